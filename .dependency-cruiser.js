@@ -1,0 +1,40 @@
+/** What each folder of src/ may import besides itself. The entry points may import anything. */
+const MAY_IMPORT = {
+  model: [],
+  methods: [],
+  api: ['model'],
+  engine: ['model'],
+  policies: ['engine', 'methods', 'model'],
+  simulator: ['engine', 'methods', 'model'],
+  formats: ['methods', 'model'],
+  sites: ['api', 'model'],
+  broker: ['engine', 'sites', 'api', 'model'],
+};
+
+export default {
+  forbidden: [
+    ...Object.entries(MAY_IMPORT).map(([folder, allowed]) => ({
+      name: `${folder}-imports`,
+      severity: 'error',
+      from: { path: `^src/${folder}/` },
+      to: { path: '^src/', pathNot: `^src/(${[folder, ...allowed].join('|')})/` },
+    })),
+    {
+      name: 'no-io-in-pure-folders',
+      severity: 'error',
+      from: { path: '^src/(model|methods|engine|policies|simulator)/' },
+      to: { dependencyTypes: ['core'] },
+    },
+    {
+      name: 'no-cycles',
+      severity: 'error',
+      from: {},
+      to: { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } },
+    },
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    exclude: { path: '\\.test\\.ts$' },
+    tsPreCompilationDeps: true,
+  },
+};
