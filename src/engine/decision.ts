@@ -1,0 +1,16 @@
+import type { DeadlinePromise } from '../model/job.ts';
+import type { Json } from '../model/json.ts';
+import type { Job, Reservation, Run } from './policy.ts';
+
+/** What the engine's caller must do, or record. The engine's own state already reflects it. */
+export type Decision =
+  | { readonly type: 'start'; readonly run: Run }
+  /** Stop the run, then report its end as `requeued`. */
+  | { readonly type: 'stop'; readonly run: Run }
+  /** The job will never run, because the job `dependency` ended without completing. */
+  | { readonly type: 'drop'; readonly job: Job; readonly dependency: string }
+  | { readonly type: 'promise'; readonly job: Job; readonly promise: DeadlinePromise }
+  /** A reservation was made or moved; or, if there is none, lost to a fault. */
+  | { readonly type: 'reserve'; readonly job: Job; readonly reservation: Reservation | undefined }
+  /** Pass the input to `Policy.work`, and its result to `Engine.onAnswer`. */
+  | { readonly type: 'work'; readonly requestId: number; readonly input: Json };

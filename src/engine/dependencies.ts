@@ -1,0 +1,150 @@
+import type { Entry } from './entry.ts';
+
+interface ArrayState {
+  readonly unfinished: Set<Entry>;
+  /** Tasks that count against `maxRunning`: queued, assigned or running. */
+  readonly active: Set<Entry>;
+  /** Tasks that wait only for their turn, oldest first. */
+  readonly throttled: Set<Entry>;
+  /** The earliest time that a dependant has asked the tasks to finish by. */
+  dueMs: number;
+}
+
+/** What the end of one job means for others. */
+export interface Consequences {
+  readonly ready: readonly Entry[];
+  /** Direct dependants that can no longer run. */
+  readonly doomed: readonly Entry[];
+}
+
+const NO_CONSEQUENCES: Consequences = { ready: [], doomed: [] };
+
+/**
+ * Tracks which jobs wait for which, and whose turn it is in an array. An array is one node of the
+ * graph, so an array that follows another costs an edge a task and not an edge a pair of tasks.
+ */
+export class Dependencies {
+  private readonly waiters = new Map<string, Set<Entry>>();
+  private readonly awaited = new Map<Entry, Set<string>>();
+  private readonly arrays = new Map<string, ArrayState>();
+
+  constructor(private readonly jobs: ReadonlyMap<string, Entry>) {}
+
+  /** Returns whether the job may run at once. */
+  add(job: Entry): boolean {
+    this.arrayOf(job)?.unfinished.add(job);
+    if (job.after.length === 0) return this.takeTurn(job);
+    this.awaited.set(job, new Set(job.after));
+    for (const id of job.after) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
+    return false;
+  }
+
+  addRunning(job: Entry): void {
+    this.arrayOf(job)?.unfinished.add(job);
+    this.arrayOf(job)?.active.add(job);
+  }
+
+  remove(job: Entry, completed: boolean): Consequences {
+    if (this.waiters.size === 0 && !job.array) return NO_CONSEQUENCES;
+    this.stopWaiting(job);
+    const settledIds = [job.id];
+    const ready: Entry[] = [];
+    const array = this.arrayOf(job);
+    if (job.array && array) {
+      array.unfinished.delete(job);
+      array.throttled.delete(job);
+      const [next] = array.active.delete(job) ? array.throttled : [];
+      if (next && this.takeTurn(next)) ready.push(next);
+      if (array.unfinished.size === 0) this.arrays.delete(job.array.id);
+      if (array.unfinished.size === 0 || !completed) settledIds.push(job.array.id);
+    }
+
+    const doomed: Entry[] = [];
+    for (const id of settledIds) {
+      for (const waiter of this.waiters.get(id) ?? []) {
+        const awaited = this.awaited.get(waiter);
+        if (!completed) {
+          this.stopWaiting(waiter);
+          doomed.push(waiter);
+        } else if (awaited?.delete(id) && awaited.size === 0) {
+          this.awaited.delete(waiter);
+          if (this.takeTurn(waiter)) ready.push(waiter);
+        }
+      }
+      this.waiters.delete(id);
+    }
+    return { ready, doomed };
+  }
+
+  awaitedIds(job: Entry): readonly string[] {
+    return [...(this.awaited.get(job) ?? [])];
+  }
+
+  /** The jobs that an awaited id stands for. None, if it has yet to arrive. */
+  jobsNamed(id: string): Iterable<Entry> {
+    const job = this.jobs.get(id);
+    return job ? [job] : (this.arrays.get(id)?.unfinished ?? []);
+  }
+
+  dependantsOf(job: Entry): readonly Entry[] {
+    if (this.waiters.size === 0) return [];
+    const ofArray = job.array && this.waiters.get(job.array.id);
+    return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
+  }
+
+  /** Passes a new job's deadline up its chain, so that what it waits for is as urgent as it is. */
+  spreadDeadline(arrival: Entry, setDue: (job: Entry, dueMs: number) => void): void {
+    if (this.waiters.size === 0) return;
+    for (const dependant of this.waiters.get(arrival.id) ?? []) {
+      if (latestStartMs(dependant) < arrival.dueMs) setDue(arrival, latestStartMs(dependant));
+    }
+    const tightened = [arrival];
+    for (let job = tightened.pop(); job; job = tightened.pop()) {
+      const dueMs = latestStartMs(job);
+      for (const id of this.awaited.get(job) ?? []) {
+        const array = this.arrays.get(id);
+        if (array && array.dueMs <= dueMs) continue;
+        if (array) array.dueMs = dueMs;
+        for (const dependency of this.jobsNamed(id)) {
+          if (dependency.dueMs <= dueMs) continue;
+          setDue(dependency, dueMs);
+          tightened.push(dependency);
+        }
+      }
+    }
+  }
+
+  private takeTurn(job: Entry): boolean {
+    const array = this.arrayOf(job);
+    if (!array) return true;
+    if (array.active.size >= (job.array?.maxRunning ?? Infinity)) {
+      array.throttled.add(job);
+      return false;
+    }
+    array.throttled.delete(job);
+    array.active.add(job);
+    return true;
+  }
+
+  private stopWaiting(job: Entry): void {
+    for (const id of this.awaited.get(job) ?? []) {
+      const waiters = this.waiters.get(id);
+      if (waiters?.delete(job) && waiters.size === 0) this.waiters.delete(id);
+    }
+    this.awaited.delete(job);
+  }
+
+  private arrayOf({ array }: Entry): ArrayState | undefined {
+    if (!array) return undefined;
+    let state = this.arrays.get(array.id);
+    if (!state) {
+      state = { unfinished: new Set(), active: new Set(), throttled: new Set(), dueMs: Infinity };
+      this.arrays.set(array.id, state);
+    }
+    return state;
+  }
+}
+
+function latestStartMs(job: Entry): number {
+  return job.dueMs - (job.limitMs === Infinity ? 0 : job.limitMs);
+}

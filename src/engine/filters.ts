@@ -1,0 +1,140 @@
+import { fitsWithin, type Resources } from '../model/resources.ts';
+import { formatDuration, formatSize } from '../model/units.ts';
+import { plural } from '../model/words.ts';
+import type { Entry } from './entry.ts';
+import type { Refusal } from './policy.ts';
+import type { PoolState } from './pool.ts';
+
+/** A reason that a job can never run in a pool, however long it waits. */
+interface Filter {
+  readonly name: string;
+  passes(job: Entry, pool: PoolState): boolean;
+  reason(job: Entry, pool: PoolState): string;
+}
+
+const FILTERS: readonly Filter[] = [
+  {
+    name: 'site',
+    passes: (job, { site }) => job.site === undefined || job.site === site.name,
+    reason: (job) => `the job asks for the site ${job.site ?? ''}`,
+  },
+  {
+    name: 'access',
+    passes: (job, { site }) => site.allow?.includes(job.user) ?? true,
+    reason: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
+  },
+  {
+    name: 'size',
+    passes: (job, pool) => fitsWithin(job, pool.size),
+    reason: (job, pool) => shortfall(job, pool.size, 'the pool has'),
+  },
+  {
+    name: 'node',
+    passes: (job, pool) => !pool.spec.node || fitsWithin(job, nodesOf(pool, job.nodes)),
+    reason: (job, pool) =>
+      shortfall(job, nodesOf(pool, job.nodes), `${plural(job.nodes, 'node')} would have`),
+  },
+  {
+    name: 'features',
+    passes: (job, pool) => job.features.length === 0 || missingFeatures(job, pool).length === 0,
+    reason: (job, pool) => `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
+  },
+  {
+    name: 'time',
+    passes: (job, pool) =>
+      job.limitMs === Infinity || pool.enforcedLimitMs(job) <= (pool.spec.maxTimeMs ?? Infinity),
+    reason: (job, pool) =>
+      `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
+  },
+  {
+    name: 'user-cap',
+    passes: (job, { spec }) => job.cpus <= (spec.maxCpusPerUser ?? Infinity),
+    reason: (job, { spec }) =>
+      `the job needs ${plural(job.cpus, 'CPU')}, and the pool allows a user ${spec.maxCpusPerUser ?? 0}`,
+  },
+  {
+    name: 'budget',
+    passes: (job, pool) => pool.affordableMs(job) > 0,
+    reason: () => "the job's budget buys no time at this site's price",
+  },
+];
+
+function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
+  for (const filter of FILTERS) if (!filter.passes(job, pool)) return filter;
+  return undefined;
+}
+
+/**
+ * The pools that pass every filter and that the budget covers. Where it covers none, the job may use
+ * the cheapest, and is stopped when the money runs out.
+ */
+export function eligiblePools(job: Entry, pools: readonly PoolState[]): readonly PoolState[] {
+  if (job.budget === Infinity && pools.every((pool) => !failedFilter(job, pool))) return pools;
+  const passing = pools.filter((pool) => !failedFilter(job, pool));
+  if (job.limitMs === Infinity) return passing;
+  const cheapest = passing.reduce(
+    (least, pool) => Math.min(least, pool.expectedCost(job)),
+    Infinity,
+  );
+  return passing.filter((pool) =>
+    withinBudget(pool.expectedCost(job), Math.max(job.budget, cheapest)),
+  );
+}
+
+/** Forgives the rounding in a cost that equals the budget. */
+export function withinBudget(cost: number, budget: number): boolean {
+  return cost <= budget * (1 + 1e-12);
+}
+
+/** Why the pool is not among the job's, if it is not. */
+export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined {
+  if (job.pools.includes(pool)) return undefined;
+  const filter = failedFilter(job, pool);
+  return filter
+    ? never(filter.name, filter.reason(job, pool))
+    : overBudget(pool.expectedCost(job), job.budget);
+}
+
+export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
+  if (!fitsWithin(job, pool.free))
+    return notYet('room', shortfall(job, pool.free, 'the pool has free'));
+  if (!pool.withinUserCap(job))
+    return notYet('user-cap', "the user's other jobs fill their share of the pool");
+  return undefined;
+}
+
+export function overBudget(cost: number, budget: number): Refusal {
+  const amount = (value: number) => Number(value.toPrecision(4));
+  return never('budget', `it would cost ${amount(cost)}, and the budget is ${amount(budget)}`);
+}
+
+export function never(by: string, reason: string): Refusal {
+  return { by, reason, temporary: false };
+}
+
+export function notYet(by: string, reason: string): Refusal {
+  return { by, reason, temporary: true };
+}
+
+function shortfall(need: Resources, room: Resources, has: string): string {
+  const [wanted, offered] =
+    need.cpus > room.cpus
+      ? [plural(need.cpus, 'CPU'), Math.max(0, room.cpus)]
+      : need.gpus > room.gpus
+        ? [plural(need.gpus, 'GPU'), Math.max(0, room.gpus)]
+        : [`${formatSize(need.memoryBytes)} of memory`, formatSize(Math.max(0, room.memoryBytes))];
+  return `the job needs ${wanted}, and ${has} ${offered}`;
+}
+
+function nodesOf({ spec }: PoolState, nodes: number): Resources {
+  const total = (each = Infinity) => (each === 0 ? 0 : each * nodes);
+  return {
+    cpus: total(spec.node?.cpus),
+    memoryBytes: total(spec.node?.memoryBytes),
+    gpus: total(spec.node?.gpus),
+  };
+}
+
+function missingFeatures(job: Entry, { spec }: PoolState): string[] {
+  return job.features.filter((feature) => !spec.features?.includes(feature));
+}

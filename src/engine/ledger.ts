@@ -1,0 +1,137 @@
+import type { Dependencies } from './dependencies.ts';
+import type { ActiveRun, Entry, Hold } from './entry.ts';
+import { never, notYet } from './filters.ts';
+import type { Refusal } from './policy.ts';
+import type { PoolState } from './pool.ts';
+import { SortedList } from './sorted-list.ts';
+import { Timeline } from './timeline.ts';
+
+/**
+ * The reservations behind firm promises. It counts every running job at its limit, so what it
+ * allows holds however long jobs really take. Until a pool is asked about, it costs nothing.
+ */
+export class Ledger {
+  /** By start. */
+  readonly holds = new SortedList<Hold>(
+    (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
+  );
+  private readonly timelines = new Map<PoolState, Timeline>();
+
+  constructor(private readonly dependencies: Dependencies) {}
+
+  timeline(pool: PoolState, nowMs: number): Timeline {
+    let timeline = this.timelines.get(pool);
+    if (!timeline) {
+      timeline = Timeline.constant(pool.capacity);
+      for (const run of pool.running) timeline.take(run.job, nowMs, run.firmEndMs);
+      this.timelines.set(pool, timeline);
+    }
+    timeline.forgetBefore(nowMs);
+    return timeline;
+  }
+
+  /** Whether the job can hold the pool from now until `endMs`, with every reservation still good. */
+  allowsStart(job: Entry, pool: PoolState, nowMs: number, endMs: number): boolean {
+    if (this.holds.size === 0) return true;
+    const own = job.reservation;
+    if (own && endMs > own.endMs) return false;
+    // Its own slot already covers the job from the slot's start.
+    const untilMs = own?.pool === pool ? Math.min(endMs, own.startMs) : endMs;
+    return untilMs <= nowMs || this.timeline(pool, nowMs).fits(job, nowMs, untilMs);
+  }
+
+  onStart(run: ActiveRun, nowMs: number): void {
+    this.drop(run.job, nowMs);
+    this.timelines.get(run.pool)?.take(run.job, nowMs, run.firmEndMs);
+  }
+
+  onEnd(run: ActiveRun, nowMs: number): void {
+    this.timelines.get(run.pool)?.release(run.job, nowMs, run.firmEndMs);
+  }
+
+  /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
+  replace(holds: readonly Hold[], nowMs: number): Refusal | undefined {
+    const before = holds.flatMap(({ job }) => job.reservation ?? []);
+    for (const { job } of holds) this.drop(job, nowMs);
+    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds);
+    if (refusal) {
+      for (const { job } of holds) this.drop(job, nowMs);
+      for (const hold of before) this.add(hold, nowMs);
+    }
+    return refusal;
+  }
+
+  add(hold: Hold, nowMs: number): void {
+    this.timeline(hold.pool, nowMs).take(hold.job, Math.max(nowMs, hold.startMs), hold.endMs);
+    this.holds.add(hold);
+    hold.job.reservation = hold;
+  }
+
+  drop(job: Entry, nowMs: number): void {
+    const hold = job.reservation;
+    if (!hold) return;
+    this.timeline(hold.pool, nowMs).release(job, Math.max(nowMs, hold.startMs), hold.endMs);
+    this.holds.delete(hold);
+    job.reservation = undefined;
+  }
+
+  /** Drops the holds that a resized pool can no longer honour, latest first, and returns their jobs. */
+  onResize(pool: PoolState, nowMs: number): Entry[] {
+    const holds = [...this.holds].filter((hold) => hold.pool === pool);
+    for (const { job } of holds) this.drop(job, nowMs);
+    this.timelines.delete(pool);
+    const lost = holds.filter((hold) => this.addAll([hold], nowMs)).map(({ job }) => job);
+    return [...lost, ...this.dropDependants(lost, nowMs)];
+  }
+
+  /** A hold is only as good as those of the jobs it waits for. Returns the jobs that lost theirs. */
+  dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
+    const affected = [...jobs];
+    for (const job of affected) {
+      for (const dependant of this.dependencies.dependantsOf(job)) {
+        if (!dependant.reservation) continue;
+        this.drop(dependant, nowMs);
+        affected.push(dependant);
+      }
+    }
+    return affected.slice(jobs.length);
+  }
+
+  private addAll(holds: readonly Hold[], nowMs: number): Refusal | undefined {
+    for (const hold of holds) {
+      const { job, pool, startMs, endMs } = hold;
+      if (job.reservation) return never('promise', `job ${job.id} is given two reservations`);
+      if (!this.timeline(pool, nowMs).fits(job, Math.max(nowMs, startMs), endMs)) {
+        return notYet('promise', `the pool is not certain to have room for job ${job.id} then`);
+      }
+      this.add(hold, nowMs);
+    }
+    return undefined;
+  }
+
+  private whyOutOfOrder(holds: readonly Hold[]): Refusal | undefined {
+    const endsById = new Map<string, number>();
+    const certainEndMs = (id: string) => {
+      const known = endsById.get(id);
+      if (known !== undefined) return known;
+      const ends = [...this.dependencies.jobsNamed(id)].map(
+        (job) =>
+          job.reservation?.endMs ?? (job.run?.stopping === false ? job.run.firmEndMs : Infinity),
+      );
+      const endMs = ends.length === 0 ? Infinity : ends.reduce((a, b) => Math.max(a, b));
+      endsById.set(id, endMs);
+      return endMs;
+    };
+    const affected = new Set(
+      holds.flatMap(({ job }) => [job, ...this.dependencies.dependantsOf(job)]),
+    );
+    for (const job of affected) {
+      const startMs = job.reservation?.startMs ?? Infinity;
+      const late = this.dependencies.awaitedIds(job).find((id) => certainEndMs(id) > startMs);
+      if (late !== undefined) {
+        return notYet('promise', `job ${late} is not certain to end before job ${job.id} starts`);
+      }
+    }
+    return undefined;
+  }
+}

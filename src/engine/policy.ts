@@ -1,0 +1,207 @@
+/**
+ * The contract between the engine and a policy.
+ *
+ * A policy reads a `View` and proposes through a `Round`. The engine checks each proposal against
+ * capacity, access and standing promises, and applies it at once or answers with a `Refusal`.
+ * A policy must be deterministic: it has no clock but `nowMs`, and no randomness but its seed.
+ */
+import type { SiteSpec } from '../model/grid.ts';
+import type { ArrayMembership, DeadlinePromise, FinalState } from '../model/job.ts';
+import type { Json } from '../model/json.ts';
+import type { Resources } from '../model/resources.ts';
+import type { Timeline } from './timeline.ts';
+
+export interface Policy {
+  /** The order of `View.queue`; ties go to the earlier arrival. By default, highest priority first. */
+  readonly order?: (a: Job, b: Job) => number;
+  /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
+  decide(round: Round): void;
+  /** What the policy would do with these jobs if they arrived now. Must change nothing. */
+  quote?(jobs: readonly Job[], view: View): Quote;
+  /** Why a job is still waiting. Must change nothing. */
+  explain?(job: Job, view: View): Rationale | undefined;
+  /** A run has ended, or a waiting job has left. This is the first sight of a real run time. */
+  onEnd?(ending: Ending, view: View): void;
+  onCapacity?(pool: Pool, view: View): void;
+  /**
+   * Does what `Round.request` asked for. It may run on another thread, on another instance of the
+   * policy, so the result must depend on the input and the policy's settings alone.
+   */
+  work?(input: Json): Json;
+  onAnswer?(requestId: number, result: Json, view: View): void;
+  /** What is worth keeping across a restart. Jobs are not: the engine is given those again. */
+  save?(): Json;
+  restore?(saved: Json): void;
+}
+
+/** What a job asks of a pool. */
+export interface Demand extends Resources {
+  /** On a pool of speed 1: the limit, or a guess for a job that has none. */
+  readonly estimateMs: number;
+}
+
+/** A job as a policy sees it. It has no run time. An unstated bound is `Infinity`. */
+export interface Job extends Demand {
+  readonly id: string;
+  readonly name: string;
+  readonly user: string;
+  readonly submitMs: number;
+  readonly limitMs: number;
+  readonly priority: number;
+  readonly deadlineMs: number;
+  /** The deadline, brought forward as far as the deadlines of the job's dependants require. */
+  readonly dueMs: number;
+  /** What is left to spend. */
+  readonly budget: number;
+  readonly origin: string | undefined;
+  readonly inputBytes: number;
+  readonly restartable: boolean;
+  readonly after: readonly string[];
+  readonly array: ArrayMembership | undefined;
+  /** The pools that pass every filter, in the grid's order. */
+  readonly pools: readonly Pool[];
+  /** `held` jobs wait for a dependency, or for their turn in an array. */
+  readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
+  readonly promise: DeadlinePromise | undefined;
+  readonly reservation: Reservation | undefined;
+}
+
+export interface Pool {
+  readonly name: string;
+  /** `site/pool`, for messages. */
+  readonly label: string;
+  /** The position in `View.pools`. */
+  readonly index: number;
+  readonly site: SiteSpec;
+  readonly speed: number;
+  /** The list price of a CPU-hour. */
+  readonly price: number;
+  /** What the pool has at present, which is less than its full size while machines are down. */
+  readonly capacity: Resources;
+  readonly free: Resources;
+  /** By expected end. */
+  readonly running: Iterable<Run>;
+  /** Jobs bound to this pool. The engine starts them in order, as room appears. */
+  readonly assigned: Queue;
+  /** The time it takes the job's input to get here. The job holds its CPUs meanwhile. */
+  transferMs(job: Job): number;
+  /** How long the job is expected to hold CPUs here: the transfer, and the estimate over the speed. */
+  expectedMs(job: Job): number;
+  expectedCost(job: Job, price?: number): number;
+  /** When the running jobs are expected to leave room for a need, and what else is free by then. */
+  firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined;
+  /** Free capacity from now on, by the expected ends of the running jobs. The caller's to change. */
+  expectedTimeline(nowMs: number): Timeline;
+}
+
+/** Jobs in order. It is safe to start or assign jobs while walking it. */
+export interface Queue extends Iterable<Job> {
+  readonly size: number;
+  /**
+   * The first job behind `after` (or the very first) that passes `test`. Whatever passes must also
+   * pass when it asks for less, because whole stretches are skipped by testing their least demand.
+   */
+  next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
+}
+
+export interface View {
+  readonly nowMs: number;
+  readonly pools: readonly Pool[];
+  /** Jobs that are ready to run and bound to no pool. */
+  readonly queue: Queue;
+  /** Any job that has arrived and not ended. */
+  job(id: string): Job | undefined;
+  canStart(job: Job, pool: Pool): boolean;
+  /** The longest that the job can hold CPUs in this pool, and so the length of a reservation. */
+  firmMs(job: Job, pool: Pool): number;
+  /** Capacity that neither a running job's limit nor a reservation claims. The caller's to change. */
+  firmTimeline(pool: Pool): Timeline;
+}
+
+export interface Round extends View {
+  /** Jobs submitted since the last round, held ones included. */
+  readonly arrivals: readonly Job[];
+  start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
+  /** Binds a ready job to a pool's queue ahead of its start, or moves it to another pool's. */
+  assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
+  /** Stops a restartable job. It returns to the queue once its site confirms. */
+  stop(job: Job): Refusal | undefined;
+  /**
+   * Makes or moves reservations, all or none. Each must end by its job's deadline. From then on the
+   * engine refuses whatever would delay it, and starts the job itself when the time comes.
+   */
+  reserve(reservations: readonly Reservation[]): Refusal | undefined;
+  /** Promises that the job will meet its deadline. A firm promise needs a reservation first. */
+  promise(job: Job, promise: DeadlinePromise): Refusal | undefined;
+  /** Asks for a round at that time or earlier. The request lasts until the next round. */
+  wakeAt(timeMs: number): void;
+  /** Asks for slow work. The returned id comes back with the result, in `Policy.onAnswer`. */
+  request(input: Json): number;
+}
+
+export interface Rationale {
+  readonly reason?: string;
+  /** The policy's score for each pool that it weighed. The reason says what they measure. */
+  readonly scores?: ReadonlyMap<Pool, number>;
+}
+
+export interface Terms extends Rationale {
+  /** An agreed price for a CPU-hour, in place of the list price. */
+  readonly price?: number;
+  /** The place in a pool's queue, lowest first. Equal ranks keep the order of assignment. */
+  readonly rank?: number;
+}
+
+export interface Refusal {
+  /** The name of the check that refused. */
+  readonly by: string;
+  readonly reason: string;
+  /** Whether waiting could help. */
+  readonly temporary: boolean;
+}
+
+export interface Reservation {
+  readonly job: Job;
+  readonly pool: Pool;
+  readonly startMs: number;
+}
+
+/** One attempt at a job. */
+export interface Run {
+  readonly job: Job;
+  readonly pool: Pool;
+  /** When the job took its CPUs. Its command begins `transferMs` later. */
+  readonly startMs: number;
+  readonly transferMs: number;
+  /** The run time at which the command is stopped, for its limit or its budget. */
+  readonly allowedMs: number;
+  /** Moves later whenever the job outlives it. */
+  readonly expectedEndMs: number;
+  readonly price: number;
+  readonly rationale: Rationale | undefined;
+}
+
+/** A `requeued` job waits again, to start from its beginning. */
+export type Outcome = FinalState | 'requeued';
+
+export interface Ending {
+  readonly job: Job;
+  readonly outcome: Outcome;
+  /** Absent if the job left without running. */
+  readonly run: Run | undefined;
+  readonly ranMs: number;
+  readonly cost: number;
+}
+
+/** The answer to "what if I submitted these?". */
+export interface Quote {
+  readonly promise?: DeadlinePromise;
+  /** Why the deadline or the budget cannot be met. */
+  readonly refusal?: Refusal;
+  readonly forecast?: {
+    readonly pool: Pool;
+    readonly startMs: number;
+    readonly finishMs: number;
+    readonly cost: number;
+  };
+}

@@ -1,0 +1,143 @@
+import type { PoolSpec, SiteSpec } from '../model/grid.ts';
+import {
+  credit,
+  debit,
+  fitsWithin,
+  tallyOf,
+  type Resources,
+  type Tally,
+} from '../model/resources.ts';
+import { HOUR_MS, SECOND_MS, wholeMs } from '../model/units.ts';
+import type { ActiveRun } from './entry.ts';
+import type { Job, Pool } from './policy.ts';
+import { JobQueue } from './queue.ts';
+import { RunningList } from './running.ts';
+import { Timeline } from './timeline.ts';
+
+export function costOf(price: number, cpus: number, ranMs: number): number {
+  return price === 0 ? 0 : (price * cpus * ranMs) / HOUR_MS;
+}
+
+/** One pool: what it holds now, and how long and how dear a job would be there. */
+export class PoolState implements Pool {
+  readonly name: string;
+  readonly label: string;
+  readonly speed: number;
+  readonly price: number;
+  /** The pool with all its machines up. Filters judge by this. */
+  readonly size: Resources;
+  capacity: Resources;
+  free: Tally;
+  readonly running = new RunningList();
+  readonly assigned = new JobQueue(
+    ({ assignment: a }, { assignment: b }) => a!.rank - b!.rank || a!.sequence - b!.sequence,
+  );
+  private readonly cpusByUser = new Map<string, number>();
+
+  constructor(
+    readonly spec: PoolSpec,
+    readonly site: SiteSpec,
+    readonly index: number,
+  ) {
+    this.name = spec.name;
+    this.label = `${site.name}/${spec.name}`;
+    this.speed = spec.speed ?? 1;
+    this.price = site.price ?? 0;
+    this.size = this.capacity = {
+      cpus: spec.cpus,
+      memoryBytes: spec.memoryBytes ?? Infinity,
+      gpus: spec.gpus ?? 0,
+    };
+    this.free = tallyOf(this.size);
+  }
+
+  transferMs({ origin, inputBytes }: Job): number {
+    const { name, bytesPerSecond } = this.site;
+    if (bytesPerSecond === undefined || origin === undefined || origin === name) return 0;
+    return wholeMs((inputBytes / bytesPerSecond) * SECOND_MS);
+  }
+
+  expectedMs(job: Job): number {
+    return this.transferMs(job) + wholeMs(job.estimateMs / this.speed);
+  }
+
+  expectedCost(job: Job, price = this.price): number {
+    return costOf(price, job.cpus, wholeMs(job.estimateMs / this.speed));
+  }
+
+  /** The limit is stretched on a slow pool, and never shortened on a fast one. */
+  enforcedLimitMs(job: Job): number {
+    return wholeMs(job.limitMs / Math.min(1, this.speed));
+  }
+
+  /** The run time that the job's budget pays for. */
+  affordableMs(job: Job, price = this.price): number {
+    if (price === 0) return Infinity;
+    // The nudge keeps a budget that is exactly enough from being rounded down to too little.
+    return Math.floor((job.budget / (price * job.cpus)) * HOUR_MS + 1e-6);
+  }
+
+  hasRoomFor(job: Job): boolean {
+    return fitsWithin(job, this.free) && this.withinUserCap(job);
+  }
+
+  withinUserCap(job: Job): boolean {
+    const cap = this.spec.maxCpusPerUser;
+    return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + job.cpus <= cap;
+  }
+
+  firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined {
+    return this.running.firstRoom(need, this.free, nowMs);
+  }
+
+  expectedTimeline(nowMs: number): Timeline {
+    const timeline = Timeline.constant(this.free);
+    for (const run of this.running) {
+      timeline.release(run.job, Math.max(nowMs, run.expectedEndMs), Infinity);
+    }
+    return timeline;
+  }
+
+  occupy(run: ActiveRun): void {
+    debit(this.free, run.job);
+    this.running.add(run);
+    this.countForUser(run.job, run.job.cpus);
+  }
+
+  vacate(run: ActiveRun): void {
+    credit(this.free, run.job);
+    this.running.delete(run);
+    this.countForUser(run.job, -run.job.cpus);
+  }
+
+  /** Running jobs stay, so `free` is negative until enough of them end. */
+  resize(capacity: Resources): void {
+    this.capacity = tallyOf(capacity);
+    this.free = tallyOf(capacity);
+    for (const run of this.running) debit(this.free, run.job);
+  }
+
+  /** Gives a new expected end to each job that has outlived its own: its limit, or else twice its age. */
+  extendOutlived(nowMs: number): void {
+    for (
+      let run = this.running.first;
+      run && run.expectedEndMs <= nowMs;
+      run = this.running.first
+    ) {
+      this.running.delete(run);
+      const bounded = run.firmEndMs > nowMs && run.job.limitMs < Infinity;
+      run.expectedEndMs = bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs);
+      this.running.add(run);
+    }
+  }
+
+  private countForUser({ user }: Job, cpus: number): void {
+    if (this.spec.maxCpusPerUser === undefined) return;
+    this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + cpus);
+  }
+}
+
+export function asPoolState(pool: Pool): PoolState {
+  if (pool instanceof PoolState) return pool;
+  throw new TypeError('this pool did not come from the engine');
+}

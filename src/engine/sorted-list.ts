@@ -1,0 +1,89 @@
+/** Short enough that moving a chunk's items is cheap, long enough that there are few chunks. */
+const MAX_CHUNK = 128;
+
+export interface Chunk<Item, Summary> {
+  readonly items: Item[];
+  /** A subclass's digest of the items. It is cleared whenever they change. */
+  summary: Summary | undefined;
+}
+
+/**
+ * A sorted sequence kept in short chunks, so that a change moves few items and a search can skip
+ * whole chunks. No two items may compare as equal, and an item's key must not change while it is in.
+ */
+export class SortedList<Item, Summary = never> {
+  protected readonly chunks: Chunk<Item, Summary>[] = [];
+  size = 0;
+
+  constructor(private readonly compare: (a: Item, b: Item) => number) {}
+
+  get first(): Item | undefined {
+    return this.chunks[0]?.items[0];
+  }
+
+  add(item: Item): void {
+    this.size++;
+    if (this.chunks.length === 0) {
+      this.chunks.push({ items: [item], summary: undefined });
+      return;
+    }
+    const chunkIndex = this.chunkFor(item);
+    const chunk = this.chunks[chunkIndex]!;
+    const { items } = chunk;
+    const position = this.countUpTo(items, item);
+    // At these lengths a loop beats splice, which allocates.
+    for (let index = items.length; index > position; index--) items[index] = items[index - 1]!;
+    items[position] = item;
+    chunk.summary = undefined;
+    if (items.length > MAX_CHUNK) {
+      this.chunks.splice(chunkIndex + 1, 0, {
+        items: items.splice(MAX_CHUNK / 2),
+        summary: undefined,
+      });
+    }
+  }
+
+  delete(item: Item): void {
+    const chunkIndex = this.chunkFor(item);
+    const chunk = this.chunks[chunkIndex];
+    const position = chunk?.items.indexOf(item) ?? -1;
+    if (!chunk || position < 0) throw new Error('the item is not in the list, or its key changed');
+    const { items } = chunk;
+    for (let index = position + 1; index < items.length; index++) items[index - 1] = items[index]!;
+    items.pop();
+    chunk.summary = undefined;
+    if (items.length === 0) this.chunks.splice(chunkIndex, 1);
+    this.size--;
+  }
+
+  /** Walks a copy, so the list may change meanwhile. */
+  [Symbol.iterator](): Iterator<Item> {
+    const copy: Item[] = [];
+    for (const { items } of this.chunks) for (const item of items) copy.push(item);
+    return copy[Symbol.iterator]();
+  }
+
+  /** The chunk where the item is, or would go. */
+  protected chunkFor(item: Item): number {
+    let low = 0;
+    let high = this.chunks.length - 1;
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if (this.compare(this.chunks[middle]!.items[0]!, item) <= 0) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** How many of the items do not come after `item`. */
+  protected countUpTo(items: readonly Item[], item: Item): number {
+    let low = 0;
+    let high = items.length;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.compare(items[middle]!, item) <= 0) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}

@@ -1,0 +1,74 @@
+/**
+ * A job is one command and what it needs. It runs inside one pool.
+ *
+ * - limit: the run time the user asked for. The job is stopped there.
+ * - deadline: when the user needs the job finished.
+ * - promise: the answer given at submission. `firm` rests on limits and a reservation, `likely` on
+ *   a prediction.
+ *
+ * Times are whole milliseconds on the caller's clock, so that sums are exact.
+ */
+export interface JobSpec {
+  readonly id: string;
+  readonly submitMs: number;
+  readonly cpus: number;
+  readonly name?: string;
+  readonly user?: string;
+  readonly memoryBytes?: number;
+  readonly gpus?: number;
+  readonly features?: readonly string[];
+  /** How many nodes of a partition the job may spread over. Any number, if unstated. */
+  readonly nodes?: number;
+  readonly limitMs?: number;
+  /** 0 to 100, higher first. */
+  readonly priority?: number;
+  /** A point in time, not a duration. */
+  readonly deadlineMs?: number;
+  readonly budget?: number;
+  /** The only site where the job may run. */
+  readonly site?: string;
+  /** The site where the job was submitted, and where its input is. */
+  readonly origin?: string;
+  readonly inputBytes?: number;
+  /** Whether the job may be stopped and started again from its beginning. */
+  readonly restartable?: boolean;
+  /** Jobs, or whole arrays, that have yet to complete and must do so first. */
+  readonly after?: readonly string[];
+  readonly array?: ArrayMembership;
+}
+
+export interface ArrayMembership {
+  /** Shares its name space with job ids. */
+  readonly id: string;
+  readonly maxRunning?: number;
+}
+
+export const DEFAULT_PRIORITY = 50;
+
+export const JOB_STATES = [
+  'queued',
+  'running',
+  'completed',
+  'failed',
+  'timeout',
+  'cancelled',
+  'rejected',
+  'lost',
+] as const;
+
+export type JobState = (typeof JOB_STATES)[number];
+
+export type FinalState = Exclude<JobState, 'queued' | 'running'>;
+
+export function isFinal(state: JobState): state is FinalState {
+  return state !== 'queued' && state !== 'running';
+}
+
+export const PROMISE_KINDS = ['firm', 'likely'] as const;
+
+export type PromiseKind = (typeof PROMISE_KINDS)[number];
+
+export interface DeadlinePromise {
+  readonly kind: PromiseKind;
+  readonly probability: number;
+}

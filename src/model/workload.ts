@@ -1,0 +1,29 @@
+import type { JobSpec } from './job.ts';
+
+/** A row of a log: a job, and the run time that only the simulator may know in advance. */
+export interface WorkloadJob extends Omit<JobSpec, 'array'> {
+  /** On a pool of speed 1. */
+  readonly runtimeMs: number;
+}
+
+/** How many rows were left out, by reason. */
+export type SkipCounts = Readonly<Record<string, number>>;
+
+export interface Workload {
+  /** In file order. A job with no limit is given its run time as one. */
+  readonly jobs: readonly WorkloadJob[];
+  readonly skipped?: SkipCounts;
+  /** The size of the machine, where the log states it. */
+  readonly cpus?: number;
+  /** Things the user should know about how the file was read. */
+  readonly warnings?: readonly string[];
+}
+
+/** A run time past the limit is cut there. */
+export function cutRuntimeMs({ runtimeMs, limitMs = runtimeMs }: WorkloadJob): number {
+  return Math.min(runtimeMs, limitMs);
+}
+
+export function totalSkipped(skipped: SkipCounts = {}): number {
+  return Object.values(skipped).reduce((sum, count) => sum + count, 0);
+}

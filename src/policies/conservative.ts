@@ -1,0 +1,110 @@
+import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '../engine/policy.ts';
+import type { Timeline } from '../engine/timeline.ts';
+import { formatDuration } from '../model/units.ts';
+import type { PolicyDefinition } from './definition.ts';
+import { comparePools } from './shared/placement.ts';
+
+export const conservative: PolicyDefinition = {
+  name: 'conservative',
+  description: 'Conservative backfilling: every job gets a slot, and no later job may delay it.',
+  create: () => new Conservative(),
+};
+
+const SLOT_CAME: Terms = { reason: 'its slot came up' };
+
+interface Slot {
+  readonly pool: Pool;
+  readonly startMs: number;
+  readonly endMs: number;
+}
+
+/**
+ * After Mu'alem and Feitelson, "Utilization, Predictability, Workloads, and User Runtime Estimates in
+ * Scheduling the IBM SP2 with Backfilling". A new job takes the earliest slot. Whenever a job ends,
+ * the others move up one at a time, in queue order, so none is ever moved back.
+ */
+class Conservative implements Policy {
+  private readonly slots = new Map<Job, Slot>();
+  /** For each pool, what the running jobs and the slots leave free. Absent if it must be rebuilt. */
+  private plan: Timeline[] | undefined;
+  private nextStartMs = Infinity;
+  private roomFreed = false;
+
+  onEnd({ job, run }: Ending, { nowMs }: View): void {
+    const slot = this.slots.get(job);
+    this.slots.delete(job);
+    this.roomFreed = true;
+    if (slot && !run) {
+      this.plan?.[slot.pool.index]?.release(job, Math.max(nowMs, slot.startMs), slot.endMs);
+    } else if (slot && slot.endMs === run?.expectedEndMs) {
+      this.plan?.[slot.pool.index]?.release(job, nowMs, slot.endMs);
+    } else if (run) {
+      this.plan = undefined;
+    }
+  }
+
+  onCapacity(): void {
+    this.plan = undefined;
+  }
+
+  decide(round: Round): void {
+    // A slot is missed only when real jobs overrun or the round comes late. The plan is then void.
+    if (this.nextStartMs < round.nowMs) this.plan = undefined;
+    const plan = (this.plan ??= this.freshPlan(round));
+    for (const timeline of plan) timeline.forgetBefore(round.nowMs);
+
+    const waiting = [...round.queue];
+    if (this.roomFreed) {
+      for (const job of waiting) if (this.slots.has(job)) this.place(job, plan, round.nowMs);
+    }
+    this.roomFreed = false;
+    for (const job of waiting) if (!this.slots.has(job)) this.place(job, plan, round.nowMs);
+
+    this.nextStartMs = Infinity;
+    for (const job of waiting) {
+      const slot = this.slots.get(job);
+      if (!slot || (slot.startMs === round.nowMs && !round.start(job, slot.pool, SLOT_CAME)))
+        continue;
+      this.nextStartMs = Math.min(this.nextStartMs, slot.startMs);
+      if (slot.startMs > round.nowMs) round.wakeAt(slot.startMs);
+    }
+  }
+
+  explain(job: Job, { nowMs }: View): Rationale | undefined {
+    const slot = this.slots.get(job);
+    if (!slot) return undefined;
+    return {
+      reason: `its slot in ${slot.pool.label} begins in ${formatDuration(Math.max(0, slot.startMs - nowMs))}`,
+    };
+  }
+
+  private freshPlan({ pools, nowMs }: View): Timeline[] {
+    this.slots.clear();
+    for (const pool of pools) {
+      for (const { job, startMs, expectedEndMs } of pool.running) {
+        this.slots.set(job, { pool, startMs, endMs: expectedEndMs });
+      }
+    }
+    return pools.map((pool) => pool.expectedTimeline(nowMs));
+  }
+
+  /** Gives the job the slot that ends first, unless the one it has is as good. */
+  private place(job: Job, plan: readonly Timeline[], nowMs: number): void {
+    const held = this.slots.get(job);
+    let best = held;
+    for (const pool of job.pools) {
+      const durationMs = pool.expectedMs(job);
+      const heldFromMs = pool === held?.pool ? held.startMs : Infinity;
+      const startMs = plan[pool.index]!.earliestStart(job, durationMs, nowMs, heldFromMs);
+      if (startMs === heldFromMs) continue;
+      const endMs = startMs + durationMs;
+      if (!best || (endMs - best.endMs || comparePools(job, pool, best.pool)) < 0) {
+        best = { pool, startMs, endMs };
+      }
+    }
+    if (!best || best === held) return;
+    if (held) plan[held.pool.index]!.release(job, held.startMs, held.endMs);
+    plan[best.pool.index]!.take(job, best.startMs, best.endMs);
+    this.slots.set(job, best);
+  }
+}

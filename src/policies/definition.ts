@@ -1,0 +1,29 @@
+import type { Policy } from '../engine/policy.ts';
+
+/** Something a user can change with `--set name=value`. */
+export interface Parameter<Value = unknown> {
+  readonly description: string;
+  /** Written as a user would write it. */
+  readonly default: string;
+  /** Throws an error that says what is wrong with the text. */
+  parse(text: string): Value;
+}
+
+export type Parameters = Readonly<Record<string, Parameter>>;
+
+export type Settings<P extends Parameters> = {
+  readonly [Name in keyof P]: ReturnType<P[Name]['parse']>;
+};
+
+export interface PolicyContext {
+  /** The only source of randomness that a policy may use. */
+  readonly seed: number;
+}
+
+/** A kind of policy. Each simulation or broker creates an instance of its own. */
+export interface PolicyDefinition<P extends Parameters = Parameters> {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters?: P;
+  create(settings: Settings<P>, context: PolicyContext): Policy;
+}
