@@ -1,0 +1,98 @@
+import { z } from 'zod';
+import { badInput } from '../model/errors.ts';
+import {
+  SITE_KINDS,
+  type Grid,
+  type PoolSpec,
+  type SiteKind,
+  type SiteSpec,
+} from '../model/grid.ts';
+import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
+import { suggest } from '../model/words.ts';
+import { readFileAs } from './text.ts';
+import {
+  amount,
+  count,
+  fields,
+  parsed,
+  parseYaml,
+  positive,
+  uniqueNames,
+  word,
+  words,
+} from './yaml.ts';
+
+const MAX_COUNT = 10_000;
+
+const pool = fields({
+  name: word,
+  count: positive(parseInteger)
+    .refine((value) => value <= MAX_COUNT, `may be at most ${MAX_COUNT}`)
+    .optional(),
+  cpus: positive(parseInteger),
+  memory: positive(parseSize).optional(),
+  gpus: count.optional(),
+  speed: positive(parseNumber).optional(),
+  features: words.optional(),
+  node: fields({
+    cpus: positive(parseInteger).optional(),
+    memory: positive(parseSize).optional(),
+    gpus: count.optional(),
+  }).optional(),
+  maxTime: positive(parseDuration).optional(),
+  maxCpusPerUser: positive(parseInteger).optional(),
+}).transform(({ name, count: copies, memory, node, maxTime, ...rest }): PoolSpec[] => {
+  const spec = {
+    ...rest,
+    memoryBytes: memory,
+    maxTimeMs: maxTime,
+    node: node && { cpus: node.cpus, memoryBytes: node.memory, gpus: node.gpus },
+  };
+  if (copies === undefined) return [{ name, ...spec }];
+  return Array.from({ length: copies }, (_, index) => ({ name: `${name}-${index + 1}`, ...spec }));
+});
+
+const site = fields({
+  name: word,
+  kind: parsed(parseKind).optional(),
+  price: amount.optional(),
+  bandwidth: positive(parseSize).optional(),
+  allow: words.optional(),
+  pools: z
+    .array(pool)
+    .min(1, 'a site needs at least one pool')
+    .transform((groups) => groups.flat())
+    .superRefine(uniqueNames('pools')),
+  // How a remote site is reached. A simulation has no use for these.
+  ssh: word.optional(),
+  env: z.record(z.string(), z.string()).optional(),
+  workdir: word.optional(),
+  url: word.optional(),
+  tokenFile: word.optional(),
+}).transform(({ name, kind, price, bandwidth, allow, pools }): SiteSpec => ({
+  name,
+  kind,
+  price,
+  bytesPerSecond: bandwidth,
+  allow,
+  pools,
+}));
+
+const grid = fields({
+  sites: z.array(site).min(1, 'a grid needs at least one site').superRefine(uniqueNames('sites')),
+});
+
+/** Reads a grid file, in YAML or JSON. */
+export function readGrid(path: string): Grid {
+  return readFileAs(path, parseGrid);
+}
+
+export function parseGrid(text: string): Grid {
+  return parseYaml(text, grid);
+}
+
+function parseKind(text: string): SiteKind {
+  const kind = SITE_KINDS.find((known) => known === text);
+  if (!kind) throw badInput(`unknown kind "${text}"; ${suggest(text, SITE_KINDS)}`);
+  return kind;
+}

@@ -1,0 +1,124 @@
+import { z } from 'zod';
+import { parseArray } from '../model/array.ts';
+import { parseDeadline } from '../model/deadline.ts';
+import { dependencyOrder } from '../model/dependency-order.ts';
+import { badInput } from '../model/errors.ts';
+import {
+  parseBoolean,
+  parseDuration,
+  parseInteger,
+  parsePriority,
+  parseSize,
+} from '../model/units.ts';
+import { suggest } from '../model/words.ts';
+import { readFileAs, requireCleanText } from './text.ts';
+import {
+  amount,
+  count,
+  fields,
+  parsed,
+  parseYaml,
+  positive,
+  uniqueNames,
+  word,
+  words,
+} from './yaml.ts';
+
+/** One entry of a job file. Its name is unique in the file. */
+export interface FileJob {
+  readonly name: string;
+  /** A shell command. */
+  readonly run: string;
+  readonly after: readonly string[];
+  readonly array?: string;
+  readonly cpus?: number;
+  readonly memoryBytes?: number;
+  readonly gpus?: number;
+  readonly features?: readonly string[];
+  readonly limitMs?: number;
+  readonly priority?: number;
+  readonly deadlineMs?: number;
+  readonly budget?: number;
+  readonly site?: string;
+  readonly restartable?: boolean;
+}
+
+/** Reads YAML, or one shell command a line. Each job comes after those it depends on. */
+export function readJobFile(path: string, nowMs: number): FileJob[] {
+  return readFileAs(path, (text) => parseJobFile(text, nowMs, /\.(ya?ml|json)$/i.test(path)));
+}
+
+export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): FileJob[] {
+  // Broken YAML must never be run line by line, so anything that opens like YAML is held to it.
+  const opening = /^[ \t]*[^\s#].*/m.exec(text)?.[0].trim() ?? '';
+  const isYaml =
+    namedAsYaml || /^(---|%YAML|- |\{\s*("|$|\w+\s*:)|["']?[\w-]+["']?\s*:(\s|$))/.test(opening);
+  const jobs = isYaml ? parseEntries(text, nowMs) : parseLines(text);
+  if (jobs.length === 0) throw badInput('the file has no jobs');
+  return jobs;
+}
+
+function parseLines(text: string): FileJob[] {
+  requireCleanText(text);
+  return text.split('\n').flatMap((line, index) => {
+    const run = line.trim();
+    if (run === '' || run.startsWith('#')) return [];
+    if (/(?<!\\)(\\\\)*\\$/.test(run)) {
+      throw badInput(
+        `line ${index + 1}: each line is a job of its own, so it cannot end in "\\"; join the lines`,
+      );
+    }
+    return { name: `line ${index + 1}`, run, after: [] };
+  });
+}
+
+function parseEntries(text: string, nowMs: number): FileJob[] {
+  const entry = fields({
+    name: word.optional(),
+    run: word,
+    after: words.default([]),
+    array: parsed((value) => (parseArray(value), value)).optional(),
+    cpus: positive(parseInteger).optional(),
+    memory: parsed(parseSize).optional(),
+    gpus: count.optional(),
+    features: words.optional(),
+    time: positive(parseDuration).optional(),
+    priority: parsed(parsePriority).optional(),
+    deadline: parsed((value) => parseDeadline(value, nowMs)).optional(),
+    budget: amount.optional(),
+    site: word.optional(),
+    restartable: parsed(parseBoolean).optional(),
+  });
+  const entries = z
+    .array(entry)
+    .transform((list) =>
+      list.map(({ name, memory, time, deadline, ...rest }, index): FileJob => ({
+        ...rest,
+        name: name ?? `job ${index + 1}`,
+        memoryBytes: memory,
+        limitMs: time,
+        deadlineMs: deadline,
+      })),
+    )
+    .superRefine(uniqueNames('jobs'))
+    .superRefine(checkAfter);
+
+  const { jobs } = parseYaml(text, fields({ jobs: entries }));
+  const byName = new Map(jobs.map((job) => [job.name, job]));
+  return dependencyOrder(
+    jobs,
+    (job) => job.after.map((name) => byName.get(name)!),
+    (job) => job.name,
+  );
+}
+
+function checkAfter(jobs: readonly FileJob[], context: z.RefinementCtx): void {
+  const names = new Set(jobs.map((job) => job.name));
+  for (const [index, { after }] of jobs.entries()) {
+    const unknown = after.find((name) => !names.has(name));
+    if (unknown === undefined) continue;
+    const message = `no job is named "${unknown}"; ${suggest(unknown, [...names])}`;
+    context.addIssue({ code: 'custom', path: [index, 'after'], message });
+    return;
+  }
+}

@@ -1,0 +1,14 @@
+import { singlePoolGrid, type Grid } from '../model/grid.ts';
+import type { Workload } from '../model/workload.ts';
+
+/** The machine that a log describes. Where it states no size, the smallest that fits every job. */
+export function loggedMachine({ jobs, cpus }: Workload): Grid {
+  let [widest, gpus] = [1, 0];
+  const features = new Set<string>();
+  for (const job of jobs) {
+    widest = Math.max(widest, job.cpus);
+    gpus = Math.max(gpus, job.gpus ?? 0);
+    job.features?.forEach((feature) => features.add(feature));
+  }
+  return singlePoolGrid({ name: 'machine', cpus: cpus ?? widest, gpus, features: [...features] });
+}

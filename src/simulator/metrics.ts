@@ -1,0 +1,86 @@
+import { standardDeviation } from 'simple-statistics';
+import type { JobResult, Metrics } from '../model/results.ts';
+import { SECOND_MS } from '../model/units.ts';
+
+/** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
+const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
+
+/** The part of a grid that metrics need. */
+export interface Capacity {
+  readonly sites: readonly {
+    readonly name: string;
+    readonly pools: readonly { readonly cpus: number }[];
+  }[];
+}
+
+/** The figures of a schedule. Waits and slowdowns cover the jobs that ran; deadlines cover all. */
+export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
+  const sites = new Map(
+    grid.sites.map(({ name, pools }) => [
+      name,
+      { cpus: pools.reduce((sum, pool) => sum + pool.cpus, 0), jobs: 0, cpuMs: 0, cost: 0 },
+    ]),
+  );
+  const waits: number[] = [];
+  let [firstMs, lastMs] = [Infinity, -Infinity];
+  let [completed, slowdown, cost, deadlines, met] = [0, 0, 0, 0, 0];
+
+  for (const job of jobs) {
+    const { submitMs, startMs, finishMs, deadlineMs } = job;
+    firstMs = Math.min(firstMs, submitMs);
+    cost += job.cost;
+    if (job.state === 'completed') completed++;
+    if (deadlineMs !== undefined) deadlines++;
+    if (startMs === undefined || finishMs === undefined) continue;
+
+    lastMs = Math.max(lastMs, finishMs);
+    waits.push(startMs - submitMs);
+    slowdown += Math.max(
+      1,
+      (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs),
+    );
+    if (job.state === 'completed' && deadlineMs !== undefined && finishMs <= deadlineMs) met++;
+    const site = sites.get(job.site ?? '');
+    if (!site) continue;
+    site.jobs++;
+    site.cpuMs += job.cpus * (finishMs - startMs);
+    site.cost += job.cost;
+  }
+
+  const makespanMs = Math.max(0, lastMs - firstMs);
+  const sorted = Float64Array.from(waits).sort();
+  const waitAt = (share: number) => (sorted[Math.ceil(share * sorted.length) - 1] ?? 0) / SECOND_MS;
+  const all = [...sites.values()];
+  const utilisationOf = (of: typeof all) =>
+    ratio(
+      of.reduce((sum, site) => sum + site.cpuMs, 0),
+      of.reduce((sum, site) => sum + site.cpus * makespanMs, 0),
+    );
+  return {
+    jobs: jobs.length,
+    completed,
+    makespan: makespanMs / SECOND_MS,
+    meanWait:
+      ratio(
+        sorted.reduce((sum, wait) => sum + wait, 0),
+        sorted.length,
+      ) / SECOND_MS,
+    p99Wait: waitAt(0.99),
+    maxWait: waitAt(1),
+    meanBoundedSlowdown: ratio(slowdown, sorted.length),
+    utilisation: utilisationOf(all),
+    loadDeviation: standardDeviation(all.map((site) => utilisationOf([site]))),
+    deadlines: { total: deadlines, met, missed: deadlines - met },
+    cost,
+    sites: [...sites].map(([name, site]) => ({
+      name,
+      jobs: site.jobs,
+      utilisation: utilisationOf([site]),
+      cost: site.cost,
+    })),
+  };
+}
+
+function ratio(part: number, whole: number): number {
+  return whole === 0 ? 0 : part / whole;
+}
