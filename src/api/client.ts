@@ -1,0 +1,138 @@
+import type { IncomingMessage } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import { requireBroker, type Connection } from './home.ts';
+import type {
+  BatchReceipt,
+  BatchRequest,
+  Failure,
+  JobDetail,
+  JobExplanation,
+  JobFilter,
+  JobNeeds,
+  JobRequest,
+  JobStatus,
+  LogQuery,
+  SiteStatus,
+} from './schemas.ts';
+
+/** Longer than the longest wait that a request may ask for. */
+const SILENCE_MS = 120_000;
+
+/** Talks to a broker. Every failure is a `GridlarkError`. */
+export class Client {
+  /** With no connection, each request finds the broker as the command line does, so it follows a restart. */
+  constructor(private readonly connection?: Connection) {}
+
+  /** Resolves once the job is on the broker's disk. */
+  submit(request: JobRequest): Promise<JobDetail> {
+    return this.json('POST', 'jobs', request);
+  }
+
+  /**
+   * Makes a batch consist of these jobs, all or none. A key seen before keeps its job, which is queued
+   * again if it ended without completing. Unfinished jobs whose keys are absent are cancelled.
+   */
+  putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
+    return this.json('PUT', `batches/${encodeURIComponent(batch)}`, request);
+  }
+
+  /** Oldest first. An array is listed task by task. */
+  jobs(filter: JobFilter = {}): Promise<JobStatus[]> {
+    return this.json('GET', `jobs${query(filter)}`);
+  }
+
+  job(id: string): Promise<JobDetail> {
+    return this.json('GET', jobPath(id));
+  }
+
+  /** Returns the jobs that had not ended. Running ones stay `running` until they have stopped. */
+  cancel(ids: readonly string[]): Promise<JobStatus[]> {
+    return this.json('POST', 'jobs/cancel', { ids });
+  }
+
+  /** Queues again the jobs that ended without completing, and returns them. */
+  retry(ids: readonly string[], changes?: JobNeeds): Promise<JobStatus[]> {
+    return this.json('POST', 'jobs/retry', { ids, changes });
+  }
+
+  explain(id: string): Promise<JobExplanation> {
+    return this.json('GET', `${jobPath(id)}/explanation`);
+  }
+
+  /** A piece of the latest attempt's output. It is empty when there is no more for now. */
+  log(id: string, options: LogQuery = {}): Promise<Uint8Array> {
+    return this.send('GET', `${jobPath(id)}/log${query(options)}`);
+  }
+
+  sites(): Promise<SiteStatus[]> {
+    return this.json('GET', 'sites');
+  }
+
+  private async json<T>(method: string, path: string, body?: object): Promise<T> {
+    const bytes = await this.send(method, path, body);
+    const value = parseJson(bytes);
+    if (value === undefined)
+      throw new GridlarkError('failed', 'the answer did not come from a Gridlark broker');
+    return value as T;
+  }
+
+  private async send(method: string, path: string, body?: object): Promise<Buffer> {
+    const { url, token } = this.connection ?? requireBroker();
+    if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
+      throw badInput(`"${url}" is not a broker's address; write it like http://127.0.0.1:7070`);
+    }
+    if (!/^[!-~]+$/.test(token.trim()))
+      throw badInput('the token has characters that no token has');
+
+    const target = `${url.replace(/\/+$/, '')}/api/v1/${path}`;
+    const { status, bytes } = await exchange(method, target, token.trim(), body).catch(
+      (error: unknown) => {
+        const cause = systemCode(error) ?? messageOf(error);
+        throw new GridlarkError(
+          'unreachable',
+          `no broker answers at ${url} (${cause}); is "gridlark serve" running?`,
+        );
+      },
+    );
+    if (status < 300) return bytes;
+    const { code = 'failed', message = `${url} answered with status ${status}` } = (parseJson(
+      bytes,
+    ) ?? {}) as Partial<Failure>;
+    throw new GridlarkError(code, message);
+  }
+}
+
+/** Uses node:http, because loading `fetch` would be a large share of a short command's time. */
+async function exchange(method: string, url: string, token: string, body: object | undefined) {
+  const { request } = url.startsWith('https:')
+    ? await import('node:https')
+    : await import('node:http');
+  const headers = {
+    authorization: `Bearer ${token}`,
+    ...(body && { 'content-type': 'application/json' }),
+  };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const outgoing = request(url, { method, headers, timeout: SILENCE_MS }, resolve);
+    outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));
+    outgoing.end(body && JSON.stringify(body));
+  });
+  return { status: response.statusCode ?? 500, bytes: await buffer(response) };
+}
+
+function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function jobPath(id: string): string {
+  return `jobs/${encodeURIComponent(id)}`;
+}
+
+function query(values: Readonly<Record<string, string | number | undefined>>): string {
+  const stated = Object.entries(values).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(stated.map(([key, value]): [string, string] => [key, String(value)])).toString()}`;
+}

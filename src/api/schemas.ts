@@ -1,0 +1,209 @@
+/** The HTTP API's bodies. The server validates with them, and its OpenAPI document comes from them. */
+import { z } from 'zod';
+import { ERROR_CODES } from '../model/errors.ts';
+import { SITE_KINDS } from '../model/grid.ts';
+import { JOB_STATES, PROMISE_KINDS } from '../model/job.ts';
+
+/** The operating system ends a string at a NUL, so one would silently cut a command short. */
+const text = z
+  .string()
+  .refine((value) => !value.includes('\0'), 'must not contain a NUL character');
+const instant = z.iso.datetime({ offset: true });
+
+export const jobId = z
+  .string()
+  .regex(/^\d{1,15}(\.\d{1,9})?$/, 'a job id looks like 12, or 12.3 for a task of an array');
+
+const needs = z.strictObject({
+  cpus: z.int().positive().optional().describe('1 by default.'),
+  memoryBytes: z.int().nonnegative().optional(),
+  gpus: z.int().nonnegative().optional(),
+  features: z.array(text).optional().describe('Features that the pool must have.'),
+  limitSeconds: z
+    .number()
+    .positive()
+    .max(1e11)
+    .optional()
+    .describe('The job is stopped at this run time.'),
+  priority: z.number().min(0).max(100).optional().describe('Higher first; 50 by default.'),
+  deadline: instant.optional(),
+  budget: z.number().nonnegative().optional().describe('Shared equally by the tasks of an array.'),
+  site: text.optional().describe('The only site where the job may run.'),
+  restartable: z.boolean().optional().describe('Whether a policy may stop the job to move it.'),
+});
+
+const work = needs.extend({
+  command: z
+    .array(text)
+    .refine(([program]) => program, 'needs at least the name of a program')
+    .describe('The program and its arguments. No shell reads them.'),
+  name: text.optional(),
+  array: z.string().optional().describe('Task numbers, such as 1-100 or 1-100%10.'),
+});
+
+const context = {
+  directory: text
+    .startsWith('/', 'must be an absolute path')
+    .optional()
+    .describe("By default, the broker's."),
+  environment: z.record(text, text).optional().describe("By default, the broker's."),
+};
+
+export const jobRequest = work.extend({
+  ...context,
+  after: z.array(jobId).optional().describe('Jobs or arrays that must complete first.'),
+  bestEffort: z
+    .boolean()
+    .optional()
+    .describe('Queue the job even if its deadline or budget cannot be met.'),
+});
+
+export const batchRequest = z.strictObject({
+  ...context,
+  jobs: z.array(
+    work.extend({
+      key: text.min(1).describe('Identifies the job within its batch.'),
+      after: z.array(text).optional().describe('Keys of earlier jobs in this list.'),
+    }),
+  ),
+});
+
+export const batchReceipt = z.array(z.object({ key: z.string(), id: z.string() }));
+
+export const cancelRequest = z.strictObject({ ids: z.array(jobId) });
+
+export const retryRequest = z.strictObject({ ids: z.array(jobId), changes: needs.optional() });
+
+export const jobFilter = z.strictObject({
+  id: jobId.optional().describe('One job, or the tasks of one array.'),
+  batch: z.string().optional(),
+  state: z.enum(JOB_STATES).optional(),
+  changedAfter: z.coerce
+    .number<number>()
+    .int()
+    .optional()
+    .describe('Only jobs with a higher revision.'),
+  waitSeconds: z.coerce
+    .number<number>()
+    .min(0)
+    .max(60)
+    .optional()
+    .describe('How long to wait for a match.'),
+});
+
+export const logQuery = z.strictObject({
+  stream: z.enum(['stdout', 'stderr']).optional().describe('stdout by default.'),
+  offset: z.coerce
+    .number<number>()
+    .int()
+    .nonnegative()
+    .optional()
+    .describe('The first byte to send.'),
+});
+
+export const job = z.object({
+  id: z.string(),
+  name: z.string(),
+  user: z.string(),
+  state: z.enum(JOB_STATES),
+  reason: z.string().nullable().describe('Why the job ended without completing.'),
+  exitCode: z.int().nullable().describe('128 plus the signal, for a job that a signal ended.'),
+  site: z.string().nullable().describe('Where the job ran last.'),
+  pool: z.string().nullable(),
+  promise: z.enum(PROMISE_KINDS).nullable(),
+  command: z.array(z.string()),
+  directory: z.string(),
+  cpus: z.int(),
+  memoryBytes: z.number(),
+  gpus: z.int(),
+  features: z.array(z.string()),
+  limitSeconds: z.number().nullable(),
+  priority: z.number(),
+  deadline: instant.nullable(),
+  budget: z.number().nullable(),
+  restartable: z.boolean(),
+  after: z.array(z.string()),
+  submittedAt: instant,
+  startedAt: instant.nullable(),
+  finishedAt: instant.nullable(),
+  cost: z.number(),
+  attempt: z.int().describe('How many times the job has been started.'),
+  revision: z.int().describe('Rises with every change to any job.'),
+});
+
+export const jobDetail = job.extend({
+  tasks: z
+    .partialRecord(z.enum(JOB_STATES), z.int())
+    .nullable()
+    .describe('For a whole array, how many tasks are in each state.'),
+  attempts: z.array(
+    z.object({
+      number: z.int(),
+      site: z.string(),
+      pool: z.string(),
+      startedAt: instant,
+      finishedAt: instant.nullable(),
+      outcome: z.string().nullable(),
+      exitCode: z.int().nullable(),
+      stdoutPath: z.string().describe("On the broker's machine."),
+      stderrPath: z.string(),
+    }),
+  ),
+});
+
+export const explanation = z.object({
+  id: z.string(),
+  state: z.enum(JOB_STATES),
+  reason: z.string(),
+  pools: z.array(
+    z.object({
+      site: z.string(),
+      pool: z.string(),
+      chosen: z.boolean(),
+      score: z.number().nullable(),
+      refusal: z
+        .object({
+          by: z.string(),
+          reason: z.string(),
+          temporary: z.boolean().describe('Whether waiting could help.'),
+        })
+        .nullable(),
+    }),
+  ),
+});
+
+export const siteStatus = z.object({
+  name: z.string(),
+  kind: z.enum(SITE_KINDS),
+  price: z.number(),
+  pools: z.array(
+    z.object({
+      name: z.string(),
+      speed: z.number(),
+      features: z.array(z.string()),
+      cpus: z.int(),
+      usedCpus: z.int(),
+      memoryBytes: z.number().nullable(),
+      usedMemoryBytes: z.number(),
+      gpus: z.int(),
+      usedGpus: z.int(),
+      runningJobs: z.int(),
+      assignedJobs: z.int().describe("Jobs in the pool's own queue."),
+    }),
+  ),
+});
+
+export const failure = z.object({ code: z.enum(ERROR_CODES), message: z.string() });
+
+export type JobNeeds = z.infer<typeof needs>;
+export type WorkRequest = z.infer<typeof work>;
+export type JobRequest = z.infer<typeof jobRequest>;
+export type BatchRequest = z.infer<typeof batchRequest>;
+export type BatchReceipt = z.infer<typeof batchReceipt>;
+export type JobFilter = z.infer<typeof jobFilter>;
+export type LogQuery = z.infer<typeof logQuery>;
+export type JobStatus = z.infer<typeof job>;
+export type JobDetail = z.infer<typeof jobDetail>;
+export type JobExplanation = z.infer<typeof explanation>;
+export type SiteStatus = z.infer<typeof siteStatus>;
+export type Failure = z.infer<typeof failure>;

@@ -1,0 +1,78 @@
+import type { Engine } from '../engine/engine.ts';
+import type { Grid } from '../model/grid.ts';
+import { isFinal, type FinalState } from '../model/job.ts';
+import { isPool } from './launch.ts';
+import { dependencyFailed } from './outcome.ts';
+import { specOf } from './specs.ts';
+import type { JobRecord, PoolName } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+export interface DependencyStatus {
+  readonly awaited: readonly string[];
+  /** The first dependency that ended without completing. */
+  readonly failed: string | undefined;
+}
+
+export function dependencyStatus(after: readonly string[], store: Store): DependencyStatus {
+  const open = after
+    .map((id) => ({ id, states: store.states(id).filter((state) => state !== 'completed') }))
+    .filter(({ states }) => states.length > 0);
+  return {
+    awaited: open.map(({ id }) => id),
+    failed: open.find(({ states }) => states.some(isFinal))?.id,
+  };
+}
+
+/** Hands queued jobs to the engine, in order, and ends those that can never run. */
+export function admit(
+  jobs: readonly JobRecord[],
+  how: 'arrived' | 'recovered',
+  { engine, store, nowMs }: { engine: Engine; store: Store; nowMs: number },
+): void {
+  const statuses = new Map<number, DependencyStatus>();
+  for (const job of jobs) {
+    const status = statuses.get(job.submissionId) ?? dependencyStatus(job.after, store);
+    statuses.set(job.submissionId, status);
+    if (status.failed !== undefined) {
+      endUnrun(job.id, 'cancelled', dependencyFailed(status.failed), store, nowMs);
+      continue;
+    }
+    const spec = specOf(job, status.awaited);
+    const { promise, reservation: held } = job;
+    const pool = held && engine.pools.find((candidate) => isPool(held, candidate));
+    const reservation = pool ? { pool, startMs: held.startMs } : undefined;
+    const refusal =
+      how === 'arrived'
+        ? engine.onArrival(spec, nowMs)
+        : engine.onRecovered(spec, { promise: promise ?? undefined, reservation }, nowMs);
+    if (refusal)
+      endUnrun(
+        job.id,
+        'rejected',
+        `it fits no pool of the present grid (${refusal.reason})`,
+        store,
+        nowMs,
+      );
+  }
+}
+
+export function endUnrun(
+  id: string,
+  state: FinalState,
+  reason: string,
+  store: Store,
+  nowMs: number,
+): void {
+  store.updateJob(id, { state, reason, finishedMs: nowMs, reservation: null });
+}
+
+/** Keeps pools that have left the grid but still run jobs. With no CPUs, they get no new ones. */
+export function withRetiredPools(grid: Grid, inUse: readonly PoolName[]): Grid {
+  const sites = grid.sites.map((site) => ({ ...site, pools: [...site.pools] }));
+  for (const { site: name, pool } of inUse) {
+    if (!sites.some((site) => site.name === name)) sites.push({ name, pools: [] });
+    const { pools } = sites.find((site) => site.name === name)!;
+    if (!pools.some((spec) => spec.name === pool)) pools.push({ name: pool, cpus: 0 });
+  }
+  return { sites };
+}

@@ -1,0 +1,303 @@
+import type { Decision } from '../engine/decision.ts';
+import { Engine } from '../engine/engine.ts';
+import type { Policy, Run } from '../engine/policy.ts';
+import type { Overheads } from '../engine/state.ts';
+import type { Grid } from '../model/grid.ts';
+import type { Json } from '../model/json.ts';
+import { HOUR_MS, SECOND_MS } from '../model/units.ts';
+import type { EndReport, Site, SiteListener } from '../sites/site.ts';
+import { admit, endUnrun, withRetiredPools } from './admission.ts';
+import { attemptFor, isPool, launchFor, nameOf } from './launch.ts';
+import { CANCELLED, dependencyFailed, outcomeOf, reasonFor } from './outcome.ts';
+import { specOf } from './specs.ts';
+import type { JobRecord, NewAttempt, StopOutcome } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+/** How long to leave a fault, such as a full disk, before trying again. */
+const RETRY_MS = 2 * SECOND_MS;
+const SAVE_POLICY_EVERY_MS = 10 * SECOND_MS;
+
+export interface Clock {
+  now(): number;
+  /** Returns a function that cancels the call. */
+  after(delayMs: number, action: () => void): () => void;
+}
+
+export interface PolicySource {
+  readonly name: string;
+  create(): Policy;
+  /** Does a policy's slow work, away from the broker's thread. */
+  work(input: Json): Promise<Json>;
+}
+
+export interface DispatcherOptions {
+  readonly store: Store;
+  readonly grid: Grid;
+  readonly policy: PolicySource;
+  readonly overheads: Overheads;
+  readonly logDirectory: string;
+  readonly clock: Clock;
+  readonly openSite: (listener: SiteListener) => Site;
+  /** Hears of faults that no request was waiting on. The dispatcher tries again by itself. */
+  readonly onFault: (error: unknown) => void;
+}
+
+/** The engine, and all else that is rebuilt from the store after a crash or a failed write. */
+interface Memory {
+  readonly engine: Engine;
+  readonly policy: Policy;
+  /** By job id. */
+  readonly running: Map<string, NewAttempt>;
+}
+
+/**
+ * The loop that joins the engine to the sites. Each step is: take the news, let the engine decide,
+ * commit all of it in one transaction, and only then act. The store is the truth; when a step fails,
+ * memory is thrown away and rebuilt exactly as after a restart.
+ */
+export class Dispatcher {
+  private readonly store: Store;
+  private readonly site: Site;
+  private loaded: Memory | undefined;
+  private reports = new Map<string, EndReport>();
+  private afterCommit: (() => void)[] = [];
+  private cancelWake: (() => void) | undefined;
+  private nextSaveMs = 0;
+  private closed = false;
+
+  constructor(
+    private readonly options: DispatcherOptions,
+    private readonly onCommit: () => void,
+  ) {
+    this.store = options.store;
+    this.site = options.openSite({
+      onEnd: (tag, report) => {
+        this.reports.set(tag, report);
+        // Reports that come together share one commit.
+        if (this.reports.size === 1) this.wakeAfter(0);
+      },
+    });
+  }
+
+  /** For questions. Changes go through `step`. */
+  get engine(): Engine {
+    return this.memory.engine;
+  }
+
+  /** Makes a change, runs a round, and commits both or neither. */
+  step<T>(change: (nowMs: number) => T): T {
+    const { engine } = this.memory;
+    if (!this.loaded) throw new Error('the jobs that were running could not be picked up again');
+    const nowMs = this.options.clock.now();
+    const result = this.commit(() => {
+      const changed = change(nowMs);
+      this.takeReports(nowMs);
+      for (const decision of engine.decide(nowMs)) this.record(decision, nowMs);
+      if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
+      return changed;
+    });
+    this.sleep(nowMs);
+    return result;
+  }
+
+  /** Within a step: hands newly queued jobs to the engine. */
+  admit(jobs: readonly JobRecord[], nowMs: number): void {
+    admit(jobs, 'arrived', { engine: this.engine, store: this.store, nowMs });
+  }
+
+  /** Within a step: cancels unfinished jobs, given in the order of submission. */
+  cancel(jobs: readonly JobRecord[], nowMs: number): void {
+    // Dependants go first, or the engine would drop them before their turn.
+    for (const { id, state } of jobs.toReversed()) {
+      if (state === 'running') {
+        this.stop(id, 'cancelled');
+      } else {
+        this.engine.onEnd(id, 'cancelled', nowMs);
+        endUnrun(id, 'cancelled', CANCELLED, this.store, nowMs);
+      }
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    this.cancelWake?.();
+    this.site.close();
+    if (this.loaded) this.savePolicy(this.options.clock.now());
+  }
+
+  private get memory(): Memory {
+    return this.loaded ?? this.commit(() => (this.loaded = this.recover()));
+  }
+
+  private commit<T>(change: () => T): T {
+    let result: T;
+    try {
+      result = this.store.transaction(change);
+    } catch (error) {
+      this.startOver();
+      throw error;
+    }
+    try {
+      for (const act of this.afterCommit.splice(0)) act();
+    } catch (error) {
+      // The change itself is safe on disk, so whoever asked for it must not hear that it failed.
+      this.startOver();
+      this.options.onFault(error);
+    }
+    this.onCommit();
+    return result;
+  }
+
+  private startOver(): void {
+    this.loaded = undefined;
+    this.afterCommit = [];
+    this.wakeAfter(RETRY_MS);
+  }
+
+  private recover(): Memory {
+    const { store, options } = this;
+    const nowMs = options.clock.now();
+    const policy = options.policy.create();
+    const saved = store.policyState(options.policy.name);
+    if (saved !== undefined) policy.restore?.(saved);
+
+    const running = store
+      .jobs({ state: 'running' })
+      .map((job) => ({ job, attempt: store.latestAttempt(job)! }));
+    const attempts = running.map(({ attempt }) => attempt);
+    const engine = new Engine(withRetiredPools(options.grid, attempts), policy, options.overheads);
+    for (const { job, attempt } of running) {
+      const pool = engine.pools.find((candidate) => isPool(attempt, candidate))!;
+      const run = { pool, startMs: attempt.startedMs, price: attempt.price };
+      engine.onRecovered(specOf(job), { promise: job.promise ?? undefined, run }, nowMs);
+      this.afterCommit.push(() => {
+        if (!this.reports.has(attempt.tag)) this.site.recover(attempt.tag, attempt.startedMs);
+        if (attempt.stopAs) this.site.stop(attempt.tag);
+      });
+    }
+    admit(store.jobs({ state: 'queued' }), 'recovered', { engine, store, nowMs });
+    return {
+      engine,
+      policy,
+      running: new Map(attempts.map((attempt) => [attempt.jobId, attempt])),
+    };
+  }
+
+  private takeReports(nowMs: number): void {
+    if (this.reports.size === 0) return;
+    for (const attempt of this.memory.running.values()) {
+      const report = this.reports.get(attempt.tag);
+      if (report) this.end(attempt, report, nowMs);
+    }
+    // Until they are on disk, these may be the only copy.
+    this.afterCommit.unshift(() => this.reports.clear());
+  }
+
+  private end(attempt: NewAttempt, report: EndReport, nowMs: number): void {
+    const { store } = this;
+    const job = store.job(attempt.jobId)!;
+    const outcome = outcomeOf(report, store.latestAttempt(job)!.stopAs);
+    const { startedMs = attempt.startedMs, endedMs = nowMs, exitCode = null } = report;
+    // Where the site saw no end, nobody knows how long the job ran, and nothing is charged.
+    const ranMs = report.endedMs === undefined ? 0 : Math.max(0, endedMs - startedMs);
+    const { run, cost } = this.engine.onEnd(job.id, outcome, nowMs, ranMs);
+    this.memory.running.delete(job.id);
+    store.endAttempt(attempt, { startedMs, endedMs, outcome, exitCode });
+    store.updateJob(job.id, {
+      state: outcome === 'requeued' ? 'queued' : outcome,
+      reason: reasonFor(outcome, report, run),
+      finishedMs: outcome === 'requeued' ? null : endedMs,
+      cost: job.cost + cost,
+    });
+  }
+
+  private record(decision: Decision, nowMs: number): void {
+    const { store } = this;
+    switch (decision.type) {
+      case 'start':
+        return this.start(decision.run);
+      case 'stop':
+        return this.stop(decision.run.job.id, 'requeued');
+      case 'drop':
+        return endUnrun(
+          decision.job.id,
+          'cancelled',
+          dependencyFailed(decision.dependency),
+          store,
+          nowMs,
+        );
+      case 'promise':
+        return store.updateJob(decision.job.id, { promise: decision.promise });
+      case 'reserve': {
+        const { job, reservation: held } = decision;
+        return store.updateJob(job.id, {
+          reservation: held ? { ...nameOf(held.pool), startMs: held.startMs } : null,
+        });
+      }
+      case 'work':
+        this.afterCommit.push(() => void this.work(decision.requestId, decision.input));
+    }
+  }
+
+  private start(run: Run): void {
+    const { store, options } = this;
+    const { running } = this.memory;
+    const job = store.job(run.job.id)!;
+    const attempt = attemptFor(job, run, options.policy.name, running.values());
+    store.addAttempt(attempt);
+    store.updateJob(job.id, { state: 'running', attempt: attempt.number, reservation: null });
+    running.set(job.id, attempt);
+    const launch = launchFor(
+      job,
+      run,
+      attempt,
+      store.environment(job.environmentId),
+      options.logDirectory,
+    );
+    this.afterCommit.push(() => this.site.start(launch));
+  }
+
+  private stop(id: string, outcome: StopOutcome): void {
+    const attempt = this.store.latestAttempt(this.store.job(id)!)!;
+    // A policy's wish to move a job must not undo its user's cancel.
+    if (attempt.stopAs !== 'cancelled') this.store.requestStop(attempt, outcome);
+    this.afterCommit.push(() => this.site.stop(attempt.tag));
+  }
+
+  private async work(requestId: number, input: Json): Promise<void> {
+    const asker = this.loaded;
+    const stillWanted = () => !this.closed && this.loaded === asker;
+    try {
+      const result = await this.options.policy.work(input);
+      if (stillWanted()) this.step((nowMs) => this.engine.onAnswer(requestId, result, nowMs));
+    } catch (error) {
+      if (this.closed) return;
+      // The policy would wait for its answer for ever, so it is started afresh.
+      if (stillWanted()) this.startOver();
+      this.options.onFault(error);
+    }
+  }
+
+  private savePolicy(nowMs: number): void {
+    const state = this.memory.policy.save?.();
+    if (state !== undefined) this.store.savePolicyState(this.options.policy.name, state);
+    this.nextSaveMs = nowMs + SAVE_POLICY_EVERY_MS;
+  }
+
+  private sleep(nowMs: number): void {
+    if (this.loaded) this.wakeAfter(this.reports.size > 0 ? 0 : this.engine.nextWakeMs - nowMs);
+  }
+
+  private wakeAfter(delayMs: number): void {
+    this.cancelWake?.();
+    if (this.closed || delayMs === Infinity) return;
+    // Timers stand still while a machine sleeps and overflow after 24 days, so long ones are split.
+    this.cancelWake = this.options.clock.after(Math.min(delayMs, HOUR_MS), () => {
+      try {
+        this.step(() => undefined);
+      } catch (error) {
+        this.options.onFault(error);
+      }
+    });
+  }
+}

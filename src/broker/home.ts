@@ -1,0 +1,88 @@
+import { randomBytes } from 'node:crypto';
+import {
+  chmodSync,
+  closeSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { join, resolve } from 'node:path';
+import Database from 'better-sqlite3';
+import { addressPath, runningAddress, tokenPath, type Address } from '../api/home.ts';
+import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+
+const OWNER_ONLY = 0o600;
+
+/** A broker's directory, which one process holds at a time. */
+export class Home {
+  readonly directory: string;
+  readonly databasePath: string;
+  readonly logDirectory: string;
+  readonly spoolDirectory: string;
+  private readonly lock: Database.Database;
+
+  constructor(directory: string) {
+    this.directory = resolve(directory);
+    this.databasePath = join(this.directory, 'gridlark.db');
+    this.logDirectory = join(this.directory, 'logs');
+    this.spoolDirectory = join(this.directory, 'spool');
+    try {
+      mkdirSync(this.logDirectory, { recursive: true, mode: 0o700 });
+      // It holds users' environments. SQLite gives its side files the same mode.
+      closeSync(openSync(this.databasePath, 'a', OWNER_ONLY));
+    } catch (error) {
+      throw badInput(`cannot keep a broker's files in ${this.directory}: ${messageOf(error)}`);
+    }
+    this.lock = takeLock(this.directory);
+    rmSync(addressPath(this.directory), { force: true });
+  }
+
+  /** Made at the first start, and again if its file is deleted. */
+  ownerToken(): string {
+    const path = tokenPath(this.directory);
+    const token = readFileSync(path, { encoding: 'utf8', flag: 'a+' }).trim();
+    if (token) {
+      chmodSync(path, OWNER_ONLY);
+      return token;
+    }
+    const fresh = randomBytes(32).toString('base64url');
+    writeWhole(path, `${fresh}\n`);
+    return fresh;
+  }
+
+  /** Lets clients on this machine find the broker. */
+  publish(url: string): void {
+    const address: Address = { url, pid: process.pid };
+    writeWhole(addressPath(this.directory), `${JSON.stringify(address)}\n`);
+  }
+
+  release(): void {
+    rmSync(addressPath(this.directory), { force: true });
+    this.lock.close();
+  }
+}
+
+/** SQLite's lock is the kernel's, so it ends with its process however that ends, and cannot go stale. */
+function takeLock(directory: string): Database.Database {
+  const lock = new Database(join(directory, 'lock'), { timeout: 500 });
+  try {
+    return lock.exec('BEGIN EXCLUSIVE');
+  } catch (error) {
+    lock.close();
+    if (systemCode(error) !== 'SQLITE_BUSY') throw error;
+    const address = runningAddress(directory);
+    const which = address ? ` (process ${address.pid}, at ${address.url})` : '';
+    throw new GridlarkError(
+      'conflict',
+      `another broker is already running in ${directory}${which}; stop it first, or use another directory`,
+    );
+  }
+}
+
+function writeWhole(path: string, text: string): void {
+  writeFileSync(`${path}.new`, text, { mode: OWNER_ONLY, flush: true });
+  renameSync(`${path}.new`, path);
+}

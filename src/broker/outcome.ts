@@ -1,0 +1,41 @@
+import type { Outcome, Run } from '../engine/policy.ts';
+import { formatDuration } from '../model/units.ts';
+import type { EndReport } from '../sites/site.ts';
+import type { StopOutcome } from './store/records.ts';
+
+export const CANCELLED = 'cancelled on request';
+
+/** What a site's report means for the job. One that ended by itself keeps its result, even if a stop was on its way. */
+export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | null): Outcome {
+  switch (how) {
+    case 'exited':
+      return exitCode === 0 ? 'completed' : 'failed';
+    case 'limit':
+      return 'timeout';
+    case 'stopped':
+      return stopAs ?? 'cancelled';
+    case 'unstarted':
+      return stopAs ?? 'requeued';
+    case 'lost':
+      return 'lost';
+  }
+}
+
+export function reasonFor(
+  outcome: Outcome,
+  { detail, exitCode }: EndReport,
+  run: Run | undefined,
+): string | null {
+  if (outcome === 'completed' || outcome === 'requeued') return null;
+  if (outcome === 'cancelled') return CANCELLED;
+  if (outcome !== 'timeout' || !run) return detail ?? `exit code ${exitCode ?? 'unknown'}`;
+  const after = formatDuration(run.allowedMs);
+  const forBudget = run.allowedMs < run.job.limitMs && run.job.budget < Infinity && run.price > 0;
+  return forBudget
+    ? `stopped after ${after}, when its budget ran out`
+    : `stopped at its limit of ${after}`;
+}
+
+export function dependencyFailed(id: string): string {
+  return `its dependency, job ${id}, did not complete`;
+}

@@ -1,0 +1,100 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import swagger from '@fastify/swagger';
+import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
+import {
+  hasZodFastifySchemaValidationErrors,
+  jsonSchemaTransform,
+  serializerCompiler,
+  validatorCompiler,
+} from 'fastify-type-provider-zod';
+import type { Failure } from '../api/schemas.ts';
+import { GridlarkError, type ErrorCode } from '../model/errors.ts';
+import type { Broker } from './broker.ts';
+import { addRoutes } from './routes.ts';
+
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
+
+const STATUS: Readonly<Record<ErrorCode, number>> = {
+  'bad-input': 400,
+  unauthorized: 401,
+  'not-found': 404,
+  conflict: 409,
+  unmeetable: 422,
+  failed: 500,
+  unreachable: 502,
+};
+
+export interface ServerOptions {
+  readonly token: string;
+  readonly version: string;
+  readonly onFault: (error: unknown) => void;
+}
+
+/** The broker's HTTP face, ready to listen. */
+export async function createServer(
+  broker: Broker,
+  { token, version, onFault }: ServerOptions,
+): Promise<FastifyInstance> {
+  const server = Fastify({ bodyLimit: MAX_BODY_BYTES, forceCloseConnections: true });
+  server.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
+
+  // On the root, so that no route can be added without it. Other users share loopback too.
+  server.addHook('onRequest', (request, _reply, done) => {
+    const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
+    if (timingSafeEqual(digest(offered), digest(token))) done();
+    else
+      done(
+        new GridlarkError(
+          'unauthorized',
+          "the token is missing or is not this broker's; check GRIDLARK_TOKEN",
+        ),
+      );
+  });
+  server.setNotFoundHandler((request) => {
+    throw new GridlarkError('not-found', `there is no route ${request.method} ${request.url}`);
+  });
+  server.setErrorHandler((error: FastifyError, _request, reply) => {
+    const failure = failureOf(error);
+    if (failure.code === 'failed') onFault(error);
+    if (failure.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
+    return reply
+      .status(error.statusCode ?? STATUS[failure.code])
+      .type('application/json')
+      .send(failure);
+  });
+
+  await server.register(swagger, {
+    openapi: {
+      info: { title: 'Gridlark', version },
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+      security: [{ token: [] }],
+    },
+    transform: jsonSchemaTransform,
+  });
+  await server.register(
+    (api, _options, done) => {
+      addRoutes(api, broker);
+      done();
+    },
+    { prefix: '/api/v1' },
+  );
+  return server;
+}
+
+function digest(token: string): Buffer {
+  return createHash('sha256').update(token).digest();
+}
+
+function failureOf(error: FastifyError): Failure {
+  const { message, statusCode = 500 } = error;
+  if (error instanceof GridlarkError) return { code: error.code, message };
+  if (hasZodFastifySchemaValidationErrors(error)) {
+    const problems = error.validation.map(({ instancePath, message: problem }) =>
+      [instancePath.slice(1), problem].filter(Boolean).join(': '),
+    );
+    return { code: 'bad-input', message: problems.slice(0, 5).join('; ') };
+  }
+  return statusCode < 500
+    ? { code: 'bad-input', message }
+    : { code: 'failed', message: `the broker failed: ${message}` };
+}

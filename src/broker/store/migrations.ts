@@ -1,0 +1,71 @@
+/**
+ * Migration n takes a database from format n - 1 to n; the format is SQLite's `user_version`.
+ * A released migration is never edited: a change to the schema is a new entry.
+ */
+export const MIGRATIONS: readonly string[] = [
+  /* 1 */ `
+  -- Thousands of jobs share one environment, so each is stored once.
+  CREATE TABLE environments (
+    id        INTEGER PRIMARY KEY,
+    digest    TEXT NOT NULL UNIQUE,
+    variables TEXT NOT NULL                 -- JSON object
+  ) STRICT;
+
+  -- What a user submitted: one job, or one array. AUTOINCREMENT never reuses an id.
+  CREATE TABLE submissions (
+    id             INTEGER PRIMARY KEY AUTOINCREMENT,
+    name           TEXT NOT NULL,
+    user           TEXT NOT NULL,
+    command        TEXT NOT NULL,           -- JSON array
+    directory      TEXT NOT NULL,
+    environment_id INTEGER NOT NULL REFERENCES environments,
+    after          TEXT NOT NULL,           -- JSON array of job and array ids
+    max_running    INTEGER,
+    batch          TEXT,
+    batch_key      TEXT,
+    UNIQUE (batch, batch_key)
+  ) STRICT;
+
+  -- What is scheduled: a plain job ("12"), or one task of an array ("12.3").
+  CREATE TABLE jobs (
+    id            TEXT PRIMARY KEY,
+    submission_id INTEGER NOT NULL REFERENCES submissions,
+    task          INTEGER,
+    needs         TEXT NOT NULL,            -- JSON, see Needs
+    state         TEXT NOT NULL,
+    reason        TEXT,
+    submitted_ms  INTEGER NOT NULL,         -- a retry is a new submission
+    finished_ms   INTEGER,
+    promise       TEXT,                     -- JSON, see DeadlinePromise
+    reservation   TEXT,                     -- JSON, see StoredReservation
+    cost          REAL NOT NULL DEFAULT 0,  -- of all attempts
+    attempt       INTEGER NOT NULL DEFAULT 0,
+    revision      INTEGER NOT NULL
+  ) STRICT;
+  CREATE INDEX jobs_by_submission ON jobs (submission_id, state);
+  CREATE INDEX jobs_by_revision ON jobs (revision);
+
+  -- A row is committed before its site is told, so a crash leaves a tag to ask about.
+  CREATE TABLE attempts (
+    job_id     TEXT NOT NULL REFERENCES jobs,
+    number     INTEGER NOT NULL,
+    tag        TEXT NOT NULL,
+    site       TEXT NOT NULL,
+    pool       TEXT NOT NULL,
+    gpu_slots  TEXT NOT NULL,               -- JSON array
+    price      REAL NOT NULL,
+    rationale  TEXT NOT NULL,               -- JSON, see StoredRationale
+    started_ms INTEGER NOT NULL,
+    stop_as    TEXT,                        -- the outcome that a requested stop will have
+    ended_ms   INTEGER,
+    outcome    TEXT,
+    exit_code  INTEGER,
+    PRIMARY KEY (job_id, number)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE policy_states (
+    policy TEXT PRIMARY KEY,
+    state  TEXT NOT NULL                    -- JSON, the policy's own
+  ) STRICT;
+  `,
+];

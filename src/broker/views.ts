@@ -1,0 +1,175 @@
+/** Turns records and engine state into the API's answers. */
+import type { JobDetail, JobExplanation, JobStatus, SiteStatus } from '../api/schemas.ts';
+import type { Engine } from '../engine/engine.ts';
+import type { Pool } from '../engine/policy.ts';
+import type { Grid } from '../model/grid.ts';
+import { DEFAULT_PRIORITY, isFinal, type JobState } from '../model/job.ts';
+import { credit } from '../model/resources.ts';
+import { SECOND_MS } from '../model/units.ts';
+import { isPool, logPaths, nameOf } from './launch.ts';
+import { specOf } from './specs.ts';
+import type { AttemptRecord, JobRecord } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+const iso = (ms: number) => new Date(ms).toISOString();
+const isoOrNull = (ms: number | null | undefined) =>
+  ms === null || ms === undefined ? null : iso(ms);
+
+/** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
+function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
+  const attempt = job.state === 'queued' ? undefined : store.latestAttempt(job);
+  if (job.state === 'running') return attempt;
+  return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
+}
+
+export function jobStatus(job: JobRecord, store: Store): JobStatus {
+  const { needs } = job;
+  const attempt = presentAttempt(job, store);
+  return {
+    id: job.id,
+    name: job.name,
+    user: job.user,
+    state: job.state,
+    reason: job.reason,
+    exitCode: attempt?.exitCode ?? null,
+    site: attempt?.site ?? null,
+    pool: attempt?.pool ?? null,
+    promise: job.promise?.kind ?? null,
+    command: [...job.command],
+    directory: job.directory,
+    cpus: needs.cpus,
+    memoryBytes: needs.memoryBytes ?? 0,
+    gpus: needs.gpus ?? 0,
+    features: [...(needs.features ?? [])],
+    limitSeconds: needs.limitMs === undefined ? null : needs.limitMs / SECOND_MS,
+    priority: needs.priority ?? DEFAULT_PRIORITY,
+    deadline: isoOrNull(needs.deadlineMs),
+    budget: needs.budget ?? null,
+    restartable: needs.restartable ?? false,
+    after: [...job.after],
+    submittedAt: iso(job.submittedMs),
+    startedAt: isoOrNull(attempt?.startedMs),
+    finishedAt: isoOrNull(job.finishedMs),
+    cost: job.cost,
+    attempt: job.attempt,
+    revision: job.revision,
+  };
+}
+
+export function jobDetail(job: JobRecord, store: Store, logDirectory: string): JobDetail {
+  const attempts = store.attempts(job.id).map((attempt) => ({
+    number: attempt.number,
+    site: attempt.site,
+    pool: attempt.pool,
+    startedAt: iso(attempt.startedMs),
+    finishedAt: isoOrNull(attempt.endedMs),
+    outcome: attempt.outcome,
+    exitCode: attempt.exitCode,
+    ...logPaths(logDirectory, attempt),
+  }));
+  return { ...jobStatus(job, store), tasks: null, attempts };
+}
+
+/** The task that speaks for an array: a running one, else a waiting one, else the first to fall short. */
+export function leadingTask(tasks: readonly JobRecord[]): JobRecord {
+  const rank = (state: JobState) =>
+    state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
+  return tasks.reduce((leader, task) => (rank(task.state) < rank(leader.state) ? task : leader));
+}
+
+export function arrayDetail(records: readonly JobRecord[], store: Store): JobDetail {
+  const leader = leadingTask(records);
+  const tasks = records.map((record) => jobStatus(record, store));
+  const counts: JobDetail['tasks'] = {};
+  for (const { state } of tasks) counts[state] = (counts[state] ?? 0) + 1;
+  const sorted = (field: 'startedAt' | 'finishedAt') =>
+    tasks.flatMap((task) => task[field] ?? []).sort();
+  const sum = (field: 'cost' | 'budget') =>
+    tasks.reduce((total, task) => total + (task[field] ?? 0), 0);
+  const promises = new Set(tasks.map((task) => task.promise));
+  return {
+    ...jobStatus(leader, store),
+    id: String(leader.submissionId),
+    reason: leader.reason && `task ${leader.id}: ${leader.reason}`,
+    promise: promises.has(null) ? null : promises.has('likely') ? 'likely' : 'firm',
+    budget: leader.needs.budget === undefined ? null : Number(sum('budget').toPrecision(12)),
+    cost: sum('cost'),
+    startedAt: sorted('startedAt')[0] ?? null,
+    finishedAt: isFinal(leader.state) ? (sorted('finishedAt').at(-1) ?? null) : null,
+    revision: tasks.reduce((latest, task) => Math.max(latest, task.revision), 0),
+    tasks: counts,
+    attempts: [],
+  };
+}
+
+export function jobExplanation(
+  job: JobRecord,
+  store: Store,
+  engine: Engine,
+  nowMs: number,
+): JobExplanation {
+  const { id, state } = job;
+  if (state === 'queued') {
+    const { reason, pools } = engine.explain(id, nowMs);
+    return {
+      id,
+      state,
+      reason,
+      pools: pools.map(({ pool, refusal = null, score = null }) => ({
+        ...nameOf(pool),
+        chosen: false,
+        refusal,
+        score,
+      })),
+    };
+  }
+  const attempt = presentAttempt(job, store);
+  const why = attempt?.rationale.reason;
+  const placement =
+    attempt &&
+    `placed in ${attempt.site}/${attempt.pool} by ${attempt.rationale.policy}${why ? `: ${why}` : ''}`;
+  const refusals = engine.filter(specOf({ ...job, cost: 0 }));
+  return {
+    id,
+    state,
+    reason: [job.reason, placement].filter(Boolean).join('; '),
+    pools: engine.pools.map((pool) => {
+      const chosen = attempt !== undefined && isPool(attempt, pool);
+      return {
+        ...nameOf(pool),
+        chosen,
+        refusal: (chosen ? null : refusals[pool.index]) ?? null,
+        score: attempt?.rationale.scores?.find((scored) => isPool(scored, pool))?.score ?? null,
+      };
+    }),
+  };
+}
+
+export function siteStatuses(grid: Grid, pools: readonly Pool[]): SiteStatus[] {
+  return grid.sites.map((site) => ({
+    name: site.name,
+    kind: site.kind ?? 'local',
+    price: site.price ?? 0,
+    pools: site.pools.map((spec) => {
+      const pool = pools.find((candidate) =>
+        isPool({ site: site.name, pool: spec.name }, candidate),
+      )!;
+      const runs = [...pool.running];
+      const used = { cpus: 0, memoryBytes: 0, gpus: 0 };
+      for (const run of runs) credit(used, run.job);
+      return {
+        name: pool.name,
+        speed: pool.speed,
+        features: [...(spec.features ?? [])],
+        cpus: spec.cpus,
+        usedCpus: used.cpus,
+        memoryBytes: spec.memoryBytes ?? null,
+        usedMemoryBytes: used.memoryBytes,
+        gpus: spec.gpus ?? 0,
+        usedGpus: used.gpus,
+        runningJobs: runs.length,
+        assignedJobs: pool.assigned.size,
+      };
+    }),
+  }));
+}

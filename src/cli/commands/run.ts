@@ -1,0 +1,77 @@
+import { basename, join } from 'node:path';
+import type { Command } from 'commander';
+import type { JobStatus } from '../../api/schemas.ts';
+import { readJobFile } from '../../formats/job-file.ts';
+import { EXIT } from '../exit.ts';
+import { followToEnd } from '../follow.ts';
+import { withLiveGridFlags } from '../live-grid.ts';
+import { withExample } from '../options.ts';
+import { complain } from '../output.ts';
+import { withPolicyFlags } from '../policy-flags.ts';
+import { batchOf } from '../run/batch.ts';
+import { Progress } from '../run/progress.ts';
+import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
+import { summarise } from '../run/summary.ts';
+
+export function define(command: Command): void {
+  command
+    .description('run a file of jobs to the end, through your broker if one is running')
+    .argument('<file>', 'YAML, or one shell command a line');
+  withPolicyFlags(withLiveGridFlags(command))
+    .option(
+      '--out <dir>',
+      'for logs, results and what --resume needs (default: gridlark-runs/FILE)',
+    )
+    .option('--resume', 'go on with the last run, without redoing what completed')
+    .action(run);
+  withExample(command, 'run commands.txt --cpus 4', 'run pipeline.yaml --resume');
+}
+
+async function run(path: string, flags: RunFlags & { out?: string }): Promise<void> {
+  const batch = batchOf(readJobFile(path, Date.now()));
+  const directory = flags.out ?? join('gridlark-runs', basename(path));
+  const interrupted = interruption();
+  const started = await startRun({ path, batch, directory, flags });
+  try {
+    const jobs = await follow(started, interrupted);
+    await summarise(jobs, started, directory);
+    if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
+  } finally {
+    started.close();
+  }
+}
+
+async function follow(
+  { service, batchId, ids }: StartedRun,
+  interrupted: Promise<void>,
+): Promise<JobStatus[]> {
+  // A resumed batch also holds jobs that have since left the file.
+  const wanted = new Set(ids);
+  const inFile = (job: JobStatus) => wanted.has(job.id.split('.')[0]!);
+  const progress = new Progress();
+  try {
+    const ended = followToEnd(service, { batch: batchId }, (changed) =>
+      progress.update(changed.filter(inFile)),
+    );
+    const stopped = interrupted.then(async () => {
+      progress.stop();
+      complain('stopping the jobs; press Ctrl-C again to leave without waiting for them');
+      await service.cancel(ids);
+      return ended;
+    });
+    return (await Promise.race([ended, stopped])).filter(inFile);
+  } finally {
+    progress.stop();
+  }
+}
+
+/** Resolves at the first Ctrl-C or TERM. A second one ends the process in the usual way. */
+function interruption(): Promise<void> {
+  return new Promise((resolve) => {
+    const onSignal = () => {
+      process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
+      resolve();
+    };
+    process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+  });
+}

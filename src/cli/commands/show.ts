@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+import { Client } from '../../api/client.ts';
+import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
+import { commandLine, localTime, runTime } from '../describe.ts';
+import { withExample } from '../options.ts';
+import { figure, printJson } from '../output.ts';
+import { printFields } from '../table.ts';
+
+export function define(command: Command): void {
+  command
+    .description('show all that is known of a job')
+    .argument('<id>', 'a job, an array, or a task such as 12.3')
+    .option('--json', 'print JSON')
+    .action(run);
+  withExample(command, 'show 12');
+}
+
+async function run(id: string, { json }: { json?: boolean }): Promise<void> {
+  const job = await new Client().job(id);
+  if (json) return printJson(job);
+  const latest = job.attempts.at(-1);
+  printFields([
+    ['Job', job.id],
+    ['Name', job.name],
+    ['State', job.state + (job.reason ? ` (${job.reason})` : '')],
+    [
+      'Tasks',
+      Object.entries(job.tasks ?? {})
+        .map(([state, count]) => `${count} ${state}`)
+        .join(', '),
+    ],
+    ['Exit code', job.exitCode],
+    ['Command', commandLine(job.command)],
+    ['Directory', job.directory],
+    ['Place', job.site && `${job.site}/${job.pool ?? ''}`],
+    ['CPUs', job.cpus],
+    ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes)],
+    ['GPUs', job.gpus > 0 && job.gpus],
+    ['Features', job.features.join(', ')],
+    ['Limit', job.limitSeconds && formatDuration(job.limitSeconds * SECOND_MS)],
+    ['Priority', job.priority],
+    ['After', job.after.join(', ')],
+    ['Deadline', localTime(job.deadline)],
+    ['Promise', job.promise],
+    ['Submitted', localTime(job.submittedAt)],
+    ['Started', localTime(job.startedAt)],
+    ['Finished', localTime(job.finishedAt)],
+    ['Run time', runTime(job)],
+    ['Budget', job.budget !== null && figure(job.budget)],
+    ['Cost', job.cost > 0 && figure(job.cost)],
+    [
+      'Attempts',
+      job.attempts.length > 1 && job.attempts.map(({ outcome }) => outcome ?? 'running').join(', '),
+    ],
+    ['Output', latest?.stdoutPath],
+    ['Errors', latest?.stderrPath],
+  ]);
+}

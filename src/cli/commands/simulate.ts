@@ -1,0 +1,132 @@
+import { SingleBar } from 'cli-progress';
+import { Option, type Command } from 'commander';
+import { readGrid } from '../../formats/grid-file.ts';
+import { writeResults } from '../../formats/results.ts';
+import { at, badInput } from '../../model/errors.ts';
+import type { Summary } from '../../model/results.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { plural } from '../../model/words.ts';
+import { simulate } from '../../simulate.ts';
+import { skipReport } from '../describe.ts';
+import { makeOutDirectory } from '../directory.ts';
+import { atLeast, withExample } from '../options.ts';
+import { figure, percent, print, printJson } from '../output.ts';
+import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
+import { printFields, printTable } from '../table.ts';
+import { gridFor, loadWorkload } from '../workload-input.ts';
+
+interface Flags extends PolicyFlags {
+  readonly grid?: string;
+  readonly cpus?: number;
+  readonly out?: string;
+  readonly json?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .description('replay a cluster log under a policy')
+    .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
+    .option('--grid <file>', 'the sites and pools (default: the machine that the log describes)')
+    .addOption(
+      new Option('--cpus <n>', 'replay on one machine of this size')
+        .argParser(atLeast(1))
+        .conflicts('grid'),
+    );
+  withPolicyFlags(command)
+    .option('--out <dir>', 'write jobs.csv and summary.json there')
+    .option('--json', 'print the summary as JSON')
+    .action(run);
+  withExample(
+    command,
+    'simulate examples/replay/week.csv --grid examples/replay/grid.yaml --policy easy --out results',
+  );
+}
+
+function run(path: string, flags: Flags): void {
+  const choice = choosePolicy(flags);
+  const statedGrid = flags.grid === undefined ? undefined : readGrid(flags.grid);
+  const workload = loadWorkload(path);
+  const grid = gridFor(workload, statedGrid, flags.cpus);
+
+  const { jobs, summary } = withProgressBar((onProgress) =>
+    at(path, () => simulate(workload, { ...choice, grid, onProgress })),
+  );
+  if (jobs.length === 0) {
+    throw badInput(
+      `${path}: no job can run on this grid; rows skipped: ${skipReport(summary.skippedByReason)}`,
+    );
+  }
+  if (flags.out !== undefined) {
+    makeOutDirectory(flags.out);
+    writeResults(flags.out, jobs, summary);
+  }
+  if (flags.json) printJson(summary);
+  else printSummary(summary);
+}
+
+/** The bar appears only in a terminal, and only once the replay has shown itself to be long. */
+function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) => void) => T): T {
+  const bar = new SingleBar({
+    format: '{bar} {percentage}% | {value} of {total} jobs',
+    clearOnComplete: true,
+    linewrap: true,
+  });
+  const showAt = performance.now() + SECOND_MS / 2;
+  try {
+    return replay((ended, total) => {
+      if (bar.isActive) bar.update(ended);
+      else if (performance.now() > showAt) bar.start(total, ended);
+    });
+  } finally {
+    bar.stop();
+  }
+}
+
+function printSummary(summary: Summary): void {
+  const { deadlines, sites, cutAtLimit, jobsWithoutLimit } = summary;
+  const duration = (seconds: number) => formatDuration(seconds * SECOND_MS);
+  const unfinished = summary.jobs - summary.completed;
+  printFields([
+    ['Policy', summary.policy],
+    [
+      'Jobs',
+      figure(summary.jobs) + (unfinished > 0 ? ` (${figure(unfinished)} did not complete)` : ''),
+    ],
+    ['Skipped', skipReport(summary.skippedByReason)],
+    ['Makespan', duration(summary.makespan)],
+    ['Mean wait', duration(summary.meanWait)],
+    ['99th-percentile wait', duration(summary.p99Wait)],
+    ['Longest wait', duration(summary.maxWait)],
+    ['Bounded slowdown', figure(summary.meanBoundedSlowdown)],
+    ['Utilisation', percent(summary.utilisation)],
+    ['Load deviation', `${(100 * summary.loadDeviation).toFixed(1)} points`],
+    [
+      'Deadlines met',
+      deadlines.total === 0
+        ? 'none set'
+        : `${figure(deadlines.met)} of ${figure(deadlines.total)} (${percent(deadlines.met / deadlines.total)})`,
+    ],
+    ['Cost', figure(summary.cost)],
+  ]);
+  if (sites.length > 1) {
+    print('');
+    printTable([
+      ['SITE', 'JOBS', 'UTILISATION', 'COST'],
+      ...sites.map((site) => [
+        site.name,
+        figure(site.jobs),
+        percent(site.utilisation),
+        figure(site.cost),
+      ]),
+    ]);
+  }
+  if (cutAtLimit > 0) print(`\nThe run time of ${plural(cutAtLimit, 'job')} was cut at the limit.`);
+  if (jobsWithoutLimit > 0) {
+    const which = summary.perfectEstimates
+      ? 'The log has no limits'
+      : `${plural(jobsWithoutLimit, 'job')} had no limit`;
+    print(
+      `\n${which}, so the policy had perfect estimates${summary.perfectEstimates ? '' : ' for those'}.`,
+    );
+  }
+}

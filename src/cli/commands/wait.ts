@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { Client } from '../../api/client.ts';
+import { badInput } from '../../model/errors.ts';
+import { followToEnd, reportShortfalls } from '../follow.ts';
+import { withExample } from '../options.ts';
+
+export function define(command: Command): void {
+  command
+    .description('wait for jobs to end, and fail if any did not complete')
+    .argument('[ids...]', 'jobs, arrays or tasks')
+    .option('--all', 'every job that "gridlark jobs" lists')
+    .action(run);
+  withExample(command, 'wait 12 13');
+}
+
+async function run(ids: string[], { all = false }: { all?: boolean }): Promise<void> {
+  if (all === ids.length > 0) throw badInput('name the jobs to wait for, or else pass --all');
+  const client = new Client();
+  // A mistyped id should not come to light only after hours of waiting for the others.
+  for (const id of ids) await client.job(id);
+  for (const filter of all ? [{}] : ids.map((id) => ({ id }))) {
+    reportShortfalls(await followToEnd(client, filter));
+  }
+}

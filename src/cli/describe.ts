@@ -1,0 +1,29 @@
+/** How jobs and figures read in the terminal. */
+import type { JobStatus } from '../api/schemas.ts';
+import { formatDuration } from '../model/units.ts';
+import { totalSkipped, type SkipCounts } from '../model/workload.ts';
+import { figure } from './output.ts';
+
+/** Local time, as `2030-01-31 17:00:00`. */
+export function localTime(iso: string | null): string | null {
+  return iso && new Date(iso).toLocaleString('sv-SE');
+}
+
+export function runTime({ startedAt, finishedAt }: JobStatus): string | null {
+  if (!startedAt) return null;
+  return formatDuration(
+    Math.max(0, (finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(startedAt)),
+  );
+}
+
+/** The command as it could be typed again. */
+export function commandLine(command: readonly string[]): string {
+  return command
+    .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(' ');
+}
+
+export function skipReport(skipped: SkipCounts = {}): string {
+  const reasons = Object.entries(skipped).map(([reason, count]) => `${reason}: ${figure(count)}`);
+  return reasons.length === 0 ? '0' : `${figure(totalSkipped(skipped))} (${reasons.join('; ')})`;
+}

@@ -1,0 +1,56 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import { EXIT, exitStatusOf } from './exit.ts';
+import { complain } from './output.ts';
+
+/** Only the command that is called is loaded, so `submit` does not pay for the server's libraries. */
+const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => void }>>([
+  ['run', () => import('./commands/run.ts')],
+  ['serve', () => import('./commands/serve.ts')],
+  ['submit', () => import('./commands/submit.ts')],
+  ['jobs', () => import('./commands/jobs.ts')],
+  ['show', () => import('./commands/show.ts')],
+  ['logs', () => import('./commands/logs.ts')],
+  ['wait', () => import('./commands/wait.ts')],
+  ['cancel', () => import('./commands/cancel.ts')],
+  ['retry', () => import('./commands/retry.ts')],
+  ['explain', () => import('./commands/explain.ts')],
+  ['sites', () => import('./commands/sites.ts')],
+  ['simulate', () => import('./commands/simulate.ts')],
+  ['inspect', () => import('./commands/inspect.ts')],
+  ['policies', () => import('./commands/policies.ts')],
+]);
+
+async function main(): Promise<void> {
+  const program = new Command('gridlark')
+    .description(manifest.description)
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trimEnd()) })
+    .exitOverride();
+  const called = process.argv[2] ?? '';
+  for (const [name, load] of COMMANDS) {
+    if (name === called || !COMMANDS.has(called)) (await load()).define(program.command(name));
+  }
+  await program.parseAsync();
+}
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on('error', (error) => {
+  if (systemCode(error) !== 'EPIPE') throw error;
+  process.exit();
+});
+
+main().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
+    return;
+  }
+  process.exitCode = exitStatusOf(error);
+  // Only a defect earns a stack trace.
+  if (error instanceof GridlarkError || systemCode(error)?.match(/^(E[A-Z0-9]+$|SQLITE_)/))
+    complain(messageOf(error));
+  else console.error(error);
+});

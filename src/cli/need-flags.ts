@@ -1,0 +1,66 @@
+import type { Command } from 'commander';
+import type { JobNeeds } from '../api/schemas.ts';
+import { parseDeadline } from '../model/deadline.ts';
+import { parseDuration, parseNumber, parsePriority, parseSize, SECOND_MS } from '../model/units.ts';
+import { atLeast, flag, list } from './options.ts';
+
+export interface NeedFlags extends Omit<JobNeeds, 'memoryBytes' | 'limitSeconds' | 'deadline'> {
+  readonly memory?: number;
+  readonly time?: number;
+  readonly deadline?: number;
+}
+
+export function withNeedFlags(command: Command): Command {
+  return command
+    .option('--cpus <n>', 'CPUs to hold (default: 1)', atLeast(1))
+    .option('--memory <size>', 'memory to hold, such as 4G', flag(parseSize))
+    .option('--gpus <n>', 'GPUs to hold', atLeast(0))
+    .option(
+      '--time <duration>',
+      'stop the job after this long, such as 20m',
+      atLeast(1, parseDuration),
+    )
+    .option('--priority <0-100>', 'higher goes first (default: 50)', flag(parsePriority))
+    .option(
+      '--deadline <when>',
+      'finish by then: 3h, 17:00 or an ISO time',
+      flag((text) => parseDeadline(text, Date.now())),
+    )
+    .option('--budget <amount>', 'spend no more than this', atLeast(0, parseNumber))
+    .option('--site <name>', 'run only at this site')
+    .option('--features <a,b>', 'features that the pool must have', list)
+    .option('--restartable', 'let a policy stop the job and start it again elsewhere');
+}
+
+export function needsOf({
+  memory,
+  time,
+  deadline,
+  cpus,
+  gpus,
+  priority,
+  budget,
+  site,
+  features,
+  restartable,
+}: NeedFlags): JobNeeds {
+  return {
+    cpus,
+    memoryBytes: memory,
+    gpus,
+    limitSeconds: time === undefined ? undefined : time / SECOND_MS,
+    priority,
+    deadline: deadline === undefined ? undefined : new Date(deadline).toISOString(),
+    budget,
+    site,
+    features,
+    restartable,
+  };
+}
+
+/** Where the command was typed, and with what variables. The broker's token stays behind. */
+export function submitterContext(): { directory: string; environment: Record<string, string> } {
+  const environment = { ...process.env } as Record<string, string>;
+  delete environment.GRIDLARK_TOKEN;
+  return { directory: process.cwd(), environment };
+}

@@ -1,0 +1,75 @@
+import { userInfo } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { Broker } from '../broker/broker.ts';
+import type { Clock } from '../broker/dispatcher.ts';
+import { Home } from '../broker/home.ts';
+import { Store } from '../broker/store/store.ts';
+import type { Grid } from '../model/grid.ts';
+import { SECOND_MS } from '../model/units.ts';
+import { createPolicy } from '../policies/registry.ts';
+import { LocalSite } from '../sites/local/local-site.ts';
+import { submitterContext } from './need-flags.ts';
+import type { PolicyChoice } from './policy-flags.ts';
+
+const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
+
+const systemClock: Clock = {
+  now: Date.now,
+  after(delayMs, action) {
+    if (delayMs <= 0) {
+      const immediate = setImmediate(action);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(action, delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+export interface OpenBroker {
+  readonly broker: Broker;
+  readonly home: Home;
+  readonly close: () => void;
+}
+
+/** Wires a broker to the real world: a directory, the clock and this machine. */
+export function openBroker(
+  directory: string,
+  grid: Grid,
+  choice: PolicyChoice,
+  onFault: (error: unknown) => void,
+): OpenBroker {
+  const home = new Home(directory);
+  const store = new Store(home.databasePath);
+  const create = () => createPolicy(choice.policy, choice);
+  const broker = new Broker({
+    ...submitterContext(),
+    owner: process.env.USER || userInfo().username,
+    store,
+    grid,
+    policy: {
+      name: choice.policy.name,
+      create,
+      work: (input) => Promise.resolve(create().work?.(input) ?? null),
+    },
+    overheads: OVERHEADS,
+    logDirectory: home.logDirectory,
+    clock: systemClock,
+    openSite: (listener) =>
+      new LocalSite(
+        {
+          spoolDirectory: home.spoolDirectory,
+          keeperScript: fileURLToPath(new URL('keeper.js', import.meta.url)),
+          graceMs: OVERHEADS.graceMs,
+          sites: grid.sites,
+        },
+        listener,
+      ),
+    onFault,
+  });
+  const close = () => {
+    broker.close();
+    store.close();
+    home.release();
+  };
+  return { broker, home, close };
+}

@@ -1,0 +1,32 @@
+import { createHash } from 'node:crypto';
+import type { BatchRequest } from '../../api/schemas.ts';
+import type { FileJob } from '../../formats/job-file.ts';
+import { needsOf, submitterContext } from '../need-flags.ts';
+
+/**
+ * A job's key is a digest of what it runs and of its dependencies' keys. So on `--resume` an edited
+ * command is redone along with all that follows it, while a raised limit or a moved line redoes nothing.
+ */
+export function batchOf(fileJobs: readonly FileJob[]): BatchRequest {
+  const context = submitterContext();
+  const keysByName = new Map<string, string>();
+  const repeats = new Map<string, number>();
+  const jobs = fileJobs.map(({ name, run, array, after: names, features, ...job }) => {
+    const after = names.map((dependency) => keysByName.get(dependency)!);
+    const identity = JSON.stringify([run, array?.split('%')[0], after.toSorted()]);
+    const digest = createHash('sha256').update(identity).digest('base64url').slice(0, 22);
+    const repeat = (repeats.get(digest) ?? 0) + 1;
+    const key = `${digest}/${repeat}`;
+    repeats.set(digest, repeat);
+    keysByName.set(name, key);
+    const needs = needsOf({
+      ...job,
+      features: features && [...features],
+      memory: job.memoryBytes,
+      time: job.limitMs,
+      deadline: job.deadlineMs,
+    });
+    return { ...needs, key, name, command: ['/bin/sh', '-c', run], array, after };
+  });
+  return { ...context, jobs };
+}

@@ -1,0 +1,41 @@
+import { SingleBar } from 'cli-progress';
+import type { JobStatus } from '../../api/schemas.ts';
+import { isFinal, type JobState } from '../../model/job.ts';
+import { SECOND_MS } from '../../model/units.ts';
+
+/** A bar in a terminal; in a log, a line now and then. */
+export class Progress {
+  private readonly states = new Map<string, JobState>();
+  private readonly counts = { ended: 0, running: 0, unsuccessful: 0 };
+  private stopped = false;
+  private readonly bar = new SingleBar({
+    format: `${process.stderr.isTTY ? '{bar} ' : ''}{value}/{total} ended | {running} running | {unsuccessful} unsuccessful | {duration_formatted}`,
+    barsize: 24,
+    clearOnComplete: process.stderr.isTTY,
+    linewrap: true,
+    noTTYOutput: true,
+    notTTYSchedule: 10 * SECOND_MS,
+  });
+
+  update(changed: readonly JobStatus[]): void {
+    for (const { id, state } of changed) {
+      this.count(this.states.get(id) ?? 'queued', -1);
+      this.count(state, 1);
+      this.states.set(id, state);
+    }
+    if (this.stopped) return;
+    if (this.bar.isActive) this.bar.update(this.counts.ended, this.counts);
+    else this.bar.start(this.states.size, this.counts.ended, this.counts);
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.bar.stop();
+  }
+
+  private count(state: JobState, step: number): void {
+    if (state === 'running') this.counts.running += step;
+    if (isFinal(state)) this.counts.ended += step;
+    if (isFinal(state) && state !== 'completed') this.counts.unsuccessful += step;
+  }
+}

@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import { existsSync, rmdirSync } from 'node:fs';
+import { Client } from '../../api/client.ts';
+import { findBroker } from '../../api/home.ts';
+import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
+import { checkedWork } from '../../broker/specs.ts';
+import { Engine } from '../../engine/engine.ts';
+import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
+import { makeOutDirectory } from '../directory.ts';
+import { liveGrid, type GridFlags } from '../live-grid.ts';
+import { openBroker } from '../open-broker.ts';
+import { complain } from '../output.ts';
+import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
+import { readJournal, writeJournal, type Journal } from './journal.ts';
+
+export interface RunFlags extends GridFlags, PolicyFlags {
+  readonly resume?: boolean;
+}
+
+interface Plan {
+  readonly path: string;
+  readonly batch: BatchRequest;
+  readonly directory: string;
+  readonly flags: RunFlags;
+}
+
+export interface StartedRun {
+  readonly service: Pick<Client, 'jobs' | 'job' | 'cancel' | 'sites'>;
+  readonly batchId: string;
+  /** One for each entry of the file. */
+  readonly ids: readonly string[];
+  readonly close: () => void;
+}
+
+/** Hands the file's jobs to the user's broker if one is running, else to one inside this process. */
+export async function startRun(plan: Plan): Promise<StartedRun> {
+  const { directory, flags } = plan;
+  const last = readJournal(directory);
+  if (flags.resume && !last)
+    complain(`${directory} holds no earlier run, so this one starts from the beginning`);
+  const journal =
+    flags.resume && last
+      ? last
+      : { batch: randomUUID(), broker: findBroker() ? ('user' as const) : ('own' as const) };
+  return journal.broker === 'user'
+    ? startOnUsersBroker(plan, journal, last)
+    : startOnOwnBroker(plan, journal);
+}
+
+async function startOnUsersBroker(
+  { path, batch, directory, flags }: Plan,
+  journal: Journal,
+  last: Journal | undefined,
+): Promise<StartedRun> {
+  choosePolicy(flags);
+  const client = new Client();
+  await client.sites();
+  const ignored = (['grid', 'cpus', 'policy', 'set', 'seed'] as const).filter(
+    (name) => flags[name] !== undefined,
+  );
+  if (ignored.length > 0) {
+    complain(
+      `the jobs go to your running broker, so this has no effect: ${ignored.map((name) => `--${name}`).join(', ')}`,
+    );
+  }
+  const existed = existsSync(directory);
+  makeOutDirectory(directory);
+  // Written first, so that a crash cannot leave jobs that no journal names.
+  writeJournal(directory, journal);
+  try {
+    return started(client, journal, await client.putBatch(journal.batch, batch), () => undefined);
+  } catch (error) {
+    if (!(error instanceof GridlarkError && error.code === 'bad-input')) throw error;
+    writeJournal(directory, last);
+    if (!existed) rmdirSync(directory);
+    throw located(path, error);
+  }
+}
+
+async function startOnOwnBroker(
+  { path, batch, directory, flags }: Plan,
+  journal: Journal,
+): Promise<StartedRun> {
+  const choice = choosePolicy(flags);
+  const grid = liveGrid(flags);
+  const filters = new Engine(grid, { decide: () => undefined });
+  for (const job of batch.jobs) at(path, () => checkedWork(job, '', filters));
+
+  makeOutDirectory(directory);
+  const { broker, close } = openBroker(directory, grid, choice, (error) =>
+    complain(`${messageOf(error)}; trying again`),
+  );
+  try {
+    if (!flags.resume) {
+      // A run that was killed leaves jobs behind, which a fresh one must not inherit.
+      const leftovers = [
+        ...(await broker.jobs({ state: 'running' })),
+        ...(await broker.jobs({ state: 'queued' })),
+      ];
+      if (leftovers.length > 0) broker.cancel(leftovers.map((job) => job.id));
+    }
+    writeJournal(directory, journal);
+    const service: StartedRun['service'] = {
+      jobs: (filter) => broker.jobs(filter),
+      job: (id) => Promise.resolve(broker.job(id)),
+      cancel: (ids) => Promise.resolve(broker.cancel(ids)),
+      sites: () => Promise.resolve(broker.sites()),
+    };
+    return started(service, journal, broker.putBatch(journal.batch, batch), close);
+  } catch (error) {
+    close();
+    throw error;
+  }
+}
+
+function started(
+  service: StartedRun['service'],
+  journal: Journal,
+  receipt: BatchReceipt,
+  close: () => void,
+): StartedRun {
+  return { service, batchId: journal.batch, ids: receipt.map(({ id }) => id), close };
+}

@@ -1,0 +1,88 @@
+import { relative } from 'node:path';
+import type { JobStatus } from '../../api/schemas.ts';
+import { writeResults } from '../../formats/results.ts';
+import { groupBy } from '../../model/group-by.ts';
+import type { JobResult } from '../../model/results.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { plural, some } from '../../model/words.ts';
+import { measure } from '../../simulator/metrics.ts';
+import { figure, print, printable } from '../output.ts';
+import type { StartedRun } from './start.ts';
+
+const MOST_FAILURES_SHOWN = 20;
+
+/** Writes the run's results, and tells the user how it went and where to look. */
+export async function summarise(
+  jobs: readonly JobStatus[],
+  { service }: StartedRun,
+  directory: string,
+): Promise<void> {
+  const results = jobs.map(resultOf);
+  const metrics = measure(results, { sites: await service.sites() });
+  writeResults(directory, results, metrics);
+
+  const counts = [...groupBy(jobs, (job) => job.state)].map(
+    ([state, group]) => `${figure(group.length)} ${state}`,
+  );
+  print(
+    `${plural(jobs.length, 'job')} in ${formatDuration(metrics.makespan * SECOND_MS)}: ${counts.join(', ')}.`,
+  );
+  const { met, total } = metrics.deadlines;
+  if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
+  if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
+
+  const late = jobs.filter(
+    (job) => job.state === 'completed' && job.deadline && job.finishedAt! > job.deadline,
+  );
+  if (late.length > 0) print(`Late: ${some(late.map(label))}.`);
+  const failures = jobs.filter(({ state }) => state !== 'completed' && state !== 'cancelled');
+  for (const job of failures.slice(0, MOST_FAILURES_SHOWN)) {
+    print(
+      `\n${label(job)} ${job.state}: ${printable(job.reason ?? '')}\n  command  ${printable(job.command.at(-1) ?? '')}`,
+    );
+    const attempt = (await service.job(job.id)).attempts.at(-1);
+    if (attempt)
+      print(
+        `  output   ${shortest(attempt.stdoutPath)}\n  errors   ${shortest(attempt.stderrPath)}`,
+      );
+  }
+  if (failures.length > MOST_FAILURES_SHOWN)
+    print(`\njobs.csv lists the other ${figure(failures.length - MOST_FAILURES_SHOWN)}.`);
+  const cancelled = jobs.filter(({ state }) => state === 'cancelled');
+  if (cancelled.length > 0) print(`\nCancelled: ${some(cancelled.map(label))}.`);
+
+  print(`\nResults are in ${printable(directory)}.`);
+  if (metrics.completed < jobs.length)
+    print('Run the same command with --resume to do only what did not complete.');
+}
+
+function label({ name, id }: JobStatus): string {
+  const task = id.split('.')[1];
+  return printable(task === undefined ? name : `${name}[${task}]`);
+}
+
+function shortest(path: string): string {
+  const nearby = relative('', path);
+  return printable(nearby.startsWith('..') ? path : nearby);
+}
+
+/** Times are on the Unix clock. */
+function resultOf(job: JobStatus): JobResult {
+  const ms = (iso: string | null) => (iso === null ? undefined : Date.parse(iso));
+  return {
+    id: job.id,
+    name: job.name,
+    user: job.user,
+    state: job.state,
+    site: job.site ?? undefined,
+    pool: job.pool ?? undefined,
+    cpus: job.cpus,
+    submitMs: Date.parse(job.submittedAt),
+    startMs: ms(job.startedAt),
+    finishMs: job.startedAt ? ms(job.finishedAt) : undefined,
+    limitMs: job.limitSeconds === null ? undefined : job.limitSeconds * SECOND_MS,
+    deadlineMs: ms(job.deadline),
+    promise: job.promise ?? undefined,
+    cost: job.cost,
+  };
+}

@@ -1,0 +1,23 @@
+import stringWidth from 'string-width';
+import { print, printable } from './output.ts';
+
+export type Cell = string | number | null | undefined;
+
+/** Prints rows in aligned columns with no rules, so that `grep` and `awk` can read them. */
+export function printTable(rows: readonly (readonly Cell[])[]): void {
+  const cells = rows.map((row) => row.map((cell) => printable(String(cell ?? '-'))));
+  const widths: number[] = [];
+  for (const row of cells) {
+    row.forEach(
+      (cell, column) => (widths[column] = Math.max(widths[column] ?? 0, stringWidth(cell))),
+    );
+  }
+  const padded = (cell: string, column: number) =>
+    cell + ' '.repeat(widths[column]! - stringWidth(cell));
+  print(cells.map((row) => row.map(padded).join('  ').trimEnd()).join('\n'));
+}
+
+/** Prints labels and values, leaving out those that have no value. */
+export function printFields(fields: readonly (readonly [string, Cell | false])[]): void {
+  printTable(fields.flatMap(([label, value]) => (value || value === 0 ? [[label, value]] : [])));
+}

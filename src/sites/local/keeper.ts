@@ -1,0 +1,70 @@
+/**
+ * The keeper: a small process, in a session of its own, that is the parent of a broker's local jobs.
+ * It enforces limits and records exit codes whether or not the broker lives, and leaves once it has
+ * neither a broker nor a job. Its working directory is the spool, and its argument is the name of the
+ * socket where a later broker can find it.
+ */
+import { createServer, Socket } from 'node:net';
+import { messageOf } from '../../model/errors.ts';
+import type { EndReport } from '../site.ts';
+import { ProcessGroup } from './process-group.ts';
+import { PARENT_FD, receive, send, type Command, type Request } from './protocol.ts';
+import { Spool } from './spool.ts';
+
+const name = process.argv[2]!;
+const spool = new Spool('.');
+const groups = new Map<string, ProcessGroup>();
+const brokers = new Set<Socket>();
+
+function serve(broker: Socket): void {
+  brokers.add(broker.on('close', () => brokers.delete(broker)));
+  receive(broker, (request: Request) => {
+    if (request.type === 'start') start(request.command, broker);
+    else if (request.type === 'watch') describe(request.tag, broker);
+    else groups.get(request.tag)?.stop('stopped');
+  });
+}
+
+function start(command: Command, broker: Socket): void {
+  const { tag } = command;
+  try {
+    // A later broker may already have written this attempt off.
+    if (groups.has(tag) || spool.claim(tag, name) !== name) return;
+  } catch (error) {
+    announce(tag, { how: 'lost', detail: `it could not be started: ${messageOf(error)}` });
+    return;
+  }
+  const group = new ProcessGroup(command);
+  groups.set(tag, group);
+  describe(tag, broker);
+  void group.ended.then((report) => {
+    try {
+      spool.writeReport(tag, report);
+    } catch (error) {
+      console.error(`cannot record the end of ${tag}: ${messageOf(error)}`);
+    }
+    groups.delete(tag);
+    announce(tag, report);
+  });
+}
+
+function describe(tag: string, broker: Socket): void {
+  const group = groups.get(tag);
+  if (!group) send(broker, { type: 'ended', tag, report: spool.readReport(tag) });
+  else if (group.id) send(broker, { type: 'running', tag, processGroup: group.id });
+}
+
+function announce(tag: string, report: EndReport): void {
+  for (const broker of brokers) send(broker, { type: 'ended', tag, report });
+}
+
+process.title = 'gridlark-keeper';
+process.on('SIGTERM', () => {
+  for (const group of groups.values()) group.stop('lost');
+  void Promise.all([...groups.values()].map((group) => group.ended)).then(() => process.exit());
+});
+
+// Jobs and brokers keep the process alive. The listener alone must not.
+const server = createServer(serve).unref();
+process.on('exit', () => server.close());
+server.listen(`./${name}`, () => serve(new Socket({ fd: PARENT_FD })));

@@ -1,0 +1,125 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { appendFileSync, closeSync, existsSync, openSync } from 'node:fs';
+import { constants } from 'node:os';
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf, systemCode } from '../../model/errors.ts';
+import type { EndReport } from '../site.ts';
+import type { Command } from './protocol.ts';
+
+/** A longer timer would overflow, and fire at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const POLL_MS = 20;
+
+type StopCause = 'limit' | 'stopped' | 'lost';
+
+/** Returns whether the group has any process left. Signal 0 only asks. */
+export function signalGroup(processGroup: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(-processGroup, signal);
+  } catch {
+    return false;
+  }
+}
+
+/** One command and everything it forks, from launch until none of it is left. */
+export class ProcessGroup {
+  id: number | undefined;
+  /** Never rejects. */
+  readonly ended: Promise<EndReport>;
+  private cause: StopCause | undefined;
+  private emptied: Promise<void> | undefined;
+  private limitTimer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly command: Command) {
+    const startedMs = Date.now();
+    this.ended = this.run()
+      .catch((error: unknown) => this.failedToLaunch(error))
+      .then((report) => ({ startedMs, endedMs: Date.now(), ...report }));
+  }
+
+  stop(cause: StopCause): void {
+    if (this.emptied) return;
+    this.cause = cause;
+    this.emptied = this.empty();
+  }
+
+  private async run(): Promise<EndReport> {
+    const child = this.launch();
+    this.id = child.pid;
+    if (this.id && this.command.limitMs !== undefined) this.stopAfter(this.command.limitMs);
+    const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
+    const endedMs = Date.now();
+    clearTimeout(this.limitTimer);
+    // Whatever the command left in the background would otherwise use CPUs that count as free.
+    await (this.emptied ??= this.empty());
+    return {
+      how: this.cause ?? 'exited',
+      exitCode: signal ? 128 + constants.signals[signal] : (code ?? 0),
+      detail:
+        this.cause === 'lost'
+          ? 'the machine was shutting down'
+          : signal
+            ? `killed by ${signal}`
+            : undefined,
+      endedMs,
+    };
+  }
+
+  private launch() {
+    const { command, directory, environment, stdoutPath, stderrPath } = this.command;
+    const files: number[] = [];
+    try {
+      for (const path of [stdoutPath, stderrPath]) files.push(openSync(path, 'w', 0o600));
+      return spawn(command[0]!, command.slice(1), {
+        cwd: directory,
+        env: environment,
+        stdio: ['ignore', ...files],
+        detached: true,
+      });
+    } finally {
+      files.forEach((file) => closeSync(file));
+    }
+  }
+
+  private stopAfter(delayMs: number): void {
+    this.limitTimer =
+      delayMs > LONGEST_TIMER_MS
+        ? setTimeout(() => this.stopAfter(delayMs - LONGEST_TIMER_MS), LONGEST_TIMER_MS)
+        : setTimeout(() => this.stop('limit'), delayMs);
+  }
+
+  private async empty(): Promise<void> {
+    const { id } = this;
+    if (id === undefined || !signalGroup(id, 'SIGTERM')) return;
+    // A suspended process acts on TERM only once it runs again.
+    signalGroup(id, 'SIGCONT');
+    const killAt = performance.now() + this.command.graceMs;
+    while (performance.now() < killAt) {
+      await delay(POLL_MS);
+      if (!signalGroup(id, 0)) return;
+    }
+    signalGroup(id, 'SIGKILL');
+  }
+
+  /** Reports as a shell would: 127 for a command that is not found, 126 for one that cannot run. */
+  private failedToLaunch(error: unknown): EndReport {
+    const { command, directory, stderrPath } = this.command;
+    const program = command[0] ?? '';
+    const [exitCode, detail] = !existsSync(directory)
+      ? [126, `the directory ${directory} does not exist`]
+      : !existsSync(stderrPath)
+        ? [126, `cannot create the job's output files: ${messageOf(error)}`]
+        : systemCode(error) === 'ENOENT'
+          ? [127, `command not found: ${program}`]
+          : systemCode(error) === 'EACCES'
+            ? [126, `permission denied: ${program}; is it executable?`]
+            : [126, `cannot run ${program}: ${messageOf(error)}`];
+    try {
+      appendFileSync(stderrPath, `gridlark: ${detail}\n`);
+    } catch {
+      // The report carries the same words.
+    }
+    return { how: 'exited', exitCode, detail };
+  }
+}

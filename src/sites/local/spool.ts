@@ -1,0 +1,37 @@
+import { readFileSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { systemCode } from '../../model/errors.ts';
+import type { EndReport } from '../site.ts';
+
+/** The records that outlast both the broker and the keeper: who took each tag, and how it ended. */
+export class Spool {
+  constructor(readonly directory: string) {}
+
+  /** Takes the tag if nobody has, and returns whoever holds it. A symlink is made whole or not at all. */
+  claim(tag: string, claimant: string): string {
+    const path = join(this.directory, `${tag}.claim`);
+    try {
+      symlinkSync(claimant, path);
+      return claimant;
+    } catch (error) {
+      if (systemCode(error) !== 'EEXIST') throw error;
+      return readlinkSync(path);
+    }
+  }
+
+  writeReport(tag: string, report: EndReport): void {
+    writeFileSync(join(this.directory, `${tag}.end`), JSON.stringify(report));
+  }
+
+  /** For a tag whose keeper has finished with it, or is gone. */
+  readReport(tag: string): EndReport {
+    try {
+      return JSON.parse(readFileSync(join(this.directory, `${tag}.end`), 'utf8')) as EndReport;
+    } catch {
+      return {
+        how: 'lost',
+        detail: 'the machine restarted, or the process that watched the job was killed',
+      };
+    }
+  }
+}
