@@ -122,9 +122,29 @@ class Replayer {
     }
   }
 
+  /** Field by field: the run time stays behind, and a spread here would slow a whole replay by a third. */
   private specOf(index: number, after?: readonly string[]): JobSpec {
     const job = this.jobs[index]!;
-    return { ...job, id: String(index), limitMs: job.limitMs ?? job.runtimeMs, after };
+    return {
+      id: String(index),
+      submitMs: job.submitMs,
+      cpus: job.cpus,
+      name: job.name,
+      user: job.user,
+      memoryBytes: job.memoryBytes,
+      gpus: job.gpus,
+      features: job.features,
+      nodes: job.nodes,
+      limitMs: job.limitMs ?? job.runtimeMs,
+      priority: job.priority,
+      deadlineMs: job.deadlineMs,
+      budget: job.budget,
+      site: job.site,
+      origin: job.origin,
+      inputBytes: job.inputBytes,
+      restartable: job.restartable,
+      after,
+    };
   }
 
   /** Returns whether anything was reported back, so that the engine must decide again. */

@@ -18,7 +18,10 @@ export function define(command: Command): void {
 async function run(ids: string[], { wait }: { wait: boolean }): Promise<void> {
   const client = new Client();
   const jobs = await client.cancel(ids);
-  if (jobs.length === 0) return complain(`nothing to cancel: ${some(ids)} had already ended`);
+  if (jobs.length === 0) {
+    complain(`nothing to cancel: ${some(ids)} had already ended`);
+    return;
+  }
   for (const { id, state } of jobs) if (wait && !isFinal(state)) await followToEnd(client, { id });
   print(`Cancelled ${plural(jobs.length, 'job')}: ${some(jobs.map((job) => job.id))}`);
 }

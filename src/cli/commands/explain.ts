@@ -15,7 +15,10 @@ export function define(command: Command): void {
 
 async function run(id: string, { json }: { json?: boolean }): Promise<void> {
   const explanation = await new Client().explain(id);
-  if (json) return printJson(explanation);
+  if (json) {
+    printJson(explanation);
+    return;
+  }
   const { state, reason, pools } = explanation;
   print(`Job ${explanation.id} (${state}): ${printable(reason)}.\n`);
   const scored = pools.some(({ score }) => score !== null);

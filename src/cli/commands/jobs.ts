@@ -17,7 +17,10 @@ export function define(command: Command): void {
 
 async function run({ state, json }: { state?: JobState; json?: boolean }): Promise<void> {
   const jobs = await new Client().jobs({ state });
-  if (json) return printJson(jobs);
+  if (json) {
+    printJson(jobs);
+    return;
+  }
   printTable([
     ['ID', 'STATE', 'EXIT', 'SITE', 'CPUS', 'TIME', 'DEADLINE', 'PROMISE', 'NAME'],
     ...jobs.map((job) => [

@@ -17,7 +17,10 @@ export function define(command: Command): void {
 
 async function run(id: string, { json }: { json?: boolean }): Promise<void> {
   const job = await new Client().job(id);
-  if (json) return printJson(job);
+  if (json) {
+    printJson(job);
+    return;
+  }
   const latest = job.attempts.at(-1);
   printFields([
     ['Job', job.id],

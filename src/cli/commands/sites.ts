@@ -15,7 +15,10 @@ export function define(command: Command): void {
 
 async function run({ json }: { json?: boolean }): Promise<void> {
   const sites = await new Client().sites();
-  if (json) return printJson(sites);
+  if (json) {
+    printJson(sites);
+    return;
+  }
   printTable([
     ['SITE', 'KIND', 'POOL', 'JOBS', 'CPUS', 'MEMORY', 'GPUS', 'SPEED', 'PRICE', 'FEATURES'],
     ...sites.flatMap((site) =>

@@ -1,0 +1,93 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { Entry } from './entry.ts';
+import { JobQueue } from './queue.ts';
+import { RunningList } from './running.ts';
+import { Timeline } from './timeline.ts';
+
+const int = (min, max) => fc.integer({ min, max });
+const check = (...property) => fc.assert(fc.property(...property), { seed: 1 });
+const need = fc.record({ cpus: int(1, 4), memoryBytes: int(0, 4), gpus: int(0, 1) });
+const many = (item) => fc.array(item, { minLength: 300, maxLength: 600 });
+
+test('a timeline finds the same start as trying every instant', () => {
+  const capacity = { cpus: 6, memoryBytes: 6, gpus: 2 };
+  const booking = fc.record({ need, from: int(0, 30), length: int(1, 10), released: fc.boolean() });
+  check(
+    fc.array(booking, { maxLength: 25, size: 'max' }),
+    need,
+    int(1, 10),
+    int(0, 30),
+    (bookings, wanted, length, from) => {
+      const timeline = Timeline.constant(capacity);
+      for (const b of bookings) timeline.take(b.need, b.from, b.from + b.length);
+      const untouched = timeline.copy();
+      for (const b of bookings) if (b.released) timeline.release(b.need, b.from, b.from + b.length);
+      timeline.forgetBefore(from);
+
+      const firstFit = (taken) => {
+        const fitsAt = (t) =>
+          Object.keys(capacity).every(
+            (field) =>
+              taken
+                .filter((b) => b.from <= t && t < b.from + b.length)
+                .reduce((sum, b) => sum + b.need[field], wanted[field]) <= capacity[field],
+          );
+        let start = from;
+        while (!Array.from({ length }, (_, offset) => start + offset).every(fitsAt)) start++;
+        return start;
+      };
+      const expected = firstFit(bookings.filter((b) => !b.released));
+      expect(timeline.earliestStart(wanted, length, from)).toBe(expected);
+      expect(timeline.fits(wanted, from, from + length)).toBe(expected === from);
+      expect(untouched.earliestStart(wanted, length, from)).toBe(firstFit(bookings));
+    },
+  );
+});
+
+test('a deep queue skips only jobs that fail the test', () => {
+  const row = fc.record({
+    cpus: int(1, 500),
+    limitMs: int(1, 500),
+    priority: int(0, 3),
+    leaves: fc.boolean(),
+  });
+  check(many(row), int(1, 30), int(1, 30), (rows, cpus, estimateMs) => {
+    const order = (a, b) => b.priority - a.priority || a.sequence - b.sequence;
+    const queue = new JobQueue(order);
+    const jobs = rows.map(
+      (spec, index) => new Entry({ ...spec, id: String(index), submitMs: 0 }, index),
+    );
+    const small = (demand) => demand.cpus <= cpus || demand.estimateMs <= estimateMs;
+    for (const job of jobs) {
+      queue.add(job);
+      queue.next(undefined, small);
+    }
+    for (const job of jobs) if (rows[job.sequence].leaves) queue.delete(job);
+
+    const found = [];
+    for (let job = queue.next(undefined, small); job; job = queue.next(job, small)) {
+      found.push(job.id);
+      queue.delete(job);
+    }
+    const expected = jobs.filter((job) => !rows[job.sequence].leaves && small(job)).sort(order);
+    expect(found).toEqual(expected.map((job) => job.id));
+  });
+});
+
+test('many running jobs leave room at the same moment as a plain count says', () => {
+  check(many(int(1, 200)), int(1, 700), (ends, cpus) => {
+    const running = new RunningList();
+    ends.forEach((expectedEndMs, sequence) =>
+      running.add({ expectedEndMs, job: { cpus: 1, memoryBytes: 0, gpus: 0, sequence } }),
+    );
+    const room = running.firstRoom(
+      { cpus, memoryBytes: 0, gpus: 0 },
+      { cpus: 0, memoryBytes: 0, gpus: 0 },
+      0,
+    );
+    const atMs = ends.toSorted((a, b) => a - b)[cpus - 1];
+    expect(room?.atMs).toBe(atMs);
+    expect(room?.spare.cpus).toBe(atMs && ends.filter((end) => end <= atMs).length - cpus);
+  });
+});

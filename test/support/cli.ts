@@ -1,0 +1,64 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { expect, onTestFinished } from 'vitest';
+import { scratch } from './scratch.ts';
+
+const CLI = resolve('dist/cli.js');
+
+/** A user with an empty working directory and a Gridlark home of their own, driving the built program. */
+export function user() {
+  const directory = scratch();
+  const home = join(directory, 'home');
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(GRIDLARK|CUDA)_/.test(name));
+
+  function start(args, env = {}) {
+    const child = spawn(process.execPath, [CLI, ...args], {
+      cwd: directory,
+      env: { ...Object.fromEntries(inherited), GRIDLARK_HOME: home, ...env },
+    });
+    const output = { stdout: '', stderr: '' };
+    for (const stream of ['stdout', 'stderr'])
+      child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
+    const done = once(child, 'close').then(([status]) => ({ status, ...output }));
+    const kill = (signal = 'SIGKILL') => (child.kill(signal), done);
+    onTestFinished(() => kill());
+    return { output, done, kill };
+  }
+
+  const run = (...args) => start(args).done;
+  async function ok(...args) {
+    const { status, stdout, stderr } = await run(...args);
+    expect(status, stderr).toBe(0);
+    return stdout;
+  }
+
+  return {
+    directory,
+    home,
+    start,
+    run,
+    ok,
+    path: (...names) => join(directory, ...names),
+    write: (name, text = '') => writeFileSync(join(directory, name), text),
+    json: async (...args) => JSON.parse(await ok(...args, '--json')),
+    /** Submits a shell script, and returns the job's id. */
+    submit: async (script, ...flags) =>
+      (await ok('submit', '--parsable', ...flags, '--', 'sh', '-c', script)).trim(),
+    async serve(...flags) {
+      const broker = start(['serve', ...flags]);
+      await expect.poll(() => broker.output.stdout + broker.output.stderr).toContain('listening');
+      return { ...broker, url: /http:\S+/.exec(broker.output.stdout)[0] };
+    },
+  };
+}
+
+/** One line on standard error, with no stack trace, and the status for bad input. */
+export function expectRefusal({ status, stdout, stderr }, message, expectedStatus = 2) {
+  expect({ status, stdout, lines: stderr.trimEnd().split('\n') }).toEqual({
+    status: expectedStatus,
+    stdout: '',
+    lines: [expect.stringContaining(message)],
+  });
+}

@@ -1,0 +1,76 @@
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { Broker } from '../../src/broker/broker.ts';
+import { Store } from '../../src/broker/store/store.ts';
+import { createPolicy } from '../../src/policies/registry.ts';
+import { gridOf } from './builders.ts';
+import { scratch } from './scratch.ts';
+
+/** The real broker on real SQLite, with a clock and a site that the test drives. */
+export function fakeWorld() {
+  const directory = scratch();
+  const timers = new Set();
+  let listener;
+  let closeLast;
+  onTestFinished(() => closeLast?.());
+
+  const world = {
+    nowMs: 1e12,
+    databasePath: join(directory, 'gridlark.db'),
+    launches: [],
+    stops: [],
+    recoveries: [],
+    faults: [],
+    store: undefined,
+
+    /** Starts a broker, in place of any earlier one. */
+    boot({ grid = gridOf(1), create = () => createPolicy('easy') } = {}) {
+      closeLast?.();
+      const store = (world.store = new Store(world.databasePath));
+      const broker = new Broker({
+        store,
+        grid,
+        policy: { name: 'test', create, work: async (input) => create().work(input) },
+        overheads: { launchMs: 0, graceMs: 0 },
+        logDirectory: directory,
+        owner: 'owner',
+        directory,
+        environment: {},
+        clock: {
+          now: () => world.nowMs,
+          after(delayMs, action) {
+            const timer = { atMs: world.nowMs + delayMs, action };
+            timers.add(timer);
+            return () => timers.delete(timer);
+          },
+        },
+        openSite(siteListener) {
+          listener = siteListener;
+          return {
+            start: (launch) => world.launches.push(launch),
+            recover: (tag) => world.recoveries.push(tag),
+            stop: (tag) => world.stops.push(tag),
+            close() {},
+          };
+        },
+        onFault: (error) => world.faults.push(error),
+      });
+      closeLast = () => (broker.close(), store.close());
+      broker.start();
+      return broker;
+    },
+
+    advance(ms) {
+      world.nowMs += ms;
+      for (const timer of [...timers])
+        if (timer.atMs <= world.nowMs && timers.delete(timer)) timer.action();
+    },
+
+    /** Ends the nth launch, counting from 0. */
+    end(index, report = { how: 'exited', exitCode: 0 }) {
+      listener.onEnd(world.launches[index].tag, report);
+      world.advance(0);
+    },
+  };
+  return world;
+}
