@@ -4,6 +4,7 @@ export default defineConfig({
   entry: {
     index: 'src/index.ts',
     cli: 'src/cli/main.ts',
+    'policy-worker': 'src/cli/policy-worker.ts',
     keeper: 'src/sites/local/keeper.ts',
   },
   platform: 'node',

@@ -88,7 +88,7 @@ test('an array, its dependant, a retry and a followed log', async () => {
   });
   expect(await json('show', last)).toMatchObject({
     state: 'cancelled',
-    reason: expect.stringContaining('1.2'),
+    reason: expect.stringContaining('job 1'),
   });
 
   write('mended');

@@ -78,6 +78,35 @@ test('a fresh run stops what a killed one left behind', async () => {
   expect([isAlive(pid), existsSync(path('stale'))]).toEqual([false, false]);
 });
 
+test('--resume redoes a job that failed while nothing watched, and takes up edits to waiting ones', async () => {
+  const { start, ok, write, path } = user();
+  const file = (time) => `jobs:
+  - { name: a, run: 'echo $$ >> pids; ${until('go')}; [ -e mended ]' }
+  - { name: b, run: sleep 0.3, after: [a], time: ${time} }`;
+  write('jobs.yaml', file('1ms'));
+  const running = start(['run', 'jobs.yaml']);
+  const pid = await firstLine(path('pids'));
+  await running.kill();
+  write('go');
+  await expect.poll(() => isAlive(pid)).toBe(false);
+  write('mended');
+  write('jobs.yaml', file('1h'));
+  expect(await ok('run', 'jobs.yaml', '--resume')).toContain('2 completed');
+});
+
+test("a fresh run is refused while the last one is still in the user's broker", async () => {
+  const { serve, start, run, ok, write, path } = user();
+  await serve();
+  write('jobs.txt', `echo $$ >> pids; ${until('go')}`);
+  const running = start(['run', 'jobs.txt']);
+  await firstLine(path('pids'));
+  await running.kill();
+  expectRefusal(await run('run', 'jobs.txt'), 'go on with --resume', 1);
+  write('go');
+  await ok('run', 'jobs.txt', '--resume');
+  expect(lines(path('pids'))).toHaveLength(1);
+});
+
 test('a hopeless deadline still runs, and is reported late', async () => {
   const { ok, write } = user();
   write('jobs.yaml', 'jobs: [{ name: slow, run: "true", time: 1h, deadline: 2001-01-01T00:00Z }]');

@@ -40,7 +40,7 @@ export function admit(
     const spec = specOf(job, status.awaited);
     const { promise, reservation: held } = job;
     const pool = held && engine.pools.find((candidate) => isPool(held, candidate));
-    const reservation = pool ? { pool, startMs: held.startMs } : undefined;
+    const reservation = held ? { pool: pool ?? undefined, startMs: held.startMs } : undefined;
     const refusal =
       how === 'arrived'
         ? engine.onArrival(spec, nowMs)

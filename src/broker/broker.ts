@@ -44,7 +44,7 @@ export interface BrokerOptions extends DispatcherOptions {
 
 /**
  * What users can ask of a broker; `Client` documents each operation. A request is checked in full
- * before anything is changed. Nothing is scheduled until `start`, or the first change.
+ * before anything is changed. No job is started before `start`.
  */
 export class Broker {
   private readonly store: Store;
@@ -57,7 +57,12 @@ export class Broker {
   }
 
   start(): void {
-    this.dispatcher.step(() => undefined);
+    this.dispatcher.start();
+  }
+
+  /** Resolves once the store says what became of the jobs that an earlier broker left running. */
+  catchUp(): Promise<void> {
+    return this.dispatcher.catchUp();
   }
 
   /** Running jobs carry on, and the next broker on this store picks them up. */
@@ -98,9 +103,10 @@ export class Broker {
     });
 
     return dispatcher.step((nowMs) => {
+      const context = this.contextOf(request);
+      this.amendBatch(batch, entries, context, nowMs);
       const earlier = store.jobs({ batch });
       const known = groupBy(earlier, (job) => job.batchKey);
-      const context = this.contextOf(request);
       const ids = new Map<string, string>();
       for (const { key, after, work } of entries) {
         const jobs = known.get(key);
@@ -110,12 +116,8 @@ export class Broker {
           batch,
           batchKey: key,
         };
-        ids.set(
-          key,
-          jobs
-            ? this.resume(jobs, work, context.environmentId, nowMs)
-            : this.add(work, place, nowMs),
-        );
+        if (jobs) this.requeue(jobs.filter(fellShort), () => work.needs, nowMs);
+        ids.set(key, jobs ? String(jobs[0]!.submissionId) : this.add(work, place, nowMs));
       }
       dispatcher.cancel(
         earlier.filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
@@ -224,17 +226,34 @@ export class Broker {
     return id;
   }
 
-  /** What went wrong may have been the limit or the environment, so the request's take the old ones' place. */
-  private resume(
-    jobs: readonly JobRecord[],
-    { name, needs }: Work,
-    environmentId: number,
+  /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
+  private amendBatch(
+    batch: string,
+    entries: readonly { key: string; work: Work }[],
+    context: Pick<Submission, 'directory' | 'environmentId'>,
     nowMs: number,
-  ): string {
-    const { submissionId } = jobs[0]!;
-    this.store.updateSubmission(submissionId, { name, environmentId });
-    this.requeue(jobs.filter(fellShort), () => needs, nowMs);
-    return String(submissionId);
+  ): void {
+    const { store } = this;
+    const unfinished = groupBy(
+      store.jobs({ batch }).filter((job) => job.state !== 'completed'),
+      (job) => job.batchKey,
+    );
+    for (const { key, work } of entries) {
+      const jobs = unfinished.get(key);
+      if (!jobs) continue;
+      store.updateSubmission(jobs[0]!.submissionId, {
+        ...context,
+        name: work.name,
+        maxRunning: work.array?.maxRunning ?? null,
+      });
+      for (const job of jobs) {
+        if (job.state === 'queued')
+          store.updateJob(job.id, { needs: work.needs, promise: null, reservation: null });
+        const attempt = job.state === 'running' ? store.latestAttempt(job) : undefined;
+        if (attempt?.stopAs === 'cancelled') store.requestStop(attempt, 'requeued');
+      }
+    }
+    if (unfinished.size > 0) this.dispatcher.reload(nowMs);
   }
 
   private requeue(
@@ -280,6 +299,7 @@ export class Broker {
 
   /** In the order of submission, each once. */
   private findAll(ids: readonly string[]): JobRecord[] {
+    this.dispatcher.load();
     const jobs = new Map(ids.flatMap((id) => this.find(id)).map((job) => [job.id, job]));
     return [...jobs.values()].sort(
       (a, b) => a.submissionId - b.submissionId || (a.task ?? 0) - (b.task ?? 0),

@@ -63,7 +63,7 @@ export class Dispatcher {
   private afterCommit: (() => void)[] = [];
   private cancelWake: (() => void) | undefined;
   private nextSaveMs = 0;
-  private closed = false;
+  private phase: 'paused' | 'scheduling' | 'closed' = 'paused';
 
   constructor(
     private readonly options: DispatcherOptions,
@@ -84,20 +84,45 @@ export class Dispatcher {
     return this.memory.engine;
   }
 
+  /** Until this is called, changes and ends are recorded, but nothing is started. */
+  start(): void {
+    this.phase = 'scheduling';
+    this.step(() => undefined);
+  }
+
+  /** Resolves once the store says what became of the jobs that an earlier broker left running. */
+  async catchUp(): Promise<void> {
+    this.step(() => undefined);
+    await this.site.caughtUp();
+    this.step(() => undefined);
+  }
+
   /** Makes a change, runs a round, and commits both or neither. */
   step<T>(change: (nowMs: number) => T): T {
-    const { engine } = this.memory;
-    if (!this.loaded) throw new Error('the jobs that were running could not be picked up again');
+    this.load();
     const nowMs = this.options.clock.now();
     const result = this.commit(() => {
       const changed = change(nowMs);
       this.takeReports(nowMs);
-      for (const decision of engine.decide(nowMs)) this.record(decision, nowMs);
+      const { engine } = this;
+      const decisions = this.phase === 'paused' ? engine.takeDecisions() : engine.decide(nowMs);
+      for (const decision of decisions) this.record(decision, nowMs);
       if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
       return changed;
     });
     this.sleep(nowMs);
     return result;
+  }
+
+  /** Rebuilding memory may end jobs, so call this before reading records in order to change them. */
+  load(): void {
+    if (!this.loaded) this.commit(() => (this.loaded = this.recover()));
+  }
+
+  /** Within a step: takes up changes that were made to the records of waiting jobs. */
+  reload(nowMs: number): void {
+    this.savePolicy(nowMs);
+    this.loaded = this.recover();
   }
 
   /** Within a step: hands newly queued jobs to the engine. */
@@ -119,14 +144,16 @@ export class Dispatcher {
   }
 
   close(): void {
-    this.closed = true;
+    this.phase = 'closed';
     this.cancelWake?.();
     this.site.close();
     if (this.loaded) this.savePolicy(this.options.clock.now());
   }
 
   private get memory(): Memory {
-    return this.loaded ?? this.commit(() => (this.loaded = this.recover()));
+    this.load();
+    if (!this.loaded) throw new Error('the jobs that were running could not be picked up again');
+    return this.loaded;
   }
 
   private commit<T>(change: () => T): T {
@@ -202,6 +229,7 @@ export class Dispatcher {
     const ranMs = report.endedMs === undefined ? 0 : Math.max(0, endedMs - startedMs);
     const { run, cost } = this.engine.onEnd(job.id, outcome, nowMs, ranMs);
     this.memory.running.delete(job.id);
+    this.afterCommit.push(() => this.site.forget(attempt.tag));
     store.endAttempt(attempt, { startedMs, endedMs, outcome, exitCode });
     store.updateJob(job.id, {
       state: outcome === 'requeued' ? 'queued' : outcome,
@@ -215,7 +243,7 @@ export class Dispatcher {
     const { store } = this;
     switch (decision.type) {
       case 'start':
-        return this.start(decision.run);
+        return this.launch(decision.run);
       case 'stop':
         return this.stop(decision.run.job.id, 'requeued');
       case 'drop':
@@ -239,7 +267,7 @@ export class Dispatcher {
     }
   }
 
-  private start(run: Run): void {
+  private launch(run: Run): void {
     const { store, options } = this;
     const { running } = this.memory;
     const job = store.job(run.job.id)!;
@@ -266,12 +294,12 @@ export class Dispatcher {
 
   private async work(requestId: number, input: Json): Promise<void> {
     const asker = this.loaded;
-    const stillWanted = () => !this.closed && this.loaded === asker;
+    const stillWanted = () => this.phase !== 'closed' && this.loaded === asker;
     try {
       const result = await this.options.policy.work(input);
       if (stillWanted()) this.step((nowMs) => this.engine.onAnswer(requestId, result, nowMs));
     } catch (error) {
-      if (this.closed) return;
+      if (this.phase === 'closed') return;
       // The policy would wait for its answer for ever, so it is started afresh.
       if (stillWanted()) this.startOver();
       this.options.onFault(error);
@@ -285,12 +313,14 @@ export class Dispatcher {
   }
 
   private sleep(nowMs: number): void {
-    if (this.loaded) this.wakeAfter(this.reports.size > 0 ? 0 : this.engine.nextWakeMs - nowMs);
+    if (!this.loaded) return;
+    const wakeMs = this.phase === 'paused' ? Infinity : this.engine.nextWakeMs;
+    this.wakeAfter(this.reports.size > 0 ? 0 : wakeMs - nowMs);
   }
 
   private wakeAfter(delayMs: number): void {
     this.cancelWake?.();
-    if (this.closed || delayMs === Infinity) return;
+    if (this.phase === 'closed' || delayMs === Infinity) return;
     // Timers stand still while a machine sleeps and overflow after 24 days, so long ones are split.
     this.cancelWake = this.options.clock.after(Math.min(delayMs, HOUR_MS), () => {
       try {

@@ -37,13 +37,15 @@ async function main(): Promise<void> {
   await program.parseAsync();
 }
 
-// A reader that has seen enough, such as `head`, is no failure.
-process.stdout.on('error', (error) => {
-  if (systemCode(error) !== 'EPIPE') throw error;
-  process.exit();
-});
+// A reader that has seen enough, or a closed terminal, must not end a command that watches over jobs.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error) => {
+    if (!['EPIPE', 'EIO'].includes(systemCode(error) ?? '')) throw error;
+  });
+}
 
 main().catch((error: unknown) => {
+  if (systemCode(error) === 'EPIPE') return;
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? EXIT.done : EXIT.badInput;
     return;

@@ -5,11 +5,14 @@ import type { Clock } from '../broker/dispatcher.ts';
 import { Home } from '../broker/home.ts';
 import { Store } from '../broker/store/store.ts';
 import type { Grid } from '../model/grid.ts';
+import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { createPolicy } from '../policies/registry.ts';
 import { LocalSite } from '../sites/local/local-site.ts';
 import { submitterContext } from './need-flags.ts';
-import type { PolicyChoice } from './policy-flags.ts';
+import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
+import type { PolicyTask } from './policy-worker.ts';
+import { Threads } from './threads.ts';
 
 const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
 
@@ -35,12 +38,14 @@ export interface OpenBroker {
 export function openBroker(
   directory: string,
   grid: Grid,
-  choice: PolicyChoice,
+  flags: PolicyFlags,
   onFault: (error: unknown) => void,
 ): OpenBroker {
+  const choice = choosePolicy(flags);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
   const create = () => createPolicy(choice.policy, choice);
+  const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const broker = new Broker({
     ...submitterContext(),
     owner: process.env.USER || userInfo().username,
@@ -49,7 +54,7 @@ export function openBroker(
     policy: {
       name: choice.policy.name,
       create,
-      work: (input) => Promise.resolve(create().work?.(input) ?? null),
+      work: (input) => threads.run({ flags, input }),
     },
     overheads: OVERHEADS,
     logDirectory: home.logDirectory,
@@ -68,6 +73,7 @@ export function openBroker(
   });
   const close = () => {
     broker.close();
+    threads.close();
     store.close();
     home.release();
   };

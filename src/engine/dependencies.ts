@@ -17,6 +17,8 @@ export interface Consequences {
   readonly doomed: readonly Entry[];
 }
 
+type SetDue = (job: Entry, dueMs: number) => void;
+
 const NO_CONSEQUENCES: Consequences = { ready: [], doomed: [] };
 
 /**
@@ -27,12 +29,15 @@ export class Dependencies {
   private readonly waiters = new Map<string, Set<Entry>>();
   private readonly awaited = new Map<Entry, Set<string>>();
   private readonly arrays = new Map<string, ArrayState>();
+  /** Jobs in a chain that have arrived since deadlines were last spread. */
+  private readonly unspread: Entry[] = [];
 
   constructor(private readonly jobs: ReadonlyMap<string, Entry>) {}
 
   /** Returns whether the job may run at once. */
   add(job: Entry): boolean {
     this.arrayOf(job)?.unfinished.add(job);
+    if (job.after.length > 0 || this.waiters.has(job.id)) this.unspread.push(job);
     if (job.after.length === 0) return this.takeTurn(job);
     this.awaited.set(job, new Set(job.after));
     for (const id of job.after) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
@@ -92,9 +97,16 @@ export class Dependencies {
     return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
   }
 
-  /** Passes a new job's deadline up its chain, so that what it waits for is as urgent as it is. */
-  spreadDeadline(arrival: Entry, setDue: (job: Entry, dueMs: number) => void): void {
-    if (this.waiters.size === 0) return;
+  /**
+   * Passes new jobs' deadlines up their chains, so that what a job waits for is as urgent as it is.
+   * The latest arrival goes first, which settles a whole chain in one walk.
+   */
+  spreadDeadlines(setDue: SetDue): void {
+    for (let job = this.unspread.pop(); job; job = this.unspread.pop())
+      this.spreadFrom(job, setDue);
+  }
+
+  private spreadFrom(arrival: Entry, setDue: SetDue): void {
     for (const dependant of this.waiters.get(arrival.id) ?? []) {
       if (latestStartMs(dependant) < arrival.dueMs) setDue(arrival, latestStartMs(dependant));
     }

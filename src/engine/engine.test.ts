@@ -92,6 +92,13 @@ describe('a policy', () => {
     );
   });
 
+  test('cannot change what the engine counts by', () => {
+    const { arrive, round } = scripted(gridOf(1, 1));
+    arrive('a');
+    expect(() => round(0, (_r, _job, pool) => pool.free.cpus++)).toThrow(TypeError);
+    expect(() => round(0, (_r, job) => job('a').pools.reverse())).toThrow(TypeError);
+  });
+
   test('may assign jobs, which start by rank at the agreed price', () => {
     const { engine, arrive, round } = scripted({
       sites: [{ name: 's', price: 10, pools: [{ name: 'p', cpus: 1 }] }],
@@ -308,5 +315,13 @@ test('a quote refuses what no pool could do, and changes nothing', () => {
   );
   expect(quote({ budget: 0.5 }).refusal.reason).toBe('it would cost 1, and the budget is 0.5');
   expect(quote({ budget: 1, deadlineMs: 3_600_000 })).toEqual({});
+  const tasks = ['a', 'b'].map((id) => ({
+    id,
+    submitMs: 0,
+    cpus: 1,
+    limitMs: 60_000,
+    deadlineMs: 90_000,
+  }));
+  expect(engine.quote(tasks, 0).refusal.reason).toContain('together the tasks may take 2m');
   expect(engine.decide(0)).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import type { Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
-import { whyHopeless, whyNoPool } from './feasibility.ts';
+import { whyHopeless, whyNoPool, whyTooMuchWork } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
 import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf } from './pool.ts';
@@ -16,7 +16,7 @@ import { State, type Overheads } from './state.ts';
 /** What had been decided about a job before a restart. */
 export interface Recovered {
   readonly promise?: DeadlinePromise;
-  readonly reservation?: { readonly pool: Pool; readonly startMs: number };
+  readonly reservation?: { readonly pool: Pool | undefined; readonly startMs: number };
   readonly run?: { readonly pool: Pool; readonly startMs: number; readonly price: number };
 }
 
@@ -81,13 +81,11 @@ export class Engine {
     }
     if (job.pools.length === 0) return whyNoPool(job, state.pools);
     this.admit(job);
-    const pool = job.pools.find((candidate) => candidate === reservation?.pool);
-    if (reservation && pool) {
+    if (reservation) {
       const { startMs } = reservation;
-      state.ledger.add(
-        { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) },
-        state.nowMs,
-      );
+      const pool = job.pools.find((candidate) => candidate === reservation.pool);
+      const hold = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
+      if (!hold || state.ledger.replace([hold], state.nowMs)) this.reportLost([job]);
     }
     return undefined;
   }
@@ -138,6 +136,7 @@ export class Engine {
   decide(nowMs: number): readonly Decision[] {
     this.advance(nowMs);
     const { state, round } = this;
+    state.dependencies.spreadDeadlines(state.setDue);
     for (const pool of state.pools) pool.extendOutlived(state.nowMs);
     this.startReserved();
     round.wakeMs = Infinity;
@@ -145,9 +144,14 @@ export class Engine {
     this.startReserved();
     this.startAssigned();
 
-    const { decisions } = state;
-    state.decisions = [];
     if (round.arrivals.length > 0) round.arrivals = [];
+    return this.takeDecisions();
+  }
+
+  /** What events alone have decided, with no round. @internal */
+  takeDecisions(): readonly Decision[] {
+    const { decisions } = this.state;
+    this.state.decisions = [];
     return decisions;
   }
 
@@ -168,7 +172,8 @@ export class Engine {
             : whyHopeless(job, this.state.nowMs);
         if (refusal) return { refusal };
       }
-      return this.policy.quote?.(jobs, this.round) ?? {};
+      const refusal = whyTooMuchWork(jobs, this.state.nowMs);
+      return refusal ? { refusal } : (this.policy.quote?.(jobs, this.round) ?? {});
     });
   }
 
@@ -213,7 +218,6 @@ export class Engine {
     const { state } = this;
     state.register(job);
     if (state.dependencies.add(job)) state.enqueue(job);
-    state.dependencies.spreadDeadline(job, state.setDue);
   }
 
   /** Removes a job, frees those that waited for it, and drops those that now never can run. */

@@ -35,3 +35,18 @@ export function whyHopeless(job: Entry, nowMs: number): Refusal | undefined {
     `the job may take ${formatDuration(quickestMs)}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
   );
 }
+
+/** Why jobs that could each meet their deadline cannot all do so, even with the grid to themselves. */
+export function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefined {
+  const jobs = all.filter((job) => job.limitMs < Infinity && job.deadlineMs < Infinity);
+  if (jobs.length < 2) return undefined;
+  const pools = new Set([...new Set(jobs.map((job) => job.pools))].flat());
+  const power = [...pools].reduce((sum, pool) => sum + pool.size.cpus * pool.speed, 0);
+  const neededMs = jobs.reduce((sum, job) => sum + job.cpus * job.limitMs, 0) / power;
+  const leftMs = jobs.reduce((latest, job) => Math.max(latest, job.deadlineMs), nowMs) - nowMs;
+  if (neededMs <= leftMs) return undefined;
+  return never(
+    'deadline',
+    `together the tasks may take ${formatDuration(neededMs)}, and the deadline is in ${formatDuration(leftMs)}`,
+  );
+}

@@ -19,14 +19,13 @@ export class Ledger {
 
   constructor(private readonly dependencies: Dependencies) {}
 
-  timeline(pool: PoolState, nowMs: number): Timeline {
+  timeline(pool: PoolState): Timeline {
     let timeline = this.timelines.get(pool);
     if (!timeline) {
       timeline = Timeline.constant(pool.capacity);
-      for (const run of pool.running) timeline.take(run.job, nowMs, run.firmEndMs);
+      for (const run of pool.running) timeline.take(run.job, run.startMs, run.firmEndMs);
       this.timelines.set(pool, timeline);
     }
-    timeline.forgetBefore(nowMs);
     return timeline;
   }
 
@@ -37,7 +36,7 @@ export class Ledger {
     if (own && endMs > own.endMs) return false;
     // Its own slot already covers the job from the slot's start.
     const untilMs = own?.pool === pool ? Math.min(endMs, own.startMs) : endMs;
-    return untilMs <= nowMs || this.timeline(pool, nowMs).fits(job, nowMs, untilMs);
+    return untilMs <= nowMs || this.timeline(pool).fits(job, nowMs, untilMs);
   }
 
   onStart(run: ActiveRun, nowMs: number): void {
@@ -46,7 +45,9 @@ export class Ledger {
   }
 
   onEnd(run: ActiveRun, nowMs: number): void {
-    this.timelines.get(run.pool)?.release(run.job, nowMs, run.firmEndMs);
+    const timeline = this.timelines.get(run.pool);
+    timeline?.release(run.job, nowMs, run.firmEndMs);
+    timeline?.forgetBefore(nowMs);
   }
 
   /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
@@ -61,8 +62,8 @@ export class Ledger {
     return refusal;
   }
 
-  add(hold: Hold, nowMs: number): void {
-    this.timeline(hold.pool, nowMs).take(hold.job, Math.max(nowMs, hold.startMs), hold.endMs);
+  private add(hold: Hold, nowMs: number): void {
+    this.timeline(hold.pool).take(hold.job, Math.max(nowMs, hold.startMs), hold.endMs);
     this.holds.add(hold);
     hold.job.reservation = hold;
   }
@@ -70,7 +71,7 @@ export class Ledger {
   drop(job: Entry, nowMs: number): void {
     const hold = job.reservation;
     if (!hold) return;
-    this.timeline(hold.pool, nowMs).release(job, Math.max(nowMs, hold.startMs), hold.endMs);
+    this.timeline(hold.pool).release(job, Math.max(nowMs, hold.startMs), hold.endMs);
     this.holds.delete(hold);
     job.reservation = undefined;
   }
@@ -101,7 +102,7 @@ export class Ledger {
     for (const hold of holds) {
       const { job, pool, startMs, endMs } = hold;
       if (job.reservation) return never('promise', `job ${job.id} is given two reservations`);
-      if (!this.timeline(pool, nowMs).fits(job, Math.max(nowMs, startMs), endMs)) {
+      if (!this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs)) {
         return notYet('promise', `the pool is not certain to have room for job ${job.id} then`);
       }
       this.add(hold, nowMs);

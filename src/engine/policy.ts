@@ -38,6 +38,8 @@ export interface Policy {
 export interface Demand extends Resources {
   /** On a pool of speed 1: the limit, or a guess for a job that has none. */
   readonly estimateMs: number;
+  /** The pools that pass every filter. */
+  readonly pools: readonly Pool[];
 }
 
 /** A job as a policy sees it. It has no run time. An unstated bound is `Infinity`. */
@@ -58,8 +60,7 @@ export interface Job extends Demand {
   readonly restartable: boolean;
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
-  /** The pools that pass every filter, in the grid's order. */
-  readonly pools: readonly Pool[];
+
   /** `held` jobs wait for a dependency, or for their turn in an array. */
   readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
   readonly promise: DeadlinePromise | undefined;
@@ -99,7 +100,8 @@ export interface Queue extends Iterable<Job> {
   readonly size: number;
   /**
    * The first job behind `after` (or the very first) that passes `test`. Whatever passes must also
-   * pass when it asks for less, because whole stretches are skipped by testing their least demand.
+   * pass when it asks for less or may use more pools, because whole stretches are skipped by testing
+   * their least demand.
    */
   next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
 }

@@ -1,12 +1,5 @@
 import type { PoolSpec, SiteSpec } from '../model/grid.ts';
-import {
-  credit,
-  debit,
-  fitsWithin,
-  tallyOf,
-  type Resources,
-  type Tally,
-} from '../model/resources.ts';
+import { debit, fitsWithin, tallyOf, type Resources } from '../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../model/units.ts';
 import type { ActiveRun } from './entry.ts';
 import type { Job, Pool } from './policy.ts';
@@ -27,7 +20,8 @@ export class PoolState implements Pool {
   /** The pool with all its machines up. Filters judge by this. */
   readonly size: Resources;
   capacity: Resources;
-  free: Tally;
+  /** Frozen, like `capacity`: policies read these very objects, and the engine checks against them. */
+  free: Resources;
   readonly running = new RunningList();
   readonly assigned = new JobQueue(
     ({ assignment: a }, { assignment: b }) => a!.rank - b!.rank || a!.sequence - b!.sequence,
@@ -43,12 +37,14 @@ export class PoolState implements Pool {
     this.label = `${site.name}/${spec.name}`;
     this.speed = spec.speed ?? 1;
     this.price = site.price ?? 0;
-    this.size = this.capacity = {
-      cpus: spec.cpus,
-      memoryBytes: spec.memoryBytes ?? Infinity,
-      gpus: spec.gpus ?? 0,
-    };
-    this.free = tallyOf(this.size);
+    this.size =
+      this.capacity =
+      this.free =
+        Object.freeze({
+          cpus: spec.cpus,
+          memoryBytes: spec.memoryBytes ?? Infinity,
+          gpus: spec.gpus ?? 0,
+        });
   }
 
   transferMs({ origin, inputBytes }: Job): number {
@@ -99,22 +95,21 @@ export class PoolState implements Pool {
   }
 
   occupy(run: ActiveRun): void {
-    debit(this.free, run.job);
     this.running.add(run);
-    this.countForUser(run.job, run.job.cpus);
+    this.count(run.job, 1);
   }
 
   vacate(run: ActiveRun): void {
-    credit(this.free, run.job);
     this.running.delete(run);
-    this.countForUser(run.job, -run.job.cpus);
+    this.count(run.job, -1);
   }
 
   /** Running jobs stay, so `free` is negative until enough of them end. */
   resize(capacity: Resources): void {
-    this.capacity = tallyOf(capacity);
-    this.free = tallyOf(capacity);
-    for (const run of this.running) debit(this.free, run.job);
+    const free = tallyOf(capacity);
+    for (const run of this.running) debit(free, run.job);
+    this.capacity = Object.freeze(tallyOf(capacity));
+    this.free = Object.freeze(free);
   }
 
   /** Gives a new expected end to each job that has outlived its own: its limit, or else twice its age. */
@@ -131,9 +126,15 @@ export class PoolState implements Pool {
     }
   }
 
-  private countForUser({ user }: Job, cpus: number): void {
+  private count({ user, cpus, memoryBytes, gpus }: Job, sign: 1 | -1): void {
+    const { free } = this;
+    this.free = Object.freeze({
+      cpus: free.cpus - sign * cpus,
+      memoryBytes: free.memoryBytes - sign * memoryBytes,
+      gpus: free.gpus - sign * gpus,
+    });
     if (this.spec.maxCpusPerUser === undefined) return;
-    this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + cpus);
+    this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + sign * cpus);
   }
 }
 

@@ -1,5 +1,5 @@
 import { asEntry, type Entry } from './entry.ts';
-import type { Demand, Job, Queue } from './policy.ts';
+import type { Demand, Job, Pool, Queue } from './policy.ts';
 import { SortedList } from './sorted-list.ts';
 
 /** Each chunk knows its least demand, so backfilling skips the stretches where nothing can fit. */
@@ -23,12 +23,19 @@ export class JobQueue extends SortedList<Entry, Demand> implements Queue {
 }
 
 function leastDemand(jobs: readonly Demand[]): Demand {
-  let { cpus, memoryBytes, gpus, estimateMs } = jobs[0]!;
+  let { cpus, memoryBytes, gpus, estimateMs, pools } = jobs[0]!;
+  let previous = pools;
   for (const job of jobs) {
     if (job.cpus < cpus) cpus = job.cpus;
     if (job.memoryBytes < memoryBytes) memoryBytes = job.memoryBytes;
     if (job.gpus < gpus) gpus = job.gpus;
     if (job.estimateMs < estimateMs) estimateMs = job.estimateMs;
+    if (job.pools !== previous && job.pools !== pools) pools = union(pools, (previous = job.pools));
   }
-  return { cpus, memoryBytes, gpus, estimateMs };
+  return { cpus, memoryBytes, gpus, estimateMs, pools };
+}
+
+function union(a: readonly Pool[], b: readonly Pool[]): readonly Pool[] {
+  const both = new Set([...a, ...b]);
+  return both.size === a.length ? a : both.size === b.length ? b : [...both];
 }

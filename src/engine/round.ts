@@ -46,7 +46,7 @@ export class CheckedRound implements Round {
   }
 
   firmTimeline(pool: Pool): Timeline {
-    return this.state.ledger.timeline(asPoolState(pool), this.nowMs).copy();
+    return this.state.ledger.timeline(asPoolState(pool)).copy();
   }
 
   /** Everything that stands between the job and a start in this pool, for `start` and for `explain`. */

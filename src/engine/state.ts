@@ -26,6 +26,7 @@ export class State {
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
   decisions: Decision[] = [];
+  private readonly poolLists = new Map<string, readonly PoolState[]>();
   private sequence = 0;
 
   constructor(
@@ -36,13 +37,14 @@ export class State {
     this.pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
       .map(({ site, spec }, index) => new PoolState(spec, site, index));
+    Object.freeze(this.pools);
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
 
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
   draft(spec: JobSpec, offset = 0): Entry {
     const job = new Entry(spec, this.sequence + offset);
-    job.pools = eligiblePools(job, this.pools);
+    job.pools = this.shared(eligiblePools(job, this.pools));
     return job;
   }
 
@@ -131,6 +133,14 @@ export class State {
     this.ledger.drop(job, this.nowMs);
     job.phase = 'ended';
     this.jobs.delete(job.id);
+  }
+
+  /** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */
+  private shared(pools: readonly PoolState[]): readonly PoolState[] {
+    if (pools.length === this.pools.length) return this.pools;
+    const key = pools.map((pool) => pool.index).join();
+    if (!this.poolLists.has(key)) this.poolLists.set(key, Object.freeze(pools));
+    return this.poolLists.get(key)!;
   }
 
   private unqueue(job: Entry): void {

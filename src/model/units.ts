@@ -110,13 +110,14 @@ export function formatSize(bytes: number): string {
 export function formatDuration(ms: number): string {
   if (ms < SECOND_MS) return ms === 0 ? '0s' : `${Math.round(ms)}ms`;
   if (ms < MINUTE_MS) return `${Number((ms / SECOND_MS).toFixed(1))}s`;
-  const [major, majorMs, minor, minorMs] =
-    ms < HOUR_MS
-      ? ['m', MINUTE_MS, 's', SECOND_MS]
-      : ms < DAY_MS
-        ? ['h', HOUR_MS, 'm', MINUTE_MS]
-        : ['d', DAY_MS, 'h', HOUR_MS];
-  const rounded = Math.round(ms / minorMs) * minorMs;
-  const rest = (rounded % majorMs) / minorMs;
-  return `${Math.floor(rounded / majorMs)}${major}${rest ? ` ${rest}${minor}` : ''}`;
+  const step = ms < HOUR_MS ? SECOND_MS : ms < DAY_MS ? MINUTE_MS : HOUR_MS;
+  let rest = Math.round(ms / step) * step;
+  const parts = Object.entries({ d: DAY_MS, h: HOUR_MS, m: MINUTE_MS, s: SECOND_MS }).flatMap(
+    ([unit, unitMs]) => {
+      const count = Math.floor(rest / unitMs);
+      rest -= count * unitMs;
+      return count > 0 ? `${count}${unit}` : [];
+    },
+  );
+  return parts.join(' ');
 }

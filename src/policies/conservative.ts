@@ -2,12 +2,21 @@ import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '.
 import type { Timeline } from '../engine/timeline.ts';
 import { formatDuration } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
+import { bound } from './parameters.ts';
 import { comparePools } from './shared/placement.ts';
 
-export const conservative: PolicyDefinition = {
+const parameters = {
+  depth: bound(
+    'How many of the waiting jobs get slots. The time taken grows with its square.',
+    'all',
+  ),
+};
+
+export const conservative: PolicyDefinition<typeof parameters> = {
   name: 'conservative',
   description: 'Conservative backfilling: every job gets a slot, and no later job may delay it.',
-  create: () => new Conservative(),
+  parameters,
+  create: ({ depth }) => new Conservative(depth),
 };
 
 const SLOT_CAME: Terms = { reason: 'its slot came up' };
@@ -29,6 +38,8 @@ class Conservative implements Policy {
   private plan: Timeline[] | undefined;
   private nextStartMs = Infinity;
   private roomFreed = false;
+
+  constructor(private readonly depth: number) {}
 
   onEnd({ job, run }: Ending, { nowMs }: View): void {
     const slot = this.slots.get(job);
@@ -53,7 +64,7 @@ class Conservative implements Policy {
     const plan = (this.plan ??= this.freshPlan(round));
     for (const timeline of plan) timeline.forgetBefore(round.nowMs);
 
-    const waiting = [...round.queue];
+    const waiting = this.planned(round);
     if (this.roomFreed) {
       for (const job of waiting) if (this.slots.has(job)) this.place(job, plan, round.nowMs);
     }
@@ -68,6 +79,9 @@ class Conservative implements Policy {
       this.nextStartMs = Math.min(this.nextStartMs, slot.startMs);
       if (slot.startMs > round.nowMs) round.wakeAt(slot.startMs);
     }
+    // Each start lets another job into the plan.
+    if (waiting.length >= this.depth && waiting.some((job) => job.phase === 'running'))
+      round.wakeAt(round.nowMs);
   }
 
   explain(job: Job, { nowMs }: View): Rationale | undefined {
@@ -76,6 +90,16 @@ class Conservative implements Policy {
     return {
       reason: `its slot in ${slot.pool.label} begins in ${formatDuration(Math.max(0, slot.startMs - nowMs))}`,
     };
+  }
+
+  /** The front of the queue, and any job that was given a slot before others went ahead of it. */
+  private planned({ queue }: View): Job[] {
+    if (queue.size <= this.depth) return [...queue];
+    const jobs = new Set<Job>();
+    for (let job = queue.next(); job && jobs.size < this.depth; job = queue.next(job))
+      jobs.add(job);
+    for (const job of this.slots.keys()) if (job.phase === 'queued') jobs.add(job);
+    return [...jobs];
   }
 
   private freshPlan({ pools, nowMs }: View): Timeline[] {
@@ -98,7 +122,10 @@ class Conservative implements Policy {
       const startMs = plan[pool.index]!.earliestStart(job, durationMs, nowMs, heldFromMs);
       if (startMs === heldFromMs) continue;
       const endMs = startMs + durationMs;
-      if (!best || (endMs - best.endMs || comparePools(job, pool, best.pool)) < 0) {
+      if (
+        !best ||
+        (endMs - best.endMs || startMs - best.startMs || comparePools(job, pool, best.pool)) < 0
+      ) {
         best = { pool, startMs, endMs };
       }
     }

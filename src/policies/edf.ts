@@ -10,5 +10,5 @@ export function byDeadline(a: Job, b: Job): number {
 export const edf: PolicyDefinition = {
   name: 'edf',
   description: 'Earliest deadline first, with backfilling. Dependencies inherit deadlines.',
-  create: () => backfilling({ queue: byDeadline }),
+  create: () => backfilling({ order: byDeadline }),
 };

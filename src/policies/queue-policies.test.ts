@@ -45,6 +45,16 @@ describe('on four CPUs', () => {
     expect(starts('conservative', gridOf(4), jobs)).toEqual({ a: 0, b: 10, c: 20 });
   });
 
+  test('conservative with a depth plans only the front of the queue, and still fills the pool', () => {
+    const jobs = [
+      ...blocked,
+      job('short', { submit: 2 }),
+      ...['x', 'y'].map((id) => job(id, { submit: 500 })),
+    ];
+    const { short, y } = starts('conservative', gridOf(4), jobs, { settings: { depth: 1 } });
+    expect([short, y].map(Math.round)).toEqual([110, 500]);
+  });
+
   test('sjbf backfills the shortest first, and easy the oldest', () => {
     const jobs = [
       ...blocked,

@@ -4,5 +4,5 @@ import { backfilling } from './shared/backfill.ts';
 export const sjbf: PolicyDefinition = {
   name: 'sjbf',
   description: 'EASY, with the jobs that may backfill taken shortest limit first.',
-  create: () => backfilling({ candidates: (a, b) => a.estimateMs - b.estimateMs }),
+  create: () => backfilling({ shortestFirst: true }),
 };

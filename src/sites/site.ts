@@ -9,6 +9,10 @@ export interface Site {
   start(launch: Launch): void;
   /** Picks up an attempt that an earlier broker recorded at `recordedMs`. It never starts one. */
   recover(tag: string, recordedMs: number): void;
+  /** Resolves once each recovered attempt has been reported, or is known to be running. */
+  caughtUp(): Promise<void>;
+  /** The attempt's end is on the broker's disk, so the site may drop its own records of it. */
+  forget(tag: string): void;
   /** Asks the job to end, and kills it after the grace. */
   stop(tag: string): void;
   /** Lets go of the site. Its jobs run on. */

@@ -50,6 +50,8 @@ export function fakeWorld() {
             start: (launch) => world.launches.push(launch),
             recover: (tag) => world.recoveries.push(tag),
             stop: (tag) => world.stops.push(tag),
+            caughtUp: async () => {},
+            forget() {},
             close() {},
           };
         },

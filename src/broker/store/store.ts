@@ -124,9 +124,14 @@ export class Store {
     return String(submissionId);
   }
 
-  updateSubmission(id: number, change: Pick<Submission, 'name' | 'environmentId'>): void {
+  updateSubmission(
+    id: number,
+    change: Pick<Submission, 'name' | 'directory' | 'environmentId' | 'maxRunning'>,
+  ): void {
     this.run(
-      'UPDATE submissions SET name = :name, environment_id = :environmentId WHERE id = :id',
+      `UPDATE submissions
+       SET name = :name, directory = :directory, environment_id = :environmentId, max_running = :maxRunning
+       WHERE id = :id`,
       { ...change, id },
     );
   }
@@ -137,10 +142,11 @@ export class Store {
 
   /** In the order of submission, which puts every job after those it depends on. */
   jobs({ id, batch, state, changedAfter }: JobQuery = {}): JobRecord[] {
+    // For a client that follows a large array or batch, the few recent changes are the better index.
+    const unindexed = changedAfter ? '+' : '';
     const conditions = [
-      id !== undefined && idCondition(id),
-      // For a client that follows a batch, the few recent changes are the better index.
-      batch !== undefined && (changedAfter ? '+batch = :batch' : 'batch = :batch'),
+      id !== undefined && unindexed + idCondition(id),
+      batch !== undefined && `${unindexed}batch = :batch`,
       state !== undefined && 'state = :state',
       changedAfter !== undefined && 'revision > :changedAfter',
     ].filter(Boolean);

@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import type { JobStatus } from '../../api/schemas.ts';
 import { readJobFile } from '../../formats/job-file.ts';
 import { EXIT } from '../exit.ts';
-import { followToEnd } from '../follow.ts';
+import { followToEnd, throughRestarts } from '../follow.ts';
 import { withLiveGridFlags } from '../live-grid.ts';
 import { withExample } from '../options.ts';
 import { complain } from '../output.ts';
@@ -56,7 +56,7 @@ async function follow(
     const stopped = interrupted.then(async () => {
       progress.stop();
       complain('stopping the jobs; press Ctrl-C again to leave without waiting for them');
-      await service.cancel(ids);
+      await throughRestarts(() => service.cancel(ids));
       return ended;
     });
     return (await Promise.race([ended, stopped])).filter(inFile);
@@ -65,13 +65,14 @@ async function follow(
   }
 }
 
-/** Resolves at the first Ctrl-C or TERM. A second one ends the process in the usual way. */
+/** Resolves at the first Ctrl-C, TERM or hang-up. A second one ends the process in the usual way. */
 function interruption(): Promise<void> {
+  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
   return new Promise((resolve) => {
     const onSignal = () => {
-      process.off('SIGINT', onSignal).off('SIGTERM', onSignal);
+      for (const signal of signals) process.off(signal, onSignal);
       resolve();
     };
-    process.on('SIGINT', onSignal).on('SIGTERM', onSignal);
+    for (const signal of signals) process.on(signal, onSignal);
   });
 }

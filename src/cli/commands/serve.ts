@@ -24,7 +24,7 @@ async function run(flags: GridFlags & PolicyFlags & { port?: number }): Promise<
   const grid = liveGrid(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   const onFault = (error: unknown) => complain(`${new Date().toISOString()} ${messageOf(error)}`);
-  const { broker, home, close } = openBroker(defaultHome(), grid, choice, onFault);
+  const { broker, home, close } = openBroker(defaultHome(), grid, flags, onFault);
   let server;
   try {
     server = await createServer(broker, {

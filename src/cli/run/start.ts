@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
-import { findBroker } from '../../api/home.ts';
+
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
 import { checkedWork } from '../../broker/specs.ts';
 import { Engine } from '../../engine/engine.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
+import type { Grid } from '../../model/grid.ts';
+import { isFinal } from '../../model/job.ts';
+import { plural } from '../../model/words.ts';
 import { makeOutDirectory } from '../directory.ts';
+import { followToEnd } from '../follow.ts';
 import { liveGrid, type GridFlags } from '../live-grid.ts';
-import { openBroker } from '../open-broker.ts';
+import { openBroker, type OpenBroker } from '../open-broker.ts';
 import { complain } from '../output.ts';
 import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
 import { readJournal, writeJournal, type Journal } from './journal.ts';
@@ -38,13 +42,25 @@ export async function startRun(plan: Plan): Promise<StartedRun> {
   const last = readJournal(directory);
   if (flags.resume && !last)
     complain(`${directory} holds no earlier run, so this one starts from the beginning`);
-  const journal =
+  const journal: Journal =
     flags.resume && last
       ? last
-      : { batch: randomUUID(), broker: findBroker() ? ('user' as const) : ('own' as const) };
+      : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
   return journal.broker === 'user'
     ? startOnUsersBroker(plan, journal, last)
     : startOnOwnBroker(plan, journal);
+}
+
+/** A broker that was killed can leave a plausible address. One named by `GRIDLARK_URL` has to answer. */
+async function usersBrokerIsUp(): Promise<boolean> {
+  try {
+    await new Client().sites();
+    return true;
+  } catch (error) {
+    if (error instanceof GridlarkError && error.code === 'unreachable' && !process.env.GRIDLARK_URL)
+      return false;
+    throw error;
+  }
 }
 
 async function startOnUsersBroker(
@@ -54,7 +70,15 @@ async function startOnUsersBroker(
 ): Promise<StartedRun> {
   choosePolicy(flags);
   const client = new Client();
-  await client.sites();
+  const previous = last?.broker === 'user' ? await client.jobs({ batch: last.batch }) : [];
+  const unfinished = previous.filter((job) => !isFinal(job.state)).length;
+  if (!flags.resume && unfinished > 0) {
+    throw new GridlarkError(
+      'conflict',
+      `the last run in ${directory} still has ${plural(unfinished, 'job')} in your broker; go on with --resume, or choose another --out`,
+    );
+  }
+  if (last?.broker === 'own') (await openOwnBroker(directory, liveGrid({}), {})).close();
   const ignored = (['grid', 'cpus', 'policy', 'set', 'seed'] as const).filter(
     (name) => flags[name] !== undefined,
   );
@@ -81,24 +105,14 @@ async function startOnOwnBroker(
   { path, batch, directory, flags }: Plan,
   journal: Journal,
 ): Promise<StartedRun> {
-  const choice = choosePolicy(flags);
+  choosePolicy(flags);
   const grid = liveGrid(flags);
   const filters = new Engine(grid, { decide: () => undefined });
   for (const job of batch.jobs) at(path, () => checkedWork(job, '', filters));
 
   makeOutDirectory(directory);
-  const { broker, close } = openBroker(directory, grid, choice, (error) =>
-    complain(`${messageOf(error)}; trying again`),
-  );
+  const { broker, close } = await openOwnBroker(directory, grid, flags);
   try {
-    if (!flags.resume) {
-      // A run that was killed leaves jobs behind, which a fresh one must not inherit.
-      const leftovers = [
-        ...(await broker.jobs({ state: 'running' })),
-        ...(await broker.jobs({ state: 'queued' })),
-      ];
-      if (leftovers.length > 0) broker.cancel(leftovers.map((job) => job.id));
-    }
     writeJournal(directory, journal);
     const service: StartedRun['service'] = {
       jobs: (filter) => broker.jobs(filter),
@@ -106,9 +120,36 @@ async function startOnOwnBroker(
       cancel: (ids) => Promise.resolve(broker.cancel(ids)),
       sites: () => Promise.resolve(broker.sites()),
     };
-    return started(service, journal, broker.putBatch(journal.batch, batch), close);
+    const receipt = broker.putBatch(journal.batch, batch);
+    broker.start();
+    return started(service, journal, receipt, close);
   } catch (error) {
     close();
+    throw error;
+  }
+}
+
+/** Learns what became of a run that was killed. Unless it is to be resumed, stops what is left of it. */
+async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Promise<OpenBroker> {
+  const opened = openBroker(directory, grid, flags, (error) =>
+    complain(`${messageOf(error)}; trying again`),
+  );
+  const { broker } = opened;
+  try {
+    await broker.catchUp();
+    if (flags.resume) return opened;
+    const leftovers = [
+      ...(await broker.jobs({ state: 'running' })),
+      ...(await broker.jobs({ state: 'queued' })),
+    ];
+    if (leftovers.length > 0)
+      complain(`cancelling ${plural(leftovers.length, 'job')} that the last run left behind`);
+    for (const { id, state } of broker.cancel(leftovers.map((job) => job.id))) {
+      if (!isFinal(state)) await followToEnd(broker, { id });
+    }
+    return opened;
+  } catch (error) {
+    opened.close();
     throw error;
   }
 }

@@ -3,6 +3,7 @@ import type {
   Job,
   Policy,
   Pool,
+  Queue,
   Rationale,
   Round,
   Terms,
@@ -12,10 +13,14 @@ import { debit, fitsWithin, tallyOf, type Tally } from '../../model/resources.ts
 import { formatDuration } from '../../model/units.ts';
 import { quickestFreePool, startInOrder } from './placement.ts';
 
-type Order = (a: Job, b: Job) => number;
+interface BackfillOptions {
+  readonly order?: Policy['order'];
+  /** Whether jobs may pass the head shortest first, and not in queue order. */
+  readonly shortestFirst?: boolean;
+}
 
 const BACKFILLED: Terms = {
-  reason: 'it was backfilled: it delays the head of the queue in no way',
+  reason: 'it was backfilled, without delaying the head of the queue',
 };
 
 /** When and where the head of the queue is to start, and what it will leave unused there. */
@@ -29,47 +34,84 @@ interface Shadow {
  * EASY backfilling, after Lifka, "The ANL/IBM SP Scheduling System". Jobs start in order. The first
  * that must wait is given the earliest room, and later jobs may pass it if they leave that room alone.
  */
-export function backfilling(orders: { queue?: Order; candidates?: Order } = {}): Policy {
+export function backfilling({ order, shortestFirst = false }: BackfillOptions = {}): Policy {
   return {
-    order: orders.queue,
+    order,
     decide(round) {
       const head = startInOrder(round);
-      if (head) backfill(round, head, orders.candidates);
+      // Finding the shadow walks the running jobs, so first see whether any job could use the answer.
+      const shadow = head && round.queue.next(head, fitsSomewhereNow) && shadowOf(round, head);
+      if (!shadow) return;
+      const gap = new Gap(round, shadow);
+      if (shortestFirst) fillShortestFirst(gap, round.queue, head);
+      else fillInOrder(gap, round.queue, head);
     },
     explain,
   };
 }
 
-function backfill(round: Round, head: Job, order: Order | undefined): void {
-  const { queue, pools, nowMs } = round;
-  // Finding the shadow walks the running jobs, so first see whether any job could use the answer.
-  if (!queue.next(head, (demand) => pools.some((pool) => fitsWithin(demand, pool.free)))) return;
-  const shadow = shadowOf(round, head);
-  if (!shadow) return;
+function fitsSomewhereNow(demand: Demand): boolean {
+  for (const pool of demand.pools) if (fitsWithin(demand, pool.free)) return true;
+  return false;
+}
 
-  const windowMs = shadow.atMs - nowMs;
-  const mayStart = (demand: Demand) => {
-    for (const pool of pools) {
+function fillInOrder(gap: Gap, queue: Queue, head: Job): void {
+  for (let job = queue.next(head, gap.mayHold); job; job = queue.next(job, gap.mayHold))
+    gap.tryToStart(job);
+}
+
+function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
+  for (;;) {
+    let shortest: Job | undefined;
+    const improves = (demand: Demand) =>
+      demand.estimateMs < (shortest?.estimateMs ?? Infinity) && gap.mayHold(demand);
+    for (let job = queue.next(head, improves); job; job = queue.next(job, improves)) {
+      if (gap.poolFor(job)) shortest = job;
+    }
+    if (!shortest) return;
+    gap.tryToStart(shortest);
+  }
+}
+
+/** The room that is free now and that the head of the queue will not miss. */
+class Gap {
+  private readonly windowMs: number;
+
+  constructor(
+    private readonly round: Round,
+    private readonly shadow: Shadow,
+  ) {
+    this.windowMs = shadow.atMs - round.nowMs;
+  }
+
+  /** A quick test that never turns away a job that could start. */
+  readonly mayHold = (demand: Demand): boolean => {
+    for (const pool of demand.pools) {
       if (!fitsWithin(demand, pool.free)) continue;
-      if (pool !== shadow.pool || fitsWithin(demand, shadow.spare)) return true;
-      if (Math.round(demand.estimateMs / pool.speed) <= windowMs) return true;
+      if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
+      if (Math.round(demand.estimateMs / pool.speed) <= this.windowMs) return true;
     }
     return false;
   };
-  const tryToStart = (job: Job) => {
-    const outlasts = (pool: Pool) => pool === shadow.pool && pool.expectedMs(job) > windowMs;
-    const pool = quickestFreePool(round, job, (p) => !outlasts(p) || fitsWithin(job, shadow.spare));
-    if (!pool) return;
-    round.start(job, pool, BACKFILLED);
-    if (outlasts(pool)) debit(shadow.spare, job);
-  };
 
-  const candidates: Job[] = [];
-  for (let job = queue.next(head, mayStart); job; job = queue.next(job, mayStart)) {
-    if (order) candidates.push(job);
-    else tryToStart(job);
+  poolFor(job: Job): Pool | undefined {
+    return quickestFreePool(
+      this.round,
+      job,
+      (pool) => !this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare),
+    );
   }
-  for (const job of candidates.sort(order)) if (mayStart(job)) tryToStart(job);
+
+  tryToStart(job: Job): void {
+    const pool = this.poolFor(job);
+    if (!pool) return;
+    this.round.start(job, pool, BACKFILLED);
+    if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
+  }
+
+  private outlasts(job: Job, pool: Pool): boolean {
+    return pool === this.shadow.pool && pool.expectedMs(job) > this.windowMs;
+  }
 }
 
 function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {

@@ -19,13 +19,13 @@ const brokers = new Set<Socket>();
 function serve(broker: Socket): void {
   brokers.add(broker.on('close', () => brokers.delete(broker)));
   receive(broker, (request: Request) => {
-    if (request.type === 'start') start(request.command, broker);
+    if (request.type === 'start') start(request.command);
     else if (request.type === 'watch') describe(request.tag, broker);
     else groups.get(request.tag)?.stop('stopped');
   });
 }
 
-function start(command: Command, broker: Socket): void {
+function start(command: Command): void {
   const { tag } = command;
   try {
     // A later broker may already have written this attempt off.
@@ -36,22 +36,31 @@ function start(command: Command, broker: Socket): void {
   }
   const group = new ProcessGroup(command);
   groups.set(tag, group);
-  describe(tag, broker);
+  const { id } = group;
+  if (id) record(tag, () => spool.noteGroup(tag, id));
   void group.ended.then((report) => {
-    try {
-      spool.writeReport(tag, report);
-    } catch (error) {
-      console.error(`cannot record the end of ${tag}: ${messageOf(error)}`);
-    }
+    record(tag, () => spool.writeReport(tag, report));
     groups.delete(tag);
     announce(tag, report);
   });
 }
 
+/** A full disk must not take the keeper, and so every job, down with it. */
+function record(tag: string, write: () => void): void {
+  try {
+    write();
+  } catch (error) {
+    console.error(`cannot keep a record of ${tag}: ${messageOf(error)}`);
+  }
+}
+
 function describe(tag: string, broker: Socket): void {
-  const group = groups.get(tag);
-  if (!group) send(broker, { type: 'ended', tag, report: spool.readReport(tag) });
-  else if (group.id) send(broker, { type: 'running', tag, processGroup: group.id });
+  send(
+    broker,
+    groups.has(tag)
+      ? { type: 'running', tag }
+      : { type: 'ended', tag, report: spool.readReport(tag) },
+  );
 }
 
 function announce(tag: string, report: EndReport): void {

@@ -151,6 +151,21 @@ test('if the keeper is killed its jobs are lost and ended, and the next job gets
   expect(await ended('next')).toMatchObject({ exitCode: 0 });
 });
 
+test('a job whose keeper and broker both died is ended before it is reported lost', async () => {
+  const first = open();
+  first.start('t', `echo $PPID $$ > pids; ${until('never')}`);
+  first.start('marker', 'true');
+  const [keeper, job] = (await firstLine(first.path('pids'))).split(' ').map(Number);
+  await first.ended('marker');
+  first.site.close();
+  process.kill(keeper, 'SIGKILL');
+  const { site, ended } = open(first.directory);
+  site.recover('t', Date.now());
+  await site.caughtUp();
+  expect(await ended('t')).toMatchObject({ how: 'lost' });
+  await expect.poll(() => isAlive(job)).toBe(false);
+});
+
 test('a keeper that cannot come up is reported, with where to look', async () => {
   const { start, ended } = open(scratch(), '/no/such/keeper.js');
   start('t', 'true');

@@ -8,7 +8,7 @@ import { SECOND_MS } from '../../model/units.ts';
 import type { EndReport, Launch, Site, SiteListener } from '../site.ts';
 import { connectToKeeper, KEEPER_LOG, spawnKeeper } from './keeper-link.ts';
 import { gpuNamer } from './machine.ts';
-import { signalGroup } from './process-group.ts';
+import { killOrphans } from './process-group.ts';
 import { receive, send, type Reply } from './protocol.ts';
 import { Spool } from './spool.ts';
 
@@ -24,17 +24,16 @@ export interface LocalSiteOptions {
   readonly sites: readonly SiteSpec[];
 }
 
-interface Watched {
-  readonly keeper: string;
-  processGroup?: number;
-}
-
 /** Runs jobs on this machine, through a keeper process that outlives the broker. */
 export class LocalSite implements Site {
   private readonly spool: Spool;
   private readonly nameGpus: ReturnType<typeof gpuNamer>;
   private readonly keepers = new Map<string, Duplex>();
-  private readonly watched = new Map<string, Watched>();
+  /** Each unfinished tag, and its keeper. */
+  private readonly watched = new Map<string, string>();
+  /** Recovered tags that their keeper has yet to speak of. */
+  private readonly unanswered = new Set<string>();
+  private readonly onCaughtUp: (() => void)[] = [];
   private ownKeeper = '';
 
   constructor(
@@ -61,7 +60,7 @@ export class LocalSite implements Site {
       ...launch.environment,
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
-    this.watched.set(launch.tag, { keeper: this.ownKeeper });
+    this.watched.set(launch.tag, this.ownKeeper);
     send(line, { type: 'start', command: { ...launch, environment, graceMs } });
   }
 
@@ -80,12 +79,22 @@ export class LocalSite implements Site {
     const line =
       this.keepers.get(keeper) ??
       this.listenTo(keeper, connectToKeeper(this.spool.directory, keeper));
-    this.watched.set(tag, { keeper });
+    this.watched.set(tag, keeper);
+    this.unanswered.add(tag);
     send(line, { type: 'watch', tag });
   }
 
+  async caughtUp(): Promise<void> {
+    if (this.unanswered.size > 0)
+      await new Promise<void>((resolve) => this.onCaughtUp.push(resolve));
+  }
+
+  forget(tag: string): void {
+    this.spool.forget(tag);
+  }
+
   stop(tag: string): void {
-    const line = this.keepers.get(this.watched.get(tag)?.keeper ?? '');
+    const line = this.keepers.get(this.watched.get(tag) ?? '');
     if (line) send(line, { type: 'stop', tag });
   }
 
@@ -97,9 +106,8 @@ export class LocalSite implements Site {
   private listenTo(keeper: string, line: Duplex): Duplex {
     this.keepers.set(keeper, line);
     receive(line, (reply: Reply) => {
-      const watched = this.watched.get(reply.tag);
-      if (!watched) return;
-      if (reply.type === 'running') watched.processGroup = reply.processGroup;
+      if (!this.watched.has(reply.tag)) return;
+      if (reply.type === 'running') this.answered(reply.tag);
       else this.finish(reply.tag, reply.report);
       const idle = keeper !== this.ownKeeper && this.tagsOf(keeper).length === 0;
       if (idle) line.end();
@@ -110,10 +118,10 @@ export class LocalSite implements Site {
   private onKeeperGone(keeper: string): void {
     this.keepers.delete(keeper);
     for (const tag of this.tagsOf(keeper)) {
-      const { processGroup } = this.watched.get(tag)!;
       const report = this.spool.readReport(tag);
+      const group = report.endedMs === undefined && this.spool.readGroup(tag);
       // Nothing would enforce its limit any more, or learn of its end.
-      if (report.endedMs === undefined && processGroup) signalGroup(processGroup, 'SIGKILL');
+      if (group) killOrphans(group);
       const detail = `the process that starts jobs has died; see ${join(this.spool.directory, KEEPER_LOG)}`;
       this.finish(
         tag,
@@ -125,11 +133,17 @@ export class LocalSite implements Site {
   }
 
   private tagsOf(keeper: string): string[] {
-    return [...this.watched].filter(([, watched]) => watched.keeper === keeper).map(([tag]) => tag);
+    return [...this.watched].filter(([, holder]) => holder === keeper).map(([tag]) => tag);
   }
 
   private finish(tag: string, report: EndReport): void {
     this.watched.delete(tag);
     this.listener.onEnd(tag, report);
+    this.answered(tag);
+  }
+
+  private answered(tag: string): void {
+    this.unanswered.delete(tag);
+    if (this.unanswered.size === 0) for (const resolve of this.onCaughtUp.splice(0)) resolve();
   }
 }

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, closeSync, existsSync, openSync } from 'node:fs';
 import { constants } from 'node:os';
@@ -10,15 +10,32 @@ import type { Command } from './protocol.ts';
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const POLL_MS = 20;
+/** `ps` gives whole seconds, counted from a boot time that is itself rounded. */
+const START_TOLERANCE_MS = 3000;
 
 type StopCause = 'limit' | 'stopped' | 'lost';
 
 /** Returns whether the group has any process left. Signal 0 only asks. */
-export function signalGroup(processGroup: number, signal: NodeJS.Signals | 0): boolean {
+function signalGroup(processGroup: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(-processGroup, signal);
   } catch {
     return false;
+  }
+}
+
+/** Kills a group that has lost its keeper. Process ids are reused, so its leader's start time must match. */
+export function killOrphans({ id, startedMs }: { id: number; startedMs: number }): void {
+  const env = { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' };
+  const { status, stdout } = spawnSync('ps', ['-o', 'lstart=', '-p', String(id)], {
+    env,
+    encoding: 'utf8',
+  });
+  if (
+    status === 0 &&
+    Math.abs(Date.parse(`${stdout.trim()} UTC`) - startedMs) < START_TOLERANCE_MS
+  ) {
+    signalGroup(id, 'SIGKILL');
   }
 }
 

@@ -16,7 +16,7 @@ export type Request =
   | { readonly type: 'watch' | 'stop'; readonly tag: string };
 
 export type Reply =
-  | { readonly type: 'running'; readonly tag: string; readonly processGroup: number }
+  | { readonly type: 'running'; readonly tag: string }
   | { readonly type: 'ended'; readonly tag: string; readonly report: EndReport };
 
 /** The descriptor on which a keeper hears from the broker that started it. */

@@ -1,4 +1,4 @@
-import { readFileSync, readlinkSync, symlinkSync, writeFileSync } from 'node:fs';
+import { lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
@@ -17,6 +17,24 @@ export class Spool {
       if (systemCode(error) !== 'EEXIST') throw error;
       return readlinkSync(path);
     }
+  }
+
+  noteGroup(tag: string, processGroup: number): void {
+    symlinkSync(String(processGroup), join(this.directory, `${tag}.group`));
+  }
+
+  /** The job's process group, and about when it began. */
+  readGroup(tag: string): { id: number; startedMs: number } | undefined {
+    const path = join(this.directory, `${tag}.group`);
+    const link = lstatSync(path, { throwIfNoEntry: false });
+    return link && { id: Number(readlinkSync(path)), startedMs: link.mtimeMs };
+  }
+
+  /** A tag that never ran keeps its claim, which is all that stops a slow keeper from running it. */
+  forget(tag: string): void {
+    if (!this.readGroup(tag)) return;
+    for (const kind of ['claim', 'end', 'group'])
+      rmSync(join(this.directory, `${tag}.${kind}`), { force: true });
   }
 
   writeReport(tag: string, report: EndReport): void {

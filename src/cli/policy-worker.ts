@@ -1,0 +1,14 @@
+/** The thread where a live policy's slow work is done, so that the broker keeps answering. */
+import type { Json } from '../model/json.ts';
+import { createPolicy } from '../policies/registry.ts';
+import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
+
+export interface PolicyTask {
+  readonly flags: PolicyFlags;
+  readonly input: Json;
+}
+
+export default function work({ flags, input }: PolicyTask): Json {
+  const choice = choosePolicy(flags);
+  return createPolicy(choice.policy, choice).work?.(input) ?? null;
+}
