@@ -88,12 +88,19 @@ describe('CSV', () => {
   test.each([
     ['runtime,cpus\n5,1\n\n5,two', 'line 4: cpus: "two" is not a number'],
     ['runtime,name\n5,"a\nb"\nx,c', 'line 4: runtime: "x" is not a duration'],
-    ['runtime;cpus\n1,500;1', 'could be 1500 or 1.500'],
+    ['runtime;cpus\n1,500;1', 'could be 1500 or a fraction'],
+    ['runtime;cpus\n1.500;1', 'could be 1500 or a fraction'],
     ['runtime,cpus\n5,1,9', 'line 2: the row has 3 cells'],
     ['runtime,name\n5,"a', 'line 2: a quotation mark is opened'],
     ['id,duration\n1,5', 'neither SWF nor CSV with a "runtime" column'],
   ])('refuses %j', (text, message) => {
     expect(() => parseWorkload(text)).toThrow(message);
+  });
+
+  test("reads an ambiguous number as the file's other numbers are written", () => {
+    const runtimes = (text) => parseWorkload(text).jobs.map(({ runtimeMs }) => runtimeMs / 1000);
+    expect(runtimes('id;runtime\n1;1,500\n2;1.500\n3;0,25')).toEqual([1.5, 1500, 0.25]);
+    expect(runtimes('id;runtime\n1;1,500\n2;1.500\n3;0.25')).toEqual([1500, 1.5, 0.25]);
   });
 
   test('warns of a misspelt column, and skips the dependants of a skipped row', () => {

@@ -4,6 +4,7 @@ import { badInput } from '../model/errors.ts';
 export interface Table {
   /** In lower case. */
   readonly header: readonly string[];
+  readonly delimiter: string;
   /** Calls `visit` with each row that is not blank, and its line in the file. */
   forEachRow(visit: (cells: readonly string[], line: number) => void): void;
 }
@@ -40,6 +41,7 @@ function tableBelow(text: string, headerLine: number, header: string[], delimite
   const body = text.split('\n').slice(headerLine).join('\n');
   return {
     header,
+    delimiter,
     forEachRow(visit) {
       let line = headerLine + 1;
       for (const cells of records(body, delimiter, headerLine)) {

@@ -9,6 +9,7 @@ import {
 } from '../model/units.ts';
 import { closest } from '../model/words.ts';
 import type { Workload, WorkloadJob } from '../model/workload.ts';
+import { numberNormaliser } from './decimal-mark.ts';
 import type { Table } from './table.ts';
 import { WorkloadBuilder } from './workload-builder.ts';
 
@@ -59,9 +60,12 @@ export function parseWorkloadCsv(table: Table): Workload {
 class RowReader {
   private readonly positions: ReadonlyMap<string, number>;
   private readonly width: number;
+  private readonly normalise: (text: string) => string;
   private cells: readonly string[] = [];
 
-  constructor({ header }: Table) {
+  constructor(table: Table) {
+    const { header, delimiter } = table;
+    this.normalise = numberNormaliser(() => fractionalCells(table), delimiter !== ';');
     this.positions = new Map(header.map((name, position) => [name, position]));
     this.width = header.length;
   }
@@ -108,19 +112,22 @@ class RowReader {
     const text = this.text(column);
     if (text === undefined) return undefined;
     try {
-      return parse(text.includes(',') ? withDecimalPoint(text) : text);
+      return parse(this.normalise(text));
     } catch (error) {
       throw located(column, error);
     }
   }
 }
 
-function withDecimalPoint(text: string): string {
-  if (/^-?[1-9]\d{0,2},\d{3}$/.test(text)) {
-    const readings = `${text.replace(',', '')} or ${text.replace(',', '.')}`;
-    throw badInput(`"${text}" could be ${readings}; write it as one of those`);
-  }
-  return text.replace(/^(-?\d+),(\d+[^,.]*)$/, '$1.$2');
+function fractionalCells(table: Table): string[] {
+  const positions = ['submit', 'runtime', 'limit', 'deadline', 'budget'].map((name) =>
+    table.header.indexOf(name),
+  );
+  const found: string[] = [];
+  table.forEachRow((cells) =>
+    found.push(...positions.flatMap((position) => cells[position] ?? [])),
+  );
+  return found;
 }
 
 function notNegative(parse: (text: string) => number): (text: string) => number {

@@ -1,0 +1,37 @@
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+export const scratch = mkdtempSync(join(tmpdir(), 'gridlark-bench-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
+
+export function dataPath(...names) {
+  if (!process.env.GRIDLARK_DATA) throw new Error('Set GRIDLARK_DATA; see docs/performance.md.');
+  return join(process.env.GRIDLARK_DATA, ...names);
+}
+
+const REPORT_MEMORY = `data:text/javascript,process.on('exit', () => console.error('\\n' + process.resourceUsage().maxRSS))`;
+
+/** Runs a whole command of the built program, start-up included. */
+export function gridlark(...args) {
+  const begun = performance.now();
+  const { status, stdout, stderr } = spawnSync(
+    process.execPath,
+    ['--import', REPORT_MEMORY, 'dist/cli.js', ...args],
+    {
+      encoding: 'utf8',
+      env: { ...process.env, GRIDLARK_HOME: join(scratch, 'home') },
+    },
+  );
+  if (status !== 0) throw new Error(`gridlark ${args.join(' ')}: ${stderr}`);
+  const megabytes = Math.round(Number(stderr.trim().split('\n').at(-1)) / 1024);
+  return { stdout, megabytes, seconds: (performance.now() - begun) / 1000 };
+}
+
+export function printTable(header, rows) {
+  for (const row of [header, header.map(() => '---'), ...rows])
+    console.log(`| ${row.join(' | ')} |`);
+}
+
+export const whole = (value) => Math.round(value).toLocaleString('en-US');
