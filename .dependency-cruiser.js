@@ -9,6 +9,7 @@ const MAY_IMPORT = {
   formats: ['methods', 'model'],
   sites: ['api', 'model'],
   broker: ['engine', 'sites', 'api', 'model'],
+  experiments: ['index', 'policies', 'methods', 'model'],
 };
 
 export default {
@@ -17,7 +18,7 @@ export default {
       name: `${folder}-imports`,
       severity: 'error',
       from: { path: `^src/${folder}/` },
-      to: { path: '^src/', pathNot: `^src/(${[folder, ...allowed].join('|')})/` },
+      to: { path: '^src/', pathNot: `^src/(${[folder, ...allowed].join('|')})[/.]` },
     })),
     {
       name: 'no-io-in-pure-folders',

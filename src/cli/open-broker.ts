@@ -7,7 +7,7 @@ import { Store } from '../broker/store/store.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { createPolicy } from '../policies/registry.ts';
+import { createPolicy } from '../policies/create.ts';
 import { LocalSite } from '../sites/local/local-site.ts';
 import { submitterContext } from './need-flags.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { PolicyDefinition } from '../policies/definition.ts';
-import { createPolicy, findPolicy, type PolicyOptions } from '../policies/registry.ts';
+import { createPolicy, type PolicyOptions } from '../policies/create.ts';
+import { findPolicy } from '../policies/registry.ts';
 import { atLeast } from './options.ts';
 
 export interface PolicyFlags {

@@ -3,7 +3,7 @@ import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
-import type { Entry } from './entry.ts';
+import { assignedTerms, type Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
 import { whyHopeless, whyNoPool, whyTooMuchWork } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
@@ -253,14 +253,15 @@ export class Engine {
       if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
       // A start within the launch allowance still ends inside its slot.
       const onTime = state.nowMs - startMs <= state.overheads.launchMs;
-      state.start(job, pool, { reason: 'its reservation came due' }, onTime ? endMs : undefined);
+      const terms = assignedTerms(job, pool) ?? { reason: 'its reservation came due' };
+      state.start(job, pool, terms, onTime ? endMs : undefined);
     }
   }
 
   private startAssigned(): void {
     for (const pool of this.state.pools) {
       for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
-        if (this.round.start(job, pool, job.assignment?.terms)) break;
+        if (this.round.start(job, pool)) break;
       }
     }
   }

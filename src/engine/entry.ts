@@ -42,6 +42,9 @@ export class Entry implements Job {
   promise: DeadlinePromise | undefined = undefined;
   reservation: Hold | undefined = undefined;
   assignment: Assignment | undefined = undefined;
+  /** The place in a pool's queue. It outlasts the assignment, so that a walk can go on from a started job. */
+  rank = 0;
+  turn = 0;
   run: ActiveRun | undefined = undefined;
 
   /** @param sequence the order of arrival, which breaks every tie. */
@@ -81,8 +84,6 @@ export interface Hold extends Reservation {
 export interface Assignment {
   readonly pool: PoolState;
   readonly terms: Terms | undefined;
-  readonly rank: number;
-  readonly sequence: number;
 }
 
 export interface ActiveRun extends Run {
@@ -98,4 +99,8 @@ export interface ActiveRun extends Run {
 export function asEntry(job: Job): Entry {
   if (job instanceof Entry) return job;
   throw new TypeError('this job did not come from the engine');
+}
+
+export function assignedTerms({ assignment }: Entry, pool: PoolState): Terms | undefined {
+  return assignment?.pool === pool ? assignment.terms : undefined;
 }

@@ -77,6 +77,8 @@ export interface Pool {
   readonly speed: number;
   /** The list price of a CPU-hour. */
   readonly price: number;
+  /** The pool with all its machines up. */
+  readonly size: Resources;
   /** What the pool has at present, which is less than its full size while machines are down. */
   readonly capacity: Resources;
   readonly free: Resources;
@@ -89,6 +91,10 @@ export interface Pool {
   /** How long the job is expected to hold CPUs here: the transfer, and the estimate over the speed. */
   expectedMs(job: Job): number;
   expectedCost(job: Job, price?: number): number;
+  /** The part of the pool that a job takes up, from 0 to 1: its share of whatever it needs most of. */
+  shareOf(job: Job): number;
+  /** How long the running and assigned jobs would take if they could fill the pool perfectly. */
+  backlogMs(nowMs: number): number;
   /** When the running jobs are expected to leave room for a need, and what else is free by then. */
   firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined;
   /** Free capacity from now on, by the expected ends of the running jobs. The caller's to change. */
@@ -123,9 +129,12 @@ export interface View {
 export interface Round extends View {
   /** Jobs submitted since the last round, held ones included. */
   readonly arrivals: readonly Job[];
+  /** A job that starts where it was assigned keeps the terms of its assignment, unless given others. */
   start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
   /** Binds a ready job to a pool's queue ahead of its start, or moves it to another pool's. */
   assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
+  /** Takes an assigned job back into the grid's queue. */
+  recall(job: Job): Refusal | undefined;
   /** Stops a restartable job. It returns to the queue once its site confirms. */
   stop(job: Job): Refusal | undefined;
   /**

@@ -1,7 +1,7 @@
 import type { PoolSpec, SiteSpec } from '../model/grid.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../model/units.ts';
-import type { ActiveRun } from './entry.ts';
+import type { ActiveRun, Entry } from './entry.ts';
 import type { Job, Pool } from './policy.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
@@ -17,15 +17,14 @@ export class PoolState implements Pool {
   readonly label: string;
   readonly speed: number;
   readonly price: number;
-  /** The pool with all its machines up. Filters judge by this. */
+
   readonly size: Resources;
   capacity: Resources;
   /** Frozen, like `capacity`: policies read these very objects, and the engine checks against them. */
   free: Resources;
   readonly running = new RunningList();
-  readonly assigned = new JobQueue(
-    ({ assignment: a }, { assignment: b }) => a!.rank - b!.rank || a!.sequence - b!.sequence,
-  );
+  readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
+  private assignedMs = 0;
   private readonly cpusByUser = new Map<string, number>();
 
   constructor(
@@ -71,6 +70,34 @@ export class PoolState implements Pool {
     if (price === 0) return Infinity;
     // The nudge keeps a budget that is exactly enough from being rounded down to too little.
     return Math.floor((job.budget / (price * job.cpus)) * HOUR_MS + 1e-6);
+  }
+
+  shareOf({ cpus, memoryBytes, gpus }: Job): number {
+    const { size } = this;
+    return Math.min(
+      1,
+      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus),
+    );
+  }
+
+  backlogMs(nowMs: number): number {
+    let backlogMs = this.assignedMs;
+    this.running.forEach(
+      (run) => (backlogMs += this.shareOf(run.job) * Math.max(0, run.expectedEndMs - nowMs)),
+    );
+    return backlogMs;
+  }
+
+  addAssigned(job: Entry): void {
+    this.assigned.add(job);
+    this.assignedMs += this.shareOf(job) * this.expectedMs(job);
+  }
+
+  removeAssigned(job: Entry): void {
+    this.assigned.delete(job);
+    // An empty queue is exactly empty, whatever rounding has gathered.
+    this.assignedMs =
+      this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.expectedMs(job);
   }
 
   hasRoomFor(job: Job): boolean {

@@ -1,7 +1,7 @@
 import type { DeadlinePromise } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import { fitsWithin } from '../model/resources.ts';
-import { asEntry, type Entry, type Hold } from './entry.ts';
+import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
 import { never, notYet, overBudget, whyIneligible, whyNoRoom, withinBudget } from './filters.ts';
 import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from './policy.ts';
 import { asPoolState, type PoolState } from './pool.ts';
@@ -58,8 +58,9 @@ export class CheckedRound implements Round {
     );
   }
 
-  start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined {
+  start(job: Job, pool: Pool, stated?: Terms): Refusal | undefined {
     const [entry, place] = [this.entryOf(job), asPoolState(pool)];
+    const terms = stated ?? assignedTerms(entry, place);
     const refusal =
       whyNotReady(entry) ??
       whyBadPrice(entry, place, terms) ??
@@ -77,6 +78,12 @@ export class CheckedRound implements Round {
       return never('terms', 'the rank is not a finite number');
     if (!fitsWithin(job, pool.capacity)) return notYet('room', 'too much of the pool is down');
     this.state.assign(entry, place, terms);
+    return undefined;
+  }
+
+  recall(job: Job): Refusal | undefined {
+    if (job.phase !== 'assigned') return never('phase', `the job is ${job.phase}`);
+    this.state.enqueue(this.entryOf(job));
     return undefined;
   }
 

@@ -56,10 +56,15 @@ export class SortedList<Item, Summary = never> {
     this.size--;
   }
 
+  /** The list must not change meanwhile. */
+  forEach(visit: (item: Item) => void): void {
+    for (const { items } of this.chunks) for (const item of items) visit(item);
+  }
+
   /** Walks a copy, so the list may change meanwhile. */
   [Symbol.iterator](): Iterator<Item> {
     const copy: Item[] = [];
-    for (const { items } of this.chunks) for (const item of items) copy.push(item);
+    this.forEach((item) => copy.push(item));
     return copy[Symbol.iterator]();
   }
 

@@ -63,8 +63,10 @@ export class State {
   assign(job: Entry, pool: PoolState, terms: Terms | undefined): void {
     this.unqueue(job);
     job.phase = 'assigned';
-    job.assignment = { pool, terms, rank: terms?.rank ?? 0, sequence: this.sequence++ };
-    pool.assigned.add(job);
+    job.assignment = { pool, terms };
+    job.rank = terms?.rank ?? 0;
+    job.turn = this.sequence++;
+    pool.addAssigned(job);
   }
 
   /** The due time may be part of the queue's order, so a queued job is taken out for the change. */
@@ -145,7 +147,7 @@ export class State {
 
   private unqueue(job: Entry): void {
     if (job.phase === 'queued') this.queue.delete(job);
-    job.assignment?.pool.assigned.delete(job);
+    job.assignment?.pool.removeAssigned(job);
     job.assignment = undefined;
   }
 }

@@ -1,4 +1,6 @@
 import type { Policy } from '../engine/policy.ts';
+import type { Problem, Solution } from '../methods/assignment/problem.ts';
+import type { Random } from '../methods/random.ts';
 
 /** Something a user can change with `--set name=value`. */
 export interface Parameter<Value = unknown> {
@@ -20,10 +22,20 @@ export interface PolicyContext {
   readonly seed: number;
 }
 
+export interface PlanContext {
+  readonly random: Random;
+  /** A search should ask now and then, and answer with its best so far. Never true in a simulation. */
+  readonly timeIsUp: () => boolean;
+}
+
 /** A kind of policy. Each simulation or broker creates an instance of its own. */
 export interface PolicyDefinition<P extends Parameters = Parameters> {
   readonly name: string;
   readonly description: string;
   readonly parameters?: P;
+  /** Whether the seed changes the schedule, so that a comparison should try several. */
+  readonly seeded?: boolean;
   create(settings: Settings<P>, context: PolicyContext): Policy;
+  /** Solves a static batch, for a policy that can. @internal */
+  plan?(problem: Problem, settings: Settings<P>, context: PlanContext): Solution;
 }

@@ -50,6 +50,30 @@ export function backfilling({ order, shortestFirst = false }: BackfillOptions = 
   };
 }
 
+/** EASY within one pool, on the jobs assigned to it. They keep the terms of their assignment. */
+export function runPoolQueue(round: Round, pool: Pool): void {
+  const queue = pool.assigned;
+  const head = startAssigned(round, pool);
+  const room =
+    head &&
+    queue.next(head, (demand) => fitsWithin(demand, pool.free)) &&
+    pool.firstRoom(head, round.nowMs);
+  if (!head || !room) return;
+  fillInOrder(
+    new Gap(round, { pool, atMs: room.atMs, spare: tallyOf(room.spare) }, [pool]),
+    queue,
+    head,
+  );
+}
+
+/** Returns the first job that has to wait. */
+function startAssigned(round: Round, pool: Pool): Job | undefined {
+  let head = pool.assigned.next();
+  while (head && round.canStart(head, pool) && !round.start(head, pool))
+    head = pool.assigned.next();
+  return head;
+}
+
 function fitsSomewhereNow(demand: Demand): boolean {
   for (const pool of demand.pools) if (fitsWithin(demand, pool.free)) return true;
   return false;
@@ -77,16 +101,18 @@ function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
 class Gap {
   private readonly windowMs: number;
 
+  /** @param bound the pool that the jobs are assigned to, if they are. */
   constructor(
     private readonly round: Round,
     private readonly shadow: Shadow,
+    private readonly bound?: readonly [Pool],
   ) {
     this.windowMs = shadow.atMs - round.nowMs;
   }
 
   /** A quick test that never turns away a job that could start. */
   readonly mayHold = (demand: Demand): boolean => {
-    for (const pool of demand.pools) {
+    for (const pool of this.bound ?? demand.pools) {
       if (!fitsWithin(demand, pool.free)) continue;
       if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
       if (Math.round(demand.estimateMs / pool.speed) <= this.windowMs) return true;
@@ -98,14 +124,16 @@ class Gap {
     return quickestFreePool(
       this.round,
       job,
-      (pool) => !this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare),
+      (pool) =>
+        (this.bound?.includes(pool) ?? true) &&
+        (!this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare)),
     );
   }
 
   tryToStart(job: Job): void {
     const pool = this.poolFor(job);
     if (!pool) return;
-    this.round.start(job, pool, BACKFILLED);
+    this.round.start(job, pool, this.bound ? undefined : BACKFILLED);
     if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
   }
 

@@ -1,0 +1,166 @@
+import type { Job, Policy, Pool, Round } from '../../engine/policy.ts';
+import {
+  delayOf,
+  indices,
+  loadOf,
+  type Problem,
+  type Solution,
+} from '../../methods/assignment/problem.ts';
+import { Random } from '../../methods/random.ts';
+import type { Json } from '../../model/json.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { plural } from '../../model/words.ts';
+import type { Parameters, PlanContext, PolicyDefinition, Settings } from '../definition.ts';
+import { period, whole } from '../parameters.ts';
+import { runPoolQueues } from './assigning.ts';
+import { completionMs, poolsUp } from './forecast.ts';
+
+const BATCH_PARAMETERS = {
+  batch: whole('The most jobs that are placed together.', 2048),
+  remap: period(
+    'How often jobs that still wait are placed again, along with those that came since.',
+    '1h',
+  ),
+};
+
+export interface BatchMethod<P extends Parameters> {
+  readonly name: string;
+  readonly description: string;
+  readonly parameters: P;
+  readonly seeded?: boolean;
+  /** Bounded by steps, so that it gives the same answer every time. Times in the problem are seconds. */
+  plan(problem: Problem, settings: Settings<P>, context: PlanContext): Solution;
+  /** Whether a pool runs its shortest jobs first, and not in the order of the solution. */
+  readonly shortestFirst?: boolean;
+}
+
+/** Makes a policy of a method that places a whole batch of jobs at once. */
+export function batchPolicy<P extends Parameters>(
+  method: BatchMethod<P>,
+): PolicyDefinition<P & typeof BATCH_PARAMETERS> {
+  return {
+    ...method,
+    parameters: { ...method.parameters, ...BATCH_PARAMETERS },
+    create(settings, { seed }) {
+      const { batch, remap } = settings as Settings<typeof BATCH_PARAMETERS>;
+      const solve = (problem: Problem, random: Random) =>
+        method.plan(problem, settings, { random, timeIsUp: () => false });
+      return new Batching({ ...method, solve, batch, remapMs: remap }, new Random(seed));
+    },
+  };
+}
+
+interface BatchingOptions {
+  readonly name: string;
+  readonly shortestFirst?: boolean;
+  readonly batch: number;
+  readonly remapMs: number;
+  solve(problem: Problem, random: Random): Solution;
+}
+
+interface Batch {
+  readonly jobs: readonly Job[];
+  readonly problem: Problem;
+  solution?: Solution;
+}
+
+/** Far enough apart that no estimate can outweigh a step of priority. */
+const RANK_PER_PRIORITY = 1e13;
+
+/**
+ * The batch mode of Maheswaran et al., "Dynamic Mapping of a Class of Independent Tasks onto
+ * Heterogeneous Computing Systems". Ready jobs are placed at once, so nothing idles until a time slot
+ * ends; now and then the jobs that have not started are taken back and placed together.
+ */
+class Batching implements Policy {
+  /** The batch whose answer is awaited. Its jobs stay in the grid's queue meanwhile. */
+  private pending: Batch | undefined;
+  private remapAtMs: number | undefined;
+  private batchesSinceRemap = 0;
+
+  constructor(
+    private readonly options: BatchingOptions,
+    private readonly random: Random,
+  ) {}
+
+  decide(round: Round): void {
+    if (this.pending?.solution) this.apply(round, this.pending, this.pending.solution);
+    runPoolQueues(round);
+    if (this.pending) return;
+    this.recallIfDue(round);
+
+    const jobs: Job[] = [];
+    for (
+      let job = round.queue.next();
+      job && jobs.length < this.options.batch;
+      job = round.queue.next(job)
+    ) {
+      if (poolsUp(job).length > 0) jobs.push(job);
+    }
+    if (jobs.length === 0) return;
+    this.batchesSinceRemap++;
+    this.pending = { jobs, problem: problemOf(jobs, round) };
+    round.request({ problem: this.pending.problem, seed: this.random.seed() });
+  }
+
+  work(input: Json): Json {
+    const { problem, seed } = input as { problem: Problem; seed: number };
+    return this.options.solve(problem, new Random(seed));
+  }
+
+  onAnswer(_requestId: number, result: Json): void {
+    if (this.pending) this.pending.solution = result as Solution;
+  }
+
+  explain(job: Job) {
+    return this.pending?.jobs.includes(job)
+      ? { reason: `${this.options.name} is placing its batch` }
+      : undefined;
+  }
+
+  /** Jobs that were placed together, with nothing since, would only be placed the same way again. */
+  private recallIfDue(round: Round): void {
+    const { remapMs, batch } = this.options;
+    this.remapAtMs ??= round.nowMs + remapMs;
+    if (round.nowMs < this.remapAtMs || this.batchesSinceRemap < 2) return;
+    const waiting = round.pools.reduce((sum, pool) => sum + pool.assigned.size, round.queue.size);
+    if (waiting > batch) return;
+    for (const pool of round.pools) for (const job of pool.assigned) round.recall(job);
+    this.remapAtMs = round.nowMs + remapMs;
+    this.batchesSinceRemap = 0;
+  }
+
+  private apply(round: Round, { jobs, problem }: Batch, { machineOf, order }: Solution): void {
+    const { name, shortestFirst } = this.options;
+    const reason = `${name} placed it in a batch of ${plural(jobs.length, 'job')}; a score is the seconds in which it alone would finish there`;
+    this.pending = undefined;
+    for (const task of order) {
+      const job = jobs[task]!;
+      const alone = (pool: Pool) =>
+        loadOf(problem, task, pool.index) + delayOf(problem, task, pool.index);
+      // A job that left, or whose pool went down, while the answer was awaited is refused here.
+      round.assign(job, round.pools[machineOf[task]!]!, {
+        reason,
+        scores: new Map(job.pools.map((pool) => [pool, alone(pool)])),
+        rank:
+          -job.priority * RANK_PER_PRIORITY +
+          (shortestFirst ? Math.min(job.estimateMs, RANK_PER_PRIORITY - 1) : 0),
+      });
+    }
+  }
+}
+
+function problemOf(jobs: readonly Job[], { pools, nowMs }: Round): Problem {
+  const load = indices(jobs.length * pools.length).fill(Infinity);
+  const delay = load.map(() => 0);
+  jobs.forEach((job, task) => {
+    for (const pool of job.pools) {
+      if (!fitsWithin(job, pool.capacity)) continue;
+      const at = task * pools.length + pool.index;
+      load[at] = (pool.shareOf(job) * pool.expectedMs(job)) / SECOND_MS;
+      delay[at] = Math.max(0, completionMs(job, pool, nowMs) / SECOND_MS - load[at]);
+    }
+  });
+  return { tasks: jobs.length, machines: pools.length, load, delay };
+}

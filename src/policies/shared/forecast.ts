@@ -1,0 +1,43 @@
+/** What a policy that binds jobs to pools ahead of time expects of those pools. */
+import type { Job, Pool, View } from '../../engine/policy.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { fitsWithin } from '../../model/resources.ts';
+
+/** The job's pools that are up far enough to hold it. */
+export function poolsUp(job: Job): readonly Pool[] {
+  return job.pools.filter((pool) => fitsWithin(job, pool.capacity));
+}
+
+/** Pools by site, in the grid's order. */
+export function bySite(pools: readonly Pool[]): Pool[][] {
+  return [...groupBy(pools, (pool) => pool.site).values()];
+}
+
+/**
+ * How long a job that joined the pool's queue now would wait. It is exact for a pool that runs one job
+ * at a time. In a larger one, the queue ahead is taken to drain like a fluid through all its CPUs.
+ */
+export function waitMs(job: Job, pool: Pool, nowMs: number): number {
+  const roomMs = (pool.firstRoom(job, nowMs)?.atMs ?? Infinity) - nowMs;
+  return Math.max(0, roomMs, pool.assigned.size > 0 ? pool.backlogMs(nowMs) : 0);
+}
+
+/** From now until the job would finish in this pool. */
+export function completionMs(job: Job, pool: Pool, nowMs: number): number {
+  return waitMs(job, pool, nowMs) + pool.expectedMs(job);
+}
+
+/** CPUs times speed: the work that pools can do in a unit of time. */
+export function power(pools: readonly Pool[]): number {
+  return pools.reduce((sum, pool) => sum + pool.capacity.cpus * pool.speed, 0);
+}
+
+/** The time that these pools together need for their running and assigned jobs. */
+export function sharedBacklogMs(pools: readonly Pool[], { nowMs }: View): number {
+  const work = pools.reduce((sum, pool) => sum + pool.backlogMs(nowMs) * power([pool]), 0);
+  return work === 0 ? 0 : work / power(pools);
+}
+
+export function scoresOf(pools: readonly Pool[], score: (pool: Pool) => number): Map<Pool, number> {
+  return new Map(pools.map((pool) => [pool, score(pool)]));
+}
