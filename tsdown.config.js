@@ -5,6 +5,7 @@ export default defineConfig({
     index: 'src/index.ts',
     cli: 'src/cli/main.ts',
     'policy-worker': 'src/cli/policy-worker.ts',
+    'compare-worker': 'src/cli/compare/worker.ts',
     keeper: 'src/sites/local/keeper.ts',
   },
   platform: 'node',

@@ -19,6 +19,8 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['explain', () => import('./commands/explain.ts')],
   ['sites', () => import('./commands/sites.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
+  ['compare', () => import('./commands/compare.ts')],
+  ['reproduce', () => import('./commands/reproduce.ts')],
   ['inspect', () => import('./commands/inspect.ts')],
   ['policies', () => import('./commands/policies.ts')],
 ]);

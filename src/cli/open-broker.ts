@@ -35,13 +35,13 @@ export interface OpenBroker {
 }
 
 /** Wires a broker to the real world: a directory, the clock and this machine. */
-export function openBroker(
+export async function openBroker(
   directory: string,
   grid: Grid,
   flags: PolicyFlags,
   onFault: (error: unknown) => void,
-): OpenBroker {
-  const choice = choosePolicy(flags);
+): Promise<OpenBroker> {
+  const choice = await choosePolicy(flags);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
   const create = () => createPolicy(choice.policy, choice);

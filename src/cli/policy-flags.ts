@@ -1,8 +1,9 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { PolicyDefinition } from '../policies/definition.ts';
 import { createPolicy, type PolicyOptions } from '../policies/create.ts';
-import { findPolicy } from '../policies/registry.ts';
+
 import { atLeast } from './options.ts';
+import { loadPolicy } from './policy-module.ts';
 
 export interface PolicyFlags {
   readonly policy?: string;
@@ -16,19 +17,22 @@ export interface PolicyChoice extends PolicyOptions {
 
 export function withPolicyFlags(command: Command): Command {
   return command
-    .option('--policy <name>', 'see "gridlark policies" (default: auto)')
+    .option(
+      '--policy <name>',
+      'one of "gridlark policies", or the path of your own module (default: auto)',
+    )
     .option('--set <name=value>', 'a parameter of the policy; may be repeated', addSetting)
     .option('--seed <n>', "seeds the policy's random choices (default: 1)", atLeast(0));
 }
 
 /** Refuses a wrong name or setting now, before anything slow is done or anything is written. */
-export function choosePolicy({ policy, seed, set }: PolicyFlags): PolicyChoice {
-  const choice = { policy: findPolicy(policy), seed, settings: set };
+export async function choosePolicy({ policy, seed, set }: PolicyFlags): Promise<PolicyChoice> {
+  const choice = { policy: await loadPolicy(policy), seed, settings: set };
   createPolicy(choice.policy, choice);
   return choice;
 }
 
-function addSetting(
+export function addSetting(
   text: string,
   earlier: Readonly<Record<string, string>> = {},
 ): Record<string, string> {

@@ -8,7 +8,7 @@ export interface PolicyTask {
   readonly input: Json;
 }
 
-export default function work({ flags, input }: PolicyTask): Json {
-  const choice = choosePolicy(flags);
+export default async function work({ flags, input }: PolicyTask): Promise<Json> {
+  const choice = await choosePolicy(flags);
   return createPolicy(choice.policy, choice).work?.(input) ?? null;
 }

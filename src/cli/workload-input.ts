@@ -1,11 +1,51 @@
+import { Option, type Command } from 'commander';
+import { readGrid } from '../formats/grid-file.ts';
 import { readWorkload } from '../formats/workload.ts';
-import { badInput } from '../model/errors.ts';
+import { at, badInput } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import { plural, some } from '../model/words.ts';
 import type { Workload } from '../model/workload.ts';
+import { simulate, type SimulateOptions, type Simulation } from '../simulate.ts';
 import { loggedMachine } from '../simulator/logged-machine.ts';
 import { skipReport } from './describe.ts';
+import { atLeast } from './options.ts';
 import { complain } from './output.ts';
+
+export interface ReplayFlags {
+  readonly grid?: string;
+  readonly cpus?: number;
+}
+
+export function withReplayInput(command: Command): Command {
+  return command
+    .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
+    .option('--grid <file>', 'the sites and pools (default: the machine that the log describes)')
+    .addOption(
+      new Option('--cpus <n>', 'replay on one machine of this size')
+        .argParser(atLeast(1))
+        .conflicts('grid'),
+    );
+}
+
+export function loadReplayInput(
+  path: string,
+  flags: ReplayFlags,
+): { workload: Workload; grid: Grid } {
+  const statedGrid = flags.grid === undefined ? undefined : readGrid(flags.grid);
+  const workload = loadWorkload(path);
+  return { workload, grid: gridFor(workload, statedGrid, flags.cpus) };
+}
+
+/** `simulate`, with errors that name the file. */
+export function replayFile(path: string, workload: Workload, options: SimulateOptions): Simulation {
+  return at(path, () => {
+    const simulation = simulate(workload, options);
+    if (simulation.jobs.length > 0) return simulation;
+    throw badInput(
+      `no job can run on this grid; rows skipped: ${skipReport(simulation.summary.skippedByReason)}`,
+    );
+  });
+}
 
 export function loadWorkload(path: string): Workload {
   const workload = readWorkload(path);
@@ -19,11 +59,7 @@ export function loadWorkload(path: string): Workload {
 }
 
 /** The grid to replay on, with a word about anything that had to be assumed. */
-export function gridFor(
-  workload: Workload,
-  grid: Grid | undefined,
-  cpus: number | undefined,
-): Grid {
+function gridFor(workload: Workload, grid: Grid | undefined, cpus: number | undefined): Grid {
   if (grid) {
     const origins = new Set(workload.jobs.flatMap((job) => job.origin ?? []));
     for (const site of grid.sites) origins.delete(site.name);

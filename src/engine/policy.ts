@@ -120,6 +120,8 @@ export interface View {
   /** Any job that has arrived and not ended. */
   job(id: string): Job | undefined;
   canStart(job: Job, pool: Pool): boolean;
+  /** Whether the job could be given a reservation in this pool, if there were room and time. */
+  canReserve(job: Job, pool: Pool): boolean;
   /** The longest that the job can hold CPUs in this pool, and so the length of a reservation. */
   firmMs(job: Job, pool: Pool): number;
   /** Capacity that neither a running job's limit nor a reservation claims. The caller's to change. */

@@ -41,6 +41,10 @@ export class CheckedRound implements Round {
     );
   }
 
+  canReserve(job: Job, pool: Pool): boolean {
+    return !whyNeverReservable(asEntry(job), asPoolState(pool));
+  }
+
   firmMs(job: Job, pool: Pool): number {
     return this.state.firmMs(asEntry(job), asPoolState(pool));
   }
@@ -154,17 +158,9 @@ export class CheckedRound implements Round {
     if (!Number.isInteger(startMs) || startMs < this.nowMs) {
       return never('terms', 'a reservation starts on a whole millisecond, now or later');
     }
-    if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
-    if (endMs > job.deadlineMs)
-      return never('deadline', `job ${job.id} could end after its deadline`);
-    if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
-      return never('budget', `the budget of job ${job.id} could run out before its limit`);
-    }
-    // The ledger counts resources and nothing else, so it cannot vouch for a start under these caps.
-    if (job.array?.maxRunning !== undefined || pool.spec.maxCpusPerUser !== undefined) {
-      return never('promise', `a cap on running jobs could hold job ${job.id} back`);
-    }
-    return whyIneligible(job, pool);
+    const refusal = whyNeverReservable(job, pool);
+    if (refusal || endMs <= job.deadlineMs) return refusal;
+    return never('deadline', `job ${job.id} could end after its deadline`);
   }
 
   /** The jobs of a quote look real to a policy, but have not arrived. */
@@ -192,4 +188,16 @@ function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Ref
   return price > pool.price && !withinBudget(cost, job.budget)
     ? overBudget(cost, job.budget)
     : undefined;
+}
+
+function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
+  if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
+  if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
+    return never('budget', `the budget of job ${job.id} could run out before its limit`);
+  }
+  // The ledger counts resources and nothing else, so it cannot vouch for a start under these caps.
+  if (job.array?.maxRunning !== undefined || pool.spec.maxCpusPerUser !== undefined) {
+    return never('promise', `a cap on running jobs could hold job ${job.id} back`);
+  }
+  return whyIneligible(job, pool);
 }

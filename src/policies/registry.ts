@@ -1,5 +1,12 @@
 import { badInput } from '../model/errors.ts';
 import { suggest } from '../model/words.ts';
+import { aco } from './aco.ts';
+import { auction } from './auction.ts';
+import { cuckoo } from './cuckoo/cuckoo.ts';
+import { hlba, ihlba } from './hlba.ts';
+import { mftf } from './mftf.ts';
+import { random } from './random.ts';
+import { roundRobin } from './round-robin.ts';
 import { conservative } from './conservative.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { easy } from './easy.ts';
@@ -23,9 +30,17 @@ export const POLICIES: readonly PolicyDefinition[] = [
   conservative,
   sjbf,
   edf,
+  random,
+  roundRobin,
   mct,
   minMin,
   maxMin,
+  hlba,
+  ihlba,
+  mftf,
+  aco,
+  cuckoo,
+  auction,
 ];
 
 export function findPolicy(name: string = auto.name): PolicyDefinition {

@@ -1,15 +1,48 @@
 import type { Command } from 'commander';
+import type { PolicyDefinition } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
 import { withExample } from '../options.ts';
-import { printJson } from '../output.ts';
+import { print, printJson } from '../output.ts';
+import { loadPolicy } from '../policy-module.ts';
 import { printTable } from '../table.ts';
 
 export function define(command: Command): void {
-  command.description('list the policies').option('--json', 'print JSON').action(run);
-  withExample(command, 'policies');
+  command
+    .description('list the policies, or the parameters of one')
+    .argument('[policy]', 'a name, or the path of a module')
+    .option('--json', 'print JSON')
+    .action(run);
+  withExample(command, 'policies', 'policies cuckoo');
 }
 
-function run(flags: { json?: boolean }): void {
-  if (flags.json) printJson(POLICIES.map(({ name, description }) => ({ name, description })));
-  else printTable(POLICIES.map(({ name, description }) => [name, description]));
+async function run(name: string | undefined, { json }: { json?: boolean }): Promise<void> {
+  if (name === undefined) {
+    if (json) printJson(POLICIES.map(describe));
+    else printTable(POLICIES.map((policy) => [policy.name, policy.description]));
+    return;
+  }
+  const policy = describe(await loadPolicy(name));
+  if (json) {
+    printJson(policy);
+  } else if (policy.parameters.length === 0) {
+    print(`${policy.description}\n\nIt has no parameters.`);
+  } else {
+    print(`${policy.description}\n`);
+    printTable([
+      ['PARAMETER', 'DEFAULT', 'MEANING'],
+      ...policy.parameters.map((of) => [of.name, of.default, of.description]),
+    ]);
+  }
+}
+
+function describe({ name, description, parameters = {} }: PolicyDefinition) {
+  return {
+    name,
+    description,
+    parameters: Object.entries(parameters).map(([key, of]) => ({
+      name: key,
+      default: of.default,
+      description: of.description,
+    })),
+  };
 }

@@ -20,11 +20,11 @@ export function define(command: Command): void {
 }
 
 async function run(flags: GridFlags & PolicyFlags & { port?: number }): Promise<void> {
-  const choice = choosePolicy(flags);
+  const choice = await choosePolicy(flags);
   const grid = liveGrid(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   const onFault = (error: unknown) => complain(`${new Date().toISOString()} ${messageOf(error)}`);
-  const { broker, home, close } = openBroker(defaultHome(), grid, flags, onFault);
+  const { broker, home, close } = await openBroker(defaultHome(), grid, flags, onFault);
   let server;
   try {
     server = await createServer(broker, {

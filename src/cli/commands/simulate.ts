@@ -1,37 +1,29 @@
 import { SingleBar } from 'cli-progress';
-import { Option, type Command } from 'commander';
-import { readGrid } from '../../formats/grid-file.ts';
+import type { Command } from 'commander';
 import { writeResults } from '../../formats/results.ts';
-import { at, badInput } from '../../model/errors.ts';
 import type { Summary } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { simulate } from '../../simulate.ts';
 import { skipReport } from '../describe.ts';
 import { makeOutDirectory } from '../directory.ts';
-import { atLeast, withExample } from '../options.ts';
+import { withExample } from '../options.ts';
 import { figure, percent, print, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
 import { printFields, printTable } from '../table.ts';
-import { gridFor, loadWorkload } from '../workload-input.ts';
+import {
+  loadReplayInput,
+  replayFile,
+  withReplayInput,
+  type ReplayFlags,
+} from '../workload-input.ts';
 
-interface Flags extends PolicyFlags {
-  readonly grid?: string;
-  readonly cpus?: number;
+interface Flags extends PolicyFlags, ReplayFlags {
   readonly out?: string;
   readonly json?: boolean;
 }
 
 export function define(command: Command): void {
-  command
-    .description('replay a cluster log under a policy')
-    .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
-    .option('--grid <file>', 'the sites and pools (default: the machine that the log describes)')
-    .addOption(
-      new Option('--cpus <n>', 'replay on one machine of this size')
-        .argParser(atLeast(1))
-        .conflicts('grid'),
-    );
+  withReplayInput(command.description('replay a cluster log under a policy'));
   withPolicyFlags(command)
     .option('--out <dir>', 'write jobs.csv and summary.json there')
     .option('--json', 'print the summary as JSON')
@@ -42,20 +34,12 @@ export function define(command: Command): void {
   );
 }
 
-function run(path: string, flags: Flags): void {
-  const choice = choosePolicy(flags);
-  const statedGrid = flags.grid === undefined ? undefined : readGrid(flags.grid);
-  const workload = loadWorkload(path);
-  const grid = gridFor(workload, statedGrid, flags.cpus);
-
+async function run(path: string, flags: Flags): Promise<void> {
+  const choice = await choosePolicy(flags);
+  const { workload, grid } = loadReplayInput(path, flags);
   const { jobs, summary } = withProgressBar((onProgress) =>
-    at(path, () => simulate(workload, { ...choice, grid, onProgress })),
+    replayFile(path, workload, { ...choice, grid, onProgress }),
   );
-  if (jobs.length === 0) {
-    throw badInput(
-      `${path}: no job can run on this grid; rows skipped: ${skipReport(summary.skippedByReason)}`,
-    );
-  }
   if (flags.out !== undefined) {
     makeOutDirectory(flags.out);
     writeResults(flags.out, jobs, summary);

@@ -68,7 +68,7 @@ async function startOnUsersBroker(
   journal: Journal,
   last: Journal | undefined,
 ): Promise<StartedRun> {
-  choosePolicy(flags);
+  await choosePolicy(flags);
   const client = new Client();
   const previous = last?.broker === 'user' ? await client.jobs({ batch: last.batch }) : [];
   const unfinished = previous.filter((job) => !isFinal(job.state)).length;
@@ -105,7 +105,7 @@ async function startOnOwnBroker(
   { path, batch, directory, flags }: Plan,
   journal: Journal,
 ): Promise<StartedRun> {
-  choosePolicy(flags);
+  await choosePolicy(flags);
   const grid = liveGrid(flags);
   const filters = new Engine(grid, { decide: () => undefined });
   for (const job of batch.jobs) at(path, () => checkedWork(job, '', filters));
@@ -131,7 +131,7 @@ async function startOnOwnBroker(
 
 /** Learns what became of a run that was killed. Unless it is to be resumed, stops what is left of it. */
 async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Promise<OpenBroker> {
-  const opened = openBroker(directory, grid, flags, (error) =>
+  const opened = await openBroker(directory, grid, flags, (error) =>
     complain(`${messageOf(error)}; trying again`),
   );
   const { broker } = opened;

@@ -6,47 +6,41 @@ import type {
   Queue,
   Rationale,
   Round,
-  Terms,
   View,
 } from '../../engine/policy.ts';
-import { debit, fitsWithin, tallyOf, type Tally } from '../../model/resources.ts';
+import { fitsWithin, tallyOf } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
-import { quickestFreePool, startInOrder } from './placement.ts';
+import { Gap, type Shadow } from './gap.ts';
+import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
 
 interface BackfillOptions {
   readonly order?: Policy['order'];
   /** Whether jobs may pass the head shortest first, and not in queue order. */
   readonly shortestFirst?: boolean;
-}
-
-const BACKFILLED: Terms = {
-  reason: 'it was backfilled, without delaying the head of the queue',
-};
-
-/** When and where the head of the queue is to start, and what it will leave unused there. */
-interface Shadow {
-  readonly pool: Pool;
-  readonly atMs: number;
-  readonly spare: Tally;
+  readonly rule?: PoolRule;
 }
 
 /**
  * EASY backfilling, after Lifka, "The ANL/IBM SP Scheduling System". Jobs start in order. The first
  * that must wait is given the earliest room, and later jobs may pass it if they leave that room alone.
  */
-export function backfilling({ order, shortestFirst = false }: BackfillOptions = {}): Policy {
+export function backfilling({
+  order,
+  shortestFirst = false,
+  rule = QUICKEST,
+}: BackfillOptions = {}): Policy {
   return {
     order,
     decide(round) {
-      const head = startInOrder(round);
+      const head = startInOrder(round, rule);
       // Finding the shadow walks the running jobs, so first see whether any job could use the answer.
       const shadow = head && round.queue.next(head, fitsSomewhereNow) && shadowOf(round, head);
       if (!shadow) return;
-      const gap = new Gap(round, shadow);
+      const gap = new Gap(round, shadow, rule);
       if (shortestFirst) fillShortestFirst(gap, round.queue, head);
       else fillInOrder(gap, round.queue, head);
     },
-    explain,
+    explain: (job, view) => ({ scores: rule.describe(job).scores, ...explain(job, view) }),
   };
 }
 
@@ -60,7 +54,7 @@ export function runPoolQueue(round: Round, pool: Pool): void {
     pool.firstRoom(head, round.nowMs);
   if (!head || !room) return;
   fillInOrder(
-    new Gap(round, { pool, atMs: room.atMs, spare: tallyOf(room.spare) }, [pool]),
+    new Gap(round, { pool, atMs: room.atMs, spare: tallyOf(room.spare) }, undefined),
     queue,
     head,
   );
@@ -94,51 +88,6 @@ function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
     }
     if (!shortest) return;
     gap.tryToStart(shortest);
-  }
-}
-
-/** The room that is free now and that the head of the queue will not miss. */
-class Gap {
-  private readonly windowMs: number;
-
-  /** @param bound the pool that the jobs are assigned to, if they are. */
-  constructor(
-    private readonly round: Round,
-    private readonly shadow: Shadow,
-    private readonly bound?: readonly [Pool],
-  ) {
-    this.windowMs = shadow.atMs - round.nowMs;
-  }
-
-  /** A quick test that never turns away a job that could start. */
-  readonly mayHold = (demand: Demand): boolean => {
-    for (const pool of this.bound ?? demand.pools) {
-      if (!fitsWithin(demand, pool.free)) continue;
-      if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
-      if (Math.round(demand.estimateMs / pool.speed) <= this.windowMs) return true;
-    }
-    return false;
-  };
-
-  poolFor(job: Job): Pool | undefined {
-    return quickestFreePool(
-      this.round,
-      job,
-      (pool) =>
-        (this.bound?.includes(pool) ?? true) &&
-        (!this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare)),
-    );
-  }
-
-  tryToStart(job: Job): void {
-    const pool = this.poolFor(job);
-    if (!pool) return;
-    this.round.start(job, pool, this.bound ? undefined : BACKFILLED);
-    if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
-  }
-
-  private outlasts(job: Job, pool: Pool): boolean {
-    return pool === this.shadow.pool && pool.expectedMs(job) > this.windowMs;
   }
 }
 

@@ -1,20 +1,33 @@
-import type { Job, Pool, Round, Terms, View } from '../../engine/policy.ts';
-import { fitsWithin } from '../../model/resources.ts';
+import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
+import { poolsUp } from './forecast.ts';
 
-const IN_TURN: Terms = { reason: 'it was first in the queue, and no free pool was quicker' };
+/** How a policy that binds jobs as they start picks among the pools with room, and says why. */
+export interface PoolRule {
+  /** @param free not empty. */
+  choose(job: Job, free: readonly Pool[]): Pool;
+  describe(job: Job): Rationale;
+}
 
-/** Of the pools where the job can start now, the one that should finish it first, then the cheapest. */
-export function quickestFreePool(
+const QUICKEST_REASON = { reason: 'no pool with room was quicker' };
+
+export const QUICKEST: PoolRule = {
+  choose: (job, free) =>
+    free.reduce((best, pool) => (comparePools(job, pool, best) < 0 ? pool : best)),
+  describe: () => QUICKEST_REASON,
+};
+
+/** The rule's choice among the pools where the job can start now. */
+export function freePool(
   view: View,
   job: Job,
+  rule: PoolRule,
   allowed?: (pool: Pool) => boolean,
 ): Pool | undefined {
-  let best: Pool | undefined;
+  let free: Pool[] | undefined;
   for (const pool of job.pools) {
-    if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
-    if (!best || comparePools(job, pool, best) < 0) best = pool;
+    if (view.canStart(job, pool) && (!allowed || allowed(pool))) (free ??= []).push(pool);
   }
-  return best;
+  return free && rule.choose(job, free);
 }
 
 /** Quicker first, then cheaper, then the site where the job was submitted. */
@@ -30,15 +43,11 @@ export function comparePools(job: Job, a: Pool, b: Pool): number {
  * Starts jobs in queue order until one has to wait, and returns that one. A job whose pools are all
  * down holds nobody up.
  */
-export function startInOrder(round: Round): Job | undefined {
+export function startInOrder(round: Round, rule = QUICKEST): Job | undefined {
   for (let job = round.queue.next(); job; job = round.queue.next(job)) {
-    const pool = quickestFreePool(round, job);
-    if (pool) round.start(job, pool, IN_TURN);
-    else if (hasPoolUp(job)) return job;
+    const pool = freePool(round, job, rule);
+    if (pool) round.start(job, pool, rule.describe(job));
+    else if (poolsUp(job).length > 0) return job;
   }
   return undefined;
-}
-
-function hasPoolUp(job: Job): boolean {
-  return job.pools.some((pool) => fitsWithin(job, pool.capacity));
 }

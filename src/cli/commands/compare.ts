@@ -1,0 +1,144 @@
+import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
+import { SingleBar } from 'cli-progress';
+import { Option, type Command } from 'commander';
+import { badInput, GridlarkError } from '../../model/errors.ts';
+import { groupBy } from '../../model/group-by.ts';
+import type { Summary } from '../../model/results.ts';
+import { totalSkipped } from '../../model/workload.ts';
+import { POLICIES } from '../../policies/registry.ts';
+import { MEASURES, rank, type Measure } from '../compare/ranking.ts';
+import { printStandings } from '../compare/table.ts';
+import type { ReplayAnswer, ReplayTask } from '../compare/worker.ts';
+import { skipReport } from '../describe.ts';
+import { atLeast, withExample } from '../options.ts';
+import { complain, printJson } from '../output.ts';
+import { addSetting, choosePolicy, type PolicyFlags } from '../policy-flags.ts';
+import { loadPolicy } from '../policy-module.ts';
+import { Threads } from '../threads.ts';
+import { loadReplayInput, withReplayInput, type ReplayFlags } from '../workload-input.ts';
+
+interface Flags extends ReplayFlags, Pick<PolicyFlags, 'set'> {
+  readonly policies: string;
+  readonly seeds: number;
+  readonly by?: Measure;
+  readonly out?: string;
+  readonly json?: boolean;
+}
+
+export function define(command: Command): void {
+  withReplayInput(command.description('replay a cluster log under several policies, and rank them'))
+    .option(
+      '--policies <a,b>',
+      'names or paths of modules, or "all"',
+      'auto,fcfs,easy,sjbf,edf,mct',
+    )
+    .option(
+      '--set <name=value>',
+      'a parameter, for each policy that has it; may be repeated',
+      addSetting,
+    )
+    .option('--seeds <n>', 'runs of each policy that draws at random', atLeast(1), 5)
+    .addOption(
+      new Option(
+        '--by <measure>',
+        'what to rank by (default: missed if there are deadlines, else slowdown)',
+      ).choices(Object.keys(MEASURES)),
+    )
+    .option(
+      '--out <dir>',
+      "write summary.json there, and each policy's first run in a folder of its name",
+    )
+    .option('--json', 'print the ranking as JSON')
+    .action(run);
+  withExample(
+    command,
+    'compare examples/replay/week.csv --grid examples/replay/grid.yaml --policies easy,cuckoo,random',
+  );
+}
+
+async function run(path: string, flags: Flags): Promise<void> {
+  const entrants = await entrantsOf(flags);
+  const { grid } = loadReplayInput(path, flags);
+  const tasks = entrants.flatMap(({ name, seeded, policy, set }) =>
+    Array.from({ length: seeded ? flags.seeds : 1 }, (_, index): ReplayTask => {
+      const out =
+        index === 0 && flags.out !== undefined
+          ? join(flags.out, encodeURIComponent(name).replaceAll('.', '%2E'))
+          : undefined;
+      return { path, grid, flags: { policy, set, seed: index + 1 }, out };
+    }),
+  );
+
+  const summaries = await replayAll(tasks);
+  const { deadlines, skippedByReason, perfectEstimates } = summaries[0]!;
+  if (totalSkipped(skippedByReason) > 0) complain(`rows skipped: ${skipReport(skippedByReason)}`);
+  if (perfectEstimates) complain('the log has no limits, so the policies had perfect estimates');
+  const by = flags.by ?? (deadlines.total > 0 ? 'missed' : 'slowdown');
+  const result = {
+    rankedBy: by,
+    policies: rank(
+      groupBy(summaries, (summary) => summary.policy),
+      by,
+    ),
+  };
+  if (flags.out !== undefined)
+    writeFileSync(join(flags.out, 'summary.json'), `${JSON.stringify(result, null, 2)}\n`);
+  if (flags.json) printJson(result);
+  else printStandings(result.policies, by);
+}
+
+/** Checks every policy and setting before the first replay begins. */
+async function entrantsOf({ policies, set: all = {} }: Flags) {
+  const named =
+    policies === 'all'
+      ? POLICIES.map(({ name }) => name)
+      : policies.split(',').map((name) => name.trim());
+  const unused = new Set(Object.keys(all));
+  const entrants = [];
+  for (const policy of new Set(named)) {
+    const { name, seeded, parameters = {} } = await loadPolicy(policy);
+    const set = Object.fromEntries(
+      Object.entries(all).filter(([key]) => Object.hasOwn(parameters, key)),
+    );
+    await choosePolicy({ policy, set });
+    for (const key of Object.keys(set)) unused.delete(key);
+    entrants.push({ name, seeded, policy, set });
+  }
+  const [stray] = unused;
+  if (stray !== undefined)
+    throw badInput(
+      `none of these policies has a parameter "${stray}"; "gridlark policies NAME" lists them`,
+    );
+  const twice = [...groupBy(entrants, ({ name }) => name)].find(([, group]) => group.length > 1);
+  if (twice)
+    throw badInput(`two of these policies are named "${twice[0]}"; rename the one in your module`);
+  return entrants;
+}
+
+async function replayAll(tasks: readonly ReplayTask[]): Promise<Summary[]> {
+  const threads = new Threads<ReplayTask, ReplayAnswer>(
+    'compare-worker.js',
+    Math.min(tasks.length, availableParallelism()),
+  );
+  const bar = new SingleBar({
+    format: '{bar} {value} of {total} replays',
+    clearOnComplete: true,
+    linewrap: true,
+  });
+  bar.start(tasks.length, 0);
+  try {
+    return await Promise.all(
+      tasks.map(async (task) => {
+        const answer = await threads.run(task);
+        if ('code' in answer) throw new GridlarkError(answer.code, answer.message);
+        bar.increment();
+        return answer.summary;
+      }),
+    );
+  } finally {
+    bar.stop();
+    threads.close();
+  }
+}

@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+import type { Findings, Paper } from '../../experiments/experiment.ts';
+import { PAPERS } from '../../experiments/papers.ts';
+import { readWorkload } from '../../formats/workload.ts';
+import { badInput } from '../../model/errors.ts';
+import { withExample } from '../options.ts';
+import { figure, print, printJson } from '../output.ts';
+import { printTable } from '../table.ts';
+
+export function define(command: Command): void {
+  command
+    .description("run a paper's experiments, and show its figures beside ours")
+    .argument(
+      '[paper]',
+      `${PAPERS.map(({ id, policy }) => `${id} or ${policy}`).join('; ')} (default: all)`,
+    )
+    .option('--log <file>', 'the NASA iPSC/860 log, which the experiments of fcm-ga need')
+    .option('--json', 'print JSON')
+    .action(run);
+  withExample(command, 'reproduce fuzzy', 'reproduce fcm-ga --log NASA-iPSC-1993-3.1-cln.swf.gz');
+}
+
+function run(name: string | undefined, { log, json }: { log?: string; json?: boolean }): void {
+  const papers = name === undefined ? PAPERS : [findPaper(name)];
+  const inputs = { nasaLog: log === undefined ? undefined : readWorkload(log) };
+  const results = papers.map((paper) => {
+    const { id, policy, authors, title } = paper;
+    const findings = paper.reproduce(inputs);
+    if (!json) printFindings(paper, findings);
+    return { id, policy, authors, title, ...findings };
+  });
+  if (json) printJson(results);
+}
+
+function findPaper(name: string): Paper {
+  const paper = PAPERS.find(
+    ({ id, policy }) => policy === name || id === name.padStart(id.length, '0'),
+  );
+  if (paper) return paper;
+  throw badInput(
+    `unknown paper "${name}"; use one of: ${PAPERS.map(({ id, policy }) => `${id} (${policy})`).join(', ')}`,
+  );
+}
+
+function printFindings(
+  { id, policy, authors, title }: Paper,
+  { tables, claims, notes = [] }: Findings,
+): void {
+  print(`== ${id} (${policy}): ${authors}, "${title}"\n`);
+  const cell = (value: number | undefined) => (value === undefined ? null : figure(value));
+  for (const [index, table] of tables.entries()) {
+    const method = table.method === tables[index - 1]?.method ? '' : `\n${table.method}`;
+    const bounded = table.rows.some((row) => row.lowerBound !== undefined);
+    print(`${table.title}${method}\n`);
+    printTable([
+      ['', 'PUBLISHED', 'OURS', ...(bounded ? ['LOWER BOUND'] : [])],
+      ...table.rows.map((row) => [
+        row.label,
+        cell(row.published),
+        cell(row.ours),
+        ...(bounded ? [cell(row.lowerBound)] : []),
+      ]),
+    ]);
+    print('');
+  }
+  for (const { claim, holds, evidence } of claims)
+    print(`${holds ? 'Holds' : 'Does not hold'}: ${claim}\n  ${evidence}\n`);
+  for (const note of notes) print(`${note}\n`);
+}

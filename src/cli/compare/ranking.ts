@@ -1,0 +1,61 @@
+import { mean, sampleStandardDeviation } from 'simple-statistics';
+import { studentT95 } from '../../methods/student-t.ts';
+import type { Summary } from '../../model/results.ts';
+
+/** What policies can be ranked by. Less is better in each. */
+export const MEASURES = {
+  missed: (summary: Summary) => summary.deadlines.missed,
+  slowdown: (summary: Summary) => summary.meanBoundedSlowdown,
+  'mean-wait': (summary: Summary) => summary.meanWait,
+  'max-wait': (summary: Summary) => summary.maxWait,
+  makespan: (summary: Summary) => summary.makespan,
+  cost: (summary: Summary) => summary.cost,
+} as const;
+
+export type Measure = keyof typeof MEASURES;
+
+export interface Estimate {
+  readonly mean: number;
+  /** Half the width of the 95% confidence interval over seeds; null if there was one run. */
+  readonly margin: number | null;
+}
+
+export interface Standing {
+  readonly rank: number;
+  readonly policy: string;
+  readonly measures: Readonly<Record<Measure, Estimate>>;
+  readonly runs: readonly Summary[];
+}
+
+export function estimate(samples: number[]): Estimate {
+  const { length } = samples;
+  return {
+    mean: mean(samples),
+    margin:
+      length < 2
+        ? null
+        : (studentT95(length - 1) * sampleStandardDeviation(samples)) / Math.sqrt(length),
+  };
+}
+
+/** Best first. Bounded slowdown settles ties, and policies that are still level share a rank. */
+export function rank(
+  runsByPolicy: ReadonlyMap<string, readonly Summary[]>,
+  by: Measure,
+): Standing[] {
+  const entries = [...runsByPolicy].map(([policy, runs]) => {
+    const estimates = Object.entries(MEASURES).map(([name, read]) => [
+      name,
+      estimate(runs.map(read)),
+    ]);
+    return { policy, measures: Object.fromEntries(estimates) as Standing['measures'], runs };
+  });
+  type Entry = (typeof entries)[number];
+  const compare = ({ measures: a }: Entry, { measures: b }: Entry) =>
+    a[by].mean - b[by].mean || a.slowdown.mean - b.slowdown.mean;
+  entries.sort(compare);
+  return entries.map((entry) => ({
+    rank: 1 + entries.findIndex((other) => compare(other, entry) === 0),
+    ...entry,
+  }));
+}

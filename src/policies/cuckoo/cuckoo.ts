@@ -1,0 +1,128 @@
+/** After Prakash, Saranya, Rukmani Jothi and Vigneshwaran, "An Optimal Job Scheduling in Grid Using Cuckoo Algorithm". */
+import type { Ending, Job, Policy, Pool, Quote, Round, View } from '../../engine/policy.ts';
+import type { DeadlinePromise } from '../../model/job.ts';
+import type { Json } from '../../model/json.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { PolicyDefinition, Settings } from '../definition.ts';
+import { byDeadline } from '../edf.ts';
+import { assigning, type Placement } from '../shared/assigning.ts';
+import { poolsUp } from '../shared/forecast.ts';
+import { parameters, Survey, type Offer, type Verdict } from './survey.ts';
+
+export const cuckoo: PolicyDefinition<typeof parameters> = {
+  name: 'cuckoo',
+  description:
+    'The cheapest pool within deadline and budget, with discounts for waiting. Makes promises.',
+  parameters,
+  create: (settings) => new Cuckoo(settings),
+};
+
+const FIRM: DeadlinePromise = { kind: 'firm', probability: 1 };
+
+/** Puts reserved jobs ahead of all others in a pool's queue, in the order of their slots. */
+const RESERVED_RANK = -1e15;
+
+class Cuckoo implements Policy {
+  readonly order = byDeadline;
+  private readonly placing = assigning((job, pools, round) => this.place(job, pools, round));
+  /** For each pool, the last job to join its queue on a `likely` promise. */
+  private readonly lastLikely = new Map<Pool, Job>();
+  /** How its `likely` promises have fared, which is the probability that it states for the next. */
+  private record = { kept: 0, broken: 0 };
+
+  constructor(private readonly settings: Settings<typeof parameters>) {}
+
+  decide(round: Round): void {
+    this.placing.decide(round);
+  }
+
+  quote(jobs: readonly Job[], view: View): Quote {
+    // A job is weighed only once it is ready, so nothing can be said of one that must wait for others.
+    const unready = (job: Job) =>
+      job.after.length > 0 || job.array?.maxRunning !== undefined || poolsUp(job).length === 0;
+    if (jobs.some(unready)) return {};
+    const survey = this.survey(view);
+    const offers: Offer[] = [];
+    for (const job of jobs) {
+      const { chosen, refusal } = survey.judge(job, poolsUp(job));
+      if (refusal && (job.deadlineMs < Infinity || refusal.by === 'budget')) return { refusal };
+      survey.suppose(job, chosen);
+      offers.push(chosen);
+    }
+    const [first] = offers;
+    if (!first) return {};
+    const allFirm = offers.every((offer) => offer.firmStartMs !== undefined);
+    return {
+      promise: jobs.some((job) => job.deadlineMs === Infinity)
+        ? undefined
+        : allFirm
+          ? FIRM
+          : this.likely(),
+      forecast: {
+        pool: first.pool,
+        startMs: view.nowMs + first.waitMs,
+        finishMs: offers.reduce((latest, offer) => Math.max(latest, offer.finishMs), 0),
+        cost: offers.reduce((sum, offer) => sum + offer.cost, 0),
+      },
+    };
+  }
+
+  onEnd({ job, outcome }: Ending, { nowMs }: View): void {
+    if (job.promise?.kind !== 'likely' || outcome !== 'completed') return;
+    this.record[nowMs <= job.deadlineMs ? 'kept' : 'broken']++;
+  }
+
+  save(): Json {
+    return this.record;
+  }
+
+  restore(saved: Json): void {
+    this.record = saved as typeof this.record;
+  }
+
+  private place(job: Job, pools: readonly Pool[], round: Round): Placement {
+    // A reservation from before a restart stands.
+    const held = job.reservation;
+    if (held)
+      return {
+        pool: held.pool,
+        rank: RESERVED_RANK + held.startMs,
+        reason: 'it holds a reservation there',
+      };
+
+    const verdict = this.survey(round).judge(job, pools);
+    const { pool, price, firmStartMs: startMs } = verdict.chosen;
+    const reserved =
+      !verdict.refusal && startMs !== undefined && !round.reserve([{ job, pool, startMs }]);
+    if (!verdict.refusal && job.deadlineMs < Infinity) {
+      round.promise(job, reserved ? FIRM : this.likely());
+      if (!reserved) this.lastLikely.set(pool, job);
+    }
+    return {
+      pool,
+      price,
+      rank: reserved ? RESERVED_RANK + startMs : -job.priority,
+      scores: new Map(verdict.offers.map((offer) => [offer.pool, offer.cost])),
+      reason: `${this.describe(verdict)}; a score is the cost`,
+    };
+  }
+
+  private survey(view: View): Survey {
+    const waiting = [...this.lastLikely].filter(([, job]) => job.phase === 'assigned');
+    return new Survey(view, this.settings, new Set(waiting.map(([pool]) => pool)));
+  }
+
+  private describe({ chosen, refusal }: Verdict): string {
+    if (refusal) return `it was refused and runs as best effort: ${refusal.reason}`;
+    const discount =
+      chosen.discount > 0 ? `, which earns ${Math.round(100 * chosen.discount)}% off` : '';
+    const best = this.settings.goal === 'cost' ? 'cheapest' : 'quickest';
+    return `that was the ${best} pool within its deadline and budget, with a wait of ${formatDuration(chosen.waitMs)}${discount}`;
+  }
+
+  /** Laplace's rule of succession. */
+  private likely(): DeadlinePromise {
+    const { kept, broken } = this.record;
+    return { kind: 'likely', probability: (kept + 1) / (kept + broken + 2) };
+  }
+}

@@ -1,0 +1,150 @@
+import type { Job, Pool, Refusal, View } from '../../engine/policy.ts';
+import type { Timeline } from '../../engine/timeline.ts';
+import { leastBy } from '../../methods/least.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { Settings } from '../definition.ts';
+import { choice, real } from '../parameters.ts';
+import { waitMs } from '../shared/forecast.ts';
+
+export const parameters = {
+  goal: choice('What to minimise among the pools within deadline and budget.', ['cost', 'time']),
+  smallDiscount: real(
+    'Taken off when the wait exceeds the run time by up to a quarter.',
+    0.05,
+    0,
+    1,
+  ),
+  largeDiscount: real('Taken off when the wait exceeds the run time by more.', 0.1, 0, 1),
+  leastCapacity: real('A pool with less than this share of its CPUs up is passed over.', 0.5, 0, 1),
+};
+
+/** What one pool would do for a job. */
+export interface Offer {
+  readonly pool: Pool;
+  readonly waitMs: number;
+  readonly finishMs: number;
+  readonly discount: number;
+  readonly price: number;
+  readonly cost: number;
+  /** A start that meets the deadline even if every job runs to its limit, if there is one. */
+  readonly firmStartMs: number | undefined;
+}
+
+export interface Verdict {
+  readonly offers: readonly Offer[];
+  /** The best offer; or, with a refusal, the best that can be done anyway. */
+  readonly chosen: Offer;
+  readonly refusal: Refusal | undefined;
+}
+
+/** Weighs the pools for one job after another. It changes nothing outside itself, so it serves quotes too. */
+export class Survey {
+  private readonly timelines = new Map<Pool, Timeline>();
+  private readonly addedBacklogMs = new Map<Pool, number>();
+
+  /** @param unreserved pools where a job waits on a `likely` promise, which a new reservation would pass. */
+  constructor(
+    private readonly view: View,
+    private readonly settings: Settings<typeof parameters>,
+    private readonly unreserved: Set<Pool>,
+  ) {}
+
+  /** @param pools not empty. The engine has already filtered on access, memory and features. */
+  judge(job: Job, pools: readonly Pool[]): Verdict {
+    const offers = pools.map((pool) => this.offer(job, pool));
+    const soonest = (among: readonly Offer[]) =>
+      leastBy(among, (offer) => [offer.finishMs, offer.cost])!;
+    const cheapest = (among: readonly Offer[]) =>
+      leastBy(among, (offer) => [offer.cost, offer.waitMs, offer.finishMs])!;
+    const refuse = (chosen: Offer, by: string, reason: string) => ({
+      offers,
+      chosen,
+      refusal: { by, reason, temporary: true },
+    });
+
+    const strong = offers.filter(
+      ({ pool }) => pool.capacity.cpus >= this.settings.leastCapacity * pool.size.cpus,
+    );
+    if (strong.length === 0)
+      return refuse(soonest(offers), 'capacity', 'too much of every pool is down');
+
+    const timely = strong.filter((offer) => offer.finishMs <= job.dueMs);
+    if (timely.length === 0) {
+      const best = soonest(strong);
+      return refuse(
+        best,
+        'deadline',
+        `the earliest finish, in ${best.pool.label}, is ${formatDuration(best.finishMs - job.dueMs)} too late`,
+      );
+    }
+
+    // A job with no limit has only a guess for a cost, and its budget stops it in any case.
+    const affordable = timely.filter(
+      (offer) => job.limitMs === Infinity || offer.cost <= job.budget * (1 + 1e-12),
+    );
+    if (affordable.length === 0) {
+      const best = cheapest(timely);
+      return refuse(
+        best,
+        'budget',
+        `the cheapest pool in time, ${best.pool.label}, would cost ${Number(best.cost.toPrecision(4))}`,
+      );
+    }
+    return {
+      offers,
+      chosen: (this.settings.goal === 'cost' ? cheapest : soonest)(affordable),
+      refusal: undefined,
+    };
+  }
+
+  /** Lets later jobs of this survey see one that is not really placed. */
+  suppose(job: Job, { pool, firmStartMs }: Offer): void {
+    this.addedBacklogMs.set(
+      pool,
+      (this.addedBacklogMs.get(pool) ?? 0) + pool.shareOf(job) * pool.expectedMs(job),
+    );
+    if (firmStartMs === undefined) this.unreserved.add(pool);
+    else this.timelineOf(pool).take(job, firmStartMs, firmStartMs + this.view.firmMs(job, pool));
+  }
+
+  private offer(job: Job, pool: Pool): Offer {
+    const { view } = this;
+    const { nowMs } = view;
+    const runMs = pool.expectedMs(job);
+    const queuedMs = waitMs(job, pool, nowMs) + (this.addedBacklogMs.get(pool) ?? 0);
+    const slotMs =
+      job.deadlineMs < Infinity && !this.unreserved.has(pool) && view.canReserve(job, pool)
+        ? this.timelineOf(pool).earliestStart(job, view.firmMs(job, pool), nowMs)
+        : Infinity;
+    const firm = slotMs < Infinity && slotMs + view.firmMs(job, pool) <= job.dueMs;
+    // A slot is the surer guide, except in a fast pool, where it is longer than the jobs will take.
+    const wait =
+      slotMs === Infinity
+        ? queuedMs
+        : pool.speed <= 1
+          ? slotMs - nowMs
+          : Math.min(queuedMs, firm ? slotMs - nowMs : Infinity);
+    const discount = this.discountFor(wait, runMs);
+    const price = pool.price * (1 - discount);
+    return {
+      pool,
+      waitMs: wait,
+      finishMs: nowMs + wait + runMs,
+      discount,
+      price,
+      cost: pool.expectedCost(job, price),
+      firmStartMs: firm ? slotMs : undefined,
+    };
+  }
+
+  private discountFor(wait: number, runMs: number): number {
+    const excessMs = wait - runMs;
+    if (excessMs <= 0) return 0;
+    return excessMs <= runMs / 4 ? this.settings.smallDiscount : this.settings.largeDiscount;
+  }
+
+  private timelineOf(pool: Pool): Timeline {
+    if (!this.timelines.has(pool)) this.timelines.set(pool, this.view.firmTimeline(pool));
+    return this.timelines.get(pool)!;
+  }
+}

@@ -1,0 +1,58 @@
+import type { Demand, Job, Pool, Round } from '../../engine/policy.ts';
+import { debit, fitsWithin, type Tally } from '../../model/resources.ts';
+import { freePool, QUICKEST, type PoolRule } from './placement.ts';
+
+/** When and where the head of the queue is to start, and what it will leave unused there. */
+export interface Shadow {
+  readonly pool: Pool;
+  readonly atMs: number;
+  readonly spare: Tally;
+}
+
+/** The room that is free now and that the head of the queue will not miss. */
+export class Gap {
+  private readonly windowMs: number;
+
+  /** @param rule absent for jobs that are assigned, and may use the shadow's pool only. */
+  constructor(
+    private readonly round: Round,
+    private readonly shadow: Shadow,
+    private readonly rule: PoolRule | undefined,
+  ) {
+    this.windowMs = shadow.atMs - round.nowMs;
+  }
+
+  /** A quick test that never turns away a job that could start. */
+  readonly mayHold = (demand: Demand): boolean => {
+    for (const pool of this.rule ? demand.pools : [this.shadow.pool]) {
+      if (!fitsWithin(demand, pool.free)) continue;
+      if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
+      if (Math.round(demand.estimateMs / pool.speed) <= this.windowMs) return true;
+    }
+    return false;
+  };
+
+  poolFor(job: Job): Pool | undefined {
+    const allowed = (pool: Pool) =>
+      pool === this.shadow.pool
+        ? !this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare)
+        : this.rule !== undefined;
+    return freePool(this.round, job, this.rule ?? QUICKEST, allowed);
+  }
+
+  tryToStart(job: Job): void {
+    const pool = this.poolFor(job);
+    if (!pool) return;
+    const why = this.rule?.describe(job);
+    this.round.start(
+      job,
+      pool,
+      why && { scores: why.scores, reason: `it was backfilled, and ${why.reason ?? ''}` },
+    );
+    if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
+  }
+
+  private outlasts(job: Job, pool: Pool): boolean {
+    return pool === this.shadow.pool && pool.expectedMs(job) > this.windowMs;
+  }
+}

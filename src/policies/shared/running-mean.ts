@@ -1,0 +1,9 @@
+export class RunningMean {
+  value = 0;
+  private count = 0;
+
+  /** Returns the new mean. */
+  add(sample: number): number {
+    return (this.value += (sample - this.value) / ++this.count);
+  }
+}
