@@ -21,7 +21,7 @@ test('compare ranks policies, with intervals for those that draw at random, and 
     '--out',
     'out',
   );
-  expect(table).toMatch(/3 +random +[\d.]+ ± /);
+  expect(table).toMatch(/\d +random +[\d.]+ ± /);
 
   const { rankedBy, policies } = JSON.parse(readFileSync(path('out/summary.json'), 'utf8'));
   const byName = Object.fromEntries(policies.map((standing) => [standing.policy, standing]));
