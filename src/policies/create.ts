@@ -1,7 +1,7 @@
 import type { Policy } from '../engine/policy.ts';
 import { at, badInput } from '../model/errors.ts';
 import { suggest } from '../model/words.ts';
-import type { Parameters, PolicyDefinition, Settings } from './definition.ts';
+import type { FileReaders, Parameters, PolicyDefinition, Settings } from './definition.ts';
 import { findPolicy } from './registry.ts';
 
 export const DEFAULT_SEED = 1;
@@ -12,6 +12,13 @@ export interface PolicyOptions {
   readonly settings?: Readonly<Record<string, string | number | boolean>>;
 }
 
+const NO_FILES: FileReaders = {
+  fuzzySystem(path) {
+    throw new TypeError(`to read ${path}, create the policy with src/load-policy.ts`);
+  },
+};
+
+/** Reads no files. Settings that come from a user go through `src/load-policy.ts`, which does. */
 export function createPolicy(
   policy: string | PolicyDefinition,
   { seed = DEFAULT_SEED, settings = {} }: PolicyOptions = {},
@@ -24,6 +31,7 @@ export function createPolicy(
 export function settingsFor(
   definition: PolicyDefinition,
   settings: PolicyOptions['settings'] = {},
+  files = NO_FILES,
 ): Settings<Parameters> {
   const parameters = definition.parameters ?? {};
   const names = Object.keys(parameters);
@@ -34,7 +42,7 @@ export function settingsFor(
   }
   const values = Object.entries(parameters).map(([name, parameter]): [string, unknown] => [
     name,
-    at(`--set ${name}`, () => parameter.parse(String(settings[name] ?? parameter.default))),
+    at(`--set ${name}`, () => parameter.parse(String(settings[name] ?? parameter.default), files)),
   ]);
   return Object.fromEntries(values);
 }

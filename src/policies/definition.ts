@@ -1,5 +1,6 @@
 import type { Policy } from '../engine/policy.ts';
 import type { Problem, Solution } from '../methods/assignment/problem.ts';
+import type { FuzzySystem } from '../methods/fuzzy/system.ts';
 import type { Random } from '../methods/random.ts';
 
 /** Something a user can change with `--set name=value`. */
@@ -8,7 +9,13 @@ export interface Parameter<Value = unknown> {
   /** Written as a user would write it. */
   readonly default: string;
   /** Throws an error that says what is wrong with the text. */
-  parse(text: string): Value;
+  parse(text: string, files: FileReaders): Value;
+}
+
+/** A policy does no I/O, so whoever creates it reads the files that its settings name. */
+export interface FileReaders {
+  /** @internal */
+  fuzzySystem(path: string): FuzzySystem;
 }
 
 export type Parameters = Readonly<Record<string, Parameter>>;
