@@ -104,6 +104,7 @@ describe('rows of inputs', () => {
 
   test.each([
     '21 0.5\n-3\t1\n',
+    'heat,damp,\n21,0.5,\n-3,1,',
     '# notes\r\n21, .5\r\n\r\n-3, 1e0',
     'Damp;spin;"heat"\n0.5;nan;21\n;;\n1;7;-3',
   ])('may be written as %j', (text) => {
@@ -116,6 +117,7 @@ describe('rows of inputs', () => {
   test.each([
     ['1 2\n1 2 3', 'line 2: the row has 3 values; it needs 2: heat, damp'],
     ['21 0,5', 'line 1: "21 0" is not a number'],
+    ['1 2\n#N/A 1', 'line 2: "#N/A" is not a number'],
     ['x 1', 'line 1: "x" is not a number'],
     ['heat wind\n1 2', 'line 1: the header has no column "damp"'],
   ])('are refused as %j', (text, message) => {

@@ -57,6 +57,7 @@ function evaluate(system: FuzzySystem, rows: readonly number[][]): void {
     print(outputs.map((value) => Number(value.toPrecision(SIGNIFICANT_DIGITS))).join(' '));
   }
 
+  if (rows.length === 0) complain('there are no rows of inputs');
   for (const [index, { name, range }] of system.inputs.entries()) {
     const outside = rows.filter((row) => row[index]! < range[0] || row[index]! > range[1]).length;
     if (outside > 0)

@@ -10,10 +10,13 @@ import { plural, some } from '../../model/words.ts';
 export function parseInputRows(text: string, names: readonly string[]): number[][] {
   const lines = text.split(/\r\n?|\n/).flatMap((line, index) => {
     const cells = cellsOf(line.trim());
-    const skipped = /^\s*[#%]/.test(line) || !cells.some(Boolean);
+    // A spreadsheet's "#N/A" is a bad value, not a comment.
+    const skipped = /^\s*(%|#+(\s|$))/.test(line) || !cells.some(Boolean);
     return skipped ? [] : { cells, place: `line ${index + 1}` };
   });
-  const header = lines[0]?.cells.every((cell) => /^\p{L}/u.test(cell)) ? lines.shift() : undefined;
+  const header = lines[0]?.cells.every((cell) => /^(\p{L}|$)/u.test(cell))
+    ? lines.shift()
+    : undefined;
   const columns = header
     ? at(header.place, () => columnsOf(names, header.cells))
     : names.map((_, index) => index);

@@ -88,7 +88,7 @@ function mamdani(system: MamdaniSystem, output: number): Resolver {
         if (degree > 0) heights[slice] = aggregate(heights[slice]!, imply(strength, degree));
       }
     }
-    if (!heights.some((height) => height > 0)) return undefined;
+    if (heights.every((height) => height === 0)) return undefined;
     return along(variable, SET_DEFUZZIFIERS[system.defuzzifier](heights) / SLICES);
   };
 }
