@@ -1,0 +1,61 @@
+import type { Job, Pool } from '../../engine/policy.ts';
+import { debit, fitsWithin, tallyOf, type Tally } from '../../model/resources.ts';
+import type { NodeInputs } from './models.ts';
+
+/** What a local manager believes of a pool: its last report, and the jobs sent there since. */
+export class NodeState {
+  private waiting: number;
+  private backlogMs: number;
+  private readonly free: Tally;
+
+  constructor(
+    private readonly pool: Pool,
+    nowMs: number,
+  ) {
+    this.waiting = pool.assigned.size;
+    this.backlogMs = pool.backlogMs(nowMs);
+    this.free = tallyOf(pool.free);
+  }
+
+  /** Without this, every job between two reports would go to the same pool. */
+  count(job: Job): void {
+    this.backlogMs += this.pool.shareOf(job) * this.pool.expectedMs(job);
+    if (this.hasRoomFor(job)) debit(this.free, job);
+    else this.waiting++;
+  }
+
+  /** The job's own time here, after the pool's backlog unless there is room for it at once. */
+  burstMs(job: Job): number {
+    return (this.hasRoomFor(job) ? 0 : this.backlogMs) + this.pool.expectedMs(job);
+  }
+
+  /**
+   * Burst time is measured against the least that any pool offers the job, since no fixed range
+   * would suit both jobs of seconds and jobs of days.
+   */
+  inputs(job: Job, leastBurstMs: number, fullQueue: number): NodeInputs {
+    const { capacity, speed } = this.pool;
+    const burstMs = this.burstMs(job);
+    return [
+      clamp(this.waiting / (capacity.cpus * speed) / fullQueue),
+      burstMs > leastBurstMs ? 1 - leastBurstMs / burstMs : 0,
+      clamp(1 - this.free.cpus / capacity.cpus),
+      this.availableShare(job),
+    ];
+  }
+
+  private hasRoomFor(job: Job): boolean {
+    return this.waiting === 0 && fitsWithin(job, this.free);
+  }
+
+  /** How much of the job's need is free, in whatever is scarcest. */
+  private availableShare(job: Job): number {
+    const shareOf = (kind: keyof Tally) => (job[kind] > 0 ? this.free[kind] / job[kind] : 1);
+    return clamp(Math.min(shareOf('cpus'), shareOf('memoryBytes'), shareOf('gpus')));
+  }
+}
+
+/** To the range of the models, 0 to 1. */
+export function clamp(value: number): number {
+  return Math.min(1, Math.max(0, value));
+}
