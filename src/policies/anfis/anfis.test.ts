@@ -19,6 +19,11 @@ describe('the models', () => {
     expect(cluster.validationError).toBeLessThanOrEqual(0.00329);
   });
 
+  test('rate an even cluster as they do its nodes', () => {
+    for (let load = 0; load < 1; load += 0.05)
+      expect(Math.abs(evaluate(cluster.network, Array(4).fill(load)) - load)).toBeLessThan(0.002);
+  });
+
   test('are trained once', () => {
     expect(trainedModels(DEFAULT_EPOCHS).node).toBe(node);
   });

@@ -52,11 +52,11 @@ export class Managers {
 
   private rateNodes(job: Job, pools: readonly Pool[]): Map<Pool, number> {
     const stateOf = (pool: Pool) => this.states[pool.index]!;
-    const leastBurstMs = Math.min(...pools.map((pool) => stateOf(pool).burstMs(job)));
+    const quickest = leastBy(pools.map(stateOf), (state) => [state.burstMs(job)])!;
     return scoresOf(pools, (pool) =>
       evaluate(
         this.models.node.network,
-        stateOf(pool).inputs(job, leastBurstMs, this.options.fullQueue),
+        stateOf(pool).inputs(job, quickest, this.options.fullQueue),
       ),
     );
   }

@@ -57,7 +57,11 @@ function nodeSample(random: Random): Sample {
   return { inputs, target: nodeLoad(inputs) };
 }
 
+/** Quarters of a balanced cluster are nearly alike, which four independent draws almost never are. */
 function clusterSample(random: Random): Sample {
-  const inputs = Array.from({ length: 4 }, () => random.next()).sort((a, b) => a - b);
+  const span = random.next();
+  const low = random.between(0, 1 - span);
+  const inputs = Array.from({ length: 4 }, () => random.between(low, low + span));
+  inputs.sort((a, b) => a - b);
   return { inputs, target: inputs.reduce((sum, load) => sum + load, 0) / inputs.length };
 }

@@ -24,24 +24,30 @@ export class NodeState {
     else this.waiting++;
   }
 
-  /** The job's own time here, after the pool's backlog unless there is room for it at once. */
+  /** From now until the job would end here. */
   burstMs(job: Job): number {
-    return (this.hasRoomFor(job) ? 0 : this.backlogMs) + this.pool.expectedMs(job);
+    return this.waitMs(job) + this.pool.expectedMs(job);
   }
 
   /**
-   * Burst time is measured against the least that any pool offers the job, since no fixed range
-   * would suit both jobs of seconds and jobs of days.
+   * No fixed range of burst time suits both jobs of seconds and jobs of days, so it is measured against
+   * the quickest pool. The scale is the wait or the run there, whichever is longer. Their sum would have
+   * long jobs weigh a backlog less than short jobs do, and the two kinds would drift to different sites.
    */
-  inputs(job: Job, leastBurstMs: number, fullQueue: number): NodeInputs {
+  inputs(job: Job, quickest: NodeState, fullQueue: number): NodeInputs {
     const { capacity, speed } = this.pool;
-    const burstMs = this.burstMs(job);
+    const excessMs = this.burstMs(job) - quickest.burstMs(job);
+    const scaleMs = Math.max(quickest.waitMs(job), quickest.pool.expectedMs(job));
     return [
       clamp(this.waiting / (capacity.cpus * speed) / fullQueue),
-      burstMs > leastBurstMs ? 1 - leastBurstMs / burstMs : 0,
+      excessMs > 0 ? excessMs / (excessMs + scaleMs) : 0,
       clamp(1 - this.free.cpus / capacity.cpus),
       this.availableShare(job),
     ];
+  }
+
+  private waitMs(job: Job): number {
+    return this.hasRoomFor(job) ? 0 : this.backlogMs;
   }
 
   private hasRoomFor(job: Job): boolean {
