@@ -14,12 +14,16 @@ export type Problem = {
   readonly load: readonly number[];
   /** Zero throughout, if absent. */
   readonly delay?: readonly number[];
+  /** How long each task runs at speed 1, whatever its share. The tables alone cannot tell. */
+  readonly lengths?: readonly number[];
 };
 
 export type Solution = {
   readonly machineOf: readonly number[];
   /** Every task once. Each machine runs its own in this order. */
   readonly order: readonly number[];
+  /** For each task, a word for what the method took it to be, such as `heavy`. */
+  readonly labels?: readonly string[];
 };
 
 export function loadOf({ load, machines }: Problem, task: number, machine: number): number {

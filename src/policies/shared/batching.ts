@@ -131,9 +131,10 @@ class Batching implements Policy {
     this.batchesSinceRemap = 0;
   }
 
-  private apply(round: Round, { jobs, problem }: Batch, { machineOf, order }: Solution): void {
+  private apply(round: Round, { jobs, problem }: Batch, solution: Solution): void {
+    const { machineOf, order, labels } = solution;
     const { name, shortestFirst } = this.options;
-    const reason = `${name} placed it in a batch of ${plural(jobs.length, 'job')}; a score is the seconds in which it alone would finish there`;
+    const where = `in a batch of ${plural(jobs.length, 'job')}; a score is the seconds in which it alone would finish there`;
     this.pending = undefined;
     for (const task of order) {
       const job = jobs[task]!;
@@ -141,7 +142,7 @@ class Batching implements Policy {
         loadOf(problem, task, pool.index) + delayOf(problem, task, pool.index);
       // A job that left, or whose pool went down, while the answer was awaited is refused here.
       round.assign(job, round.pools[machineOf[task]!]!, {
-        reason,
+        reason: `${name} placed it ${labels ? `as a ${labels[task]!} job ` : ''}${where}`,
         scores: new Map(job.pools.map((pool) => [pool, alone(pool)])),
         rank:
           -job.priority * RANK_PER_PRIORITY +
@@ -162,5 +163,6 @@ function problemOf(jobs: readonly Job[], { pools, nowMs }: Round): Problem {
       delay[at] = Math.max(0, completionMs(job, pool, nowMs) / SECOND_MS - load[at]);
     }
   });
-  return { tasks: jobs.length, machines: pools.length, load, delay };
+  const lengths = jobs.map((job) => job.estimateMs / SECOND_MS);
+  return { tasks: jobs.length, machines: pools.length, load, delay, lengths };
 }
