@@ -10,7 +10,7 @@ export { Engine } from './engine/engine.ts';
 export type { Decision } from './engine/decision.ts';
 export type { Job, Policy, Pool, Refusal, Round, Run, View } from './engine/policy.ts';
 export type { PolicyDefinition } from './policies/definition.ts';
-export { createPolicy } from './load-policy.ts';
+export { createPolicy } from './create-policy.ts';
 
 export { simulate, type SimulateOptions, type Simulation } from './simulate.ts';
 export { readGrid } from './formats/grid-file.ts';

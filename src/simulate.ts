@@ -1,9 +1,9 @@
-import { createPolicy } from './load-policy.ts';
+import { createPolicy } from './create-policy.ts';
 import type { Grid } from './model/grid.ts';
 import type { JobResult, Summary } from './model/results.ts';
 import { cutRuntimeMs, totalSkipped, type Workload } from './model/workload.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
-import { DEFAULT_SEED, type PolicyOptions } from './policies/create.ts';
+import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
 import { findPolicy } from './policies/registry.ts';
 import { loggedMachine } from './simulator/logged-machine.ts';
 import { measure } from './simulator/metrics.ts';

@@ -7,7 +7,7 @@ import { Store } from '../broker/store/store.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { createPolicy } from '../policies/create.ts';
+import { policyFactory } from '../create-policy.ts';
 import { LocalSite } from '../sites/local/local-site.ts';
 import { submitterContext } from './need-flags.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
@@ -44,7 +44,7 @@ export async function openBroker(
   const choice = await choosePolicy(flags);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
-  const create = () => createPolicy(choice.policy, choice);
+  const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const broker = new Broker({
     ...submitterContext(),

@@ -1,6 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import type { PolicyDefinition } from '../policies/definition.ts';
-import { createPolicy, type PolicyOptions } from '../policies/create.ts';
+import { createPolicy } from '../create-policy.ts';
+import { type PolicyOptions } from '../policies/settings.ts';
 
 import { atLeast } from './options.ts';
 import { loadPolicy } from './policy-module.ts';

@@ -1,6 +1,6 @@
 /** The thread where a live policy's slow work is done, so that the broker keeps answering. */
 import type { Json } from '../model/json.ts';
-import { createPolicy } from '../policies/create.ts';
+import { createPolicy } from '../create-policy.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
 
 export interface PolicyTask {

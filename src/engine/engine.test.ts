@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
-import { createPolicy } from '../policies/create.ts';
+import { createPolicy } from '../create-policy.ts';
 import { replay } from '../simulator/replay.ts';
 import { Engine } from './engine.ts';
 

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { anfis } from './anfis.ts';
+import { anfisPaper } from './anfis.ts';
 
 test('anfis meets the published errors, and evens out a skewed grid where random does not', () => {
-  const { tables, claims } = anfis.reproduce({});
+  const { tables, claims } = anfisPaper.reproduce({});
   const figure = (title, label) =>
     tables.find((table) => table.title === title).rows.find((row) => row.label === label).ours;
 

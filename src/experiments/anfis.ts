@@ -31,7 +31,7 @@ const GRID: Grid = {
   })),
 };
 
-export const anfis: Paper = {
+export const anfisPaper: Paper = {
   id: '002',
   policy: 'anfis',
   authors: 'Helmy, Al-Jamimi, Ahmed and Loqman',

@@ -16,7 +16,7 @@ const GRID: Grid = {
   })),
 };
 
-export const cuckoo: Paper = {
+export const cuckooPaper: Paper = {
   id: '004',
   policy: 'cuckoo',
   authors: 'Prakash, Saranya, Rukmani Jothi and Vigneshwaran',

@@ -1,5 +1,8 @@
-import { cuckoo } from './cuckoo.ts';
+import { anfisPaper } from './anfis.ts';
+import { cuckooPaper } from './cuckoo.ts';
 import type { Paper } from './experiment.ts';
+import { fcmGaPaper } from './fcm-ga.ts';
+import { fuzzyPaper } from './fuzzy.ts';
 
 const actions: Paper = {
   id: '000',
@@ -15,4 +18,4 @@ const actions: Paper = {
   }),
 };
 
-export const PAPERS: readonly Paper[] = [actions, cuckoo];
+export const PAPERS: readonly Paper[] = [actions, fuzzyPaper, anfisPaper, fcmGaPaper, cuckooPaper];

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../test/support/builders.ts';
 import { Engine } from '../engine/engine.ts';
-import { createPolicy } from './create.ts';
+import { createPolicy } from '../create-policy.ts';
 
 const single = (speed, rest = {}) => ({ cpus: 1, speed, ...rest });
 const many = (count, spec = {}) =>

@@ -4,7 +4,7 @@ import { gridOf } from '../../test/support/builders.ts';
 import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
 import { Engine } from '../engine/engine.ts';
 import { replay } from '../simulator/replay.ts';
-import { createPolicy } from './create.ts';
+import { createPolicy } from '../create-policy.ts';
 import { POLICIES } from './registry.ts';
 
 describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { job, outcomes } from '../../test/support/builders.ts';
 import { Engine } from '../engine/engine.ts';
-import { createPolicy } from './create.ts';
+import { createPolicy } from '../create-policy.ts';
 
 const HOUR = 3600;
 const site = (name, price, pool = {}) => ({ name, price, pools: [{ name, cpus: 1, ...pool }] });

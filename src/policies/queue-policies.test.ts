@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../test/support/builders.ts';
-import { createPolicy } from './create.ts';
+import { createPolicy } from '../create-policy.ts';
 
 describe('on four CPUs', () => {
   const blocked = [job('running', { cpus: 3, run: 100 }), job('head', { submit: 1, cpus: 4 })];

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../test/support/builders.ts';
 import { replay } from '../simulator/replay.ts';
-import { createPolicy } from './create.ts';
+import { createPolicy } from '../create-policy.ts';
 
 test.each(['fcm-ga', 'pso'])('%s runs the shortest job of a queue first', (policy) => {
   const jobs = [job('long', { run: 900 }), job('short', { run: 1 }), job('middle', { run: 100 })];

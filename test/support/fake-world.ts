@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Broker } from '../../src/broker/broker.ts';
 import { Store } from '../../src/broker/store/store.ts';
-import { createPolicy } from '../../src/policies/create.ts';
+import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
 import { scratch } from './scratch.ts';
 

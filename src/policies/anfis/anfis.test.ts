@@ -3,7 +3,7 @@ import { gridOf, job, outcomes } from '../../../test/support/builders.ts';
 import { Engine } from '../../engine/engine.ts';
 import { evaluate, ruleCount } from '../../methods/anfis/network.ts';
 import { Random } from '../../methods/random.ts';
-import { createPolicy } from '../create.ts';
+import { createPolicy } from '../../create-policy.ts';
 import { DEFAULT_EPOCHS, trainedModels } from './models.ts';
 import { quarterMeans } from './quarters.ts';
 

@@ -5,7 +5,7 @@ import { job, outcomes } from '../../../test/support/builders.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { formatFis } from '../../formats/fis.ts';
 import { createPolicy, Engine } from '../../index.ts';
-import { policyFactory } from '../../load-policy.ts';
+import { policyFactory } from '../../create-policy.ts';
 import { inferenceOf } from '../../methods/fuzzy/inference.ts';
 import { BUILT_IN_MODELS } from './models.ts';
 

@@ -1,8 +1,6 @@
-import type { Policy } from '../engine/policy.ts';
 import { at, badInput } from '../model/errors.ts';
 import { suggest } from '../model/words.ts';
 import type { FileReaders, Parameters, PolicyDefinition, Settings } from './definition.ts';
-import { findPolicy } from './registry.ts';
 
 export const DEFAULT_SEED = 1;
 
@@ -12,26 +10,11 @@ export interface PolicyOptions {
   readonly settings?: Readonly<Record<string, string | number | boolean>>;
 }
 
-const NO_FILES: FileReaders = {
-  fuzzySystem(path) {
-    throw new TypeError(`to read ${path}, create the policy with src/load-policy.ts`);
-  },
-};
-
-/** Reads no files. Settings that come from a user go through `src/load-policy.ts`, which does. */
-export function createPolicy(
-  policy: string | PolicyDefinition,
-  { seed = DEFAULT_SEED, settings = {} }: PolicyOptions = {},
-): Policy {
-  const definition = typeof policy === 'string' ? findPolicy(policy) : policy;
-  return definition.create(settingsFor(definition, settings), { seed });
-}
-
 /** Every parameter's value: the stated one, or else its default. */
 export function settingsFor(
   definition: PolicyDefinition,
   settings: PolicyOptions['settings'] = {},
-  files = NO_FILES,
+  files: FileReaders,
 ): Settings<Parameters> {
   const parameters = definition.parameters ?? {};
   const names = Object.keys(parameters);

@@ -1,7 +1,7 @@
-/** Creates policies whose settings may name files, which the policies themselves cannot read. */
+/** Hands a policy what it cannot fetch for itself, such as the files that its settings name. */
 import type { Policy } from './engine/policy.ts';
 import { readFis } from './formats/fis.ts';
-import { DEFAULT_SEED, settingsFor, type PolicyOptions } from './policies/create.ts';
+import { DEFAULT_SEED, settingsFor, type PolicyOptions } from './policies/settings.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
 import { findPolicy } from './policies/registry.ts';
 
@@ -18,6 +18,10 @@ export function policyFactory(
   { seed = DEFAULT_SEED, settings }: PolicyOptions = {},
 ): () => Policy {
   const definition = typeof policy === 'string' ? findPolicy(policy) : policy;
-  const values = settingsFor(definition, settings, { fuzzySystem: readFis });
+  const values = readSettings(definition, settings);
   return () => definition.create(values, { seed });
+}
+
+export function readSettings(definition: PolicyDefinition, settings: PolicyOptions['settings']) {
+  return settingsFor(definition, settings, { fuzzySystem: readFis });
 }
