@@ -21,6 +21,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],
   ['reproduce', () => import('./commands/reproduce.ts')],
+  ['plan', () => import('./commands/plan.ts')],
   ['fis', () => import('./commands/fis.ts')],
   ['inspect', () => import('./commands/inspect.ts')],
   ['policies', () => import('./commands/policies.ts')],

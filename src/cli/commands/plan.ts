@@ -7,7 +7,8 @@ import { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
 import { parseDuration, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { DEFAULT_SEED, settingsFor } from '../../policies/create.ts';
+import { readSettings } from '../../create-policy.ts';
+import { DEFAULT_SEED } from '../../policies/settings.ts';
 import type { PlanContext } from '../../policies/definition.ts';
 import { findPolicy, POLICIES } from '../../policies/registry.ts';
 import { atLeast, withExample } from '../options.ts';
@@ -94,7 +95,7 @@ function choosePlanner({ policy = OPTIMISER, set, steps }: Flags): Planner {
   }
   if (steps !== undefined)
     throw badInput(`--steps is for the default planner; bound ${policy} with --set or --time`);
-  const settings = settingsFor(definition, set);
+  const settings = readSettings(definition, set);
   return (problem, _, context) => ({
     machineOf: plan(problem, settings, context).machineOf,
     optimal: false,
