@@ -83,6 +83,16 @@ describe('a Sugeno system', () => {
     expect(infer([1, 0])).toEqual([5, undefined]);
   });
 
+  test('carries a hedge on one conclusion over to the later ones', () => {
+    const very = { hedge: 'very' };
+    const infer = sugeno({
+      defuzzifier: 'wtsum',
+      outputs: [0, 1, 2, 3].map(() => variable(1, ['constant', 1])),
+      rules: [rule([is(0)], [is(0), is(1, 0, very), is(2), is(3, 0, very)])],
+    });
+    expect(infer([0.5, 0])).toEqual([1 / 2, 1 / 4, 1 / 4, 1 / 16]);
+  });
+
   test('clamps an output, and falls back when no rule fires, if asked to', () => {
     const infer = sugeno({
       outputs: [{ ...variable(1, ['constant', 7]), clamped: true, fallback: 0.1 }],

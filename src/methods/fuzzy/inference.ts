@@ -39,10 +39,13 @@ export function inferenceOf(system: FuzzySystem): Inference {
     const degrees = memberships.map((sets, input) => sets.map((set) => set(inputs[input]!)));
     const verdicts = resolvers.map((): Verdict[] => []);
     for (const rule of system.rules) {
-      const strength = strengthOf(rule, degrees, system);
+      let strength = strengthOf(rule, degrees, system);
       if (strength === 0) continue;
-      for (const clause of rule.conclusions)
-        verdicts[clause.variable]!.push({ clause, strength: hedged(clause, strength) });
+      for (const clause of rule.conclusions) {
+        // As in fuzzylite, a hedge on one conclusion carries over to the rule's later ones.
+        strength = hedged(clause, strength);
+        verdicts[clause.variable]!.push({ clause, strength });
+      }
     }
     return system.outputs.map((output, index) => {
       const value = resolvers[index]!(verdicts[index]!, inputs);
