@@ -1,7 +1,7 @@
 import type { Job, Pool } from '../engine/policy.ts';
 import { minimumCompletionTime } from '../methods/assignment/greedy.ts';
 import { leastBy } from '../methods/least.ts';
-import { HOUR_MS } from '../model/units.ts';
+import { HOUR_MS, SECOND_MS } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { byDeadline } from './edf.ts';
 import { choice } from './parameters.ts';
@@ -44,7 +44,9 @@ export function holdAuction(
   if (!winner) {
     return {
       pool: lowest(pools)!,
-      reason: 'no pool could bid for its deadline, so it goes where it should finish first',
+      scores: scoresOf(pools, (pool) => (finishMs.get(pool)! - nowMs) / SECOND_MS),
+      reason:
+        'no pool could bid for its deadline, so it goes where it should finish first; a score is the seconds until it would',
     };
   }
 

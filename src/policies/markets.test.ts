@@ -72,6 +72,18 @@ describe('cuckoo', () => {
     expect(engine.explain('late', 0).reason).toContain('refused and runs as best effort');
   });
 
+  test('keeps the discount of a reservation over a restart', () => {
+    const engine = new Engine({ sites: [site('only', 1)] }, createPolicy('cuckoo'));
+    const [pool] = engine.pools;
+    const spec = (id, limitMs) => ({ id, submitMs: 0, cpus: 1, limitMs, deadlineMs: 1e9 });
+    engine.onRecovered(spec('first', 5000), { run: { pool, startMs: 0, price: 1 } }, 4900);
+    engine.onRecovered(spec('second', 1000), { reservation: { pool, startMs: 5000 } }, 4900);
+    engine.decide(4900);
+    expect(engine.explain('second', 4900).pools[0].score).toBeCloseTo(0.9 / HOUR, 9);
+    engine.onEnd('first', 'completed', 5000);
+    expect(engine.decide(5000).find(({ type }) => type === 'start').run.price).toBe(0.9);
+  });
+
   test('passes over a pool that is more than half down', () => {
     const engine = new Engine(
       { sites: [site('cheap', 1, { cpus: 8 }), site('dear', 2)] },
@@ -96,6 +108,12 @@ describe('auction', () => {
       first: { pool: 'low', cost: 3 },
       second: { pool: 'middle', cost: 5 },
     });
+  });
+
+  test('gives scores even when nobody can bid', () => {
+    const engine = new Engine(grid, createPolicy('auction'));
+    engine.onArrival({ id: 'a', submitMs: 0, cpus: 1, limitMs: 60_000, deadlineMs: 1000 }, 0);
+    expect([...engine.decide(0)[0].run.rationale.scores.values()]).toEqual([60, 60, 30]);
   });
 
   test('pays a lone bidder the budget, and still lets the job finish', () => {

@@ -1,5 +1,14 @@
 /** After Prakash, Saranya, Rukmani Jothi and Vigneshwaran, "An Optimal Job Scheduling in Grid Using Cuckoo Algorithm". */
-import type { Ending, Job, Policy, Pool, Quote, Round, View } from '../../engine/policy.ts';
+import type {
+  Ending,
+  Job,
+  Policy,
+  Pool,
+  Quote,
+  Reservation,
+  Round,
+  View,
+} from '../../engine/policy.ts';
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -7,7 +16,7 @@ import type { PolicyDefinition, Settings } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
 import { assigning, type Placement } from '../shared/assigning.ts';
 import { poolsUp } from '../shared/forecast.ts';
-import { parameters, Survey, type Offer, type Verdict } from './survey.ts';
+import { discountFor, parameters, Survey, type Offer, type Verdict } from './survey.ts';
 
 export const cuckoo: PolicyDefinition<typeof parameters> = {
   name: 'cuckoo',
@@ -81,14 +90,7 @@ class Cuckoo implements Policy {
   }
 
   private place(job: Job, pools: readonly Pool[], round: Round): Placement {
-    // A reservation from before a restart stands.
-    const held = job.reservation;
-    if (held)
-      return {
-        pool: held.pool,
-        rank: RESERVED_RANK + held.startMs,
-        reason: 'it holds a reservation there',
-      };
+    if (job.reservation) return this.honour(job.reservation);
 
     const verdict = this.survey(round).judge(job, pools);
     const { pool, price, firmStartMs: startMs } = verdict.chosen;
@@ -104,6 +106,22 @@ class Cuckoo implements Policy {
       rank: reserved ? RESERVED_RANK + startMs : -job.priority,
       scores: new Map(verdict.offers.map((offer) => [offer.pool, offer.cost])),
       reason: `${this.describe(verdict)}; a score is the cost`,
+    };
+  }
+
+  /**
+   * A reservation from before a restart stands. Its price was not stored, so it is worked out again from
+   * the wait since submission, which is at least the wait that earned the discount.
+   */
+  private honour({ job, pool, startMs }: Reservation): Placement {
+    const discount = discountFor(startMs - job.submitMs, pool.expectedMs(job), this.settings);
+    const price = pool.price * (1 - discount);
+    return {
+      pool,
+      price,
+      rank: RESERVED_RANK + startMs,
+      scores: new Map([[pool, pool.expectedCost(job, price)]]),
+      reason: 'it holds a reservation there; a score is the cost',
     };
   }
 

@@ -124,7 +124,7 @@ export class Survey {
         : pool.speed <= 1
           ? slotMs - nowMs
           : Math.min(queuedMs, firm ? slotMs - nowMs : Infinity);
-    const discount = this.discountFor(wait, runMs);
+    const discount = discountFor(wait, runMs, this.settings);
     const price = pool.price * (1 - discount);
     return {
       pool,
@@ -137,14 +137,18 @@ export class Survey {
     };
   }
 
-  private discountFor(wait: number, runMs: number): number {
-    const excessMs = wait - runMs;
-    if (excessMs <= 0) return 0;
-    return excessMs <= runMs / 4 ? this.settings.smallDiscount : this.settings.largeDiscount;
-  }
-
   private timelineOf(pool: Pool): Timeline {
     if (!this.timelines.has(pool)) this.timelines.set(pool, this.view.firmTimeline(pool));
     return this.timelines.get(pool)!;
   }
+}
+
+export function discountFor(
+  wait: number,
+  runMs: number,
+  settings: Settings<typeof parameters>,
+): number {
+  const excessMs = wait - runMs;
+  if (excessMs <= 0) return 0;
+  return excessMs <= runMs / 4 ? settings.smallDiscount : settings.largeDiscount;
 }
