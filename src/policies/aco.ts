@@ -15,7 +15,12 @@ const parameters = {
   alpha: real("The exponent of a pool's pheromone.", 0.5, 0, 10),
   beta: real("The exponent of a pool's power.", 0.5, 0, 10),
   persistence: real("The share of a pool's pheromone that survives each update.", 0.8, 0, 1),
-  reward: real('A completed job gives back this multiple of the pheromone that it took.', 1.1),
+  reward: real(
+    'A completed job gives back this multiple of the pheromone that it took.',
+    1.1,
+    0,
+    100,
+  ),
   penalty: real('A job that is lost with its machine takes away this multiple more.', 0.8),
 };
 

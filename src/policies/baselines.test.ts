@@ -100,3 +100,7 @@ test('aco lowers the chance of a pool that takes a job, and raises it when the j
   engine.onEnd('a', 'completed', 0);
   expect(submit('b').rationale.scores.get(pool)).toBeGreaterThan(0.5);
 });
+
+test('aco refuses a reward that would overflow its chances', () => {
+  expect(() => createPolicy('aco', { settings: { reward: 1e300 } })).toThrow('from 0 to 100');
+});
