@@ -27,7 +27,15 @@ describe('plan', () => {
     expect(text).toMatch(/Policy +max-min\n.*\nMakespan +8\nLower bound +7\n/);
   });
 
+  it('gives no percentage of a bound of 0', async () => {
+    const me = user();
+    me.write('free.txt', '0 5\n0 5\n');
+    expect(await me.ok('plan', 'free.txt', '--policy', 'round-robin')).toMatch(/the bound +5\n/);
+  });
+
   it.each([
+    [['--policy', './mine.js'], './mine.js cannot plan a batch; use one of: auto, '],
+    [['--policy', 'min-min', '--set', 'batch=1'], '--set batch has no effect'],
     [['--policy', 'fcfs'], 'fcfs cannot plan a batch; use one of: auto, '],
     [['--policy', 'mct', '--steps', '5'], '--steps is for the default planner'],
     [['--set', 'a=1'], 'nothing to --set'],

@@ -10,7 +10,7 @@ import { plural } from '../../model/words.ts';
 import { readSettings } from '../../create-policy.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import type { PlanContext } from '../../policies/definition.ts';
-import { findPolicy, POLICIES } from '../../policies/registry.ts';
+import { POLICIES } from '../../policies/registry.ts';
 import { atLeast, withExample } from '../options.ts';
 import { print, printJson } from '../output.ts';
 import { withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
@@ -25,6 +25,11 @@ interface Flags extends PolicyFlags {
 type Planner = (problem: Problem, relaxation: Relaxation, context: PlanContext) => Outcome;
 
 const OPTIMISER = 'auto';
+const PLANNERS = [
+  ...new Set([OPTIMISER, ...POLICIES.filter((known) => 'plan' in known).map(({ name }) => name)]),
+].join(', ');
+/** These concern arrivals, prices and the power of pools, none of which a matrix has. */
+const GRID_PARAMETERS = ['batch', 'remap', 'chance', 'loneBidder'];
 const DEFAULT_TIME_MS = 10 * SECOND_MS;
 
 export function define(command: Command): void {
@@ -40,6 +45,9 @@ export function define(command: Command): void {
     .option('--steps <n>', 'stop after this many steps, for a repeatable result', atLeast(0))
     .option('--json', 'print JSON')
     .action(run);
+  // The shared description offers any policy or module, and only some can plan.
+  command.options.find(({ long }) => long === '--policy')!.description =
+    `one of ${PLANNERS} (default: ${OPTIMISER})`;
   withExample(command, 'plan times.txt --time 2s', 'plan times.txt --policy min-min --json');
 }
 
@@ -67,13 +75,12 @@ function run(path: string, flags: Flags): void {
   };
   if (flags.json) return printJson(plan);
 
-  const gap = length > 0 ? (100 * (length / plan.lowerBound - 1)).toFixed(3) : 0;
   printFields([
     ['Policy', plan.policy],
     ['Batch', `${plural(plan.tasks, 'task')} on ${plural(plan.machines, 'machine')}`],
     ['Makespan', precise(length) + (plan.optimal ? ' (optimal)' : '')],
     ['Lower bound', precise(plan.lowerBound)],
-    ['Above the bound', `${gap}%`],
+    ['Above the bound', excess(length, plan.lowerBound)],
   ]);
   print('');
   printMachines(plan.finishTimes, machineOf);
@@ -86,16 +93,15 @@ function choosePlanner({ policy = OPTIMISER, set, steps }: Flags): Planner {
     return (problem, relaxation, context) =>
       optimise(problem, relaxation, { ...context, steps: steps ?? Infinity });
   }
-  const definition = findPolicy(policy);
-  const plan = definition.plan?.bind(definition);
-  if (!plan) {
-    const able = POLICIES.filter((known) => 'plan' in known).map((known) => known.name);
-    const names = [...new Set([OPTIMISER, ...able])].join(', ');
-    throw badInput(`the policy ${policy} cannot plan a batch; use one of: ${names}`);
-  }
+  const definition = POLICIES.find(({ name }) => name === policy);
+  const plan = definition?.plan?.bind(definition);
+  if (!definition || !plan)
+    throw badInput(`the policy ${policy} cannot plan a batch; use one of: ${PLANNERS}`);
   if (steps !== undefined)
     throw badInput(`--steps is for the default planner; bound ${policy} with --set or --time`);
   const settings = readSettings(definition, set);
+  const idle = GRID_PARAMETERS.find((name) => set && name in set);
+  if (idle) throw badInput(`--set ${idle} has no effect on a static batch; leave it out`);
   return (problem, _, context) => ({
     machineOf: plan(problem, settings, context).machineOf,
     optimal: false,
@@ -122,6 +128,11 @@ function printMachines(finishes: readonly number[], machineOf: readonly number[]
     ...finishes.map((finish, machine) => [machine, counts[machine], precise(finish)]),
   ]);
   print("\nFor each task's machine, add --json.");
+}
+
+/** A bound of 0 has no percentages. */
+function excess(length: number, bound: number): string {
+  return bound > 0 ? `${(100 * (length / bound - 1)).toFixed(3)}%` : precise(length);
 }
 
 /** Good plans differ in the fourth figure or later. */
