@@ -16,6 +16,9 @@ const SPEEDS = indices(50).map((node) => 5 - (4.5 * node) / 49);
 /** How far above a lower bound still counts as optimal. */
 const TOLERANCE = 0.01;
 
+const GET_THE_LOG =
+  'Get NASA-iPSC-1993-3.1-cln.swf.gz from the Parallel Workloads Archive, https://www.cs.huji.ac.il/labs/parallel/workload/l_nasa_ipsc/';
+
 const PUBLISHED_CLASSES = [
   { name: 'heavy', jobs: 22, shortest: 6959, longest: 19_761 },
   { name: 'medium', jobs: 69, shortest: 1790, longest: 6540 },
@@ -49,9 +52,7 @@ export const fcmGaPaper: Paper = {
       : {
           tables: [],
           claims: [],
-          notes: [
-            'This experiment needs the NASA log: pass --log PATH. Get NASA-iPSC-1993-3.1-cln.swf.gz from the Parallel Workloads Archive, https://www.cs.huji.ac.il/labs/parallel/workload/l_nasa_ipsc/',
-          ],
+          notes: [`This experiment needs the NASA log: pass --log PATH. ${GET_THE_LOG}`],
         },
 };
 
@@ -109,6 +110,7 @@ function findingsOn(log: Workload): Findings {
         evidence: `The longest wait is ${ours.waitRange.toFixed(0)} s more than the shortest.`,
       },
     ],
+    notes: matching === classes.length ? [] : [`These may not be the paper's jobs. ${GET_THE_LOG}`],
   };
 }
 
