@@ -3,7 +3,7 @@ import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
-import { assignedTerms, type Entry } from './entry.ts';
+import { assignedTerms, type Entry, type Hold } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
 import { whyHopeless, whyNoPool, whyTooMuchWork } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
@@ -46,10 +46,8 @@ export class Engine {
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
   get nextWakeMs(): number {
     const { ledger, nowMs } = this.state;
-    let hold = ledger.holds.first;
     // One that is due already is waiting for room, and the end that makes room is an event.
-    if (hold && hold.startMs <= nowMs)
-      hold = [...ledger.holds].find(({ startMs }) => startMs > nowMs);
+    const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
     return Math.min(this.round.wakeMs, hold?.startMs ?? Infinity);
   }
 
@@ -217,6 +215,7 @@ export class Engine {
   private admit(job: Entry): void {
     const { state } = this;
     state.register(job);
+    this.policy.onArrival?.(job, this.round);
     if (state.dependencies.add(job)) state.enqueue(job);
   }
 
@@ -248,8 +247,9 @@ export class Engine {
   private startReserved(): void {
     const { state } = this;
     if ((state.ledger.holds.first?.startMs ?? Infinity) > state.nowMs) return;
-    for (const { job, pool, startMs, endMs } of state.ledger.holds) {
-      if (startMs > state.nowMs) return;
+    const due: Hold[] = [];
+    state.ledger.holds.find((hold) => hold.startMs > state.nowMs || !due.push(hold));
+    for (const { job, pool, startMs, endMs } of due) {
       if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
       // A start within the launch allowance still ends inside its slot.
       const onTime = state.nowMs - startMs <= state.overheads.launchMs;

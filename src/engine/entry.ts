@@ -90,8 +90,7 @@ export interface ActiveRun extends Run {
   readonly job: Entry;
   readonly pool: PoolState;
   expectedEndMs: number;
-  /** By when the CPUs are certain to be free again. */
-  readonly firmEndMs: number;
+
   stopping: boolean;
 }
 

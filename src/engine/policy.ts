@@ -18,8 +18,12 @@ export interface Policy {
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
   quote?(jobs: readonly Job[], view: View): Quote;
+  /** The job's run time at speed 1, as far as finished jobs tell. Without this, forecasts use the estimate. */
+  predictMs?(job: Job): number;
   /** Why a job is still waiting. Must change nothing. */
   explain?(job: Job, view: View): Rationale | undefined;
+  /** A job is about to join the queue or be held, on arrival or after a restart. */
+  onArrival?(job: Job, view: View): void;
   /** A run has ended, or a waiting job has left. This is the first sight of a real run time. */
   onEnd?(ending: Ending, view: View): void;
   onCapacity?(pool: Pool, view: View): void;
@@ -65,6 +69,7 @@ export interface Job extends Demand {
   readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
   readonly promise: DeadlinePromise | undefined;
   readonly reservation: Reservation | undefined;
+  readonly run: Run | undefined;
 }
 
 export interface Pool {
@@ -117,8 +122,12 @@ export interface View {
   readonly pools: readonly Pool[];
   /** Jobs that are ready to run and bound to no pool. */
   readonly queue: Queue;
+  /** By start. */
+  readonly reservations: Iterable<Reservation> & { readonly size: number };
   /** Any job that has arrived and not ended. */
   job(id: string): Job | undefined;
+  /** The unfinished jobs that an entry of `Job.after` stands for: one job, or the tasks of an array. */
+  jobsNamed(id: string): Iterable<Job>;
   canStart(job: Job, pool: Pool): boolean;
   /** Whether the job could be given a reservation in this pool, if there were room and time. */
   canReserve(job: Job, pool: Pool): boolean;
@@ -146,6 +155,8 @@ export interface Round extends View {
   reserve(reservations: readonly Reservation[]): Refusal | undefined;
   /** Promises that the job will meet its deadline. A firm promise needs a reservation first. */
   promise(job: Job, promise: DeadlinePromise): Refusal | undefined;
+  /** Sorts the queue again. `Policy.order` may change its answers only just before this is called. */
+  reorder(): void;
   /** Asks for a round at that time or earlier. The request lasts until the next round. */
   wakeAt(timeMs: number): void;
   /** Asks for slow work. The returned id comes back with the result, in `Policy.onAnswer`. */
@@ -188,6 +199,8 @@ export interface Run {
   readonly transferMs: number;
   /** The run time at which the command is stopped, for its limit or its budget. */
   readonly allowedMs: number;
+  /** By when the CPUs are certain to be free again. */
+  readonly firmEndMs: number;
   /** Moves later whenever the job outlives it. */
   readonly expectedEndMs: number;
   readonly price: number;

@@ -14,6 +14,7 @@ const WOULD_BREAK_PROMISE = notYet('promise', 'it would delay a job that holds a
 export class CheckedRound implements Round {
   readonly pools: readonly Pool[];
   readonly queue: Queue;
+  readonly reservations: Round['reservations'];
   arrivals: Entry[] = [];
   wakeMs = Infinity;
   private requests = 0;
@@ -21,6 +22,7 @@ export class CheckedRound implements Round {
   constructor(private readonly state: State) {
     this.pools = state.pools;
     this.queue = state.queue;
+    this.reservations = state.ledger.holds;
   }
 
   get nowMs(): number {
@@ -29,6 +31,10 @@ export class CheckedRound implements Round {
 
   job(id: string): Job | undefined {
     return this.state.jobs.get(id);
+  }
+
+  jobsNamed(id: string): Iterable<Job> {
+    return this.state.dependencies.jobsNamed(id);
   }
 
   canStart(job: Job, pool: Pool): boolean {
@@ -135,6 +141,10 @@ export class CheckedRound implements Round {
     entry.promise = { kind, probability };
     this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
     return undefined;
+  }
+
+  reorder(): void {
+    this.state.queue.sort();
   }
 
   wakeAt(timeMs: number): void {

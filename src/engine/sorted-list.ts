@@ -56,6 +56,19 @@ export class SortedList<Item, Summary = never> {
     this.size--;
   }
 
+  /** For when keys have changed. */
+  sort(): void {
+    const items = [...this];
+    this.chunks.length = this.size = 0;
+    for (const item of items) this.add(item);
+  }
+
+  /** The first item that passes. The test must not change the list. */
+  find(test: (item: Item) => boolean): Item | undefined {
+    for (const { items } of this.chunks) for (const item of items) if (test(item)) return item;
+    return undefined;
+  }
+
   /** The list must not change meanwhile. */
   forEach(visit: (item: Item) => void): void {
     for (const { items } of this.chunks) for (const item of items) visit(item);

@@ -1,0 +1,147 @@
+import { wholeMs } from '../model/units.ts';
+import type { Job, Pool, Run, View } from './policy.ts';
+import { Timeline } from './timeline.ts';
+
+/** Beyond this many jobs, gaps are no longer searched for, so a forecast of a deep queue stays linear. */
+const BACKFILL_DEPTH = 200;
+
+/** A job's run time on a pool of speed 1. */
+export type Predictor = (job: Job) => number;
+
+export interface Prospect {
+  readonly pool: Pool;
+  readonly startMs: number;
+  readonly finishMs: number;
+}
+
+/**
+ * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are
+ * added in the order in which they will be served, and each takes the place where it ends first.
+ */
+export class Forecast {
+  private readonly timelines = new Map<Pool, Timeline>();
+  private readonly latestStartMs = new Map<Pool, number>();
+  private readonly prospects = new Map<Job, Prospect | undefined>();
+  private readonly finishById = new Map<string, number>();
+  /** For each array that runs so many at a time, when its tasks finish, in the order that they were added. */
+  private readonly turns = new Map<string, number[]>();
+
+  /** @param drafts the jobs of a quote, which others among them may depend on. */
+  constructor(
+    private readonly view: View,
+    private readonly predictMs: Predictor,
+    private readonly drafts: readonly Job[] = [],
+  ) {}
+
+  /** Adds every waiting job that stands ahead of `until`, or all of them: those with reservations first. */
+  addWaiting(until?: (job: Job) => boolean): this {
+    for (const { job } of this.view.reservations) if (job.phase !== 'held') this.add(job);
+    for (const pool of this.view.pools) for (const job of pool.assigned) this.add(job, [pool]);
+    const { queue } = this.view;
+    for (let job = queue.next(); job && !until?.(job); job = queue.next(job)) this.add(job);
+    return this;
+  }
+
+  /** Adds the job, after whatever it waits for. There is no prospect for one whose pools are all down. */
+  add(job: Job, pools = job.pools): Prospect | undefined {
+    // A stack of our own, because a chain of dependencies can be very long.
+    for (const pending = [job]; pending.length > 0;) {
+      const next = pending.at(-1)!;
+      const unknown = this.prospects.has(next)
+        ? []
+        : this.dependenciesOf(next).filter((other) => !this.prospects.has(other));
+      if (unknown.length > 0) {
+        for (const other of unknown.reverse()) pending.push(other);
+        continue;
+      }
+      pending.pop();
+      if (!this.prospects.has(next))
+        this.prospects.set(
+          next,
+          next.run ? this.ofRun(next.run) : this.place(next, next === job ? pools : next.pools),
+        );
+    }
+    return this.prospects.get(job);
+  }
+
+  private place(job: Job, pools: readonly Pool[]): Prospect | undefined {
+    const fromMs = Math.max(
+      this.view.nowMs,
+      this.turnMs(job),
+      ...job.after.map((id) => this.finishOf(id)),
+    );
+    const deep = this.prospects.size > BACKFILL_DEPTH;
+    let best: Prospect | undefined;
+    for (const pool of fromMs < Infinity ? pools : []) {
+      const durationMs = this.durationMs(job, pool);
+      const searchFromMs = deep ? Math.max(fromMs, this.latestStartMs.get(pool) ?? fromMs) : fromMs;
+      const startMs = this.timelineOf(pool).earliestStart(job, durationMs, searchFromMs);
+      if (startMs + durationMs < (best?.finishMs ?? Infinity))
+        best = { pool, startMs, finishMs: startMs + durationMs };
+    }
+    if (!best) return undefined;
+    this.timelineOf(best.pool).take(job, best.startMs, best.finishMs);
+    if (job.after.length === 0) this.latestStartMs.set(best.pool, best.startMs);
+    if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
+    return best;
+  }
+
+  /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
+  private ofRun({ job, pool, startMs, firmEndMs }: Run): Prospect {
+    const { nowMs } = this.view;
+    const predictedEndMs = startMs + this.durationMs(job, pool);
+    const finishMs =
+      predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
+    return { pool, startMs, finishMs: Math.max(nowMs + 1, finishMs) };
+  }
+
+  private durationMs(job: Job, pool: Pool): number {
+    return pool.transferMs(job) + wholeMs(this.predictMs(job) / pool.speed);
+  }
+
+  private turnMs({ array }: Job): number {
+    if (array?.maxRunning === undefined) return -Infinity;
+    if (!this.turns.has(array.id)) {
+      const running = [...this.view.jobsNamed(array.id)].flatMap(({ run }) =>
+        run ? this.ofRun(run).finishMs : [],
+      );
+      this.turns.set(
+        array.id,
+        running.sort((a, b) => a - b),
+      );
+    }
+    return this.turns.get(array.id)!.at(-array.maxRunning) ?? -Infinity;
+  }
+
+  private dependenciesOf(job: Job): Job[] {
+    return job.after.flatMap((id) => (this.finishById.has(id) ? [] : this.named(id)));
+  }
+
+  private finishOf(id: string): number {
+    if (!this.finishById.has(id)) {
+      const finishes = this.named(id).map((job) => this.prospects.get(job)?.finishMs ?? Infinity);
+      this.finishById.set(
+        id,
+        finishes.reduce((a, b) => Math.max(a, b), -Infinity),
+      );
+    }
+    return this.finishById.get(id)!;
+  }
+
+  private named(id: string): Job[] {
+    return [
+      ...this.view.jobsNamed(id),
+      ...this.drafts.filter((job) => job.id === id || job.array?.id === id),
+    ];
+  }
+
+  private timelineOf(pool: Pool): Timeline {
+    let timeline = this.timelines.get(pool);
+    if (!timeline) {
+      timeline = Timeline.constant(pool.free);
+      for (const run of pool.running) timeline.release(run.job, this.ofRun(run).finishMs, Infinity);
+      this.timelines.set(pool, timeline);
+    }
+    return timeline;
+  }
+}
