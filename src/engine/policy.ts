@@ -149,7 +149,7 @@ export interface Round extends View {
   /** Stops a restartable job. It returns to the queue once its site confirms. */
   stop(job: Job): Refusal | undefined;
   /**
-   * Makes or moves reservations, all or none. Each must end by its job's deadline. From then on the
+   * Makes or moves reservations, all or none. That of a firm promise must end by its deadline. The
    * engine refuses whatever would delay it, and starts the job itself when the time comes.
    */
   reserve(reservations: readonly Reservation[]): Refusal | undefined;

@@ -136,8 +136,11 @@ export class CheckedRound implements Round {
     if (job.promise) return never('promise', 'the job already has its promise');
     if (!(probability > 0 && probability <= 1))
       return never('terms', 'a probability is above 0 and at most 1');
-    if (kind === 'firm' && !job.reservation)
-      return never('promise', 'a firm promise needs a reservation');
+    if (kind === 'firm') {
+const { reservation } = entry;
+const refusal = reservation ? whyLate(job, reservation.endMs) : never('promise', 'a firm promise needs a reservation');
+if (refusal) return refusal;
+}
     entry.promise = { kind, probability };
     this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
     return undefined;
@@ -169,8 +172,7 @@ export class CheckedRound implements Round {
       return never('terms', 'a reservation starts on a whole millisecond, now or later');
     }
     const refusal = whyNeverReservable(job, pool);
-    if (refusal || endMs <= job.deadlineMs) return refusal;
-    return never('deadline', `job ${job.id} could end after its deadline`);
+    return refusal ?? (job.promise?.kind === 'firm' ? whyLate(job, endMs) : undefined);
   }
 
   /** The jobs of a quote look real to a policy, but have not arrived. */
@@ -210,4 +212,8 @@ function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
     return never('promise', `a cap on running jobs could hold job ${job.id} back`);
   }
   return whyIneligible(job, pool);
+}
+
+function whyLate(job: Job, endMs: number): Refusal | undefined {
+  return endMs > job.deadlineMs ? never('deadline', `job ${job.id} could end after its deadline`) : undefined;
 }
