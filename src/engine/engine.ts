@@ -136,7 +136,6 @@ export class Engine {
     const { state, round } = this;
     state.dependencies.spreadDeadlines(state.setDue);
     for (const pool of state.pools) pool.extendOutlived(state.nowMs);
-    this.startReserved();
     round.wakeMs = Infinity;
     this.policy.decide(round);
     this.startReserved();

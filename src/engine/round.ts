@@ -137,10 +137,12 @@ export class CheckedRound implements Round {
     if (!(probability > 0 && probability <= 1))
       return never('terms', 'a probability is above 0 and at most 1');
     if (kind === 'firm') {
-const { reservation } = entry;
-const refusal = reservation ? whyLate(job, reservation.endMs) : never('promise', 'a firm promise needs a reservation');
-if (refusal) return refusal;
-}
+      const { reservation } = entry;
+      const refusal = reservation
+        ? whyLate(job, reservation.endMs)
+        : never('promise', 'a firm promise needs a reservation');
+      if (refusal) return refusal;
+    }
     entry.promise = { kind, probability };
     this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
     return undefined;
@@ -215,5 +217,7 @@ function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
 }
 
 function whyLate(job: Job, endMs: number): Refusal | undefined {
-  return endMs > job.deadlineMs ? never('deadline', `job ${job.id} could end after its deadline`) : undefined;
+  return endMs > job.deadlineMs
+    ? never('deadline', `job ${job.id} could end after its deadline`)
+    : undefined;
 }

@@ -1,0 +1,77 @@
+import type { Predictor } from '../../engine/forecast.ts';
+import type { Job, Round } from '../../engine/policy.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { planFor, type Wishes } from './plan.ts';
+
+/** Each try is a replan, so only so many are made after a job ends. */
+const RETRIES = 3;
+
+/** Jobs that were submitted as one, and are promised as one: a plain job, or the tasks of an array. */
+export function submissionsOf(jobs: readonly Job[]): Job[][] {
+  return [...groupBy(jobs, (job) => job.array?.id ?? job.id).values()];
+}
+
+/** Gives jobs with deadlines their reservations, and keeps trying for those that could not have one. */
+export class Admissions {
+  /** Waiting jobs with no reservation that could still meet their deadline. Oldest first. */
+  readonly hopeful = new Set<Job>();
+  private roomFreed = false;
+
+  constructor(
+    private readonly wishes: Wishes,
+    private readonly predictMs: Predictor,
+  ) {}
+
+  onArrival(job: Job): void {
+    if (job.deadlineMs < Infinity) this.hopeful.add(job);
+  }
+
+  onEnd(job: Job): void {
+    this.hopeful.delete(job);
+    this.roomFreed = true;
+  }
+
+  /** Calls `onVerdict` for each new submission with a deadline, in turn. */
+  admit(round: Round, onVerdict?: (jobs: readonly Job[], reserved: boolean) => void): void {
+    const arrivals = round.arrivals.filter(
+      (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
+    );
+    for (const job of arrivals) this.hopeful.delete(job);
+    for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
+      const reserved = this.reserve(jobs, round);
+      onVerdict?.(jobs, reserved);
+      if (!reserved) for (const job of jobs) this.hopeful.add(job);
+    }
+    if (this.roomFreed) this.retry(round);
+    this.roomFreed = false;
+  }
+
+  /** After a fault or a restart, finds the promised jobs that have no reservation. They go first. */
+  reclaim(jobs: Iterable<Job>): void {
+    const others = [...this.hopeful];
+    this.hopeful.clear();
+    for (const job of jobs)
+      if (job.promise?.kind === 'firm' && !job.reservation) this.hopeful.add(job);
+    for (const job of others) this.hopeful.add(job);
+    this.roomFreed = true;
+  }
+
+  private retry(round: Round): void {
+    let tries = RETRIES;
+    for (const job of this.hopeful) {
+      const quickest = Math.max(...job.pools.map((pool) => pool.speed));
+      const lost = round.nowMs + this.predictMs(job) / quickest > job.deadlineMs;
+      if (job.run || job.reservation || (lost && !job.promise)) {
+        this.hopeful.delete(job);
+      } else if (round.nowMs + job.limitMs <= job.deadlineMs) {
+        if (this.reserve([job], round)) this.hopeful.delete(job);
+        if (--tries === 0) return;
+      }
+    }
+  }
+
+  private reserve(jobs: readonly Job[], round: Round): boolean {
+    const plan = planFor(jobs, round, this.wishes);
+    return plan !== undefined && !round.reserve(plan.changes);
+  }
+}

@@ -1,0 +1,98 @@
+import type { Prospect } from '../../engine/forecast.ts';
+import type { Job } from '../../engine/policy.ts';
+import { OnlineLogistic } from '../../methods/logistic.ts';
+import type { Json } from '../../model/json.ts';
+import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
+
+/** Before any evidence, only the room that the forecast leaves counts: thrice the time needed gives 85%. */
+const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
+
+/** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
+const ALLOWED_BREAKS = 0.008;
+/** With no credit, a promise needs the higher probability. With `AMPLE_CREDIT` or more, the lower. */
+const BAR = { highest: 0.97, lowest: 0.7 };
+const AMPLE_CREDIT = 40;
+const RECENCY = 0.1;
+
+export interface Bet {
+  readonly features: readonly number[];
+  readonly probability: number;
+}
+
+/**
+ * The chance that a job with no reservation meets its deadline, and whether that is enough to promise.
+ * It learns from every such job, promised or not. Each promise earns a little credit and each broken
+ * one spends a whole unit, so the bar rises by itself when too many break.
+ */
+export class Odds {
+  private model = new OnlineLogistic(FIRST_WEIGHTS);
+  private credit = 0;
+  /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
+  private form = 0;
+  private readonly formByUser = new Map<string, number>();
+  private readonly open = new Map<Job, Bet & { readonly promised: boolean }>();
+
+  assess(job: Job, { pool, startMs, finishMs }: Prospect, nowMs: number): Bet {
+    const leftMs = Math.max(1, job.deadlineMs - nowMs);
+    const logRatio = (a: number, b: number) =>
+      Math.max(-4, Math.min(4, Math.log(a / Math.max(SECOND_MS, b))));
+    const features = [
+      1,
+      logRatio(leftMs, finishMs - nowMs),
+      Number(startMs <= nowMs),
+      logRatio(leftMs, pool.expectedMs(job)),
+      logRatio(leftMs, HOUR_MS) / 2,
+      Math.sqrt(pool.shareOf(job)) * 4,
+      this.form,
+      this.formByUser.get(job.user) ?? 0,
+    ];
+    return { features, probability: Math.min(0.999, this.model.probability(features)) };
+  }
+
+  isWorthPromising({ probability }: Bet): boolean {
+    const ease = Math.max(0, Math.min(1, this.credit / AMPLE_CREDIT));
+    return probability >= BAR.highest - ease * (BAR.highest - BAR.lowest);
+  }
+
+  onFirmPromise(): void {
+    this.credit += ALLOWED_BREAKS;
+  }
+
+  /** An open promise is charged at its odds, so a burst of them cannot all draw on the same credit. */
+  place(job: Job, bet: Bet, promised: boolean): void {
+    this.open.set(job, { ...bet, promised });
+    if (promised) this.credit += ALLOWED_BREAKS - (1 - bet.probability);
+  }
+
+  /** @param met undefined if the job left for a reason of its own, which says nothing of the odds. */
+  settle(job: Job, met: boolean | undefined): void {
+    const bet = this.open.get(job);
+    if (!bet) return;
+    this.open.delete(job);
+    if (bet.promised) this.credit += 1 - bet.probability - Number(met === false);
+    if (met === undefined) return;
+    this.model.learn(bet.features, met);
+    const blend = (form: number, weight: number) => form + weight * ((met ? 1 : -1) - form);
+    this.form = blend(this.form, RECENCY);
+    this.formByUser.set(job.user, blend(this.formByUser.get(job.user) ?? 0, 2 * RECENCY));
+  }
+
+  /** Bad news must not wait for a late job to end, or the odds would be rosiest when things are worst. */
+  settleOverdue(nowMs: number): void {
+    for (const job of this.open.keys()) if (job.deadlineMs < nowMs) this.settle(job, false);
+  }
+
+  save(): Json {
+    return { weights: this.model.weights, evidence: this.model.evidence, credit: this.credit };
+  }
+
+  restore(saved: Json): void {
+    const { weights, evidence, credit } = saved as {
+      weights: number[];
+      evidence: number[];
+      credit: number;
+    };
+    this.model = new OnlineLogistic(weights, evidence);
+    this.credit = credit;
+  }
+}

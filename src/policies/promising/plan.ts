@@ -1,0 +1,219 @@
+import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
+import type { Timeline } from '../../engine/timeline.ts';
+
+/** What a policy wants of the reservations that are made for it. */
+export interface Wishes {
+  /** A reservation may be moved to start as late as this, if the deadline allows. */
+  latestStartMs(job: Job): number;
+  /** CPUs that the job should leave free beside it, if its deadline allows. */
+  headroom(job: Job, pool: Pool): number;
+}
+
+export const NO_WISHES: Wishes = { latestStartMs: () => Infinity, headroom: () => 0 };
+
+/**
+ * A proposal to make or move reservations, drawn on copies of the firm timelines. It changes nothing,
+ * so it serves a quote as well as an admission.
+ */
+export class Plan {
+  private readonly timelines = new Map<Pool, Timeline>();
+  private readonly slots = new Map<Job, Reservation>();
+  private readonly lifted = new Set<Job>();
+  /** The jobs that are to get a reservation within their deadline. */
+  private readonly applicants = new Set<Job>();
+  private readonly endsById = new Map<string, number>();
+
+  /** @param drafts the jobs of a quote, which others among them may depend on. */
+  constructor(
+    private readonly view: View,
+    private readonly wishes: Wishes,
+    private readonly drafts: readonly Job[] = [],
+  ) {}
+
+  /** The reservations that differ from those in force. */
+  get changes(): Reservation[] {
+    return [...this.slots.values()].filter(
+      ({ job, pool, startMs }) =>
+        job.reservation?.pool !== pool || job.reservation.startMs !== startMs,
+    );
+  }
+
+  slotOf(job: Job): Reservation | undefined {
+    return this.slots.get(job) ?? (this.lifted.has(job) ? undefined : job.reservation);
+  }
+
+  /** Frees these reservations' room. Their jobs must then be placed again. */
+  lift(reservations: readonly Reservation[]): void {
+    for (const { job, pool, startMs } of reservations) {
+      this.timelineOf(pool).release(
+        job,
+        Math.max(this.view.nowMs, startMs),
+        startMs + this.view.firmMs(job, pool),
+      );
+      this.lifted.add(job);
+    }
+  }
+
+  /** Gives the job this very slot, if there is room. */
+  pin(job: Job, pool: Pool, startMs: number): boolean {
+    const endMs = startMs + this.view.firmMs(job, pool);
+    if (!this.timelineOf(pool).fits(job, startMs, endMs)) return false;
+    this.timelineOf(pool).take(job, startMs, endMs);
+    this.slots.set(job, { job, pool, startMs });
+    return true;
+  }
+
+  /**
+   * Places the jobs, least slack first and each after what it waits for. Stops at the first that does
+   * not fit. Applicants must end by their deadlines, and so must any job whose reservation did.
+   */
+  placeAll(applicants: readonly Job[], others: readonly Job[] = []): boolean {
+    for (const job of applicants) this.applicants.add(job);
+    const jobs = [...applicants, ...others];
+    const byLeastSlack = jobs
+      .map((job) => ({ job, lastMs: this.lastStartMs(job) }))
+      .sort((a, b) => a.lastMs - b.lastMs || 0);
+    return byLeastSlack.every(({ job }) => this.placeChain(job));
+  }
+
+  /** Moves a reservation earlier in its pool if it can be, and never later. */
+  moveUp({ job, pool, startMs: heldMs }: Reservation): void {
+    const { view } = this;
+    if (job.phase === 'held' || heldMs <= view.nowMs) return;
+    const timeline = this.timelineOf(pool);
+    const durationMs = view.firmMs(job, pool);
+    const startMs = timeline.earliestStart(this.padded(job, pool), durationMs, view.nowMs, heldMs);
+    if (startMs === heldMs) return;
+    timeline.release(job, heldMs, heldMs + durationMs);
+    this.pin(job, pool, startMs);
+  }
+
+  private lastStartMs(job: Job): number {
+    return Math.min(
+      (this.mustEndMs(job) < Infinity ? job.dueMs : Infinity) - job.limitMs,
+      this.movableUntilMs(job),
+    );
+  }
+
+  private mustEndMs(job: Job): number {
+    const held = job.reservation;
+    const bound = held
+      ? held.startMs + this.view.firmMs(job, held.pool) <= job.deadlineMs
+      : this.applicants.has(job);
+    return bound ? job.deadlineMs : Infinity;
+  }
+
+  private movableUntilMs(job: Job): number {
+    return job.reservation
+      ? Math.max(job.reservation.startMs, this.wishes.latestStartMs(job))
+      : Infinity;
+  }
+
+  /** A stack of our own, because a chain of dependencies can be very long. */
+  private placeChain(last: Job): boolean {
+    for (const pending = [last]; pending.length > 0;) {
+      const job = pending.at(-1)!;
+      const unplaced = job.after
+        .flatMap((id) => (this.endsById.has(id) ? [] : this.named(id)))
+        .filter((other) => !other.run && !this.slotOf(other));
+      for (const other of unplaced.reverse()) pending.push(other);
+      if (unplaced.length > 0) continue;
+      pending.pop();
+      if (!this.slotOf(job) && !this.place(job)) return false;
+    }
+    return true;
+  }
+
+  private place(job: Job): boolean {
+    const { view } = this;
+    const fromMs = job.after.reduce((latest, id) => Math.max(latest, this.endOf(id)), view.nowMs);
+    if (fromMs === Infinity) return false;
+    const [mustEndMs, movableUntilMs] = [this.mustEndMs(job), this.movableUntilMs(job)];
+    let best: { pool: Pool; startMs: number; finishMs: number } | undefined;
+    for (const pool of job.pools) {
+      if (!view.canReserve(job, pool)) continue;
+      const durationMs = view.firmMs(job, pool);
+      const lastMs = Math.min(mustEndMs - durationMs, movableUntilMs, Number.MAX_SAFE_INTEGER);
+      const timeline = this.timelineOf(pool);
+      let startMs = timeline.earliestStart(job, durationMs, fromMs);
+      if (startMs > lastMs) continue;
+      const padded = this.padded(job, pool);
+      const roomyMs =
+        padded === job ? startMs : timeline.earliestStart(padded, durationMs, startMs);
+      if (roomyMs <= Math.min(lastMs, this.wishes.latestStartMs(job))) startMs = roomyMs;
+      const finishMs = startMs + pool.expectedMs(job);
+      if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
+        best = { pool, startMs, finishMs };
+    }
+    return best !== undefined && this.pin(job, best.pool, best.startMs);
+  }
+
+  private padded(job: Job, pool: Pool) {
+    const headroom = this.wishes.headroom(job, pool);
+    return headroom === 0
+      ? job
+      : { cpus: job.cpus + headroom, memoryBytes: job.memoryBytes, gpus: job.gpus };
+  }
+
+  /** By when a job, or a whole array, is certain to have ended. All of it is running or has a slot. */
+  private endOf(id: string): number {
+    if (!this.endsById.has(id)) {
+      const ends = this.named(id).map((job) => {
+        const slot = this.slotOf(job);
+        return slot ? slot.startMs + this.view.firmMs(job, slot.pool) : job.run!.firmEndMs;
+      });
+      this.endsById.set(
+        id,
+        ends.reduce((a, b) => Math.max(a, b), -Infinity),
+      );
+    }
+    return this.endsById.get(id)!;
+  }
+
+  private named(id: string): Job[] {
+    return [
+      ...this.view.jobsNamed(id),
+      ...this.drafts.filter((job) => job.id === id || job.array?.id === id),
+    ];
+  }
+
+  private timelineOf(pool: Pool): Timeline {
+    let timeline = this.timelines.get(pool);
+    if (!timeline) this.timelines.set(pool, (timeline = this.view.firmTimeline(pool)));
+    return timeline;
+  }
+}
+
+/** Replanning takes time in the square of the reservations moved, so there is a bound on how many. */
+const MOST_MOVED = 300;
+
+/** Finds room for the jobs by their deadlines: in a gap if there is one, else by moving others within theirs. */
+export function planFor(
+  jobs: readonly Job[],
+  view: View,
+  wishes: Wishes,
+  drafts: readonly Job[] = [],
+): Plan | undefined {
+  const inGaps = new Plan(view, wishes, drafts);
+  if (inGaps.placeAll(jobs)) return inGaps;
+  return replan(view, wishes, drafts, (plan, moved) => plan.placeAll(jobs, moved));
+}
+
+/** Lifts every reservation that is not late, and has `fill` put them back. */
+export function replan(
+  view: View,
+  wishes: Wishes,
+  drafts: readonly Job[],
+  fill: (plan: Plan, moved: Job[]) => boolean,
+): Plan | undefined {
+  if (view.reservations.size === 0 || view.reservations.size > MOST_MOVED) return undefined;
+  const movable = [...view.reservations].filter(({ startMs }) => startMs >= view.nowMs);
+  const plan = new Plan(view, wishes, drafts);
+  plan.lift(movable);
+  return fill(
+    plan,
+    movable.map(({ job }) => job),
+  )
+    ? plan
+    : undefined;
+}
