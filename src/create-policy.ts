@@ -1,9 +1,10 @@
-/** Hands a policy what it cannot fetch for itself, such as the files that its settings name. */
+/** Hands a policy what it cannot fetch for itself: the files that its settings name, and a way to replay. */
 import type { Policy } from './engine/policy.ts';
 import { readFis } from './formats/fis.ts';
 import { DEFAULT_SEED, settingsFor, type PolicyOptions } from './policies/settings.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
 import { findPolicy } from './policies/registry.ts';
+import { replay } from './simulator/replay.ts';
 
 export function createPolicy(
   policy: string | PolicyDefinition,
@@ -19,7 +20,7 @@ export function policyFactory(
 ): () => Policy {
   const definition = typeof policy === 'string' ? findPolicy(policy) : policy;
   const values = readSettings(definition, settings);
-  return () => definition.create(values, { seed });
+  return () => definition.create(values, { seed, replay: (...what) => replay(...what).jobs });
 }
 
 export function readSettings(definition: PolicyDefinition, settings: PolicyOptions['settings']) {

@@ -2,6 +2,9 @@ import type { Policy } from '../engine/policy.ts';
 import type { Problem, Solution } from '../methods/assignment/problem.ts';
 import type { FuzzySystem } from '../methods/fuzzy/system.ts';
 import type { Random } from '../methods/random.ts';
+import type { Grid } from '../model/grid.ts';
+import type { JobResult } from '../model/results.ts';
+import type { WorkloadJob } from '../model/workload.ts';
 
 /** Something a user can change with `--set name=value`. */
 export interface Parameter<Value = unknown> {
@@ -24,9 +27,17 @@ export type Settings<P extends Parameters> = {
   readonly [Name in keyof P]: ReturnType<P[Name]['parse']>;
 };
 
+export type Replay = (
+  jobs: readonly WorkloadJob[],
+  grid: Grid,
+  policy: Policy,
+) => readonly JobResult[];
+
 export interface PolicyContext {
   /** The only source of randomness that a policy may use. */
   readonly seed: number;
+  /** Simulates jobs that the policy has already seen. It is slow, so call it from `Policy.work`. @internal */
+  readonly replay: Replay;
 }
 
 export interface PlanContext {

@@ -3,6 +3,7 @@ import { suggest } from '../model/words.ts';
 import { aco } from './aco.ts';
 import { anfis } from './anfis/anfis.ts';
 import { auction } from './auction.ts';
+import { auto } from './auto/auto.ts';
 import { baco } from './baco.ts';
 import { conservative } from './conservative.ts';
 import { cuckooSearch } from './cuckoo-search.ts';
@@ -23,12 +24,6 @@ import { pso } from './pso.ts';
 import { random } from './random.ts';
 import { roundRobin } from './round-robin.ts';
 import { sjbf } from './sjbf.ts';
-
-const auto: PolicyDefinition = {
-  ...edf,
-  name: 'auto',
-  description: "The default, and Gridlark's choice of policy. At present it is edf.",
-};
 
 export const POLICIES: readonly PolicyDefinition[] = [
   auto,

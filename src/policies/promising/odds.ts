@@ -10,7 +10,7 @@ const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
 /** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
 const ALLOWED_BREAKS = 0.008;
 /** With no credit, a promise needs the higher probability. With `AMPLE_CREDIT` or more, the lower. */
-const BAR = { highest: 0.97, lowest: 0.7 };
+const BAR = { highest: 0.97, lowest: 0.6 };
 const AMPLE_CREDIT = 40;
 const RECENCY = 0.1;
 

@@ -21,6 +21,7 @@ export class Plan {
   private readonly lifted = new Set<Job>();
   /** The jobs that are to get a reservation within their deadline. */
   private readonly applicants = new Set<Job>();
+  private readonly urged = new Set<Job>();
   private readonly endsById = new Map<string, number>();
 
   /** @param drafts the jobs of a quote, which others among them may depend on. */
@@ -54,8 +55,15 @@ export class Plan {
     }
   }
 
+  /** Holds a job that has no reservation yet to the latest start that the policy wishes for it. */
+  urge(job: Job): this {
+    this.urged.add(job);
+    return this;
+  }
+
   /** Gives the job this very slot, if there is room. */
   pin(job: Job, pool: Pool, startMs: number): boolean {
+    if (job.reservation && !this.lifted.has(job)) this.lift([job.reservation]);
     const endMs = startMs + this.view.firmMs(job, pool);
     if (!this.timelineOf(pool).fits(job, startMs, endMs)) return false;
     this.timelineOf(pool).take(job, startMs, endMs);
@@ -76,18 +84,6 @@ export class Plan {
     return byLeastSlack.every(({ job }) => this.placeChain(job));
   }
 
-  /** Moves a reservation earlier in its pool if it can be, and never later. */
-  moveUp({ job, pool, startMs: heldMs }: Reservation): void {
-    const { view } = this;
-    if (job.phase === 'held' || heldMs <= view.nowMs) return;
-    const timeline = this.timelineOf(pool);
-    const durationMs = view.firmMs(job, pool);
-    const startMs = timeline.earliestStart(this.padded(job, pool), durationMs, view.nowMs, heldMs);
-    if (startMs === heldMs) return;
-    timeline.release(job, heldMs, heldMs + durationMs);
-    this.pin(job, pool, startMs);
-  }
-
   private lastStartMs(job: Job): number {
     return Math.min(
       (this.mustEndMs(job) < Infinity ? job.dueMs : Infinity) - job.limitMs,
@@ -104,9 +100,9 @@ export class Plan {
   }
 
   private movableUntilMs(job: Job): number {
-    return job.reservation
-      ? Math.max(job.reservation.startMs, this.wishes.latestStartMs(job))
-      : Infinity;
+    const { reservation } = job;
+    if (!reservation && !this.urged.has(job)) return Infinity;
+    return Math.max(reservation?.startMs ?? -Infinity, this.wishes.latestStartMs(job));
   }
 
   /** A stack of our own, because a chain of dependencies can be very long. */
@@ -204,10 +200,13 @@ export function replan(
   view: View,
   wishes: Wishes,
   drafts: readonly Job[],
+
   fill: (plan: Plan, moved: Job[]) => boolean,
 ): Plan | undefined {
-  if (view.reservations.size === 0 || view.reservations.size > MOST_MOVED) return undefined;
+  if (view.reservations.size > MOST_MOVED) return undefined;
+
   const movable = [...view.reservations].filter(({ startMs }) => startMs >= view.nowMs);
+  if (movable.length === 0) return undefined;
   const plan = new Plan(view, wishes, drafts);
   plan.lift(movable);
   return fill(
@@ -216,4 +215,14 @@ export function replan(
   )
     ? plan
     : undefined;
+}
+
+/** Finds room for a job that has waited long: by the latest start wished for it if possible, else later. */
+export function planForOverdue(job: Job, view: View, wishes: Wishes): Plan | undefined {
+  const inGap = new Plan(view, wishes);
+  if (!inGap.placeAll([], [job])) return undefined;
+  if (inGap.slotOf(job)!.startMs <= wishes.latestStartMs(job)) return inGap;
+  return (
+    replan(view, wishes, [], (plan, moved) => plan.urge(job).placeAll([], [job, ...moved])) ?? inGap
+  );
 }

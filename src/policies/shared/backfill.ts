@@ -68,7 +68,7 @@ function startAssigned(round: Round, pool: Pool): Job | undefined {
   return head;
 }
 
-function fitsSomewhereNow(demand: Demand): boolean {
+export function fitsSomewhereNow(demand: Demand): boolean {
   for (const pool of demand.pools) if (fitsWithin(demand, pool.free)) return true;
   return false;
 }
@@ -91,7 +91,7 @@ function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
   }
 }
 
-function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
+export function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
   let best: Shadow | undefined;
   for (const pool of head.pools) {
     const room = pool.firstRoom(head, nowMs);

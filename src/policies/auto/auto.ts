@@ -1,0 +1,175 @@
+import type { Ending, Job, Policy, Quote, Rationale, Round, View } from '../../engine/policy.ts';
+import type { Json } from '../../model/json.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { PolicyDefinition, Replay, Settings } from '../definition.ts';
+import { choice, real } from '../parameters.ts';
+import { Promiser } from '../promising/promiser.ts';
+import { Learner, nameOf, type Choice, type Situation } from './learner.ts';
+import { review, Reviews } from './reviews.ts';
+import { Scheduler } from './scheduler.ts';
+import { PACKED } from './strategy.ts';
+import { Temper } from './temper.ts';
+
+const parameters = {
+  learn: choice('Whether to choose strategies by replaying the recent past.', ['on', 'off']),
+  fairness: real(
+    "The share of a user's earlier unfinished work that counts towards the size of their next job.",
+    0.01,
+    0,
+    1,
+  ),
+  patience: real("A job is protected once it has waited this share of EASY's longest wait.", 0.7),
+};
+
+export const auto: PolicyDefinition<typeof parameters> = {
+  name: 'auto',
+  description:
+    'The default. Promises deadlines, runs small jobs first, and learns from replays of its past.',
+  parameters,
+  create: (settings, { replay }) => new Auto(settings, replay),
+};
+
+/** The weight of each new job in the share of jobs that have deadlines. */
+const DEADLINE_RECENCY = 0.01;
+const DEADLINES_MATTER_FROM = 0.2;
+const BUSY_BELOW_IDLE = 0.25;
+
+type Saved = {
+  readonly version: 1;
+  readonly promiser: Json;
+  readonly learner: Json;
+  readonly longestWaitMs: number;
+  readonly idleShare: number;
+  readonly deadlineShare: number;
+};
+
+/** Each round: recognise the situation, take the strategy that has done best in it, admit, and start jobs. */
+class Auto implements Policy {
+  readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
+  readonly order: (a: Job, b: Job) => number;
+  private readonly learner = new Learner();
+  private readonly temper: Temper;
+  private readonly promiser: Promiser;
+  private readonly scheduler: Scheduler;
+  private readonly reviews: Reviews;
+  private deadlineShare = 0;
+  private chosen: (Choice & { readonly situation: string }) | undefined;
+
+  constructor(
+    private readonly settings: Settings<typeof parameters>,
+    private readonly replay: Replay,
+  ) {
+    const { learn, fairness, patience } = settings;
+    const { predictMs } = this;
+    const temper = (this.temper = new Temper(
+      PACKED,
+      { patience, longestWaitMs: 0, idleShare: 0 },
+      predictMs,
+    ));
+    this.promiser = new Promiser(temper);
+    const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
+    this.scheduler = new Scheduler({
+      temper,
+      admissions: this.promiser.admissions,
+      predictMs,
+      fairness,
+      explain,
+    });
+    this.reviews = new Reviews({
+      temper,
+      learner: learn === 'on' ? this.learner : undefined,
+      predictMs,
+      fairness,
+    });
+    this.order = this.scheduler.order.compare;
+  }
+
+  onArrival(job: Job): void {
+    this.promiser.onArrival(job);
+    this.scheduler.onArrival(job);
+    this.reviews.onArrival(job);
+    this.deadlineShare +=
+      DEADLINE_RECENCY * (Number(job.deadlineMs < Infinity) - this.deadlineShare);
+  }
+
+  onEnd(ending: Ending, view: View): void {
+    this.reviews.onEnd(ending);
+    this.scheduler.onEnd(ending.job);
+    this.promiser.onEnd(ending, view);
+  }
+
+  onCapacity(): void {
+    this.promiser.onCapacity();
+  }
+
+  decide(round: Round): void {
+    this.temper.nowMs = round.nowMs;
+    this.promiser.admit(round);
+    // Only after admission, so that a submission meets the same strategy as its quote did.
+    const situation = this.situation();
+    this.adapt(round, situation);
+    this.scheduler.dispatch(round);
+    this.reviews.requestIfDue(round, situation, this.scheduler.someoneIsOverdue());
+  }
+
+  quote(jobs: readonly Job[], view: View): Quote {
+    const [first] = jobs;
+    return first ? this.promiser.quote(jobs, view, (queued) => this.order(queued, first) > 0) : {};
+  }
+
+  explain(job: Job, { nowMs }: View): Rationale {
+    const leftMs = this.temper.overdueAtMs(job) - nowMs;
+    const protection =
+      leftMs > 0
+        ? `smaller jobs may pass it for another ${formatDuration(leftMs)}`
+        : 'it has waited long enough to be protected';
+    return {
+      reason: `it is predicted to run for ${formatDuration(this.predictMs(job))}, and ${protection}; ${this.chosen?.account ?? ''}`,
+    };
+  }
+
+  work(input: Json): Json {
+    return review(input, this.replay);
+  }
+
+  onAnswer(_requestId: number, result: Json): void {
+    this.reviews.onAnswer(result);
+    this.temper.longestWaitMs = this.reviews.yardstick.valueMs;
+    this.chosen &&= { ...this.chosen, situation: '' };
+  }
+
+  save(): Saved {
+    return {
+      version: 1,
+      promiser: this.promiser.save(),
+      learner: this.learner.save(),
+      longestWaitMs: this.reviews.yardstick.longestMs,
+      idleShare: this.temper.idle.share,
+      deadlineShare: this.deadlineShare,
+    };
+  }
+
+  restore(json: Json): void {
+    const saved = json as Saved;
+    this.promiser.restore(saved.promiser);
+    if (this.settings.learn === 'on') this.learner.restore(saved.learner);
+    this.temper.longestWaitMs = this.reviews.yardstick.longestMs = saved.longestWaitMs;
+    this.temper.idle.share = saved.idleShare;
+    this.deadlineShare = saved.deadlineShare;
+  }
+
+  private situation(): Situation {
+    return {
+      deadlines: this.deadlineShare >= DEADLINES_MATTER_FROM,
+      busy: this.temper.idle.share < BUSY_BELOW_IDLE,
+    };
+  }
+
+  /** Chooses again when the situation has changed, or there is new evidence. */
+  private adapt(round: Round, situation: Situation): void {
+    const name = nameOf(situation);
+    if (this.chosen?.situation === name) return;
+    this.chosen = { ...this.learner.choose(situation), situation: name };
+    this.scheduler.adopt(this.chosen.strategy, round);
+  }
+}

@@ -1,0 +1,62 @@
+import type { Predictor } from '../../engine/forecast.ts';
+import type { Job } from '../../engine/policy.ts';
+import type { Strategy } from './strategy.ts';
+
+interface Ticket {
+  readonly predictedMs: number;
+  /** The CPU time of the user's unfinished jobs that came before this one. */
+  readonly aheadMs: number;
+  key: number;
+}
+
+/**
+ * Priority first, then smallest first. A share of the user's earlier unfinished work counts towards a
+ * job's size, so one user's flood does not hold up another's first job of the same kind.
+ */
+export class FairOrder {
+  private readonly tickets = new Map<Job, Ticket>();
+  private readonly workByUser = new Map<string, { jobs: number; cpuMs: number }>();
+
+  constructor(
+    private strategy: Strategy,
+    private readonly fairness: number,
+    private readonly predictMs: Predictor,
+  ) {}
+
+  readonly compare = (a: Job, b: Job): number =>
+    b.priority - a.priority || this.ticketOf(a).key - this.ticketOf(b).key;
+
+  add(job: Job): void {
+    const ticket = this.ticketOf(job);
+    const { jobs = 0, cpuMs = 0 } = this.workByUser.get(job.user) ?? {};
+    this.workByUser.set(job.user, { jobs: jobs + 1, cpuMs: cpuMs + ticket.predictedMs * job.cpus });
+    this.tickets.set(job, ticket);
+  }
+
+  delete(job: Job): void {
+    const work = this.workByUser.get(job.user)!;
+    work.cpuMs -= this.ticketOf(job).predictedMs * job.cpus;
+    if (--work.jobs === 0) this.workByUser.delete(job.user);
+    this.tickets.delete(job);
+  }
+
+  /** The queue must be sorted again straight afterwards. */
+  adopt(strategy: Strategy): void {
+    this.strategy = strategy;
+    for (const [job, ticket] of this.tickets)
+      ticket.key = this.keyOf(job, ticket.predictedMs, ticket.aheadMs);
+  }
+
+  /** A job that has not arrived gets the ticket that it would get now. */
+  private ticketOf(job: Job): Ticket {
+    const known = this.tickets.get(job);
+    if (known) return known;
+    const predictedMs = this.predictMs(job);
+    const aheadMs = this.workByUser.get(job.user)?.cpuMs ?? 0;
+    return { predictedMs, aheadMs, key: this.keyOf(job, predictedMs, aheadMs) };
+  }
+
+  private keyOf({ cpus }: Job, predictedMs: number, aheadMs: number): number {
+    return (predictedMs + (this.fairness * aheadMs) / cpus) * cpus ** this.strategy.widthExponent;
+  }
+}

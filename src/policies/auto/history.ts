@@ -1,0 +1,64 @@
+import type { Predictor } from '../../engine/forecast.ts';
+import type { Ending, Job } from '../../engine/policy.ts';
+
+/** A past job in a form that can be replayed, saved or sent to a thread. */
+export type PastJob = {
+  readonly id: string;
+  readonly submitMs: number;
+  readonly runtimeMs: number;
+  readonly limitMs: number;
+  /** What was predicted when it arrived, which is all that a replayed strategy may know. */
+  readonly predictedMs: number;
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  readonly gpus: number;
+  readonly user: string;
+  readonly priority: number;
+  /** From submission; null for none. */
+  readonly withinMs: number | null;
+};
+
+/** A job that the policy has seen, and what it has come to know of its length. */
+export class Sighting {
+  private readonly predictedMs: number;
+  private runtimeMs: number | undefined;
+  /** It left without running to its end, so it is no part of the workload. */
+  withdrawn = false;
+
+  constructor(
+    readonly job: Job,
+    predictMs: Predictor,
+  ) {
+    this.predictedMs = predictMs(job);
+  }
+
+  onEnd({ outcome, run, ranMs }: Ending): void {
+    if (outcome === 'requeued') return;
+    if (run) this.runtimeMs = Math.max(1, Math.round(ranMs * run.pool.speed));
+    else this.withdrawn = true;
+  }
+
+  /** An unfinished job is given its prediction, or more if it has already outlived that. */
+  asPast(nowMs: number): PastJob {
+    const { job, predictedMs } = this;
+    const { run, id, submitMs, cpus, memoryBytes, gpus, user, priority, deadlineMs } = job;
+    const soFarMs = run ? (nowMs - run.startMs) * run.pool.speed : 0;
+    const runtimeMs =
+      this.runtimeMs ?? Math.min(job.limitMs, Math.ceil(Math.max(predictedMs, 1.5 * soFarMs)));
+    const limitMs = Math.max(runtimeMs, job.estimateMs);
+    const withinMs = deadlineMs === Infinity ? null : deadlineMs - submitMs;
+    return {
+      id,
+      submitMs,
+      runtimeMs,
+      limitMs,
+      predictedMs,
+      cpus,
+      memoryBytes,
+      gpus,
+      user,
+      priority,
+      withinMs,
+    };
+  }
+}

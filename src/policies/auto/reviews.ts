@@ -1,0 +1,110 @@
+import type { Predictor } from '../../engine/forecast.ts';
+import type { Ending, Job, Round, View } from '../../engine/policy.ts';
+import type { Grid } from '../../model/grid.ts';
+import type { Json } from '../../model/json.ts';
+import type { Replay } from '../definition.ts';
+import { Sighting, type PastJob } from './history.ts';
+import type { Learner, Situation } from './learner.ts';
+import type { Temper } from './temper.ts';
+import { runTrial, type Trial } from './trial.ts';
+import { runShadow, Yardstick, type ShadowRun } from './yardstick.ts';
+
+/** A trial replays this many of the latest jobs. Trials come often at first, then every `TRIAL_EVERY` jobs. */
+const TRIAL_JOBS = 600;
+const TRIAL_EVERY = { least: 100, most: 1500 };
+const SHADOW_EVERY = 200;
+
+type Request = {
+  readonly grid: Json;
+  readonly shadow: readonly PastJob[];
+  readonly trial: Trial | null;
+};
+type Answer = { readonly shadow: ShadowRun; readonly costs: Record<string, number> | null };
+
+/** The slow half of a review, which may run on another thread. */
+export function review(input: Json, replay: Replay): Answer {
+  const { shadow, trial, ...request } = input as Request;
+  const grid = request.grid as unknown as Grid;
+  return { shadow: runShadow(shadow, grid, replay), costs: trial && runTrial(trial, grid, replay) };
+}
+
+interface Parts {
+  readonly temper: Temper;
+  readonly learner: Learner | undefined;
+  readonly predictMs: Predictor;
+  readonly fairness: number;
+}
+
+/** Remembers the recent past, and decides when it is worth replaying: under EASY, and under every strategy. */
+export class Reviews {
+  readonly yardstick = new Yardstick();
+  private readonly unfinished = new Map<Job, Sighting>();
+  private recent: Sighting[] = [];
+  private seen = 0;
+  private nextTrialAt = TRIAL_EVERY.least;
+  private lastReviewMs = -Infinity;
+  private pending: { readonly askedMs: number; readonly situation: Situation } | undefined;
+
+  constructor(private readonly parts: Parts) {}
+
+  onArrival(job: Job): void {
+    const sighting = new Sighting(job, this.parts.predictMs);
+    this.unfinished.set(job, sighting);
+    this.yardstick.add(sighting);
+    this.seen++;
+    if (this.recent.push(sighting) > 2 * TRIAL_JOBS) this.recent = this.recent.slice(-TRIAL_JOBS);
+  }
+
+  onEnd(ending: Ending): void {
+    this.unfinished.get(ending.job)?.onEnd(ending);
+    if (ending.outcome !== 'requeued') this.unfinished.delete(ending.job);
+  }
+
+  /** @param someoneIsOverdue by the present yardstick, which is then worth bringing up to date. */
+  requestIfDue(round: Round, situation: Situation, someoneIsOverdue: boolean): void {
+    const { yardstick } = this;
+    const { temper, learner, fairness } = this.parts;
+    const { nowMs } = round;
+    const trialIsDue = learner !== undefined && this.seen >= this.nextTrialAt;
+    const shadowIsDue =
+      yardstick.unreviewed > Math.max(SHADOW_EVERY, yardstick.size / 2) ||
+      (someoneIsOverdue && nowMs - this.lastReviewMs > temper.yardstickMs / 10);
+    if (this.pending || !(trialIsDue || shadowIsDue)) return;
+
+    let trial: Trial | null = null;
+    if (trialIsDue) {
+      const jobs = this.recent
+        .slice(-TRIAL_JOBS)
+        .flatMap((sighting) => (sighting.withdrawn ? [] : sighting.asPast(nowMs)));
+      trial = jobs.length > 0 ? { jobs, climate: temper.climate, fairness } : null;
+      this.nextTrialAt =
+        this.seen + Math.min(TRIAL_EVERY.most, Math.max(TRIAL_EVERY.least, this.seen / 2));
+    }
+    this.pending = { askedMs: nowMs, situation };
+    this.lastReviewMs = nowMs;
+    round.request({
+      grid: gridOf(round),
+      shadow: yardstick.jobsToReview(nowMs),
+      trial,
+    } satisfies Request);
+  }
+
+  onAnswer(result: Json): void {
+    if (!this.pending) return;
+    const { shadow, costs } = result as Answer;
+    this.yardstick.onReview(shadow, this.pending.askedMs);
+    if (costs) this.parts.learner?.learn(this.pending.situation, costs);
+    this.pending = undefined;
+  }
+}
+
+/** Sizes, speeds and prices are all that a replay of the past needs. */
+function gridOf({ pools }: View): Json {
+  return {
+    sites: pools.map(({ label, price, speed, size: { cpus, memoryBytes, gpus } }, index) => ({
+      name: `${index} ${label}`,
+      price,
+      pools: [{ name: label, speed, cpus, gpus, ...(memoryBytes < Infinity && { memoryBytes }) }],
+    })),
+  };
+}

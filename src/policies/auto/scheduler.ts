@@ -1,0 +1,188 @@
+import type { Predictor } from '../../engine/forecast.ts';
+import type { Job, Pool, Round } from '../../engine/policy.ts';
+import { debit, fitsWithin } from '../../model/resources.ts';
+import type { Admissions } from '../promising/admissions.ts';
+import { planForOverdue, replan } from '../promising/plan.ts';
+import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
+import { poolsUp } from '../shared/forecast.ts';
+import type { Shadow } from '../shared/gap.ts';
+import { comparePools } from '../shared/placement.ts';
+import { FairOrder } from './fair-order.ts';
+import type { Strategy } from './strategy.ts';
+import type { Temper } from './temper.ts';
+
+/** Moving reservations to let a job start is a replan, so each step of a round tries it only so often. */
+const REPLANS = 2;
+/** How many jobs that seem to fit may fail to start before a round gives up. It bounds work on a deep queue. */
+const MOST_MISSES = 200;
+
+interface Parts {
+  readonly fairness: number;
+  readonly temper: Temper;
+  readonly admissions: Admissions;
+  readonly predictMs: Predictor;
+  /** Says why a job is started. */
+  readonly explain: (why: string) => string;
+}
+
+/** Starts jobs under one strategy. The live policy and the learner's replays both run this. */
+export class Scheduler {
+  readonly order: FairOrder;
+  /** Jobs that have not started, oldest first. */
+  private readonly waiting = new Set<Job>();
+
+  private replansLeft = 0;
+
+  constructor(private readonly parts: Parts) {
+    this.order = new FairOrder(parts.temper.strategy, parts.fairness, parts.predictMs);
+  }
+
+  adopt(strategy: Strategy, round: Round): void {
+    const { temper } = this.parts;
+    const reorders = strategy.widthExponent !== temper.strategy.widthExponent;
+    temper.strategy = strategy;
+    if (!reorders) return;
+    this.order.adopt(strategy);
+    round.reorder();
+  }
+
+  someoneIsOverdue(): boolean {
+    const [oldest] = this.waiting;
+    return oldest !== undefined && this.parts.temper.overdueAtMs(oldest) <= this.parts.temper.nowMs;
+  }
+
+  onArrival(job: Job): void {
+    this.order.add(job);
+    this.waiting.add(job);
+  }
+
+  onEnd(job: Job): void {
+    if (job.phase !== 'ended') {
+      this.waiting.add(job);
+      return;
+    }
+    this.order.delete(job);
+    this.waiting.delete(job);
+  }
+
+  /** Call it once the round's arrivals have been admitted. */
+  dispatch(round: Round): void {
+    this.startHopeful(round);
+    const overdue = this.protectOverdue(round);
+    this.startInOrder(round, overdue);
+    this.parts.temper.idle.observe(round);
+  }
+
+  /** A job that may yet meet its deadline, and has nothing to guarantee it, goes as soon as it can. */
+  private startHopeful(round: Round): void {
+    const { admissions } = this.parts;
+    const ready: Job[] = [];
+    let seen = 0;
+    for (const job of admissions.hopeful) {
+      if (++seen > MOST_MISSES) break;
+      if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
+    }
+    this.replansLeft = REPLANS;
+    for (const job of ready.sort(this.order.compare)) {
+      if (job.promise || !this.isOutranked(job, round))
+        this.tryToStart(round, job, 'its deadline has no reservation behind it', true);
+    }
+  }
+
+  /** Starts or reserves for jobs that have waited too long. Returns one that must be guarded in another way. */
+  private protectOverdue(round: Round): Job | undefined {
+    const { temper } = this.parts;
+    let seen = 0;
+    for (const job of this.waiting) {
+      if (job.run) this.waiting.delete(job);
+      else if (temper.overdueAtMs(job) > round.nowMs || ++seen > MOST_MISSES) break;
+      if (job.phase !== 'queued' || this.isOutranked(job, round) || poolsUp(job).length === 0)
+        continue;
+      if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)
+        continue;
+      // Promises go ahead of anything that has no reservation, so where there are any, it needs one too.
+      const plan = round.reservations.size > 0 ? planForOverdue(job, round, temper) : undefined;
+      if (!plan || round.reserve(plan.changes)) return job;
+    }
+    return undefined;
+  }
+
+  private startInOrder(round: Round, overdue: Job | undefined): void {
+    const { queue, nowMs } = round;
+    const { temper, predictMs } = this.parts;
+    if (!queue.next(undefined, fitsSomewhereNow)) return;
+    let shadow: Shadow | undefined = overdue && shadowOf(round, overdue);
+    let guarding = shadow !== undefined || !temper.strategy.guardHead;
+    // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
+    const lengthMs = (job: Job, pool: Pool) =>
+      overdue ? pool.expectedMs(job) : pool.transferMs(job) + predictMs(job) / pool.speed;
+    const outlasts = (job: Job, pool: Pool) =>
+      pool === shadow?.pool && nowMs + lengthMs(job, pool) > shadow.atMs;
+
+    this.replansLeft = REPLANS;
+    let misses = 0;
+    const next = (after?: Job) => queue.next(after, guarding ? fitsSomewhereNow : undefined);
+    for (let job = next(); job && misses < MOST_MISSES; job = next(job)) {
+      const candidate = job;
+      const allowed = (pool: Pool) =>
+        pool.free.cpus - candidate.cpus >= temper.headroom(candidate, pool) &&
+        (!outlasts(candidate, pool) || fitsWithin(candidate, shadow!.spare));
+      const pool = this.tryToStart(
+        round,
+        job,
+        'it was the first in order that fitted',
+        true,
+        allowed,
+      );
+      if (pool && outlasts(job, pool)) debit(shadow!.spare, job);
+      if (pool) continue;
+      misses++;
+      if (guarding || job.reservation || fitsSomewhereNow(job)) continue;
+      shadow = shadowOf(round, job);
+      guarding = shadow !== undefined;
+    }
+  }
+
+  /** Returns the pool where the job started, if it did. */
+  private tryToStart(
+    round: Round,
+    job: Job,
+    why: string,
+    mayReplan: boolean,
+    allowed?: (pool: Pool) => boolean,
+  ): Pool | undefined {
+    const pools = job.pools.filter(
+      (pool) => fitsWithin(job, pool.free) && (allowed?.(pool) ?? true),
+    );
+    if (pools.length === 0) return undefined;
+    const tightest = this.parts.temper.strategy.placement === 'tightest';
+    pools.sort(
+      (a, b) =>
+        (tightest && (a.expectedMs(job) - b.expectedMs(job) || a.free.cpus - b.free.cpus)) ||
+        comparePools(job, a, b),
+    );
+    const pool =
+      pools.find((candidate) => round.canStart(job, candidate)) ??
+      (mayReplan ? pools.find((candidate) => this.clearTheWay(round, job, candidate)) : undefined);
+    return pool && !round.start(job, pool, { reason: this.parts.explain(why) }) ? pool : undefined;
+  }
+
+  /** Moves reservations, each within its deadline, so that the job can start now. */
+  private clearTheWay(round: Round, job: Job, pool: Pool): boolean {
+    if (this.replansLeft-- <= 0) return false;
+    const plan = replan(
+      round,
+      this.parts.temper,
+      [],
+      (draft, moved) => draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved),
+    );
+    return (
+      plan !== undefined &&
+      !round.reserve(plan.changes.filter((change) => change.job !== job || job.reservation))
+    );
+  }
+
+  private isOutranked(job: Job, { queue }: Round): boolean {
+    return (queue.next()?.priority ?? 0) > job.priority;
+  }
+}

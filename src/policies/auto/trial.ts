@@ -1,0 +1,91 @@
+import type { Job, Policy } from '../../engine/policy.ts';
+import type { Grid } from '../../model/grid.ts';
+import type { JobResult } from '../../model/results.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import type { Replay } from '../definition.ts';
+import { Admissions } from '../promising/admissions.ts';
+import type { PastJob } from './history.ts';
+import { Scheduler } from './scheduler.ts';
+import { STRATEGIES, type Strategy } from './strategy.ts';
+import { Temper, type Climate } from './temper.ts';
+
+/** The recent past, to be replayed under every strategy. */
+export type Trial = {
+  readonly jobs: readonly PastJob[];
+  readonly climate: Climate;
+  readonly fairness: number;
+};
+
+/** A missed deadline weighs as much as this much bounded slowdown in one job. */
+const MISS_AS_SLOWDOWN = 2000;
+const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
+
+/** What each strategy would have cost, by name. On one pool, placement makes no difference. */
+export function runTrial(trial: Trial, grid: Grid, replay: Replay): Record<string, number> {
+  const onePool = grid.sites.flatMap((site) => site.pools).length === 1;
+  // The engine shows a policy a job's name, which here leads back to what was predicted for it.
+  const jobs = trial.jobs.map(
+    (
+      { submitMs, runtimeMs, limitMs, cpus, memoryBytes, gpus, user, priority, withinMs },
+      index,
+    ) => ({
+      id: String(index),
+      name: String(index),
+      submitMs,
+      runtimeMs,
+      limitMs,
+      cpus,
+      memoryBytes,
+      gpus,
+      user,
+      priority,
+      deadlineMs: withinMs === null ? undefined : submitMs + withinMs,
+    }),
+  );
+  const tried = STRATEGIES.filter(({ placement }) => !onePool || placement === 'cheapest');
+  return Object.fromEntries(
+    tried.map((strategy) => [
+      strategy.name,
+      costOf(replay(jobs, grid, underStrategy(strategy, trial))),
+    ]),
+  );
+}
+
+function underStrategy(strategy: Strategy, { jobs, climate, fairness }: Trial): Policy {
+  const predictMs = (job: Job) => jobs[Number(job.name)]!.predictedMs;
+  const temper = new Temper(strategy, climate, predictMs);
+  const admissions = new Admissions(temper, predictMs);
+  const scheduler = new Scheduler({
+    temper,
+    admissions,
+    predictMs,
+    fairness,
+    explain: (why) => why,
+  });
+  return {
+    order: scheduler.order.compare,
+    onArrival(job) {
+      admissions.onArrival(job);
+      scheduler.onArrival(job);
+    },
+    onEnd({ job }) {
+      admissions.onEnd(job);
+      scheduler.onEnd(job);
+    },
+    decide(round) {
+      temper.nowMs = round.nowMs;
+      admissions.admit(round);
+      scheduler.dispatch(round);
+    },
+  };
+}
+
+function costOf(results: readonly JobResult[]): number {
+  let cost = 0;
+  for (const { submitMs, startMs, finishMs, deadlineMs = Infinity } of results) {
+    if (startMs === undefined || finishMs === undefined) continue;
+    cost += Math.max(1, (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs));
+    if (finishMs > deadlineMs) cost += MISS_AS_SLOWDOWN;
+  }
+  return cost;
+}

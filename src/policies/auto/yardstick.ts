@@ -1,0 +1,99 @@
+import type { Grid } from '../../model/grid.ts';
+import type { Replay } from '../definition.ts';
+import { backfilling } from '../shared/backfill.ts';
+import type { PastJob, Sighting } from './history.ts';
+
+/** Above any real priority, so that a job which was running in the shadow goes straight on. */
+const ALREADY_RUNNING = 101;
+
+export type ShadowRun = {
+  /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
+  readonly times: readonly (readonly [startMs: number, finishMs: number] | null)[];
+};
+
+export function runShadow(jobs: readonly PastJob[], grid: Grid, replay: Replay): ShadowRun {
+  const numbered = jobs.map((job, index) => Object.assign({}, job, { id: String(index) }));
+  const results = new Map(
+    replay(numbered, grid, backfilling()).map((result) => [result.id, result]),
+  );
+  return {
+    times: numbered.map(({ id }) => {
+      const { startMs, finishMs } = results.get(id) ?? {};
+      return startMs === undefined || finishMs === undefined ? null : [startMs, finishMs];
+    }),
+  };
+}
+
+interface Shadowed {
+  readonly sighting: Sighting;
+  /** When it started in the shadow, if it has. */
+  startMs: number | undefined;
+}
+
+/**
+ * The longest wait that EASY would have given, from a shadow schedule of the same jobs. Each review
+ * carries on from where the last one stopped, so a job is replayed only while it is in the shadow's hands.
+ */
+export class Yardstick {
+  /** Of waits that are over, or under way. */
+  longestMs = 0;
+  /** Of waits yet to be served, by prediction. It is not kept, as the next review knows better. */
+  private foreseenMs = 0;
+  private shadowed: Shadowed[] = [];
+  private reviewedMs = -Infinity;
+  private reviewed = 0;
+
+  get valueMs(): number {
+    return Math.max(this.longestMs, this.foreseenMs);
+  }
+
+  get unreviewed(): number {
+    return this.shadowed.length - this.reviewed;
+  }
+
+  get size(): number {
+    return this.shadowed.length;
+  }
+
+  add(sighting: Sighting): void {
+    this.shadowed.push({ sighting, startMs: undefined });
+  }
+
+  /** The jobs to replay: what the shadow had in hand at the last review, and all that came since. */
+  jobsToReview(nowMs: number): PastJob[] {
+    this.shadowed = this.shadowed.filter(({ sighting }) => !sighting.withdrawn);
+    const { reviewedMs } = this;
+    return this.shadowed.map(({ sighting, startMs }) => {
+      const job = sighting.asPast(nowMs);
+      const submitMs = Math.max(job.submitMs, reviewedMs);
+      if (startMs === undefined) return { ...job, submitMs };
+      const left = (ms: number) => Math.max(1, ms - (reviewedMs - startMs));
+      return {
+        ...job,
+        submitMs,
+        runtimeMs: left(job.runtimeMs),
+        limitMs: left(job.limitMs),
+        priority: ALREADY_RUNNING,
+      };
+    });
+  }
+
+  /** @param askedMs when `jobsToReview` was called. */
+  onReview({ times }: ShadowRun, askedMs: number): void {
+    this.foreseenMs = 0;
+    const carried = this.shadowed.slice(0, times.length).filter((entry, index) => {
+      const [startMs, finishMs] = times[index] ?? [];
+      if (startMs === undefined || finishMs === undefined) return false;
+      if (entry.startMs === undefined) {
+        const { submitMs } = entry.sighting.job;
+        this.longestMs = Math.max(this.longestMs, Math.min(startMs, askedMs) - submitMs);
+        this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs);
+        if (startMs <= askedMs) entry.startMs = startMs;
+      }
+      return finishMs > askedMs;
+    });
+    this.shadowed = carried.concat(this.shadowed.slice(times.length));
+    this.reviewed = carried.length;
+    this.reviewedMs = askedMs;
+  }
+}
