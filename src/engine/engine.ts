@@ -5,8 +5,9 @@ import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import { assignedTerms, type Entry, type Hold } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
-import { whyHopeless, whyNoPool, whyTooMuchWork } from './feasibility.ts';
+import { whyHopeless, whyNoPool, whyTooLong } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
+import { expectDrafts, Outlook, type Expectation } from './outlook.ts';
 import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf } from './pool.ts';
 import { CheckedRound } from './round.ts';
@@ -41,6 +42,16 @@ export class Engine {
 
   get pools(): readonly Pool[] {
     return this.state.pools;
+  }
+
+  /** How many jobs have arrived and not ended. @internal */
+  get size(): number {
+    return this.state.jobs.size;
+  }
+
+  /** @internal */
+  get makesPromises(): boolean {
+    return this.policy.quote !== undefined;
   }
 
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
@@ -169,9 +180,31 @@ export class Engine {
             : whyHopeless(job, this.state.nowMs);
         if (refusal) return { refusal };
       }
-      const refusal = whyTooMuchWork(jobs, this.state.nowMs);
-      return refusal ? { refusal } : (this.policy.quote?.(jobs, this.round) ?? {});
+      const { policy } = this;
+      const refusal = whyTooLong(jobs, this.state.nowMs);
+      // A policy that predicts may know that the jobs take far less than their limits.
+      if (refusal && !policy.predictMs) return { refusal };
+      const quote = policy.quote?.(jobs, this.round) ?? {};
+      return refusal && !quote.promise && !quote.refusal ? { ...quote, refusal } : quote;
     });
+  }
+
+  /** What should become of these jobs if they arrived now, by the engine's own forecast. @internal */
+  forecast(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
+    const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
+    const order = this.policy.order ?? byPriority;
+    const passes = (queued: Job) => order(jobs[0]!, queued) < 0;
+    return this.at(nowMs, () => expectDrafts(jobs, this.round, this.predictMs, passes));
+  }
+
+  /** A new forecast for the jobs that have arrived. It costs nothing until it is read. @internal */
+  outlook(): Outlook {
+    return new Outlook(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
+  }
+
+  /** A job that has arrived and not ended. @internal */
+  job(id: string): Job | undefined {
+    return this.state.jobs.get(id);
   }
 
   /** Why a job that has not ended is where it is. Changes nothing. */
@@ -189,6 +222,8 @@ export class Engine {
   checkSanity(): void {
     checkSanity(this.state);
   }
+
+  private readonly predictMs = (job: Job): number => this.policy.predictMs?.(job) ?? job.estimateMs;
 
   private advance(nowMs: number): void {
     if (nowMs > this.state.nowMs) this.state.nowMs = nowMs;

@@ -19,25 +19,33 @@ export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal {
   return never([...new Set(refused.map(({ by }) => by))].join(', '), some(reasons, 4, '; '));
 }
 
-/** Why a job's limit rules out its deadline or its budget, even on an idle grid. */
+/** Why no prediction and no idle grid could save a job's deadline or its budget. */
 export function whyHopeless(job: Entry, nowMs: number): Refusal | undefined {
   if (job.deadlineMs <= nowMs) return never('deadline', 'the deadline has passed');
   if (job.limitMs === Infinity) return undefined;
-  const least = (measure: (pool: PoolState) => number) =>
-    job.pools.reduce((best, pool) => Math.min(best, measure(pool)), Infinity);
+  const cost = leastOverPools(job, (pool) => pool.expectedCost(job));
+  return withinBudget(cost, job.budget) ? undefined : overBudget(cost, job.budget);
+}
 
-  const cost = least((pool) => pool.expectedCost(job));
-  if (!withinBudget(cost, job.budget)) return overBudget(cost, job.budget);
-  const quickestMs = least((pool) => pool.expectedMs(job));
-  if (nowMs + quickestMs <= job.deadlineMs) return undefined;
-  return never(
-    'deadline',
-    `the job may take ${formatDuration(quickestMs)}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
-  );
+/** Why jobs that ran to their limits would miss their deadlines, even on an idle grid. */
+export function whyTooLong(jobs: readonly Entry[], nowMs: number): Refusal | undefined {
+  for (const job of jobs) {
+    const quickestMs = leastOverPools(job, (pool) => pool.expectedMs(job));
+    if (job.limitMs === Infinity || nowMs + quickestMs <= job.deadlineMs) continue;
+    return never(
+      'deadline',
+      `the job may take ${formatDuration(quickestMs)}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
+    );
+  }
+  return whyTooMuchWork(jobs, nowMs);
+}
+
+function leastOverPools(job: Entry, measure: (pool: PoolState) => number): number {
+  return job.pools.reduce((least, pool) => Math.min(least, measure(pool)), Infinity);
 }
 
 /** Why jobs that could each meet their deadline cannot all do so, even with the grid to themselves. */
-export function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefined {
+function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefined {
   const jobs = all.filter((job) => job.limitMs < Infinity && job.deadlineMs < Infinity);
   if (jobs.length < 2) return undefined;
   const pools = new Set([...new Set(jobs.map((job) => job.pools))].flat());

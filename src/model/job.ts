@@ -72,3 +72,13 @@ export interface DeadlinePromise {
   readonly kind: PromiseKind;
   readonly probability: number;
 }
+
+/** What becomes of a job whose deadline or budget is refused, when there is nobody to ask. */
+export const ON_REFUSAL = ['best-effort', 'accept', 'withdraw'] as const;
+
+export type OnRefusal = (typeof ON_REFUSAL)[number];
+
+/** Whether the job asks for anything that could be refused. */
+export function hasTerms({ deadlineMs, budget }: Pick<JobSpec, 'deadlineMs' | 'budget'>): boolean {
+  return deadlineMs !== undefined || budget !== undefined;
+}

@@ -15,9 +15,11 @@ export interface JobResult {
   readonly startMs: number | undefined;
   readonly finishMs: number | undefined;
   readonly limitMs: number | undefined;
+  /** As asked, even if a later one was agreed. */
   readonly deadlineMs: number | undefined;
-  /** The promise made at submission. */
+  /** The promise made at submission for the terms as asked, so none after a counter-offer. */
   readonly promise: PromiseKind | undefined;
+  readonly probability: number | undefined;
   readonly cost: number;
 }
 
@@ -37,8 +39,59 @@ export interface Metrics {
   /** The standard deviation of the sites' utilisations. */
   readonly loadDeviation: number;
   readonly deadlines: { readonly total: number; readonly met: number; readonly missed: number };
+  readonly promises: PromiseMetrics;
   readonly cost: number;
   readonly sites: readonly SiteMetrics[];
+}
+
+/** A promise is kept if its job completes by the deadline. */
+export interface PromiseCount {
+  readonly made: number;
+  readonly kept: number;
+}
+
+export interface PromiseMetrics extends PromiseCount {
+  /** Of the jobs that have deadlines. */
+  readonly share: number;
+  readonly firm: PromiseCount;
+  readonly likely: PromiseCount;
+  /** Likely promises, by their stated probability. Empty bins are left out. */
+  readonly calibration: readonly {
+    readonly from: number;
+    readonly to: number;
+    readonly made: number;
+    readonly meanProbability: number;
+    readonly shareKept: number;
+  }[];
+  /** Over likely promises, the mean squared gap between the probability and the outcome, 1 or 0. */
+  readonly brierScore: number | null;
+}
+
+/** Absolute errors. */
+export interface Errors {
+  readonly mean: number;
+  readonly median: number;
+}
+
+/** How far off the predictions made at submission were. */
+export interface PredictionMetrics {
+  readonly runTime: {
+    readonly measured: number;
+    readonly error: Errors | null;
+    /** The error of taking the limit for the run time. */
+    readonly limitError: Errors | null;
+  };
+  /** Over the jobs that did not start at once, estimated from the `measured` among them. */
+  readonly start: {
+    readonly waited: number;
+    readonly measured: number;
+    readonly error: Errors | null;
+  };
+}
+
+export interface Refusals {
+  readonly offersAccepted: number;
+  readonly withdrawn: number;
 }
 
 export interface SiteMetrics {
@@ -51,6 +104,10 @@ export interface SiteMetrics {
 export interface Summary extends Metrics {
   readonly policy: string;
   readonly seed: number;
+  /** Only where refused jobs were not simply run as best effort. */
+  readonly refusals?: Refusals;
+  /** Only for a policy that predicts run times. */
+  readonly prediction?: PredictionMetrics;
   readonly skipped: number;
   readonly skippedByReason: SkipCounts;
   /** Jobs whose run time was cut at their limit. */

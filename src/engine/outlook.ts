@@ -1,0 +1,114 @@
+import { formatDuration, wholeMs } from '../model/units.ts';
+import { Forecast, type Predictor, type Prospect } from './forecast.ts';
+import type { Job, Quote, View } from './policy.ts';
+import { costOf } from './pool.ts';
+
+/** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
+export type Expectation = NonNullable<Quote['forecast']>;
+
+/** The first start, the last finish and the total cost. Nothing, if any part is unknown. */
+export function together(parts: readonly (Expectation | undefined)[]): Expectation | undefined {
+  if (parts.length === 0) return undefined;
+  return parts.reduce(
+    (whole, part) =>
+      whole &&
+      part && {
+        pool: part.startMs < whole.startMs ? part.pool : whole.pool,
+        startMs: Math.min(whole.startMs, part.startMs),
+        finishMs: Math.max(whole.finishMs, part.finishMs),
+        cost: whole.cost + part.cost,
+      },
+  );
+}
+
+/** What should become of jobs that have not arrived, if they go ahead of the first queued job that they `pass`. */
+export function expectDrafts(
+  drafts: readonly Job[],
+  view: View,
+  predictMs: Predictor,
+  pass?: (job: Job) => boolean,
+): Expectation | undefined {
+  const forecast = withReserved(new Forecast(view, predictMs, drafts), view).addWaiting(pass);
+  return together(drafts.map((job) => priced(job, forecast.add(job), predictMs)));
+}
+
+/**
+ * What should become of the jobs in the engine. The queue is forecast once, when a waiting job is
+ * first asked about. Jobs that arrive after that are put at its end.
+ */
+export class Outlook {
+  private forecast: Forecast | undefined;
+
+  /** @param asOf reads the view as of a time. */
+  constructor(
+    private readonly view: View,
+    private readonly jobs: ReadonlyMap<string, Job>,
+    private readonly predictMs: Predictor,
+    private readonly asOf: <T>(nowMs: number, read: () => T) => T,
+  ) {}
+
+  /** Nothing for a job that has ended, or whose pools are all down. */
+  of(id: string, nowMs: number): Expectation | undefined {
+    const job = this.jobs.get(id);
+    return job && this.asOf(nowMs, () => priced(job, this.prospectOf(job), this.predictMs));
+  }
+
+  /** Why the job's promise may not be kept, if there is cause to think so. */
+  riskOf(id: string, nowMs: number): string | undefined {
+    const job = this.jobs.get(id);
+    if (!job?.promise) return undefined;
+    const { run, reservation, deadlineMs } = job;
+    if (nowMs > deadlineMs) return 'its deadline has passed';
+    // A reservation that is overdue, as after a restart, vouches for nothing.
+    if (run ? run.firmEndMs <= deadlineMs : reservation && reservation.startMs >= nowMs)
+      return undefined;
+    if (job.promise.kind === 'firm' && !run && !reservation)
+      return 'it lost its reservation to a fault';
+    const expected = this.of(id, nowMs);
+    if (!expected) return 'no pool that it can use is up';
+    const lateMs = expected.finishMs - deadlineMs;
+    return lateMs > 0 ? `it is expected to finish ${formatDuration(lateMs)} late` : undefined;
+  }
+
+  /** The unfinished jobs whose promises are at risk, with the reasons. */
+  risks(nowMs: number): Map<string, string> {
+    const risks = new Map<string, string>();
+    for (const { id, promise } of this.jobs.values()) {
+      const risk = promise && this.riskOf(id, nowMs);
+      if (risk) risks.set(id, risk);
+    }
+    return risks;
+  }
+
+  private prospectOf(job: Job): Prospect | undefined {
+    const { view, predictMs } = this;
+    if (job.run) return new Forecast(view, predictMs).add(job);
+    if (!this.forecast) {
+      this.forecast = withReserved(new Forecast(view, predictMs), view).addWaiting();
+      for (const other of this.jobs.values()) if (other.phase === 'held') this.forecast.add(other);
+    }
+    const prospect = this.forecast.add(job);
+    if (!prospect) return undefined;
+    // The engine starts a job when its reservation is due, whatever else waits.
+    const reservedMs = job.reservation?.startMs ?? Infinity;
+    const latestMs = reservedMs >= view.nowMs ? reservedMs : Infinity;
+    const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
+    return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
+  }
+}
+
+function withReserved(forecast: Forecast, view: View): Forecast {
+  for (const { job, pool } of view.reservations) forecast.add(job, [pool]);
+  return forecast;
+}
+
+function priced(
+  job: Job,
+  prospect: Prospect | undefined,
+  predictMs: Predictor,
+): Expectation | undefined {
+  if (!prospect) return undefined;
+  const { pool, startMs, finishMs } = prospect;
+  const cost = costOf(job.run?.price ?? pool.price, job.cpus, wholeMs(predictMs(job) / pool.speed));
+  return { pool, startMs, finishMs, cost: Math.min(cost, job.budget) };
+}
