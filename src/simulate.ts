@@ -1,6 +1,9 @@
 import { createPolicy } from './create-policy.ts';
+import { badInput } from './model/errors.ts';
 import type { Grid } from './model/grid.ts';
+import { ON_REFUSAL, type OnRefusal } from './model/job.ts';
 import type { JobResult, Summary } from './model/results.ts';
+import { suggest } from './model/words.ts';
 import { cutRuntimeMs, totalSkipped, type Workload } from './model/workload.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
 import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
@@ -14,6 +17,8 @@ export interface SimulateOptions extends PolicyOptions {
   readonly grid?: Grid;
   /** The name of a built-in policy, or your own. By default, `auto`. */
   readonly policy?: string | PolicyDefinition;
+  /** What becomes of a job whose deadline or budget is refused. By default, `best-effort`. */
+  readonly onRefusal?: OnRefusal;
   readonly onProgress?: (ended: number, total: number) => void;
 }
 
@@ -27,9 +32,15 @@ export interface Simulation {
 export function simulate(workload: Workload, options: SimulateOptions = {}): Simulation {
   const { grid = loggedMachine(workload), policy, seed = DEFAULT_SEED, onProgress } = options;
   const definition = typeof policy === 'object' ? policy : findPolicy(policy);
-  const { jobs, skipped } = replay(workload.jobs, grid, createPolicy(definition, options), {
-    onProgress,
-  });
+  const { onRefusal = 'best-effort' } = options;
+  if (!ON_REFUSAL.includes(onRefusal))
+    throw badInput(`onRefusal cannot be "${onRefusal}"; ${suggest(onRefusal, ON_REFUSAL)}`);
+  const { jobs, skipped, refusals, prediction } = replay(
+    workload.jobs,
+    grid,
+    createPolicy(definition, options),
+    { onProgress, onRefusal },
+  );
 
   const skippedByReason = { ...workload.skipped };
   for (const [reason, count] of Object.entries(skipped)) {
@@ -40,6 +51,8 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
     policy: definition.name,
     seed,
     ...measure(jobs, grid),
+    ...(refusals && { refusals }),
+    ...(prediction && { prediction }),
     skipped: totalSkipped(skippedByReason),
     skippedByReason,
     cutAtLimit: workload.jobs.filter((job) => cutRuntimeMs(job) < job.runtimeMs).length,

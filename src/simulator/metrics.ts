@@ -1,6 +1,7 @@
 import { standardDeviation } from 'simple-statistics';
 import type { JobResult, Metrics } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
+import { measurePromises, metDeadline } from './promises.ts';
 
 /** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
 const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
@@ -39,7 +40,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
       1,
       (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs),
     );
-    if (job.state === 'completed' && deadlineMs !== undefined && finishMs <= deadlineMs) met++;
+    if (metDeadline(job)) met++;
     const site = sites.get(job.site ?? '');
     if (!site) continue;
     site.jobs++;
@@ -71,6 +72,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
     utilisation: utilisationOf(all),
     loadDeviation: standardDeviation(all.map((site) => utilisationOf([site]))),
     deadlines: { total: deadlines, met, missed: deadlines - met },
+    promises: measurePromises(jobs, deadlines),
     cost,
     sites: [...sites].map(([name, site]) => ({
       name,

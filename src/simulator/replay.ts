@@ -1,24 +1,35 @@
 import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
-import type { Outcome, Policy, Run } from '../engine/policy.ts';
+import { counterOffers, withChanges } from '../engine/negotiation.ts';
+import type { Job, Outcome, Policy, Run } from '../engine/policy.ts';
 import { GridlarkError } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import { groupBy } from '../model/group-by.ts';
-import type { JobSpec } from '../model/job.ts';
-import type { JobResult } from '../model/results.ts';
+import {
+  hasTerms,
+  isFinal,
+  type DeadlinePromise,
+  type JobSpec,
+  type OnRefusal,
+} from '../model/job.ts';
+import type { JobResult, PredictionMetrics, Refusals } from '../model/results.ts';
 import { wholeMs } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { cutRuntimeMs, type SkipCounts, type WorkloadJob } from '../model/workload.ts';
 import { Completions, type Completion } from './completions.ts';
 import { resolveLinks } from './links.ts';
+import { PredictionScore } from './predictions.ts';
 
 export interface Replay {
   /** In file order, without the skipped. */
   readonly jobs: readonly JobResult[];
   readonly skipped: SkipCounts;
+  readonly refusals: Refusals | undefined;
+  readonly prediction: PredictionMetrics | undefined;
 }
 
-export interface ReplayHooks {
+export interface ReplayOptions {
+  readonly onRefusal?: OnRefusal;
   readonly onProgress?: (ended: number, total: number) => void;
   /** Called after every round, for tests. */
   readonly onRound?: (engine: Engine) => void;
@@ -29,9 +40,9 @@ export function replay(
   jobs: readonly WorkloadJob[],
   grid: Grid,
   policy: Policy,
-  hooks: ReplayHooks = {},
+  options: ReplayOptions = {},
 ): Replay {
-  return new Replayer(jobs, new Engine(grid, policy), policy, hooks).run();
+  return new Replayer(jobs, new Engine(grid, policy), policy, options).run();
 }
 
 interface Execution extends Completion {
@@ -51,6 +62,13 @@ class Replayer {
   /** Runs that were stopped. Their completions are still in the heap, and count for nothing. */
   private readonly stopped = new Set<Run>();
   private readonly skipped: Record<string, number> = {};
+  private readonly skippedRows = new Set<Row>();
+  /** Rows whose terms were replaced by a counter-offer. */
+  private readonly amendedRows = new Set<Row>();
+  private readonly negotiates: boolean;
+  private readonly score: PredictionScore | undefined;
+  private withdrawn = 0;
+  private arrivalsUndecided = false;
   private nowMs = -Infinity;
   private ended = 0;
 
@@ -58,10 +76,13 @@ class Replayer {
     private readonly jobs: readonly WorkloadJob[],
     private readonly engine: Engine,
     private readonly policy: Policy,
-    private readonly hooks: ReplayHooks,
+    private readonly options: ReplayOptions,
   ) {
     this.rows = jobs.map(blankRow);
     this.links = resolveLinks(jobs);
+    this.negotiates = (options.onRefusal ?? 'best-effort') !== 'best-effort';
+    this.score =
+      policy.predictMs && new PredictionScore(engine, policy.predictMs.bind(policy), jobs.length);
   }
 
   run(): Replay {
@@ -82,10 +103,22 @@ class Replayer {
         if (!this.stopped.delete(due.run)) this.end(due.index, due.outcome);
       }
       while (nextArrivalMs() === nowMs) this.arrive(arrivals[arrived++]!);
-      while (this.carryOut(engine.decide(nowMs)));
-      this.hooks.onRound?.(engine);
+      this.decide();
+      this.score?.afterRound(nowMs);
+      this.options.onRound?.(engine);
     }
-    return { jobs: this.rows.filter((row) => row.state !== 'rejected'), skipped: this.skipped };
+    const refusals = { offersAccepted: this.amendedRows.size, withdrawn: this.withdrawn };
+    return {
+      jobs: this.rows.filter((row) => row.state !== 'rejected' || !this.skippedRows.has(row)),
+      skipped: this.skipped,
+      refusals: this.negotiates ? refusals : undefined,
+      prediction: this.score?.metrics(),
+    };
+  }
+
+  private decide(): void {
+    this.arrivalsUndecided = false;
+    while (this.carryOut(this.engine.decide(this.nowMs)));
   }
 
   /** A dependant may arrive first, and must not wait for a job that will be turned away. */
@@ -114,12 +147,36 @@ class Replayer {
     const awaited = this.links
       .get(index)
       ?.filter((other) => this.rows[other]!.state !== 'completed');
-    const refusal = this.engine.onArrival(this.specOf(index, awaited?.map(String)), this.nowMs);
+    const doomed = awaited?.some((other) => isFinal(this.rows[other]!.state));
+    const asked = this.specOf(index, awaited?.map(String));
+    const spec = this.negotiates && !doomed ? this.negotiate(index, asked) : asked;
+    const refusal = this.engine.onArrival(spec ?? asked, this.nowMs);
     if (refusal) {
       this.skip(index, `fits no pool (${refusal.by})`);
-    } else if (awaited?.some((other) => !['queued', 'running'].includes(this.rows[other]!.state))) {
+    } else if (!spec) {
+      // It arrives only to leave, so that the engine drops the dependants that came before it.
+      this.withdrawn++;
+      this.end(index, 'rejected');
+    } else if (doomed) {
       this.end(index, 'cancelled');
+    } else {
+      this.score?.onArrival(this.engine.job(spec.id)!, cutRuntimeMs(this.jobs[index]!));
     }
+    this.arrivalsUndecided = true;
+  }
+
+  /** The job on the terms that it ends up with, or nothing if it is withdrawn. */
+  private negotiate(index: number, spec: JobSpec): JobSpec | undefined {
+    const { engine, nowMs } = this;
+    if (!hasTerms(spec) || engine.whyNoPool(spec)) return spec;
+    // A quote must take account of what the earlier arrivals of this instant were promised.
+    if (this.arrivalsUndecided && engine.makesPromises) this.decide();
+    if (!engine.quote([spec], nowMs).refusal) return spec;
+    if (this.options.onRefusal === 'withdraw') return undefined;
+    const [offer] = counterOffers(engine, [spec], nowMs);
+    if (!offer) return spec;
+    this.amendedRows.add(this.rows[index]!);
+    return withChanges(spec, offer.changes);
   }
 
   /** Field by field: the run time stays behind, and a spread here would slow a whole replay by a third. */
@@ -164,9 +221,7 @@ class Replayer {
           this.settle(Number(decision.job.id), 'cancelled');
           break;
         case 'promise':
-          if (decision.job.submitMs === this.nowMs) {
-            this.rows[Number(decision.job.id)]!.promise = decision.promise.kind;
-          }
+          this.notePromise(decision.job, decision.promise);
           break;
         case 'work':
           this.engine.onAnswer(
@@ -183,7 +238,15 @@ class Replayer {
     return reported;
   }
 
+  private notePromise(job: Job, { kind, probability }: DeadlinePromise): void {
+    const row = this.rows[Number(job.id)]!;
+    if (job.submitMs !== this.nowMs || this.amendedRows.has(row)) return;
+    row.promise = kind;
+    row.probability = probability;
+  }
+
   private start(run: Run): void {
+    this.score?.onStart(run);
     const index = Number(run.job.id);
     const row = this.rows[index]!;
     const neededMs = wholeMs(cutRuntimeMs(this.jobs[index]!) / run.pool.speed);
@@ -214,12 +277,14 @@ class Replayer {
 
   private skip(index: number, reason: string): void {
     this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
+    this.skippedRows.add(this.rows[index]!);
     this.settle(index, 'rejected');
   }
 
   private settle(index: number, state: Row['state']): void {
     this.rows[index]!.state = state;
-    if (++this.ended % PROGRESS_EVERY === 0) this.hooks.onProgress?.(this.ended, this.jobs.length);
+    if (++this.ended % PROGRESS_EVERY === 0)
+      this.options.onProgress?.(this.ended, this.jobs.length);
   }
 }
 
@@ -238,6 +303,7 @@ function blankRow(job: WorkloadJob): Row {
     limitMs: job.limitMs ?? job.runtimeMs,
     deadlineMs: job.deadlineMs,
     promise: undefined,
+    probability: undefined,
     cost: 0,
   };
 }

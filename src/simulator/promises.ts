@@ -1,0 +1,36 @@
+import { mean } from 'simple-statistics';
+import type { JobResult, PromiseCount, PromiseMetrics } from '../model/results.ts';
+
+/** Narrow near 1, where most stated probabilities lie. */
+const BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
+
+export function metDeadline({ state, finishMs = Infinity, deadlineMs }: JobResult): boolean {
+  return state === 'completed' && deadlineMs !== undefined && finishMs <= deadlineMs;
+}
+
+/** How the promises made at submission fared. */
+export function measurePromises(jobs: readonly JobResult[], deadlines: number): PromiseMetrics {
+  const promised = jobs.filter((job) => job.promise);
+  const likely = promised.filter((job) => job.promise === 'likely');
+  const stated = (job: JobResult) => job.probability ?? 1;
+  const calibration = BIN_EDGES.slice(1).flatMap((to, index) => {
+    const from = BIN_EDGES[index]!;
+    const bin = likely.filter((job) => stated(job) >= from && (stated(job) < to || to === 1));
+    if (bin.length === 0) return [];
+    const { made, kept } = count(bin);
+    return { from, to, made, meanProbability: mean(bin.map(stated)), shareKept: kept / made };
+  });
+  const squaredErrors = likely.map((job) => (stated(job) - Number(metDeadline(job))) ** 2);
+  return {
+    ...count(promised),
+    share: deadlines === 0 ? 0 : promised.length / deadlines,
+    firm: count(promised.filter((job) => job.promise === 'firm')),
+    likely: count(likely),
+    calibration,
+    brierScore: likely.length === 0 ? null : mean(squaredErrors),
+  };
+}
+
+function count(jobs: readonly JobResult[]): PromiseCount {
+  return { made: jobs.length, kept: jobs.filter(metDeadline).length };
+}
