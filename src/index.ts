@@ -17,10 +17,14 @@ export { readGrid } from './formats/grid-file.ts';
 export { readWorkload } from './formats/workload.ts';
 
 export { Client } from './api/client.ts';
+export type { RefusalError } from './api/refusal.ts';
 export type {
   JobDetail,
   JobExplanation,
+  JobReceipt,
   JobRequest,
   JobStatus,
+  QuoteAnswer,
+  QuoteRequest,
   SiteStatus,
 } from './api/schemas.ts';

@@ -198,7 +198,7 @@ test('bad input is refused in one line, and changes nothing', async () => {
   );
   expectRefusal(await run('submit', '--time', 'soon', '--', 'true'), '"soon" is not a duration');
   expectRefusal(
-    await run('submit', '--time', '2h', '--deadline', '1h', '--', 'true'),
+    await run('submit', '--deadline', '2020-01-01T00:00', '--', 'true'),
     '--best-effort',
     3,
   );

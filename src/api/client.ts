@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { requireBroker, type Connection } from './home.ts';
+import { RefusalError } from './refusal.ts';
 import type {
   BatchReceipt,
   BatchRequest,
@@ -10,9 +11,12 @@ import type {
   JobExplanation,
   JobFilter,
   JobNeeds,
+  JobReceipt,
   JobRequest,
   JobStatus,
   LogQuery,
+  QuoteAnswer,
+  QuoteRequest,
   SiteStatus,
 } from './schemas.ts';
 
@@ -24,9 +28,14 @@ export class Client {
   /** With no connection, each request finds the broker as the command line does, so it follows a restart. */
   constructor(private readonly connection?: Connection) {}
 
-  /** Resolves once the job is on the broker's disk. */
-  submit(request: JobRequest): Promise<JobDetail> {
+  /** Resolves once the job is on the broker's disk. A refusal is a `RefusalError`, which has the offers. */
+  submit(request: JobRequest): Promise<JobReceipt> {
     return this.json('POST', 'jobs', request);
+  }
+
+  /** The answer that `submit` would give. A refusal is an answer here, and not a failure. */
+  quote(request: QuoteRequest): Promise<QuoteAnswer> {
+    return this.json('POST', 'quotes', request);
   }
 
   /**
@@ -96,10 +105,14 @@ export class Client {
       },
     );
     if (status < 300) return bytes;
-    const { code = 'failed', message = `${url} answered with status ${status}` } = (parseJson(
-      bytes,
-    ) ?? {}) as Partial<Failure>;
-    throw new GridlarkError(code, message);
+    const {
+      code = 'failed',
+      message = `${url} answered with status ${status}`,
+      offers = [],
+    } = (parseJson(bytes) ?? {}) as Partial<Failure>;
+    throw code === 'unmeetable'
+      ? new RefusalError(message, offers)
+      : new GridlarkError(code, message);
   }
 }
 

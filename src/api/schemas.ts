@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
-import { JOB_STATES, PROMISE_KINDS } from '../model/job.ts';
+import { JOB_STATES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
 const text = z
@@ -56,10 +56,17 @@ export const jobRequest = work.extend({
     .boolean()
     .optional()
     .describe('Queue the job even if its deadline or budget cannot be met.'),
+  acceptOffer: z
+    .boolean()
+    .optional()
+    .describe('If they cannot be met, queue the job on the terms of the first counter-offer.'),
 });
+
+export const quoteRequest = jobRequest.partial({ command: true });
 
 export const batchRequest = z.strictObject({
   ...context,
+  onRefusal: z.enum(ON_REFUSAL).optional().describe('best-effort by default.'),
   jobs: z.array(
     work.extend({
       key: text.min(1).describe('Identifies the job within its batch.'),
@@ -82,7 +89,7 @@ export const jobFilter = z.strictObject({
     .number<number>()
     .int()
     .optional()
-    .describe('Only jobs with a higher revision.'),
+    .describe('Only jobs with a higher revision. They come without forecasts and risks.'),
   waitSeconds: z.coerce
     .number<number>()
     .min(0)
@@ -101,6 +108,35 @@ export const logQuery = z.strictObject({
     .describe('The first byte to send.'),
 });
 
+const prospects = {
+  promise: z.enum(PROMISE_KINDS).nullable(),
+  probability: z
+    .number()
+    .nullable()
+    .describe('That the promise is kept, as stated when it was made.'),
+  expectedStartAt: instant.nullable(),
+  expectedFinishAt: instant.nullable(),
+};
+
+const outline = z.object({
+  ...prospects,
+  site: z.string().nullable().describe('For an array, where its first task should run.'),
+  pool: z.string().nullable(),
+  cost: z.number().nullable().describe('The expected cost, of all tasks together.'),
+});
+
+const offer = outline.extend({
+  changes: needs
+    .pick({ deadline: true, budget: true })
+    .describe('To take the offer, submit again with these.'),
+});
+
+export const quoteAnswer = outline.extend({
+  policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
+  refusal: z.string().nullable().describe('Why the deadline or the budget cannot be met as asked.'),
+  offers: z.array(offer),
+});
+
 export const job = z.object({
   id: z.string(),
   name: z.string(),
@@ -110,7 +146,16 @@ export const job = z.object({
   exitCode: z.int().nullable().describe('128 plus the signal, for a job that a signal ended.'),
   site: z.string().nullable().describe('Where the job ran last.'),
   pool: z.string().nullable(),
-  promise: z.enum(PROMISE_KINDS).nullable(),
+  ...prospects,
+  promisedAtSubmission: z
+    .boolean()
+    .describe('A policy may also promise later, once there is room.'),
+  atRisk: z.boolean().describe('Whether the promise of an unfinished job is in danger.'),
+  riskReason: z.string().nullable(),
+  asked: z
+    .object({ deadline: instant.nullable(), budget: z.number().nullable() })
+    .nullable()
+    .describe('The first terms, if the broker replaced them with its counter-offer.'),
   command: z.array(z.string()),
   directory: z.string(),
   cpus: z.int(),
@@ -149,6 +194,10 @@ export const jobDetail = job.extend({
       stderrPath: z.string(),
     }),
   ),
+});
+
+export const jobReceipt = jobDetail.extend({
+  answer: quoteAnswer.describe('Its offers hold only the one that was taken, if any.'),
 });
 
 export const explanation = z.object({
@@ -193,11 +242,20 @@ export const siteStatus = z.object({
   ),
 });
 
-export const failure = z.object({ code: z.enum(ERROR_CODES), message: z.string() });
+export const failure = z.object({
+  code: z.enum(ERROR_CODES),
+  message: z.string(),
+  offers: z.array(offer).optional().describe('With the code unmeetable.'),
+});
 
 export type JobNeeds = z.infer<typeof needs>;
 export type WorkRequest = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
+export type QuoteRequest = z.infer<typeof quoteRequest>;
+export type QuoteAnswer = z.infer<typeof quoteAnswer>;
+export type Outline = z.infer<typeof outline>;
+export type Offer = z.infer<typeof offer>;
+export type JobReceipt = z.infer<typeof jobReceipt>;
 export type BatchRequest = z.infer<typeof batchRequest>;
 export type BatchReceipt = z.infer<typeof batchReceipt>;
 export type JobFilter = z.infer<typeof jobFilter>;

@@ -8,33 +8,52 @@ import type {
   JobExplanation,
   JobFilter,
   JobNeeds,
+  JobReceipt,
   JobRequest,
   JobStatus,
   LogQuery,
+  QuoteAnswer,
+  QuoteRequest,
   SiteStatus,
 } from '../api/schemas.ts';
 import { badInput, GridlarkError } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
-import { isFinal } from '../model/job.ts';
+import { isFinal, type JobSpec } from '../model/job.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { dependencyStatus } from './admission.ts';
+import { admitUnattended } from './batch-admission.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
 import { logPaths } from './launch.ts';
-import { amended, checkedWork, draftSpecs, requireFit, specOf, type Work } from './specs.ts';
+import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
+import {
+  amended,
+  checkedWork,
+  claimOnBudget,
+  draftSpecs,
+  lessClaims,
+  negotiableWork,
+  requireFit,
+  specOf,
+  type Work,
+} from './specs.ts';
 import type { Environment, JobRecord, Needs, Submission } from './store/records.ts';
 import type { Store } from './store/store.ts';
+import { agree } from './submitting.ts';
 import {
   arrayDetail,
   jobDetail,
   jobExplanation,
   jobStatus,
+  jointExpectation,
+  jointPromise,
   leadingTask,
   siteStatuses,
 } from './views.ts';
+import { Watch, type WatchOptions } from './watch.ts';
 
 const LOG_PIECE_BYTES = 4 * 1024 * 1024;
 
-export interface BrokerOptions extends DispatcherOptions {
+export interface BrokerOptions extends DispatcherOptions, WatchOptions {
   /** Whose jobs these are. */
   readonly owner: string;
   /** For a request that states neither. */
@@ -44,16 +63,21 @@ export interface BrokerOptions extends DispatcherOptions {
 
 /**
  * What users can ask of a broker; `Client` documents each operation. A request is checked in full
- * before anything is changed. No job is started before `start`.
+ * before anything is changed. No job is started before `start`, unless a batch negotiates.
  */
 export class Broker {
   private readonly store: Store;
   private readonly dispatcher: Dispatcher;
+  private readonly watch: Watch;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly options: BrokerOptions) {
     this.store = options.store;
-    this.dispatcher = new Dispatcher(options, () => this.events.emit('change'));
+    this.watch = new Watch(() => this.dispatcher.engine, options);
+    this.dispatcher = new Dispatcher(options, () => {
+      this.watch.onChange();
+      this.events.emit('change');
+    });
   }
 
   start(): void {
@@ -68,26 +92,52 @@ export class Broker {
   /** Running jobs carry on, and the next broker on this store picks them up. */
   close(): void {
     this.dispatcher.close();
+    this.watch.close();
   }
 
-  submit(request: JobRequest): JobDetail {
+  submit(request: JobRequest): JobReceipt {
     const { dispatcher, store } = this;
     const { owner, clock } = this.options;
-    const work = checkedWork(request, owner, dispatcher.engine);
-    const after = (request.after ?? []).map((id) => this.canonicalId(id));
-    if (!request.bestEffort) {
-      const specs = draftSpecs(work, owner, dependencyStatus(after, store).awaited, clock.now());
-      const { refusal } = dispatcher.engine.quote(specs, clock.now());
-      if (refusal)
-        throw new GridlarkError(
-          'unmeetable',
-          `the ${refusal.by === 'budget' ? 'budget' : 'deadline'} cannot be met: ${refusal.reason}`,
-        );
-    }
-    const id = dispatcher.step((nowMs) =>
-      this.add(work, { ...this.contextOf(request), after, batch: null, batchKey: null }, nowMs),
-    );
-    return this.job(id);
+    const { bestEffort, acceptOffer } = request;
+    if (bestEffort && acceptOffer) throw badInput('choose one of bestEffort and acceptOffer');
+    const after = this.dependenciesOf(request);
+    const { id, quote, amendment } = agree(dispatcher, {
+      work: (bestEffort ? checkedWork : negotiableWork)(request, owner, dispatcher.engine),
+      bestEffort,
+      acceptOffer,
+      now: () => clock.now(),
+      draft: (work, nowMs) => this.draft(work, after, nowMs),
+      add: (work, nowMs) => {
+        const place = { ...this.contextOf(request), after, batch: null, batchKey: null };
+        const jobs = this.add(work, place, nowMs);
+        dispatcher.admit(jobs, nowMs);
+        return String(jobs[0]!.submissionId);
+      },
+    });
+    const jobs = store.jobs({ id });
+    const forecast = quote.forecast ?? jointExpectation(jobs, this.watch.now());
+    const answer = {
+      ...outlineOf({ promise: jointPromise(jobs), forecast }),
+      policyPromises: dispatcher.engine.makesPromises,
+      refusal: amendment ? whyRefused(amendment.refusal) : null,
+      offers: amendment ? [offerOf(amendment.offer)] : [],
+    };
+    return { ...this.detailOf(id, jobs), answer };
+  }
+
+  quote(request: QuoteRequest): QuoteAnswer {
+    const { engine } = this.dispatcher;
+    const { owner, clock } = this.options;
+    const work = negotiableWork({ ...request, command: request.command ?? [] }, owner, engine);
+    const after = this.dependenciesOf(request);
+    const { failed } = dependencyStatus(after, this.store);
+    if (failed !== undefined)
+      throw new GridlarkError(
+        'conflict',
+        `the job would never run: job ${failed} did not complete`,
+      );
+    const nowMs = clock.now();
+    return quoteAnswer(engine, this.draft(work, after, nowMs), nowMs);
   }
 
   putBatch(batch: string, request: BatchRequest): BatchReceipt {
@@ -105,8 +155,12 @@ export class Broker {
     return dispatcher.step((nowMs) => {
       const context = this.contextOf(request);
       this.amendBatch(batch, entries, context, nowMs);
-      const earlier = store.jobs({ batch });
-      const known = groupBy(earlier, (job) => job.batchKey);
+      dispatcher.cancel(
+        store.jobs({ batch }).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
+        nowMs,
+      );
+      dispatcher.recordEvents(nowMs);
+      const known = groupBy(store.jobs({ batch }), (job) => job.batchKey);
       const ids = new Map<string, string>();
       for (const { key, after, work } of entries) {
         const jobs = known.get(key);
@@ -116,13 +170,12 @@ export class Broker {
           batch,
           batchKey: key,
         };
-        if (jobs) this.requeue(jobs.filter(fellShort), () => work.needs, nowMs);
-        ids.set(key, jobs ? String(jobs[0]!.submissionId) : this.add(work, place, nowMs));
+        const queued = jobs
+          ? this.requeue(jobs.filter(fellShort), () => work.needs, nowMs)
+          : this.add(work, place, nowMs);
+        admitUnattended(queued, request.onRefusal ?? 'best-effort', { dispatcher, store, nowMs });
+        ids.set(key, String((jobs ?? queued)[0]!.submissionId));
       }
-      dispatcher.cancel(
-        earlier.filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
-        nowMs,
-      );
       return [...ids].map(([key, id]) => ({ key, id }));
     });
   }
@@ -155,11 +208,24 @@ export class Broker {
         );
       }
     }
-    const needsOf = (job: JobRecord) =>
-      amended(job.needs, changes, bySubmission.get(job.submissionId)!.length);
+    const named = new Set(ids.map((id) => this.canonicalId(id)));
+    const spared = new Map(
+      [...bySubmission.keys()].map((id) => {
+        const rebudgeted = changes.budget !== undefined && named.has(String(id));
+        const tasks = rebudgeted ? store.jobs({ id: String(id) }) : [];
+        return [id, tasks.filter((job) => !retried.has(job.id))];
+      }),
+    );
+    const changesFor = new Map([...spared].map(([id, tasks]) => [id, lessClaims(changes, tasks)]));
+    const needsOf = ({ needs, submissionId }: JobRecord) =>
+      amended(needs, changesFor.get(submissionId)!, bySubmission.get(submissionId)!.length);
     for (const job of jobs)
       requireFit(specOf({ ...job, needs: needsOf(job) }), `job ${job.id}`, dispatcher.engine);
-    dispatcher.step((nowMs) => this.requeue(jobs, needsOf, nowMs));
+    dispatcher.step((nowMs) => {
+      for (const job of [...spared.values()].flat())
+        store.updateJob(job.id, { needs: { ...job.needs, budget: claimOnBudget(job) } });
+      dispatcher.admit(this.requeue(jobs, needsOf, nowMs), nowMs);
+    });
     return this.freshStatuses(jobs);
   }
 
@@ -178,15 +244,13 @@ export class Broker {
       while (jobs.length === 0 && (await changed())) jobs = this.store.jobs(query);
       cancelTimer();
     }
-    return jobs.map((job) => jobStatus(job, this.store));
+    // Those who follow changes ask after each one, and a forecast costs as much as the queue is deep.
+    const sight = query.changedAfter === undefined ? this.watch.now() : undefined;
+    return jobs.map((job) => jobStatus(job, this.store, sight));
   }
 
   job(id: string): JobDetail {
-    const jobs = this.find(id);
-    const wholeArray = jobs[0]!.task !== null && !id.includes('.');
-    return wholeArray
-      ? arrayDetail(jobs, this.store)
-      : jobDetail(jobs[0]!, this.store, this.options.logDirectory);
+    return this.detailOf(id, this.find(id));
   }
 
   explain(id: string): JobExplanation {
@@ -208,12 +272,28 @@ export class Broker {
     return siteStatuses(this.options.grid, this.dispatcher.engine.pools);
   }
 
+  private detailOf(id: string, jobs: readonly JobRecord[]): JobDetail {
+    const wholeArray = jobs[0]!.task !== null && !id.includes('.');
+    return wholeArray
+      ? arrayDetail(jobs, this.store, this.watch.now())
+      : jobDetail(jobs[0]!, this.store, this.watch.now(), this.options.logDirectory);
+  }
+
+  private dependenciesOf({ after = [] }: Pick<JobRequest, 'after'>): string[] {
+    return after.map((id) => this.canonicalId(id));
+  }
+
+  private draft(work: Work, after: readonly string[], nowMs: number): JobSpec[] {
+    return draftSpecs(work, this.options.owner, dependencyStatus(after, this.store).awaited, nowMs);
+  }
+
+  /** Stores the work's jobs as queued. They have yet to be admitted. */
   private add(
     work: Work,
     place: Omit<Submission, 'name' | 'user' | 'command' | 'maxRunning'>,
     nowMs: number,
-  ): string {
-    const { name, command, array, needs } = work;
+  ): JobRecord[] {
+    const { name, command, array } = work;
     const submission = {
       ...place,
       name,
@@ -221,9 +301,8 @@ export class Broker {
       user: this.options.owner,
       maxRunning: array?.maxRunning ?? null,
     };
-    const id = this.store.addSubmission(submission, array?.tasks, needs, nowMs);
-    this.dispatcher.admit(this.store.jobs({ id }), nowMs);
-    return id;
+    const id = this.store.addSubmission(submission, array?.tasks, work, nowMs);
+    return this.store.jobs({ id });
   }
 
   /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
@@ -248,7 +327,12 @@ export class Broker {
       });
       for (const job of jobs) {
         if (job.state === 'queued')
-          store.updateJob(job.id, { needs: work.needs, promise: null, reservation: null });
+          store.updateJob(job.id, {
+            needs: work.needs,
+            asked: null,
+            promise: null,
+            reservation: null,
+          });
         const attempt = job.state === 'running' ? store.latestAttempt(job) : undefined;
         if (attempt?.stopAs === 'cancelled') store.requestStop(attempt, 'requeued');
       }
@@ -260,19 +344,17 @@ export class Broker {
     jobs: readonly JobRecord[],
     needsOf: (job: JobRecord) => Needs,
     nowMs: number,
-  ): void {
+  ): JobRecord[] {
     const fresh = {
       state: 'queued',
       reason: null,
       finishedMs: null,
       promise: null,
+      asked: null,
       submittedMs: nowMs,
     } as const;
     for (const job of jobs) this.store.updateJob(job.id, { ...fresh, needs: needsOf(job) });
-    this.dispatcher.admit(
-      jobs.map((job) => this.store.job(job.id)!),
-      nowMs,
-    );
+    return jobs.map((job) => this.store.job(job.id)!);
   }
 
   private contextOf(request: Pick<JobRequest, 'directory' | 'environment'>) {
@@ -282,7 +364,8 @@ export class Broker {
   }
 
   private freshStatuses(jobs: readonly JobRecord[]): JobStatus[] {
-    return jobs.map((job) => jobStatus(this.store.job(job.id)!, this.store));
+    const sight = this.watch.now();
+    return jobs.map((job) => jobStatus(this.store.job(job.id)!, this.store, sight));
   }
 
   /** The id as the engine knows it, with no leading zeros. An unknown one is refused. */

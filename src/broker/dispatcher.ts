@@ -60,6 +60,8 @@ export class Dispatcher {
   private readonly site: Site;
   private loaded: Memory | undefined;
   private reports = new Map<string, EndReport>();
+  /** Jobs that no round has seen yet. */
+  private readonly arrivals = new Set<string>();
   private afterCommit: (() => void)[] = [];
   private cancelWake: (() => void) | undefined;
   private nextSaveMs = 0;
@@ -84,7 +86,7 @@ export class Dispatcher {
     return this.memory.engine;
   }
 
-  /** Until this is called, changes and ends are recorded, but nothing is started. */
+  /** Until this is called, changes and ends are recorded, but only `settleArrivals` starts anything. */
   start(): void {
     this.phase = 'scheduling';
     this.step(() => undefined);
@@ -104,9 +106,8 @@ export class Dispatcher {
     const result = this.commit(() => {
       const changed = change(nowMs);
       this.takeReports(nowMs);
-      const { engine } = this;
-      const decisions = this.phase === 'paused' ? engine.takeDecisions() : engine.decide(nowMs);
-      for (const decision of decisions) this.record(decision, nowMs);
+      if (this.phase === 'paused') this.recordEvents(nowMs);
+      else this.runRound(nowMs);
       if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
       return changed;
     });
@@ -128,6 +129,17 @@ export class Dispatcher {
   /** Within a step: hands newly queued jobs to the engine. */
   admit(jobs: readonly JobRecord[], nowMs: number): void {
     admit(jobs, 'arrived', { engine: this.engine, store: this.store, nowMs });
+    for (const { id } of jobs) this.arrivals.add(id);
+  }
+
+  /** Within a step: has the policy answer the jobs admitted so far, so that a quote takes account of them. */
+  settleArrivals(nowMs: number): void {
+    if (this.arrivals.size > 0 && this.engine.makesPromises) this.runRound(nowMs);
+  }
+
+  /** Within a step: records what has followed from events alone, such as the loss of dependants. */
+  recordEvents(nowMs: number): void {
+    for (const decision of this.engine.takeDecisions()) this.record(decision, nowMs);
   }
 
   /** Within a step: cancels unfinished jobs, given in the order of submission. */
@@ -154,6 +166,11 @@ export class Dispatcher {
     this.load();
     if (!this.loaded) throw new Error('the jobs that were running could not be picked up again');
     return this.loaded;
+  }
+
+  private runRound(nowMs: number): void {
+    for (const decision of this.engine.decide(nowMs)) this.record(decision, nowMs);
+    this.arrivals.clear();
   }
 
   private commit<T>(change: () => T): T {
@@ -235,7 +252,8 @@ export class Dispatcher {
       state: outcome === 'requeued' ? 'queued' : outcome,
       reason: reasonFor(outcome, report, run),
       finishedMs: outcome === 'requeued' ? null : endedMs,
-      cost: job.cost + cost,
+      // Rounding in the sum must not carry it past the budget.
+      cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
     });
   }
 
@@ -254,8 +272,11 @@ export class Dispatcher {
           store,
           nowMs,
         );
-      case 'promise':
-        return store.updateJob(decision.job.id, { promise: decision.promise });
+      case 'promise': {
+        const { id } = decision.job;
+        const promise = { ...decision.promise, atSubmission: this.arrivals.has(id) };
+        return store.updateJob(id, { promise });
+      }
       case 'reserve': {
         const { job, reservation: held } = decision;
         return store.updateJob(job.id, {

@@ -20,13 +20,24 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
       schema: {
         summary: 'Submit a job or an array. The answer comes once it is on disk.',
         body: schemas.jobRequest,
-        response: { 201: schemas.jobDetail, default: schemas.failure },
+        response: { 201: schemas.jobReceipt, default: schemas.failure },
       },
     },
     ({ body }, reply) => {
       reply.status(201);
       return broker.submit(body);
     },
+  );
+  api.post(
+    '/quotes',
+    {
+      schema: {
+        summary: 'The answer that a submission would get. Nothing is queued or held.',
+        body: schemas.quoteRequest,
+        response: answers(schemas.quoteAnswer),
+      },
+    },
+    ({ body }) => broker.quote(body),
   );
   api.get(
     '/jobs',
@@ -111,7 +122,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         summary: 'Submit, or resume, many jobs at once.',
         description:
           'A key seen before keeps its job, which is queued again if it ended without completing. ' +
-          'Unfinished jobs whose keys are absent are cancelled. Deadlines are best effort.',
+          'Unfinished jobs whose keys are absent are cancelled. A refusal fails nothing: see onRefusal.',
         params: z.object({ batch: z.string().min(1) }),
         body: schemas.batchRequest,
         response: answers(schemas.batchReceipt),

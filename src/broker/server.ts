@@ -7,6 +7,7 @@ import {
   serializerCompiler,
   validatorCompiler,
 } from 'fastify-type-provider-zod';
+import { RefusalError } from '../api/refusal.ts';
 import type { Failure } from '../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../model/errors.ts';
 import type { Broker } from './broker.ts';
@@ -87,6 +88,8 @@ function digest(token: string): Buffer {
 
 function failureOf(error: FastifyError): Failure {
   const { message, statusCode = 500 } = error;
+  if (error instanceof RefusalError)
+    return { code: error.code, message, offers: [...error.offers] };
   if (error instanceof GridlarkError) return { code: error.code, message };
   if (hasZodFastifySchemaValidationErrors(error)) {
     const problems = error.validation.map(({ instancePath, message: problem }) =>

@@ -4,10 +4,10 @@ import type { JobNeeds, WorkRequest } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseArray, type ArraySpec } from '../model/array.ts';
 import { at, badInput } from '../model/errors.ts';
-import type { JobSpec } from '../model/job.ts';
+import { isFinal, type JobSpec } from '../model/job.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
-import type { JobRecord, Needs } from './store/records.ts';
+import type { AskedTerms, JobRecord, Needs } from './store/records.ts';
 
 /** A request that has been checked against the grid. */
 export interface Work {
@@ -15,15 +15,26 @@ export interface Work {
   readonly command: readonly string[];
   readonly array: ArraySpec | undefined;
   readonly needs: Needs;
+  readonly asked?: AskedTerms;
 }
 
 export function checkedWork(request: WorkRequest, user: string, engine: Engine): Work {
   const { command, array: range } = request;
-  const name = request.name ?? basename(command[0]!);
+  const name = request.name ?? basename(command[0] ?? 'job');
   const array = range === undefined ? undefined : at('array', () => parseArray(range));
   const needs = amended({ cpus: 1 }, request, array?.tasks.length ?? 1);
   requireFit({ ...needs, id: name, user, submitMs: 0, nodes: 1 }, `the job "${name}"`, engine);
   return { name, command, array, needs };
+}
+
+/** A budget that buys no time is left for a quote to refuse, which can offer one that does. */
+export function negotiableWork(request: WorkRequest, user: string, engine: Engine): Work {
+  const work = checkedWork({ ...request, budget: undefined }, user, engine);
+  return { ...work, needs: amended(work.needs, request, work.array?.tasks.length ?? 1) };
+}
+
+export function askedOf({ deadlineMs, budget }: Needs): AskedTerms {
+  return { deadlineMs, budget };
 }
 
 export function amended(needs: Needs, changes: JobNeeds, tasks: number): Needs {
@@ -40,6 +51,18 @@ export function amended(needs: Needs, changes: JobNeeds, tasks: number): Needs {
     site: changes.site ?? needs.site,
     restartable: changes.restartable ?? needs.restartable,
   };
+}
+
+/** What a job has spent, or still may. One with no budget has no bound. */
+export function claimOnBudget({ state, cost, needs }: JobRecord): number | undefined {
+  return isFinal(state) ? cost : needs.budget;
+}
+
+/** A new budget for a whole array must also cover the tasks that are not retried. */
+export function lessClaims(changes: JobNeeds, spared: readonly JobRecord[]): JobNeeds {
+  if (changes.budget === undefined) return changes;
+  const claimed = spared.reduce((sum, job) => sum + (claimOnBudget(job) ?? 0), 0);
+  return { ...changes, budget: Math.max(0, changes.budget - claimed) };
 }
 
 export function requireFit(spec: JobSpec, subject: string, engine: Engine): void {

@@ -1,18 +1,20 @@
 /** Turns records and engine state into the API's answers. */
 import type { JobDetail, JobExplanation, JobStatus, SiteStatus } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
+import { together } from '../engine/outlook.ts';
 import type { Pool } from '../engine/policy.ts';
 import type { Grid } from '../model/grid.ts';
-import { DEFAULT_PRIORITY, isFinal, type JobState } from '../model/job.ts';
+import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
 import { credit } from '../model/resources.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { isPool, logPaths, nameOf } from './launch.ts';
 import { specOf } from './specs.ts';
 import type { AttemptRecord, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
+import type { Sight } from './watch.ts';
 
 const iso = (ms: number) => new Date(ms).toISOString();
-const isoOrNull = (ms: number | null | undefined) =>
+export const isoOrNull = (ms: number | null | undefined) =>
   ms === null || ms === undefined ? null : iso(ms);
 
 /** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
@@ -22,8 +24,10 @@ function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined
   return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
 }
 
-export function jobStatus(job: JobRecord, store: Store): JobStatus {
-  const { needs } = job;
+export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {
+  const { needs, asked } = job;
+  const expected = sight?.expected(job.id);
+  const risk = sight?.risk(job.id);
   const attempt = presentAttempt(job, store);
   return {
     id: job.id,
@@ -35,6 +39,13 @@ export function jobStatus(job: JobRecord, store: Store): JobStatus {
     site: attempt?.site ?? null,
     pool: attempt?.pool ?? null,
     promise: job.promise?.kind ?? null,
+    probability: job.promise?.probability ?? null,
+    expectedStartAt: job.state === 'queued' ? isoOrNull(expected?.startMs) : null,
+    expectedFinishAt: isoOrNull(expected?.finishMs),
+    promisedAtSubmission: job.promise?.atSubmission ?? false,
+    atRisk: risk !== undefined,
+    riskReason: risk ?? null,
+    asked: asked && { deadline: isoOrNull(asked.deadlineMs), budget: asked.budget ?? null },
     command: [...job.command],
     directory: job.directory,
     cpus: needs.cpus,
@@ -56,7 +67,12 @@ export function jobStatus(job: JobRecord, store: Store): JobStatus {
   };
 }
 
-export function jobDetail(job: JobRecord, store: Store, logDirectory: string): JobDetail {
+export function jobDetail(
+  job: JobRecord,
+  store: Store,
+  sight: Sight,
+  logDirectory: string,
+): JobDetail {
   const attempts = store.attempts(job.id).map((attempt) => ({
     number: attempt.number,
     site: attempt.site,
@@ -67,7 +83,7 @@ export function jobDetail(job: JobRecord, store: Store, logDirectory: string): J
     exitCode: attempt.exitCode,
     ...logPaths(logDirectory, attempt),
   }));
-  return { ...jobStatus(job, store), tasks: null, attempts };
+  return { ...jobStatus(job, store, sight), tasks: null, attempts };
 }
 
 /** The task that speaks for an array: a running one, else a waiting one, else the first to fall short. */
@@ -77,23 +93,49 @@ export function leadingTask(tasks: readonly JobRecord[]): JobRecord {
   return tasks.reduce((leader, task) => (rank(task.state) < rank(leader.state) ? task : leader));
 }
 
-export function arrayDetail(records: readonly JobRecord[], store: Store): JobDetail {
+/** An array's promise is that of its least certain task. */
+export function jointPromise(tasks: readonly JobRecord[]): DeadlinePromise | undefined {
+  if (tasks.some((task) => !task.promise)) return undefined;
+  return {
+    kind: tasks.every((task) => task.promise?.kind === 'firm') ? 'firm' : 'likely',
+    probability: tasks.reduce((least, task) => Math.min(least, task.promise!.probability), 1),
+  };
+}
+
+export function jointExpectation(tasks: readonly JobRecord[], sight: Sight) {
+  return together(tasks.filter(({ state }) => !isFinal(state)).map(({ id }) => sight.expected(id)));
+}
+
+export function arrayDetail(records: readonly JobRecord[], store: Store, sight: Sight): JobDetail {
   const leader = leadingTask(records);
   const tasks = records.map((record) => jobStatus(record, store));
   const counts: JobDetail['tasks'] = {};
   for (const { state } of tasks) counts[state] = (counts[state] ?? 0) + 1;
   const sorted = (field: 'startedAt' | 'finishedAt') =>
     tasks.flatMap((task) => task[field] ?? []).sort();
-  const sum = (field: 'cost' | 'budget') =>
-    tasks.reduce((total, task) => total + (task[field] ?? 0), 0);
-  const promises = new Set(tasks.map((task) => task.promise));
+  const sum = (amount: (task: JobStatus) => number | null | undefined) =>
+    Number(tasks.reduce((total, task) => total + (amount(task) ?? 0), 0).toPrecision(12));
+  const status = jobStatus(leader, store);
+  const promise = jointPromise(records);
+  const expected = jointExpectation(records, sight);
+  const endangered = records.find(({ id }) => sight.risk(id));
   return {
-    ...jobStatus(leader, store),
+    ...status,
     id: String(leader.submissionId),
     reason: leader.reason && `task ${leader.id}: ${leader.reason}`,
-    promise: promises.has(null) ? null : promises.has('likely') ? 'likely' : 'firm',
-    budget: leader.needs.budget === undefined ? null : Number(sum('budget').toPrecision(12)),
-    cost: sum('cost'),
+    promise: promise?.kind ?? null,
+    probability: promise?.probability ?? null,
+    expectedStartAt: leader.state === 'queued' ? isoOrNull(expected?.startMs) : null,
+    expectedFinishAt: isoOrNull(expected?.finishMs),
+    promisedAtSubmission: tasks.every((task) => task.promisedAtSubmission),
+    atRisk: endangered !== undefined,
+    riskReason: endangered ? `task ${endangered.id}: ${sight.risk(endangered.id)!}` : null,
+    asked: status.asked && {
+      ...status.asked,
+      budget: status.asked.budget && sum((task) => task.asked?.budget),
+    },
+    budget: status.budget === null ? null : sum((task) => task.budget),
+    cost: sum((task) => task.cost),
     startedAt: sorted('startedAt')[0] ?? null,
     finishedAt: isFinal(leader.state) ? (sorted('finishedAt').at(-1) ?? null) : null,
     revision: tasks.reduce((latest, task) => Math.max(latest, task.revision), 0),

@@ -9,6 +9,15 @@ export function localTime(iso: string | null): string | null {
   return iso && new Date(iso).toLocaleString('sv-SE');
 }
 
+/** A probability is rounded down, so that only a firm promise reads as certain. */
+export function promiseText({
+  promise,
+  probability,
+}: Pick<JobStatus, 'promise' | 'probability'>): string | null {
+  if (promise !== 'likely') return promise;
+  return `likely (${Math.min(99.9, Math.floor(1000 * (probability ?? 0) + 1e-6) / 10)}%)`;
+}
+
 export function runTime({ startedAt, finishedAt }: JobStatus): string | null {
   if (!startedAt) return null;
   return formatDuration(

@@ -10,6 +10,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['run', () => import('./commands/run.ts')],
   ['serve', () => import('./commands/serve.ts')],
   ['submit', () => import('./commands/submit.ts')],
+  ['quote', () => import('./commands/quote.ts')],
   ['jobs', () => import('./commands/jobs.ts')],
   ['show', () => import('./commands/show.ts')],
   ['logs', () => import('./commands/logs.ts')],

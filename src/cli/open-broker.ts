@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { fileURLToPath } from 'node:url';
-import { Broker } from '../broker/broker.ts';
+import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import type { Clock } from '../broker/dispatcher.ts';
 import { Home } from '../broker/home.ts';
 import { Store } from '../broker/store/store.ts';
@@ -39,7 +39,7 @@ export async function openBroker(
   directory: string,
   grid: Grid,
   flags: PolicyFlags,
-  onFault: (error: unknown) => void,
+  log: Pick<BrokerOptions, 'onFault' | 'onWarning'>,
 ): Promise<OpenBroker> {
   const choice = await choosePolicy(flags);
   const home = new Home(directory);
@@ -69,7 +69,7 @@ export async function openBroker(
         },
         listener,
       ),
-    onFault,
+    ...log,
   });
   const close = () => {
     broker.close();

@@ -10,14 +10,15 @@ import { loggedMachine } from '../simulator/logged-machine.ts';
 import { skipReport } from './describe.ts';
 import { atLeast } from './options.ts';
 import { complain } from './output.ts';
+import { withRefusalFlag, type RefusalFlag } from './refusal-flag.ts';
 
-export interface ReplayFlags {
+export interface ReplayFlags extends RefusalFlag {
   readonly grid?: string;
   readonly cpus?: number;
 }
 
 export function withReplayInput(command: Command): Command {
-  return command
+  return withRefusalFlag(command)
     .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
     .option('--grid <file>', 'the sites and pools (default: the machine that the log describes)')
     .addOption(

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
+import { commandLine } from '../../src/cli/describe.ts';
 import { scratch } from './scratch.ts';
 
 const CLI = resolve('dist/cli.js');
@@ -13,8 +14,13 @@ export function user() {
   const home = join(directory, 'home');
   const inherited = Object.entries(process.env).filter(([name]) => !/^(GRIDLARK|CUDA)_/.test(name));
 
-  function start(args, env = {}) {
-    const child = spawn(process.execPath, [CLI, ...args], {
+  const start = (args, env = {}) => launch(process.execPath, [CLI, ...args], env);
+  /** Uses util-linux's `script`. Both of the program's streams come back as `stdout`. */
+  const startInTerminal = (args) =>
+    launch('script', ['-qec', commandLine([process.execPath, CLI, ...args]), '/dev/null']);
+
+  function launch(program, args, env = {}) {
+    const child = spawn(program, args, {
       cwd: directory,
       env: { ...Object.fromEntries(inherited), GRIDLARK_HOME: home, ...env },
     });
@@ -24,7 +30,7 @@ export function user() {
     const done = once(child, 'close').then(([status]) => ({ status, ...output }));
     const kill = (signal = 'SIGKILL') => (child.kill(signal), done);
     onTestFinished(() => kill());
-    return { output, done, kill };
+    return { output, done, kill, type: (text) => child.stdin.write(text) };
   }
 
   const run = (...args) => start(args).done;
@@ -38,6 +44,7 @@ export function user() {
     directory,
     home,
     start,
+    startInTerminal,
     run,
     ok,
     path: (...names) => join(directory, ...names),

@@ -21,6 +21,7 @@ export function fakeWorld() {
     stops: [],
     recoveries: [],
     faults: [],
+    warnings: [],
     store: undefined,
 
     /** Starts a broker, in place of any earlier one. */
@@ -55,6 +56,7 @@ export function fakeWorld() {
             close() {},
           };
         },
+        onWarning: (message) => world.warnings.push(message),
         onFault: (error) => world.faults.push(error),
       });
       closeLast = () => (broker.close(), store.close());

@@ -36,7 +36,8 @@ export const MIGRATIONS: readonly string[] = [
     reason        TEXT,
     submitted_ms  INTEGER NOT NULL,         -- a retry is a new submission
     finished_ms   INTEGER,
-    promise       TEXT,                     -- JSON, see DeadlinePromise
+    promise       TEXT,                     -- JSON, see StoredPromise
+    asked         TEXT,                     -- JSON, see AskedTerms
     reservation   TEXT,                     -- JSON, see StoredReservation
     cost          REAL NOT NULL DEFAULT 0,  -- of all attempts
     attempt       INTEGER NOT NULL DEFAULT 0,

@@ -16,6 +16,13 @@ export type Needs = Pick<
   | 'restartable'
 >;
 
+/** What a counter-offer replaced. */
+export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
+
+export interface StoredPromise extends DeadlinePromise {
+  readonly atSubmission: boolean;
+}
+
 export type Environment = Readonly<Record<string, string>>;
 
 export interface Submission {
@@ -39,7 +46,8 @@ export interface JobRecord extends Submission {
   readonly reason: string | null;
   readonly submittedMs: number;
   readonly finishedMs: number | null;
-  readonly promise: DeadlinePromise | null;
+  readonly promise: StoredPromise | null;
+  readonly asked: AskedTerms | null;
   readonly reservation: StoredReservation | null;
   readonly cost: number;
   /** The number of the latest attempt; 0 before the first. */

@@ -4,6 +4,7 @@ import type { JobState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { openDatabase } from './database.ts';
 import type {
+  AskedTerms,
   AttemptEnd,
   AttemptRecord,
   Environment,
@@ -16,8 +17,8 @@ import type {
 
 const SELECT_JOBS = `
   SELECT j.id, submission_id AS submissionId, task, needs, state, reason,
-    submitted_ms AS submittedMs, finished_ms AS finishedMs, promise, reservation, cost, attempt,
-    revision, name, user, command, directory, environment_id AS environmentId, after,
+    submitted_ms AS submittedMs, finished_ms AS finishedMs, promise, asked, reservation, cost,
+    attempt, revision, name, user, command, directory, environment_id AS environmentId, after,
     max_running AS maxRunning, batch, batch_key AS batchKey
   FROM jobs j JOIN submissions s ON s.id = submission_id`;
 
@@ -29,6 +30,7 @@ const SELECT_ATTEMPTS = `
 const JSON_FIELDS = [
   'needs',
   'promise',
+  'asked',
   'reservation',
   'command',
   'after',
@@ -43,6 +45,7 @@ const JOB_COLUMNS = {
   submittedMs: 'submitted_ms',
   finishedMs: 'finished_ms',
   promise: 'promise',
+  asked: 'asked',
   reservation: 'reservation',
   cost: 'cost',
   attempt: 'attempt',
@@ -103,7 +106,7 @@ export class Store {
   addSubmission(
     submission: Submission,
     tasks: readonly number[] | undefined,
-    needs: Needs,
+    { needs, asked = null }: { needs: Needs; asked?: AskedTerms | null },
     nowMs: number,
   ): string {
     const { lastInsertRowid: submissionId } = this.run(
@@ -116,9 +119,9 @@ export class Store {
     for (const task of tasks ?? [null]) {
       const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
       this.run(
-        `INSERT INTO jobs (id, submission_id, task, needs, state, submitted_ms, revision)
-         VALUES (:id, :submissionId, :task, :needs, 'queued', :nowMs, :revision)`,
-        { id, submissionId, task, needs, nowMs, revision: ++this.revision },
+        `INSERT INTO jobs (id, submission_id, task, needs, asked, state, submitted_ms, revision)
+         VALUES (:id, :submissionId, :task, :needs, :asked, 'queued', :nowMs, :revision)`,
+        { id, submissionId, task, needs, asked, nowMs, revision: ++this.revision },
       );
     }
     return String(submissionId);

@@ -67,7 +67,13 @@ async function run(path: string, flags: Flags): Promise<void> {
         index === 0 && flags.out !== undefined
           ? join(flags.out, encodeURIComponent(name).replaceAll('.', '%2E'))
           : undefined;
-      return { path, grid, flags: { policy, set, seed: index + 1 }, out };
+      return {
+        path,
+        grid,
+        flags: { policy, set, seed: index + 1 },
+        onRefusal: flags.onRefusal,
+        out,
+      };
     }),
   );
 

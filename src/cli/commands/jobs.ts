@@ -1,9 +1,10 @@
 import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { localTime, runTime } from '../describe.ts';
+import { some } from '../../model/words.ts';
+import { localTime, promiseText, runTime } from '../describe.ts';
 import { withExample } from '../options.ts';
-import { printJson } from '../output.ts';
+import { complain, printJson } from '../output.ts';
 import { printTable } from '../table.ts';
 
 export function define(command: Command): void {
@@ -22,7 +23,19 @@ async function run({ state, json }: { state?: JobState; json?: boolean }): Promi
     return;
   }
   printTable([
-    ['ID', 'STATE', 'EXIT', 'SITE', 'CPUS', 'TIME', 'DEADLINE', 'PROMISE', 'NAME'],
+    [
+      'ID',
+      'STATE',
+      'EXIT',
+      'SITE',
+      'CPUS',
+      'TIME',
+      'EXPECTED START',
+      'EXPECTED FINISH',
+      'DEADLINE',
+      'PROMISE',
+      'NAME',
+    ],
     ...jobs.map((job) => [
       job.id,
       job.state,
@@ -30,9 +43,15 @@ async function run({ state, json }: { state?: JobState; json?: boolean }): Promi
       job.site,
       job.cpus,
       runTime(job),
+      localTime(job.expectedStartAt),
+      localTime(job.expectedFinishAt),
       localTime(job.deadline),
-      job.promise,
+      job.atRisk ? `${promiseText(job) ?? ''}, at risk` : promiseText(job),
       job.name,
     ]),
   ]);
+  const risks = jobs.flatMap(({ id, riskReason }) =>
+    riskReason ? `job ${id} is at risk: ${riskReason}` : [],
+  );
+  if (risks.length > 0) complain(some(risks, 5, '\n'));
 }

@@ -8,6 +8,7 @@ import { withLiveGridFlags } from '../live-grid.ts';
 import { withExample } from '../options.ts';
 import { complain } from '../output.ts';
 import { withPolicyFlags } from '../policy-flags.ts';
+import { withRefusalFlag, type RefusalFlag } from '../refusal-flag.ts';
 import { batchOf } from '../run/batch.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
@@ -17,7 +18,7 @@ export function define(command: Command): void {
   command
     .description('run a file of jobs to the end, through your broker if one is running')
     .argument('<file>', 'YAML, or one shell command a line');
-  withPolicyFlags(withLiveGridFlags(command))
+  withRefusalFlag(withPolicyFlags(withLiveGridFlags(command)))
     .option(
       '--out <dir>',
       'for logs, results and what --resume needs (default: gridlark-runs/FILE)',
@@ -27,8 +28,8 @@ export function define(command: Command): void {
   withExample(command, 'run commands.txt --cpus 4', 'run pipeline.yaml --resume');
 }
 
-async function run(path: string, flags: RunFlags & { out?: string }): Promise<void> {
-  const batch = batchOf(readJobFile(path, Date.now()));
+async function run(path: string, flags: RunFlags & RefusalFlag & { out?: string }): Promise<void> {
+  const batch = { ...batchOf(readJobFile(path, Date.now())), onRefusal: flags.onRefusal };
   const directory = flags.out ?? join('gridlark-runs', basename(path));
   const interrupted = interruption();
   const started = await startRun({ path, batch, directory, flags });

@@ -23,8 +23,12 @@ async function run(flags: GridFlags & PolicyFlags & { port?: number }): Promise<
   const choice = await choosePolicy(flags);
   const grid = liveGrid(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
-  const onFault = (error: unknown) => complain(`${new Date().toISOString()} ${messageOf(error)}`);
-  const { broker, home, close } = await openBroker(defaultHome(), grid, flags, onFault);
+  const onWarning = (message: string) => complain(`${new Date().toISOString()} ${message}`);
+  const onFault = (error: unknown) => onWarning(messageOf(error));
+  const { broker, home, close } = await openBroker(defaultHome(), grid, flags, {
+    onFault,
+    onWarning,
+  });
   let server;
   try {
     server = await createServer(broker, {

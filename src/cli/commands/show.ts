@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
-import { commandLine, localTime, runTime } from '../describe.ts';
+import { commandLine, localTime, promiseText, runTime } from '../describe.ts';
 import { withExample } from '../options.ts';
 import { figure, printJson } from '../output.ts';
 import { printFields } from '../table.ts';
@@ -44,8 +44,15 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['Priority', job.priority],
     ['After', job.after.join(', ')],
     ['Deadline', localTime(job.deadline)],
-    ['Promise', job.promise],
+    [
+      'Deadline asked',
+      job.asked?.deadline !== job.deadline && localTime(job.asked?.deadline ?? null),
+    ],
+    ['Promise', promiseText(job)],
+    ['At risk', job.riskReason],
     ['Submitted', localTime(job.submittedAt)],
+    ['Expected start', localTime(job.expectedStartAt)],
+    ['Expected finish', localTime(job.expectedFinishAt)],
     ['Started', localTime(job.startedAt)],
     ['Finished', localTime(job.finishedAt)],
     ['Run time', runTime(job)],

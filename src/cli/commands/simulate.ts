@@ -9,6 +9,7 @@ import { makeOutDirectory } from '../directory.ts';
 import { withExample } from '../options.ts';
 import { figure, percent, print, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
+import { predictionFields, printCalibration, promiseFields } from '../promise-report.ts';
 import { printFields, printTable } from '../table.ts';
 import {
   loadReplayInput,
@@ -38,7 +39,7 @@ async function run(path: string, flags: Flags): Promise<void> {
   const choice = await choosePolicy(flags);
   const { workload, grid } = loadReplayInput(path, flags);
   const { jobs, summary } = withProgressBar((onProgress) =>
-    replayFile(path, workload, { ...choice, grid, onProgress }),
+    replayFile(path, workload, { ...choice, grid, onProgress, onRefusal: flags.onRefusal }),
   );
   if (flags.out !== undefined) {
     makeOutDirectory(flags.out);
@@ -67,7 +68,7 @@ function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) 
 }
 
 function printSummary(summary: Summary): void {
-  const { deadlines, sites, cutAtLimit, jobsWithoutLimit } = summary;
+  const { deadlines, refusals, sites, cutAtLimit, jobsWithoutLimit } = summary;
   const duration = (seconds: number) => formatDuration(seconds * SECOND_MS);
   const unfinished = summary.jobs - summary.completed;
   printFields([
@@ -90,8 +91,13 @@ function printSummary(summary: Summary): void {
         ? 'none set'
         : `${figure(deadlines.met)} of ${figure(deadlines.total)} (${percent(deadlines.met / deadlines.total)})`,
     ],
+    ...promiseFields(summary.promises),
+    ['Counter-offers taken', refusals?.offersAccepted ? figure(refusals.offersAccepted) : null],
+    ['Withdrawn', refusals?.withdrawn ? figure(refusals.withdrawn) : null],
+    ...predictionFields(summary.prediction),
     ['Cost', figure(summary.cost)],
   ]);
+  printCalibration(summary.promises);
   if (sites.length > 1) {
     print('');
     printTable([

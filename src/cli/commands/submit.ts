@@ -1,16 +1,18 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import { RefusalError } from '../../api/refusal.ts';
+import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { followToEnd, reportShortfalls } from '../follow.ts';
-import { needsOf, submitterContext, withNeedFlags, type NeedFlags } from '../need-flags.ts';
-import { list, withExample } from '../options.ts';
+import { submitterContext } from '../need-flags.ts';
+import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
+import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
+import { withWorkFlags, workOf, type WorkFlags } from '../work-flags.ts';
 
-interface Flags extends NeedFlags {
-  readonly name?: string;
-  readonly array?: string;
-  readonly after?: string[];
+interface Flags extends WorkFlags {
+  readonly acceptOffer?: boolean;
   readonly bestEffort?: boolean;
   readonly parsable?: boolean;
   readonly wait?: boolean;
@@ -20,15 +22,14 @@ export function define(command: Command): void {
   command
     .description('queue a command')
     .usage('[options] -- <command> [args...]')
-    .argument('<command...>', 'the program and its arguments, which no shell will read')
-    .passThroughOptions()
-    .option('--name <name>', "(default: the program's)");
-  withNeedFlags(command)
-    .option(
-      '--array <tasks>',
-      'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
+    .argument('<command...>', 'the program and its arguments, which no shell will read');
+  withWorkFlags(command)
+    .addOption(
+      new Option(
+        '--accept-offer',
+        'if the deadline or budget cannot be met, take the first counter-offer',
+      ).conflicts('bestEffort'),
     )
-    .option('--after <ids>', 'wait for these jobs to complete', list)
     .option('--best-effort', 'queue the job even if its deadline or budget cannot be met')
     .option('--parsable', 'print only the id')
     .option('--wait', 'return when the job has ended, and fail if it did')
@@ -37,20 +38,41 @@ export function define(command: Command): void {
 }
 
 async function run(command: string[], flags: Flags): Promise<void> {
-  const { name, array, after, bestEffort } = flags;
+  const { acceptOffer, bestEffort } = flags;
   const client = new Client();
-  const job = await client
-    .submit({ ...needsOf(flags), ...submitterContext(), command, name, array, after, bestEffort })
-    .catch((error: unknown) => {
-      if (!(error instanceof GridlarkError && error.code === 'unmeetable')) throw error;
-      throw new GridlarkError(error.code, `${error.message}; change that, or pass --best-effort`);
-    });
+  const request = { ...workOf(flags), ...submitterContext(), command, acceptOffer, bestEffort };
+  const job = await negotiate(client, request);
+  const { answer } = job;
+  const ended = isFinal(job.state);
 
+  for (const { changes } of answer.offers)
+    complain(`${answer.refusal ?? ''}; took the offer of ${changesText(changes)}`);
   const tasks = Object.values(job.tasks ?? {}).reduce((sum, count) => sum + count, 0);
   print(
     flags.parsable ? job.id : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}`,
   );
+  if (!ended && !flags.parsable) printAnswer(answer);
+  if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
   if (flags.wait) reportShortfalls(await followToEnd(client, { id: job.id }));
-  else if (isFinal(job.state) && job.reason)
-    complain(`job ${job.id} is ${job.state}: ${job.reason}`);
+  else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
+}
+
+/** An offer holds nothing, so one that is taken late may be refused in its turn. */
+async function negotiate(client: Client, request: JobRequest): Promise<JobReceipt> {
+  try {
+    return await client.submit(request);
+  } catch (error) {
+    if (!(error instanceof RefusalError)) throw error;
+    const { code, message, offers } = error;
+    if (!process.stdin.isTTY || !process.stderr.isTTY || request.acceptOffer) {
+      const text =
+        offers.length > 0
+          ? `${refusalText(message, offers)}\nNothing was queued. Pass --accept-offer to take offer 1, or --best-effort.`
+          : `${message}; change that, or pass --best-effort`;
+      throw new GridlarkError(code, text);
+    }
+    const changes = await askAbout(error);
+    if (!changes) throw new GridlarkError(code, 'nothing was queued');
+    return negotiate(client, { ...request, ...changes });
+  }
 }

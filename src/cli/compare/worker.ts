@@ -7,9 +7,10 @@ import type { Summary } from '../../model/results.ts';
 import type { Workload } from '../../model/workload.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
+import type { RefusalFlag } from '../refusal-flag.ts';
 import { replayFile } from '../workload-input.ts';
 
-export interface ReplayTask {
+export interface ReplayTask extends RefusalFlag {
   readonly path: string;
   readonly grid: Grid;
   readonly flags: PolicyFlags;
@@ -28,11 +29,16 @@ export default async function replay({
   path,
   grid,
   flags,
+  onRefusal,
   out,
 }: ReplayTask): Promise<ReplayAnswer> {
   try {
     workload ??= readWorkload(path);
-    const { jobs, summary } = replayFile(path, workload, { ...(await choosePolicy(flags)), grid });
+    const { jobs, summary } = replayFile(path, workload, {
+      ...(await choosePolicy(flags)),
+      grid,
+      onRefusal,
+    });
     if (out !== undefined) {
       makeOutDirectory(out);
       writeResults(out, jobs, summary);

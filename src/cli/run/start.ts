@@ -131,9 +131,10 @@ async function startOnOwnBroker(
 
 /** Learns what became of a run that was killed. Unless it is to be resumed, stops what is left of it. */
 async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Promise<OpenBroker> {
-  const opened = await openBroker(directory, grid, flags, (error) =>
-    complain(`${messageOf(error)}; trying again`),
-  );
+  const opened = await openBroker(directory, grid, flags, {
+    onFault: (error) => complain(`${messageOf(error)}; trying again`),
+    onWarning: complain,
+  });
   const { broker } = opened;
   try {
     await broker.catchUp();

@@ -6,7 +6,9 @@ import type { JobResult } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { plural, some } from '../../model/words.ts';
 import { measure } from '../../simulator/metrics.ts';
+import { metDeadline } from '../../simulator/promises.ts';
 import { figure, print, printable } from '../output.ts';
+import { printCalibration, promiseFields } from '../promise-report.ts';
 import type { StartedRun } from './start.ts';
 
 const MOST_FAILURES_SHOWN = 20;
@@ -29,10 +31,14 @@ export async function summarise(
   );
   const { met, total } = metrics.deadlines;
   if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
+  for (const [what, value] of promiseFields(metrics.promises)) print(`${what}: ${value}.`);
+  const amended = jobs.filter((job) => job.asked);
+  if (amended.length > 0) print(`Took a counter-offer: ${some(amended.map(label))}.`);
   if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
+  printCalibration(metrics.promises);
 
   const late = jobs.filter(
-    (job) => job.state === 'completed' && job.deadline && job.finishedAt! > job.deadline,
+    (job, index) => job.state === 'completed' && job.deadline && !metDeadline(results[index]!),
   );
   if (late.length > 0) print(`Late: ${some(late.map(label))}.`);
   const failures = jobs.filter(({ state }) => state !== 'completed' && state !== 'cancelled');
@@ -69,6 +75,7 @@ function shortest(path: string): string {
 /** Times are on the Unix clock. */
 function resultOf(job: JobStatus): JobResult {
   const ms = (iso: string | null) => (iso === null ? undefined : Date.parse(iso));
+  const promised = job.promisedAtSubmission && !job.asked ? job : undefined;
   return {
     id: job.id,
     name: job.name,
@@ -81,8 +88,9 @@ function resultOf(job: JobStatus): JobResult {
     startMs: ms(job.startedAt),
     finishMs: job.startedAt ? ms(job.finishedAt) : undefined,
     limitMs: job.limitSeconds === null ? undefined : job.limitSeconds * SECOND_MS,
-    deadlineMs: ms(job.deadline),
-    promise: job.promise ?? undefined,
+    deadlineMs: ms((job.asked ?? job).deadline),
+    promise: promised?.promise ?? undefined,
+    probability: promised?.probability ?? undefined,
     cost: job.cost,
   };
 }

@@ -1,0 +1,26 @@
+import type { Command } from 'commander';
+import { Client } from '../../api/client.ts';
+import { EXIT } from '../exit.ts';
+import { printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
+import { withExample } from '../options.ts';
+import { print, printJson } from '../output.ts';
+import { withWorkFlags, workOf, type WorkFlags } from '../work-flags.ts';
+
+export function define(command: Command): void {
+  command
+    .description('say what "submit" would answer, without submitting')
+    .usage('[options] [-- <command> [args...]]')
+    .argument('[command...]', 'lets the run time be predicted from earlier runs of it');
+  withWorkFlags(command).option('--json', 'print JSON').action(run);
+  withExample(command, 'quote --cpus 4 --time 2h --deadline 17:00 --budget 5');
+}
+
+async function run(command: string[], flags: WorkFlags & { json?: boolean }): Promise<void> {
+  const request = { ...workOf(flags), command: command.length > 0 ? command : undefined };
+  const answer = await new Client().quote(request);
+  if (flags.json) printJson(answer);
+  else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer.offers));
+  else printAnswer(answer);
+  if (answer.refusal) process.exitCode = EXIT.unmeetable;
+  else warnIfUnpromised(answer, request);
+}
