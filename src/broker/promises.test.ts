@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { fakeWorld } from '../../test/support/fake-world.ts';
 import { optimist, PRICED_GRID } from '../../test/support/promising.ts';
-import { createPolicy } from '../policies/create.ts';
+import { createPolicy } from '../create-policy.ts';
 import { createServer } from './server.ts';
 
 const command = ['true'];
@@ -171,6 +171,18 @@ test('a likely promise is flagged, before its deadline, when the job ahead overr
     'the promise to job 2 is at risk: it is expected to finish 30s late',
   ]);
   expect(broker.job('2').atRisk).toBe(true);
+});
+
+test('a reservation that ends after the deadline does not vouch for a likely promise', () => {
+  const decide = (round) => {
+    for (const job of round.arrivals) {
+      round.reserve([{ job, pool: round.pools[0], startMs: round.nowMs + 1000 }]);
+      round.promise(job, { kind: 'likely', probability: 0.9 });
+    }
+  };
+  const { broker, at } = booted({ create: () => ({ decide }) });
+  const job = broker.submit({ command, limitSeconds: 20, deadline: at(10), bestEffort: true });
+  expect(job.riskReason).toBe('it is expected to finish 10s late');
 });
 
 test('a budget covers every attempt, over retries and restarts', () => {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { optimist, PRICED_GRID } from '../../test/support/promising.ts';
-import { createPolicy } from '../policies/create.ts';
+import { createPolicy } from '../create-policy.ts';
 import { Engine } from './engine.ts';
 import { counterOffers, fullQuote, withChanges } from './negotiation.ts';
 

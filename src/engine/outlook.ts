@@ -59,9 +59,7 @@ export class Outlook {
     if (!job?.promise) return undefined;
     const { run, reservation, deadlineMs } = job;
     if (nowMs > deadlineMs) return 'its deadline has passed';
-    // A reservation that is overdue, as after a restart, vouches for nothing.
-    if (run ? run.firmEndMs <= deadlineMs : reservation && reservation.startMs >= nowMs)
-      return undefined;
+    if (this.certainEndMs(job, nowMs) <= deadlineMs) return undefined;
     if (job.promise.kind === 'firm' && !run && !reservation)
       return 'it lost its reservation to a fault';
     const expected = this.of(id, nowMs);
@@ -78,6 +76,14 @@ export class Outlook {
       if (risk) risks.set(id, risk);
     }
     return risks;
+  }
+
+  /** A reservation that is overdue, as after a restart, vouches for nothing. */
+  private certainEndMs(job: Job, nowMs: number): number {
+    const { run, reservation } = job;
+    if (run) return run.firmEndMs;
+    if (!reservation || reservation.startMs < nowMs) return Infinity;
+    return reservation.startMs + this.view.firmMs(job, reservation.pool);
   }
 
   private prospectOf(job: Job): Prospect | undefined {
