@@ -25,17 +25,8 @@ import { admitUnattended } from './batch-admission.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
 import { logPaths } from './launch.ts';
 import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
-import {
-  amended,
-  checkedWork,
-  claimOnBudget,
-  draftSpecs,
-  lessClaims,
-  negotiableWork,
-  requireFit,
-  specOf,
-  type Work,
-} from './specs.ts';
+import { fellShort, needsForRetry } from './retry.ts';
+import { checkedWork, draftSpecs, negotiableWork, type Work } from './specs.ts';
 import type { Environment, JobRecord, Needs, Submission } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { agree } from './submitting.ts';
@@ -171,7 +162,7 @@ export class Broker {
           batchKey: key,
         };
         const queued = jobs
-          ? this.requeue(jobs.filter(fellShort), () => work.needs, nowMs)
+          ? this.requeue(jobs.filter(fellShort), nowMs, work.needs)
           : this.add(work, place, nowMs);
         admitUnattended(queued, request.onRefusal ?? 'best-effort', { dispatcher, store, nowMs });
         ids.set(key, String((jobs ?? queued)[0]!.submissionId));
@@ -196,35 +187,11 @@ export class Broker {
       );
     }
     const jobs = this.findAll(ids).filter(fellShort);
-    const retried = new Set(jobs.map((job) => job.id));
-    const bySubmission = groupBy(jobs, (job) => job.submissionId);
-    for (const [id, [first]] of bySubmission) {
-      const dependencies = first!.after.flatMap((other) => store.jobs({ id: other }));
-      const blocker = dependencies.find((job) => fellShort(job) && !retried.has(job.id));
-      if (blocker) {
-        throw new GridlarkError(
-          'conflict',
-          `job ${id} depends on job ${blocker.id}, which is ${blocker.state}; retry that too`,
-        );
-      }
-    }
     const named = new Set(ids.map((id) => this.canonicalId(id)));
-    const spared = new Map(
-      [...bySubmission.keys()].map((id) => {
-        const rebudgeted = changes.budget !== undefined && named.has(String(id));
-        const tasks = rebudgeted ? store.jobs({ id: String(id) }) : [];
-        return [id, tasks.filter((job) => !retried.has(job.id))];
-      }),
-    );
-    const changesFor = new Map([...spared].map(([id, tasks]) => [id, lessClaims(changes, tasks)]));
-    const needsOf = ({ needs, submissionId }: JobRecord) =>
-      amended(needs, changesFor.get(submissionId)!, bySubmission.get(submissionId)!.length);
-    for (const job of jobs)
-      requireFit(specOf({ ...job, needs: needsOf(job) }), `job ${job.id}`, dispatcher.engine);
+    const needsById = needsForRetry(jobs, changes, named, { engine: dispatcher.engine, store });
     dispatcher.step((nowMs) => {
-      for (const job of [...spared.values()].flat())
-        store.updateJob(job.id, { needs: { ...job.needs, budget: claimOnBudget(job) } });
-      dispatcher.admit(this.requeue(jobs, needsOf, nowMs), nowMs);
+      for (const [id, needs] of needsById) store.updateJob(id, { needs });
+      dispatcher.admit(this.requeue(jobs, nowMs), nowMs);
     });
     return this.freshStatuses(jobs);
   }
@@ -340,11 +307,7 @@ export class Broker {
     if (unfinished.size > 0) this.dispatcher.reload(nowMs);
   }
 
-  private requeue(
-    jobs: readonly JobRecord[],
-    needsOf: (job: JobRecord) => Needs,
-    nowMs: number,
-  ): JobRecord[] {
+  private requeue(jobs: readonly JobRecord[], nowMs: number, needs?: Needs): JobRecord[] {
     const fresh = {
       state: 'queued',
       reason: null,
@@ -353,7 +316,7 @@ export class Broker {
       asked: null,
       submittedMs: nowMs,
     } as const;
-    for (const job of jobs) this.store.updateJob(job.id, { ...fresh, needs: needsOf(job) });
+    for (const job of jobs) this.store.updateJob(job.id, { ...fresh, needs: needs ?? job.needs });
     return jobs.map((job) => this.store.job(job.id)!);
   }
 
@@ -388,8 +351,4 @@ export class Broker {
       (a, b) => a.submissionId - b.submissionId || (a.task ?? 0) - (b.task ?? 0),
     );
   }
-}
-
-function fellShort({ state }: JobRecord): boolean {
-  return isFinal(state) && state !== 'completed';
 }

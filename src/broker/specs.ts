@@ -4,7 +4,7 @@ import type { JobNeeds, WorkRequest } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseArray, type ArraySpec } from '../model/array.ts';
 import { at, badInput } from '../model/errors.ts';
-import { isFinal, type JobSpec } from '../model/job.ts';
+import type { JobSpec } from '../model/job.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import type { AskedTerms, JobRecord, Needs } from './store/records.ts';
@@ -51,18 +51,6 @@ export function amended(needs: Needs, changes: JobNeeds, tasks: number): Needs {
     site: changes.site ?? needs.site,
     restartable: changes.restartable ?? needs.restartable,
   };
-}
-
-/** What a job has spent, or still may. One with no budget has no bound. */
-export function claimOnBudget({ state, cost, needs }: JobRecord): number | undefined {
-  return isFinal(state) ? cost : needs.budget;
-}
-
-/** A new budget for a whole array must also cover the tasks that are not retried. */
-export function lessClaims(changes: JobNeeds, spared: readonly JobRecord[]): JobNeeds {
-  if (changes.budget === undefined) return changes;
-  const claimed = spared.reduce((sum, job) => sum + (claimOnBudget(job) ?? 0), 0);
-  return { ...changes, budget: Math.max(0, changes.budget - claimed) };
 }
 
 export function requireFit(spec: JobSpec, subject: string, engine: Engine): void {
