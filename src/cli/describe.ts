@@ -1,12 +1,16 @@
 /** How jobs and figures read in the terminal. */
 import type { JobStatus } from '../api/schemas.ts';
-import { formatDuration } from '../model/units.ts';
+import { formatDuration, MINUTE_MS } from '../model/units.ts';
 import { totalSkipped, type SkipCounts } from '../model/workload.ts';
 import { figure } from './output.ts';
 
 /** Local time, as `2030-01-31 17:00:00`. */
 export function localTime(iso: string | null): string | null {
-  return iso && new Date(iso).toLocaleString('sv-SE');
+  if (iso === null) return null;
+  // Shifted by hand, because Intl takes seconds over a long list of jobs.
+  const date = new Date(iso);
+  const shifted = new Date(date.getTime() - date.getTimezoneOffset() * MINUTE_MS);
+  return shifted.toISOString().slice(0, -5).replace('T', ' ');
 }
 
 /** A probability is rounded down, so that only a firm promise reads as certain. */

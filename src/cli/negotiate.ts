@@ -74,9 +74,11 @@ export async function askAbout({
       const offer = offers[/^y(es)?$/.test(answer) ? 0 : Number(answer) - 1];
       if (offer) return offer.changes;
       if (answer === 'b') return { bestEffort: true };
-      if (/^(no?)?$/.test(answer)) break;
+      if (/^(no?)?$/.test(answer)) return undefined;
       terminal.prompt();
     }
+    // Ctrl-C and Ctrl-D leave the cursor after the question.
+    process.stderr.write('\n');
     return undefined;
   } finally {
     terminal.close();

@@ -8,16 +8,19 @@ export function printTable(rows: readonly (readonly Cell[])[]): void {
   const cells = rows.map((row) => row.map((cell) => printable(String(cell ?? '-'))));
   const widths: number[] = [];
   for (const row of cells) {
-    row.forEach(
-      (cell, column) => (widths[column] = Math.max(widths[column] ?? 0, stringWidth(cell))),
-    );
+    row.forEach((cell, column) => (widths[column] = Math.max(widths[column] ?? 0, widthOf(cell))));
   }
   const padded = (cell: string, column: number) =>
-    cell + ' '.repeat(widths[column]! - stringWidth(cell));
+    cell + ' '.repeat(widths[column]! - widthOf(cell));
   print(cells.map((row) => row.map(padded).join('  ').trimEnd()).join('\n'));
 }
 
 /** Prints labels and values, leaving out those that have no value. */
 export function printFields(fields: readonly (readonly [string, Cell | false])[]): void {
   printTable(fields.flatMap(([label, value]) => (value || value === 0 ? [[label, value]] : [])));
+}
+
+/** Plain ASCII skips the library, which is slow on a million cells. */
+function widthOf(cell: string): number {
+  return /^[ -~]*$/.test(cell) ? cell.length : stringWidth(cell);
 }
