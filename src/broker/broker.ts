@@ -316,7 +316,7 @@ export class Broker {
       asked: null,
       submittedMs: nowMs,
     } as const;
-    for (const job of jobs) this.store.updateJob(job.id, { ...fresh, needs: needs ?? job.needs });
+    for (const job of jobs) this.store.updateJob(job.id, { ...fresh, ...(needs && { needs }) });
     return jobs.map((job) => this.store.job(job.id)!);
   }
 
