@@ -1,4 +1,4 @@
-import type { Job, Policy, Pool, Round } from '../../engine/policy.ts';
+import type { Job, Policy, Pool, Round, View } from '../../engine/policy.ts';
 import {
   delayOf,
   indices,
@@ -8,13 +8,12 @@ import {
 } from '../../methods/assignment/problem.ts';
 import { Random } from '../../methods/random.ts';
 import type { Json } from '../../model/json.ts';
-import { fitsWithin } from '../../model/resources.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Parameters, PlanContext, PolicyDefinition, Settings } from '../definition.ts';
 import { period, whole } from '../parameters.ts';
 import { runPoolQueues } from './assigning.ts';
-import { completionMs, poolsUp } from './forecast.ts';
+import { completionMs, poolsUp, scoresOf } from './forecast.ts';
 
 const BATCH_PARAMETERS = {
   batch: whole('The most jobs that are placed together.', 2048),
@@ -65,8 +64,13 @@ interface Batch {
   solution?: Solution;
 }
 
-/** Far enough apart that no estimate can outweigh a step of priority. */
+/** Far enough apart that no time can outweigh a step of priority. */
 const RANK_PER_PRIORITY = 1e13;
+
+/** A place in a pool's queue: by priority, and then by the lesser of a time. */
+export function rankOf(job: Job, thenByMs: number): number {
+  return -job.priority * RANK_PER_PRIORITY + Math.min(thenByMs, RANK_PER_PRIORITY - 1);
+}
 
 /**
  * The batch mode of Maheswaran et al., "Dynamic Mapping of a Class of Independent Tasks onto
@@ -90,14 +94,7 @@ class Batching implements Policy {
     if (this.pending) return;
     this.recallIfDue(round);
 
-    const jobs: Job[] = [];
-    for (
-      let job = round.queue.next();
-      job && jobs.length < this.options.batch;
-      job = round.queue.next(job)
-    ) {
-      if (poolsUp(job).length > 0) jobs.push(job);
-    }
+    const jobs = nextBatch(round, this.options.batch);
     if (jobs.length === 0) return;
     this.batchesSinceRemap++;
     this.pending = { jobs, problem: problemOf(jobs, round) };
@@ -138,26 +135,43 @@ class Batching implements Policy {
     this.pending = undefined;
     for (const task of order) {
       const job = jobs[task]!;
-      const alone = (pool: Pool) =>
-        loadOf(problem, task, pool.index) + delayOf(problem, task, pool.index);
       // A job that left, or whose pool went down, while the answer was awaited is refused here.
       round.assign(job, round.pools[machineOf[task]!]!, {
         reason: `${name} placed it ${labels ? `as a ${labels[task]!} job ` : ''}${where}`,
-        scores: new Map(job.pools.map((pool) => [pool, alone(pool)])),
-        rank:
-          -job.priority * RANK_PER_PRIORITY +
-          (shortestFirst ? Math.min(job.estimateMs, RANK_PER_PRIORITY - 1) : 0),
+        scores: secondsAlone(problem, task, job),
+        rank: rankOf(job, shortestFirst ? job.estimateMs : 0),
       });
     }
   }
 }
 
-function problemOf(jobs: readonly Job[], { pools, nowMs }: Round): Problem {
+/** The first jobs of the grid's queue that have a pool to go to. */
+export function nextBatch({ queue }: View, most: number): Job[] {
+  const jobs: Job[] = [];
+  for (let job = queue.next(); job && jobs.length < most; job = queue.next(job)) {
+    if (poolsUp(job).length > 0) jobs.push(job);
+  }
+  return jobs;
+}
+
+/** When the job would finish in each of its pools, were it the whole batch. */
+export function secondsAlone(problem: Problem, task: number, job: Job): Map<Pool, number> {
+  return scoresOf(
+    job.pools,
+    ({ index }) => loadOf(problem, task, index) + delayOf(problem, task, index),
+  );
+}
+
+/** @param poolsOf where a job may go: at least one pool, and only pools that are up. */
+export function problemOf(
+  jobs: readonly Job[],
+  { pools, nowMs }: View,
+  poolsOf = poolsUp,
+): Problem {
   const load = indices(jobs.length * pools.length).fill(Infinity);
   const delay = load.map(() => 0);
   jobs.forEach((job, task) => {
-    for (const pool of job.pools) {
-      if (!fitsWithin(job, pool.capacity)) continue;
+    for (const pool of poolsOf(job)) {
       const at = task * pools.length + pool.index;
       load[at] = (pool.shareOf(job) * pool.expectedMs(job)) / SECOND_MS;
       delay[at] = Math.max(0, completionMs(job, pool, nowMs) / SECOND_MS - load[at]);
