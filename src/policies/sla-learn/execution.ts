@@ -1,0 +1,151 @@
+import type { Job, Pool, Round, View } from '../../engine/policy.ts';
+import type { Problem, Solution } from '../../methods/assignment/problem.ts';
+import type { Random } from '../../methods/random.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { holdAuction } from '../auction.ts';
+import { bind, type Placement } from '../shared/assigning.ts';
+import { problemOf, rankOf, secondsAlone } from '../shared/batching.ts';
+import { completionMs, poolsUp } from '../shared/forecast.ts';
+import { search, staysNearby, type Search } from './actions.ts';
+import type { Choice } from './decision.ts';
+import { FIRST_IN_LINE, poolsNearby, type Moves } from './moves.ts';
+
+export interface Batch extends Choice {
+  readonly jobs: readonly Job[];
+  /** Called once the jobs are in their pools' queues, with those that the action itself placed. */
+  onPlaced(placed: readonly Job[], view: View): void;
+}
+
+/** How long a reservation that is due may be put off, so that it does not forestall the search. */
+const SEARCH_ALLOWANCE_MS = SECOND_MS;
+
+/** The execution unit: runs a batch's action, and carries out the result as far as promises allow. */
+export class ExecutionUnit {
+  private pending: { batch: Batch; problem: Problem; solution?: Solution } | undefined;
+
+  constructor(
+    private readonly moves: Moves,
+    private readonly random: Random,
+  ) {}
+
+  /** The batch whose search is under way. Its jobs stay in the grid's queue meanwhile. */
+  get searching(): Batch | undefined {
+    return this.pending?.batch;
+  }
+
+  execute(batch: Batch, round: Round): void {
+    const { action, jobs } = batch;
+    if (action === 'auction') {
+      this.place(batch, jobs, round, (job) => holdAuction(job, poolsUp(job), round.nowMs, 'bid'));
+      return;
+    }
+    const problem = problemOf(
+      jobs,
+      round,
+      staysNearby(action) ? (job) => nearbyIfInTime(job, round) : poolsUp,
+    );
+    const input: Search = { action, problem, seed: this.random.seed() };
+    // One job needs no search.
+    if (jobs.length === 1) {
+      this.apply(batch, problem, search(input), round);
+      return;
+    }
+    this.pending = { batch, problem };
+    round.request(input);
+    for (const job of jobs) putOff(job, round);
+  }
+
+  onAnswer(solution: Solution): void {
+    if (this.pending) this.pending.solution = solution;
+  }
+
+  applyAnswer(round: Round): void {
+    if (!this.pending?.solution) return;
+    const { batch, problem, solution } = this.pending;
+    this.pending = undefined;
+    this.apply(batch, problem, solution, round);
+  }
+
+  private apply(
+    batch: Batch,
+    problem: Problem,
+    { machineOf, order }: Solution,
+    round: Round,
+  ): void {
+    const inOrder = order.map((task) => batch.jobs[task]!);
+    this.place(batch, inOrder, round, (job, position) => ({
+      pool: round.pools[machineOf[order[position]!]!]!,
+      scores: secondsAlone(problem, order[position]!, job),
+      reason: 'a score is the seconds in which it alone would finish there',
+    }));
+  }
+
+  private place(
+    batch: Batch,
+    jobs: readonly Job[],
+    round: Round,
+    placementOf: (job: Job, position: number) => Placement,
+  ): void {
+    const placed = jobs.filter(
+      (job, position) =>
+        job.phase === 'queued' && this.placeOne(batch, job, placementOf(job, position), round),
+    );
+    batch.onPlaced(placed, round);
+  }
+
+  /** Returns whether the job went where the action sent it. */
+  private placeOne(
+    { action, reason }: Batch,
+    job: Job,
+    placement: Placement,
+    round: Round,
+  ): boolean {
+    const stopped = action === 'make-room' && this.moves.makeRoom(job, round);
+    if (stopped) {
+      bind(round, job, {
+        pool: stopped.pool,
+        rank: FIRST_IN_LINE,
+        reason: `${reason}; a young job with slack was moved away for it`,
+      });
+      return true;
+    }
+    const rank = rankOf(job, job.dueMs);
+    const followed = takeReservationTo(placement.pool, job, round);
+    bind(
+      round,
+      job,
+      followed
+        ? { ...placement, rank, reason: `${reason}; ${placement.reason!}` }
+        : {
+            pool: job.reservation!.pool,
+            rank,
+            reason: `${reason}; that chose ${placement.pool.label}, where its deadline would not be safe`,
+          },
+    );
+    return followed && job.phase !== 'queued';
+  }
+}
+
+/** Staying near saves the transfer, which is no gain to a job that would be late for it. */
+function nearbyIfInTime(job: Job, { nowMs }: View): readonly Pool[] {
+  const inTime = poolsNearby(job).filter(
+    (pool) => nowMs + completionMs(job, pool, nowMs) <= job.dueMs,
+  );
+  return inTime.length > 0 ? inTime : poolsUp(job);
+}
+
+/** The engine refuses this where it would break a promise, and the reservation then places the job. */
+function putOff(job: Job, round: Round): void {
+  const held = job.reservation;
+  const startMs = round.nowMs + SEARCH_ALLOWANCE_MS;
+  if (held && held.startMs < startMs) round.reserve([{ job, pool: held.pool, startMs }]);
+}
+
+/** Moves the job's reservation, if it has one, to the first room in the pool that keeps its deadline. */
+function takeReservationTo(pool: Pool, job: Job, round: Round): boolean {
+  if (!job.reservation || job.reservation.pool === pool) return true;
+  if (!round.canReserve(job, pool)) return false;
+  const durationMs = round.firmMs(job, pool);
+  const startMs = round.firmTimeline(pool).earliestStart(job, durationMs, round.nowMs);
+  return startMs + durationMs <= job.dueMs && !round.reserve([{ job, pool, startMs }]);
+}

@@ -1,0 +1,71 @@
+/** What the policy keeps across restarts. It can come from a user's file, so it is checked. */
+import { z } from 'zod';
+import { badInput } from '../../model/errors.ts';
+import type { Json } from '../../model/json.ts';
+import { ACTIONS } from './actions.ts';
+import { FEATURES, SEEDS } from './situations.ts';
+
+export const VERSION = 1;
+
+const share = z.number().min(0).max(1);
+const count = z.number().min(0);
+const action = z.enum(ACTIONS);
+const systemStatus = z.object({ utilisation: share, balance: share });
+const requestStatus = z.object({ satisfaction: share, completion: share });
+
+/** Equation 5. The features hold the three means and both statuses as they were before the action. */
+const record = z.object({
+  features: z.record(z.enum(FEATURES), share),
+  action,
+  slotMs: count,
+  after: systemStatus,
+  outcome: requestStatus,
+});
+
+/** The mean results of one action in one situation. Trials are shared out when clusters change. */
+const tally = z.object({ trials: count, user: share, system: share });
+
+const cluster = z.object({
+  kind: z.int().min(0).max(SEEDS.length),
+  centre: z.partialRecord(z.enum(FEATURES), share),
+  /** The action to take until another has proved better. */
+  guess: action,
+  tallies: z.partialRecord(action, tally),
+});
+
+const rate = z
+  .object({ accepted: count, asked: count.min(1) })
+  .refine(({ accepted, asked }) => accepted <= asked, 'more were accepted than asked');
+
+const experience = z.object({
+  version: z.literal(VERSION, `this Gridlark reads version ${VERSION}`),
+  /** The seeded situations come first. */
+  clusters: z
+    .array(cluster)
+    .refine(
+      (clusters) => SEEDS.every(({ number }, index) => clusters[index]?.kind === number),
+      'the six seeded situations must come first',
+    ),
+  records: z.array(record),
+  sinceClustering: count,
+  requests: z.object({ status: requestStatus, first: rate, second: rate }),
+  /** Jobs completed and utilisation, for each hour in which the grid did something. */
+  hours: z.array(z.tuple([count, share])),
+  promises: z.json(),
+});
+
+export type SystemStatus = z.infer<typeof systemStatus>;
+export type RequestStatus = z.infer<typeof requestStatus>;
+export type ExperienceRecord = z.infer<typeof record>;
+export type Tally = z.infer<typeof tally>;
+export type Cluster = z.infer<typeof cluster>;
+export type Experience = z.infer<typeof experience>;
+
+export function parseExperience(saved: Json): Experience {
+  const { data, error } = experience.safeParse(saved);
+  if (data) return data;
+  const { path, message } = error.issues[0]!;
+  throw badInput(
+    `this is not experience that sla-learn can use (${[path.join('.'), message].filter(Boolean).join(': ')}); export or train it again`,
+  );
+}

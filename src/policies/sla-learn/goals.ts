@@ -1,0 +1,52 @@
+/** How the actions that were tried in a situation are judged. */
+import { leastBy } from '../../methods/least.ts';
+import { ACTIONS, type Action } from './actions.ts';
+import type { Cluster, ExperienceRecord, Tally } from './experience.ts';
+
+/** One batch says little, so an action is judged only after this many. */
+export const ENOUGH_TRIALS = 10;
+/** Past this, older results fade, so that a situation can change its mind. */
+const MOST_TRIALS = 200;
+/** Users' scores this close count as equal, and the system's goals then have a say. */
+const USER_TOLERANCE = 0.02;
+const USER_WEIGHT = 0.7;
+
+export function tallyOf({ outcome, after }: ExperienceRecord): Tally {
+  return {
+    trials: 1,
+    user: (outcome.completion + outcome.satisfaction) / 2,
+    system: (after.utilisation + after.balance) / 2,
+  };
+}
+
+export function credit({ tallies }: Cluster, action: Action, more: Tally): void {
+  if (more.trials === 0) return;
+  const before = tallies[action] ?? { ...more, trials: 0 };
+  const trials = before.trials + more.trials;
+  const blend = (goal: 'user' | 'system') =>
+    Math.min(1, (before.trials * before[goal] + more.trials * more[goal]) / trials);
+  tallies[action] = {
+    trials: Math.min(MOST_TRIALS, trials),
+    user: blend('user'),
+    system: blend('system'),
+  };
+}
+
+export function rewardOf({ user, system }: Tally): number {
+  return USER_WEIGHT * user + (1 - USER_WEIGHT) * system;
+}
+
+/** No gain for the system makes up for a real loss to users. Nothing is best until the guess has had its trials. */
+export function provenAction({ tallies, guess }: Cluster): Action | undefined {
+  const tried = ACTIONS.filter((action) => (tallies[action]?.trials ?? 0) >= ENOUGH_TRIALS);
+  if (tried.length < 2 || !tried.includes(guess)) return undefined;
+  const bestForUsers = Math.max(...tried.map((action) => tallies[action]!.user));
+  return leastBy(
+    tried.filter((action) => tallies[action]!.user >= bestForUsers - USER_TOLERANCE),
+    (action) => [-rewardOf(tallies[action]!), Number(action !== guess)],
+  );
+}
+
+export function bestAction(cluster: Cluster): Action {
+  return provenAction(cluster) ?? cluster.guess;
+}

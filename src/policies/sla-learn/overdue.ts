@@ -1,0 +1,39 @@
+import type { Job, Pool, Round } from '../../engine/policy.ts';
+import { NO_WISHES, type Wishes } from '../promising/plan.ts';
+
+/**
+ * Backfilling protects the head of a pool's queue from other jobs, but not from reservations, so a steady
+ * run of promises could hold a wide job back for ever. One that has waited long gets a reservation too.
+ */
+export class Overdue {
+  private readonly protectedJobs = new WeakSet<Job>();
+  /** No later promise may push such a reservation back. */
+  readonly wishes: Wishes = {
+    ...NO_WISHES,
+    latestStartMs: (job) => (this.protectedJobs.has(job) ? -Infinity : Infinity),
+  };
+
+  constructor(private readonly patienceMs: number) {}
+
+  protect(round: Round): void {
+    for (const pool of round.pools) {
+      const job = this.firstExposed(pool);
+      if (!job || round.nowMs - job.submitMs < this.patienceMs || !round.canReserve(job, pool))
+        continue;
+      const startMs = round
+        .firmTimeline(pool)
+        .earliestStart(job, round.firmMs(job, pool), round.nowMs);
+      if (startMs < Infinity && !round.reserve([{ job, pool, startMs }]))
+        this.protectedJobs.add(job);
+    }
+  }
+
+  /** A pool protects one job at a time, so that room is left to promise. */
+  private firstExposed(pool: Pool): Job | undefined {
+    for (const job of pool.assigned) {
+      if (!job.reservation) return job;
+      if (this.protectedJobs.has(job)) break;
+    }
+    return undefined;
+  }
+}
