@@ -16,6 +16,8 @@ import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.
 
 const OWNER_ONLY = 0o600;
 
+export const databasePathIn = (home: string) => join(home, 'gridlark.db');
+
 /** A broker's directory, which one process holds at a time. */
 export class Home {
   readonly directory: string;
@@ -26,7 +28,7 @@ export class Home {
 
   constructor(directory: string) {
     this.directory = resolve(directory);
-    this.databasePath = join(this.directory, 'gridlark.db');
+    this.databasePath = databasePathIn(this.directory);
     this.logDirectory = join(this.directory, 'logs');
     this.spoolDirectory = join(this.directory, 'spool');
     try {
