@@ -25,6 +25,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['plan', () => import('./commands/plan.ts')],
   ['fis', () => import('./commands/fis.ts')],
   ['inspect', () => import('./commands/inspect.ts')],
+  ['experience', () => import('./commands/experience.ts')],
   ['policies', () => import('./commands/policies.ts')],
 ]);
 

@@ -24,6 +24,7 @@ import { pso } from './pso.ts';
 import { random } from './random.ts';
 import { roundRobin } from './round-robin.ts';
 import { sjbf } from './sjbf.ts';
+import { slaLearn } from './sla-learn/sla-learn.ts';
 
 export const POLICIES: readonly PolicyDefinition[] = [
   auto,
@@ -50,6 +51,7 @@ export const POLICIES: readonly PolicyDefinition[] = [
   baco,
   auction,
   pso,
+  slaLearn,
 ];
 
 export function findPolicy(name: string = auto.name): PolicyDefinition {
