@@ -187,7 +187,10 @@ describe('a firm promise', () => {
     const { answer } = rig.round(0, (r, job, pool) => [
       r.start(job('running'), pool),
       r.promise(job('vip'), { kind: 'firm', probability: 1 }),
-      ...[99, 151, 100].map((startMs) => r.reserve([{ job: job('vip'), pool, startMs }])),
+      r.reserve([{ job: job('vip'), pool, startMs: 99 }]),
+      r.reserve([{ job: job('vip'), pool, startMs: 151 }]) ??
+        r.promise(job('vip'), { kind: 'firm', probability: 1 }),
+      r.reserve([{ job: job('vip'), pool, startMs: 100 }]),
       r.promise(job('vip'), { kind: 'firm', probability: 1 }),
     ]);
     return { ...rig, answer };
@@ -223,6 +226,8 @@ describe('a firm promise', () => {
         { job: job('vip'), pool, startMs: 150 },
       ]);
     expect(round(0, replan).answer).toMatchObject({ by: 'promise' });
+    const tooLate = (r, job, pool) => r.reserve([{ job: job('vip'), pool, startMs: 151 }]);
+    expect(round(0, tooLate).answer).toMatchObject({ by: 'deadline' });
     expect(
       round(0, (_, job) => [job('vip').reservation.startMs, job('rival').reservation]).answer,
     ).toEqual([100, undefined]);

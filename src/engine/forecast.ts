@@ -139,7 +139,13 @@ export class Forecast {
     let timeline = this.timelines.get(pool);
     if (!timeline) {
       timeline = Timeline.constant(pool.free);
-      for (const run of pool.running) timeline.release(run.job, this.ofRun(run).finishMs, Infinity);
+      const ends = [...pool.running].map((run) => ({
+        job: run.job,
+        atMs: this.ofRun(run).finishMs,
+      }));
+      // In order, each end only adds a step at the tail.
+      for (const { job, atMs } of ends.sort((a, b) => a.atMs - b.atMs))
+        timeline.release(job, atMs, Infinity);
       this.timelines.set(pool, timeline);
     }
     return timeline;

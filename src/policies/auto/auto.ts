@@ -18,7 +18,7 @@ const parameters = {
     0,
     1,
   ),
-  patience: real("A job is protected once it has waited this share of EASY's longest wait.", 0.7),
+  patience: real("A job is protected once it has waited this share of EASY's longest wait.", 1),
 };
 
 export const auto: PolicyDefinition<typeof parameters> = {

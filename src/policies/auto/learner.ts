@@ -1,13 +1,15 @@
+import { mean, sampleStandardDeviation } from 'simple-statistics';
 import { leastBy } from '../../methods/least.ts';
+import { studentT95 } from '../../methods/student-t.ts';
 import type { Json } from '../../model/json.ts';
 import { plural } from '../../model/words.ts';
 import { PACKED, ROOMY, STRATEGIES, type Strategy } from './strategy.ts';
 
-/** How much of the evidence survives each new trial in the same situation. */
-const RETENTION = 0.9;
-/** Trials are noisy, so a strategy must beat the situation's default by this much, over so many. */
-const MARGIN = 0.08;
-const LEAST_TRIALS = 2;
+/** Trials kept for each situation. Older ones are forgotten, since workloads drift. */
+const MOST_TRIALS = 12;
+const LEAST_TRIALS = 3;
+/** A short replay hides some costs, such as lost throughput, so a rival must win by at least this. */
+const LEAST_SAVING = 0.05;
 
 export interface Situation {
   readonly deadlines: boolean;
@@ -20,41 +22,40 @@ export interface Choice {
   readonly account: string;
 }
 
-type Evidence = { trials: number; costs: Record<string, number> };
+/** What one replay of the past cost under each strategy, by name. */
+type Costs = Readonly<Record<string, number>>;
 
 export function nameOf({ deadlines, busy }: Situation): string {
   return `${busy ? 'busy' : 'quiet'}, ${deadlines ? 'with' : 'without'} deadlines`;
 }
 
-/** Keeps, for each situation, what every strategy would have cost in it, and picks the cheapest. */
+/**
+ * Keeps, for each situation, what every strategy would have cost in it. One replay is mostly luck, so a
+ * strategy takes the place of the situation's default only when its lead is statistically clear.
+ */
 export class Learner {
-  private evidence = new Map<string, Evidence>();
+  private trials = new Map<string, readonly Costs[]>();
 
-  learn(situation: Situation, costs: Readonly<Record<string, number>>): void {
-    const before = this.evidence.get(nameOf(situation));
-    const sums = Object.entries(costs).map(([name, cost]): [string, number] => [
-      name,
-      cost + RETENTION * (before?.costs[name] ?? cost),
-    ]);
-    this.evidence.set(nameOf(situation), {
-      trials: (before?.trials ?? 0) + 1,
-      costs: Object.fromEntries(sums),
-    });
+  learn(situation: Situation, costs: Costs): void {
+    const earlier = this.trials.get(nameOf(situation)) ?? [];
+    this.trials.set(nameOf(situation), [...earlier, costs].slice(-MOST_TRIALS));
   }
 
   choose(situation: Situation): Choice {
     const usual = situation.deadlines ? ROOMY : PACKED;
-    const { trials = 0, costs = {} } = this.evidence.get(nameOf(situation)) ?? {};
-    const costOf = ({ name }: Strategy) => costs[name] ?? Infinity;
-    const best = leastBy(STRATEGIES, (strategy) => [costOf(strategy)])!;
-    const saving = 1 - costOf(best) / costOf(usual);
-    const convinced = trials >= LEAST_TRIALS && saving > MARGIN;
-    const strategy = convinced ? best : usual;
-    const why = convinced
-      ? `it beat ${usual.name} by ${Math.round(100 * saving)}% in ${plural(trials, 'replay')} of the recent past`
-      : trials < LEAST_TRIALS
-        ? 'it is the default there, until there is more past to replay'
-        : `nothing clearly beat it in ${plural(trials, 'replay')} of the recent past`;
+    const trials = this.trials.get(nameOf(situation)) ?? [];
+    const winners = STRATEGIES.map((strategy) => ({
+      strategy,
+      saving: clearSaving(strategy, usual, trials),
+    })).filter(({ saving }) => saving >= LEAST_SAVING);
+    const { strategy = usual, saving = 0 } = leastBy(winners, (winner) => [-winner.saving]) ?? {};
+    const replays = `${plural(trials.length, 'replay')} of the recent past`;
+    const why =
+      strategy !== usual
+        ? `it beat ${usual.name} by ${Math.round(100 * saving)}% in ${replays}`
+        : trials.length < LEAST_TRIALS
+          ? 'it is the default there, until there is more past to replay'
+          : `nothing clearly beat it in ${replays}`;
     return {
       strategy,
       account: `the situation is "${nameOf(situation)}", and the strategy is ${strategy.name} (${strategy.description}), because ${why}`,
@@ -62,10 +63,21 @@ export class Learner {
   }
 
   save(): Json {
-    return [...this.evidence];
+    return [...this.trials];
   }
 
   restore(saved: Json): void {
-    this.evidence = new Map(saved as [string, Evidence][]);
+    this.trials = new Map(saved as [string, Costs[]][]);
   }
+}
+
+/** The share of the default's cost that the rival saves, or 0 unless a paired t-test bears it out. */
+function clearSaving(rival: Strategy, usual: Strategy, trials: readonly Costs[]): number {
+  const logRatios = trials
+    .map((costs) => Math.log((costs[rival.name] ?? NaN) / (costs[usual.name] ?? NaN)))
+    .filter(Number.isFinite);
+  const { length } = logRatios;
+  if (length < LEAST_TRIALS) return 0;
+  const margin = (studentT95(length - 1) * sampleStandardDeviation(logRatios)) / Math.sqrt(length);
+  return mean(logRatios) + margin < 0 ? 1 - Math.exp(mean(logRatios)) : 0;
 }

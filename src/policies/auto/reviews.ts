@@ -9,8 +9,9 @@ import type { Temper } from './temper.ts';
 import { runTrial, type Trial } from './trial.ts';
 import { runShadow, Yardstick, type ShadowRun } from './yardstick.ts';
 
-/** A trial replays this many of the latest jobs. Trials come often at first, then every `TRIAL_EVERY` jobs. */
-const TRIAL_JOBS = 600;
+/** A trial replays this many of the latest jobs. Reservations make a replay several times slower. */
+const TRIAL_JOBS = { withDeadlines: 500, without: 1500 };
+/** In jobs. Trials come often at first. */
 const TRIAL_EVERY = { least: 100, most: 1500 };
 const SHADOW_EVERY = 200;
 
@@ -52,7 +53,8 @@ export class Reviews {
     this.unfinished.set(job, sighting);
     this.yardstick.add(sighting);
     this.seen++;
-    if (this.recent.push(sighting) > 2 * TRIAL_JOBS) this.recent = this.recent.slice(-TRIAL_JOBS);
+    if (this.recent.push(sighting) > 2 * TRIAL_JOBS.without)
+      this.recent = this.recent.slice(-TRIAL_JOBS.without);
   }
 
   onEnd(ending: Ending): void {
@@ -74,7 +76,7 @@ export class Reviews {
     let trial: Trial | null = null;
     if (trialIsDue) {
       const jobs = this.recent
-        .slice(-TRIAL_JOBS)
+        .slice(-TRIAL_JOBS[situation.deadlines ? 'withDeadlines' : 'without'])
         .flatMap((sighting) => (sighting.withdrawn ? [] : sighting.asPast(nowMs)));
       trial = jobs.length > 0 ? { jobs, climate: temper.climate, fairness } : null;
       this.nextTrialAt =

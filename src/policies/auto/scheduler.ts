@@ -1,7 +1,7 @@
 import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
-import type { Admissions } from '../promising/admissions.ts';
+import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
 import { planForOverdue, replan } from '../promising/plan.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { poolsUp } from '../shared/forecast.ts';
@@ -48,7 +48,7 @@ export class Scheduler {
 
   someoneIsOverdue(): boolean {
     const [oldest] = this.waiting;
-    return oldest !== undefined && this.parts.temper.overdueAtMs(oldest) <= this.parts.temper.nowMs;
+    return oldest !== undefined && oldest.submitMs <= this.parts.temper.overdueHorizonMs;
   }
 
   onArrival(job: Job): void {
@@ -79,11 +79,13 @@ export class Scheduler {
     const ready: Job[] = [];
     let seen = 0;
     for (const job of admissions.hopeful) {
-      if (++seen > MOST_MISSES) break;
+      if (++seen > MOST_HOPEFUL) break;
       if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
     this.replansLeft = REPLANS;
-    for (const job of ready.sort(this.order.compare)) {
+    // Smallest first saves the most deadlines. Without a limit, a job's size is too much of a guess for that.
+    const dueMs = (job: Job) => (job.limitMs === Infinity ? job.dueMs : -Infinity);
+    for (const job of ready.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b))) {
       if (job.promise || !this.isOutranked(job, round))
         this.tryToStart(round, job, 'its deadline has no reservation behind it', true);
     }
@@ -95,7 +97,8 @@ export class Scheduler {
     let seen = 0;
     for (const job of this.waiting) {
       if (job.run) this.waiting.delete(job);
-      else if (temper.overdueAtMs(job) > round.nowMs || ++seen > MOST_MISSES) break;
+      else if (job.submitMs > temper.overdueHorizonMs || ++seen > MOST_MISSES) break;
+      if (temper.overdueAtMs(job) > round.nowMs) continue;
       if (job.phase !== 'queued' || this.isOutranked(job, round) || poolsUp(job).length === 0)
         continue;
       if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)

@@ -12,6 +12,8 @@ const LONG_MS = 32 * SHORT_MS;
 /** A reservation is moved for others' sake only until its job would have waited this many yardsticks. */
 const MOST_YARDSTICKS = 1.6;
 
+/** A job that needs a whole pool is protected after this much less of a wait. */
+const WIDTH_ALLOWANCE = 0.3;
 /** Until there is a past to judge by, no wait shorter than this counts as long. */
 const LEAST_YARDSTICK_MS = HOUR_MS;
 /** A grid that is idle more than this is given no more headroom for it. */
@@ -55,8 +57,18 @@ export class Temper implements Wishes {
     return Math.max(LEAST_YARDSTICK_MS, this.longestWaitMs);
   }
 
+  /** Room for a wide job takes long to clear, so it is protected sooner. */
   overdueAtMs(job: Job): number {
-    return job.submitMs + this.patience * this.yardstickMs;
+    let share = 1;
+    for (const pool of job.pools) share = Math.min(share, pool.shareOf(job));
+    return (
+      job.submitMs + this.patience * this.yardstickMs * (1 - WIDTH_ALLOWANCE * Math.sqrt(share))
+    );
+  }
+
+  /** No job that was submitted after this time is overdue. */
+  get overdueHorizonMs(): number {
+    return this.nowMs - this.patience * this.yardstickMs * (1 - WIDTH_ALLOWANCE);
   }
 
   latestStartMs(job: Job): number {
@@ -66,6 +78,8 @@ export class Temper implements Wishes {
   /** Only CPUs that would mostly be idle anyway are held back, so a loaded grid loses no throughput. */
   headroom(job: Job, { capacity }: Pool): number {
     if (this.strategy.headroom === 0 || this.overdueAtMs(job) <= this.nowMs) return 0;
+    // Where EASY has made nobody wait long, there is nothing to keep room for.
+    if (this.longestWaitMs < LEAST_YARDSTICK_MS) return 0;
     const weight = Math.min(
       1,
       Math.log(this.lengthMs(job) / SHORT_MS) / Math.log(LONG_MS / SHORT_MS),

@@ -5,6 +5,8 @@ import { planFor, type Wishes } from './plan.ts';
 
 /** Each try is a replan, so only so many are made after a job ends. */
 const RETRIES = 3;
+/** How many hopeful jobs are looked at in a round. It bounds work on a deep queue. */
+export const MOST_HOPEFUL = 200;
 
 /** Jobs that were submitted as one, and are promised as one: a plain job, or the tasks of an array. */
 export function submissionsOf(jobs: readonly Job[]): Job[][] {
@@ -40,7 +42,7 @@ export class Admissions {
     for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
       const reserved = this.reserve(jobs, round);
       onVerdict?.(jobs, reserved);
-      if (!reserved) for (const job of jobs) this.hopeful.add(job);
+      if (!reserved) this.hopeFor(jobs, round);
     }
     if (this.roomFreed) this.retry(round);
     this.roomFreed = false;
@@ -56,14 +58,31 @@ export class Admissions {
     this.roomFreed = true;
   }
 
+  /** What a job waits for is as urgent as it is. */
+  private hopeFor(jobs: readonly Job[], round: Round): void {
+    const chain = new Set(jobs);
+    const followed = new Set<string>();
+    for (const job of chain) {
+      if (!job.run && !job.reservation) this.hopeful.add(job);
+      for (const id of job.after) {
+        if (followed.has(id)) continue;
+        followed.add(id);
+        for (const other of round.jobsNamed(id)) if (!this.hopeful.has(other)) chain.add(other);
+      }
+    }
+  }
+
   private retry(round: Round): void {
-    let tries = RETRIES;
+    let [tries, seen] = [RETRIES, 0];
     for (const job of this.hopeful) {
+      if (++seen > MOST_HOPEFUL) return;
       const quickest = Math.max(...job.pools.map((pool) => pool.speed));
-      const lost = round.nowMs + this.predictMs(job) / quickest > job.deadlineMs;
+      // A job with no limit may be far shorter than any guess.
+      const neededMs = job.limitMs === Infinity ? 0 : this.predictMs(job) / quickest;
+      const lost = round.nowMs + neededMs > job.dueMs;
       if (job.run || job.reservation || (lost && !job.promise)) {
         this.hopeful.delete(job);
-      } else if (round.nowMs + job.limitMs <= job.deadlineMs) {
+      } else if (job.limitMs < Infinity && round.nowMs + job.limitMs <= job.deadlineMs) {
         if (this.reserve([job], round)) this.hopeful.delete(job);
         if (--tries === 0) return;
       }

@@ -9,8 +9,9 @@ const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
 
 /** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
 const ALLOWED_BREAKS = 0.008;
-/** With no credit, a promise needs the higher probability. With `AMPLE_CREDIT` or more, the lower. */
-const BAR = { highest: 0.97, lowest: 0.6 };
+/** The probability that a promise needs. It slides as far as these with `AMPLE_CREDIT` of credit or debt. */
+const BAR = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
+const CREDIT_TIED_UP = 0.2;
 const AMPLE_CREDIT = 40;
 const RECENCY = 0.1;
 
@@ -27,6 +28,7 @@ export interface Bet {
 export class Odds {
   private model = new OnlineLogistic(FIRST_WEIGHTS);
   private credit = 0;
+  private openPromises = 0;
   /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
   private form = 0;
   private readonly formByUser = new Map<string, number>();
@@ -50,8 +52,13 @@ export class Odds {
   }
 
   isWorthPromising({ probability }: Bet): boolean {
-    const ease = Math.max(0, Math.min(1, this.credit / AMPLE_CREDIT));
-    return probability >= BAR.highest - ease * (BAR.highest - BAR.lowest);
+    // Promises break in bursts, so each open one ties up more credit than its odds alone would.
+    const ease = Math.max(
+      -1,
+      Math.min(1, (this.credit - CREDIT_TIED_UP * this.openPromises) / AMPLE_CREDIT),
+    );
+    const swing = ease > 0 ? BAR.usual - BAR.inCredit : BAR.inDebt - BAR.usual;
+    return probability >= BAR.usual - ease * swing;
   }
 
   onFirmPromise(): void {
@@ -61,7 +68,9 @@ export class Odds {
   /** An open promise is charged at its odds, so a burst of them cannot all draw on the same credit. */
   place(job: Job, bet: Bet, promised: boolean): void {
     this.open.set(job, { ...bet, promised });
-    if (promised) this.credit += ALLOWED_BREAKS - (1 - bet.probability);
+    if (!promised) return;
+    this.openPromises++;
+    this.credit += ALLOWED_BREAKS - (1 - bet.probability);
   }
 
   /** @param met undefined if the job left for a reason of its own, which says nothing of the odds. */
@@ -69,7 +78,10 @@ export class Odds {
     const bet = this.open.get(job);
     if (!bet) return;
     this.open.delete(job);
-    if (bet.promised) this.credit += 1 - bet.probability - Number(met === false);
+    if (bet.promised) {
+      this.openPromises--;
+      this.credit += 1 - bet.probability - Number(met === false);
+    }
     if (met === undefined) return;
     this.model.learn(bet.features, met);
     const blend = (form: number, weight: number) => form + weight * ((met ? 1 : -1) - form);
