@@ -84,6 +84,7 @@ export class Engine {
     job.promise = promise;
     if (run) {
       state.register(job);
+      this.policy.onArrival?.(job, this.round);
       state.dependencies.addRunning(job);
       state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
       return undefined;

@@ -22,7 +22,7 @@ export interface Policy {
   predictMs?(job: Job): number;
   /** Why a job is still waiting. Must change nothing. */
   explain?(job: Job, view: View): Rationale | undefined;
-  /** A job is about to join the queue or be held, on arrival or after a restart. */
+  /** A job has arrived, or come back after a restart. It is not yet in the queue, or in a pool. */
   onArrival?(job: Job, view: View): void;
   /** A run has ended, or a waiting job has left. This is the first sight of a real run time. */
   onEnd?(ending: Ending, view: View): void;

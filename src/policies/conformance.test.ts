@@ -45,6 +45,25 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
     });
   });
 
+  test('picks up running and waiting jobs after a restart', () => {
+    const policy = createPolicy(name);
+    const engine = new Engine(gridOf(1), policy);
+    const spec = (id) => ({ id, submitMs: 0, cpus: 1, limitMs: 1000, deadlineMs: 9000 });
+    engine.onRecovered(
+      spec('running'),
+      { run: { pool: engine.pools[0], startMs: 0, price: 0 } },
+      10,
+    );
+    engine.onRecovered(spec('waiting'), {}, 10);
+    engine.onEnd('running', 'completed', 20);
+    for (let nowMs = 20; nowMs < 9000 && engine.pools[0].free.cpus > 0; nowMs += 100) {
+      for (const { type, requestId, input } of engine.decide(nowMs)) {
+        if (type === 'work') engine.onAnswer(requestId, policy.work(input), nowMs);
+      }
+    }
+    expect([...engine.pools[0].running].map((run) => run.job.id)).toEqual(['waiting']);
+  });
+
   test('runs jobs that have no limit, overrun their guess, and lose their pool for a while', () => {
     const policy = createPolicy(name);
     const engine = new Engine(gridOf(2, 2), policy, { launchMs: 2000, graceMs: 5000 });

@@ -1,6 +1,7 @@
 import { formatExperience, type PolicyExperience } from '../../formats/experience-file.ts';
 import type { Line } from '../../methods/regression.ts';
 import { plural } from '../../model/words.ts';
+import { auto, choicesIn } from '../../policies/auto/auto.ts';
 import { slaLearn } from '../../policies/sla-learn/sla-learn.ts';
 import { summarise } from '../../policies/sla-learn/summary.ts';
 import { figure, percent, print, printJson } from '../output.ts';
@@ -8,7 +9,14 @@ import { printFields, printTable } from '../table.ts';
 
 export function showExperience(experience: PolicyExperience, json = false): void {
   if (experience.policy === slaLearn.name) showSituations(experience, json);
+  else if (experience.policy === auto.name) showChoices(experience, json);
   else showSize(experience, json);
+}
+
+function showChoices({ policy, state }: PolicyExperience, json: boolean): void {
+  const choices = choicesIn(state);
+  if (json) printJson({ policy, choices });
+  else print(choices.map(({ account }) => `Where ${account}.`).join('\n'));
 }
 
 function showSituations({ policy, state }: PolicyExperience, json: boolean): void {

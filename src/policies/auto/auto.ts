@@ -43,6 +43,15 @@ type Saved = {
   readonly deadlineShare: number;
 };
 
+/** What saved experience would choose in each situation. */
+export function choicesIn(saved: Json): Choice[] {
+  const learner = new Learner();
+  learner.restore((saved as Saved).learner);
+  return [true, false].flatMap((deadlines) =>
+    [true, false].map((busy) => learner.choose({ deadlines, busy })),
+  );
+}
+
 /** Each round: recognise the situation, take the strategy that has done best in it, admit, and start jobs. */
 class Auto implements Policy {
   readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
