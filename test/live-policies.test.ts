@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { POLICIES } from '../src/policies/registry.ts';
-import { expectRefusal, user } from './support/cli.ts';
+import { user } from './support/cli.ts';
 import { lines, until } from './support/processes.ts';
 
 const GRID = `sites:
@@ -46,11 +46,10 @@ test('cuckoo promises, refuses with a reason, and keeps its word across a restar
   const promised = await submit('true', '--time', '1h', '--deadline', '130m');
   await broker.kill();
   await serve(...flags);
-  expectRefusal(
-    await run('submit', '--time', '1h', '--deadline', '130m', '--', 'true'),
-    'too late',
-    3,
-  );
+  expect(await run('submit', '--time', '1h', '--deadline', '130m', '--', 'true')).toMatchObject({
+    status: 3,
+    stderr: expect.stringContaining('too late'),
+  });
   write('go');
   await run('wait', promised);
   expect(await json('show', promised)).toMatchObject({ state: 'completed', promise: 'firm' });
