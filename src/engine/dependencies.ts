@@ -97,6 +97,11 @@ export class Dependencies {
     return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
   }
 
+  /** The jobs that wait for this very id, whether a job's or an array's. */
+  waitersOf(id: string): Iterable<Entry> {
+    return this.waiters.get(id) ?? [];
+  }
+
   /**
    * Passes new jobs' deadlines up their chains, so that what a job waits for is as urgent as it is.
    * The latest arrival goes first, which settles a whole chain in one walk.

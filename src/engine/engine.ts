@@ -95,7 +95,7 @@ export class Engine {
       const { startMs } = reservation;
       const pool = job.pools.find((candidate) => candidate === reservation.pool);
       const hold = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
-      if (!hold || state.ledger.replace([hold], state.nowMs)) this.reportLost([job]);
+      if (!hold || state.ledger.restore(hold, state.nowMs)) this.reportLost([job]);
     }
     return undefined;
   }

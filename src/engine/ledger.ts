@@ -16,6 +16,7 @@ export class Ledger {
     (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
   );
   private readonly timelines = new Map<PoolState, Timeline>();
+  private restoring = { id: '', endsById: new Map<string, number>() };
 
   constructor(private readonly dependencies: Dependencies) {}
 
@@ -51,15 +52,26 @@ export class Ledger {
   }
 
   /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
-  replace(holds: readonly Hold[], nowMs: number): Refusal | undefined {
+  replace(
+    holds: readonly Hold[],
+    nowMs: number,
+    endsById = new Map<string, number>(),
+  ): Refusal | undefined {
     const before = holds.flatMap(({ job }) => job.reservation ?? []);
     for (const { job } of holds) this.drop(job, nowMs);
-    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds);
+    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds, endsById);
     if (refusal) {
       for (const { job } of holds) this.drop(job, nowMs);
       for (const hold of before) this.add(hold, nowMs);
     }
     return refusal;
+  }
+
+  /** Takes back a hold after a restart. An array's tasks come in a row, and wait for the same ends. */
+  restore(hold: Hold, nowMs: number): Refusal | undefined {
+    const { id } = hold.job.array ?? hold.job;
+    if (id !== this.restoring.id) this.restoring = { id, endsById: new Map() };
+    return this.replace([hold], nowMs, this.restoring.endsById);
   }
 
   private add(hold: Hold, nowMs: number): void {
@@ -88,14 +100,24 @@ export class Ledger {
   /** A hold is only as good as those of the jobs it waits for. Returns the jobs that lost theirs. */
   dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
     const affected = [...jobs];
+    const followed = new Set<string>();
     for (const job of affected) {
-      for (const dependant of this.dependencies.dependantsOf(job)) {
+      for (const dependant of this.newDependantsOf(job, followed)) {
         if (!dependant.reservation) continue;
         this.drop(dependant, nowMs);
         affected.push(dependant);
       }
     }
     return affected.slice(jobs.length);
+  }
+
+  /** Follows each id once, or an array that waits for another would cost a step for each pair of tasks. */
+  private newDependantsOf({ id, array }: Entry, followed: Set<string>): Entry[] {
+    return (array ? [id, array.id] : [id]).flatMap((name) => {
+      if (followed.has(name)) return [];
+      followed.add(name);
+      return [...this.dependencies.waitersOf(name)];
+    });
   }
 
   private addAll(holds: readonly Hold[], nowMs: number): Refusal | undefined {
@@ -110,8 +132,10 @@ export class Ledger {
     return undefined;
   }
 
-  private whyOutOfOrder(holds: readonly Hold[]): Refusal | undefined {
-    const endsById = new Map<string, number>();
+  private whyOutOfOrder(
+    holds: readonly Hold[],
+    endsById: Map<string, number>,
+  ): Refusal | undefined {
     const certainEndMs = (id: string) => {
       const known = endsById.get(id);
       if (known !== undefined) return known;
@@ -123,8 +147,9 @@ export class Ledger {
       endsById.set(id, endMs);
       return endMs;
     };
+    const followed = new Set<string>();
     const affected = new Set(
-      holds.flatMap(({ job }) => [job, ...this.dependencies.dependantsOf(job)]),
+      holds.flatMap(({ job }) => [job, ...this.newDependantsOf(job, followed)]),
     );
     for (const job of affected) {
       const startMs = job.reservation?.startMs ?? Infinity;
