@@ -92,7 +92,7 @@ export class Promiser {
     if (jobs.some((job) => !this.hasGrounds(job))) return { forecast };
     const reason =
       verdict && forecast
-        ? `no reservation is free in time; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * verdict.bet.probability)}% chance of being on time`
+        ? `${whyNotFirm(jobs[0]!, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * verdict.bet.probability)}% chance of being on time`
         : 'too much of every pool that could run it is down';
     return { refusal: { by: 'deadline', reason, temporary: true }, forecast };
   }
@@ -168,4 +168,13 @@ export class Promiser {
       cost: prospects.reduce((sum, prospect, index) => sum + costOf(jobs[index]!, prospect), 0),
     };
   }
+}
+
+/** More time would not help a job that can have no reservation, so the user is told what would. */
+function whyNotFirm(job: Job, view: View): string {
+  if (job.limitMs === Infinity) return 'a job with no limit can have no reservation';
+  if (job.array?.maxRunning !== undefined)
+    return 'an array that runs so many at a time can have no reservation';
+  const ruledOut = job.pools.some((pool) => !view.canReserve(job, pool));
+  return `no reservation is free in time${ruledOut && job.budget < Infinity ? ' where the budget covers the whole limit' : ''}`;
 }
