@@ -2,6 +2,7 @@ import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
+import { startReservedEarly } from '../promising/early.ts';
 import { planForOverdue, replan } from '../promising/plan.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { poolsUp } from '../shared/forecast.ts';
@@ -69,7 +70,8 @@ export class Scheduler {
   dispatch(round: Round): void {
     this.startHopeful(round);
     const overdue = this.protectOverdue(round);
-    this.startInOrder(round, overdue);
+    const unreached = this.startInOrder(round, overdue);
+    if (isKeptOut(overdue) || isKeptOut(unreached)) startReservedEarly(round);
     this.parts.temper.idle.observe(round);
   }
 
@@ -79,6 +81,7 @@ export class Scheduler {
     const ready: Job[] = [];
     let seen = 0;
     for (const job of admissions.hopeful) {
+      if (job.phase === 'held') continue;
       if (++seen > MOST_HOPEFUL) break;
       if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
@@ -110,10 +113,11 @@ export class Scheduler {
     return undefined;
   }
 
-  private startInOrder(round: Round, overdue: Job | undefined): void {
+  /** Returns the job at which it gave up, if it did. */
+  private startInOrder(round: Round, overdue: Job | undefined): Job | undefined {
     const { queue, nowMs } = round;
     const { temper, predictMs } = this.parts;
-    if (!queue.next(undefined, fitsSomewhereNow)) return;
+    if (!queue.next(undefined, fitsSomewhereNow)) return undefined;
     let shadow: Shadow | undefined = overdue && shadowOf(round, overdue);
     let guarding = shadow !== undefined || !temper.strategy.guardHead;
     // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
@@ -125,7 +129,7 @@ export class Scheduler {
     this.replansLeft = REPLANS;
     let misses = 0;
     const next = (after?: Job) => queue.next(after, guarding ? fitsSomewhereNow : undefined);
-    for (let job = next(); job && misses < MOST_MISSES; job = next(job)) {
+    for (let job = next(); job; job = next(job)) {
       const candidate = job;
       const allowed = (pool: Pool) =>
         pool.free.cpus - candidate.cpus >= temper.headroom(candidate, pool) &&
@@ -139,11 +143,12 @@ export class Scheduler {
       );
       if (pool && outlasts(job, pool)) debit(shadow!.spare, job);
       if (pool) continue;
-      misses++;
+      if (++misses === MOST_MISSES) return job;
       if (guarding || job.reservation || fitsSomewhereNow(job)) continue;
       shadow = shadowOf(round, job);
       guarding = shadow !== undefined;
     }
+    return undefined;
   }
 
   /** Returns the pool where the job started, if it did. */
@@ -188,4 +193,10 @@ export class Scheduler {
   private isOutranked(job: Job, { queue }: Round): boolean {
     return (queue.next()?.priority ?? 0) > job.priority;
   }
+}
+
+/** Whether a job that could not start has room, and is of a kind that may wait for every reservation. */
+function isKeptOut(job: Job | undefined): boolean {
+  if (!job || job.run) return false;
+  return (job.limitMs === Infinity || job.array !== undefined) && fitsSomewhereNow(job);
 }

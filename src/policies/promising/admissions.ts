@@ -75,6 +75,8 @@ export class Admissions {
   private retry(round: Round): void {
     let [tries, seen] = [RETRIES, 0];
     for (const job of this.hopeful) {
+      // Such tasks can have no reservation, and must not use up the tries of jobs that can.
+      if (job.array?.maxRunning !== undefined && !job.run && job.dueMs > round.nowMs) continue;
       if (++seen > MOST_HOPEFUL) return;
       const quickest = Math.max(...job.pools.map((pool) => pool.speed));
       // A job with no limit may be far shorter than any guess.

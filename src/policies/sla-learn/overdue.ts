@@ -1,4 +1,6 @@
 import type { Job, Pool, Round } from '../../engine/policy.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import { startReservedEarly } from '../promising/early.ts';
 import { NO_WISHES, type Wishes } from '../promising/plan.ts';
 
 /**
@@ -36,4 +38,17 @@ export class Overdue {
     }
     return undefined;
   }
+}
+
+/** Where only reservations keep out the head of a pool's queue, their jobs may as well pass it now. */
+export function unblockPools(round: Round): void {
+  const blocked = round.pools.filter((pool) => {
+    const head = pool.assigned.next();
+    return head && fitsWithin(head, pool.free) && !round.canStart(head, pool);
+  });
+  if (blocked.length === 0) return;
+  startReservedEarly(
+    round,
+    (job) => job.phase === 'assigned' && blocked.includes(job.reservation!.pool),
+  );
 }

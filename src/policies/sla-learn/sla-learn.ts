@@ -21,7 +21,7 @@ import {
 import { featuresOf, systemStatus } from './inception.ts';
 import { meanStatus, Monitor } from './monitor.ts';
 import { Moves } from './moves.ts';
-import { Overdue } from './overdue.ts';
+import { Overdue, unblockPools } from './overdue.ts';
 import { parameters, type SlaSettings } from './parameters.ts';
 import { isUrgent, TimeSlot } from './slot.ts';
 
@@ -81,6 +81,7 @@ class SlaLearn implements Policy {
       if (jobs.length === 0 || !this.dispatch(jobs, round)) break;
     }
     this.overdue.protect(round);
+    unblockPools(round);
     this.decision.regroupIfDue(round);
   }
 

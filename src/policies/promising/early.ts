@@ -1,0 +1,18 @@
+import type { Job, Round } from '../../engine/policy.ts';
+
+/** How many reservations are looked at. It bounds work on a deep queue. */
+const MOST_SEEN = 200;
+const EARLY = 'its reservation was keeping another job out';
+
+/**
+ * Starts reserved jobs ahead of their time, soonest first. It is for a job that has room and is kept
+ * out by reservations: to hold that room for it would leave the pool idle until they came due.
+ */
+export function startReservedEarly(round: Round, wanted: (job: Job) => boolean = () => true): void {
+  const soonest = [];
+  for (const reservation of round.reservations) if (soonest.push(reservation) >= MOST_SEEN) break;
+  for (const { job, pool } of soonest) {
+    if (wanted(job) && round.canStart(job, pool))
+      round.start(job, pool, job.phase === 'assigned' ? undefined : { reason: EARLY });
+  }
+}
