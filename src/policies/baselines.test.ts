@@ -2,7 +2,6 @@ import { describe, expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../test/support/builders.ts';
 import { Engine } from '../engine/engine.ts';
 import { createPolicy } from '../create-policy.ts';
-import { runPoolQueues } from './shared/assigning.ts';
 
 const single = (speed, rest = {}) => ({ cpus: 1, speed, ...rest });
 const many = (count, spec = {}) =>
@@ -34,22 +33,6 @@ test('a pool backfills the jobs assigned to it', () => {
     job('short'),
   ];
   expect(starts('mct', gridOf(4), jobs)).toEqual({ running: 0, head: 100, short: 0, long: 110 });
-});
-
-test('a pool does not idle behind a job that a reservation holds back', () => {
-  const policy = {
-    name: 'reversed',
-    create: () => ({
-      decide(round) {
-        round.arrivals.forEach((arrival, index) => {
-          round.reserve([{ job: arrival, pool: round.pools[0], startMs: 15_000 - 10_000 * index }]);
-          round.assign(arrival, round.pools[0]);
-        });
-        runPoolQueues(round);
-      },
-    }),
-  };
-  expect(starts(policy, gridOf(1), [job('head'), job('holder')])).toEqual({ holder: 0, head: 10 });
 });
 
 describe('a batch', () => {

@@ -62,15 +62,9 @@ export function runPoolQueue(round: Round, pool: Pool): void {
 
 /** Returns the first job that has to wait. */
 function startAssigned(round: Round, pool: Pool): Job | undefined {
-  const queue = pool.assigned;
-  const fits = (demand: Demand) => fitsWithin(demand, pool.free);
-  let head = queue.next();
-  while (head && round.canStart(head, pool) && !round.start(head, pool)) head = queue.next();
-  if (!head || !fits(head) || round.reservations.size === 0) return head;
-  // Only a reservation holds the head back, and its holder may be further down, with room to go now.
-  for (let job = queue.next(head, fits); job; job = queue.next(job, fits)) {
-    if (job.reservation && round.canStart(job, pool)) round.start(job, pool);
-  }
+  let head = pool.assigned.next();
+  while (head && round.canStart(head, pool) && !round.start(head, pool))
+    head = pool.assigned.next();
   return head;
 }
 
