@@ -68,3 +68,24 @@ describeWithData('logs of the Parallel Workloads Archive', () => {
     ]);
   });
 });
+
+describeWithData('auto, on the KTH log with deadlines', () => {
+  test('promises most jobs, keeps its word, and misses far fewer deadlines than easy', async () => {
+    const { json } = user();
+    const replay = (policy) =>
+      json(
+        'simulate',
+        dataPath('deadlines/kth.csv.gz'),
+        '--grid',
+        dataPath('deadlines/kth.yaml'),
+        '--policy',
+        policy,
+      );
+    const [easy, { promises, deadlines, maxWait }] = [await replay('easy'), await replay('auto')];
+    expect(promises.share).toBeGreaterThan(0.9);
+    expect(promises.firm.kept).toBe(promises.firm.made);
+    expect(promises.kept / promises.made).toBeGreaterThan(0.99);
+    expect(deadlines.missed / easy.deadlines.missed).toBeLessThan(0.45);
+    expect(maxWait / easy.maxWait).toBeLessThan(2.5);
+  });
+});

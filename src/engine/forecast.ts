@@ -114,25 +114,22 @@ export class Forecast {
   }
 
   private dependenciesOf(job: Job): Job[] {
-    return job.after.flatMap((id) => (this.finishById.has(id) ? [] : this.named(id)));
+    return job.after.flatMap((id) =>
+      this.finishById.has(id) ? [] : jobsNamed(id, this.view, this.drafts),
+    );
   }
 
   private finishOf(id: string): number {
     if (!this.finishById.has(id)) {
-      const finishes = this.named(id).map((job) => this.prospects.get(job)?.finishMs ?? Infinity);
+      const finishes = jobsNamed(id, this.view, this.drafts).map(
+        (job) => this.prospects.get(job)?.finishMs ?? Infinity,
+      );
       this.finishById.set(
         id,
         finishes.reduce((a, b) => Math.max(a, b), -Infinity),
       );
     }
     return this.finishById.get(id)!;
-  }
-
-  private named(id: string): Job[] {
-    return [
-      ...this.view.jobsNamed(id),
-      ...this.drafts.filter((job) => job.id === id || job.array?.id === id),
-    ];
   }
 
   private timelineOf(pool: Pool): Timeline {
@@ -150,4 +147,9 @@ export class Forecast {
     }
     return timeline;
   }
+}
+
+/** The jobs that an entry of `Job.after` stands for, among those that have arrived and those of a quote. */
+export function jobsNamed(id: string, view: View, drafts: readonly Job[]): Job[] {
+  return [...view.jobsNamed(id), ...drafts.filter((job) => job.id === id || job.array?.id === id)];
 }

@@ -16,7 +16,7 @@ export function showExperience(experience: PolicyExperience, json = false): void
 function showChoices({ policy, state }: PolicyExperience, json: boolean): void {
   const choices = choicesIn(state);
   if (json) printJson({ policy, choices });
-  else print(choices.map(({ account }) => `Where ${account}.`).join('\n'));
+  else print(choices.map(({ account }) => account).join('\n'));
 }
 
 function showSituations({ policy, state }: PolicyExperience, json: boolean): void {

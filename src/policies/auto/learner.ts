@@ -58,7 +58,7 @@ export class Learner {
           : `nothing clearly beat it in ${replays}`;
     return {
       strategy,
-      account: `the situation is "${nameOf(situation)}", and the strategy is ${strategy.name} (${strategy.description}), because ${why}`,
+      account: `where the situation is "${nameOf(situation)}", the strategy is ${strategy.name} (${strategy.description}), because ${why}`,
     };
   }
 

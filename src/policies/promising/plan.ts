@@ -1,3 +1,4 @@
+import { jobsNamed } from '../../engine/forecast.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/timeline.ts';
 
@@ -110,7 +111,7 @@ export class Plan {
     for (const pending = [last]; pending.length > 0;) {
       const job = pending.at(-1)!;
       const unplaced = job.after
-        .flatMap((id) => (this.endsById.has(id) ? [] : this.named(id)))
+        .flatMap((id) => (this.endsById.has(id) ? [] : jobsNamed(id, this.view, this.drafts)))
         .filter((other) => !other.run && !this.slotOf(other));
       for (const other of unplaced.reverse()) pending.push(other);
       if (unplaced.length > 0) continue;
@@ -154,7 +155,7 @@ export class Plan {
   /** By when a job, or a whole array, is certain to have ended. All of it is running or has a slot. */
   private endOf(id: string): number {
     if (!this.endsById.has(id)) {
-      const ends = this.named(id).map((job) => {
+      const ends = jobsNamed(id, this.view, this.drafts).map((job) => {
         const slot = this.slotOf(job);
         return slot ? slot.startMs + this.view.firmMs(job, slot.pool) : job.run!.firmEndMs;
       });
@@ -164,13 +165,6 @@ export class Plan {
       );
     }
     return this.endsById.get(id)!;
-  }
-
-  private named(id: string): Job[] {
-    return [
-      ...this.view.jobsNamed(id),
-      ...this.drafts.filter((job) => job.id === id || job.array?.id === id),
-    ];
   }
 
   private timelineOf(pool: Pool): Timeline {

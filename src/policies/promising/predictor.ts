@@ -6,12 +6,14 @@ const RECENCY = 0.5;
 /** Habits kept, least recently used out first. */
 const MOST_HABITS = 20_000;
 
+type Habit = readonly [logMean: number, runs: number];
+
 /**
  * Predicts a run time from the same user's finished jobs: those of the same name, size and limit if
  * there are any, else ever less alike ones. It averages logarithms, since run times vary by factors.
  */
 export class RunTimePredictor {
-  private logMeans = new Map<string, number>();
+  private habits = new Map<string, Habit>();
 
   /** At speed 1, and never past the limit. With nothing to go on, it is the job's estimate. */
   predictMs(job: Job): number {
@@ -20,8 +22,9 @@ export class RunTimePredictor {
     return Math.min(job.limitMs, Math.ceil(Math.exp(logMean) * scaleOf(job)));
   }
 
-  knows(job: Job): boolean {
-    return this.logMeanFor(job) !== undefined;
+  /** How many finished jobs had this one's user, name, size and limit. */
+  runsLike(job: Job): number {
+    return this.habits.get(habitsOf(job)[0]!)?.[1] ?? 0;
   }
 
   onEnd({ job, outcome, run, ranMs }: Ending): void {
@@ -29,32 +32,32 @@ export class RunTimePredictor {
     if (!run || !['completed', 'failed', 'timeout'].includes(outcome)) return;
     const sample = Math.log(Math.max(1, ranMs * run.pool.speed) / scaleOf(job));
     for (const habit of habitsOf(job)) {
-      const before = this.logMeans.get(habit) ?? sample;
-      if (this.logMeans.size >= MOST_HABITS) this.forgetOne(habit);
-      this.logMeans.set(habit, before + RECENCY * (sample - before));
+      const [before, runs] = this.habits.get(habit) ?? [sample, 0];
+      if (this.habits.size >= MOST_HABITS) this.forgetOne(habit);
+      this.habits.set(habit, [before + RECENCY * (sample - before), runs + 1]);
     }
   }
 
   save(): Json {
-    return [...this.logMeans];
+    return [...this.habits];
   }
 
   restore(saved: Json): void {
-    this.logMeans = new Map(saved as [string, number][]);
+    this.habits = new Map(saved as [string, Habit][]);
   }
 
   private logMeanFor(job: Job): number | undefined {
     for (const habit of habitsOf(job)) {
-      const logMean = this.logMeans.get(habit);
-      if (logMean !== undefined) return logMean;
+      const known = this.habits.get(habit);
+      if (known) return known[0];
     }
     return undefined;
   }
 
   private forgetOne(habit: string): void {
-    if (this.logMeans.delete(habit)) return;
-    const [oldest = ''] = this.logMeans.keys();
-    this.logMeans.delete(oldest);
+    if (this.habits.delete(habit)) return;
+    const [oldest = ''] = this.habits.keys();
+    this.habits.delete(oldest);
   }
 }
 

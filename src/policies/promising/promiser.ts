@@ -10,6 +10,9 @@ import { RunTimePredictor } from './predictor.ts';
 
 const FIRM: DeadlinePromise = { kind: 'firm', probability: 1 };
 
+/** A job with no limit is promised nothing, and refused nothing, until so many like it have finished. */
+const LEAST_RUNS = 3;
+
 /**
  * Answers deadlines for a policy. A promise is firm if reservations can be found for the jobs and all
  * that they wait for. Otherwise it is likely, if the odds are good enough.
@@ -90,6 +93,10 @@ export class Promiser {
     if (verdict?.promise) return { promise: verdict.promise, forecast };
     // With neither a limit nor a history, there are no grounds for a refusal either.
     if (jobs.some((job) => !this.hasGrounds(job))) return { forecast };
+    // A cap rules out a reservation whatever the load, so only a late forecast is cause to refuse.
+    const { array, deadlineMs } = jobs[0]!;
+    if (array?.maxRunning !== undefined && forecast && forecast.finishMs <= deadlineMs)
+      return { forecast };
     const reason =
       verdict && forecast
         ? `${whyNotFirm(jobs[0]!, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * verdict.bet.probability)}% chance of being on time`
@@ -145,15 +152,14 @@ export class Promiser {
     const funded =
       prospect.pool.expectedCost(job) * (this.predictMs(job) / job.estimateMs) <= job.budget;
     const worthy = funded && this.odds.isWorthPromising(bet);
-    return {
-      job,
-      bet,
-      promise: worthy ? { kind: 'likely', probability: bet.probability } : undefined,
-    };
+    // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
+    const ceiling = job.limitMs < Infinity ? 1 : 1 - 1 / (this.predictor.runsLike(job) + 2);
+    const probability = Math.min(bet.probability, ceiling);
+    return { job, bet, promise: worthy ? { kind: 'likely', probability } : undefined };
   }
 
   private hasGrounds(job: Job): boolean {
-    return job.limitMs < Infinity || this.predictor.knows(job);
+    return job.limitMs < Infinity || this.predictor.runsLike(job) >= LEAST_RUNS;
   }
 
   private summary(jobs: readonly Job[], all: readonly (Prospect | undefined)[]): Quote['forecast'] {

@@ -45,8 +45,13 @@ describe.each(['auto', 'sla-learn'])('%s', (name) => {
 
   test('says why a throttled array has no firm promise', () => {
     const { engine } = driven(name, gridOf(4));
-    const specs = tasks('a', 4, { maxRunning: 1, limitMs: HOUR_MS, deadlineMs: 5 * HOUR_MS });
-    expect(engine.quote(specs, 0).refusal.reason).toMatch(/so many at a time/);
+    const quote = (hours) =>
+      engine.quote(
+        tasks('a', 4, { maxRunning: 1, limitMs: HOUR_MS, deadlineMs: hours * HOUR_MS }),
+        0,
+      );
+    expect(quote(3).refusal.reason).toMatch(/so many at a time/);
+    expect(quote(5)).toEqual({ forecast: expect.objectContaining({ finishMs: 4 * HOUR_MS }) });
   });
 });
 
