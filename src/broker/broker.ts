@@ -17,17 +17,17 @@ import type {
   SiteStatus,
 } from '../api/schemas.ts';
 import { badInput, GridlarkError } from '../model/errors.ts';
-import { groupBy } from '../model/group-by.ts';
 import { isFinal, type JobSpec } from '../model/job.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { dependencyStatus } from './admission.ts';
-import { admitUnattended } from './batch-admission.ts';
+import { Batches } from './batches.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
+import { Intake, type Submitter } from './intake.ts';
 import { logPaths } from './launch.ts';
 import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
 import { fellShort, needsForRetry } from './retry.ts';
 import { checkedWork, draftSpecs, negotiableWork, type Work } from './specs.ts';
-import type { Environment, JobRecord, Needs, Submission } from './store/records.ts';
+import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { agree } from './submitting.ts';
 import {
@@ -44,13 +44,7 @@ import { Watch, type WatchOptions } from './watch.ts';
 
 const LOG_PIECE_BYTES = 4 * 1024 * 1024;
 
-export interface BrokerOptions extends DispatcherOptions, WatchOptions {
-  /** Whose jobs these are. */
-  readonly owner: string;
-  /** For a request that states neither. */
-  readonly directory: string;
-  readonly environment: Environment;
-}
+export type BrokerOptions = DispatcherOptions & WatchOptions & Submitter;
 
 /**
  * What users can ask of a broker; `Client` documents each operation. A request is checked in full
@@ -59,11 +53,13 @@ export interface BrokerOptions extends DispatcherOptions, WatchOptions {
 export class Broker {
   private readonly store: Store;
   private readonly dispatcher: Dispatcher;
+  private readonly intake: Intake;
   private readonly watch: Watch;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly options: BrokerOptions) {
     this.store = options.store;
+    this.intake = new Intake(options.store, options);
     this.watch = new Watch(() => this.dispatcher.engine, options);
     this.dispatcher = new Dispatcher(options, () => {
       this.watch.onChange();
@@ -99,8 +95,8 @@ export class Broker {
       now: () => clock.now(),
       draft: (work, nowMs) => this.draft(work, after, nowMs),
       add: (work, nowMs) => {
-        const place = { ...this.contextOf(request), after, batch: null, batchKey: null };
-        const jobs = this.add(work, place, nowMs);
+        const place = { ...this.intake.contextOf(request), after, batch: null, batchKey: null };
+        const jobs = this.intake.add(work, place, nowMs);
         dispatcher.admit(jobs, nowMs);
         return String(jobs[0]!.submissionId);
       },
@@ -132,43 +128,10 @@ export class Broker {
   }
 
   putBatch(batch: string, request: BatchRequest): BatchReceipt {
-    const { dispatcher, store } = this;
-    const keys = new Set<string>();
-    const entries = request.jobs.map(({ key, after = [], ...job }) => {
-      const unknown = after.find((other) => !keys.has(other));
-      if (unknown !== undefined)
-        throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
-      if (keys.has(key)) throw badInput(`two jobs have the key "${key}"`);
-      keys.add(key);
-      return { key, after, work: checkedWork(job, this.options.owner, dispatcher.engine) };
-    });
-
-    return dispatcher.step((nowMs) => {
-      const context = this.contextOf(request);
-      this.amendBatch(batch, entries, context, nowMs);
-      dispatcher.cancel(
-        store.jobs({ batch }).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
-        nowMs,
-      );
-      dispatcher.recordEvents(nowMs);
-      const known = groupBy(store.jobs({ batch }), (job) => job.batchKey);
-      const ids = new Map<string, string>();
-      for (const { key, after, work } of entries) {
-        const jobs = known.get(key);
-        const place = {
-          ...context,
-          after: after.map((other) => ids.get(other)!),
-          batch,
-          batchKey: key,
-        };
-        const queued = jobs
-          ? this.requeue(jobs.filter(fellShort), nowMs, work.needs)
-          : this.add(work, place, nowMs);
-        admitUnattended(queued, request.onRefusal ?? 'best-effort', { dispatcher, store, nowMs });
-        ids.set(key, String((jobs ?? queued)[0]!.submissionId));
-      }
-      return [...ids].map(([key, id]) => ({ key, id }));
-    });
+    return new Batches(this.dispatcher, this.store, this.intake, this.options.owner).put(
+      batch,
+      request,
+    );
   }
 
   cancel(ids: readonly string[]): JobStatus[] {
@@ -191,7 +154,7 @@ export class Broker {
     const needsById = needsForRetry(jobs, changes, named, { engine: dispatcher.engine, store });
     dispatcher.step((nowMs) => {
       for (const [id, needs] of needsById) store.updateJob(id, { needs });
-      dispatcher.admit(this.requeue(jobs, nowMs), nowMs);
+      dispatcher.admit(this.intake.requeue(jobs, nowMs), nowMs);
     });
     return this.freshStatuses(jobs);
   }
@@ -252,78 +215,6 @@ export class Broker {
 
   private draft(work: Work, after: readonly string[], nowMs: number): JobSpec[] {
     return draftSpecs(work, this.options.owner, dependencyStatus(after, this.store).awaited, nowMs);
-  }
-
-  /** Stores the work's jobs as queued. They have yet to be admitted. */
-  private add(
-    work: Work,
-    place: Omit<Submission, 'name' | 'user' | 'command' | 'maxRunning'>,
-    nowMs: number,
-  ): JobRecord[] {
-    const { name, command, array } = work;
-    const submission = {
-      ...place,
-      name,
-      command,
-      user: this.options.owner,
-      maxRunning: array?.maxRunning ?? null,
-    };
-    const id = this.store.addSubmission(submission, array?.tasks, work, nowMs);
-    return this.store.jobs({ id });
-  }
-
-  /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
-  private amendBatch(
-    batch: string,
-    entries: readonly { key: string; work: Work }[],
-    context: Pick<Submission, 'directory' | 'environmentId'>,
-    nowMs: number,
-  ): void {
-    const { store } = this;
-    const unfinished = groupBy(
-      store.jobs({ batch }).filter((job) => job.state !== 'completed'),
-      (job) => job.batchKey,
-    );
-    for (const { key, work } of entries) {
-      const jobs = unfinished.get(key);
-      if (!jobs) continue;
-      store.updateSubmission(jobs[0]!.submissionId, {
-        ...context,
-        name: work.name,
-        maxRunning: work.array?.maxRunning ?? null,
-      });
-      for (const job of jobs) {
-        if (job.state === 'queued')
-          store.updateJob(job.id, {
-            needs: work.needs,
-            asked: null,
-            promise: null,
-            reservation: null,
-          });
-        const attempt = job.state === 'running' ? store.latestAttempt(job) : undefined;
-        if (attempt?.stopAs === 'cancelled') store.requestStop(attempt, 'requeued');
-      }
-    }
-    if (unfinished.size > 0) this.dispatcher.reload(nowMs);
-  }
-
-  private requeue(jobs: readonly JobRecord[], nowMs: number, needs?: Needs): JobRecord[] {
-    const fresh = {
-      state: 'queued',
-      reason: null,
-      finishedMs: null,
-      promise: null,
-      asked: null,
-      submittedMs: nowMs,
-    } as const;
-    for (const job of jobs) this.store.updateJob(job.id, { ...fresh, ...(needs && { needs }) });
-    return jobs.map((job) => this.store.job(job.id)!);
-  }
-
-  private contextOf(request: Pick<JobRequest, 'directory' | 'environment'>) {
-    const { directory = this.options.directory, environment = this.options.environment } = request;
-    const variables = Object.entries(environment).filter(([name]) => name !== 'GRIDLARK_TOKEN');
-    return { directory, environmentId: this.store.addEnvironment(Object.fromEntries(variables)) };
   }
 
   private freshStatuses(jobs: readonly JobRecord[]): JobStatus[] {
