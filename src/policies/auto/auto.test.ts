@@ -164,7 +164,7 @@ describe('learning', () => {
 
   test('changes strategy on a steady lead, in that situation only, and not on a lucky one', () => {
     expect(after([0.7, 0.72, 0.68]).choose(quiet).account).toMatch(
-      /"quiet, without deadlines".* roomy .*beat packed by 30% in 3 replays/,
+      /"few deadlines, much idle time seen".* roomy .*beat packed by 30% in 3 replays/,
     );
     expect(after([0.7, 0.72, 0.68]).choose({ ...quiet, busy: true }).strategy.name).toBe('packed');
     expect(after([0.1, 1.1, 1.05]).choose(quiet).strategy.name).toBe('packed');

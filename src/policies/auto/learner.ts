@@ -26,7 +26,7 @@ export interface Choice {
 type Costs = Readonly<Record<string, number>>;
 
 export function nameOf({ deadlines, busy }: Situation): string {
-  return `${busy ? 'busy' : 'quiet'}, ${deadlines ? 'with' : 'without'} deadlines`;
+  return `${deadlines ? 'many' : 'few'} deadlines, ${busy ? 'little' : 'much'} idle time seen`;
 }
 
 /**
