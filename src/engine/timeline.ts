@@ -80,14 +80,17 @@ export class Timeline {
     if (endMs <= startMs) return;
     const first = this.splitAt(startMs);
     const end = endMs === Infinity ? this.length : this.splitAt(endMs);
-    const { steps } = this;
-    for (let at = first; at < end; at += STEP) {
-      steps[at + CPUS]! += sign * need.cpus;
-      steps[at + MEMORY]! += sign * need.memoryBytes;
-      steps[at + GPUS]! += sign * need.gpus;
-    }
+    this.shift(first + CPUS, end, sign * need.cpus);
+    this.shift(first + MEMORY, end, sign * need.memoryBytes);
+    this.shift(first + GPUS, end, sign * need.gpus);
     this.mergeIfLevel(end);
     this.mergeIfLevel(first);
+  }
+
+  private shift(first: number, end: number, change: number): void {
+    if (change === 0) return;
+    const { steps } = this;
+    for (let at = first; at < end; at += STEP) steps[at]! += change;
   }
 
   private stepAt(timeMs: number): number {

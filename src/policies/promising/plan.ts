@@ -67,8 +67,7 @@ export class Plan {
     if (job.reservation && !this.lifted.has(job)) this.lift([job.reservation]);
     const endMs = startMs + this.view.firmMs(job, pool);
     if (!this.timelineOf(pool).fits(job, startMs, endMs)) return false;
-    this.timelineOf(pool).take(job, startMs, endMs);
-    this.slots.set(job, { job, pool, startMs });
+    this.book(job, pool, startMs);
     return true;
   }
 
@@ -142,7 +141,13 @@ export class Plan {
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
         best = { pool, startMs, finishMs };
     }
-    return best !== undefined && this.pin(job, best.pool, best.startMs);
+    if (best) this.book(job, best.pool, best.startMs);
+    return best !== undefined;
+  }
+
+  private book(job: Job, pool: Pool, startMs: number): void {
+    this.timelineOf(pool).take(job, startMs, startMs + this.view.firmMs(job, pool));
+    this.slots.set(job, { job, pool, startMs });
   }
 
   private padded(job: Job, pool: Pool) {
