@@ -1,6 +1,6 @@
 /** The lines of a summary that say how promises and predictions fared. */
 import type { Errors, PredictionMetrics, PromiseCount, PromiseMetrics } from '../model/results.ts';
-import { formatDuration, SECOND_MS } from '../model/units.ts';
+import { formatSeconds } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { figure, percent, print } from './output.ts';
 import { printTable } from './table.ts';
@@ -58,6 +58,5 @@ export function printCalibration({ calibration, brierScore }: PromiseMetrics): v
 
 function errorText(errors: Errors | null): string {
   if (!errors) return 'unknown';
-  const duration = (seconds: number) => formatDuration(seconds * SECOND_MS);
-  return `mean ${duration(errors.mean)}, median ${duration(errors.median)}`;
+  return `mean ${formatSeconds(errors.mean)}, median ${formatSeconds(errors.median)}`;
 }

@@ -82,3 +82,5 @@ export type OnRefusal = (typeof ON_REFUSAL)[number];
 export function hasTerms({ deadlineMs, budget }: Pick<JobSpec, 'deadlineMs' | 'budget'>): boolean {
   return deadlineMs !== undefined || budget !== undefined;
 }
+
+export const FIRM: DeadlinePromise = { kind: 'firm', probability: 1 };

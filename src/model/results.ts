@@ -1,4 +1,5 @@
 import type { JobState, PromiseKind } from './job.ts';
+import { SECOND_MS } from './units.ts';
 import type { SkipCounts } from './workload.ts';
 
 /** What became of one job, simulated or real. A job that never ran has no place and no start. */
@@ -116,4 +117,11 @@ export interface Summary extends Metrics {
   readonly jobsWithoutLimit: number;
   /** Whether that holds for every job. */
   readonly perfectEstimates: boolean;
+}
+
+/** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
+const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
+
+export function boundedSlowdown(submitMs: number, startMs: number, finishMs: number): number {
+  return Math.max(1, (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs));
 }

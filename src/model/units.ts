@@ -121,3 +121,7 @@ export function formatDuration(ms: number): string {
   );
   return parts.join(' ');
 }
+
+export function formatSeconds(seconds: number): string {
+  return formatDuration(seconds * SECOND_MS);
+}

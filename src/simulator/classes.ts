@@ -1,11 +1,9 @@
-import { cMeans, nearestCentre } from '../methods/c-means.ts';
+import { CLASSES, classesOf, type WeightClass } from '../methods/assignment/fcm-ga.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { cutRuntimeMs, type WorkloadJob } from '../model/workload.ts';
 
-const CLASS_NAMES = ['light', 'medium', 'heavy'] as const;
-
 export interface JobClass {
-  readonly name: (typeof CLASS_NAMES)[number];
+  readonly name: WeightClass;
   readonly jobs: number;
   /** In seconds; null for an empty class. */
   readonly minRuntime: number | null;
@@ -15,9 +13,9 @@ export interface JobClass {
 /** Sorts jobs into three classes by fuzzy c-means on their run times. */
 export function classify(jobs: readonly WorkloadJob[]): JobClass[] {
   const runtimes = jobs.map((job) => cutRuntimeMs(job) / SECOND_MS);
-  const centres = cMeans(runtimes, CLASS_NAMES.length);
-  return CLASS_NAMES.map((name, index) => {
-    const members = runtimes.filter((runtime) => nearestCentre(runtime, centres) === index);
+  const labels = classesOf(runtimes);
+  return CLASSES.map((name) => {
+    const members = runtimes.filter((_, index) => labels[index] === name);
     const empty = members.length === 0;
     return {
       name,

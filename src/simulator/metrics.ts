@@ -1,10 +1,7 @@
 import { standardDeviation } from 'simple-statistics';
-import type { JobResult, Metrics } from '../model/results.ts';
+import { boundedSlowdown, type JobResult, type Metrics } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { measurePromises, metDeadline } from './promises.ts';
-
-/** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
-const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
 
 /** The part of a grid that metrics need. */
 export interface Capacity {
@@ -36,10 +33,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
 
     lastMs = Math.max(lastMs, finishMs);
     waits.push(startMs - submitMs);
-    slowdown += Math.max(
-      1,
-      (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs),
-    );
+    slowdown += boundedSlowdown(submitMs, startMs, finishMs);
     if (metDeadline(job)) met++;
     const site = sites.get(job.site ?? '');
     if (!site) continue;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { formatSeconds } from '../../model/units.ts';
 import { totalSkipped } from '../../model/workload.ts';
 import { classify } from '../../simulator/classes.ts';
 import { skipReport } from '../describe.ts';
@@ -43,8 +43,7 @@ function run(path: string, flags: { first?: number; json?: boolean }): void {
     ['Users', users > 0 && figure(users)],
     ['Machine', cpus && `${figure(cpus)} CPUs`],
   ]);
-  const duration = (seconds: number | null) =>
-    seconds === null ? null : formatDuration(seconds * SECOND_MS);
+  const duration = (seconds: number | null) => (seconds === null ? null : formatSeconds(seconds));
   print('');
   printTable([
     ['CLASS', 'JOBS', 'SHORTEST', 'LONGEST'],

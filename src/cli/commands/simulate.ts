@@ -2,7 +2,7 @@ import { SingleBar } from 'cli-progress';
 import type { Command } from 'commander';
 import { writeResults } from '../../formats/results.ts';
 import type { Summary } from '../../model/results.ts';
-import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { formatSeconds, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { skipReport } from '../describe.ts';
 import { makeOutDirectory } from '../directory.ts';
@@ -69,7 +69,6 @@ function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) 
 
 function printSummary(summary: Summary): void {
   const { deadlines, refusals, sites, cutAtLimit, jobsWithoutLimit } = summary;
-  const duration = (seconds: number) => formatDuration(seconds * SECOND_MS);
   const unfinished = summary.jobs - summary.completed;
   printFields([
     ['Policy', summary.policy],
@@ -78,10 +77,10 @@ function printSummary(summary: Summary): void {
       figure(summary.jobs) + (unfinished > 0 ? ` (${figure(unfinished)} did not complete)` : ''),
     ],
     ['Skipped', skipReport(summary.skippedByReason)],
-    ['Makespan', duration(summary.makespan)],
-    ['Mean wait', duration(summary.meanWait)],
-    ['99th-percentile wait', duration(summary.p99Wait)],
-    ['Longest wait', duration(summary.maxWait)],
+    ['Makespan', formatSeconds(summary.makespan)],
+    ['Mean wait', formatSeconds(summary.meanWait)],
+    ['99th-percentile wait', formatSeconds(summary.p99Wait)],
+    ['Longest wait', formatSeconds(summary.maxWait)],
     ['Bounded slowdown', figure(summary.meanBoundedSlowdown)],
     ['Utilisation', percent(summary.utilisation)],
     ['Load deviation', `${(100 * summary.loadDeviation).toFixed(1)} points`],

@@ -1,16 +1,14 @@
-import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { formatSeconds } from '../../model/units.ts';
 import { figure, print } from '../output.ts';
 import { printTable } from '../table.ts';
 import type { Estimate, Measure, Standing } from './ranking.ts';
 
-const duration = (seconds: number) => formatDuration(seconds * SECOND_MS);
-
 const COLUMNS: Readonly<Record<Measure, { title: string; format: (value: number) => string }>> = {
   missed: { title: 'deadlines missed', format: figure },
   slowdown: { title: 'bounded slowdown', format: figure },
-  'mean-wait': { title: 'mean wait', format: duration },
-  'max-wait': { title: 'longest wait', format: duration },
-  makespan: { title: 'makespan', format: duration },
+  'mean-wait': { title: 'mean wait', format: formatSeconds },
+  'max-wait': { title: 'longest wait', format: formatSeconds },
+  makespan: { title: 'makespan', format: formatSeconds },
   cost: { title: 'cost', format: figure },
 };
 

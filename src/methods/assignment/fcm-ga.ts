@@ -5,7 +5,7 @@ import { lengthsOf, shortestFirst } from './outcome.ts';
 import type { Problem, Solution } from './problem.ts';
 import { needsNoSearch, roundsFor, type SearchContext } from './search.ts';
 
-const CLASSES = ['light', 'medium', 'heavy'] as const;
+export const CLASSES = ['light', 'medium', 'heavy'] as const;
 
 export type WeightClass = (typeof CLASSES)[number];
 

@@ -1,7 +1,6 @@
 import type { Job, Policy } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
-import type { JobResult } from '../../model/results.ts';
-import { SECOND_MS } from '../../model/units.ts';
+import { boundedSlowdown, type JobResult } from '../../model/results.ts';
 import type { Replay } from '../definition.ts';
 import { Admissions } from '../promising/admissions.ts';
 import type { PastJob } from './history.ts';
@@ -18,7 +17,6 @@ export type Trial = {
 
 /** A missed deadline weighs as much as this much bounded slowdown in one job. */
 const MISS_AS_SLOWDOWN = 2000;
-const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
 
 /** What each strategy would have cost, by name. On one pool, placement makes no difference. */
 export function runTrial(trial: Trial, grid: Grid, replay: Replay): Record<string, number> {
@@ -84,7 +82,7 @@ function costOf(results: readonly JobResult[]): number {
   let cost = 0;
   for (const { submitMs, startMs, finishMs, deadlineMs = Infinity } of results) {
     if (startMs === undefined || finishMs === undefined) continue;
-    cost += Math.max(1, (finishMs - submitMs) / Math.max(SLOWDOWN_FLOOR_MS, finishMs - startMs));
+    cost += boundedSlowdown(submitMs, startMs, finishMs);
     if (finishMs > deadlineMs) cost += MISS_AS_SLOWDOWN;
   }
   return cost;

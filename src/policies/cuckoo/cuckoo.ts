@@ -9,7 +9,7 @@ import type {
   Round,
   View,
 } from '../../engine/policy.ts';
-import type { DeadlinePromise } from '../../model/job.ts';
+import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Settings } from '../definition.ts';
@@ -25,8 +25,6 @@ export const cuckoo: PolicyDefinition<typeof parameters> = {
   parameters,
   create: (settings) => new Cuckoo(settings),
 };
-
-const FIRM: DeadlinePromise = { kind: 'firm', probability: 1 };
 
 /** Puts reserved jobs ahead of all others in a pool's queue, in the order of their slots. */
 const RESERVED_RANK = -1e15;

@@ -1,3 +1,4 @@
+import { withinBudget } from '../../engine/filters.ts';
 import type { Job, Pool, Refusal, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/timeline.ts';
 import { leastBy } from '../../methods/least.ts';
@@ -80,7 +81,7 @@ export class Survey {
 
     // A job with no limit has only a guess for a cost, and its budget stops it in any case.
     const affordable = timely.filter(
-      (offer) => job.limitMs === Infinity || offer.cost <= job.budget * (1 + 1e-12),
+      (offer) => job.limitMs === Infinity || withinBudget(offer.cost, job.budget),
     );
     if (affordable.length === 0) {
       const best = cheapest(timely);

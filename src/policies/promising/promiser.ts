@@ -1,14 +1,12 @@
 import { Forecast, type Prospect } from '../../engine/forecast.ts';
 import type { Ending, Job, Quote, Round, View } from '../../engine/policy.ts';
-import type { DeadlinePromise } from '../../model/job.ts';
+import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { formatDuration } from '../../model/units.ts';
 import { Admissions } from './admissions.ts';
 import { Odds, type Bet } from './odds.ts';
 import { NO_WISHES, planFor, type Plan } from './plan.ts';
 import { RunTimePredictor } from './predictor.ts';
-
-const FIRM: DeadlinePromise = { kind: 'firm', probability: 1 };
 
 /** A job with no limit is promised nothing, and refused nothing, until so many like it have finished. */
 const LEAST_RUNS = 3;
@@ -149,13 +147,16 @@ export class Promiser {
     const job = jobs[last]!;
     const prospect = prospects[last]!;
     const bet = this.odds.assess(job, prospect, nowMs);
-    const funded =
-      prospect.pool.expectedCost(job) * (this.predictMs(job) / job.estimateMs) <= job.budget;
+    const funded = this.predictedCost(job, prospect) <= job.budget;
     const worthy = funded && this.odds.isWorthPromising(bet);
     // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
     const ceiling = job.limitMs < Infinity ? 1 : 1 - 1 / (this.predictor.runsLike(job) + 2);
     const probability = Math.min(bet.probability, ceiling);
     return { job, bet, promise: worthy ? { kind: 'likely', probability } : undefined };
+  }
+
+  private predictedCost(job: Job, { pool }: Prospect): number {
+    return pool.expectedCost(job) * (this.predictMs(job) / job.estimateMs);
   }
 
   private hasGrounds(job: Job): boolean {
@@ -165,13 +166,15 @@ export class Promiser {
   private summary(jobs: readonly Job[], all: readonly (Prospect | undefined)[]): Quote['forecast'] {
     const prospects = all.filter((prospect) => prospect !== undefined);
     if (prospects.length === 0 || prospects.length < all.length) return undefined;
-    const costOf = (job: Job, { pool }: Prospect) =>
-      pool.expectedCost(job) * (this.predictMs(job) / job.estimateMs);
+
     return {
       pool: prospects[0]!.pool,
       startMs: prospects.reduce((first, { startMs }) => Math.min(first, startMs), Infinity),
       finishMs: prospects.reduce((last, { finishMs }) => Math.max(last, finishMs), -Infinity),
-      cost: prospects.reduce((sum, prospect, index) => sum + costOf(jobs[index]!, prospect), 0),
+      cost: prospects.reduce(
+        (sum, prospect, index) => sum + this.predictedCost(jobs[index]!, prospect),
+        0,
+      ),
     };
   }
 }
