@@ -73,6 +73,10 @@ export class Dispatcher {
   ) {
     this.store = options.store;
     this.site = options.openSite({
+      onBegin: () => undefined,
+      onPending: () => undefined,
+      onReport: () => undefined,
+      onTrouble: () => undefined,
       onEnd: (tag, report) => {
         this.reports.set(tag, report);
         // Reports that come together share one commit.
@@ -215,7 +219,17 @@ export class Dispatcher {
       const run = { pool, startMs: attempt.startedMs, price: attempt.price };
       engine.onRecovered(specOf(job), { promise: job.promise ?? undefined, run }, nowMs);
       this.afterCommit.push(() => {
-        if (!this.reports.has(attempt.tag)) this.site.recover(attempt.tag, attempt.startedMs);
+        if (!this.reports.has(attempt.tag))
+          this.site.recover(
+            launchFor(
+              job,
+              { ...run, job: engine.job(job.id)!, allowedMs: Infinity } as Run,
+              attempt,
+              {},
+              options.logDirectory,
+            ),
+            attempt.startedMs,
+          );
         if (attempt.stopAs) this.site.stop(attempt.tag);
       });
     }

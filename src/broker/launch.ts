@@ -64,6 +64,14 @@ export function launchFor(
     ...nameOf(run.pool),
     ...logPaths(logDirectory, attempt),
     tag: attempt.tag,
+    name: job.name,
+    needs: {
+      cpus: run.job.cpus,
+      memoryBytes: run.job.memoryBytes,
+      gpus: run.job.gpus,
+      nodes: 1,
+      features: job.needs.features ?? [],
+    },
     command: job.command,
     directory: job.directory,
     environment: {

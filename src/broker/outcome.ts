@@ -16,6 +16,8 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
       return stopAs ?? 'cancelled';
     case 'unstarted':
       return stopAs ?? 'requeued';
+    case 'failed':
+      return 'failed';
     case 'lost':
       return 'lost';
   }

@@ -18,9 +18,46 @@ export interface SiteSpec {
   readonly price?: number;
   /** The rate at which a job's input arrives from another site. */
   readonly bytesPerSecond?: number;
-  /** The users who may run jobs here; everyone, if unstated. */
+  /** The users, and the groups as `@name`, who may run jobs here; everyone, if unstated. */
   readonly allow?: readonly string[];
+  /** Empty for a cluster or a partner whose pools are left to be discovered. */
   readonly pools: readonly PoolSpec[];
+  readonly reach?: Reach;
+  /** Set by a live broker where jobs wait in a queue that is not ours, so nothing can be reserved. */
+  readonly foreignQueue?: boolean;
+  /** Set by a live broker: what reaching the site adds to each job's time. */
+  readonly overheadMs?: number;
+}
+
+/** How a live broker reaches a remote site. Paths on the broker's machine are absolute. */
+export interface Reach {
+  /** A destination as `ssh` takes it. */
+  readonly ssh?: string;
+  readonly sshConfig?: string;
+  /** Where commands run when there is no `ssh`: the grid file's directory. */
+  readonly directory?: string;
+  /** For every command that is run at the site, jobs included. */
+  readonly env?: Readonly<Record<string, string>>;
+  readonly workdir?: string;
+  /** Shell lines that run before each job, in its shell. */
+  readonly setup?: string;
+  readonly shares?: readonly Share[];
+  readonly account?: string;
+  readonly qos?: string;
+  /** More arguments for `sbatch`. */
+  readonly flags?: readonly string[];
+  readonly url?: string;
+  readonly tokenFile?: string;
+  readonly caFile?: string;
+  /** How long the site may be silent before its jobs count as lost. */
+  readonly graceMs?: number;
+  readonly reportEveryMs?: number;
+}
+
+/** A directory that the submitter calls `here`, and the site calls `there`. */
+export interface Share {
+  readonly here: string;
+  readonly there: string;
 }
 
 /** CPUs of one speed that a job may spread over: one machine, or one cluster partition. */

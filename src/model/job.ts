@@ -1,3 +1,5 @@
+import type { Offer } from './reports.ts';
+
 /**
  * A job is one command and what it needs. It runs inside one pool.
  *
@@ -14,6 +16,7 @@ export interface JobSpec {
   readonly cpus: number;
   readonly name?: string;
   readonly user?: string;
+  readonly groups?: readonly string[];
   readonly memoryBytes?: number;
   readonly gpus?: number;
   readonly features?: readonly string[];
@@ -30,6 +33,14 @@ export interface JobSpec {
   /** The site where the job was submitted, and where its input is. */
   readonly origin?: string;
   readonly inputBytes?: number;
+  /** More sites that have the job's input already. With this, `origin` may be left out. */
+  readonly inputAt?: readonly string[];
+  /** Sites where the job cannot run, each with the reason. */
+  readonly barred?: readonly { readonly site: string; readonly reason: string }[];
+  /** Pools that have failed the job. They are used only if no other can take it. */
+  readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
+  /** What partners answered when the job was submitted. */
+  readonly offers?: readonly (Offer & { readonly site: string })[];
   /** Whether the job may be stopped and started again from its beginning. */
   readonly restartable?: boolean;
   /** Jobs, or whole arrays, that have yet to complete and must do so first. */

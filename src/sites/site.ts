@@ -1,41 +1,79 @@
+import type { PoolSpec } from '../model/grid.ts';
+import type { Offer, QueueReport } from '../model/reports.ts';
+import type { Resources } from '../model/resources.ts';
+
 /**
  * How the broker runs commands somewhere.
  *
  * Every attempt has a tag, which the broker records before it acts. A site runs a tag at most once,
  * whatever crashes, and can say afterwards what became of it. Calls return at once, and each `start`
- * or `recover` is answered by one `onEnd`.
+ * or `recover` is answered by one `onEnd`. A site that cannot be reached keeps trying and ends
+ * nothing: how long to wait for it is the broker's decision.
  */
 export interface Site {
   start(launch: Launch): void;
   /** Picks up an attempt that an earlier broker recorded at `recordedMs`. It never starts one. */
-  recover(tag: string, recordedMs: number): void;
-  /** Resolves once each recovered attempt has been reported, or is known to be running. */
+  recover(launch: Launch, recordedMs: number): void;
+  /** Resolves once each recovered attempt is reported or known to go on, or the site has failed to answer. */
   caughtUp(): Promise<void>;
-  /** The attempt's end is on the broker's disk, so the site may drop its own records of it. */
+  /** The attempt's end is on the broker's disk, so the site may drop all it has of it. */
   forget(tag: string): void;
   /** Asks the job to end, and kills it after the grace. */
   stop(tag: string): void;
+  /** Stops an attempt that the broker has written off. None of its outputs is brought back. */
+  abandon(tag: string): void;
+  /** Takes an attempt back if it has not begun, which ends it as `unstarted`. Otherwise it runs on. */
+  withdraw?(tag: string): void;
+  /** Brings the attempt's log files up to date. Resolves, with no error, also if it could not. */
+  fetchLogs?(tag: string): Promise<void>;
+  /** What the site would do with a job; nothing, if it does not answer promptly. Never rejects. */
+  offer?(request: OfferRequest): Promise<Offer | undefined>;
   /** Lets go of the site. Its jobs run on. */
   close(): void;
 }
 
 export interface SiteListener {
+  /** Only a site with a queue of its own calls this and `onPending`; elsewhere a job begins at once. */
+  onBegin(tag: string, startedMs: number): void;
+  /** Why the site's own queue is holding the attempt. */
+  onPending(tag: string, reason: string): void;
   onEnd(tag: string, report: EndReport): void;
+  /** Comes every period, after the news of attempts that the same contact brought. */
+  onReport(site: string, report: SiteReport): void;
+  /** A contact failed. `problem` gives the cause and, where it is known, the remedy. */
+  onTrouble(site: string, problem: string): void;
 }
 
 export interface Launch {
   readonly tag: string;
   readonly site: string;
   readonly pool: string;
+  readonly name: string;
+  /** Shared by the tasks of one array. */
+  readonly arrayId?: string;
   readonly command: readonly string[];
+  /** Where the job runs, as the site names it; with `files`, the submitter's directory. */
   readonly directory: string;
+  /** If set, the job runs in a scratch directory of the site's, and these are carried. */
+  readonly files?: StagedFiles;
+  /** On this machine, all of the job's environment. Elsewhere it is added to the account's. */
   readonly environment: Readonly<Record<string, string>>;
+  /** Memory is 0 where the job did not ask for any. */
+  readonly needs: Resources & { readonly nodes: number; readonly features: readonly string[] };
   /** Which of the pool's GPUs are the job's, counting from 0. */
   readonly gpuSlots: readonly number[];
   /** The site enforces it, with or without a broker. */
   readonly limitMs: number | undefined;
+  /** On the broker's machine. They are whole by the time of `onEnd`. */
   readonly stdoutPath: string;
   readonly stderrPath: string;
+}
+
+/** Each path is relative, has no `..`, and names a file or a whole directory. */
+export interface StagedFiles {
+  readonly inputs: readonly { readonly directory: string; readonly path: string }[];
+  /** Brought back to `Launch.directory` before `onEnd`. */
+  readonly outputs: readonly string[];
 }
 
 export interface EndReport {
@@ -43,11 +81,44 @@ export interface EndReport {
    * - `exited`: by itself.
    * - `limit`, `stopped`: the site ended it, at its limit or because `stop` was called.
    * - `unstarted`: it never began and now never can, so another attempt is safe.
+   * - `failed`: for a reason that would recur, such as a missing input or output, or a refusal.
    * - `lost`: it may have run, and its result is unknown.
    */
-  readonly how: 'exited' | 'limit' | 'stopped' | 'unstarted' | 'lost';
+  readonly how: 'exited' | 'limit' | 'stopped' | 'unstarted' | 'failed' | 'lost';
   readonly exitCode?: number;
   readonly detail?: string;
+  /** On the broker's clock. */
   readonly startedMs?: number;
   readonly endedMs?: number;
+}
+
+export interface SiteReport {
+  /** The share of the site's CPUs that is in use, by anyone, from 0 to 1. */
+  readonly load: number;
+  /** Whether the site sees the broker's probe file, and so shares the file system that holds it. */
+  readonly seesProbe: boolean;
+  /** The pools that the site has, where it can tell. Nodes that are down still count. */
+  readonly pools?: readonly PoolSpec[];
+  /** Per CPU-hour, where the site names one. */
+  readonly price?: number;
+  /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
+  readonly queues?: Readonly<Record<string, QueueReport>>;
+}
+
+export interface OfferRequest {
+  readonly needs: Launch['needs'];
+  readonly limitMs: number | undefined;
+  readonly priority: number | undefined;
+  readonly deadlineInMs: number | undefined;
+}
+
+/** What every site but this machine is given. */
+export interface RemoteOptions {
+  /** A private directory of the broker's, for sockets and files in transit. */
+  readonly stateDirectory: string;
+  /** A file of the broker's, named `probe-` and 32 random hex digits. The name identifies the broker. */
+  readonly probePath: string;
+  /** Between TERM and KILL. */
+  readonly graceMs: number;
+  readonly reportEveryMs: number;
 }

@@ -49,7 +49,7 @@ export function fakeWorld() {
           listener = siteListener;
           return {
             start: (launch) => world.launches.push(launch),
-            recover: (tag) => world.recoveries.push(tag),
+            recover: ({ tag }) => world.recoveries.push(tag),
             stop: (tag) => world.stops.push(tag),
             caughtUp: async () => {},
             forget() {},

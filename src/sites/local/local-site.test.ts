@@ -108,7 +108,7 @@ test('jobs outlive their broker, even in a deep directory, and the keeper leaves
   await expect.poll(() => isAlive(limited)).toBe(false);
 
   const { site, ended, path } = open(directory);
-  for (const tag of ['goes-on', 'limited', 'stopped']) site.recover(tag, Date.now());
+  for (const tag of ['goes-on', 'limited', 'stopped']) site.recover({ tag }, Date.now());
   site.stop('stopped');
   expect(await ended('limited')).toMatchObject({ how: 'limit' });
   expect(await ended('stopped')).toMatchObject({ how: 'stopped' });
@@ -117,14 +117,14 @@ test('jobs outlive their broker, even in a deep directory, and the keeper leaves
   await expect.poll(() => isAlive(keeper)).toBe(false);
 
   const third = open(directory);
-  third.site.recover('goes-on', Date.now());
+  third.site.recover({ tag: 'goes-on' }, Date.now());
   expect(await third.ended('goes-on')).toMatchObject({ exitCode: 3 });
 });
 
 test('an attempt that was written off can never start afterwards', async () => {
   const late = open();
   const { site, ended, path } = open(late.directory);
-  site.recover('t', Date.now());
+  site.recover({ tag: 't' }, Date.now());
   expect(await ended('t')).toEqual({ how: 'unstarted' });
   late.start('t', 'touch ran');
   late.start('marker', 'true');
@@ -134,7 +134,7 @@ test('an attempt that was written off can never start afterwards', async () => {
 
 test('an attempt from before a reboot is lost, not assumed unstarted', async () => {
   const { site, ended } = open();
-  site.recover('t', 0);
+  site.recover({ tag: 't' }, 0);
   expect(await ended('t')).toMatchObject({ how: 'lost' });
 });
 
@@ -160,7 +160,7 @@ test('a job whose keeper and broker both died is ended before it is reported los
   first.site.close();
   process.kill(keeper, 'SIGKILL');
   const { site, ended } = open(first.directory);
-  site.recover('t', Date.now());
+  site.recover({ tag: 't' }, Date.now());
   await site.caughtUp();
   expect(await ended('t')).toMatchObject({ how: 'lost' });
   await expect.poll(() => isAlive(job)).toBe(false);

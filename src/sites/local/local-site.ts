@@ -45,7 +45,9 @@ export class LocalSite implements Site {
     this.nameGpus = gpuNamer(options.sites);
   }
 
-  start({ site, pool, gpuSlots, ...launch }: Launch): void {
+  start(launch: Launch): void {
+    const { tag, site, pool, gpuSlots, command, directory, limitMs, stdoutPath, stderrPath } =
+      launch;
     const { keeperScript, spoolDirectory, graceMs } = this.options;
     let line = this.keepers.get(this.ownKeeper);
     if (!line) {
@@ -60,11 +62,14 @@ export class LocalSite implements Site {
       ...launch.environment,
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
-    this.watched.set(launch.tag, this.ownKeeper);
-    send(line, { type: 'start', command: { ...launch, environment, graceMs } });
+    this.watched.set(tag, this.ownKeeper);
+    send(line, {
+      type: 'start',
+      command: { tag, command, directory, environment, limitMs, graceMs, stdoutPath, stderrPath },
+    });
   }
 
-  recover(tag: string, recordedMs: number): void {
+  recover({ tag }: Launch, recordedMs: number): void {
     if (this.watched.has(tag)) return;
     const keeper = this.spool.claim(tag, NOBODY);
     if (keeper === NOBODY) {
@@ -96,6 +101,10 @@ export class LocalSite implements Site {
   stop(tag: string): void {
     const line = this.keepers.get(this.watched.get(tag) ?? '');
     if (line) send(line, { type: 'stop', tag });
+  }
+
+  abandon(tag: string): void {
+    this.stop(tag);
   }
 
   close(): void {

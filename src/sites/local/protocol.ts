@@ -6,7 +6,10 @@ import type { Duplex } from 'node:stream';
 import split from 'split2';
 import type { EndReport, Launch } from '../site.ts';
 
-export interface Command extends Omit<Launch, 'site' | 'pool' | 'gpuSlots'> {
+export interface Command extends Pick<
+  Launch,
+  'tag' | 'command' | 'directory' | 'environment' | 'limitMs' | 'stdoutPath' | 'stderrPath'
+> {
   /** The time between TERM and KILL. */
   readonly graceMs: number;
 }

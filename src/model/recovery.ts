@@ -1,0 +1,15 @@
+/** When a job is given another attempt. The broker and the simulator both follow these rules. */
+import { MINUTE_MS } from './units.ts';
+
+/** How often a job is rescheduled after faults that were not its own. */
+export const MAX_REQUEUES = 3;
+
+/** Paper 002's threshold. It is applied to the limit, because a wrong estimate must not kill a job. */
+const STALL_FACTOR = 1.5;
+/** Slurm rounds a limit up to a minute, and enforces it up to a minute late. */
+const STALL_SLACK_MS = 2 * MINUTE_MS;
+
+/** How long after its beginning a run that should have been stopped at `allowedMs` counts as stalled. */
+export function stallAfterMs(allowedMs: number): number {
+  return Math.ceil(Math.max(STALL_FACTOR * allowedMs, allowedMs + STALL_SLACK_MS));
+}

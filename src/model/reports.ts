@@ -1,0 +1,22 @@
+/** The state of a queue that is not ours: a Slurm partition's, or a partner's. */
+export interface QueueReport {
+  /** CPUs that a job sent now could have at once: idle, and not wanted by jobs that are waiting. */
+  readonly idleCpus: number;
+  /** How long recent jobs, anyone's, have waited there, or have waited so far. */
+  readonly waitsMs: readonly number[];
+  /** When CPUs will be free at the latest, going by the limits of the jobs that hold them. */
+  readonly freeInMs?: number;
+}
+
+/** A partner's answer about one job. */
+export interface Offer {
+  /** How well the partner's own site suits the job, by paper 001's rules. Higher is better. */
+  readonly score: number;
+  /** Both count from the moment of asking, because two brokers' clocks may differ. */
+  readonly startInMs: number;
+  readonly finishInMs: number;
+  /** Per CPU-hour. */
+  readonly price: number;
+  /** The odds that the partner gives the deadline, if it promises it. */
+  readonly probability?: number;
+}
