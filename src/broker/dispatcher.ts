@@ -277,6 +277,7 @@ export class Dispatcher {
       case 'start':
         return this.launch(decision.run);
       case 'stop':
+      case 'withdraw':
         return this.stop(decision.run.job.id, 'requeued');
       case 'drop':
         return endUnrun(

@@ -7,6 +7,8 @@ export type Decision =
   | { readonly type: 'start'; readonly run: Run }
   /** Stop the run, then report its end as `requeued`. */
   | { readonly type: 'stop'; readonly run: Run }
+  /** Take back a pending run. Report its end as `requeued`, or its beginning if that came first. */
+  | { readonly type: 'withdraw'; readonly run: Run }
   /** The job will never run, because the job `dependency` ended without completing. */
   | { readonly type: 'drop'; readonly job: Job; readonly dependency: string }
   | { readonly type: 'promise'; readonly job: Job; readonly promise: DeadlinePromise }

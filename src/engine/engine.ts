@@ -1,24 +1,34 @@
 import type { Grid } from '../model/grid.ts';
 import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
+import type { QueueReport } from '../model/reports.ts';
 import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
-import { assignedTerms, type Entry, type Hold } from './entry.ts';
+import type { Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
-import { whyHopeless, whyNoPool, whyTooLong } from './feasibility.ts';
+import { whyNoPool } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
 import { expectDrafts, Outlook, type Expectation } from './outlook.ts';
-import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
+import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal, Run } from './policy.ts';
 import { asPoolState, costOf } from './pool.ts';
+import { quote } from './quoting.ts';
 import { CheckedRound } from './round.ts';
 import { checkSanity } from './sanity.ts';
+import { startAssigned, startReserved } from './starts.ts';
 import { State, type Overheads } from './state.ts';
+import { Withdrawals } from './withdrawals.ts';
 
 /** What had been decided about a job before a restart. */
 export interface Recovered {
   readonly promise?: DeadlinePromise;
   readonly reservation?: { readonly pool: Pool | undefined; readonly startMs: number };
-  readonly run?: { readonly pool: Pool; readonly startMs: number; readonly price: number };
+  readonly run?: {
+    readonly pool: Pool;
+    /** When it began; or, if it is still pending in a foreign queue, when it was handed over. */
+    readonly startMs: number;
+    readonly price: number;
+    readonly pending?: boolean;
+  };
 }
 
 const byPriority = (a: Job, b: Job) => b.priority - a.priority;
@@ -30,6 +40,7 @@ const byPriority = (a: Job, b: Job) => b.priority - a.priority;
 export class Engine {
   private readonly state: State;
   private readonly round: CheckedRound;
+  private readonly withdrawals: Withdrawals;
 
   constructor(
     grid: Grid,
@@ -38,6 +49,7 @@ export class Engine {
   ) {
     this.state = new State(grid, policy.order ?? byPriority, overheads);
     this.round = new CheckedRound(this.state);
+    this.withdrawals = new Withdrawals(this.state, this.round);
   }
 
   get pools(): readonly Pool[] {
@@ -59,7 +71,7 @@ export class Engine {
     const { ledger, nowMs } = this.state;
     // One that is due already is waiting for room, and the end that makes room is an event.
     const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
-    return Math.min(this.round.wakeMs, hold?.startMs ?? Infinity);
+    return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);
   }
 
   /** Takes a job in, unless it fits no pool. The tasks of an array must arrive at one instant. */
@@ -86,7 +98,8 @@ export class Engine {
       state.register(job);
       this.policy.onArrival?.(job, this.round);
       state.dependencies.addRunning(job);
-      state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
+      const active = state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
+      if (active.pending && !run.pending) state.begin(active, run.startMs);
       return undefined;
     }
     if (job.pools.length === 0) return whyNoPool(job, state.pools);
@@ -100,6 +113,29 @@ export class Engine {
     return undefined;
   }
 
+  /** The latest state of a pool whose queue is not ours. @internal */
+  onQueue(pool: Pool, report: QueueReport, nowMs: number): void {
+    this.advance(nowMs);
+    asPoolState(pool).foreign?.onReport(report);
+  }
+
+  /** A pending run has begun. For any other job, this does nothing. @internal */
+  onBegin(id: string, startedMs: number, nowMs: number): void {
+    this.advance(nowMs);
+    const { run } = this.entry(id);
+    if (!run?.pending) return;
+    // The site's clock may differ from ours.
+    this.state.begin(run, Math.min(this.state.nowMs, Math.max(run.startMs, startedMs)));
+    this.withdrawals.onBegin(run);
+  }
+
+  /** The pool has failed the job, which now uses it only if no other that is up can take it. @internal */
+  avoid(id: string, pool: Pool): void {
+    const job = this.entry(id);
+    job.avoided = [...job.avoided, asPoolState(pool)];
+    this.state.steer(job);
+  }
+
   /**
    * A run has ended, or a waiting job was cancelled. Where the site measured the run time, pass it:
    * news of an end can be late.
@@ -109,7 +145,7 @@ export class Engine {
     const { state } = this;
     const job = this.entry(id);
     const { run } = job;
-    const ranMs = run ? (measuredMs ?? Math.max(0, state.nowMs - run.startMs - run.transferMs)) : 0;
+    const ranMs = run ? (measuredMs ?? Math.max(0, state.nowMs - run.pool.beginMs(run))) : 0;
     // The time a job takes to die is not charged, so that a budget holds.
     const cost = run ? Math.min(job.budget, costOf(run.price, job.cpus, ranMs)) : 0;
     job.budget -= cost;
@@ -134,6 +170,7 @@ export class Engine {
     resized.resize(capacity);
     for (const job of resized.assigned) if (!fitsWithin(job, capacity)) state.enqueue(job);
     this.reportLost(state.ledger.onResize(resized, state.nowMs));
+    for (const job of state.jobs.values()) state.steer(job);
     this.policy.onCapacity?.(pool, this.round);
   }
 
@@ -149,9 +186,11 @@ export class Engine {
     state.dependencies.spreadDeadlines(state.setDue);
     for (const pool of state.pools) pool.extendOutlived(state.nowMs);
     round.wakeMs = Infinity;
+    this.withdrawals.finishMoves();
     this.policy.decide(round);
-    this.startReserved();
-    this.startAssigned();
+    startReserved(state);
+    startAssigned(state, round);
+    this.withdrawals.withdrawStuck();
 
     if (round.arrivals.length > 0) round.arrivals = [];
     return this.takeDecisions();
@@ -172,22 +211,8 @@ export class Engine {
 
   /** The answer to submitting these jobs together. Changes nothing. */
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
-    return this.at(nowMs, () => {
-      const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
-      for (const job of jobs) {
-        const refusal =
-          job.pools.length === 0
-            ? whyNoPool(job, this.state.pools)
-            : whyHopeless(job, this.state.nowMs);
-        if (refusal) return { refusal };
-      }
-      const { policy } = this;
-      const refusal = whyTooLong(jobs, this.state.nowMs);
-      // A policy that predicts may know that the jobs take far less than their limits.
-      if (refusal && !policy.predictMs) return { refusal };
-      const quote = policy.quote?.(jobs, this.round) ?? {};
-      return refusal && !quote.promise && !quote.refusal ? { ...quote, refusal } : quote;
-    });
+    const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
+    return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));
   }
 
   /** What should become of these jobs if they arrived now, by the engine's own forecast. @internal */
@@ -206,6 +231,11 @@ export class Engine {
   /** A job that has arrived and not ended. @internal */
   job(id: string): Job | undefined {
     return this.state.jobs.get(id);
+  }
+
+  /** @internal */
+  runOf(id: string): Run | undefined {
+    return this.job(id)?.run;
   }
 
   /** Why a job that has not ended is where it is. Changes nothing. */
@@ -277,27 +307,5 @@ export class Engine {
   private reportLost(jobs: readonly Entry[]): void {
     for (const job of jobs)
       this.state.decisions.push({ type: 'reserve', job, reservation: undefined });
-  }
-
-  private startReserved(): void {
-    const { state } = this;
-    if ((state.ledger.holds.first?.startMs ?? Infinity) > state.nowMs) return;
-    const due: Hold[] = [];
-    state.ledger.holds.find((hold) => hold.startMs > state.nowMs || !due.push(hold));
-    for (const { job, pool, startMs, endMs } of due) {
-      if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
-      // A start within the launch allowance still ends inside its slot.
-      const onTime = state.nowMs - startMs <= state.overheads.launchMs;
-      const terms = assignedTerms(job, pool) ?? { reason: 'its reservation came due' };
-      state.start(job, pool, terms, onTime ? endMs : undefined);
-    }
-  }
-
-  private startAssigned(): void {
-    for (const pool of this.state.pools) {
-      for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
-        if (this.round.start(job, pool)) break;
-      }
-    }
   }
 }

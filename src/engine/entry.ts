@@ -18,6 +18,7 @@ export class Entry implements Job {
   readonly id: string;
   readonly name: string;
   readonly user: string;
+  readonly groups: readonly string[];
   readonly cpus: number;
   readonly memoryBytes: number;
   readonly gpus: number;
@@ -31,13 +32,22 @@ export class Entry implements Job {
   readonly site: string | undefined;
   readonly origin: string | undefined;
   readonly inputBytes: number;
+  readonly inputAt: Job['inputAt'];
+  readonly barred: NonNullable<JobSpec['barred']>;
+  readonly offers: Job['offers'];
   readonly restartable: boolean;
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
 
   dueMs: number;
   budget: number;
+  /** The pools that pass every filter. */
+  eligible: readonly PoolState[] = NONE;
   pools: readonly PoolState[] = NONE;
+  /** Pools that have failed the job. */
+  avoided: readonly PoolState[] = NONE;
+  /** Pools that it was withdrawn from. */
+  left: readonly PoolState[] = NONE;
   phase: Job['phase'] = 'held';
   promise: DeadlinePromise | undefined = undefined;
   reservation: Hold | undefined = undefined;
@@ -55,6 +65,7 @@ export class Entry implements Job {
     this.id = spec.id;
     this.name = spec.name ?? '';
     this.user = spec.user ?? '';
+    this.groups = spec.groups ?? NONE;
     this.cpus = spec.cpus;
     this.memoryBytes = spec.memoryBytes ?? 0;
     this.gpus = spec.gpus ?? 0;
@@ -69,6 +80,9 @@ export class Entry implements Job {
     this.site = spec.site;
     this.origin = spec.origin;
     this.inputBytes = spec.inputBytes ?? 0;
+    this.inputAt = spec.inputAt;
+    this.barred = spec.barred ?? NONE;
+    this.offers = spec.offers ?? NONE;
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;
     this.array = spec.array;
@@ -89,8 +103,12 @@ export interface Assignment {
 export interface ActiveRun extends Run {
   readonly job: Entry;
   readonly pool: PoolState;
+  startMs: number;
+  firmEndMs: number;
   expectedEndMs: number;
-
+  pending: boolean;
+  /** The wait in a foreign queue that was expected when it was handed over. */
+  readonly expectedWaitMs: number;
   stopping: boolean;
 }
 

@@ -45,6 +45,13 @@ function scoreOf(pool: Pool, rationale: Rationale | undefined): number | undefin
 }
 
 function situationOf(job: Entry, state: State): string {
+  if (job.run?.pending) {
+    const { pool, startMs, stopping } = job.run;
+    const next = stopping
+      ? 'being taken back'
+      : `expected to begin in about ${formatDuration(pool.beginMs(job.run) - state.nowMs)}`;
+    return `pending in the queue of ${pool.label} for ${formatDuration(state.nowMs - startMs)}, and ${next}`;
+  }
   if (job.run) return `running in ${job.run.pool.label}`;
   if (job.phase === 'held') {
     const awaited = state.dependencies.awaitedIds(job);

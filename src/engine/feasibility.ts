@@ -1,8 +1,9 @@
 import { groupBy } from '../model/group-by.ts';
+import { fitsWithin } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';
 import { some } from '../model/words.ts';
 import type { Entry } from './entry.ts';
-import { never, overBudget, whyIneligible, withinBudget } from './filters.ts';
+import { never, notYet, overBudget, whyIneligible, withinBudget } from './filters.ts';
 import type { Refusal } from './policy.ts';
 import type { PoolState } from './pool.ts';
 
@@ -27,14 +28,23 @@ export function whyHopeless(job: Entry, nowMs: number): Refusal | undefined {
   return withinBudget(cost, job.budget) ? undefined : overBudget(cost, job.budget);
 }
 
+/** Nobody knows when a pool will be back, so a job that must wait for one can be given no deadline. */
+export function whyAllDown(job: Entry): Refusal | undefined {
+  if (job.deadlineMs === Infinity || job.pools.some((pool) => fitsWithin(job, pool.capacity)))
+    return undefined;
+  const labels = job.pools.map((pool) => pool.label);
+  return notYet('deadline', `every pool that could run the job is down: ${some(labels, 3)}`);
+}
+
 /** Why jobs that ran to their limits would miss their deadlines, even on an idle grid. */
 export function whyTooLong(jobs: readonly Entry[], nowMs: number): Refusal | undefined {
   for (const job of jobs) {
     const quickestMs = leastOverPools(job, (pool) => pool.expectedMs(job));
     if (job.limitMs === Infinity || nowMs + quickestMs <= job.deadlineMs) continue;
-    return never(
+    const queued = leastOverPools(job, (pool) => pool.holdMs(job)) < quickestMs;
+    return (queued ? notYet : never)(
       'deadline',
-      `the job may take ${formatDuration(quickestMs)}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
+      `the job may take ${formatDuration(quickestMs)}${queued ? " with the wait in its site's queue" : ''}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
     );
   }
   return whyTooMuchWork(jobs, nowMs);

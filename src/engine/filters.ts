@@ -20,8 +20,13 @@ const FILTERS: readonly Filter[] = [
   },
   {
     name: 'access',
-    passes: (job, { site }) => site.allow?.includes(job.user) ?? true,
+    passes: (job, { site }) => site.allow?.some((name) => isNamed(job, name)) ?? true,
     reason: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
+  },
+  {
+    name: 'barred',
+    passes: (job, pool) => job.barred.length === 0 || barFrom(job, pool) === undefined,
+    reason: (job, pool) => barFrom(job, pool) ?? '',
   },
   {
     name: 'size',
@@ -59,6 +64,15 @@ const FILTERS: readonly Filter[] = [
   },
 ];
 
+/** A user whose name begins with `@` is not thereby in a group. */
+function isNamed({ user, groups }: Entry, name: string): boolean {
+  return name.startsWith('@') ? groups.includes(name.slice(1)) : name === user;
+}
+
+function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
+  return barred.find(({ site }) => site === pool.site.name)?.reason;
+}
+
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
   for (const filter of FILTERS) if (!filter.passes(job, pool)) return filter;
   return undefined;
@@ -89,6 +103,8 @@ export function withinBudget(cost: number, budget: number): boolean {
 /** Why the pool is not among the job's, if it is not. */
 export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined {
   if (job.pools.includes(pool)) return undefined;
+  if (job.eligible.includes(pool))
+    return notYet('avoid', 'the pool has failed this job, and another can take it');
   const filter = failedFilter(job, pool);
   return filter
     ? never(filter.name, filter.reason(job, pool))
@@ -96,6 +112,7 @@ export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined 
 }
 
 export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
+  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is down');
   if (!fitsWithin(job, pool.free))
     return notYet('room', shortfall(job, pool.free, 'the pool has free'));
   if (!pool.withinUserCap(job))

@@ -6,7 +6,7 @@
  * A policy must be deterministic: it has no clock but `nowMs`, and no randomness but its seed.
  */
 import type { SiteSpec } from '../model/grid.ts';
-import type { ArrayMembership, DeadlinePromise, FinalState } from '../model/job.ts';
+import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Timeline } from './timeline.ts';
@@ -42,7 +42,7 @@ export interface Policy {
 export interface Demand extends Resources {
   /** On a pool of speed 1: the limit, or a guess for a job that has none. */
   readonly estimateMs: number;
-  /** The pools that pass every filter. */
+  /** The pools that pass every filter, less any that the job avoids. */
   readonly pools: readonly Pool[];
 }
 
@@ -61,6 +61,10 @@ export interface Job extends Demand {
   readonly budget: number;
   readonly origin: string | undefined;
   readonly inputBytes: number;
+  /** @internal */
+  readonly inputAt: JobSpec['inputAt'];
+  /** @internal */
+  readonly offers: NonNullable<JobSpec['offers']>;
   readonly restartable: boolean;
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
@@ -93,8 +97,21 @@ export interface Pool {
   readonly assigned: Queue;
   /** The time it takes the job's input to get here. The job holds its CPUs meanwhile. */
   transferMs(job: Job): number;
-  /** How long the job is expected to hold CPUs here: the transfer, and the estimate over the speed. */
+  /** From a start here to the job's end: any wait in a foreign queue, the transfer, and the estimate over the speed. */
   expectedMs(job: Job): number;
+  /** The same without the wait, so it never changes. @internal */
+  holdMs(job: Job): number;
+  /** What reaching the site adds to each job's time. @internal */
+  readonly overheadMs: number;
+  /**
+   * The wait to expect in a queue that is not ours, and 0 in one that is. `freeCpus` is what our
+   * other jobs will leave of the pool; by default, what they leave now. @internal
+   */
+  foreignWaitMs(job: Job, freeCpus?: number): number;
+  /** The chance that this wait is no longer than `slackMs`. @internal */
+  chanceWithin(job: Job, slackMs: number, freeCpus?: number): number;
+  /** When the command of one of this pool's runs began, or should begin. @internal */
+  beginMs(run: Run): number;
   expectedCost(job: Job, price?: number): number;
   /** The part of the pool that a job takes up, from 0 to 1: its share of whatever it needs most of. */
   shareOf(job: Job): number;
@@ -197,6 +214,8 @@ export interface Run {
   /** When the job took its CPUs. Its command begins `transferMs` later. */
   readonly startMs: number;
   readonly transferMs: number;
+  /** It was handed to a foreign queue at `startMs`, and has yet to begin. Then its times move. @internal */
+  readonly pending: boolean;
   /** The run time at which the command is stopped, for its limit or its budget. */
   readonly allowedMs: number;
   /** By when the CPUs are certain to be free again. */

@@ -2,7 +2,8 @@ import type { PoolSpec, SiteSpec } from '../model/grid.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
-import type { Job, Pool } from './policy.ts';
+import { ForeignQueue } from './foreign-queue.ts';
+import type { Job, Pool, Run } from './policy.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
 import { Timeline } from './timeline.ts';
@@ -17,6 +18,8 @@ export class PoolState implements Pool {
   readonly label: string;
   readonly speed: number;
   readonly price: number;
+  readonly overheadMs: number;
+  readonly foreign: ForeignQueue | undefined;
 
   readonly size: Resources;
   capacity: Resources;
@@ -31,11 +34,14 @@ export class PoolState implements Pool {
     readonly spec: PoolSpec,
     readonly site: SiteSpec,
     readonly index: number,
+    private readonly clock: { readonly nowMs: number },
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
     this.speed = spec.speed ?? 1;
     this.price = site.price ?? 0;
+    this.overheadMs = wholeMs(site.overheadMs ?? 0);
+    this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
     this.size =
       this.capacity =
       this.free =
@@ -46,18 +52,41 @@ export class PoolState implements Pool {
         });
   }
 
-  transferMs({ origin, inputBytes }: Job): number {
+  transferMs({ origin, inputBytes, inputAt }: Job): number {
     const { name, bytesPerSecond } = this.site;
-    if (bytesPerSecond === undefined || origin === undefined || origin === name) return 0;
+    if (bytesPerSecond === undefined || origin === name) return 0;
+    if (inputAt ? inputAt.includes(name) : origin === undefined) return 0;
     return wholeMs((inputBytes / bytesPerSecond) * SECOND_MS);
   }
 
+  runMs(job: Job): number {
+    return wholeMs(job.estimateMs / this.speed);
+  }
+
+  holdMs(job: Job): number {
+    return this.overheadMs + this.transferMs(job) + this.runMs(job);
+  }
+
   expectedMs(job: Job): number {
-    return this.transferMs(job) + wholeMs(job.estimateMs / this.speed);
+    return this.foreignWaitMs(job) + this.holdMs(job);
+  }
+
+  foreignWaitMs(job: Job, freeCpus?: number): number {
+    return this.foreign?.waitMs(job, freeCpus ?? this.free.cpus) ?? 0;
+  }
+
+  chanceWithin(job: Job, slackMs: number, freeCpus = this.free.cpus): number {
+    return this.foreign?.chanceWithin(job, slackMs, freeCpus) ?? Number(slackMs >= 0);
+  }
+
+  beginMs(run: Run): number {
+    return run.pending && this.foreign
+      ? this.clock.nowMs + Math.ceil(this.foreign.remainingMs(run as ActiveRun))
+      : run.startMs + run.transferMs;
   }
 
   expectedCost(job: Job, price = this.price): number {
-    return costOf(price, job.cpus, wholeMs(job.estimateMs / this.speed));
+    return costOf(price, job.cpus, this.runMs(job));
   }
 
   /** The limit is stretched on a slow pool, and never shortened on a fast one. */
@@ -90,21 +119,21 @@ export class PoolState implements Pool {
 
   addAssigned(job: Entry): void {
     this.assigned.add(job);
-    this.assignedMs += this.shareOf(job) * this.expectedMs(job);
+    this.assignedMs += this.shareOf(job) * this.holdMs(job);
   }
 
   removeAssigned(job: Entry): void {
     this.assigned.delete(job);
     // An empty queue is exactly empty, whatever rounding has gathered.
     this.assignedMs =
-      this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.expectedMs(job);
+      this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.holdMs(job);
   }
 
-  hasRoomFor(job: Job): boolean {
+  hasRoomFor(job: Resources & Pick<Job, 'user'>): boolean {
     return fitsWithin(job, this.free) && this.withinUserCap(job);
   }
 
-  withinUserCap(job: Job): boolean {
+  withinUserCap(job: Pick<Job, 'user' | 'cpus'>): boolean {
     const cap = this.spec.maxCpusPerUser;
     return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + job.cpus <= cap;
   }
@@ -124,11 +153,13 @@ export class PoolState implements Pool {
   occupy(run: ActiveRun): void {
     this.running.add(run);
     this.count(run.job, 1);
+    if (run.pending) this.foreign?.pending.add(run);
   }
 
   vacate(run: ActiveRun): void {
     this.running.delete(run);
     this.count(run.job, -1);
+    this.foreign?.pending.delete(run);
   }
 
   /** Running jobs stay, so `free` is negative until enough of them end. */
@@ -141,16 +172,24 @@ export class PoolState implements Pool {
 
   /** Gives a new expected end to each job that has outlived its own: its limit, or else twice its age. */
   extendOutlived(nowMs: number): void {
+    if (this.foreign)
+      for (const run of this.foreign.pending)
+        this.expectEnd(run, this.beginMs(run) + Math.max(1, this.runMs(run.job)));
     for (
       let run = this.running.first;
       run && run.expectedEndMs <= nowMs;
       run = this.running.first
     ) {
-      this.running.delete(run);
       const bounded = run.firmEndMs > nowMs && run.job.limitMs < Infinity;
-      run.expectedEndMs = bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs);
-      this.running.add(run);
+      this.expectEnd(run, bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs));
     }
+  }
+
+  private expectEnd(run: ActiveRun, endMs: number): void {
+    if (endMs === run.expectedEndMs) return;
+    this.running.delete(run);
+    run.expectedEndMs = endMs;
+    this.running.add(run);
   }
 
   private count({ user, cpus, memoryBytes, gpus }: Job, sign: 1 | -1): void {

@@ -1,5 +1,6 @@
 import type { Grid } from '../model/grid.ts';
 import type { JobSpec } from '../model/job.ts';
+import { fitsWithin } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
@@ -36,7 +37,7 @@ export class State {
   ) {
     this.pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
-      .map(({ site, spec }, index) => new PoolState(spec, site, index));
+      .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
     Object.freeze(this.pools);
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
@@ -44,7 +45,14 @@ export class State {
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
   draft(spec: JobSpec, offset = 0): Entry {
     const job = new Entry(spec, this.sequence + offset);
-    job.pools = this.shared(eligiblePools(job, this.pools));
+    job.pools = job.eligible = this.shared(byOffer(job, eligiblePools(job, this.pools)));
+    const { avoid } = spec;
+    if (avoid) {
+      job.avoided = job.eligible.filter(({ name, site }) =>
+        avoid.some((other) => other.site === site.name && other.pool === name),
+      );
+      job.pools = this.unavoided(job);
+    }
     return job;
   }
 
@@ -52,6 +60,18 @@ export class State {
     if (this.jobs.has(job.id)) throw new Error(`job ${job.id} has already arrived`);
     this.sequence++;
     this.jobs.set(job.id, job);
+  }
+
+  /** Brings a job's pools up to date with what it avoids, and with what is up. */
+  steer(job: Entry): void {
+    if (job.avoided.length === 0) return;
+    const pools = this.unavoided(job);
+    if (pools === job.pools) return;
+    // A promise counts for more than a doubt about the pool.
+    if (job.reservation && !pools.includes(job.reservation.pool)) return;
+    job.pools = pools;
+    // A queue keeps a summary of its jobs' pools.
+    if (job.phase === 'queued' || job.phase === 'assigned') this.enqueue(job);
   }
 
   enqueue(job: Entry): void {
@@ -84,9 +104,9 @@ export class State {
     );
   }
 
+  /** Nothing bounds the wait in a foreign queue. */
   firmMs(job: Entry, pool: PoolState, price = pool.price): number {
-    const { launchMs, graceMs } = this.overheads;
-    return launchMs + pool.transferMs(job) + this.allowedMs(job, pool, price) + graceMs;
+    return pool.foreign ? Infinity : this.boundMs(job, pool, price);
   }
 
   start(job: Entry, pool: PoolState, terms: Terms | undefined, firmEndMs?: number): void {
@@ -110,6 +130,8 @@ export class State {
       startMs,
       transferMs: pool.transferMs(job),
       allowedMs: this.allowedMs(job, pool, price),
+      pending: pool.foreign !== undefined,
+      expectedWaitMs: pool.foreignWaitMs(job),
       expectedEndMs: startMs + pool.expectedMs(job),
       firmEndMs: firmEndMs ?? startMs + this.firmMs(job, pool, price),
       price,
@@ -118,10 +140,19 @@ export class State {
     };
     this.unqueue(job);
     job.phase = 'running';
-    job.run = run;
-    this.ledger.onStart(run, this.nowMs);
-    pool.occupy(run);
+    this.seat(run);
     return run;
+  }
+
+  /** From here on, the run is as one that took its CPUs just in time to begin then. */
+  begin(run: ActiveRun, startedMs: number): void {
+    const { job, pool } = run;
+    this.vacate(run);
+    run.pending = false;
+    run.startMs = startedMs - run.transferMs;
+    run.expectedEndMs = run.startMs + pool.holdMs(job);
+    run.firmEndMs = run.startMs + this.boundMs(job, pool, run.price);
+    this.seat(run);
   }
 
   vacate(run: ActiveRun): void {
@@ -137,9 +168,29 @@ export class State {
     this.jobs.delete(job.id);
   }
 
+  private seat(run: ActiveRun): void {
+    run.job.run = run;
+    this.ledger.onStart(run, this.nowMs);
+    run.pool.occupy(run);
+  }
+
+  private boundMs(job: Entry, pool: PoolState, price: number): number {
+    const { launchMs, graceMs } = this.overheads;
+    const aroundMs = launchMs + pool.overheadMs + graceMs;
+    return aroundMs + pool.transferMs(job) + this.allowedMs(job, pool, price);
+  }
+
+  private unavoided(job: Entry): readonly PoolState[] {
+    const others = job.eligible.filter((pool) => !job.avoided.includes(pool));
+    const anyUp = others.some((pool) => fitsWithin(job, pool.capacity));
+    return anyUp ? this.shared(others) : job.eligible;
+  }
+
   /** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */
   private shared(pools: readonly PoolState[]): readonly PoolState[] {
-    if (pools.length === this.pools.length) return this.pools;
+    if (pools === this.pools) return pools;
+    if (pools.length === this.pools.length && pools.every((pool, at) => pool.index === at))
+      return this.pools;
     const key = pools.map((pool) => pool.index).join();
     if (!this.poolLists.has(key)) this.poolLists.set(key, Object.freeze(pools));
     return this.poolLists.get(key)!;
@@ -150,4 +201,12 @@ export class State {
     job.assignment?.pool.removeAssigned(job);
     job.assignment = undefined;
   }
+}
+
+/** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */
+function byOffer({ offers }: Entry, pools: readonly PoolState[]): readonly PoolState[] {
+  if (offers.length === 0) return pools;
+  const scoreOf = ({ site }: PoolState) =>
+    offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
+  return pools.toSorted((a, b) => scoreOf(b) - scoreOf(a));
 }

@@ -213,6 +213,7 @@ class Replayer {
           this.start(decision.run);
           break;
         case 'stop':
+        case 'withdraw':
           this.stopped.add(decision.run);
           this.end(Number(decision.run.job.id), 'requeued');
           reported = true;
