@@ -1,0 +1,111 @@
+import { randomBytes } from 'node:crypto';
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { Readable } from 'node:stream';
+import { Header } from 'tar';
+import { expect, test } from 'vitest';
+import { scratch } from '../../../test/support/scratch.ts';
+import { packInputs, unpackOutputs } from './archive.ts';
+
+/** An archive that says whatever its entries say. */
+function forged(...entries) {
+  const blocks = entries.flatMap(({ text = '', ...fields }) => {
+    const header = new Header({ type: 'File', mode: 0o644, size: text.length, ...fields });
+    header.encode();
+    return [header.block, Buffer.from(text.padEnd(Math.ceil(text.length / 512) * 512, '\0'))];
+  });
+  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
+}
+
+const unpack = (bytes, directory, declared) =>
+  unpackOutputs(Readable.from([bytes]), directory, declared);
+
+test('files of several directories arrive whole, under their own odd names', async () => {
+  const [one, two, target] = [scratch(), scratch(), scratch()];
+  const odd = `c:\\it's $(id) %j\n${'é'.repeat(80)}`;
+  const big = randomBytes(3_000_000);
+  mkdirSync(join(one, 'data/empty'), { recursive: true });
+  writeFileSync(join(one, 'data/big'), big);
+  writeFileSync(join(one, 'data/none'), '');
+  writeFileSync(join(two, odd), 'odd', { mode: 0o755 });
+  symlinkSync(join(two, odd), join(one, 'data/link'));
+  const archive = await packInputs([
+    { directory: one, path: './data/' },
+    { directory: two, path: odd },
+  ]);
+  expect(await unpackOutputs(archive, target, ['data', odd, 'absent'])).toEqual(['absent']);
+  expect(readdirSync(target).sort()).toEqual([odd, 'data']);
+  expect(readdirSync(join(target, 'data')).sort()).toEqual(['big', 'empty', 'link', 'none']);
+  expect(readFileSync(join(target, 'data/big')).equals(big)).toBe(true);
+  expect(readFileSync(join(target, 'data/link'), 'utf8')).toBe('odd');
+  expect(statSync(join(target, odd)).mode & 0o100).toBe(0o100);
+});
+
+test('a missing or endless input is named', async () => {
+  const directory = scratch();
+  symlinkSync('.', join(directory, 'loop'));
+  await expect(packInputs([{ directory, path: 'gone' }])).rejects.toThrow('gone does not exist');
+  await expect(packInputs([{ directory, path: '.' }])).rejects.toThrow('loop is a link');
+});
+
+test.each([
+  ['a parent path', { path: 'out/../../escaped' }],
+  ['an undeclared path', { path: 'outer' }],
+  ['a symbolic link', { path: 'out/link', type: 'SymbolicLink', linkpath: '../..' }],
+  ['a hard link to what was not sent', { path: 'out/link', type: 'Link', linkpath: '../secret' }],
+  ['a pipe', { path: 'out/pipe', type: 'FIFO' }],
+  ['a path through a link that leaves', { path: 'out/away/deep/escaped' }],
+])('an archive with %s delivers nothing', async (_, entry) => {
+  const outside = scratch();
+  const directory = join(outside, 'job');
+  mkdirSync(join(directory, 'out'), { recursive: true });
+  writeFileSync(join(directory, 'out/mine'), 'mine');
+  symlinkSync(outside, join(directory, 'out/away'));
+  const archive = forged({ path: 'out/mine', text: 'theirs' }, entry);
+  await expect(unpack(archive, directory, ['out'])).rejects.toMatchObject({ code: 'failed' });
+  expect([readdirSync(outside), readdirSync(directory)]).toEqual([['job'], ['out']]);
+  expect(readFileSync(join(directory, 'out/mine'), 'utf8')).toBe('mine');
+});
+
+test('an absolute path is refused even where everything is declared', async () => {
+  const archive = forged({ path: join(scratch(), 'escaped') });
+  await expect(unpack(archive, scratch(), ['.'])).rejects.toThrow('was not declared');
+});
+
+test('a link in the way is replaced, a second name is a copy, and setuid is dropped', async () => {
+  const [directory, outside] = [scratch(), scratch()];
+  symlinkSync(join(outside, 'target'), join(directory, 'a'));
+  const archive = forged(
+    { path: 'a', text: 'new', mode: 0o6755 },
+    { path: 'b', type: 'Link', linkpath: 'a' },
+  );
+  await unpack(archive, directory, ['a', 'b']);
+  expect(readdirSync(outside)).toEqual([]);
+  expect(statSync(join(directory, 'a')).mode & 0o7000).toBe(0);
+  expect(readFileSync(join(directory, 'b'), 'utf8')).toBe('new');
+  expect(statSync(join(directory, 'b')).nlink).toBe(1);
+});
+
+test('a transfer cut short anywhere replaces nothing, and may be tried again', async () => {
+  const directory = scratch();
+  writeFileSync(join(directory, 'a'), 'good');
+  const archive = forged({ path: 'a', text: 'x'.repeat(600) }, { path: 'b', text: 'y' });
+  for (const length of [0, 100, 512, 1100, 1536, 2048, 2560]) {
+    const cut = unpack(archive.subarray(0, length), directory, ['a', 'b']);
+    await expect(cut).rejects.toThrow('cut short');
+  }
+  expect(readdirSync(directory)).toEqual(['a']);
+  expect(readFileSync(join(directory, 'a'), 'utf8')).toBe('good');
+});
+
+test('what is no archive is refused', async () => {
+  for (const bytes of [Buffer.alloc(2048, 'x'), Buffer.from('\x1f\x8b'.padEnd(2048), 'latin1')])
+    await expect(unpack(bytes, scratch(), ['a'])).rejects.toMatchObject({ code: 'failed' });
+});
