@@ -15,6 +15,9 @@ import type {
   JobRequest,
   JobStatus,
   LogQuery,
+  Member,
+  MemberRequest,
+  NewMember,
   QuoteAnswer,
   QuoteRequest,
   SiteStatus,
@@ -76,6 +79,28 @@ export class Client {
 
   sites(): Promise<SiteStatus[]> {
     return this.json('GET', 'sites');
+  }
+
+  /** The site gets no new work, and its jobs run on. For the owner, as is all that follows. */
+  drain(site: string): Promise<SiteStatus> {
+    return this.json('POST', `sites/${encodeURIComponent(site)}/drain`);
+  }
+
+  resume(site: string): Promise<SiteStatus> {
+    return this.json('POST', `sites/${encodeURIComponent(site)}/resume`);
+  }
+
+  members(): Promise<Member[]> {
+    return this.json('GET', 'members');
+  }
+
+  addMember(request: MemberRequest): Promise<NewMember> {
+    return this.json('POST', 'members', request);
+  }
+
+  /** Revokes the member's token, cancels their unfinished jobs, and returns those. */
+  removeMember(name: string): Promise<JobStatus[]> {
+    return this.json('DELETE', `members/${encodeURIComponent(name)}`);
   }
 
   private async json<T>(method: string, path: string, body?: object): Promise<T> {

@@ -13,6 +13,8 @@ export interface Connection {
 export interface Address {
   readonly url: string;
   readonly pid: number;
+  /** The grid file, if there is one. */
+  readonly grid?: string;
 }
 
 export function defaultHome(): string {

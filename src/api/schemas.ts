@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
+import { MAX_RETRIES } from '../model/recovery.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
 const text = z
@@ -16,6 +17,11 @@ export const jobId = z
 
 const needs = z.strictObject({
   cpus: z.int().positive().optional().describe('1 by default.'),
+  nodes: z
+    .int()
+    .positive()
+    .optional()
+    .describe('Of a partition, to spread the CPUs over; 1 by default.'),
   memoryBytes: z.int().nonnegative().optional(),
   gpus: z.int().nonnegative().optional(),
   features: z.array(text).optional().describe('Features that the pool must have.'),
@@ -30,7 +36,19 @@ const needs = z.strictObject({
   budget: z.number().nonnegative().optional().describe('Shared equally by the tasks of an array.'),
   site: text.optional().describe('The only site where the job may run.'),
   restartable: z.boolean().optional().describe('Whether a policy may stop the job to move it.'),
+  retries: z
+    .int()
+    .min(0)
+    .max(MAX_RETRIES)
+    .optional()
+    .describe('More attempts for a job that fails; none by default.'),
+  requeue: z
+    .boolean()
+    .optional()
+    .describe('Whether to start again after a fault at a site; true by default.'),
 });
+
+const paths = z.array(text.min(1)).max(10_000).optional();
 
 const work = needs.extend({
   command: z
@@ -39,6 +57,10 @@ const work = needs.extend({
     .describe('The program and its arguments. No shell reads them.'),
   name: text.optional(),
   array: z.string().optional().describe('Task numbers, such as 1-100 or 1-100%10.'),
+  inputs: paths.describe(
+    "Files or directories within the job's directory that it reads. In an array, {task} is the task's number.",
+  ),
+  outputs: paths.describe('Those that it writes.'),
 });
 
 const context = {
@@ -131,7 +153,16 @@ const offer = outline.extend({
     .describe('To take the offer, submit again with these.'),
 });
 
+const partnerOffer = z.object({
+  site: z.string(),
+  score: z.number().describe('How well the partner finds that its site suits the job.'),
+  expectedFinishAt: instant,
+  price: z.number(),
+  probability: z.number().nullable().describe('Of the deadline, if the partner promises it.'),
+});
+
 export const quoteAnswer = outline.extend({
+  partners: z.array(partnerOffer).describe('What the partners that answered would do.'),
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
   refusal: z.string().nullable().describe('Why the deadline or the budget cannot be met as asked.'),
   offers: z.array(offer),
@@ -142,9 +173,12 @@ export const job = z.object({
   name: z.string(),
   user: z.string(),
   state: z.enum(JOB_STATES),
-  reason: z.string().nullable().describe('Why the job ended without completing.'),
+  reason: z
+    .string()
+    .nullable()
+    .describe("Why the job ended without completing, or waits in a site's own queue."),
   exitCode: z.int().nullable().describe('128 plus the signal, for a job that a signal ended.'),
-  site: z.string().nullable().describe('Where the job ran last.'),
+  site: z.string().nullable().describe('Where the job is, or ran last.'),
   pool: z.string().nullable(),
   ...prospects,
   promisedAtSubmission: z
@@ -158,7 +192,10 @@ export const job = z.object({
     .describe('The first terms, if the broker replaced them with its counter-offer.'),
   command: z.array(z.string()),
   directory: z.string(),
+  inputs: z.array(z.string()),
+  outputs: z.array(z.string()),
   cpus: z.int(),
+  nodes: z.int(),
   memoryBytes: z.number(),
   gpus: z.int(),
   features: z.array(z.string()),
@@ -167,6 +204,8 @@ export const job = z.object({
   deadline: instant.nullable(),
   budget: z.number().nullable(),
   restartable: z.boolean(),
+  retries: z.int(),
+  requeue: z.boolean(),
   after: z.array(z.string()),
   submittedAt: instant,
   startedAt: instant.nullable(),
@@ -190,6 +229,7 @@ export const jobDetail = job.extend({
       finishedAt: instant.nullable(),
       outcome: z.string().nullable(),
       exitCode: z.int().nullable(),
+      reason: z.string().nullable(),
       stdoutPath: z.string().describe("On the broker's machine."),
       stderrPath: z.string(),
     }),
@@ -224,6 +264,16 @@ export const explanation = z.object({
 export const siteStatus = z.object({
   name: z.string(),
   kind: z.enum(SITE_KINDS),
+  state: z
+    .enum(['up', 'stale', 'down'])
+    .describe(
+      'A stale site gets no work. One that stays silent past its grace is down, and loses its jobs.',
+    ),
+  draining: z.boolean(),
+  open: z.boolean().describe('Whether the caller may run jobs here.'),
+  load: z.number().nullable().describe("The share of the site's CPUs that anyone is using."),
+  reportedAt: instant.nullable(),
+  problem: z.string().nullable().describe('Why the last contact failed.'),
   price: z.number(),
   pools: z.array(
     z.object({
@@ -241,6 +291,28 @@ export const siteStatus = z.object({
     }),
   ),
 });
+
+export const memberName = z
+  .string()
+  .regex(
+    /^[\p{L}\p{N}][\p{L}\p{N}._-]{0,63}$/u,
+    'a name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit',
+  );
+
+export const memberRequest = z.strictObject({
+  name: memberName,
+  groups: z.array(memberName).max(100).optional(),
+  replace: z.boolean().optional().describe('Give an existing member these groups and a new token.'),
+});
+
+export const member = z.object({
+  name: z.string(),
+  groups: z.array(z.string()),
+  sites: z.array(z.string()).describe('Those that are open to the member.'),
+  addedAt: instant,
+});
+
+export const newMember = member.extend({ token: z.string().describe('Shown this once.') });
 
 export const failure = z.object({
   code: z.enum(ERROR_CODES),
@@ -264,4 +336,7 @@ export type JobStatus = z.infer<typeof job>;
 export type JobDetail = z.infer<typeof jobDetail>;
 export type JobExplanation = z.infer<typeof explanation>;
 export type SiteStatus = z.infer<typeof siteStatus>;
+export type MemberRequest = z.infer<typeof memberRequest>;
+export type Member = z.infer<typeof member>;
+export type NewMember = z.infer<typeof newMember>;
 export type Failure = z.infer<typeof failure>;

@@ -1,11 +1,19 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Grid } from '../model/grid.ts';
 import { isFinal, type FinalState } from '../model/job.ts';
+import type { Access, Circumstances } from './access.ts';
 import { isPool } from './launch.ts';
 import { dependencyFailed } from './outcome.ts';
 import { specOf } from './specs.ts';
-import type { JobRecord, PoolName } from './store/records.ts';
+import type { JobRecord, NewAttempt, PoolName } from './store/records.ts';
 import type { Store } from './store/store.ts';
+
+interface Context {
+  readonly engine: Engine;
+  readonly store: Store;
+  readonly access: Access;
+  readonly nowMs: number;
+}
 
 export interface DependencyStatus {
   readonly awaited: readonly string[];
@@ -27,17 +35,20 @@ export function dependencyStatus(after: readonly string[], store: Store): Depend
 export function admit(
   jobs: readonly JobRecord[],
   how: 'arrived' | 'recovered',
-  { engine, store, nowMs }: { engine: Engine; store: Store; nowMs: number },
+  { engine, store, access, nowMs }: Context,
 ): void {
-  const statuses = new Map<number, DependencyStatus>();
+  const statuses = new Map<number, DependencyStatus & { circumstances: Circumstances }>();
   for (const job of jobs) {
-    const status = statuses.get(job.submissionId) ?? dependencyStatus(job.after, store);
+    const status = statuses.get(job.submissionId) ?? {
+      ...dependencyStatus(job.after, store),
+      circumstances: access.circumstances(job),
+    };
     statuses.set(job.submissionId, status);
     if (status.failed !== undefined) {
       endUnrun(job.id, 'cancelled', dependencyFailed(status.failed), store, nowMs);
       continue;
     }
-    const spec = specOf(job, status.awaited);
+    const spec = specOf(job, status.circumstances, status.awaited);
     const { promise, reservation: held } = job;
     const pool = held && engine.pools.find((candidate) => isPool(held, candidate));
     const reservation = held ? { pool: pool ?? undefined, startMs: held.startMs } : undefined;
@@ -54,6 +65,23 @@ export function admit(
         nowMs,
       );
   }
+}
+
+/** Tells a new engine of a job that is out at a site. */
+export function readmitRunning(
+  job: JobRecord,
+  attempt: NewAttempt,
+  { engine, access, nowMs }: Context,
+): void {
+  const pool = engine.pools.find((candidate) => isPool(attempt, candidate))!;
+  const run = {
+    pool,
+    startMs: attempt.startedMs,
+    price: attempt.price,
+    pending: job.pending !== null,
+  };
+  const spec = specOf(job, access.circumstances(job));
+  engine.onRecovered(spec, { promise: job.promise ?? undefined, run }, nowMs);
 }
 
 export function endUnrun(

@@ -20,7 +20,8 @@ export function admitUnattended(
   dispatcher.settleArrivals(nowMs);
   const { engine } = dispatcher;
   const { awaited, failed } = dependencyStatus(first.after, store);
-  const specs = jobs.map((job) => specOf(job, awaited));
+  const circumstances = dispatcher.access.circumstances(first);
+  const specs = jobs.map((job) => specOf(job, circumstances, awaited));
   const refusal = failed === undefined ? engine.quote(specs, nowMs).refusal : undefined;
   if (refusal && onRefusal === 'withdraw') {
     for (const { id } of jobs) endUnrun(id, 'rejected', whyRefused(refusal), store, nowMs);

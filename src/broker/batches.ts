@@ -3,12 +3,11 @@ import { badInput } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
 import { isFinal } from '../model/job.ts';
 import { admitUnattended } from './batch-admission.ts';
+import type { Caller } from './caller.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { Intake } from './intake.ts';
+import type { CheckedWork, Intake } from './intake.ts';
 import { fellShort } from './retry.ts';
-import { checkedWork, type Work } from './specs.ts';
-import type { Submission } from './store/records.ts';
-import type { Store } from './store/store.ts';
+import type { JobQuery, Store } from './store/store.ts';
 
 /** Makes a batch consist of the jobs in a request, which is how `run` both submits and resumes. */
 export class Batches {
@@ -16,11 +15,13 @@ export class Batches {
     private readonly dispatcher: Dispatcher,
     private readonly store: Store,
     private readonly intake: Intake,
-    private readonly owner: string,
+    private readonly caller: Caller,
   ) {}
 
   put(batch: string, request: BatchRequest): BatchReceipt {
     const { dispatcher, store } = this;
+    const { directory } = request;
+    const inBatch = { batch, member: this.caller.member };
     const keys = new Set<string>();
     const entries = request.jobs.map(({ key, after = [], ...job }) => {
       const unknown = after.find((other) => !keys.has(other));
@@ -28,23 +29,24 @@ export class Batches {
         throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
       if (keys.has(key)) throw badInput(`two jobs have the key "${key}"`);
       keys.add(key);
-      return { key, after, work: checkedWork(job, this.owner, dispatcher.engine) };
+      const work = this.intake.check({ ...job, directory }, { waits: after.length > 0 });
+      return { key, after, work };
     });
 
     return dispatcher.step((nowMs) => {
-      const context = this.intake.contextOf(request);
-      this.amend(batch, entries, context, nowMs);
+      const environmentId = this.intake.addEnvironment(request);
+      this.amend(inBatch, entries, environmentId, nowMs);
       dispatcher.cancel(
-        store.jobs({ batch }).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
+        store.jobs(inBatch).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
         nowMs,
       );
       dispatcher.recordEvents(nowMs);
-      const known = groupBy(store.jobs({ batch }), (job) => job.batchKey);
+      const known = groupBy(store.jobs(inBatch), (job) => job.batchKey);
       const ids = new Map<string, string>();
       for (const { key, after, work } of entries) {
         const jobs = known.get(key);
         const place = {
-          ...context,
+          environmentId,
           after: after.map((other) => ids.get(other)!),
           batch,
           batchKey: key,
@@ -61,21 +63,22 @@ export class Batches {
 
   /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
   private amend(
-    batch: string,
-    entries: readonly { key: string; work: Work }[],
-    context: Pick<Submission, 'directory' | 'environmentId'>,
+    inBatch: JobQuery,
+    entries: readonly { key: string; work: CheckedWork }[],
+    environmentId: number,
     nowMs: number,
   ): void {
     const { store } = this;
     const unfinished = groupBy(
-      store.jobs({ batch }).filter((job) => job.state !== 'completed'),
+      store.jobs(inBatch).filter((job) => job.state !== 'completed'),
       (job) => job.batchKey,
     );
     for (const { key, work } of entries) {
       const jobs = unfinished.get(key);
       if (!jobs) continue;
       store.updateSubmission(jobs[0]!.submissionId, {
-        ...context,
+        ...work.source,
+        environmentId,
         name: work.name,
         maxRunning: work.array?.maxRunning ?? null,
       });
@@ -87,8 +90,8 @@ export class Batches {
             promise: null,
             reservation: null,
           });
-        const attempt = job.state === 'running' ? store.latestAttempt(job) : undefined;
-        if (attempt?.stopAs === 'cancelled') store.requestStop(attempt, 'requeued');
+        const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
+        if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
       }
     }
     if (unfinished.size > 0) this.dispatcher.reload(nowMs);

@@ -13,7 +13,7 @@ describe('after a restart', () => {
   test('running jobs are asked about and keep their GPUs, and only an unstarted one runs again', async () => {
     const world = fakeWorld();
     const grid = gridOf({ cpus: 4, gpus: 2 });
-    world.boot({ grid }).submit({ command, gpus: 1, array: '1-3' });
+    world.boot({ grid }).submit({ command, gpus: 1, array: '1-3', requeue: false });
     const broker = world.boot({ grid });
     expect(world.recoveries).toEqual(world.launches.map(({ tag }) => tag));
     world.end(1, { how: 'unstarted' });
@@ -181,8 +181,13 @@ test('a batch put again keeps what completed, requeues what failed and cancels w
 
 describe('the HTTP API', () => {
   async function serve() {
-    const broker = fakeWorld().boot();
-    const server = await createServer(broker, { token: 'secret', version: '1', onFault() {} });
+    const world = fakeWorld();
+    const broker = world.boot();
+    const server = await createServer(world.broker, {
+      token: 'secret',
+      version: '1',
+      onFault() {},
+    });
     const call = (method, url, payload = undefined, authorization = 'Bearer secret') =>
       server.inject({ method, url, payload, headers: { authorization } });
     return { broker, call };

@@ -1,27 +1,23 @@
 import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
-import type { Policy, Run } from '../engine/policy.ts';
+import type { Policy } from '../engine/policy.ts';
 import type { Overheads } from '../engine/state.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../model/units.ts';
-import type { EndReport, Site, SiteListener } from '../sites/site.ts';
-import { admit, endUnrun, withRetiredPools } from './admission.ts';
-import { attemptFor, isPool, launchFor, nameOf } from './launch.ts';
-import { CANCELLED, dependencyFailed, outcomeOf, reasonFor } from './outcome.ts';
-import { specOf } from './specs.ts';
-import type { JobRecord, NewAttempt, StopOutcome } from './store/records.ts';
+import { Access } from './access.ts';
+import { admit, endUnrun, readmitRunning, withRetiredPools } from './admission.ts';
+import { Attempts } from './attempts.ts';
+import { Fleet, type FleetOptions } from './fleet.ts';
+import { Inbox } from './inbox.ts';
+import { nameOf } from './launch.ts';
+import { CANCELLED, dependencyFailed } from './outcome.ts';
+import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 /** How long to leave a fault, such as a full disk, before trying again. */
 const RETRY_MS = 2 * SECOND_MS;
 const SAVE_POLICY_EVERY_MS = 10 * SECOND_MS;
-
-export interface Clock {
-  now(): number;
-  /** Returns a function that cancels the call. */
-  after(delayMs: number, action: () => void): () => void;
-}
 
 export interface PolicySource {
   readonly name: string;
@@ -30,14 +26,12 @@ export interface PolicySource {
   work(input: Json): Promise<Json>;
 }
 
-export interface DispatcherOptions {
-  readonly store: Store;
-  readonly grid: Grid;
+export interface DispatcherOptions extends FleetOptions {
   readonly policy: PolicySource;
   readonly overheads: Overheads;
   readonly logDirectory: string;
-  readonly clock: Clock;
-  readonly openSite: (listener: SiteListener) => Site;
+  /** Where the file system that holds the broker's probe file is mounted. */
+  readonly probeRoot: string;
   /** Hears of faults that no request was waiting on. The dispatcher tries again by itself. */
   readonly onFault: (error: unknown) => void;
 }
@@ -46,8 +40,9 @@ export interface DispatcherOptions {
 interface Memory {
   readonly engine: Engine;
   readonly policy: Policy;
-  /** By job id. */
-  readonly running: Map<string, NewAttempt>;
+  readonly attempts: Attempts;
+  /** What the engine was built for. */
+  readonly grid: Grid;
 }
 
 /**
@@ -56,10 +51,11 @@ interface Memory {
  * memory is thrown away and rebuilt exactly as after a restart.
  */
 export class Dispatcher {
+  readonly fleet: Fleet;
+  readonly access: Access;
   private readonly store: Store;
-  private readonly site: Site;
+  private readonly inbox = new Inbox(() => this.wakeAfter(0));
   private loaded: Memory | undefined;
-  private reports = new Map<string, EndReport>();
   /** Jobs that no round has seen yet. */
   private readonly arrivals = new Set<string>();
   private afterCommit: (() => void)[] = [];
@@ -72,17 +68,10 @@ export class Dispatcher {
     private readonly onCommit: () => void,
   ) {
     this.store = options.store;
-    this.site = options.openSite({
-      onBegin: () => undefined,
-      onPending: () => undefined,
-      onReport: () => undefined,
-      onTrouble: () => undefined,
-      onEnd: (tag, report) => {
-        this.reports.set(tag, report);
-        // Reports that come together share one commit.
-        if (this.reports.size === 1) this.wakeAfter(0);
-      },
+    this.fleet = new Fleet(options, this.inbox.listener, () => {
+      if (this.loaded) this.wakeAfter(0);
     });
+    this.access = new Access(this.fleet, this.store, options.probeRoot);
   }
 
   /** For questions. Changes go through `step`. */
@@ -99,7 +88,7 @@ export class Dispatcher {
   /** Resolves once the store says what became of the jobs that an earlier broker left running. */
   async catchUp(): Promise<void> {
     this.step(() => undefined);
-    await this.site.caughtUp();
+    await this.fleet.caughtUp();
     this.step(() => undefined);
   }
 
@@ -109,7 +98,9 @@ export class Dispatcher {
     const nowMs = this.options.clock.now();
     const result = this.commit(() => {
       const changed = change(nowMs);
-      this.takeReports(nowMs);
+      const { attempts, engine } = this.memory;
+      attempts.takeNews(nowMs);
+      attempts.review(this.fleet.update(engine, nowMs), nowMs);
       if (this.phase === 'paused') this.recordEvents(nowMs);
       else this.runRound(nowMs);
       if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
@@ -122,6 +113,8 @@ export class Dispatcher {
   /** Rebuilding memory may end jobs, so call this before reading records in order to change them. */
   load(): void {
     if (!this.loaded) this.commit(() => (this.loaded = this.recover()));
+    else if (this.loaded.grid !== this.fleet.grid)
+      this.commit(() => this.reload(this.options.clock.now()));
   }
 
   /** Within a step: takes up changes that were made to the records of waiting jobs. */
@@ -132,7 +125,7 @@ export class Dispatcher {
 
   /** Within a step: hands newly queued jobs to the engine. */
   admit(jobs: readonly JobRecord[], nowMs: number): void {
-    admit(jobs, 'arrived', { engine: this.engine, store: this.store, nowMs });
+    admit(jobs, 'arrived', { engine: this.engine, store: this.store, access: this.access, nowMs });
     for (const { id } of jobs) this.arrivals.add(id);
   }
 
@@ -151,7 +144,7 @@ export class Dispatcher {
     // Dependants go first, or the engine would drop them before their turn.
     for (const { id, state } of jobs.toReversed()) {
       if (state === 'running') {
-        this.stop(id, 'cancelled');
+        this.memory.attempts.stop(id, 'cancelled');
       } else {
         this.engine.onEnd(id, 'cancelled', nowMs);
         endUnrun(id, 'cancelled', CANCELLED, this.store, nowMs);
@@ -162,7 +155,7 @@ export class Dispatcher {
   close(): void {
     this.phase = 'closed';
     this.cancelWake?.();
-    this.site.close();
+    this.fleet.close();
     if (this.loaded) this.savePolicy(this.options.clock.now());
   }
 
@@ -203,82 +196,41 @@ export class Dispatcher {
   }
 
   private recover(): Memory {
-    const { store, options } = this;
+    const { store, options, fleet, access, inbox } = this;
     const nowMs = options.clock.now();
     const policy = options.policy.create();
     const saved = store.policyState(options.policy.name);
     if (saved !== undefined) policy.restore?.(saved);
 
-    const running = store
-      .jobs({ state: 'running' })
-      .map((job) => ({ job, attempt: store.latestAttempt(job)! }));
-    const attempts = running.map(({ attempt }) => attempt);
-    const engine = new Engine(withRetiredPools(options.grid, attempts), policy, options.overheads);
-    for (const { job, attempt } of running) {
-      const pool = engine.pools.find((candidate) => isPool(attempt, candidate))!;
-      const run = { pool, startMs: attempt.startedMs, price: attempt.price };
-      engine.onRecovered(specOf(job), { promise: job.promise ?? undefined, run }, nowMs);
-      this.afterCommit.push(() => {
-        if (!this.reports.has(attempt.tag))
-          this.site.recover(
-            launchFor(
-              job,
-              { ...run, job: engine.job(job.id)!, allowedMs: Infinity } as Run,
-              attempt,
-              {},
-              options.logDirectory,
-            ),
-            attempt.startedMs,
-          );
-        if (attempt.stopAs) this.site.stop(attempt.tag);
-      });
-    }
-    admit(store.jobs({ state: 'queued' }), 'recovered', { engine, store, nowMs });
-    return {
-      engine,
-      policy,
-      running: new Map(attempts.map((attempt) => [attempt.jobId, attempt])),
-    };
-  }
-
-  private takeReports(nowMs: number): void {
-    if (this.reports.size === 0) return;
-    for (const attempt of this.memory.running.values()) {
-      const report = this.reports.get(attempt.tag);
-      if (report) this.end(attempt, report, nowMs);
-    }
-    // Until they are on disk, these may be the only copy.
-    this.afterCommit.unshift(() => this.reports.clear());
-  }
-
-  private end(attempt: NewAttempt, report: EndReport, nowMs: number): void {
-    const { store } = this;
-    const job = store.job(attempt.jobId)!;
-    const outcome = outcomeOf(report, store.latestAttempt(job)!.stopAs);
-    const { startedMs = attempt.startedMs, endedMs = nowMs, exitCode = null } = report;
-    // Where the site saw no end, nobody knows how long the job ran, and nothing is charged.
-    const ranMs = report.endedMs === undefined ? 0 : Math.max(0, endedMs - startedMs);
-    const { run, cost } = this.engine.onEnd(job.id, outcome, nowMs, ranMs);
-    this.memory.running.delete(job.id);
-    this.afterCommit.push(() => this.site.forget(attempt.tag));
-    store.endAttempt(attempt, { startedMs, endedMs, outcome, exitCode });
-    store.updateJob(job.id, {
-      state: outcome === 'requeued' ? 'queued' : outcome,
-      reason: reasonFor(outcome, report, run),
-      finishedMs: outcome === 'requeued' ? null : endedMs,
-      // Rounding in the sum must not carry it past the budget.
-      cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
+    const jobs = store.jobs({ state: 'running' });
+    const out = jobs.map((job) => store.attempts.latest(job)!);
+    const { grid } = fleet;
+    const engine = new Engine(withRetiredPools(grid, out), policy, options.overheads);
+    const context = { engine, store, access, nowMs };
+    for (const [index, job] of jobs.entries()) readmitRunning(job, out[index]!, context);
+    admit(store.jobs({ state: 'queued' }), 'recovered', context);
+    fleet.introduce(engine, nowMs);
+    const attempts = new Attempts({
+      ...context,
+      fleet,
+      inbox,
+      policyName: options.policy.name,
+      logDirectory: options.logDirectory,
+      afterCommit: (action) => this.afterCommit.push(action),
     });
+    attempts.recover(out);
+    return { engine, policy, attempts, grid };
   }
 
   private record(decision: Decision, nowMs: number): void {
     const { store } = this;
     switch (decision.type) {
       case 'start':
-        return this.launch(decision.run);
-      case 'stop':
+        return this.memory.attempts.launch(decision.run);
       case 'withdraw':
-        return this.stop(decision.run.job.id, 'requeued');
+        return this.memory.attempts.withdraw(decision.run.job.id);
+      case 'stop':
+        return this.memory.attempts.stop(decision.run.job.id, 'requeued');
       case 'drop':
         return endUnrun(
           decision.job.id,
@@ -303,31 +255,6 @@ export class Dispatcher {
     }
   }
 
-  private launch(run: Run): void {
-    const { store, options } = this;
-    const { running } = this.memory;
-    const job = store.job(run.job.id)!;
-    const attempt = attemptFor(job, run, options.policy.name, running.values());
-    store.addAttempt(attempt);
-    store.updateJob(job.id, { state: 'running', attempt: attempt.number, reservation: null });
-    running.set(job.id, attempt);
-    const launch = launchFor(
-      job,
-      run,
-      attempt,
-      store.environment(job.environmentId),
-      options.logDirectory,
-    );
-    this.afterCommit.push(() => this.site.start(launch));
-  }
-
-  private stop(id: string, outcome: StopOutcome): void {
-    const attempt = this.store.latestAttempt(this.store.job(id)!)!;
-    // A policy's wish to move a job must not undo its user's cancel.
-    if (attempt.stopAs !== 'cancelled') this.store.requestStop(attempt, outcome);
-    this.afterCommit.push(() => this.site.stop(attempt.tag));
-  }
-
   private async work(requestId: number, input: Json): Promise<void> {
     const asker = this.loaded;
     const stillWanted = () => this.phase !== 'closed' && this.loaded === asker;
@@ -343,7 +270,7 @@ export class Dispatcher {
   }
 
   private savePolicy(nowMs: number): void {
-    const state = this.memory.policy.save?.();
+    const state = this.loaded?.policy.save?.();
     if (state !== undefined) this.store.savePolicyState(this.options.policy.name, state);
     this.nextSaveMs = nowMs + SAVE_POLICY_EVERY_MS;
   }
@@ -351,7 +278,7 @@ export class Dispatcher {
   private sleep(nowMs: number): void {
     if (!this.loaded) return;
     const wakeMs = this.phase === 'paused' ? Infinity : this.engine.nextWakeMs;
-    this.wakeAfter(this.reports.size > 0 ? 0 : wakeMs - nowMs);
+    this.wakeAfter(this.inbox.byTag.size > 0 ? 0 : wakeMs - nowMs);
   }
 
   private wakeAfter(delayMs: number): void {

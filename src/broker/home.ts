@@ -56,8 +56,8 @@ export class Home {
   }
 
   /** Lets clients on this machine find the broker. */
-  publish(url: string): void {
-    const address: Address = { url, pid: process.pid };
+  publish(url: string, grid: string | undefined): void {
+    const address: Address = { url, pid: process.pid, grid };
     writeWhole(addressPath(this.directory), `${JSON.stringify(address)}\n`);
   }
 

@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import type { Pool, Run } from '../engine/policy.ts';
+import { usesBrokersAccount, type SiteSpec } from '../model/grid.ts';
 import type { Launch } from '../sites/site.ts';
-import type { Environment, JobRecord, NewAttempt, PoolName } from './store/records.ts';
+import { stagedFiles } from './files.ts';
+import type { JobRecord, Needs, NewAttempt, PoolName } from './store/records.ts';
+import type { Store } from './store/store.ts';
 
 export function nameOf(pool: Pool): PoolName {
   return { site: pool.site.name, pool: pool.name };
@@ -21,7 +24,7 @@ export function logPaths(logDirectory: string, { jobId, number }: NewAttempt) {
 export function attemptFor(
   job: JobRecord,
   run: Run,
-  policy: string,
+  { policyName: policy, directory }: { policyName: string; directory: string | null },
   running: Iterable<NewAttempt>,
 ): NewAttempt {
   const number = job.attempt + 1;
@@ -32,6 +35,9 @@ export function attemptFor(
     number,
     // The random part keeps tags apart even if an older copy of the database is put back.
     tag: `${job.id}-${number}-${randomBytes(4).toString('hex')}`,
+    kind: run.pool.site.kind ?? 'local',
+    directory,
+    limitMs: run.allowedMs === Infinity ? null : run.allowedMs,
     gpuSlots: freeGpuSlots(run, running),
     price: run.price,
     rationale: {
@@ -53,34 +59,39 @@ function freeGpuSlots({ job, pool }: Run, running: Iterable<NewAttempt>): number
   return slots;
 }
 
+export function launchNeeds(needs: Needs): Launch['needs'] {
+  const { cpus, memoryBytes = 0, gpus = 0, nodes = 1, features = [] } = needs;
+  return { cpus, memoryBytes, gpus, nodes, features };
+}
+
+/** Made from records alone, so that a later broker can make the same again. */
 export function launchFor(
   job: JobRecord,
-  run: Run,
   attempt: NewAttempt,
-  environment: Environment,
+  site: SiteSpec | undefined,
+  store: Store,
   logDirectory: string,
 ): Launch {
+  // The submitter's variables describe this machine, and may hold secrets.
+  const inherited = site && usesBrokersAccount(site) ? store.environment(job.environmentId) : {};
   return {
-    ...nameOf(run.pool),
     ...logPaths(logDirectory, attempt),
+    site: attempt.site,
+    pool: attempt.pool,
     tag: attempt.tag,
     name: job.name,
-    needs: {
-      cpus: run.job.cpus,
-      memoryBytes: run.job.memoryBytes,
-      gpus: run.job.gpus,
-      nodes: 1,
-      features: job.needs.features ?? [],
-    },
+    arrayId: job.task === null ? undefined : String(job.submissionId),
     command: job.command,
-    directory: job.directory,
+    directory: attempt.directory ?? job.directory,
+    files: attempt.directory === null ? stagedFiles(job, store) : undefined,
     environment: {
-      ...environment,
+      ...inherited,
       GRIDLARK_JOB_ID: String(job.submissionId),
       GRIDLARK_TASK: String(job.task ?? ''),
       GRIDLARK_CPUS: String(job.needs.cpus),
     },
+    needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,
-    limitMs: run.allowedMs === Infinity ? undefined : run.allowedMs,
+    limitMs: attempt.limitMs ?? undefined,
   };
 }

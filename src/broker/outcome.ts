@@ -1,7 +1,8 @@
 import type { Outcome, Run } from '../engine/policy.ts';
+import { MAX_REQUEUES } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
 import type { EndReport } from '../sites/site.ts';
-import type { StopOutcome } from './store/records.ts';
+import type { AttemptRecord, JobRecord, Setbacks, StopOutcome } from './store/records.ts';
 
 export const CANCELLED = 'cancelled on request';
 
@@ -19,8 +20,22 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
     case 'failed':
       return 'failed';
     case 'lost':
-      return 'lost';
+      return stopAs === 'cancelled' ? 'cancelled' : 'lost';
   }
+}
+
+/** The job's new count of setbacks, if this one earns it another attempt. */
+export function setbacksAfter(
+  { needs: { retries = 0, requeue = true }, setbacks }: JobRecord,
+  { site, pool, stopAs }: AttemptRecord,
+  outcome: Outcome,
+): Setbacks | undefined {
+  const { faults, failures, avoid } = setbacks ?? { faults: 0, failures: 0, avoid: [] };
+  if (stopAs === 'cancelled') return undefined;
+  if (outcome === 'failed' && failures < retries) return { faults, failures: failures + 1, avoid };
+  if (outcome === 'lost' && requeue && faults < MAX_REQUEUES)
+    return { faults: faults + 1, failures, avoid: [...avoid, { site, pool }] };
+  return undefined;
 }
 
 export function reasonFor(

@@ -19,7 +19,7 @@ function booted(options = {}) {
 
 test('a refusal carries offers and queues nothing, and an offer outlasts a pause', async () => {
   const { world, broker, at } = booted({ create: cuckoo });
-  const server = await createServer(broker, {
+  const server = await createServer(world.broker, {
     token: 't',
     version: '0',
     onFault: expect.unreachable,

@@ -15,7 +15,11 @@ export function liveOffers(engine: Engine, specs: readonly JobSpec[], nowMs: num
   return counterOffers(engine, specs, nowMs, TIME_TO_ANSWER_MS);
 }
 
-export function quoteAnswer(engine: Engine, specs: readonly JobSpec[], nowMs: number): QuoteAnswer {
+export function quoteAnswer(
+  engine: Engine,
+  specs: readonly JobSpec[],
+  nowMs: number,
+): Omit<QuoteAnswer, 'partners'> {
   const quote = fullQuote(engine, specs, nowMs);
   const { refusal } = quote;
   return {

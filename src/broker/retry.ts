@@ -1,8 +1,8 @@
 import type { JobNeeds } from '../api/schemas.ts';
-import type { Engine } from '../engine/engine.ts';
 import { GridlarkError } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
 import { isFinal } from '../model/job.ts';
+import type { Dispatcher } from './dispatcher.ts';
 import { amended, requireFit, specOf } from './specs.ts';
 import type { JobRecord, Needs } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -21,7 +21,8 @@ export function needsForRetry(
   jobs: readonly JobRecord[],
   changes: JobNeeds,
   named: ReadonlySet<string>,
-  { engine, store }: { engine: Engine; store: Store },
+  dispatcher: Dispatcher,
+  store: Store,
 ): Map<string, Needs> {
   const retried = new Set(jobs.map((job) => job.id));
   const needsById = new Map<string, Needs>();
@@ -43,9 +44,10 @@ export function needsForRetry(
         budget = Math.max(0, budget - (claim ?? 0));
       }
     }
+    const circumstances = dispatcher.access.circumstances(tasks[0]!);
     for (const job of tasks) {
       const needs = amended(job.needs, { ...changes, budget }, tasks.length);
-      requireFit(specOf({ ...job, needs }), `job ${job.id}`, engine);
+      requireFit(specOf({ ...job, needs }, circumstances), `job ${job.id}`, dispatcher);
       needsById.set(job.id, needs);
     }
   }

@@ -1,4 +1,4 @@
-import { createHash, timingSafeEqual } from 'node:crypto';
+import { timingSafeEqual } from 'node:crypto';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
 import {
@@ -11,13 +11,17 @@ import { RefusalError } from '../api/refusal.ts';
 import type { Failure } from '../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../model/errors.ts';
 import type { Broker } from './broker.ts';
-import { addRoutes } from './routes.ts';
+import type { Desk } from './desk.ts';
+import { digestOf } from './members.ts';
+import { addGridRoutes } from './routes/grid.ts';
+import { addJobRoutes } from './routes/jobs.ts';
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
   'bad-input': 400,
   unauthorized: 401,
+  forbidden: 403,
   'not-found': 404,
   conflict: 409,
   unmeetable: 422,
@@ -25,8 +29,17 @@ const STATUS: Readonly<Record<ErrorCode, number>> = {
   unreachable: 502,
 };
 
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** For whoever the request's token names. */
+    desk: Desk;
+  }
+}
+
 export interface ServerOptions {
+  /** The owner's. */
   readonly token: string;
+  readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
   readonly version: string;
   readonly onFault: (error: unknown) => void;
 }
@@ -34,22 +47,25 @@ export interface ServerOptions {
 /** The broker's HTTP face, ready to listen. */
 export async function createServer(
   broker: Broker,
-  { token, version, onFault }: ServerOptions,
+  { token, tls, version, onFault }: ServerOptions,
 ): Promise<FastifyInstance> {
-  const server = Fastify({ bodyLimit: MAX_BODY_BYTES, forceCloseConnections: true });
+  const server = Fastify({
+    bodyLimit: MAX_BODY_BYTES,
+    forceCloseConnections: true,
+    https: tls ?? null,
+  });
   server.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
 
   // On the root, so that no route can be added without it. Other users share loopback too.
-  server.addHook('onRequest', (request, _reply, done) => {
+  server.decorateRequest('desk').addHook('onRequest', (request, _reply, done) => {
     const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-    if (timingSafeEqual(digest(offered), digest(token))) done();
-    else
-      done(
-        new GridlarkError(
-          'unauthorized',
-          "the token is missing or is not this broker's; check GRIDLARK_TOKEN",
-        ),
-      );
+    const caller = sameToken(offered, token) ? broker.owner : broker.members.identify(offered);
+    if (!caller) {
+      const problem = "the token is missing, revoked, or not this broker's; check GRIDLARK_TOKEN";
+      return done(new GridlarkError('unauthorized', problem));
+    }
+    request.desk = broker.deskFor(caller);
+    done();
   });
   server.setNotFoundHandler((request) => {
     throw new GridlarkError('not-found', `there is no route ${request.method} ${request.url}`);
@@ -74,7 +90,9 @@ export async function createServer(
   });
   await server.register(
     (api, _options, done) => {
-      addRoutes(api, broker);
+      addJobRoutes(api);
+      addGridRoutes(api, broker.members);
+      api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },
     { prefix: '/api/v1' },
@@ -82,8 +100,8 @@ export async function createServer(
   return server;
 }
 
-function digest(token: string): Buffer {
-  return createHash('sha256').update(token).digest();
+function sameToken(one: string, other: string): boolean {
+  return timingSafeEqual(Buffer.from(digestOf(one)), Buffer.from(digestOf(other)));
 }
 
 function failureOf(error: FastifyError): Failure {

@@ -3,13 +3,14 @@ import { basename } from 'node:path';
 import type { JobNeeds, WorkRequest } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseArray, type ArraySpec } from '../model/array.ts';
-import { at, badInput } from '../model/errors.ts';
+import { at, badInput, GridlarkError } from '../model/errors.ts';
 import type { JobSpec } from '../model/job.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
+import type { Circumstances } from './access.ts';
+import type { Fleet } from './fleet.ts';
 import type { AskedTerms, JobRecord, Needs } from './store/records.ts';
 
-/** A request that has been checked against the grid. */
 export interface Work {
   readonly name: string;
   readonly command: readonly string[];
@@ -18,19 +19,11 @@ export interface Work {
   readonly asked?: AskedTerms;
 }
 
-export function checkedWork(request: WorkRequest, user: string, engine: Engine): Work {
+export function workOf(request: WorkRequest): Work {
   const { command, array: range } = request;
   const name = request.name ?? basename(command[0] ?? 'job');
   const array = range === undefined ? undefined : at('array', () => parseArray(range));
-  const needs = amended({ cpus: 1 }, request, array?.tasks.length ?? 1);
-  requireFit({ ...needs, id: name, user, submitMs: 0, nodes: 1 }, `the job "${name}"`, engine);
-  return { name, command, array, needs };
-}
-
-/** A budget that buys no time is left for a quote to refuse, which can offer one that does. */
-export function negotiableWork(request: WorkRequest, user: string, engine: Engine): Work {
-  const work = checkedWork({ ...request, budget: undefined }, user, engine);
-  return { ...work, needs: amended(work.needs, request, work.array?.tasks.length ?? 1) };
+  return { name, command, array, needs: amended({ cpus: 1 }, request, array?.tasks.length ?? 1) };
 }
 
 export function askedOf({ deadlineMs, budget }: Needs): AskedTerms {
@@ -41,6 +34,7 @@ export function amended(needs: Needs, changes: JobNeeds, tasks: number): Needs {
   const { limitSeconds, deadline, budget } = changes;
   return {
     cpus: changes.cpus ?? needs.cpus,
+    nodes: changes.nodes ?? needs.nodes,
     memoryBytes: changes.memoryBytes ?? needs.memoryBytes,
     gpus: changes.gpus ?? needs.gpus,
     features: changes.features ?? needs.features,
@@ -50,34 +44,57 @@ export function amended(needs: Needs, changes: JobNeeds, tasks: number): Needs {
     budget: budget === undefined ? needs.budget : budget / tasks,
     site: changes.site ?? needs.site,
     restartable: changes.restartable ?? needs.restartable,
+    retries: changes.retries ?? needs.retries,
+    requeue: changes.requeue ?? needs.requeue,
   };
 }
 
-export function requireFit(spec: JobSpec, subject: string, engine: Engine): void {
+export function requireFit(
+  spec: JobSpec,
+  subject: string,
+  { engine, fleet }: { engine: Engine; fleet: Pick<Fleet, 'grid' | 'health'> },
+): void {
   const refusal = engine.whyNoPool(spec);
   if (!refusal) return;
-  const sites = [...new Set(engine.pools.map((pool) => pool.site.name))];
-  if (spec.site !== undefined && !sites.includes(spec.site)) {
+  const { sites } = fleet.grid;
+  const names = sites.map(({ name }) => name);
+  if (spec.site !== undefined && !names.includes(spec.site)) {
     throw badInput(
-      `${subject} asks for the unknown site "${spec.site}"; ${suggest(spec.site, sites)}`,
+      `${subject} asks for the unknown site "${spec.site}"; ${suggest(spec.site, names)}`,
     );
   }
-  throw badInput(
-    `${subject} fits no pool (${refusal.reason}); ask for less, or add a pool to the grid`,
-  );
+  const candidates = sites.filter(({ name }) => (spec.site ?? name) === name);
+  const unknown = candidates
+    .filter(({ pools }) => pools.length === 0)
+    .map(
+      ({ name }) =>
+        `${name} has not told its pools (${fleet.health(name)?.problem ?? 'it offers none so far'})`,
+    );
+  if (unknown.length === candidates.length)
+    throw new GridlarkError('conflict', `${subject} has nowhere to go yet: ${unknown.join('; ')}`);
+  const advice = refusal.by.includes('access')
+    ? 'a site is open only to those in its "allow" list'
+    : 'ask for less, or add a pool to the grid';
+  const cause = `${subject} fits no pool (${refusal.reason})`;
+  throw badInput([cause, ...unknown, ...(spec.barred ? [] : [advice])].join('; '));
 }
 
 /** @param after the dependencies that have yet to complete. */
-export function specOf(job: JobRecord, after: readonly string[] = []): JobSpec {
+export function specOf(
+  job: JobRecord,
+  circumstances: Circumstances,
+  after: readonly string[] = [],
+): JobSpec {
   const { needs } = job;
   return {
     ...needs,
     id: job.id,
     name: job.name,
-    user: job.user,
+    ...circumstances,
+    avoid: job.setbacks?.avoid,
     submitMs: job.submittedMs,
     budget: needs.budget === undefined ? undefined : Math.max(0, needs.budget - job.cost),
-    nodes: 1,
+    nodes: needs.nodes ?? 1,
     after,
     array:
       job.task === null
@@ -89,11 +106,12 @@ export function specOf(job: JobRecord, after: readonly string[] = []): JobSpec {
 /** The jobs that a submission would become, for a quote. */
 export function draftSpecs(
   { name, array, needs }: Work,
-  user: string,
-  after: readonly string[],
+  circumstances: Circumstances,
   nowMs: number,
+  after: readonly string[] = [],
 ): JobSpec[] {
-  const spec = { ...needs, id: 'new', name, user, submitMs: nowMs, nodes: 1, after };
+  const nodes = needs.nodes ?? 1;
+  const spec = { ...needs, ...circumstances, id: 'new', name, submitMs: nowMs, nodes, after };
   if (!array) return [spec];
   const membership = { id: spec.id, maxRunning: array.maxRunning };
   return array.tasks.map((task) => ({ ...spec, id: `${spec.id}.${task}`, array: membership }));

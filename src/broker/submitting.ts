@@ -2,17 +2,18 @@ import { withChanges, type CounterOffer } from '../engine/negotiation.ts';
 import type { Quote, Refusal } from '../engine/policy.ts';
 import { hasTerms, type JobSpec } from '../model/job.ts';
 import type { Dispatcher } from './dispatcher.ts';
+import type { CheckedWork } from './intake.ts';
 import { liveOffers, refusalError } from './quotes.ts';
-import { askedOf, type Work } from './specs.ts';
+import { askedOf } from './specs.ts';
 
 export interface Proposal {
-  readonly work: Work;
+  readonly work: CheckedWork;
   readonly bestEffort?: boolean;
   readonly acceptOffer?: boolean;
   readonly now: () => number;
-  readonly draft: (work: Work, nowMs: number) => JobSpec[];
+  readonly draft: (work: CheckedWork, nowMs: number) => JobSpec[];
   /** Queues the work, within a step, and returns its id. */
-  readonly add: (work: Work, nowMs: number) => string;
+  readonly add: (work: CheckedWork, nowMs: number) => string;
 }
 
 export interface Agreement {

@@ -1,27 +1,33 @@
 /** Turns records and engine state into the API's answers. */
-import type { JobDetail, JobExplanation, JobStatus, SiteStatus } from '../api/schemas.ts';
-import type { Engine } from '../engine/engine.ts';
+import type { JobDetail, JobExplanation, JobStatus } from '../api/schemas.ts';
 import { together } from '../engine/outlook.ts';
-import type { Pool } from '../engine/policy.ts';
-import type { Grid } from '../model/grid.ts';
 import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
-import { credit } from '../model/resources.ts';
 import { SECOND_MS } from '../model/units.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import { pathsOf } from './files.ts';
 import { isPool, logPaths, nameOf } from './launch.ts';
 import { specOf } from './specs.ts';
 import type { AttemptRecord, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sight } from './watch.ts';
 
-const iso = (ms: number) => new Date(ms).toISOString();
+export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
   ms === null || ms === undefined ? null : iso(ms);
 
 /** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
 function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
-  const attempt = job.state === 'queued' ? undefined : store.latestAttempt(job);
+  const attempt = job.state === 'queued' ? undefined : store.attempts.latest(job);
   if (job.state === 'running') return attempt;
   return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
+}
+
+function shownState({ state, pending }: JobRecord): JobState {
+  return pending === null ? state : 'queued';
+}
+
+function shownReason({ reason, pending }: JobRecord, attempt: AttemptRecord | undefined) {
+  return pending !== null && attempt ? `in the queue at ${attempt.site}: ${pending}` : reason;
 }
 
 export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {
@@ -29,18 +35,19 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
   const expected = sight?.expected(job.id);
   const risk = sight?.risk(job.id);
   const attempt = presentAttempt(job, store);
+  const state = shownState(job);
   return {
     id: job.id,
     name: job.name,
     user: job.user,
-    state: job.state,
-    reason: job.reason,
+    state,
+    reason: shownReason(job, attempt),
     exitCode: attempt?.exitCode ?? null,
     site: attempt?.site ?? null,
     pool: attempt?.pool ?? null,
     promise: job.promise?.kind ?? null,
     probability: job.promise?.probability ?? null,
-    expectedStartAt: job.state === 'queued' ? isoOrNull(expected?.startMs) : null,
+    expectedStartAt: state === 'queued' ? isoOrNull(expected?.startMs) : null,
     expectedFinishAt: isoOrNull(expected?.finishMs),
     promisedAtSubmission: job.promise?.atSubmission ?? false,
     atRisk: risk !== undefined,
@@ -48,7 +55,10 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
     asked: asked && { deadline: isoOrNull(asked.deadlineMs), budget: asked.budget ?? null },
     command: [...job.command],
     directory: job.directory,
+    inputs: pathsOf(job, 'inputs'),
+    outputs: pathsOf(job, 'outputs'),
     cpus: needs.cpus,
+    nodes: needs.nodes ?? 1,
     memoryBytes: needs.memoryBytes ?? 0,
     gpus: needs.gpus ?? 0,
     features: [...(needs.features ?? [])],
@@ -57,9 +67,11 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
     deadline: isoOrNull(needs.deadlineMs),
     budget: needs.budget ?? null,
     restartable: needs.restartable ?? false,
+    retries: needs.retries ?? 0,
+    requeue: needs.requeue ?? true,
     after: [...job.after],
     submittedAt: iso(job.submittedMs),
-    startedAt: isoOrNull(attempt?.startedMs),
+    startedAt: state === 'queued' ? null : isoOrNull(attempt?.startedMs),
     finishedAt: isoOrNull(job.finishedMs),
     cost: job.cost,
     attempt: job.attempt,
@@ -73,7 +85,7 @@ export function jobDetail(
   sight: Sight,
   logDirectory: string,
 ): JobDetail {
-  const attempts = store.attempts(job.id).map((attempt) => ({
+  const attempts = store.attempts.of(job.id).map((attempt) => ({
     number: attempt.number,
     site: attempt.site,
     pool: attempt.pool,
@@ -81,6 +93,7 @@ export function jobDetail(
     finishedAt: isoOrNull(attempt.endedMs),
     outcome: attempt.outcome,
     exitCode: attempt.exitCode,
+    reason: attempt.reason,
     ...logPaths(logDirectory, attempt),
   }));
   return { ...jobStatus(job, store, sight), tasks: null, attempts };
@@ -90,7 +103,9 @@ export function jobDetail(
 export function leadingTask(tasks: readonly JobRecord[]): JobRecord {
   const rank = (state: JobState) =>
     state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
-  return tasks.reduce((leader, task) => (rank(task.state) < rank(leader.state) ? task : leader));
+  return tasks.reduce((leader, task) =>
+    rank(shownState(task)) < rank(shownState(leader)) ? task : leader,
+  );
 }
 
 /** An array's promise is that of its least certain task. */
@@ -122,10 +137,10 @@ export function arrayDetail(records: readonly JobRecord[], store: Store, sight: 
   return {
     ...status,
     id: String(leader.submissionId),
-    reason: leader.reason && `task ${leader.id}: ${leader.reason}`,
+    reason: status.reason && `task ${leader.id}: ${status.reason}`,
     promise: promise?.kind ?? null,
     probability: promise?.probability ?? null,
-    expectedStartAt: leader.state === 'queued' ? isoOrNull(expected?.startMs) : null,
+    expectedStartAt: status.state === 'queued' ? isoOrNull(expected?.startMs) : null,
     expectedFinishAt: isoOrNull(expected?.finishMs),
     promisedAtSubmission: tasks.every((task) => task.promisedAtSubmission),
     atRisk: endangered !== undefined,
@@ -147,7 +162,7 @@ export function arrayDetail(records: readonly JobRecord[], store: Store, sight: 
 export function jobExplanation(
   job: JobRecord,
   store: Store,
-  engine: Engine,
+  { engine, access }: Dispatcher,
   nowMs: number,
 ): JobExplanation {
   const { id, state } = job;
@@ -170,11 +185,11 @@ export function jobExplanation(
   const placement =
     attempt &&
     `placed in ${attempt.site}/${attempt.pool} by ${attempt.rationale.policy}${why ? `: ${why}` : ''}`;
-  const refusals = engine.filter(specOf({ ...job, cost: 0 }));
+  const refusals = engine.filter(specOf({ ...job, cost: 0 }, access.circumstances(job)));
   return {
     id,
-    state,
-    reason: [job.reason, placement].filter(Boolean).join('; '),
+    state: shownState(job),
+    reason: [shownReason(job, attempt), placement].filter(Boolean).join('; '),
     pools: engine.pools.map((pool) => {
       const chosen = attempt !== undefined && isPool(attempt, pool);
       return {
@@ -185,33 +200,4 @@ export function jobExplanation(
       };
     }),
   };
-}
-
-export function siteStatuses(grid: Grid, pools: readonly Pool[]): SiteStatus[] {
-  return grid.sites.map((site) => ({
-    name: site.name,
-    kind: site.kind ?? 'local',
-    price: site.price ?? 0,
-    pools: site.pools.map((spec) => {
-      const pool = pools.find((candidate) =>
-        isPool({ site: site.name, pool: spec.name }, candidate),
-      )!;
-      const runs = [...pool.running];
-      const used = { cpus: 0, memoryBytes: 0, gpus: 0 };
-      for (const run of runs) credit(used, run.job);
-      return {
-        name: pool.name,
-        speed: pool.speed,
-        features: [...(spec.features ?? [])],
-        cpus: spec.cpus,
-        usedCpus: used.cpus,
-        memoryBytes: spec.memoryBytes ?? null,
-        usedMemoryBytes: used.memoryBytes,
-        gpus: spec.gpus ?? 0,
-        usedGpus: used.gpus,
-        runningJobs: runs.length,
-        assignedJobs: pool.assigned.size,
-      };
-    }),
-  }));
 }

@@ -3,7 +3,7 @@ import type { Expectation, Outlook } from '../engine/outlook.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { groupBy } from '../model/group-by.ts';
 import { plural } from '../model/words.ts';
-import type { Clock } from './dispatcher.ts';
+import type { Clock } from './clock.ts';
 
 /** Even with no change a forecast ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;

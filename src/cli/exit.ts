@@ -7,6 +7,7 @@ const BY_CODE: Readonly<Record<ErrorCode, number>> = {
   'not-found': EXIT.badInput,
   unreachable: EXIT.badInput,
   unauthorized: EXIT.failed,
+  forbidden: EXIT.failed,
   conflict: EXIT.failed,
   failed: EXIT.failed,
   unmeetable: EXIT.unmeetable,

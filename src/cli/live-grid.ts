@@ -1,9 +1,18 @@
 import { Option, type Command } from 'commander';
+import { defaultHome, runningAddress } from '../api/home.ts';
 import { readGrid } from '../formats/grid-file.ts';
 import { badInput } from '../model/errors.ts';
-import type { Grid } from '../model/grid.ts';
+import type { Grid, Reach, SiteKind } from '../model/grid.ts';
 import { thisMachine } from '../sites/local/machine.ts';
 import { atLeast } from './options.ts';
+
+/** A simulation needs none of these, so the grid file's reader cannot ask for them. */
+const REQUIRED: Readonly<Record<SiteKind, readonly (keyof Reach)[]>> = {
+  local: [],
+  ssh: ['ssh'],
+  slurm: [],
+  peer: ['url', 'tokenFile'],
+};
 
 export interface GridFlags {
   readonly grid?: string;
@@ -22,13 +31,20 @@ export function withLiveGridFlags(command: Command): Command {
 
 export function liveGrid({ grid: path, cpus }: GridFlags): Grid {
   if (path === undefined) return thisMachine(cpus);
-  const { sites } = readGrid(path);
-  const remote = sites.find(({ kind = 'local' }) => kind !== 'local');
-  if (remote) {
-    throw badInput(
-      `${path}: the site ${remote.name} is of kind ${remote.kind ?? ''}, and only local sites can run real jobs; remove it, or use the file with "gridlark simulate"`,
-    );
+  const grid = readGrid(path);
+  for (const { name, kind = 'local', reach } of grid.sites) {
+    const missing = REQUIRED[kind].find((key) => reach?.[key] === undefined);
+    if (missing)
+      throw badInput(`${path}: the site ${name} is of kind ${kind}, so it needs "${missing}"`);
   }
-  // Every job is the owner's, whom no allow list keeps out.
-  return { sites: sites.map((site) => ({ ...site, allow: undefined })) };
+  return grid;
+}
+
+/** For a command that goes to the sites by itself, with or without a broker. */
+export function withBrokersGridFlag(command: Command): Command {
+  return command.option('--grid <file>', "the grid file (default: the running broker's)");
+}
+
+export function brokersGrid({ grid = runningAddress(defaultHome())?.grid }: GridFlags): Grid {
+  return liveGrid({ grid });
 }

@@ -13,6 +13,7 @@ export interface NeedFlags extends Omit<JobNeeds, 'memoryBytes' | 'limitSeconds'
 export function withNeedFlags(command: Command): Command {
   return command
     .option('--cpus <n>', 'CPUs to hold (default: 1)', atLeast(1))
+    .option('--nodes <n>', 'spread the CPUs over this many nodes of a partition', atLeast(1))
     .option('--memory <size>', 'memory to hold, such as 4G', flag(parseSize))
     .option('--gpus <n>', 'GPUs to hold', atLeast(0))
     .option(
@@ -29,7 +30,10 @@ export function withNeedFlags(command: Command): Command {
     .option('--budget <amount>', 'spend no more than this', atLeast(0, parseNumber))
     .option('--site <name>', 'run only at this site')
     .option('--features <a,b>', 'features that the pool must have', list)
-    .option('--restartable', 'let a policy stop the job and start it again elsewhere');
+    .option('--restartable', 'let a policy stop the job and start it again elsewhere')
+    .option('--retries <n>', 'if the job fails, run it again up to this many times', atLeast(0))
+    .option('--requeue', 'run the job again if its site dies or it stalls (the default)')
+    .option('--no-requeue', 'never do that');
 }
 
 export function needsOf({
@@ -43,6 +47,9 @@ export function needsOf({
   site,
   features,
   restartable,
+  nodes,
+  retries,
+  requeue,
 }: NeedFlags): JobNeeds {
   return {
     cpus,
@@ -55,6 +62,9 @@ export function needsOf({
     site,
     features,
     restartable,
+    nodes,
+    retries,
+    requeue,
   };
 }
 

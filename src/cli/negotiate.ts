@@ -14,6 +14,12 @@ export function printAnswer(answer: QuoteAnswer): void {
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
     ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ...answer.partners.map(
+      ({ site, score, expectedFinishAt, price, probability }): [string, string] => [
+        `Offer from ${site}`,
+        `score ${figure(score)}, finish ${whenText(expectedFinishAt) ?? ''}, price ${figure(price)}, ${promiseText({ promise: probability ? 'likely' : null, probability }) ?? 'no promise'}`,
+      ],
+    ),
   ]);
 }
 

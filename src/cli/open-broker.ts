@@ -1,20 +1,21 @@
 import { userInfo } from 'node:os';
-import { fileURLToPath } from 'node:url';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
-import type { Clock } from '../broker/dispatcher.ts';
+import type { Clock } from '../broker/clock.ts';
 import { Home } from '../broker/home.ts';
+import { probeIn } from '../broker/probe.ts';
 import { Store } from '../broker/store/store.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { policyFactory } from '../create-policy.ts';
-import { LocalSite } from '../sites/local/local-site.ts';
+import { localLoad } from '../sites/local/machine.ts';
 import { submitterContext } from './need-flags.ts';
+import { GRACE_MS, siteOpeners } from './open-sites.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
 import type { PolicyTask } from './policy-worker.ts';
 import { Threads } from './threads.ts';
 
-const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
+const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: GRACE_MS };
 
 const systemClock: Clock = {
   now: Date.now,
@@ -34,7 +35,7 @@ export interface OpenBroker {
   readonly close: () => void;
 }
 
-/** Wires a broker to the real world: a directory, the clock and this machine. */
+/** Wires a broker to the real world: a directory, the clock and the sites. */
 export async function openBroker(
   directory: string,
   grid: Grid,
@@ -46,6 +47,7 @@ export async function openBroker(
   const store = new Store(home.databasePath);
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
+  const probe = probeIn(home.directory);
   const broker = new Broker({
     ...submitterContext(),
     owner: process.env.USER || userInfo().username,
@@ -59,16 +61,9 @@ export async function openBroker(
     overheads: OVERHEADS,
     logDirectory: home.logDirectory,
     clock: systemClock,
-    openSite: (listener) =>
-      new LocalSite(
-        {
-          spoolDirectory: home.spoolDirectory,
-          keeperScript: fileURLToPath(new URL('keeper.js', import.meta.url)),
-          graceMs: OVERHEADS.graceMs,
-          sites: grid.sites,
-        },
-        listener,
-      ),
+    ...probe,
+    ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),
+    localLoad,
     ...log,
   });
   const close = () => {
@@ -77,5 +72,6 @@ export async function openBroker(
     store.close();
     home.release();
   };
+  await broker.firstContact();
   return { broker, home, close };
 }

@@ -8,6 +8,8 @@ export interface WorkFlags extends NeedFlags {
   readonly name?: string;
   readonly array?: string;
   readonly after?: string[];
+  readonly input?: string[];
+  readonly output?: string[];
 }
 
 export function withWorkFlags(command: Command): Command {
@@ -17,10 +19,17 @@ export function withWorkFlags(command: Command): Command {
       '--array <tasks>',
       'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
     )
-    .option('--after <ids>', 'wait for these jobs to complete', list);
+    .option('--after <ids>', 'wait for these jobs to complete', list)
+    .option('--input <path>', 'a file or directory to carry to the site; repeat for more', each)
+    .option('--output <path>', "one to bring back; in an array, {task} is the task's number", each);
 }
 
 export function workOf(flags: WorkFlags): QuoteRequest {
-  const { name, array, after } = flags;
-  return { ...needsOf(flags), name, array, after };
+  const { name, array, after, input: inputs, output: outputs } = flags;
+  return { ...needsOf(flags), name, array, after, inputs, outputs };
+}
+
+/** A file's name may hold a comma, so paths are not given as lists. */
+function each(path: string, earlier: string[] = []): string[] {
+  return [...earlier, path];
 }

@@ -32,9 +32,18 @@ export function loadReplayInput(
   path: string,
   flags: ReplayFlags,
 ): { workload: Workload; grid: Grid } {
-  const statedGrid = flags.grid === undefined ? undefined : readGrid(flags.grid);
+  const statedGrid = flags.grid === undefined ? undefined : simulatedGrid(flags.grid);
   const workload = loadWorkload(path);
   return { workload, grid: gridFor(workload, statedGrid, flags.cpus) };
+}
+
+function simulatedGrid(path: string): Grid {
+  const grid = readGrid(path);
+  const unknown = grid.sites.find(({ pools }) => pools.length === 0);
+  if (!unknown) return grid;
+  throw badInput(
+    `${path}: the site ${unknown.name} lists no pools, and a simulation cannot discover them; "gridlark sites" shows what to list`,
+  );
 }
 
 /** `simulate`, with errors that name the file. */

@@ -1,3 +1,4 @@
+import { dirname } from 'node:path';
 import { z } from 'zod';
 import { badInput } from '../model/errors.ts';
 import {
@@ -9,6 +10,7 @@ import {
 } from '../model/grid.ts';
 import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
+import { checkReach, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
 import {
   amount,
@@ -62,21 +64,15 @@ const site = fields({
     .array(pool)
     .min(1, 'a site needs at least one pool')
     .transform((groups) => groups.flat())
-    .superRefine(uniqueNames('pools')),
-  // How a remote site is reached. A simulation has no use for these.
-  ssh: word.optional(),
-  env: z.record(z.string(), z.string()).optional(),
-  workdir: word.optional(),
-  url: word.optional(),
-  tokenFile: word.optional(),
-}).transform(({ name, kind, price, bandwidth, allow, pools }): SiteSpec => ({
-  name,
-  kind,
-  price,
-  bytesPerSecond: bandwidth,
-  allow,
-  pools,
-}));
+    .superRefine(uniqueNames('pools'))
+    .optional(),
+  ...REACH_FIELDS,
+})
+  .superRefine(checkReach)
+  .refine(({ kind = 'local', pools }) => kind !== 'local' || pools, {
+    path: ['pools'],
+    error: 'this is required',
+  });
 
 const grid = fields({
   sites: z.array(site).min(1, 'a grid needs at least one site').superRefine(uniqueNames('sites')),
@@ -84,11 +80,22 @@ const grid = fields({
 
 /** Reads a grid file, in YAML or JSON. */
 export function readGrid(path: string): Grid {
-  return readFileAs(path, parseGrid);
+  return readFileAs(path, (text) => parseGrid(text, dirname(path)));
 }
 
-export function parseGrid(text: string): Grid {
-  return parseYaml(text, grid);
+export function parseGrid(text: string, directory = '.'): Grid {
+  const sites = parseYaml(text, grid).sites.map(
+    ({ name, kind, price, bandwidth, allow, pools = [], ...stated }): SiteSpec => ({
+      name,
+      kind,
+      price,
+      bytesPerSecond: bandwidth,
+      allow,
+      pools,
+      reach: reachOf(stated, directory),
+    }),
+  );
+  return { sites };
 }
 
 function parseKind(text: string): SiteKind {

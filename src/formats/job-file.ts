@@ -3,6 +3,7 @@ import { parseArray } from '../model/array.ts';
 import { parseDeadline } from '../model/deadline.ts';
 import { dependencyOrder } from '../model/dependency-order.ts';
 import { badInput } from '../model/errors.ts';
+import { MAX_RETRIES } from '../model/recovery.ts';
 import {
   parseBoolean,
   parseDuration,
@@ -41,6 +42,11 @@ export interface FileJob {
   readonly budget?: number;
   readonly site?: string;
   readonly restartable?: boolean;
+  readonly nodes?: number;
+  readonly retries?: number;
+  readonly requeue?: boolean;
+  readonly input?: readonly string[];
+  readonly output?: readonly string[];
 }
 
 /** Reads YAML, or one shell command a line. Each job comes after those it depends on. */
@@ -88,6 +94,13 @@ function parseEntries(text: string, nowMs: number): FileJob[] {
     budget: amount.optional(),
     site: word.optional(),
     restartable: parsed(parseBoolean).optional(),
+    nodes: positive(parseInteger).optional(),
+    retries: count
+      .refine((value) => value <= MAX_RETRIES, `may be at most ${MAX_RETRIES}`)
+      .optional(),
+    requeue: parsed(parseBoolean).optional(),
+    input: words.optional(),
+    output: words.optional(),
   });
   const entries = z
     .array(entry)

@@ -3,6 +3,7 @@ export const ERROR_CODES = [
   'not-found',
   'conflict',
   'unauthorized',
+  'forbidden',
   'unreachable',
   'unmeetable',
   'failed',

@@ -80,3 +80,12 @@ export interface PoolSpec {
 export function singlePoolGrid(pool: PoolSpec): Grid {
   return { sites: [{ name: pool.name, pools: [pool] }] };
 }
+
+export function isLocal({ kind = 'local' }: SiteSpec): boolean {
+  return kind === 'local';
+}
+
+/** Whether the site's jobs run as the broker's own user, among its own files. */
+export function usesBrokersAccount(site: SiteSpec): boolean {
+  return isLocal(site) || (site.kind === 'slurm' && site.reach?.ssh === undefined);
+}

@@ -4,6 +4,9 @@ import { MINUTE_MS } from './units.ts';
 /** How often a job is rescheduled after faults that were not its own. */
 export const MAX_REQUEUES = 3;
 
+/** The most that a user may ask for, after failures of the job's own. */
+export const MAX_RETRIES = 100;
+
 /** Paper 002's threshold. It is applied to the limit, because a wrong estimate must not kill a job. */
 const STALL_FACTOR = 1.5;
 /** Slurm rounds a limit up to a minute, and enforces it up to a minute late. */

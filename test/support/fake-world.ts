@@ -6,13 +6,26 @@ import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
 import { scratch } from './scratch.ts';
 
-/** The real broker on real SQLite, with a clock and a site that the test drives. */
+/** The real broker on real SQLite, with a clock and sites that the test drives. */
 export function fakeWorld() {
   const directory = scratch();
   const timers = new Set();
-  let listener;
   let closeLast;
   onTestFinished(() => closeLast?.());
+
+  function openSite(listener) {
+    world.listener = listener;
+    return {
+      start: (launch) => world.launches.push(launch),
+      recover: ({ tag }) => world.recoveries.push(tag),
+      stop: (tag) => world.stops.push(tag),
+      abandon: (tag) => world.abandoned.push(tag),
+      withdraw: (tag) => world.withdrawn.push(tag),
+      forget: (tag) => world.forgotten.push(tag),
+      caughtUp: async () => {},
+      close() {},
+    };
+  }
 
   const world = {
     nowMs: 1e12,
@@ -20,11 +33,16 @@ export function fakeWorld() {
     launches: [],
     stops: [],
     recoveries: [],
+    abandoned: [],
+    withdrawn: [],
+    forgotten: [],
     faults: [],
     warnings: [],
     store: undefined,
+    broker: undefined,
+    listener: undefined,
 
-    /** Starts a broker, in place of any earlier one. */
+    /** Starts a broker, in place of any earlier one, and returns the owner's desk. */
     boot({ grid = gridOf(1), create = () => createPolicy('easy') } = {}) {
       closeLast?.();
       const store = (world.store = new Store(world.databasePath));
@@ -45,23 +63,17 @@ export function fakeWorld() {
             return () => timers.delete(timer);
           },
         },
-        openSite(siteListener) {
-          listener = siteListener;
-          return {
-            start: (launch) => world.launches.push(launch),
-            recover: ({ tag }) => world.recoveries.push(tag),
-            stop: (tag) => world.stops.push(tag),
-            caughtUp: async () => {},
-            forget() {},
-            close() {},
-          };
-        },
+        probeRoot: '/',
+        localLoad: () => 0,
+        openLocal: openSite,
+        openRemote: (_site, siteListener) => openSite(siteListener),
         onWarning: (message) => world.warnings.push(message),
         onFault: (error) => world.faults.push(error),
       });
       closeLast = () => (broker.close(), store.close());
       broker.start();
-      return broker;
+      world.broker = broker;
+      return broker.deskFor(broker.owner);
     },
 
     advance(ms) {
@@ -72,7 +84,7 @@ export function fakeWorld() {
 
     /** Ends the nth launch, counting from 0. */
     end(index, report = { how: 'exited', exitCode: 0 }) {
-      listener.onEnd(world.launches[index].tag, report);
+      world.listener.onEnd(world.launches[index].tag, report);
       world.advance(0);
     },
   };

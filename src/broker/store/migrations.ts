@@ -16,6 +16,7 @@ export const MIGRATIONS: readonly string[] = [
     id             INTEGER PRIMARY KEY AUTOINCREMENT,
     name           TEXT NOT NULL,
     user           TEXT NOT NULL,
+    member         TEXT,                    -- null for the owner, whose user name may change
     command        TEXT NOT NULL,           -- JSON array
     directory      TEXT NOT NULL,
     environment_id INTEGER NOT NULL REFERENCES environments,
@@ -23,8 +24,12 @@ export const MIGRATIONS: readonly string[] = [
     max_running    INTEGER,
     batch          TEXT,
     batch_key      TEXT,
-    UNIQUE (batch, batch_key)
+    files          TEXT,                    -- JSON, see DeclaredFiles
+    offers         TEXT,                    -- JSON array, see PartnerOffer
+    forwarded_as   TEXT                     -- the tag under which a partner sent it
   ) STRICT;
+  CREATE UNIQUE INDEX submissions_by_batch ON submissions (batch, batch_key, coalesce(member, ''));
+  CREATE UNIQUE INDEX submissions_by_tag ON submissions (forwarded_as, coalesce(member, ''));
 
   -- What is scheduled: a plain job ("12"), or one task of an array ("12.3").
   CREATE TABLE jobs (
@@ -39,6 +44,8 @@ export const MIGRATIONS: readonly string[] = [
     promise       TEXT,                     -- JSON, see StoredPromise
     asked         TEXT,                     -- JSON, see AskedTerms
     reservation   TEXT,                     -- JSON, see StoredReservation
+    pending       TEXT,                     -- why a site's own queue holds a "running" job
+    setbacks      TEXT,                     -- JSON, see Setbacks
     cost          REAL NOT NULL DEFAULT 0,  -- of all attempts
     attempt       INTEGER NOT NULL DEFAULT 0,
     revision      INTEGER NOT NULL
@@ -53,6 +60,9 @@ export const MIGRATIONS: readonly string[] = [
     tag        TEXT NOT NULL,
     site       TEXT NOT NULL,
     pool       TEXT NOT NULL,
+    kind       TEXT NOT NULL,               -- of the site, which may since have left the grid
+    directory  TEXT,                        -- as the site names it; null if files are staged
+    limit_ms   REAL,
     gpu_slots  TEXT NOT NULL,               -- JSON array
     price      REAL NOT NULL,
     rationale  TEXT NOT NULL,               -- JSON, see StoredRationale
@@ -61,8 +71,26 @@ export const MIGRATIONS: readonly string[] = [
     ended_ms   INTEGER,
     outcome    TEXT,
     exit_code  INTEGER,
+    reason     TEXT,
+    abandoned  INTEGER NOT NULL DEFAULT 0,  -- written off, and its site has yet to stop it
     PRIMARY KEY (job_id, number)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX abandoned_attempts ON attempts (job_id) WHERE abandoned;
+
+  CREATE TABLE members (
+    name         TEXT PRIMARY KEY,
+    groups       TEXT NOT NULL,             -- JSON array
+    token_digest TEXT NOT NULL UNIQUE,      -- SHA-256, in hex
+    added_ms     INTEGER NOT NULL
+  ) STRICT;
+
+  -- Kept so that jobs can wait for a site that is out of reach at the next start.
+  CREATE TABLE discoveries (
+    site      TEXT PRIMARY KEY,
+    discovery TEXT NOT NULL                 -- JSON, see Discovery
+  ) STRICT;
+
+  CREATE TABLE drained_sites (site TEXT PRIMARY KEY) STRICT;
 
   CREATE TABLE policy_states (
     policy TEXT PRIMARY KEY,

@@ -1,5 +1,7 @@
 import type { Outcome } from '../../engine/policy.ts';
+import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState } from '../../model/job.ts';
+import type { SiteReport } from '../../sites/site.ts';
 
 /** Stored as JSON, so these names are part of the format. The budget is one task's share. */
 export type Needs = Pick<
@@ -14,7 +16,13 @@ export type Needs = Pick<
   | 'budget'
   | 'site'
   | 'restartable'
->;
+  | 'nodes'
+> & {
+  /** How many more attempts the job gets after failing by itself. */
+  readonly retries?: number;
+  /** False if a fault at a site must not lead to another attempt. */
+  readonly requeue?: boolean;
+};
 
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
@@ -25,11 +33,31 @@ export interface StoredPromise extends DeadlinePromise {
 
 export type Environment = Readonly<Record<string, string>>;
 
-export interface Submission {
-  readonly name: string;
+/** Paths within the job's directory. */
+export interface DeclaredFiles {
+  readonly inputs: readonly string[];
+  readonly outputs: readonly string[];
+  /** What one task has to carry in, as measured at submission. */
+  readonly inputBytes: number;
+}
+
+export type PartnerOffer = NonNullable<JobSpec['offers']>[number];
+
+/** Where work comes from, which decides where it may go. */
+export interface Source {
   readonly user: string;
-  readonly command: readonly string[];
+  /** Null for the owner. */
+  readonly member: string | null;
   readonly directory: string;
+  readonly files: DeclaredFiles | null;
+  readonly offers: readonly PartnerOffer[] | null;
+  /** The tag under which a partner sent the job. */
+  readonly forwardedAs: string | null;
+}
+
+export interface Submission extends Source {
+  readonly name: string;
+  readonly command: readonly string[];
   readonly environmentId: number;
   readonly after: readonly string[];
   readonly maxRunning: number | null;
@@ -49,10 +77,20 @@ export interface JobRecord extends Submission {
   readonly promise: StoredPromise | null;
   readonly asked: AskedTerms | null;
   readonly reservation: StoredReservation | null;
+  /** Why a site's own queue holds the job. It is `running` to the broker, and `queued` to its user. */
+  readonly pending: string | null;
+  readonly setbacks: Setbacks | null;
   readonly cost: number;
   /** The number of the latest attempt; 0 before the first. */
   readonly attempt: number;
   readonly revision: number;
+}
+
+/** The attempts that were repeated since the job was last queued by its user. */
+export interface Setbacks {
+  readonly faults: number;
+  readonly failures: number;
+  readonly avoid: readonly PoolName[];
 }
 
 export interface PoolName {
@@ -74,6 +112,10 @@ export interface NewAttempt extends PoolName {
   readonly jobId: string;
   readonly number: number;
   readonly tag: string;
+  readonly kind: SiteKind;
+  /** As the site names it; null if the job's files are staged. */
+  readonly directory: string | null;
+  readonly limitMs: number | null;
   readonly gpuSlots: readonly number[];
   readonly price: number;
   readonly rationale: StoredRationale;
@@ -87,8 +129,18 @@ export interface AttemptEnd {
   readonly endedMs: number | null;
   readonly outcome: Outcome | null;
   readonly exitCode: number | null;
+  readonly reason: string | null;
 }
 
 export interface AttemptRecord extends NewAttempt, AttemptEnd {
   readonly stopAs: StopOutcome | null;
 }
+
+export interface MemberRecord {
+  readonly name: string;
+  readonly groups: readonly string[];
+  readonly addedMs: number;
+}
+
+/** What a site has said of itself that outlasts one report. */
+export type Discovery = Pick<SiteReport, 'pools' | 'price' | 'seesProbe'>;

@@ -1,31 +1,21 @@
 import { createHash } from 'node:crypto';
-import type { Database, Statement } from 'better-sqlite3';
+import type { Database } from 'better-sqlite3';
 import type { JobState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
-import type {
-  AskedTerms,
-  AttemptEnd,
-  AttemptRecord,
-  Environment,
-  JobRecord,
-  Needs,
-  NewAttempt,
-  StopOutcome,
-  Submission,
-} from './records.ts';
+import { MemberStore } from './member-store.ts';
+import type { AskedTerms, Environment, JobRecord, Needs, Submission } from './records.ts';
+import { SiteStore } from './site-store.ts';
+import { Sql } from './sql.ts';
 
 const SELECT_JOBS = `
   SELECT j.id, submission_id AS submissionId, task, needs, state, reason,
     submitted_ms AS submittedMs, finished_ms AS finishedMs, promise, asked, reservation, cost,
     attempt, revision, name, user, command, directory, environment_id AS environmentId, after,
-    max_running AS maxRunning, batch, batch_key AS batchKey
+    max_running AS maxRunning, batch, batch_key AS batchKey, member, files, offers,
+    forwarded_as AS forwardedAs, pending, setbacks
   FROM jobs j JOIN submissions s ON s.id = submission_id`;
-
-const SELECT_ATTEMPTS = `
-  SELECT job_id AS jobId, number, tag, site, pool, gpu_slots AS gpuSlots, price, rationale,
-    started_ms AS startedMs, stop_as AS stopAs, ended_ms AS endedMs, outcome, exit_code AS exitCode
-  FROM attempts`;
 
 const JSON_FIELDS = [
   'needs',
@@ -34,8 +24,9 @@ const JSON_FIELDS = [
   'reservation',
   'command',
   'after',
-  'gpuSlots',
-  'rationale',
+  'files',
+  'offers',
+  'setbacks',
 ];
 
 const JOB_COLUMNS = {
@@ -47,6 +38,8 @@ const JOB_COLUMNS = {
   promise: 'promise',
   asked: 'asked',
   reservation: 'reservation',
+  pending: 'pending',
+  setbacks: 'setbacks',
   cost: 'cost',
   attempt: 'attempt',
 } as const;
@@ -58,20 +51,30 @@ export interface JobQuery {
   readonly id?: string;
   readonly batch?: string;
   readonly state?: JobState;
+  /** The state as users see it, in which a job that a site's queue holds is queued. */
+  readonly shownState?: JobState;
   readonly changedAfter?: number;
+  /** Null for the owner's jobs alone. */
+  readonly member?: string | null;
+  readonly forwardedAs?: string;
 }
 
-type Row = Record<string, unknown>;
-
-/** Everything the broker knows that must outlast it. All its SQL is here. */
+/** Everything the broker knows that must outlast it. All its SQL is in this folder. */
 export class Store {
+  readonly members: MemberStore;
+  readonly sites: SiteStore;
+  readonly attempts: AttemptStore;
   private readonly database: Database;
-  private readonly statements = new Map<string, Statement>();
+  private readonly sql: Sql;
   private revision: number;
 
   constructor(path: string) {
     this.database = openDatabase(path);
-    this.revision = this.value('SELECT coalesce(max(revision), 0) FROM jobs') as number;
+    this.sql = new Sql(this.database, JSON_FIELDS);
+    this.members = new MemberStore(this.database);
+    this.sites = new SiteStore(this.database);
+    this.attempts = new AttemptStore(this.database);
+    this.revision = this.sql.value('SELECT coalesce(max(revision), 0) FROM jobs') as number;
   }
 
   /** When this returns, the change is on disk. If it throws, none of the change was made. */
@@ -86,19 +89,19 @@ export class Store {
   addEnvironment(environment: Environment): number {
     const variables = JSON.stringify(environment);
     const digest = createHash('sha256').update(variables).digest('hex');
-    this.run(
+    this.sql.run(
       'INSERT OR IGNORE INTO environments (digest, variables) VALUES (:digest, :variables)',
       {
         digest,
         variables,
       },
     );
-    return this.value('SELECT id FROM environments WHERE digest = ?', digest) as number;
+    return this.sql.value('SELECT id FROM environments WHERE digest = ?', digest) as number;
   }
 
   environment(id: number): Environment {
     return JSON.parse(
-      this.value('SELECT variables FROM environments WHERE id = ?', id) as string,
+      this.sql.value('SELECT variables FROM environments WHERE id = ?', id) as string,
     ) as Environment;
   }
 
@@ -109,16 +112,18 @@ export class Store {
     { needs, asked = null }: { needs: Needs; asked?: AskedTerms | null },
     nowMs: number,
   ): string {
-    const { lastInsertRowid: submissionId } = this.run(
+    const { lastInsertRowid: submissionId } = this.sql.run(
       `INSERT INTO submissions
-         (name, user, command, directory, environment_id, after, max_running, batch, batch_key)
+         (name, user, member, command, directory, environment_id, after, max_running, batch,
+          batch_key, files, offers, forwarded_as)
        VALUES
-         (:name, :user, :command, :directory, :environmentId, :after, :maxRunning, :batch, :batchKey)`,
+         (:name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning, :batch,
+          :batchKey, :files, :offers, :forwardedAs)`,
       submission,
     );
     for (const task of tasks ?? [null]) {
       const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
-      this.run(
+      this.sql.run(
         `INSERT INTO jobs (id, submission_id, task, needs, asked, state, submitted_ms, revision)
          VALUES (:id, :submissionId, :task, :needs, :asked, 'queued', :nowMs, :revision)`,
         { id, submissionId, task, needs, asked, nowMs, revision: ++this.revision },
@@ -129,133 +134,82 @@ export class Store {
 
   updateSubmission(
     id: number,
-    change: Pick<Submission, 'name' | 'directory' | 'environmentId' | 'maxRunning'>,
+    change: Pick<Submission, 'name' | 'directory' | 'environmentId' | 'maxRunning' | 'files'>,
   ): void {
-    this.run(
+    this.sql.run(
       `UPDATE submissions
-       SET name = :name, directory = :directory, environment_id = :environmentId, max_running = :maxRunning
+       SET name = :name, directory = :directory, environment_id = :environmentId,
+         max_running = :maxRunning, files = :files
        WHERE id = :id`,
       { ...change, id },
     );
   }
 
+  /** Offers count from the moment of submission, so they do not outlast a retry. */
+  dropOffers(submissionId: number): void {
+    this.sql.run('UPDATE submissions SET offers = NULL WHERE id = :submissionId', { submissionId });
+  }
+
   job(id: string): JobRecord | undefined {
-    return this.rows<JobRecord>(`${SELECT_JOBS} WHERE j.id = :id`, { id })[0];
+    return this.sql.rows<JobRecord>(`${SELECT_JOBS} WHERE j.id = :id`, { id })[0];
   }
 
   /** In the order of submission, which puts every job after those it depends on. */
-  jobs({ id, batch, state, changedAfter }: JobQuery = {}): JobRecord[] {
+  jobs(query: JobQuery = {}): JobRecord[] {
+    const { id, batch, state, shownState, changedAfter, member, forwardedAs } = query;
     // For a client that follows a large array or batch, the few recent changes are the better index.
     const unindexed = changedAfter ? '+' : '';
     const conditions = [
       id !== undefined && unindexed + idCondition(id),
       batch !== undefined && `${unindexed}batch = :batch`,
       state !== undefined && 'state = :state',
+      shownState !== undefined && "iif(pending IS NULL, state, 'queued') = :shownState",
+      member !== undefined && 'member IS :member',
+      forwardedAs !== undefined && 'forwarded_as = :forwardedAs',
       changedAfter !== undefined && 'revision > :changedAfter',
     ].filter(Boolean);
-    return this.rows<JobRecord>(
+    return this.sql.rows<JobRecord>(
       `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`,
-      { id, batch, state, changedAfter },
+      query,
     );
   }
 
   /** The distinct states of a job, or of an array's tasks. Empty if there is no such job. */
   states(id: string): JobState[] {
-    return this.statement(`SELECT DISTINCT state FROM jobs j WHERE ${idCondition(id)}`)
-      .pluck()
-      .all({ id }) as JobState[];
+    return this.sql.values(`SELECT DISTINCT state FROM jobs j WHERE ${idCondition(id)}`, {
+      id,
+    }) as JobState[];
+  }
+
+  /** Who submitted a job or an array: a member, or null for the owner. */
+  memberOf(id: string): string | null {
+    return this.sql.value('SELECT member FROM submissions WHERE id = ?', Number.parseInt(id)) as
+      string | null;
   }
 
   updateJob(id: string, change: JobChange): void {
     const fields = Object.keys(change) as (keyof JobChange)[];
     const assignments = fields.map((field) => `${JOB_COLUMNS[field]} = :${field}, `).join('');
-    this.run(`UPDATE jobs SET ${assignments} revision = :revision WHERE id = :id`, {
+    this.sql.run(`UPDATE jobs SET ${assignments} revision = :revision WHERE id = :id`, {
       ...change,
       id,
       revision: ++this.revision,
     });
   }
 
-  addAttempt(attempt: NewAttempt): void {
-    this.run(
-      `INSERT INTO attempts (job_id, number, tag, site, pool, gpu_slots, price, rationale, started_ms)
-       VALUES (:jobId, :number, :tag, :site, :pool, :gpuSlots, :price, :rationale, :startedMs)`,
-      attempt,
-    );
-  }
-
-  requestStop({ jobId, number }: NewAttempt, stopAs: StopOutcome): void {
-    this.run('UPDATE attempts SET stop_as = :stopAs WHERE job_id = :jobId AND number = :number', {
-      jobId,
-      number,
-      stopAs,
-    });
-  }
-
-  endAttempt({ jobId, number }: NewAttempt, end: AttemptEnd): void {
-    this.run(
-      `UPDATE attempts
-       SET started_ms = :startedMs, ended_ms = :endedMs, outcome = :outcome, exit_code = :exitCode
-       WHERE job_id = :jobId AND number = :number`,
-      { ...end, jobId, number },
-    );
-  }
-
-  attempts(jobId: string): AttemptRecord[] {
-    return this.rows<AttemptRecord>(`${SELECT_ATTEMPTS} WHERE job_id = :jobId ORDER BY number`, {
-      jobId,
-    });
-  }
-
-  latestAttempt({ id, attempt }: JobRecord): AttemptRecord | undefined {
-    if (attempt === 0) return undefined;
-    return this.rows<AttemptRecord>(`${SELECT_ATTEMPTS} WHERE job_id = :id AND number = :attempt`, {
-      id,
-      attempt,
-    })[0];
-  }
-
   policyState(policy: string): Json | undefined {
-    const state = this.value('SELECT state FROM policy_states WHERE policy = ?', policy);
+    const state = this.sql.value('SELECT state FROM policy_states WHERE policy = ?', policy);
     return state === undefined ? undefined : (JSON.parse(state as string) as Json);
   }
 
   savePolicyState(policy: string, state: Json): void {
-    this.run('INSERT OR REPLACE INTO policy_states VALUES (:policy, :state)', {
+    this.sql.run('INSERT OR REPLACE INTO policy_states VALUES (:policy, :state)', {
       policy,
       state: JSON.stringify(state),
     });
-  }
-
-  private statement(sql: string): Statement {
-    let statement = this.statements.get(sql);
-    if (!statement) this.statements.set(sql, (statement = this.database.prepare(sql)));
-    return statement;
-  }
-
-  private run(sql: string, values: object) {
-    return this.statement(sql).run(convertJson({ ...values }, JSON.stringify));
-  }
-
-  private value(sql: string, ...values: unknown[]): unknown {
-    return this.statement(sql)
-      .pluck()
-      .get(...values);
-  }
-
-  private rows<T>(sql: string, values: object): T[] {
-    const rows = this.statement(sql).all(values) as Row[];
-    return rows.map((row) => convertJson(row, (text) => JSON.parse(text as string)) as T);
   }
 }
 
 function idCondition(id: string): string {
   return id.includes('.') ? 'j.id = :id' : 'submission_id = CAST(:id AS INTEGER)';
-}
-
-function convertJson(row: Row, convert: (value: unknown) => unknown): Row {
-  for (const field of JSON_FIELDS) {
-    if (row[field] !== undefined && row[field] !== null) row[field] = convert(row[field]);
-  }
-  return row;
 }

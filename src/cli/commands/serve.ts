@@ -1,27 +1,32 @@
 import { once } from 'node:events';
+import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { defaultHome } from '../../api/home.ts';
 import { createServer } from '../../broker/server.ts';
-import { badInput, GridlarkError, messageOf } from '../../model/errors.ts';
-import { parseInteger } from '../../model/units.ts';
+import { GridlarkError, messageOf } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
+import { endpointsOf, withListenFlags, type ListenFlags } from '../listen.ts';
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../live-grid.ts';
 import { openBroker } from '../open-broker.ts';
-import { flag, withExample } from '../options.ts';
+import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
 
 export function define(command: Command): void {
-  withPolicyFlags(withLiveGridFlags(command.description('run the broker in the foreground')))
-    .option('--port <n>', 'the port on 127.0.0.1 (default: any free one)', flag(parsePort))
-    .action(run);
-  withExample(command, 'serve --cpus 8');
+  command.description('run the broker in the foreground');
+  withListenFlags(withPolicyFlags(withLiveGridFlags(command))).action(run);
+  withExample(
+    command,
+    'serve --cpus 8',
+    'serve --grid grid.yaml --host 0.0.0.0 --port 7070 --tls-cert cert.pem --tls-key key.pem',
+  );
 }
 
-async function run(flags: GridFlags & PolicyFlags & { port?: number }): Promise<void> {
+async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> {
   const choice = await choosePolicy(flags);
   const grid = liveGrid(flags);
+  const endpoints = endpointsOf(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   const onWarning = (message: string) => complain(`${new Date().toISOString()} ${message}`);
   const onFault = (error: unknown) => onWarning(messageOf(error));
@@ -29,37 +34,36 @@ async function run(flags: GridFlags & PolicyFlags & { port?: number }): Promise<
     onFault,
     onWarning,
   });
-  let server;
+  const servers = [];
   try {
-    server = await createServer(broker, {
-      token: home.ownerToken(),
-      version: manifest.version,
-      onFault,
-    });
-    const url = await server
-      .listen({ host: '127.0.0.1', port: flags.port ?? 0 })
-      .catch((error: unknown) => {
-        throw new GridlarkError(
-          'failed',
-          `cannot listen (${messageOf(error)}); choose another --port`,
-        );
-      });
+    const urls = [];
+    const options = { token: home.ownerToken(), version: manifest.version, onFault };
+    for (const { host, port, tls } of endpoints) {
+      const server = await createServer(broker, { ...options, tls });
+      servers.push(server);
+      urls.push(await server.listen({ host, port }).catch(cannotListen));
+    }
     broker.start();
-    home.publish(url);
-    const cpus = grid.sites.flatMap((site) => site.pools).reduce((sum, pool) => sum + pool.cpus, 0);
+    home.publish(urls.at(-1)!, flags.grid && resolve(flags.grid));
+    const pools = broker
+      .deskFor(broker.owner)
+      .sites()
+      .flatMap((site) => site.pools);
+    const cpus = pools.reduce((sum, pool) => sum + pool.cpus, 0);
     print(
-      `Gridlark is listening at ${url} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
+      `Gridlark is listening at ${urls[0]!} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
     );
     await stopped;
     complain('stopping; running jobs carry on, and the next start picks them up');
   } finally {
-    await server?.close();
+    for (const server of servers) await server.close();
     close();
   }
 }
 
-function parsePort(text: string): number {
-  const port = parseInteger(text);
-  if (port < 0 || port > 65_535) throw badInput('a port is from 0 to 65535');
-  return port;
+function cannotListen(error: unknown): never {
+  throw new GridlarkError(
+    'failed',
+    `cannot listen (${messageOf(error)}); choose another --port or --host`,
+  );
 }

@@ -25,6 +25,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
   printFields([
     ['Job', job.id],
     ['Name', job.name],
+    ['User', job.user],
     ['State', job.state + (job.reason ? ` (${job.reason})` : '')],
     [
       'Tasks',
@@ -35,8 +36,11 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['Exit code', job.exitCode],
     ['Command', commandLine(job.command)],
     ['Directory', job.directory],
+    ['Inputs', commandLine(job.inputs)],
+    ['Outputs', commandLine(job.outputs)],
     ['Place', job.site && `${job.site}/${job.pool ?? ''}`],
     ['CPUs', job.cpus],
+    ['Nodes', job.nodes > 1 && job.nodes],
     ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes)],
     ['GPUs', job.gpus > 0 && job.gpus],
     ['Features', job.features.join(', ')],
@@ -58,10 +62,12 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['Run time', runTime(job)],
     ['Budget', job.budget !== null && figure(job.budget)],
     ['Cost', job.cost > 0 && figure(job.cost)],
-    [
-      'Attempts',
-      job.attempts.length > 1 && job.attempts.map(({ outcome }) => outcome ?? 'running').join(', '),
-    ],
+    ...(job.attempts.length > 1 || (latest && job.site === null) ? job.attempts : []).map(
+      ({ number, site, outcome, reason }): [string, string] => [
+        `Attempt ${number}`,
+        `${outcome ?? job.state} at ${site}${reason ? ` (${reason})` : ''}`,
+      ],
+    ),
     ['Output', latest?.stdoutPath],
     ['Errors', latest?.stderrPath],
   ]);

@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { formatSize } from '../../model/units.ts';
+import type { SiteStatus } from '../../api/schemas.ts';
+import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import { withExample } from '../options.ts';
-import { printJson } from '../output.ts';
+import { complain, printJson } from '../output.ts';
 import { printTable } from '../table.ts';
 
 export function define(command: Command): void {
   command
-    .description('list the sites and pools, and how much of each is in use')
+    .description('list the sites, their load when last heard from, and our use of each pool')
     .option('--json', 'print JSON')
     .action(run);
   withExample(command, 'sites');
@@ -20,20 +21,52 @@ async function run({ json }: { json?: boolean }): Promise<void> {
     return;
   }
   printTable([
-    ['SITE', 'KIND', 'POOL', 'JOBS', 'CPUS', 'MEMORY', 'GPUS', 'SPEED', 'PRICE', 'FEATURES'],
+    [
+      'SITE',
+      'KIND',
+      'STATE',
+      'LOAD',
+      'AGE',
+      'PRICE',
+      'POOL',
+      'JOBS',
+      'CPUS',
+      'MEMORY',
+      'GPUS',
+      'SPEED',
+      'FEATURES',
+    ],
     ...sites.flatMap((site) =>
-      site.pools.map((pool) => [
-        site.name,
-        site.kind,
-        pool.name,
-        pool.runningJobs,
-        `${pool.usedCpus}/${pool.cpus}`,
-        pool.memoryBytes && `${formatSize(pool.usedMemoryBytes)}/${formatSize(pool.memoryBytes)}`,
-        pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus}` : null,
-        pool.speed,
-        site.price,
-        pool.features.join(',') || null,
-      ]),
+      site.pools.length === 0
+        ? [siteCells(site)]
+        : site.pools.map((pool) => [...siteCells(site), ...poolCells(pool)]),
     ),
   ]);
+  for (const { name, problem } of sites) if (problem) complain(`${name}: ${problem}`);
+}
+
+function siteCells({ name, kind, state, draining, open, load, reportedAt, price }: SiteStatus) {
+  const ageMs = reportedAt === null ? null : Math.max(0, Date.now() - Date.parse(reportedAt));
+  return [
+    name,
+    kind,
+    [(state !== 'up' || !draining) && state, draining && 'draining', !open && 'closed to you']
+      .filter(Boolean)
+      .join(', '),
+    load === null ? null : `${Math.round(100 * load)}%`,
+    ageMs === null ? null : formatDuration(Math.floor(ageMs / SECOND_MS) * SECOND_MS),
+    price,
+  ];
+}
+
+function poolCells(pool: SiteStatus['pools'][number]) {
+  return [
+    pool.name,
+    pool.runningJobs,
+    `${pool.usedCpus}/${pool.cpus}`,
+    pool.memoryBytes && `${formatSize(pool.usedMemoryBytes)}/${formatSize(pool.memoryBytes)}`,
+    pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus}` : null,
+    pool.speed,
+    pool.features.join(',') || null,
+  ];
 }

@@ -11,22 +11,25 @@ export function batchOf(fileJobs: readonly FileJob[]): BatchRequest {
   const context = submitterContext();
   const keysByName = new Map<string, string>();
   const repeats = new Map<string, number>();
-  const jobs = fileJobs.map(({ name, run, array, after: names, features, ...job }) => {
-    const after = names.map((dependency) => keysByName.get(dependency)!);
-    const identity = JSON.stringify([run, array?.split('%')[0], after.toSorted()]);
-    const digest = createHash('sha256').update(identity).digest('base64url').slice(0, 22);
-    const repeat = (repeats.get(digest) ?? 0) + 1;
-    const key = `${digest}/${repeat}`;
-    repeats.set(digest, repeat);
-    keysByName.set(name, key);
-    const needs = needsOf({
-      ...job,
-      features: features && [...features],
-      memory: job.memoryBytes,
-      time: job.limitMs,
-      deadline: job.deadlineMs,
-    });
-    return { ...needs, key, name, command: ['/bin/sh', '-c', run], array, after };
-  });
+  const jobs = fileJobs.map(
+    ({ name, run, array, after: names, features, input, output, ...job }) => {
+      const after = names.map((dependency) => keysByName.get(dependency)!);
+      const identity = JSON.stringify([run, array?.split('%')[0], after.toSorted()]);
+      const digest = createHash('sha256').update(identity).digest('base64url').slice(0, 22);
+      const repeat = (repeats.get(digest) ?? 0) + 1;
+      const key = `${digest}/${repeat}`;
+      repeats.set(digest, repeat);
+      keysByName.set(name, key);
+      const needs = needsOf({
+        ...job,
+        features: features && [...features],
+        memory: job.memoryBytes,
+        time: job.limitMs,
+        deadline: job.deadlineMs,
+      });
+      const files = { inputs: input && [...input], outputs: output && [...output] };
+      return { ...needs, ...files, key, name, command: ['/bin/sh', '-c', run], array, after };
+    },
+  );
   return { ...context, jobs };
 }

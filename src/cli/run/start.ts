@@ -3,10 +3,10 @@ import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
 
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
-import { checkedWork } from '../../broker/specs.ts';
+import { draftSpecs, requireFit, workOf } from '../../broker/specs.ts';
 import { Engine } from '../../engine/engine.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
-import type { Grid } from '../../model/grid.ts';
+import { isLocal, type Grid } from '../../model/grid.ts';
 import { isFinal } from '../../model/job.ts';
 import { plural } from '../../model/words.ts';
 import { makeOutDirectory } from '../directory.ts';
@@ -107,25 +107,38 @@ async function startOnOwnBroker(
 ): Promise<StartedRun> {
   await choosePolicy(flags);
   const grid = liveGrid(flags);
-  const filters = new Engine(grid, { decide: () => undefined });
-  for (const job of batch.jobs) at(path, () => checkedWork(job, '', filters));
+  if (grid.sites.every(isLocal)) at(path, () => checkFit(batch, grid));
 
   makeOutDirectory(directory);
   const { broker, close } = await openOwnBroker(directory, grid, flags);
   try {
     writeJournal(directory, journal);
+    const desk = broker.deskFor(broker.owner);
     const service: StartedRun['service'] = {
-      jobs: (filter) => broker.jobs(filter),
-      job: (id) => Promise.resolve(broker.job(id)),
-      cancel: (ids) => Promise.resolve(broker.cancel(ids)),
-      sites: () => Promise.resolve(broker.sites()),
+      jobs: (filter) => desk.jobs(filter),
+      job: (id) => Promise.resolve(desk.job(id)),
+      cancel: (ids) => Promise.resolve(desk.cancel(ids)),
+      sites: () => Promise.resolve(desk.sites()),
     };
-    const receipt = broker.putBatch(journal.batch, batch);
+    const receipt = desk.putBatch(journal.batch, batch);
     broker.start();
     return started(service, journal, receipt, close);
   } catch (error) {
     close();
-    throw error;
+    throw located(path, error);
+  }
+}
+
+/** Refuses a job that is too large before anything is written. Remote sites have to be asked first. */
+function checkFit({ jobs }: BatchRequest, { sites }: Grid): void {
+  const grid = { sites: sites.map((site) => ({ ...site, allow: undefined })) };
+  const engine = new Engine(grid, { decide: () => undefined });
+  for (const work of jobs.map(workOf)) {
+    const [spec] = draftSpecs({ ...work, array: undefined }, {}, 0);
+    requireFit(spec!, `the job "${work.name}"`, {
+      engine,
+      fleet: { grid, health: () => undefined },
+    });
   }
 }
 
@@ -136,17 +149,18 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
     onWarning: complain,
   });
   const { broker } = opened;
+  const desk = broker.deskFor(broker.owner);
   try {
     await broker.catchUp();
     if (flags.resume) return opened;
     const leftovers = [
-      ...(await broker.jobs({ state: 'running' })),
-      ...(await broker.jobs({ state: 'queued' })),
+      ...(await desk.jobs({ state: 'running' })),
+      ...(await desk.jobs({ state: 'queued' })),
     ];
     if (leftovers.length > 0)
       complain(`cancelling ${plural(leftovers.length, 'job')} that the last run left behind`);
-    for (const { id, state } of broker.cancel(leftovers.map((job) => job.id))) {
-      if (!isFinal(state)) await followToEnd(broker, { id });
+    for (const { id, state } of desk.cancel(leftovers.map((job) => job.id))) {
+      if (!isFinal(state)) await followToEnd(desk, { id });
     }
     return opened;
   } catch (error) {

@@ -46,8 +46,7 @@ export class LocalSite implements Site {
   }
 
   start(launch: Launch): void {
-    const { tag, site, pool, gpuSlots, command, directory, limitMs, stdoutPath, stderrPath } =
-      launch;
+    const { tag, site, pool, gpuSlots, directory, limitMs, stdoutPath, stderrPath } = launch;
     const { keeperScript, spoolDirectory, graceMs } = this.options;
     let line = this.keepers.get(this.ownKeeper);
     if (!line) {
@@ -58,8 +57,11 @@ export class LocalSite implements Site {
       );
     }
     const gpus = this.nameGpus(site, pool, gpuSlots);
+    const { env, setup } = this.options.sites.find(({ name }) => name === site)?.reach ?? {};
+    const command = setup ? afterSetup(setup, launch.command) : launch.command;
     const environment = {
       ...launch.environment,
+      ...env,
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
     this.watched.set(tag, this.ownKeeper);
@@ -155,4 +157,10 @@ export class LocalSite implements Site {
     this.unanswered.delete(tag);
     if (this.unanswered.size === 0) for (const resolve of this.onCaughtUp.splice(0)) resolve();
   }
+}
+
+/** The command stays a list of arguments, which the shell passes on without reading. */
+function afterSetup(setup: string, command: readonly string[]): string[] {
+  const script = 'gridlark_setup() { eval "$0"; }; gridlark_setup || exit; exec "$@"';
+  return ['bash', '-c', script, setup, ...command];
 }

@@ -1,10 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { availableParallelism, totalmem } from 'node:os';
+import { availableParallelism, loadavg, totalmem } from 'node:os';
 import { singlePoolGrid, type Grid, type SiteSpec } from '../../model/grid.ts';
 
 /** The grid that needs no grid file. */
 export function thisMachine(cpus = availableParallelism()): Grid {
   return singlePoolGrid({ name: 'local', cpus, memoryBytes: totalmem(), gpus: countGpus() });
+}
+
+/** The share of this machine's CPUs that was in use over the last minute. */
+export function localLoad(): number {
+  return Math.min(1, loadavg()[0]! / availableParallelism());
 }
 
 /** The GPUs that the broker itself was confined to, if it was. */

@@ -1,17 +1,12 @@
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
-import * as schemas from '../api/schemas.ts';
-import type { Broker } from './broker.ts';
+import * as schemas from '../../api/schemas.ts';
+import { answers, jobList } from './answers.ts';
 
 const params = z.object({ id: schemas.jobId });
-const jobList = z.array(schemas.job);
 
-function answers<Body extends z.ZodType>(body: Body) {
-  return { 200: body, default: schemas.failure };
-}
-
-export function addRoutes(server: FastifyInstance, broker: Broker): void {
+export function addJobRoutes(server: FastifyInstance): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
 
   api.post(
@@ -23,9 +18,9 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: { 201: schemas.jobReceipt, default: schemas.failure },
       },
     },
-    ({ body }, reply) => {
-      reply.status(201);
-      return broker.submit(body);
+    async ({ body, desk }, reply) => {
+      const offers = await desk.offersFor(body);
+      return reply.status(201).send(desk.submit(body, { offers }));
     },
   );
   api.post(
@@ -37,7 +32,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(schemas.quoteAnswer),
       },
     },
-    ({ body }) => broker.quote(body),
+    async ({ body, desk }) => desk.quote(body, { offers: await desk.offersFor(body) }),
   );
   api.get(
     '/jobs',
@@ -48,10 +43,10 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(jobList),
       },
     },
-    ({ query }, reply) => {
+    ({ query, desk }, reply) => {
       const connection = new AbortController();
       reply.raw.once('close', () => connection.abort());
-      return broker.jobs(query, connection.signal);
+      return desk.jobs(query, connection.signal);
     },
   );
   api.post(
@@ -63,7 +58,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(jobList),
       },
     },
-    ({ body }) => broker.cancel(body.ids),
+    ({ body, desk }) => desk.cancel(body.ids),
   );
   api.post(
     '/jobs/retry',
@@ -74,7 +69,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(jobList),
       },
     },
-    ({ body }) => broker.retry(body.ids, body.changes),
+    ({ body, desk }) => desk.retry(body.ids, body.changes),
   );
   api.get(
     '/jobs/:id',
@@ -85,7 +80,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(schemas.jobDetail),
       },
     },
-    (request) => broker.job(request.params.id),
+    (request) => request.desk.job(request.params.id),
   );
   api.get(
     '/jobs/:id/explanation',
@@ -96,7 +91,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(schemas.explanation),
       },
     },
-    (request) => broker.explain(request.params.id),
+    (request) => request.desk.explain(request.params.id),
   );
   api.get(
     '/jobs/:id/log',
@@ -108,7 +103,7 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
       },
     },
     async (request, reply) => {
-      const piece = await broker.log(request.params.id, request.query);
+      const piece = await request.desk.log(request.params.id, request.query);
       return reply
         .type('application/octet-stream')
         .header('x-content-type-options', 'nosniff')
@@ -128,17 +123,6 @@ export function addRoutes(server: FastifyInstance, broker: Broker): void {
         response: answers(schemas.batchReceipt),
       },
     },
-    (request) => broker.putBatch(request.params.batch, request.body),
+    (request) => request.desk.putBatch(request.params.batch, request.body),
   );
-  api.get(
-    '/sites',
-    {
-      schema: {
-        summary: 'The grid, and how busy it is.',
-        response: answers(z.array(schemas.siteStatus)),
-      },
-    },
-    () => broker.sites(),
-  );
-  api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => server.swagger());
 }

@@ -1,0 +1,202 @@
+import type { Engine } from '../engine/engine.ts';
+import type { Run } from '../engine/policy.ts';
+import { stallAfterMs } from '../model/recovery.ts';
+import { formatDuration } from '../model/units.ts';
+import type { EndReport, Site } from '../sites/site.ts';
+import type { Access } from './access.ts';
+import type { Fleet } from './fleet.ts';
+import type { Inbox, News } from './inbox.ts';
+import { attemptFor, launchFor } from './launch.ts';
+import { outcomeOf, reasonFor, setbacksAfter } from './outcome.ts';
+import type { AttemptRecord, NewAttempt, StopOutcome } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+const HANDED_OVER = 'just sent';
+
+export interface AttemptsContext {
+  readonly store: Store;
+  readonly engine: Engine;
+  readonly fleet: Fleet;
+  readonly access: Access;
+  readonly inbox: Inbox;
+  readonly policyName: string;
+  readonly logDirectory: string;
+  /** Sites are told only of what is on disk. */
+  readonly afterCommit: (action: () => void) => void;
+}
+
+/** The attempts that are out at sites, from launch to end. Every method runs within a step. */
+export class Attempts {
+  /** By job id. */
+  private readonly running = new Map<string, NewAttempt>();
+  /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
+  private readonly abandoned = new Map<string, NewAttempt>();
+
+  constructor(private readonly context: AttemptsContext) {}
+
+  /** Follows again what the store says is out at the sites. */
+  recover(running: readonly AttemptRecord[]): void {
+    for (const attempt of running) {
+      this.running.set(attempt.jobId, attempt);
+      this.follow(attempt);
+      if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
+    }
+    for (const attempt of this.context.store.attempts.abandoned()) this.abandon(attempt);
+  }
+
+  launch(run: Run): void {
+    const { store, access, inbox, policyName, logDirectory } = this.context;
+    const job = store.job(run.job.id)!;
+    const directory = access.directoryAt(run.pool.site, job);
+    const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
+    store.attempts.add(attempt);
+    store.updateJob(job.id, {
+      state: 'running',
+      attempt: attempt.number,
+      reservation: null,
+      pending: run.pool.site.foreignQueue ? HANDED_OVER : null,
+    });
+    this.running.set(job.id, attempt);
+    const launch = launchFor(job, attempt, run.pool.site, store, logDirectory);
+    this.tell(attempt, (site) => {
+      site.start(launch);
+      inbox.followed.add(attempt.tag);
+    });
+  }
+
+  stop(id: string, outcome: StopOutcome): void {
+    const { store } = this.context;
+    const attempt = store.attempts.latest(store.job(id)!)!;
+    // A policy's wish to move a job must not undo its user's cancel.
+    if (attempt.stopAs !== 'cancelled') store.attempts.requestStop(attempt, outcome);
+    this.tell(attempt, (site) => site.stop(attempt.tag));
+  }
+
+  withdraw(id: string): void {
+    const attempt = this.running.get(id)!;
+    this.tell(attempt, (site) => site.withdraw?.(attempt.tag));
+  }
+
+  takeNews(nowMs: number): void {
+    const { store, inbox, afterCommit } = this.context;
+    if (inbox.byTag.size === 0) return;
+    const taken = [...inbox.byTag];
+    afterCommit(() => {
+      for (const [tag, news] of taken) if (inbox.byTag.get(tag) === news) inbox.byTag.delete(tag);
+    });
+    for (const attempt of this.running.values()) {
+      const news = inbox.byTag.get(attempt.tag);
+      if (!news) continue;
+      this.progress(attempt, news, nowMs);
+      if (!news.end) continue;
+      this.end(attempt, news.end, nowMs);
+      this.forget(attempt);
+    }
+    for (const attempt of this.abandoned.values()) {
+      if (!inbox.byTag.get(attempt.tag)?.end) continue;
+      store.attempts.setAbandoned(attempt, false);
+      this.abandoned.delete(attempt.tag);
+      this.forget(attempt);
+    }
+  }
+
+  /** Gives up on attempts at those of these sites that are down, and on any that has stalled there. */
+  review(sites: ReadonlySet<string>, nowMs: number): void {
+    if (sites.size === 0) return;
+    for (const attempt of this.running.values()) {
+      const detail = sites.has(attempt.site) && this.whyHopeless(attempt);
+      if (!detail) continue;
+      this.end(attempt, { how: 'lost', detail }, nowMs);
+      this.context.store.attempts.setAbandoned(attempt, true);
+      this.abandon(attempt);
+    }
+  }
+
+  private whyHopeless({ jobId, site, limitMs, directory }: NewAttempt): string | undefined {
+    const { store, fleet } = this.context;
+    const health = fleet.health(site);
+    if (!health) return undefined;
+    const { state, graceMs, reportedMs = -Infinity } = health;
+    if (state === 'down') return `the site ${site} was silent for ${formatDuration(graceMs)}`;
+    const job = store.job(jobId)!;
+    if (limitMs === null || job.pending !== null) return undefined;
+    // Nobody knows how long the outputs will take to come back.
+    const patienceMs = stallAfterMs(limitMs) + (directory === null ? graceMs : 0);
+    return reportedMs > store.attempts.latest(job)!.startedMs + patienceMs
+      ? `it stalled at ${site}, long past its limit of ${formatDuration(limitMs)}`
+      : undefined;
+  }
+
+  private progress(attempt: NewAttempt, { begunMs, pending }: News, nowMs: number): void {
+    const { store, engine } = this.context;
+    if (begunMs === undefined && pending === undefined) return;
+    const job = store.job(attempt.jobId)!;
+    if (job.pending === null) return;
+    if (begunMs !== undefined) {
+      store.attempts.begin(attempt, begunMs);
+      store.updateJob(job.id, { pending: null });
+      engine.onBegin(job.id, begunMs, nowMs);
+    } else if (pending !== job.pending) {
+      store.updateJob(job.id, { pending });
+    }
+  }
+
+  private end(attempt: NewAttempt, report: EndReport, nowMs: number): void {
+    const { store, engine, fleet } = this.context;
+    const job = store.job(attempt.jobId)!;
+    const recorded = store.attempts.latest(job)!;
+    const outcome = outcomeOf(report, recorded.stopAs);
+    const { startedMs = recorded.startedMs, endedMs = nowMs, exitCode = null } = report;
+    // Where the site saw no end, nobody knows how long the job ran, and nothing is charged.
+    const ranMs = report.endedMs === undefined ? 0 : Math.max(0, endedMs - startedMs);
+    // With no driver the first attempt cannot be stopped, so a second would run beside it.
+    const setbacks = fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
+    const fate = setbacks ? 'requeued' : outcome;
+    const { run, cost } = engine.onEnd(job.id, fate, nowMs, ranMs);
+    if (setbacks && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
+    this.running.delete(job.id);
+
+    const reason = reasonFor(outcome, report, run);
+    store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason });
+    store.updateJob(job.id, {
+      ...(fate === 'requeued'
+        ? { state: 'queued', reason: null, finishedMs: null }
+        : { state: fate, reason, finishedMs: endedMs }),
+      pending: null,
+      setbacks: setbacks ?? job.setbacks,
+      // Rounding in the sum must not carry it past the budget.
+      cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
+    });
+  }
+
+  private abandon(attempt: NewAttempt): void {
+    if (!this.context.fleet.driver(attempt)) return;
+    this.abandoned.set(attempt.tag, attempt);
+    this.follow(attempt);
+    this.tell(attempt, (site) => site.abandon(attempt.tag));
+  }
+
+  private follow(attempt: NewAttempt): void {
+    const { store, fleet, inbox, logDirectory, afterCommit } = this.context;
+    const { tag, site: name, startedMs } = attempt;
+    afterCommit(() => {
+      if (inbox.followed.has(tag)) return;
+      const driver = fleet.driver(attempt);
+      const site = fleet.grid.sites.find((spec) => spec.name === name);
+      const job = store.job(attempt.jobId)!;
+      if (driver) driver.recover(launchFor(job, attempt, site, store, logDirectory), startedMs);
+      else inbox.listener.onEnd(tag, { how: 'lost', detail: `the site ${name} left the grid` });
+      inbox.followed.add(tag);
+    });
+  }
+
+  private forget(attempt: NewAttempt): void {
+    this.context.afterCommit(() => this.context.inbox.followed.delete(attempt.tag));
+    this.tell(attempt, (site) => site.forget(attempt.tag));
+  }
+
+  private tell(attempt: NewAttempt, action: (site: Site) => void): void {
+    const site = this.context.fleet.driver(attempt);
+    if (site) this.context.afterCommit(() => action(site));
+  }
+}

@@ -1,0 +1,79 @@
+/** The files that a job declares, and what must be carried for one attempt. */
+import { readdirSync, statSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import type { WorkRequest } from '../api/schemas.ts';
+import { badInput, messageOf } from '../model/errors.ts';
+import type { StagedFiles } from '../sites/site.ts';
+import { isWithin } from './access.ts';
+import type { DeclaredFiles, JobRecord } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+type Input = StagedFiles['inputs'][number];
+
+export function declaredFiles(
+  { inputs = [], outputs = [] }: Pick<WorkRequest, 'inputs' | 'outputs'>,
+  directory: string,
+): DeclaredFiles | null {
+  if (inputs.length + outputs.length === 0) return null;
+  const inside = (path: string) => {
+    const within = relative(directory, resolve(directory, path));
+    if (isWithin(within)) return within || '.';
+    throw badInput(
+      `"${path}" is outside the job's directory, ${directory}; submit from a directory that holds it`,
+    );
+  };
+  const all = (paths: readonly string[]) => [...new Set(paths.map(inside))];
+  return { inputs: all(inputs), outputs: all(outputs), inputBytes: 0 };
+}
+
+/**
+ * Weighs what a job must carry, going by its first task. An input that is missing is refused, unless
+ * the job waits for others, which may yet write it.
+ */
+export function weighed(
+  files: DeclaredFiles,
+  job: Pick<JobRecord, 'directory' | 'task' | 'after'> & { readonly waits: boolean },
+  store: Store,
+): DeclaredFiles {
+  let inputBytes = 0;
+  for (const { directory, path } of inputsOf({ ...job, files }, store)) {
+    try {
+      inputBytes += sizeOf(join(directory, path));
+    } catch (error) {
+      if (!job.waits) throw badInput(`cannot read the input "${path}": ${messageOf(error)}`);
+    }
+  }
+  return { ...files, inputBytes };
+}
+
+export function stagedFiles(job: JobRecord, store: Store): StagedFiles {
+  return { inputs: inputsOf(job, store), outputs: pathsOf(job, 'outputs') };
+}
+
+/** The job's own inputs, and the outputs of the jobs that it waits for. */
+function inputsOf(job: Pick<JobRecord, 'directory' | 'task' | 'after' | 'files'>, store: Store) {
+  const predecessors = job.after.flatMap((id) => store.jobs({ id }));
+  const inputs = new Map<string, Input>();
+  for (const path of pathsOf(job, 'inputs')) inputs.set(path, { directory: job.directory, path });
+  for (const earlier of predecessors) {
+    for (const path of pathsOf(earlier, 'outputs'))
+      inputs.set(path, { directory: earlier.directory, path });
+  }
+  return [...inputs.values()];
+}
+
+export function pathsOf(
+  { files, task }: Pick<JobRecord, 'files' | 'task'>,
+  which: 'inputs' | 'outputs',
+): string[] {
+  const paths = files?.[which] ?? [];
+  return paths.map((path) => (task === null ? path : path.replaceAll('{task}', String(task))));
+}
+
+function sizeOf(path: string): number {
+  const stats = statSync(path);
+  if (!stats.isDirectory()) return stats.size;
+  return readdirSync(path, { withFileTypes: true })
+    .filter((entry) => entry.isFile() || entry.isDirectory())
+    .reduce((bytes, entry) => bytes + sizeOf(join(path, entry.name)), 0);
+}

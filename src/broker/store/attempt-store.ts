@@ -1,0 +1,73 @@
+import type { Database } from 'better-sqlite3';
+import type { AttemptEnd, AttemptRecord, JobRecord, NewAttempt, StopOutcome } from './records.ts';
+import { Sql } from './sql.ts';
+
+const SELECT = `
+  SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
+    gpu_slots AS gpuSlots, price, rationale, started_ms AS startedMs, stop_as AS stopAs,
+    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason
+  FROM attempts`;
+
+export class AttemptStore {
+  private readonly sql: Sql;
+
+  constructor(database: Database) {
+    this.sql = new Sql(database, ['gpuSlots', 'rationale']);
+  }
+
+  of(jobId: string): AttemptRecord[] {
+    return this.sql.rows(`${SELECT} WHERE job_id = :jobId ORDER BY number`, { jobId });
+  }
+
+  latest({ id, attempt }: JobRecord): AttemptRecord | undefined {
+    if (attempt === 0) return undefined;
+    const query = `${SELECT} WHERE job_id = :id AND number = :attempt`;
+    return this.sql.rows<AttemptRecord>(query, { id, attempt })[0];
+  }
+
+  /** Those that were written off, and may still be running at their sites. */
+  abandoned(): AttemptRecord[] {
+    return this.sql.rows(`${SELECT} WHERE abandoned`);
+  }
+
+  add(attempt: NewAttempt): void {
+    this.sql.run(
+      `INSERT INTO attempts
+         (job_id, number, tag, site, pool, kind, directory, limit_ms, gpu_slots, price, rationale,
+          started_ms)
+       VALUES
+         (:jobId, :number, :tag, :site, :pool, :kind, :directory, :limitMs, :gpuSlots, :price,
+          :rationale, :startedMs)`,
+      attempt,
+    );
+  }
+
+  begin(attempt: NewAttempt, startedMs: number): void {
+    this.update(attempt, 'started_ms = :startedMs', { startedMs });
+  }
+
+  requestStop(attempt: NewAttempt, stopAs: StopOutcome): void {
+    this.update(attempt, 'stop_as = :stopAs', { stopAs });
+  }
+
+  end(attempt: NewAttempt, end: AttemptEnd): void {
+    this.update(
+      attempt,
+      `started_ms = :startedMs, ended_ms = :endedMs, outcome = :outcome, exit_code = :exitCode,
+       reason = :reason`,
+      end,
+    );
+  }
+
+  setAbandoned(attempt: NewAttempt, abandoned: boolean): void {
+    this.update(attempt, 'abandoned = :abandoned', { abandoned: Number(abandoned) });
+  }
+
+  private update({ jobId, number }: NewAttempt, assignments: string, values: object): void {
+    this.sql.run(`UPDATE attempts SET ${assignments} WHERE job_id = :jobId AND number = :number`, {
+      ...values,
+      jobId,
+      number,
+    });
+  }
+}

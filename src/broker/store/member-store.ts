@@ -1,0 +1,36 @@
+import type { Database } from 'better-sqlite3';
+import type { MemberRecord } from './records.ts';
+import { Sql } from './sql.ts';
+
+const SELECT = 'SELECT name, groups, added_ms AS addedMs FROM members';
+
+export class MemberStore {
+  private readonly sql: Sql;
+
+  constructor(database: Database) {
+    this.sql = new Sql(database, ['groups']);
+  }
+
+  all(): MemberRecord[] {
+    return this.sql.rows(`${SELECT} ORDER BY name`);
+  }
+
+  named(name: string): MemberRecord | undefined {
+    return this.sql.rows<MemberRecord>(`${SELECT} WHERE name = :name`, { name })[0];
+  }
+
+  withToken(digest: string): MemberRecord | undefined {
+    return this.sql.rows<MemberRecord>(`${SELECT} WHERE token_digest = :digest`, { digest })[0];
+  }
+
+  put(member: MemberRecord, digest: string): void {
+    this.sql.run('INSERT OR REPLACE INTO members VALUES (:name, :groups, :digest, :addedMs)', {
+      ...member,
+      digest,
+    });
+  }
+
+  remove(name: string): void {
+    this.sql.run('DELETE FROM members WHERE name = :name', { name });
+  }
+}

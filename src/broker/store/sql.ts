@@ -1,0 +1,45 @@
+import type { Database, Statement } from 'better-sqlite3';
+
+type Row = Record<string, unknown>;
+
+/** Runs prepared statements, and keeps the named fields as JSON. */
+export class Sql {
+  private readonly statements = new Map<string, Statement>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly jsonFields: readonly string[],
+  ) {}
+
+  run(sql: string, values: object) {
+    return this.statement(sql).run(this.convert({ ...values }, JSON.stringify));
+  }
+
+  value(sql: string, ...values: unknown[]): unknown {
+    return this.statement(sql)
+      .pluck()
+      .get(...values);
+  }
+
+  values(sql: string, values: object): unknown[] {
+    return this.statement(sql).pluck().all(values);
+  }
+
+  rows<T>(sql: string, values: object = {}): T[] {
+    const rows = this.statement(sql).all(values) as Row[];
+    return rows.map((row) => this.convert(row, (text) => JSON.parse(text as string)) as T);
+  }
+
+  private statement(sql: string): Statement {
+    let statement = this.statements.get(sql);
+    if (!statement) this.statements.set(sql, (statement = this.database.prepare(sql)));
+    return statement;
+  }
+
+  private convert(row: Row, convert: (value: unknown) => unknown): Row {
+    for (const field of this.jsonFields) {
+      if (row[field] !== undefined && row[field] !== null) row[field] = convert(row[field]);
+    }
+    return row;
+  }
+}

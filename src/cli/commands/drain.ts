@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import { Client } from '../../api/client.ts';
+import { plural } from '../../model/words.ts';
+import { withExample } from '../options.ts';
+import { print } from '../output.ts';
+
+export function define(command: Command): void {
+  command
+    .description('give a site no new work, and let its jobs finish')
+    .argument('<site>')
+    .action(run);
+  withExample(command, 'drain campus');
+}
+
+async function run(name: string): Promise<void> {
+  const { pools } = await new Client().drain(name);
+  const jobs = pools.reduce((sum, pool) => sum + pool.runningJobs, 0);
+  print(`${name} gets no new work until it is resumed; it still has ${plural(jobs, 'job')}`);
+}

@@ -1,0 +1,100 @@
+/** The keys of a grid file that say how a remote site is reached. */
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { isLoopback } from '../model/address.ts';
+import type { Reach, SiteKind } from '../model/grid.ts';
+import { parseDuration } from '../model/units.ts';
+import { fields, positive, word, words } from './yaml.ts';
+
+const absolutePath = word.startsWith('/', 'must be an absolute path');
+
+const share = z.preprocess(
+  (value) => (typeof value === 'string' ? { here: value, there: value } : value),
+  fields({ here: absolutePath, there: absolutePath }),
+);
+
+const url = word
+  .refine((text) => /^https?:\/\//.test(text) && URL.canParse(text), {
+    error: 'write it like https://grid.example.org',
+    abort: true,
+  })
+  .refine(
+    (text) => text.startsWith('https:') || isLoopback(new URL(text).hostname),
+    'must be https, because the token and your files would cross the network unprotected',
+  );
+
+const reach = z.object({
+  ssh: word
+    .regex(
+      /^[^\s-]\S*$/,
+      'write one destination, such as me@login.example.org, and put options in sshConfig',
+    )
+    .optional(),
+  sshConfig: word.optional(),
+  env: z
+    .record(z.string().regex(/^[A-Za-z_]\w*$/), z.string(), {
+      error: ({ code }) =>
+        code === 'invalid_key' ? 'this cannot be the name of a variable' : undefined,
+    })
+    .optional(),
+  workdir: word.optional(),
+  setup: word.optional(),
+  shares: z
+    .preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(share))
+    .optional(),
+  account: word.optional(),
+  qos: word.optional(),
+  flags: words.optional(),
+  url: url.optional(),
+  tokenFile: word.optional(),
+  caFile: word.optional(),
+  grace: positive(parseDuration).optional(),
+  reportEvery: positive(parseDuration).optional(),
+});
+
+export const REACH_FIELDS = reach.shape;
+
+type Stated = z.infer<typeof reach>;
+type Key = keyof Stated;
+
+const REMOTE: readonly Key[] = ['shares', 'grace', 'reportEvery'];
+const SHELL: readonly Key[] = [...REMOTE, 'ssh', 'sshConfig', 'env', 'workdir', 'setup'];
+
+const KEYS: Readonly<Record<SiteKind, readonly Key[]>> = {
+  local: ['env', 'setup'],
+  ssh: SHELL,
+  slurm: [...SHELL, 'account', 'qos', 'flags'],
+  peer: [...REMOTE, 'url', 'tokenFile', 'caFile'],
+};
+
+/** A key that the kind has no use for is most likely a sign of the wrong kind. */
+export function checkReach(site: Stated & { kind?: SiteKind }, context: z.RefinementCtx): void {
+  const { kind = 'local' } = site;
+  for (const key of reach.keyof().options) {
+    if (site[key] === undefined || KEYS[kind].includes(key)) continue;
+    const kinds = Object.entries(KEYS).flatMap(([other, keys]) =>
+      keys.includes(key) ? other : [],
+    );
+    const message = `a site of kind ${kind} has no use for this; it is for kind ${kinds.join(' or ')}`;
+    context.addIssue({ code: 'custom', path: [key], message });
+  }
+}
+
+/** @param directory the grid file's, from which paths on this machine count. */
+export function reachOf(stated: Stated, directory: string): Reach | undefined {
+  if (Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
+  const { sshConfig, tokenFile, caFile, grace, reportEvery, shares, ...rest } = stated;
+  const onThisMachine = (path: string | undefined) =>
+    path && (path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(directory, path));
+  return {
+    ...rest,
+    directory: resolve(directory),
+    shares,
+    sshConfig: onThisMachine(sshConfig),
+    tokenFile: onThisMachine(tokenFile),
+    caFile: onThisMachine(caFile),
+    graceMs: grace,
+    reportEveryMs: reportEvery,
+  };
+}
