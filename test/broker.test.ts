@@ -65,7 +65,7 @@ test('waiting jobs start by deadline, and explain why they wait', async () => {
   expect(explanation).toMatch(
     /lab\/big +not yet: .*\nlab\/small +never: the job needs 2 CPUs, and the pool has 1/,
   );
-  expect(await ok('sites')).toMatch(/lab +local +big +1 +2\/2/);
+  expect(await ok('sites')).toMatch(/lab +local +up +\d+% +0s +0 +big +1 +2\/2/);
   write('go');
   await ok('wait', '--all');
   expect(lines(path('order'))).toEqual(['urgent', 'relaxed']);

@@ -1,9 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Engine } from '../engine/engine.ts';
-import { GridlarkError } from '../model/errors.ts';
-import { isLocal, type Grid, type SiteSpec } from '../model/grid.ts';
+import { isLocal, siteNamed, type Grid, type SiteSpec } from '../model/grid.ts';
 import { formatDuration, SECOND_MS } from '../model/units.ts';
-import { suggest } from '../model/words.ts';
 import type { Site, SiteListener, SiteReport } from '../sites/site.ts';
 import { OWNER_GROUP } from './access.ts';
 import type { Clock } from './clock.ts';
@@ -73,11 +71,7 @@ export class Fleet {
   }
 
   site(name: string): SiteSpec {
-    const { sites } = this.grid;
-    const site = sites.find((candidate) => candidate.name === name);
-    if (site) return site;
-    const names = sites.map((other) => other.name);
-    throw new GridlarkError('not-found', `there is no site "${name}"; ${suggest(name, names)}`);
+    return siteNamed(this.grid, name);
   }
 
   /** Nothing, for a local site. */

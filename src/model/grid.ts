@@ -1,4 +1,6 @@
+import { GridlarkError } from './errors.ts';
 import type { Resources } from './resources.ts';
+import { suggest } from './words.ts';
 
 /** All the sites. */
 export interface Grid {
@@ -79,6 +81,13 @@ export interface PoolSpec {
 /** A grid that is one machine: a site and its only pool share the name. */
 export function singlePoolGrid(pool: PoolSpec): Grid {
   return { sites: [{ name: pool.name, pools: [pool] }] };
+}
+
+export function siteNamed({ sites }: Grid, name: string): SiteSpec {
+  const site = sites.find((candidate) => candidate.name === name);
+  if (site) return site;
+  const names = sites.map((other) => other.name);
+  throw new GridlarkError('not-found', `there is no site "${name}"; ${suggest(name, names)}`);
 }
 
 export function isLocal({ kind = 'local' }: SiteSpec): boolean {

@@ -56,7 +56,7 @@ export function user() {
     async serve(...flags) {
       const broker = start(['serve', ...flags]);
       await expect.poll(() => broker.output.stdout + broker.output.stderr).toContain('listening');
-      return { ...broker, url: /http:\S+/.exec(broker.output.stdout)[0] };
+      return { ...broker, url: /https?:\S+/.exec(broker.output.stdout)[0] };
     },
   };
 }

@@ -1,0 +1,197 @@
+import { describe, expect, test } from 'vitest';
+import { fakeWorld } from '../../test/support/fake-world.ts';
+import { MAX_REQUEUES } from '../model/recovery.ts';
+
+const command = ['true'];
+const LOST = { how: 'lost', detail: 'the node failed' };
+const FAILED = { how: 'exited', exitCode: 2 };
+const GRACE_SECONDS = 60;
+
+const machine = (name, more = {}) => ({
+  name,
+  kind: 'ssh',
+  pools: [{ name: 'all', cpus: 1 }],
+  reach: { graceMs: GRACE_SECONDS * 1000 },
+  ...more,
+});
+
+/** A broker over remote sites that have each reported once. */
+function remoteWorld(...sites) {
+  const world = fakeWorld();
+  const report = (site, more = {}) => {
+    world.listener.onReport(site, { load: 0.25, seesProbe: true, ...more });
+    world.advance(0);
+  };
+  const boot = () => world.boot({ grid: { sites } });
+  const desk = boot();
+  for (const { name, kind } of sites) if (kind === 'ssh') report(name);
+  /** Lets time pass, with only the named sites reporting. */
+  const pass = (seconds, ...heard) => {
+    for (let second = 0; second < seconds; second++) {
+      world.advance(1000);
+      for (const site of heard) report(site);
+    }
+    world.advance(0);
+  };
+  const places = () => world.launches.map(({ site }) => site);
+  return { world, desk, boot, report, pass, places };
+}
+
+describe('a site that falls silent', () => {
+  test('gets no work, keeps its jobs for the grace, and shows the age of its report', () => {
+    const { world, desk, pass, places, report } = remoteWorld(
+      machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
+    );
+    const reportedAt = new Date(world.nowMs).toISOString();
+    desk.submit({ command });
+    pass(GRACE_SECONDS - 1);
+    desk.submit({ command });
+    expect(desk.sites()).toMatchObject([{ state: 'stale', load: 0.25, reportedAt }]);
+    expect([desk.job('1').state, desk.job('2').state]).toEqual(['running', 'queued']);
+    report('a');
+    expect(places()).toEqual(['a', 'a']);
+    expect(world.abandoned).toEqual([]);
+  });
+
+  test('loses its jobs to another site, and its late result is discarded even after a restart', () => {
+    const { world, desk, boot, pass, places } = remoteWorld(machine('a'), machine('b'));
+    desk.submit({ command });
+    pass(GRACE_SECONDS + 1, 'b');
+    const { tag } = world.launches[0];
+    expect([places(), world.abandoned]).toEqual([['a', 'b'], [tag]]);
+
+    const restarted = boot();
+    expect(world.abandoned).toEqual([tag, tag]);
+    world.end(0, FAILED);
+    expect(restarted.job('1').state).toBe('running');
+    world.end(1);
+    expect(restarted.job('1')).toMatchObject({
+      state: 'completed',
+      attempts: [
+        { site: 'a', outcome: 'lost', exitCode: null, reason: 'the site a was silent for 1m' },
+        { site: 'b', outcome: 'completed' },
+      ],
+    });
+    boot();
+    expect([world.abandoned.length, world.forgotten.length]).toEqual([2, 2]);
+  });
+
+  test('does not have a job repeated that forbids it, or that was cancelled', () => {
+    const { desk, pass, places } = remoteWorld(
+      machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
+      machine('b'),
+    );
+    desk.submit({ command, requeue: false, cpus: 1 });
+    desk.cancel([desk.submit({ command, site: 'a' }).id]);
+    pass(GRACE_SECONDS + 1, 'b');
+    expect([desk.job('1').state, desk.job('2').state]).toEqual(['lost', 'cancelled']);
+    expect(places()).toEqual(['a', 'a']);
+  });
+
+  test("is not blamed for the broker's own sleep", () => {
+    const { world, desk } = remoteWorld(machine('a'));
+    desk.submit({ command });
+    world.advance(8 * 3_600_000);
+    world.listener.onTrouble('a', 'the network is unreachable');
+    world.advance(1000);
+    expect(desk.job('1').state).toBe('running');
+    expect(desk.sites()).toMatchObject([{ state: 'stale', problem: 'the network is unreachable' }]);
+  });
+});
+
+test('a stalled job moves to another site, and one with no limit is left alone', () => {
+  const { desk, pass, places } = remoteWorld(machine('a'), machine('b'), machine('c'));
+  desk.submit({ command, limitSeconds: 600 });
+  desk.submit({ command });
+  pass(900, 'a', 'b', 'c');
+  expect(places()).toEqual(['a', 'b']);
+  pass(1, 'a', 'b', 'c');
+  expect(places()).toEqual(['a', 'b', 'c']);
+  expect(desk.job('1').attempts[0].reason).toContain('stalled');
+});
+
+test('faults are repeated a bounded number of times, and failures only on request', () => {
+  const world = fakeWorld();
+  const desk = world.boot();
+  const attemptsOf = (request, report) => {
+    const { id } = desk.submit({ command, ...request });
+    while (desk.job(id).state === 'running') world.end(world.launches.length - 1, report);
+    return [desk.job(id).state, desk.job(id).attempt];
+  };
+  expect(attemptsOf({}, LOST)).toEqual(['lost', 1 + MAX_REQUEUES]);
+  expect(attemptsOf({}, FAILED)).toEqual(['failed', 1]);
+  expect(attemptsOf({ retries: 2 }, FAILED)).toEqual(['failed', 3]);
+  expect(attemptsOf({ retries: 2, limitSeconds: 1 }, { how: 'limit' })).toEqual(['timeout', 1]);
+});
+
+test('a dependant waits while its predecessor is retried', () => {
+  const world = fakeWorld();
+  const desk = world.boot();
+  desk.submit({ command, after: [desk.submit({ command, retries: 1 }).id] });
+  world.end(0, FAILED);
+  world.end(1);
+  expect(desk.job('2').state).toBe('running');
+});
+
+test('a drained site stays drained over a restart, and its jobs finish', () => {
+  const world = fakeWorld();
+  const first = world.boot();
+  const [{ name }] = first.sites();
+  first.submit({ command, array: '1-2' });
+  first.setDrained(name, true);
+  const desk = world.boot();
+  world.end(0);
+  expect([desk.job('1.1').state, desk.job('1.2').state]).toEqual(['completed', 'queued']);
+  desk.setDrained(name, false);
+  expect(desk.job('1.2').state).toBe('running');
+});
+
+describe('a cluster', () => {
+  const campus = { name: 'campus', kind: 'slurm', pools: [] };
+  const idle = {
+    pools: [{ name: 'main', cpus: 8 }],
+    queues: { main: { idleCpus: 8, waitsMs: [] } },
+  };
+
+  test('is remembered, so that its jobs wait while it is out of reach at a restart', () => {
+    const { world, desk, boot, report, places } = remoteWorld(campus);
+    world.listener.onTrouble('campus', 'no route to host');
+    expect(() => desk.submit({ command })).toThrow(
+      'campus has not told its pools (no route to host)',
+    );
+    report('campus', idle);
+    const restarted = boot();
+    expect(restarted.submit({ command }).state).toBe('queued');
+    expect(places()).toEqual([]);
+    report('campus', idle);
+    expect(places()).toEqual(['campus']);
+  });
+
+  test('holds a job as queued until it begins, and charges only the run', async () => {
+    const { world, desk, report } = remoteWorld({ ...campus, price: 1 });
+    report('campus', idle);
+    desk.submit({ command });
+    const { tag } = world.launches[0];
+    world.listener.onPending(tag, 'Resources');
+    world.advance(0);
+    expect(await desk.jobs({ state: 'queued' })).toMatchObject([
+      { state: 'queued', reason: 'in the queue at campus: Resources', startedAt: null },
+    ]);
+    const startedMs = world.nowMs + 3_600_000;
+    world.nowMs = startedMs;
+    world.listener.onBegin(tag, startedMs);
+    world.advance(0);
+    expect(desk.job('1')).toMatchObject({ state: 'running', reason: null });
+    world.nowMs += 1_800_000;
+    world.end(0, { how: 'exited', exitCode: 0, startedMs, endedMs: world.nowMs });
+    expect(desk.job('1')).toMatchObject({ state: 'completed', cost: 0.5 });
+  });
+});
+
+test('a job at a site that has left the grid is lost, and not run beside itself', () => {
+  const { world, desk } = remoteWorld(machine('a'));
+  desk.submit({ command });
+  const restarted = world.boot();
+  world.advance(0);
+  expect(restarted.job('1')).toMatchObject({ state: 'lost', reason: 'the site a left the grid' });
+});

@@ -1,0 +1,48 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import { defaultHome } from '../../api/home.ts';
+import { siteNamed } from '../../model/grid.ts';
+import { MINUTE_MS, parseDuration } from '../../model/units.ts';
+import { examine } from '../doctor/examine.ts';
+import { EXIT } from '../exit.ts';
+import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../live-grid.ts';
+import { atLeast, withExample } from '../options.ts';
+import { printJson } from '../output.ts';
+import { printTable } from '../table.ts';
+
+interface Flags extends GridFlags {
+  readonly timeout?: number;
+  readonly json?: boolean;
+}
+
+export function define(command: Command): void {
+  command
+    .description('check each site with a tiny job, and say what to fix')
+    .argument('[sites...]', '(default: all)');
+  withBrokersGridFlag(command)
+    .option(
+      '--timeout <duration>',
+      'how long to wait for a site (default: 2m)',
+      atLeast(1, parseDuration),
+    )
+    .option('--json', 'print JSON')
+    .action(run);
+  withExample(command, 'doctor --grid grid.yaml');
+}
+
+async function run(names: string[], flags: Flags): Promise<void> {
+  const { timeout = 2 * MINUTE_MS, json } = flags;
+  const grid = brokersGrid(flags);
+  const sites = names.length > 0 ? names.map((name) => siteNamed(grid, name)) : grid.sites;
+  const home = join(defaultHome(), 'doctor');
+  mkdirSync(home, { recursive: true, mode: 0o700 });
+  const diagnoses = await Promise.all(sites.map((site) => examine(site, home, timeout)));
+  if (json) printJson(diagnoses);
+  else
+    printTable([
+      ['SITE', 'RESULT', 'DETAIL'],
+      ...diagnoses.map(({ site, ok, detail }) => [site, ok ? 'ok' : 'FAILED', detail]),
+    ]);
+  if (diagnoses.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
+}

@@ -1,0 +1,137 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { launchNeeds } from '../../broker/launch.ts';
+import { probeIn } from '../../broker/probe.ts';
+import { isLocal, usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import { plural } from '../../model/words.ts';
+import type { Launch, SiteReport } from '../../sites/site.ts';
+import { submitterContext } from '../need-flags.ts';
+import { siteOpeners } from '../open-sites.ts';
+import { Visit } from './visit.ts';
+
+const TIDY_UP_MS = 10 * SECOND_MS;
+/** Copies its input, and lists those of its arguments that are not directories. */
+const SCRIPT = 'cp in out && for d; do [ -d "$d" ] || printf "%s\\n" "$d"; done > missing';
+
+export interface Diagnosis {
+  readonly site: string;
+  readonly ok: boolean;
+  /** What was found or, if something is wrong, what to fix. */
+  readonly detail: string;
+}
+
+/** Reaches the site, and runs a tiny job there. `home` is a private directory for doing so. */
+export async function examine(site: SiteSpec, home: string, timeoutMs: number): Promise<Diagnosis> {
+  const { probePath, probeRoot } = probeIn(home);
+  const directory = mkdtempSync(join(home, 'check-'));
+  const eager = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
+  const openers = siteOpeners(
+    { sites: [site] },
+    { probePath, spoolDirectory: join(home, 'spool') },
+  );
+  const visit = new Visit((listener) =>
+    isLocal(site) ? openers.openLocal(listener) : openers.openRemote(eager, listener),
+  );
+  const wrong = (detail: string) => ({ site: site.name, ok: false, detail });
+  try {
+    if (!isLocal(site)) {
+      await visit.until(() => visit.report ?? visit.trouble, timeoutMs);
+      if (!visit.report) return wrong(visit.trouble ?? `no answer in ${formatDuration(timeoutMs)}`);
+    }
+    const pools = site.pools.length > 0 ? site.pools : (visit.report?.pools ?? []);
+    const pool = idlest(pools, visit.report);
+    if (!pool) return wrong(whyNoPool(site));
+
+    const launch = tinyJob(site, pool, directory);
+    const startedMs = Date.now();
+    visit.site.start(launch);
+    await visit.until(() => visit.end, timeoutMs);
+    const tookMs = Date.now() - startedMs;
+    const fault = faultOf(visit, launch, timeoutMs);
+    await tidyUp(visit, launch.tag);
+    if (fault) return wrong(fault);
+    const cpus = pools.reduce((sum, { cpus: more }) => sum + more, 0);
+    const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
+    const files = sharing(site, visit.report?.seesProbe ? probeRoot : undefined);
+    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${files}`;
+    return { site: site.name, ok: true, detail };
+  } finally {
+    visit.site.close();
+    rmSync(directory, { recursive: true, force: true });
+  }
+}
+
+function idlest(pools: readonly PoolSpec[], report: SiteReport | undefined): PoolSpec | undefined {
+  const queues = report?.queues;
+  if (!queues) return pools[0];
+  return pools
+    .filter(({ name }) => queues[name])
+    .sort((a, b) => queues[b.name]!.idleCpus - queues[a.name]!.idleCpus)[0];
+}
+
+function whyNoPool({ kind }: SiteSpec): string {
+  return kind === 'peer'
+    ? 'it answers, but offers no pool; ask its owner to resume a site, or to name your member in an "allow" list'
+    : 'it answers, but no partition takes jobs from this account; look at "sinfo" there, and at "account" in the grid file';
+}
+
+function tinyJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
+  writeFileSync(join(directory, 'in'), 'there and back');
+  const shares = site.reach?.shares?.map(({ there }) => there) ?? [];
+  return {
+    tag: `0-1-${randomBytes(4).toString('hex')}`,
+    site: site.name,
+    pool: pool.name,
+    name: 'gridlark doctor',
+    command: ['sh', '-c', SCRIPT, 'sh', ...shares],
+    directory,
+    files: isLocal(site)
+      ? undefined
+      : { inputs: [{ directory, path: 'in' }], outputs: ['out', 'missing'] },
+    environment: usesBrokersAccount(site) ? submitterContext().environment : {},
+    needs: launchNeeds({ cpus: 1 }),
+    gpuSlots: [],
+    limitMs: MINUTE_MS,
+    stdoutPath: join(directory, 'stdout'),
+    stderrPath: join(directory, 'stderr'),
+  };
+}
+
+function faultOf({ end, pending, trouble }: Visit, launch: Launch, timeoutMs: number) {
+  const read = (name: string) => {
+    const path = join(launch.directory, name);
+    return existsSync(path) ? readFileSync(path, 'utf8').trim() : '';
+  };
+  if (!end) {
+    const waited = `a tiny job had not ended after ${formatDuration(timeoutMs)}`;
+    if (trouble) return `${waited}: ${trouble}`;
+    return `${waited}${pending ? `, and was still queued (${pending})` : ''}; if the site is merely busy, try a longer --timeout`;
+  }
+  if (end.how !== 'exited' || end.exitCode !== 0) {
+    const cause = end.detail ?? `exit code ${end.exitCode ?? 'unknown'}`;
+    const lastWords = read('stderr').split('\n').at(-1);
+    return `a tiny job failed: ${cause}${lastWords ? `; it said: ${lastWords}` : ''}`;
+  }
+  if (read('out') !== read('in')) return 'a file came back changed';
+  const missing = read('missing').replaceAll('\n', ', ');
+  return missing && `it has no directory ${missing}; correct "shares" in the grid file`;
+}
+
+async function tidyUp(visit: Visit, tag: string): Promise<void> {
+  if (!visit.end) visit.site.stop(tag);
+  await visit.until(() => visit.end, TIDY_UP_MS);
+  if (visit.end) visit.site.forget(tag);
+  // A contact may be under way, so only the one after it is sure to carry the request.
+  const done = visit.reports + 2;
+  if (visit.report) await visit.until(() => visit.reports >= done, TIDY_UP_MS);
+}
+
+function sharing(site: SiteSpec, sharedRoot: string | undefined): string {
+  const shared = site.reach?.shares?.map(({ here }) => here) ?? (sharedRoot ? [sharedRoot] : []);
+  if (usesBrokersAccount(site) && !site.reach?.shares) return '';
+  return shared.length > 0
+    ? `; it shares ${shared.join(', ')}`
+    : '; it shares no directory, so it takes only jobs with --input or --output';
+}
