@@ -48,7 +48,7 @@ export class Engine {
     overheads: Overheads = { launchMs: 0, graceMs: 0 },
   ) {
     this.state = new State(grid, policy.order ?? byPriority, overheads);
-    this.round = new CheckedRound(this.state);
+    this.round = new CheckedRound(this.state, policy.thrifty ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
   }
 

@@ -1,5 +1,6 @@
 import { wholeMs } from '../model/units.ts';
 import type { Job, Pool, Run, View } from './policy.ts';
+import { isSafe, type Prospect } from './prospect.ts';
 import { Timeline } from './timeline.ts';
 
 /** Beyond this many jobs, gaps are no longer searched for, so a forecast of a deep queue stays linear. */
@@ -8,15 +9,10 @@ const BACKFILL_DEPTH = 200;
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
 
-export interface Prospect {
-  readonly pool: Pool;
-  readonly startMs: number;
-  readonly finishMs: number;
-}
-
 /**
  * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are
- * added in the order in which they will be served, and each takes the place where it ends first.
+ * added in the order in which they will be served, and each takes the place where it ends first. For a
+ * thrifty policy, a job with a deadline takes a cheaper place if that is safe.
  */
 export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
@@ -35,7 +31,8 @@ export class Forecast {
 
   /** Adds every waiting job that stands ahead of `until`, or all of them: those with reservations first. */
   addWaiting(until?: (job: Job) => boolean): this {
-    for (const { job } of this.view.reservations) if (job.phase !== 'held') this.add(job);
+    for (const { job, pool } of this.view.reservations)
+      if (job.phase !== 'held') this.add(job, this.noDearerThan(pool, job));
     for (const pool of this.view.pools) for (const job of pool.assigned) this.add(job, [pool]);
     const { queue } = this.view;
     for (let job = queue.next(); job && !until?.(job); job = queue.next(job)) this.add(job);
@@ -70,33 +67,61 @@ export class Forecast {
       this.turnMs(job),
       ...job.after.map((id) => this.finishOf(id)),
     );
-    const deep = this.prospects.size > BACKFILL_DEPTH;
+    if (fromMs === Infinity) return undefined;
+    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && pools.length > 1;
     let best: Prospect | undefined;
-    for (const pool of fromMs < Infinity ? pools : []) {
-      const durationMs = this.durationMs(job, pool);
-      const searchFromMs = deep ? Math.max(fromMs, this.latestStartMs.get(pool) ?? fromMs) : fromMs;
-      const startMs = this.timelineOf(pool).earliestStart(job, durationMs, searchFromMs);
-      if (startMs + durationMs < (best?.finishMs ?? Infinity))
-        best = { pool, startMs, finishMs: startMs + durationMs };
+    let cheapest: Prospect | undefined;
+    for (const pool of pools) {
+      const prospect = this.prospectIn(pool, job, fromMs);
+      if (!prospect) continue;
+      if (!best || prospect.finishMs < best.finishMs) best = prospect;
+      if (thrifty && isCheaper(prospect, cheapest) && isSafe(job, prospect)) cheapest = prospect;
     }
     if (!best) return undefined;
-    this.timelineOf(best.pool).take(job, best.startMs, best.finishMs);
-    if (job.after.length === 0) this.latestStartMs.set(best.pool, best.startMs);
+    if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
+    const handedMs = best.startMs - best.waitMs;
+    this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
+    if (job.after.length === 0) this.latestStartMs.set(best.pool, handedMs);
     if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
     return best;
   }
 
+  private prospectIn(pool: Pool, job: Job, fromMs: number): Prospect | undefined {
+    const deep = this.prospects.size > BACKFILL_DEPTH;
+    const searchFromMs = deep ? Math.max(fromMs, this.latestStartMs.get(pool) ?? fromMs) : fromMs;
+    const durationMs = this.durationMs(job, pool);
+    const timeline = this.timelineOf(pool);
+    const handedMs = timeline.earliestStart(job, durationMs, searchFromMs);
+    if (handedMs === Infinity) return undefined;
+    const freeCpus = timeline.cpusAt(handedMs);
+    const waitMs = pool.foreignWaitMs(job, freeCpus);
+    const startMs = handedMs + waitMs;
+    return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
+  }
+
+  private noDearerThan({ price }: Pool, job: Job): readonly Pool[] {
+    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
+    return thrifty ? job.pools.filter((pool) => pool.price <= price) : job.pools;
+  }
+
   /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
-  private ofRun({ job, pool, startMs, firmEndMs }: Run): Prospect {
+  private ofRun(run: Run): Prospect {
+    const { job, pool, firmEndMs } = run;
     const { nowMs } = this.view;
-    const predictedEndMs = startMs + this.durationMs(job, pool);
-    const finishMs =
+    const startMs = run.pending ? pool.beginMs(run) : run.startMs;
+    const predictedEndMs =
+      startMs + (run.pending ? this.runMs(job, pool) : this.durationMs(job, pool));
+    const endMs =
       predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
-    return { pool, startMs, finishMs: Math.max(nowMs + 1, finishMs) };
+    return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
   }
 
   private durationMs(job: Job, pool: Pool): number {
-    return pool.transferMs(job) + wholeMs(this.predictMs(job) / pool.speed);
+    return pool.overheadMs + pool.transferMs(job) + this.runMs(job, pool);
+  }
+
+  private runMs(job: Job, pool: Pool): number {
+    return wholeMs(this.predictMs(job) / pool.speed);
   }
 
   private turnMs({ array }: Job): number {
@@ -147,6 +172,10 @@ export class Forecast {
     }
     return timeline;
   }
+}
+
+function isCheaper({ pool, finishMs }: Prospect, than: Prospect | undefined): boolean {
+  return !than || (pool.price - than.pool.price || finishMs - than.finishMs) < 0;
 }
 
 /** The jobs that an entry of `Job.after` stands for, among those that have arrived and those of a quote. */

@@ -1,7 +1,8 @@
 import { formatDuration, wholeMs } from '../model/units.ts';
-import { Forecast, type Predictor, type Prospect } from './forecast.ts';
+import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from './policy.ts';
 import { costOf } from './pool.ts';
+import type { Prospect } from './prospect.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
@@ -65,7 +66,9 @@ export class Outlook {
     const expected = this.of(id, nowMs);
     if (!expected) return 'no pool that it can use is up';
     const lateMs = expected.finishMs - deadlineMs;
-    return lateMs > 0 ? `it is expected to finish ${formatDuration(lateMs)} late` : undefined;
+    if (lateMs <= 0) return undefined;
+    const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';
+    return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
   }
 
   /** The unfinished jobs whose promises are at risk, with the reasons. */

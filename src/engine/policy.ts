@@ -14,6 +14,8 @@ import type { Timeline } from './timeline.ts';
 export interface Policy {
   /** The order of `View.queue`; ties go to the earlier arrival. By default, highest priority first. */
   readonly order?: (a: Job, b: Job) => number;
+  /** Whether a job with a deadline goes to the cheapest safe site, so that forecasts can follow. @internal */
+  readonly thrifty?: boolean;
   /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
@@ -136,6 +138,8 @@ export interface Queue extends Iterable<Job> {
 
 export interface View {
   readonly nowMs: number;
+  /** As `Policy.thrifty`. @internal */
+  readonly thrifty: boolean;
   readonly pools: readonly Pool[];
   /** Jobs that are ready to run and bound to no pool. */
   readonly queue: Queue;

@@ -19,7 +19,10 @@ export class CheckedRound implements Round {
   wakeMs = Infinity;
   private requests = 0;
 
-  constructor(private readonly state: State) {
+  constructor(
+    private readonly state: State,
+    readonly thrifty: boolean,
+  ) {
     this.pools = state.pools;
     this.queue = state.queue;
     this.reservations = state.ledger.holds;

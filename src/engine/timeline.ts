@@ -30,6 +30,10 @@ export class Timeline {
     this.add(need, startMs, endMs, 1);
   }
 
+  cpusAt(timeMs: number): number {
+    return this.steps[this.stepAt(timeMs) + CPUS]!;
+  }
+
   fits(need: Resources, startMs: number, endMs: number): boolean {
     for (let at = this.stepAt(startMs); at < this.length && this.steps[at]! < endMs; at += STEP) {
       if (!this.hasRoom(at, need)) return false;

@@ -19,7 +19,7 @@ export class NodeState {
 
   /** Without this, every job between two reports would go to the same pool. */
   count(job: Job): void {
-    this.backlogMs += this.pool.shareOf(job) * this.pool.expectedMs(job);
+    this.backlogMs += this.pool.shareOf(job) * this.pool.holdMs(job);
     if (this.hasRoomFor(job)) debit(this.free, job);
     else this.waiting++;
   }

@@ -55,6 +55,7 @@ export function choicesIn(saved: Json): Choice[] {
 /** Each round: recognise the situation, take the strategy that has done best in it, admit, and start jobs. */
 class Auto implements Policy {
   readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
+  readonly thrifty = true;
   readonly order: (a: Job, b: Job) => number;
   private readonly learner = new Learner();
   private readonly temper: Temper;

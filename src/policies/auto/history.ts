@@ -1,5 +1,6 @@
 import type { Predictor } from '../../engine/forecast.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
+import { neverBegan } from '../promising/predictor.ts';
 
 /** A past job in a form that can be replayed, saved or sent to a thread. */
 export type PastJob = {
@@ -32,9 +33,11 @@ export class Sighting {
     this.predictedMs = predictMs(job);
   }
 
-  onEnd({ outcome, run, ranMs }: Ending): void {
+  onEnd(ending: Ending): void {
+    const { outcome, run, ranMs } = ending;
     if (outcome === 'requeued') return;
-    if (run) this.runtimeMs = Math.max(1, Math.round(ranMs * run.pool.speed));
+    if (run && !neverBegan(ending))
+      this.runtimeMs = Math.max(1, Math.round(ranMs * run.pool.speed));
     else this.withdrawn = true;
   }
 
@@ -42,7 +45,7 @@ export class Sighting {
   asPast(nowMs: number): PastJob {
     const { job, predictedMs } = this;
     const { run, id, submitMs, cpus, memoryBytes, gpus, user, priority, deadlineMs } = job;
-    const soFarMs = run ? (nowMs - run.startMs) * run.pool.speed : 0;
+    const soFarMs = run && !run.pending ? (nowMs - run.startMs) * run.pool.speed : 0;
     const runtimeMs =
       this.runtimeMs ?? Math.min(job.limitMs, Math.ceil(Math.max(predictedMs, 1.5 * soFarMs)));
     const limitMs = Math.max(runtimeMs, job.estimateMs);

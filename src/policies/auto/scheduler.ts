@@ -3,9 +3,10 @@ import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
 import { startReservedEarly } from '../promising/early.ts';
-import { planForOverdue, replan } from '../promising/plan.ts';
+import { planForOverdue, replan } from '../promising/planning.ts';
+import { cheapestSafeFirst } from '../promising/thrift.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
-import { poolsUp } from '../shared/forecast.ts';
+import { isOutpaced, poolsUp } from '../shared/forecast.ts';
 import type { Shadow } from '../shared/gap.ts';
 import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
@@ -122,7 +123,12 @@ export class Scheduler {
     let guarding = shadow !== undefined || !temper.strategy.guardHead;
     // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
     const lengthMs = (job: Job, pool: Pool) =>
-      overdue ? pool.expectedMs(job) : pool.transferMs(job) + predictMs(job) / pool.speed;
+      overdue
+        ? pool.expectedMs(job)
+        : pool.foreignWaitMs(job) +
+          pool.overheadMs +
+          pool.transferMs(job) +
+          predictMs(job) / pool.speed;
     const outlasts = (job: Job, pool: Pool) =>
       pool === shadow?.pool && nowMs + lengthMs(job, pool) > shadow.atMs;
 
@@ -159,16 +165,21 @@ export class Scheduler {
     mayReplan: boolean,
     allowed?: (pool: Pool) => boolean,
   ): Pool | undefined {
-    const pools = job.pools.filter(
-      (pool) => fitsWithin(job, pool.free) && (allowed?.(pool) ?? true),
+    const open = this.parts.admissions.thrift.poolsFor(job, round);
+    const free = open.filter(
+      (pool) =>
+        fitsWithin(job, pool.free) &&
+        (allowed?.(pool) ?? true) &&
+        !isOutpaced(job, pool, open, round, round.queue.size - 1),
     );
-    if (pools.length === 0) return undefined;
+    if (free.length === 0) return undefined;
     const tightest = this.parts.temper.strategy.placement === 'tightest';
-    pools.sort(
+    free.sort(
       (a, b) =>
         (tightest && (a.expectedMs(job) - b.expectedMs(job) || a.free.cpus - b.free.cpus)) ||
         comparePools(job, a, b),
     );
+    const pools = cheapestSafeFirst(job, free, round);
     const pool =
       pools.find((candidate) => round.canStart(job, candidate)) ??
       (mayReplan ? pools.find((candidate) => this.clearTheWay(round, job, candidate)) : undefined);
@@ -177,7 +188,7 @@ export class Scheduler {
 
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private clearTheWay(round: Round, job: Job, pool: Pool): boolean {
-    if (this.replansLeft-- <= 0) return false;
+    if (pool.site.foreignQueue || this.replansLeft-- <= 0) return false;
     const plan = replan(
       round,
       this.parts.temper,

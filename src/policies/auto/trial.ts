@@ -61,6 +61,7 @@ function underStrategy(strategy: Strategy, { jobs, climate, fairness }: Trial): 
     explain: (why) => why,
   });
   return {
+    thrifty: true,
     order: scheduler.order.compare,
     onArrival(job) {
       admissions.onArrival(job);

@@ -64,7 +64,7 @@ class Cuckoo implements Policy {
         ? undefined
         : allFirm
           ? FIRM
-          : this.likely(),
+          : this.likely(jobs.at(-1)!, offers.at(-1)!),
       forecast: {
         pool: first.pool,
         startMs: view.nowMs + first.waitMs,
@@ -95,7 +95,7 @@ class Cuckoo implements Policy {
     const reserved =
       !verdict.refusal && startMs !== undefined && !round.reserve([{ job, pool, startMs }]);
     if (!verdict.refusal && job.deadlineMs < Infinity) {
-      round.promise(job, reserved ? FIRM : this.likely());
+      round.promise(job, reserved ? FIRM : this.likely(job, verdict.chosen));
       if (!reserved) this.lastLikely.set(pool, job);
     }
     return {
@@ -112,7 +112,7 @@ class Cuckoo implements Policy {
    * the wait since submission, which is at least the wait that earned the discount.
    */
   private honour({ job, pool, startMs }: Reservation): Placement {
-    const discount = discountFor(startMs - job.submitMs, pool.expectedMs(job), this.settings);
+    const discount = discountFor(startMs - job.submitMs, pool.holdMs(job), this.settings);
     const price = pool.price * (1 - discount);
     return {
       pool,
@@ -136,9 +136,12 @@ class Cuckoo implements Policy {
     return `that was the ${best} pool within its deadline and budget, with a wait of ${formatDuration(chosen.waitMs)}${discount}`;
   }
 
-  /** Laplace's rule of succession. */
-  private likely(): DeadlinePromise {
+  /** Laplace's rule of succession, times the chance that any wait in a foreign queue is short enough. */
+  private likely(job: Job, { pool, finishMs }: Offer): DeadlinePromise {
     const { kept, broken } = this.record;
-    return { kind: 'likely', probability: (kept + 1) / (kept + broken + 2) };
+    const slackMs = job.dueMs - finishMs + pool.foreignWaitMs(job);
+    const probability =
+      ((kept + 1) / (kept + broken + 2)) * pool.chanceWithin(job, Math.max(1, slackMs));
+    return { kind: 'likely', probability };
   }
 }

@@ -102,7 +102,7 @@ export class Survey {
   suppose(job: Job, { pool, firmStartMs }: Offer): void {
     this.addedBacklogMs.set(
       pool,
-      (this.addedBacklogMs.get(pool) ?? 0) + pool.shareOf(job) * pool.expectedMs(job),
+      (this.addedBacklogMs.get(pool) ?? 0) + pool.shareOf(job) * pool.holdMs(job),
     );
     if (firmStartMs === undefined) this.unreserved.add(pool);
     else this.timelineOf(pool).take(job, firmStartMs, firmStartMs + this.view.firmMs(job, pool));
@@ -111,7 +111,8 @@ export class Survey {
   private offer(job: Job, pool: Pool): Offer {
     const { view } = this;
     const { nowMs } = view;
-    const runMs = pool.expectedMs(job);
+    const runMs = pool.holdMs(job);
+    const foreignMs = pool.foreignWaitMs(job);
     const queuedMs = waitMs(job, pool, nowMs) + (this.addedBacklogMs.get(pool) ?? 0);
     const slotMs =
       job.deadlineMs < Infinity && !this.unreserved.has(pool) && view.canReserve(job, pool)
@@ -129,8 +130,8 @@ export class Survey {
     const price = pool.price * (1 - discount);
     return {
       pool,
-      waitMs: wait,
-      finishMs: nowMs + wait + runMs,
+      waitMs: wait + foreignMs,
+      finishMs: nowMs + wait + foreignMs + runMs,
       discount,
       price,
       cost: pool.expectedCost(job, price),

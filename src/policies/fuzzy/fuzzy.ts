@@ -1,4 +1,5 @@
 /** After Khalilian and Mirabedini, "A Novel Decentralized Fuzzy Based Approach for Grid Job". */
+import { freshOffer } from '../../engine/foreign-queue.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { inferenceOf } from '../../methods/fuzzy/inference.ts';
 import { along, type FuzzySystem } from '../../methods/fuzzy/system.ts';
@@ -51,7 +52,8 @@ export const fuzzy: PolicyDefinition<typeof parameters> = {
     return assigning((job, pools, round) => {
       const sites = describeSites(job, pools, round).map((site) => ({
         ...site,
-        rating: rate(site.inputs),
+        // A partner knows its own site best, and has rated it by these rules.
+        rating: freshOffer(job, site.pools[0]!, round.nowMs)?.score ?? rate(site.inputs),
       }));
       const top = Math.max(...sites.map(({ rating }) => rating));
       const finishMs = (pool: Pool) => completionMs(job, pool, round.nowMs);
@@ -87,7 +89,11 @@ function raterOf(system: FuzzySystem): (inputs: Inputs) => number {
 function describeSites(job: Job, pools: readonly Pool[], view: View) {
   const sites = bySite(pools);
   const topSpeed = pools.reduce((top, pool) => Math.max(top, pool.speed), 0);
-  const backlogsMs = sites.map((site) => Math.round(sharedBacklogMs(site, view)));
+  const backlogsMs = sites.map(
+    (site) =>
+      Math.round(sharedBacklogMs(site, view)) +
+      Math.min(...site.map((pool) => pool.foreignWaitMs(job))),
+  );
   const [leastMs, mostMs] = [Math.min(...backlogsMs), Math.max(...backlogsMs)];
   return sites.map((site, index) => {
     const cpus = site.reduce((sum, pool) => sum + pool.capacity.cpus, 0);

@@ -1,7 +1,9 @@
 import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { planFor, type Wishes } from './plan.ts';
+import type { Plan, Wishes } from './plan.ts';
+import { planFor } from './planning.ts';
+import { Thrift } from './thrift.ts';
 
 /** Each try is a replan, so only so many are made after a job ends. */
 const RETRIES = 3;
@@ -17,6 +19,7 @@ export function submissionsOf(jobs: readonly Job[]): Job[][] {
 export class Admissions {
   /** Waiting jobs with no reservation that could still meet their deadline. Oldest first. */
   readonly hopeful = new Set<Job>();
+  readonly thrift = new Thrift();
   private roomFreed = false;
 
   constructor(
@@ -33,14 +36,21 @@ export class Admissions {
     this.roomFreed = true;
   }
 
-  /** Calls `onVerdict` for each new submission with a deadline, in turn. */
-  admit(round: Round, onVerdict?: (jobs: readonly Job[], reserved: boolean) => void): void {
+  /**
+   * Calls `onVerdict` for each new submission with a deadline, in turn.
+   * @param forgoes whether a submission is better off without the reservations that it could have.
+   */
+  admit(
+    round: Round,
+    onVerdict?: (jobs: readonly Job[], reserved: boolean) => void,
+    forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
+  ): void {
     const arrivals = round.arrivals.filter(
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
     );
     for (const job of arrivals) this.hopeful.delete(job);
     for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
-      const reserved = this.reserve(jobs, round);
+      const reserved = this.reserve(jobs, round, forgoes);
       onVerdict?.(jobs, reserved);
       if (!reserved) this.hopeFor(jobs, round);
     }
@@ -78,6 +88,7 @@ export class Admissions {
       // Such tasks can have no reservation, and must not use up the tries of jobs that can.
       if (job.array?.maxRunning !== undefined && !job.run && job.dueMs > round.nowMs) continue;
       if (++seen > MOST_HOPEFUL) return;
+      if (!job.run && this.thrift.isHoldingOut(job, round)) continue;
       const quickest = Math.max(...job.pools.map((pool) => pool.speed));
       // A job with no limit may be far shorter than any guess.
       const neededMs = job.limitMs === Infinity ? 0 : this.predictMs(job) / quickest;
@@ -85,14 +96,20 @@ export class Admissions {
       if (job.run || job.reservation || (lost && !job.promise)) {
         this.hopeful.delete(job);
       } else if (job.limitMs < Infinity && round.nowMs + job.limitMs <= job.deadlineMs) {
-        if (this.reserve([job], round)) this.hopeful.delete(job);
-        if (--tries === 0) return;
+        const reserved = this.reserve([job], round);
+        if (reserved) this.hopeful.delete(job);
+        // A fault may take many reservations at once, and every promise that can have a new one must.
+        if (!(reserved && job.promise?.kind === 'firm') && --tries === 0) return;
       }
     }
   }
 
-  private reserve(jobs: readonly Job[], round: Round): boolean {
+  private reserve(
+    jobs: readonly Job[],
+    round: Round,
+    forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
+  ): boolean {
     const plan = planFor(jobs, round, this.wishes);
-    return plan !== undefined && !round.reserve(plan.changes);
+    return plan !== undefined && !forgoes?.(jobs, plan) && !round.reserve(plan.changes);
   }
 }

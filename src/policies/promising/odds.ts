@@ -1,5 +1,5 @@
-import type { Prospect } from '../../engine/forecast.ts';
 import type { Job } from '../../engine/policy.ts';
+import { chanceInTime, type Prospect } from '../../engine/prospect.ts';
 import { OnlineLogistic } from '../../methods/logistic.ts';
 import type { Json } from '../../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
@@ -34,7 +34,9 @@ export class Odds {
   private readonly formByUser = new Map<string, number>();
   private readonly open = new Map<Job, Bet & { readonly promised: boolean }>();
 
-  assess(job: Job, { pool, startMs, finishMs }: Prospect, nowMs: number): Bet {
+  /** @param atLimits for a job bound for a foreign queue, its prospect if all our jobs run to their limits. */
+  assess(job: Job, prospect: Prospect, nowMs: number, atLimits?: Prospect): Bet {
+    const { pool, startMs, finishMs } = prospect;
     const leftMs = Math.max(1, job.deadlineMs - nowMs);
     const logRatio = (a: number, b: number) =>
       Math.max(-4, Math.min(4, Math.log(a / Math.max(SECOND_MS, b))));
@@ -48,7 +50,15 @@ export class Odds {
       this.form,
       this.formByUser.get(job.user) ?? 0,
     ];
-    return { features, probability: Math.min(0.999, this.model.probability(features)) };
+    let probability = this.model.probability(features);
+    if (pool.site.foreignQueue) {
+      // It is in time if the prediction and the wait both hold, or if the wait leaves room for its limit.
+      probability = Math.max(
+        probability * chanceInTime(job, prospect, finishMs - startMs),
+        atLimits ? chanceInTime(job, atLimits, pool.holdMs(job)) : 0,
+      );
+    }
+    return { features, probability: Math.min(0.999, probability) };
   }
 
   isWorthPromising({ probability }: Bet): boolean {

@@ -12,11 +12,19 @@ export interface Wishes {
 
 export const NO_WISHES: Wishes = { latestStartMs: () => Infinity, headroom: () => 0 };
 
+interface Slot {
+  readonly pool: Pool;
+  readonly startMs: number;
+  readonly finishMs: number;
+}
+
 /**
  * A proposal to make or move reservations, drawn on copies of the firm timelines. It changes nothing,
  * so it serves a quote as well as an admission.
  */
 export class Plan {
+  /** Whether any job was given a cheaper slot than its quickest. */
+  economised = false;
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly slots = new Map<Job, Reservation>();
   private readonly lifted = new Set<Job>();
@@ -30,6 +38,7 @@ export class Plan {
     private readonly view: View,
     private readonly wishes: Wishes,
     private readonly drafts: readonly Job[] = [],
+    private readonly thrifty = view.thrifty,
   ) {}
 
   /** The reservations that differ from those in force. */
@@ -125,7 +134,9 @@ export class Plan {
     const fromMs = job.after.reduce((latest, id) => Math.max(latest, this.endOf(id)), view.nowMs);
     if (fromMs === Infinity) return false;
     const [mustEndMs, movableUntilMs] = [this.mustEndMs(job), this.movableUntilMs(job)];
-    let best: { pool: Pool; startMs: number; finishMs: number } | undefined;
+    const thrifty = this.thrifty && mustEndMs < Infinity;
+    let best: Slot | undefined;
+    let cheapest: Slot | undefined;
     for (const pool of job.pools) {
       if (!view.canReserve(job, pool)) continue;
       const durationMs = view.firmMs(job, pool);
@@ -140,6 +151,14 @@ export class Plan {
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
         best = { pool, startMs, finishMs };
+      // The time that a cheap slot takes must not be time that the job's dependants need.
+      if (!thrifty || startMs + durationMs > job.dueMs) continue;
+      if (!cheapest || (pool.price - cheapest.pool.price || finishMs - cheapest.finishMs) < 0)
+        cheapest = { pool, startMs, finishMs };
+    }
+    if (best && cheapest && cheapest.pool.price < best.pool.price) {
+      best = cheapest;
+      this.economised = true;
     }
     if (best) this.book(job, best.pool, best.startMs);
     return best !== undefined;
@@ -177,51 +196,4 @@ export class Plan {
     if (!timeline) this.timelines.set(pool, (timeline = this.view.firmTimeline(pool)));
     return timeline;
   }
-}
-
-/** Replanning takes time in the square of the reservations moved, so there is a bound on how many. */
-const MOST_MOVED = 300;
-
-/** Finds room for the jobs by their deadlines: in a gap if there is one, else by moving others within theirs. */
-export function planFor(
-  jobs: readonly Job[],
-  view: View,
-  wishes: Wishes,
-  drafts: readonly Job[] = [],
-): Plan | undefined {
-  const inGaps = new Plan(view, wishes, drafts);
-  if (inGaps.placeAll(jobs)) return inGaps;
-  return replan(view, wishes, drafts, (plan, moved) => plan.placeAll(jobs, moved));
-}
-
-/** Lifts every reservation that is not late, and has `fill` put them back. */
-export function replan(
-  view: View,
-  wishes: Wishes,
-  drafts: readonly Job[],
-
-  fill: (plan: Plan, moved: Job[]) => boolean,
-): Plan | undefined {
-  if (view.reservations.size > MOST_MOVED) return undefined;
-
-  const movable = [...view.reservations].filter(({ startMs }) => startMs >= view.nowMs);
-  if (movable.length === 0) return undefined;
-  const plan = new Plan(view, wishes, drafts);
-  plan.lift(movable);
-  return fill(
-    plan,
-    movable.map(({ job }) => job),
-  )
-    ? plan
-    : undefined;
-}
-
-/** Finds room for a job that has waited long: by the latest start wished for it if possible, else later. */
-export function planForOverdue(job: Job, view: View, wishes: Wishes): Plan | undefined {
-  const inGap = new Plan(view, wishes);
-  if (!inGap.placeAll([], [job])) return undefined;
-  if (inGap.slotOf(job)!.startMs <= wishes.latestStartMs(job)) return inGap;
-  return (
-    replan(view, wishes, [], (plan, moved) => plan.urge(job).placeAll([], [job, ...moved])) ?? inGap
-  );
 }

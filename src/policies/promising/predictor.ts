@@ -27,9 +27,10 @@ export class RunTimePredictor {
     return this.habits.get(habitsOf(job)[0]!)?.[1] ?? 0;
   }
 
-  onEnd({ job, outcome, run, ranMs }: Ending): void {
+  onEnd(ending: Ending): void {
+    const { job, outcome, run, ranMs } = ending;
     // A job that was stopped or lost says nothing of how long it needed.
-    if (!run || !['completed', 'failed', 'timeout'].includes(outcome)) return;
+    if (!run || neverBegan(ending) || !['completed', 'failed', 'timeout'].includes(outcome)) return;
     const sample = Math.log(Math.max(1, ranMs * run.pool.speed) / scaleOf(job));
     for (const habit of habitsOf(job)) {
       const [before, runs] = this.habits.get(habit) ?? [sample, 0];
@@ -59,6 +60,11 @@ export class RunTimePredictor {
     const [oldest = ''] = this.habits.keys();
     this.habits.delete(oldest);
   }
+}
+
+/** A short job may be seen to end before it is seen to begin, but then it has a run time. */
+export function neverBegan({ run, ranMs }: Ending): boolean {
+  return !run || (run.pending && ranMs === 0);
 }
 
 /** Run times are learnt as shares of the limit, so that they carry over to a job with another limit. */

@@ -1,12 +1,14 @@
-import { Forecast, type Prospect } from '../../engine/forecast.ts';
-import type { Ending, Job, Quote, Round, View } from '../../engine/policy.ts';
+import { Forecast, type Predictor } from '../../engine/forecast.ts';
+import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
+import { SAFE_CHANCE, type Prospect } from '../../engine/prospect.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
-import { formatDuration } from '../../model/units.ts';
 import { Admissions } from './admissions.ts';
 import { Odds, type Bet } from './odds.ts';
-import { NO_WISHES, planFor, type Plan } from './plan.ts';
+import { NO_WISHES, type Plan } from './plan.ts';
+import { planFor } from './planning.ts';
 import { RunTimePredictor } from './predictor.ts';
+import { whyRefused } from './refusals.ts';
 
 /** A job with no limit is promised nothing, and refused nothing, until so many like it have finished. */
 const LEAST_RUNS = 3;
@@ -57,17 +59,11 @@ export class Promiser {
   admit(round: Round): void {
     if (this.mustReclaim) this.admissions.reclaim(this.predictions.keys());
     this.mustReclaim = false;
-    this.admissions.admit(round, (jobs, reserved) => {
-      if (reserved) {
-        for (const job of jobs) if (!round.promise(job, FIRM)) this.odds.onFirmPromise();
-        return;
-      }
-      const verdict = this.weigh(jobs, this.prospectsOf(jobs, round), round);
-      if (!verdict) return;
-      // The tasks of an array stand or fall together, so only the last to finish teaches anything.
-      this.odds.place(verdict.job, verdict.bet, verdict.promise !== undefined);
-      if (verdict.promise) for (const job of jobs) round.promise(job, verdict.promise);
-    });
+    this.admissions.admit(
+      round,
+      (jobs, reserved) => this.promise(jobs, reserved, round),
+      (jobs, plan) => this.forgoes(jobs, plan, round),
+    );
     if (round.arrivals.length > 0) this.odds.settleOverdue(round.nowMs);
   }
 
@@ -82,12 +78,13 @@ export class Promiser {
         ),
       };
     }
-    const plan = planFor(jobs, view, this.wishes, jobs);
+    const found = planFor(jobs, view, this.wishes, jobs);
+    const plan = found && !this.forgoes(jobs, found, view, jobs) ? found : undefined;
     const prospects = this.prospectsOf(jobs, view, jobs, plan);
     const forecast = this.summary(jobs, prospects);
     if (plan) return { promise: FIRM, forecast };
 
-    const verdict = this.weigh(jobs, prospects, view);
+    const verdict = this.weigh(jobs, prospects, view, jobs);
     if (verdict?.promise) return { promise: verdict.promise, forecast };
     // With neither a limit nor a history, there are no grounds for a refusal either.
     if (jobs.some((job) => !this.hasGrounds(job))) return { forecast };
@@ -95,11 +92,7 @@ export class Promiser {
     const { array, deadlineMs } = jobs[0]!;
     if (array?.maxRunning !== undefined && forecast && forecast.finishMs <= deadlineMs)
       return { forecast };
-    const reason =
-      verdict && forecast
-        ? `${whyNotFirm(jobs[0]!, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * verdict.bet.probability)}% chance of being on time`
-        : 'too much of every pool that could run it is down';
-    return { refusal: { by: 'deadline', reason, temporary: true }, forecast };
+    return { refusal: whyRefused(jobs[0]!, view, forecast, verdict?.bet), forecast };
   }
 
   save(): Json {
@@ -112,6 +105,42 @@ export class Promiser {
     this.odds.restore(odds);
   }
 
+  private promise(jobs: readonly Job[], reserved: boolean, round: Round): void {
+    if (reserved) {
+      for (const job of jobs) if (!round.promise(job, FIRM)) this.odds.onFirmPromise();
+      return;
+    }
+    const prospects = this.prospectsOf(jobs, round);
+    const verdict = this.weigh(jobs, prospects, round);
+    if (!verdict) return;
+    // The tasks of an array stand or fall together, so only the last to finish teaches anything.
+    this.odds.place(verdict.job, verdict.bet, verdict.promise !== undefined);
+    if (!verdict.promise) return;
+    for (const [index, job] of jobs.entries()) {
+      round.promise(job, verdict.promise);
+      if (round.thrifty) this.admissions.thrift.holdOut(job, prospects[index]!, round);
+    }
+  }
+
+  /** A site that takes no reservations may be cheaper than the plan's, and all but as safe. */
+  private forgoes(
+    jobs: readonly Job[],
+    plan: Plan,
+    view: View,
+    drafts: readonly Job[] = [],
+  ): boolean {
+    const planned = (job: Job) => plan.slotOf(job)!.pool;
+    const couldSave = (job: Job) =>
+      job.pools.some((pool) => pool.price < planned(job).price && !view.canReserve(job, pool));
+    if (!view.thrifty || !jobs.some(couldSave)) return false;
+    const prospects = this.prospectsOf(jobs, view, drafts);
+    const promise = this.weigh(jobs, prospects, view, drafts)?.promise;
+    if (!promise || promise.probability < SAFE_CHANCE) return false;
+    const total = (poolOf: (job: Job, index: number) => Pool) =>
+      jobs.reduce((sum, job, index) => sum + poolOf(job, index).expectedCost(job), 0);
+    return total((_, index) => prospects[index]!.pool) < total(planned);
+  }
+
   /** These jobs go after the reserved and the hopeful, and before the rest. None starts later than its slot. */
   private prospectsOf(
     jobs: readonly Job[],
@@ -119,21 +148,33 @@ export class Promiser {
     drafts: readonly Job[] = [],
     plan?: Plan,
   ): (Prospect | undefined)[] {
-    const forecast = new Forecast(view, this.predictMs, drafts).addWaiting(() => true);
-    if (!plan)
-      for (const job of this.admissions.hopeful) if (job.phase === 'queued') forecast.add(job);
+    const forecast = this.forecastAhead(view, this.predictMs, drafts, !plan);
     return jobs.map((job) => {
       const slot = plan?.slotOf(job);
       const prospect = forecast.add(job, slot && [slot.pool]);
       if (!slot || !prospect || prospect.startMs <= slot.startMs) return prospect;
-      return { ...slot, finishMs: slot.startMs + prospect.finishMs - prospect.startMs };
+      const { startMs } = slot;
+      return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
     });
+  }
+
+  private forecastAhead(
+    view: View,
+    predictMs: Predictor,
+    drafts: readonly Job[],
+    withHopeful: boolean,
+  ): Forecast {
+    const forecast = new Forecast(view, predictMs, drafts).addWaiting(() => true);
+    if (withHopeful)
+      for (const job of this.admissions.hopeful) if (job.phase === 'queued') forecast.add(job);
+    return forecast;
   }
 
   private weigh(
     jobs: readonly Job[],
     prospects: readonly (Prospect | undefined)[],
-    { nowMs }: View,
+    view: View,
+    drafts: readonly Job[] = [],
   ): { job: Job; bet: Bet; promise: DeadlinePromise | undefined } | undefined {
     if (
       !prospects.every((prospect) => prospect !== undefined) ||
@@ -146,7 +187,12 @@ export class Promiser {
     );
     const job = jobs[last]!;
     const prospect = prospects[last]!;
-    const bet = this.odds.assess(job, prospect, nowMs);
+    let atLimits: Prospect | undefined;
+    if (prospect.pool.site.foreignQueue && job.limitMs < Infinity) {
+      const worst = this.forecastAhead(view, (each) => each.estimateMs, drafts, true);
+      atLimits = jobs.map((each, index) => worst.add(each, [prospects[index]!.pool]))[last];
+    }
+    const bet = this.odds.assess(job, prospect, view.nowMs, atLimits);
     const funded = this.predictedCost(job, prospect) <= job.budget;
     const worthy = funded && this.odds.isWorthPromising(bet);
     // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
@@ -177,13 +223,4 @@ export class Promiser {
       ),
     };
   }
-}
-
-/** More time would not help a job that can have no reservation, so the user is told what would. */
-function whyNotFirm(job: Job, view: View): string {
-  if (job.limitMs === Infinity) return 'a job with no limit can have no reservation';
-  if (job.array?.maxRunning !== undefined)
-    return 'an array that runs so many at a time can have no reservation';
-  const ruledOut = job.pools.some((pool) => !view.canReserve(job, pool));
-  return `no reservation is free in time${ruledOut && job.budget < Infinity ? ' where the budget covers the whole limit' : ''}`;
 }

@@ -1,6 +1,6 @@
 import type { Job, Policy, Pool, Round, Terms } from '../../engine/policy.ts';
 import { runPoolQueue } from './backfill.ts';
-import { poolsUp } from './forecast.ts';
+import { isOutpaced, poolsUp } from './forecast.ts';
 
 export interface Placement extends Terms {
   readonly pool: Pool;
@@ -21,7 +21,8 @@ export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
     decide(round) {
       runPoolQueues(round);
       for (let job = round.queue.next(); job; job = round.queue.next(job)) {
-        const pools = poolsUp(job);
+        const up = poolsUp(job);
+        const pools = up.filter((pool) => !isOutpaced(job, pool, up, round));
         if (pools.length === 0) continue;
         const placement = choose(job, pools, round);
         if (!placement) break;

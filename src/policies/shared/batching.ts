@@ -173,7 +173,7 @@ export function problemOf(
   jobs.forEach((job, task) => {
     for (const pool of poolsOf(job)) {
       const at = task * pools.length + pool.index;
-      load[at] = (pool.shareOf(job) * pool.expectedMs(job)) / SECOND_MS;
+      load[at] = (pool.shareOf(job) * pool.holdMs(job)) / SECOND_MS;
       delay[at] = Math.max(0, completionMs(job, pool, nowMs) / SECOND_MS - load[at]);
     }
   });

@@ -27,6 +27,29 @@ export function completionMs(job: Job, pool: Pool, nowMs: number): number {
   return waitMs(job, pool, nowMs) + pool.expectedMs(job);
 }
 
+/**
+ * Whether the job should stay out of a foreign queue, because it would finish sooner by waiting for
+ * another of `pools`. A job that would be in time there does not stay out for a dearer site.
+ *
+ * @param rivals how many more jobs like it would wait for that other pool.
+ */
+export function isOutpaced(
+  job: Job,
+  pool: Pool,
+  pools: readonly Pool[],
+  { nowMs }: View,
+  rivals = 0,
+): boolean {
+  if (pool.foreignWaitMs(job) === 0) return false;
+  const thereMs = completionMs(job, pool, nowMs);
+  const inTime = job.dueMs < Infinity && nowMs + thereMs <= job.dueMs;
+  return pools.some(
+    (other) =>
+      !(inTime && other.price > pool.price) &&
+      completionMs(job, other, nowMs) + rivals * other.shareOf(job) * other.holdMs(job) < thereMs,
+  );
+}
+
 /** CPUs times speed: the work that pools can do in a unit of time. */
 export function power(pools: readonly Pool[]): number {
   return pools.reduce((sum, pool) => sum + pool.capacity.cpus * pool.speed, 0);

@@ -1,5 +1,5 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
-import { poolsUp } from './forecast.ts';
+import { isOutpaced, poolsUp } from './forecast.ts';
 
 /** How a policy that binds jobs as they start picks among the pools with room, and says why. */
 export interface PoolRule {
@@ -25,7 +25,8 @@ export function freePool(
 ): Pool | undefined {
   let free: Pool[] | undefined;
   for (const pool of job.pools) {
-    if (view.canStart(job, pool) && (!allowed || allowed(pool))) (free ??= []).push(pool);
+    if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
+    if (!isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) (free ??= []).push(pool);
   }
   return free && rule.choose(job, free);
 }

@@ -56,7 +56,7 @@ export class Moves {
   }
 
   private mayMove({ job, pool, startMs }: Run, urgent: Job, nowMs: number): boolean {
-    const isYoung = nowMs - startMs <= this.youngShare * pool.expectedMs(job);
+    const isYoung = nowMs - startMs <= this.youngShare * pool.holdMs(job);
     return job.restartable && isYoung && job.priority <= urgent.priority && !this.moved.has(job);
   }
 
@@ -64,7 +64,7 @@ export class Moves {
   private refugeFor({ job, pool: from, startMs, price }: Run, view: View): Pool | undefined {
     const { nowMs } = view;
     const spent =
-      (from.expectedCost(job, price) * (nowMs - startMs)) / Math.max(1, from.expectedMs(job));
+      (from.expectedCost(job, price) * (nowMs - startMs)) / Math.max(1, from.holdMs(job));
     const taken = new Set([...this.underWay.values()].map(({ to }) => to));
     const idle = job.pools.filter(
       (pool) =>

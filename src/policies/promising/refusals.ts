@@ -1,0 +1,29 @@
+import type { Job, Quote, Refusal, View } from '../../engine/policy.ts';
+import { formatDuration } from '../../model/units.ts';
+import { poolsUp } from '../shared/forecast.ts';
+import type { Bet } from './odds.ts';
+
+/** Why a deadline can have neither kind of promise. */
+export function whyRefused(
+  job: Job,
+  view: View,
+  forecast: Quote['forecast'],
+  bet: Bet | undefined,
+): Refusal {
+  const reason =
+    forecast && bet
+      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * bet.probability)}% chance of being on time`
+      : 'too much of every pool that could run it is down';
+  return { by: 'deadline', reason, temporary: true };
+}
+
+/** More time would not help a job that can have no reservation, so the user is told what would. */
+function whyNotFirm(job: Job, view: View): string {
+  if (poolsUp(job).every((pool) => pool.site.foreignQueue))
+    return 'it would wait in a queue that is not ours, where nothing can be reserved';
+  if (job.limitMs === Infinity) return 'a job with no limit can have no reservation';
+  if (job.array?.maxRunning !== undefined)
+    return 'an array that runs so many at a time can have no reservation';
+  const ruledOut = job.pools.some((pool) => !pool.site.foreignQueue && !view.canReserve(job, pool));
+  return `no reservation is free in time${ruledOut && job.budget < Infinity ? ' where the budget covers the whole limit' : ''}`;
+}

@@ -1,0 +1,53 @@
+import type { Job, Pool, Round, View } from '../../engine/policy.ts';
+import { isSafe, type Prospect } from '../../engine/prospect.ts';
+import { fitsWithin } from '../../model/resources.ts';
+
+/** Keeps a job with a deadline out of any site that is dearer than the one its promise rests on. */
+export class Thrift {
+  /** For jobs with no reservation: where they were promised, and how long they may hold out for it. */
+  private readonly plans = new WeakMap<Job, { readonly pool: Pool; readonly untilMs: number }>();
+
+  /** Half of the job's slack may go on waiting for its turn. The rest is for going elsewhere. */
+  holdOut(job: Job, prospect: Prospect, { nowMs }: View): void {
+    const { pool, startMs, waitMs } = prospect;
+    if (!job.pools.some(({ price }) => price > pool.price) || !isSafe(job, prospect)) return;
+    const slackMs = job.dueMs - startMs - pool.holdMs(job);
+    this.plans.set(job, { pool, untilMs: Math.max(nowMs + 1, startMs - waitMs + slackMs / 2) });
+  }
+
+  isHoldingOut(job: Job, { nowMs }: View): boolean {
+    const plan = this.plans.get(job);
+    if (!plan || nowMs >= plan.untilMs) return false;
+    const { pool } = plan;
+    return (
+      job.pools.includes(pool) &&
+      fitsWithin(job, pool.capacity) &&
+      nowMs + pool.expectedMs(job) <= job.dueMs
+    );
+  }
+
+  /** The pools where the job may start now. Asks for a round when that will change. */
+  poolsFor(job: Job, round: Round): readonly Pool[] {
+    if (job.deadlineMs === Infinity || job.pools.length === 1) return job.pools;
+    const plan = this.isHoldingOut(job, round) ? this.plans.get(job) : undefined;
+    if (plan) round.wakeAt(plan.untilMs);
+    const held = job.reservation;
+    const inTime = held && held.startMs + round.firmMs(job, held.pool) <= job.deadlineMs;
+    const pool = inTime ? held.pool : plan?.pool;
+    return pool ? job.pools.filter(({ price }) => price <= pool.price) : job.pools;
+  }
+}
+
+/** Brings forward the pools that are cheaper than the first, and safe for the job's deadline. */
+export function cheapestSafeFirst(job: Job, pools: Pool[], { nowMs }: View): Pool[] {
+  if (job.deadlineMs === Infinity || pools.length < 2) return pools;
+  const cheaper = pools.filter((pool) => {
+    if (pool.price >= pools[0]!.price) return false;
+    const waitMs = pool.foreignWaitMs(job);
+    const startMs = nowMs + waitMs;
+    const finishMs = startMs + pool.holdMs(job);
+    return isSafe(job, { pool, startMs, finishMs, waitMs, freeCpus: pool.free.cpus });
+  });
+  if (cheaper.length === 0) return pools;
+  return [...new Set([...cheaper.sort((a, b) => a.price - b.price), ...pools])];
+}

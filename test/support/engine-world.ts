@@ -1,0 +1,78 @@
+import { createPolicy } from '../../src/create-policy.ts';
+import { Engine } from '../../src/engine/engine.ts';
+import { fullQuote } from '../../src/engine/negotiation.ts';
+
+export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
+
+/** A site with one pool. */
+export const machine = (name, cpus, { speed = 1, ...site } = {}) => ({
+  name,
+  pools: [{ name: 'p', cpus, speed }],
+  ...site,
+});
+
+export const cluster = (name, cpus, site = {}) =>
+  machine(name, cpus, { foreignQueue: true, ...site });
+
+/** An engine driven by hand, as a broker drives it. Jobs need one CPU for a minute unless they say otherwise. */
+export function world(policyName, ...sites) {
+  const policy = createPolicy(policyName);
+  const engine = new Engine({ sites }, policy);
+  const pool = (site) => engine.pools.find((each) => each.site.name === site);
+  const self = {
+    engine,
+    policy,
+    pool,
+    nowMs: 0,
+    decisions: [],
+    spec: (id, rest = {}) => ({ id, submitMs: self.nowMs, cpus: 1, limitMs: MINUTE, ...rest }),
+    quote: (rest = {}) => fullQuote(engine, [self.spec('quoted', rest)], self.nowMs),
+    report: (site, idleCpus, rest = {}) =>
+      engine.onQueue(pool(site), { idleCpus, waitsMs: [], ...rest }, self.nowMs),
+    setUp: (site, up) =>
+      engine.onCapacity(
+        pool(site),
+        up ? pool(site).size : { cpus: 0, memoryBytes: 0, gpus: 0 },
+        self.nowMs,
+      ),
+    siteOf: (id) => engine.runOf(id)?.pool.site.name,
+    withdrawn: () =>
+      self.decisions.flatMap(({ type, run }) => (type === 'withdraw' ? run.job.id : [])),
+    submit(ids, rest = {}) {
+      for (const id of [ids].flat()) {
+        const refusal = engine.onArrival(self.spec(id, rest), self.nowMs);
+        if (refusal) throw new Error(refusal.reason);
+      }
+      self.decide();
+    },
+    end(id, outcome = 'completed', ranMs = undefined) {
+      const ending = engine.onEnd(id, outcome, self.nowMs, ranMs);
+      self.decide();
+      return ending;
+    },
+    decide() {
+      for (let again = true; again;) {
+        const decisions = engine.decide(self.nowMs);
+        self.decisions.push(...decisions);
+        const requests = decisions.filter(({ type }) => type === 'work');
+        for (const { requestId, input } of requests)
+          engine.onAnswer(requestId, policy.work(input), self.nowMs);
+        again = requests.length > 0;
+      }
+      engine.checkSanity();
+    },
+    /** Runs only the rounds that the engine asks for. */
+    pass(durationMs) {
+      const untilMs = self.nowMs + durationMs;
+      while (engine.nextWakeMs <= untilMs) {
+        self.nowMs = engine.nextWakeMs;
+        self.decide();
+      }
+      self.nowMs = untilMs;
+    },
+  };
+  return self;
+}
+
+export const ids = (count, prefix = 'j') =>
+  Array.from({ length: count }, (_, index) => `${prefix}${index}`);
