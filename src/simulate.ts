@@ -8,6 +8,7 @@ import { cutRuntimeMs, totalSkipped, type Workload } from './model/workload.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
 import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
 import { findPolicy } from './policies/registry.ts';
+import { checkFailures, type Failures } from './simulator/failures.ts';
 import { loggedMachine } from './simulator/logged-machine.ts';
 import { measure } from './simulator/metrics.ts';
 import { replay } from './simulator/replay.ts';
@@ -19,6 +20,8 @@ export interface SimulateOptions extends PolicyOptions {
   readonly policy?: string | PolicyDefinition;
   /** What becomes of a job whose deadline or budget is refused. By default, `best-effort`. */
   readonly onRefusal?: OnRefusal;
+  /** Faults to inject, drawn from the seed. By default, none. */
+  readonly failures?: Failures;
   readonly onProgress?: (ended: number, total: number) => void;
 }
 
@@ -35,11 +38,12 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
   const { onRefusal = 'best-effort' } = options;
   if (!ON_REFUSAL.includes(onRefusal))
     throw badInput(`onRefusal cannot be "${onRefusal}"; ${suggest(onRefusal, ON_REFUSAL)}`);
-  const { jobs, skipped, refusals, prediction } = replay(
+  if (options.failures) checkFailures(options.failures);
+  const { jobs, skipped, refusals, prediction, failures } = replay(
     workload.jobs,
     grid,
     createPolicy(definition, options),
-    { onProgress, onRefusal },
+    { onProgress, onRefusal, failures: options.failures && { ...options.failures, seed } },
   );
 
   const skippedByReason = { ...workload.skipped };
@@ -53,6 +57,7 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
     ...measure(jobs, grid),
     ...(refusals && { refusals }),
     ...(prediction && { prediction }),
+    ...(failures && { failures }),
     skipped: totalSkipped(skippedByReason),
     skippedByReason,
     cutAtLimit: workload.jobs.filter((job) => cutRuntimeMs(job) < job.runtimeMs).length,

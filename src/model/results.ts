@@ -95,6 +95,16 @@ export interface Refusals {
   readonly withdrawn: number;
 }
 
+/** The faults that a replay met. */
+export interface FailureCounts {
+  readonly outages: number;
+  readonly stalls: number;
+  /** Attempts that a fault ended, and whose jobs were rescheduled. */
+  readonly requeued: number;
+  /** Jobs that were given no further attempt. */
+  readonly lost: number;
+}
+
 export interface SiteMetrics {
   readonly name: string;
   readonly jobs: number;
@@ -109,6 +119,8 @@ export interface Summary extends Metrics {
   readonly refusals?: Refusals;
   /** Only for a policy that predicts run times. */
   readonly prediction?: PredictionMetrics;
+  /** Only where failures were injected. */
+  readonly failures?: FailureCounts;
   readonly skipped: number;
   readonly skippedByReason: SkipCounts;
   /** Jobs whose run time was cut at their limit. */

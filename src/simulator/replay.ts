@@ -1,24 +1,19 @@
 import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
-import { counterOffers, withChanges } from '../engine/negotiation.ts';
-import type { Job, Outcome, Policy, Run } from '../engine/policy.ts';
+import type { Outcome, Policy, Run } from '../engine/policy.ts';
 import { GridlarkError } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
-import { groupBy } from '../model/group-by.ts';
-import {
-  hasTerms,
-  isFinal,
-  type DeadlinePromise,
-  type JobSpec,
-  type OnRefusal,
-} from '../model/job.ts';
-import type { JobResult, PredictionMetrics, Refusals } from '../model/results.ts';
+import type { OnRefusal } from '../model/job.ts';
+import { stallAfterMs } from '../model/recovery.ts';
+import type { FailureCounts, JobResult, PredictionMetrics, Refusals } from '../model/results.ts';
 import { wholeMs } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { cutRuntimeMs, type SkipCounts, type WorkloadJob } from '../model/workload.ts';
+import { Arrivals } from './arrivals.ts';
 import { Completions, type Completion } from './completions.ts';
-import { resolveLinks } from './links.ts';
+import { Faults, type Failures, type Switch } from './failures.ts';
 import { PredictionScore } from './predictions.ts';
+import { Rows } from './rows.ts';
 
 export interface Replay {
   /** In file order, without the skipped. */
@@ -26,51 +21,47 @@ export interface Replay {
   readonly skipped: SkipCounts;
   readonly refusals: Refusals | undefined;
   readonly prediction: PredictionMetrics | undefined;
+  readonly failures: FailureCounts | undefined;
 }
 
 export interface ReplayOptions {
   readonly onRefusal?: OnRefusal;
+  readonly failures?: Failures & { readonly seed: number };
   readonly onProgress?: (ended: number, total: number) => void;
   /** Called after every round, for tests. */
   readonly onRound?: (engine: Engine) => void;
 }
 
-/** Feeds a log to the engine on a virtual clock. Only this module reads a job's run time. */
+/** Feeds a log to the engine on a virtual clock. Only this module acts on a job's run time. */
 export function replay(
   jobs: readonly WorkloadJob[],
   grid: Grid,
   policy: Policy,
   options: ReplayOptions = {},
 ): Replay {
-  return new Replayer(jobs, new Engine(grid, policy), policy, options).run();
+  // Nobody else's jobs are simulated, so every queue is ours.
+  const sites = grid.sites.map((site) => ({ ...site, foreignQueue: false, overheadMs: 0 }));
+  return new Replayer(jobs, new Engine({ sites }, policy), policy, options).run();
 }
 
 interface Execution extends Completion {
   readonly run: Run;
-  readonly outcome: Outcome;
+  readonly outcome: Outcome | 'stalled';
 }
 
-type Row = { -readonly [Field in keyof JobResult]: JobResult[Field] };
-
-const PROGRESS_EVERY = 1024;
+const DOWN = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
 /** The engine knows a job by its place in the file, because a log's own ids may repeat. */
 class Replayer {
-  private readonly rows: Row[];
-  private readonly links: ReadonlyMap<number, readonly number[]>;
+  private readonly rows: Rows;
+  private readonly arrivals: Arrivals;
   private readonly completions = new Completions<Execution>();
-  /** Runs that were stopped. Their completions are still in the heap, and count for nothing. */
+  /** Runs that were stopped or lost. Their completions are still in the heap, and count for nothing. */
   private readonly stopped = new Set<Run>();
-  private readonly skipped: Record<string, number> = {};
-  private readonly skippedRows = new Set<Row>();
-  /** Rows whose terms were replaced by a counter-offer. */
-  private readonly amendedRows = new Set<Row>();
-  private readonly negotiates: boolean;
+  private readonly faults: Faults | undefined;
   private readonly score: PredictionScore | undefined;
-  private withdrawn = 0;
   private arrivalsUndecided = false;
   private nowMs = -Infinity;
-  private ended = 0;
 
   constructor(
     private readonly jobs: readonly WorkloadJob[],
@@ -78,130 +69,56 @@ class Replayer {
     private readonly policy: Policy,
     private readonly options: ReplayOptions,
   ) {
-    this.rows = jobs.map(blankRow);
-    this.links = resolveLinks(jobs);
-    this.negotiates = (options.onRefusal ?? 'best-effort') !== 'best-effort';
+    const { onRefusal = 'best-effort', failures } = options;
+    const rows = (this.rows = new Rows(jobs, options.onProgress));
+    const settleArrivals = () => {
+      if (this.arrivalsUndecided) this.decide();
+    };
+    this.arrivals = new Arrivals(jobs, { engine, rows, onRefusal, settleArrivals });
+    const stage = { pools: engine.pools, jobs: jobs.length, fromMs: this.arrivals.nextMs };
+    this.faults = failures && new Faults(failures, failures.seed, stage);
     this.score =
       policy.predictMs && new PredictionScore(engine, policy.predictMs.bind(policy), jobs.length);
   }
 
   run(): Replay {
-    const { jobs, engine, completions } = this;
-    this.skipUnfitDependencies();
-    const arrivals = jobs
-      .map((_, index) => index)
-      .sort((a, b) => jobs[a]!.submitMs - jobs[b]!.submitMs);
-    let arrived = 0;
-    const nextArrivalMs = () =>
-      arrived < jobs.length ? jobs[arrivals[arrived]!]!.submitMs : Infinity;
-
-    while (this.ended < jobs.length) {
-      const nowMs = Math.min(nextArrivalMs(), completions.nextMs, engine.nextWakeMs);
-      if (nowMs === Infinity) throw stalled(jobs.length - this.ended);
-      this.nowMs = nowMs;
+    const { rows, arrivals, completions, faults } = this;
+    while (rows.ended < this.jobs.length) {
+      const nowMs = (this.nowMs = this.nextMs());
       for (let due = completions.takeDue(nowMs); due; due = completions.takeDue(nowMs)) {
-        if (!this.stopped.delete(due.run)) this.end(due.index, due.outcome);
+        if (!this.stopped.delete(due.run)) this.complete(due);
       }
-      while (nextArrivalMs() === nowMs) this.arrive(arrivals[arrived++]!);
+      for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs)) this.switch(due);
+      while (arrivals.nextMs === nowMs) {
+        const job = arrivals.submitNext();
+        if (job) this.score?.onArrival(job, cutRuntimeMs(this.jobs[Number(job.id)]!));
+        this.arrivalsUndecided = true;
+      }
       this.decide();
       this.score?.afterRound(nowMs);
-      this.options.onRound?.(engine);
+      this.options.onRound?.(this.engine);
     }
-    const refusals = { offersAccepted: this.amendedRows.size, withdrawn: this.withdrawn };
     return {
-      jobs: this.rows.filter((row) => row.state !== 'rejected' || !this.skippedRows.has(row)),
-      skipped: this.skipped,
-      refusals: this.negotiates ? refusals : undefined,
+      jobs: rows.results(),
+      skipped: rows.skipped,
+      refusals: arrivals.refusals,
       prediction: this.score?.metrics(),
+      failures: faults?.counts,
     };
+  }
+
+  private nextMs(): number {
+    const { arrivals, completions, engine, faults } = this;
+    const nextMs = Math.min(arrivals.nextMs, completions.nextMs, engine.nextWakeMs);
+    // Outages go on for ever, but only a pool's return could give the policy something new.
+    if (nextMs === Infinity && (faults?.allUp ?? true))
+      throw leftWaiting(this.jobs.length - this.rows.ended);
+    return faults ? Math.min(nextMs, faults.nextMs) : nextMs;
   }
 
   private decide(): void {
     this.arrivalsUndecided = false;
     while (this.carryOut(this.engine.decide(this.nowMs)));
-  }
-
-  /** A dependant may arrive first, and must not wait for a job that will be turned away. */
-  private skipUnfitDependencies(): void {
-    const edges = [...this.links].flatMap(([dependant, after]) =>
-      after.map((dependency) => ({ dependant, dependency })),
-    );
-    const edgesTo = groupBy(edges, (edge) => edge.dependency);
-    const unfit = new Set<number>();
-    for (const index of edgesTo.keys()) {
-      const refusal = this.engine.whyNoPool(this.specOf(index));
-      if (!refusal) continue;
-      this.skip(index, `fits no pool (${refusal.by})`);
-      unfit.add(index);
-    }
-    for (const index of unfit) {
-      for (const { dependant } of edgesTo.get(index) ?? []) {
-        if (!unfit.has(dependant)) this.skip(dependant, 'depends on a skipped job');
-        unfit.add(dependant);
-      }
-    }
-  }
-
-  private arrive(index: number): void {
-    if (this.rows[index]!.state === 'rejected') return;
-    const awaited = this.links
-      .get(index)
-      ?.filter((other) => this.rows[other]!.state !== 'completed');
-    const doomed = awaited?.some((other) => isFinal(this.rows[other]!.state));
-    const asked = this.specOf(index, awaited?.map(String));
-    const spec = this.negotiates && !doomed ? this.negotiate(index, asked) : asked;
-    const refusal = this.engine.onArrival(spec ?? asked, this.nowMs);
-    if (refusal) {
-      this.skip(index, `fits no pool (${refusal.by})`);
-    } else if (!spec) {
-      // It arrives only to leave, so that the engine drops the dependants that came before it.
-      this.withdrawn++;
-      this.end(index, 'rejected');
-    } else if (doomed) {
-      this.end(index, 'cancelled');
-    } else {
-      this.score?.onArrival(this.engine.job(spec.id)!, cutRuntimeMs(this.jobs[index]!));
-    }
-    this.arrivalsUndecided = true;
-  }
-
-  /** The job on the terms that it ends up with, or nothing if it is withdrawn. */
-  private negotiate(index: number, spec: JobSpec): JobSpec | undefined {
-    const { engine, nowMs } = this;
-    if (!hasTerms(spec) || engine.whyNoPool(spec)) return spec;
-    // A quote must take account of what the earlier arrivals of this instant were promised.
-    if (this.arrivalsUndecided && engine.makesPromises) this.decide();
-    if (!engine.quote([spec], nowMs).refusal) return spec;
-    if (this.options.onRefusal === 'withdraw') return undefined;
-    const [offer] = counterOffers(engine, [spec], nowMs);
-    if (!offer) return spec;
-    this.amendedRows.add(this.rows[index]!);
-    return withChanges(spec, offer.changes);
-  }
-
-  /** Field by field: the run time stays behind, and a spread here would slow a whole replay by a third. */
-  private specOf(index: number, after?: readonly string[]): JobSpec {
-    const job = this.jobs[index]!;
-    return {
-      id: String(index),
-      submitMs: job.submitMs,
-      cpus: job.cpus,
-      name: job.name,
-      user: job.user,
-      memoryBytes: job.memoryBytes,
-      gpus: job.gpus,
-      features: job.features,
-      nodes: job.nodes,
-      limitMs: job.limitMs ?? job.runtimeMs,
-      priority: job.priority,
-      deadlineMs: job.deadlineMs,
-      budget: job.budget,
-      site: job.site,
-      origin: job.origin,
-      inputBytes: job.inputBytes,
-      restartable: job.restartable,
-      after,
-    };
   }
 
   /** Returns whether anything was reported back, so that the engine must decide again. */
@@ -219,10 +136,10 @@ class Replayer {
           reported = true;
           break;
         case 'drop':
-          this.settle(Number(decision.job.id), 'cancelled');
+          this.rows.settle(Number(decision.job.id), 'cancelled');
           break;
         case 'promise':
-          this.notePromise(decision.job, decision.promise);
+          this.rows.promise(decision.job, decision.promise, this.nowMs);
           break;
         case 'work':
           this.engine.onAnswer(
@@ -239,24 +156,19 @@ class Replayer {
     return reported;
   }
 
-  private notePromise(job: Job, { kind, probability }: DeadlinePromise): void {
-    const row = this.rows[Number(job.id)]!;
-    if (job.submitMs !== this.nowMs || this.amendedRows.has(row)) return;
-    row.promise = kind;
-    row.probability = probability;
-  }
-
   private start(run: Run): void {
     this.score?.onStart(run);
     const index = Number(run.job.id);
-    const row = this.rows[index]!;
+    const beginMs = run.startMs + run.transferMs;
+    this.rows.start(index, run, beginMs);
+    if (this.faults?.stalls(index)) {
+      const atMs = beginMs + stallAfterMs(run.allowedMs);
+      this.completions.add({ atMs, index, run, outcome: 'stalled' });
+      return;
+    }
     const neededMs = wholeMs(cutRuntimeMs(this.jobs[index]!) / run.pool.speed);
-    row.state = 'running';
-    row.site = run.pool.site.name;
-    row.pool = run.pool.name;
-    row.startMs = run.startMs + run.transferMs;
     this.completions.add({
-      atMs: row.startMs + Math.min(neededMs, run.allowedMs),
+      atMs: beginMs + Math.min(neededMs, run.allowedMs),
       index,
       run,
       // Run times are already cut at the limit, so only a budget can end a job early.
@@ -264,52 +176,37 @@ class Replayer {
     });
   }
 
-  private end(index: number, outcome: Outcome): void {
-    const row = this.rows[index]!;
-    const { run, cost } = this.engine.onEnd(String(index), outcome, this.nowMs);
-    row.cost += cost;
-    if (outcome === 'requeued') {
-      row.state = 'queued';
-      return;
+  private complete({ index, run, outcome }: Execution): void {
+    if (outcome !== 'stalled') return this.end(index, outcome);
+    this.faults!.counts.stalls++;
+    if (this.lose(run) === 'requeued') this.engine.avoid(run.job.id, run.pool);
+  }
+
+  private switch({ index, up }: Switch): void {
+    const pool = this.engine.pools[index]!;
+    this.engine.onCapacity(pool, up ? pool.size : DOWN, this.nowMs);
+    for (const run of [...pool.running]) {
+      this.stopped.add(run);
+      this.lose(run);
     }
-    if (run) row.finishMs = this.nowMs;
-    this.settle(index, outcome);
   }
 
-  private skip(index: number, reason: string): void {
-    this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
-    this.skippedRows.add(this.rows[index]!);
-    this.settle(index, 'rejected');
+  /** As in a live grid, an attempt that was lost is not charged. */
+  private lose({ job }: Run): Outcome {
+    const outcome = this.faults!.hit(Number(job.id));
+    this.end(Number(job.id), outcome, 0);
+    return outcome;
   }
 
-  private settle(index: number, state: Row['state']): void {
-    this.rows[index]!.state = state;
-    if (++this.ended % PROGRESS_EVERY === 0)
-      this.options.onProgress?.(this.ended, this.jobs.length);
+  private end(index: number, outcome: Outcome, chargedMs?: number): void {
+    const { cost } = this.engine.onEnd(String(index), outcome, this.nowMs, chargedMs);
+    if (outcome === 'requeued') return this.rows.requeue(index, cost);
+    this.rows.finish(index, cost, this.nowMs);
+    this.rows.settle(index, outcome);
   }
 }
 
-function blankRow(job: WorkloadJob): Row {
-  return {
-    id: job.id,
-    name: job.name,
-    user: job.user,
-    state: 'queued',
-    site: undefined,
-    pool: undefined,
-    cpus: job.cpus,
-    submitMs: job.submitMs,
-    startMs: undefined,
-    finishMs: undefined,
-    limitMs: job.limitMs ?? job.runtimeMs,
-    deadlineMs: job.deadlineMs,
-    promise: undefined,
-    probability: undefined,
-    cost: 0,
-  };
-}
-
-function stalled(waiting: number): GridlarkError {
+function leftWaiting(waiting: number): GridlarkError {
   return new GridlarkError(
     'failed',
     `the policy left ${plural(waiting, 'job')} waiting on an idle grid, and asked for no later round`,

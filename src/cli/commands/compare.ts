@@ -12,6 +12,7 @@ import { MEASURES, rank, type Measure } from '../compare/ranking.ts';
 import { printStandings } from '../compare/table.ts';
 import type { ReplayAnswer, ReplayTask } from '../compare/worker.ts';
 import { skipReport } from '../describe.ts';
+import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
 import { atLeast, withExample } from '../options.ts';
 import { complain, printJson } from '../output.ts';
 import { addSetting, choosePolicy, type PolicyFlags } from '../policy-flags.ts';
@@ -19,7 +20,7 @@ import { loadPolicy } from '../policy-module.ts';
 import { Threads } from '../threads.ts';
 import { loadReplayInput, withReplayInput, type ReplayFlags } from '../workload-input.ts';
 
-interface Flags extends ReplayFlags, Pick<PolicyFlags, 'set'> {
+interface Flags extends ReplayFlags, FailureFlags, Pick<PolicyFlags, 'set'> {
   readonly policies: string;
   readonly seeds: number;
   readonly by?: Measure;
@@ -28,7 +29,10 @@ interface Flags extends ReplayFlags, Pick<PolicyFlags, 'set'> {
 }
 
 export function define(command: Command): void {
-  withReplayInput(command.description('replay a cluster log under several policies, and rank them'))
+  withReplayInput(
+    command.description('replay a cluster log under several policies, and rank them'),
+  );
+  withFailureFlags(command)
     .option(
       '--policies <a,b>',
       'names or paths of modules, or "all"',
@@ -39,7 +43,12 @@ export function define(command: Command): void {
       'a parameter, for each policy that has it; may be repeated',
       addSetting,
     )
-    .option('--seeds <n>', 'runs of each policy that draws at random', atLeast(1), 5)
+    .option(
+      '--seeds <n>',
+      'runs of each policy that draws at random, or of all with failures',
+      atLeast(1),
+      5,
+    )
     .addOption(
       new Option(
         '--by <measure>',
@@ -59,10 +68,11 @@ export function define(command: Command): void {
 }
 
 async function run(path: string, flags: Flags): Promise<void> {
+  const failures = failuresOf(flags);
   const entrants = await entrantsOf(flags);
   const { grid } = loadReplayInput(path, flags);
   const tasks = entrants.flatMap(({ name, seeded, policy, set }) =>
-    Array.from({ length: seeded ? flags.seeds : 1 }, (_, index): ReplayTask => {
+    Array.from({ length: seeded || failures ? flags.seeds : 1 }, (_, index): ReplayTask => {
       const out =
         index === 0 && flags.out !== undefined
           ? join(flags.out, encodeURIComponent(name).replaceAll('.', '%2E'))
@@ -72,6 +82,7 @@ async function run(path: string, flags: Flags): Promise<void> {
         grid,
         flags: { policy, set, seed: index + 1 },
         onRefusal: flags.onRefusal,
+        failures,
         out,
       };
     }),

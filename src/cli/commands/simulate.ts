@@ -6,6 +6,7 @@ import { formatSeconds, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { skipReport } from '../describe.ts';
 import { makeOutDirectory } from '../directory.ts';
+import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
 import { withExample } from '../options.ts';
 import { figure, percent, print, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
@@ -18,14 +19,14 @@ import {
   type ReplayFlags,
 } from '../workload-input.ts';
 
-interface Flags extends PolicyFlags, ReplayFlags {
+interface Flags extends PolicyFlags, ReplayFlags, FailureFlags {
   readonly out?: string;
   readonly json?: boolean;
 }
 
 export function define(command: Command): void {
   withReplayInput(command.description('replay a cluster log under a policy'));
-  withPolicyFlags(command)
+  withFailureFlags(withPolicyFlags(command))
     .option('--out <dir>', 'write jobs.csv and summary.json there')
     .option('--json', 'print the summary as JSON')
     .action(run);
@@ -36,10 +37,17 @@ export function define(command: Command): void {
 }
 
 async function run(path: string, flags: Flags): Promise<void> {
+  const failures = failuresOf(flags);
   const choice = await choosePolicy(flags);
   const { workload, grid } = loadReplayInput(path, flags);
   const { jobs, summary } = withProgressBar((onProgress) =>
-    replayFile(path, workload, { ...choice, grid, onProgress, onRefusal: flags.onRefusal }),
+    replayFile(path, workload, {
+      ...choice,
+      grid,
+      failures,
+      onProgress,
+      onRefusal: flags.onRefusal,
+    }),
   );
   if (flags.out !== undefined) {
     makeOutDirectory(flags.out);
@@ -65,6 +73,16 @@ function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) 
   } finally {
     bar.stop();
   }
+}
+
+function failureFields(failures: Summary['failures']): [string, string][] {
+  if (!failures) return [];
+  return [
+    ['Outages', figure(failures.outages)],
+    ['Stalls', figure(failures.stalls)],
+    ['Attempts rescheduled', figure(failures.requeued)],
+    ['Jobs lost', figure(failures.lost)],
+  ];
 }
 
 function printSummary(summary: Summary): void {
@@ -93,6 +111,7 @@ function printSummary(summary: Summary): void {
     ...promiseFields(summary.promises),
     ['Counter-offers taken', refusals?.offersAccepted ? figure(refusals.offersAccepted) : null],
     ['Withdrawn', refusals?.withdrawn ? figure(refusals.withdrawn) : null],
+    ...failureFields(summary.failures),
     ...predictionFields(summary.prediction),
     ['Cost', figure(summary.cost)],
   ]);

@@ -5,6 +5,7 @@ import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Summary } from '../../model/results.ts';
 import type { Workload } from '../../model/workload.ts';
+import type { Failures } from '../../simulator/failures.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
 import type { RefusalFlag } from '../refusal-flag.ts';
@@ -14,6 +15,7 @@ export interface ReplayTask extends RefusalFlag {
   readonly path: string;
   readonly grid: Grid;
   readonly flags: PolicyFlags;
+  readonly failures: Failures | undefined;
   /** Where to write this run's results, if anywhere. */
   readonly out: string | undefined;
 }
@@ -30,6 +32,7 @@ export default async function replay({
   grid,
   flags,
   onRefusal,
+  failures,
   out,
 }: ReplayTask): Promise<ReplayAnswer> {
   try {
@@ -38,6 +41,7 @@ export default async function replay({
       ...(await choosePolicy(flags)),
       grid,
       onRefusal,
+      failures,
     });
     if (out !== undefined) {
       makeOutDirectory(out);
