@@ -19,6 +19,22 @@ test('the command writes the same files each time, with the figures that the lib
   expect(summary.completed).toBe(400);
 });
 
+test('failures are counted, and bad ones refused', async () => {
+  const { ok, json, run } = user();
+  const replay = [LOG, '--grid', GRID, '--outages', '1d/1h', '--stalls', '5%'];
+  expect(await ok('simulate', ...replay)).toMatch(/Outages +[1-9][^]*Attempts rescheduled +[1-9]/);
+  const { failures } = await json('simulate', ...replay, '--no-requeue');
+  expect(failures.requeued).toBe(0);
+  expect(failures.lost).toBeGreaterThan(failures.stalls);
+  expect(await ok('compare', ...replay, '--policies', 'easy,mct', '--seeds', '2')).toMatch(
+    /REQUEUED +LOST[^]*over 2 seeds\./,
+  );
+  expectRefusal(await run('simulate', LOG, '--outages', '1d'), 'like 30d/4h');
+  expectRefusal(await run('simulate', LOG, '--outages', '0/1h'), 'a second or more');
+  expectRefusal(await run('simulate', LOG, '--stalls', '101'), 'from 0 to 100');
+  expectRefusal(await run('simulate', LOG, '--no-requeue'), 'needs --outages or --stalls');
+});
+
 test('what had to be assumed is said', async () => {
   const { run, write } = user();
   write('log', 'runtime,cpus\n10,4\n0,1');

@@ -151,8 +151,7 @@ export class Plan {
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
         best = { pool, startMs, finishMs };
-      // The time that a cheap slot takes must not be time that the job's dependants need.
-      if (!thrifty || startMs + durationMs > job.dueMs) continue;
+      if (!thrifty || !this.canAfford(job, startMs, durationMs, fromMs)) continue;
       if (!cheapest || (pool.price - cheapest.pool.price || finishMs - cheapest.finishMs) < 0)
         cheapest = { pool, startMs, finishMs };
     }
@@ -162,6 +161,12 @@ export class Plan {
     }
     if (best) this.book(job, best.pool, best.startMs);
     return best !== undefined;
+  }
+
+  /** A saving must not take time that the job's dependants need, nor make it wait longer than is wished. */
+  private canAfford(job: Job, startMs: number, durationMs: number, fromMs: number): boolean {
+    const latestMs = Math.max(fromMs, this.wishes.latestStartMs(job));
+    return startMs <= latestMs && startMs + durationMs <= job.dueMs;
   }
 
   private book(job: Job, pool: Pool, startMs: number): void {

@@ -44,14 +44,20 @@ test.each([
 ])('a %s job waits for the cheaper site, though a dearer one is idle', (kind, site) => {
   const grid = world('auto', DEAR, site('cheap', 1, CHEAP));
   grid.report('cheap', 1);
-  grid.submit('ahead', { site: 'cheap', limitMs: 3 * HOUR });
+  grid.submit('ahead', { site: 'cheap', limitMs: 1.5 * HOUR });
   grid.engine.onBegin('ahead', 0, 0);
   expect(ask(grid, { deadlineMs: 8 * HOUR })).toEqual([kind, 'cheap', 1, undefined]);
   expect(grid.engine.outlook().of('j', 0).pool.site.name).toBe('cheap');
-  grid.pass(2 * HOUR);
+  grid.pass(80 * MINUTE);
   grid.decide();
   grid.end('ahead');
   expect(grid.siteOf('j')).toBe('cheap');
+});
+
+test('a saving is not worth a wait that auto would allow no job', () => {
+  const grid = world('auto', DEAR, machine('cheap', 1, CHEAP));
+  grid.submit('ahead', { site: 'cheap', limitMs: 3 * HOUR });
+  expect(ask(grid, { deadlineMs: 8 * HOUR })).toEqual(['firm', 'dear', 5, 'dear']);
 });
 
 test("a cheaper cluster is used only if its queue's waits are safe", () => {
