@@ -1,0 +1,239 @@
+import { messageOf } from '../../model/errors.ts';
+import type { SiteSpec } from '../../model/grid.ts';
+import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport } from '../site.ts';
+import { Attempt } from './attempt.ts';
+import { Cadence } from './cadence.ts';
+import { jobScript, wrapperScript } from './job-scripts.ts';
+import { quote } from './shell-text.ts';
+import { ScriptError, Shell } from './shell.ts';
+import { LOGS, Transfers } from './transfers.ts';
+import { transportTo } from './transports.ts';
+import { readLook, Workdir, type Look, type Records } from './workdir.ts';
+
+/** How many directories one script makes or removes. */
+const MOST_AT_ONCE = 200;
+
+export const UNSTARTED: EndReport = { how: 'unstarted' };
+
+/** A site that is reached through a shell, and that keeps a directory for each attempt. */
+export abstract class RemoteSite implements Site {
+  protected readonly shell: Shell;
+  protected readonly workdir: Workdir;
+  protected readonly cadence: Cadence;
+  protected readonly attempts = new Map<string, Attempt>();
+  private readonly transfers: Transfers;
+  private readonly forgotten = new Set<string>();
+  private readonly unanswered = new Set<Attempt>();
+  private readonly onCaughtUp: (() => void)[] = [];
+  /** Until a look has succeeded, and after any failure, nothing is sent but looks. */
+  private inTouch = false;
+  private closed = false;
+  private tick = 0;
+
+  constructor(
+    protected readonly spec: SiteSpec,
+    protected readonly options: RemoteOptions,
+    protected readonly listener: SiteListener,
+  ) {
+    this.shell = new Shell(transportTo(spec, options), spec.reach?.env);
+    this.workdir = new Workdir(spec, options);
+    this.transfers = new Transfers(this.shell, this.workdir);
+    this.cadence = new Cadence(options.reportEveryMs, (due) =>
+      this.round(due).catch((error: unknown) => this.trouble(error)),
+    );
+  }
+
+  /** What a job gets on top of the account's environment and the site's. */
+  protected abstract environmentOf(launch: Launch): Readonly<Record<string, string>>;
+  /** Sets attempts going. Each must be marked as sent before anything that may run it leaves. */
+  protected abstract launch(attempts: readonly Attempt[]): Promise<void>;
+  /** A script that runs just before the records are read; if `full`, it also describes the site. */
+  protected abstract survey(attempts: readonly Attempt[], full: boolean): string;
+  /** Acts on a look. Throws if the site cannot take work. */
+  protected abstract review(attempts: readonly Attempt[], look: Look): Promise<void> | void;
+  /** The site as a full look shows it. */
+  protected abstract describe(look: Look): Omit<SiteReport, 'seesProbe'>;
+
+  start(launch: Launch): void {
+    if (this.add(launch, false)) this.cadence.wake();
+  }
+
+  recover(launch: Launch): void {
+    const attempt = this.add(launch, true);
+    if (attempt) this.unanswered.add(attempt);
+    this.cadence.hurry();
+  }
+
+  async caughtUp(): Promise<void> {
+    if (this.unanswered.size > 0)
+      await new Promise<void>((resolve) => this.onCaughtUp.push(resolve));
+  }
+
+  forget(tag: string): void {
+    this.forgotten.add(this.workdir.keyOf(tag));
+    this.cadence.wake();
+  }
+
+  stop(tag: string): void {
+    const attempt = this.attempts.get(tag);
+    if (attempt) attempt.stopping = true;
+    this.takeBack(tag);
+  }
+
+  abandon(tag: string): void {
+    const attempt = this.attempts.get(tag);
+    attempt?.transfers.abort();
+    this.stop(tag);
+  }
+
+  async fetchLogs(tag: string): Promise<void> {
+    const attempt = this.attempts.get(tag);
+    if (attempt?.phase === 'sent' && this.inTouch)
+      await this.transfers.fetchLogs(attempt, LOGS).catch(() => undefined);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.attempts.clear();
+    this.cadence.close();
+    this.shell.close();
+    this.answered([...this.unanswered]);
+  }
+
+  protected takeBack(tag: string): void {
+    const attempt = this.attempts.get(tag);
+    if (!attempt || attempt.phase === 'ending') return;
+    if (attempt.phase === 'sent') return this.revoke(attempt, UNSTARTED);
+    // Nothing that could run it has left, so the site need not be asked.
+    attempt.verdict = UNSTARTED;
+    attempt.transfers.abort();
+    this.cadence.wake();
+  }
+
+  /** The next look tries for the claim, and the attempt ends with the verdict if it wins. */
+  protected revoke(attempt: Attempt, verdict: EndReport): void {
+    if (!attempt.verdict || attempt.stopping) this.cadence.hurry();
+    attempt.verdict ??= verdict;
+  }
+
+  /** Reports the end once the logs and outputs are here. If they fail, a later look calls this again. */
+  protected end(attempt: Attempt, ending: EndReport, records?: Records): void {
+    attempt.phase = 'ending';
+    const collect = async () => {
+      const startedMs = records?.startedMs ?? attempt.startedMs;
+      let report = startedMs === undefined ? ending : { ...ending, startedMs };
+      await this.transfers.fetchLogs(attempt, records?.logs ?? []);
+      if (records?.ending?.stage === 'command' && report.how !== 'lost')
+        report = await this.transfers.download(attempt, report);
+      if (this.attempts.delete(attempt.launch.tag)) this.listener.onEnd(attempt.launch.tag, report);
+      this.answered([attempt]);
+    };
+    collect().catch((error: unknown) => {
+      attempt.phase = 'sent';
+      this.trouble(error);
+    });
+  }
+
+  private add(launch: Launch, recovered: boolean): Attempt | undefined {
+    if (this.closed || this.attempts.has(launch.tag)) return undefined;
+    const attempt = new Attempt(launch, this.workdir.keyOf(launch.tag), recovered, this.tick);
+    this.attempts.set(launch.tag, attempt);
+    return attempt;
+  }
+
+  private inPhase(...phases: Attempt['phase'][]): Attempt[] {
+    return [...this.attempts.values()].filter(({ phase }) => phases.includes(phase));
+  }
+
+  private async round(due: 'nothing' | 'look' | 'report'): Promise<void> {
+    this.tick++;
+    for (const attempt of this.inPhase('new', 'uploaded', 'prepared'))
+      if (attempt.verdict) this.end(attempt, attempt.verdict);
+    if (due !== 'nothing') await this.look(due === 'report' || !this.inTouch);
+    if (!this.inTouch) return;
+    for (const attempt of this.inPhase('new')) this.upload(attempt);
+    await this.prepare(this.nextOf(this.inPhase('uploaded')));
+    const launchable = [...this.attempts.values()].filter((attempt) => attempt.launchable);
+    if (launchable.length > 0) await this.launch(launchable);
+    const keys = this.nextOf([...this.forgotten]);
+    if (keys.length > 0)
+      await this.shell.run(keys.map((key) => this.workdir.remove(key)).join('\n'));
+    for (const key of keys) this.forgotten.delete(key);
+  }
+
+  private nextOf<Item>(items: Item[]): Item[] {
+    if (items.length > MOST_AT_ONCE) this.cadence.wake();
+    return items.slice(0, MOST_AT_ONCE);
+  }
+
+  private async look(full: boolean): Promise<void> {
+    const sent = this.inPhase('sent');
+    const script = [
+      ...sent.filter(({ verdict }) => verdict).map((attempt) => this.workdir.revoke(attempt)),
+      this.survey(sent, full),
+      `[ ! -e ${quote(this.options.probePath)} ] || echo probe`,
+      this.workdir.list(),
+    ];
+    const look = readLook(await this.shell.run(script.join('\n')));
+    const report = full && { seesProbe: look.lines('probe').length > 0 };
+    await this.review(sent, look);
+    if (this.closed) return;
+    if (report) this.listener.onReport(this.spec.name, { ...this.describe(look), ...report });
+    this.inTouch = true;
+    this.answered(sent.filter((attempt) => goesOn(attempt, look.records.get(attempt.key))));
+  }
+
+  private upload(attempt: Attempt): void {
+    attempt.phase = 'uploading';
+    this.transfers.upload(attempt).then(
+      (failure) => {
+        attempt.phase = 'uploaded';
+        attempt.verdict ??= failure;
+        this.cadence.wake();
+      },
+      (error: unknown) => {
+        attempt.phase = 'new';
+        if (attempt.verdict) this.cadence.wake();
+        else this.trouble(error);
+      },
+    );
+  }
+
+  private async prepare(uploaded: readonly Attempt[]): Promise<void> {
+    const attempts = uploaded.filter(({ verdict }) => !verdict);
+    if (attempts.length === 0) return;
+    const { env, setup } = this.spec.reach ?? {};
+    const scripts = attempts.map((attempt) =>
+      this.workdir.prepare(attempt, {
+        run: wrapperScript(attempt.launch, this.options.graceMs, Boolean(setup)),
+        job: jobScript(attempt.launch, { ...env, ...this.environmentOf(attempt.launch) }, setup),
+      }),
+    );
+    try {
+      await this.shell.run(scripts.join('\n'));
+      for (const attempt of attempts) attempt.phase = 'prepared';
+    } catch (error) {
+      if (!(error instanceof ScriptError)) throw error;
+      const detail = `the site's work directory cannot be written: ${error.message}`;
+      for (const attempt of attempts) this.end(attempt, { how: 'failed', detail });
+    }
+  }
+
+  private trouble(error: unknown): void {
+    if (this.closed) return;
+    this.inTouch = false;
+    this.answered([...this.unanswered]);
+    this.listener.onTrouble(this.spec.name, messageOf(error));
+  }
+
+  private answered(attempts: readonly Attempt[]): void {
+    for (const attempt of attempts) this.unanswered.delete(attempt);
+    if (this.unanswered.size === 0) for (const resolve of this.onCaughtUp.splice(0)) resolve();
+  }
+}
+
+/** Outputs may be large, so bringing them back counts as going on. */
+function goesOn({ phase, verdict, launch }: Attempt, records: Records | undefined): boolean {
+  if (phase === 'ending') return Boolean(records?.ending && launch.files?.outputs.length);
+  return !verdict || records?.claimant === 'job';
+}

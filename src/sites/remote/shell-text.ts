@@ -1,0 +1,35 @@
+/** The only ways in which users' text enters a script. */
+
+export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+
+export const quoteAll = (words: readonly string[]) => words.map(quote).join(' ');
+
+/** A path that is absolute, or else in the account's home. */
+export function sitePath(path: string): string {
+  return path.startsWith('/') ? quote(path) : `"$HOME"/${quote(path.replace(/^~(\/|$)/, ''))}`;
+}
+
+export const isShellName = (name: string) => /^[A-Za-z_]\w*$/.test(name);
+
+/** With `command`, a name that this shell reserves is passed over instead of ending the script. */
+export function exportAll(environment: Readonly<Record<string, string>> = {}): string {
+  return Object.entries(environment)
+    .filter(([name]) => isShellName(name))
+    .map(([name, value]) => `command export ${name}=${quote(value)} 2>/dev/null`)
+    .join('\n');
+}
+
+/** The same script with no newline in it. */
+export function oneLine(script: string): string {
+  return `eval "$(printf %b ${quote(script.replaceAll('\\', '\\\\').replaceAll('\n', '\\n'))})"`;
+}
+
+/** Prints seconds since 1970. Where `date` lacks %N, `parseFloat` still reads the whole seconds. */
+export const NOW = 'date +%s.%N';
+
+/** Defines `detach`, which, in the background, runs its arguments as a process group of their own. */
+export const DEFINE_DETACH = `
+if command -v setsid >/dev/null; then detach() { exec setsid "$@"; }
+elif command -v perl >/dev/null; then detach() { exec perl -e 'setpgrp; exec @ARGV' "$@"; }
+else set -m; detach() { exec "$@"; }
+fi`;

@@ -1,0 +1,95 @@
+import { spawn } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
+import type { SiteSpec } from '../../model/grid.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import type { RemoteOptions } from '../site.ts';
+import { BOOTSTRAP, type Transport } from './shell.ts';
+
+/** All that commands, and so jobs, get of the broker's environment, which may hold its token. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LD_LIBRARY_PATH|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|QOS))$/;
+const LONGEST_LINGER_SECONDS = 60;
+
+export function transportTo(spec: SiteSpec, options: RemoteOptions): Transport {
+  return spec.reach?.ssh === undefined ? direct(spec) : overSsh(spec, options);
+}
+
+function direct({ reach }: SiteSpec): Transport {
+  const env = Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => INHERITED.test(name)),
+  );
+  return {
+    spawn: () => spawn('sh', ['-c', BOOTSTRAP], { cwd: reach?.directory, env, detached: true }),
+    kill({ pid, exitCode, signalCode }) {
+      try {
+        if (pid && exitCode === null && !signalCode) process.kill(-pid, 'SIGKILL');
+      } catch {
+        // It has just ended.
+      }
+    },
+    explain: (stderr) => `cannot run commands in ${reach?.directory ?? process.cwd()}: ${stderr}`,
+  };
+}
+
+function overSsh(spec: SiteSpec, { stateDirectory, reportEveryMs }: RemoteOptions): Transport {
+  // Long enough to bridge two reports. A connection that the user opened keeps its own setting.
+  const linger = Math.min(Math.ceil(reportEveryMs / SECOND_MS) + 3, LONGEST_LINGER_SECONDS);
+  const settings = ['BatchMode=yes', 'StrictHostKeyChecking=yes', `ControlPersist=${linger}`];
+  const args = sshArguments(spec, [...settings, 'LogLevel=ERROR'], `sh -c '${BOOTSTRAP}'`);
+  const connect = `\`gridlark connect ${spec.name}\``;
+  mkdirSync(stateDirectory, { recursive: true, mode: 0o700 });
+  return {
+    // Detached, so that ssh has no terminal to ask questions on, even for a jump host.
+    spawn: () => spawn('ssh', args, { cwd: stateDirectory, detached: true }),
+    kill: (child) => child.kill(),
+    explain(stderr) {
+      if (/IDENTIFICATION HAS CHANGED|host key for .* has changed/i.test(stderr))
+        return `its host key has changed; check that with its administrator, then run ${connect}`;
+      if (stderr.includes('Host key verification failed'))
+        return `its host key is not known; run ${connect} to check and accept it`;
+      if (stderr.includes('Permission denied'))
+        return `${stderr} If it needs a password or a second factor, run ${connect}`;
+      return stderr.includes('spawn ssh ENOENT') ? 'ssh is not installed on this machine' : stderr;
+    },
+  };
+}
+
+/**
+ * Opens the site's shared connection with the terminal attached, so that ssh can ask about a host key
+ * or for a second factor, and leaves it open. One that is open already is kept. Resolves with ssh's status.
+ */
+export async function connectInteractively(
+  spec: SiteSpec,
+  stateDirectory: string,
+): Promise<number> {
+  mkdirSync(stateDirectory, { recursive: true, mode: 0o700 });
+  const settings = ['BatchMode=no', 'StrictHostKeyChecking=ask', 'ControlPersist=yes'];
+  const ssh = spawn('ssh', sshArguments(spec, settings, 'exit 0'), {
+    cwd: stateDirectory,
+    stdio: 'inherit',
+  });
+  const [status] = (await once(ssh, 'exit')) as [number | null];
+  return status ?? 255;
+}
+
+/** ssh must run in the state directory: the socket's path is relative, since a long one cannot be bound. */
+function sshArguments({ reach }: SiteSpec, settings: readonly string[], command: string): string[] {
+  const { ssh = '', sshConfig } = reach ?? {};
+  const digest = createHash('sha256').update(JSON.stringify([ssh, sshConfig]));
+  const common = [
+    'ControlMaster=auto',
+    `ControlPath=ssh-${digest.digest('hex').slice(0, 16)}`,
+    'ConnectTimeout=20',
+    'ServerAliveInterval=15',
+    'ServerAliveCountMax=3',
+    'ClearAllForwardings=yes',
+    'RemoteCommand=none',
+  ];
+  return [
+    ...(sshConfig === undefined ? [] : ['-F', sshConfig]),
+    ...[...settings, ...common].flatMap((setting) => ['-o', setting]),
+    ...['-T', '-x', '-a', '--', ssh, command],
+  ];
+}

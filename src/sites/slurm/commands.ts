@@ -1,0 +1,139 @@
+/** The scripts that speak to Slurm. */
+import { randomBytes } from 'node:crypto';
+import type { Reach } from '../../model/grid.ts';
+import { MINUTE_MS } from '../../model/units.ts';
+import { quoteAll } from '../remote/shell-text.ts';
+import type { Launch } from '../site.ts';
+import type { Cluster } from './cluster.ts';
+import { MEBIBYTE, NODE_FORMAT } from './partitions.ts';
+import { JOB_FORMAT } from './queue.ts';
+
+/**
+ * `slurm COMMAND...` leaves the command's words in `$said`, or prints why it failed. The account's own
+ * defaults for these commands could hide jobs, or make them ask questions.
+ */
+const DEFINE_SLURM = `
+unset $(env | sed -nE 's/^((SQUEUE|SINFO|SCANCEL|SCONTROL)_[A-Z_]*)=.*/\\1/p') SBATCH_WAIT SBATCH_ARRAY_INX
+slurm() {
+  said=$(timeout -k 2 25 "$@" 2>&1) && return
+  echo "failure $? $(printf %s "\${said:-$1 timed out}" | tr '\\n' ' ')"
+  return 1
+}
+tell() { printf '%s\\n' "$said" | LC_ALL=C sed -n "s/^$2/$1 /p"; }`;
+
+/** Lists our jobs; if `full`, everyone's, and the partitions and nodes. */
+export function surveyScript(full: boolean, withConfig: boolean): string {
+  // A job's name may hold a newline, and so imitate a line that lacked this.
+  const mark = randomBytes(8).toString('hex');
+  const whose = full ? '' : '--user="$(id -u)"';
+  const steps = [
+    `slurm squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
+    full && `slurm sinfo --noheader --all -N -o '${NODE_FORMAT}' && tell node`,
+    full && 'slurm scontrol --oneliner show partition && tell partition',
+    withConfig && 'slurm scontrol show config && tell config',
+  ];
+  return `${DEFINE_SLURM}
+export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+echo "uid $(id -u)"
+echo "groups $(id -Gn 2>/dev/null)"
+${steps.filter(Boolean).join(' &&\n')}`;
+}
+
+/** Only the next `squeue` confirms a cancel. A stray that has begun finds its claim taken, and leaves. */
+export function cancelScript(ids: readonly string[], strays: readonly string[]): string {
+  return [
+    DEFINE_SLURM,
+    ids.length > 0 ? `slurm scancel ${quoteAll(ids)}` : '',
+    strays.length > 0 ? `slurm scancel --state=PENDING ${quoteAll(strays)}` : '',
+    'true',
+  ].join('\n');
+}
+
+/** `root` is the work directory. Each task's ticket is written first, so a later broker can find its job. */
+export function submitScript(
+  root: string,
+  name: string,
+  tasks: readonly { key: string; index: number }[],
+  request: readonly string[],
+): string {
+  const indexes = tasks.map(({ index }) => index).join(',');
+  const batch = [
+    '#!/bin/sh',
+    'case ${SLURM_ARRAY_TASK_ID:-0} in',
+    ...tasks.map(({ key, index }) => `${index}) exec sh "$1/${key}/run" ;;`),
+    'esac',
+  ];
+  const own = [`--job-name=${name}`, '--output=/dev/null', '--error=/dev/null', '--no-requeue'];
+  if (indexes !== '0') own.push(`--array=${indexes}`);
+  const file = `"$w/${tasks[0]!.key}/batch"`;
+  return `${DEFINE_SLURM}
+unset SLURM_ARRAY_TASK_ID
+w=${root}
+(set -e; umask 077
+${tasks.map(({ key, index }) => `echo ${name} ${index} >"$w/${key}/ticket"`).join('\n')}
+printf '%s\\n' ${quoteAll(batch)} >${file})
+slurm sbatch --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${file} "$w"
+true`;
+}
+
+/** The arguments of `sbatch` that say what a job needs. */
+export function requestFor(
+  { pool, needs, limitMs }: Launch,
+  cluster: Cluster,
+  { account, qos, flags = [] }: Reach,
+  graceMs: number,
+): string[] {
+  const { nodes, memoryBytes, gpus, features } = needs;
+  const cpus = Math.max(nodes, Math.ceil(needs.cpus));
+  const all = cluster.partitionsOf(pool);
+  const wantedMs = Math.min(limitMs ?? Infinity, Math.max(...all.map((each) => each.maxTimeMs)));
+  const fitting = all.filter(({ maxTimeMs }) => maxTimeMs >= wantedMs);
+  const partitions = fitting.some(({ up }) => up) ? fitting.filter(({ up }) => up) : fitting;
+
+  // The wrapper enforces the limit. Slurm's is only a backstop, and gives way to the partition's.
+  const backstopMs = Math.min(
+    (limitMs ?? 0) + graceMs + MINUTE_MS,
+    ...partitions.map(({ maxTimeMs }) => Math.max(maxTimeMs, limitMs ?? 0)),
+  );
+  const fairShare = Math.min(
+    ...(partitions[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? [0]),
+  );
+  const wouldTakeAll =
+    cluster.givesAllMemory &&
+    partitions.some(({ hasDefaultMemory }) => !hasDefaultMemory) &&
+    !flags.some((flag) => /^--(mem|exclusive)/.test(flag));
+  const options = {
+    partition: partitions.map(({ name }) => name).join(','),
+    nodes,
+    ntasks: nodes > 1 ? cpus : 1,
+    'cpus-per-task': nodes > 1 ? 1 : cpus,
+    mem: Math.ceil(memoryBytes / nodes / MEBIBYTE),
+    'mem-per-cpu': memoryBytes === 0 && wouldTakeAll && Math.floor(fairShare),
+    gres: gpus > 0 && `gpu:${Math.ceil(gpus / nodes)}`,
+    constraint: features.join('&'),
+    time: limitMs !== undefined && Math.ceil(backstopMs / MINUTE_MS),
+    account,
+    qos,
+  };
+  const stated = Object.entries(options).filter(([, value]) => value);
+  return [...stated.map(([name, value]) => `--${name}=${String(value)}`), ...flags];
+}
+
+/** Reads a `failure` line. */
+export function readFailure(line: string) {
+  const [, status = '', said = ''] = /^(\d+) (.*)/.exec(line) ?? [];
+  const words = said.replace(/\b\w+: error: /g, '').trim();
+  if (status === '127')
+    return {
+      kind: 'silent',
+      words: `${words}; set PATH in the site's env to reach Slurm`,
+    } as const;
+  if (/MaxSubmit|temporarily unable|not available \(down|inactive or drain/i.test(words))
+    return { kind: 'full', words } as const;
+  const silent =
+    !['1', '255'].includes(status) ||
+    /timed out|unable to contact|connect|communication|zero bytes|standby|authentication|munge|temporarily/i.test(
+      words,
+    );
+  return { kind: silent ? 'silent' : 'refused', words } as const;
+}

@@ -1,0 +1,97 @@
+import type { SiteSpec } from '../../model/grid.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { DAY_MS, SECOND_MS } from '../../model/units.ts';
+import type { Look } from '../remote/workdir.ts';
+
+/** For `sinfo -N -o`. */
+export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
+export const MEBIBYTE = 2 ** 20;
+
+export interface Node {
+  readonly name: string;
+  readonly cpus: number;
+  readonly busyCpus: number;
+  readonly idleCpus: number;
+  readonly memoryBytes: number;
+  readonly gpus: number;
+  readonly features: readonly string[];
+  readonly up: boolean;
+}
+
+export interface Partition {
+  readonly name: string;
+  readonly isDefault: boolean;
+  readonly up: boolean;
+  readonly allowed: boolean;
+  readonly preemptible: boolean;
+  readonly hasDefaultMemory: boolean;
+  readonly maxTimeMs: number;
+  readonly nodes: readonly Node[];
+}
+
+/** The partitions that have nodes, from the words of `scontrol`, `sinfo` and `id`. */
+export function readPartitions(look: Pick<Look, 'lines'>, spec: SiteSpec): Partition[] {
+  const rows = groupBy(look.lines('node'), (line) => line.split('|')[1]);
+  const userGroups = look.lines('groups')[0]?.split(' ') ?? [];
+  return look.lines('partition').flatMap((line) => {
+    const pairs = [...line.matchAll(/(\w+)=(\S*)/g)];
+    const fields = new Map(pairs.map(([, name, value]) => [name!, value!]));
+    const nodes = rows.get(fields.get('PartitionName'))?.map(parseNode);
+    return nodes ? [parsePartition(fields, nodes, userGroups, spec)] : [];
+  });
+}
+
+function parseNode(line: string): Node {
+  const [name = '', , counts = '', memory, state = '', gres = '', features = ''] = line.split('|');
+  const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(Number);
+  const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
+  const gpus = gres.replace(/\(.*?\)/g, '').matchAll(/(?:^|,)gpu(?::[^:,]+)*:(\d+)(?=,|$)/g);
+  return {
+    name,
+    cpus,
+    busyCpus,
+    idleCpus: up ? idleCpus : 0,
+    // 1 is what Slurm says where memory has not been configured.
+    memoryBytes: Number(memory) > 1 ? Number(memory) * MEBIBYTE : 0,
+    gpus: [...gpus].reduce((total, [, count]) => total + Number(count), 0),
+    features: features.split(',').filter((feature) => feature && feature !== '(null)'),
+    up,
+  };
+}
+
+function parsePartition(
+  fields: ReadonlyMap<string, string>,
+  nodes: readonly Node[],
+  userGroups: readonly string[],
+  { reach }: SiteSpec,
+): Partition {
+  const lists = (field: string, name: string) => fields.get(field)?.split(',').includes(name);
+  const open = (field: string) => !fields.has(field) || fields.get(field) === 'ALL';
+  // The default account and QOS are not known, so a partition that lists some is taken to be others'.
+  const admits = (kind: string, name = '') =>
+    (open(`Allow${kind}`) || lists(`Allow${kind}`, name)) && !lists(`Deny${kind}`, name);
+  const isDefault = fields.get('Default') === 'YES';
+  const admitsOurs = (kind: string, name: string | undefined) =>
+    Boolean(admits(kind, name)) || (isDefault && name === undefined);
+  return {
+    name: fields.get('PartitionName') ?? '',
+    isDefault,
+    up: fields.get('State') === 'UP',
+    allowed:
+      (open('AllowGroups') || userGroups.some((group) => lists('AllowGroups', group))) &&
+      admitsOurs('Accounts', reach?.account) &&
+      admitsOurs('Qos', reach?.qos) &&
+      fields.get('RootOnly') !== 'YES' &&
+      fields.get('ReqResv') !== 'YES',
+    preemptible: (fields.get('PreemptMode') ?? 'OFF') !== 'OFF',
+    hasDefaultMemory: Number(fields.get('DefMemPerCPU') ?? fields.get('DefMemPerNode')) > 0,
+    maxTimeMs: parseTimeLimit(fields.get('MaxTime') ?? ''),
+    nodes,
+  };
+}
+
+function parseTimeLimit(text: string): number {
+  const [, days = 0, hours, minutes, seconds] = /^(?:(\d+)-)?(\d+):(\d+):(\d+)$/.exec(text) ?? [];
+  if (!hours) return Infinity;
+  return +days * DAY_MS + (+hours * 3600 + Number(minutes) * 60 + Number(seconds)) * SECOND_MS;
+}

@@ -1,0 +1,88 @@
+import { SECOND_MS } from '../../model/units.ts';
+import type { EndReport } from '../site.ts';
+
+/** For `squeue -o`. The name comes last, because it may hold anything. */
+export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%r|%j';
+
+const ENDED =
+  /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT)/;
+/** Reasons that lie in the job itself. */
+const NEVER_ANYWHERE = /^(PartitionConfig|BadConstraints|DependencyNeverSatisfied)$/;
+/** Reasons that may be true of only one of a job's partitions. */
+const NEVER_HERE =
+  /^(PartitionTimeLimit|InvalidQOS|MaxMemPerLimit|(Account|QOS)NotAllowed|QOSMin\w+|\w*Max\w+Per(Job|Node)(Limit)?)$/;
+
+/** A line of `squeue`: a job, a task of an array, or all of an array's waiting tasks. Times are the site's. */
+export interface QueuedJob {
+  readonly id: string;
+  /** Empty unless it is an array. */
+  readonly tasks: readonly { first: number; last: number; step: number }[];
+  readonly uid: string;
+  readonly state: string;
+  readonly partitions: readonly string[];
+  readonly cpus: number;
+  /** Each is NaN where Slurm has none. */
+  readonly submittedMs: number;
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly reason: string;
+  readonly name: string;
+}
+
+export function parseJob(line: string): QueuedJob {
+  const [id = '', tasks = '', uid = '', state = '', partitions = '', cpus, ...rest] =
+    line.split('|');
+  const [submitted, start, end, reason = '', ...name] = rest;
+  return {
+    id,
+    tasks: [...tasks.replace(/%.*/, '').matchAll(/(\d+)(?:-(\d+)(?::(\d+))?)?/g)].map(
+      ([, first, last = first, step = 1]) => ({ first: +first!, last: +last!, step: +step }),
+    ),
+    uid,
+    state,
+    partitions: partitions.split(','),
+    cpus: Number(cpus) || 0,
+    submittedMs: Number(submitted) * SECOND_MS,
+    startMs: Number(start) * SECOND_MS,
+    endMs: Number(end) * SECOND_MS,
+    reason,
+    name: name.join('|'),
+  };
+}
+
+export function taskCount({ tasks }: QueuedJob): number {
+  const counts = tasks.map(({ first, last, step }) => Math.floor((last - first) / step) + 1);
+  return counts.reduce((sum, count) => sum + count, 0) || 1;
+}
+
+/** One entry for each task, with the id that `scancel` takes. A plain job is task 0. */
+export function eachTask(job: QueuedJob): (QueuedJob & { index: number })[] {
+  if (job.tasks.length === 0) return [{ ...job, index: 0 }];
+  return job.tasks.flatMap(({ first, last, step }) => {
+    const tasks = [];
+    for (let index = first; index <= last; index += step)
+      tasks.push({ ...job, id: `${job.id}_${index}`, index });
+    return tasks;
+  });
+}
+
+export const hasEnded = ({ state }: QueuedJob) => ENDED.test(state);
+
+export const isPending = ({ state }: QueuedJob) => state === 'PENDING';
+
+/** Slurm also gives `PartitionNodeLimit` while nodes are down, when it can still clear. */
+export function canNeverStart({ reason, partitions }: QueuedJob, allNodesUp: boolean): boolean {
+  if (NEVER_ANYWHERE.test(reason)) return true;
+  const neverHere = NEVER_HERE.test(reason) || (reason === 'PartitionNodeLimit' && allNodesUp);
+  return neverHere && partitions.length === 1;
+}
+
+/** How a job ended, if Slurm was the cause. */
+export function endedBySlurm({ state, reason }: QueuedJob): EndReport | undefined {
+  if (state === 'OUT_OF_MEMORY') return { how: 'failed', detail: 'it ran out of memory' };
+  if (state === 'TIMEOUT') return { how: 'limit', detail: "it reached Slurm's time limit" };
+  if (state === 'DEADLINE' || reason === 'BadConstraints')
+    return { how: 'failed', detail: `Slurm cannot run it: ${reason}` };
+  if (state === 'COMPLETED' || state === 'FAILED') return undefined;
+  return { how: 'lost', detail: `Slurm ended it as ${state}` };
+}

@@ -1,0 +1,116 @@
+import type { PoolSpec } from '../../model/grid.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import type { Attempt } from '../remote/attempt.ts';
+import { birthOf, reportOf, STOP_SIGNAL } from '../remote/job-scripts.ts';
+import { RemoteSite, UNSTARTED } from '../remote/remote-site.ts';
+import { DEFINE_DETACH } from '../remote/shell-text.ts';
+import type { Look, Records } from '../remote/workdir.ts';
+import type { Launch } from '../site.ts';
+
+/** How long a wrapper may take to claim its attempt, or then to say that it has begun. */
+const SLOWEST_START_MS = 30 * SECOND_MS;
+
+const DESCRIBE_MACHINE = `
+echo "cpus $( (unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || getconf _NPROCESSORS_ONLN) 2>/dev/null)"
+echo "pages $(getconf _PHYS_PAGES 2>/dev/null) $(getconf PAGESIZE)"
+echo "gpus $(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU')"`;
+
+const READ_LOAD = `
+echo "load $(cat /proc/loadavg 2>/dev/null || LC_ALL=C uptime | sed 's/.*averages*: *//')"`;
+
+/** `check KEY DIRECTORY [stop]`. A job whose wrapper has died is killed: nothing would enforce its limit. */
+const DEFINE_CHECK = `
+check() {
+  [ -s "$2/began" ] && read -r at wrapper job timer <"$2/began" || return 0
+  if { cat "/proc/$wrapper/cmdline" || ps -ww -o args= -p "$wrapper"; } 2>/dev/null | grep -q "$1/run"; then
+    [ -z "$3" ] || kill -s ${STOP_SIGNAL} "$wrapper"
+    return 0
+  fi
+  echo "dead $1"
+  if [ ! -s "$2/ended" ] && [ -s "$2/birth" ] && [ "$(${birthOf('"$job"')})" = "$(cat "$2/birth")" ]; then
+    kill -s KILL -- "-$job" "$job" \${timer:+"-$timer"}
+  fi
+}`;
+
+/** A machine that has only sshd and a POSIX shell. Each job is watched by a wrapper of its own. */
+export class SshSite extends RemoteSite {
+  private machine: PoolSpec | undefined;
+
+  /** There is no queue to wait in, so an attempt that has not begun by now is written off. */
+  override recover(launch: Launch): void {
+    if (this.attempts.has(launch.tag)) return;
+    super.recover(launch);
+    this.takeBack(launch.tag);
+  }
+
+  protected environmentOf({ environment, pool, gpuSlots }: Launch) {
+    const pools = this.spec.pools.length > 0 ? this.spec.pools : [this.machine!];
+    if (!pools.some(({ gpus }) => gpus)) return environment;
+    // The pools share one machine, so they take its GPUs in order.
+    const index = pools.findIndex(({ name }) => name === pool);
+    const first = pools.slice(0, Math.max(0, index)).reduce((sum, { gpus = 0 }) => sum + gpus, 0);
+    return { ...environment, CUDA_VISIBLE_DEVICES: gpuSlots.map((slot) => first + slot).join(',') };
+  }
+
+  protected async launch(attempts: readonly Attempt[]): Promise<void> {
+    for (const attempt of attempts) attempt.markSent();
+    const lines = attempts.map(
+      ({ key }) => `detach sh ${this.workdir.path(key)}/run >/dev/null 2>&1 &`,
+    );
+    this.cadence.hurry();
+    try {
+      await this.shell.run([DEFINE_DETACH, ...lines].join('\n'));
+    } catch (error) {
+      // The claim makes a second launch harmless.
+      for (const attempt of attempts) attempt.resend = true;
+      throw error;
+    }
+  }
+
+  protected survey(attempts: readonly Attempt[], full: boolean): string {
+    return [
+      DEFINE_CHECK,
+      ...attempts.map(
+        ({ key, stopping }) => `check ${key} ${this.workdir.path(key)} ${stopping ? 'stop' : ''}`,
+      ),
+      full ? READ_LOAD : '',
+      this.machine ? '' : DESCRIBE_MACHINE,
+    ].join('\n');
+  }
+
+  protected review(attempts: readonly Attempt[], look: Look): void {
+    const dead = new Set(look.lines('dead'));
+    for (const attempt of attempts)
+      this.judge(attempt, look.records.get(attempt.key), dead.has(attempt.key));
+  }
+
+  protected describe(look: Look) {
+    const numbers = (word: string) => look.lines(word)[0]?.split(' ').map(parseFloat) ?? [];
+    const [pages = 0, pageBytes = 0] = numbers('pages');
+    this.machine ??= {
+      name: this.spec.name,
+      cpus: numbers('cpus')[0] || 1,
+      memoryBytes: pages * pageBytes || undefined,
+      gpus: numbers('gpus')[0] || 0,
+    };
+    return {
+      load: Math.min(1, (numbers('load')[0] || 0) / this.machine.cpus),
+      pools: [this.machine],
+    };
+  }
+
+  private judge(attempt: Attempt, records: Records | undefined, dead: boolean): void {
+    attempt.startedMs ??= records?.startedMs;
+    const lose = (detail: string) => this.end(attempt, { how: 'lost', detail }, records);
+    if (!records) lose('its directory at the site has been removed');
+    else if (records.ending) this.end(attempt, reportOf(records.ending, attempt.launch), records);
+    else if (records.claimant === 'broker') this.end(attempt, attempt.verdict ?? UNSTARTED);
+    else if (dead) lose('the machine restarted, or the process that watched the job was killed');
+    else if (records.startedMs === undefined && attempt.missingFor(SLOWEST_START_MS)) {
+      if (records.claimant === 'job') lose('the process that was starting the job has died');
+      // Not even our own claim could be written.
+      else if (attempt.verdict) lose("the site's work directory cannot be written");
+      else this.revoke(attempt, { how: 'failed', detail: 'the machine did not start it' });
+    }
+  }
+}

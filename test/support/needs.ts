@@ -1,0 +1,46 @@
+import { spawnSync } from 'node:child_process';
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { hostname } from 'node:os';
+import { describe, test } from 'vitest';
+
+const PROGRAMS = {
+  slurm: ['slurmctld', 'slurmd', 'sbatch', 'munged', 'ss'],
+  sshd: ['sshd', 'ssh', 'ssh-keygen'],
+};
+
+const host = await lookup(hostname(), 4).catch(() => undefined);
+
+/** Daemons are not on an ordinary user's PATH. */
+export function findProgram(name) {
+  const script = 'PATH=$PATH:/usr/sbin:/sbin; command -v "$0"';
+  return spawnSync('sh', ['-c', script, name], { encoding: 'utf8' }).stdout.trim();
+}
+
+/** A suite that needs `slurm`, `sshd` or both. Without them it is skipped, or fails under GRIDLARK_REQUIRE_TOOLS. */
+export function describeWith(tools, name, suite) {
+  const lacking = tools.flatMap((tool) => PROGRAMS[tool]).filter((each) => !findProgram(each));
+  if (tools.includes('slurm') && host?.address !== '127.0.0.1')
+    lacking.push('a host name that resolves to 127.0.0.1');
+  if (lacking.length === 0) return describe(name, suite);
+  const problem = `"${name}": it needs ${lacking.join(', ')}`;
+  if (process.env.GRIDLARK_REQUIRE_TOOLS)
+    return test(name, () => Promise.reject(new Error(`Cannot run ${problem}`)));
+  process.stderr.write(`Skipping ${problem}.\n`);
+  return describe.skip(name, suite);
+}
+
+/** A loopback port that is free, from below the range that outgoing connections are given. */
+export async function freePort() {
+  for (;;) {
+    const port = 10_000 + Math.floor(Math.random() * 20_000);
+    const server = createServer().listen(port, '127.0.0.1');
+    const free = await once(server, 'listening').then(
+      () => true,
+      (error) => (error.code === 'EADDRINUSE' ? false : Promise.reject(error)),
+    );
+    await new Promise((resolve) => server.close(resolve));
+    if (free) return port;
+  }
+}
