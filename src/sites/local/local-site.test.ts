@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
@@ -44,92 +44,26 @@ function open(directory = scratch(), keeperScript = resolve('dist/keeper.js')) {
   return { site, directory, path, start, ended };
 }
 
-test('a job gets its arguments, directory, environment and GPUs, and its own output files', async () => {
-  const { start, ended, path, directory } = open();
-  const script =
-    'printf "%s|" "$@" "$PWD" "$GREETING" "$CUDA_VISIBLE_DEVICES"; echo oops >&2; exit 255';
-  start('t', '', {
-    command: ['sh', '-c', script, 'sh', '$(id) *', 'a\nb\u2028'],
-    environment: { PATH: process.env.PATH, GREETING: "it's" },
-    pool: 'b',
-    gpuSlots: [0, 1],
-  });
-  expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 255 });
-  expect(readFileSync(path('t.out'), 'utf8')).toBe(`$(id) *|a\nb\u2028|${directory}|it's|1,2|`);
-  expect(lines(path('t.err'))).toEqual(['oops']);
-});
-
-test('a command that cannot start says why', async () => {
+test("pools take the machine's GPUs in order", async () => {
   const { start, ended, path } = open();
-  start('missing', '', { command: ['no-such-program'] });
-  start('nowhere', 'true', { directory: path('gone') });
-  expect(await ended('missing')).toMatchObject({
-    exitCode: 127,
-    detail: 'command not found: no-such-program',
-  });
-  expect(await ended('nowhere')).toMatchObject({
-    exitCode: 126,
-    detail: expect.stringContaining('gone does not exist'),
-  });
-  expect(lines(path('missing.err'))).toEqual(['gridlark: command not found: no-such-program']);
+  start('t', 'echo $CUDA_VISIBLE_DEVICES', { pool: 'b', gpuSlots: [0, 1] });
+  await ended('t');
+  expect(lines(path('t.out'))).toEqual(['1,2']);
 });
 
-test('a stop sends TERM, then KILL, to the whole group', async () => {
-  const { site, start, ended, path } = open();
-  start(
-    't',
-    `trap 'echo TERM > seen' TERM; sh -c 'trap "" TERM; echo $$ > child; ${until('never')}' & ${until('never')}`,
-  );
-  const child = await firstLine(path('child'));
-  site.stop('t');
-  expect(await ended('t')).toMatchObject({ how: 'stopped', exitCode: 137 });
-  expect(lines(path('seen'))).toEqual(['TERM']);
-  await expect.poll(() => isAlive(child)).toBe(false);
-});
-
-test('what a job leaves in the background ends with it, and its own result stands', async () => {
-  const { start, ended, path } = open();
-  start('t', `(${until('never')}) & echo $! > child`, { limitMs: 40 * 86_400_000 });
-  expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
-  await expect.poll(() => isAlive(lines(path('child'))[0])).toBe(false);
-});
-
-test('jobs outlive their broker, even in a deep directory, and the keeper leaves after them', async () => {
+test('a later broker finds the keeper, even in a deep directory, and it leaves after its jobs', async () => {
   const directory = join(scratch(), 'deep'.repeat(40));
   mkdirSync(directory);
   const first = open(directory);
-  first.start('goes-on', `echo $PPID > keeper; ${until('go')}; exit 3`);
-  first.start('limited', `echo $$ > limited; ${until('never')}`, { limitMs: 1500 });
-  first.start('stopped', `echo $$ > stopped; ${until('never')}`);
-  const [keeper, limited] = await Promise.all(
-    ['keeper', 'limited', 'stopped'].map((name) => firstLine(first.path(name))),
-  );
+  first.start('t', `echo $PPID > keeper; ${until('never')}`);
+  const keeper = await firstLine(first.path('keeper'));
   first.site.close();
-  await expect.poll(() => isAlive(limited)).toBe(false);
 
-  const { site, ended, path } = open(directory);
-  for (const tag of ['goes-on', 'limited', 'stopped']) site.recover({ tag }, Date.now());
-  site.stop('stopped');
-  expect(await ended('limited')).toMatchObject({ how: 'limit' });
-  expect(await ended('stopped')).toMatchObject({ how: 'stopped' });
-  writeFileSync(path('go'), '');
-  expect(await ended('goes-on')).toMatchObject({ how: 'exited', exitCode: 3 });
-  await expect.poll(() => isAlive(keeper)).toBe(false);
-
-  const third = open(directory);
-  third.site.recover({ tag: 'goes-on' }, Date.now());
-  expect(await third.ended('goes-on')).toMatchObject({ exitCode: 3 });
-});
-
-test('an attempt that was written off can never start afterwards', async () => {
-  const late = open();
-  const { site, ended, path } = open(late.directory);
+  const { site, ended } = open(directory);
   site.recover({ tag: 't' }, Date.now());
-  expect(await ended('t')).toEqual({ how: 'unstarted' });
-  late.start('t', 'touch ran');
-  late.start('marker', 'true');
-  await late.ended('marker');
-  expect([existsSync(path('ran')), existsSync(path('t.out'))]).toEqual([false, false]);
+  site.stop('t');
+  expect(await ended('t')).toMatchObject({ how: 'stopped' });
+  await expect.poll(() => isAlive(keeper)).toBe(false);
 });
 
 test('an attempt from before a reboot is lost, not assumed unstarted', async () => {

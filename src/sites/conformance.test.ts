@@ -1,0 +1,39 @@
+import { join, resolve } from 'node:path';
+import { afterAll, beforeAll, describe } from 'vitest';
+import { describeWith } from '../../test/support/needs.ts';
+import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
+import { slurmLab } from '../../test/support/slurm.ts';
+import { sshd } from '../../test/support/sshd.ts';
+import { LocalSite } from './local/local-site.ts';
+import { SlurmSite } from './slurm/slurm-site.ts';
+import { SshSite } from './ssh/ssh-site.ts';
+
+describe('local', () => {
+  const keeperScript = resolve('dist/keeper.js');
+  runsJobs(({ graceMs }, listener, directory) => {
+    const spoolDirectory = join(directory, 'spool');
+    return new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: [] }, listener);
+  });
+});
+
+for (const [name, tools, Site] of [
+  ['ssh', ['sshd'], SshSite],
+  ['slurm', ['slurm'], SlurmSite],
+  ['slurm over ssh', ['slurm', 'sshd'], SlurmSite],
+]) {
+  describeWith(tools, name, () => {
+    let server, lab;
+    beforeAll(async () => {
+      if (tools.includes('sshd')) server = await sshd();
+      if (tools.includes('slurm')) lab = await slurmLab();
+    });
+    afterAll(() => Promise.all([server?.close(), lab?.close()]));
+
+    const create = (options, listener, directory, more = {}) => {
+      const env = { ...lab?.clusters[0].env, ...more.env };
+      const reach = { ...(server?.reach ?? { directory }), ...more, env };
+      return new Site({ name: 's', pools: [], reach }, options, listener);
+    };
+    for (const suite of [runsJobs, stagesFiles, usesAShell]) suite(create);
+  });
+}
