@@ -1,8 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
+import { openSite } from '../../../test/support/site-harness.ts';
 import { LocalSite } from './local-site.ts';
 
 const SITES = [
@@ -15,33 +16,11 @@ const SITES = [
   },
 ];
 
-/** A site as one broker sees it. Opening another on the same directory is a restart. */
 function open(directory = scratch(), keeperScript = resolve('dist/keeper.js')) {
-  const reports = new Map();
-  const site = new LocalSite(
-    { spoolDirectory: join(directory, 'spool'), keeperScript, graceMs: 300, sites: SITES },
-    { onEnd: (tag, report) => reports.set(tag, report) },
-  );
-  onTestFinished(() => site.close());
-  const path = (name) => join(directory, name);
-  const start = (tag, script, launch = {}) =>
-    site.start({
-      tag,
-      site: 's',
-      pool: 'a',
-      command: ['sh', '-c', script],
-      directory,
-      environment: { PATH: process.env.PATH },
-      gpuSlots: [],
-      stdoutPath: path(`${tag}.out`),
-      stderrPath: path(`${tag}.err`),
-      ...launch,
-    });
-  const ended = async (tag) => {
-    await expect.poll(() => reports.has(tag)).toBe(true);
-    return reports.get(tag);
-  };
-  return { site, directory, path, start, ended };
+  const spoolDirectory = join(directory, 'spool');
+  const create = ({ graceMs }, listener) =>
+    new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: SITES }, listener);
+  return openSite(create, directory);
 }
 
 test("pools take the machine's GPUs in order", async () => {
