@@ -1,5 +1,6 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Run } from '../engine/policy.ts';
+import { hasOwnQueue } from '../model/grid.ts';
 import { stallAfterMs } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
 import type { EndReport, Site } from '../sites/site.ts';
@@ -89,7 +90,7 @@ export class Attempts {
       if (!news) continue;
       this.progress(attempt, news, nowMs);
       if (!news.end) continue;
-      this.end(attempt, news.end, nowMs);
+      this.end(attempt, this.credible(attempt, news.end), nowMs);
       this.forget(attempt);
     }
     for (const attempt of this.abandoned.values()) {
@@ -139,6 +140,14 @@ export class Attempts {
     } else if (pending !== job.pending) {
       store.updateJob(job.id, { pending });
     }
+  }
+
+  /** A site whose records were purged takes a job for unstarted, though it was seen to begin. */
+  private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
+    const seenToBegin = () => hasOwnQueue(kind) && this.context.store.job(jobId)!.pending === null;
+    return report.how === 'unstarted' && seenToBegin()
+      ? { how: 'lost', detail: `the site ${site} has no record of it any more` }
+      : report;
   }
 
   private end(attempt: NewAttempt, report: EndReport, nowMs: number): void {

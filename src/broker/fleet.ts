@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Engine } from '../engine/engine.ts';
-import { isLocal, siteNamed, type Grid, type SiteSpec } from '../model/grid.ts';
+import { hasOwnQueue, isLocal, siteNamed, type Grid, type SiteSpec } from '../model/grid.ts';
 import { formatDuration, SECOND_MS } from '../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../sites/site.ts';
 import { OWNER_GROUP } from './access.ts';
@@ -162,7 +162,7 @@ export class Fleet {
       allow,
       pools: site.pools.length > 0 ? site.pools : (discovery?.pools ?? []),
       price: site.price ?? discovery?.price,
-      foreignQueue: site.kind !== 'ssh',
+      foreignQueue: hasOwnQueue(site.kind),
       overheadMs: REMOTE_OVERHEAD_MS,
     };
   }

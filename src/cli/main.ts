@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['drain', () => import('./commands/drain.ts')],
   ['resume', () => import('./commands/resume.ts')],
   ['member', () => import('./commands/member.ts')],
+  ['connect', () => import('./commands/connect.ts')],
   ['doctor', () => import('./commands/doctor.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],

@@ -6,6 +6,8 @@ import { isLocal, type Grid, type SiteSpec } from '../model/grid.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { LocalSite } from '../sites/local/local-site.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
+import { SlurmSite } from '../sites/slurm/slurm-site.ts';
+import { SshSite } from '../sites/ssh/ssh-site.ts';
 
 /** Between TERM and KILL. */
 export const GRACE_MS = 5 * SECOND_MS;
@@ -27,8 +29,15 @@ export function siteOpeners(grid: Grid, files: { spoolDirectory: string; probePa
         },
         listener,
       ),
-    openRemote: (site: SiteSpec): Site => {
-      throw new Error(`no driver for ${site.name}, every ${reportPeriodMs(site)} ms, ${probePath}`);
+    openRemote: (site: SiteSpec, listener: SiteListener): Site => {
+      const Driver = site.kind === 'ssh' ? SshSite : SlurmSite;
+      const options = {
+        stateDirectory: remoteStateDirectory(),
+        probePath,
+        graceMs: GRACE_MS,
+        reportEveryMs: reportPeriodMs(site),
+      };
+      return new Driver(site, options, listener);
     },
   };
 }

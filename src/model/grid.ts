@@ -90,6 +90,10 @@ export function siteNamed({ sites }: Grid, name: string): SiteSpec {
   throw new GridlarkError('not-found', `there is no site "${name}"; ${suggest(name, names)}`);
 }
 
+export function hasOwnQueue(kind: SiteKind | undefined): boolean {
+  return kind === 'slurm' || kind === 'peer';
+}
+
 export function isLocal({ kind = 'local' }: SiteSpec): boolean {
   return kind === 'local';
 }

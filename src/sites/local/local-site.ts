@@ -161,6 +161,6 @@ export class LocalSite implements Site {
 
 /** The command stays a list of arguments, which the shell passes on without reading. */
 function afterSetup(setup: string, command: readonly string[]): string[] {
-  const script = 'gridlark_setup() { eval "$0"; }; gridlark_setup || exit; exec "$@"';
+  const script = 'set -e; gridlark_setup() { eval "$0"; }; gridlark_setup; exec "$@"';
   return ['bash', '-c', script, setup, ...command];
 }
