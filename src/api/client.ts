@@ -1,7 +1,7 @@
-import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { requireBroker, type Connection } from './home.ts';
+import { checkConnection, exchange, parseJson, query } from './http.ts';
 import { RefusalError } from './refusal.ts';
 import type {
   BatchReceipt,
@@ -112,23 +112,23 @@ export class Client {
   }
 
   private async send(method: string, path: string, body?: object): Promise<Buffer> {
-    const { url, token } = this.connection ?? requireBroker();
-    if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
-      throw badInput(`"${url}" is not a broker's address; write it like http://127.0.0.1:7070`);
-    }
-    if (!/^[!-~]+$/.test(token.trim()))
-      throw badInput('the token has characters that no token has');
-
-    const target = `${url.replace(/\/+$/, '')}/api/v1/${path}`;
-    const { status, bytes } = await exchange(method, target, token.trim(), body).catch(
-      (error: unknown) => {
+    const connection = this.connection ?? requireBroker();
+    checkConnection(connection);
+    const { url } = connection;
+    const { status, bytes } = await exchange(connection, {
+      method,
+      path,
+      body,
+      silenceMs: SILENCE_MS,
+    })
+      .then(async (answer) => ({ status: answer.statusCode ?? 500, bytes: await buffer(answer) }))
+      .catch((error: unknown) => {
         const cause = systemCode(error) ?? messageOf(error);
         throw new GridlarkError(
           'unreachable',
           `no broker answers at ${url} (${cause}); is "gridlark serve" running?`,
         );
-      },
-    );
+      });
     if (status < 300) return bytes;
     const {
       code = 'failed',
@@ -141,36 +141,6 @@ export class Client {
   }
 }
 
-/** Uses node:http, because loading `fetch` would be a large share of a short command's time. */
-async function exchange(method: string, url: string, token: string, body: object | undefined) {
-  const { request } = url.startsWith('https:')
-    ? await import('node:https')
-    : await import('node:http');
-  const headers = {
-    authorization: `Bearer ${token}`,
-    ...(body && { 'content-type': 'application/json' }),
-  };
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const outgoing = request(url, { method, headers, timeout: SILENCE_MS }, resolve);
-    outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));
-    outgoing.end(body && JSON.stringify(body));
-  });
-  return { status: response.statusCode ?? 500, bytes: await buffer(response) };
-}
-
-function parseJson(bytes: Buffer): unknown {
-  try {
-    return JSON.parse(bytes.toString());
-  } catch {
-    return undefined;
-  }
-}
-
 function jobPath(id: string): string {
   return `jobs/${encodeURIComponent(id)}`;
-}
-
-function query(values: Readonly<Record<string, string | number | undefined>>): string {
-  const stated = Object.entries(values).filter(([, value]) => value !== undefined);
-  return `?${new URLSearchParams(stated.map(([key, value]): [string, string] => [key, String(value)])).toString()}`;
 }

@@ -1,0 +1,65 @@
+/** How a client, or another broker, talks to a broker. */
+import type { IncomingMessage } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { Readable } from 'node:stream';
+import { badInput } from '../model/errors.ts';
+import type { Connection } from './home.ts';
+
+export const ARCHIVE_TYPE = 'application/x-tar';
+
+export interface Call extends Pick<RequestOptions, 'agent' | 'ca' | 'signal'> {
+  readonly method: string;
+  readonly path: string;
+  /** A stream is sent as an archive, and anything else as JSON. */
+  readonly body?: object;
+  /** The call fails if nothing passes for this long. */
+  readonly silenceMs: number;
+}
+
+export function checkConnection({ url, token }: Connection): void {
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
+    throw badInput(`"${url}" is not a broker's address; write it like http://127.0.0.1:7070`);
+  }
+  if (!/^[!-~]+$/.test(token.trim())) throw badInput('the token has characters that no token has');
+}
+
+/** Uses node:http, because loading `fetch` would be a large share of a short command's time. */
+export async function exchange(
+  { url, token }: Connection,
+  { path, body, silenceMs, ...options }: Call,
+): Promise<IncomingMessage> {
+  const { request } = url.startsWith('https:')
+    ? await import('node:https')
+    : await import('node:http');
+  const headers = {
+    authorization: `Bearer ${token.trim()}`,
+    ...(body && { 'content-type': body instanceof Readable ? ARCHIVE_TYPE : 'application/json' }),
+  };
+  const target = `${url.replace(/\/+$/, '')}/api/v1/${path}`;
+  return new Promise((resolve, reject) => {
+    const outgoing = request(target, { ...options, headers, timeout: silenceMs }, resolve);
+    outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));
+    if (!(body instanceof Readable)) return void outgoing.end(body && JSON.stringify(body));
+    body.on('error', (error) => outgoing.destroy(error));
+    outgoing
+      .on('socket', () => body.pipe(outgoing))
+      .on('close', () => body.destroy())
+      // An answer that comes early makes the rest of the stream pointless.
+      .on('response', (response) =>
+        response.on('end', () => outgoing.writableEnded || outgoing.destroy()),
+      );
+  });
+}
+
+export function parseJson(bytes: Buffer): unknown {
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function query(values: Readonly<Record<string, string | number | undefined>>): string {
+  const stated = Object.entries(values).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(stated.map(([key, value]): [string, string] => [key, String(value)])).toString()}`;
+}
