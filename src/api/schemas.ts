@@ -6,7 +6,7 @@ import { JOB_STATES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
 import { MAX_RETRIES } from '../model/recovery.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
-const text = z
+export const text = z
   .string()
   .refine((value) => !value.includes('\0'), 'must not contain a NUL character');
 const instant = z.iso.datetime({ offset: true });

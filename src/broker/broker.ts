@@ -3,11 +3,14 @@ import type { Caller } from './caller.ts';
 import { Desk, type DeskOptions } from './desk.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
 import { Members } from './members.ts';
+import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
+import { Workspaces } from './partner/workspaces.ts';
 import { Watch, type WatchOptions } from './watch.ts';
 
 export type BrokerOptions = DispatcherOptions &
   WatchOptions &
-  DeskOptions & {
+  DeskOptions &
+  PartnerOptions & {
     /** The name that the owner's jobs carry. */
     readonly owner: string;
   };
@@ -18,6 +21,7 @@ export class Broker {
   readonly members: Members;
   private readonly dispatcher: Dispatcher;
   private readonly watch: Watch;
+  private readonly workspaces: Workspaces;
   private readonly events = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly options: BrokerOptions) {
@@ -28,6 +32,7 @@ export class Broker {
       this.events.emit('change');
     });
     this.members = new Members(this.dispatcher, options.store, options.owner);
+    this.workspaces = new Workspaces(options);
   }
 
   /** Resolves once every site has answered, failed, or had its time to. */
@@ -47,6 +52,10 @@ export class Broker {
   deskFor(caller: Caller): Desk {
     const { dispatcher, watch, events, options } = this;
     return new Desk(caller, { dispatcher, watch, events }, options);
+  }
+
+  partnerDeskFor(caller: Caller): PartnerDesk {
+    return new PartnerDesk(this.deskFor(caller), this.dispatcher, this.workspaces, this.options);
   }
 
   /** Running jobs carry on, and the next broker on this store picks them up. */

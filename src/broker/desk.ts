@@ -1,5 +1,5 @@
 import { once, type EventEmitter } from 'node:events';
-import { createReadStream, statSync } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import type {
   BatchReceipt,
@@ -157,6 +157,9 @@ export class Desk {
       );
     }
     const jobs = lookup.findAll(ids).filter(fellShort);
+    const forwarded = jobs.find((job) => job.forwardedAs !== null);
+    if (forwarded)
+      throw badInput(`job ${forwarded.id} came from a partner; retry it where it was submitted`);
     const named = new Set(ids.map((id) => lookup.canonicalId(id)));
     const needsById = needsForRetry(jobs, changes, named, dispatcher, store);
     dispatcher.step((nowMs) => {
@@ -196,18 +199,24 @@ export class Desk {
     return jobExplanation(job, this.store, this.dispatcher, this.options.clock.now());
   }
 
-  async log(id: string, { stream = 'stdout', offset = 0 }: LogQuery): Promise<Buffer> {
+  async log(id: string, { stream, offset = 0 }: LogQuery): Promise<Buffer> {
+    const path = await this.logFile(id, stream);
+    if (path === undefined) return Buffer.alloc(0);
+    return buffer(createReadStream(path, { start: offset, end: offset + LOG_PIECE_BYTES - 1 }));
+  }
+
+  /** Brings the latest attempt's log up to date, and says where it is, if there is one. */
+  async logFile(id: string, stream: LogQuery['stream'] = 'stdout'): Promise<string | undefined> {
     const [job, sibling] = this.lookup.find(id);
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     const attempt = this.store.attempts.latest(job!);
-    if (!attempt) return Buffer.alloc(0);
+    if (!attempt) return undefined;
     const { fleet } = this.dispatcher;
     if (attempt.outcome === null && fleet.health(attempt.site)?.state === 'up')
       await fleet.driver(attempt)?.fetchLogs?.(attempt.tag);
     const path = logPaths(this.options.logDirectory, attempt)[`${stream}Path`];
-    if (!statSync(path, { throwIfNoEntry: false })) return Buffer.alloc(0);
-    return buffer(createReadStream(path, { start: offset, end: offset + LOG_PIECE_BYTES - 1 }));
+    return existsSync(path) ? path : undefined;
   }
 
   sites(): SiteStatus[] {

@@ -24,6 +24,7 @@ export class Home {
   readonly databasePath: string;
   readonly logDirectory: string;
   readonly spoolDirectory: string;
+  readonly forwardedDirectory: string;
   private readonly lock: Database.Database;
 
   constructor(directory: string) {
@@ -31,6 +32,7 @@ export class Home {
     this.databasePath = databasePathIn(this.directory);
     this.logDirectory = join(this.directory, 'logs');
     this.spoolDirectory = join(this.directory, 'spool');
+    this.forwardedDirectory = join(this.directory, 'forwarded');
     try {
       mkdirSync(this.logDirectory, { recursive: true, mode: 0o700 });
       // It holds users' environments. SQLite gives its side files the same mode.

@@ -15,6 +15,7 @@ import type { Desk } from './desk.ts';
 import { digestOf } from './members.ts';
 import { addGridRoutes } from './routes/grid.ts';
 import { addJobRoutes } from './routes/jobs.ts';
+import { addPartnerRoutes } from './routes/partner.ts';
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
@@ -92,6 +93,7 @@ export async function createServer(
     (api, _options, done) => {
       addJobRoutes(api);
       addGridRoutes(api, broker.members);
+      addPartnerRoutes(api, broker);
       api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },

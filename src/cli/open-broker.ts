@@ -4,10 +4,12 @@ import type { Clock } from '../broker/clock.ts';
 import { Home } from '../broker/home.ts';
 import { probeIn } from '../broker/probe.ts';
 import { Store } from '../broker/store/store.ts';
+import { inferenceOf } from '../methods/fuzzy/inference.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { policyFactory } from '../create-policy.ts';
+import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { localLoad } from '../sites/local/machine.ts';
 import { submitterContext } from './need-flags.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
@@ -16,6 +18,7 @@ import type { PolicyTask } from './policy-worker.ts';
 import { Threads } from './threads.ts';
 
 const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: GRACE_MS };
+const MOST_INPUT_BYTES = 16 * 2 ** 30;
 
 const systemClock: Clock = {
   now: Date.now,
@@ -60,6 +63,9 @@ export async function openBroker(
     },
     overheads: OVERHEADS,
     logDirectory: home.logDirectory,
+    forwardedDirectory: home.forwardedDirectory,
+    mostInputBytes: MOST_INPUT_BYTES,
+    rateSite: inferenceOf(BUILT_IN_MODELS.get('monotone')!),
     clock: systemClock,
     ...probe,
     ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),

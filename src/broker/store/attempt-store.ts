@@ -1,5 +1,12 @@
 import type { Database } from 'better-sqlite3';
-import type { AttemptEnd, AttemptRecord, JobRecord, NewAttempt, StopOutcome } from './records.ts';
+import type {
+  AttemptEnd,
+  AttemptRecord,
+  JobRecord,
+  NewAttempt,
+  PoolName,
+  StopOutcome,
+} from './records.ts';
 import { Sql } from './sql.ts';
 
 const SELECT = `
@@ -28,6 +35,19 @@ export class AttemptStore {
   /** Those that were written off, and may still be running at their sites. */
   abandoned(): AttemptRecord[] {
     return this.sql.rows(`${SELECT} WHERE abandoned`);
+  }
+
+  /** How long the latest jobs to begin had waited, leaving out those that waited for other jobs. */
+  recentWaits(sinceMs: number, most: number): (PoolName & { readonly waitMs: number })[] {
+    return this.sql.rows(
+      `SELECT site, pool, started_ms - submitted_ms AS waitMs
+       FROM (SELECT * FROM jobs ORDER BY revision DESC LIMIT :most) j
+         JOIN submissions s ON s.id = submission_id
+         JOIN attempts ON job_id = j.id AND number = 1
+       WHERE attempt = 1 AND started_ms >= max(:sinceMs, submitted_ms) AND pending IS NULL
+         AND after = '[]' AND max_running IS NULL`,
+      { sinceMs, most },
+    );
   }
 
   add(attempt: NewAttempt): void {

@@ -52,6 +52,7 @@ export const MIGRATIONS: readonly string[] = [
   ) STRICT;
   CREATE INDEX jobs_by_submission ON jobs (submission_id, state);
   CREATE INDEX jobs_by_revision ON jobs (revision);
+  CREATE INDEX queued_jobs ON jobs (submission_id) WHERE state = 'queued';
 
   -- A row is committed before its site is told, so a crash leaves a tag to ask about.
   CREATE TABLE attempts (
@@ -83,6 +84,22 @@ export const MIGRATIONS: readonly string[] = [
     token_digest TEXT NOT NULL UNIQUE,      -- SHA-256, in hex
     added_ms     INTEGER NOT NULL
   ) STRICT;
+
+  -- Tags that their sender took back. One that has no job by then can never have one.
+  CREATE TABLE recalled_tags (
+    member TEXT NOT NULL,                   -- empty for the owner
+    tag    TEXT NOT NULL,
+    PRIMARY KEY (member, tag)
+  ) STRICT, WITHOUT ROWID;
+
+  -- The private directories of forwarded jobs, until their senders have done with them.
+  CREATE TABLE workspaces (
+    member      TEXT NOT NULL,              -- empty for the owner
+    tag         TEXT NOT NULL,
+    input_bytes INTEGER NOT NULL,
+    made_ms     INTEGER NOT NULL,
+    PRIMARY KEY (member, tag)
+  ) STRICT, WITHOUT ROWID;
 
   -- Kept so that jobs can wait for a site that is out of reach at the next start.
   CREATE TABLE discoveries (

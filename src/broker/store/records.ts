@@ -136,6 +136,12 @@ export interface AttemptRecord extends NewAttempt, AttemptEnd {
   readonly stopAs: StopOutcome | null;
 }
 
+/** A tag is its sender's own: another member may use the same. */
+export interface Forward {
+  readonly member: string | null;
+  readonly tag: string;
+}
+
 export interface MemberRecord {
   readonly name: string;
   readonly groups: readonly string[];

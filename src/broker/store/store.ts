@@ -4,8 +4,9 @@ import type { JobState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
+import { ForwardStore } from './forward-store.ts';
 import { MemberStore } from './member-store.ts';
-import type { AskedTerms, Environment, JobRecord, Needs, Submission } from './records.ts';
+import type { AskedTerms, Environment, Forward, JobRecord, Needs, Submission } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { Sql } from './sql.ts';
 
@@ -64,6 +65,7 @@ export class Store {
   readonly members: MemberStore;
   readonly sites: SiteStore;
   readonly attempts: AttemptStore;
+  readonly forwards: ForwardStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private revision: number;
@@ -74,6 +76,7 @@ export class Store {
     this.members = new MemberStore(this.database);
     this.sites = new SiteStore(this.database);
     this.attempts = new AttemptStore(this.database);
+    this.forwards = new ForwardStore(this.database);
     this.revision = this.sql.value('SELECT coalesce(max(revision), 0) FROM jobs') as number;
   }
 
@@ -172,6 +175,16 @@ export class Store {
       `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`,
       query,
     );
+  }
+
+  forwardedJob({ member, tag }: Forward): JobRecord | undefined {
+    return this.jobs({ member, forwardedAs: tag })[0];
+  }
+
+  /** The first so many queued jobs. */
+  waitingIds(most: number): string[] {
+    const query = "SELECT id FROM jobs WHERE state = 'queued' ORDER BY submission_id LIMIT :most";
+    return this.sql.values(query, { most }) as string[];
   }
 
   /** The distinct states of a job, or of an array's tasks. Empty if there is no such job. */

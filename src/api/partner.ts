@@ -1,0 +1,142 @@
+/**
+ * What passes between a broker that forwards jobs and the partner that runs them. Neither trusts the
+ * other, so both check what they get. Times are durations, because their clocks may differ.
+ */
+import { z } from 'zod';
+import { logQuery, text } from './schemas.ts';
+
+/** A partner with more to say cuts it short. */
+export const LONGEST_REMARK = 2000;
+/** How many waits a pool's report holds at most. */
+export const MOST_WAITS = 200;
+
+const tag = text.min(1).max(200).describe("The sender's name for one attempt at a job.");
+const tags = z.array(tag).max(100_000);
+const duration = z.int().min(0).max(1e14);
+const count = z.int().min(0).max(1e8);
+const bytes = z.number().nonnegative();
+const price = z.number().min(0).max(1e12).describe('Per CPU-hour.');
+const features = z.array(text.max(1000)).max(1000);
+const remark = z.string().max(LONGEST_REMARK);
+const paths = z.array(text.min(1)).max(100_000);
+
+const needs = z.object({
+  cpus: z.int().positive(),
+  nodes: z.int().positive(),
+  memoryBytes: z.int().nonnegative(),
+  gpus: z.int().nonnegative(),
+  features: features.readonly(),
+});
+
+export const tagQuery = z.object({ tag });
+
+export const tagLogQuery = logQuery.extend({ tag });
+
+export const forwardedJob = z.object({
+  tag,
+  pool: text.describe('As the report names it. The job goes to the site of that pool.'),
+  name: text,
+  command: z.array(text).min(1).readonly(),
+  environment: z.record(text, text),
+  needs,
+  limitMs: z.number().positive().max(1e14).optional(),
+  place: z
+    .union([
+      z.strictObject({ directory: text.startsWith('/') }),
+      z.strictObject({ inputs: paths, outputs: paths.max(10_000) }),
+    ])
+    .describe('A shared directory, or the files of a private one that the partner makes.'),
+});
+
+export const news = z.object({
+  tag,
+  hasJob: z.boolean().describe('If not, the partner will never run this tag.'),
+  pending: remark.optional().describe('Why the job has yet to begin.'),
+  startedAgoMs: duration.optional(),
+  end: z
+    .object({
+      how: z.enum(['exited', 'limit', 'stopped', 'unstarted', 'failed', 'lost']),
+      exitCode: z.int().min(0).max(255).optional(),
+      detail: remark.optional(),
+      ranMs: duration.optional(),
+    })
+    .optional(),
+});
+
+const pool = z.object({
+  name: z
+    .string()
+    .max(1000)
+    .regex(/^[^/\p{Cc}]+\/\P{Cc}+$/u)
+    .describe('site/pool'),
+  cpus: count.positive(),
+  memoryBytes: bytes.optional(),
+  gpus: count.optional(),
+  speed: z.number().min(1e-6).max(1e6).optional(),
+  features: features.readonly().optional(),
+  node: z.object({ cpus: count, memoryBytes: bytes, gpus: count }).partial().optional(),
+  maxTimeMs: duration.optional(),
+  maxCpusPerUser: count.optional(),
+  queue: z
+    .object({ idleCpus: count, waitsMs: z.array(duration).max(MOST_WAITS) })
+    .optional()
+    .describe('Absent while the pool takes no jobs.'),
+});
+
+const report = z.object({
+  load: z.number().min(0).max(1),
+  seesProbe: z.boolean(),
+  price: price.describe('The highest, per CPU-hour.'),
+  pools: z
+    .array(pool)
+    .max(10_000)
+    .refine((pools) => new Set(pools.map(({ name }) => name)).size === pools.length, {
+      error: 'two pools have one name',
+    }),
+});
+
+export const contactRequest = z.object({
+  follow: tags.describe('To get news of.'),
+  withdraw: tags.describe('To take back, if they have not begun.'),
+  stop: tags,
+  forget: tags.describe('Ended, and their files are no longer needed.'),
+  report: z
+    .object({ probePath: text.describe('A file that shows whether a file system is shared.') })
+    .optional()
+    .describe('Asks for the report.'),
+});
+
+export const contactAnswer = z.object({ news: z.array(news), report: report.optional() });
+
+export const offerRequest = z.object({
+  needs,
+  limitMs: forwardedJob.shape.limitMs,
+  priority: z.number().min(0).max(100).optional(),
+  deadlineInMs: z.number().optional(),
+});
+
+const offer = z
+  .object({
+    score: z.number().min(0).max(1),
+    startInMs: duration,
+    finishInMs: duration,
+    price,
+    probability: z.number().min(0).max(1).optional(),
+  })
+  .refine(({ startInMs, finishInMs }) => startInMs <= finishInMs, 'it ends before it starts');
+
+export const offerAnswer = z.object({
+  offer: offer.optional().describe('Absent if the job fits nowhere.'),
+});
+
+export const inputsAnswer = z.object({
+  wait: remark.optional().describe('Why there is no room for now. Send them again later.'),
+});
+
+export type ForwardedJob = z.infer<typeof forwardedJob>;
+export type News = z.infer<typeof news>;
+export type PartnerReport = z.infer<typeof report>;
+export type ContactRequest = z.infer<typeof contactRequest>;
+export type ContactAnswer = z.infer<typeof contactAnswer>;
+export type OfferQuestion = z.infer<typeof offerRequest>;
+export type InputsAnswer = z.infer<typeof inputsAnswer>;

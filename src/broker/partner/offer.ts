@@ -1,0 +1,45 @@
+import type { OfferQuestion } from '../../api/partner.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { DEFAULT_PRIORITY } from '../../model/job.ts';
+import type { Offer } from '../../model/reports.ts';
+import { wholeMs } from '../../model/units.ts';
+import type { Circumstances } from '../access.ts';
+import { draftSpecs } from '../specs.ts';
+import { span } from './news.ts';
+
+/** Paper 001's rules. They take a site's speed and backlog and a job's priority, each from 0 to 1. */
+export type SiteRater = (inputs: readonly number[]) => readonly (number | undefined)[];
+
+const TOP_PRIORITY = 100;
+
+export function offerFor(
+  { needs, limitMs, priority = DEFAULT_PRIORITY, deadlineInMs }: OfferQuestion,
+  circumstances: Circumstances,
+  engine: Engine,
+  rateSite: SiteRater,
+  nowMs: number,
+): Offer | undefined {
+  // The priority counts in the score alone, because a forwarded job waits here at the default one.
+  const terms = {
+    ...needs,
+    limitMs: limitMs && wholeMs(limitMs),
+    deadlineMs: deadlineInMs === undefined ? undefined : nowMs + Math.floor(deadlineInMs),
+  };
+  const work = { name: 'job', command: [], array: undefined, needs: terms };
+  const specs = draftSpecs(work, circumstances, nowMs);
+  if (engine.whyNoPool(specs[0]!)) return undefined;
+  const { promise, forecast = engine.forecast(specs, nowMs) } = engine.quote(specs, nowMs);
+  if (!forecast) return undefined;
+
+  const { speed, price } = forecast.pool;
+  const startInMs = span(nowMs, forecast.startMs);
+  const finishInMs = span(nowMs, forecast.finishMs);
+  // A partner knows no other's site, so its scales are fixed: speed 1 is medium, and so is a wait
+  // as long as the run.
+  const [score = 0] = rateSite([
+    speed / (1 + speed),
+    startInMs / Math.max(1, finishInMs),
+    priority / TOP_PRIORITY,
+  ]);
+  return { score, startInMs, finishInMs, price, probability: promise?.probability };
+}

@@ -1,0 +1,178 @@
+import { createReadStream } from 'node:fs';
+import { Readable } from 'node:stream';
+import type {
+  ContactAnswer,
+  ContactRequest,
+  ForwardedJob,
+  InputsAnswer,
+  News,
+  OfferQuestion,
+} from '../../api/partner.ts';
+import type { JobRequest, LogQuery } from '../../api/schemas.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
+import { isFinal } from '../../model/job.ts';
+import type { Offer } from '../../model/reports.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import type { Desk, DeskOptions } from '../desk.ts';
+import type { Dispatcher } from '../dispatcher.ts';
+import type { Forward, JobRecord } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+import { packOutputs } from './archives.ts';
+import { newsOf } from './news.ts';
+import { offerFor, type SiteRater } from './offer.ts';
+import { lentPools, reportFor, seesProbe, type LentPool } from './report.ts';
+import type { WorkspaceOptions, Workspaces } from './workspaces.ts';
+
+export interface PartnerOptions extends WorkspaceOptions {
+  readonly rateSite: SiteRater;
+}
+
+/** What another broker can ask of this one. It acts as a member, and sees only its own tags. */
+export class PartnerDesk {
+  private readonly store: Store;
+  private readonly lent: readonly LentPool[];
+
+  constructor(
+    private readonly desk: Desk,
+    private readonly dispatcher: Dispatcher,
+    private readonly workspaces: Workspaces,
+    private readonly options: PartnerOptions & DeskOptions,
+  ) {
+    this.store = options.store;
+    this.lent = lentPools(dispatcher, desk.caller);
+  }
+
+  async contact(request: ContactRequest): Promise<ContactAnswer> {
+    const { dispatcher, store, lent, options } = this;
+    const { follow, withdraw, stop, forget, report } = request;
+    const shared = report && (await seesProbe(report.probePath, lent));
+    const tags = [...new Set([...follow, ...withdraw, ...stop])];
+    dispatcher.load();
+    this.recall([
+      ...[...tags, ...forget].filter((tag) => !this.jobOf(tag)),
+      ...withdraw.filter((tag) => this.jobOf(tag)?.state === 'queued'),
+      ...stop.filter((tag) => !this.isOver(tag)),
+    ]);
+    for (const tag of forget) if (this.isOver(tag)) this.workspaces.remove(this.forward(tag));
+    const news = tags.map((tag) => this.news(tag));
+    if (shared === undefined) return { news };
+    this.workspaces.sweep();
+    const sites = this.desk.sites();
+    const state = reportFor(lent, sites, dispatcher, store, options.clock.now());
+    return { news, report: { ...state, seesProbe: shared } };
+  }
+
+  offer(question: OfferQuestion): Offer | undefined {
+    const { dispatcher, options } = this;
+    // Files can be carried to any site, so a job that has some stands for all jobs.
+    const circumstances = dispatcher.access.circumstances({
+      ...this.desk.caller,
+      directory: options.forwardedDirectory,
+      files: { inputs: [], outputs: [], inputBytes: 0 },
+      offers: null,
+      forwardedAs: 'offer',
+    });
+    const nowMs = options.clock.now();
+    return offerFor(question, circumstances, dispatcher.engine, options.rateSite, nowMs);
+  }
+
+  async receive(tag: string, archive: AsyncIterable<Uint8Array>): Promise<InputsAnswer> {
+    this.requireOpenSite();
+    return this.workspaces.receive(this.forward(tag), archive, () => this.isNew(tag));
+  }
+
+  start(job: ForwardedJob): News {
+    if (this.isNew(job.tag)) {
+      this.requireOpenSite();
+      this.desk.submit(this.requestFor(job), { forwardedAs: job.tag });
+    }
+    return this.news(job.tag);
+  }
+
+  async log(tag: string, { stream, offset }: LogQuery): Promise<Readable> {
+    const path = await this.desk.logFile(this.requireJob(tag).id, stream);
+    return path === undefined ? Readable.from([]) : createReadStream(path, { start: offset });
+  }
+
+  outputs(tag: string): Promise<Readable> {
+    const { state, directory, files } = this.requireJob(tag);
+    if (!isFinal(state)) throw new GridlarkError('conflict', 'the job has not ended');
+    return packOutputs(directory, files?.outputs ?? []);
+  }
+
+  private requestFor(job: ForwardedJob): JobRequest {
+    const { tag, name, command, needs, limitMs, place } = job;
+    const { PATH, HOME } = this.options.environment;
+    const pool = this.lent.find((candidate) => candidate.name === job.pool);
+    // Declared files are read and written as this broker's account, so the caller never says where.
+    const directory =
+      'directory' in place
+        ? place.directory
+        : this.workspaces.open(this.forward(tag), place.outputs);
+    const source = { ...this.desk.caller, directory, files: null, offers: null, forwardedAs: tag };
+    // The sender knows only that some site of ours sees a shared directory.
+    const reachable =
+      pool && ('inputs' in place || this.dispatcher.access.directoryAt(pool.site, source) !== null);
+    return {
+      ...needs,
+      ...place,
+      features: [...needs.features],
+      name,
+      command: [...command],
+      directory,
+      environment: { ...(PATH && { PATH }), ...(HOME && { HOME }), ...job.environment },
+      // The sender has stretched the limit for a slow pool, and our engine will do so again.
+      limitSeconds: limitMs && (limitMs * Math.min(1, pool?.spec.speed ?? 1)) / SECOND_MS,
+      site: reachable ? pool.site.name : undefined,
+      requeue: false,
+    };
+  }
+
+  /** Cancels the jobs of these tags, and bars those that have none from ever having one. */
+  private recall(tags: readonly string[]): void {
+    const { dispatcher, store } = this;
+    const fresh = [...new Set(tags)].filter((tag) => !store.forwards.isRecalled(this.forward(tag)));
+    if (fresh.length === 0) return;
+    dispatcher.step((nowMs) => {
+      for (const tag of fresh) store.forwards.recall(this.forward(tag));
+      const jobs = fresh.flatMap((tag) => this.jobOf(tag) ?? []);
+      dispatcher.cancel(jobs, nowMs);
+    });
+  }
+
+  private news(tag: string): News {
+    return newsOf(this.forward(tag), this.store, this.options.clock.now());
+  }
+
+  private isNew(tag: string): boolean {
+    return !this.jobOf(tag) && !this.store.forwards.isRecalled(this.forward(tag));
+  }
+
+  private isOver(tag: string): boolean {
+    const job = this.jobOf(tag);
+    return !job || isFinal(job.state);
+  }
+
+  private requireOpenSite(): void {
+    if (this.lent.length > 0) return;
+    const { user } = this.desk.caller;
+    throw new GridlarkError(
+      'forbidden',
+      `none of its sites is open to ${user}; its owner can add ${user} to a site's "allow" list`,
+    );
+  }
+
+  private requireJob(tag: string): JobRecord {
+    const job = this.jobOf(tag);
+    if (!job) throw badInput('no job of yours has that tag');
+    return job;
+  }
+
+  private jobOf(tag: string): JobRecord | undefined {
+    return this.store.forwardedJob(this.forward(tag));
+  }
+
+  private forward(tag: string): Forward {
+    return { member: this.desk.caller.member, tag };
+  }
+}

@@ -1,0 +1,258 @@
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { PassThrough } from 'node:stream';
+import { gzipSync } from 'node:zlib';
+import { Header } from 'tar';
+import { expect, test } from 'vitest';
+import { fakeWorld } from '../../../test/support/fake-world.ts';
+import { scratch } from '../../../test/support/scratch.ts';
+import { createPolicy } from '../../create-policy.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
+import { unpackOutputs } from '../../sites/files/archive.ts';
+import { probeIn } from '../probe.ts';
+import { createServer } from '../server.ts';
+
+const needs = { cpus: 1, nodes: 1, memoryBytes: 0, gpus: 0, features: [] };
+const site = (name, more = {}) => ({
+  name,
+  allow: ['a', 'b'],
+  pools: [{ name: 'p', cpus: 1 }],
+  ...more,
+});
+const staged = (inputs, outputs = []) => ({ place: { inputs, outputs } });
+
+function tar(...entries) {
+  const blocks = entries.flatMap(({ size = 0, ...entry }) => {
+    const header = Buffer.alloc(512);
+    new Header({ type: 'File', mode: 0o644, size, ...entry }).encode(header);
+    return [header, Buffer.alloc(Math.ceil(size / 512) * 512)];
+  });
+  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
+}
+
+async function serve(sites = [site('lab')], create = undefined) {
+  const world = fakeWorld();
+  let server;
+  async function boot() {
+    const desk = world.boot({ grid: { sites }, create });
+    server = await createServer(world.broker, { token: 'own', version: '1', onFault() {} });
+    return desk;
+  }
+  const owner = await boot();
+  function member(name) {
+    const { token } = world.broker.members.add({ name });
+    const call = (method, path, payload, headers) =>
+      server.inject({
+        method,
+        url: `/api/v1/partner/${path}`,
+        payload,
+        headers: { authorization: `Bearer ${token}`, ...headers },
+      });
+    const post = async (path, body) => (await call('POST', path, body)).json();
+    const contact = (more) =>
+      post('contacts', { follow: [], withdraw: [], stop: [], forget: [], ...more });
+    const job = { pool: 'lab/p', name: 'n', command: ['x'], environment: {}, needs };
+    return {
+      contact,
+      news: async (tag, wish = 'follow') => (await contact({ [wish]: [tag] })).news[0],
+      report: async (probePath = '') => (await contact({ report: { probePath } })).report,
+      offer: async (more) => (await post('offers', { needs, ...more })).offer,
+      start: (tag, more) => post('jobs', { ...job, tag, place: { directory: '/w' }, ...more }),
+      get: (what, tag) => call('GET', `${what}?tag=${tag}`),
+      upload: async (tag, archive) =>
+        (
+          await call('PUT', `inputs?tag=${tag}`, archive, { 'content-type': 'application/x-tar' })
+        ).json(),
+    };
+  }
+  const home = join(dirname(world.databasePath), 'forwarded');
+  const kept = () =>
+    (existsSync(home) ? readdirSync(home, { recursive: true }) : []).filter(
+      (name) => name !== 'transit',
+    );
+  return { world, owner, boot, member, home, kept, a: member('a') };
+}
+
+test("the report has the caller's pools, but no partner's, and queues only where work is taken", async () => {
+  const { a, owner, world, member } = await serve([
+    site('lab', { price: 1, pools: [{ name: 'p', cpus: 3 }] }),
+    site('x/y', { price: 2 }),
+    site('private', { price: 9, allow: [] }),
+    site('other', { kind: 'peer' }),
+  ]);
+  owner.setDrained('x/y', true);
+  const command = ['x'];
+  owner.submit({ command, site: 'lab' });
+  expect(await a.report()).toEqual({
+    load: 0.25,
+    price: 2,
+    seesProbe: false,
+    pools: [
+      { name: 'lab/p', cpus: 3, queue: { idleCpus: 2, waitsMs: [0] } },
+      { name: 'x%2Fy/p', cpus: 1 },
+    ],
+  });
+  owner.submit({ command, site: 'lab', cpus: 3 });
+  world.advance(MINUTE_MS);
+  expect((await a.report()).pools[0].queue).toEqual({ idleCpus: 0, waitsMs: [MINUTE_MS, 0] });
+  expect((await member('c').report()).pools).toEqual([]);
+});
+
+test("only a probe is looked for, and only for those who may use the broker's account", async () => {
+  const { a, member } = await serve([site('lab', { allow: ['a'] }), site('far', { kind: 'ssh' })]);
+  const { probePath } = probeIn(scratch());
+  expect((await a.report(probePath)).seesProbe).toBe(true);
+  expect((await a.report(dirname(probePath))).seesProbe).toBe(false);
+  expect((await a.report(join(scratch(), `probe-${'0'.repeat(32)}`))).seesProbe).toBe(false);
+  expect((await member('b').report(probePath)).seesProbe).toBe(false);
+});
+
+test('an offer is the quote and a score, and there is none for a job that fits nowhere', async () => {
+  const { a, owner, member } = await serve([site('lab', { price: 3 })], () => createPolicy('auto'));
+  const job = { limitMs: HOUR_MS, deadlineInMs: 1.5 * HOUR_MS };
+  expect(await a.offer(job)).toMatchObject({ score: 0.5, startInMs: 0, price: 3, probability: 1 });
+  owner.submit({ command: ['x'], limitSeconds: 3600 });
+  expect(await a.offer(job)).toEqual({
+    score: 0.25,
+    startInMs: HOUR_MS,
+    finishInMs: 2 * HOUR_MS,
+    price: 3,
+  });
+  expect(await a.offer({ needs: { ...needs, cpus: 2 } })).toBeUndefined();
+  expect(await member('c').offer(job)).toBeUndefined();
+});
+
+test("a job goes to its pool's site with its limit, once, and is its sender's alone", async () => {
+  const slow = site('slow', { pools: [{ name: 'p', cpus: 2, speed: 0.5 }] });
+  const { a, world, member, owner } = await serve([site('lab'), slow]);
+  const job = { pool: 'slow/p', limitMs: HOUR_MS, environment: { A: 'b' } };
+  for (let times = 0; times < 2; times++)
+    expect(await a.start('t', job)).toEqual({ tag: 't', hasJob: true, startedAgoMs: 0 });
+  expect(world.launches).toMatchObject([
+    { site: 'slow', limitMs: HOUR_MS, environment: { A: 'b' } },
+  ]);
+
+  const b = member('b');
+  expect(await b.news('t', 'stop')).toMatchObject({ hasJob: false });
+  expect((await b.get('log', 't')).statusCode).toBe(400);
+  expect(world.stops).toEqual([]);
+
+  world.end(0, { how: 'lost', detail: 'power cut' });
+  expect((await a.news('t')).end).toEqual({ how: 'lost', detail: 'power cut' });
+  expect(() => owner.retry(['1'])).toThrow('retry it where it was submitted');
+  expect(world.launches).toHaveLength(1);
+});
+
+test.each(['follow', 'withdraw', 'stop'])('%s of an unseen tag bars it for good', async (wish) => {
+  const { a, boot, world, kept } = await serve();
+  const barred = { tag: 't', hasJob: false, end: { how: 'unstarted' } };
+  expect(await a.news('t', wish)).toEqual(barred);
+  await boot();
+  await a.upload('t', tar({ path: 'in' }));
+  expect(await a.start('t')).toEqual(barred);
+  expect([world.launches, kept()]).toEqual([[], []]);
+});
+
+test("only a waiting job is withdrawn, and the owner's cancel is a loss", async () => {
+  const { a, owner, world } = await serve();
+  for (const tag of ['running', 'waiting', 'cancelled']) await a.start(tag);
+  owner.cancel(['3']);
+  expect((await a.news('cancelled', 'withdraw')).end.how).toBe('lost');
+  expect((await a.news('waiting', 'withdraw')).end).toEqual({ how: 'unstarted' });
+  expect((await a.news('waiting')).end).toEqual({ how: 'unstarted' });
+  expect((await a.news('running', 'withdraw')).end).toBeUndefined();
+  expect(world.stops).toEqual([]);
+  await a.news('running', 'stop');
+  world.advance(700);
+  world.end(0, { how: 'stopped', exitCode: 143 });
+  world.advance(300);
+  expect(await a.news('running')).toMatchObject({
+    startedAgoMs: 1000,
+    end: { how: 'stopped', exitCode: 143, ranMs: 700 },
+  });
+});
+
+test('declared files are never in a directory that the caller names', async () => {
+  const { a, world, home } = await serve();
+  const both = { place: { directory: scratch(), inputs: [], outputs: ['out'] } };
+  expect((await a.start('t', both)).code).toBe('bad-input');
+  expect((await a.start('t', staged([], ['../up/out']))).message).toContain('outside');
+  expect(existsSync(join(home, 'up'))).toBe(false);
+  await a.start('../../t', staged([], ['out']));
+  expect(world.launches.map(({ directory }) => dirname(directory))).toEqual([home]);
+});
+
+test.each([
+  ['a path that climbs', tar({ path: '../out' }), 'not declared'],
+  ['a link', tar({ path: 'l', type: 'SymbolicLink', linkpath: '..' }), 'is a link'],
+  ['a second name', tar({ path: 'f' }, { path: 'l', type: 'Link', linkpath: 'f' }), 'is a link'],
+  ['too much', tar({ path: 'f', size: 2 ** 21 }), 'larger than 1M'],
+  ['too much, compressed', gzipSync(tar({ path: 'f', size: 2 ** 21 })), 'larger than 1M'],
+  ['half an archive', tar({ path: 'f', size: 2048 }).subarray(0, 1024), 'cut short'],
+  ['no archive', Buffer.alloc(2048, 'x'), 'cannot be unpacked'],
+])('an upload with %s is refused, and leaves nothing', async (_, archive, message) => {
+  const { a, kept } = await serve();
+  expect(await a.upload('t', archive)).toEqual({
+    code: 'bad-input',
+    message: expect.stringContaining(message),
+  });
+  expect(kept()).toEqual([]);
+});
+
+test('uploads need an open site, and wait while the sender has used its room', async () => {
+  const { a, member, kept } = await serve();
+  const archive = tar({ path: 'f', size: 600_000 });
+  expect((await member('c').upload('t', archive)).code).toBe('forbidden');
+  expect(kept()).toEqual([]);
+  expect(await a.upload('one', archive)).toEqual({});
+  expect((await a.upload('two', archive)).wait).toContain('waiting for room');
+  expect(await member('b').upload('two', archive)).toEqual({});
+  await a.contact({ forget: ['one'] });
+  expect(await a.upload('two', archive)).toEqual({});
+});
+
+test("a slow upload cannot replace a running job's files", async () => {
+  const { a, world, kept } = await serve();
+  const slow = new PassThrough();
+  const late = a.upload('t', slow);
+  await expect.poll(kept).not.toEqual([]);
+  await a.upload('t', tar({ path: 'in' }));
+  await a.start('t', staged(['in']));
+  slow.end(tar({ path: 'other' }));
+  await late;
+  expect(readdirSync(world.launches[0].directory)).toEqual(['in']);
+});
+
+test('only declared outputs are served, and no link is followed out', async () => {
+  const { a, world } = await serve();
+  await a.start('t', staged([], ['out', 'absent']));
+  const path = (name) => join(world.launches[0].directory, name);
+  mkdirSync(path('out'));
+  writeFileSync(path('litter'), '');
+  symlinkSync('../litter', path('out/near'));
+  expect((await a.get('outputs', 't')).statusCode).toBe(409);
+  world.end(0);
+  const here = scratch();
+  await unpackOutputs([(await a.get('outputs', 't')).rawPayload], here, ['.']);
+  expect(readdirSync(here, { recursive: true })).toEqual(['out', 'out/near']);
+  symlinkSync(world.databasePath, path('out/far'));
+  expect((await a.get('outputs', 't')).json().message).toContain(
+    'out/far is a link that leads out',
+  );
+});
+
+test("a directory stays while its job runs, and goes a month after the job's end", async () => {
+  const { a, world, kept } = await serve();
+  await a.start('t', staged([], ['out']));
+  await a.upload('never-started', tar({ path: 'in' }));
+  await a.contact({ forget: ['t'] });
+  world.advance(31 * DAY_MS);
+  await a.report();
+  await expect.poll(kept).toHaveLength(1);
+  world.end(0);
+  await a.report();
+  expect(existsSync(world.launches[0].directory)).toBe(true);
+  world.advance(31 * DAY_MS);
+  await a.report();
+  await expect.poll(kept).toEqual([]);
+});

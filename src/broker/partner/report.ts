@@ -1,0 +1,96 @@
+/** This broker's grid, as a partner is shown it. */
+import { access } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { MOST_WAITS, type PartnerReport } from '../../api/partner.ts';
+import type { SiteStatus } from '../../api/schemas.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import { HOUR_MS } from '../../model/units.ts';
+import type { Caller } from '../caller.ts';
+import type { Dispatcher } from '../dispatcher.ts';
+import { isPool } from '../launch.ts';
+import { PROBE_NAME } from '../probe.ts';
+import type { Store } from '../store/store.ts';
+import { span } from './news.ts';
+
+/** Half of a pool's waits may be of jobs that have begun, and half of jobs that have not. */
+const WAITS_OF_A_KIND = MOST_WAITS / 2;
+/** Only the head of a deep queue is read. */
+const MOST_WAITING = 1000;
+
+export interface LentPool {
+  /** As the partner knows it. */
+  readonly name: string;
+  readonly site: SiteSpec;
+  readonly spec: PoolSpec;
+}
+
+/** A job is forwarded once at most, so our own partners' pools are not among these. */
+export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
+  const sites = dispatcher.access.openSites(caller).filter(({ kind }) => kind !== 'peer');
+  return sites.flatMap((site) => {
+    const prefix = site.name.replace(/[%/]/g, encodeURIComponent);
+    return site.pools
+      .filter(({ cpus }) => cpus > 0)
+      .map((spec) => ({ name: `${prefix}/${spec.name}`, site, spec }));
+  });
+}
+
+/** Only one who could look for it with a job is told whether a file exists. */
+export async function seesProbe(path: string, lent: readonly LentPool[]): Promise<boolean> {
+  if (!PROBE_NAME.test(basename(path)) || !lent.some(({ site }) => usesBrokersAccount(site)))
+    return false;
+  return access(path).then(
+    () => true,
+    () => false,
+  );
+}
+
+export function reportFor(
+  lent: readonly LentPool[],
+  sites: readonly SiteStatus[],
+  { engine, fleet }: Dispatcher,
+  store: Store,
+  nowMs: number,
+): Omit<PartnerReport, 'seesProbe'> {
+  const queues = queuesOf(engine, store.waitingIds(MOST_WAITING), nowMs);
+  const recent = store.attempts.recentWaits(nowMs - HOUR_MS, WAITS_OF_A_KIND);
+  const byLabel = new Map(engine.pools.map((pool) => [keyOf(pool.site, pool), pool]));
+  const total = { cpus: 0, busyCpus: 0, price: 0 };
+  const pools = lent.map(({ name, site, spec }) => {
+    const pool = byLabel.get(keyOf(site, spec));
+    const load = sites.find((status) => status.name === site.name)?.load ?? 0;
+    const usedCpus = pool ? pool.capacity.cpus - pool.free.cpus : 0;
+    total.cpus += spec.cpus;
+    total.busyCpus += Math.max(load * spec.cpus, usedCpus);
+    total.price = Math.max(total.price, site.price ?? 0);
+    // A pool whose site is drained or not up has no capacity.
+    if (!pool?.capacity.cpus) return { ...spec, name };
+    const own = queues[pool.index]!;
+    const foreign = fleet.health(site.name)?.report?.queues?.[spec.name];
+    const waitsMs = [
+      ...own.waitsMs,
+      ...recent.filter((wait) => isPool(wait, pool)).map(({ waitMs }) => waitMs),
+      ...(foreign?.waitsMs ?? []).map((waitMs) => span(0, waitMs)),
+    ].slice(0, MOST_WAITS);
+    const idleCpus = Math.max(0, Math.min(own.idleCpus, foreign?.idleCpus ?? Infinity));
+    return { ...spec, name, queue: { idleCpus, waitsMs } };
+  });
+  return { load: Math.min(1, total.busyCpus / (total.cpus || 1)), price: total.price, pools };
+}
+
+const keyOf = (site: SiteSpec, pool: { name: string }) => JSON.stringify([site.name, pool.name]);
+
+/** By pool index. A waiting job counts against the first of its pools that has CPUs to spare. */
+function queuesOf(engine: Engine, waitingIds: readonly string[], nowMs: number) {
+  const queues = engine.pools.map(({ free }) => ({ idleCpus: free.cpus, waitsMs: [] as number[] }));
+  for (const job of waitingIds.flatMap((id) => engine.job(id) ?? [])) {
+    if (job.phase === 'held') continue;
+    const candidates = job.pools.map(({ index }) => queues[index]!);
+    const spare = candidates.find(({ idleCpus }) => idleCpus > 0);
+    if (spare) spare.idleCpus -= job.cpus;
+    for (const { waitsMs } of candidates)
+      if (waitsMs.length < WAITS_OF_A_KIND) waitsMs.push(span(job.submitMs, nowMs));
+  }
+  return queues;
+}
