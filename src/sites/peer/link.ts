@@ -1,0 +1,159 @@
+import { readFile } from 'node:fs/promises';
+import { Agent as HttpAgent } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import type { z } from 'zod';
+import { checkConnection, exchange, parseJson, type Call } from '../../api/http.ts';
+import { LONGEST_REMARK } from '../../api/partner.ts';
+import { failure } from '../../api/schemas.ts';
+import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
+import type { Reach } from '../../model/grid.ts';
+import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
+
+const MOST_JSON_BYTES = 16 * 1024 * 1024;
+/** Statuses that the same request would get again. */
+const REFUSALS = [400, 403, 409, 413, 422];
+/** Each kind of request has connections of its own, so that large files hold up nothing else. */
+const LANES = { talk: Infinity, logs: 4, files: 4 };
+const ANSWER_MS = 8 * SECOND_MS;
+const SILENCE_MS = 30 * SECOND_MS;
+
+/** The partner could not be reached, or made no sense. Another try may do better. */
+export class Trouble extends Error {}
+
+export interface Request extends Pick<Call, 'method' | 'path' | 'body' | 'signal'> {
+  readonly lane?: keyof typeof LANES;
+  /** For the whole answer. Without it, only silence ends the wait. */
+  readonly withinMs?: number;
+}
+
+/** A partner's words, made safe for a terminal. */
+export function printable(text: string): string {
+  return text.slice(0, LONGEST_REMARK).replace(/\p{Cc}/gu, ' ');
+}
+
+/** Requests to one partner. A `GridlarkError` from here would recur; all else is `Trouble`. */
+export class Link {
+  private readonly url: string;
+  private readonly agents: Readonly<Record<string, HttpAgent>>;
+  private readonly open = new Set<AbortController>();
+  private closed = false;
+
+  constructor(private readonly reach: Reach) {
+    this.url = reach.url ?? '';
+    const Agent = this.url.startsWith('https:') ? HttpsAgent : HttpAgent;
+    this.agents = Object.fromEntries(
+      Object.entries(LANES).map(([lane, maxSockets]) => [
+        lane,
+        // An idle connection is closed before a proxy would close it under a request.
+        new Agent({ keepAlive: true, maxSockets, timeout: 4 * SECOND_MS }),
+      ]),
+    );
+  }
+
+  post<Answer>(path: string, body: object, schema: z.ZodType<Answer>, withinMs = ANSWER_MS) {
+    return this.json(schema, { method: 'POST', path, body, withinMs });
+  }
+
+  async json<Answer>(schema: z.ZodType<Answer>, request: Request): Promise<Answer> {
+    const answer = schema.safeParse(await readJson(this.stream(request), this.url));
+    if (answer.success) return answer.data;
+    const { path, message } = answer.error.issues[0]!;
+    const flaw = printable([path.join('.'), message].filter(Boolean).join(': '));
+    throw new Trouble(`the answer from ${this.url} is not a Gridlark broker's (${flaw})`);
+  }
+
+  async *stream({ lane = 'talk', withinMs, signal, ...request }: Request): AsyncGenerator<Buffer> {
+    const ending = new AbortController();
+    const abort = () => ending.abort();
+    if (this.closed || signal?.aborted) throw new Trouble('the request was called off');
+    this.open.add(ending);
+    signal?.addEventListener('abort', abort);
+    const giveUp = (ms: number) => ending.abort(new Error(`no answer in ${formatDuration(ms)}`));
+    const timer = withinMs && setTimeout(giveUp, withinMs, withinMs);
+    try {
+      const { token, ca } = await this.credentials();
+      const response = await exchange(
+        { url: this.url, token },
+        {
+          ...request,
+          path: `partner/${request.path}`,
+          agent: this.agents[lane],
+          ca,
+          signal: ending.signal,
+          silenceMs: SILENCE_MS,
+        },
+      );
+      const { statusCode: status = 500 } = response;
+      if (status !== 200) throw this.failureOf(status, await readJson(response, this.url));
+      yield* response;
+    } catch (error) {
+      if (error instanceof Trouble || error instanceof GridlarkError) throw error;
+      throw this.unreachable(ending.signal.aborted ? ending.signal.reason : error);
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', abort);
+      this.open.delete(ending);
+    }
+  }
+
+  /** Ends the requests that are under way. */
+  interrupt(): void {
+    for (const ending of this.open) ending.abort();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.interrupt();
+    for (const agent of Object.values(this.agents)) agent.destroy();
+  }
+
+  /** Read each time, so that a token can be put in place or replaced while the broker runs. */
+  private async credentials() {
+    const { tokenFile = '', caFile } = this.reach;
+    const cannotUse = (file: string, remedy: string) => (error: unknown) => {
+      throw new Trouble(`cannot use ${file} (${systemCode(error) ?? messageOf(error)}); ${remedy}`);
+    };
+    const token = await readFile(tokenFile, 'utf8')
+      .then((text) => {
+        checkConnection({ url: this.url, token: text });
+        return text;
+      })
+      .catch(cannotUse(`the token file ${tokenFile}`, this.tokenRemedy));
+    const ca =
+      caFile &&
+      (await readFile(caFile).catch(cannotUse(caFile, "it should hold the partner's certificate")));
+    return { token, ca };
+  }
+
+  private get tokenRemedy(): string {
+    return `ask the partner's owner to run "gridlark member add", and put the token in ${this.reach.tokenFile ?? ''}`;
+  }
+
+  private failureOf(status: number, body: unknown): Error {
+    if (status === 401) return new Trouble(`${this.url} refuses the token; ${this.tokenRemedy}`);
+    const words = printable(failure.safeParse(body).data?.message ?? `status ${status}`);
+    return REFUSALS.includes(status)
+      ? new GridlarkError('failed', `the partner refused: ${words}`)
+      : new Trouble(`${this.url} answered: ${words}`);
+  }
+
+  private unreachable(error: unknown): Trouble {
+    const code = systemCode(error);
+    return new Trouble(
+      /CERT|VERIFY/.test(code ?? '')
+        ? `${this.url} is not trusted (${printable(messageOf(error))}); name its certificate in "caFile"`
+        : `cannot reach ${this.url} (${code ?? messageOf(error)})`,
+    );
+  }
+}
+
+async function readJson(body: AsyncIterable<Buffer>, url: string): Promise<unknown> {
+  const chunks = [];
+  let bytes = 0;
+  for await (const chunk of body) {
+    if ((bytes += chunk.length) > MOST_JSON_BYTES)
+      throw new Trouble(`the answer from ${url} is longer than ${formatSize(MOST_JSON_BYTES)}`);
+    chunks.push(chunk);
+  }
+  return parseJson(Buffer.concat(chunks));
+}
