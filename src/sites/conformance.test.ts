@@ -1,10 +1,12 @@
 import { join, resolve } from 'node:path';
-import { afterAll, beforeAll, describe } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe } from 'vitest';
 import { describeWith } from '../../test/support/needs.ts';
+import { partner } from '../../test/support/partner.ts';
 import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
 import { slurmLab } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
 import { LocalSite } from './local/local-site.ts';
+import { PeerSite } from './peer/peer-site.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';
 import { SshSite } from './ssh/ssh-site.ts';
 
@@ -14,6 +16,14 @@ describe('local', () => {
     const spoolDirectory = join(directory, 'spool');
     return new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: [] }, listener);
   });
+});
+
+describe('peer', () => {
+  let reach;
+  beforeEach(async () => void ({ reach } = await partner()));
+  const create = (options, listener) =>
+    new PeerSite({ name: 's', pools: [], reach }, options, listener);
+  for (const suite of [runsJobs, stagesFiles]) suite(create);
 });
 
 for (const [name, tools, Site] of [

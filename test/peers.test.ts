@@ -1,0 +1,152 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { user } from './support/cli.ts';
+import { partner } from './support/partner.ts';
+import { lines, until } from './support/processes.ts';
+
+const ODD = `it's "$(touch hacked)" %j\nend`;
+
+const own = (more = {}) => ({ name: 'own', pools: [{ name: 'main', cpus: 1 }], ...more });
+const peer = (name, reach) => ({ name, kind: 'peer', reportEvery: '1s', ...reach });
+const states = async (who) => (await who.json('sites')).map(({ state }) => state);
+const allUp = (who) => expect.poll(async () => new Set(await states(who))).toEqual(new Set(['up']));
+
+/** Three brokers of one CPU each, which list each other. */
+async function triangle(reach = {}) {
+  const names = ['a', 'b', 'c'];
+  const nodes = await Promise.all(names.map(async (name) => ({ name, ...(await partner()) })));
+  const others = (node) => nodes.filter((other) => other !== node);
+  await Promise.all(
+    nodes.map(async (node) => {
+      const { owner } = node;
+      for (const other of others(node)) {
+        const token = await owner.ok('member', 'add', other.name, '--group', 'peers');
+        other.owner.write(`${node.name}.token`, token);
+      }
+      // Even a partner's members may use these, so only the rule keeps their jobs from going on.
+      const allow = ['@peers'];
+      const peers = others(node).map(({ name, reach: { url } }) =>
+        peer(name, { url, tokenFile: `${name}.token`, allow, ...reach }),
+      );
+      owner.write('grid.yaml', JSON.stringify({ sites: [own({ allow }), ...peers] }));
+      await node.kill('SIGTERM');
+      await node.revive();
+    }),
+  );
+  for (const { owner } of nodes) await allUp(owner);
+  return nodes;
+}
+
+/** A broker with one partner. */
+async function pair(reach = {}) {
+  const far = await partner();
+  const me = user();
+  me.write(
+    'grid.yaml',
+    JSON.stringify({ sites: [own(), peer('far', { ...far.reach, ...reach })] }),
+  );
+  const serve = () => me.serve('--grid', 'grid.yaml');
+  const broker = await serve();
+  await allUp(me);
+  return { far, me, broker, serve };
+}
+
+/** Each task notes that it ran, and then holds its CPU until the file `go` appears. */
+async function holdTasks(who, count, ...flags) {
+  const script = `echo run >> runs; ${until('go')}`;
+  const id = await who.submit(script, '--array', `1-${count}`, ...flags);
+  await expect.poll(() => lines(who.path('runs'))).toHaveLength(count);
+  return id;
+}
+
+test('work submitted to any of three brokers spreads over all, and is forwarded once at most', async () => {
+  const nodes = await triangle();
+  expect(
+    (await nodes[0].owner.ok('quote', '--time', '1m')).match(/Offer from \w +score 0\.\d/g),
+  ).toHaveLength(2);
+  for (const { owner } of nodes) {
+    const id = await holdTasks(owner, 3);
+    owner.write('go');
+    await owner.ok('wait', id);
+  }
+  for (const { name, owner } of nodes) {
+    const jobs = await owner.json('jobs');
+    const others = ['a', 'b', 'c'].filter((other) => other !== name);
+    const [guests, mine] = [true, false].map((is) =>
+      jobs.filter(({ user }) => others.includes(user) === is),
+    );
+    expect(mine.map(({ site }) => site).sort()).toEqual([...others, 'own']);
+    expect(guests.map(({ user, site }) => `${user} ${site}`).sort()).toEqual(
+      others.map((other) => `${other} own`),
+    );
+  }
+});
+
+test('when one of three is killed, its job finishes elsewhere and the others go on', async () => {
+  const [a, b, c] = await triangle({ grace: '4s' });
+  const id = await holdTasks(a.owner, 3);
+  const doomed = (await a.owner.json('jobs')).find(({ site }) => site === 'c');
+  await c.kill();
+  a.owner.write('go');
+  await a.owner.ok('wait', id);
+  const { attempts } = await a.owner.json('show', doomed.id);
+  expect(attempts.map(({ site, outcome }) => [site === 'c', outcome])).toEqual([
+    [true, 'lost'],
+    [false, 'completed'],
+  ]);
+  await expect.poll(() => states(b.owner)).toEqual(['up', 'up', 'down']);
+  await b.owner.ok('wait', await b.owner.submit('true', '--site', 'a'));
+});
+
+test('a hung partner holds up no submission, and gets work again when it wakes', async () => {
+  // So long a period leaves it to the offer to find the partner out.
+  const { far, me } = await pair({ reportEvery: '1h' });
+  void far.kill('SIGSTOP');
+  const id = await me.submit('true');
+  expect((await me.json('sites'))[1]).toMatchObject({
+    state: 'stale',
+    problem: expect.stringContaining('no answer'),
+  });
+  await me.ok('wait', id);
+  expect((await me.json('quote')).partners).toEqual([]);
+  void far.kill('SIGCONT');
+  await me.ok('wait', await me.submit('true', '--site', 'far'));
+});
+
+test('files are carried, and awkward text stays text', async () => {
+  const { far, me } = await pair();
+  me.write(ODD, 'contents');
+  const script = 'cp "$1" "$1.copy"; printf %s "$1"; pwd >&2; exit 255';
+  const flags = ['--site', 'far', '--name', ODD, '--input', ODD, '--output', `${ODD}.copy`];
+  await me.run('submit', '--wait', ...flags, '--', 'sh', '-c', script, 'sh', ODD);
+  const job = await me.json('show', '1');
+  expect(job).toMatchObject({ state: 'failed', exitCode: 255, site: 'far', pool: 'lab/main' });
+  expect(readFileSync(me.path(`${ODD}.copy`), 'utf8')).toBe('contents');
+  expect(await me.ok('logs', '1')).toBe(ODD);
+  const there = join(far.owner.home, 'forwarded');
+  expect(lines(job.attempts[0].stderrPath)[0]).toContain(there);
+  expect(await far.owner.json('jobs')).toMatchObject([{ name: ODD, user: 'sender' }]);
+  await expect.poll(() => readdirSync(there, { recursive: true })).toEqual(['transit']);
+});
+
+test('killing the sender, while it forwards and while its jobs run, duplicates nothing', async () => {
+  const { far, me, broker, serve } = await pair({ reportEvery: '1h' });
+  const gate = await me.submit(until('gate'), '--site', 'own');
+  const flags = ['--site', 'far', '--array', '1-12', '--after', gate];
+  const id = await me.submit(`echo run >> runs; ${until('go')}`, ...flags);
+  // The stopped partner reads what was sent to it only after the sender has died.
+  void far.kill('SIGSTOP');
+  me.write('gate');
+  await expect.poll(async () => (await me.json('show', `${id}.1`)).site).toBe('far');
+  await broker.kill();
+  void far.kill('SIGCONT');
+  const second = await serve();
+  await expect.poll(() => lines(me.path('runs'))).toHaveLength(4);
+  await second.kill();
+  me.write('go');
+  await serve();
+  await me.ok('wait', id);
+  expect(lines(me.path('runs'))).toHaveLength(12);
+  expect(await far.owner.json('jobs')).toHaveLength(12);
+});
