@@ -150,3 +150,11 @@ test('killing the sender, while it forwards and while its jobs run, duplicates n
   expect(lines(me.path('runs'))).toHaveLength(12);
   expect(await far.owner.json('jobs')).toHaveLength(12);
 });
+
+test('a forwarded job sees the id and task that it was submitted under', async () => {
+  const { me } = await pair();
+  await me.submit('true', '--site', 'own');
+  const script = 'echo $GRIDLARK_JOB_ID $GRIDLARK_TASK';
+  await me.ok('wait', await me.submit(script, '--site', 'far', '--array', '7-7'));
+  expect(await me.ok('logs', '2.7')).toBe('2 7\n');
+});

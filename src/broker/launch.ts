@@ -89,9 +89,16 @@ export function launchFor(
       GRIDLARK_JOB_ID: String(job.submissionId),
       GRIDLARK_TASK: String(job.task ?? ''),
       GRIDLARK_CPUS: String(job.needs.cpus),
+      ...sendersVariables(job, store),
     },
     needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,
     limitMs: attempt.limitMs ?? undefined,
   };
+}
+
+/** What the broker that forwarded the job gave it, its own id among that. PATH and HOME are ours. */
+function sendersVariables({ forwardedAs, environmentId }: JobRecord, store: Store) {
+  const stored = forwardedAs === null ? [] : Object.entries(store.environment(environmentId));
+  return Object.fromEntries(stored.filter(([name]) => name !== 'PATH' && name !== 'HOME'));
 }
