@@ -11,6 +11,7 @@ import { attemptFor, launchFor } from './launch.ts';
 import { outcomeOf, reasonFor, setbacksAfter } from './outcome.ts';
 import type { AttemptRecord, NewAttempt, StopOutcome } from './store/records.ts';
 import type { Store } from './store/store.ts';
+import type { Sweeper } from './sweeper.ts';
 
 const HANDED_OVER = 'just sent';
 
@@ -20,6 +21,7 @@ export interface AttemptsContext {
   readonly fleet: Fleet;
   readonly access: Access;
   readonly inbox: Inbox;
+  readonly sweeper: Sweeper;
   readonly policyName: string;
   readonly logDirectory: string;
   /** Sites are told only of what is on disk. */
@@ -42,7 +44,9 @@ export class Attempts {
       this.follow(attempt);
       if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
     }
-    for (const attempt of this.context.store.attempts.abandoned()) this.abandon(attempt);
+    const { attempts } = this.context.store;
+    for (const attempt of attempts.leftOver('job')) this.abandon(attempt);
+    for (const attempt of attempts.leftOver('files')) this.forget(attempt);
   }
 
   launch(run: Run): void {
@@ -79,7 +83,7 @@ export class Attempts {
   }
 
   takeNews(nowMs: number): void {
-    const { store, inbox, afterCommit } = this.context;
+    const { inbox, afterCommit } = this.context;
     if (inbox.byTag.size === 0) return;
     const taken = [...inbox.byTag];
     afterCommit(() => {
@@ -95,7 +99,6 @@ export class Attempts {
     }
     for (const attempt of this.abandoned.values()) {
       if (!inbox.byTag.get(attempt.tag)?.end) continue;
-      store.attempts.setAbandoned(attempt, false);
       this.abandoned.delete(attempt.tag);
       this.forget(attempt);
     }
@@ -108,7 +111,7 @@ export class Attempts {
       const detail = sites.has(attempt.site) && this.whyHopeless(attempt);
       if (!detail) continue;
       this.end(attempt, { how: 'lost', detail }, nowMs);
-      this.context.store.attempts.setAbandoned(attempt, true);
+      this.context.store.attempts.setLeftover(attempt, 'job');
       this.abandon(attempt);
     }
   }
@@ -200,8 +203,10 @@ export class Attempts {
   }
 
   private forget(attempt: NewAttempt): void {
-    this.context.afterCommit(() => this.context.inbox.followed.delete(attempt.tag));
-    this.tell(attempt, (site) => site.forget(attempt.tag));
+    const { store, inbox, sweeper, afterCommit } = this.context;
+    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, 'files');
+    afterCommit(() => inbox.followed.delete(attempt.tag));
+    this.tell(attempt, (site) => sweeper.sweep(site, attempt));
   }
 
   private tell(attempt: NewAttempt, action: (site: Site) => void): void {

@@ -49,6 +49,11 @@ export class Broker {
     return this.dispatcher.catchUp();
   }
 
+  /** For a broker that may have no successor: gives sites a moment to remove what ended jobs left there. */
+  tidyUp(): Promise<void> {
+    return this.dispatcher.sweeper.finish();
+  }
+
   deskFor(caller: Caller): Desk {
     const { dispatcher, watch, events, options } = this;
     return new Desk(caller, { dispatcher, watch, events }, options);

@@ -14,6 +14,7 @@ import { nameOf } from './launch.ts';
 import { CANCELLED, dependencyFailed } from './outcome.ts';
 import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
+import { Sweeper } from './sweeper.ts';
 
 /** How long to leave a fault, such as a full disk, before trying again. */
 const RETRY_MS = 2 * SECOND_MS;
@@ -53,6 +54,7 @@ interface Memory {
 export class Dispatcher {
   readonly fleet: Fleet;
   readonly access: Access;
+  readonly sweeper: Sweeper;
   private readonly store: Store;
   private readonly inbox = new Inbox(() => this.wakeAfter(0));
   private loaded: Memory | undefined;
@@ -71,6 +73,7 @@ export class Dispatcher {
     this.fleet = new Fleet(options, this.inbox.listener, () => {
       if (this.loaded) this.wakeAfter(0);
     });
+    this.sweeper = new Sweeper(options);
     this.access = new Access(this.fleet, this.store, options.probeRoot);
   }
 
@@ -214,6 +217,7 @@ export class Dispatcher {
       ...context,
       fleet,
       inbox,
+      sweeper: this.sweeper,
       policyName: options.policy.name,
       logDirectory: options.logDirectory,
       afterCommit: (action) => this.afterCommit.push(action),

@@ -53,7 +53,7 @@ describe('a site that falls silent', () => {
     expect(world.abandoned).toEqual([]);
   });
 
-  test('loses its jobs to another site, and its late result is discarded even after a restart', () => {
+  test('loses its jobs to another site, and its late result is discarded even after a restart', async () => {
     const { world, desk, boot, pass, places } = remoteWorld(machine('a'), machine('b'));
     desk.submit({ command });
     pass(GRACE_SECONDS + 1, 'b');
@@ -72,6 +72,7 @@ describe('a site that falls silent', () => {
         { site: 'b', outcome: 'completed' },
       ],
     });
+    await world.broker.tidyUp();
     boot();
     expect([world.abandoned.length, world.forgotten.length]).toEqual([2, 2]);
   });
@@ -97,6 +98,14 @@ describe('a site that falls silent', () => {
     expect(desk.job('1').state).toBe('running');
     expect(desk.sites()).toMatchObject([{ state: 'stale', problem: 'the network is unreachable' }]);
   });
+});
+
+test('what a killed broker left at a site is removed by the next', () => {
+  const { world, desk, boot } = remoteWorld(machine('a'));
+  desk.submit({ command });
+  world.end(0);
+  boot();
+  expect(world.forgotten).toEqual(Array(2).fill(world.launches[0].tag));
 });
 
 test('a stalled job moves to another site, and one with no limit is left alone', () => {
@@ -165,6 +174,15 @@ describe('a cluster', () => {
     expect(places()).toEqual([]);
     report('campus', idle);
     expect(places()).toEqual(['campus']);
+  });
+
+  test('that has purged the records of a begun job has lost it', () => {
+    const { world, desk, report } = remoteWorld(campus);
+    report('campus', idle);
+    desk.submit({ command, requeue: false });
+    world.listener.onBegin(world.launches[0].tag, world.nowMs);
+    world.end(0, { how: 'unstarted' });
+    expect(desk.job('1').state).toBe('lost');
   });
 
   test('holds a job as queued until it begins, and charges only the run', async () => {

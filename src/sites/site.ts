@@ -16,8 +16,8 @@ export interface Site {
   recover(launch: Launch, recordedMs: number): void;
   /** Resolves once each recovered attempt is reported or known to go on, or the site has failed to answer. */
   caughtUp(): Promise<void>;
-  /** The attempt's end is on the broker's disk, so the site may drop all it has of it. */
-  forget(tag: string): void;
+  /** The attempt's end is on the broker's disk. Resolves once the site has dropped all it has of it. */
+  forget(tag: string): Promise<void>;
   /** Asks the job to end, and kills it after the grace. */
   stop(tag: string): void;
   /** Stops an attempt that the broker has written off. None of its outputs is brought back. */

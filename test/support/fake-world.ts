@@ -21,7 +21,7 @@ export function fakeWorld() {
       stop: (tag) => world.stops.push(tag),
       abandon: (tag) => world.abandoned.push(tag),
       withdraw: (tag) => world.withdrawn.push(tag),
-      forget: (tag) => world.forgotten.push(tag),
+      forget: async (tag) => world.forgotten.push(tag),
       caughtUp: async () => {},
       close() {},
     };

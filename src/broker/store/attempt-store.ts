@@ -3,6 +3,7 @@ import type {
   AttemptEnd,
   AttemptRecord,
   JobRecord,
+  Leftover,
   NewAttempt,
   PoolName,
   StopOutcome,
@@ -32,9 +33,8 @@ export class AttemptStore {
     return this.sql.rows<AttemptRecord>(query, { id, attempt })[0];
   }
 
-  /** Those that were written off, and may still be running at their sites. */
-  abandoned(): AttemptRecord[] {
-    return this.sql.rows(`${SELECT} WHERE abandoned`);
+  leftOver(leftover: Leftover): AttemptRecord[] {
+    return this.sql.rows(`${SELECT} WHERE leftover = :leftover`, { leftover });
   }
 
   /** How long the latest jobs to begin had waited, leaving out those that waited for other jobs. */
@@ -79,8 +79,8 @@ export class AttemptStore {
     );
   }
 
-  setAbandoned(attempt: NewAttempt, abandoned: boolean): void {
-    this.update(attempt, 'abandoned = :abandoned', { abandoned: Number(abandoned) });
+  setLeftover(attempt: NewAttempt, leftover: Leftover | null): void {
+    this.update(attempt, 'leftover = :leftover', { leftover });
   }
 
   private update({ jobId, number }: NewAttempt, assignments: string, values: object): void {

@@ -73,10 +73,10 @@ export const MIGRATIONS: readonly string[] = [
     outcome    TEXT,
     exit_code  INTEGER,
     reason     TEXT,
-    abandoned  INTEGER NOT NULL DEFAULT 0,  -- written off, and its site has yet to stop it
+    leftover   TEXT,                        -- see Leftover
     PRIMARY KEY (job_id, number)
   ) STRICT, WITHOUT ROWID;
-  CREATE INDEX abandoned_attempts ON attempts (job_id) WHERE abandoned;
+  CREATE INDEX attempts_left_over ON attempts (leftover) WHERE leftover IS NOT NULL;
 
   CREATE TABLE members (
     name         TEXT PRIMARY KEY,

@@ -132,6 +132,9 @@ export interface AttemptEnd {
   readonly reason: string | null;
 }
 
+/** What a remote site may still have of an ended attempt: the job itself, written off, or only its files. */
+export type Leftover = 'job' | 'files';
+
 export interface AttemptRecord extends NewAttempt, AttemptEnd {
   readonly stopAs: StopOutcome | null;
 }

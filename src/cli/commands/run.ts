@@ -38,7 +38,7 @@ async function run(path: string, flags: RunFlags & RefusalFlag & { out?: string 
     await summarise(jobs, started, directory);
     if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
   } finally {
-    started.close();
+    await started.close();
   }
 }
 

@@ -122,10 +122,9 @@ function faultOf({ end, pending, trouble }: Visit, launch: Launch, timeoutMs: nu
 async function tidyUp(visit: Visit, tag: string): Promise<void> {
   if (!visit.end) visit.site.stop(tag);
   await visit.until(() => visit.end, TIDY_UP_MS);
-  if (visit.end) visit.site.forget(tag);
-  // A contact may be under way, so only the one after it is sure to carry the request.
-  const done = visit.reports + 2;
-  if (visit.report) await visit.until(() => visit.reports >= done, TIDY_UP_MS);
+  if (!visit.end) return;
+  visit.forget(tag);
+  await visit.until(() => visit.forgotten, TIDY_UP_MS);
 }
 
 function sharing(site: SiteSpec, sharedRoot: string | undefined): string {

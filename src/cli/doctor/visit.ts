@@ -5,24 +5,24 @@ import type { EndReport, Site, SiteListener, SiteReport } from '../../sites/site
 export class Visit {
   readonly site: Site;
   report: SiteReport | undefined;
-  reports = 0;
   trouble: string | undefined;
   pending: string | undefined;
   end: EndReport | undefined;
+  forgotten = false;
   private readonly events = new EventEmitter();
 
   constructor(open: (listener: SiteListener) => Site) {
-    const hear = (change: Partial<Visit>) => {
-      Object.assign(this, change);
-      this.events.emit('news');
-    };
     this.site = open({
-      onReport: (_site, report) => hear({ report, reports: this.reports + 1, trouble: undefined }),
-      onTrouble: (_site, trouble) => hear({ trouble }),
-      onPending: (_tag, pending) => hear({ pending }),
-      onBegin: () => hear({ pending: undefined }),
-      onEnd: (_tag, end) => hear({ end }),
+      onReport: (_site, report) => this.hear({ report, trouble: undefined }),
+      onTrouble: (_site, trouble) => this.hear({ trouble }),
+      onPending: (_tag, pending) => this.hear({ pending }),
+      onBegin: () => this.hear({ pending: undefined }),
+      onEnd: (_tag, end) => this.hear({ end }),
     });
+  }
+
+  forget(tag: string): void {
+    void this.site.forget(tag).then(() => this.hear({ forgotten: true }));
   }
 
   /** Resolves when the condition holds, or the time is up. */
@@ -33,5 +33,10 @@ export class Visit {
       once(this.events, 'news', { signal: patience.signal }).then(Boolean, () => false);
     while (!condition() && (await news()));
     clearTimeout(timer);
+  }
+
+  private hear(change: Partial<Visit>): void {
+    Object.assign(this, change);
+    this.events.emit('news');
   }
 }

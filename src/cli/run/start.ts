@@ -33,7 +33,7 @@ export interface StartedRun {
   readonly batchId: string;
   /** One for each entry of the file. */
   readonly ids: readonly string[];
-  readonly close: () => void;
+  readonly close: () => Promise<void>;
 }
 
 /** Hands the file's jobs to the user's broker if one is running, else to one inside this process. */
@@ -92,7 +92,9 @@ async function startOnUsersBroker(
   // Written first, so that a crash cannot leave jobs that no journal names.
   writeJournal(directory, journal);
   try {
-    return started(client, journal, await client.putBatch(journal.batch, batch), () => undefined);
+    return started(client, journal, await client.putBatch(journal.batch, batch), () =>
+      Promise.resolve(),
+    );
   } catch (error) {
     if (!(error instanceof GridlarkError && error.code === 'bad-input')) throw error;
     writeJournal(directory, last);
@@ -122,7 +124,7 @@ async function startOnOwnBroker(
     };
     const receipt = desk.putBatch(journal.batch, batch);
     broker.start();
-    return started(service, journal, receipt, close);
+    return started(service, journal, receipt, () => broker.tidyUp().then(close));
   } catch (error) {
     close();
     throw located(path, error);
@@ -173,7 +175,7 @@ function started(
   service: StartedRun['service'],
   journal: Journal,
   receipt: BatchReceipt,
-  close: () => void,
+  close: () => Promise<void>,
 ): StartedRun {
   return { service, batchId: journal.batch, ids: receipt.map(({ id }) => id), close };
 }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import type { SiteSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { CatchUp } from '../catch-up.ts';
 import type { EndReport, Launch, Site, SiteListener } from '../site.ts';
 import { connectToKeeper, KEEPER_LOG, spawnKeeper } from './keeper-link.ts';
 import { gpuNamer } from './machine.ts';
@@ -31,9 +32,7 @@ export class LocalSite implements Site {
   private readonly keepers = new Map<string, Duplex>();
   /** Each unfinished tag, and its keeper. */
   private readonly watched = new Map<string, string>();
-  /** Recovered tags that their keeper has yet to speak of. */
-  private readonly unanswered = new Set<string>();
-  private readonly onCaughtUp: (() => void)[] = [];
+  private readonly catchUp = new CatchUp<string>();
   private ownKeeper = '';
 
   constructor(
@@ -87,17 +86,17 @@ export class LocalSite implements Site {
       this.keepers.get(keeper) ??
       this.listenTo(keeper, connectToKeeper(this.spool.directory, keeper));
     this.watched.set(tag, keeper);
-    this.unanswered.add(tag);
+    this.catchUp.add(tag);
     send(line, { type: 'watch', tag });
   }
 
-  async caughtUp(): Promise<void> {
-    if (this.unanswered.size > 0)
-      await new Promise<void>((resolve) => this.onCaughtUp.push(resolve));
+  caughtUp(): Promise<void> {
+    return this.catchUp.done();
   }
 
-  forget(tag: string): void {
+  forget(tag: string): Promise<void> {
     this.spool.forget(tag);
+    return Promise.resolve();
   }
 
   stop(tag: string): void {
@@ -118,7 +117,7 @@ export class LocalSite implements Site {
     this.keepers.set(keeper, line);
     receive(line, (reply: Reply) => {
       if (!this.watched.has(reply.tag)) return;
-      if (reply.type === 'running') this.answered(reply.tag);
+      if (reply.type === 'running') this.catchUp.answered(reply.tag);
       else this.finish(reply.tag, reply.report);
       const idle = keeper !== this.ownKeeper && this.tagsOf(keeper).length === 0;
       if (idle) line.end();
@@ -150,12 +149,7 @@ export class LocalSite implements Site {
   private finish(tag: string, report: EndReport): void {
     this.watched.delete(tag);
     this.listener.onEnd(tag, report);
-    this.answered(tag);
-  }
-
-  private answered(tag: string): void {
-    this.unanswered.delete(tag);
-    if (this.unanswered.size === 0) for (const resolve of this.onCaughtUp.splice(0)) resolve();
+    this.catchUp.answered(tag);
   }
 }
 

@@ -96,14 +96,9 @@ export class Link {
     }
   }
 
-  /** Ends the requests that are under way. */
-  interrupt(): void {
-    for (const ending of this.open) ending.abort();
-  }
-
   close(): void {
     this.closed = true;
-    this.interrupt();
+    for (const ending of this.open) ending.abort();
     for (const agent of Object.values(this.agents)) agent.destroy();
   }
 

@@ -92,8 +92,7 @@ describe('with a real partner', () => {
     expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
     expect([lines(path('runs')), lines(path('t.out'))]).toEqual([['x'], ['one', 'two']]);
     expect(readFileSync(path('out')).equals(contents)).toBe(true);
-    site.forget('t');
-    site.close();
+    await site.forget('t');
     const left = () => readdirSync(join(owner.home, 'forwarded'), { recursive: true });
     await expect.poll(left).toEqual(['transit']);
   });

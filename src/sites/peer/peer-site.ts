@@ -3,6 +3,8 @@ import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import type { Offer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { CatchUp } from '../catch-up.ts';
+import { Removals } from '../removals.ts';
 import { Cadence } from '../remote/cadence.ts';
 import type {
   EndReport,
@@ -12,7 +14,6 @@ import type {
   Site,
   SiteListener,
 } from '../site.ts';
-import { CatchUp } from './catch-up.ts';
 import { Forwarded } from './forwarded.ts';
 import { Link, printable, Trouble } from './link.ts';
 import { siteReport } from './report.ts';
@@ -28,7 +29,7 @@ export class PeerSite implements Site {
   private readonly link: Link;
   private readonly cadence: Cadence;
   private readonly attempts = new Map<string, Forwarded>();
-  private readonly forgotten = new Set<string>();
+  private readonly removals = new Removals();
   private readonly catchUp = new CatchUp<Forwarded>();
   /** Until a report has come, and after any failure, nothing is sent but contacts. */
   private inTouch = false;
@@ -62,9 +63,9 @@ export class PeerSite implements Site {
     return this.catchUp.done();
   }
 
-  forget(tag: string): void {
-    this.forgotten.add(tag);
+  forget(tag: string): Promise<void> {
     this.cadence.hurry();
+    return this.removals.add(tag);
   }
 
   stop(tag: string): void {
@@ -101,14 +102,7 @@ export class PeerSite implements Site {
     this.attempts.clear();
     this.cadence.close();
     this.catchUp.giveUp();
-    if (!this.inTouch || this.forgotten.size === 0) return this.link.close();
-    // No later broker would tell the partner that it may remove these jobs' files.
-    this.link.interrupt();
-    const parting = { follow: [], withdraw: [], stop: [], forget: [...this.forgotten] };
-    void this.link
-      .post('contacts', parting, schemas.contactAnswer, PROMPT_MS)
-      .catch(() => undefined)
-      .finally(() => this.link.close());
+    this.link.close();
   }
 
   private add(launch: Launch, recordedMs: number | undefined): Forwarded | undefined {
@@ -146,7 +140,8 @@ export class PeerSite implements Site {
 
   private async round(due: 'nothing' | 'look' | 'report'): Promise<void> {
     const full = due === 'report' || !this.inTouch;
-    const worthALook = due === 'look' && (full || this.attempts.size + this.forgotten.size > 0);
+    const worthALook =
+      due === 'look' && (full || this.attempts.size + this.removals.tags.length > 0);
     if (due === 'report' || worthALook || this.urgent) await this.contact(full);
     if (!this.inTouch) return;
     for (const attempt of this.inPhase('new'))
@@ -163,7 +158,7 @@ export class PeerSite implements Site {
       follow: [],
       withdraw: [],
       stop: [],
-      forget: [...this.forgotten],
+      forget: this.removals.tags,
       report: full ? { probePath: this.options.probePath } : undefined,
     };
     for (const { wish, launch } of sent) request[wish].push(launch.tag);
@@ -172,7 +167,7 @@ export class PeerSite implements Site {
     const byTag = new Map(news.map((each) => [each.tag, each]));
     if ((full && !report) || sent.some(({ launch }) => !byTag.has(launch.tag)))
       throw new Trouble("the partner's answer leaves out what it was asked");
-    for (const tag of request.forget) this.forgotten.delete(tag);
+    this.removals.done(request.forget);
     for (const attempt of sent) this.hear(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
     if (request.stop.length > 0) this.cadence.hurry();

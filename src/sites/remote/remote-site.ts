@@ -1,5 +1,7 @@
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
+import { CatchUp } from '../catch-up.ts';
+import { Removals } from '../removals.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport } from '../site.ts';
 import { Attempt } from './attempt.ts';
 import { Cadence } from './cadence.ts';
@@ -22,9 +24,8 @@ export abstract class RemoteSite implements Site {
   protected readonly cadence: Cadence;
   protected readonly attempts = new Map<string, Attempt>();
   private readonly transfers: Transfers;
-  private readonly forgotten = new Set<string>();
-  private readonly unanswered = new Set<Attempt>();
-  private readonly onCaughtUp: (() => void)[] = [];
+  private readonly removals = new Removals();
+  private readonly catchUp = new CatchUp<Attempt>();
   /** Until a look has succeeded, and after any failure, nothing is sent but looks. */
   private inTouch = false;
   private closed = false;
@@ -60,18 +61,17 @@ export abstract class RemoteSite implements Site {
 
   recover(launch: Launch): void {
     const attempt = this.add(launch, true);
-    if (attempt) this.unanswered.add(attempt);
+    if (attempt) this.catchUp.add(attempt);
     this.cadence.hurry();
   }
 
-  async caughtUp(): Promise<void> {
-    if (this.unanswered.size > 0)
-      await new Promise<void>((resolve) => this.onCaughtUp.push(resolve));
+  caughtUp(): Promise<void> {
+    return this.catchUp.done();
   }
 
-  forget(tag: string): void {
-    this.forgotten.add(this.workdir.keyOf(tag));
+  forget(tag: string): Promise<void> {
     this.cadence.wake();
+    return this.removals.add(tag);
   }
 
   stop(tag: string): void {
@@ -97,7 +97,7 @@ export abstract class RemoteSite implements Site {
     this.attempts.clear();
     this.cadence.close();
     this.shell.close();
-    this.answered([...this.unanswered]);
+    this.catchUp.giveUp();
   }
 
   protected takeBack(tag: string): void {
@@ -126,7 +126,7 @@ export abstract class RemoteSite implements Site {
       if (records?.ending?.stage === 'command' && report.how !== 'lost')
         report = await this.transfers.download(attempt, report);
       if (this.attempts.delete(attempt.launch.tag)) this.listener.onEnd(attempt.launch.tag, report);
-      this.answered([attempt]);
+      this.catchUp.answered(attempt);
     };
     collect().catch((error: unknown) => {
       attempt.phase = 'sent';
@@ -155,10 +155,12 @@ export abstract class RemoteSite implements Site {
     await this.prepare(this.nextOf(this.inPhase('uploaded')));
     const launchable = [...this.attempts.values()].filter((attempt) => attempt.launchable);
     if (launchable.length > 0) await this.launch(launchable);
-    const keys = this.nextOf([...this.forgotten]);
-    if (keys.length > 0)
-      await this.shell.run(keys.map((key) => this.workdir.remove(key)).join('\n'));
-    for (const key of keys) this.forgotten.delete(key);
+    const tags = this.nextOf(this.removals.tags);
+    if (tags.length > 0)
+      await this.shell.run(
+        tags.map((tag) => this.workdir.remove(this.workdir.keyOf(tag))).join('\n'),
+      );
+    this.removals.done(tags);
   }
 
   private nextOf<Item>(items: Item[]): Item[] {
@@ -180,7 +182,8 @@ export abstract class RemoteSite implements Site {
     if (this.closed) return;
     if (report) this.listener.onReport(this.spec.name, { ...this.describe(look), ...report });
     this.inTouch = true;
-    this.answered(sent.filter((attempt) => goesOn(attempt, look.records.get(attempt.key))));
+    for (const attempt of sent)
+      if (goesOn(attempt, look.records.get(attempt.key))) this.catchUp.answered(attempt);
   }
 
   private upload(attempt: Attempt): void {
@@ -222,13 +225,8 @@ export abstract class RemoteSite implements Site {
   private trouble(error: unknown): void {
     if (this.closed) return;
     this.inTouch = false;
-    this.answered([...this.unanswered]);
+    this.catchUp.giveUp();
     this.listener.onTrouble(this.spec.name, messageOf(error));
-  }
-
-  private answered(attempts: readonly Attempt[]): void {
-    for (const attempt of attempts) this.unanswered.delete(attempt);
-    if (this.unanswered.size === 0) for (const resolve of this.onCaughtUp.splice(0)) resolve();
   }
 }
 
