@@ -9,6 +9,8 @@ const MAY_IMPORT = {
   formats: ['methods', 'model'],
   sites: ['api', 'model'],
   broker: ['engine', 'sites', 'api', 'model'],
+  report: ['api', 'model'],
+  web: ['report/charts', 'api', 'model'],
   experiments: ['index', 'policies', 'methods', 'model'],
 };
 
@@ -25,6 +27,12 @@ export default {
       severity: 'error',
       from: { path: '^src/(model|methods|engine|policies|simulator)/' },
       to: { dependencyTypes: ['core'] },
+    },
+    {
+      name: 'charts-run-in-a-browser',
+      severity: 'error',
+      from: { path: '^src/report/charts/' },
+      to: { pathNot: '^src/(report/charts|model|api)/|@observablehq/plot' },
     },
     {
       name: 'no-cycles',

@@ -131,6 +131,15 @@ export interface Summary extends Metrics {
   readonly perfectEstimates: boolean;
 }
 
+/** What a learner chose, over spans of time of one length. It is plain JSON, and of bounded size. */
+export type ChoiceHistory = {
+  readonly options: readonly { readonly name: string; readonly description: string }[];
+  readonly fromMs: number;
+  readonly stepMs: number;
+  /** For each span, how many jobs met each option. */
+  readonly jobs: readonly (readonly number[])[];
+};
+
 /** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
 const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
 

@@ -1,0 +1,82 @@
+/**
+ * A chart is a pure function from plain data and a size to Plot's options. Whoever has a document
+ * draws it, with `Plot.plot({ ...chart.options, document })`.
+ */
+import * as Plot from '@observablehq/plot';
+import { DAY_MS, formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import { shorten } from './format.ts';
+import { COLOUR } from './theme.ts';
+
+export interface Size {
+  readonly width: number;
+}
+
+export interface Chart {
+  readonly options: Plot.PlotOptions;
+  /** For a list of the theme's class `legend`, with each glyph in a `span`. */
+  readonly legend: readonly LegendEntry[];
+}
+
+/** The glyph has the mark's shape, so that colour is never the only clue. */
+export interface LegendEntry {
+  readonly glyph: string;
+  readonly colour: string;
+  readonly label: string;
+}
+
+/** What an axis of time covers. It reads as time since `fromMs`, or as local dates and times. */
+export interface Period {
+  readonly fromMs: number;
+  readonly toMs: number;
+  readonly clock: 'elapsed' | 'calendar';
+}
+
+/** A generous mean for the theme's font. Nothing can be measured where there is no browser. */
+export const CHARACTER_WIDTH = 7;
+
+export const GRID = { stroke: COLOUR.rule, strokeOpacity: 1 } as const;
+
+export function chart(options: Plot.PlotOptions, legend: readonly LegendEntry[] = []): Chart {
+  return { options: { className: 'chart', marginBottom: 28, ...options }, legend };
+}
+
+/** Labels cut to a third of the chart, and the left margin that they need. */
+export function rowLabels(names: readonly string[], { width }: Size) {
+  const labels = names.map((name) => shorten(name, Math.floor(width / 3 / CHARACTER_WIDTH)));
+  const longest = labels.reduce((most, { length }) => Math.max(most, length), 0);
+  return { labels, marginLeft: 12 + longest * CHARACTER_WIDTH };
+}
+
+const STEPS_MS = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND_MS),
+  ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE_MS),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR_MS),
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500].map((count) => count * DAY_MS),
+];
+
+/** The shortest round duration that cuts a span into no more than so many parts. */
+export function roundStepMs(spanMs: number, mostParts: number): number {
+  const leastMs = spanMs / mostParts;
+  return STEPS_MS.find((stepMs) => stepMs >= leastMs) ?? Math.ceil(leastMs / DAY_MS) * DAY_MS;
+}
+
+/** The horizontal scale for a period, given the width that is left for it. */
+export function timeScale({ fromMs, toMs, clock }: Period, width: number): Plot.ScaleOptions {
+  const most = Math.max(2, Math.floor(width / 64));
+  const spanMs = Math.max(1, toMs - fromMs);
+  const scale = { domain: [fromMs, fromMs + spanMs], label: null, tickSize: 4 };
+  if (clock === 'calendar') return { ...scale, type: 'time', ticks: Math.ceil(most / 2) };
+  const stepMs = roundStepMs(spanMs, most);
+  return {
+    ...scale,
+    type: 'linear',
+    ticks: Array.from({ length: Math.floor(spanMs / stepMs) + 1 }, (_, n) => fromMs + n * stepMs),
+    tickFormat: (ms: number) => formatDuration(ms - fromMs),
+  };
+}
+
+/** Dates take two lines. */
+export function timeMargins({ clock }: Period) {
+  return { marginRight: 18, marginBottom: clock === 'calendar' ? 38 : 26 };
+}

@@ -1,0 +1,25 @@
+import type { ChoiceHistory } from '../../model/results.ts';
+import type { Chart, Period, Size } from './chart.ts';
+import { formatShare } from './format.ts';
+import { seriesChart } from './series.ts';
+import { COLOUR } from './theme.ts';
+
+/** A strip for each option that the learner ever chose, with its share of the jobs at each time. */
+export function choicesChart(history: ChoiceHistory, clock: Period['clock'], size: Size): Chart {
+  const { options, fromMs, stepMs, jobs } = history;
+  const totals = jobs.map(sum);
+  const rows = options.flatMap(({ name, description }, option) => {
+    const counts = jobs.map((span) => span[option]!);
+    if (sum(counts) === 0) return [];
+    return {
+      name: `${name}, ${formatShare(sum(counts) / sum(totals))} of jobs: ${description}`,
+      values: counts.map((count, span) => count && count / totals[span]!),
+    };
+  });
+  const period = { fromMs, toMs: fromMs + jobs.length * stepMs, clock };
+  return seriesChart({ period, stepMs, unit: 'share', rows, colour: COLOUR.good }, size);
+}
+
+function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}

@@ -1,0 +1,80 @@
+import * as Plot from '@observablehq/plot';
+import {
+  CHARACTER_WIDTH,
+  chart,
+  GRID,
+  timeMargins,
+  timeScale,
+  type Chart,
+  type Period,
+  type Size,
+} from './chart.ts';
+import { formatCount, formatShare, shorten } from './format.ts';
+import { COLOUR } from './theme.ts';
+
+export interface TimeSeries {
+  readonly period: Period;
+  /** Each value covers this long, from the start of the period on. */
+  readonly stepMs: number;
+  readonly unit: 'share' | 'count';
+  /** Usually one for each site. */
+  readonly rows: readonly { readonly name: string; readonly values: readonly number[] }[];
+  readonly colour?: string;
+}
+
+const HEADING = 24;
+const MARGIN_LEFT = 42;
+
+/** A named strip for each row, all on one scale. Strips need no legend, and cannot hide each other. */
+export function seriesChart(series: TimeSeries, size: Size): Chart {
+  const { period, stepMs, unit, rows, colour = COLOUR.accent } = series;
+  const strip = Math.max(36, Math.round(130 / Math.sqrt(rows.length)));
+  const margins = { ...timeMargins(period), marginLeft: MARGIN_LEFT, marginTop: 0 };
+  const innerWidth = size.width - MARGIN_LEFT - margins.marginRight;
+  const height = rows.length * (strip + HEADING);
+  const top = unit === 'share' ? 1 : roundUp(Math.max(...rows.flatMap((row) => row.values)));
+  const yOf = (row: number, value: number) =>
+    (row + 1) * (strip + HEADING) - (strip * Math.min(value, top)) / top;
+
+  const points = rows.flatMap(({ values }, row) =>
+    [...values, values.at(-1) ?? 0].map((value, index) => ({
+      row,
+      x: Math.min(period.toMs, period.fromMs + index * stepMs),
+      y: yOf(row, value),
+      base: yOf(row, 0),
+    })),
+  );
+  const levels = rows.length === 1 ? [0, top / 2, top] : [0, top];
+  const ticks = rows.flatMap((_, row) => levels.map((value) => ({ y: yOf(row, value), value })));
+  const format = unit === 'share' ? formatShare : formatCount;
+  const shape = { x: 'x', z: 'row', curve: 'step-after' } as const;
+  return chart({
+    ...size,
+    ...margins,
+    height: height + margins.marginBottom,
+    x: timeScale(period, innerWidth),
+    y: { domain: [height, 0], axis: null },
+    marks: [
+      Plot.ruleY(ticks, { ...GRID, y: 'y' }),
+      Plot.text(ticks, {
+        y: 'y',
+        text: ({ value }: { value: number }) => format(value),
+        frameAnchor: 'left',
+        textAnchor: 'end',
+        dx: -6,
+      }),
+      Plot.areaY(points, { ...shape, y1: 'base', y2: 'y', fill: colour, fillOpacity: 0.85 }),
+      Plot.text(
+        rows.map(({ name }) => shorten(name, Math.floor(innerWidth / CHARACTER_WIDTH))),
+        { y: (_, row) => yOf(row, top) - 9, frameAnchor: 'left', fill: COLOUR.ink },
+      ),
+    ],
+  });
+}
+
+/** Up to a number that is round, and whose half is too. */
+function roundUp(value: number): number {
+  if (value <= 1) return 1;
+  const power = 10 ** Math.floor(Math.log10(value));
+  return power * [1, 2, 3, 4, 6, 8, 10].find((factor) => factor * power >= value)!;
+}
