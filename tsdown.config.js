@@ -6,6 +6,7 @@ export default defineConfig({
     cli: 'src/cli/main.ts',
     'policy-worker': 'src/cli/policy-worker.ts',
     'compare-worker': 'src/cli/compare/worker.ts',
+    'history-worker': 'src/cli/history/worker.ts',
     keeper: 'src/sites/local/keeper.ts',
   },
   platform: 'node',

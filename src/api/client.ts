@@ -81,6 +81,11 @@ export class Client {
     return this.json('GET', 'sites');
   }
 
+  /** The jobs that have run, as a workload in CSV. */
+  async history(): Promise<string> {
+    return (await this.send('GET', 'history')).toString();
+  }
+
   /** The site gets no new work, and its jobs run on. For the owner, as is all that follows. */
   drain(site: string): Promise<SiteStatus> {
     return this.json('POST', `sites/${encodeURIComponent(site)}/drain`);

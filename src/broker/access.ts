@@ -18,7 +18,7 @@ export type Circumstances = Pick<
 export class Access {
   /** @param probeRoot where the file system that holds the broker's probe file is mounted. */
   constructor(
-    private readonly fleet: Fleet,
+    private readonly fleet: Pick<Fleet, 'grid' | 'seesProbe'>,
     private readonly store: Store,
     private readonly probeRoot: string,
   ) {}

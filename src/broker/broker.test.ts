@@ -91,10 +91,12 @@ test('while the disk refuses writes nothing is acknowledged or started, and no r
   expect(() => broker.submit({ command })).toThrow('readonly');
   world.end(0, FAILED);
   expect([world.launches.length, world.faults.length]).toEqual([1, 1]);
+  expect(world.broker.healthy).toBe(false);
 
   world.store.database.pragma('query_only = OFF');
   world.advance(60_000);
   expect(await states(broker)).toEqual(['1.1 failed', '1.2 running']);
+  expect(world.broker.healthy).toBe(true);
 });
 
 test('a policy can have slow work done, and move a restartable job', async () => {
@@ -199,9 +201,11 @@ describe('the HTTP API', () => {
     expect(
       paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema.required,
     ).toEqual(['command']);
-    const routes = Object.entries(paths).flatMap(([path, methods]) =>
-      Object.keys(methods).map((method) => [method, path.replace(/{\w+}/, '1')]),
-    );
+    const routes = Object.entries(paths)
+      .filter(([path]) => path !== '/health')
+      .flatMap(([path, methods]) =>
+        Object.keys(methods).map((method) => [method, path.replace(/{\w+}/, '1')]),
+      );
     expect(routes.length).toBeGreaterThanOrEqual(10);
     for (const [method, path] of [...routes, ['get', '/api/v1/unknown']]) {
       for (const authorization of ['', 'Bearer wrong', 'secret']) {

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Caller } from './caller.ts';
 import { Desk, type DeskOptions } from './desk.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
+import { History, type HistoryOptions } from './history/history.ts';
 import { Members } from './members.ts';
 import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
 import { Workspaces } from './partner/workspaces.ts';
@@ -10,6 +11,7 @@ import { Watch, type WatchOptions } from './watch.ts';
 export type BrokerOptions = DispatcherOptions &
   WatchOptions &
   DeskOptions &
+  HistoryOptions &
   PartnerOptions & {
     /** The name that the owner's jobs carry. */
     readonly owner: string;
@@ -19,6 +21,7 @@ export type BrokerOptions = DispatcherOptions &
 export class Broker {
   readonly owner: Caller;
   readonly members: Members;
+  readonly history: History;
   private readonly dispatcher: Dispatcher;
   private readonly watch: Watch;
   private readonly workspaces: Workspaces;
@@ -32,6 +35,7 @@ export class Broker {
       this.events.emit('change');
     });
     this.members = new Members(this.dispatcher, options.store, options.owner);
+    this.history = new History(this.dispatcher.fleet, options);
     this.workspaces = new Workspaces(options);
   }
 
@@ -61,6 +65,25 @@ export class Broker {
 
   partnerDeskFor(caller: Caller): PartnerDesk {
     return new PartnerDesk(this.deskFor(caller), this.dispatcher, this.workspaces, this.options);
+  }
+
+  get healthy(): boolean {
+    return !this.dispatcher.failing;
+  }
+
+  async metricsFor(caller: Caller): Promise<string> {
+    const { store, clock } = this.options;
+    const { member } = caller;
+    const atRisk = this.watch.endangered.filter(
+      (id) => member === null || store.memberOf(id) === member,
+    );
+    const { metricsText } = await import('./metrics.ts');
+    return metricsText({
+      tallies: store.tallies(member),
+      atRisk: atRisk.length,
+      sites: this.deskFor(caller).sites(),
+      nowMs: clock.now(),
+    });
   }
 
   /** Running jobs carry on, and the next broker on this store picks them up. */

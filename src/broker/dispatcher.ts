@@ -2,6 +2,7 @@ import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Policy } from '../engine/policy.ts';
 import type { Overheads } from '../engine/state.ts';
+import { GridlarkError } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../model/units.ts';
@@ -52,6 +53,8 @@ interface Memory {
  * memory is thrown away and rebuilt exactly as after a restart.
  */
 export class Dispatcher {
+  /** Whether the last attempt to write failed. */
+  failing = false;
   readonly fleet: Fleet;
   readonly access: Access;
   readonly sweeper: Sweeper;
@@ -177,7 +180,9 @@ export class Dispatcher {
     let result: T;
     try {
       result = this.store.transaction(change);
+      this.failing = false;
     } catch (error) {
+      this.failing = !(error instanceof GridlarkError);
       this.startOver();
       throw error;
     }

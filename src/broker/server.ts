@@ -14,7 +14,9 @@ import type { Broker } from './broker.ts';
 import type { Desk } from './desk.ts';
 import { digestOf } from './members.ts';
 import { addGridRoutes } from './routes/grid.ts';
+import { addHistoryRoutes } from './routes/history.ts';
 import { addJobRoutes } from './routes/jobs.ts';
+import { addMonitoringRoutes } from './routes/monitoring.ts';
 import { addPartnerRoutes } from './routes/partner.ts';
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
@@ -34,6 +36,10 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** For whoever the request's token names. */
     desk: Desk;
+  }
+  interface FastifyContextConfig {
+    /** The route needs no token, and has no desk. */
+    public?: boolean;
   }
 }
 
@@ -59,6 +65,7 @@ export async function createServer(
 
   // On the root, so that no route can be added without it. Other users share loopback too.
   server.decorateRequest('desk').addHook('onRequest', (request, _reply, done) => {
+    if (request.routeOptions.config.public) return done();
     const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
     const caller = sameToken(offered, token) ? broker.owner : broker.members.identify(offered);
     if (!caller) {
@@ -94,11 +101,13 @@ export async function createServer(
       addJobRoutes(api);
       addGridRoutes(api, broker.members);
       addPartnerRoutes(api, broker);
+      addHistoryRoutes(api, broker.history);
       api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },
     { prefix: '/api/v1' },
   );
+  addMonitoringRoutes(server, broker);
   return server;
 }
 

@@ -16,7 +16,7 @@ export const isoOrNull = (ms: number | null | undefined) =>
   ms === null || ms === undefined ? null : iso(ms);
 
 /** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
-function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
+export function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
   const attempt = job.state === 'queued' ? undefined : store.attempts.latest(job);
   if (job.state === 'running') return attempt;
   return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;

@@ -37,6 +37,11 @@ export class Watch {
     this.reviewSoon();
   }
 
+  /** The jobs whose promises were at risk at the last review, a second ago at most. */
+  get endangered(): string[] {
+    return [...this.warned.keys()];
+  }
+
   close(): void {
     this.cancelReview?.();
   }

@@ -24,6 +24,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['member', () => import('./commands/member.ts')],
   ['connect', () => import('./commands/connect.ts')],
   ['doctor', () => import('./commands/doctor.ts')],
+  ['export', () => import('./commands/export.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],
   ['reproduce', () => import('./commands/reproduce.ts')],

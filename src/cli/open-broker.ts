@@ -1,6 +1,7 @@
 import { userInfo } from 'node:os';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import type { Clock } from '../broker/clock.ts';
+import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home.ts';
 import { probeIn } from '../broker/probe.ts';
 import { Store } from '../broker/store/store.ts';
@@ -10,7 +11,9 @@ import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
+import { POLICIES } from '../policies/registry.ts';
 import { localLoad } from '../sites/local/machine.ts';
+import type { WorkerTask } from './history/worker.ts';
 import { submitterContext } from './need-flags.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
@@ -50,6 +53,7 @@ export async function openBroker(
   const store = new Store(home.databasePath);
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
+  const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
   const probe = probeIn(home.directory);
   const broker = new Broker({
     ...submitterContext(),
@@ -70,11 +74,18 @@ export async function openBroker(
     ...probe,
     ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),
     localLoad,
+    whatIfChoices: {
+      policy: choice.policy.name,
+      policies: POLICIES.map(({ name, description }) => ({ name, description })),
+    },
+    studyHistory: (task, abandoned) =>
+      historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
     ...log,
   });
   const close = () => {
     broker.close();
     threads.close();
+    historians.close();
     store.close();
     home.release();
   };

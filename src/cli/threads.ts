@@ -9,7 +9,7 @@ export class Threads<Task, Result> {
     private readonly maxThreads: number,
   ) {}
 
-  async run(task: Task): Promise<Result> {
+  async run(task: Task, signal?: AbortSignal): Promise<Result> {
     const filename = new URL(this.entry, import.meta.url).href;
     this.pool ??= import('piscina').then(
       ({ Piscina }) =>
@@ -20,7 +20,7 @@ export class Threads<Task, Result> {
           idleTimeout: Infinity,
         }),
     );
-    return (await this.pool).run(task);
+    return (await this.pool).run(task, { signal });
   }
 
   /** Abandons any work under way. */

@@ -13,7 +13,7 @@ import { numberNormaliser } from './decimal-mark.ts';
 import type { Table } from './table.ts';
 import { WorkloadBuilder } from './workload-builder.ts';
 
-const COLUMNS = [
+export const COLUMNS = [
   'id',
   'submit',
   'runtime',
@@ -33,7 +33,7 @@ const COLUMNS = [
   'restartable',
 ] as const;
 
-type Column = (typeof COLUMNS)[number];
+export type Column = (typeof COLUMNS)[number];
 
 export function parseWorkloadCsv(table: Table): Workload {
   const { header } = table;

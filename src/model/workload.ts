@@ -1,7 +1,7 @@
 import type { JobSpec } from './job.ts';
 
 /** A row of a log: a job, and the run time that only the simulator may know in advance. */
-export interface WorkloadJob extends Omit<JobSpec, 'array'> {
+export interface WorkloadJob extends Omit<JobSpec, 'array' | 'avoid' | 'offers'> {
   /** On a pool of speed 1. */
   readonly runtimeMs: number;
 }

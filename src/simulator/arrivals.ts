@@ -112,6 +112,7 @@ export class Arrivals {
       cpus: job.cpus,
       name: job.name,
       user: job.user,
+      groups: job.groups,
       memoryBytes: job.memoryBytes,
       gpus: job.gpus,
       features: job.features,
@@ -123,6 +124,8 @@ export class Arrivals {
       site: job.site,
       origin: job.origin,
       inputBytes: job.inputBytes,
+      inputAt: job.inputAt,
+      barred: job.barred,
       restartable: job.restartable,
       after,
     };

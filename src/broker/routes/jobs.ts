@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import * as schemas from '../../api/schemas.ts';
-import { answers, jobList } from './answers.ts';
+import { answers, jobList, whenAbandoned } from './answers.ts';
 
 const params = z.object({ id: schemas.jobId });
 
@@ -43,11 +43,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    ({ query, desk }, reply) => {
-      const connection = new AbortController();
-      reply.raw.once('close', () => connection.abort());
-      return desk.jobs(query, connection.signal);
-    },
+    ({ query, desk }, reply) => desk.jobs(query, whenAbandoned(reply)),
   );
   api.post(
     '/jobs/cancel',

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Database } from 'better-sqlite3';
-import type { JobState } from '../../model/job.ts';
+import type { JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
@@ -58,6 +58,14 @@ export interface JobQuery {
   /** Null for the owner's jobs alone. */
   readonly member?: string | null;
   readonly forwardedAs?: string;
+}
+
+export interface JobTally {
+  readonly state: JobState;
+  readonly promise: PromiseKind | null;
+  readonly outcome: 'open' | 'kept' | 'unmet';
+  readonly jobs: number;
+  readonly cost: number;
 }
 
 /** Everything the broker knows that must outlast it. All its SQL is in this folder. */
@@ -192,6 +200,20 @@ export class Store {
     return this.sql.values(`SELECT DISTINCT state FROM jobs j WHERE ${idCondition(id)}`, {
       id,
     }) as JobState[];
+  }
+
+  /** Counts jobs, or one member's, by all that tells a tally apart. */
+  tallies(member: string | null): JobTally[] {
+    return this.sql.rows(
+      `SELECT iif(pending IS NULL, state, 'queued') AS state, promise ->> 'kind' AS promise,
+         CASE WHEN finished_ms IS NULL THEN 'open'
+              WHEN state = 'completed' AND finished_ms <= needs ->> 'deadlineMs' THEN 'kept'
+              ELSE 'unmet' END AS outcome,
+         count(*) AS jobs, sum(cost) AS cost
+       FROM jobs j JOIN submissions s ON s.id = submission_id
+       WHERE :member IS NULL OR member = :member GROUP BY 1, 2, 3`,
+      { member },
+    );
   }
 
   /** Who submitted a job or an array: a member, or null for the owner. */

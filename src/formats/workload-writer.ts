@@ -1,0 +1,32 @@
+import { stringify } from 'csv-stringify/sync';
+import { SECOND_MS } from '../model/units.ts';
+import type { WorkloadJob } from '../model/workload.ts';
+import { COLUMNS, type Column } from './workload-csv.ts';
+
+/** A workload as the CSV that `simulate` reads. Text that a spreadsheet would take for a formula is defused. */
+export function formatWorkloadCsv(jobs: readonly WorkloadJob[]): string {
+  return stringify(jobs.map(rowOf), { header: true, columns: COLUMNS, escape_formulas: true });
+}
+
+function rowOf(job: WorkloadJob): Record<Column, string | number | undefined> {
+  const { submitMs, limitMs, deadlineMs } = job;
+  return {
+    id: job.id,
+    submit: submitMs / SECOND_MS,
+    runtime: job.runtimeMs / SECOND_MS,
+    limit: limitMs && limitMs / SECOND_MS,
+    cpus: job.cpus,
+    memory: job.memoryBytes,
+    gpus: job.gpus,
+    user: job.user,
+    priority: job.priority,
+    deadline: deadlineMs === undefined ? undefined : (deadlineMs - submitMs) / SECOND_MS,
+    budget: job.budget,
+    site: job.origin,
+    input: job.inputBytes,
+    name: job.name,
+    after: job.after?.join(' '),
+    features: job.features?.join(' '),
+    restartable: job.restartable ? 'true' : undefined,
+  };
+}
