@@ -4,6 +4,7 @@ export default defineConfig({
   entry: {
     index: 'src/index.ts',
     cli: 'src/cli/main.ts',
+    cancel: 'src/cli/snakemake/cancel.ts',
     'policy-worker': 'src/cli/policy-worker.ts',
     'compare-worker': 'src/cli/compare/worker.ts',
     'history-worker': 'src/cli/history/worker.ts',

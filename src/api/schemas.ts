@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
-import { JOB_STATES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
+import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
 import { MAX_RETRIES } from '../model/recovery.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
@@ -71,7 +71,25 @@ const context = {
   environment: z.record(text, text).optional().describe("By default, the broker's."),
 };
 
+const script = z.strictObject({
+  text: text.max(MAX_SCRIPT_BYTES),
+  tasks: z.int().positive().optional().describe('How many Slurm tasks share the CPUs.'),
+  stdout: text.min(1).optional().describe("A file, in Slurm's notation, such as %x-%j.out."),
+  stderr: text.min(1).optional().describe('By default, the same file.'),
+});
+
 export const jobRequest = work.extend({
+  script: script
+    .optional()
+    .describe(
+      "Runs in place of the command's program, with Slurm's variables. Its #SBATCH lines are not read here.",
+    ),
+  arguments: z
+    .array(text)
+    .optional()
+    .describe(
+      'One for each task of the array. It replaces an argument that is {}, or else comes last.',
+    ),
   ...context,
   after: z.array(jobId).optional().describe('Jobs or arrays that must complete first.'),
   bestEffort: z

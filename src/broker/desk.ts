@@ -1,6 +1,4 @@
 import { once, type EventEmitter } from 'node:events';
-import { createReadStream, existsSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import type {
   BatchReceipt,
   BatchRequest,
@@ -25,7 +23,7 @@ import { requireOwner, type Caller } from './caller.ts';
 import type { Clock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { Intake, type Arrival, type Defaults } from './intake.ts';
-import { logPaths } from './launch.ts';
+import { logFile, readPiece } from './logs.ts';
 import { Lookup } from './lookup.ts';
 import { gatherOffers, partnerViews } from './offers.ts';
 import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
@@ -44,8 +42,6 @@ import {
   leadingTask,
 } from './views.ts';
 import type { Watch } from './watch.ts';
-
-const LOG_PIECE_BYTES = 4 * 1024 * 1024;
 
 export interface DeskOptions extends Defaults {
   readonly store: Store;
@@ -199,10 +195,8 @@ export class Desk {
     return jobExplanation(job, this.store, this.dispatcher, this.options.clock.now());
   }
 
-  async log(id: string, { stream, offset = 0 }: LogQuery): Promise<Buffer> {
-    const path = await this.logFile(id, stream);
-    if (path === undefined) return Buffer.alloc(0);
-    return buffer(createReadStream(path, { start: offset, end: offset + LOG_PIECE_BYTES - 1 }));
+  async log(id: string, { stream, offset }: LogQuery): Promise<Buffer> {
+    return readPiece(await this.logFile(id, stream), offset);
   }
 
   /** Brings the latest attempt's log up to date, and says where it is, if there is one. */
@@ -210,13 +204,7 @@ export class Desk {
     const [job, sibling] = this.lookup.find(id);
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
-    const attempt = this.store.attempts.latest(job!);
-    if (!attempt) return undefined;
-    const { fleet } = this.dispatcher;
-    if (attempt.outcome === null && fleet.health(attempt.site)?.state === 'up')
-      await fleet.driver(attempt)?.fetchLogs?.(attempt.tag);
-    const path = logPaths(this.options.logDirectory, attempt)[`${stream}Path`];
-    return existsSync(path) ? path : undefined;
+    return logFile(job!, stream, this.dispatcher, this.options);
   }
 
   sites(): SiteStatus[] {

@@ -1,10 +1,11 @@
 /** The files that a job declares, and what must be carried for one attempt. */
 import { readdirSync, statSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { join, normalize, relative, resolve } from 'node:path';
 import type { WorkRequest } from '../api/schemas.ts';
 import { badInput, messageOf } from '../model/errors.ts';
 import type { StagedFiles } from '../sites/site.ts';
 import { isWithin } from './access.ts';
+import { outputFiles } from './command.ts';
 import type { DeclaredFiles, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
@@ -47,7 +48,9 @@ export function weighed(
 }
 
 export function stagedFiles(job: JobRecord, store: Store): StagedFiles {
-  return { inputs: inputsOf(job, store), outputs: pathsOf(job, 'outputs') };
+  const streams = Object.values(outputFiles(job)).flatMap((path) => (path ? normalize(path) : []));
+  const outputs = new Set([...pathsOf(job, 'outputs'), ...streams.filter(isWithin)]);
+  return { inputs: inputsOf(job, store), outputs: [...outputs] };
 }
 
 /** The job's own inputs, and the outputs of the jobs that it waits for. */

@@ -85,6 +85,7 @@ export class Intake {
       ...source,
       name,
       command,
+      redirect: work.redirect ?? null,
       maxRunning: array?.maxRunning ?? null,
     };
     const id = this.store.addSubmission(submission, array?.tasks, work, nowMs);

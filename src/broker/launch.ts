@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Pool, Run } from '../engine/policy.ts';
 import { usesBrokersAccount, type SiteSpec } from '../model/grid.ts';
 import type { Launch } from '../sites/site.ts';
+import { launchCommand } from './command.ts';
 import { stagedFiles } from './files.ts';
 import type { JobRecord, Needs, NewAttempt, PoolName } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -81,7 +82,7 @@ export function launchFor(
     tag: attempt.tag,
     name: job.name,
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: job.command,
+    command: launchCommand(job, store.script(job.submissionId)),
     directory: attempt.directory ?? job.directory,
     files: attempt.directory === null ? stagedFiles(job, store) : undefined,
     environment: {

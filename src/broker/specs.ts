@@ -1,6 +1,6 @@
 /** Translates what users ask for into what is stored, and what is stored into what the engine takes. */
 import { basename } from 'node:path';
-import type { JobNeeds, WorkRequest } from '../api/schemas.ts';
+import type { JobNeeds, JobRequest, WorkRequest } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
 import { parseArray, type ArraySpec } from '../model/array.ts';
 import { at, badInput, GridlarkError } from '../model/errors.ts';
@@ -9,7 +9,7 @@ import { SECOND_MS, wholeMs } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import type { Circumstances } from './access.ts';
 import type { Fleet } from './fleet.ts';
-import type { AskedTerms, JobRecord, Needs } from './store/records.ts';
+import type { AskedTerms, JobRecord, Needs, Redirect, Script } from './store/records.ts';
 
 export interface Work {
   readonly name: string;
@@ -17,13 +17,27 @@ export interface Work {
   readonly array: ArraySpec | undefined;
   readonly needs: Needs;
   readonly asked?: AskedTerms;
+  readonly script?: Script;
+  readonly redirect?: Redirect;
+  readonly arguments?: readonly string[];
 }
 
-export function workOf(request: WorkRequest): Work {
+export function workOf(request: WorkRequest & Pick<JobRequest, 'script' | 'arguments'>): Work {
   const { command, array: range } = request;
   const name = request.name ?? basename(command[0] ?? 'job');
   const array = range === undefined ? undefined : at('array', () => parseArray(range));
-  return { name, command, array, needs: amended({ cpus: 1 }, request, array?.tasks.length ?? 1) };
+  if (request.arguments && request.arguments.length !== array?.tasks.length)
+    throw badInput('arguments: there must be one for each task of the array');
+  const { text, tasks, ...redirect } = request.script ?? {};
+  return {
+    name,
+    command,
+    array,
+    needs: amended({ cpus: 1 }, request, array?.tasks.length ?? 1),
+    script: text === undefined ? undefined : { text, tasks },
+    redirect: Object.keys(redirect).length > 0 ? redirect : undefined,
+    arguments: request.arguments,
+  };
 }
 
 export function askedOf({ deadlineMs, budget }: Needs): AskedTerms {

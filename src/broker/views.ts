@@ -3,6 +3,7 @@ import type { JobDetail, JobExplanation, JobStatus } from '../api/schemas.ts';
 import { together } from '../engine/outlook.ts';
 import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
 import { SECOND_MS } from '../model/units.ts';
+import { commandOf } from './command.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { pathsOf } from './files.ts';
 import { isPool, logPaths, nameOf } from './launch.ts';
@@ -53,7 +54,7 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
     atRisk: risk !== undefined,
     riskReason: risk ?? null,
     asked: asked && { deadline: isoOrNull(asked.deadlineMs), budget: asked.budget ?? null },
-    command: [...job.command],
+    command: commandOf(job),
     directory: job.directory,
     inputs: pathsOf(job, 'inputs'),
     outputs: pathsOf(job, 'outputs'),

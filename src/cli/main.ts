@@ -8,6 +8,7 @@ import { complain } from './output.ts';
 /** Only the command that is called is loaded, so `submit` does not pay for the server's libraries. */
 const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => void }>>([
   ['run', () => import('./commands/run.ts')],
+  ['init', () => import('./commands/init.ts')],
   ['serve', () => import('./commands/serve.ts')],
   ['submit', () => import('./commands/submit.ts')],
   ['quote', () => import('./commands/quote.ts')],
@@ -25,6 +26,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['connect', () => import('./commands/connect.ts')],
   ['doctor', () => import('./commands/doctor.ts')],
   ['export', () => import('./commands/export.ts')],
+  ['snakemake', () => import('./commands/snakemake.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],
   ['reproduce', () => import('./commands/reproduce.ts')],

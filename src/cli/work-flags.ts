@@ -1,5 +1,6 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../api/schemas.ts';
+import { scriptRequest } from './batch-script.ts';
 import { needsOf, withNeedFlags, type NeedFlags } from './need-flags.ts';
 import { list } from './options.ts';
 
@@ -7,6 +8,7 @@ import { list } from './options.ts';
 export interface WorkFlags extends NeedFlags {
   readonly name?: string;
   readonly array?: string;
+  readonly eachLine?: string;
   readonly after?: string[];
   readonly input?: string[];
   readonly output?: string[];
@@ -19,14 +21,30 @@ export function withWorkFlags(command: Command): Command {
       '--array <tasks>',
       'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
     )
+    .addOption(
+      new Option(
+        '--each-line <file>',
+        "run a task for each line: as the command's last argument, or with no command in a shell",
+      ).conflicts('array'),
+    )
     .option('--after <ids>', 'wait for these jobs to complete', list)
     .option('--input <path>', 'a file or directory to carry to the site; repeat for more', each)
     .option('--output <path>', "one to bring back; in an array, {task} is the task's number", each);
 }
 
-export function workOf(flags: WorkFlags): QuoteRequest {
-  const { name, array, after, input: inputs, output: outputs } = flags;
-  return { ...needsOf(flags), name, array, after, inputs, outputs };
+/** Flags override what a batch script asks for. */
+export async function workOf(command: string[], flags: WorkFlags): Promise<QuoteRequest> {
+  const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
+  const layers = [
+    { directory: process.cwd(), command: command.length > 0 ? command : undefined },
+    await scriptRequest(command, flags.cpus),
+    eachLine === undefined
+      ? {}
+      : (await import('./each-line.ts')).eachLineRequest(eachLine, command),
+    { ...needsOf(flags), name, array, after, inputs, outputs },
+  ];
+  const stated = layers.flatMap((layer) => Object.entries<unknown>(layer));
+  return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
 }
 
 /** A file's name may hold a comma, so paths are not given as lists. */

@@ -56,7 +56,9 @@ const pool = fields({
 
 const site = fields({
   name: word,
-  kind: parsed(parseKind).optional(),
+  kind: parsed(parseKind)
+    .meta({ enum: [...SITE_KINDS] })
+    .optional(),
   price: amount.optional(),
   bandwidth: positive(parseSize).optional(),
   allow: words.optional(),
@@ -74,7 +76,7 @@ const site = fields({
     error: 'this is required',
   });
 
-const grid = fields({
+export const gridFile = fields({
   sites: z.array(site).min(1, 'a grid needs at least one site').superRefine(uniqueNames('sites')),
 });
 
@@ -84,7 +86,7 @@ export function readGrid(path: string): Grid {
 }
 
 export function parseGrid(text: string, directory = '.'): Grid {
-  const sites = parseYaml(text, grid).sites.map(
+  const sites = parseYaml(text, gridFile).sites.map(
     ({ name, kind, price, bandwidth, allow, pools = [], ...stated }): SiteSpec => ({
       name,
       kind,

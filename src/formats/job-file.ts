@@ -12,7 +12,8 @@ import {
   parseSize,
 } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
-import { readFileAs, requireCleanText } from './text.ts';
+import { parseJobLines } from './job-lines.ts';
+import { readFileAs } from './text.ts';
 import {
   amount,
   count,
@@ -59,26 +60,13 @@ export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): 
   const opening = /^[ \t]*[^\s#].*/m.exec(text)?.[0].trim() ?? '';
   const isYaml =
     namedAsYaml || /^(---|%YAML|- |\{\s*("|$|\w+\s*:)|["']?[\w-]+["']?\s*:(\s|$))/.test(opening);
-  const jobs = isYaml ? parseEntries(text, nowMs) : parseLines(text);
+  const jobs = isYaml ? parseEntries(text, nowMs) : parseJobLines(text);
   if (jobs.length === 0) throw badInput('the file has no jobs');
   return jobs;
 }
 
-function parseLines(text: string): FileJob[] {
-  requireCleanText(text);
-  return text.split('\n').flatMap((line, index) => {
-    const run = line.trim();
-    if (run === '' || run.startsWith('#')) return [];
-    if (/(?<!\\)(\\\\)*\\$/.test(run)) {
-      throw badInput(
-        `line ${index + 1}: each line is a job of its own, so it cannot end in "\\"; join the lines`,
-      );
-    }
-    return { name: `line ${index + 1}`, run, after: [] };
-  });
-}
-
-function parseEntries(text: string, nowMs: number): FileJob[] {
+/** @param nowMs from which deadlines count. */
+export function jobFile(nowMs: number) {
   const entry = fields({
     name: word.optional(),
     run: word,
@@ -115,8 +103,11 @@ function parseEntries(text: string, nowMs: number): FileJob[] {
     )
     .superRefine(uniqueNames('jobs'))
     .superRefine(checkAfter);
+  return fields({ jobs: entries });
+}
 
-  const { jobs } = parseYaml(text, fields({ jobs: entries }));
+function parseEntries(text: string, nowMs: number): FileJob[] {
+  const { jobs } = parseYaml(text, jobFile(nowMs));
   const byName = new Map(jobs.map((job) => [job.name, job]));
   return dependencyOrder(
     jobs,

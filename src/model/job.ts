@@ -54,6 +54,9 @@ export interface ArrayMembership {
   readonly maxRunning?: number;
 }
 
+/** A batch script travels in its job's arguments, which the operating system bounds. */
+export const MAX_SCRIPT_BYTES = 512 * 1024;
+
 export const DEFAULT_PRIORITY = 50;
 
 export const JOB_STATES = [

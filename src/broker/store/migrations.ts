@@ -25,6 +25,8 @@ export const MIGRATIONS: readonly string[] = [
     batch          TEXT,
     batch_key      TEXT,
     files          TEXT,                    -- JSON, see DeclaredFiles
+    script         TEXT,                    -- JSON, see Script
+    redirect       TEXT,                    -- JSON, see Redirect
     offers         TEXT,                    -- JSON array, see PartnerOffer
     forwarded_as   TEXT                     -- the tag under which a partner sent it
   ) STRICT;
@@ -36,6 +38,7 @@ export const MIGRATIONS: readonly string[] = [
     id            TEXT PRIMARY KEY,
     submission_id INTEGER NOT NULL REFERENCES submissions,
     task          INTEGER,
+    argument      TEXT,                     -- this task's own
     needs         TEXT NOT NULL,            -- JSON, see Needs
     state         TEXT NOT NULL,
     reason        TEXT,

@@ -55,7 +55,20 @@ export interface Source {
   readonly forwardedAs: string | null;
 }
 
+/** A batch script, as it was at submission. */
+export interface Script {
+  readonly text: string;
+  readonly tasks?: number;
+}
+
+/** The files that a script's streams go to, in Slurm's notation. */
+export interface Redirect {
+  readonly stdout?: string;
+  readonly stderr?: string;
+}
+
 export interface Submission extends Source {
+  readonly redirect: Redirect | null;
   readonly name: string;
   readonly command: readonly string[];
   readonly environmentId: number;
@@ -69,6 +82,7 @@ export interface JobRecord extends Submission {
   readonly id: string;
   readonly submissionId: number;
   readonly task: number | null;
+  readonly argument: string | null;
   readonly needs: Needs;
   readonly state: JobState;
   readonly reason: string | null;

@@ -6,7 +6,15 @@ import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
 import { MemberStore } from './member-store.ts';
-import type { AskedTerms, Environment, Forward, JobRecord, Needs, Submission } from './records.ts';
+import type {
+  AskedTerms,
+  Environment,
+  Forward,
+  JobRecord,
+  Needs,
+  Script,
+  Submission,
+} from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { Sql } from './sql.ts';
 
@@ -15,7 +23,7 @@ const SELECT_JOBS = `
     submitted_ms AS submittedMs, finished_ms AS finishedMs, promise, asked, reservation, cost,
     attempt, revision, name, user, command, directory, environment_id AS environmentId, after,
     max_running AS maxRunning, batch, batch_key AS batchKey, member, files, offers,
-    forwarded_as AS forwardedAs, pending, setbacks
+    forwarded_as AS forwardedAs, pending, setbacks, argument, redirect
   FROM jobs j JOIN submissions s ON s.id = submission_id`;
 
 const JSON_FIELDS = [
@@ -27,6 +35,8 @@ const JSON_FIELDS = [
   'after',
   'files',
   'offers',
+  'script',
+  'redirect',
   'setbacks',
 ];
 
@@ -58,6 +68,14 @@ export interface JobQuery {
   /** Null for the owner's jobs alone. */
   readonly member?: string | null;
   readonly forwardedAs?: string;
+}
+
+interface NewJobs {
+  readonly needs: Needs;
+  readonly asked?: AskedTerms | null;
+  readonly script?: Script | null;
+  /** One for each task. */
+  readonly arguments?: readonly string[];
 }
 
 export interface JobTally {
@@ -120,24 +138,25 @@ export class Store {
   addSubmission(
     submission: Submission,
     tasks: readonly number[] | undefined,
-    { needs, asked = null }: { needs: Needs; asked?: AskedTerms | null },
+    { needs, asked = null, script = null, arguments: own }: NewJobs,
     nowMs: number,
   ): string {
     const { lastInsertRowid: submissionId } = this.sql.run(
       `INSERT INTO submissions
          (name, user, member, command, directory, environment_id, after, max_running, batch,
-          batch_key, files, offers, forwarded_as)
+          batch_key, files, offers, forwarded_as, script, redirect)
        VALUES
          (:name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning, :batch,
-          :batchKey, :files, :offers, :forwardedAs)`,
-      submission,
+          :batchKey, :files, :offers, :forwardedAs, :script, :redirect)`,
+      { ...submission, script },
     );
-    for (const task of tasks ?? [null]) {
+    for (const [index, task] of (tasks ?? [null]).entries()) {
+      const argument = own?.[index] ?? null;
       const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
       this.sql.run(
-        `INSERT INTO jobs (id, submission_id, task, needs, asked, state, submitted_ms, revision)
-         VALUES (:id, :submissionId, :task, :needs, :asked, 'queued', :nowMs, :revision)`,
-        { id, submissionId, task, needs, asked, nowMs, revision: ++this.revision },
+        `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
+         VALUES (:id, :submissionId, :task, :argument, :needs, :asked, 'queued', :nowMs, :revision)`,
+        { id, submissionId, task, argument, needs, asked, nowMs, revision: ++this.revision },
       );
     }
     return String(submissionId);
@@ -159,6 +178,12 @@ export class Store {
   /** Offers count from the moment of submission, so they do not outlast a retry. */
   dropOffers(submissionId: number): void {
     this.sql.run('UPDATE submissions SET offers = NULL WHERE id = :submissionId', { submissionId });
+  }
+
+  /** Not part of a job's record, because it may be large. */
+  script(submissionId: number): Script | null {
+    const query = 'SELECT script FROM submissions WHERE id = :submissionId';
+    return this.sql.rows<{ script: Script | null }>(query, { submissionId })[0]!.script;
   }
 
   job(id: string): JobRecord | undefined {

@@ -16,11 +16,7 @@ export function define(command: Command): void {
 }
 
 async function run(command: string[], flags: WorkFlags & { json?: boolean }): Promise<void> {
-  const request = {
-    ...workOf(flags),
-    directory: process.cwd(),
-    command: command.length > 0 ? command : undefined,
-  };
+  const request = await workOf(command, flags);
   const answer = await new Client().quote(request);
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer.offers));

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { RefusalError } from '../../api/refusal.ts';
 import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
-import { GridlarkError } from '../../model/errors.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { followToEnd, reportShortfalls } from '../follow.ts';
 import { submitterContext } from '../need-flags.ts';
@@ -22,7 +22,10 @@ export function define(command: Command): void {
   command
     .description('queue a command')
     .usage('[options] -- <command> [args...]')
-    .argument('<command...>', 'the program and its arguments, which no shell will read');
+    .argument(
+      '[command...]',
+      'the program and its arguments, which no shell will read; or a script with #SBATCH lines',
+    );
   withWorkFlags(command)
     .addOption(
       new Option(
@@ -34,13 +37,20 @@ export function define(command: Command): void {
     .option('--parsable', 'print only the id')
     .option('--wait', 'return when the job has ended, and fail if it did')
     .action(run);
-  withExample(command, 'submit --cpus 4 --time 2h --deadline 17:00 -- python train.py --epochs 10');
+  withExample(
+    command,
+    'submit --cpus 4 --time 2h --deadline 17:00 -- python train.py --epochs 10',
+    'submit job.sh',
+    'submit --each-line samples.txt -- ./align.sh',
+  );
 }
 
-async function run(command: string[], flags: Flags): Promise<void> {
+async function run(words: string[], flags: Flags): Promise<void> {
   const { acceptOffer, bestEffort } = flags;
   const client = new Client();
-  const request = { ...workOf(flags), ...submitterContext(), command, acceptOffer, bestEffort };
+  const { command, ...work } = await workOf(words, flags);
+  if (!command) throw badInput('name a command, a script, or a file of commands with --each-line');
+  const request = { ...submitterContext(), ...work, command, acceptOffer, bestEffort };
   const job = await negotiate(client, request);
   const { answer } = job;
   const ended = isFinal(job.state);

@@ -1,0 +1,34 @@
+import { writeFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { GridlarkError, systemCode } from '../../model/errors.ts';
+import { starterGrid } from '../init/starter-grid.ts';
+import { surroundings } from '../init/surroundings.ts';
+import { withExample } from '../options.ts';
+import { print, printable } from '../output.ts';
+import { commandLine } from '../describe.ts';
+
+export function define(command: Command): void {
+  command
+    .description('write a commented grid file from what this machine has')
+    .option('--out <file>', 'where to write it', 'grid.yaml')
+    .option('--force', 'replace the file if it exists')
+    .action(run);
+  withExample(command, 'init');
+}
+
+function run({ out, force }: { out: string; force?: boolean }): void {
+  try {
+    writeFileSync(out, starterGrid(surroundings()), { flag: force ? 'w' : 'wx' });
+  } catch (error) {
+    if (systemCode(error) !== 'EEXIST') throw error;
+    throw new GridlarkError(
+      'conflict',
+      `${out} exists already; choose another --out, or pass --force`,
+    );
+  }
+  print(
+    printable(
+      `Wrote ${out}. Edit it, then check it with: gridlark doctor --grid ${commandLine([out])}`,
+    ),
+  );
+}

@@ -1,0 +1,60 @@
+/** Gridlark's side of Snakemake's cluster-generic executor. `gridlark-cancel` is the third part. */
+import { randomUUID } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { Client } from '../../api/client.ts';
+import { at, GridlarkError } from '../../model/errors.ts';
+import { isFinal } from '../../model/job.ts';
+import { throughRestarts } from '../follow.ts';
+import { submitterContext } from '../need-flags.ts';
+import { withExample } from '../options.ts';
+import { complain, print } from '../output.ts';
+import { workOfJobscript } from '../snakemake/jobscript.ts';
+
+export function define(command: Command): void {
+  command.description("let Snakemake's cluster-generic executor use the broker");
+  const profile = command
+    .command('profile')
+    .description("print the path to give to Snakemake's --profile")
+    .action(() => print(fileURLToPath(new URL('../profiles/snakemake', import.meta.url))));
+  const submitting = command
+    .command('submit')
+    .description("queue a jobscript with its rule's resources, and print the id")
+    .argument('<jobscript>')
+    .action(submit);
+  const asking = command
+    .command('status')
+    .description('print running, success or failed')
+    .argument('<id>')
+    .action(async (id: string) => print(await statusOf(id)));
+  withExample(command, 'snakemake profile');
+  withExample(profile, 'snakemake profile');
+  withExample(submitting, 'snakemake submit jobscript.sh');
+  withExample(asking, 'snakemake status 12');
+}
+
+async function submit(path: string): Promise<void> {
+  const work = at(path, () => workOfJobscript(readFileSync(path, 'utf8')));
+  const request = {
+    ...submitterContext(),
+    jobs: [{ ...work, key: 'job', command: ['/bin/sh', resolve(path)] }],
+  };
+  // As a batch, the request can be sent again without queueing the job twice.
+  const batch = randomUUID();
+  const [job] = await throughRestarts(() => new Client().putBatch(batch, request));
+  print(job!.id);
+}
+
+/** Any other answer would abort the workflow. Jobs outlive their broker, so without one they are running. */
+async function statusOf(id: string): Promise<'running' | 'success' | 'failed'> {
+  try {
+    const { state } = (await new Client().jobs({ id, changedAfter: 0 }))[0]!;
+    return !isFinal(state) ? 'running' : state === 'completed' ? 'success' : 'failed';
+  } catch (error) {
+    if (!(error instanceof GridlarkError)) throw error;
+    complain(error.message);
+    return error.code === 'unreachable' || error.code === 'failed' ? 'running' : 'failed';
+  }
+}

@@ -1,0 +1,26 @@
+import type { QuoteRequest } from '../api/schemas.ts';
+import { readFileAs, requireCleanText } from '../formats/text.ts';
+import { parseJobLines } from '../formats/job-lines.ts';
+import { MAX_ARRAY_TASKS } from '../model/array.ts';
+import { badInput } from '../model/errors.ts';
+import { plural } from '../model/words.ts';
+
+/** A task for each line: the command's argument or, with no command, a shell command. */
+export function eachLineRequest(path: string, command: readonly string[]): QuoteRequest {
+  const lines = readFileAs(path, (text) => {
+    requireCleanText(text);
+    const found =
+      command.length === 0
+        ? parseJobLines(text).map(({ run }) => run)
+        : text.split('\n').filter((line) => line.trim() !== '');
+    if (found.length === 0) throw badInput('the file has no lines to run');
+    if (found.length > MAX_ARRAY_TASKS)
+      throw badInput(
+        `an array may have at most ${plural(MAX_ARRAY_TASKS, 'task')}; split the file`,
+      );
+    return found;
+  });
+  const shell =
+    command.length === 0 ? { command: ['/bin/sh', '-c'], name: path.split('/').at(-1) } : {};
+  return { ...shell, array: `1-${lines.length}`, arguments: lines };
+}

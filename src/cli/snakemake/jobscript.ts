@@ -1,0 +1,52 @@
+import type { WorkRequest } from '../../api/schemas.ts';
+import { parseDeadline } from '../../model/deadline.ts';
+import { badInput } from '../../model/errors.ts';
+import { MINUTE_MS, parseNumber } from '../../model/units.ts';
+import { needsOf } from '../need-flags.ts';
+
+const MEGABYTE = 2 ** 20;
+
+interface Properties {
+  readonly rule?: string;
+  readonly groupid?: string;
+  readonly threads?: number;
+  readonly resources?: Readonly<Record<string, number | string | undefined>>;
+}
+
+/** Snakemake describes a job in a comment of its script. */
+export function workOfJobscript(text: string): Omit<WorkRequest, 'command'> {
+  const { rule, groupid, threads, resources = {} } = propertiesOf(text);
+  // A resource that depends on a file yet to be made reads "<TBD>".
+  const stated = (name: string) =>
+    resources[name] === undefined || resources[name] === '<TBD>'
+      ? undefined
+      : String(resources[name]);
+  const amount = (name: string, unit = 1) => {
+    const value = stated(name);
+    return value === undefined ? undefined : parseNumber(value) * unit;
+  };
+  const deadline = stated('deadline');
+  const memory = amount('mem_mb', MEGABYTE);
+  const needs = needsOf({
+    cpus: threads || undefined,
+    memory: memory && Math.ceil(memory),
+    time: amount('runtime', MINUTE_MS) || undefined,
+    gpus: amount('gpu') ?? amount('gpus'),
+    budget: amount('budget'),
+    site: stated('site'),
+    deadline: deadline === undefined ? undefined : parseDeadline(deadline, Date.now()),
+  });
+  return { ...needs, name: rule ?? groupid ?? 'snakemake' };
+}
+
+function propertiesOf(text: string): Properties {
+  const [, json = '{}'] = /^# properties = (\{.*)$/m.exec(text) ?? [];
+  try {
+    // Python writes these words for numbers that JSON lacks. They can only be among a rule's params.
+    return JSON.parse(
+      json.replace(/("(?:[^"\\]|\\.)*")|-?Infinity|NaN/g, (_, quoted?: string) => quoted ?? 'null'),
+    ) as Properties;
+  } catch {
+    throw badInput('its "# properties" line is not JSON');
+  }
+}
