@@ -9,6 +9,7 @@ import type { SiteSpec } from '../model/grid.ts';
 import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
+import type { Insight } from '../model/results.ts';
 import type { Timeline } from './timeline.ts';
 
 export interface Policy {
@@ -35,6 +36,8 @@ export interface Policy {
    */
   work?(input: Json): Json;
   onAnswer?(requestId: number, result: Json, view: View): void;
+  /** What its learner chose and how its search went, for people to see. Must change nothing. @internal */
+  insight?(): Insight;
   /** What is worth keeping across a restart. Jobs are not: the engine is given those again. */
   save?(): Json;
   restore?(saved: Json): void;

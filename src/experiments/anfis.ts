@@ -3,10 +3,11 @@ import { simulate, type Grid, type Simulation, type WorkloadJob } from '../index
 import type { Trained } from '../methods/anfis/training.ts';
 import { indices } from '../methods/assignment/problem.ts';
 import { Random } from '../methods/random.ts';
+import type { Claim, Row, Table } from '../model/findings.ts';
 import { groupBy } from '../model/group-by.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/units.ts';
 import { DEFAULT_EPOCHS, trainedModels } from '../policies/anfis/models.ts';
-import type { Claim, Paper, Row, Table } from './experiment.ts';
+import type { Paper } from './experiment.ts';
 
 const TASKS = 5000;
 const SKEWED_TASKS = 800;

@@ -4,10 +4,13 @@ import { classesOf } from '../methods/assignment/fcm-ga.ts';
 import { maxMin } from '../methods/assignment/greedy.ts';
 import { indices } from '../methods/assignment/problem.ts';
 import { leastBy } from '../methods/least.ts';
+import type { Claim, Findings, Row } from '../model/findings.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { cutRuntimeMs } from '../model/workload.ts';
+import { findPolicy } from '../policies/registry.ts';
 import { batchPolicy } from '../policies/shared/batching.ts';
-import type { Claim, Findings, Paper, Row } from './experiment.ts';
+import { watched } from '../policies/shared/insight.ts';
+import type { Paper } from './experiment.ts';
 
 const JOBS = 1000;
 const SEEDS = [1, 2, 3];
@@ -84,6 +87,7 @@ function findingsOn(log: Workload): Findings {
         title: 'Classes',
         method: `Fuzzy c-means on the run times of the log's first ${runtimes.length} usable jobs.`,
         rows: classes,
+        mixed: true,
       },
       {
         title: 'Makespan (s)',
@@ -110,6 +114,7 @@ function findingsOn(log: Workload): Findings {
         evidence: `The longest wait is ${ours.waitRange.toFixed(0)} s more than the shortest.`,
       },
     ],
+    searches: runs.flatMap(({ label, search }) => (search ? { name: label, value: search } : [])),
     notes: matching === classes.length ? [] : [`These may not be the paper's jobs. ${GET_THE_LOG}`],
   };
 }
@@ -135,11 +140,15 @@ function run(label: string, runtimes: readonly number[], options: SimulateOption
     cpus: 1,
     runtimeMs: Math.round(runtime * SECOND_MS),
   }));
+  const { policy, instance } = watched(
+    typeof options.policy === 'object' ? options.policy : findPolicy(options.policy),
+  );
   const summaries = seeds.map(
-    (seed) => simulate({ jobs }, { ...options, grid: GRID, seed }).summary,
+    (seed) => simulate({ jobs }, { ...options, policy, grid: GRID, seed }).summary,
   );
   return {
     label,
+    search: instance().insight?.().search,
     makespan: mean(summaries.map((summary) => summary.makespan)),
     meanWait: mean(summaries.map((summary) => summary.meanWait)),
     // Some job of a static batch starts at once, so the shortest wait is 0.

@@ -1,8 +1,9 @@
 import { mean } from 'simple-statistics';
 import { simulate, type Grid, type SimulateOptions, type Workload } from '../index.ts';
 import { Random } from '../methods/random.ts';
+import type { Claim, Row } from '../model/findings.ts';
 import { SECOND_MS } from '../model/units.ts';
-import type { Claim, Paper, Row } from './experiment.ts';
+import type { Paper } from './experiment.ts';
 
 const SEEDS = Array.from({ length: 10 }, (_, index) => index + 1);
 const CLUSTERS = 10;

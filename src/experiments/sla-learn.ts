@@ -1,11 +1,13 @@
 import { mean, sampleStandardDeviation } from 'simple-statistics';
-import { simulate, type Grid, type Policy, type Summary, type WorkloadJob } from '../index.ts';
+import { simulate, type Grid, type Summary, type WorkloadJob } from '../index.ts';
 import { Random } from '../methods/random.ts';
+import type { Claim, Table } from '../model/findings.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
+import { watched } from '../policies/shared/insight.ts';
 import { ACTIONS } from '../policies/sla-learn/actions.ts';
 import { slaLearn } from '../policies/sla-learn/sla-learn.ts';
 import { summarise } from '../policies/sla-learn/summary.ts';
-import type { Claim, Paper, Table } from './experiment.ts';
+import type { Paper } from './experiment.ts';
 
 const SEEDS = [1, 2, 3, 4, 5];
 const JOBS = 3000;
@@ -72,6 +74,7 @@ export const slaLearnPaper: Paper = {
           title: 'Utilisation against the jobs completed in an hour',
           method:
             'The least-squares line through the hours of each run of "learn"; the mean over the seeds.',
+          mixed: true,
           rows: [
             { label: 'intercept', ours: fitted('intercept') },
             { label: 'slope', ours: fitted('slope') },
@@ -92,6 +95,7 @@ export const slaLearnPaper: Paper = {
           evidence: `the line explains ${(100 * fitted('rSquared')).toFixed(0)}% of the variance, and we ask for half`,
         },
       ],
+      choices: runs.get('learn')![0]!.choices,
       notes: [
         'The paper reports no experiment, so there is no published figure.',
         'These jobs are much alike in size, which favours the line. To fit it to a log of your own, use "gridlark experience train" and then "gridlark experience show".',
@@ -101,16 +105,12 @@ export const slaLearnPaper: Paper = {
 };
 
 function run(action: Mode, seed: number) {
-  let instance: Policy | undefined;
-  const policy: typeof slaLearn = {
-    ...slaLearn,
-    create: (settings, context) => (instance = slaLearn.create(settings, context)),
-  };
+  const { policy, instance } = watched(slaLearn);
   const { summary } = simulate(
     { jobs: jobsFor(seed) },
     { grid: GRID, policy, seed, settings: { action } },
   );
-  return { summary, experience: summarise(instance!.save!()) };
+  return { summary, experience: summarise(instance().save!()), ...instance().insight!() };
 }
 
 /** Twelve hours at about the grid's full power, then twelve at a third of that. Jobs come in small bursts. */

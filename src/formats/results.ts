@@ -32,6 +32,10 @@ export function writeResults(
   } finally {
     closeSync(file);
   }
+  writeSummary(directory, summary);
+}
+
+export function writeSummary(directory: string, summary: unknown): void {
   writeFileSync(join(directory, 'summary.json'), `${JSON.stringify(summary, null, 2)}\n`);
 }
 

@@ -140,6 +140,22 @@ export type ChoiceHistory = {
   readonly jobs: readonly (readonly number[])[];
 };
 
+/** How the search for the largest batch went. */
+export type Convergence = {
+  readonly jobs: number;
+  /** One for each part of the search. A point is a round, and the best cost by then as a share of the first. */
+  readonly curves: readonly { readonly name: string; readonly points: readonly Point[] }[];
+};
+
+export type Point = readonly [x: number, y: number];
+
+/** What a policy can show of its own workings. */
+export type Insight = { readonly choices?: ChoiceHistory; readonly search?: Convergence };
+
+export function metDeadline({ state, finishMs = Infinity, deadlineMs }: JobResult): boolean {
+  return state === 'completed' && deadlineMs !== undefined && finishMs <= deadlineMs;
+}
+
 /** Without a floor on the run time, the slowdown of very short jobs would swamp the mean. */
 const SLOWDOWN_FLOOR_MS = 10 * SECOND_MS;
 

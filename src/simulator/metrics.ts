@@ -1,13 +1,17 @@
 import { standardDeviation } from 'simple-statistics';
-import { boundedSlowdown, type JobResult, type Metrics } from '../model/results.ts';
+import { boundedSlowdown, metDeadline, type JobResult, type Metrics } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { measurePromises, metDeadline } from './promises.ts';
+import { measurePromises } from './promises.ts';
 
 /** The part of a grid that metrics need. */
 export interface Capacity {
   readonly sites: readonly {
     readonly name: string;
-    readonly pools: readonly { readonly cpus: number }[];
+    readonly pools: readonly {
+      readonly name: string;
+      readonly cpus: number;
+      readonly speed?: number;
+    }[];
   }[];
 }
 

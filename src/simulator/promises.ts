@@ -1,12 +1,13 @@
 import { mean } from 'simple-statistics';
-import type { JobResult, PromiseCount, PromiseMetrics } from '../model/results.ts';
+import {
+  metDeadline,
+  type JobResult,
+  type PromiseCount,
+  type PromiseMetrics,
+} from '../model/results.ts';
 
 /** Narrow near 1, where most stated probabilities lie. */
 const BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
-
-export function metDeadline({ state, finishMs = Infinity, deadlineMs }: JobResult): boolean {
-  return state === 'completed' && deadlineMs !== undefined && finishMs <= deadlineMs;
-}
 
 /** How the promises made at submission fared. */
 export function measurePromises(jobs: readonly JobResult[], deadlines: number): PromiseMetrics {

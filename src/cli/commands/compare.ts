@@ -1,31 +1,30 @@
-import { writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { SingleBar } from 'cli-progress';
 import { Option, type Command } from 'commander';
+import { writeSummary } from '../../formats/results.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { groupBy } from '../../model/group-by.ts';
-import type { Summary } from '../../model/results.ts';
 import { totalSkipped } from '../../model/workload.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { MEASURES, rank, type Measure } from '../compare/ranking.ts';
+import type { Measure } from '../../report/standings.ts';
+import { MEASURES, rank } from '../compare/ranking.ts';
 import { printStandings } from '../compare/table.ts';
-import type { ReplayAnswer, ReplayTask } from '../compare/worker.ts';
+import type { ReplayAnswer, Replayed, ReplayTask } from '../compare/worker.ts';
 import { skipReport } from '../describe.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
 import { atLeast, withExample } from '../options.ts';
 import { complain, printJson } from '../output.ts';
 import { addSetting, choosePolicy, type PolicyFlags } from '../policy-flags.ts';
 import { loadPolicy } from '../policy-module.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { Threads } from '../threads.ts';
 import { loadReplayInput, withReplayInput, type ReplayFlags } from '../workload-input.ts';
 
-interface Flags extends ReplayFlags, FailureFlags, Pick<PolicyFlags, 'set'> {
+interface Flags extends ReplayFlags, FailureFlags, ReportFlags, Pick<PolicyFlags, 'set'> {
   readonly policies: string;
   readonly seeds: number;
   readonly by?: Measure;
-  readonly out?: string;
-  readonly json?: boolean;
 }
 
 export function define(command: Command): void {
@@ -57,10 +56,11 @@ export function define(command: Command): void {
     )
     .option(
       '--out <dir>',
-      "write summary.json there, and each policy's first run in a folder of its name",
+      "write summary.json and report.html there, and each policy's first run in a folder of its name",
     )
     .option('--json', 'print the ranking as JSON')
     .action(run);
+  withReportFlag(command);
   withExample(
     command,
     'compare examples/replay/week.csv --grid examples/replay/grid.yaml --policies easy,cuckoo,random',
@@ -70,6 +70,7 @@ export function define(command: Command): void {
 async function run(path: string, flags: Flags): Promise<void> {
   const failures = failuresOf(flags);
   const entrants = await entrantsOf(flags);
+  const writeReport = await prepareReport(flags);
   const { grid } = loadReplayInput(path, flags);
   const tasks = entrants.flatMap(({ name, seeded, policy, set }) =>
     Array.from({ length: seeded || failures ? flags.seeds : 1 }, (_, index): ReplayTask => {
@@ -84,11 +85,13 @@ async function run(path: string, flags: Flags): Promise<void> {
         onRefusal: flags.onRefusal,
         failures,
         out,
+        wantsDigest: index === 0 && writeReport !== undefined,
       };
     }),
   );
 
-  const summaries = await replayAll(tasks);
+  const replays = await replayAll(tasks);
+  const summaries = replays.map(({ summary }) => summary);
   const { deadlines, skippedByReason, perfectEstimates } = summaries[0]!;
   if (totalSkipped(skippedByReason) > 0) complain(`rows skipped: ${skipReport(skippedByReason)}`);
   if (perfectEstimates) complain('the log has no limits, so the policies had perfect estimates');
@@ -100,10 +103,18 @@ async function run(path: string, flags: Flags): Promise<void> {
       by,
     ),
   };
-  if (flags.out !== undefined)
-    writeFileSync(join(flags.out, 'summary.json'), `${JSON.stringify(result, null, 2)}\n`);
+  if (flags.out !== undefined) writeSummary(flags.out, result);
   if (flags.json) printJson(result);
   else printStandings(result.policies, by);
+  await writeReport?.(() => ({
+    kind: 'comparison',
+    file: path,
+    by,
+    standings: result.policies,
+    digests: new Map(
+      replays.flatMap(({ summary, digest }) => (digest ? [[summary.policy, digest]] : [])),
+    ),
+  }));
 }
 
 /** Checks every policy and setting before the first replay begins. */
@@ -134,7 +145,7 @@ async function entrantsOf({ policies, set: all = {} }: Flags) {
   return entrants;
 }
 
-async function replayAll(tasks: readonly ReplayTask[]): Promise<Summary[]> {
+async function replayAll(tasks: readonly ReplayTask[]): Promise<Replayed[]> {
   const threads = new Threads<ReplayTask, ReplayAnswer>(
     'compare-worker.js',
     Math.min(tasks.length, availableParallelism()),
@@ -151,7 +162,7 @@ async function replayAll(tasks: readonly ReplayTask[]): Promise<Summary[]> {
         const answer = await threads.run(task);
         if ('code' in answer) throw new GridlarkError(answer.code, answer.message);
         bar.increment();
-        return answer.summary;
+        return answer;
       }),
     );
   } finally {

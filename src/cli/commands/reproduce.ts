@@ -1,10 +1,14 @@
 import type { Command } from 'commander';
-import type { Findings, Paper } from '../../experiments/experiment.ts';
+import type { Paper } from '../../experiments/experiment.ts';
 import { PAPERS } from '../../experiments/papers.ts';
+import { writeSummary } from '../../formats/results.ts';
 import { readWorkload } from '../../formats/workload.ts';
 import { badInput } from '../../model/errors.ts';
+import type { Findings } from '../../model/findings.ts';
+import { makeOutDirectory } from '../directory.ts';
 import { withExample } from '../options.ts';
 import { figure, print, printJson } from '../output.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { printTable } from '../table.ts';
 
 export function define(command: Command): void {
@@ -15,14 +19,19 @@ export function define(command: Command): void {
       `${PAPERS.map(({ id, policy }) => `${id} or ${policy}`).join('; ')} (default: all)`,
     )
     .option('--log <file>', 'the NASA iPSC/860 log, which the experiments of fcm-ga need')
+    .option('--out <dir>', 'write summary.json and report.html there')
     .option('--json', 'print JSON')
     .action(run);
+  withReportFlag(command);
   withExample(command, 'reproduce fuzzy', 'reproduce fcm-ga --log NASA-iPSC-1993-3.1-cln.swf.gz');
 }
 
-function run(name: string | undefined, { log, json }: { log?: string; json?: boolean }): void {
+async function run(name: string | undefined, flags: ReportFlags & { log?: string }): Promise<void> {
+  const { log, json, out } = flags;
   const papers = name === undefined ? PAPERS : [findPaper(name)];
   const inputs = { nasaLog: log === undefined ? undefined : readWorkload(log) };
+  if (out !== undefined) makeOutDirectory(out);
+  const writeReport = await prepareReport(flags);
   const results = papers.map((paper) => {
     const { id, policy, authors, title } = paper;
     const findings = paper.reproduce(inputs);
@@ -30,6 +39,8 @@ function run(name: string | undefined, { log, json }: { log?: string; json?: boo
     return { id, policy, authors, title, ...findings };
   });
   if (json) printJson(results);
+  if (out !== undefined) writeSummary(out, results);
+  await writeReport?.(() => ({ kind: 'reproduction', papers: results }));
 }
 
 function findPaper(name: string): Paper {

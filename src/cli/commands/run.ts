@@ -2,14 +2,18 @@ import { basename, join } from 'node:path';
 import type { Command } from 'commander';
 import type { JobStatus } from '../../api/schemas.ts';
 import { readJobFile } from '../../formats/job-file.ts';
+import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
 import { followToEnd, throughRestarts } from '../follow.ts';
 import { withLiveGridFlags } from '../live-grid.ts';
 import { withExample } from '../options.ts';
 import { complain } from '../output.ts';
 import { withPolicyFlags } from '../policy-flags.ts';
+import { loadPolicy } from '../policy-module.ts';
 import { withRefusalFlag, type RefusalFlag } from '../refusal-flag.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { batchOf } from '../run/batch.ts';
+import { readJournal } from '../run/journal.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
 import { summarise } from '../run/summary.ts';
@@ -25,21 +29,31 @@ export function define(command: Command): void {
     )
     .option('--resume', 'go on with the last run, without redoing what completed')
     .action(run);
+  withReportFlag(command);
   withExample(command, 'run commands.txt --cpus 4', 'run pipeline.yaml --resume');
 }
 
-async function run(path: string, flags: RunFlags & RefusalFlag & { out?: string }): Promise<void> {
+async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): Promise<void> {
   const batch = { ...batchOf(readJobFile(path, Date.now())), onRefusal: flags.onRefusal };
   const directory = flags.out ?? join('gridlark-runs', basename(path));
   const interrupted = interruption();
   const started = await startRun({ path, batch, directory, flags });
   try {
     const jobs = await follow(started, interrupted);
-    await summarise(jobs, started, directory);
+    const writeReport = await prepareReport({ ...flags, out: directory });
+    const report = await summarise(jobs, started, directory);
+    const policy = await ownPolicy(directory, flags);
+    await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
     if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
   } finally {
     await started.close();
   }
+}
+
+/** The user's broker has a policy and a seed of its own, whatever the flags say. */
+async function ownPolicy(directory: string, { policy, seed = DEFAULT_SEED }: RunFlags) {
+  if (readJournal(directory)?.broker !== 'own') return undefined;
+  return { name: (await loadPolicy(policy)).name, seed };
 }
 
 async function follow(

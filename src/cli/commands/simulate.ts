@@ -4,6 +4,8 @@ import { writeResults } from '../../formats/results.ts';
 import type { Summary } from '../../model/results.ts';
 import { formatSeconds, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
+import { watched } from '../../policies/shared/insight.ts';
+import { digestOf } from '../../simulator/digest/digest.ts';
 import { skipReport } from '../describe.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
@@ -11,6 +13,7 @@ import { withExample } from '../options.ts';
 import { figure, percent, print, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
 import { predictionFields, printCalibration, promiseFields } from '../promise-report.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { printFields, printTable } from '../table.ts';
 import {
   loadReplayInput,
@@ -19,17 +22,15 @@ import {
   type ReplayFlags,
 } from '../workload-input.ts';
 
-interface Flags extends PolicyFlags, ReplayFlags, FailureFlags {
-  readonly out?: string;
-  readonly json?: boolean;
-}
+type Flags = PolicyFlags & ReplayFlags & FailureFlags & ReportFlags;
 
 export function define(command: Command): void {
   withReplayInput(command.description('replay a cluster log under a policy'));
   withFailureFlags(withPolicyFlags(command))
-    .option('--out <dir>', 'write jobs.csv and summary.json there')
+    .option('--out <dir>', 'write jobs.csv, summary.json and report.html there')
     .option('--json', 'print the summary as JSON')
     .action(run);
+  withReportFlag(command);
   withExample(
     command,
     'simulate examples/replay/week.csv --grid examples/replay/grid.yaml --policy easy --out results',
@@ -39,22 +40,30 @@ export function define(command: Command): void {
 async function run(path: string, flags: Flags): Promise<void> {
   const failures = failuresOf(flags);
   const choice = await choosePolicy(flags);
+  const { policy, instance } = watched(choice.policy);
+  const writeReport = await prepareReport(flags);
   const { workload, grid } = loadReplayInput(path, flags);
   const { jobs, summary } = withProgressBar((onProgress) =>
     replayFile(path, workload, {
       ...choice,
+      policy,
       grid,
       failures,
       onProgress,
       onRefusal: flags.onRefusal,
     }),
   );
-  if (flags.out !== undefined) {
-    makeOutDirectory(flags.out);
-    writeResults(flags.out, jobs, summary);
-  }
+  if (flags.out !== undefined) makeOutDirectory(flags.out);
+  const reported = writeReport?.(() => ({
+    kind: 'replay',
+    file: path,
+    summary,
+    digest: digestOf(jobs, grid, instance().insight?.()),
+  }));
+  if (flags.out !== undefined) writeResults(flags.out, jobs, summary);
   if (flags.json) printJson(summary);
   else printSummary(summary);
+  await reported;
 }
 
 /** The bar appears only in a terminal, and only once the replay has shown itself to be long. */

@@ -1,6 +1,7 @@
 import { mean, sampleStandardDeviation } from 'simple-statistics';
 import { studentT95 } from '../../methods/student-t.ts';
 import type { Summary } from '../../model/results.ts';
+import type { Estimate, Measure, Standing } from '../../report/standings.ts';
 
 /** What policies can be ranked by. Less is better in each. */
 export const MEASURES = {
@@ -10,22 +11,7 @@ export const MEASURES = {
   'max-wait': (summary: Summary) => summary.maxWait,
   makespan: (summary: Summary) => summary.makespan,
   cost: (summary: Summary) => summary.cost,
-} as const;
-
-export type Measure = keyof typeof MEASURES;
-
-export interface Estimate {
-  readonly mean: number;
-  /** Half the width of the 95% confidence interval over seeds; null if there was one run. */
-  readonly margin: number | null;
-}
-
-export interface Standing {
-  readonly rank: number;
-  readonly policy: string;
-  readonly measures: Readonly<Record<Measure, Estimate>>;
-  readonly runs: readonly Summary[];
-}
+} as const satisfies Record<Measure, unknown>;
 
 export function estimate(samples: number[]): Estimate {
   const { length } = samples;

@@ -1,10 +1,13 @@
 /** One of the threads on which `compare` replays. */
 import { writeResults } from '../../formats/results.ts';
 import { readWorkload } from '../../formats/workload.ts';
+import type { Digest } from '../../model/digest.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Summary } from '../../model/results.ts';
 import type { Workload } from '../../model/workload.ts';
+import { watched } from '../../policies/shared/insight.ts';
+import { digestOf } from '../../simulator/digest/digest.ts';
 import type { Failures } from '../../simulator/failures.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
@@ -18,11 +21,16 @@ export interface ReplayTask extends RefusalFlag {
   readonly failures: Failures | undefined;
   /** Where to write this run's results, if anywhere. */
   readonly out: string | undefined;
+  readonly wantsDigest: boolean;
+}
+
+export interface Replayed {
+  readonly summary: Summary;
+  readonly digest: Digest | undefined;
 }
 
 /** A thrown error would lose its class on the way between threads. */
-export type ReplayAnswer =
-  { readonly summary: Summary } | { readonly code: ErrorCode; readonly message: string };
+export type ReplayAnswer = Replayed | { readonly code: ErrorCode; readonly message: string };
 
 /** Reading the file again is quicker than being sent it, and a thread sees only one. */
 let workload: Workload | undefined;
@@ -34,11 +42,15 @@ export default async function replay({
   onRefusal,
   failures,
   out,
+  wantsDigest,
 }: ReplayTask): Promise<ReplayAnswer> {
   try {
     workload ??= readWorkload(path);
+    const choice = await choosePolicy(flags);
+    const { policy, instance } = watched(choice.policy);
     const { jobs, summary } = replayFile(path, workload, {
-      ...(await choosePolicy(flags)),
+      ...choice,
+      policy,
       grid,
       onRefusal,
       failures,
@@ -47,7 +59,8 @@ export default async function replay({
       makeOutDirectory(out);
       writeResults(out, jobs, summary);
     }
-    return { summary };
+    const digest = wantsDigest ? digestOf(jobs, grid, instance().insight?.()) : undefined;
+    return { summary, digest };
   } catch (error) {
     if (error instanceof GridlarkError) return { code: error.code, message: error.message };
     throw error;

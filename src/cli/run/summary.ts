@@ -2,25 +2,27 @@ import { relative } from 'node:path';
 import type { JobStatus } from '../../api/schemas.ts';
 import { writeResults } from '../../formats/results.ts';
 import { groupBy } from '../../model/group-by.ts';
-import type { JobResult } from '../../model/results.ts';
+import { metDeadline, type JobResult } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { plural, some } from '../../model/words.ts';
+import type { Run } from '../../report/subject.ts';
+import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
-import { metDeadline } from '../../simulator/promises.ts';
 import { figure, print, printable } from '../output.ts';
 import { printCalibration, promiseFields } from '../promise-report.ts';
 import type { StartedRun } from './start.ts';
 
 const MOST_FAILURES_SHOWN = 20;
 
-/** Writes the run's results, and tells the user how it went and where to look. */
+/** Writes the run's results, and tells the user how it went and where to look. Returns a way to get the report's part. */
 export async function summarise(
   jobs: readonly JobStatus[],
   { service }: StartedRun,
   directory: string,
-): Promise<void> {
+): Promise<() => Pick<Run, 'metrics' | 'failures' | 'digest'>> {
   const results = jobs.map(resultOf);
-  const metrics = measure(results, { sites: await service.sites() });
+  const grid = { sites: await service.sites() };
+  const metrics = measure(results, grid);
   writeResults(directory, results, metrics);
 
   const counts = [...groupBy(jobs, (job) => job.state)].map(
@@ -60,6 +62,13 @@ export async function summarise(
   print(`\nResults are in ${printable(directory)}.`);
   if (metrics.completed < jobs.length)
     print('Run the same command with --resume to do only what did not complete.');
+  return () => ({
+    metrics,
+    failures: [...failures, ...cancelled]
+      .slice(0, MOST_FAILURES_SHOWN)
+      .map((job) => ({ name: label(job), state: job.state, reason: job.reason ?? '' })),
+    digest: digestOf(results, grid),
+  });
 }
 
 function label({ name, id }: JobStatus): string {

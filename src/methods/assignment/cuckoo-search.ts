@@ -3,6 +3,7 @@ import type { Random } from '../random.ts';
 import { minimumCompletionTime } from './greedy.ts';
 import { outcomeOf } from './outcome.ts';
 import { eligibleMachines, indices, loadOf, type Problem, type Solution } from './problem.ts';
+import { Progress } from './progress.ts';
 import {
   firstSchedules,
   needsNoSearch,
@@ -70,8 +71,9 @@ export function cuckooSearch(
     random,
   ).map((first) => nestAt(first.map((machine, task) => choices[task]!.indexOf(machine) + 0.5)));
 
+  let best = bestOf(nests);
+  const progress = new Progress(best.makespan);
   for (let left = roundsFor(problem, options.generations); left > 0 && !timeIsUp(); left--) {
-    const best = bestOf(nests);
     nests = nests.map((nest) => bestOf([nestAt(flight(nest, best, options.step, random)), nest]));
     const [towards, away] = [random.shuffled(nests), random.shuffled(nests)];
     const stride = random.next();
@@ -82,8 +84,10 @@ export function cuckooSearch(
       });
       return bestOf([nestAt(rebuilt), nest]);
     });
+    best = bestOf(nests);
+    progress.onRound(best.makespan);
   }
-  return { machineOf: bestOf(nests).machineOf, order };
+  return { machineOf: best.machineOf, order, curves: [progress.curve('makespan')] };
 }
 
 /** Each step is in proportion to the distance from the best nest. */

@@ -2,7 +2,7 @@ import { cMeans, nearestCentre } from '../c-means.ts';
 import { evolve, type GeneticOptions } from './genetic.ts';
 import { minimumCompletionTime } from './greedy.ts';
 import { lengthsOf, shortestFirst } from './outcome.ts';
-import type { Problem, Solution } from './problem.ts';
+import type { Curve, Problem, Solution } from './problem.ts';
 import { needsNoSearch, roundsFor, type SearchContext } from './search.ts';
 
 export const CLASSES = ['light', 'medium', 'heavy'] as const;
@@ -31,14 +31,18 @@ export function classifyAndEvolve(
 
   const scaled = { ...options, generations: roundsFor(problem, options.generations) };
   let settled: readonly number[] = [];
+  const curves: Curve[] = [];
   for (const name of CLASSES.toReversed()) {
     // A class is a range of lengths, so it and the heavier ones are the tail of the order.
     const first = order.findIndex((task) => labels[task] === name);
-    if (first >= 0) settled = evolve(only(problem, order.slice(first)), settled, scaled, context);
+    if (first < 0) continue;
+    const evolved = evolve(only(problem, order.slice(first)), settled, scaled, context);
+    settled = evolved.machineOf;
+    curves.push(evolved.progress.curve(`${name} jobs`));
   }
   const machineOf = new Array<number>(problem.tasks).fill(0);
   order.forEach((task, place) => (machineOf[task] = settled[place]!));
-  return { machineOf, order, labels };
+  return { machineOf, order, labels, curves };
 }
 
 /** The problem of these tasks alone, numbered as they are listed. */

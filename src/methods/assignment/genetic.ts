@@ -3,6 +3,7 @@ import type { Random } from '../random.ts';
 import { Draft, maxMin } from './greedy.ts';
 import { outcomeOf, type Outcome } from './outcome.ts';
 import { delayOf, eligibleMachines, indices, loadOf, type Problem } from './problem.ts';
+import { Progress } from './progress.ts';
 import { firstSchedules, populationFor, type SearchContext, type Start } from './search.ts';
 
 export interface GeneticOptions {
@@ -33,7 +34,7 @@ export function evolve(
   settled: readonly number[],
   options: GeneticOptions,
   { random, timeIsUp }: SearchContext,
-): readonly number[] {
+): { readonly machineOf: readonly number[]; readonly progress: Progress } {
   const open = openPart(problem, settled);
   const eligible = eligibleMachines(open);
   const reference = [...maxMin(open).machineOf, ...settled];
@@ -63,13 +64,15 @@ export function evolve(
     return relieved ? fitter(child, judge(relieved)) : child;
   };
 
+  const progress = new Progress(population.reduce(fitter).cost);
   for (let left = options.generations; left > 0 && !timeIsUp(); left--) {
     for (let births = population.length; births > 0; births--) {
       const worst = population.reduce((a, b) => (b.cost > a.cost ? b : a));
       population[population.indexOf(worst)] = fitter(worst, breed());
     }
+    progress.onRound(population.reduce(fitter).cost);
   }
-  return population.reduce(fitter).machineOf;
+  return { machineOf: population.reduce(fitter).machineOf, progress };
 }
 
 /** Makespan and wait differ greatly in scale, so each counts as a multiple of a reference schedule's. */

@@ -8,6 +8,7 @@ import {
   type Problem,
   type Solution,
 } from './problem.ts';
+import { Progress } from './progress.ts';
 import {
   firstSchedules,
   needsNoSearch,
@@ -35,14 +36,20 @@ export function hillClimb(
   const eligible = eligibleMachines(problem);
   const [first] = firstSchedules(problem, 1, start, (each) => makespan(problem, each), random);
   const climber = new Climber(problem, first!);
+  const progress = new Progress(climber.makespan());
   for (let left = roundsFor(problem, sweeps); left > 0 && !timeIsUp(); left--) {
     for (let task = 0; task < problem.tasks; task++) {
       climber.tryToMove(task, random.pick(eligible[task]!));
       const other = random.below(problem.tasks);
       climber.tryToMove(task, climber.machineOf[other]!, other);
     }
+    progress.onRound(climber.makespan());
   }
-  return { machineOf: climber.machineOf, order: indices(problem.tasks) };
+  return {
+    machineOf: climber.machineOf,
+    order: indices(problem.tasks),
+    curves: [progress.curve('makespan')],
+  };
 }
 
 /** A schedule that can judge a change from the two machines that it touches. */
@@ -70,6 +77,10 @@ class Climber {
     if (this.finishAfter(from, task, inReturn) > later) return;
     this.exchange(to, inReturn, task);
     this.exchange(from, task, inReturn);
+  }
+
+  makespan(): number {
+    return this.loads.reduce((latest, _, machine) => Math.max(latest, this.finish(machine)), 0);
   }
 
   private finish(machine: number): number {

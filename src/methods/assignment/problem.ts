@@ -24,6 +24,14 @@ export type Solution = {
   readonly order: readonly number[];
   /** For each task, a word for what the method took it to be, such as `heavy`. */
   readonly labels?: readonly string[];
+  /** How each part of a search went. */
+  readonly curves?: readonly Curve[];
+};
+
+/** A point is a round, and the best cost by then as a share of the first. */
+export type Curve = {
+  readonly name: string;
+  readonly points: readonly (readonly [round: number, share: number])[];
 };
 
 export function loadOf({ load, machines }: Problem, task: number, machine: number): number {

@@ -3,6 +3,7 @@ import type { Random } from '../random.ts';
 import { minimumCompletionTime } from './greedy.ts';
 import { outcomeOf, shortestFirst } from './outcome.ts';
 import { eligibleMachines, type Problem, type Solution } from './problem.ts';
+import { Progress } from './progress.ts';
 import {
   firstSchedules,
   needsNoSearch,
@@ -49,6 +50,7 @@ export function particleSwarm(
   );
 
   let leader = leastBy(swarm, (particle) => [particle.bestCost])!;
+  const progress = new Progress(leader.bestCost);
   const iterations = roundsFor(problem, options.iterations);
   for (let done = 0; done < iterations && !timeIsUp(); done++) {
     const inertia = FIRST_INERTIA + ((LAST_INERTIA - FIRST_INERTIA) * done) / iterations;
@@ -56,8 +58,9 @@ export function particleSwarm(
       particle.fly(leader.best, inertia);
       if (particle.bestCost < leader.bestCost) leader = particle;
     }
+    progress.onRound(leader.bestCost);
   }
-  return { machineOf: leader.best, order };
+  return { machineOf: leader.best, order, curves: [progress.curve('makespan and flowtime')] };
 }
 
 /** It has a velocity for each pair of task and machine, and puts each task where that is greatest. */

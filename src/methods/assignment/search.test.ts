@@ -37,7 +37,7 @@ const byFitness = (problem) => {
   return (machineOf) => judge(machineOf).cost;
 };
 const oneClass = (problem, options, context) => ({
-  machineOf: evolve(problem, [], options, context),
+  machineOf: evolve(problem, [], options, context).machineOf,
   order: indices(problem.tasks),
 });
 
@@ -99,7 +99,7 @@ test.each(SEARCHES)('%s never loses to its seeds, and can beat them', (_, search
 test('the genetic algorithm works around settled tasks, and leaves them be', () => {
   const problem = { tasks: 3, machines: 2, load: [1, 1, 1, 1, 50, 50] };
   const options = { ...GENETIC, makespanWeight: 1, start: 'random' };
-  expect(evolve(problem, [0], options, contextOf())).toEqual([1, 1, 0]);
+  expect(evolve(problem, [0], options, contextOf()).machineOf).toEqual([1, 1, 0]);
 });
 
 test('an outcome counts the load ahead and the delay', () => {

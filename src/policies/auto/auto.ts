@@ -1,13 +1,15 @@
 import type { Ending, Job, Policy, Quote, Rationale, Round, View } from '../../engine/policy.ts';
 import type { Json } from '../../model/json.ts';
+import type { Insight } from '../../model/results.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Replay, Settings } from '../definition.ts';
 import { choice, real } from '../parameters.ts';
 import { Promiser } from '../promising/promiser.ts';
+import { ChoiceLog } from '../shared/insight.ts';
 import { Learner, nameOf, type Choice, type Situation } from './learner.ts';
 import { review, Reviews } from './reviews.ts';
 import { Scheduler } from './scheduler.ts';
-import { PACKED } from './strategy.ts';
+import { PACKED, STRATEGIES } from './strategy.ts';
 import { Temper } from './temper.ts';
 
 const parameters = {
@@ -58,6 +60,7 @@ class Auto implements Policy {
   readonly thrifty = true;
   readonly order: (a: Job, b: Job) => number;
   private readonly learner = new Learner();
+  private readonly choices = new ChoiceLog(STRATEGIES);
   private readonly temper: Temper;
   private readonly promiser: Promiser;
   private readonly scheduler: Scheduler;
@@ -118,6 +121,7 @@ class Auto implements Policy {
     // Only after admission, so that a submission meets the same strategy as its quote did.
     const situation = this.situation();
     this.adapt(round, situation);
+    this.choices.add(round.nowMs, this.temper.strategy.name, round.arrivals.length);
     this.scheduler.dispatch(round);
     this.reviews.requestIfDue(round, situation, this.scheduler.someoneIsOverdue());
   }
@@ -146,6 +150,10 @@ class Auto implements Policy {
     this.reviews.onAnswer(result);
     this.temper.longestWaitMs = this.reviews.yardstick.valueMs;
     this.chosen &&= { ...this.chosen, situation: '' };
+  }
+
+  insight(): Insight {
+    return this.choices.insight();
   }
 
   save(): Saved {

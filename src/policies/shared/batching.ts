@@ -8,12 +8,14 @@ import {
 } from '../../methods/assignment/problem.ts';
 import { Random } from '../../methods/random.ts';
 import type { Json } from '../../model/json.ts';
+import type { Insight } from '../../model/results.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Parameters, PlanContext, PolicyDefinition, Settings } from '../definition.ts';
 import { period, whole } from '../parameters.ts';
 import { runPoolQueues } from './assigning.ts';
 import { completionMs, poolsUp, scoresOf } from './forecast.ts';
+import { LargestSearch } from './insight.ts';
 
 const BATCH_PARAMETERS = {
   batch: whole('The most jobs that are placed together.', 2048),
@@ -82,6 +84,7 @@ class Batching implements Policy {
   private pending: Batch | undefined;
   private remapAtMs: number | undefined;
   private batchesSinceRemap = 0;
+  private readonly largest = new LargestSearch();
 
   constructor(
     private readonly options: BatchingOptions,
@@ -108,6 +111,11 @@ class Batching implements Policy {
 
   onAnswer(_requestId: number, result: Json): void {
     if (this.pending) this.pending.solution = result as Solution;
+    this.largest.see(result as Solution);
+  }
+
+  insight(): Insight {
+    return this.largest.insight();
   }
 
   explain(job: Job) {

@@ -3,13 +3,15 @@ import type { Solution } from '../../methods/assignment/problem.ts';
 import { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
 import type { Json } from '../../model/json.ts';
+import type { Insight } from '../../model/results.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
 import { Promiser } from '../promising/promiser.ts';
 import { runPoolQueues } from '../shared/assigning.ts';
 import { nextBatch } from '../shared/batching.ts';
-import { search, type Search } from './actions.ts';
+import { ChoiceLog, LargestSearch } from '../shared/insight.ts';
+import { ACTION_NAMES, ACTIONS, search, type Search } from './actions.ts';
 import { DecisionUnit, regroup, type Regrouping } from './decision.ts';
 import { ExecutionUnit } from './execution.ts';
 import {
@@ -49,6 +51,10 @@ class SlaLearn implements Policy {
   readonly order = byDeadline;
   private readonly monitor = new Monitor();
   private readonly trials = new Map<Job, Trial>();
+  private readonly choices = new ChoiceLog(
+    ACTIONS.map((name) => ({ name, description: ACTION_NAMES[name] })),
+  );
+  private readonly largest = new LargestSearch();
   private readonly overdue: Overdue;
   private readonly promiser: Promiser;
   private readonly slot: TimeSlot;
@@ -126,7 +132,13 @@ class SlaLearn implements Policy {
   }
 
   onAnswer(requestId: number, result: Json): void {
-    if (!this.decision.onAnswer(requestId, result)) this.execution.onAnswer(result as Solution);
+    if (this.decision.onAnswer(requestId, result)) return;
+    this.execution.onAnswer(result as Solution);
+    this.largest.see(result as Solution);
+  }
+
+  insight(): Insight {
+    return { ...this.choices.insight(), ...this.largest.insight() };
   }
 
   save(): Json {
@@ -162,6 +174,7 @@ class SlaLearn implements Policy {
   private dispatch(jobs: readonly Job[], round: Round): boolean {
     const features = featuresOf(jobs, round, this.monitor.status, this.settings.means);
     const { action, reason } = this.decision.choose(features);
+    this.choices.add(round.nowMs, action, jobs.length);
     const slotMs = this.slot.lengthMs;
     if (action === 'slow-down') this.slot.lengthen();
     const onPlaced = (placed: readonly Job[], view: View) => {

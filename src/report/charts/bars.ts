@@ -1,5 +1,5 @@
 import * as Plot from '@observablehq/plot';
-import { CHARACTER_WIDTH, chart, rowLabels, type Chart, type Size } from './chart.ts';
+import { CHARACTER_WIDTH, chart, labelMark, rowLabels, type Chart, type Size } from './chart.ts';
 import { COLOUR } from './theme.ts';
 
 export interface Bar {
@@ -38,13 +38,7 @@ export function barChart(bars: readonly Bar[], size: Size, whole?: number): Char
     x: { domain: [0, most], axis: null },
     y: { type: 'band', domain: rows.map(({ y }) => y), padding: 0, axis: null },
     marks: [
-      Plot.text(labels, {
-        y: (_, index) => index,
-        frameAnchor: 'left',
-        textAnchor: 'end',
-        dx: -8,
-        fill: COLOUR.ink,
-      }),
+      labelMark(labels),
       whole === undefined
         ? null
         : Plot.barX(rows, { ...box, x2: whole, fill: COLOUR.rule, fillOpacity: 0.6 }),

@@ -47,6 +47,16 @@ export function rowLabels(names: readonly string[], { width }: Size) {
   return { labels, marginLeft: 12 + longest * CHARACTER_WIDTH };
 }
 
+export function labelMark(labels: readonly string[], yOf = (row: number) => row): Plot.Markish {
+  return Plot.text(labels, {
+    y: (_, row) => yOf(row),
+    frameAnchor: 'left',
+    textAnchor: 'end',
+    dx: -8,
+    fill: COLOUR.ink,
+  });
+}
+
 const STEPS_MS = [
   ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
   ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND_MS),

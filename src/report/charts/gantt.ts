@@ -4,6 +4,7 @@ import {
   CHARACTER_WIDTH,
   chart,
   GRID,
+  labelMark,
   rowLabels,
   timeMargins,
   timeScale,
@@ -28,8 +29,6 @@ export interface GanttBar {
   readonly href?: string;
   readonly submitMs?: number;
   readonly deadlineMs?: number;
-  /** From 0 to 1, for a bar that stands for many jobs. */
-  readonly shade?: number;
 }
 
 export interface Gantt {
@@ -51,7 +50,7 @@ const KINDS = {
 const WAIT = { glyph: '—', colour: COLOUR.neutral, label: 'waiting' };
 const DEADLINE = { glyph: '◆', colour: COLOUR.ink, label: 'deadline' };
 
-const ROW = { most: 22, least: 3, forText: 14 };
+const ROW = { most: 22, least: 2, forText: 14 };
 const ROWS_HEIGHT = 520;
 const LANE = { least: 20, gap: 4 };
 
@@ -78,8 +77,7 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
   const due = placed.filter((bar) => within(bar.deadlineMs));
   const flagged = placed.filter(({ kind }) => kind === 'late' || kind === 'failed');
   const named = placed.filter((bar) => bar.label && rowHeight >= ROW.forText && room(bar) >= 3);
-  const shaded = bars.some((bar) => bar.shade !== undefined);
-  const halfBar = Math.max(1, rowHeight * (shaded ? 0.5 : 0.38));
+  const halfBar = Math.max(1, rowHeight * 0.38);
   const box = {
     x1: left,
     x2: right,
@@ -94,13 +92,7 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
   const marks = [
     Plot.gridX({ ...GRID, ticks: x.ticks }),
     Plot.ruleY(tops, GRID),
-    Plot.text(labels, {
-      y: (_, lane) => (tops[lane]! + tops[lane + 1]!) / 2,
-      frameAnchor: 'left',
-      textAnchor: 'end',
-      dx: -8,
-      fill: COLOUR.ink,
-    }),
+    labelMark(labels, (lane) => (tops[lane]! + tops[lane + 1]!) / 2),
     Plot.ruleY(waited, {
       y: 'y',
       x1: (bar: Placed) => Math.max(fromMs, bar.submitMs!),
@@ -111,9 +103,7 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
     Plot.ruleY(due, { y: 'y', x1: right, x2: 'deadlineMs', strokeDasharray: '1 3' }),
     Plot.rect(
       placed.filter((bar) => !hollow(bar)),
-      shaded
-        ? { ...box, fill: COLOUR.accent, fillOpacity: 'shade', shapeRendering: 'crispEdges' }
-        : { ...box, fill: colour, stroke: COLOUR.paper, strokeWidth: 0.4 },
+      { ...box, fill: colour, stroke: COLOUR.paper, strokeWidth: 0.4 },
     ),
     Plot.rect(placed.filter(hollow), { ...box, fill: COLOUR.paper, stroke: colour }),
     Plot.text(named, {
@@ -136,7 +126,7 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
     Plot.ruleX(now, { stroke: COLOUR.ink, strokeWidth: 1.5 }),
     Plot.text(now, { x: Plot.identity, text: () => 'now', frameAnchor: 'top', dy: -16 }),
   ];
-  const kinds = new Set(shaded ? [] : placed.map(({ kind }) => KINDS[kind]));
+  const kinds = new Set(placed.map(({ kind }) => KINDS[kind]));
   return chart(
     {
       ...size,
@@ -144,7 +134,6 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
       height: height + margins.marginTop + margins.marginBottom,
       x,
       y: { domain: [height, 0], axis: null },
-      opacity: { type: 'identity' },
       marks,
     },
     [

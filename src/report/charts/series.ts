@@ -18,7 +18,12 @@ export interface TimeSeries {
   readonly stepMs: number;
   readonly unit: 'share' | 'count';
   /** Usually one for each site. */
-  readonly rows: readonly { readonly name: string; readonly values: readonly number[] }[];
+  readonly rows: readonly {
+    readonly name: string;
+    readonly values: readonly number[];
+    /** For a row whose spans differ from the others'. */
+    readonly stepMs?: number;
+  }[];
   readonly colour?: string;
 }
 
@@ -27,7 +32,7 @@ const MARGIN_LEFT = 42;
 
 /** A named strip for each row, all on one scale. Strips need no legend, and cannot hide each other. */
 export function seriesChart(series: TimeSeries, size: Size): Chart {
-  const { period, stepMs, unit, rows, colour = COLOUR.accent } = series;
+  const { period, unit, rows, colour = COLOUR.accent } = series;
   const strip = Math.max(36, Math.round(130 / Math.sqrt(rows.length)));
   const margins = { ...timeMargins(period), marginLeft: MARGIN_LEFT, marginTop: 0 };
   const innerWidth = size.width - MARGIN_LEFT - margins.marginRight;
@@ -36,18 +41,19 @@ export function seriesChart(series: TimeSeries, size: Size): Chart {
   const yOf = (row: number, value: number) =>
     (row + 1) * (strip + HEADING) - (strip * Math.min(value, top)) / top;
 
-  const points = rows.flatMap(({ values }, row) =>
-    [...values, values.at(-1) ?? 0].map((value, index) => ({
-      row,
-      x: Math.min(period.toMs, period.fromMs + index * stepMs),
-      y: yOf(row, value),
-      base: yOf(row, 0),
-    })),
+  // Each strip is one outline, from zero back to zero, with a corner only where its height changes.
+  const corners = rows.flatMap(({ values, stepMs = series.stepMs }, row) =>
+    [0, ...values, 0]
+      .map((value, index) => ({
+        row,
+        x: Math.min(period.toMs, period.fromMs + Math.max(0, index - 1) * stepMs),
+        y: Math.round(4 * yOf(row, value)) / 4,
+      }))
+      .filter(({ y }, index, all) => y !== all[index - 1]?.y),
   );
   const levels = rows.length === 1 ? [0, top / 2, top] : [0, top];
   const ticks = rows.flatMap((_, row) => levels.map((value) => ({ y: yOf(row, value), value })));
   const format = unit === 'share' ? formatShare : formatCount;
-  const shape = { x: 'x', z: 'row', curve: 'step-after' } as const;
   return chart({
     ...size,
     ...margins,
@@ -63,7 +69,7 @@ export function seriesChart(series: TimeSeries, size: Size): Chart {
         textAnchor: 'end',
         dx: -6,
       }),
-      Plot.areaY(points, { ...shape, y1: 'base', y2: 'y', fill: colour, fillOpacity: 0.85 }),
+      Plot.line(corners, { x: 'x', y: 'y', z: 'row', curve: 'step-after', fill: colour }),
       Plot.text(
         rows.map(({ name }) => shorten(name, Math.floor(innerWidth / CHARACTER_WIDTH))),
         { y: (_, row) => yOf(row, top) - 9, frameAnchor: 'left', fill: COLOUR.ink },

@@ -1,0 +1,177 @@
+import { basename } from 'node:path';
+import type { Metrics, Summary } from '../model/results.ts';
+import { formatSeconds } from '../model/units.ts';
+import { plural } from '../model/words.ts';
+import { formatNumber, formatShare } from './charts/format.ts';
+import { section } from './figure.ts';
+import { comparisonSections } from './figures/comparison.ts';
+import { replaySections } from './figures/replay.ts';
+import { workingsFigures } from './figures/workings.ts';
+import { html, type Content } from './html.ts';
+import { note, page, table, type Page } from './page.ts';
+import { reproductionPage } from './papers.ts';
+import { formatEstimate, formatOf, howRanked, measuresShown, TITLES } from './standings.ts';
+import type { Comparison, Provenance, Replay, Run, Subject } from './subject.ts';
+import { capital, outcomeOf, verdictOn } from './verdict.ts';
+
+/** Each has a full set of charts, so their number bounds the size of the file. */
+const MOST_IN_DETAIL = 3;
+
+/** One file that needs no network and no scripts. The same arguments always give the same text. */
+export function renderReport(subject: Subject, provenance: Provenance): string {
+  return page(pageOf(subject), provenance);
+}
+
+function pageOf(subject: Subject): Page {
+  switch (subject.kind) {
+    case 'replay':
+      return replayPage(subject);
+    case 'run':
+      return runPage(subject);
+    case 'comparison':
+      return comparisonPage(subject);
+    case 'reproduction':
+      return reproductionPage(subject);
+  }
+}
+
+function replayPage({ file, summary, digest }: Replay): Page {
+  return {
+    title: `Replay of ${basename(file)}`,
+    answer: `${summary.policy} ${outcomeOf(summary)}`,
+    detail: [...faults(summary), ...caveats(summary)].join(' '),
+    body: [
+      tiles(summary),
+      digest && [
+        replaySections(summary, digest),
+        section('Inside the policy', workingsFigures(summary.policy, digest)),
+      ],
+    ],
+    seeds: String(summary.seed),
+  };
+}
+
+function runPage({ file, metrics, policy, failures, digest }: Run): Page {
+  const unlisted = metrics.jobs - metrics.completed - failures.length;
+  const began = digest
+    ? `The first job was submitted at ${new Date(digest.fromMs).toISOString().slice(0, 19).replace('T', ' ')} UTC. `
+    : '';
+  return {
+    title: `Run of ${basename(file)}`,
+    answer: `The run ${outcomeOf(metrics)}`,
+    detail: `${began}${policy ? `The policy was ${policy.name}.` : 'Your broker scheduled the jobs.'}`,
+    body: [
+      tiles(metrics),
+      failures.length > 0 &&
+        table(
+          [{ title: 'Did not complete' }, { title: 'State' }, { title: 'Reason' }],
+          failures.map(({ name, state, reason }) => [name, state, reason]),
+        ),
+      note(unlisted > 0 && `jobs.csv lists the other ${formatNumber(unlisted)}.`),
+      digest && replaySections(metrics, digest),
+    ],
+    seeds: policy ? String(policy.seed) : "the broker's own",
+  };
+}
+
+function comparisonPage(comparison: Comparison): Page {
+  const { file, by, standings, digests } = comparison;
+  const first = standings[0]!.runs[0]!;
+  const several = standings.length > 1;
+  const seeds = Math.max(...standings.map(({ runs }) => runs.length));
+  const shown = measuresShown(standings, by);
+  const ranking = table(
+    [
+      { title: 'Rank' },
+      { title: 'Policy' },
+      ...shown.map((measure) => ({ title: capital(TITLES[measure]), numeric: true })),
+    ],
+    standings.map(({ rank, policy, measures }) => [
+      rank,
+      policy,
+      ...shown.map((measure) => {
+        const text = formatEstimate(measures[measure], formatOf(measure, formatNumber));
+        const values = standings.map((other) => other.measures[measure].mean);
+        const isBest = measures[measure].mean === Math.min(...values) && new Set(values).size > 1;
+        return isBest ? html`<b>${text}</b>` : text;
+      }),
+    ]),
+    standings.filter(({ rank }) => rank === 1).length,
+  );
+  const details = standings.slice(0, MOST_IN_DETAIL).map(({ rank, policy, runs }, place) => {
+    const digest = digests.get(policy);
+    return (
+      digest &&
+      html`<details ${place === 0 && 'open'}>
+        <summary>${rank}. ${policy}</summary>
+        ${replaySections(runs[0]!, digest)}
+      </details>`
+    );
+  });
+  return {
+    title: `Comparison on ${basename(file)}, ${plural(first.jobs, 'job')}`,
+    ...(several
+      ? verdictOn(standings, by)
+      : { answer: `${first.policy} ${outcomeOf(first)}`, detail: 'No other policy was compared.' }),
+    body: [
+      ranking,
+      note(
+        [
+          howRanked(standings, by),
+          ...(several ? ['The best of each column is in bold.'] : []),
+          ...(seeds > 1 ? ['Charts with no ± are of seed 1.'] : []),
+          ...caveats(first),
+        ].join(' '),
+      ),
+      several && comparisonSections(comparison),
+      section(
+        'Inside the policies',
+        standings
+          .flatMap(({ policy }) => workingsFigures(policy, digests.get(policy) ?? {}))
+          .sort((a, b) => Number(b?.wide ?? 0) - Number(a?.wide ?? 0)),
+      ),
+      html`<section>
+        <h2>${standings.length > MOST_IN_DETAIL ? 'The leaders' : 'Each policy'} in detail</h2>
+        ${details}
+      </section>`,
+    ],
+    seeds: seeds > 1 ? `1 to ${seeds}` : '1',
+  };
+}
+
+function tiles(metrics: Metrics): Content {
+  const { deadlines, cost } = metrics;
+  const figures = {
+    'Mean wait': formatSeconds(metrics.meanWait),
+    'Longest wait': formatSeconds(metrics.maxWait),
+    'Bounded slowdown': formatNumber(metrics.meanBoundedSlowdown),
+    Utilisation: formatShare(metrics.utilisation),
+    ...(deadlines.total > 0 && { 'Deadlines met': formatShare(deadlines.met / deadlines.total) }),
+    ...(cost > 0 && { Cost: formatNumber(cost) }),
+  };
+  const items = Object.entries(figures).map(
+    ([name, value]) =>
+      html`<div>
+        <dt>${name}</dt>
+        <dd>${value}</dd>
+      </div>`,
+  );
+  return metrics.makespan > 0 && html`<dl class="tiles">${items}</dl>`;
+}
+
+function faults({ failures }: Summary): string[] {
+  if (!failures) return [];
+  const { outages, stalls, requeued, lost } = failures;
+  return [
+    `It met ${plural(outages, 'outage')} and ${plural(stalls, 'stall')}, rescheduled ${plural(requeued, 'attempt')} and lost ${plural(lost, 'job')}.`,
+  ];
+}
+
+function caveats({ skipped, cutAtLimit, jobsWithoutLimit }: Summary): string[] {
+  return [
+    skipped > 0 && `The replay skipped ${plural(skipped, 'row')}.`,
+    cutAtLimit > 0 && `The run time of ${plural(cutAtLimit, 'job')} was cut at the limit.`,
+    jobsWithoutLimit > 0 &&
+      `Estimates were perfect for ${plural(jobsWithoutLimit, 'job')} with no limit.`,
+  ].filter((text) => text !== false);
+}
