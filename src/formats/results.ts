@@ -56,9 +56,9 @@ function seconds(ms: number | undefined): number | '' {
   return ms === undefined ? '' : ms / SECOND_MS;
 }
 
-/** Quotes text and defuses formulas. Plain words skip the library, which is slow on millions of cells. */
+/** Quotes text and defuses formulas. Plain words and numbers skip the library, which is slow on millions of cells. */
 function text(value = ''): string {
-  return /^(\w[\w.-]*)?$/.test(value)
+  return /^(\w[\w.-]*|-\d+)?$/.test(value)
     ? value
     : stringify([[value]], { escape_formulas: true, eof: false });
 }

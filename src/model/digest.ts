@@ -1,4 +1,5 @@
 import type { Insight, JobResult, Point } from './results.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './units.ts';
 
 /** What a report draws of a schedule. Its size does not grow with the number of jobs. */
 export interface Digest extends Insight {
@@ -46,4 +47,18 @@ export interface Throughput {
   readonly windows: number;
   readonly points: readonly Point[];
   readonly line: { readonly intercept: number; readonly slope: number; readonly rSquared: number };
+}
+
+const STEPS_MS = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND_MS),
+  ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE_MS),
+  ...[1, 2, 3, 6, 12].map((count) => count * HOUR_MS),
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500].map((count) => count * DAY_MS),
+];
+
+/** The shortest round duration that cuts a span into no more than so many parts. */
+export function roundStepMs(spanMs: number, mostParts: number): number {
+  const leastMs = spanMs / mostParts;
+  return STEPS_MS.find((stepMs) => stepMs >= leastMs) ?? Math.ceil(leastMs / DAY_MS) * DAY_MS;
 }

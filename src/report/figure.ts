@@ -22,12 +22,14 @@ const { document } = parseHTML('<html></html>') as unknown as { document: unknow
 export function section(
   heading: string,
   figures: readonly (Figure | false | undefined)[],
+  remark: string | false = false,
 ): Content {
   const shown = figures.filter((each) => typeof each === 'object');
   return (
     shown.length > 0 &&
     html`<section>
       <h2>${heading}</h2>
+      ${remark && html`<p>${remark}</p>`}
       <div class="figures">${shown.map(figure)}</div>
     </section>`
   );
@@ -50,12 +52,14 @@ export function figure({ title, caption, chart, wide }: Figure): Markup {
       <h3>${title}</h3>
       <p>${caption}</p>
     </figcaption>
-    ${
-      legend.length > 0 &&
-      html`<ul class="legend">
-        ${legend}
-      </ul>`
-    }
-    ${draw(main)}${wide && draw(chart({ width: WIDTH.narrow }))}
+    <div>
+      ${
+        legend.length > 0 &&
+        html`<ul class="legend">
+          ${legend}
+        </ul>`
+      }
+      ${draw(main)}${wide && draw(chart({ width: WIDTH.narrow }))}
+    </div>
   </figure>`;
 }

@@ -17,7 +17,7 @@ const POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; 
 const STYLE = `
 * { box-sizing: border-box; }
 body { max-width: ${WIDTH.page + 48}px; margin: 0 auto; padding: 48px 24px; background: var(--paper); color: var(--ink); font: 15px/1.5 var(--font); overflow-wrap: anywhere; }
-h1 { margin: 10px 0 12px; font-size: 29px; font-weight: 600; line-height: 1.25; letter-spacing: -0.01em; }
+h1 { margin: 10px 0 12px; font-size: 28px; font-weight: 600; line-height: 1.25; letter-spacing: -0.01em; text-wrap: pretty; }
 h2 { margin: 52px 0 20px; padding-top: 14px; border-top: 1px solid var(--rule); font-size: 20px; font-weight: 600; line-height: 1.3; }
 h3 { margin: 0; font-size: 15px; font-weight: 600; }
 p { margin: 0; color: var(--muted); }
@@ -25,17 +25,17 @@ header { margin-bottom: 32px; }
 header p { font-size: 16px; }
 header p:first-child { font-size: 14px; }
 header b { margin-right: 8px; color: var(--accent); }
-h2 + p { margin: -14px 0 20px; }
+h2 + p { margin: -14px 0 20px; font-size: 14px; }
 .note { margin-top: 10px; font-size: 13px; }
 .figures { display: grid; grid-template-columns: repeat(2, minmax(0, 1fr)); gap: 36px ${WIDTH.page - 2 * WIDTH.column}px; }
 .scroll + .figures, .note + .figures { margin-top: 32px; }
-figure { margin: 0; break-inside: avoid; }
+figure { display: grid; grid-row: span 2; grid-template: subgrid / minmax(0, 1fr); gap: 0; margin: 0; break-inside: avoid; }
 figcaption { margin-bottom: 10px; }
 figcaption p { font-size: 13px; }
 .wide { grid-column: 1 / -1; }
 .wide svg + svg { display: none; }
-.tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(135px, 1fr)); gap: 8px; margin: 0; }
-.tiles div { padding: 12px 14px; border-radius: 6px; background: var(--panel); }
+.tiles { display: flex; flex-wrap: wrap; gap: 8px; margin: 0; }
+.tiles div { flex: 1 1 130px; min-width: max-content; padding: 12px 14px; border-radius: 6px; background: var(--panel); }
 .tiles dd { margin: 0; font-size: 21px; font-weight: 600; }
 dt { color: var(--muted); font-size: 13px; }
 .scroll { overflow-x: auto; }

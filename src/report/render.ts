@@ -10,7 +10,7 @@ import { workingsFigures } from './figures/workings.ts';
 import { html, type Content } from './html.ts';
 import { note, page, table, type Page } from './page.ts';
 import { reproductionPage } from './papers.ts';
-import { formatEstimate, formatOf, howRanked, measuresShown, TITLES } from './standings.ts';
+import { formatOf, howRanked, measuresShown, tidy, TITLES } from './standings.ts';
 import type { Comparison, Provenance, Replay, Run, Subject } from './subject.ts';
 import { capital, outcomeOf, verdictOn } from './verdict.ts';
 
@@ -90,10 +90,15 @@ function comparisonPage(comparison: Comparison): Page {
       rank,
       policy,
       ...shown.map((measure) => {
-        const text = formatEstimate(measures[measure], formatOf(measure, formatNumber));
+        const format = formatOf(measure, formatNumber);
+        const { mean, margin } = tidy(measures[measure]);
         const values = standings.map((other) => other.measures[measure].mean);
-        const isBest = measures[measure].mean === Math.min(...values) && new Set(values).size > 1;
-        return isBest ? html`<b>${text}</b>` : text;
+        const isBest =
+          format(mean) === format(Math.min(...values)) && new Set(values.map(format)).size > 1;
+        return [
+          isBest ? html`<b>${format(mean)}</b>` : format(mean),
+          margin !== null && html`<small>± ${format(margin)}</small>`,
+        ];
       }),
     ]),
     standings.filter(({ rank }) => rank === 1).length,
@@ -119,7 +124,7 @@ function comparisonPage(comparison: Comparison): Page {
         [
           howRanked(standings, by),
           ...(several ? ['The best of each column is in bold.'] : []),
-          ...(seeds > 1 ? ['Charts with no ± are of seed 1.'] : []),
+
           ...caveats(first),
         ].join(' '),
       ),

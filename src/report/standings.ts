@@ -45,6 +45,11 @@ export function formatEstimate({ mean, margin }: Estimate, format: Format): stri
   return margin === null ? format(mean) : `${format(mean)} ± ${format(margin)}`;
 }
 
+/** Without a margin that is too small to show in the mean's own figures. */
+export function tidy({ mean, margin }: Estimate): Estimate {
+  return { mean, margin: margin !== null && margin > mean / 2000 ? margin : null };
+}
+
 export function howRanked(standings: readonly Standing[], by: Measure): string {
   const seeds = Math.max(...standings.map(({ runs }) => runs.length));
   const whose = standings[0]!.runs[0]!.failures ? '' : ', for policies that draw at random';

@@ -6,6 +6,7 @@ import { formatNumber, formatShare } from './charts/format.ts';
 import {
   formatEstimate,
   formatOf,
+  tidy,
   TITLES,
   type Estimate,
   type Measure,
@@ -33,7 +34,7 @@ const LEADS: Readonly<Record<Measure, (gap: string) => string>> = {
 export function verdictOn(standings: readonly Standing[], by: Measure): Verdict {
   const best = standings[0]!;
   const stated = ({ policy, measures }: Standing, measure = by) =>
-    `${formatEstimate(measures[measure], formatOf(measure, formatNumber))} under ${policy}`;
+    `${formatEstimate(tidy(measures[measure]), formatOf(measure, formatNumber))} under ${policy}`;
   const figures = (rival: Standing, measures: Measure[]) =>
     [...new Set(measures)]
       .map(
@@ -44,17 +45,18 @@ export function verdictOn(standings: readonly Standing[], by: Measure): Verdict 
 
   const level = standings.filter(({ measures }) => !differ(best.measures[by], measures[by]));
   const rival = level[1] ?? standings[1]!;
-  const price =
-    by === 'max-wait' ? '' : longestWait(best.measures['max-wait'], rival.measures['max-wait']);
+
   if (level.length === 1) {
     const [ours, theirs] = [best.measures[by].mean, rival.measures[by].mean];
     const lead =
       by === 'missed' && theirs < 100
         ? `misses ${plural(Number((theirs - ours).toFixed(1)), 'fewer deadline')}`
         : LEADS[by](gapOf(ours, theirs));
+    const price =
+      by === 'max-wait' ? '' : priceOf(best.measures['max-wait'], rival.measures['max-wait']);
     const place = standings.length > 2 ? ', the next best' : '';
     return {
-      answer: `${best.policy} ${lead} than ${rival.policy}${place}${price && `, and its longest wait is ${price}`}.`,
+      answer: `${best.policy} ${lead} than ${rival.policy}${place}${price}.`,
       detail: figures(rival, [by, 'max-wait']),
     };
   }
@@ -121,13 +123,15 @@ function gapOf(less: number, more: number): string {
   return `${Math.floor(100 * (1 - less / more) + 1e-9)}%`;
 }
 
-function longestWait(ours: Estimate, theirs: Estimate): string {
-  if (!differ(ours, theirs))
-    return ours.mean === theirs.mean ? 'the same' : 'not clearly different';
-  if (ours.mean < theirs.mean) return `${gapOf(ours.mean, theirs.mean)} shorter`;
+/** What a lead costs in the longest wait, as the end of a sentence. */
+function priceOf(ours: Estimate, theirs: Estimate): string {
+  const is = 'its longest wait is';
+  if (ours.mean === theirs.mean) return `, and ${is} the same`;
+  if (!differ(ours, theirs)) return `, and ${is} not clearly different`;
+  if (ours.mean < theirs.mean) return `, and ${is} ${gapOf(ours.mean, theirs.mean)} shorter`;
   const ratio = ours.mean / theirs.mean;
-  if (ratio === Infinity) return `${formatSeconds(ours.mean)} longer`;
+  if (ratio === Infinity) return `, but ${is} ${formatSeconds(ours.mean)} longer`;
   return ratio < 2
-    ? `${Math.round(100 * (ratio - 1))}% longer`
-    : `${formatNumber(Number(ratio.toFixed(1)))} times as long`;
+    ? `, but ${is} ${Math.round(100 * (ratio - 1))}% longer`
+    : `, but ${is} ${formatNumber(Number(ratio.toFixed(1)))} times as long`;
 }

@@ -3,7 +3,8 @@
  * draws it, with `Plot.plot({ ...chart.options, document })`.
  */
 import * as Plot from '@observablehq/plot';
-import { DAY_MS, formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import { roundStepMs } from '../../model/digest.ts';
+import { formatDuration } from '../../model/units.ts';
 import { shorten } from './format.ts';
 import { COLOUR } from './theme.ts';
 
@@ -44,7 +45,7 @@ export function chart(options: Plot.PlotOptions, legend: readonly LegendEntry[] 
 export function rowLabels(names: readonly string[], { width }: Size) {
   const labels = names.map((name) => shorten(name, Math.floor(width / 3 / CHARACTER_WIDTH)));
   const longest = labels.reduce((most, { length }) => Math.max(most, length), 0);
-  return { labels, marginLeft: 12 + longest * CHARACTER_WIDTH };
+  return { labels, marginLeft: 16 + longest * CHARACTER_WIDTH };
 }
 
 export function labelMark(labels: readonly string[], yOf = (row: number) => row): Plot.Markish {
@@ -55,20 +56,6 @@ export function labelMark(labels: readonly string[], yOf = (row: number) => row)
     dx: -8,
     fill: COLOUR.ink,
   });
-}
-
-const STEPS_MS = [
-  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * SECOND_MS),
-  ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE_MS),
-  ...[1, 2, 3, 6, 12].map((count) => count * HOUR_MS),
-  ...[1, 2, 5, 10, 20, 50, 100, 200, 500].map((count) => count * DAY_MS),
-];
-
-/** The shortest round duration that cuts a span into no more than so many parts. */
-export function roundStepMs(spanMs: number, mostParts: number): number {
-  const leastMs = spanMs / mostParts;
-  return STEPS_MS.find((stepMs) => stepMs >= leastMs) ?? Math.ceil(leastMs / DAY_MS) * DAY_MS;
 }
 
 /** The horizontal scale for a period, given the width that is left for it. */
@@ -82,7 +69,7 @@ export function timeScale({ fromMs, toMs, clock }: Period, width: number): Plot.
     ...scale,
     type: 'linear',
     ticks: Array.from({ length: Math.floor(spanMs / stepMs) + 1 }, (_, n) => fromMs + n * stepMs),
-    tickFormat: (ms: number) => formatDuration(ms - fromMs),
+    tickFormat: (ms: number) => (ms === fromMs ? '0' : formatDuration(ms - fromMs)),
   };
 }
 

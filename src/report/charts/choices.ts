@@ -12,12 +12,12 @@ export function choicesChart(history: ChoiceHistory, clock: Period['clock'], siz
     const counts = jobs.map((span) => span[option]!);
     if (sum(counts) === 0) return [];
     return {
-      name: `${name}, ${formatShare(sum(counts) / sum(totals))} of jobs: ${description}`,
+      name: `${name}, ${formatShare(sum(counts) / sum(totals))} of jobs${description === name ? '' : `: ${description}`}`,
       values: counts.map((count, span) => count && count / totals[span]!),
     };
   });
   const period = { fromMs, toMs: fromMs + jobs.length * stepMs, clock };
-  return seriesChart({ period, stepMs, unit: 'share', rows, colour: COLOUR.good }, size);
+  return seriesChart({ period, stepMs, unit: 'share', rows, colour: COLOUR.good, strip: 36 }, size);
 }
 
 function sum(values: readonly number[]): number {

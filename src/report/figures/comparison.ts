@@ -7,14 +7,14 @@ import { seriesChart } from '../charts/series.ts';
 import { COLOUR } from '../charts/theme.ts';
 import { section, type Figure } from '../figure.ts';
 import type { Content } from '../html.ts';
-import { formatEstimate, formatOf, measuresShown, TITLES, type Measure } from '../standings.ts';
+import { formatOf, measuresShown, tidy, TITLES, type Measure } from '../standings.ts';
 import type { Comparison } from '../subject.ts';
 import { capital } from '../verdict.ts';
 import { barFigure, shareBar } from './replay.ts';
 
 const CAPTIONS: Readonly<Record<Measure, string>> = {
   missed: 'Jobs that ended late, or did not complete.',
-  slowdown: 'Time from submission to end, over run time. 1 means no wait.',
+  slowdown: 'Wait and run time, over run time.',
   'mean-wait': 'From submission to start.',
   'max-wait': 'What the unluckiest job endured.',
   makespan: 'From the first submission to the last finish.',
@@ -38,8 +38,8 @@ export function comparisonSections(comparison: Comparison): Content {
     const bars = standings.map(({ policy, measures: { [measure]: estimate } }) => ({
       name: policy,
       value: estimate.mean,
-      margin: estimate.margin,
-      text: formatEstimate(estimate, formatOf(measure, formatNumber)),
+      margin: tidy(estimate).margin,
+      text: formatOf(measure, formatNumber)(estimate.mean),
     }));
     const differs = bars.some(({ text }) => text !== bars[0]!.text);
     return (
@@ -48,7 +48,7 @@ export function comparisonSections(comparison: Comparison): Content {
   });
   const balance = compared(
     'Load balance',
-    "The standard deviation of the sites' utilisations. Shorter is more even.",
+    "How far the sites' utilisations spread. Shorter is more even.",
     firstRuns.map(({ policy, loadDeviation }) => ({
       name: policy,
       value: loadDeviation,
@@ -80,7 +80,12 @@ export function comparisonSections(comparison: Comparison): Content {
     ),
   );
   return [
-    section('Side by side', [...measures, balance, promises]),
+    section(
+      'Side by side',
+      [...measures, balance, promises],
+      standings.some(({ runs }) => runs.length > 1) &&
+        'Whiskers are 95% confidence intervals. Whatever is not in the table above is drawn from seed 1.',
+    ),
     section('Waiting', [queueFigure(replays), ...(classes.length > 1 ? waits : [])]),
   ];
 }

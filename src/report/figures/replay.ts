@@ -65,10 +65,11 @@ function loadFigures(digest: Digest): (Figure | false)[] {
     },
     queues.length > 0 && {
       title: 'Queue length',
-      caption: `Jobs waiting, ${step}.${load.length > 1 ? ' A job counts at the site where it ran in the end.' : ''}`,
+      caption: `Jobs waiting, ${step}.${load.length > 1 ? ' A job counts at the site where it ran. Each strip has its own scale.' : ''}`,
       chart: overTime(digest, {
         unit: 'count',
         colour: COLOUR.second,
+        ownScales: true,
         rows: queues.map(({ name, queue }) => ({ name, values: queue })),
       }),
       wide: true,
@@ -79,23 +80,19 @@ function loadFigures(digest: Digest): (Figure | false)[] {
 function waitFigures(classes: readonly ClassWaits[]): Figure[] {
   const bars = (field: 'meanWaitMs' | 'longestWaitMs') =>
     classes.map((each) => ({
-      name: each.name,
+      name: `${each.name} (${formatNumber(each.jobs)})`,
       value: each[field],
       text: formatDuration(each[field]),
     }));
-  const bounds = classes.map(
-    ({ name, longestRunMs }) => `${name} up to ${formatDuration(longestRunMs)}`,
-  );
-  const counts = classes.map(({ name, jobs }) => `${formatNumber(jobs)} ${name}`);
+  const bounds = classes
+    .slice(0, -1)
+    .map(({ name, longestRunMs }) => `${name} up to ${formatDuration(longestRunMs)}`);
+
   return [
-    barFigure(
-      'Mean wait by job class',
-      `Classes go by run time: ${bounds.join(', ')}.`,
-      bars('meanWaitMs'),
-    ),
+    barFigure('Mean wait by job class', `By run time: ${bounds.join(', ')}.`, bars('meanWaitMs')),
     barFigure(
       'Longest wait by job class',
-      `What the unluckiest job of each class endured, among ${counts.join(', ')}.`,
+      'The unluckiest job of each. The number of jobs is in brackets.',
       bars('longestWaitMs'),
     ),
   ];
@@ -115,7 +112,7 @@ function deadlineFigures({ deadlines, promises }: Metrics, digest: Digest): (Fig
     barFigure(
       'Deadlines met',
       made > 0
-        ? 'By the promise made at submission. A full bar means that none was missed.'
+        ? 'By the promise made at submission. Full bars are best.'
         : 'A full bar means that none was missed. No promises were made.',
       groups.filter(([, , whole]) => whole > 0).map((group) => shareBar(...group)),
       1,
@@ -123,7 +120,7 @@ function deadlineFigures({ deadlines, promises }: Metrics, digest: Digest): (Fig
     calibration.length > 0 &&
       barFigure(
         'Likely promises kept',
-        'By the chance that was stated. An honest promise is kept about as often as it says.',
+        'An honest promise is kept about as often as it says.',
         calibration.map((bin) =>
           shareBar(`said ${formatShare(bin.meanProbability)}`, bin.shareKept * bin.made, bin.made),
         ),
@@ -145,7 +142,7 @@ function deadlineFigures({ deadlines, promises }: Metrics, digest: Digest): (Fig
 function balanceFigure({ balance: { of, parts } }: Digest): Figure | false {
   if (parts.length <= MOST_BARS) {
     const bars = parts.map((part) => ({ ...part, text: formatShare(part.value) }));
-    const caption = `Each ${of}'s utilisation from start to end. Even bars mean an even load.`;
+    const caption = `Each ${of}'s utilisation. Even bars mean an even load.`;
     return parts.length > 1 && barFigure('Load balance', caption, bars, 1);
   }
   const tenths = Array.from({ length: 10 }, (_, tenth) => {
@@ -187,8 +184,9 @@ function costFigures({ sites, cost }: Metrics, digest: Digest): (Figure | false)
   return [
     {
       title: 'Cost so far',
-      caption: 'A job is counted when it ends. The steeper the rise, the faster the spending.',
+      caption: 'A job counts when it ends. A steep rise is fast spending.',
       chart: overTime(digest, { unit: 'count', rows: [{ name: '', values: digest.costSoFar }] }),
+      wide: bars.length < 2,
     },
     bars.length > 1 &&
       barFigure(

@@ -1,4 +1,4 @@
-import type { Digest } from '../../model/digest.ts';
+import { roundStepMs, type Digest } from '../../model/digest.ts';
 import { metDeadline, type Insight, type JobResult } from '../../model/results.ts';
 import type { Capacity } from '../metrics.ts';
 import { WaitsByClass } from './class-waits.ts';
@@ -6,7 +6,7 @@ import { sample, Spans } from './spans.ts';
 import { ThroughputMeter } from './throughput.ts';
 import { Usage, type RanJob } from './usage.ts';
 
-const MOST_SPANS = 240;
+const MOST_SPANS = 300;
 const MOST_JOBS_DRAWN = 500;
 const CLASS_SAMPLE = 1000;
 
@@ -26,7 +26,7 @@ export function digestOf(
   }
   if (toMs <= fromMs) return undefined;
 
-  const spans = new Spans(fromMs, toMs, Math.ceil((toMs - fromMs) / MOST_SPANS));
+  const spans = new Spans(fromMs, toMs, roundStepMs(toMs - fromMs, MOST_SPANS));
   const usage = new Usage(grid, spans);
   if (usage.cpus === 0) return undefined;
   const runMs = (job: RanJob, pool = usage.poolOf(job)) =>

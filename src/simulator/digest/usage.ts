@@ -93,10 +93,13 @@ export class Usage {
     return { of, parts };
   }
 
-  /** By pool, unless that would only repeat the sites' utilisation. */
+  /** By pool, unless that would only repeat the sites' utilisation and widths have more to tell. */
   schedule(): Digest['schedule'] {
     const pools = this.allPools();
-    if (pools.length === this.sites.length) return { by: 'width', lanes: this.byWidth() };
+    const widths = this.byWidth();
+    const poolsAreSites = pools.length === this.sites.length;
+    if (pools.length === 1 || (poolsAreSites && widths.length > 1))
+      return { by: 'width', lanes: widths };
     const lanes = busiest(pools, MOST_LANES, 'pool').map(({ name, busy, cpus }) => ({
       name,
       value: sumOf(busy, cpus),
