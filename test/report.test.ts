@@ -118,6 +118,8 @@ describeInBrowser('the report', (newPage) => {
       'random,pso,auto',
       '--seeds',
       '2',
+      '--set',
+      'start=random',
       '--out',
       'out',
     );
@@ -222,6 +224,7 @@ describeInBrowser('the report', (newPage) => {
     expect(await page.locator('td b').allInnerTexts()).toEqual(
       claims.map(({ holds }) => (holds ? '✓ Holds' : '✕ Does not hold')),
     );
-    expect(charts).toEqual(tables.map(({ title }) => title));
+    expect(await page.locator('h3').allInnerTexts()).toEqual(tables.map(({ title }) => title));
+    expect(charts).toEqual(['Cost', 'Mean wait, in seconds']);
   });
 });

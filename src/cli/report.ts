@@ -16,7 +16,7 @@ export interface ReportFlags {
 
 /**
  * Draws `report.html`, writes it and says where. It never throws, so that a failure costs no other
- * result. Nothing is written or printed until the caller awaits, and the drawing goes on meanwhile.
+ * result. The drawing goes on while the caller does synchronous work, and its line is printed after.
  */
 export type WriteReport = (subject: () => Subject) => Promise<void>;
 

@@ -8,7 +8,8 @@ export interface Figure {
   readonly title: string;
   /** How to read it, in a line. */
   readonly caption: string;
-  readonly chart: (size: Size) => Chart;
+  /** Absent where the caption says all that there is to say. */
+  readonly chart?: (size: Size) => Chart;
   /** Whether it takes both columns. */
   readonly wide?: boolean;
 }
@@ -36,30 +37,32 @@ export function section(
 }
 
 export function figure({ title, caption, chart, wide }: Figure): Markup {
-  const draw = ({ options }: Chart) => {
+  const widths = wide ? [WIDTH.page, WIDTH.narrow] : [WIDTH.column];
+  const charts = chart ? widths.map((width) => chart({ width })) : [];
+  const drawings = charts.map(({ options }) => {
     const labelled = { ...options, ariaLabel: title, ariaDescription: caption, document };
     const svg = Plot.plot(labelled) as unknown as { outerHTML: string };
     // Assistive tools then read the label, and not each tick.
     return new Markup(svg.outerHTML.replace('<svg ', '<svg role="img" '));
-  };
-  const main = chart({ width: wide ? WIDTH.page : WIDTH.column });
-  const legend = main.legend.map(
+  });
+  const entries = (charts[0]?.legend ?? []).map(
     ({ glyph, colour, label }) =>
       html`<li><span style="color: ${colour}">${glyph}</span>${label}</li>`,
   );
-  return html`<figure class="${wide ? 'wide' : 'half'}">
+  const legend =
+    entries.length > 0 &&
+    html`<ul class="legend">
+      ${entries}
+    </ul>`;
+  return captioned(title, caption, [legend, drawings], wide);
+}
+
+export function captioned(title: string, caption: string, content: Content, wide = false): Markup {
+  return html`<figure class="${wide && 'wide'}">
     <figcaption>
       <h3>${title}</h3>
       <p>${caption}</p>
     </figcaption>
-    <div>
-      ${
-        legend.length > 0 &&
-        html`<ul class="legend">
-          ${legend}
-        </ul>`
-      }
-      ${draw(main)}${wide && draw(chart({ width: WIDTH.narrow }))}
-    </div>
+    <div>${content}</div>
   </figure>`;
 }

@@ -44,7 +44,7 @@ table { width: 100%; border-collapse: collapse; font-size: 14px; font-variant-nu
 th, td { padding: 7px 10px; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: baseline; }
 th { color: var(--muted); font-size: 13px; font-weight: 500; vertical-align: bottom; }
 .number { text-align: right; }
-td.number, .holds, .fails { white-space: nowrap; }
+td.number, .name, .holds, .fails { white-space: nowrap; }
 td small { display: block; color: var(--muted); font-size: 13px; }
 tr.first { background: var(--panel); }
 .holds { color: var(--good); }

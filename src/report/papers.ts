@@ -1,7 +1,7 @@
-import type { Table } from '../model/findings.ts';
+import type { Claim, Table } from '../model/findings.ts';
 import { plural } from '../model/words.ts';
 import { formatNumber } from './charts/format.ts';
-import { figure } from './figure.ts';
+import { captioned, figure } from './figure.ts';
 import { barFigure } from './figures/replay.ts';
 import { choicesFigure, searchFigure } from './figures/workings.ts';
 import { html, type Content } from './html.ts';
@@ -11,7 +11,7 @@ import type { Reproduction } from './subject.ts';
 export function reproductionPage({ papers }: Reproduction): Page {
   const tested = papers.filter(({ claims }) => claims.length > 0);
   const claims = tested.flatMap((paper) => paper.claims);
-  const holding = (of: typeof claims) => of.filter(({ holds }) => holds).length;
+  const holding = (of: readonly Claim[]) => of.filter(({ holds }) => holds).length;
   const held = holding(claims);
   const source =
     tested.length === 1 ? `the paper behind ${tested[0]!.policy}` : plural(tested.length, 'paper');
@@ -28,9 +28,9 @@ export function reproductionPage({ papers }: Reproduction): Page {
         table(
           [{ title: 'Policy' }, { title: 'Paper' }, { title: 'Claims that hold', numeric: true }],
           tested.map((paper) => [
-            paper.policy,
+            html`<span class="name">${paper.policy}</span>`,
             paper.title,
-            `${holding([...paper.claims])} of ${paper.claims.length}`,
+            `${holding(paper.claims)} of ${paper.claims.length}`,
           ]),
         ),
       papers.map(paperSection),
@@ -65,10 +65,9 @@ function findings({ title, method, rows, mixed }: Table, isNewMethod: boolean): 
   const bounds = new Set(rows.map(({ lowerBound }) => lowerBound));
   const bar = (name: string, value: number | undefined, subdued = false) =>
     value === undefined ? [] : { name, value, text: formatNumber(value), subdued };
-  if (!mixed && bounds.size === 1) {
-    const bars = rows.flatMap(({ label, ours, published }) =>
-      [bar(label, ours), bar('as published', published, true)].flat(),
-    );
+  const standsAlone = rows.every(({ published }) => published === undefined);
+  if (standsAlone && !mixed && bounds.size === 1 && rows.some(({ ours }) => ours > 0)) {
+    const bars = rows.flatMap(({ label, ours }) => bar(label, ours));
     return figure(
       barFigure(title, caption, bars.concat(bar('lower bound', rows[0]!.lowerBound, true))),
     );
@@ -84,11 +83,5 @@ function findings({ title, method, rows, mixed }: Table, isNewMethod: boolean): 
       ...fields.map((field) => (row[field] === undefined ? '–' : formatNumber(row[field]))),
     ]),
   );
-  return html`<figure>
-    <figcaption>
-      <h3>${title}</h3>
-      <p>${caption}</p>
-    </figcaption>
-    ${figures}
-  </figure>`;
+  return captioned(title, caption, figures);
 }

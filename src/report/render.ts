@@ -88,7 +88,7 @@ function comparisonPage(comparison: Comparison): Page {
     ],
     standings.map(({ rank, policy, measures }) => [
       rank,
-      policy,
+      html`<span class="name">${policy}</span>`,
       ...shown.map((measure) => {
         const format = formatOf(measure, formatNumber);
         const { mean, margin } = tidy(measures[measure]);

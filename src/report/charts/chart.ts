@@ -41,9 +41,9 @@ export function chart(options: Plot.PlotOptions, legend: readonly LegendEntry[] 
   return { options: { className: 'chart', marginBottom: 28, ...options }, legend };
 }
 
-/** Labels cut to a third of the chart, and the left margin that they need. */
+/** Labels cut to two fifths of the chart, and the left margin that they need. */
 export function rowLabels(names: readonly string[], { width }: Size) {
-  const labels = names.map((name) => shorten(name, Math.floor(width / 3 / CHARACTER_WIDTH)));
+  const labels = names.map((name) => shorten(name, Math.floor((0.4 * width) / CHARACTER_WIDTH)));
   const longest = labels.reduce((most, { length }) => Math.max(most, length), 0);
   return { labels, marginLeft: 16 + longest * CHARACTER_WIDTH };
 }

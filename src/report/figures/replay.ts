@@ -51,7 +51,7 @@ function overTime(digest: Digest, series: Omit<TimeSeries, 'period' | 'stepMs'>)
 
 function loadFigures(digest: Digest): (Figure | false)[] {
   const { load, stepMs } = digest;
-  const step = `as a mean over each ${formatDuration(stepMs)}`;
+  const step = `in means over ${formatDuration(stepMs)}`;
   const queues = load.filter(({ queue }) => queue.some((jobs) => jobs > 0));
   return [
     {
@@ -128,7 +128,7 @@ function deadlineFigures({ deadlines, promises }: Metrics, digest: Digest): (Fig
       ),
     deadlines.missed > 0 && {
       title: 'When deadlines were missed',
-      caption: `Deadlines that fell due in each ${formatDuration(digest.stepMs)}, and were not met.`,
+      caption: `Misses by when they were due, in steps of ${formatDuration(digest.stepMs)}.`,
       chart: overTime(digest, {
         unit: 'count',
         colour: COLOUR.bad,

@@ -6,6 +6,8 @@ import { convergenceChart } from '../charts/curves.ts';
 import { formatShare } from '../charts/format.ts';
 import type { Figure } from '../figure.ts';
 
+const LEAST_GAIN = 0.001;
+
 export function workingsFigures(
   policy: string,
   { choices, search }: Insight,
@@ -29,15 +31,19 @@ export function choicesFigure(policy: string, history: ChoiceHistory): Figure | 
   };
 }
 
+/** A flat line would say less than a sentence. */
 export function searchFigure(policy: string, search: Convergence): Figure {
+  const title = `The search's convergence: ${policy}`;
+  const batch = `the largest batch (${plural(search.jobs, 'job')})`;
   const gain = 1 - Math.min(...search.curves.map(({ points }) => points.at(-1)![1]));
-  const result =
-    gain > 0
-      ? `It fell by ${search.curves.length > 1 ? 'up to ' : ''}${formatShare(gain)}.`
-      : 'Nothing better than the start was found.';
+  if (gain < LEAST_GAIN)
+    return {
+      title,
+      caption: `In ${batch} it gained under ${formatShare(LEAST_GAIN)} on its start.`,
+    };
   return {
-    title: `The search's convergence: ${policy}`,
-    caption: `The best cost so far as a share of the first, in the largest batch (${plural(search.jobs, 'job')}). ${result}`,
+    title,
+    caption: `The best cost so far as a share of the first, in ${batch}.`,
     chart: (size) => convergenceChart(search, size),
   };
 }

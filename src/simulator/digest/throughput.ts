@@ -14,6 +14,7 @@ const WINDOWS = [
 ] as const;
 
 const MOST_WINDOWS = 1500;
+/** A line needs this many windows in which a job completed. */
 const LEAST_WINDOWS = 10;
 const MOST_POINTS = 200;
 
@@ -49,7 +50,8 @@ export class ThroughputMeter {
       .slice(0, Math.floor((toMs - fromMs) / stepMs))
       .map((busy, index): Point => [this.completed[index]!, busy / cpus])
       .filter(([, utilisation]) => utilisation > 0);
-    const line = points.length >= LEAST_WINDOWS ? fitLine(points) : undefined;
+    const enough = points.filter(([jobs]) => jobs > 0).length >= LEAST_WINDOWS;
+    const line = enough ? fitLine(points) : undefined;
     const { window } = this;
     return line && { window, windows: points.length, points: sample(points, MOST_POINTS), line };
   }
