@@ -1,7 +1,9 @@
 import { buffer } from 'node:stream/consumers';
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import type { SignInCode } from './dashboard.ts';
 import { requireBroker, type Connection } from './home.ts';
-import { checkConnection, exchange, parseJson, query } from './http.ts';
+import { checkConnection, exchange, parseJson } from './http.ts';
+import { query } from './query.ts';
 import { RefusalError } from './refusal.ts';
 import type {
   BatchReceipt,
@@ -84,6 +86,13 @@ export class Client {
   /** The jobs that have run, as a workload in CSV. */
   async history(): Promise<string> {
     return (await this.send('GET', 'history')).toString();
+  }
+
+  /** Signs one browser in to the dashboard, as this caller, within five minutes. @internal */
+  async signInLink(): Promise<string> {
+    const connection = this.connection ?? requireBroker();
+    const { code } = await new Client(connection).json<SignInCode>('POST', 'sign-in-codes');
+    return `${connection.url.replace(/\/+$/, '')}/#/sign-in/${encodeURIComponent(code)}`;
   }
 
   /** The site gets no new work, and its jobs run on. For the owner, as is all that follows. */

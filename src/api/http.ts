@@ -58,8 +58,3 @@ export function parseJson(bytes: Buffer): unknown {
     return undefined;
   }
 }
-
-export function query(values: Readonly<Record<string, string | number | undefined>>): string {
-  const stated = Object.entries(values).filter(([, value]) => value !== undefined);
-  return `?${new URLSearchParams(stated.map(([key, value]): [string, string] => [key, String(value)])).toString()}`;
-}

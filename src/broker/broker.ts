@@ -1,5 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Caller } from './caller.ts';
+import type { Clock } from './clock.ts';
+import { Board, type BoardOptions } from './dashboard/board.ts';
 import { Desk, type DeskOptions } from './desk.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
 import { History, type HistoryOptions } from './history/history.ts';
@@ -12,6 +14,7 @@ export type BrokerOptions = DispatcherOptions &
   WatchOptions &
   DeskOptions &
   HistoryOptions &
+  BoardOptions &
   PartnerOptions & {
     /** The name that the owner's jobs carry. */
     readonly owner: string;
@@ -22,6 +25,8 @@ export class Broker {
   readonly owner: Caller;
   readonly members: Members;
   readonly history: History;
+  readonly board: Board;
+  readonly clock: Clock;
   private readonly dispatcher: Dispatcher;
   private readonly watch: Watch;
   private readonly workspaces: Workspaces;
@@ -29,6 +34,7 @@ export class Broker {
 
   constructor(private readonly options: BrokerOptions) {
     this.owner = { user: options.owner, member: null };
+    this.clock = options.clock;
     this.watch = new Watch(() => this.dispatcher.engine, options);
     this.dispatcher = new Dispatcher(options, () => {
       this.watch.onChange();
@@ -36,6 +42,7 @@ export class Broker {
     });
     this.members = new Members(this.dispatcher, options.store, options.owner);
     this.history = new History(this.dispatcher.fleet, options);
+    this.board = new Board(this.dispatcher, this.watch, options);
     this.workspaces = new Workspaces(options);
   }
 
@@ -58,6 +65,12 @@ export class Broker {
     return this.dispatcher.sweeper.finish();
   }
 
+  /** Calls the listener after every commit, until the function that it returns is called. */
+  onChange(listener: () => void): () => void {
+    this.events.on('change', listener);
+    return () => this.events.off('change', listener);
+  }
+
   deskFor(caller: Caller): Desk {
     const { dispatcher, watch, events, options } = this;
     return new Desk(caller, { dispatcher, watch, events }, options);
@@ -74,13 +87,10 @@ export class Broker {
   async metricsFor(caller: Caller): Promise<string> {
     const { store, clock } = this.options;
     const { member } = caller;
-    const atRisk = this.watch.endangered.filter(
-      (id) => member === null || store.memberOf(id) === member,
-    );
     const { metricsText } = await import('./metrics.ts');
     return metricsText({
       tallies: store.tallies(member),
-      atRisk: atRisk.length,
+      atRisk: this.board.endangered(caller).length,
       sites: this.deskFor(caller).sites(),
       nowMs: clock.now(),
     });

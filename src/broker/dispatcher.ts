@@ -85,6 +85,11 @@ export class Dispatcher {
     return this.memory.engine;
   }
 
+  /** For questions too. */
+  get policy(): Policy {
+    return this.memory.policy;
+  }
+
   /** Until this is called, changes and ends are recorded, but only `settleArrivals` starts anything. */
   start(): void {
     this.phase = 'scheduling';

@@ -63,9 +63,23 @@ export class Home {
     writeWhole(addressPath(this.directory), `${JSON.stringify(address)}\n`);
   }
 
+  /** The port that a listener last had, or 0. */
+  lastPort(listener: string): number {
+    const text = readFileSync(this.portPath(listener), { encoding: 'utf8', flag: 'a+' });
+    return /^\d+$/.test(text.trim()) && Number(text) < 2 ** 16 ? Number(text) : 0;
+  }
+
+  keepPort(listener: string, port: number): void {
+    writeWhole(this.portPath(listener), `${port}\n`);
+  }
+
   release(): void {
     rmSync(addressPath(this.directory), { force: true });
     this.lock.close();
+  }
+
+  private portPath(listener: string): string {
+    return join(this.directory, `${listener}.port`);
   }
 }
 

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
 import type { JobStatus, Member, MemberRequest, NewMember } from '../api/schemas.ts';
 import { GridlarkError } from '../model/errors.ts';
 import { isFinal } from '../model/job.ts';
@@ -13,6 +13,10 @@ export function digestOf(token: string): string {
   return createHash('sha256').update(token).digest('hex');
 }
 
+export function sameToken(one: string, other: string): boolean {
+  return timingSafeEqual(Buffer.from(digestOf(one)), Buffer.from(digestOf(other)));
+}
+
 /** Who else may use the broker. */
 export class Members {
   constructor(
@@ -24,6 +28,10 @@ export class Members {
   identify(token: string): Caller | undefined {
     const member = this.store.members.withToken(digestOf(token));
     return member && { user: member.name, member: member.name };
+  }
+
+  tokenDigest(name: string): string | undefined {
+    return this.store.members.tokenDigest(name);
   }
 
   list(): Member[] {

@@ -1,4 +1,3 @@
-import { timingSafeEqual } from 'node:crypto';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
 import {
@@ -11,13 +10,16 @@ import { RefusalError } from '../api/refusal.ts';
 import type { Failure } from '../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../model/errors.ts';
 import type { Broker } from './broker.ts';
+import { Gate } from './dashboard/gate.ts';
 import type { Desk } from './desk.ts';
-import { digestOf } from './members.ts';
+import { addDashboardRoutes } from './routes/dashboard.ts';
 import { addGridRoutes } from './routes/grid.ts';
 import { addHistoryRoutes } from './routes/history.ts';
 import { addJobRoutes } from './routes/jobs.ts';
 import { addMonitoringRoutes } from './routes/monitoring.ts';
+import { addPages } from './routes/pages.ts';
 import { addPartnerRoutes } from './routes/partner.ts';
+import { addSignInRoutes } from './routes/sign-in.ts';
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
@@ -47,6 +49,8 @@ export interface ServerOptions {
   /** The owner's. */
   readonly token: string;
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
+  /** The directory of the dashboard's built files. */
+  readonly pages?: string;
   readonly version: string;
   readonly onFault: (error: unknown) => void;
 }
@@ -54,7 +58,7 @@ export interface ServerOptions {
 /** The broker's HTTP face, ready to listen. */
 export async function createServer(
   broker: Broker,
-  { token, tls, version, onFault }: ServerOptions,
+  { token, tls, pages, version, onFault }: ServerOptions,
 ): Promise<FastifyInstance> {
   const server = Fastify({
     bodyLimit: MAX_BODY_BYTES,
@@ -63,11 +67,11 @@ export async function createServer(
   });
   server.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
 
+  const gate = new Gate(broker, token);
   // On the root, so that no route can be added without it. Other users share loopback too.
   server.decorateRequest('desk').addHook('onRequest', (request, _reply, done) => {
     if (request.routeOptions.config.public) return done();
-    const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';
-    const caller = sameToken(offered, token) ? broker.owner : broker.members.identify(offered);
+    const caller = gate.identify(request);
     if (!caller) {
       const problem = "the token is missing, revoked, or not this broker's; check GRIDLARK_TOKEN";
       return done(new GridlarkError('unauthorized', problem));
@@ -102,17 +106,16 @@ export async function createServer(
       addGridRoutes(api, broker.members);
       addPartnerRoutes(api, broker);
       addHistoryRoutes(api, broker.history);
+      addDashboardRoutes(api, broker, gate);
       api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },
     { prefix: '/api/v1' },
   );
   addMonitoringRoutes(server, broker);
+  addSignInRoutes(server, gate.sessions);
+  if (pages) await addPages(server, pages);
   return server;
-}
-
-function sameToken(one: string, other: string): boolean {
-  return timingSafeEqual(Buffer.from(digestOf(one)), Buffer.from(digestOf(other)));
 }
 
 function failureOf(error: FastifyError): Failure {

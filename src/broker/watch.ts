@@ -53,6 +53,11 @@ export class Watch {
     return { expected: (id) => outlook.of(id, nowMs), risk: (id) => outlook.riskOf(id, nowMs) };
   }
 
+  /** The risks that were last found, and no forecasts. It costs nothing, however deep the queue. */
+  lastReview(): Sight {
+    return { expected: () => undefined, risk: (id) => this.warned.get(id) };
+  }
+
   private outlook(nowMs: number): Outlook {
     const engine = this.engine();
     const { cached } = this;

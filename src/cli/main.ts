@@ -10,6 +10,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['run', () => import('./commands/run.ts')],
   ['init', () => import('./commands/init.ts')],
   ['serve', () => import('./commands/serve.ts')],
+  ['open', () => import('./commands/open.ts')],
   ['submit', () => import('./commands/submit.ts')],
   ['quote', () => import('./commands/quote.ts')],
   ['jobs', () => import('./commands/jobs.ts')],

@@ -13,6 +13,7 @@ import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { POLICIES } from '../policies/registry.ts';
 import { localLoad } from '../sites/local/machine.ts';
+import { LESSON_READERS } from './experience/lessons.ts';
 import type { WorkerTask } from './history/worker.ts';
 import { submitterContext } from './need-flags.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
@@ -74,6 +75,7 @@ export async function openBroker(
     ...probe,
     ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),
     localLoad,
+    lessonsIn: LESSON_READERS.get(choice.policy.name),
     whatIfChoices: {
       policy: choice.policy.name,
       policies: POLICIES.map(({ name, description }) => ({ name, description })),

@@ -23,6 +23,11 @@ export class MemberStore {
     return this.sql.rows<MemberRecord>(`${SELECT} WHERE token_digest = :digest`, { digest })[0];
   }
 
+  tokenDigest(name: string): string | undefined {
+    const query = 'SELECT token_digest FROM members WHERE name = ?';
+    return this.sql.value(query, name) as string | undefined;
+  }
+
   put(member: MemberRecord, digest: string): void {
     this.sql.run('INSERT OR REPLACE INTO members VALUES (:name, :groups, :digest, :addedMs)', {
       ...member,

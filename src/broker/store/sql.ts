@@ -2,6 +2,9 @@ import type { Database, Statement } from 'better-sqlite3';
 
 type Row = Record<string, unknown>;
 
+/** A job's state as users see it: one that a site's own queue holds is queued. */
+export const SHOWN_STATE = "iif(pending IS NULL, state, 'queued')";
+
 /** Runs prepared statements, and keeps the named fields as JSON. */
 export class Sql {
   private readonly statements = new Map<string, Statement>();

@@ -5,6 +5,7 @@ import type { Json } from '../../model/json.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
+import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import type {
   AskedTerms,
@@ -16,7 +17,7 @@ import type {
   Submission,
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
-import { Sql } from './sql.ts';
+import { SHOWN_STATE, Sql } from './sql.ts';
 
 const SELECT_JOBS = `
   SELECT j.id, submission_id AS submissionId, task, needs, state, reason,
@@ -92,6 +93,7 @@ export class Store {
   readonly sites: SiteStore;
   readonly attempts: AttemptStore;
   readonly forwards: ForwardStore;
+  readonly lists: ListStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private revision: number;
@@ -103,7 +105,8 @@ export class Store {
     this.sites = new SiteStore(this.database);
     this.attempts = new AttemptStore(this.database);
     this.forwards = new ForwardStore(this.database);
-    this.revision = this.sql.value('SELECT coalesce(max(revision), 0) FROM jobs') as number;
+    this.lists = new ListStore(this.database);
+    this.revision = this.lists.revision();
   }
 
   /** When this returns, the change is on disk. If it throws, none of the change was made. */
@@ -199,7 +202,7 @@ export class Store {
       id !== undefined && unindexed + idCondition(id),
       batch !== undefined && `${unindexed}batch = :batch`,
       state !== undefined && 'state = :state',
-      shownState !== undefined && "iif(pending IS NULL, state, 'queued') = :shownState",
+      shownState !== undefined && `${SHOWN_STATE} = :shownState`,
       member !== undefined && 'member IS :member',
       forwardedAs !== undefined && 'forwarded_as = :forwardedAs',
       changedAfter !== undefined && 'revision > :changedAfter',
@@ -230,7 +233,7 @@ export class Store {
   /** Counts jobs, or one member's, by all that tells a tally apart. */
   tallies(member: string | null): JobTally[] {
     return this.sql.rows(
-      `SELECT iif(pending IS NULL, state, 'queued') AS state, promise ->> 'kind' AS promise,
+      `SELECT ${SHOWN_STATE} AS state, promise ->> 'kind' AS promise,
          CASE WHEN finished_ms IS NULL THEN 'open'
               WHEN state = 'completed' AND finished_ms <= needs ->> 'deadlineMs' THEN 'kept'
               ELSE 'unmet' END AS outcome,

@@ -1,17 +1,21 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { defaultHome } from '../../api/home.ts';
 import { createServer } from '../../broker/server.ts';
-import { GridlarkError, messageOf } from '../../model/errors.ts';
+import { messageOf } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
-import { endpointsOf, withListenFlags, type ListenFlags } from '../listen.ts';
+import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../listen.ts';
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../live-grid.ts';
 import { openBroker } from '../open-broker.ts';
 import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
+
+/** Beside the built program. */
+const PAGES = fileURLToPath(new URL('web', import.meta.url));
 
 export function define(command: Command): void {
   command.description('run the broker in the foreground');
@@ -37,11 +41,11 @@ async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> 
   const servers = [];
   try {
     const urls = [];
-    const options = { token: home.ownerToken(), version: manifest.version, onFault };
-    for (const { host, port, tls } of endpoints) {
-      const server = await createServer(broker, { ...options, tls });
+    const options = { token: home.ownerToken(), pages: PAGES, version: manifest.version, onFault };
+    for (const endpoint of endpoints) {
+      const server = await createServer(broker, { ...options, tls: endpoint.tls });
       servers.push(server);
-      urls.push(await server.listen({ host, port }).catch(cannotListen));
+      urls.push(await listen(server, endpoint, home));
     }
     broker.start();
     home.publish(urls.at(-1)!, flags.grid && resolve(flags.grid));
@@ -59,11 +63,4 @@ async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> 
     for (const server of servers) await server.close();
     close();
   }
-}
-
-function cannotListen(error: unknown): never {
-  throw new GridlarkError(
-    'failed',
-    `cannot listen (${messageOf(error)}); choose another --port or --host`,
-  );
 }

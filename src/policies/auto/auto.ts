@@ -66,7 +66,7 @@ class Auto implements Policy {
   private readonly scheduler: Scheduler;
   private readonly reviews: Reviews;
   private deadlineShare = 0;
-  private chosen: (Choice & { readonly situation: string }) | undefined;
+  private chosen: Choice | undefined;
 
   constructor(
     private readonly settings: Settings<typeof parameters>,
@@ -187,7 +187,7 @@ class Auto implements Policy {
   private adapt(round: Round, situation: Situation): void {
     const name = nameOf(situation);
     if (this.chosen?.situation === name) return;
-    this.chosen = { ...this.learner.choose(situation), situation: name };
+    this.chosen = this.learner.choose(situation);
     this.scheduler.adopt(this.chosen.strategy, round);
   }
 }

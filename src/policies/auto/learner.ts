@@ -17,7 +17,9 @@ export interface Situation {
 }
 
 export interface Choice {
+  readonly situation: string;
   readonly strategy: Strategy;
+  readonly why: string;
   /** The situation, the strategy and the evidence, for `explain`. */
   readonly account: string;
 }
@@ -57,7 +59,9 @@ export class Learner {
           ? 'it is the default there, until there is more past to replay'
           : `nothing clearly beat it in ${replays}`;
     return {
+      situation: nameOf(situation),
       strategy,
+      why,
       account: `where the situation is "${nameOf(situation)}", the strategy is ${strategy.name} (${strategy.description}), because ${why}`,
     };
   }

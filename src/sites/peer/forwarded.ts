@@ -1,5 +1,5 @@
 import { appendFile, stat, writeFile } from 'node:fs/promises';
-import { query } from '../../api/http.ts';
+import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { packInputs, tidyPath, unpackOutputs, withMissingOutputs } from '../files/archive.ts';

@@ -1,0 +1,25 @@
+import { localTime } from '../../api/wording.ts';
+import { useOverview } from '../link/status.ts';
+import { clockTime, relative } from '../words.ts';
+
+/** A time, counted from the broker's own clock. With `exact`, the time of day comes first. */
+export function When({ at, exact }: { at: string | null; exact?: boolean }) {
+  const nowMs = Date.parse(useOverview().at);
+  if (at === null) return null;
+  const ms = Date.parse(at);
+  const distance = relative(ms - nowMs);
+  return (
+    <time dateTime={at} title={localTime(at) ?? undefined}>
+      {exact ? (
+        <>
+          {clockTime(ms, nowMs)}{' '}
+          <span className="muted" aria-hidden>
+            {distance}
+          </span>
+        </>
+      ) : (
+        distance
+      )}
+    </time>
+  );
+}

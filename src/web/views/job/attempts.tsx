@@ -1,0 +1,29 @@
+import type { JobDetail } from '../../../api/schemas.ts';
+import { runTime } from '../../../api/wording.ts';
+import { Card } from '../../parts/card.tsx';
+import { Table } from '../../parts/table.tsx';
+import { When } from '../../parts/when.tsx';
+import { placeOf } from '../../words.ts';
+
+export function Attempts({ attempts }: Pick<JobDetail, 'attempts'>) {
+  return (
+    <Card title="Attempts">
+      <Table
+        rows={attempts}
+        keyOf={({ number }) => number}
+        columns={[
+          { name: 'No.', cell: ({ number }) => number },
+          { name: 'Pool', cell: placeOf },
+          { name: 'Started', kind: 'extra', cell: ({ startedAt }) => <When at={startedAt} /> },
+          { name: 'Ran for', cell: runTime },
+          {
+            name: 'Outcome',
+            kind: 'prose',
+            cell: ({ outcome, reason }) =>
+              [outcome ?? 'under way', reason].filter(Boolean).join(': '),
+          },
+        ]}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,58 @@
+import type { JobDetail } from '../../../api/schemas.ts';
+import { commandLine, promiseText, runTime } from '../../../api/wording.ts';
+import { formatSeconds, formatSize } from '../../../model/units.ts';
+import { plural, some } from '../../../model/words.ts';
+import { formatNumber } from '../../../report/charts/format.ts';
+import { jobHref } from '../../hooks/use-route.ts';
+import { Card } from '../../parts/card.tsx';
+import { Facts } from '../../parts/facts.tsx';
+import { When } from '../../parts/when.tsx';
+import { placeOf } from '../../words.ts';
+
+export function Details({ job }: { job: JobDetail }) {
+  const when = (at: string | null | undefined) => at && <When at={at} exact />;
+  const needs = [
+    plural(job.cpus, 'CPU'),
+    job.nodes > 1 && plural(job.nodes, 'node'),
+    job.memoryBytes > 0 && `${formatSize(job.memoryBytes)} of memory`,
+    job.gpus > 0 && plural(job.gpus, 'GPU'),
+    ...job.features,
+  ];
+  const after = job.after.map((id) => (
+    <span key={id}>
+      <a href={jobHref(id)}>{id}</a>{' '}
+    </span>
+  ));
+  return (
+    <Card title="Details">
+      <pre className="code command" tabIndex={0} role="group" aria-label="Command">
+        {commandLine(job.command)}
+      </pre>
+      <Facts
+        facts={[
+          ['User', job.user],
+          ['Directory', job.directory],
+          ['Needs', needs.filter(Boolean).join(', ')],
+          ['Time limit', job.limitSeconds && formatSeconds(job.limitSeconds)],
+          ['Priority', String(job.priority)],
+          ['After', after.length > 0 && after],
+          ['Inputs', some(job.inputs)],
+          ['Outputs', some(job.outputs)],
+          ['Pool', placeOf(job)],
+          ['Submitted', when(job.submittedAt)],
+          ['Started', when(job.startedAt)],
+          ['Should start', when(job.expectedStartAt)],
+          ['Should finish', when(job.expectedFinishAt)],
+          ['Finished', when(job.finishedAt)],
+          ['Run time', runTime(job)],
+          ['Deadline', when(job.deadline)],
+          ['First asked for', job.asked?.deadline !== job.deadline && when(job.asked?.deadline)],
+          ['Promise', job.deadline && (promiseText(job) ?? 'none')],
+          ['Budget', job.budget !== null && formatNumber(job.budget)],
+          ['Cost', job.cost > 0 && formatNumber(job.cost)],
+          ['Exit code', job.exitCode !== null && String(job.exitCode)],
+        ]}
+      />
+    </Card>
+  );
+}

@@ -1,0 +1,40 @@
+import type { JobRequest, Offer } from '../../../api/schemas.ts';
+import { promiseText } from '../../../api/wording.ts';
+import { formatNumber } from '../../../report/charts/format.ts';
+import { Facts } from '../../parts/facts.tsx';
+import { When } from '../../parts/when.tsx';
+import { placeOf } from '../../words.ts';
+
+interface Props {
+  readonly offers: readonly Offer[];
+  readonly onSubmit: (changes: Partial<JobRequest>) => void;
+}
+
+export function Offers({ offers, onSubmit }: Props) {
+  return (
+    <>
+      {offers.map((offer, index) => {
+        const { deadline, budget } = offer.changes;
+        return (
+          <div key={index} className="offer stack">
+            <Facts
+              facts={[
+                ['New deadline', deadline && <When at={deadline} exact />],
+                ['New budget', budget !== undefined && String(budget)],
+                ['Promise', promiseText(offer)],
+                ['Pool', placeOf(offer)],
+                ['Should cost', offer.cost && formatNumber(offer.cost)],
+              ]}
+            />
+            <button type="button" className="primary" onClick={() => onSubmit(offer.changes)}>
+              Take offer {index + 1} and submit
+            </button>
+          </div>
+        );
+      })}
+      <button type="button" onClick={() => onSubmit({ bestEffort: true })}>
+        Submit as best effort
+      </button>
+    </>
+  );
+}

@@ -1,0 +1,100 @@
+import { useMemo, type ReactNode } from 'react';
+import type { JobRequest, QuoteAnswer, QuoteRequest } from '../../../api/schemas.ts';
+import { promiseText } from '../../../api/wording.ts';
+import { SECOND_MS } from '../../../model/units.ts';
+import { formatNumber } from '../../../report/charts/format.ts';
+import { every, NEVER, useLive } from '../../hooks/use-live.ts';
+import { useSettled } from '../../hooks/use-settled.ts';
+import { useOverview } from '../../link/status.ts';
+import { Card } from '../../parts/card.tsx';
+import { Facts } from '../../parts/facts.tsx';
+import { When } from '../../parts/when.tsx';
+import { placeOf, sentence } from '../../words.ts';
+import { readNeeds, workOf, type Typed } from './needs.ts';
+import { Offers } from './offers.tsx';
+
+const TYPING_MS = 250;
+/** Well within the time that an offer leaves for an answer. */
+const REFRESH = every(10 * SECOND_MS);
+
+interface Props {
+  readonly script: string;
+  readonly typed: Typed;
+  /** Each refused submission shows that the quote is stale. */
+  readonly refusals: number;
+  readonly onSubmit: (changes: Partial<JobRequest>) => void;
+  readonly children: ReactNode;
+}
+
+export function Quote({ script, typed, refusals, onSubmit, children }: Props) {
+  // A deadline such as 3h moves with the clock, so the fields are read again at each refresh.
+  const period = REFRESH(useOverview());
+  const latest = useMemo(() => {
+    const { needs, errors } = readNeeds(typed);
+    const body = { ...workOf(script), ...needs };
+    return { body, valid: Object.keys(errors).length === 0, script, typed };
+  }, [script, typed, refusals, period]);
+  const settled = useSettled(latest, TYPING_MS);
+  const { body, valid } = settled;
+  const { data, error, outdated } = useLive<QuoteAnswer>(valid ? 'quotes' : undefined, NEVER, body);
+  const quote = valid ? data : undefined;
+  const behind = valid && (outdated || settled.script !== script || settled.typed !== typed);
+  const { tone, text } = verdictOf(
+    quote,
+    body,
+    valid ? error : 'mend the marked field to get a quote',
+  );
+  return (
+    <Card title="Quote">
+      <p role="status" className={`notice ${tone}`} aria-busy={behind}>
+        {text}
+      </p>
+      {quote?.refusal && <Offers offers={quote.offers} onSubmit={onSubmit} />}
+      {quote && !quote.refusal && <Outline quote={quote} />}
+      {children}
+    </Card>
+  );
+}
+
+function Outline({ quote }: { quote: QuoteAnswer }) {
+  const when = (at: string | null) => at && <When at={at} exact />;
+  return (
+    <Facts
+      facts={[
+        ['Should start', when(quote.expectedStartAt)],
+        ['Should finish', when(quote.expectedFinishAt)],
+        ['Pool', placeOf(quote)],
+        ['Should cost', quote.cost && formatNumber(quote.cost)],
+        ...quote.partners.map(
+          ({ site, expectedFinishAt, price }) =>
+            [
+              `Offer from ${site}`,
+              <>
+                finish <When at={expectedFinishAt} />, at {formatNumber(price)} a CPU-hour
+              </>,
+            ] as const,
+        ),
+      ]}
+    />
+  );
+}
+
+function verdictOf(quote: QuoteAnswer | undefined, asked: QuoteRequest, problem?: string) {
+  if (!quote) return problem ? { tone: 'bad', text: sentence(problem) } : plain('Asking…');
+  if (quote.refusal) return { tone: 'bad', text: sentence(quote.refusal) };
+  if (quote.promise)
+    return { tone: 'good', text: `The deadline can be promised: ${promiseText(quote) ?? ''}.` };
+  if (asked.deadline === undefined) return plain('With no deadline, it runs when there is room.');
+  const why = !quote.policyPromises
+    ? 'this policy makes no promises'
+    : asked.limitSeconds === undefined
+      ? 'with a time limit, room can be reserved for it'
+      : 'the job would run as best effort';
+  const late = Date.parse(quote.expectedFinishAt ?? '') > Date.parse(asked.deadline);
+  return {
+    tone: 'warn',
+    text: `The deadline is not promised${late ? ', and should be missed' : ''}: ${why}.`,
+  };
+}
+
+const plain = (text: string) => ({ tone: '', text });

@@ -1,0 +1,87 @@
+import { useState, type SubmitEvent } from 'react';
+import type { JobReceipt, JobRequest } from '../../../api/schemas.ts';
+import { badInput } from '../../../model/errors.ts';
+import { useAction } from '../../hooks/use-action.ts';
+import { jobHref } from '../../hooks/use-route.ts';
+import { hasCode } from '../../link/http.ts';
+import { ask } from '../../link/link.ts';
+import { useOverview } from '../../link/status.ts';
+import { Field } from '../../parts/field.tsx';
+import { Page } from '../../parts/page.tsx';
+import { Problem } from '../../parts/problem.tsx';
+import { NeedFields } from './need-fields.tsx';
+import { NEEDS, requireNeeds, workOf, type NeedName, type Typed } from './needs.ts';
+import { Quote } from './quote.tsx';
+
+const USUAL: readonly NeedName[] = ['cpus', 'time', 'deadline', 'budget'];
+const OTHERS = (Object.keys(NEEDS) as NeedName[]).filter((name) => !USUAL.includes(name));
+
+export function SubmitView() {
+  const { isOwner } = useOverview();
+  const [script, setScript] = useState('');
+  const [typed, setTyped] = useState<Typed>({});
+  const [refusals, setRefusals] = useState(0);
+  const { busy, error, run, clear } = useAction();
+
+  const submit = (changes: Partial<JobRequest> = {}) =>
+    run(async () => {
+      if (!script.trim()) throw badInput('there is no command to run');
+      const body = { ...workOf(script), ...requireNeeds(typed), ...changes };
+      try {
+        location.hash = jobHref((await ask<JobReceipt>('jobs', { body })).id);
+      } catch (failure) {
+        if (hasCode(failure, 'unmeetable')) setRefusals(refusals + 1);
+        throw failure;
+      }
+    });
+  function onSubmit(event: SubmitEvent) {
+    event.preventDefault();
+    submit();
+  }
+
+  return (
+    <Page
+      title="Submit a job"
+      lead="The quote follows as you type. Nothing is held until you submit."
+    >
+      <form className="columns submit" onSubmit={onSubmit} onChange={clear}>
+        <div className="card stack">
+          <Field
+            label="Command"
+            hint={`It is run by sh -c, so quotes, pipes and variables work. It gets ${isOwner ? 'the broker’s environment' : 'the broker’s PATH'}, and not your terminal’s.`}
+          >
+            {(ties) => (
+              <textarea
+                {...ties}
+                className="code"
+                rows={3}
+                required
+                spellCheck={false}
+                autoCapitalize="off"
+                value={script}
+                onChange={({ target }) => setScript(target.value)}
+              />
+            )}
+          </Field>
+          <NeedFields names={USUAL} typed={typed} onChange={setTyped} />
+          <details>
+            <summary>More options</summary>
+            <NeedFields names={OTHERS} typed={typed} onChange={setTyped} />
+          </details>
+        </div>
+        <Quote script={script} typed={typed} refusals={refusals} onSubmit={submit}>
+          <Problem
+            text={
+              hasCode(error, 'unmeetable')
+                ? 'nothing was queued: those terms cannot be met'
+                : error?.message
+            }
+          />
+          <button className="primary" aria-disabled={busy}>
+            Submit
+          </button>
+        </Quote>
+      </form>
+    </Page>
+  );
+}
