@@ -8,12 +8,13 @@ const lastColumn = (lines) => lines.map((line) => Number(line.split(' ').at(-1))
 const linesOf = (text) => text.trimEnd().split('\n');
 
 test('an exported model is evaluated on rows from a file or from standard input', async () => {
-  const { ok, write, path } = user();
+  const { ok, json, write, path } = user();
   const input = '1 0 0.5\n0 1 0.5\n0.5 0.5 0.5\n';
   write('rules.fis', await ok('fis', '--export', 'monotone'));
   write('rows', input);
   const output = await ok('fis', 'rules.fis', 'rows');
   expect(linesOf(output).map(Number)).toEqual([5 / 6, 1 / 6, 0.5].map((x) => expect.closeTo(x, 4)));
+  expect((await json('fis', 'rules.fis', 'rows'))[2]).toEqual({ rating: 0.5 });
   const piped = ['dist/cli.js', 'fis', path('rules.fis'), '-'];
   expect(execFileSync(process.execPath, piped, { input, encoding: 'utf8' })).toBe(output);
 });

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { EXIT, exitStatusOf } from './exit.ts';
+import { withExample } from './options.ts';
 import { complain } from './output.ts';
 
 /** Only the command that is called is loaded, so `submit` does not pay for the server's libraries. */
@@ -45,6 +46,7 @@ async function main(): Promise<void> {
     .enablePositionalOptions()
     .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '').trimEnd()) })
     .exitOverride();
+  withExample(program, 'run jobs.txt', 'submit --help');
   const called = process.argv[2] ?? '';
   for (const [name, load] of COMMANDS) {
     if (name === called || !COMMANDS.has(called)) (await load()).define(program.command(name));

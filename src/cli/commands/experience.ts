@@ -31,11 +31,12 @@ import {
 type Learner = Policy & Required<Pick<Policy, 'save' | 'restore'>>;
 
 const POLICY_FLAG = ['--policy <name>', 'whose experience (default: auto)'] as const;
+const TRAINING = 'experience train history.swf --policy sla-learn --out learnt.json';
+const IMPORTING = 'experience import learnt.json';
 
 export function define(command: Command): void {
   command.description('show, export, train or import what a policy has learnt');
-  command
-    .command('show')
+  withExample(command.command('show'), 'experience show --policy sla-learn')
     .description("summarise the experience in the broker's home, or in a file")
     .argument('[file]', 'a file from export or train')
     .option(...POLICY_FLAG)
@@ -43,8 +44,7 @@ export function define(command: Command): void {
     .action(async (file: string | undefined, flags: { policy?: string; json?: boolean }) => {
       showExperience(await (file === undefined ? stored(flags) : checked(file, flags)), flags.json);
     });
-  command
-    .command('export')
+  withExample(command.command('export'), 'experience export --out learnt.json')
     .description("print the experience in the broker's home")
     .option(...POLICY_FLAG)
     .option('--out <file>', 'write it there')
@@ -53,12 +53,11 @@ export function define(command: Command): void {
       if (flags.out === undefined) print(formatExperience(experience));
       else write(flags.out, experience);
     });
-  withPolicyFlags(withReplayInput(command.command('train')))
+  withPolicyFlags(withReplayInput(withExample(command.command('train'), TRAINING)))
     .description('replay a log, and write what the policy learnt from it')
     .requiredOption('--out <file>', 'where to write it')
     .action(train);
-  command
-    .command('import')
+  withExample(command.command('import'), IMPORTING)
     .description("replace a policy's experience in the broker's home, while no broker runs")
     .argument('<file>', 'a file from export or train')
     .option('--policy <name>', 'the path of your own module, if the experience is its')
@@ -69,12 +68,7 @@ export function define(command: Command): void {
         `Imported. The policy ${experience.policy} starts with this experience the next time it is served.`,
       );
     });
-  withExample(
-    command,
-    'experience train examples/replay/week.csv --grid examples/replay/grid.yaml --policy sla-learn --out learnt.json',
-    'experience import learnt.json',
-    'experience show --policy sla-learn',
-  );
+  withExample(command, TRAINING, IMPORTING);
 }
 
 async function train(

@@ -9,7 +9,7 @@ import { at, badInput } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { BUILT_IN_MODELS } from '../../policies/fuzzy/models.ts';
 import { withExample } from '../options.ts';
-import { complain, print } from '../output.ts';
+import { complain, print, printJson } from '../output.ts';
 
 const SIGNIFICANT_DIGITS = 10;
 
@@ -23,6 +23,7 @@ export function define(command: Command): void {
         ...BUILT_IN_MODELS.keys(),
       ]),
     )
+    .option('--json', 'print each row as an object, by the names of the outputs')
     .action(run);
   withExample(command, 'fis --export monotone > rules.fis', 'fis rules.fis inputs.txt');
 }
@@ -30,7 +31,7 @@ export function define(command: Command): void {
 async function run(
   model: string | undefined,
   inputs: string | undefined,
-  flags: { export?: string },
+  flags: { export?: string; json?: boolean },
 ): Promise<void> {
   if (flags.export !== undefined && model === undefined) {
     print(formatFis(BUILT_IN_MODELS.get(flags.export)!).trimEnd());
@@ -39,7 +40,7 @@ async function run(
   if (flags.export !== undefined || model === undefined || inputs === undefined)
     throw badInput('give a model and a file of inputs (- for standard input), or else --export');
   const system = readFis(model);
-  evaluate(system, await readRows(inputs, system));
+  evaluate(system, await readRows(inputs, system), flags.json);
 }
 
 async function readRows(path: string, { inputs }: FuzzySystem): Promise<number[][]> {
@@ -50,12 +51,16 @@ async function readRows(path: string, { inputs }: FuzzySystem): Promise<number[]
   return at('standard input', () => parse(piped));
 }
 
-function evaluate(system: FuzzySystem, rows: readonly number[][]): void {
+function evaluate(system: FuzzySystem, rows: readonly number[][], json = false): void {
   const results = rows.map(inferenceOf(system));
-  for (const values of results) {
-    const outputs = system.outputs.map((output, index) => values[index] ?? along(output, 0.5));
-    print(outputs.map((value) => Number(value.toPrecision(SIGNIFICANT_DIGITS))).join(' '));
-  }
+  const answers = results.map((values) =>
+    system.outputs.map((output, index) => {
+      const value = values[index] ?? along(output, 0.5);
+      return [output.name, Number(value.toPrecision(SIGNIFICANT_DIGITS))] as const;
+    }),
+  );
+  if (json) printJson(answers.map((answer) => Object.fromEntries(answer)));
+  else for (const answer of answers) print(answer.map(([, value]) => value).join(' '));
 
   if (rows.length === 0) complain('there are no rows of inputs');
   for (const [index, { name, range }] of system.inputs.entries()) {

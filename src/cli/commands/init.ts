@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { GridlarkError, systemCode } from '../../model/errors.ts';
+import { commandLine } from '../describe.ts';
 import { starterGrid } from '../init/starter-grid.ts';
 import { surroundings } from '../init/surroundings.ts';
 import { withExample } from '../options.ts';
 import { print, printable } from '../output.ts';
-import { commandLine } from '../describe.ts';
 
 export function define(command: Command): void {
   command

@@ -1,20 +1,18 @@
 import { SingleBar } from 'cli-progress';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal, type JobState } from '../../model/job.ts';
-import { SECOND_MS } from '../../model/units.ts';
 
-/** A bar in a terminal; in a log, a line now and then. */
+/** A bar, which shows only in a terminal. */
 export class Progress {
   private readonly states = new Map<string, JobState>();
   private readonly counts = { ended: 0, running: 0, unsuccessful: 0 };
   private stopped = false;
   private readonly bar = new SingleBar({
-    format: `${process.stderr.isTTY ? '{bar} ' : ''}{value}/{total} ended | {running} running | {unsuccessful} unsuccessful | {duration_formatted}`,
+    format:
+      '{bar} {value}/{total} ended | {running} running | {unsuccessful} unsuccessful | {duration_formatted}',
     barsize: 24,
-    clearOnComplete: process.stderr.isTTY,
+    clearOnComplete: true,
     linewrap: true,
-    noTTYOutput: true,
-    notTTYSchedule: 10 * SECOND_MS,
   });
 
   update(changed: readonly JobStatus[]): void {
