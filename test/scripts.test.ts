@@ -55,7 +55,7 @@ test('each line is a task: a shell command, or one argument that stays text', as
   const { serve, ok, run, write } = user();
   await serve();
   write('commands', '# a comment\necho one\n\necho two | tr o O\n');
-  write('names', `it's $(id)\r\n#2 {}\r\n`);
+  write('names', `it's $(id) \r\n#2 {}\r\n`);
   await ok('submit', '--wait', '--each-line', 'commands');
   await ok('submit', '--wait', '--each-line', 'names', '--', 'printf', '%s|%s\n', '{}', 'end');
   expect([await ok('logs', '1'), await ok('logs', '2')]).toEqual([

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { QuoteRequest } from '../api/schemas.ts';
 import { readFileAs, requireCleanText } from '../formats/text.ts';
 import { parseJobLines } from '../formats/job-lines.ts';
@@ -12,7 +13,10 @@ export function eachLineRequest(path: string, command: readonly string[]): Quote
     const found =
       command.length === 0
         ? parseJobLines(text).map(({ run }) => run)
-        : text.split('\n').filter((line) => line.trim() !== '');
+        : text
+            .split('\n')
+            .map((line) => line.trim())
+            .filter(Boolean);
     if (found.length === 0) throw badInput('the file has no lines to run');
     if (found.length > MAX_ARRAY_TASKS)
       throw badInput(
@@ -20,7 +24,6 @@ export function eachLineRequest(path: string, command: readonly string[]): Quote
       );
     return found;
   });
-  const shell =
-    command.length === 0 ? { command: ['/bin/sh', '-c'], name: path.split('/').at(-1) } : {};
+  const shell = command.length === 0 ? { command: ['/bin/sh', '-c'], name: basename(path) } : {};
   return { ...shell, array: `1-${lines.length}`, arguments: lines };
 }

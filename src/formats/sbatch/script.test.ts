@@ -57,3 +57,7 @@ test.for(['-c many', '--time=soon', '--mem', '-J "open', '-d afterok:$FIRST', '-
     expect(() => read('-n 1', line)).toThrow(/^line 3: /);
   },
 );
+
+test('an empty script is refused', () => {
+  expect(() => parseBatchScript('\n')).toThrow('empty');
+});

@@ -44,6 +44,7 @@ const ADVISED_SHORT: Readonly<Record<string, string>> = {
 /** @param cpusFlag CPUs asked for on the command line, which memory for each CPU must follow. */
 export function parseBatchScript(text: string, cpusFlag?: number): BatchScript {
   requireCleanText(text);
+  if (text.trim() === '') throw badInput('the script is empty');
   const options = new Options(directivesOf(text));
   const nodes = options.take('nodes', (value) => count(value.replace(/-\d+$/, '')));
   const perNode = options.take('ntasks-per-node', count);
