@@ -7,10 +7,10 @@ import { user } from './support/cli.ts';
 const GRID =
   'sites: [{ name: lab, allow: ada, price: 3600, pools: [{ name: one, cpus: 1, speed: 2 }] }]';
 
-async function served() {
+async function served(policy = 'fcfs') {
   const me = user();
   me.write('grid.yaml', GRID);
-  const { url } = await me.serve('--grid', 'grid.yaml', '--policy', 'fcfs');
+  const { url } = await me.serve('--grid', 'grid.yaml', '--policy', policy);
   const owner = readFileSync(join(me.home, 'token'), 'utf8').trim();
   const ada = (await me.ok('member', 'add', 'ada')).trim();
   const call = (path, token, body = undefined) =>
@@ -79,8 +79,8 @@ test('a replay with one more pool shortens the waits, and bad questions get reas
 });
 
 test("metrics count the caller's jobs, and health needs no token", async () => {
-  const { submit, ok, call, owner, ada } = await served();
-  await submit('true', '--wait');
+  const { submit, ok, call, owner, ada } = await served('auto');
+  await submit('true', '--wait', '--time', '1m', '--deadline', '1h');
   await ok('drain', 'lab');
   await submit('true', '--array', '1-2');
   const linesFor = async (token) => (await (await call('/metrics', token)).text()).split('\n');
@@ -88,6 +88,7 @@ test("metrics count the caller's jobs, and health needs no token", async () => {
     expect.arrayContaining([
       'gridlark_jobs{state="completed"} 1',
       'gridlark_jobs{state="queued"} 2',
+      'gridlark_promises{kind="firm",outcome="kept"} 1',
       'gridlark_site_draining{site="lab"} 1',
       'gridlark_pool_cpus{site="lab",pool="one"} 1',
     ]),

@@ -233,7 +233,7 @@ export class Store {
   /** Counts jobs, or one member's, by all that tells a tally apart. */
   tallies(member: string | null): JobTally[] {
     return this.sql.rows(
-      `SELECT ${SHOWN_STATE} AS state, promise ->> 'kind' AS promise,
+      `SELECT ${SHOWN_STATE} AS state, promise -> 'kind' AS promise,
          CASE WHEN finished_ms IS NULL THEN 'open'
               WHEN state = 'completed' AND finished_ms <= needs ->> 'deadlineMs' THEN 'kept'
               ELSE 'unmet' END AS outcome,
