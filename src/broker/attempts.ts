@@ -8,7 +8,14 @@ import type { Access } from './access.ts';
 import type { Fleet } from './fleet.ts';
 import type { Inbox, News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
-import { outcomeOf, reasonFor, setbacksAfter } from './outcome.ts';
+import {
+  chargedMs,
+  outcomeOf,
+  outOfBudget,
+  reasonFor,
+  setbacksAfter,
+  type Ending,
+} from './outcome.ts';
 import type { AttemptRecord, NewAttempt, StopOutcome } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sweeper } from './sweeper.ts';
@@ -110,7 +117,7 @@ export class Attempts {
     for (const attempt of this.running.values()) {
       const detail = sites.has(attempt.site) && this.whyHopeless(attempt);
       if (!detail) continue;
-      this.end(attempt, { how: 'lost', detail }, nowMs);
+      this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
       this.context.store.attempts.setLeftover(attempt, 'job');
       this.abandon(attempt);
     }
@@ -153,19 +160,19 @@ export class Attempts {
       : report;
   }
 
-  private end(attempt: NewAttempt, report: EndReport, nowMs: number): void {
+  private end(attempt: NewAttempt, report: Ending, nowMs: number): void {
     const { store, engine, fleet } = this.context;
     const job = store.job(attempt.jobId)!;
     const recorded = store.attempts.latest(job)!;
     const outcome = outcomeOf(report, recorded.stopAs);
     const { startedMs = recorded.startedMs, endedMs = nowMs, exitCode = null } = report;
-    // Where the site saw no end, nobody knows how long the job ran, and nothing is charged.
-    const ranMs = report.endedMs === undefined ? 0 : Math.max(0, endedMs - startedMs);
+    const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
     const setbacks = fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
-    const fate = setbacks ? 'requeued' : outcome;
-    const { run, cost } = engine.onEnd(job.id, fate, nowMs, ranMs);
-    if (setbacks && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
+    const wanted = setbacks ? 'requeued' : outcome;
+    const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs);
+    const fate = setbacks && granted !== 'requeued' ? outcome : granted;
+    if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
     this.running.delete(job.id);
 
     const reason = reasonFor(outcome, report, run);
@@ -173,7 +180,11 @@ export class Attempts {
     store.updateJob(job.id, {
       ...(fate === 'requeued'
         ? { state: 'queued', reason: null, finishedMs: null }
-        : { state: fate, reason, finishedMs: endedMs }),
+        : {
+            state: fate,
+            reason: granted === wanted ? reason : outOfBudget(reason),
+            finishedMs: endedMs,
+          }),
       pending: null,
       setbacks: setbacks ?? job.setbacks,
       // Rounding in the sum must not carry it past the budget.

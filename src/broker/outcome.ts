@@ -6,6 +6,27 @@ import type { AttemptRecord, JobRecord, Setbacks, StopOutcome } from './store/re
 
 export const CANCELLED = 'cancelled on request';
 
+export interface Ending extends EndReport {
+  /** The broker gave the attempt up, and its site has not said that it is over. */
+  readonly mayRunOn?: boolean;
+}
+
+/** Nobody saw a lost attempt end. It is charged the most that it can have run, so that a budget holds. */
+export function chargedMs(
+  { how, startedMs, endedMs, mayRunOn }: Ending,
+  attempt: AttemptRecord,
+  { needs }: JobRecord,
+  nowMs: number,
+): number {
+  const since = (ms: number) => Math.max(0, ms - (startedMs ?? attempt.startedMs));
+  if (endedMs !== undefined) return since(endedMs);
+  if (how !== 'lost') return 0;
+  if (attempt.limitMs === null) return since(nowMs);
+  return mayRunOn && needs.budget !== undefined
+    ? attempt.limitMs
+    : Math.min(attempt.limitMs, since(nowMs));
+}
+
 /** What a site's report means for the job. One that ended by itself keeps its result, even if a stop was on its way. */
 export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | null): Outcome {
   switch (how) {
@@ -51,6 +72,10 @@ export function reasonFor(
   return forBudget
     ? `stopped after ${after}, when its budget ran out`
     : `stopped at its limit of ${after}`;
+}
+
+export function outOfBudget(reason: string | null): string {
+  return `${reason ?? 'it was stopped to be moved'}; its budget leaves nothing for another attempt`;
 }
 
 export function dependencyFailed(id: string): string {

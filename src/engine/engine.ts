@@ -4,7 +4,7 @@ import type { Json } from '../model/json.ts';
 import type { QueueReport } from '../model/reports.ts';
 import { fitsWithin, type Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
-import type { Entry } from './entry.ts';
+import type { ActiveRun, Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
 import { whyNoPool } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
@@ -138,9 +138,9 @@ export class Engine {
 
   /**
    * A run has ended, or a waiting job was cancelled. Where the site measured the run time, pass it:
-   * news of an end can be late.
+   * news of an end can be late. A job that is requeued with no budget left ends as `timeout`.
    */
-  onEnd(id: string, outcome: Outcome, nowMs: number, measuredMs?: number): Ending {
+  onEnd(id: string, reported: Outcome, nowMs: number, measuredMs?: number): Ending {
     this.advance(nowMs);
     const { state } = this;
     const job = this.entry(id);
@@ -150,12 +150,16 @@ export class Engine {
     const cost = run ? Math.min(job.budget, costOf(run.price, job.cpus, ranMs)) : 0;
     job.budget -= cost;
     if (run) state.vacate(run);
+    if (reported === 'requeued' && cost > 0 && job.budget < Infinity) state.reprice(job);
+    const outcome =
+      reported === 'requeued' && cost > 0 && job.pools.length === 0 ? 'timeout' : reported;
 
     if (outcome !== 'requeued') {
       this.retire(job, outcome === 'completed');
     } else if (run) {
       state.enqueue(job);
-      this.reportLost(state.ledger.dropDependants([job], state.nowMs));
+      if (ranMs > 0 || !this.reinstate(run))
+        this.reportLost(state.ledger.dropDependants([job], state.nowMs));
     }
     const ending = { job, outcome, run, ranMs, cost };
     this.policy.onEnd?.(ending, this.round);
@@ -282,6 +286,17 @@ export class Engine {
     state.register(job);
     this.policy.onArrival?.(job, this.round);
     if (state.dependencies.add(job)) state.enqueue(job);
+  }
+
+  /** A firmly promised job whose launch came to nothing keeps the slot, while that can still save it. */
+  private reinstate({ job, pool, startMs, firmEndMs, allowedMs, stopping }: ActiveRun): boolean {
+    const { ledger, decisions, nowMs } = this.state;
+    if (job.promise?.kind !== 'firm' || stopping || pool.foreign) return false;
+    if (nowMs >= firmEndMs || nowMs + allowedMs > job.deadlineMs) return false;
+    const reservation = { job, pool, startMs, endMs: firmEndMs };
+    if (ledger.replace([reservation], nowMs)) return false;
+    decisions.push({ type: 'reserve', job, reservation });
+    return true;
   }
 
   /** Removes a job, frees those that waited for it, and drops those that now never can run. */

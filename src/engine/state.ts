@@ -62,6 +62,16 @@ export class State {
     this.jobs.set(job.id, job);
   }
 
+  /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
+  reprice(job: Entry): void {
+    const covered = eligiblePools(job, this.pools);
+    const pools = this.pools.filter(
+      (pool) => covered.includes(pool) || pool === job.reservation?.pool,
+    );
+    job.eligible = this.shared(byOffer(job, pools));
+    job.pools = job.reservation ? job.eligible : this.unavoided(job);
+  }
+
   /** Brings a job's pools up to date with what it avoids, and with what is up. */
   steer(job: Entry): void {
     if (job.avoided.length === 0) return;

@@ -177,7 +177,7 @@ class Replayer {
   }
 
   private complete({ index, run, outcome }: Execution): void {
-    if (outcome !== 'stalled') return this.end(index, outcome);
+    if (outcome !== 'stalled') return void this.end(index, outcome);
     this.faults!.counts.stalls++;
     if (this.lose(run) === 'requeued') this.engine.avoid(run.job.id, run.pool);
   }
@@ -191,18 +191,21 @@ class Replayer {
     }
   }
 
-  /** As in a live grid, an attempt that was lost is not charged. */
-  private lose({ job }: Run): Outcome {
-    const outcome = this.faults!.hit(Number(job.id));
-    this.end(Number(job.id), outcome, 0);
-    return outcome;
+  private lose(run: Run): Outcome {
+    const index = Number(run.job.id);
+    const ranMs = Math.min(run.allowedMs, Math.max(0, this.nowMs - run.pool.beginMs(run)));
+    return this.end(index, this.faults!.hit(index), ranMs);
   }
 
-  private end(index: number, outcome: Outcome, chargedMs?: number): void {
-    const { cost } = this.engine.onEnd(String(index), outcome, this.nowMs, chargedMs);
-    if (outcome === 'requeued') return this.rows.requeue(index, cost);
-    this.rows.finish(index, cost, this.nowMs);
-    this.rows.settle(index, outcome);
+  private end(index: number, reported: Outcome, ranMs?: number): Outcome {
+    const { cost, outcome } = this.engine.onEnd(String(index), reported, this.nowMs, ranMs);
+    if (outcome === 'requeued') {
+      this.rows.requeue(index, cost);
+    } else {
+      this.rows.finish(index, cost, this.nowMs);
+      this.rows.settle(index, outcome);
+    }
+    return outcome;
   }
 }
 
