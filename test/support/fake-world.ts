@@ -6,6 +6,19 @@ import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
 import { scratch } from './scratch.ts';
 
+/** The options that have nothing to do with time, sites or the store. */
+export const brokerOptions = (directory) => ({
+  logDirectory: directory,
+  forwardedDirectory: join(directory, 'forwarded'),
+  mostInputBytes: 2 ** 20,
+  rateSite: ([speed, backlog]) => [speed * (1 - backlog)],
+  owner: 'owner',
+  directory,
+  environment: {},
+  probeRoot: '/',
+  localLoad: () => 0,
+});
+
 /** The real broker on real SQLite, with a clock and sites that the test drives. */
 export function fakeWorld() {
   const directory = scratch();
@@ -47,17 +60,11 @@ export function fakeWorld() {
       closeLast?.();
       const store = (world.store = new Store(world.databasePath));
       const broker = new Broker({
+        ...brokerOptions(directory),
         store,
         grid,
         policy: { name: 'test', create, work: async (input) => create().work(input) },
         overheads: { launchMs: 0, graceMs: 0 },
-        logDirectory: directory,
-        forwardedDirectory: join(directory, 'forwarded'),
-        mostInputBytes: 2 ** 20,
-        rateSite: ([speed, backlog]) => [speed * (1 - backlog)],
-        owner: 'owner',
-        directory,
-        environment: {},
         clock: {
           now: () => world.nowMs,
           after(delayMs, action) {
@@ -66,8 +73,6 @@ export function fakeWorld() {
             return () => timers.delete(timer);
           },
         },
-        probeRoot: '/',
-        localLoad: () => 0,
         openLocal: openSite,
         openRemote: (_site, siteListener) => openSite(siteListener),
         onWarning: (message) => world.warnings.push(message),

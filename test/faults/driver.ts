@@ -1,0 +1,90 @@
+import { SECOND_MS } from '../../src/model/units.ts';
+import { label } from './machine.ts';
+
+const REPORT_EVERY_MS = 10 * SECOND_MS;
+
+/** One broker's `Site` for some machine. Like a real one, it tries again until a message gets through. */
+export function driverFor(machine, listener, life, world) {
+  const { timeline, random } = world;
+  const { name, kind } = machine.site;
+  const followed = new Set();
+  const troubled = (odds) => kind !== 'local' && world.strikes('network', odds);
+
+  /** Delivers in order, after a delay, and nothing while the site is cut off. */
+  function lane() {
+    const messages = [];
+    const deliver = () => {
+      if (life.over) return;
+      if (world.cutOff.has(name)) return void timeline.after(SECOND_MS, deliver);
+      if (troubled(0.05)) {
+        world.excuse(`a message to or from ${name} is lost`);
+        return void timeline.after(random.below(20 * SECOND_MS), deliver);
+      }
+      const message = messages.shift();
+      if (messages.length > 0) timeline.after(0, deliver);
+      message();
+    };
+    return (message) => {
+      if (messages.push(message) === 1)
+        timeline.after(random.below(kind === 'local' ? 50 : 1500), deliver);
+    };
+  }
+  const [toSite, toBroker] = [lane(), lane()];
+
+  function send(what, tag, action) {
+    life.mayCrash(`before it sends ${what}`);
+    if (life.over) return;
+    timeline.note(`broker sends ${what} ${label(tag)}`);
+    toSite(action);
+  }
+
+  machine.onNews = ({ tag, startedMs, endedMs, end }) => {
+    if (!followed.has(tag)) return;
+    const onBrokersClock = (ms) => ms && ms + world.skewMs;
+    const tell = () => {
+      if (machine.hasQueue && startedMs) listener.onBegin(tag, onBrokersClock(startedMs));
+      else if (machine.hasQueue && !end) listener.onPending(tag, 'Priority');
+      if (!end) return;
+      const times = end.how !== 'lost' && {
+        startedMs: onBrokersClock(startedMs),
+        endedMs: onBrokersClock(endedMs),
+      };
+      listener.onEnd(tag, { ...end, ...times });
+    };
+    toBroker(tell);
+    if (troubled(0.2)) timeline.after(random.below(30 * SECOND_MS), () => toBroker(tell));
+  };
+
+  function report() {
+    if (life.over) return;
+    timeline.after(REPORT_EVERY_MS, report);
+    if (world.cutOff.has(name)) return listener.onTrouble(name, 'it does not answer');
+    const queue = { idleCpus: machine.idleCpus, waitsMs: [5000, 20_000, 35_000] };
+    const queues = machine.hasQueue ? { main: queue } : undefined;
+    toBroker(() => listener.onReport(name, { load: 0, seesProbe: true, queues }));
+  }
+  if (kind !== 'local') timeline.after(0, report);
+
+  return {
+    start(launch) {
+      followed.add(launch.tag);
+      send('start', launch.tag, () => machine.start(launch));
+      if (!life.over) world.starts.push(label(launch.tag));
+    },
+    recover(launch) {
+      followed.add(launch.tag);
+      send('recover', launch.tag, () => machine.recover(launch));
+    },
+    stop: (tag) => send('stop', tag, () => machine.stop(tag)),
+    withdraw: (tag) => send('withdraw', tag, () => machine.withdraw(tag)),
+    abandon(tag) {
+      const attempt = machine.attempts.get(tag);
+      if (attempt) attempt.abandoned = true;
+      send('abandon', tag, () => machine.stop(tag));
+    },
+    forget: (tag) =>
+      new Promise((resolve) => send('forget', tag, () => (machine.forget(tag), resolve()))),
+    caughtUp: async () => {},
+    close() {},
+  };
+}

@@ -1,0 +1,83 @@
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Attempts } from '../../src/broker/attempts.ts';
+import { Engine } from '../../src/engine/engine.ts';
+import { Ledger } from '../../src/engine/ledger.ts';
+import { simulateFaults } from './world.ts';
+
+// GRIDLARK_SEEDS=7 replays one seed, and prints all that happened. GRIDLARK_SEEDS=1-10000 tries many.
+const [first, last = first] = (process.env.GRIDLARK_SEEDS ?? '1-300').split('-').map(Number);
+const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
+
+test.for(seeds)('the invariants hold for seed %d', async (seed) => {
+  const { violations, trace } = await simulateFaults(seed);
+  if (seeds.length === 1) console.log(trace.join('\n'));
+  expect(violations).toEqual([]);
+});
+
+describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
+  test('replays a seed exactly', async () => {
+    for (const seed of [1, 2, 3, 4, 5])
+      expect(await simulateFaults(seed)).toEqual(await simulateFaults(seed));
+  });
+
+  /** Replaces a method for one test. The replacement gets the true method, and then its arguments. */
+  function plant({ prototype }, name, bug) {
+    const method = prototype[name];
+    const spy = vi.spyOn(prototype, name).mockImplementation(function (...args) {
+      return bug.call(this, method.bind(this), ...args);
+    });
+    onTestFinished(() => spy.mockRestore());
+  }
+
+  test.for([
+    [
+      'tells a site before the commit',
+      'no attempt starts twice',
+      () =>
+        plant(Attempts, 'tell', function (_, attempt, action) {
+          action(this.context.fleet.driver(attempt));
+        }),
+    ],
+    [
+      'takes a job that its site never heard of for done',
+      'no acknowledged job is lost',
+      () =>
+        plant(Attempts, 'credible', (_, __, report) =>
+          report.how === 'unstarted' ? { how: 'exited', exitCode: 0 } : report,
+        ),
+    ],
+    [
+      "forgets a running job's size at a restart",
+      'no pool is overbooked',
+      () =>
+        plant(Engine, 'onRecovered', (recover, spec, kept, nowMs) =>
+          recover(kept.run ? { ...spec, cpus: 1 } : spec, kept, nowMs),
+        ),
+    ],
+    [
+      'lets a job start in the way of a reservation',
+      'no firm promise breaks',
+      () => plant(Ledger, 'allowsStart', () => true),
+    ],
+    [
+      'charges nothing for an attempt that is repeated',
+      'no budget is overspent',
+      () =>
+        plant(Engine, 'onEnd', (end, id, outcome, nowMs, ranMs) =>
+          end(id, outcome, nowMs, outcome === 'requeued' ? 0 : ranMs),
+        ),
+    ],
+    [
+      'does not ask about running jobs after a restart',
+      'every job ends',
+      () => plant(Attempts, 'follow', () => {}),
+    ],
+  ])('catches a broker that %s', async ([, invariant, plantBug]) => {
+    plantBug();
+    const catches = async (seed) =>
+      (await simulateFaults(seed)).violations.some((text) => text.startsWith(invariant));
+    let seed = first;
+    while (seed <= last && !(await catches(seed))) seed++;
+    expect(seed).toBeLessThanOrEqual(last);
+  });
+});

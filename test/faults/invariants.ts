@@ -1,0 +1,105 @@
+/** What must hold whatever the faults. Each is judged by what users were told and what sites really ran. */
+import { isFinal } from '../../src/model/job.ts';
+import { HOUR_MS } from '../../src/model/units.ts';
+
+const INVARIANTS = {
+  *'no acknowledged job is lost'({ receipts, tasksOf, runsOf }) {
+    for (const { id, request } of receipts) {
+      const tasks = tasksOf(id);
+      if (tasks[0]?.command[0] !== request.command[0]) yield `job ${id} is gone`;
+      for (const task of tasks.filter(({ state }) => state === 'completed'))
+        if (!runsOf(task.id).some(succeeded))
+          yield `job ${task.id} is completed, and never ran to its end`;
+    }
+  },
+
+  *'no attempt starts twice'({ starts, jobs, runsOf, cancels }) {
+    for (const [index, attempt] of starts.entries())
+      if (starts.indexOf(attempt) < index) yield `attempt ${attempt} was sent twice`;
+    for (const { id, needs } of jobs) {
+      const runs = runsOf(id);
+      const heard = runs.filter(({ abandoned, end }) => !abandoned && end?.how === 'exited');
+      if (heard.filter(succeeded).length > 1 || heard.length > 1 + (needs.retries ?? 0))
+        yield `job ${id} ran again after it had ended`;
+    }
+    for (const cancel of cancels.filter(({ heard }) => heard))
+      if (
+        starts
+          .slice(cancel.starts)
+          .some((attempt) => Number.parseInt(attempt) === Number(cancel.id))
+      )
+        yield `job ${cancel.id} was started after its cancel`;
+  },
+
+  *'no pool is overbooked'({ machines }) {
+    for (const [name, { peakCpus, pool }] of machines)
+      if (peakCpus > pool.cpus) yield `${name} ran ${peakCpus} CPUs, and has ${pool.cpus}`;
+  },
+
+  *'no budget is overspent'({ jobs, runsOf, life }) {
+    for (const { id, needs } of jobs) {
+      const priceOf = (run) => life.store.attempts.of(id).find(({ tag }) => tag === run.tag)?.price;
+      // The time that a job takes to die is not charged.
+      const cost = runsOf(id).reduce(
+        (sum, run) =>
+          sum +
+          (priceOf(run) * needs.cpus * ((run.stoppedMs ?? run.endedMs) - run.startedMs)) / HOUR_MS,
+        0,
+      );
+      if (cost > needs.budget + 0.01)
+        yield `job ${id} cost ${cost}, on a budget of ${needs.budget}`;
+    }
+  },
+
+  *'no firm promise breaks without a machine fault'({
+    receipts,
+    cancels,
+    excusedMs,
+    tasksOf,
+    runsOf,
+  }) {
+    for (const { id, promise, deadlineMs, after } of receipts) {
+      if (
+        promise !== 'firm' ||
+        deadlineMs >= excusedMs ||
+        cancels.some((cancel) => cancel.id === id)
+      )
+        continue;
+      if (after.flatMap(tasksOf).some(({ state }) => state !== 'completed')) continue;
+      // A retry after the job's own failure is not part of the promise.
+      for (const task of tasksOf(id))
+        if (
+          !runsOf(task.id).some(
+            ({ endedMs, end }) => endedMs <= deadlineMs && end.how !== 'stopped',
+          )
+        )
+          yield `job ${task.id} was late`;
+    }
+  },
+
+  *'every job ends'({ jobs, machines }) {
+    for (const { id, state } of jobs) if (!isFinal(state)) yield `job ${id} is still ${state}`;
+    for (const [name, { running }] of machines)
+      if (running.length > 0) yield `${name} still runs a job`;
+  },
+
+  *'the broker has no fault of its own'({ surprises }) {
+    yield* new Set(surprises);
+  },
+};
+
+const succeeded = ({ end }) => end?.exitCode === 0;
+
+export function violations(world) {
+  const jobs = world.life.store.jobs();
+  const runs = [...world.machines.values()].flatMap((machine) => machine.runs);
+  const facts = {
+    ...world,
+    jobs,
+    tasksOf: (id) => jobs.filter(({ submissionId }) => submissionId === Number(id)),
+    runsOf: (id) => runs.filter((run) => run.id === id),
+  };
+  return Object.entries(INVARIANTS).flatMap(([name, check]) =>
+    [...check(facts)].map((detail) => `${name}: ${detail}`),
+  );
+}

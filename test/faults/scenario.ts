@@ -1,0 +1,63 @@
+/** The grid, the requests and the kinds of fault that one seed stands for. */
+import { MINUTE_MS, SECOND_MS } from '../../src/model/units.ts';
+
+export const BUSY_MS = 3 * MINUTE_MS;
+export const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
+
+const FAULTS = ['crash', 'downtime', 'network', 'partition', 'reboot', 'clock', 'disk'];
+const POLICIES = ['auto', 'auto', 'auto', 'auto', 'sla-learn', 'cuckoo', 'easy', 'edf', 'min-min'];
+
+export function scenario(random) {
+  const sometimes = (odds, value) => (random.next() < odds ? value : undefined);
+  // A firm promise is tested only where nothing excuses it, and where limits and queues make it matter.
+  const onlyCrashes = random.next() < 0.4;
+  const site = (name, kind) => ({
+    name,
+    kind,
+    // Per CPU-hour, so that costs come out in CPU-seconds.
+    price: random.pick([0, 3600, 7200]),
+    pools: [{ name: 'main', cpus: 2 + random.below(3), speed: random.pick([0.5, 1, 2]) }],
+    reach:
+      kind === 'local' ? undefined : { graceMs: MINUTE_MS, shares: [{ here: '/', there: '/' }] },
+  });
+  const sites = [
+    site('here', 'local'),
+    sometimes(0.7, site('box', 'ssh')),
+    sometimes(onlyCrashes ? 0.1 : 0.6, site('cluster', 'slurm')),
+  ];
+
+  const job = (index) => {
+    const limitSeconds = 10 + random.below(60);
+    const runSeconds = limitSeconds * random.pick([0.1, 0.5, 0.99, 0.99, 2]);
+    return {
+      // The program's name tells the fake site how long it runs, and how it exits.
+      command: [`job-${index}`, String(runSeconds), random.next() < 0.25 ? '1' : '0'],
+      cpus: 1 + random.below(2),
+      limitSeconds: sometimes(onlyCrashes ? 1 : 0.85, limitSeconds),
+      priority: sometimes(0.3, random.below(101)),
+      budget: sometimes(0.4, limitSeconds * random.between(0.5, 5)),
+      array: sometimes(0.15, random.pick(['1-3', '1-4%2'])),
+      retries: sometimes(0.4, 2),
+      requeue: sometimes(0.1, false),
+      restartable: sometimes(0.2, true),
+      [random.pick(['bestEffort', 'acceptOffer', 'acceptOffer'])]: sometimes(0.7, true),
+    };
+  };
+  return {
+    grid: { sites: sites.filter(Boolean) },
+    policy: random.pick(POLICIES),
+    // Each seed has only some kinds, since one that is always on hides the others.
+    faults: new Set(onlyCrashes ? ['crash'] : FAULTS.filter(() => random.next() < 0.5)),
+    crashOdds: random.pick([0.005, 0.02, 0.05]),
+    requests: Array.from({ length: 10 + random.below(20) }, (_, index) => {
+      const request = job(index);
+      return {
+        request,
+        atMs: random.below(BUSY_MS),
+        deadlineInMs: sometimes(0.7, SECOND_MS * (20 + random.below(150))),
+        waitsForAnother: random.next() < 0.15,
+        cancelInMs: sometimes(0.1, random.below(MINUTE_MS)),
+      };
+    }),
+  };
+}

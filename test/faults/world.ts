@@ -1,0 +1,129 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { Random } from '../../src/methods/random.ts';
+import { HOUR_MS, MINUTE_MS } from '../../src/model/units.ts';
+import { violations } from './invariants.ts';
+import { Life } from './life.ts';
+import { Machine } from './machine.ts';
+import { BUSY_MS, scenario } from './scenario.ts';
+import { Timeline } from './timeline.ts';
+
+/** Runs the real broker through one seed's faults, lets all settle, and checks the invariants. */
+export async function simulateFaults(seed) {
+  const directory = mkdtempSync(join(tmpdir(), 'gridlark-faults-'));
+  const world = new World(new Random(seed), directory);
+  try {
+    await world.run();
+    return { violations: violations(world), trace: world.timeline.trace };
+  } finally {
+    world.life.store.close();
+    rmSync(directory, { recursive: true });
+  }
+}
+
+class World {
+  timeline = new Timeline();
+  /** How far the broker's clock is from the truth. */
+  skewMs = 0;
+  diskFull = false;
+  cutOff = new Set();
+  /** When the first fault came that a firm promise does not cover. */
+  excusedMs = Infinity;
+  /** What users were told. */
+  receipts = [];
+  cancels = [];
+  /** The attempts that sites were told to start. */
+  starts = [];
+  /** Errors that no injected fault accounts for. */
+  surprises = [];
+
+  constructor(random, directory) {
+    Object.assign(this, { random, directory, ...scenario(random) });
+    this.machines = new Map(
+      this.grid.sites.map((site) => [site.name, new Machine(site, this.timeline, random)]),
+    );
+  }
+
+  async run() {
+    const { timeline } = this;
+    timeline.note(`${this.policy}; faults: ${[...this.faults]}; ${JSON.stringify(this.grid)}`);
+    this.boot();
+    for (const each of this.requests) timeline.after(each.atMs, () => this.#submit(each));
+    timeline.every(20_000, () => this.#upset());
+    await timeline.run(BUSY_MS + MINUTE_MS);
+    this.faults = new Set();
+    await timeline.run(HOUR_MS, () => this.#isIdle());
+  }
+
+  boot() {
+    this.life = new Life(this);
+    void this.life.start();
+  }
+
+  strikes(fault, odds) {
+    return this.faults.has(fault) && this.random.next() < odds;
+  }
+
+  excuse(what) {
+    this.timeline.note(what);
+    this.excusedMs = Math.min(this.excusedMs, this.timeline.nowMs);
+  }
+
+  #submit({ request, deadlineInMs, waitsForAnother, cancelInMs }) {
+    const { timeline, receipts } = this;
+    const deadline =
+      deadlineInMs && new Date(timeline.nowMs + this.skewMs + deadlineInMs).toISOString();
+    const after = waitsForAnother && receipts.length > 0 ? [this.random.pick(receipts).id] : [];
+    const receipt = this.life.ask((desk) => desk.submit({ ...request, deadline, after }));
+    if (!receipt) return;
+    const { id, promise } = receipt;
+    timeline.note(
+      `user has job ${id}, ${promise}: ${JSON.stringify({ ...request, after, deadline: receipt.deadline })}`,
+    );
+    receipts.push({ ...receipt, request, deadlineMs: Date.parse(receipt.deadline) - this.skewMs });
+    if (cancelInMs === undefined) return;
+    timeline.after(cancelInMs, () => {
+      timeline.note(`user cancels ${id}`);
+      this.cancels.push({
+        id,
+        heard: Boolean(this.life.ask((desk) => desk.cancel([id]))),
+        starts: this.starts.length,
+      });
+    });
+  }
+
+  #upset() {
+    const { timeline, random } = this;
+    const { name, kind } = random.pick(this.grid.sites);
+    const forAWhile = (what, set) => {
+      this.excuse(what);
+      set(true);
+      timeline.after(
+        random.below(2 * MINUTE_MS),
+        () => (timeline.note(`no longer: ${what}`), set(false)),
+      );
+    };
+    if (kind !== 'local' && this.strikes('partition', 0.2))
+      forAWhile(`${name} is cut off`, (on) => this.cutOff[on ? 'add' : 'delete'](name));
+    if (this.strikes('disk', 0.1)) forAWhile('the disk is full', (on) => (this.diskFull = on));
+    if (this.strikes('reboot', 0.1)) {
+      this.excuse(`${name} reboots`);
+      this.machines.get(name).reboot();
+    }
+    if (this.strikes('clock', 0.1)) {
+      this.skewMs += Math.round(random.between(-1, 1) * random.pick([5000, 10 * MINUTE_MS]));
+      this.excuse(`the clock jumps to ${this.skewMs} ms from the truth`);
+    }
+  }
+
+  #isIdle() {
+    const { store, serving, over } = this.life;
+    return (
+      serving &&
+      !over &&
+      [...this.machines.values()].every(({ attempts }) => attempts.size === 0) &&
+      store.tallies(null).every(({ outcome }) => outcome !== 'open')
+    );
+  }
+}
