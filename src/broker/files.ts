@@ -1,8 +1,9 @@
 /** The files that a job declares, and what must be carried for one attempt. */
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { join, normalize, relative, resolve } from 'node:path';
 import type { WorkRequest } from '../api/schemas.ts';
 import { badInput, messageOf } from '../model/errors.ts';
+import { namesToCarry } from '../sites/files/own-files.ts';
 import type { StagedFiles } from '../sites/site.ts';
 import { isWithin } from './access.ts';
 import { outputFiles } from './command.ts';
@@ -73,10 +74,14 @@ export function pathsOf(
   return paths.map((path) => (task === null ? path : path.replaceAll('{task}', String(task))));
 }
 
-function sizeOf(path: string): number {
-  const stats = statSync(path);
-  if (!stats.isDirectory()) return stats.size;
-  return readdirSync(path, { withFileTypes: true })
-    .filter((entry) => entry.isFile() || entry.isDirectory())
-    .reduce((bytes, entry) => bytes + sizeOf(join(path, entry.name)), 0);
+/** Links are followed, as they are when the files are sent. */
+function sizeOf(path: string, ancestors: readonly string[] = []): number {
+  const stats = statSync(path, { throwIfNoEntry: ancestors.length === 0 });
+  if (!stats?.isDirectory()) return stats?.size ?? 0;
+  const real = realpathSync(path);
+  if (ancestors.includes(real)) return 0;
+  return namesToCarry(readdirSync(real)).reduce(
+    (bytes, name) => bytes + sizeOf(join(real, name), [...ancestors, real]),
+    0,
+  );
 }

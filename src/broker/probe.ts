@@ -2,8 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-
-export const PROBE_NAME = /^probe-[0-9a-f]{32}$/;
+import { PROBE_NAME } from '../sites/files/own-files.ts';
 
 export interface Probe {
   readonly probePath: string;

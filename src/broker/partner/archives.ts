@@ -13,7 +13,7 @@ const BYTES_A_NAME = 4096;
 
 /**
  * Passes an archive on, and charges for each entry before any of it is passed. The length of the
- * stream would not do, because an archive may be compressed.
+ * stream would not do, because names take room too.
  */
 export async function* metered(
   archive: AsyncIterable<Uint8Array>,

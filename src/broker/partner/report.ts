@@ -6,10 +6,10 @@ import type { SiteStatus } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
 import { HOUR_MS } from '../../model/units.ts';
+import { PROBE_NAME } from '../../sites/files/own-files.ts';
 import type { Caller } from '../caller.ts';
 import type { Dispatcher } from '../dispatcher.ts';
 import { isPool } from '../launch.ts';
-import { PROBE_NAME } from '../probe.ts';
 import type { Store } from '../store/store.ts';
 import { span } from './news.ts';
 

@@ -76,7 +76,7 @@ export class Workspaces {
     const draft = this.inTransit();
     try {
       mkdirSync(draft);
-      await unpackOutputs(metered(archive, charge), draft, ['.']);
+      await unpackOutputs(metered(archive, charge), draft);
       if (!isWanted()) return {};
       this.remove(forward);
       store.forwards.addWorkspace(forward, inputBytes, clock.now());

@@ -1,14 +1,17 @@
+import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
-import { Readable } from 'node:stream';
+import { PassThrough, Readable } from 'node:stream';
+import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { expect, test } from 'vitest';
 import { scratch } from '../../../test/support/scratch.ts';
@@ -61,25 +64,32 @@ test.each([
   ['a symbolic link', { path: 'out/link', type: 'SymbolicLink', linkpath: '../..' }],
   ['a hard link to what was not sent', { path: 'out/link', type: 'Link', linkpath: '../secret' }],
   ['a pipe', { path: 'out/pipe', type: 'FIFO' }],
-  ['a path through a link that leaves', { path: 'out/away/deep/escaped' }],
+  ['a path through a link that leaves', { path: 'out/away/escaped' }],
+  ['directories that it did not send', { path: 'out/a/b/c' }],
 ])('an archive with %s delivers nothing', async (_, entry) => {
   const outside = scratch();
   const directory = join(outside, 'job');
   mkdirSync(join(directory, 'out'), { recursive: true });
   writeFileSync(join(directory, 'out/mine'), 'mine');
   symlinkSync(outside, join(directory, 'out/away'));
-  const archive = forged({ path: 'out/mine', text: 'theirs' }, entry);
-  await expect(unpack(archive, directory, ['out'])).rejects.toMatchObject({ code: 'failed' });
+  const archive = forged(
+    { path: 'out', type: 'Directory' },
+    { path: 'out/mine', text: 'theirs' },
+    entry,
+  );
+  await expect(unpack(archive, directory, ['out', 'out/away/escaped'])).rejects.toMatchObject({
+    code: 'failed',
+  });
   expect([readdirSync(outside), readdirSync(directory)]).toEqual([['job'], ['out']]);
   expect(readFileSync(join(directory, 'out/mine'), 'utf8')).toBe('mine');
 });
 
 test('an absolute path is refused even where everything is declared', async () => {
   const archive = forged({ path: join(scratch(), 'escaped') });
-  await expect(unpack(archive, scratch(), ['.'])).rejects.toThrow('was not declared');
+  await expect(unpack(archive, scratch())).rejects.toThrow('was not declared');
 });
 
-test('a link in the way is replaced, a second name is a copy, and setuid is dropped', async () => {
+test('a link in the way is replaced, a second name takes no room, and setuid is dropped', async () => {
   const [directory, outside] = [scratch(), scratch()];
   symlinkSync(join(outside, 'target'), join(directory, 'a'));
   const archive = forged(
@@ -90,7 +100,7 @@ test('a link in the way is replaced, a second name is a copy, and setuid is drop
   expect(readdirSync(outside)).toEqual([]);
   expect(statSync(join(directory, 'a')).mode & 0o7000).toBe(0);
   expect(readFileSync(join(directory, 'b'), 'utf8')).toBe('new');
-  expect(statSync(join(directory, 'b')).nlink).toBe(1);
+  expect(statSync(join(directory, 'b')).nlink).toBe(2);
 });
 
 test('a transfer cut short anywhere replaces nothing, and may be tried again', async () => {
@@ -108,4 +118,50 @@ test('a transfer cut short anywhere replaces nothing, and may be tried again', a
 test('what is no archive is refused', async () => {
   for (const bytes of [Buffer.alloc(2048, 'x'), Buffer.from('\x1f\x8b'.padEnd(2048), 'latin1')])
     await expect(unpack(bytes, scratch(), ['a'])).rejects.toMatchObject({ code: 'failed' });
+});
+
+test('a compressed archive is refused, however it is split', async () => {
+  const directory = scratch();
+  const bytes = gzipSync(forged({ path: 'a', text: 'x'.repeat(100_000) }));
+  for (const chunks of [[bytes], [bytes.subarray(0, 1), bytes.subarray(1)]])
+    await expect(unpackOutputs(Readable.from(chunks), directory, ['a'])).rejects.toThrow(
+      'compressed',
+    );
+  expect(readdirSync(directory)).toEqual([]);
+});
+
+test("a directory is sent without its pipes, broken links and another job's arriving outputs", async () => {
+  const [directory, target] = [scratch(), scratch()];
+  writeFileSync(join(directory, 'plain'), '');
+  symlinkSync('nowhere', join(directory, '.#lock'));
+  execFileSync('mkfifo', [join(directory, 'pipe')]);
+  const slow = new PassThrough();
+  const arriving = unpackOutputs(slow, directory, []);
+  await expect.poll(() => readdirSync(directory)).toHaveLength(4);
+  const archive = await packInputs([{ directory, path: '.' }]);
+  slow.end(forged());
+  await arriving;
+  await unpackOutputs(archive, target, ['.']);
+  expect(readdirSync(target)).toEqual(['plain']);
+});
+
+test('another try clears away a transfer that never ended', async () => {
+  const directory = scratch();
+  const archive = forged({ path: 'a', text: 'whole' });
+  void unpackOutputs(new PassThrough(), directory, ['a'], 'tag');
+  await expect.poll(() => readdirSync(directory)).toHaveLength(1);
+  await unpackOutputs(Readable.from([archive]), directory, ['a'], 'tag');
+  expect(readdirSync(directory)).toEqual(['a']);
+});
+
+test("a broker's records are never sent, and a file that goes meanwhile is not missed", async () => {
+  const [directory, target] = [scratch(), scratch()];
+  mkdirSync(join(directory, 'home'));
+  for (const name of [`home/probe-${'0'.repeat(32)}`, 'home/token', 'brief'])
+    writeFileSync(join(directory, name), '');
+  const archive = await packInputs([{ directory, path: '.' }]);
+  rmSync(join(directory, 'brief'));
+  await unpackOutputs(archive, target, ['.']);
+  expect(readdirSync(target, { recursive: true })).toEqual(['home']);
+  await expect(packInputs([{ directory, path: 'home' }])).rejects.toThrow("a broker's records");
 });

@@ -2,24 +2,30 @@
  * Carries files to and from a site as tar streams. A `GridlarkError` from here would recur, and so
  * fails the attempt; any other error is a broken transfer, which may be tried again.
  */
-import { appendFileSync, copyFileSync, createReadStream, writeFileSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { createHash, randomUUID } from 'node:crypto';
+import { appendFileSync, createReadStream, linkSync, writeFileSync } from 'node:fs';
+import { mkdir, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, posix, sep } from 'node:path';
 import { Readable } from 'node:stream';
 import { Header, Parser, type HeaderData, type ReadEntry } from 'tar';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import { some } from '../../model/words.ts';
 import type { EndReport, StagedFiles } from '../site.ts';
+import { INCOMING, isBrokersHome, namesToCarry } from './own-files.ts';
 
 const BLOCK = 512;
 const END_OF_ARCHIVE = Buffer.alloc(2 * BLOCK);
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 
 const failure = (message: string) => new GridlarkError('failed', message);
 
 /** One spelling for each relative path. */
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, '');
 
-/** Links are followed, so the stream holds only files and directories. A later input wins a name. */
+/**
+ * Links are followed, so the stream holds only files and directories. Whatever else is found in a
+ * directory, such as a socket or a broken link, is left out. A later input wins a name.
+ */
 export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readable> {
   const sources = new Map<string, string>();
   async function add(path: string, source: string, ancestors: readonly string[]): Promise<void> {
@@ -30,13 +36,21 @@ export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readabl
       throw failure(`the input ${path} is neither a file nor a directory`);
     sources.set(path, real);
     if (kind.isFile()) return;
-    for (const name of await reading(path, readdir(real)))
-      await add(posix.join(path, name), join(real, name), [...ancestors, real]);
+    const names = await reading(path, readdir(real));
+    if (ancestors.length === 0 && isBrokersHome(names))
+      throw failure(`the input ${path} holds a broker's records, which are never sent`);
+    for (const name of namesToCarry(names)) {
+      if (await isCarried(join(real, name)))
+        await add(posix.join(path, name), join(real, name), [...ancestors, real]);
+    }
   }
   for (const { directory, path } of inputs) await add(tidyPath(path), join(directory, path), []);
 
+  const declared = new Set(inputs.map(({ path }) => tidyPath(path)));
   async function* blocks(): AsyncGenerator<Buffer> {
     for (const [path, absolute] of sources) {
+      // Other jobs' files come and go while a directory is being sent.
+      if (!declared.has(path) && !(await isCarried(absolute))) continue;
       try {
         yield* entryBlocks(path, absolute);
       } catch (error) {
@@ -46,6 +60,14 @@ export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readabl
     yield END_OF_ARCHIVE;
   }
   return Readable.from(blocks(), { objectMode: false });
+}
+
+/** One that cannot be looked at counts, so that the cause is reported. */
+function isCarried(path: string): Promise<boolean> {
+  return stat(path).then(
+    (kind) => kind.isFile() || kind.isDirectory(),
+    (error: unknown) => systemCode(error) !== 'ENOENT',
+  );
 }
 
 async function* entryBlocks(path: string, source: string): AsyncGenerator<Buffer> {
@@ -84,22 +106,29 @@ function reading<T>(path: string, action: Promise<T>): Promise<T> {
 /**
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
  * Nothing is put in place until all of it has arrived and been found to be what was declared.
- * A directory is merged into one that exists.
+ * A directory is merged into one that exists. What is written is in proportion to what was sent.
+ *
+ * @param declared without it, any name will do, and the caller must charge for its directories.
+ * @param tag lets another try clear away what a crash left of this one.
  */
 export async function unpackOutputs(
   archive: AsyncIterable<Uint8Array>,
   directory: string,
-  declared: readonly string[],
+  declared?: readonly string[],
+  tag: string = randomUUID(),
 ): Promise<string[]> {
   const root = await writing(realpath(directory));
-  const holding = await writing(mkdtemp(join(root, '.gridlark-incoming-')));
+  const digest = createHash('sha256').update(tag).digest('hex');
+  const holding = join(root, INCOMING + digest.slice(0, 16));
+  const clear = () => rm(holding, { recursive: true, force: true });
+  await writing(clear().then(() => mkdir(holding, { mode: 0o700 })));
   try {
-    const arrivals = new Arrivals(holding, declared.map(tidyPath));
+    const arrivals = new Arrivals(holding, declared && new Set(declared.map(tidyPath)));
     await readEntries(archive, (entry) => arrivals.take(entry));
     await writing(arrivals.moveTo(root));
-    return declared.filter((path) => !arrivals.has(tidyPath(path)));
+    return declared?.filter((path) => !arrivals.has(tidyPath(path))) ?? [];
   } finally {
-    await rm(holding, { recursive: true, force: true });
+    await clear();
   }
 }
 
@@ -122,9 +151,15 @@ async function readEntries(
   take: (entry: ReadEntry) => void,
 ): Promise<void> {
   const seen = { end: false };
-  const parser = new Parser({ strict: true, onReadEntry: take }).on('eof', () => (seen.end = true));
+  const parser = new Parser({ strict: true, zstd: false, onReadEntry: take });
+  parser.on('eof', () => (seen.end = true));
+  let head = Buffer.alloc(0);
   for await (const chunk of archive) {
     try {
+      // The parser cannot be told to leave gzip alone.
+      if (head.length < GZIP_MAGIC.length)
+        head = Buffer.concat([head, chunk]).subarray(0, GZIP_MAGIC.length);
+      if (head.equals(GZIP_MAGIC)) throw new Error('the archive is compressed');
       parser.write(Buffer.from(chunk));
     } catch (error) {
       throw undeliverable(error);
@@ -141,18 +176,20 @@ class Arrivals {
 
   constructor(
     private readonly holding: string,
-    private readonly declared: readonly string[],
+    private readonly declared: ReadonlySet<string> | undefined,
   ) {}
 
   has(path: string): boolean {
-    return [...this.files.keys(), ...this.directories].some((name) => isWithin(name, path));
+    return this.files.has(path) || this.directories.has(path);
   }
 
   take(entry: ReadEntry): void {
     const path = tidyPath(entry.path);
     const escapes = posix.isAbsolute(path) || entry.path.split('/').includes('..');
-    if (escapes || !this.declared.some((each) => isWithin(path, each)))
-      throw new Error(`${entry.path} was not declared`);
+    // A directory comes before its contents, so one deep name cannot make thousands.
+    const expected =
+      !this.declared || this.declared.has(path) || this.directories.has(dirname(path));
+    if (escapes || !expected) throw new Error(`${entry.path} was not declared`);
     const held = join(this.holding, String(this.count++));
     if (entry.type === 'File' || entry.type === 'OldFile') {
       const mode = ((entry.mode ?? 0o666) & 0o777) | 0o600;
@@ -162,10 +199,10 @@ class Arrivals {
       return;
     }
     entry.resume();
-    // tar sends a file's second name as a hard link. It becomes a copy.
+    // tar sends a file's second name as a hard link. A copy would cost the sender nothing.
     const original = entry.type === 'Link' && this.files.get(tidyPath(entry.linkpath ?? ''));
     if (original) {
-      copyFileSync(original, held);
+      linkSync(original, held);
       this.files.set(path, held);
     } else if (entry.type === 'Directory') this.directories.add(path);
     else throw new Error(`${path} is neither a plain file nor a directory`);
@@ -176,10 +213,6 @@ class Arrivals {
     for (const path of new Set([...this.directories, ...parents])) await makeInside(root, path);
     for (const [path, held] of this.files) await rename(held, join(root, path));
   }
-}
-
-function isWithin(path: string, parent: string): boolean {
-  return parent === '.' || path === parent || path.startsWith(`${parent}/`);
 }
 
 /** Makes a directory step by step, so that nothing is made beyond a link that leaves `root`. */

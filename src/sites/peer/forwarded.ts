@@ -86,7 +86,10 @@ export class Forwarded {
     const path = `outputs${query({ tag })}`;
     try {
       const archive = this.link.stream({ method: 'GET', path, lane: 'files', signal });
-      return withMissingOutputs(report, await unpackOutputs(archive, directory, files.outputs));
+      return withMissingOutputs(
+        report,
+        await unpackOutputs(archive, directory, files.outputs, tag),
+      );
     } catch (error) {
       if (signal.aborted) return report;
       if (!(error instanceof GridlarkError)) throw error;

@@ -68,7 +68,7 @@ if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
     const { signal } = transfers;
     try {
       const missing = await this.fileLane.run(() =>
-        unpackOutputs(this.shell.stream(script, { signal }), launch.directory, outputs),
+        unpackOutputs(this.shell.stream(script, { signal }), launch.directory, outputs, launch.tag),
       );
       return withMissingOutputs(report, missing);
     } catch (error) {
