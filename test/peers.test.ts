@@ -39,8 +39,8 @@ async function triangle(reach = {}) {
 }
 
 /** A broker with one partner. */
-async function pair(reach = {}) {
-  const far = await partner();
+async function pair(reach = {}, sites = undefined) {
+  const far = await partner({ sites });
   const me = user();
   me.write(
     'grid.yaml',
@@ -149,6 +149,26 @@ test('killing the sender, while it forwards and while its jobs run, duplicates n
   await me.ok('wait', id);
   expect(lines(me.path('runs'))).toHaveLength(12);
   expect(await far.owner.json('jobs')).toHaveLength(12);
+});
+
+test("each of a partner's pools has its own price and wait, and a job takes its terms along", async () => {
+  const lent = (name, price) => ({ ...own(), name, price, allow: ['sender'] });
+  const { far, me } = await pair({}, [lent('dear', 60), lent('cheap', 6)]);
+  const terms = ['--site', 'far', '--time', '10m', '--deadline', '30m', '--priority', '70'];
+  expect(await me.json('quote', ...terms)).toMatchObject({
+    pool: 'cheap/main',
+    cost: expect.closeTo(1),
+  });
+
+  await far.owner.submit(until('go'), '--site', 'cheap', '--time', '2h');
+  await expect.poll(async () => (await me.json('quote', ...terms)).pool).toBe('dear/main');
+  await me.ok('wait', await me.submit('true', ...terms));
+  far.owner.write('go');
+  expect(await far.owner.json('show', '2')).toMatchObject({
+    site: 'dear',
+    priority: 70,
+    promise: 'firm',
+  });
 });
 
 test('a forwarded job sees the id and task that it was submitted under', async () => {

@@ -1,6 +1,9 @@
 /**
  * What passes between a broker that forwards jobs and the partner that runs them. Neither trusts the
  * other, so both check what they get. Times are durations, because their clocks may differ.
+ *
+ * Two releases must work together, so this only grows, by optional keys: each side ignores those that
+ * it does not know. What may not be ignored goes in `place`, which is strict, or on a new route.
  */
 import { z } from 'zod';
 import { logQuery, text } from './schemas.ts';
@@ -40,6 +43,8 @@ export const forwardedJob = z.object({
   environment: z.record(text, text),
   needs,
   limitMs: z.number().positive().max(1e14).optional(),
+  priority: z.number().min(0).max(100).optional(),
+  deadlineInMs: z.number().max(1e15).optional(),
   place: z
     .union([
       z.strictObject({ directory: text.startsWith('/') }),
@@ -77,6 +82,7 @@ const pool = z.object({
   node: z.object({ cpus: count, memoryBytes: bytes, gpus: count }).partial().optional(),
   maxTimeMs: duration.optional(),
   maxCpusPerUser: count.optional(),
+  price: price.optional(),
   queue: z
     .object({ idleCpus: count, waitsMs: z.array(duration).max(MOST_WAITS) })
     .optional()
@@ -108,15 +114,16 @@ export const contactRequest = z.object({
 
 export const contactAnswer = z.object({ news: z.array(news), report: report.optional() });
 
-export const offerRequest = z.object({
-  needs,
-  limitMs: forwardedJob.shape.limitMs,
-  priority: z.number().min(0).max(100).optional(),
-  deadlineInMs: z.number().optional(),
+export const offerRequest = forwardedJob.pick({
+  needs: true,
+  limitMs: true,
+  priority: true,
+  deadlineInMs: true,
 });
 
 const offer = z
   .object({
+    pool: pool.shape.name.optional(),
     score: z.number().min(0).max(1),
     startInMs: duration,
     finishInMs: duration,

@@ -157,10 +157,14 @@ export class Fleet {
     const allow = [`@${OWNER_GROUP}`, ...(site.allow ?? [])];
     if (isLocal(site)) return { ...site, allow };
     const discovery = this.remotes.get(site.name)?.discovery;
+    // A price in the grid file holds for all of a partner's pools.
+    const discovered = (discovery?.pools ?? []).map((pool) =>
+      site.price === undefined ? pool : { ...pool, price: undefined },
+    );
     return {
       ...site,
       allow,
-      pools: site.pools.length > 0 ? site.pools : (discovery?.pools ?? []),
+      pools: site.pools.length > 0 ? site.pools : discovered,
       price: site.price ?? discovery?.price,
       foreignQueue: hasOwnQueue(site.kind),
       overheadMs: REMOTE_OVERHEAD_MS,

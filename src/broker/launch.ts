@@ -95,6 +95,8 @@ export function launchFor(
     needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,
     limitMs: attempt.limitMs ?? undefined,
+    priority: job.needs.priority,
+    deadlineMs: job.needs.deadlineMs,
   };
 }
 

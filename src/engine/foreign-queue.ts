@@ -86,7 +86,8 @@ export class ForeignQueue {
   private knownWaitMs(job: Job, freeCpus: number): number | undefined {
     const { nowMs } = this.clock;
     const offer = freshOffer(job, this.pool, nowMs);
-    if (offer) return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - nowMs));
+    if (offer && (offer.pool ?? this.pool.name) === this.pool.name)
+      return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - nowMs));
     // A job is not handed over until our own have left room for it.
     const heldCpus = this.pool.capacity.cpus - Math.max(freeCpus, job.cpus);
     if (Math.max(0, heldCpus) + job.cpus > this.shareCpus) return undefined;

@@ -39,7 +39,7 @@ export class PoolState implements Pool {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
     this.speed = spec.speed ?? 1;
-    this.price = site.price ?? 0;
+    this.price = spec.price ?? site.price ?? 0;
     this.overheadMs = wholeMs(site.overheadMs ?? 0);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
     this.size =

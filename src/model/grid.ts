@@ -76,6 +76,8 @@ export interface PoolSpec {
   readonly node?: Partial<Resources>;
   readonly maxTimeMs?: number;
   readonly maxCpusPerUser?: number;
+  /** Set by a live broker for a partner's pool, in place of the site's. */
+  readonly price?: number;
 }
 
 /** A grid that is one machine: a site and its only pool share the name. */

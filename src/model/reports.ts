@@ -10,6 +10,8 @@ export interface QueueReport {
 
 /** A partner's answer about one job. */
 export interface Offer {
+  /** Which of the partner's pools it speaks for. */
+  readonly pool?: string;
   /** How well the partner's own site suits the job, by paper 001's rules. Higher is better. */
   readonly score: number;
   /** Both count from the moment of asking, because two brokers' clocks may differ. */

@@ -64,6 +64,9 @@ export interface Launch {
   readonly gpuSlots: readonly number[];
   /** The site enforces it, with or without a broker. */
   readonly limitMs: number | undefined;
+  /** For a partner, which orders its queue by them. */
+  readonly priority?: number;
+  readonly deadlineMs?: number;
   /** On the broker's machine. They are whole by the time of `onEnd`. */
   readonly stdoutPath: string;
   readonly stderrPath: string;

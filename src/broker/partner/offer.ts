@@ -6,6 +6,7 @@ import { wholeMs } from '../../model/units.ts';
 import type { Circumstances } from '../access.ts';
 import { draftSpecs } from '../specs.ts';
 import { span } from './news.ts';
+import { lentName } from './report.ts';
 
 /** Paper 001's rules. They take a site's speed and backlog and a job's priority, each from 0 to 1. */
 export type SiteRater = (inputs: readonly number[]) => readonly (number | undefined)[];
@@ -19,9 +20,9 @@ export function offerFor(
   rateSite: SiteRater,
   nowMs: number,
 ): Offer | undefined {
-  // The priority counts in the score alone, because a forwarded job waits here at the default one.
   const terms = {
     ...needs,
+    priority,
     limitMs: limitMs && wholeMs(limitMs),
     deadlineMs: deadlineInMs === undefined ? undefined : nowMs + Math.floor(deadlineInMs),
   };
@@ -41,5 +42,6 @@ export function offerFor(
     startInMs / Math.max(1, finishInMs),
     priority / TOP_PRIORITY,
   ]);
-  return { score, startInMs, finishInMs, price, probability: promise?.probability };
+  const pool = lentName(forecast.pool.site, forecast.pool);
+  return { pool, score, startInMs, finishInMs, price, probability: promise?.probability };
 }

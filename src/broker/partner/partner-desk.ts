@@ -17,6 +17,7 @@ import type { Desk, DeskOptions } from '../desk.ts';
 import type { Dispatcher } from '../dispatcher.ts';
 import type { Forward, JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
+import { iso } from '../views.ts';
 import { packOutputs } from './archives.ts';
 import { newsOf } from './news.ts';
 import { offerFor, type SiteRater } from './offer.ts';
@@ -101,7 +102,7 @@ export class PartnerDesk {
   }
 
   private requestFor(job: ForwardedJob): JobRequest {
-    const { tag, name, command, needs, limitMs, place } = job;
+    const { tag, name, command, needs, limitMs, priority, deadlineInMs = 0, place } = job;
     const { PATH, HOME } = this.options.environment;
     const pool = this.lent.find((candidate) => candidate.name === job.pool);
     // Declared files are read and written as this broker's account, so the caller never says where.
@@ -123,6 +124,10 @@ export class PartnerDesk {
       environment: { ...(PATH && { PATH }), ...(HOME && { HOME }), ...job.environment },
       // The sender has stretched the limit for a slow pool, and our engine will do so again.
       limitSeconds: limitMs && (limitMs * Math.min(1, pool?.spec.speed ?? 1)) / SECOND_MS,
+      priority,
+      deadline: deadlineInMs > 0 ? iso(this.options.clock.now() + deadlineInMs) : undefined,
+      // The sender has accepted the job, so it runs even if it can no longer be on time.
+      bestEffort: true,
       site: reachable ? pool.site.name : undefined,
       requeue: false,
     };

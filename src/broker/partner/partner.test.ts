@@ -88,8 +88,8 @@ test("the report has the caller's pools, but no partner's, and queues only where
     price: 2,
     seesProbe: false,
     pools: [
-      { name: 'lab/p', cpus: 3, queue: { idleCpus: 2, waitsMs: [0] } },
-      { name: 'x%2Fy/p', cpus: 1 },
+      { name: 'lab/p', cpus: 3, price: 1, queue: { idleCpus: 2, waitsMs: [0] } },
+      { name: 'x%2Fy/p', cpus: 1, price: 2 },
     ],
   });
   owner.submit({ command, site: 'lab', cpus: 3 });
@@ -113,6 +113,7 @@ test('an offer is the quote and a score, and there is none for a job that fits n
   expect(await a.offer(job)).toMatchObject({ score: 0.5, startInMs: 0, price: 3, probability: 1 });
   owner.submit({ command: ['x'], limitSeconds: 3600 });
   expect(await a.offer(job)).toEqual({
+    pool: 'lab/p',
     score: 0.25,
     startInMs: HOUR_MS,
     finishInMs: 2 * HOUR_MS,
@@ -141,6 +142,26 @@ test("a job goes to its pool's site with its limit, once, and is its sender's al
   expect((await a.news('t')).end).toEqual({ how: 'lost', detail: 'power cut' });
   expect(() => owner.retry(['1'])).toThrow('retry it where it was submitted');
   expect(world.launches).toHaveLength(1);
+});
+
+test('a job keeps its priority and its deadline, and runs even if that cannot be met', async () => {
+  const { a, owner } = await serve(undefined, () => createPolicy('auto'));
+  await a.start('safe', { limitMs: HOUR_MS, priority: 80, deadlineInMs: 2 * HOUR_MS });
+  await a.start('hopeless', { limitMs: HOUR_MS, deadlineInMs: MINUTE_MS });
+  await a.start('overdue', { limitMs: HOUR_MS, deadlineInMs: -MINUTE_MS });
+  expect(await owner.jobs()).toMatchObject([
+    { state: 'running', priority: 80, promise: 'firm' },
+    { state: 'queued', promise: null },
+    { state: 'queued', promise: null },
+  ]);
+});
+
+test('keys from a later release are ignored', async () => {
+  const { a } = await serve();
+  const later = { colour: 'red', needs: { ...needs, licences: 1 } };
+  expect(await a.offer(later)).toMatchObject({ pool: 'lab/p' });
+  expect(await a.start('t', later)).toMatchObject({ hasJob: true });
+  expect((await a.contact({ follow: ['t'], ...later })).news).toHaveLength(1);
 });
 
 test.each(['follow', 'withdraw', 'stop'])('%s of an unseen tag bars it for good', async (wish) => {
@@ -233,7 +254,7 @@ test('only declared outputs are served, and no link is followed out', async () =
   expect((await a.get('outputs', 't')).statusCode).toBe(409);
   world.end(0);
   const here = scratch();
-  await unpackOutputs([(await a.get('outputs', 't')).rawPayload], here, ['.']);
+  await unpackOutputs([(await a.get('outputs', 't')).rawPayload], here, ['out']);
   expect(readdirSync(here, { recursive: true })).toEqual(['out', 'out/near']);
   symlinkSync(world.databasePath, path('out/far'));
   expect((await a.get('outputs', 't')).json().message).toContain(

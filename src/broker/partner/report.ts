@@ -28,12 +28,15 @@ export interface LentPool {
 /** A job is forwarded once at most, so our own partners' pools are not among these. */
 export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
   const sites = dispatcher.access.openSites(caller).filter(({ kind }) => kind !== 'peer');
-  return sites.flatMap((site) => {
-    const prefix = site.name.replace(/[%/]/g, encodeURIComponent);
-    return site.pools
+  return sites.flatMap((site) =>
+    site.pools
       .filter(({ cpus }) => cpus > 0)
-      .map((spec) => ({ name: `${prefix}/${spec.name}`, site, spec }));
-  });
+      .map((spec) => ({ name: lentName(site, spec), site, spec })),
+  );
+}
+
+export function lentName(site: SiteSpec, pool: Pick<PoolSpec, 'name'>): string {
+  return `${site.name.replace(/[%/]/g, encodeURIComponent)}/${pool.name}`;
 }
 
 /** Only one who could look for it with a job is told whether a file exists. */
@@ -63,9 +66,10 @@ export function reportFor(
     const usedCpus = pool ? pool.capacity.cpus - pool.free.cpus : 0;
     total.cpus += spec.cpus;
     total.busyCpus += Math.max(load * spec.cpus, usedCpus);
-    total.price = Math.max(total.price, site.price ?? 0);
+    const price = site.price ?? 0;
+    total.price = Math.max(total.price, price);
     // A pool whose site is drained or not up has no capacity.
-    if (!pool?.capacity.cpus) return { ...spec, name };
+    if (!pool?.capacity.cpus) return { ...spec, name, price };
     const own = queues[pool.index]!;
     const foreign = fleet.health(site.name)?.report?.queues?.[spec.name];
     const waitsMs = [
@@ -74,7 +78,7 @@ export function reportFor(
       ...(foreign?.waitsMs ?? []).map((waitMs) => span(0, waitMs)),
     ].slice(0, MOST_WAITS);
     const idleCpus = Math.max(0, Math.min(own.idleCpus, foreign?.idleCpus ?? Infinity));
-    return { ...spec, name, queue: { idleCpus, waitsMs } };
+    return { ...spec, name, price, queue: { idleCpus, waitsMs } };
   });
   return { load: Math.min(1, total.busyCpus / (total.cpus || 1)), price: total.price, pools };
 }

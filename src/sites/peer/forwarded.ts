@@ -45,7 +45,9 @@ export class Forwarded {
     const place = files
       ? { inputs: files.inputs.map(({ path }) => tidyPath(path)), outputs: [...files.outputs] }
       : { directory };
-    return { tag, pool, name, command, environment, needs, limitMs, place };
+    const { priority, deadlineMs } = this.launch;
+    const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - Date.now();
+    return { tag, pool, name, command, environment, needs, limitMs, priority, deadlineInMs, place };
   }
 
   /** Whatever a partner says, a job runs between its sending and the present. */
