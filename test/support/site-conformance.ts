@@ -126,10 +126,11 @@ export function stagesFiles(create) {
     ];
     const job = staged(inputs, [ODD, 'deep/er/where', 'tree']);
     const script = `cat "data/$1" ./-two > "$1"; pwd > deep/er/where; touch litter
-      mkdir tree; ln -s "../$1" tree/link`;
+      mkdir tree; ln -s "../$1" tree/link; ln -s nowhere tree/broken; mkfifo tree/pipe`;
     start('t', '', { ...job, command: ['sh', '-c', script, 'sh', ODD] });
     expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
     expect(readdirSync(job.directory).sort()).toEqual(['deep', ODD, 'tree']);
+    expect(readdirSync(join(job.directory, 'tree'))).toEqual(['link']);
     for (const name of [ODD, 'tree/link'])
       expect(lines(join(job.directory, name))).toEqual(['one', 'two']);
 

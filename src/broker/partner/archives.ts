@@ -56,7 +56,8 @@ export async function packOutputs(
     checked.add(real);
     await access(real, constants.R_OK);
     if (!(await stat(real)).isDirectory()) return;
-    for (const name of await readdir(real)) await check(join(path, name));
+    for (const name of await readdir(real))
+      if (existsSync(join(real, name))) await check(join(path, name));
   }
   const written = outputs.filter((path) => existsSync(join(directory, path)));
   try {

@@ -61,7 +61,9 @@ export class Transfers {
   async download({ key, launch, transfers }: Attempt, report: EndReport): Promise<EndReport> {
     const outputs = launch.files?.outputs ?? [];
     if (outputs.length === 0) return report;
+    // A broken link or a pipe among the outputs would cost the job all the rest.
     const script = `cd ${this.workdir.path(key)}/work || exit
+find . ! -type f ! -type d ! -exec test -f {} -o -d {} \\; -exec rm -f {} + 2>/dev/null
 set --
 for path in ${quoteAll(outputs.map(tidyPath))}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done
 if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
