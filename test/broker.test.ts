@@ -169,6 +169,18 @@ test('killed again and again under load, the broker runs every job exactly once'
   expect((await json('show', '1')).tasks).toEqual({ completed: TASKS });
 });
 
+test('a followed log has the whole of every attempt', async () => {
+  const { serve, submit, start, write } = user();
+  await serve();
+  const script = `echo begun; ${until('go')}; echo ended; false`;
+  const follower = start(['logs', await submit(script, '--retries', '2'), '--follow']);
+  await expect.poll(() => follower.output.stdout).toBe('begun\n');
+  write('go');
+  const { stdout, stderr } = await follower.done;
+  expect(stdout).toBe('begun\nended\n'.repeat(3));
+  expect(stderr.match(/attempt \d/g)).toEqual(['attempt 2', 'attempt 3']);
+});
+
 test('a followed log rides out a restart of the broker', async () => {
   const { serve, submit, start, write } = user();
   const broker = await serve();

@@ -148,6 +148,10 @@ export const logQuery = z.strictObject({
     .describe('The first byte to send.'),
 });
 
+export const attemptLogQuery = logQuery.extend({
+  attempt: z.coerce.number<number>().int().positive().optional().describe('The latest by default.'),
+});
+
 const prospects = {
   promise: z.enum(PROMISE_KINDS).nullable(),
   probability: z
@@ -291,7 +295,10 @@ export const siteStatus = z.object({
   open: z.boolean().describe('Whether the caller may run jobs here.'),
   load: z.number().nullable().describe("The share of the site's CPUs that anyone is using."),
   reportedAt: instant.nullable(),
-  problem: z.string().nullable().describe('Why the last contact failed.'),
+  problem: z
+    .string()
+    .nullable()
+    .describe('Why the last contact failed, or which pools take no jobs.'),
   price: z.number(),
   pools: z.array(
     z.object({
@@ -349,7 +356,7 @@ export type JobReceipt = z.infer<typeof jobReceipt>;
 export type BatchRequest = z.infer<typeof batchRequest>;
 export type BatchReceipt = z.infer<typeof batchReceipt>;
 export type JobFilter = z.infer<typeof jobFilter>;
-export type LogQuery = z.infer<typeof logQuery>;
+export type LogQuery = z.infer<typeof attemptLogQuery>;
 export type JobStatus = z.infer<typeof job>;
 export type JobDetail = z.infer<typeof jobDetail>;
 export type JobExplanation = z.infer<typeof explanation>;

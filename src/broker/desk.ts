@@ -195,16 +195,25 @@ export class Desk {
     return jobExplanation(job, this.store, this.dispatcher, this.options.clock.now());
   }
 
-  async log(id: string, { stream, offset }: LogQuery): Promise<Buffer> {
-    return readPiece(await this.logFile(id, stream), offset);
+  async log(id: string, { stream, offset, attempt }: LogQuery): Promise<Buffer> {
+    return readPiece(await this.logFile(id, stream, attempt), offset);
   }
 
-  /** Brings the latest attempt's log up to date, and says where it is, if there is one. */
-  async logFile(id: string, stream: LogQuery['stream'] = 'stdout'): Promise<string | undefined> {
+  /** Brings an attempt's log up to date, and says where it is, if there is one. */
+  async logFile(
+    id: string,
+    stream: LogQuery['stream'] = 'stdout',
+    attempt?: number,
+  ): Promise<string | undefined> {
     const [job, sibling] = this.lookup.find(id);
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
-    return logFile(job!, stream, this.dispatcher, this.options);
+    return logFile(
+      job!,
+      { stream, number: attempt ?? job!.attempt },
+      this.dispatcher,
+      this.options,
+    );
   }
 
   sites(): SiteStatus[] {

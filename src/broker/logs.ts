@@ -14,19 +14,19 @@ export async function readPiece(path: string | undefined, offset = 0): Promise<B
   return buffer(createReadStream(path, { start: offset, end: offset + PIECE_BYTES - 1 }));
 }
 
-/** The file with the latest attempt's output, brought up to date, if there is one. */
+/** The file with an attempt's output, brought up to date, if there is one. */
 export async function logFile(
   job: JobRecord,
-  stream: 'stdout' | 'stderr',
+  { stream, number }: { stream: 'stdout' | 'stderr'; number: number },
   { fleet, access }: Dispatcher,
   { store, logDirectory }: { store: Store; logDirectory: string },
 ): Promise<string | undefined> {
-  const attempt = store.attempts.latest(job);
+  const attempt = store.attempts.of(job.id).find((each) => each.number === number);
   if (!attempt) return undefined;
   if (attempt.outcome === null && fleet.health(attempt.site)?.state === 'up')
     await fleet.driver(attempt)?.fetchLogs?.(attempt.tag);
   // A script may name any file, and the broker would read it with its own rights.
-  const own = access.mayStage(job) ? ownFile(job, stream) : undefined;
+  const own = number === job.attempt && access.mayStage(job) ? ownFile(job, stream) : undefined;
   const path = own ?? logPaths(logDirectory, attempt)[`${stream}Path`];
   return statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
 }

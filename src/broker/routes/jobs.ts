@@ -93,9 +93,9 @@ export function addJobRoutes(server: FastifyInstance): void {
     '/jobs/:id/log',
     {
       schema: {
-        summary: "Up to 4 MiB of the latest attempt's output, as bytes.",
+        summary: "Up to 4 MiB of an attempt's output, as bytes.",
         params,
-        querystring: schemas.logQuery,
+        querystring: schemas.attemptLogQuery,
       },
     },
     async (request, reply) => {

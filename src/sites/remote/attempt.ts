@@ -15,6 +15,7 @@ export class Attempt {
   verdict: EndReport | undefined;
   stopping = false;
   startedMs: number | undefined;
+  logsFreshUntilMs = 0;
   /** Ends its transfers, other than of logs. */
   readonly transfers = new AbortController();
   private missingSinceMs: number | undefined;

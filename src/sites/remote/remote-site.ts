@@ -1,5 +1,6 @@
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { CatchUp } from '../catch-up.ts';
 import { Removals } from '../removals.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport } from '../site.ts';
@@ -14,6 +15,8 @@ import { readLook, Workdir, type Look, type Records } from './workdir.ts';
 
 /** How many directories one script makes or removes. */
 const MOST_AT_ONCE = 200;
+/** Each fetch runs commands on a login node, however eagerly a log is followed. */
+const LOGS_FRESH_MS = 2 * SECOND_MS;
 
 export const UNSTARTED: EndReport = { how: 'unstarted' };
 
@@ -88,8 +91,10 @@ export abstract class RemoteSite implements Site {
 
   async fetchLogs(tag: string): Promise<void> {
     const attempt = this.attempts.get(tag);
-    if (attempt?.phase === 'sent' && this.inTouch)
-      await this.transfers.fetchLogs(attempt, LOGS).catch(() => undefined);
+    if (attempt?.phase !== 'sent' || !this.inTouch) return;
+    if (performance.now() < attempt.logsFreshUntilMs) return;
+    await this.transfers.fetchLogs(attempt, LOGS).catch(() => undefined);
+    attempt.logsFreshUntilMs = performance.now() + LOGS_FRESH_MS;
   }
 
   close(): void {
