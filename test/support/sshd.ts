@@ -1,6 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -23,10 +31,11 @@ export async function sshd() {
   const trust = (key) =>
     writeFileSync(path('known_hosts'), key ? `lab ${readFileSync(path(`${key}.pub`))}` : '');
   trust('host');
+  copyFileSync(path('user.pub'), path('authorized'));
   writeFileSync(
     path('sshd_config'),
     `HostKey ${path('host')}
-AuthorizedKeysFile ${path('user.pub')}
+AuthorizedKeysFile ${path('authorized')}
 AuthenticationMethods publickey
 StrictModes no
 PermitUserRC no
@@ -74,6 +83,8 @@ GlobalKnownHostsFile /dev/null
     reach: { ssh: 'lab', sshConfig: path('ssh_config') },
     home: path('home'),
     trust,
+    /** Whether the account's key is accepted. */
+    admit: (is) => writeFileSync(path('authorized'), is ? readFileSync(path('user.pub')) : ''),
     /** How many connections have been made, and how many are open. */
     connections: () => connections,
     open: () => sockets.size,

@@ -20,6 +20,8 @@ export const BOOTSTRAP = 'read -r line && eval "$line"';
 export interface Transport {
   /** Starts `sh -c BOOTSTRAP`. */
   spawn(): ChildProcessWithoutNullStreams;
+  /** A script has run to its end. */
+  onReached?(): void;
   kill(child: ChildProcessWithoutNullStreams): void;
   /** The cause and remedy of a failure, from what was printed. */
   explain(stderr: string): string;
@@ -90,6 +92,7 @@ export class Shell {
 
     try {
       const status = yield* unframe(child.stdout, mark, () => silence.refresh());
+      if (status !== undefined) this.transport.onReached?.();
       if (status === 0) return;
       await Promise.race([stderrEnded, delay(LAST_WORDS_MS)]);
       const words = stderr.trim().replace(/\s*\n\s*/g, '; ');

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync } from 'node:fs';
 import type { SiteSpec } from '../../model/grid.ts';
-import { SECOND_MS } from '../../model/units.ts';
+import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { RemoteOptions } from '../site.ts';
 import { BOOTSTRAP, type Transport } from './shell.ts';
 
@@ -11,6 +11,8 @@ import { BOOTSTRAP, type Transport } from './shell.ts';
 const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LD_LIBRARY_PATH|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|QOS))$/;
 const LONGEST_LINGER_SECONDS = 60;
+/** After each refused login in a row. Clusters ban an address that keeps failing. */
+const LOGIN_PAUSES_MS = [30 * SECOND_MS, 2 * MINUTE_MS, 10 * MINUTE_MS];
 
 export function transportTo(spec: SiteSpec, options: RemoteOptions): Transport {
   return spec.reach?.ssh === undefined ? direct(spec) : overSsh(spec, options);
@@ -37,20 +39,34 @@ function overSsh(spec: SiteSpec, { stateDirectory, reportEveryMs }: RemoteOption
   // Long enough to bridge two reports. A connection that the user opened keeps its own setting.
   const linger = Math.min(Math.ceil(reportEveryMs / SECOND_MS) + 3, LONGEST_LINGER_SECONDS);
   const settings = ['BatchMode=yes', 'StrictHostKeyChecking=yes', `ControlPersist=${linger}`];
-  const args = sshArguments(spec, [...settings, 'LogLevel=ERROR'], `sh -c '${BOOTSTRAP}'`);
+  let refused: { times: number; untilMs: number; problem: string } | undefined;
+  const pause = () => (refused && performance.now() < refused.untilMs ? refused : undefined);
   const connect = `\`gridlark connect ${spec.name}\``;
   mkdirSync(stateDirectory, { recursive: true, mode: 0o700 });
   return {
-    // Detached, so that ssh has no terminal to ask questions on, even for a jump host.
-    spawn: () => spawn('ssh', args, { cwd: stateDirectory, detached: true }),
+    spawn() {
+      // A proxy that fails leaves ssh only the shared connection, which `connect` may have opened.
+      const all = [...settings, 'LogLevel=ERROR', ...(pause() ? ['ProxyCommand=false'] : [])];
+      const args = sshArguments(spec, all, `sh -c '${BOOTSTRAP}'`);
+      // Detached, so that ssh has no terminal to ask questions on, even for a jump host.
+      return spawn('ssh', args, { cwd: stateDirectory, detached: true });
+    },
+    onReached: () => (refused = undefined),
     kill: (child) => child.kill(),
     explain(stderr) {
+      const paused = pause();
+      if (paused) return paused.problem;
       if (/IDENTIFICATION HAS CHANGED|host key for .* has changed/i.test(stderr))
         return `its host key has changed; check that with its administrator, then run ${connect}`;
       if (stderr.includes('Host key verification failed'))
         return `its host key is not known; run ${connect} to check and accept it`;
-      if (stderr.includes('Permission denied'))
-        return `${stderr} If it needs a password or a second factor, run ${connect}`;
+      if (stderr.includes('Permission denied')) {
+        const times = refused?.times ?? 0;
+        const pauseMs = LOGIN_PAUSES_MS[times] ?? Math.max(...LOGIN_PAUSES_MS);
+        const problem = `${stderr} If it needs a password or a second factor, run ${connect}`;
+        refused = { times: times + 1, untilMs: performance.now() + pauseMs, problem };
+        return problem;
+      }
       return stderr.includes('spawn ssh ENOENT') ? 'ssh is not installed on this machine' : stderr;
     },
   };

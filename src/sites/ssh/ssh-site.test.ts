@@ -57,6 +57,18 @@ describeWith(['sshd'], 'a machine over ssh', () => {
     expect(server.connections()).toBe(2);
   });
 
+  test('a refused login is not tried over and over, and "connect" ends the pause', async () => {
+    const { server, open } = await machine();
+    server.admit(false);
+    const { heard, spec, options, nextReport } = open();
+    await expect.poll(() => heard.troubles.length).toBeGreaterThan(3);
+    expect(heard.troubles.at(-1)).toMatch(/Permission denied.*gridlark connect box/);
+    expect(server.connections()).toBe(1);
+    server.admit(true);
+    expect(await connectInteractively(spec, options.stateDirectory)).toBe(0);
+    await nextReport();
+  });
+
   test('a job outlives a lost connection, and what was asked meanwhile is done after', async () => {
     const { server, open } = await machine();
     const { site, start, ended, path, read, heard } = open();
