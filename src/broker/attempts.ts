@@ -165,7 +165,9 @@ export class Attempts {
     const job = store.job(attempt.jobId)!;
     const recorded = store.attempts.latest(job)!;
     const outcome = outcomeOf(report, recorded.stopAs);
-    const { startedMs = recorded.startedMs, endedMs = nowMs, exitCode = null } = report;
+    const { endedMs = nowMs, exitCode = null } = report;
+    const neverBegan = report.how === 'unstarted' || job.pending !== null;
+    const { startedMs = neverBegan ? endedMs : recorded.startedMs } = report;
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
     const setbacks = fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);

@@ -15,12 +15,13 @@ export interface Ending extends EndReport {
 export function chargedMs(
   { how, startedMs, endedMs, mayRunOn }: Ending,
   attempt: AttemptRecord,
-  { needs }: JobRecord,
+  { needs, pending }: JobRecord,
   nowMs: number,
 ): number {
   const since = (ms: number) => Math.max(0, ms - (startedMs ?? attempt.startedMs));
-  if (endedMs !== undefined) return since(endedMs);
-  if (how !== 'lost') return 0;
+  const begun = how !== 'unstarted' && (startedMs !== undefined || pending === null);
+  if (endedMs !== undefined) return begun ? since(endedMs) : 0;
+  if (how !== 'lost' || (!begun && needs.budget === undefined)) return 0;
   if (attempt.limitMs === null) return since(nowMs);
   return mayRunOn && needs.budget !== undefined
     ? attempt.limitMs

@@ -204,6 +204,27 @@ describe('a cluster', () => {
     world.end(0, { how: 'exited', exitCode: 0, startedMs, endedMs: world.nowMs });
     expect(desk.job('1')).toMatchObject({ state: 'completed', cost: 0.5 });
   });
+
+  test('names the pools that take no jobs', () => {
+    const { desk, report } = remoteWorld(campus);
+    report('campus', { ...idle, queues: {} });
+    expect(desk.sites()).toMatchObject([
+      { state: 'up', problem: expect.stringMatching(/down.*main/) },
+    ]);
+    report('campus', idle);
+    expect(desk.sites()[0].problem).toBeNull();
+  });
+
+  test('gives no run time to a job that is cancelled while it waits there', () => {
+    const { world, desk, report } = remoteWorld(campus);
+    report('campus', idle);
+    desk.submit({ command });
+    world.nowMs += 3_600_000;
+    desk.cancel(['1']);
+    world.end(0, { how: 'unstarted' });
+    const { state, startedAt, finishedAt } = desk.job('1');
+    expect([state, startedAt]).toEqual(['cancelled', finishedAt]);
+  });
 });
 
 test('a job at a site that has left the grid is lost, and not run beside itself', () => {

@@ -1,7 +1,10 @@
 import type { SiteStatus } from '../api/schemas.ts';
 import type { Pool } from '../engine/policy.ts';
+import type { SiteSpec } from '../model/grid.ts';
 import { groupBy } from '../model/group-by.ts';
 import { credit } from '../model/resources.ts';
+import { some } from '../model/words.ts';
+import type { SiteReport } from '../sites/site.ts';
 import type { Caller } from './caller.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Store } from './store/store.ts';
@@ -31,11 +34,19 @@ export function siteStatuses(
       open: open.has(site),
       load: health ? (health.report?.load ?? null) : here.load,
       reportedAt: isoOrNull(health ? health.reportedMs : here.nowMs),
-      problem: health?.problem ?? null,
+      problem: health?.problem ?? closedPools(site, health?.report) ?? null,
       price: site.price ?? 0,
       pools: (pools.get(site.name) ?? []).map(poolStatus),
     };
   });
+}
+
+function closedPools({ pools }: SiteSpec, report: SiteReport | undefined): string | undefined {
+  const queues = report?.queues;
+  const closed = queues ? pools.map(({ name }) => name).filter((name) => !queues[name]) : [];
+  return closed.length > 0
+    ? `down or drained there, and taking no jobs: ${some(closed)}`
+    : undefined;
 }
 
 function poolStatus(pool: Pool): SiteStatus['pools'][number] {
