@@ -171,8 +171,8 @@ test("each of a partner's pools has its own price and wait, and a job takes its 
   });
 });
 
-test('a forwarded job sees the id and task that it was submitted under', async () => {
-  const { me } = await pair();
+test("a listed pool of any name stands for the partner's, where a job sees its own id and task", async () => {
+  const { me } = await pair({ pools: [{ name: 'theirs', cpus: 2 }] });
   await me.submit('true', '--site', 'own');
   const script = 'echo $GRIDLARK_JOB_ID $GRIDLARK_TASK';
   await me.ok('wait', await me.submit(script, '--site', 'far', '--array', '7-7'));

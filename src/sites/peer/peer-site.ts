@@ -171,7 +171,7 @@ export class PeerSite implements Site {
     for (const attempt of sent) this.hear(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
     if (request.stop.length > 0) this.cadence.hurry();
-    if (report) this.listener.onReport(this.spec.name, siteReport(report));
+    if (report) this.listener.onReport(this.spec.name, siteReport(report, this.spec.pools));
     this.inTouch ||= full;
   }
 

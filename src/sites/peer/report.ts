@@ -3,12 +3,19 @@ import type { PoolSpec } from '../../model/grid.ts';
 import type { QueueReport } from '../../model/reports.ts';
 import type { SiteReport } from '../site.ts';
 
-export function siteReport({ pools: told, ...site }: PartnerReport): SiteReport {
+/** A `listed` pool that is none of the partner's leaves the choice to it, so it has the best queue. */
+export function siteReport(
+  { pools: told, ...site }: PartnerReport,
+  listed: readonly PoolSpec[],
+): SiteReport {
   const pools: PoolSpec[] = [];
   const queues: Record<string, QueueReport> = {};
   for (const { queue, ...pool } of told) {
     pools.push(pool);
     if (queue) queues[pool.name] = { ...queue, idleCpus: Math.min(queue.idleCpus, pool.cpus) };
   }
+  const [idlest] = Object.values(queues).sort((a, b) => b.idleCpus - a.idleCpus);
+  for (const { name } of listed)
+    if (idlest && !told.some((pool) => pool.name === name)) queues[name] = idlest;
   return { ...site, pools, queues };
 }
