@@ -158,6 +158,7 @@ describeWith(['slurm', 'sshd'], 'two Slurm clusters, one of them over SSH', () =
       near,
       { ...far, name: 'setup', setup: 'echo no such module >&2; false' },
       { ...far, name: 'share', shares: [{ here: '/data', there: '/no/such/mount' }] },
+      { ...far, name: 'mount', shares: [{ here: '/not/mounted', there: '/' }] },
       { ...near, name: 'flag', flags: ['--no-such-flag'] },
     );
     const { status, stdout } = await run('doctor', '--grid', 'grid.json', '--json');
@@ -166,6 +167,7 @@ describeWith(['slurm', 'sshd'], 'two Slurm clusters, one of them over SSH', () =
       { site: 'near', ok: true, detail: expect.stringContaining('2 CPUs in 1 pool') },
       { site: 'setup', ok: false, detail: expect.stringContaining('no such module') },
       { site: 'share', ok: false, detail: expect.stringContaining('/no/such/mount') },
+      { site: 'mount', ok: false, detail: expect.stringContaining('/not/mounted') },
       { site: 'flag', ok: false, detail: expect.stringContaining('--no-such-flag') },
     ]);
   });
@@ -223,6 +225,18 @@ describeWith(['sshd'], 'a plain machine', () => {
     await server.start();
     await ok('wait', '1');
     expect([await ok('logs', '1'), lines(path('runs'))]).toEqual(['done\n', ['ran']]);
+  });
+
+  test('that is out of reach holds up no cancel, and stops the job when it is back', async () => {
+    const { server, serve, json, submit, run, path } = await machine();
+    await serve();
+    await submit(`echo ran >> runs; ${UNTIL_GO}`);
+    await eventually(() => lines(path('runs'))).toEqual(['ran']);
+    await server.stop();
+    const stderr = expect.stringContaining('box is out of reach');
+    expect(await run('cancel', '1')).toMatchObject({ status: 0, stderr });
+    await server.start();
+    await eventually(() => json('show', '1')).toMatchObject({ state: 'cancelled', exitCode: 143 });
   });
 
   test('with an unknown host key gets no work until "connect" has accepted it', async () => {

@@ -1,10 +1,13 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
 import { plural, some } from '../../model/words.ts';
-import { followToEnd } from '../follow.ts';
+import { throughRestarts } from '../follow.ts';
 import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
+
+const LOOK_SECONDS = 1;
 
 export function define(command: Command): void {
   command
@@ -22,6 +25,25 @@ async function run(ids: string[], { wait }: { wait: boolean }): Promise<void> {
     complain(`nothing to cancel: ${some(ids)} had already ended`);
     return;
   }
-  for (const { id, state } of jobs) if (wait && !isFinal(state)) await followToEnd(client, { id });
+  if (wait) await waitForStops(client, jobs);
   print(`Cancelled ${plural(jobs.length, 'job')}: ${some(jobs.map((job) => job.id))}`);
+}
+
+/** Does not wait for a site that is out of reach, which may take as long as its grace. */
+async function waitForStops(client: Client, jobs: readonly JobStatus[]): Promise<void> {
+  const silent = new Set<string | null>();
+  for (let job of jobs) {
+    while (!isFinal(job.state) && !silent.has(job.site)) {
+      const filter = { id: job.id, changedAfter: job.revision, waitSeconds: LOOK_SECONDS };
+      const [changed] = await throughRestarts(() => client.jobs(filter));
+      job = changed ?? job;
+      if (changed) continue;
+      const site = (await throughRestarts(() => client.sites())).find(
+        ({ name }) => name === job.site,
+      );
+      if (!site || site.state === 'up') continue;
+      silent.add(site.name);
+      complain(`${site.name} is out of reach, so the jobs there will be stopped when it answers`);
+    }
+  }
 }

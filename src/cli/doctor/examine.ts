@@ -42,7 +42,7 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
     }
     const pools = site.pools.length > 0 ? site.pools : (visit.report?.pools ?? []);
     const pool = idlest(pools, visit.report);
-    if (!pool) return wrong(whyNoPool(site));
+    if (!pool) return wrong(whyNoPool(site, pools));
 
     const launch = tinyJob(site, pool, directory);
     const startedMs = Date.now();
@@ -52,6 +52,11 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
     const fault = faultOf(visit, launch, timeoutMs);
     await tidyUp(visit, launch.tag);
     if (fault) return wrong(fault);
+    const absent = site.reach?.shares?.find(({ here }) => !existsSync(here));
+    if (absent)
+      return wrong(
+        `this machine has no directory ${absent.here}; correct "shares" in the grid file`,
+      );
     const cpus = pools.reduce((sum, { cpus: more }) => sum + more, 0);
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
     const files = sharing(site, visit.report?.seesProbe ? probeRoot : undefined);
@@ -71,7 +76,9 @@ function idlest(pools: readonly PoolSpec[], report: SiteReport | undefined): Poo
     .sort((a, b) => queues[b.name]!.idleCpus - queues[a.name]!.idleCpus)[0];
 }
 
-function whyNoPool({ kind }: SiteSpec): string {
+function whyNoPool({ kind }: SiteSpec, pools: readonly PoolSpec[]): string {
+  if (kind === 'slurm' && pools.length > 0)
+    return 'it answers, but its partitions or their nodes are down or drained; look at "sinfo -R" there';
   return kind === 'peer'
     ? 'it answers, but offers no pool; ask its owner to resume a site, or to name your member in an "allow" list'
     : 'it answers, but no partition takes jobs from this account; look at "sinfo" there, and at "account" in the grid file';

@@ -14,6 +14,11 @@ const SITES = [
       { name: 'b', cpus: 1, gpus: 2 },
     ],
   },
+  {
+    name: 'prepared',
+    pools: [{ name: 'a', cpus: 1 }],
+    reach: { env: { WHO: 'a b' }, setup: 'export SAID="$WHO $#"; set -- x\n$LOAD' },
+  },
 ];
 
 function open(directory = scratch(), keeperScript = resolve('dist/keeper.js')) {
@@ -28,6 +33,17 @@ test("pools take the machine's GPUs in order", async () => {
   start('t', 'echo $CUDA_VISIBLE_DEVICES', { pool: 'b', gpuSlots: [0, 1] });
   await ended('t');
   expect(lines(path('t.out'))).toEqual(['1,2']);
+});
+
+test("setup cannot touch the job's arguments, and its failure is named", async () => {
+  const { start, ended, read } = open();
+  const job = { site: 'prepared', pool: 'a', command: ['sh', '-c', 'echo "$SAID $0"', '$(id)'] };
+  start('good', '', job);
+  start('bad', '', { ...job, environment: { PATH: process.env.PATH, LOAD: 'no-such-module' } });
+  await ended('good');
+  expect(read('good.out')).toBe('a b 0 $(id)\n');
+  expect(await ended('bad')).toMatchObject({ exitCode: 127 });
+  expect(read('bad.err')).toMatch(/^the site's setup: .*no-such-module: command not found\n$/);
 });
 
 test('a later broker finds the keeper, even in a deep directory, and it leaves after its jobs', async () => {

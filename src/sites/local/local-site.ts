@@ -155,6 +155,7 @@ export class LocalSite implements Site {
 
 /** The command stays a list of arguments, which the shell passes on without reading. */
 function afterSetup(setup: string, command: readonly string[]): string[] {
-  const script = 'set -e; gridlark_setup() { eval "$0"; }; gridlark_setup; exec "$@"';
-  return ['bash', '-c', script, setup, ...command];
+  const script = 'gridlark=("$@"); set -e --; eval "${gridlark[0]}"; exec -- "${gridlark[@]:1}"';
+  // The shell's complaints begin with the name that it is given here.
+  return ['bash', '-c', script, "the site's setup", setup, ...command];
 }

@@ -121,7 +121,8 @@ export function readLines(reply: string): Look['lines'] {
 export function readLook(reply: string): Look {
   const lines = readLines(reply);
   const siteNowMs = parseFloat(lines('now')[0] ?? '') * SECOND_MS;
-  if (Number.isNaN(siteNowMs)) throw new Error('its `date` command cannot give seconds since 1970');
+  if (Number.isNaN(siteNowMs))
+    throw new Error("`date +%s` fails there; a PATH in the site's env must be written out in full");
   const nowMs = Date.now();
   const onOurClock = (seconds: string) =>
     Math.round(nowMs - Math.max(0, siteNowMs - parseFloat(seconds) * SECOND_MS));

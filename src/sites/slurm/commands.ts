@@ -126,7 +126,7 @@ export function readFailure(line: string) {
   if (status === '127')
     return {
       kind: 'silent',
-      words: `${words}; set PATH in the site's env to reach Slurm`,
+      words: `${words}; set PATH in the site's env, such as /opt/slurm/bin:/usr/bin:/bin`,
     } as const;
   if (/MaxSubmit|temporarily unable|not available \(down|inactive or drain/i.test(words))
     return { kind: 'full', words } as const;
