@@ -76,7 +76,7 @@ export function pathsOf(
 
 /** Links are followed, as they are when the files are sent. */
 function sizeOf(path: string, ancestors: readonly string[] = []): number {
-  const stats = statSync(path, { throwIfNoEntry: ancestors.length === 0 });
+  const stats = ancestors.length === 0 ? statSync(path) : statSync(path, { throwIfNoEntry: false });
   if (!stats?.isDirectory()) return stats?.size ?? 0;
   const real = realpathSync(path);
   if (ancestors.includes(real)) return 0;
