@@ -1,12 +1,24 @@
 import { badInput, located } from '../model/errors.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
-import type { Workload, WorkloadJob } from '../model/workload.ts';
+import type { Partition, Workload, WorkloadJob } from '../model/workload.ts';
 import { WorkloadBuilder } from './workload-builder.ts';
 
 /** Where the Standard Workload Format keeps what a replay needs, counting from 0. Unknown is -1. */
-const FIELD = { id: 0, submit: 1, runtime: 3, allocated: 4, requested: 7, limit: 8, user: 11 };
+const FIELD = {
+  id: 0,
+  submit: 1,
+  wait: 2,
+  runtime: 3,
+  allocated: 4,
+  requested: 7,
+  limit: 8,
+  user: 11,
+  partition: 15,
+};
 
-/** The format has 18, but the rest are of no use here and some tools leave them off. */
+const FIELDS = 18;
+
+/** The rest can be done without, and some tools leave them off. */
 const LEAST_FIELDS = FIELD.limit + 1;
 
 /** Whether the first line that is not a comment is a row of numbers, as wide as an SWF row. */
@@ -18,19 +30,24 @@ export function looksLikeSwf(text: string): boolean {
   return wide && fields.slice(0, 4).every((field) => Number.isFinite(Number(field)));
 }
 
-export function parseSwf(text: string): Workload {
+export function parseSwf(text: string, partitionsAsSites = false): Workload {
   const builder = new WorkloadBuilder();
   const header = new Map<string, number>();
-  text.split('\n').forEach((rawLine, index) => {
-    const line = rawLine.trim();
-    if (line === '') return;
-    if (line.startsWith(';') || line.startsWith('#')) {
+  const siteOf = partitionsAsSites ? siteFinder(text) : undefined;
+  const needed = (siteOf ? FIELD.partition : FIELD.user) + 1;
+  text.split('\n').forEach((line, index) => {
+    const first = line.trimStart()[0];
+    if (first === undefined) return;
+    if (first === ';' || first === '#') {
       const [, key, value] = /^[;#\s]*(MaxProcs|MaxNodes)\s*:\s*([1-9]\d*)/i.exec(line) ?? [];
       if (key) header.set(key.toLowerCase(), Number(value));
       return;
     }
     try {
-      builder.add(parseRow(line.split(/\s+/, FIELD.user + 1)));
+      const fields = fieldsOf(line, needed);
+      const job = parseRow(fields);
+      const partition = siteOf?.(fields[FIELD.partition]);
+      builder.add(partition ? Object.assign(job, { partition, origin: partition.cluster }) : job);
     } catch (error) {
       throw located(`line ${index + 1}`, error);
     }
@@ -39,14 +56,40 @@ export function parseSwf(text: string): Workload {
   return { jobs: builder.jobs, skipped: builder.skipped, cpus };
 }
 
+function fieldsOf(line: string, needed: number): string[] {
+  const cells = line.includes('\t') ? line.trim().split('\t') : undefined;
+  if (!cells || cells.length < FIELDS) return firstWords(line, needed);
+  // Between tabs a field may have a space in it, or be empty. But tabs also come in runs, to align.
+  const filled = cells.map((cell) => cell.trim()).filter(Boolean);
+  if (filled.length === FIELDS || filled.length === cells.length) return filled;
+  if (cells.length === FIELDS) return cells.map((cell) => cell.trim() || '-1');
+  throw badInput('two tabs in a row could be an empty field; write -1 in it, or use single tabs');
+}
+
+/** By hand, because splitting with a pattern is the slowest part of reading a log. */
+function firstWords(line: string, count: number): string[] {
+  const words: string[] = [];
+  for (let index = 0; index < line.length && words.length < count; index++) {
+    const start = index;
+    while (index < line.length && !isSpace(line.charCodeAt(index))) index++;
+    if (index > start) words.push(line.slice(start, index));
+  }
+  return words;
+}
+
+function isSpace(code: number): boolean {
+  return code <= 0x20 || code === 0xa0;
+}
+
 function parseRow(fields: readonly string[]): WorkloadJob {
   if (fields.length < LEAST_FIELDS) {
-    throw badInput(`an SWF row has 18 fields, and this one has ${fields.length}`);
+    throw badInput(`an SWF row has ${FIELDS} fields, and this one has ${fields.length}`);
   }
   const requested = numberAt(fields, FIELD.requested);
   const cpus = requested > 0 ? requested : numberAt(fields, FIELD.allocated);
   if (!Number.isInteger(cpus)) throw badInput(`${cpus} is not a whole number of processors`);
   const limit = numberAt(fields, FIELD.limit);
+  const wait = numberAt(fields, FIELD.wait);
   const user = fields[FIELD.user];
   return {
     id: fields[FIELD.id]!,
@@ -55,6 +98,7 @@ function parseRow(fields: readonly string[]): WorkloadJob {
     limitMs: limit > 0 ? wholeMs(limit * SECOND_MS) : undefined,
     cpus,
     user: user === '-1' ? undefined : user,
+    recordedWaitMs: wait >= 0 ? wholeMs(wait * SECOND_MS) : undefined,
   };
 }
 
@@ -62,4 +106,18 @@ function numberAt(fields: readonly string[], index: number): number {
   const value = Number(fields[index]);
   if (Math.abs(value) < 1e11) return value;
   throw badInput(`field ${index + 1} is "${fields[index] ?? ''}", which is not a usable number`);
+}
+
+/** A partition's site takes its name from a line like `; Partition: 3 cern.ch`, if no other has that name. */
+function siteFinder(text: string): (field?: string) => Partition {
+  const numbers = new Map<string, string>();
+  for (const [, number, name] of text.matchAll(/^[;# \t]+Partition: *(\d+)[ \t]+(\S+)[ \t]*$/gim))
+    numbers.set(name!, numbers.has(name!) ? '' : number!);
+  const names = new Map([...numbers].map(([name, number]) => [number, name]));
+  const sites = new Map<string, Partition>();
+  return (field = '-1') => {
+    const name = names.get(field) ?? `partition-${field === '-1' ? 'unknown' : field}`;
+    if (!sites.has(name)) sites.set(name, { cluster: name, name, keepsJobs: false });
+    return sites.get(name)!;
+  };
 }

@@ -1,32 +1,50 @@
 import { CsvError, parse } from 'csv-parse/sync';
-import { badInput } from '../model/errors.ts';
+import { badInput, GridlarkError, located } from '../model/errors.ts';
+import { plural } from '../model/words.ts';
 
+/** Delimited text. */
 export interface Table {
   /** In lower case. */
   readonly header: readonly string[];
   readonly delimiter: string;
-  /** Calls `visit` with each row that is not blank, and its line in the file. */
-  forEachRow(visit: (cells: readonly string[], line: number) => void): void;
+  /** The text below the header. */
+  readonly body: string;
+  readonly linesAbove: number;
 }
 
-const DELIMITERS = [',', ';', '\t', '|'];
+export type RowVisitor = (cells: readonly string[]) => void;
+
+/** A comma comes last, since it may also be a decimal mark. */
+const DELIMITERS = ['|', '\t', ';', ','];
 
 /** How many lines of titles and notes may stand above the header. */
 const MAX_PREAMBLE = 50;
 
 /**
- * Finds delimited text by its header: the first line that has `column` as a cell. Whatever splits that
- * line is the delimiter, so nothing is guessed from the data.
+ * Finds a table by its header: the first line that has one of `columns` as a cell. Whatever splits that
+ * line into most cells is the delimiter, so nothing is guessed from the data.
  */
-export function findTable(text: string, column: string): Table | undefined {
+export function findTable(text: string, ...columns: string[]): Table | undefined {
+  let offset = 0;
   for (const [index, line] of text.split('\n', MAX_PREAMBLE).entries()) {
-    if (!line.toLowerCase().includes(column)) continue;
-    for (const delimiter of DELIMITERS) {
-      const header = line.split(delimiter).map(headerName);
-      if (header.includes(column)) return tableBelow(text, index + 1, header, delimiter);
-    }
+    offset += line.length + 1;
+    const [best] = DELIMITERS.toReversed()
+      .map((delimiter) => ({ delimiter, header: line.split(delimiter).map(headerName) }))
+      .filter(({ header }) => columns.some((column) => header.includes(column)))
+      .sort((a, b) => b.header.length - a.header.length);
+    if (best) return { ...best, body: text.slice(offset), linesAbove: index + 1 };
   }
   return undefined;
+}
+
+/** A table with no header, whose columns the user has named. */
+export function namedTable(text: string, columns: readonly string[]): Table {
+  const row = /^[ \t]*[^\s#].*/m.exec(text)?.[0] ?? '';
+  const delimiter =
+    DELIMITERS.find((mark) => row.split(mark).length >= Math.max(2, columns.length)) ??
+    DELIMITERS.find((mark) => row.includes(mark)) ??
+    ',';
+  return { header: columns.map(headerName), delimiter, body: text, linesAbove: 0 };
 }
 
 function headerName(cell: string): string {
@@ -37,34 +55,105 @@ function headerName(cell: string): string {
     .toLowerCase();
 }
 
-function tableBelow(text: string, headerLine: number, header: string[], delimiter: string): Table {
-  const body = text.split('\n').slice(headerLine).join('\n');
-  return {
-    header,
-    delimiter,
-    forEachRow(visit) {
-      let line = headerLine + 1;
-      for (const cells of records(body, delimiter, headerLine)) {
-        const trimmed = cells.map((cell) => cell.trim());
-        if (trimmed.some(Boolean) && !trimmed[0]?.startsWith('# ')) visit(trimmed, line);
-        line++;
-        for (const cell of cells) if (cell.includes('\n')) line += cell.split('\n').length - 1;
-      }
-    },
-  };
+/** Whether the row holds nothing: it is empty, a comment, or the header again, as in files that were joined. */
+export function isFiller(cells: readonly string[], header: readonly string[]): boolean {
+  return (
+    !cells.some(Boolean) ||
+    cells[0]!.startsWith('# ') ||
+    header.every((name, index) => name === (cells[index] ?? '').toLowerCase())
+  );
 }
 
-function records(body: string, delimiter: string, linesAbove: number): string[][] {
+export function wrongWidth(cells: readonly string[], header: readonly string[]): Error {
+  return badInput(
+    `the row has ${plural(cells.length, 'cell')}, for ${plural(header.length, 'column')}`,
+  );
+}
+
+/** Visits each row of CSV, and puts its line in front of any error. */
+export function forEachRow(table: Table, visit: RowVisitor): void {
+  const { header, delimiter, body, linesAbove } = table;
+  const take = (record: readonly string[], line: number) => {
+    const cells = record.map((cell) => cell.trim());
+    if (isFiller(cells, header)) return;
+    try {
+      if (cells.length > header.length && cells.slice(header.length).some(Boolean))
+        throw wrongWidth(cells, header);
+      visit(cells);
+    } catch (error) {
+      throw located(`line ${linesAbove + line}`, error);
+    }
+  };
+  // With no quotation marks there is nothing to parse, and a split is several times quicker.
+  if (body.includes('"')) forEachQuotedRecord(table, take);
+  else body.split('\n').forEach((text, index) => take(text.split(delimiter), index + 1));
+}
+
+/** Holds one record at a time, as there may be millions. */
+function forEachQuotedRecord(
+  { delimiter, body, linesAbove }: Table,
+  take: (record: readonly string[], line: number) => void,
+): void {
+  let lastLine = 0;
   try {
-    return parse(body, {
+    parse(body, {
       delimiter,
       relax_column_count: true,
       relax_quotes: true,
+      skip_empty_lines: true,
       ltrim: delimiter !== '\t',
+      on_record(record, { lines }) {
+        lastLine = lines;
+        take(record, lines - record.join('').split('\n').length + 1);
+        return null;
+      },
     });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
-    const row = linesAbove + Number(error.records) + 1;
-    throw badInput(`line ${row}: a quotation mark is opened and never closed`);
+    const opening = body.split('\n').findIndex((line, index) => index >= lastLine && line.trim());
+    throw badInput(`line ${linesAbove + opening + 1}: a quotation mark is opened and never closed`);
+  }
+}
+
+/** Every cell of these columns, as evidence of how the file writes its numbers or dates. */
+export function cellsIn(table: Table, ...columns: string[]): string[] {
+  const positions = columns.map((name) => table.header.indexOf(name));
+  const found: string[] = [];
+  try {
+    forEachRow(table, (cells) => found.push(...positions.flatMap((index) => cells[index] ?? [])));
+  } catch (error) {
+    // A bad row is reported when its own turn comes.
+    if (!(error instanceof GridlarkError)) throw error;
+  }
+  return found;
+}
+
+/** The cells of one row after another, by their columns' names. */
+export class Row<Column extends string = string> {
+  cells: readonly string[] = [];
+  private readonly positions: ReadonlyMap<string, number>;
+
+  constructor({ header }: Table) {
+    this.positions = new Map(header.map((name, position) => [name, position]));
+  }
+
+  has(column: Column): boolean {
+    return this.positions.has(column);
+  }
+
+  text(column: Column): string | undefined {
+    const position = this.positions.get(column);
+    return position === undefined ? undefined : this.cells[position] || undefined;
+  }
+
+  /** Nothing for an empty cell. An error names the column. */
+  value<T>(column: Column, parse: (text: string) => T): T | undefined {
+    const text = this.text(column);
+    if (text === undefined) return undefined;
+    try {
+      return parse(text);
+    } catch (error) {
+      throw located(column, error);
+    }
   }
 }

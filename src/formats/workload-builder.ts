@@ -22,6 +22,14 @@ export class WorkloadBuilder {
   }
 }
 
+/** For a log of dates, whose own zero would mean nothing. Changes the jobs in place, as there may be millions. */
+export function countFrom(zeroMs: number, jobs: { submitMs: number; deadlineMs?: number }[]): void {
+  for (const job of jobs) {
+    job.submitMs -= zeroMs;
+    if (job.deadlineMs !== undefined) job.deadlineMs -= zeroMs;
+  }
+}
+
 function whyUnusable({ submitMs, runtimeMs, cpus }: WorkloadJob): string | undefined {
   if (submitMs < 0) return 'negative submit time';
   if (runtimeMs <= 0) return 'no positive run time';

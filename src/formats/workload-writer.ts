@@ -1,7 +1,7 @@
 import { stringify } from 'csv-stringify/sync';
 import { SECOND_MS } from '../model/units.ts';
 import type { WorkloadJob } from '../model/workload.ts';
-import { COLUMNS, type Column } from './workload-csv.ts';
+import { COLUMNS, type Column } from './workload-row.ts';
 
 /** A workload as the CSV that `simulate` reads. Text that a spreadsheet would take for a formula is defused. */
 export function formatWorkloadCsv(jobs: readonly WorkloadJob[]): string {

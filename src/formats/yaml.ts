@@ -1,9 +1,10 @@
-import { isMap, isNode, isScalar, LineCounter, parseDocument, type Document } from 'yaml';
+import { isMap, isNode, isScalar, type Document } from 'yaml';
 import { z } from 'zod';
 import { badInput, GridlarkError, messageOf } from '../model/errors.ts';
 import { parseInteger, parseNumber } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import { requireCleanText } from './text.ts';
+import { readDocument } from './yaml-document.ts';
 
 /**
  * Parses YAML (and so JSON) and checks it against a schema. Every scalar reaches the schema as the
@@ -11,19 +12,7 @@ import { requireCleanText } from './text.ts';
  */
 export function parseYaml<T>(text: string, schema: z.ZodType<T>): T {
   requireCleanText(text);
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, {
-    schema: 'failsafe',
-    customTags: ['null'],
-    merge: true,
-    lineCounter,
-    prettyErrors: false,
-  });
-  const lineAt = (offset: number) => `line ${lineCounter.linePos(offset).line}`;
-  const [syntaxError] = document.errors;
-  if (syntaxError)
-    throw badInput(`${lineAt(syntaxError.pos[0])}: this is not valid YAML: ${syntaxError.message}`);
-
+  const { document, lineAt } = readDocument(text);
   const result = schema.safeParse(plainData(document), { reportInput: true });
   if (result.success) return result.data;
   // A misspelt key also shows as a missing one, and is the better thing to report.
@@ -37,6 +26,7 @@ export function parseYaml<T>(text: string, schema: z.ZodType<T>): T {
 function plainData(document: Document): unknown {
   try {
     return document.toJS({
+      maxAliasCount: -1,
       // A key with nothing after it is a key left out.
       reviver: (key, value) =>
         value === null && key !== '' && !/^\d+$/.test(String(key)) ? undefined : value,

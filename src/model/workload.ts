@@ -1,9 +1,24 @@
 import type { JobSpec } from './job.ts';
 
+/** A replay of this many jobs fits in Node's usual heap. */
+export const MAX_ROWS = 5_000_000;
+
+/** Where a log says that jobs ran. */
+export interface Partition {
+  readonly cluster: string;
+  readonly name: string;
+  /** Whether its jobs stay in it, or were only submitted there. */
+  readonly keepsJobs: boolean;
+}
+
 /** A row of a log: a job, and the run time that only the simulator may know in advance. */
 export interface WorkloadJob extends Omit<JobSpec, 'array' | 'avoid' | 'offers'> {
   /** On a pool of speed 1. */
   readonly runtimeMs: number;
+  /** @internal How long it really waited, where the log says. No policy sees this. */
+  readonly recordedWaitMs?: number;
+  /** @internal The jobs of one partition share this object. */
+  readonly partition?: Partition;
 }
 
 /** How many rows were left out, by reason. */
