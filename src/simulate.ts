@@ -9,12 +9,13 @@ import type { PolicyDefinition } from './policies/definition.ts';
 import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
 import { findPolicy } from './policies/registry.ts';
 import { checkFailures, type Failures } from './simulator/failures.ts';
-import { loggedMachine } from './simulator/logged-machine.ts';
+import { loggedGrid } from './simulator/logged-grid.ts';
 import { measure } from './simulator/metrics.ts';
+import { keptInPartitions } from './simulator/partitions.ts';
 import { replay } from './simulator/replay.ts';
 
 export interface SimulateOptions extends PolicyOptions {
-  /** By default, the machine that the workload describes. */
+  /** By default, the machine or the partitions that the workload describes. */
   readonly grid?: Grid;
   /** The name of a built-in policy, or your own. By default, `auto`. */
   readonly policy?: string | PolicyDefinition;
@@ -33,14 +34,14 @@ export interface Simulation {
 
 /** Replays a workload under a policy. The same arguments always give the same result. */
 export function simulate(workload: Workload, options: SimulateOptions = {}): Simulation {
-  const { grid = loggedMachine(workload), policy, seed = DEFAULT_SEED, onProgress } = options;
+  const { grid = loggedGrid(workload), policy, seed = DEFAULT_SEED, onProgress } = options;
   const definition = typeof policy === 'object' ? policy : findPolicy(policy);
   const { onRefusal = 'best-effort' } = options;
   if (!ON_REFUSAL.includes(onRefusal))
     throw badInput(`onRefusal cannot be "${onRefusal}"; ${suggest(onRefusal, ON_REFUSAL)}`);
   if (options.failures) checkFailures(options.failures);
   const { jobs, skipped, refusals, prediction, failures } = replay(
-    workload.jobs,
+    keptInPartitions(workload.jobs, grid),
     grid,
     createPolicy(definition, options),
     { onProgress, onRefusal, failures: options.failures && { ...options.failures, seed } },

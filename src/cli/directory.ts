@@ -1,5 +1,11 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { badInput, messageOf } from '../model/errors.ts';
+
+/** Whether writing this text there would lose something. */
+export function holdsOther(path: string, text: string): boolean {
+  if (!existsSync(path)) return false;
+  return statSync(path).size !== Buffer.byteLength(text) || readFileSync(path, 'utf8') !== text;
+}
 
 export function makeOutDirectory(path: string): void {
   try {

@@ -31,6 +31,7 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['snakemake', () => import('./commands/snakemake.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],
+  ['generate', () => import('./commands/generate.ts')],
   ['reproduce', () => import('./commands/reproduce.ts')],
   ['plan', () => import('./commands/plan.ts')],
   ['fis', () => import('./commands/fis.ts')],

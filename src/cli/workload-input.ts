@@ -1,26 +1,46 @@
 import { Option, type Command } from 'commander';
 import { readGrid } from '../formats/grid-file.ts';
-import { readWorkload } from '../formats/workload.ts';
+import { readWorkload, type ReadOptions } from '../formats/workload.ts';
 import { at, badInput } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import { plural, some } from '../model/words.ts';
 import type { Workload } from '../model/workload.ts';
 import { simulate, type SimulateOptions, type Simulation } from '../simulate.ts';
-import { loggedMachine } from '../simulator/logged-machine.ts';
+import { hasPartitions, loggedGrid, loggedMachine } from '../simulator/logged-grid.ts';
+import { partitionsNotIn } from '../simulator/partitions.ts';
 import { skipReport } from './describe.ts';
-import { atLeast } from './options.ts';
+import { atLeast, list } from './options.ts';
 import { complain } from './output.ts';
 import { withRefusalFlag, type RefusalFlag } from './refusal-flag.ts';
 
-export interface ReplayFlags extends RefusalFlag {
+export interface InputFlags extends ReadOptions {
   readonly grid?: string;
   readonly cpus?: number;
 }
 
-export function withReplayInput(command: Command): Command {
-  return withRefusalFlag(command)
-    .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
-    .option('--grid <file>', 'the sites and pools (default: the machine that the log describes)')
+export type ReplayFlags = InputFlags & RefusalFlag;
+
+export interface ReplayInput {
+  readonly workload: Workload;
+  readonly grid: Grid;
+  /** Whether the grid comes from the peak use of the log's partitions. */
+  readonly isInferred: boolean;
+}
+
+export const WORKLOAD_ARGUMENT = [
+  '<workload>',
+  "CSV, SWF or sacct's output, plain or gzipped",
+] as const;
+
+export function withReadFlags(command: Command): Command {
+  return command
+    .option('--columns <a,b>', 'the columns of a log that has no header', list)
+    .option('--partitions-as-sites', "take an SWF log's partitions for the sites that submitted");
+}
+
+export function withGridFlags(command: Command): Command {
+  return command
+    .option('--grid <file>', 'the sites and pools (default: what the log describes)')
     .addOption(
       new Option('--cpus <n>', 'replay on one machine of this size')
         .argParser(atLeast(1))
@@ -28,13 +48,17 @@ export function withReplayInput(command: Command): Command {
     );
 }
 
-export function loadReplayInput(
-  path: string,
-  flags: ReplayFlags,
-): { workload: Workload; grid: Grid } {
-  const statedGrid = flags.grid === undefined ? undefined : simulatedGrid(flags.grid);
-  const workload = loadWorkload(path);
-  return { workload, grid: gridFor(workload, statedGrid, flags.cpus) };
+export function withReplayInput(command: Command): Command {
+  return withReadFlags(withGridFlags(withRefusalFlag(command))).argument(...WORKLOAD_ARGUMENT);
+}
+
+export function loadReplayInput(path: string, flags: InputFlags): ReplayInput {
+  const stated = flags.grid === undefined ? undefined : simulatedGrid(flags.grid);
+  const workload = loadWorkload(path, flags);
+  if (stated) warnOfMismatch(workload, stated);
+  const isInferred = !stated && flags.cpus === undefined && hasPartitions(workload);
+  const grid = stated ?? (isInferred ? inferredGrid(workload) : machineFor(workload, flags.cpus));
+  return { workload, grid, isInferred };
 }
 
 function simulatedGrid(path: string): Grid {
@@ -57,8 +81,8 @@ export function replayFile(path: string, workload: Workload, options: SimulateOp
   });
 }
 
-export function loadWorkload(path: string): Workload {
-  const workload = readWorkload(path);
+export function loadWorkload(path: string, options: ReadOptions): Workload {
+  const workload = readWorkload(path, options);
   for (const warning of workload.warnings ?? []) complain(`${path}: ${warning}`);
   if (workload.jobs.length === 0) {
     throw badInput(
@@ -68,20 +92,38 @@ export function loadWorkload(path: string): Workload {
   return workload;
 }
 
-/** The grid to replay on, with a word about anything that had to be assumed. */
-function gridFor(workload: Workload, grid: Grid | undefined, cpus: number | undefined): Grid {
-  if (grid) {
-    const origins = new Set(workload.jobs.flatMap((job) => job.origin ?? []));
-    for (const site of grid.sites) origins.delete(site.name);
-    if (origins.size > 0) {
-      complain(
-        `the grid has no site ${some([...origins])}, so input from there travels to whichever site is chosen`,
-      );
-    }
-    return grid;
+function warnOfMismatch({ jobs }: Workload, grid: Grid): void {
+  const origins = new Set(jobs.flatMap((job) => job.origin ?? []));
+  for (const site of grid.sites) origins.delete(site.name);
+  if (origins.size > 0) {
+    complain(
+      `the grid has no site ${some([...origins])}, so input from there travels to whichever site is chosen`,
+    );
   }
-  const machine = loggedMachine({ ...workload, cpus: cpus ?? workload.cpus });
-  if ((cpus ?? workload.cpus) === undefined) {
+  const unlisted = partitionsNotIn(jobs, grid);
+  if (unlisted.length > 0) {
+    complain(
+      `the jobs of ${some(unlisted)} may run in any pool; to keep a partition's jobs in some, list it in their features`,
+    );
+  }
+}
+
+function inferredGrid(workload: Workload): Grid {
+  const grid = loggedGrid(workload);
+  const pools = grid.sites.flatMap((site) => site.pools);
+  const cpus = pools.reduce((sum, pool) => sum + pool.cpus, 0);
+  const size = workload.jobs.some((job) => job.recordedWaitMs !== undefined)
+    ? 'its peak use'
+    : 'it must be for no job to wait, since the log records no waits';
+  complain(
+    `with no --grid, each partition is a pool as large as ${size}: ${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`,
+  );
+  return grid;
+}
+
+function machineFor(workload: Workload, cpus = workload.cpus): Grid {
+  const machine = loggedMachine({ ...workload, cpus });
+  if (cpus === undefined) {
     const size = plural(machine.sites[0]!.pools[0]!.cpus, 'CPU');
     complain(
       `the log states no machine, so it runs on ${size}, as its widest job needs; choose with --cpus or --grid`,

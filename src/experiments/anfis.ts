@@ -6,6 +6,7 @@ import { Random } from '../methods/random.ts';
 import type { Claim, Row, Table } from '../model/findings.ts';
 import { groupBy } from '../model/group-by.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/units.ts';
+import type { Scenario } from '../model/workload.ts';
 import { DEFAULT_EPOCHS, trainedModels } from '../policies/anfis/models.ts';
 import type { Paper } from './experiment.ts';
 
@@ -27,7 +28,7 @@ const GRID: Grid = {
     pools: indices(NODES_A_CLUSTER).map((node) => ({
       name: `node${node}`,
       cpus: 1,
-      features: [`node${node}`],
+      features: [`cluster${cluster}/node${node}`],
     })),
   })),
 };
@@ -40,7 +41,7 @@ export const anfisPaper: Paper = {
   reproduce() {
     const { node, cluster } = trainedModels(DEFAULT_EPOCHS);
     const fits = [fit('node', node, 0.000291, 0.00398), fit('cluster', cluster, 0.00095, 0.00329)];
-    const jobs = tasks(new Random(1));
+    const { jobs } = anfisScenario(new Random(1));
     const [ours, random] = [balanceUnder('anfis', jobs), balanceUnder('random', jobs)];
     return {
       tables: [
@@ -81,17 +82,17 @@ function fit(
 }
 
 /** The first tasks are pinned, so that every policy inherits the same uneven grid. */
-function tasks(random: Random): WorkloadJob[] {
-  return indices(TASKS).map((task) => ({
+export function anfisScenario(random: Random, count = TASKS): Scenario {
+  const jobs = indices(count).map((task) => ({
     id: String(task),
     submitMs: task * SECOND_MS,
     runtimeMs: Math.round(random.between(1, 19) * MINUTE_MS),
     cpus: 1,
     ...(task < SKEWED_TASKS && {
-      site: `cluster${random.weighted(SKEW)}`,
-      features: [`node${random.below(NODES_A_CLUSTER)}`],
+      features: [`cluster${random.weighted(SKEW)}/node${random.below(NODES_A_CLUSTER)}`],
     }),
   }));
+  return { grid: GRID, jobs };
 }
 
 interface Balance {

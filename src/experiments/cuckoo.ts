@@ -1,7 +1,8 @@
 import { mean } from 'simple-statistics';
-import { simulate, type Grid, type Summary, type WorkloadJob } from '../index.ts';
+import { simulate, type Grid, type Summary } from '../index.ts';
 import { Random } from '../methods/random.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
+import type { Scenario } from '../model/workload.ts';
 import type { Paper } from './experiment.ts';
 
 const SEEDS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10];
@@ -22,7 +23,7 @@ export const cuckooPaper: Paper = {
   authors: 'Prakash, Saranya, Rukmani Jothi and Vigneshwaran',
   title: 'An Optimal Job Scheduling in Grid Using Cuckoo Algorithm',
   reproduce() {
-    const workloads = SEEDS.map(jobsFor);
+    const workloads = SEEDS.map((seed) => cuckooScenario(new Random(seed)).jobs);
     const runs = POLICIES.map((policy) =>
       workloads.map((jobs) => simulate({ jobs }, { grid: GRID, policy }).summary),
     );
@@ -60,9 +61,8 @@ export const cuckooPaper: Paper = {
   },
 };
 
-function jobsFor(seed: number): WorkloadJob[] {
-  const random = new Random(seed);
-  return Array.from({ length: 500 }, (_, index) => {
+export function cuckooScenario(random: Random, count = 500): Scenario {
+  const jobs = Array.from({ length: count }, (_, index) => {
     const submitMs = 3 * MINUTE_MS * index;
     const runtimeMs = Math.round(random.between(10, 110) * MINUTE_MS);
     return {
@@ -73,4 +73,5 @@ function jobsFor(seed: number): WorkloadJob[] {
       deadlineMs: submitMs + Math.round(runtimeMs * random.between(1, 4)),
     };
   });
+  return { grid: GRID, jobs };
 }

@@ -6,7 +6,7 @@ import { indices } from '../methods/assignment/problem.ts';
 import { leastBy } from '../methods/least.ts';
 import type { Claim, Findings, Row } from '../model/findings.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { cutRuntimeMs } from '../model/workload.ts';
+import { cutRuntimeMs, type Scenario } from '../model/workload.ts';
 import { findPolicy } from '../policies/registry.ts';
 import { batchPolicy } from '../policies/shared/batching.ts';
 import { watched } from '../policies/shared/insight.ts';
@@ -19,7 +19,7 @@ const SPEEDS = indices(50).map((node) => 5 - (4.5 * node) / 49);
 /** How far above a lower bound still counts as optimal. */
 const TOLERANCE = 0.01;
 
-const GET_THE_LOG =
+export const GET_THE_LOG =
   'Get NASA-iPSC-1993-3.1-cln.swf.gz from the Parallel Workloads Archive, https://www.cs.huji.ac.il/labs/parallel/workload/l_nasa_ipsc/';
 
 const PUBLISHED_CLASSES = [
@@ -59,22 +59,29 @@ export const fcmGaPaper: Paper = {
         },
 };
 
+/** The log's first jobs as one batch, a node each. */
+export function fcmGaScenario(log: Workload): Scenario {
+  const jobs = log.jobs.slice(0, JOBS).map((job, index) => ({
+    id: String(index),
+    submitMs: 0,
+    cpus: 1,
+    runtimeMs: cutRuntimeMs(job),
+  }));
+  return { grid: GRID, jobs };
+}
+
 function findingsOn(log: Workload): Findings {
-  const runtimes = log.jobs.slice(0, JOBS).map((job) => cutRuntimeMs(job) / SECOND_MS);
+  const batch = fcmGaScenario(log);
+  const runtimes = batch.jobs.map((job) => job.runtimeMs / SECOND_MS);
   const classes = classRows(runtimes);
   const matching = classes.filter((row) => row.ours === row.published).length;
 
-  const ours = run('fcm-ga', runtimes, { policy: 'fcm-ga' }, SEEDS);
+  const ours = run('fcm-ga', batch, { policy: 'fcm-ga' }, SEEDS);
   const runs = [
     ours,
-    run(
-      'fcm-ga, random start',
-      runtimes,
-      { policy: 'fcm-ga', settings: { start: 'random' } },
-      SEEDS,
-    ),
-    ...['max-min', 'min-min', 'mct'].map((policy) => run(policy, runtimes, { policy })),
-    run('max-min, shortest first', runtimes, { policy: maxMinShortestFirst }),
+    run('fcm-ga, random start', batch, { policy: 'fcm-ga', settings: { start: 'random' } }, SEEDS),
+    ...['max-min', 'min-min', 'mct'].map((policy) => run(policy, batch, { policy })),
+    run('max-min, shortest first', batch, { policy: maxMinShortestFirst }),
   ];
   const rows = (figure: 'makespan' | 'meanWait', lowerBound: number) =>
     runs.map((each) => ({ label: each.label, ours: each[figure], lowerBound }));
@@ -133,18 +140,12 @@ function classRows(runtimes: readonly number[]): Row[] {
   });
 }
 
-function run(label: string, runtimes: readonly number[], options: SimulateOptions, seeds = [1]) {
-  const jobs = runtimes.map((runtime, index) => ({
-    id: String(index),
-    submitMs: 0,
-    cpus: 1,
-    runtimeMs: Math.round(runtime * SECOND_MS),
-  }));
+function run(label: string, { grid, jobs }: Scenario, options: SimulateOptions, seeds = [1]) {
   const { policy, instance } = watched(
     typeof options.policy === 'object' ? options.policy : findPolicy(options.policy),
   );
   const summaries = seeds.map(
-    (seed) => simulate({ jobs }, { ...options, policy, grid: GRID, seed }).summary,
+    (seed) => simulate({ jobs }, { ...options, policy, grid, seed }).summary,
   );
   return {
     label,

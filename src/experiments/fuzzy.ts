@@ -1,8 +1,9 @@
 import { mean } from 'simple-statistics';
-import { simulate, type Grid, type SimulateOptions, type Workload } from '../index.ts';
+import { simulate, type SimulateOptions } from '../index.ts';
 import { Random } from '../methods/random.ts';
 import type { Claim, Row } from '../model/findings.ts';
 import { SECOND_MS } from '../model/units.ts';
+import type { Scenario } from '../model/workload.ts';
 import type { Paper } from './experiment.ts';
 
 const SEEDS = Array.from({ length: 10 }, (_, index) => index + 1);
@@ -99,10 +100,10 @@ export function run(batch: Batch, label: string): Outcome {
   const options = READINGS[label] ?? { policy: label };
   const trials = SEEDS.map((seed) => {
     const random = new Random(seed);
-    const { grid, workload, lowerBound } = draw(batch, random);
+    const { grid, jobs } = fuzzyScenario(random, batch);
     // The policy's seed differs from the draw's, lest its choices repeat the nodes' speeds.
-    const { summary } = simulate(workload, { ...options, grid, seed: random.seed() });
-    return { ...summary, lowerBound };
+    const { summary } = simulate({ jobs }, { ...options, grid, seed: random.seed() });
+    return { ...summary, lowerBound: makespanBound({ grid, jobs }) };
   });
   return {
     label,
@@ -113,10 +114,7 @@ export function run(batch: Batch, label: string): Outcome {
 }
 
 /** Speeds are in MIPS, so a task's run time at speed 1 is its length. */
-function draw(
-  batch: Batch,
-  random: Random,
-): { grid: Grid; workload: Workload; lowerBound: number } {
+export function fuzzyScenario(random: Random, batch: Batch): Scenario {
   const sites = Array.from({ length: CLUSTERS }, (_, cluster) => ({
     name: `cluster-${cluster + 1}`,
     pools: Array.from({ length: NODES }, (_, node) => ({
@@ -132,9 +130,15 @@ function draw(
     runtimeMs: Math.round(random.between(...batch.length)) * SECOND_MS,
     priority: random.below(101),
   }));
+  return { grid: { sites }, jobs };
+}
+
+function makespanBound({ grid, jobs }: Scenario): number {
   const work = jobs.reduce((sum, job) => sum + job.runtimeMs / SECOND_MS, 0);
-  const power = sites.flatMap((site) => site.pools).reduce((sum, pool) => sum + pool.speed, 0);
-  return { grid: { sites }, workload: { jobs }, lowerBound: work / power };
+  const power = grid.sites
+    .flatMap((site) => site.pools)
+    .reduce((sum, pool) => sum + pool.speed!, 0);
+  return work / power;
 }
 
 function describe({ tasks, length }: Batch): string {

@@ -1,8 +1,9 @@
 import { mean, sampleStandardDeviation } from 'simple-statistics';
-import { simulate, type Grid, type Summary, type WorkloadJob } from '../index.ts';
+import { simulate, type Grid, type Summary } from '../index.ts';
 import { Random } from '../methods/random.ts';
 import type { Claim, Table } from '../model/findings.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
+import type { Scenario } from '../model/workload.ts';
 import { watched } from '../policies/shared/insight.ts';
 import { ACTIONS } from '../policies/sla-learn/actions.ts';
 import { slaLearn } from '../policies/sla-learn/sla-learn.ts';
@@ -106,18 +107,19 @@ export const slaLearnPaper: Paper = {
 
 function run(action: Mode, seed: number) {
   const { policy, instance } = watched(slaLearn);
-  const { summary } = simulate(
-    { jobs: jobsFor(seed) },
-    { grid: GRID, policy, seed, settings: { action } },
-  );
+  const { summary } = simulate(slaLearnScenario(new Random(seed)), {
+    grid: GRID,
+    policy,
+    seed,
+    settings: { action },
+  });
   return { summary, experience: summarise(instance().save!()), ...instance().insight!() };
 }
 
 /** Twelve hours at about the grid's full power, then twelve at a third of that. Jobs come in small bursts. */
-function jobsFor(seed: number): WorkloadJob[] {
-  const random = new Random(seed);
+export function slaLearnScenario(random: Random, count = JOBS): Scenario {
   let submitMs = 0;
-  return Array.from({ length: JOBS }, (_, index) => {
+  const jobs = Array.from({ length: count }, (_, index) => {
     const meanGapMs = (submitMs % (24 * HOUR_MS) < 12 * HOUR_MS ? 5 : 15) * MINUTE_MS;
     if (random.next() < 1 / 3) submitMs += Math.round(-Math.log(1 - random.next()) * meanGapMs);
     const runtimeMs = Math.round(random.between(5, 85) * MINUTE_MS);
@@ -137,4 +139,5 @@ function jobsFor(seed: number): WorkloadJob[] {
       restartable: random.next() < 0.5,
     };
   });
+  return { grid: GRID, jobs };
 }

@@ -45,7 +45,7 @@ describe('a dump', () => {
         limitMs: 2 * HOUR,
         cpus: 8,
         recordedWaitMs: 300_000,
-        partition: { cluster: 'north', name: 'batch', keepsJobs: true },
+        partition: { cluster: 'north', name: 'batch', feature: 'north/batch' },
       },
       expect.objectContaining({ id: '8', submitMs: 60_000, recordedWaitMs: 240_000 }),
     ]);

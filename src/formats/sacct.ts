@@ -139,7 +139,11 @@ class JobRecord extends Row {
   private partition(): Partition {
     const [cluster, name] = [this.text('cluster') ?? 'cluster', this.text('partition') ?? 'all'];
     const key = `${cluster}|${name}`;
-    if (!this.partitions.has(key)) this.partitions.set(key, { cluster, name, keepsJobs: true });
+    if (!this.partitions.has(key)) {
+      // A list of features is split at these.
+      const feature = `${cluster}/${name}`.replace(/[\s,;|]/g, '+');
+      this.partitions.set(key, { cluster, name, feature });
+    }
     return this.partitions.get(key)!;
   }
 

@@ -117,7 +117,7 @@ function siteFinder(text: string): (field?: string) => Partition {
   const sites = new Map<string, Partition>();
   return (field = '-1') => {
     const name = names.get(field) ?? `partition-${field === '-1' ? 'unknown' : field}`;
-    if (!sites.has(name)) sites.set(name, { cluster: name, name, keepsJobs: false });
+    if (!sites.has(name)) sites.set(name, { cluster: name, name });
     return sites.get(name)!;
   };
 }

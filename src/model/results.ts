@@ -131,6 +131,18 @@ export interface Summary extends Metrics {
   readonly perfectEstimates: boolean;
 }
 
+export type Waits = Pick<
+  Metrics,
+  'meanWait' | 'p99Wait' | 'maxWait' | 'meanBoundedSlowdown' | 'makespan'
+>;
+
+/** What a log says really happened to the jobs whose waits it records. */
+export interface Recorded extends Waits {
+  readonly jobs: number;
+  /** The same jobs in a replay under `easy`, and how far each one's wait is from the record. */
+  readonly easy: Waits & { readonly error: Errors };
+}
+
 /** What a learner chose, over spans of time of one length. It is plain JSON, and of bounded size. */
 export type ChoiceHistory = {
   readonly options: readonly { readonly name: string; readonly description: string }[];

@@ -1,3 +1,4 @@
+import type { Grid } from './grid.ts';
 import type { JobSpec } from './job.ts';
 
 /** A replay of this many jobs fits in Node's usual heap. */
@@ -7,8 +8,8 @@ export const MAX_ROWS = 5_000_000;
 export interface Partition {
   readonly cluster: string;
   readonly name: string;
-  /** Whether its jobs stay in it, or were only submitted there. */
-  readonly keepsJobs: boolean;
+  /** Its jobs stay in the pools that have this feature. Without one, they were only submitted there. */
+  readonly feature?: string;
 }
 
 /** A row of a log: a job, and the run time that only the simulator may know in advance. */
@@ -32,6 +33,12 @@ export interface Workload {
   readonly cpus?: number;
   /** Things the user should know about how the file was read. */
   readonly warnings?: readonly string[];
+}
+
+/** Jobs, and the grid that they were made for. */
+export interface Scenario {
+  readonly grid: Grid;
+  readonly jobs: readonly WorkloadJob[];
 }
 
 /** A run time past the limit is cut there. */

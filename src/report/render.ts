@@ -10,6 +10,7 @@ import { workingsFigures } from './figures/workings.ts';
 import { html, type Content } from './html.ts';
 import { note, page, table, type Page } from './page.ts';
 import { reproductionPage } from './papers.ts';
+import { distanceFromRecord, recordedCell } from './recorded.ts';
 import { formatOf, howRanked, measuresShown, tidy, TITLES } from './standings.ts';
 import type { Comparison, Provenance, Replay, Run, Subject } from './subject.ts';
 import { capital, outcomeOf, verdictOn } from './verdict.ts';
@@ -75,32 +76,37 @@ function runPage({ file, metrics, policy, failures, digest }: Run): Page {
 }
 
 function comparisonPage(comparison: Comparison): Page {
-  const { file, by, standings, digests } = comparison;
+  const { file, by, standings, digests, recorded } = comparison;
   const first = standings[0]!.runs[0]!;
   const several = standings.length > 1;
   const seeds = Math.max(...standings.map(({ runs }) => runs.length));
   const shown = measuresShown(standings, by);
+  const recordedRows = recorded
+    ? [['', 'recorded', ...shown.map((measure) => recordedCell(recorded, measure, formatNumber))]]
+    : [];
   const ranking = table(
     [
       { title: 'Rank' },
       { title: 'Policy' },
       ...shown.map((measure) => ({ title: capital(TITLES[measure]), numeric: true })),
     ],
-    standings.map(({ rank, policy, measures }) => [
-      rank,
-      html`<span class="name">${policy}</span>`,
-      ...shown.map((measure) => {
-        const format = formatOf(measure, formatNumber);
-        const { mean, margin } = tidy(measures[measure]);
-        const values = standings.map((other) => other.measures[measure].mean);
-        const isBest =
-          format(mean) === format(Math.min(...values)) && new Set(values.map(format)).size > 1;
-        return [
-          isBest ? html`<b>${format(mean)}</b>` : format(mean),
-          margin !== null && html`<small>± ${format(margin)}</small>`,
-        ];
-      }),
-    ]),
+    standings
+      .map(({ rank, policy, measures }): Content[] => [
+        rank,
+        html`<span class="name">${policy}</span>`,
+        ...shown.map((measure) => {
+          const format = formatOf(measure, formatNumber);
+          const { mean, margin } = tidy(measures[measure]);
+          const values = standings.map((other) => other.measures[measure].mean);
+          const isBest =
+            format(mean) === format(Math.min(...values)) && new Set(values.map(format)).size > 1;
+          return [
+            isBest ? html`<b>${format(mean)}</b>` : format(mean),
+            margin !== null && html`<small>± ${format(margin)}</small>`,
+          ];
+        }),
+      ])
+      .concat(recordedRows),
     standings.filter(({ rank }) => rank === 1).length,
   );
   const details = standings.slice(0, MOST_IN_DETAIL).map(({ rank, policy, runs }, place) => {
@@ -128,6 +134,7 @@ function comparisonPage(comparison: Comparison): Page {
           ...caveats(first),
         ].join(' '),
       ),
+      recorded && note(distanceFromRecord(recorded)),
       several && comparisonSections(comparison),
       section(
         'Inside the policies',

@@ -1,7 +1,7 @@
 /** What a report is made from: plain data, small enough to send to another thread. */
 import type { Digest } from '../model/digest.ts';
 import type { Findings } from '../model/findings.ts';
-import type { Metrics, Summary } from '../model/results.ts';
+import type { Metrics, Recorded, Summary } from '../model/results.ts';
 import type { Measure, Standing } from './standings.ts';
 
 export type Subject = Replay | Run | Comparison | Reproduction;
@@ -29,6 +29,7 @@ export interface Comparison {
   readonly file: string;
   readonly by: Measure;
   readonly standings: readonly Standing[];
+  readonly recorded?: Recorded;
   /** Of each policy's first run. */
   readonly digests: ReadonlyMap<string, Digest>;
 }

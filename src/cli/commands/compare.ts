@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { SingleBar } from 'cli-progress';
@@ -13,6 +14,7 @@ import { printStandings } from '../compare/table.ts';
 import type { ReplayAnswer, Replayed, ReplayTask } from '../compare/worker.ts';
 import { skipReport } from '../describe.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
+import { offerInferredGrid } from '../inferred-grid.ts';
 import { atLeast, withExample } from '../options.ts';
 import { complain, printJson } from '../output.ts';
 import { addSetting, choosePolicy, type PolicyFlags } from '../policy-flags.ts';
@@ -27,16 +29,19 @@ interface Flags extends ReplayFlags, FailureFlags, ReportFlags, Pick<PolicyFlags
   readonly by?: Measure;
 }
 
+export const DEFAULTS = {
+  policies: 'auto,fcfs,easy,sjbf,edf,mct',
+  seeds: 5,
+  requeue: true,
+  report: true,
+};
+
 export function define(command: Command): void {
   withReplayInput(
     command.description('replay a cluster log under several policies, and rank them'),
   );
   withFailureFlags(command)
-    .option(
-      '--policies <a,b>',
-      'names or paths of modules, or "all"',
-      'auto,fcfs,easy,sjbf,edf,mct',
-    )
+    .option('--policies <a,b>', 'names or paths of modules, or "all"', DEFAULTS.policies)
     .option(
       '--set <name=value>',
       'a parameter, for each policy that has it; may be repeated',
@@ -46,7 +51,7 @@ export function define(command: Command): void {
       '--seeds <n>',
       'runs of each policy that draws at random, or of all with failures',
       atLeast(1),
-      5,
+      DEFAULTS.seeds,
     )
     .addOption(
       new Option(
@@ -59,39 +64,45 @@ export function define(command: Command): void {
       "write summary.json and report.html there, and each policy's first run in a folder of its name",
     )
     .option('--json', 'print the ranking as JSON')
-    .action(run);
+    .action(compare);
   withReportFlag(command);
   withExample(
     command,
     'compare examples/replay/week.csv --grid examples/replay/grid.yaml --policies easy,cuckoo,random',
+    'compare sacct.txt --out results',
   );
 }
 
-async function run(path: string, flags: Flags): Promise<void> {
+export async function compare(path: string, flags: Flags): Promise<void> {
   const failures = failuresOf(flags);
   const entrants = await entrantsOf(flags);
   const writeReport = await prepareReport(flags);
-  const { grid } = loadReplayInput(path, flags);
+  const { workload, grid, isInferred } = loadReplayInput(path, flags);
+  const { columns, partitionsAsSites, onRefusal, out } = flags;
+  const piped = statSync(path).isFile() ? undefined : workload;
+  const input = { path, reading: { columns, partitionsAsSites }, piped, grid, onRefusal };
+  const hasRecord = workload.jobs.some((job) => job.recordedWaitMs !== undefined);
   const tasks = entrants.flatMap(({ name, seeded, policy, set }) =>
-    Array.from({ length: seeded || failures ? flags.seeds : 1 }, (_, index): ReplayTask => {
-      const out =
-        index === 0 && flags.out !== undefined
-          ? join(flags.out, encodeURIComponent(name).replaceAll('.', '%2E'))
-          : undefined;
-      return {
-        path,
-        grid,
-        flags: { policy, set, seed: index + 1 },
-        onRefusal: flags.onRefusal,
-        failures,
-        out,
-        wantsDigest: index === 0 && writeReport !== undefined,
-      };
-    }),
+    Array.from({ length: seeded || failures ? flags.seeds : 1 }, (_, index): ReplayTask => ({
+      ...input,
+      flags: { policy, set, seed: index + 1 },
+      failures,
+      out: index === 0 && out !== undefined ? join(out, folderOf(name)) : undefined,
+      wantsDigest: index === 0 && writeReport !== undefined,
+      wantsRecorded: hasRecord && policy === 'easy' && !failures,
+    })),
   );
+  // The record is always set beside easy with no failures, even if that is not among the ranked.
+  const unranked =
+    hasRecord && !tasks.some((task) => task.wantsRecorded)
+      ? [{ ...input, flags: { policy: 'easy' }, wantsRecorded: true }]
+      : [];
 
-  const replays = await replayAll(tasks);
+  const answers = await replayAll([...tasks, ...unranked]);
+  const recorded = answers.find((answer) => answer.recorded)?.recorded;
+  const replays = answers.slice(0, tasks.length);
   const summaries = replays.map(({ summary }) => summary);
+  if (isInferred) offerInferredGrid(grid, out);
   const { deadlines, skippedByReason, perfectEstimates } = summaries[0]!;
   if (totalSkipped(skippedByReason) > 0) complain(`rows skipped: ${skipReport(skippedByReason)}`);
   if (perfectEstimates) complain('the log has no limits, so the policies had perfect estimates');
@@ -102,19 +113,25 @@ async function run(path: string, flags: Flags): Promise<void> {
       groupBy(summaries, (summary) => summary.policy),
       by,
     ),
+    recorded,
   };
-  if (flags.out !== undefined) writeSummary(flags.out, result);
+  if (out !== undefined) writeSummary(out, result);
   if (flags.json) printJson(result);
-  else printStandings(result.policies, by);
+  else printStandings(result.policies, by, recorded);
   await writeReport?.(() => ({
     kind: 'comparison',
     file: path,
     by,
     standings: result.policies,
+    recorded,
     digests: new Map(
       replays.flatMap(({ summary, digest }) => (digest ? [[summary.policy, digest]] : [])),
     ),
   }));
+}
+
+function folderOf(policy: string): string {
+  return encodeURIComponent(policy).replaceAll('.', '%2E');
 }
 
 /** Checks every policy and setting before the first replay begins. */

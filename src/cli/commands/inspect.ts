@@ -1,26 +1,28 @@
 import type { Command } from 'commander';
+import type { ReadOptions } from '../../formats/workload.ts';
 import { formatSeconds } from '../../model/units.ts';
 import { totalSkipped } from '../../model/workload.ts';
 import { classify } from '../../simulator/classes.ts';
+import { hasPartitions } from '../../simulator/logged-grid.ts';
 import { skipReport } from '../describe.ts';
 import { atLeast, withExample } from '../options.ts';
 import { figure, print, printJson } from '../output.ts';
 import { printFields, printTable } from '../table.ts';
-import { loadWorkload } from '../workload-input.ts';
+import { loadWorkload, withReadFlags, WORKLOAD_ARGUMENT } from '../workload-input.ts';
 
 export function define(command: Command): void {
-  command
+  withReadFlags(command)
     .description('describe a cluster log, and sort its jobs into light, medium and heavy')
-    .argument('<workload>', 'an SWF or CSV file, plain or gzipped')
+    .argument(...WORKLOAD_ARGUMENT)
     .option('--first <n>', 'look at only the first usable jobs', atLeast(1))
     .option('--json', 'print JSON')
     .action(run);
   withExample(command, 'inspect examples/replay/week.csv --first 100');
 }
 
-function run(path: string, flags: { first?: number; json?: boolean }): void {
-  const workload = loadWorkload(path);
-  const { cpus } = workload;
+function run(path: string, flags: ReadOptions & { first?: number; json?: boolean }): void {
+  const workload = loadWorkload(path, flags);
+  const cpus = hasPartitions(workload) ? undefined : workload.cpus;
   // The same jobs that `simulate` would replay on the log's own machine.
   const fitting = workload.jobs.filter((job) => job.cpus <= (cpus ?? Infinity));
   const tooWide = workload.jobs.length - fitting.length;

@@ -9,6 +9,7 @@ import { digestOf } from '../../simulator/digest/digest.ts';
 import { skipReport } from '../describe.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
+import { offerInferredGrid } from '../inferred-grid.ts';
 import { withExample } from '../options.ts';
 import { figure, percent, print, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
@@ -34,6 +35,7 @@ export function define(command: Command): void {
   withExample(
     command,
     'simulate examples/replay/week.csv --grid examples/replay/grid.yaml --policy easy --out results',
+    'simulate sacct.txt --out results',
   );
 }
 
@@ -42,7 +44,7 @@ async function run(path: string, flags: Flags): Promise<void> {
   const choice = await choosePolicy(flags);
   const { policy, instance } = watched(choice.policy);
   const writeReport = await prepareReport(flags);
-  const { workload, grid } = loadReplayInput(path, flags);
+  const { workload, grid, isInferred } = loadReplayInput(path, flags);
   const { jobs, summary } = withProgressBar((onProgress) =>
     replayFile(path, workload, {
       ...choice,
@@ -54,6 +56,7 @@ async function run(path: string, flags: Flags): Promise<void> {
     }),
   );
   if (flags.out !== undefined) makeOutDirectory(flags.out);
+  if (isInferred) offerInferredGrid(grid, flags.out);
   const reported = writeReport?.(() => ({
     kind: 'replay',
     file: path,

@@ -1,3 +1,5 @@
+import type { Recorded } from '../../model/results.ts';
+import { distanceFromRecord, recordedCell } from '../../report/recorded.ts';
 import {
   formatEstimate,
   formatOf,
@@ -11,7 +13,11 @@ import { figure, print } from '../output.ts';
 import { printTable } from '../table.ts';
 import { estimate } from './ranking.ts';
 
-export function printStandings(standings: readonly Standing[], by: Measure): void {
+export function printStandings(
+  standings: readonly Standing[],
+  by: Measure,
+  recorded?: Recorded,
+): void {
   const shown = measuresShown(standings, by);
   const counts = standings[0]!.runs[0]!.failures ? (['requeued', 'lost'] as const) : [];
   const titles = [...shown.map((measure) => TITLES[measure]), ...counts];
@@ -25,6 +31,10 @@ export function printStandings(standings: readonly Standing[], by: Measure): voi
         formatEstimate(estimate(runs.map((run) => run.failures![count])), figure),
       ),
     ]),
+    ...(recorded
+      ? [[null, 'recorded', ...shown.map((measure) => recordedCell(recorded, measure, figure))]]
+      : []),
   ]);
   print(`\n${howRanked(standings, by)}`);
+  if (recorded) print(distanceFromRecord(recorded));
 }

@@ -1,5 +1,15 @@
 import { singlePoolGrid, type Grid } from '../model/grid.ts';
 import type { Workload } from '../model/workload.ts';
+import { partitionGrid } from './partitions.ts';
+
+/** What a replay runs on when it is given no grid. */
+export function loggedGrid(workload: Workload): Grid {
+  return hasPartitions(workload) ? partitionGrid(workload.jobs) : loggedMachine(workload);
+}
+
+export function hasPartitions({ jobs }: Workload): boolean {
+  return jobs.length > 0 && jobs.every((job) => job.partition);
+}
 
 /** The machine that a log describes. Where it states no size, the smallest that fits every job. */
 export function loggedMachine({ jobs, cpus }: Workload): Grid {

@@ -1,0 +1,41 @@
+import { Document, visit } from 'yaml';
+import type { Grid, PoolSpec } from '../model/grid.ts';
+import { formatSize, parseSize } from '../model/units.ts';
+
+/** An inferred or generated grid as a grid file, a pool to a line. It has only the keys that those use. */
+export function formatGrid({ sites }: Grid, comment: readonly string[]): string {
+  const document = new Document(
+    {
+      sites: sites.map(({ name, price, bytesPerSecond, pools }) => ({
+        name,
+        price,
+        bandwidth: exactSize(bytesPerSecond),
+        pools: pools.map(poolEntry),
+      })),
+    },
+    { aliasDuplicateObjects: false },
+  );
+  visit(document, {
+    Map(_, map) {
+      map.flow = map.has('cpus');
+    },
+  });
+  document.commentBefore = comment.map((line) => ` ${line}`).join('\n');
+  return document.toString({ lineWidth: 0 });
+}
+
+function poolEntry({ name, cpus, memoryBytes, gpus, speed, features }: PoolSpec) {
+  return {
+    name,
+    cpus,
+    memory: exactSize(memoryBytes),
+    gpus: gpus || undefined,
+    speed,
+    features: features?.length ? features : undefined,
+  };
+}
+
+/** With a prefix only where that loses nothing. */
+function exactSize(bytes: number | undefined): string | number | undefined {
+  return bytes !== undefined && parseSize(formatSize(bytes)) === bytes ? formatSize(bytes) : bytes;
+}

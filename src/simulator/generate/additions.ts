@@ -1,0 +1,70 @@
+/** What can be added to any log, to ask what it would do under more pressure. */
+import type { Random } from '../../methods/random.ts';
+import { badInput } from '../../model/errors.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { plural } from '../../model/words.ts';
+import { cutRuntimeMs, MAX_ROWS, type WorkloadJob } from '../../model/workload.ts';
+
+/** One deadline in five is tight. Both ranges are multiples of the job's limit. */
+const TIGHT_SHARE = 0.2;
+const TIGHT = [1, 2] as const;
+const LOOSE = [2, 6] as const;
+
+/** Gives deadlines to this share of the jobs that have none. */
+export function withDeadlines(
+  jobs: readonly WorkloadJob[],
+  share: number,
+  random: Random,
+): WorkloadJob[] {
+  return jobs.map((job) => {
+    if (job.deadlineMs !== undefined || random.next() >= share) return job;
+    const [least, most] = random.next() < TIGHT_SHARE ? TIGHT : LOOSE;
+    const seconds = ((job.limitMs ?? job.runtimeMs) / SECOND_MS) * random.between(least, most);
+    return { ...job, deadlineMs: job.submitMs + Math.ceil(seconds) * SECOND_MS };
+  });
+}
+
+/**
+ * Adds copies of jobs until CPU time has grown by this share. Each copy arrives with a job drawn at
+ * random, so days and weeks keep their rhythm, which squeezing the log's clock would break.
+ */
+export function withExtraLoad(
+  jobs: readonly WorkloadJob[],
+  share: number,
+  random: Random,
+): WorkloadJob[] {
+  if (jobs.length * (1 + share) > MAX_ROWS) throw tooMany();
+  const all = [...jobs];
+  const ids = new Set(jobs.map((job) => job.id));
+  let missing = share * totalWork(jobs);
+  let serial = 0;
+  while (missing > 0) {
+    for (const job of random.shuffled(jobs)) {
+      if (missing <= 0) break;
+      missing -= workOf(job);
+      while (ids.has(`extra-${++serial}`));
+      all.push(copyOf(job, `extra-${serial}`, random.pick(jobs).submitMs));
+    }
+  }
+  if (all.length > MAX_ROWS) throw tooMany();
+  return all.sort((a, b) => a.submitMs - b.submitMs);
+}
+
+/** In CPU-milliseconds. */
+export function totalWork(jobs: readonly WorkloadJob[]): number {
+  return jobs.reduce((sum, job) => sum + workOf(job), 0);
+}
+
+function workOf(job: WorkloadJob): number {
+  return job.cpus * cutRuntimeMs(job);
+}
+
+function copyOf(job: WorkloadJob, id: string, submitMs: number): WorkloadJob {
+  const deadlineMs =
+    job.deadlineMs === undefined ? undefined : job.deadlineMs - job.submitMs + submitMs;
+  return { ...job, id, submitMs, deadlineMs, after: undefined, recordedWaitMs: undefined };
+}
+
+function tooMany(): Error {
+  return badInput(`a workload may have at most ${plural(MAX_ROWS, 'row')}; add less load`);
+}
