@@ -137,6 +137,7 @@ export class Client {
     })
       .then(async (answer) => ({ status: answer.statusCode ?? 500, bytes: await buffer(answer) }))
       .catch((error: unknown) => {
+        if (error instanceof GridlarkError) throw error;
         const cause = systemCode(error) ?? messageOf(error);
         throw new GridlarkError(
           'unreachable',

@@ -3,9 +3,14 @@ import type { IncomingMessage } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { Readable } from 'node:stream';
 import { badInput } from '../model/errors.ts';
+import { formatSize } from '../model/units.ts';
 import type { Connection } from './home.ts';
 
 export const ARCHIVE_TYPE = 'application/x-tar';
+
+export const MAX_REQUEST_BYTES = 64 * 2 ** 20;
+
+export const REQUEST_TOO_LARGE = `a request may be at most ${formatSize(MAX_REQUEST_BYTES)}; send fewer or shorter jobs at a time`;
 
 export interface Call extends Pick<RequestOptions, 'agent' | 'ca' | 'signal'> {
   readonly method: string;
@@ -35,11 +40,14 @@ export async function exchange(
     authorization: `Bearer ${token.trim()}`,
     ...(body && { 'content-type': body instanceof Readable ? ARCHIVE_TYPE : 'application/json' }),
   };
+  const json = body instanceof Readable ? undefined : body && JSON.stringify(body);
+  // The broker would hang up on it, which would look like no broker at all.
+  if (Buffer.byteLength(json ?? '') > MAX_REQUEST_BYTES) throw badInput(REQUEST_TOO_LARGE);
   const target = `${url.replace(/\/+$/, '')}/api/v1/${path}`;
   return new Promise((resolve, reject) => {
     const outgoing = request(target, { ...options, headers, timeout: silenceMs }, resolve);
     outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));
-    if (!(body instanceof Readable)) return void outgoing.end(body && JSON.stringify(body));
+    if (!(body instanceof Readable)) return void outgoing.end(json);
     body.on('error', (error) => outgoing.destroy(error));
     outgoing
       .on('socket', () => body.pipe(outgoing))

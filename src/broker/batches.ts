@@ -1,4 +1,5 @@
 import type { BatchReceipt, BatchRequest } from '../api/schemas.ts';
+import { taskCounter } from '../model/array.ts';
 import { badInput } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
 import { isFinal } from '../model/job.ts';
@@ -23,6 +24,7 @@ export class Batches {
     const { directory } = request;
     const inBatch = { batch, member: this.caller.member };
     const keys = new Set<string>();
+    const countTasks = taskCounter();
     const entries = request.jobs.map(({ key, after = [], ...job }) => {
       const unknown = after.find((other) => !keys.has(other));
       if (unknown !== undefined)
@@ -30,6 +32,7 @@ export class Batches {
       if (keys.has(key)) throw badInput(`two jobs have the key "${key}"`);
       keys.add(key);
       const work = this.intake.check({ ...job, directory }, { waits: after.length > 0 });
+      countTasks(() => work.array?.tasks.length ?? 1);
       return { key, after, work };
     });
 

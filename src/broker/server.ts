@@ -6,6 +6,7 @@ import {
   serializerCompiler,
   validatorCompiler,
 } from 'fastify-type-provider-zod';
+import { MAX_REQUEST_BYTES, REQUEST_TOO_LARGE } from '../api/http.ts';
 import { RefusalError } from '../api/refusal.ts';
 import type { Failure } from '../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../model/errors.ts';
@@ -20,8 +21,6 @@ import { addMonitoringRoutes } from './routes/monitoring.ts';
 import { addPages } from './routes/pages.ts';
 import { addPartnerRoutes } from './routes/partner.ts';
 import { addSignInRoutes } from './routes/sign-in.ts';
-
-const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
   'bad-input': 400,
@@ -61,7 +60,7 @@ export async function createServer(
   { token, tls, pages, version, onFault }: ServerOptions,
 ): Promise<FastifyInstance> {
   const server = Fastify({
-    bodyLimit: MAX_BODY_BYTES,
+    bodyLimit: MAX_REQUEST_BYTES,
     forceCloseConnections: true,
     https: tls ?? null,
   });
@@ -123,6 +122,7 @@ function failureOf(error: FastifyError): Failure {
   if (error instanceof RefusalError)
     return { code: error.code, message, offers: [...error.offers] };
   if (error instanceof GridlarkError) return { code: error.code, message };
+  if (statusCode === 413) return { code: 'bad-input', message: REQUEST_TOO_LARGE };
   if (hasZodFastifySchemaValidationErrors(error)) {
     const problems = error.validation.map(({ instancePath, message: problem }) =>
       [instancePath.slice(1), problem].filter(Boolean).join(': '),

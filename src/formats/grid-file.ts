@@ -9,7 +9,7 @@ import {
   type SiteSpec,
 } from '../model/grid.ts';
 import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
-import { suggest } from '../model/words.ts';
+import { plural, suggest } from '../model/words.ts';
 import { checkReach, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
 import {
@@ -25,6 +25,7 @@ import {
 } from './yaml.ts';
 
 const MAX_COUNT = 10_000;
+const MAX_POOLS = 100_000;
 
 const pool = fields({
   name: word,
@@ -43,7 +44,17 @@ const pool = fields({
   }).optional(),
   maxTime: positive(parseDuration).optional(),
   maxCpusPerUser: positive(parseInteger).optional(),
-}).transform(({ name, count: copies, memory, node, maxTime, ...rest }): PoolSpec[] => {
+});
+
+/** An entry with a `count` stands for several pools. */
+function poolsOf({
+  name,
+  count: copies,
+  memory,
+  node,
+  maxTime,
+  ...rest
+}: z.infer<typeof pool>): PoolSpec[] {
   const spec = {
     ...rest,
     memoryBytes: memory,
@@ -52,7 +63,7 @@ const pool = fields({
   };
   if (copies === undefined) return [{ name, ...spec }];
   return Array.from({ length: copies }, (_, index) => ({ name: `${name}-${index + 1}`, ...spec }));
-});
+}
 
 const site = fields({
   name: word,
@@ -62,12 +73,7 @@ const site = fields({
   price: amount.optional(),
   bandwidth: positive(parseSize).optional(),
   allow: words.optional(),
-  pools: z
-    .array(pool)
-    .min(1, 'a site needs at least one pool')
-    .transform((groups) => groups.flat())
-    .superRefine(uniqueNames('pools'))
-    .optional(),
+  pools: z.array(pool).min(1, 'a site needs at least one pool').optional(),
   ...REACH_FIELDS,
 })
   .superRefine(checkReach)
@@ -77,8 +83,21 @@ const site = fields({
   });
 
 export const gridFile = fields({
-  sites: z.array(site).min(1, 'a grid needs at least one site').superRefine(uniqueNames('sites')),
+  sites: z
+    .array(site)
+    .min(1, 'a grid needs at least one site')
+    .superRefine(uniqueNames('sites'))
+    .superRefine(checkPools),
 });
+
+/** Counts the pools before it makes any, since a short file could ask for billions. */
+function checkPools(sites: readonly z.infer<typeof site>[], context: z.RefinementCtx): void {
+  const entries = sites.flatMap(({ pools = [] }) => pools);
+  if (entries.reduce((sum, entry) => sum + (entry.count ?? 1), 0) > MAX_POOLS)
+    return context.addIssue(`a grid may have at most ${plural(MAX_POOLS, 'pool')}`);
+  for (const [index, { pools = [] }] of sites.entries())
+    uniqueNames('pools', [index, 'pools'])(pools.flatMap(poolsOf), context);
+}
 
 /** Reads a grid file, in YAML or JSON. */
 export function readGrid(path: string): Grid {
@@ -93,7 +112,7 @@ export function parseGrid(text: string, directory = '.'): Grid {
       price,
       bytesPerSecond: bandwidth,
       allow,
-      pools,
+      pools: pools.flatMap(poolsOf),
       reach: reachOf(stated, directory),
     }),
   );

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { parseArray } from '../model/array.ts';
+import { parseArray, taskCounter } from '../model/array.ts';
 import { parseDeadline } from '../model/deadline.ts';
 import { dependencyOrder } from '../model/dependency-order.ts';
 import { badInput } from '../model/errors.ts';
@@ -67,11 +67,12 @@ export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): 
 
 /** @param nowMs from which deadlines count. */
 export function jobFile(nowMs: number) {
+  const countTasks = taskCounter();
   const entry = fields({
     name: word.optional(),
     run: word,
     after: words.default([]),
-    array: parsed((value) => (parseArray(value), value)).optional(),
+    array: parsed((value) => (countTasks(() => parseArray(value).tasks.length), value)).optional(),
     cpus: positive(parseInteger).optional(),
     memory: parsed(parseSize).optional(),
     gpus: count.optional(),

@@ -3,8 +3,11 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { scratch } from '../../test/support/scratch.ts';
-import { parseGrid } from './grid-file.ts';
-import { parseJobFile } from './job-file.ts';
+import { readExperience } from './experience-file.ts';
+import { readFis } from './fis.ts';
+import { parseGrid, readGrid } from './grid-file.ts';
+import { parseJobFile, readJobFile } from './job-file.ts';
+import { readMatrix } from './matrix.ts';
 import { readWorkload } from './workload.ts';
 
 function saved(content) {
@@ -17,12 +20,14 @@ describe('a log', () => {
   test('may not be too large', () => {
     const path = saved('');
     truncateSync(path, 2 ** 33);
-    expect(() => readWorkload(path)).toThrow('log: a file may be at most 500M');
+    expect(() => readWorkload(path)).toThrow('log: a file of this kind may be at most 500M');
   });
 
   test('may not be too large when it is unzipped', () => {
     const tenGigabytes = Buffer.concat(Array(10_000).fill(gzipSync(Buffer.alloc(2 ** 20))));
-    expect(() => readWorkload(saved(tenGigabytes))).toThrow('unzipped, a file may be at most 500M');
+    expect(() => readWorkload(saved(tenGigabytes))).toThrow(
+      'unzipped, a file of this kind may be at most 500M',
+    );
   });
 
   test.each(['\n', '\r'])('may not have too many lines that end in %j', (end) => {
@@ -35,6 +40,34 @@ describe('a log', () => {
     expect(readWorkload(withLine(1_000_000)).jobs).toHaveLength(3);
     expect(() => readWorkload(withLine(1_000_001))).toThrow('line 3: a line of a log may have');
   });
+});
+
+test.each([readGrid, readJobFile, readMatrix, readFis, readExperience])(
+  '%o refuses a large file, zipped or not',
+  (read) => {
+    const path = saved('');
+    truncateSync(path, 64 * 2 ** 20 + 1);
+    expect(() => read(path)).toThrow('may be at most 64M');
+    const zipped = Buffer.concat(Array(65).fill(gzipSync(Buffer.alloc(2 ** 20))));
+    expect(() => read(saved(zipped))).toThrow('unzipped, a file of this kind may be at most 64M');
+  },
+);
+
+test('a grid may not have too many pools', () => {
+  const site = (_, index) => `  - { name: s${index}, pools: [{ name: p, cpus: 1, count: 10000 }] }`;
+  const withSites = (length) => parseGrid(`sites:\n${Array.from({ length }, site).join('\n')}`);
+  expect(withSites(10).sites[9].pools.at(-1).name).toBe('p-10000');
+  expect(() => withSites(1000)).toThrow('a grid may have at most 100,000 pools');
+});
+
+test('a job file may not have too many tasks', () => {
+  const withArrays = (count, array) =>
+    parseJobFile(`jobs:\n${`  - { run: ls, array: ${array} }\n`.repeat(count)}`, 0);
+  expect(withArrays(10, '1-100000')).toHaveLength(10);
+  expect(() => withArrays(1, '0-100000')).toThrow('an array may have at most 100,000 tasks');
+  expect(() => withArrays(1000, '1-100000')).toThrow(
+    'line 12: jobs[10].array: one batch may have at most 1,000,000 tasks',
+  );
 });
 
 describe('YAML', () => {

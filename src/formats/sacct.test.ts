@@ -58,6 +58,7 @@ describe('a dump', () => {
     ['with Unix times', dump(rows.map((row) => row.map(inUnixTime)))],
     ['under its command', `$ sacct -P\n\n${dump(rows)}`],
     ['from --delimiter', dump(rows, ';')],
+    ['with every cell quoted', dump(rows.map((row) => row.map((cell) => `"${cell}"`)))],
     ['joined to another', dump([rows[0], rows[1], rows[0], rows[2]])],
   ])('is the same %s', (_, text) => {
     expect(parseWorkload(text)).toEqual(clean);

@@ -45,7 +45,8 @@ export function parseSacct(table: Table): Workload {
     if (builder.add(isBackwards ? { ...job, recordedWaitMs: undefined } : job) && isBackwards)
       backwards++;
   };
-  if (table.delimiter !== '|') forEachRow(table, visit);
+  // sacct itself quotes nothing, but a spreadsheet may have saved its output again.
+  if (table.delimiter !== '|' || table.hasQuotedHeader) forEachRow(table, visit);
   else forEachBarredRow(table, visit, () => builder.skip('a line with no columns'));
 
   const { jobs, skipped } = builder;

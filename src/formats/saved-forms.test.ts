@@ -1,5 +1,6 @@
 /** Logs as people and their tools save them. */
 import { describe, expect, test } from 'vitest';
+import { simulate } from '../simulate.ts';
 import { parseWorkload } from './workload.ts';
 
 const seconds = (text, field) => parseWorkload(text).jobs.map((job) => job[field] / 1000);
@@ -18,6 +19,12 @@ describe('CSV', () => {
     ['2024-01-31', '2024-01-31 13:30:30'],
   ])('counts from the earlier of %s and %s', (earlier, later) => {
     expect(seconds(`submit,runtime\n${later},1\n${earlier},1`, 'submitMs')).toEqual([48_630, 0]);
+  });
+
+  test("warns of submit times that may be a spreadsheet's dates", () => {
+    const warningsOf = (first) => parseWorkload(`submit,runtime\n${first},1\n45366.5,1`).warnings;
+    expect(warningsOf('45365.375')).toEqual([expect.stringContaining('read as seconds')]);
+    expect(warningsOf('0')).toEqual([]);
   });
 
   test('takes a date or a duration for a deadline', () => {
@@ -89,6 +96,18 @@ describe('SWF', () => {
     ['blank lines and comments', `; a log\n\n  ${rows[0]}\n; more\n\n${rows[1]}\n`],
   ])('may have %s', (_, text) => {
     expect(parseWorkload(text)).toEqual(parseWorkload(clean));
+  });
+
+  const waits = (text) =>
+    simulate(parseWorkload(text), { policy: 'fcfs' }).jobs.map(({ id, startMs, submitMs }) => [
+      id,
+      (startMs - submitMs) / 1000,
+    ]);
+  test.each([
+    ['Unix times', clean.replace('1 0 5', '1 1700000000 5').replace('2 9', '2 1700000009')],
+    ['rows out of order', rows.toReversed().join('\n')],
+  ])('with %s gives the same waits', (_, text) => {
+    expect(Object.fromEntries(waits(text))).toEqual({ 1: 0, 2: 21 });
   });
 
   test('may have text for users', () => {

@@ -10,6 +10,7 @@ export interface Table {
   /** The text below the header. */
   readonly body: string;
   readonly linesAbove: number;
+  readonly hasQuotedHeader?: boolean;
 }
 
 export type RowVisitor = (cells: readonly string[]) => void;
@@ -32,7 +33,9 @@ export function findTable(text: string, ...columns: string[]): Table | undefined
       .map((delimiter) => ({ delimiter, header: line.split(delimiter).map(headerName) }))
       .filter(({ header }) => columns.some((column) => header.includes(column)))
       .sort((a, b) => b.header.length - a.header.length);
-    if (best) return { ...best, body: text.slice(offset), linesAbove: index + 1 };
+    if (!best) continue;
+    const hasQuotedHeader = line.includes('"');
+    return { ...best, body: text.slice(offset), linesAbove: index + 1, hasQuotedHeader };
   }
   return undefined;
 }

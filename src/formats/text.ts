@@ -1,4 +1,4 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { at, badInput, messageOf, systemCode } from '../model/errors.ts';
@@ -6,12 +6,10 @@ import { formatSize } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { MAX_ROWS } from '../model/workload.ts';
 
-/** Just under the longest string that Node can hold. */
-export const MAX_FILE_BYTES = 500 * 2 ** 20;
+/** For any file but a log. */
+const MAX_FILE_BYTES = 64 * 2 ** 20;
 
 const CHUNK_BYTES = 2 ** 20;
-
-const TOO_LARGE = `a file may be at most ${formatSize(MAX_FILE_BYTES)}; split it`;
 
 const FILE_PROBLEMS: Readonly<Record<string, string>> = {
   ENOENT: 'no such file',
@@ -19,43 +17,63 @@ const FILE_PROBLEMS: Readonly<Record<string, string>> = {
   EACCES: 'permission denied',
   Z_BUF_ERROR: 'the gzip data ends early; was the download cut short?',
   Z_DATA_ERROR: 'the gzip data is damaged',
-  ERR_BUFFER_TOO_LARGE: `even unzipped, ${TOO_LARGE}`,
 };
 
 /** Reads a file, gzipped or not, and parses its text. Any error that the user can mend names the file. */
-export function readFileAs<T>(path: string, parse: (text: string) => T): T {
-  return at(path, () => parse(withPlainLineEnds(readText(path))));
+export function readFileAs<T>(
+  path: string,
+  parse: (text: string) => T,
+  maxBytes = MAX_FILE_BYTES,
+): T {
+  return at(path, () => parse(textOf(() => readBytes(path, maxBytes), maxBytes)));
 }
 
-function readText(path: string): string {
+/** As `readFileAs`. Standard input may be a socket or a terminal, which cannot be read as a file. */
+export async function readStandardInputAs<T>(parse: (text: string) => T): Promise<T> {
+  const chunks: Buffer[] = [];
+  let total = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    if ((total += chunk.length) > MAX_FILE_BYTES)
+      throw badInput(`standard input: ${tooLarge(MAX_FILE_BYTES)}`);
+    chunks.push(chunk);
+  }
+  return at('standard input', () => parse(textOf(() => Buffer.concat(chunks), MAX_FILE_BYTES)));
+}
+
+function textOf(read: () => Buffer, maxBytes: number): string {
   try {
-    const bytes = readBytes(path);
+    const bytes = read();
     const gzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
-    return legacyHookDecode(
-      gzipped ? gunzipSync(bytes, { maxOutputLength: MAX_FILE_BYTES }) : bytes,
-      'utf-8',
-    );
+    const plain = gzipped ? gunzipSync(bytes, { maxOutputLength: maxBytes }) : bytes;
+    return withPlainLineEnds(legacyHookDecode(plain, 'utf-8'));
   } catch (error) {
-    throw badInput(FILE_PROBLEMS[systemCode(error) ?? ''] ?? messageOf(error));
+    const code = systemCode(error) ?? '';
+    if (code === 'ERR_BUFFER_TOO_LARGE') throw badInput(`even unzipped, ${tooLarge(maxBytes)}`);
+    throw badInput(FILE_PROBLEMS[code] ?? messageOf(error));
   }
 }
 
 /** In pieces, because a pipe does not say how long it is. */
-function readBytes(path: string): Buffer {
+function readBytes(path: string, maxBytes: number): Buffer {
   const file = openSync(path, 'r');
   try {
+    if (fstatSync(file).size > maxBytes) throw badInput(tooLarge(maxBytes));
     const chunks: Buffer[] = [];
     const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (let total = 0; total <= MAX_FILE_BYTES;) {
+    for (let total = 0; total <= maxBytes;) {
       const size = readSync(file, chunk);
       if (size === 0) return Buffer.concat(chunks);
       chunks.push(Buffer.from(chunk.subarray(0, size)));
       total += size;
     }
-    throw badInput(TOO_LARGE);
+    throw badInput(tooLarge(maxBytes));
   } finally {
     closeSync(file);
   }
+}
+
+function tooLarge(maxBytes: number): string {
+  return `a file of this kind may be at most ${formatSize(maxBytes)}; split it`;
 }
 
 function withPlainLineEnds(text: string): string {

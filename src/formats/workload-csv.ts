@@ -1,4 +1,5 @@
 import { badInput } from '../model/errors.ts';
+import { SECOND_MS } from '../model/units.ts';
 import { closest } from '../model/words.ts';
 import type { Workload, WorkloadJob } from '../model/workload.ts';
 import { forEachRow, type Table } from './table.ts';
@@ -24,7 +25,22 @@ export function parseWorkloadCsv(table: Table): Workload {
 
   if (reader.hasDates) countFrom(firstMs, builder.jobs);
   const jobs = withoutDependants(builder, skippedIds);
-  return { jobs, skipped: builder.skipped, warnings: unknownColumns(header) };
+  const warnings = unknownColumns(header);
+  if (looksLikeSerialDates(jobs))
+    warnings.push(
+      "the submit times are read as seconds; if they are a spreadsheet's dates, format them as dates and save again",
+    );
+  return { jobs, skipped: builder.skipped, warnings };
+}
+
+/** A date that has lost its format is a count of days since 1900, with the time as a fraction. */
+function looksLikeSerialDates(jobs: readonly WorkloadJob[]): boolean {
+  const [year2000, year2050] = [36_526, 54_789];
+  return (
+    jobs.every(
+      ({ submitMs }) => submitMs >= year2000 * SECOND_MS && submitMs < year2050 * SECOND_MS,
+    ) && jobs.some(({ submitMs }) => submitMs % SECOND_MS !== 0)
+  );
 }
 
 /** A job that follows a skipped row could never start, so it is skipped too. */

@@ -7,6 +7,8 @@ import { findTable, namedTable } from './table.ts';
 import { readFileAs } from './text.ts';
 import { parseWorkloadCsv } from './workload-csv.ts';
 
+/** Just under the longest string that Node can hold. */
+const MAX_LOG_BYTES = 500 * 2 ** 20;
 const MAX_LINE = 1_000_000;
 
 export interface ReadOptions {
@@ -18,7 +20,7 @@ export interface ReadOptions {
 
 /** Reads SWF, CSV or Slurm's accounting, plain or gzipped. The content decides the format, not the name. */
 export function readWorkload(path: string, options?: ReadOptions): Workload {
-  return readFileAs(path, (text) => parseWorkload(text, options));
+  return readFileAs(path, (text) => parseWorkload(text, options), MAX_LOG_BYTES);
 }
 
 export function parseWorkload(

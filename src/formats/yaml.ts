@@ -102,7 +102,7 @@ export const words = z.preprocess(
 );
 
 /** Adds an issue for the first item whose name an earlier one has. */
-export function uniqueNames(what: string) {
+export function uniqueNames(what: string, within: readonly PropertyKey[] = []) {
   return (items: readonly { readonly name?: string }[], context: z.RefinementCtx): void => {
     const seen = new Set<string>();
     for (const [index, { name }] of items.entries()) {
@@ -110,7 +110,7 @@ export function uniqueNames(what: string) {
       if (seen.has(name)) {
         context.addIssue({
           code: 'custom',
-          path: [index],
+          path: [...within, index],
           message: `two ${what} are named "${name}"; rename one`,
         });
         return;

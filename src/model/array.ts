@@ -3,6 +3,17 @@ import { plural } from './words.ts';
 
 export const MAX_ARRAY_TASKS = 100_000;
 
+const MAX_BATCH_TASKS = 1_000_000;
+
+/** Adds up the tasks of one file or request, and refuses as soon as there are too many. */
+export function taskCounter(): (tasks: () => number) => void {
+  let total = 0;
+  return (tasks) => {
+    if (total > MAX_BATCH_TASKS || (total += tasks()) > MAX_BATCH_TASKS)
+      throw badInput(`one batch may have at most ${plural(MAX_BATCH_TASKS, 'task')}; split it`);
+  };
+}
+
 export interface ArraySpec {
   /** Ascending, with no repeats. */
   readonly tasks: readonly number[];

@@ -1,11 +1,10 @@
-import { text } from 'node:stream/consumers';
 import { Option, type Command } from 'commander';
 import { formatFis, readFis } from '../../formats/fis.ts';
 import { parseInputRows } from '../../formats/fis/inputs.ts';
-import { readFileAs } from '../../formats/text.ts';
+import { readFileAs, readStandardInputAs } from '../../formats/text.ts';
 import { inferenceOf } from '../../methods/fuzzy/inference.ts';
 import { along, type FuzzySystem } from '../../methods/fuzzy/system.ts';
-import { at, badInput } from '../../model/errors.ts';
+import { badInput } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { BUILT_IN_MODELS } from '../../policies/fuzzy/models.ts';
 import { withExample } from '../options.ts';
@@ -46,9 +45,7 @@ async function run(
 async function readRows(path: string, { inputs }: FuzzySystem): Promise<number[][]> {
   const names = inputs.map(({ name }) => name);
   const parse = (rows: string) => parseInputRows(rows, names);
-  if (path !== '-') return readFileAs(path, parse);
-  const piped = await text(process.stdin);
-  return at('standard input', () => parse(piped));
+  return path === '-' ? readStandardInputAs(parse) : readFileAs(path, parse);
 }
 
 function evaluate(system: FuzzySystem, rows: readonly number[][], json = false): void {

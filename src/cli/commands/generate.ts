@@ -7,8 +7,12 @@ import { Random } from '../../methods/random.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { parseInteger, parseNumber } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { MAX_ROWS, totalSkipped, type Scenario } from '../../model/workload.ts';
-import { withDeadlines, withExtraLoad } from '../../simulator/generate/additions.ts';
+import { totalSkipped, type Scenario } from '../../model/workload.ts';
+import {
+  limitGenerated,
+  withDeadlines,
+  withExtraLoad,
+} from '../../simulator/generate/additions.ts';
 import { keptInPartitions } from '../../simulator/partitions.ts';
 import { commandLine, skipReport } from '../describe.ts';
 import { holdsOther, makeOutDirectory } from '../directory.ts';
@@ -48,7 +52,7 @@ export function define(command: Command): void {
     )
     .addOption(
       new Option('--jobs <n>', "how many (default: the model's own number)")
-        .argParser(atLeast(1, parseRows))
+        .argParser(atLeast(1, (text) => limitGenerated(parseInteger(text))))
         .conflicts('from'),
     )
     .option('--from <log>', 'start from a log, in place of a model')
@@ -80,6 +84,7 @@ async function run(model: Model | undefined, flags: Flags): Promise<void> {
       : fromModel(model ?? 'realistic', random, flags);
   let { jobs } = source;
   if (extraLoad) jobs = withExtraLoad(jobs, extraLoad, random);
+  limitGenerated(jobs.length);
   if (deadlines) jobs = withDeadlines(jobs, deadlines, random);
 
   const [workload, grid] = [join(out, 'workload.csv'), flags.grid ?? join(out, 'grid.yaml')];
@@ -132,12 +137,6 @@ function writeAll(files: ReadonlyMap<string, string>, { out, force }: Flags): vo
   }
   makeOutDirectory(out);
   for (const [path, text] of files) writeFileSync(path, text);
-}
-
-function parseRows(text: string): number {
-  const rows = parseInteger(text);
-  if (rows > MAX_ROWS) throw badInput(`a workload may have at most ${plural(MAX_ROWS, 'row')}`);
-  return rows;
 }
 
 function percentUpTo(most: number): (text: string) => number {

@@ -1,11 +1,11 @@
 /** Gridlark's side of Snakemake's cluster-generic executor. `gridlark-cancel` is the third part. */
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { at, GridlarkError } from '../../model/errors.ts';
+import { readFileAs } from '../../formats/text.ts';
+import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { throughRestarts } from '../follow.ts';
 import { submitterContext } from '../need-flags.ts';
@@ -36,7 +36,7 @@ export function define(command: Command): void {
 }
 
 async function submit(path: string): Promise<void> {
-  const work = at(path, () => workOfJobscript(readFileSync(path, 'utf8')));
+  const work = readFileAs(path, workOfJobscript);
   const request = {
     ...submitterContext(),
     jobs: [{ ...work, key: 'job', command: ['/bin/sh', resolve(path)] }],

@@ -3,7 +3,9 @@ import type { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { cutRuntimeMs, MAX_ROWS, type WorkloadJob } from '../../model/workload.ts';
+import { cutRuntimeMs, type WorkloadJob } from '../../model/workload.ts';
+
+const MAX_GENERATED = 1_000_000;
 
 /** One deadline in five is tight. Both ranges are multiples of the job's limit. */
 const TIGHT_SHARE = 0.2;
@@ -33,7 +35,7 @@ export function withExtraLoad(
   share: number,
   random: Random,
 ): WorkloadJob[] {
-  if (jobs.length * (1 + share) > MAX_ROWS) throw tooMany();
+  limitGenerated(jobs.length * (1 + share));
   const all = [...jobs];
   const ids = new Set(jobs.map((job) => job.id));
   let missing = share * totalWork(jobs);
@@ -46,7 +48,6 @@ export function withExtraLoad(
       all.push(copyOf(job, `extra-${serial}`, random.pick(jobs).submitMs));
     }
   }
-  if (all.length > MAX_ROWS) throw tooMany();
   return all.sort((a, b) => a.submitMs - b.submitMs);
 }
 
@@ -65,6 +66,7 @@ function copyOf(job: WorkloadJob, id: string, submitMs: number): WorkloadJob {
   return { ...job, id, submitMs, deadlineMs, after: undefined, recordedWaitMs: undefined };
 }
 
-function tooMany(): Error {
-  return badInput(`a workload may have at most ${plural(MAX_ROWS, 'row')}; add less load`);
+export function limitGenerated(jobs: number): number {
+  if (jobs <= MAX_GENERATED) return jobs;
+  throw badInput(`a generated workload may have at most ${plural(MAX_GENERATED, 'job')}`);
 }

@@ -47,7 +47,7 @@ const LIMITS_MS = [0.25, 0.5, 1, 2, 4, 8, 12, 24, 48].map((hours) => hours * HOU
 /** One kind of job that a user submits again and again. */
 type Habit = Omit<WorkloadJob, 'id' | 'submitMs'> & { readonly limitMs: number };
 
-export function realisticScenario(random: Random, count = 4000): Scenario {
+export function realisticScenario(random: Random, count = 2000): Scenario {
   const users = Array.from({ length: USERS }, (_, index) => habitsOf(`user-${index + 1}`, random));
   const activity = users.map((_, rank) => 1 / (rank + 1));
   const bursts: WorkloadJob[][] = [];
