@@ -90,6 +90,7 @@ describe('YAML', () => {
     ['deep brackets', `sites: ${'['.repeat(1e6)}`, 'line 1: YAML may be nested at most 50 deep'],
     ['deep lists', `sites:\n${'- '.repeat(1e5)}x`, 'line 2: YAML may be nested at most 50 deep'],
     ['too much text', `# ${'x'.repeat(2 ** 24)}`, 'may be at most 16M'],
+    ['a no-break space', 'sites:\n- name:\u00a0a\n  pools: []', 'no-break space in line 2'],
     ['two documents', 'sites: []\n---\nsites: []', 'line 2: a second YAML document'],
   ])('with %s is refused', (_, text, message) => {
     expect(() => parseGrid(text)).toThrow(message);

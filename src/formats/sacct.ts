@@ -31,9 +31,12 @@ export function parseSacct(table: Table): Workload {
   const seen = new Set<string>();
   let [steps, backwards] = [0, 0];
 
-  const visit = (cells: readonly string[]) => {
+  const visit = (cells: readonly string[]): void => {
     record.cells = cells;
-    if (record.id.includes('.')) return void steps++;
+    if (record.id.includes('.')) {
+      steps++;
+      return;
+    }
     const unfinished = record.whyUnfinished();
     if (unfinished) return builder.skip(unfinished);
     const job = record.job();

@@ -33,7 +33,11 @@ export function readDocument(text: string): { document: Document; lineAt: LineAt
   const [document, another] = composer.compose(tokens, true, text.length);
 
   const [error] = document!.errors;
-  if (error) throw badInput(`${lineAt(error.pos[0])}: this is not valid YAML: ${error.message}`);
+  if (error) {
+    const index = text.indexOf('\u00a0');
+    const hint = index < 0 ? '' : `; the no-break space in ${lineAt(index)} may be the cause`;
+    throw badInput(`${lineAt(error.pos[0])}: this is not valid YAML: ${error.message}${hint}`);
+  }
   if (another)
     throw badInput(`${lineAt(another.range[0])}: a second YAML document begins here; keep to one`);
   limitAliases(document!, lineAt);

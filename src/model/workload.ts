@@ -1,7 +1,7 @@
 import type { Grid } from './grid.ts';
 import type { JobSpec } from './job.ts';
 
-/** A replay of this many jobs fits in Node's usual heap. */
+/** Ten times the largest log that the benchmarks replay. */
 export const MAX_ROWS = 5_000_000;
 
 /** Where a log says that jobs ran. */

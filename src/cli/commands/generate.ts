@@ -97,7 +97,8 @@ async function run(model: Model | undefined, flags: Flags): Promise<void> {
   print(printable(`Wrote ${[...files.keys()].join(' and ')}: ${what}.`));
   if (flags.compare === undefined) {
     const next = commandLine(['gridlark', 'compare', workload, '--grid', grid, '--out', out]);
-    return print(printable(`To compare policies: ${next}`));
+    print(printable(`To compare policies: ${next}`));
+    return;
   }
   print('');
   await compare(workload, { ...DEFAULTS, policies: flags.compare, grid, out });
