@@ -91,7 +91,7 @@ export class Client {
   /** Signs one browser in to the dashboard, as this caller, within five minutes. @internal */
   async signInLink(): Promise<string> {
     const connection = this.connection ?? requireBroker();
-    const { code } = await new Client(connection).json<SignInCode>('POST', 'sign-in-codes');
+    const { code } = await new Client(connection).json<SignInCode>('POST', '/sign-in/codes');
     return `${connection.url.replace(/\/+$/, '')}/#/sign-in/${encodeURIComponent(code)}`;
   }
 

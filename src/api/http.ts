@@ -14,6 +14,7 @@ export const REQUEST_TOO_LARGE = `a request may be at most ${formatSize(MAX_REQU
 
 export interface Call extends Pick<RequestOptions, 'agent' | 'ca' | 'signal'> {
   readonly method: string;
+  /** Under the API's prefix, unless it begins with a slash. */
   readonly path: string;
   /** A stream is sent as an archive, and anything else as JSON. */
   readonly body?: object;
@@ -43,7 +44,7 @@ export async function exchange(
   const json = body instanceof Readable ? undefined : body && JSON.stringify(body);
   // The broker would hang up on it, which would look like no broker at all.
   if (Buffer.byteLength(json ?? '') > MAX_REQUEST_BYTES) throw badInput(REQUEST_TOO_LARGE);
-  const target = `${url.replace(/\/+$/, '')}/api/v1/${path}`;
+  const target = url.replace(/\/+$/, '') + (path.startsWith('/') ? path : `/api/v1/${path}`);
   return new Promise((resolve, reject) => {
     const outgoing = request(target, { ...options, headers, timeout: silenceMs }, resolve);
     outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));

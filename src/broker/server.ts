@@ -105,13 +105,13 @@ export async function createServer(
       addGridRoutes(api, broker.members);
       addPartnerRoutes(api, broker);
       addHistoryRoutes(api, broker.history);
-      addDashboardRoutes(api, broker, gate);
       api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },
     { prefix: '/api/v1' },
   );
   addMonitoringRoutes(server, broker);
+  addDashboardRoutes(server, broker, gate);
   addSignInRoutes(server, gate.sessions);
   if (pages) await addPages(server, pages);
   return server;

@@ -6,7 +6,7 @@ import { sameToken } from '../members.ts';
 import { Sessions } from './sessions.ts';
 
 /** All that a browser's session may call. No route here gives out a token or a code. */
-const SESSION_ROUTES = /^\/api\/v1\/(dashboard\/|jobs\b|(quotes|history|what-if)$)/;
+const SESSION_ROUTES = /^\/dashboard\/|^\/api\/v1\/(jobs\b|(quotes|history|what-if)$)/;
 
 export const portOf = (request: FastifyRequest) => request.socket.localPort ?? 0;
 

@@ -10,7 +10,7 @@ import type { Gate } from '../dashboard/gate.ts';
 import { logTail } from '../dashboard/log-tail.ts';
 import { answers, whenAbandoned } from './answers.ts';
 
-/** These are the dashboard's own, so the OpenAPI document leaves them out. */
+/** These are the dashboard's own, so they stand outside the API's prefix and its OpenAPI document. */
 export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate: Gate): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
   const { board } = broker;

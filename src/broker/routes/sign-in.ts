@@ -7,21 +7,17 @@ import { answers } from './answers.ts';
 
 const OPEN_TO_ALL = { config: { public: true }, bodyLimit: 2048 };
 
+/** A token gets a code, the code gets a session, and the broker proves that it gave that session. */
 export function addSignInRoutes(server: FastifyInstance, sessions: Sessions): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
 
   api.post(
-    '/api/v1/sign-in-codes',
-    {
-      schema: {
-        summary: 'A code that signs one browser in as the caller, at /#/sign-in/CODE.',
-        response: answers(schemas.signInCode),
-      },
-    },
+    '/sign-in/codes',
+    { schema: { hide: true, response: answers(schemas.signInCode) } },
     ({ desk }) => sessions.issueCode(desk.caller),
   );
   api.post(
-    '/api/v1/sessions',
+    '/sign-in/sessions',
     {
       ...OPEN_TO_ALL,
       schema: { hide: true, body: schemas.sessionRequest, response: answers(schemas.session) },
@@ -29,7 +25,7 @@ export function addSignInRoutes(server: FastifyInstance, sessions: Sessions): vo
     (request) => sessions.redeem(request.body.code, portOf(request)),
   );
   api.post(
-    '/proof',
+    '/sign-in/proof',
     {
       ...OPEN_TO_ALL,
       schema: { hide: true, body: schemas.proofRequest, response: answers(schemas.proofAnswer) },

@@ -17,6 +17,18 @@ export interface StateCount {
   readonly revision: number;
 }
 
+const LIKE = {
+  test: (parameter: string) => `LIKE ${parameter} ESCAPE '!'`,
+  pattern: (text: string) => `%${text.replace(/[!%_]/g, '!$&')}%`,
+};
+
+/** LIKE ignores case only in ASCII. This spells out both cases, and is several times slower. */
+const GLOB = {
+  test: (parameter: string) => `GLOB ${parameter}`,
+  pattern: (text: string) =>
+    `*${text.replace(/[\p{L}*?[]/gu, (one) => `[${one}${one.toLowerCase()}${one.toUpperCase()}]`)}*`,
+};
+
 /** Counts and pages jobs without reading their records, so that a long history stays cheap to browse. */
 export class ListStore {
   private readonly sql: Sql;
@@ -59,11 +71,13 @@ export class ListStore {
 function sourceOf({ member, array, words = [], state }: Selection) {
   const values: Record<string, unknown> = { member, array, state };
   const matches = words.map((word, n) => {
+    const { pattern, test } = /^\p{ASCII}*$/u.test(word) ? LIKE : GLOB;
     values[`word${n}`] = word;
-    values[`text${n}`] = likePattern(word);
-    values[`json${n}`] = likePattern(JSON.stringify(word).slice(1, -1));
-    return `(:word${n} IN (j.id, CAST(submission_id AS TEXT)) OR name LIKE :text${n} ESCAPE '!'
-      OR user LIKE :text${n} ESCAPE '!' OR command LIKE :json${n} ESCAPE '!')`;
+    values[`text${n}`] = pattern(word);
+    values[`json${n}`] = pattern(JSON.stringify(word).slice(1, -1));
+    const [inText, inJson] = [test(`:text${n}`), test(`:json${n}`)];
+    return `(:word${n} IN (j.id, CAST(submission_id AS TEXT)) OR name ${inText} OR user ${inText}
+      OR argument ${inText} OR command ${inJson})`;
   });
   const ofSubmission = [...(member === null ? [] : ['member = :member']), ...matches];
   const conditions = [
@@ -74,8 +88,4 @@ function sourceOf({ member, array, words = [], state }: Selection) {
   // CROSS keeps jobs in the outer loop, so a page needs no sort.
   const join = ofSubmission.length > 0 ? 'CROSS JOIN submissions s ON s.id = submission_id' : '';
   return { source: `jobs j ${join} WHERE ${conditions.join(' AND ') || 'TRUE'}`, values };
-}
-
-function likePattern(text: string): string {
-  return `%${text.replace(/[!%_]/g, '!$&')}%`;
 }

@@ -3,8 +3,9 @@
  * draws it, with `Plot.plot({ ...chart.options, document })`.
  */
 import * as Plot from '@observablehq/plot';
+import { localTime } from '../../api/wording.ts';
 import { roundStepMs } from '../../model/digest.ts';
-import { formatDuration } from '../../model/units.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { shorten } from './format.ts';
 import { COLOUR } from './theme.ts';
 
@@ -63,7 +64,10 @@ export function timeScale({ fromMs, toMs, clock }: Period, width: number): Plot.
   const most = Math.max(2, Math.floor(width / 64));
   const spanMs = Math.max(1, toMs - fromMs);
   const scale = { domain: [fromMs, fromMs + spanMs], label: null, tickSize: 4 };
-  if (clock === 'calendar') return { ...scale, type: 'time', ticks: Math.ceil(most / 2) };
+  if (clock === 'calendar') {
+    const ticks = Math.ceil(Math.min(most / 2, spanMs / SECOND_MS));
+    return { ...scale, type: 'time', ticks, tickFormat: calendarTick as (date: Date) => string };
+  }
   const stepMs = roundStepMs(spanMs, most);
   return {
     ...scale,
@@ -71,6 +75,16 @@ export function timeScale({ fromMs, toMs, clock }: Period, width: number): Plot.
     ticks: Array.from({ length: Math.floor(spanMs / stepMs) + 1 }, (_, n) => fromMs + n * stepMs),
     tickFormat: (ms: number) => (ms === fromMs ? '0' : formatDuration(ms - fromMs)),
   };
+}
+
+/** Local, and on the 24-hour clock. Plot's own labels are not, and a lone one is in UTC. */
+function calendarTick(_: Date, index: number, ticks: readonly Date[]): string {
+  const texts = ticks.map((tick) => localTime(tick.toISOString())!);
+  const [day = '', time = ''] = texts[index]!.split(' ');
+  const allEndIn = (zeros: string) => texts.every((text) => text.endsWith(zeros));
+  if (allEndIn('00:00:00')) return day;
+  const clock = allEndIn(':00') ? time.slice(0, -3) : time;
+  return texts[index - 1]?.startsWith(day) ? clock : `${clock}\n${day}`;
 }
 
 /** Dates take two lines. */

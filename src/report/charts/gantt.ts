@@ -41,6 +41,7 @@ export interface Gantt {
 
 const KINDS = {
   ran: { glyph: '■', colour: COLOUR.accent, label: 'ran' },
+  completed: { glyph: '■', colour: COLOUR.muted, label: 'completed' },
   running: { glyph: '■', colour: COLOUR.accent, label: 'running' },
   planned: { glyph: '□', colour: COLOUR.accent, label: 'planned' },
   late: { glyph: '▲', colour: COLOUR.second, label: 'late' },
@@ -92,6 +93,7 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
   const marks = [
     Plot.gridX({ ...GRID, ticks: x.ticks }),
     Plot.ruleY(tops, GRID),
+    Plot.ruleX(now, { stroke: COLOUR.ink, strokeWidth: 1.5 }),
     labelMark(labels, (lane) => (tops[lane]! + tops[lane + 1]!) / 2),
     Plot.ruleY(waited, {
       y: 'y',
@@ -126,7 +128,6 @@ export function ganttChart({ period, lanes, bars, nowMs }: Gantt, size: Size): C
       fontSize: Math.max(8, Math.min(12, rowHeight)),
     }),
     Plot.dot(due, { x: 'deadlineMs', y: 'y', symbol: 'diamond2', r: 3.5, fill: DEADLINE.colour }),
-    Plot.ruleX(now, { stroke: COLOUR.ink, strokeWidth: 1.5 }),
     Plot.text(now, { x: Plot.identity, text: () => 'now', frameAnchor: 'top', dy: -16 }),
   ];
   const kinds = new Set(placed.map(({ kind }) => KINDS[kind]));

@@ -17,7 +17,7 @@ export async function readEvents(
   let timer = watch();
   try {
     const signal = AbortSignal.any([abandoned, silence.signal]);
-    const { body } = await send('api/v1/dashboard/events', { bearer, signal });
+    const { body } = await send('dashboard/events', { bearer, signal });
     const parser = createParser({
       onEvent: ({ data }) => onOverview(JSON.parse(data) as Overview),
     });

@@ -38,7 +38,7 @@ export function signOut(): void {
 
 export async function request(path: string, call: Call = {}): Promise<Response> {
   if (bearer === undefined) throw unreachable();
-  return send(`api/v1/${path}`, { ...call, bearer });
+  return send(path, { ...call, bearer });
 }
 
 export function ask<T>(path: string, call?: Call): Promise<T> {

@@ -16,7 +16,7 @@ export function takeCode(): string | undefined {
 }
 
 export function redeem(code: string): Promise<Session> {
-  return json(send('api/v1/sessions', { body: { code } }));
+  return json(send('sign-in/sessions', { body: { code } }));
 }
 
 /** Storage for this tab alone, which a later page from another program on this port is least likely to meet. */
@@ -35,7 +35,9 @@ export function stored(): Session | undefined {
 export async function demandProof({ id, secret }: Session): Promise<void> {
   const challenge = crypto.randomUUID();
   const signal = AbortSignal.timeout(PROOF_PATIENCE_MS);
-  const { proof } = await json<ProofAnswer>(send('proof', { body: { id, challenge }, signal }));
+  const { proof } = await json<ProofAnswer>(
+    send('sign-in/proof', { body: { id, challenge }, signal }),
+  );
   if (proof !== (await sign(secret, challenge))) throw unreachable();
 }
 

@@ -15,7 +15,7 @@ export function CancelDialog({ job, wholeArray, onClose }: Props) {
       yes="Cancel the job"
       no="Keep it"
       harmful
-      action={() => request('jobs/cancel', { body: { ids: [job.id] } })}
+      action={() => request('api/v1/jobs/cancel', { body: { ids: [job.id] } })}
       onClose={onClose}
     >
       <p>

@@ -1,4 +1,5 @@
-import { localTime } from '../../api/wording.ts';
+import type { JobRow } from '../../api/dashboard.ts';
+import { localTime, runTime } from '../../api/wording.ts';
 import { useOverview } from '../link/status.ts';
 import { clockTime, relative } from '../words.ts';
 
@@ -22,4 +23,10 @@ export function When({ at, exact }: { at: string | null; exact?: boolean }) {
       )}
     </time>
   );
+}
+
+/** It grows with the broker's clock until the job ends. */
+export function RunTime({ startedAt, finishedAt }: Pick<JobRow, 'startedAt' | 'finishedAt'>) {
+  const { at } = useOverview();
+  return runTime({ startedAt, finishedAt: finishedAt ?? at });
 }

@@ -38,7 +38,7 @@ function RetryDialog({ job, onClose }: Closing & { job: JobDetail }) {
       yes="Queue it again"
       no="Not now"
       action={() =>
-        request('jobs/retry', { body: { ids: [job.id], changes: requireNeeds(typed) } })
+        request('api/v1/jobs/retry', { body: { ids: [job.id], changes: requireNeeds(typed) } })
       }
       onClose={onClose}
     >

@@ -1,8 +1,7 @@
 import type { JobDetail } from '../../../api/schemas.ts';
-import { runTime } from '../../../api/wording.ts';
 import { Card } from '../../parts/card.tsx';
 import { Table } from '../../parts/table.tsx';
-import { When } from '../../parts/when.tsx';
+import { RunTime, When } from '../../parts/when.tsx';
 import { placeOf } from '../../words.ts';
 
 export function Attempts({ attempts }: Pick<JobDetail, 'attempts'>) {
@@ -15,7 +14,7 @@ export function Attempts({ attempts }: Pick<JobDetail, 'attempts'>) {
           { name: 'No.', cell: ({ number }) => number },
           { name: 'Pool', cell: placeOf },
           { name: 'Started', kind: 'extra', cell: ({ startedAt }) => <When at={startedAt} /> },
-          { name: 'Ran for', cell: runTime },
+          { name: 'Ran for', cell: (attempt) => <RunTime {...attempt} /> },
           {
             name: 'Outcome',
             kind: 'prose',

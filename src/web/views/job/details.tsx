@@ -1,13 +1,13 @@
 import type { JobDetail } from '../../../api/schemas.ts';
-import { commandLine, promiseText, runTime } from '../../../api/wording.ts';
+import { commandLine, promiseText } from '../../../api/wording.ts';
 import { formatSeconds, formatSize } from '../../../model/units.ts';
 import { plural, some } from '../../../model/words.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { jobHref } from '../../hooks/use-route.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
-import { When } from '../../parts/when.tsx';
-import { placeOf } from '../../words.ts';
+import { RunTime, When } from '../../parts/when.tsx';
+import { formatCost, placeOf } from '../../words.ts';
 
 export function Details({ job }: { job: JobDetail }) {
   const when = (at: string | null | undefined) => at && <When at={at} exact />;
@@ -44,12 +44,12 @@ export function Details({ job }: { job: JobDetail }) {
           ['Should start', when(job.expectedStartAt)],
           ['Should finish', when(job.expectedFinishAt)],
           ['Finished', when(job.finishedAt)],
-          ['Run time', runTime(job)],
+          ['Run time', job.startedAt && <RunTime {...job} />],
           ['Deadline', when(job.deadline)],
           ['First asked for', job.asked?.deadline !== job.deadline && when(job.asked?.deadline)],
           ['Promise', job.deadline && (promiseText(job) ?? 'none')],
           ['Budget', job.budget !== null && formatNumber(job.budget)],
-          ['Cost', job.cost > 0 && formatNumber(job.cost)],
+          ['Cost', job.cost > 0 && formatCost(job.cost)],
           ['Exit code', job.exitCode !== null && String(job.exitCode)],
         ]}
       />

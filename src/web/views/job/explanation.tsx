@@ -10,7 +10,7 @@ import { placeOf, sentence } from '../../words.ts';
 export function Explanation({ job }: { job: JobDetail }) {
   const waiting = job.state === 'queued';
   const { data, error } = useLive<JobExplanation>(
-    `jobs/${job.id}/explanation`,
+    `api/v1/jobs/${job.id}/explanation`,
     waiting && !job.tasks ? EVERY_EVENT : WHEN_JOBS_CHANGE,
   );
   const title = waiting ? 'Why it is waiting' : job.site ? 'Why this pool' : 'Why it did not run';

@@ -15,7 +15,7 @@ import { Explanation } from './explanation.tsx';
 import { Logs } from './logs.tsx';
 
 export function JobView({ id }: { id: string }) {
-  const { data: job, error } = useLive<JobDetail>(`jobs/${id}`);
+  const { data: job, error } = useLive<JobDetail>(`api/v1/jobs/${id}`);
   return (
     <Page
       title={job ? `Job ${job.id}: ${shorten(job.name, 80)}` : `Job ${id}`}

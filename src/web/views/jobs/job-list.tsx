@@ -1,4 +1,4 @@
-import { useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { JobPage } from '../../../api/dashboard.ts';
 import { query } from '../../../api/query.ts';
 import { JOB_STATES } from '../../../model/job.ts';
@@ -20,7 +20,9 @@ const BLOCK = 60;
 export function JobList({ array }: { array?: string }) {
   const { path, parameters } = useRoute();
   const state = JOB_STATES.find((known) => known === parameters.get('state'));
-  const [typed, setTyped] = useState(parameters.get('search') ?? '');
+  const remembered = parameters.get('search') ?? '';
+  const [typed, setTyped] = useState(remembered);
+  useEffect(() => setTyped(remembered), [remembered]);
   const search = useSettled(typed.trim(), 200) || undefined;
   const [block, setBlock] = useState(0);
   const offset = Math.max(0, useSettled(block, 40) - 1) * BLOCK;

@@ -1,14 +1,13 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
 import { useEffect, useRef, useState } from 'react';
 import type { JobPage, JobRow } from '../../../api/dashboard.ts';
-import { runTime } from '../../../api/wording.ts';
 import { isFinal } from '../../../model/job.ts';
 import { StateBadge } from '../../parts/badge.tsx';
 import { CancelDialog } from '../../parts/cancel-dialog.tsx';
 import { JobLink } from '../../parts/job-link.tsx';
 import { PromiseCell } from '../../parts/promise.tsx';
 import type { Column } from '../../parts/table.tsx';
-import { When } from '../../parts/when.tsx';
+import { RunTime, When } from '../../parts/when.tsx';
 import { placeOf } from '../../words.ts';
 
 const ROW_HEIGHT = 40;
@@ -21,7 +20,7 @@ const COLUMNS: readonly Column<JobRow>[] = [
   { name: 'User', kind: 'extra cut', cell: ({ user }) => user },
   { name: 'Pool', kind: 'extra cut', cell: placeOf },
   { name: 'Submitted', kind: 'extra', cell: (job) => <When at={job.submittedAt} /> },
-  { name: 'Run time', kind: 'extra', cell: runTime },
+  { name: 'Run time', kind: 'extra', cell: (job) => <RunTime {...job} /> },
   { name: 'Promise', kind: 'extra', cell: (job) => <PromiseCell job={job} /> },
 ];
 

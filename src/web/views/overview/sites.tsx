@@ -36,12 +36,10 @@ function Site({ site }: { site: SiteStatus }) {
   return (
     <li>
       <div className="spread">
-        <span className="cut">
-          <b>{site.name}</b>{' '}
-          <span className="muted small">{notes.filter(Boolean).join(' · ')}</span>
-        </span>
+        <b className="cut">{site.name}</b>
         <Badge {...HEALTH[health]} text={health} />
       </div>
+      <p className="muted small">{notes.filter(Boolean).join(' · ')}</p>
       {site.problem && <p className="muted small">{sentence(site.problem)}</p>}
       {site.state !== 'up' && site.reportedAt && (
         <p className="muted small">

@@ -42,9 +42,9 @@ function barOf(job: JobRow, lane: number): GanttBar | undefined {
 }
 
 function kindOf({ state }: JobRow, late: boolean): GanttBar['kind'] {
-  if (isFinal(state) && state !== 'completed') return 'failed';
+  if (state !== 'queued' && state !== 'running' && state !== 'completed') return 'failed';
   if (late) return 'late';
-  return state === 'queued' ? 'planned' : state === 'running' ? 'running' : 'ran';
+  return state === 'queued' ? 'planned' : state;
 }
 
 function periodOf(bars: readonly GanttBar[], nowMs: number, aheadMs?: number): Period {

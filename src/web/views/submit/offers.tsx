@@ -1,9 +1,8 @@
 import type { JobRequest, Offer } from '../../../api/schemas.ts';
 import { promiseText } from '../../../api/wording.ts';
-import { formatNumber } from '../../../report/charts/format.ts';
 import { Facts } from '../../parts/facts.tsx';
 import { When } from '../../parts/when.tsx';
-import { placeOf } from '../../words.ts';
+import { formatCost, placeOf } from '../../words.ts';
 
 interface Props {
   readonly offers: readonly Offer[];
@@ -23,7 +22,7 @@ export function Offers({ offers, onSubmit }: Props) {
                 ['New budget', budget !== undefined && String(budget)],
                 ['Promise', promiseText(offer)],
                 ['Pool', placeOf(offer)],
-                ['Should cost', offer.cost && formatNumber(offer.cost)],
+                ['Should cost', offer.cost && formatCost(offer.cost)],
               ]}
             />
             <button type="button" className="primary" onClick={() => onSubmit(offer.changes)}>

@@ -9,7 +9,7 @@ import { useOverview } from '../../link/status.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
 import { When } from '../../parts/when.tsx';
-import { placeOf, sentence } from '../../words.ts';
+import { formatCost, placeOf, sentence } from '../../words.ts';
 import { readNeeds, workOf, type Typed } from './needs.ts';
 import { Offers } from './offers.tsx';
 
@@ -36,7 +36,11 @@ export function Quote({ script, typed, refusals, onSubmit, children }: Props) {
   }, [script, typed, refusals, period]);
   const settled = useSettled(latest, TYPING_MS);
   const { body, valid } = settled;
-  const { data, error, outdated } = useLive<QuoteAnswer>(valid ? 'quotes' : undefined, NEVER, body);
+  const { data, error, outdated } = useLive<QuoteAnswer>(
+    valid ? 'api/v1/quotes' : undefined,
+    NEVER,
+    body,
+  );
   const quote = valid ? data : undefined;
   const behind = valid && (outdated || settled.script !== script || settled.typed !== typed);
   const { tone, text } = verdictOf(
@@ -64,7 +68,7 @@ function Outline({ quote }: { quote: QuoteAnswer }) {
         ['Should start', when(quote.expectedStartAt)],
         ['Should finish', when(quote.expectedFinishAt)],
         ['Pool', placeOf(quote)],
-        ['Should cost', quote.cost && formatNumber(quote.cost)],
+        ['Should cost', quote.cost && formatCost(quote.cost)],
         ...quote.partners.map(
           ({ site, expectedFinishAt, price }) =>
             [

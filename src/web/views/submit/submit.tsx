@@ -28,7 +28,7 @@ export function SubmitView() {
       if (!script.trim()) throw badInput('there is no command to run');
       const body = { ...workOf(script), ...requireNeeds(typed), ...changes };
       try {
-        location.hash = jobHref((await ask<JobReceipt>('jobs', { body })).id);
+        location.hash = jobHref((await ask<JobReceipt>('api/v1/jobs', { body })).id);
       } catch (failure) {
         if (hasCode(failure, 'unmeetable')) setRefusals(refusals + 1);
         throw failure;

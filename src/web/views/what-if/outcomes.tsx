@@ -3,7 +3,7 @@ import { formatSeconds } from '../../../model/units.ts';
 import { plural } from '../../../model/words.ts';
 import { formatNumber, formatShare } from '../../../report/charts/format.ts';
 import { Table } from '../../parts/table.tsx';
-import { sentence } from '../../words.ts';
+import { formatCost, sentence } from '../../words.ts';
 
 interface Result {
   readonly change: WhatIfRequest;
@@ -22,7 +22,7 @@ const MEASURES: readonly (readonly [string, (outcome: WhatIfOutcome) => string])
   ],
   ['Makespan', ({ makespan }) => formatSeconds(makespan)],
   ['Utilisation', ({ utilisation }) => formatShare(utilisation)],
-  ['Cost', ({ cost }) => formatNumber(cost)],
+  ['Cost', ({ cost }) => formatCost(cost)],
 ];
 
 export function Outcomes({ result, busy }: { result: Result | undefined; busy: boolean }) {

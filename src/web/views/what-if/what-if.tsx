@@ -42,7 +42,7 @@ export function WhatIfView() {
 }
 
 function Replay() {
-  const choices = useLive<WhatIfChoices>('what-if', WHEN_POLICY_CHANGES);
+  const choices = useLive<WhatIfChoices>('api/v1/what-if', WHEN_POLICY_CHANGES);
   const [result, setResult] = useState<{ change: WhatIfRequest; answer: WhatIfAnswer }>();
   const { busy, error, run } = useAction();
   // Leaving the page frees the broker's thread.
@@ -54,7 +54,10 @@ function Replay() {
       setResult(undefined);
       const change = read();
       const { signal } = (replaying.current = new AbortController());
-      setResult({ change, answer: await ask<WhatIfAnswer>('what-if', { body: change, signal }) });
+      setResult({
+        change,
+        answer: await ask<WhatIfAnswer>('api/v1/what-if', { body: change, signal }),
+      });
     });
 
   return (
@@ -73,7 +76,7 @@ function Replay() {
 
 /** A link cannot carry the session, so the file comes by way of memory. */
 async function saveHistory(): Promise<void> {
-  const href = URL.createObjectURL(await (await request('history')).blob());
+  const href = URL.createObjectURL(await (await request('api/v1/history')).blob());
   Object.assign(document.createElement('a'), { href, download: 'history.csv' }).click();
   URL.revokeObjectURL(href);
 }

@@ -1,0 +1,105 @@
+import { expect, test } from 'vitest';
+import { describeInBrowser } from '../support/browser.ts';
+import {
+  button,
+  card,
+  heading,
+  ownerWithBroker,
+  signIn,
+  tabTo,
+  textOf,
+} from '../support/dashboard.ts';
+
+async function fill(page, fields) {
+  for (const [label, text] of Object.entries(fields))
+    await page.getByLabel(label, { exact: true }).fill(text);
+}
+
+describeInBrowser('submitting from the dashboard', (newPage) => {
+  const TOO_SOON = { Command: 'true', 'Time limit': '2h', Deadline: '1h' };
+
+  test('the quote follows the form, and the job runs as it was typed', async () => {
+    const owner = await ownerWithBroker();
+    const { page, problems } = await signIn(await newPage(), owner, 'submit');
+    await textOf(card(page, 'Quote')).toContain('With no deadline');
+    await fill(page, { Command: 'echo "a  b" | sed s/a/é/', 'Time limit': 'soon' });
+    await textOf(card(page, 'Quote')).toContain('Mend the marked field');
+    await fill(page, { CPUs: '2', 'Time limit': '10m', Deadline: '1h' });
+    await textOf(card(page, 'Quote')).toContain('The deadline can be promised: firm');
+    expect(await owner.json('jobs')).toEqual([]);
+
+    await button(page, 'Submit').click();
+    await heading(page, 'Job 1: echo').waitFor();
+    await textOf(page.getByRole('log')).toBe('é  b\n');
+    expect(await owner.json('show', '1')).toMatchObject({
+      cpus: 2,
+      limitSeconds: 600,
+      promise: 'firm',
+    });
+    expect(problems).toEqual([]);
+  });
+
+  test('a deadline that cannot be met queues nothing until the counter-offer is taken', async () => {
+    const owner = await ownerWithBroker();
+    const { page } = await signIn(await newPage(), owner, 'submit');
+    await fill(page, TOO_SOON);
+    await textOf(card(page, 'Quote')).toContain('New deadline');
+    await page.getByLabel('Deadline').press('Enter');
+    await textOf(page.getByRole('alert')).toContain('Nothing was queued');
+    expect(await owner.json('jobs')).toEqual([]);
+
+    await button(page, 'Take offer 1 and submit').click();
+    await heading(page, 'Job 1').waitFor();
+    const { promise, deadline, submittedAt } = await owner.json('show', '1');
+    expect(promise).toBe('firm');
+    expect(Date.parse(deadline) - Date.parse(submittedAt)).toBeGreaterThan(2 * 3_600_000);
+  });
+
+  test('or it is submitted as best effort, with no promise', async () => {
+    const owner = await ownerWithBroker();
+    const { page } = await signIn(await newPage(), owner, 'submit');
+    await fill(page, TOO_SOON);
+    await button(page, 'Submit as best effort').click();
+    await heading(page, 'Job 1').waitFor();
+    expect(await owner.json('show', '1')).toMatchObject({ promise: null, limitSeconds: 7200 });
+  });
+
+  test('a job that fits nowhere is refused with the reason, and the form is kept', async () => {
+    const owner = await ownerWithBroker();
+    const { page } = await signIn(await newPage(), owner, 'submit');
+    await fill(page, { Command: 'make', CPUs: '64' });
+    await button(page, 'Submit').click();
+    await textOf(page.getByRole('alert')).toContain('64 CPUs');
+    expect(await page.getByLabel('Command', { exact: true }).inputValue()).toBe('make');
+    expect(await owner.json('jobs')).toEqual([]);
+  });
+
+  test('the keyboard alone can negotiate, read the log and cancel', async () => {
+    const owner = await ownerWithBroker();
+    const { page, problems } = await signIn(await newPage(), owner);
+    async function press(control) {
+      await tabTo(page, control);
+      await page.keyboard.press('Enter');
+    }
+    await press(page.getByRole('link', { name: 'Submit', exact: true }));
+    const fields = { ...TOO_SOON, Command: `echo begun; ${owner.held}` };
+    for (const [label, text] of Object.entries(fields)) {
+      await tabTo(page, page.getByLabel(label, { exact: true }));
+      await page.keyboard.type(text);
+    }
+    await press(button(page, 'Take offer 1 and submit'));
+    await tabTo(page, page.getByRole('log'));
+    await textOf(page.locator(':focus')).toBe('begun\n');
+
+    await press(button(page, 'Cancel'));
+    await page.getByRole('dialog').waitFor();
+    await page.keyboard.press('Escape');
+    await textOf(page.locator(':focus')).toBe('Cancel');
+    expect((await owner.json('show', '1')).state).toBe('running');
+    await page.keyboard.press('Enter');
+    await press(button(page, 'Cancel the job'));
+    await textOf(page.getByRole('status')).toContain('cancelled');
+    expect((await owner.json('show', '1')).state).toBe('cancelled');
+    expect(problems).toEqual([]);
+  });
+});
