@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { JOB_STATES } from '../model/job.ts';
 import type { Insight } from '../model/results.ts';
-import { job, jobId, siteStatus, text } from './schemas.ts';
+import { job, jobDetail, jobId, siteStatus, text } from './schemas.ts';
 
 const instant = z.iso.datetime();
 const count = z.coerce.number<number>().int().nonnegative();
@@ -68,6 +68,10 @@ export const jobPage = z.object({
   jobs: z.array(jobRow).describe('Newest first, without forecasts.'),
 });
 
+export const jobSheet = jobDetail.extend({
+  sample: jobId.nullable().describe('For an array too large to sum up, the task that stands in.'),
+});
+
 export const planQuery = z.strictObject({ most: count.max(500).default(100) });
 
 export const plan = z.object({
@@ -96,6 +100,7 @@ export type Counts = z.infer<typeof counts>;
 export type Overview = z.infer<typeof overview>;
 export type PageQuery = z.infer<typeof pageQuery>;
 export type JobPage = z.infer<typeof jobPage>;
+export type JobSheet = z.infer<typeof jobSheet>;
 export type Plan = z.infer<typeof plan>;
 export type LogTail = z.infer<typeof logTail>;
 export type Lesson = z.infer<typeof lesson>;

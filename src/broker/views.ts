@@ -102,11 +102,13 @@ export function jobDetail(
 
 /** The task that speaks for an array: a running one, else a waiting one, else the first to fall short. */
 export function leadingTask(tasks: readonly JobRecord[]): JobRecord {
-  const rank = (state: JobState) =>
-    state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
   return tasks.reduce((leader, task) =>
-    rank(shownState(task)) < rank(shownState(leader)) ? task : leader,
+    rankOf(shownState(task)) < rankOf(shownState(leader)) ? task : leader,
   );
+}
+
+export function rankOf(state: JobState): number {
+  return state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
 }
 
 /** An array's promise is that of its least certain task. */

@@ -65,6 +65,24 @@ describeInBrowser('jobs in the dashboard', (newPage) => {
     await listed(page).toEqual(['1.2']);
   });
 
+  test.each([
+    [3, 'Details'],
+    [1500, 'Details\nTask 1.2'],
+  ])('an array of %i has a page that lists its tasks, and cancels them all', async (size, head) => {
+    const owner = await ownerWithBroker();
+    await owner.ok('drain', 'lab');
+    await owner.submit('true', '--array', `1-${size}`);
+    await owner.ok('cancel', '1.1');
+    const { page } = await signIn(await newPage(), owner, 'jobs/1');
+    await textOf(page.getByRole('status')).toContain('queued');
+    await textOf(card(page, 'Why it is waiting')).toContain('Task 1.2');
+    await textOf(card(page, 'Details').locator('.card-head')).toBe(head);
+    await listed(page).toEqual(expect.arrayContaining(['1.1', '1.2', '1.3']));
+    await button(page, 'Cancel').click();
+    await button(page, 'Cancel the job').click();
+    await page.getByRole('radio', { name: `cancelled ${size.toLocaleString('en-US')}` }).waitFor();
+  });
+
   test("a job's page says why it waits, follows its log, and shows each attempt", async () => {
     const owner = await ownerWithBroker();
     const first = await owner.submit(owner.held, '--cpus', '2');

@@ -47,7 +47,7 @@ test("a member's session is sent nothing of anyone else's jobs", async () => {
     counts: { completed: 0, running: 0, queued: 1 },
     atRisk: { count: 0, first: [] },
   });
-  for (const path of ['plan', 'jobs', 'jobs?search=private', 'jobs?array=1']) {
+  for (const path of ['plan', 'jobs', 'jobs?search=private', 'jobs?array=1', 'jobs/1']) {
     expect(await (await asOwner(`dashboard/${path}`)).text()).toContain('private');
     expect(await (await asAda(`dashboard/${path}`)).text()).not.toContain('private');
   }
@@ -65,7 +65,7 @@ test("even the owner's session cannot get a token or a code", async () => {
 test("the dashboard's routes need a bearer, and are not in the API's document", async () => {
   const owner = await ownerWithBroker();
   const { url } = owner.broker;
-  for (const path of ['events', 'jobs', 'jobs/1/tail', 'plan', 'learning'])
+  for (const path of ['events', 'jobs', 'jobs/1', 'jobs/1/tail', 'plan', 'learning'])
     expect((await fetch(`${url}/dashboard/${path}`)).status, path).toBe(401);
   expect((await fetch(`${url}/sign-in/codes`, { method: 'POST' })).status).toBe(401);
   const headers = { authorization: `Bearer ${(await owner.addAda()).token}` };

@@ -1,7 +1,9 @@
+import { setImmediate } from 'node:timers/promises';
 import type {
   Counts,
   JobPage,
   JobRow,
+  JobSheet,
   Learning,
   Lesson,
   Overview,
@@ -16,12 +18,15 @@ import type { Desk } from '../desk.ts';
 import type { Dispatcher } from '../dispatcher.ts';
 import type { Selection, StateCount } from '../store/list-store.ts';
 import type { Store } from '../store/store.ts';
-import { iso, jobStatus } from '../views.ts';
+import { iso, jobStatus, rankOf } from '../views.ts';
 import type { Sight, Watch } from '../watch.ts';
 
 const MOST_AT_RISK = 8;
 const MOST_WORDS = 8;
 const MOST_COUNTS_KEPT = 100;
+/** To sum up an array, every task is read, which takes seconds for a large one. */
+const MOST_TASKS_SUMMED = 1000;
+const JOBS_BETWEEN_BREAKS = 2000;
 
 export interface BoardOptions {
   readonly store: Store;
@@ -83,26 +88,33 @@ export class Board {
     };
   }
 
+  job(desk: Desk, id: string): JobSheet {
+    const selection = { member: desk.caller.member, array: id };
+    const counts = id.includes('.') ? [] : this.count(selection);
+    if (counts.reduce((sum, { jobs }) => sum + jobs, 0) <= MOST_TASKS_SUMMED)
+      return { ...desk.job(id), sample: null };
+    const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
+    const [sample = ''] = this.store.lists.ids({ ...selection, state }, 0, 1);
+    return { ...desk.job(sample), id, sample, tasks: byState(counts), attempts: [] };
+  }
+
   /** At most so many jobs in each part. */
-  plan({ member }: Caller, most: number): Plan {
+  async plan({ member }: Caller, most: number): Promise<Plan> {
     const { lists } = this.store;
     const sight = this.watch.now();
-    const next = lists
-      .ids({ member, state: 'queued' })
-      .reverse()
-      .map((id) => ({ id, startMs: sight.expected(id)?.startMs ?? Number.MAX_VALUE }))
-      .sort((a, b) => a.startMs - b.startMs)
-      .slice(0, most)
-      .map(({ id }) => id);
+    const queued = lists.ids({ member, state: 'queued' }).reverse();
+    const next = (await inOrderOfStart(queued, sight)).slice(0, most);
     return {
       ended: this.rows(lists.lastChanged({ member }, most), sight).filter(
         ({ state, startedAt }) => isFinal(state) && startedAt !== null,
       ),
       running: this.rows(lists.ids({ member, state: 'running' }, 0, most), sight),
-      waiting: this.rows(next, sight).map((row) => {
-        const pool = sight.expected(row.id)?.pool;
-        return pool ? { ...row, site: pool.site.name, pool: pool.name } : row;
-      }),
+      waiting: this.rows(next, sight)
+        .filter(({ state }) => state === 'queued')
+        .map((row) => {
+          const pool = sight.expected(row.id)?.pool;
+          return pool ? { ...row, site: pool.site.name, pool: pool.name } : row;
+        }),
     };
   }
 
@@ -130,6 +142,16 @@ export class Board {
     this.counted.bySelection.set(key, counts);
     return counts;
   }
+}
+
+/** Takes breaks, so that the broker can work while a deep queue is read. */
+async function inOrderOfStart(ids: readonly string[], sight: Sight): Promise<string[]> {
+  const starts = [];
+  for (const id of ids) {
+    starts.push({ id, startMs: sight.expected(id)?.startMs ?? Number.MAX_VALUE });
+    if (starts.length % JOBS_BETWEEN_BREAKS === 0) await setImmediate();
+  }
+  return starts.sort((a, b) => a.startMs - b.startMs).map(({ id }) => id);
 }
 
 function byState(counts: readonly StateCount[]): Counts {

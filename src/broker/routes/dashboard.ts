@@ -15,6 +15,7 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
   const api = server.withTypeProvider<ZodTypeProvider>();
   const { board } = broker;
   const hide = true;
+  const params = z.object({ id: jobId });
 
   api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
     // The bearer is checked for each event, since it may be revoked while the stream is open.
@@ -31,17 +32,22 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
     ({ desk, query }) => board.page(desk.caller, query),
   );
   api.get(
+    '/dashboard/jobs/:id',
+    { schema: { hide, params, response: answers(schemas.jobSheet) } },
+    (request) => board.job(request.desk, request.params.id),
+  );
+  api.get(
     '/dashboard/jobs/:id/tail',
     {
       schema: {
         hide,
-        params: z.object({ id: jobId }),
+        params,
         querystring: logQuery,
         response: answers(schemas.logTail),
       },
     },
-    async ({ desk, params, query }) =>
-      logTail(await desk.logFile(params.id, query.stream), query.offset),
+    async ({ desk, params: { id }, query }) =>
+      logTail(await desk.logFile(id, query.stream), query.offset),
   );
   api.get(
     '/dashboard/plan',

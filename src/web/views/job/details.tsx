@@ -1,4 +1,4 @@
-import type { JobDetail } from '../../../api/schemas.ts';
+import type { JobSheet } from '../../../api/dashboard.ts';
 import { commandLine, promiseText } from '../../../api/wording.ts';
 import { formatSeconds, formatSize } from '../../../model/units.ts';
 import { plural, some } from '../../../model/words.ts';
@@ -9,7 +9,7 @@ import { Facts } from '../../parts/facts.tsx';
 import { RunTime, When } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';
 
-export function Details({ job }: { job: JobDetail }) {
+export function Details({ job }: { job: JobSheet }) {
   const when = (at: string | null | undefined) => at && <When at={at} exact />;
   const needs = [
     plural(job.cpus, 'CPU'),
@@ -24,7 +24,7 @@ export function Details({ job }: { job: JobDetail }) {
     </span>
   ));
   return (
-    <Card title="Details">
+    <Card title="Details" aside={job.sample && `Task ${job.sample}`}>
       <pre className="code command" tabIndex={0} role="group" aria-label="Command">
         {commandLine(job.command)}
       </pre>

@@ -1,4 +1,5 @@
-import type { JobDetail, JobExplanation } from '../../../api/schemas.ts';
+import type { JobSheet } from '../../../api/dashboard.ts';
+import type { JobExplanation } from '../../../api/schemas.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { EVERY_EVENT, useLive, WHEN_JOBS_CHANGE } from '../../hooks/use-live.ts';
 import { Badge } from '../../parts/badge.tsx';
@@ -7,10 +8,10 @@ import { Problem } from '../../parts/problem.tsx';
 import { Table } from '../../parts/table.tsx';
 import { placeOf, sentence } from '../../words.ts';
 
-export function Explanation({ job }: { job: JobDetail }) {
+export function Explanation({ job }: { job: JobSheet }) {
   const waiting = job.state === 'queued';
   const { data, error } = useLive<JobExplanation>(
-    `api/v1/jobs/${job.id}/explanation`,
+    `api/v1/jobs/${job.sample ?? job.id}/explanation`,
     waiting && !job.tasks ? EVERY_EVENT : WHEN_JOBS_CHANGE,
   );
   const title = waiting ? 'Why it is waiting' : job.site ? 'Why this pool' : 'Why it did not run';

@@ -1,4 +1,4 @@
-import type { JobDetail } from '../../../api/schemas.ts';
+import type { JobSheet } from '../../../api/dashboard.ts';
 import { plural } from '../../../model/words.ts';
 import { shorten } from '../../../report/charts/format.ts';
 import { useLive } from '../../hooks/use-live.ts';
@@ -15,7 +15,7 @@ import { Explanation } from './explanation.tsx';
 import { Logs } from './logs.tsx';
 
 export function JobView({ id }: { id: string }) {
-  const { data: job, error } = useLive<JobDetail>(`api/v1/jobs/${id}`);
+  const { data: job, error } = useLive<JobSheet>(`dashboard/jobs/${id}`);
   return (
     <Page
       title={job ? `Job ${job.id}: ${shorten(job.name, 80)}` : `Job ${id}`}
@@ -43,7 +43,7 @@ export function JobView({ id }: { id: string }) {
   );
 }
 
-function Standing({ job }: { job: JobDetail }) {
+function Standing({ job }: { job: JobSheet }) {
   const [array = '', task] = job.id.split('.');
   return (
     <span className="standing">

@@ -31,8 +31,8 @@ export function JobList({ array }: { array?: string }) {
     WHEN_JOBS_CHANGE,
   );
   const count = data ? (state ? data.counts[state] : total(data.counts)) : 0;
-  const remember = (filter: { state: string | undefined; search: string | undefined }) =>
-    location.replace(`#/${path}${query(filter)}`);
+  const remember = (chosen: typeof state) =>
+    location.replace(`#/${path}${query({ state: chosen, search: typed.trim() || undefined })}`);
 
   const option = (value: typeof state, name: string, jobs: number) => ({
     value,
@@ -53,7 +53,7 @@ export function JobList({ array }: { array?: string }) {
           maxLength={200}
           value={typed}
           onChange={({ target }) => setTyped(target.value)}
-          onBlur={() => remember({ state, search: typed.trim() || undefined })}
+          onBlur={() => remember(state)}
         />
         <Choice
           label="State"
@@ -62,7 +62,7 @@ export function JobList({ array }: { array?: string }) {
             ...states.map((each) => option(each, each, data?.counts[each] ?? 0)),
           ]}
           value={state}
-          onChange={(chosen) => remember({ state: chosen, search })}
+          onChange={remember}
         />
       </div>
       <p role="status" className="unseen">
