@@ -108,7 +108,7 @@ export class Board {
       ended: this.rows(lists.lastChanged({ member }, most), sight).filter(
         ({ state, startedAt }) => isFinal(state) && startedAt !== null,
       ),
-      running: this.rows(lists.ids({ member, state: 'running' }, 0, most), sight),
+      running: this.rows(lists.ids({ member, state: 'running' }, 0, most).reverse(), sight),
       waiting: this.rows(next, sight)
         .filter(({ state }) => state === 'queued')
         .map((row) => {

@@ -22,11 +22,12 @@ interface Props {
   readonly typed: Typed;
   /** Each refused submission shows that the quote is stale. */
   readonly refusals: number;
+  readonly busy: boolean;
   readonly onSubmit: (changes: Partial<JobRequest>) => void;
   readonly children: ReactNode;
 }
 
-export function Quote({ script, typed, refusals, onSubmit, children }: Props) {
+export function Quote({ script, typed, refusals, busy, onSubmit, children }: Props) {
   // A deadline such as 3h moves with the clock, so the fields are read again at each refresh.
   const period = REFRESH(useOverview());
   const latest = useMemo(() => {
@@ -56,6 +57,9 @@ export function Quote({ script, typed, refusals, onSubmit, children }: Props) {
       {quote?.refusal && <Offers offers={quote.offers} onSubmit={onSubmit} />}
       {quote && !quote.refusal && <Outline quote={quote} />}
       {children}
+      <button className={quote?.refusal ? undefined : 'primary'} aria-disabled={busy}>
+        Submit
+      </button>
     </Card>
   );
 }

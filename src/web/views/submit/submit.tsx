@@ -69,7 +69,7 @@ export function SubmitView() {
             <NeedFields names={OTHERS} typed={typed} onChange={setTyped} />
           </details>
         </div>
-        <Quote script={script} typed={typed} refusals={refusals} onSubmit={submit}>
+        <Quote busy={busy} script={script} typed={typed} refusals={refusals} onSubmit={submit}>
           <Problem
             text={
               hasCode(error, 'unmeetable')
@@ -77,9 +77,6 @@ export function SubmitView() {
                 : error?.message
             }
           />
-          <button className="primary" aria-disabled={busy}>
-            Submit
-          </button>
         </Quote>
       </form>
     </Page>
