@@ -204,3 +204,17 @@ describe('learning', () => {
     },
   );
 });
+
+test('a deep queue behind reservations leaves no pool idle, however loose the limits', () => {
+  const limit = 30 * HOUR;
+  const jobs = many(600, (index) =>
+    job(`j${index}`, {
+      submit: index,
+      run: 30,
+      limit,
+      deadline: index > 300 && index % 2 ? index + (2 + (index % 7)) * limit : undefined,
+    }),
+  );
+  const finishes = Object.values(outcomes('auto', gridOf(1), jobs)).map(({ finishMs }) => finishMs);
+  expect(Math.max(...finishes)).toBe(600 * 30_000);
+});

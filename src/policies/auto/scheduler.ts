@@ -2,7 +2,7 @@ import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
-import { startReservedEarly } from '../promising/early.ts';
+import { soonestReservations, startReservedEarly } from '../promising/early.ts';
 import { planForOverdue, replan } from '../promising/planning.ts';
 import { cheapestSafeFirst } from '../promising/thrift.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
@@ -132,14 +132,10 @@ export class Scheduler {
     const outlasts = (job: Job, pool: Pool) =>
       pool === shadow?.pool && nowMs + lengthMs(job, pool) > shadow.atMs;
 
-    this.replansLeft = REPLANS;
-    let misses = 0;
-    const next = (after?: Job) => queue.next(after, guarding ? fitsSomewhereNow : undefined);
-    for (let job = next(); job; job = next(job)) {
-      const candidate = job;
+    const starts = (job: Job): boolean => {
       const allowed = (pool: Pool) =>
-        pool.free.cpus - candidate.cpus >= temper.headroom(candidate, pool) &&
-        (!outlasts(candidate, pool) || fitsWithin(candidate, shadow!.spare));
+        pool.free.cpus - job.cpus >= temper.headroom(job, pool) &&
+        (!outlasts(job, pool) || fitsWithin(job, shadow!.spare));
       const pool = this.tryToStart(
         round,
         job,
@@ -148,8 +144,20 @@ export class Scheduler {
         allowed,
       );
       if (pool && outlasts(job, pool)) debit(shadow!.spare, job);
-      if (pool) continue;
-      if (++misses === MOST_MISSES) return job;
+      return pool !== undefined;
+    };
+
+    this.replansLeft = REPLANS;
+    let misses = 0;
+    const next = (after?: Job) => queue.next(after, guarding ? fitsSomewhereNow : undefined);
+    for (let job = next(); job; job = next(job)) {
+      if (starts(job)) continue;
+      if (++misses === MOST_MISSES) {
+        // Reservations may be what kept all those out. Unvisited, they would leave the pool idle until due.
+        for (const { job: reserved } of soonestReservations(round))
+          if (reserved.phase === 'queued' && fitsSomewhereNow(reserved)) starts(reserved);
+        return job;
+      }
       if (guarding || job.reservation || fitsSomewhereNow(job)) continue;
       shadow = shadowOf(round, job);
       guarding = shadow !== undefined;

@@ -1,4 +1,4 @@
-import type { Job, Round } from '../../engine/policy.ts';
+import type { Job, Reservation, Round } from '../../engine/policy.ts';
 
 /** How many reservations are looked at. It bounds work on a deep queue. */
 const MOST_SEEN = 200;
@@ -9,10 +9,14 @@ const EARLY = 'its reservation was keeping another job out';
  * out by reservations: to hold that room for it would leave the pool idle until they came due.
  */
 export function startReservedEarly(round: Round, wanted: (job: Job) => boolean = () => true): void {
-  const soonest = [];
-  for (const reservation of round.reservations) if (soonest.push(reservation) >= MOST_SEEN) break;
-  for (const { job, pool } of soonest) {
+  for (const { job, pool } of soonestReservations(round)) {
     if (wanted(job) && round.canStart(job, pool))
       round.start(job, pool, job.phase === 'assigned' ? undefined : { reason: EARLY });
   }
+}
+
+export function soonestReservations(round: Round): Reservation[] {
+  const soonest = [];
+  for (const reservation of round.reservations) if (soonest.push(reservation) >= MOST_SEEN) break;
+  return soonest;
 }
