@@ -20,6 +20,8 @@ import type {
   Member,
   MemberRequest,
   NewMember,
+  PruneAnswer,
+  PruneRequest,
   QuoteAnswer,
   QuoteRequest,
   SiteStatus,
@@ -102,6 +104,11 @@ export class Client {
 
   resume(site: string): Promise<SiteStatus> {
     return this.json('POST', `sites/${encodeURIComponent(site)}/resume`);
+  }
+
+  /** Forgets jobs that ended long ago, and deletes their logs. */
+  prune(request: PruneRequest): Promise<PruneAnswer> {
+    return this.json('POST', 'prune', request);
   }
 
   members(): Promise<Member[]> {

@@ -339,6 +339,13 @@ export const member = z.object({
 
 export const newMember = member.extend({ token: z.string().describe('Shown this once.') });
 
+export const pruneRequest = z.strictObject({
+  olderThanSeconds: z.number().nonnegative().describe('Since the job ended.'),
+  dryRun: z.boolean().optional().describe('Count, and remove nothing.'),
+});
+
+export const pruneAnswer = z.object({ jobs: z.int(), logBytes: z.int() });
+
 export const failure = z.object({
   code: z.enum(ERROR_CODES),
   message: z.string(),
@@ -365,3 +372,5 @@ export type MemberRequest = z.infer<typeof memberRequest>;
 export type Member = z.infer<typeof member>;
 export type NewMember = z.infer<typeof newMember>;
 export type Failure = z.infer<typeof failure>;
+export type PruneRequest = z.infer<typeof pruneRequest>;
+export type PruneAnswer = z.infer<typeof pruneAnswer>;

@@ -192,11 +192,13 @@ describe('the HTTP API', () => {
     });
     const call = (method, url, payload = undefined, authorization = 'Bearer secret') =>
       server.inject({ method, url, payload, headers: { authorization } });
-    return { broker, call };
+    return { broker, call, members: world.broker.members };
   }
 
-  test('answers 401 on every route in its OpenAPI document without the token', async () => {
-    const { call } = await serve();
+  test('answers 401 on every route in its OpenAPI document without a valid token', async () => {
+    const { call, members } = await serve();
+    const revoked = members.add({ name: 'ada' }).token;
+    members.remove('ada');
     const { paths } = (await call('GET', '/api/v1/openapi.json')).json();
     expect(
       paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema.required,
@@ -208,7 +210,7 @@ describe('the HTTP API', () => {
       );
     expect(routes.length).toBeGreaterThanOrEqual(10);
     for (const [method, path] of [...routes, ['get', '/api/v1/unknown']]) {
-      for (const authorization of ['', 'Bearer wrong', 'secret']) {
+      for (const authorization of ['', 'Bearer wrong', 'secret', `Bearer ${revoked}`]) {
         expect(
           (await call(method, path, undefined, authorization)).statusCode,
           `${method} ${path}`,
@@ -242,4 +244,14 @@ describe('the HTTP API', () => {
     expect((await call('POST', '/api/v1/jobs', { command })).statusCode).toBe(201);
     expect(await waiting).toMatchObject([{ id: '2' }]);
   });
+});
+
+test('a batch is pruned whole or not at all, so that resuming it repeats nothing', async () => {
+  const world = fakeWorld();
+  const desk = world.boot();
+  desk.putBatch('b', { jobs: ['first', 'second'].map((key) => ({ key, command })) });
+  world.end(0);
+  expect((await desk.prune({ olderThanSeconds: 0 })).jobs).toBe(0);
+  world.end(1);
+  expect((await desk.prune({ olderThanSeconds: 0 })).jobs).toBe(2);
 });

@@ -10,6 +10,8 @@ import type {
   JobRequest,
   JobStatus,
   LogQuery,
+  PruneAnswer,
+  PruneRequest,
   QuoteAnswer,
   QuoteRequest,
   SiteStatus,
@@ -26,6 +28,7 @@ import { Intake, type Arrival, type Defaults } from './intake.ts';
 import { logFile, readPiece } from './logs.ts';
 import { Lookup } from './lookup.ts';
 import { gatherOffers, partnerViews } from './offers.ts';
+import { prune } from './prune.ts';
 import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
 import { fellShort, needsForRetry } from './retry.ts';
 import { siteStatuses } from './site-views.ts';
@@ -227,6 +230,11 @@ export class Desk {
     const { name } = fleet.site(site);
     this.dispatcher.step(() => fleet.setDrained(name, drained));
     return this.sites().find((status) => status.name === name)!;
+  }
+
+  prune(request: PruneRequest): Promise<PruneAnswer> {
+    requireOwner(this.caller, 'prune the history');
+    return prune(request, this.dispatcher, this.options);
   }
 
   private detailOf(id: string, jobs: readonly JobRecord[]): JobDetail {

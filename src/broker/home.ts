@@ -14,9 +14,11 @@ import Database from 'better-sqlite3';
 import { addressPath, runningAddress, tokenPath, type Address } from '../api/home.ts';
 import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 
-const OWNER_ONLY = 0o600;
+export const OWNER_ONLY = 0o600;
 
 export const databasePathIn = (home: string) => join(home, 'gridlark.db');
+
+export const logDirectoryIn = (home: string) => join(home, 'logs');
 
 /** A broker's directory, which one process holds at a time. */
 export class Home {
@@ -30,7 +32,7 @@ export class Home {
   constructor(directory: string) {
     this.directory = resolve(directory);
     this.databasePath = databasePathIn(this.directory);
-    this.logDirectory = join(this.directory, 'logs');
+    this.logDirectory = logDirectoryIn(this.directory);
     this.spoolDirectory = join(this.directory, 'spool');
     this.forwardedDirectory = join(this.directory, 'forwarded');
     try {

@@ -28,6 +28,8 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['connect', () => import('./commands/connect.ts')],
   ['doctor', () => import('./commands/doctor.ts')],
   ['export', () => import('./commands/export.ts')],
+  ['backup', () => import('./commands/backup.ts')],
+  ['prune', () => import('./commands/prune.ts')],
   ['snakemake', () => import('./commands/snakemake.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],

@@ -13,7 +13,7 @@ import type { Store } from '../store/store.ts';
 import { metered } from './archives.ts';
 
 /** How long the files of a job that has ended wait for a sender that does not come back. */
-const KEEP_MS = 30 * DAY_MS;
+export const KEEP_MS = 30 * DAY_MS;
 /** Holds directories that are on their way in or out. What a crash leaves there is nobody's. */
 const TRANSIT = 'transit';
 

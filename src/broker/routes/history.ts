@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { pruneAnswer, pruneRequest } from '../../api/schemas.ts';
 import { whatIfAnswer, whatIfChoices, whatIfRequest } from '../../api/what-if.ts';
 import type { History } from '../history/history.ts';
 import { answers, whenAbandoned } from './answers.ts';
@@ -14,6 +15,17 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
       const csv = await history.asCsv(desk.caller, whenAbandoned(reply));
       return reply.type('text/csv; charset=utf-8').send(csv);
     },
+  );
+  api.post(
+    '/prune',
+    {
+      schema: {
+        summary: 'Forget jobs that ended long ago, and delete their logs. For the owner.',
+        body: pruneRequest,
+        response: answers(pruneAnswer),
+      },
+    },
+    ({ desk, body }) => desk.prune(body),
   );
   api.get(
     '/what-if',

@@ -39,7 +39,9 @@ export class ListStore {
 
   /** Rises with every change to any job. */
   revision(): number {
-    return this.sql.value('SELECT coalesce(max(revision), 0) FROM jobs') as number;
+    return this.sql.value(
+      'SELECT max(revision, coalesce((SELECT max(revision) FROM jobs), 0)) FROM pruned',
+    ) as number;
   }
 
   counts(selection: Selection): StateCount[] {

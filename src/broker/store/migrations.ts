@@ -30,6 +30,7 @@ export const MIGRATIONS: readonly string[] = [
     offers         TEXT,                    -- JSON array, see PartnerOffer
     forwarded_as   TEXT                     -- the tag under which a partner sent it
   ) STRICT;
+  CREATE INDEX submissions_by_environment ON submissions (environment_id);
   CREATE UNIQUE INDEX submissions_by_batch ON submissions (batch, batch_key, coalesce(member, ''));
   CREATE UNIQUE INDEX submissions_by_tag ON submissions (forwarded_as, coalesce(member, ''));
 
@@ -109,6 +110,10 @@ export const MIGRATIONS: readonly string[] = [
     site      TEXT PRIMARY KEY,
     discovery TEXT NOT NULL                 -- JSON, see Discovery
   ) STRICT;
+
+  -- One row: the revision of the last prune, so that revisions never go back.
+  CREATE TABLE pruned (revision INTEGER NOT NULL) STRICT;
+  INSERT INTO pruned VALUES (0);
 
   CREATE TABLE drained_sites (site TEXT PRIMARY KEY) STRICT;
 

@@ -7,6 +7,7 @@ import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
+import { PruneStore } from './prune-store.ts';
 import type {
   AskedTerms,
   Environment,
@@ -94,6 +95,7 @@ export class Store {
   readonly attempts: AttemptStore;
   readonly forwards: ForwardStore;
   readonly lists: ListStore;
+  readonly pruning: PruneStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private revision: number;
@@ -106,6 +108,7 @@ export class Store {
     this.attempts = new AttemptStore(this.database);
     this.forwards = new ForwardStore(this.database);
     this.lists = new ListStore(this.database);
+    this.pruning = new PruneStore(this.database);
     this.revision = this.lists.revision();
   }
 
@@ -258,6 +261,11 @@ export class Store {
       id,
       revision: ++this.revision,
     });
+  }
+
+  /** Forgets whole submissions. Their ids are never used again. */
+  remove(submissionIds: readonly number[]): void {
+    this.pruning.remove(submissionIds, ++this.revision);
   }
 
   policyState(policy: string): Json | undefined {
