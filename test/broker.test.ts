@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Client } from '../dist/index.js';
@@ -143,30 +143,47 @@ test('a killed broker finds its jobs again, and limits hold while it is down', a
 });
 
 test('killed again and again under load, the broker runs every job exactly once', async () => {
-  const { serve, submit, start, json, path } = user();
-  const TASKS = 600;
-  let broker = await serve('--cpus', '4');
-  await submit(
-    'echo $GRIDLARK_TASK >> ran; sleep 0.0$((GRIDLARK_TASK % 5))',
-    '--array',
-    `1-${TASKS}`,
-  );
-  let ranAtLastKill = 0;
-  for (let kills = 0; kills < 6; kills++) {
+  const { serve, ok, json, path, home, directory } = user();
+  const [KILLS, TASKS] = [Number(process.env.GRIDLARK_KILLS ?? 10), 30];
+  const script = 'echo $GRIDLARK_JOB_ID.$GRIDLARK_TASK >> ran; sleep 0.0$((GRIDLARK_TASK % 5))';
+  const acknowledged = [];
+  let killsUnderLoad = 0;
+  for (let kills = 0; kills < KILLS; kills++) {
+    const { url, kill } = await serve('--cpus', '4');
+    const client = new Client({ url, token: readFileSync(join(home, 'token'), 'utf8') });
+    const ranBefore = lines(path('ran')).length;
+    const { id } = await client.submit({
+      command: ['sh', '-c', script],
+      array: `1-${TASKS}`,
+      directory,
+    });
+    for (let task = 1; task <= TASKS; task++) acknowledged.push(`${id}.${task}`);
     await expect
-      .poll(() => lines(path('ran')).length)
-      .toBeGreaterThan(Math.min(ranAtLastKill + 10, TASKS - 1));
-    await broker.kill();
-    ranAtLastKill = lines(path('ran')).length;
-    if (kills === 0) expect(ranAtLastKill).toBeLessThan(TASKS);
-    broker = await serve('--cpus', '4');
+      .poll(() => lines(path('ran')).length, { interval: 5 })
+      .toBeGreaterThanOrEqual(ranBefore + ((7 * kills) % 20));
+    await kill();
+    if (lines(path('ran')).length < acknowledged.length) killsUnderLoad++;
   }
-  expect((await start(['wait', '--all']).done).status).toBe(0);
-  const ran = lines(path('ran'))
-    .map(Number)
-    .sort((a, b) => a - b);
-  expect(ran).toEqual(Array.from({ length: TASKS }, (_, index) => index + 1));
-  expect((await json('show', '1')).tasks).toEqual({ completed: TASKS });
+  await serve('--cpus', '4');
+  await ok('wait', '--all');
+  expect(killsUnderLoad).toBeGreaterThan(KILLS / 2);
+  expect(lines(path('ran')).sort()).toEqual(acknowledged.sort());
+  expect(new Set((await json('jobs')).map(({ state }) => state))).toEqual(new Set(['completed']));
+}, 900_000);
+
+test('a job that floods its output, forks and ignores TERM harms no other', async () => {
+  const { serve, submit, ok, json, path } = user();
+  await serve('--cpus', '2');
+  const unruly = await submit(
+    `trap '' TERM; for n in 1 2 3; do (${until('never')}) & echo $! >> children; done
+     yes | head -c 200000000; echo > flooded; wait`,
+  );
+  await expect.poll(() => lines(path('children')).length).toBe(3);
+  expect(await ok('logs', await submit('echo fine', '--wait'))).toBe('fine\n');
+  await expect.poll(() => existsSync(path('flooded'))).toBe(true);
+  await ok('cancel', unruly);
+  expect((await json('show', unruly)).state).toBe('cancelled');
+  await expect.poll(() => lines(path('children')).some(isAlive)).toBe(false);
 });
 
 test('a followed log has the whole of every attempt', async () => {

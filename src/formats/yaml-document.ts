@@ -28,7 +28,12 @@ export function readDocument(text: string): { document: Document; lineAt: LineAt
   const lines = new LineCounter();
   lines.addNewLine(0);
   const lineAt: LineAt = (offset) => `line ${lines.linePos(offset).line}`;
-  const composer = new Composer({ schema: 'failsafe', customTags: ['null'], merge: true });
+  const composer = new Composer({
+    schema: 'failsafe',
+    customTags: ['null'],
+    merge: true,
+    logLevel: 'error',
+  });
   const tokens = shallowTokens(text, new Parser(lines.addNewLine), lineAt);
   const [document, another] = composer.compose(tokens, true, text.length);
 

@@ -36,8 +36,10 @@ const INVARIANTS = {
       if (peakCpus > pool.cpus) yield `${name} ran ${peakCpus} CPUs, and has ${pool.cpus}`;
   },
 
-  *'no budget is overspent'({ jobs, runsOf, life }) {
+  *'no budget is overspent'({ jobs, runsOf, life, clockWentBack }) {
     for (const { id, needs } of jobs) {
+      // Only the broker's clock can say how long a lost attempt ran.
+      if (clockWentBack && runsOf(id).some(({ end }) => end?.how === 'lost')) continue;
       const priceOf = (run) => life.store.attempts.of(id).find(({ tag }) => tag === run.tag)?.price;
       // The time that a job takes to die is not charged.
       const cost = runsOf(id).reduce(

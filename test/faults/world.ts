@@ -26,6 +26,7 @@ class World {
   timeline = new Timeline();
   /** How far the broker's clock is from the truth. */
   skewMs = 0;
+  clockWentBack = false;
   diskFull = false;
   cutOff = new Set();
   /** When the first fault came that a firm promise does not cover. */
@@ -112,7 +113,9 @@ class World {
       this.machines.get(name).reboot();
     }
     if (this.strikes('clock', 0.1)) {
-      this.skewMs += Math.round(random.between(-1, 1) * random.pick([5000, 10 * MINUTE_MS]));
+      const jumpMs = Math.round(random.between(-1, 1) * random.pick([5000, 10 * MINUTE_MS]));
+      this.skewMs += jumpMs;
+      this.clockWentBack ||= jumpMs < 0;
       this.excuse(`the clock jumps to ${this.skewMs} ms from the truth`);
     }
   }
