@@ -137,7 +137,22 @@ describe('a grid file', () => {
     ).toEqual(expected);
   });
 
+  test('parts names at commas, but not flags', () => {
+    const [site] = parseGrid(`sites:
+      - name: lab
+        kind: slurm
+        allow: ada, @physics
+        flags: --exclude=n1,n2
+        pools: [{ name: a, cpus: 1, features: "avx,big disk" }]`).sites;
+    expect([site.allow, site.pools[0].features, site.reach.flags]).toEqual([
+      ['ada', '@physics'],
+      ['avx', 'big disk'],
+      ['--exclude=n1,n2'],
+    ]);
+  });
+
   test.each([
+    ['{ name: a, cpus: 1, features: avx, ssd }', 'line 4: "ssd" has no value'],
     ['{ name: a, cpu: 4 }', 'line 4: sites[0].pools[0]: unknown key "cpu"; did you mean "cpus"?'],
     ['{ name: a }', 'line 4: sites[0].pools[0].cpus: this is required'],
     ['{ name: a, cpus: 0 }', 'cpus: must be more than 0'],
@@ -173,7 +188,13 @@ describe('a job file', () => {
     ]);
   });
 
+  test('parts features at commas, but not paths, and lets a key be left empty', () => {
+    const text = 'jobs:\n  - { run: ls, features: "a, b", input: "x,y.csv", site: , time: }';
+    expect(parseJobFile(text, 0)).toMatchObject([{ features: ['a', 'b'], input: ['x,y.csv'] }]);
+  });
+
   test.each([
+    ['jobs:\n  - { run: cut -d, -f1 data }', 'line 2: "-f1 data" has no value'],
     ['job:\n  - { run: ls }', 'line 1: unknown key "job"; did you mean "jobs"?'],
     [
       'jobs:\n  - { name: index, run: ls }\n  - { run: ls, after: [indx] }',

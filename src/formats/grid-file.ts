@@ -16,12 +16,12 @@ import {
   amount,
   count,
   fields,
+  names,
   parsed,
   parseYaml,
   positive,
   uniqueNames,
   word,
-  words,
 } from './yaml.ts';
 
 const MAX_COUNT = 10_000;
@@ -36,7 +36,7 @@ const pool = fields({
   memory: positive(parseSize).optional(),
   gpus: count.optional(),
   speed: positive(parseNumber).optional(),
-  features: words.optional(),
+  features: names.optional(),
   node: fields({
     cpus: positive(parseInteger).optional(),
     memory: positive(parseSize).optional(),
@@ -72,7 +72,7 @@ const site = fields({
     .optional(),
   price: amount.optional(),
   bandwidth: positive(parseSize).optional(),
-  allow: words.optional(),
+  allow: names.optional(),
   pools: z.array(pool).min(1, 'a site needs at least one pool').optional(),
   ...REACH_FIELDS,
 })

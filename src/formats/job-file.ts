@@ -18,6 +18,7 @@ import {
   amount,
   count,
   fields,
+  names,
   parsed,
   parseYaml,
   positive,
@@ -76,7 +77,7 @@ export function jobFile(nowMs: number) {
     cpus: positive(parseInteger).optional(),
     memory: parsed(parseSize).optional(),
     gpus: count.optional(),
-    features: words.optional(),
+    features: names.optional(),
     time: positive(parseDuration).optional(),
     priority: parsed(parsePriority).optional(),
     deadline: parsed((value) => parseDeadline(value, nowMs)).optional(),
@@ -118,11 +119,11 @@ function parseEntries(text: string, nowMs: number): FileJob[] {
 }
 
 function checkAfter(jobs: readonly FileJob[], context: z.RefinementCtx): void {
-  const names = new Set(jobs.map((job) => job.name));
+  const known = new Set(jobs.map((job) => job.name));
   for (const [index, { after }] of jobs.entries()) {
-    const unknown = after.find((name) => !names.has(name));
+    const unknown = after.find((name) => !known.has(name));
     if (unknown === undefined) continue;
-    const message = `no job is named "${unknown}"; ${suggest(unknown, [...names])}`;
+    const message = `no job is named "${unknown}"; ${suggest(unknown, [...known])}`;
     context.addIssue({ code: 'custom', path: [index, 'after'], message });
     return;
   }

@@ -1,4 +1,4 @@
-import { isMap, isNode, isScalar, type Document } from 'yaml';
+import { isMap, isNode, isScalar, visit, type Document } from 'yaml';
 import { z } from 'zod';
 import { badInput, GridlarkError, messageOf } from '../model/errors.ts';
 import { parseInteger, parseNumber } from '../model/units.ts';
@@ -13,6 +13,7 @@ import { readDocument } from './yaml-document.ts';
 export function parseYaml<T>(text: string, schema: z.ZodType<T>): T {
   requireCleanText(text);
   const { document, lineAt } = readDocument(text);
+  requireValues(document, lineAt);
   const result = schema.safeParse(plainData(document), { reportInput: true });
   if (result.success) return result.data;
   // A misspelt key also shows as a missing one, and is the better thing to report.
@@ -21,6 +22,18 @@ export function parseYaml<T>(text: string, schema: z.ZodType<T>): T {
   const path = issue.code === 'unrecognized_keys' ? [...issue.path, issue.keys[0]!] : issue.path;
   const place = [lineAt(offsetOf(document, path)), z.core.toDotPath(issue.path)].filter(Boolean);
   throw badInput(`${place.join(': ')}: ${describe(issue)}`);
+}
+
+/** In `{ run: echo a, b }` YAML ends the command at the comma, and takes `b` for a key with no value. */
+function requireValues(document: Document, lineAt: (offset: number) => string): void {
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (value !== null || !isScalar(key)) return;
+      throw badInput(
+        `${lineAt(key.range?.[0] ?? 0)}: "${String(key.value)}" has no value; within { } a comma ends a value, so put quotes round text that has one, and [ ] round a list`,
+      );
+    },
+  });
 }
 
 function plainData(document: Document): unknown {
@@ -99,6 +112,11 @@ export const word = z.string().trim().min(1, 'must not be empty');
 export const words = z.preprocess(
   (value) => (typeof value === 'string' ? [value] : value),
   z.array(word),
+);
+
+/** As `words`, for names, which commas also separate. */
+export const names = words.transform((list) =>
+  list.flatMap((item) => item.split(',').map((name) => name.trim())).filter(Boolean),
 );
 
 /** Adds an issue for the first item whose name an earlier one has. */
