@@ -27,6 +27,16 @@ test('a script is given the offers, and queues nothing unless it says what to do
   expect(await ok('show', '1')).toMatch(/Deadline asked.*\nPromise +firm/);
 });
 
+test('a drained site is not said to be broken, and a quote there still has an answer', async () => {
+  const { serve, run, ok } = user();
+  await serve('--cpus', '1');
+  await ok('drain', 'local');
+  expect(await ok('quote')).toMatch(/^Expected start +unknown.*drained/);
+  expect((await run('quote', '--deadline', '1h')).stdout).toContain('down or drained');
+  await ok('submit', '--', 'true');
+  expect(await ok('explain', '1')).toContain('down or drained');
+});
+
 test.runIf(hasScript)('a terminal is asked, until its answer makes sense', async () => {
   const { serve, startInTerminal, json } = user();
   await serve('--cpus', '1', '--policy', 'cuckoo');

@@ -7,10 +7,12 @@ import { localTime, promiseText } from './describe.ts';
 import { complain, figure } from './output.ts';
 import { printFields } from './table.ts';
 
+const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are down or drained';
+
 export function printAnswer(answer: QuoteAnswer): void {
   printFields([
     ['Promise', promiseText(answer)],
-    ['Expected start', whenText(answer.expectedStartAt)],
+    ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
     ['Expected cost', answer.cost !== null && figure(answer.cost)],

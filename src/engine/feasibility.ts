@@ -33,7 +33,10 @@ export function whyAllDown(job: Entry): Refusal | undefined {
   if (job.deadlineMs === Infinity || job.pools.some((pool) => fitsWithin(job, pool.capacity)))
     return undefined;
   const labels = job.pools.map((pool) => pool.label);
-  return notYet('deadline', `every pool that could run the job is down: ${some(labels, 3)}`);
+  return notYet(
+    'deadline',
+    `every pool that could run the job is down or drained: ${some(labels, 3)}`,
+  );
 }
 
 /** Why jobs that ran to their limits would miss their deadlines, even on an idle grid. */

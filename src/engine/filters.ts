@@ -112,9 +112,9 @@ export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined 
 }
 
 export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
-  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is down');
+  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is down or drained');
   if (!fitsWithin(job, pool.free))
-    return notYet('room', shortfall(job, pool.free, 'the pool has free'));
+    return notYet('room', shortfall(job, pool.free, 'the pool has room for'));
   if (!pool.withinUserCap(job))
     return notYet('user-cap', "the user's other jobs fill their share of the pool");
   return undefined;

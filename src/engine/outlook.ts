@@ -62,9 +62,9 @@ export class Outlook {
     if (nowMs > deadlineMs) return 'its deadline has passed';
     if (this.certainEndMs(job, nowMs) <= deadlineMs) return undefined;
     if (job.promise.kind === 'firm' && !run && !reservation)
-      return 'it lost its reservation to a fault';
+      return 'it lost its reservation to a fault or a drain';
     const expected = this.of(id, nowMs);
-    if (!expected) return 'no pool that it can use is up';
+    if (!expected) return 'every pool that it can use is down or drained';
     const lateMs = expected.finishMs - deadlineMs;
     if (lateMs <= 0) return undefined;
     const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';

@@ -12,8 +12,8 @@ export function whyRefused(
 ): Refusal {
   const reason =
     forecast && bet
-      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, with a ${Math.round(100 * bet.probability)}% chance of being on time`
-      : 'too much of every pool that could run it is down';
+      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, and its chance of being on time is ${Math.round(100 * bet.probability)}%`
+      : 'too much of every pool that could run it is down or drained';
   return { by: 'deadline', reason, temporary: true };
 }
 
