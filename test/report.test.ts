@@ -217,6 +217,14 @@ describeInBrowser('the report', (newPage) => {
     ]);
   });
 
+  test("of a run shows its policy's workings", async () => {
+    const { ok, write, path } = user();
+    write('jobs.txt', 'true\ntrue\ntrue\n');
+    await ok('run', 'jobs.txt', '--cpus', '1', '--policy', 'hill-climb', '--out', 'out');
+    const { text } = await open(path('out/report.html'));
+    expect(await text('main')).toContain("The search's convergence: hill-climb");
+  });
+
   test("of a reproduction gives each claim's verdict", async () => {
     const { json, path } = user();
     const [{ claims, tables }] = await json('reproduce', 'cuckoo', '--out', 'out');

@@ -70,6 +70,7 @@ function runPage({ file, metrics, policy, failures, digest }: Run): Page {
         ),
       note(unlisted > 0 && `jobs.csv lists the other ${formatNumber(unlisted)}.`),
       digest && replaySections(metrics, digest),
+      digest && policy && section('Inside the policy', workingsFigures(policy.name, digest)),
     ],
     seeds: policy ? String(policy.seed) : "the broker's own",
   };

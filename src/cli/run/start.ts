@@ -8,6 +8,7 @@ import { Engine } from '../../engine/engine.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
 import { isLocal, type Grid } from '../../model/grid.ts';
 import { isFinal } from '../../model/job.ts';
+import type { Insight } from '../../model/results.ts';
 import { plural } from '../../model/words.ts';
 import { makeOutDirectory } from '../directory.ts';
 import { followToEnd } from '../follow.ts';
@@ -33,6 +34,8 @@ export interface StartedRun {
   readonly batchId: string;
   /** One for each entry of the file. */
   readonly ids: readonly string[];
+  /** What the policy shows of its workings. The user's broker would mix in other jobs, so it has none. */
+  readonly insight?: () => Insight;
   readonly close: () => Promise<void>;
 }
 
@@ -124,7 +127,10 @@ async function startOnOwnBroker(
     };
     const receipt = desk.putBatch(journal.batch, batch);
     broker.start();
-    return started(service, journal, receipt, () => broker.tidyUp().then(close));
+    return {
+      ...started(service, journal, receipt, () => broker.tidyUp().then(close)),
+      insight: () => broker.board.learning(broker.owner).insight,
+    };
   } catch (error) {
     close();
     throw located(path, error);

@@ -17,7 +17,7 @@ const MOST_FAILURES_SHOWN = 20;
 /** Writes the run's results, and tells the user how it went and where to look. Returns a way to get the report's part. */
 export async function summarise(
   jobs: readonly JobStatus[],
-  { service }: StartedRun,
+  { service, insight }: StartedRun,
   directory: string,
 ): Promise<() => Pick<Run, 'metrics' | 'failures' | 'digest'>> {
   const results = jobs.map(resultOf);
@@ -67,7 +67,7 @@ export async function summarise(
     failures: [...failures, ...cancelled]
       .slice(0, MOST_FAILURES_SHOWN)
       .map((job) => ({ name: label(job), state: job.state, reason: job.reason ?? '' })),
-    digest: digestOf(results, grid),
+    digest: digestOf(results, grid, insight?.()),
   });
 }
 
