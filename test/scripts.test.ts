@@ -62,6 +62,8 @@ test('each line is a task: a shell command, or one argument that stays text', as
     'one\ntwO\n',
     "it's $(id)|end\n#2 {}|end\n",
   ]);
+  const { stderr } = await run('submit', '--each-line', 'names', '--', 'echo', '{}', '{}.png');
+  expect(stderr).toContain('"{}.png" is passed as it is');
   write('empty', '\n');
   expectRefusal(await run('submit', '--each-line', 'empty'), 'no lines');
   expectRefusal(await run('submit'), 'name a command');

@@ -5,6 +5,7 @@ import { parseJobLines } from '../formats/job-lines.ts';
 import { MAX_ARRAY_TASKS } from '../model/array.ts';
 import { badInput } from '../model/errors.ts';
 import { plural } from '../model/words.ts';
+import { complain, printable } from './output.ts';
 
 /** A task for each line: the command's argument or, with no command, a shell command. */
 export function eachLineRequest(path: string, command: readonly string[]): QuoteRequest {
@@ -24,6 +25,11 @@ export function eachLineRequest(path: string, command: readonly string[]): Quote
       );
     return found;
   });
+  const within = command.find((word) => word !== '{}' && word.includes('{}'));
+  if (within !== undefined)
+    complain(
+      `"${printable(within)}" is passed as it is, since a line replaces {} only as a whole argument; to build on it, write like: sh -c 'convert "$1" "$1.png"' sh {}`,
+    );
   const shell = command.length === 0 ? { command: ['/bin/sh', '-c'], name: basename(path) } : {};
   return { ...shell, array: `1-${lines.length}`, arguments: lines };
 }

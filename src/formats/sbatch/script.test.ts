@@ -58,6 +58,19 @@ test.for(['-c many', '--time=soon', '--mem', '-J "open', '-d afterok:$FIRST', '-
   },
 );
 
+test("each of Slurm's variables that would be empty is warned of once", () => {
+  const script = [
+    '# $SLURM_NODELIST',
+    'SLURM_MINE=1',
+    'cd $SLURM_TMPDIR; rm -r ${SLURM_TMPDIR}/*',
+    'echo $SLURM_JOB_ID $SLURM_MINE ${SLURM_CPUS_ON_NODE:-1} $SLURM_JOBID-x',
+  ];
+  expect(parseBatchScript(script.join('\n')).warnings).toEqual([
+    expect.stringContaining('$SLURM_TMPDIR is not set'),
+    expect.stringContaining('$SLURM_JOBID is not set'),
+  ]);
+});
+
 test('an empty script is refused', () => {
   expect(() => parseBatchScript('\n')).toThrow('empty');
 });

@@ -21,7 +21,7 @@ export interface BatchScript {
   /** Slurm's patterns, such as `%x-%j.out`. */
   readonly stdout?: string;
   readonly stderr?: string;
-  /** One for each line that is not honoured as written. */
+  /** One for each line that is not honoured as written, and for each variable that is not set. */
   readonly warnings: readonly string[];
 }
 
@@ -40,6 +40,16 @@ const ADVISED_SHORT: Readonly<Record<string, string>> = {
   '-A': 'account',
   '-q': 'qos',
 };
+
+const SET_VARIABLES = [
+  'SLURM_JOB_ID',
+  'SLURM_JOB_NAME',
+  'SLURM_SUBMIT_DIR',
+  'SLURM_CPUS_PER_TASK',
+  'SLURM_NTASKS',
+  'SLURM_ARRAY_JOB_ID',
+  'SLURM_ARRAY_TASK_ID',
+];
 
 /** @param cpusFlag CPUs asked for on the command line, which memory for each CPU must follow. */
 export function parseBatchScript(text: string, cpusFlag?: number): BatchScript {
@@ -81,8 +91,19 @@ export function parseBatchScript(text: string, cpusFlag?: number): BatchScript {
     directory: options.take('chdir', String),
     stdout: options.take('output', String),
     stderr: options.take('error', String),
-    warnings: options.warnings(),
+    warnings: [...options.warnings(), ...unsetVariables(text)],
   };
+}
+
+/** An empty variable can do harm, as in `rm -r $SLURM_TMPDIR/*`. One that is given a default is safe. */
+function unsetVariables(text: string): string[] {
+  const code = text.replace(/^[ \t]*#.*/gm, '');
+  const namesIn = (pattern: RegExp) => Array.from(code.matchAll(pattern), ([, name]) => name!);
+  const set = new Set([...SET_VARIABLES, ...namesIn(/\b(SLURM_\w+)=/g)]);
+  const unset = new Set(
+    namesIn(/\$\{?(SLURM_\w+)\b(?!:?[-=+?][^}\n]*\})/g).filter((name) => !set.has(name)),
+  );
+  return [...unset].map((name) => `$${name} is not set by Gridlark, so it may be empty`);
 }
 
 /** Whatever is not taken is warned of. */
