@@ -27,6 +27,22 @@ describe('CSV', () => {
     expect(warningsOf('0')).toEqual([]);
   });
 
+  test.each(['1 days 02:03:04', '"1 day, 2:03:04"', '1 day 02:03:04.000'])(
+    'reads %s, as pandas, Python and PostgreSQL write it',
+    (duration) => {
+      expect(seconds(`submit,runtime\n0,${duration}`, 'runtimeMs')).toEqual([93_784]);
+    },
+  );
+
+  test.each(['NA', '#N/A', 'NaN', 'NULL', 'None'])(
+    'takes %s for an empty cell, unless it is text',
+    (mark) => {
+      const rows = (cell) => `name,runtime,gpus,deadline\n${mark},1,${cell},${cell}\nb,${cell},1,1`;
+      expect(parseWorkload(rows(mark))).toEqual(parseWorkload(rows('')));
+      expect(parseWorkload(rows(mark)).jobs).toMatchObject([{ name: mark }]);
+    },
+  );
+
   test('takes a date or a duration for a deadline', () => {
     const text = 'submit,runtime,deadline\n2024-05-01 8:00,1,2h\n2024-05-01 9:00,1,2024-05-01 9:30';
     expect(seconds(text, 'deadlineMs')).toEqual([7200, 5400]);

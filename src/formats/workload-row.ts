@@ -35,6 +35,9 @@ export const COLUMNS = [
 
 export type Column = (typeof COLUMNS)[number];
 
+/** How R, pandas, databases and spreadsheets write a number or a time that is missing. */
+const MISSING = /^(na|#?n\/a|nan|nat|null|none)$/i;
+
 /** The ways to write a point in time. They have different zeros, so a file must keep to one. */
 type Clock = 'a duration' | 'a date with a zone' | 'a date with no zone';
 
@@ -122,7 +125,9 @@ export class RowReader extends Row<Column> {
   }
 
   override value<T>(column: Column, parse: (text: string) => T): T | undefined {
-    return super.value(column, (text) => parse(this.normalise(text)));
+    return super.value(column, (text) =>
+      MISSING.test(text) ? undefined : parse(this.normalise(text)),
+    );
   }
 }
 

@@ -44,7 +44,7 @@ const TIME_UNITS: readonly (readonly [RegExp, number])[] = [
 /** About 3,000 years: far past any real duration, and small enough that sums of them stay exact. */
 const LONGEST_MS = 1e14;
 
-/** Reads `90` (seconds), `1h30m`, `1:30:00` and Slurm's `1-12:00:00`, as whole milliseconds. */
+/** Reads `90` (seconds), `1h30m`, `1:30:00`, Python's `1 day, 2:00:00` and Slurm's `1-12:00:00`, as whole milliseconds. */
 export function parseDuration(text: string): number {
   const ms = DECIMAL.test(text) ? Number(text) * SECOND_MS : (clockMs(text) ?? unitsMs(text));
   if (ms === undefined) {
@@ -65,6 +65,7 @@ export function wholeMs(ms: number): number {
 function clockMs(text: string): number | undefined {
   const match =
     /^()(\d+):([0-5]?\d):([0-5]?\d(?:\.\d+)?)$/.exec(text) ??
+    /^(\d+) days?,? (\d\d?):([0-5]\d):([0-5]\d(?:\.\d+)?)$/.exec(text) ??
     /^(\d+)-(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?)?$/.exec(text);
   if (!match) return undefined;
   return [DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS].reduce(
