@@ -220,7 +220,8 @@ describeInBrowser('the report', (newPage) => {
   test("of a run shows its policy's workings", async () => {
     const { ok, write, path } = user();
     write('jobs.txt', 'true\ntrue\ntrue\n');
-    await ok('run', 'jobs.txt', '--cpus', '1', '--policy', 'hill-climb', '--out', 'out');
+    write('grid.yaml', 'sites: [{ name: here, pools: [{ name: ws, count: 2, cpus: 1 }] }]');
+    await ok('run', 'jobs.txt', '--grid', 'grid.yaml', '--policy', 'hill-climb', '--out', 'out');
     const { text } = await open(path('out/report.html'));
     expect(await text('main')).toContain("The search's convergence: hill-climb");
   });
