@@ -62,5 +62,5 @@ function whyUnknown(text: string): string {
   const begins = `it begins ${JSON.stringify(firstLine.slice(0, 80))}`;
   if (firstLine.split('|').length > 3)
     return `this has no header that names Slurm's columns (${begins}); name them with --columns, or run: ${SACCT_COMMAND}`;
-  return `this is neither SWF nor CSV with a "runtime" column in its header, nor Slurm's accounting; ${begins}; if it has no header, use --columns`;
+  return `this is neither SWF nor CSV with a "runtime" column in its header, nor Slurm's accounting; ${begins}; head the column of run times "runtime" or, if there is no header, use --columns`;
 }
