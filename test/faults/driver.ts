@@ -78,8 +78,7 @@ export function driverFor(machine, listener, life, world) {
     stop: (tag) => send('stop', tag, () => machine.stop(tag)),
     withdraw: (tag) => send('withdraw', tag, () => machine.withdraw(tag)),
     abandon(tag) {
-      const attempt = machine.attempts.get(tag);
-      if (attempt) attempt.abandoned = true;
+      machine.abandoned.add(tag);
       send('abandon', tag, () => machine.stop(tag));
     },
     forget: (tag) =>

@@ -13,12 +13,13 @@ const INVARIANTS = {
     }
   },
 
-  *'no attempt starts twice'({ starts, jobs, runsOf, cancels }) {
+  *'no attempt starts twice'({ starts, jobs, runsOf, cancels, machines }) {
+    const abandoned = new Set([...machines.values()].flatMap((machine) => [...machine.abandoned]));
     for (const [index, attempt] of starts.entries())
       if (starts.indexOf(attempt) < index) yield `attempt ${attempt} was sent twice`;
     for (const { id, needs } of jobs) {
       const runs = runsOf(id);
-      const heard = runs.filter(({ abandoned, end }) => !abandoned && end?.how === 'exited');
+      const heard = runs.filter(({ tag, end }) => !abandoned.has(tag) && end?.how === 'exited');
       if (heard.filter(succeeded).length > 1 || heard.length > 1 + (needs.retries ?? 0))
         yield `job ${id} ran again after it had ended`;
     }

@@ -7,7 +7,9 @@ export class Machine {
   attempts = new Map();
   /** Every attempt that began, forgotten or not. */
   runs = [];
-  /** The most CPUs that jobs have held at once, apart from those that the broker had written off. */
+  /** The tags that the broker has written off, whether or not the site has heard. */
+  abandoned = new Set();
+  /** The most CPUs that jobs have held at once, apart from those. */
   peakCpus = 0;
   /** Hears of each attempt that has news. */
   onNews;
@@ -78,7 +80,10 @@ export class Machine {
     attempt.startedMs = timeline.nowMs;
     this.runs.push(attempt);
     timeline.note(`${this.site.name} begins ${label(attempt.tag)}`);
-    this.peakCpus = Math.max(this.peakCpus, cpusOf(this.running.filter((each) => !each.abandoned)));
+    this.peakCpus = Math.max(
+      this.peakCpus,
+      cpusOf(this.running.filter(({ tag }) => !this.abandoned.has(tag))),
+    );
     attempt.cancelExit = timeline.after((seconds * SECOND_MS) / pool.speed, () =>
       this.#end(attempt, { how: 'exited', exitCode }),
     );
