@@ -10,11 +10,12 @@ import type { Inbox, News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
 import {
   chargedMs,
+  hasBegun,
   outcomeOf,
   outOfBudget,
   reasonFor,
   setbacksAfter,
-  type Ending,
+  type Conclusion,
 } from './outcome.ts';
 import type { AttemptRecord, NewAttempt, StopOutcome } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -160,14 +161,13 @@ export class Attempts {
       : report;
   }
 
-  private end(attempt: NewAttempt, report: Ending, nowMs: number): void {
+  private end(attempt: NewAttempt, report: Conclusion, nowMs: number): void {
     const { store, engine, fleet } = this.context;
     const job = store.job(attempt.jobId)!;
     const recorded = store.attempts.latest(job)!;
     const outcome = outcomeOf(report, recorded.stopAs);
     const { endedMs = nowMs, exitCode = null } = report;
-    const neverBegan = report.how === 'unstarted' || job.pending !== null;
-    const { startedMs = neverBegan ? endedMs : recorded.startedMs } = report;
+    const { startedMs = hasBegun(report, job) ? recorded.startedMs : endedMs } = report;
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
     const setbacks = fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);

@@ -6,20 +6,27 @@ import type { AttemptRecord, JobRecord, Setbacks, StopOutcome } from './store/re
 
 export const CANCELLED = 'cancelled on request';
 
-export interface Ending extends EndReport {
+export interface Conclusion extends EndReport {
   /** The broker gave the attempt up, and its site has not said that it is over. */
   readonly mayRunOn?: boolean;
 }
 
+/** As far as anyone saw. */
+export function hasBegun({ how, startedMs }: EndReport, { pending }: JobRecord): boolean {
+  return how !== 'unstarted' && (startedMs !== undefined || pending === null);
+}
+
 /** Nobody saw a lost attempt end. It is charged the most that it can have run, so that a budget holds. */
 export function chargedMs(
-  { how, startedMs, endedMs, mayRunOn }: Ending,
+  report: Conclusion,
   attempt: AttemptRecord,
-  { needs, pending }: JobRecord,
+  job: JobRecord,
   nowMs: number,
 ): number {
+  const { how, startedMs, endedMs, mayRunOn } = report;
+  const { needs } = job;
   const since = (ms: number) => Math.max(0, ms - (startedMs ?? attempt.startedMs));
-  const begun = how !== 'unstarted' && (startedMs !== undefined || pending === null);
+  const begun = hasBegun(report, job);
   if (endedMs !== undefined) return begun ? since(endedMs) : 0;
   if (how !== 'lost' || (!begun && needs.budget === undefined)) return 0;
   if (attempt.limitMs === null) return since(nowMs);

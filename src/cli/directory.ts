@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
-import { badInput, messageOf } from '../model/errors.ts';
+import { GridlarkError, badInput, messageOf } from '../model/errors.ts';
 
 /** Whether writing this text there would lose something. */
 export function holdsOther(path: string, text: string): boolean {
@@ -15,4 +15,11 @@ export function makeOutDirectory(path: string): void {
       `cannot make the directory ${path} (${messageOf(error)}); choose another with --out`,
     );
   }
+}
+
+export function wouldReplace(path: string): GridlarkError {
+  return new GridlarkError(
+    'conflict',
+    `${path} exists already; choose another --out, or pass --force`,
+  );
 }

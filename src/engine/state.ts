@@ -64,10 +64,8 @@ export class State {
 
   /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
   reprice(job: Entry): void {
-    const covered = eligiblePools(job, this.pools);
-    const pools = this.pools.filter(
-      (pool) => covered.includes(pool) || pool === job.reservation?.pool,
-    );
+    const covered = new Set(eligiblePools(job, this.pools));
+    const pools = this.pools.filter((pool) => covered.has(pool) || pool === job.reservation?.pool);
     job.eligible = this.shared(byOffer(job, pools));
     job.pools = job.reservation ? job.eligible : this.unavoided(job);
   }

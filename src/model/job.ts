@@ -58,6 +58,7 @@ export interface ArrayMembership {
 export const MAX_SCRIPT_BYTES = 512 * 1024;
 
 export const DEFAULT_PRIORITY = 50;
+export const TOP_PRIORITY = 100;
 
 export const JOB_STATES = [
   'queued',

@@ -1,6 +1,6 @@
 import type { OfferQuestion } from '../../api/partner.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { DEFAULT_PRIORITY } from '../../model/job.ts';
+import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
 import type { Offer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { Circumstances } from '../access.ts';
@@ -10,8 +10,6 @@ import { lentName } from './report.ts';
 
 /** Paper 001's rules. They take a site's speed and backlog and a job's priority, each from 0 to 1. */
 export type SiteRater = (inputs: readonly number[]) => readonly (number | undefined)[];
-
-const TOP_PRIORITY = 100;
 
 export function offerFor(
   { needs, limitMs, priority = DEFAULT_PRIORITY, deadlineInMs }: OfferQuestion,

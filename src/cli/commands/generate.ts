@@ -4,7 +4,7 @@ import { Argument, Option, type Command } from 'commander';
 import { formatGrid } from '../../formats/grid-writer.ts';
 import { formatWorkloadCsv } from '../../formats/workload-writer.ts';
 import { Random } from '../../methods/random.ts';
-import { badInput, GridlarkError } from '../../model/errors.ts';
+import { badInput } from '../../model/errors.ts';
 import { parseInteger, parseNumber } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { totalSkipped, type Scenario } from '../../model/workload.ts';
@@ -15,7 +15,7 @@ import {
 } from '../../simulator/generate/additions.ts';
 import { keptInPartitions } from '../../simulator/partitions.ts';
 import { commandLine, skipReport } from '../describe.ts';
-import { holdsOther, makeOutDirectory } from '../directory.ts';
+import { wouldReplace, holdsOther, makeOutDirectory } from '../directory.ts';
 import { MODELS, modelScenario, type Model } from '../generate/models.ts';
 import { formatInferredGrid } from '../inferred-grid.ts';
 import { atLeast, flag, withExample } from '../options.ts';
@@ -130,11 +130,7 @@ function fromModel(model: Model, random: Random, flags: Flags): Source {
 /** Checks every file before it writes any. */
 function writeAll(files: ReadonlyMap<string, string>, { out, force }: Flags): void {
   for (const [path, text] of force ? [] : files) {
-    if (!holdsOther(path, text)) continue;
-    throw new GridlarkError(
-      'conflict',
-      `${path} exists already; choose another --out, or pass --force`,
-    );
+    if (holdsOther(path, text)) throw wouldReplace(path);
   }
   makeOutDirectory(out);
   for (const [path, text] of files) writeFileSync(path, text);

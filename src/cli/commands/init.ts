@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { GridlarkError, systemCode } from '../../model/errors.ts';
+import { wouldReplace } from '../directory.ts';
+import { systemCode } from '../../model/errors.ts';
 import { commandLine } from '../describe.ts';
 import { starterGrid } from '../init/starter-grid.ts';
 import { surroundings } from '../init/surroundings.ts';
@@ -21,10 +22,7 @@ function run({ out, force }: { out: string; force?: boolean }): void {
     writeFileSync(out, starterGrid(surroundings()), { flag: force ? 'w' : 'wx' });
   } catch (error) {
     if (systemCode(error) !== 'EEXIST') throw error;
-    throw new GridlarkError(
-      'conflict',
-      `${out} exists already; choose another --out, or pass --force`,
-    );
+    throw wouldReplace(out);
   }
   print(
     printable(

@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
+import { MEBIBYTE } from '../../model/units.ts';
 import type { Surroundings } from './surroundings.ts';
-
-const MEGABYTE = 2 ** 20;
 
 /** A grid file that works as it stands, with examples of what to add. */
 export function starterGrid(found: Surroundings): string {
@@ -24,7 +23,7 @@ function machine({
     pools:
       - name: local
         cpus: ${cpus} # lower this to keep some for yourself
-        memory: ${Math.floor(memoryBytes / MEGABYTE)}M
+        memory: ${Math.floor(memoryBytes / MEBIBYTE)}M
         gpus: ${gpus}`;
 }
 

@@ -1,10 +1,8 @@
 import type { WorkRequest } from '../../api/schemas.ts';
 import { parseDeadline } from '../../model/deadline.ts';
 import { badInput } from '../../model/errors.ts';
-import { MINUTE_MS, parseNumber } from '../../model/units.ts';
+import { MEBIBYTE, MINUTE_MS, parseNumber } from '../../model/units.ts';
 import { needsOf } from '../need-flags.ts';
-
-const MEGABYTE = 2 ** 20;
 
 interface Properties {
   readonly rule?: string;
@@ -26,7 +24,7 @@ export function workOfJobscript(text: string): Omit<WorkRequest, 'command'> {
     return value === undefined ? undefined : parseNumber(value) * unit;
   };
   const deadline = stated('deadline');
-  const memory = amount('mem_mb', MEGABYTE);
+  const memory = amount('mem_mb', MEBIBYTE);
   const needs = needsOf({
     cpus: threads || undefined,
     memory: memory && Math.ceil(memory),

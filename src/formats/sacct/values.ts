@@ -1,8 +1,6 @@
 /** The values that `sacct` prints. */
 import { badInput } from '../../model/errors.ts';
-import { parseDuration, parseSize } from '../../model/units.ts';
-
-const MEBIBYTE = 2 ** 20;
+import { MEBIBYTE, parseDuration, parseSize } from '../../model/units.ts';
 
 /** Slurm once marked memory as per CPU with bit 31 of its megabytes, and later versions print such records raw. */
 const PER_CPU_MARK = 2 ** 31 * MEBIBYTE;

@@ -1,4 +1,5 @@
 /** After Khalilian and Mirabedini, "A Novel Decentralized Fuzzy Based Approach for Grid Job". */
+import { TOP_PRIORITY } from '../../model/job.ts';
 import { freshOffer } from '../../engine/foreign-queue.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { inferenceOf } from '../../methods/fuzzy/inference.ts';
@@ -11,8 +12,6 @@ import { choice } from '../parameters.ts';
 import { assigning } from '../shared/assigning.ts';
 import { bySite, completionMs, power, sharedBacklogMs } from '../shared/forecast.ts';
 import { BUILT_IN_MODELS } from './models.ts';
-
-const TOP_PRIORITY = 100;
 
 /** Ratings that agree to this many digits are a tie, which rounding errors must not settle. */
 const RATING_DIGITS = 9;

@@ -1,5 +1,6 @@
 /** The inception unit: turns a batch and the state of the grid into features. */
 import { mean, standardDeviation, sum } from 'simple-statistics';
+import { TOP_PRIORITY } from '../../model/job.ts';
 import type { Job, View } from '../../engine/policy.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import type { RequestStatus, SystemStatus } from './experience.ts';
@@ -7,7 +8,6 @@ import { TIGHT, type Features } from './situations.ts';
 
 export type Means = 'weighted' | 'literal';
 
-export const TOP_PRIORITY = 100;
 /** Times are scaled by their logarithm, up to this. Having no deadline counts as this. */
 const HORIZON_MS = 30 * 24 * HOUR_MS;
 

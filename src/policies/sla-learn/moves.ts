@@ -1,10 +1,11 @@
+import { TOP_PRIORITY } from '../../model/job.ts';
 import type { Job, Pool, Round, Run, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
 import { credit, fitsWithin, tallyOf } from '../../model/resources.ts';
 import { bind } from '../shared/assigning.ts';
 import { runPoolQueue } from '../shared/backfill.ts';
 import { completionMs, poolsUp } from '../shared/forecast.ts';
-import { isTight, TOP_PRIORITY } from './inception.ts';
+import { isTight } from './inception.ts';
 import { HIGH_PRIORITY } from './situations.ts';
 
 /** Ahead of every job that was ranked by its priority. */

@@ -1,11 +1,11 @@
 /** The scripts that speak to Slurm. */
 import { randomBytes } from 'node:crypto';
 import type { Reach } from '../../model/grid.ts';
-import { MINUTE_MS } from '../../model/units.ts';
+import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import { quoteAll } from '../remote/shell-text.ts';
 import type { Launch } from '../site.ts';
 import type { Cluster } from './cluster.ts';
-import { MEBIBYTE, NODE_FORMAT } from './partitions.ts';
+import { NODE_FORMAT } from './partitions.ts';
 import { JOB_FORMAT } from './queue.ts';
 
 /**

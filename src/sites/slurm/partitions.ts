@@ -1,11 +1,10 @@
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { DAY_MS, SECOND_MS } from '../../model/units.ts';
+import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
 import type { Look } from '../remote/workdir.ts';
 
 /** For `sinfo -N -o`. */
 export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
-export const MEBIBYTE = 2 ** 20;
 
 export interface Node {
   readonly name: string;
