@@ -1,5 +1,11 @@
 import { isAbsolute, join, relative } from 'node:path';
-import { isLocal, usesBrokersAccount, type Share, type SiteSpec } from '../model/grid.ts';
+import {
+  isLocal,
+  usesBrokersAccount,
+  type Grid,
+  type Share,
+  type SiteSpec,
+} from '../model/grid.ts';
 import type { JobSpec } from '../model/job.ts';
 import type { Caller } from './caller.ts';
 import type { Fleet } from './fleet.ts';
@@ -14,8 +20,17 @@ export type Circumstances = Pick<
   'user' | 'groups' | 'barred' | 'inputAt' | 'inputBytes' | 'offers'
 >;
 
+type Reach = Pick<Circumstances, 'groups' | 'barred' | 'inputAt'>;
+
+const MOST_REACHES_KEPT = 1000;
+
 /** Which sites a job may use, given who sent it and where its files are. */
 export class Access {
+  /** A reach is as large as the grid, so the many jobs that come from one place share theirs. */
+  private known: { readonly grid?: Grid; readonly reaches: Map<string, Reach> } = {
+    reaches: new Map(),
+  };
+
   /** @param probeRoot where the file system that holds the broker's probe file is mounted. */
   constructor(
     private readonly fleet: Pick<Fleet, 'grid' | 'seesProbe'>,
@@ -30,19 +45,14 @@ export class Access {
 
   /** What the engine must know of a job beyond its needs. */
   circumstances(source: Source): Circumstances {
-    const { sites } = this.fleet.grid;
     const { user, files, offers } = source;
-    const barred = sites.flatMap((site) => {
-      const reason = this.whyBarred(site, source);
-      return reason === undefined ? [] : { site: site.name, reason };
-    });
-    const near = (site: SiteSpec) => this.directoryAt(site, source) !== null;
+    const { groups, barred, inputAt } = this.reachOf(source);
     return {
       user,
-      groups: this.groupsOf(source),
-      barred: barred.length > 0 ? barred : undefined,
+      groups,
+      barred,
+      inputAt,
       inputBytes: files?.inputBytes,
-      inputAt: files ? sites.filter(near).map(({ name }) => name) : undefined,
       offers: offers ?? undefined,
     };
   }
@@ -62,6 +72,30 @@ export class Access {
   mayStage(source: Pick<Source, 'user' | 'member' | 'forwardedAs'>): boolean {
     if (source.member === null || source.forwardedAs !== null) return true;
     return this.openSites(source).some(usesBrokersAccount);
+  }
+
+  private reachOf(source: Source): Reach {
+    const { grid } = this.fleet;
+    if (this.known.grid !== grid || this.known.reaches.size > MOST_REACHES_KEPT)
+      this.known = { grid, reaches: new Map() };
+    const { user, member, directory, files, forwardedAs } = source;
+    const groups = this.groupsOf(source);
+    const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null]);
+    const known = this.known.reaches.get(key);
+    if (known) return known;
+
+    const barred = grid.sites.flatMap((site) => {
+      const reason = this.whyBarred(site, source);
+      return reason === undefined ? [] : { site: site.name, reason };
+    });
+    const near = (site: SiteSpec) => this.directoryAt(site, source) !== null;
+    const reach = {
+      groups,
+      barred: barred.length > 0 ? barred : undefined,
+      inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
+    };
+    this.known.reaches.set(key, reach);
+    return reach;
   }
 
   private whyBarred(site: SiteSpec, source: Source): string | undefined {

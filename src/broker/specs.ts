@@ -100,11 +100,19 @@ export function specOf(
   after: readonly string[] = [],
 ): JobSpec {
   const { needs } = job;
+  // Spreading the needs would give each spec a shape of its own, which makes a restart take seconds longer.
   return {
-    ...needs,
     id: job.id,
     name: job.name,
-    ...circumstances,
+    cpus: needs.cpus,
+    memoryBytes: needs.memoryBytes,
+    gpus: needs.gpus,
+    features: needs.features,
+    limitMs: needs.limitMs,
+    priority: needs.priority,
+    deadlineMs: needs.deadlineMs,
+    site: needs.site,
+    restartable: needs.restartable,
     avoid: job.setbacks?.avoid,
     submitMs: job.submittedMs,
     budget: needs.budget === undefined ? undefined : Math.max(0, needs.budget - job.cost),
@@ -114,6 +122,7 @@ export function specOf(
       job.task === null
         ? undefined
         : { id: String(job.submissionId), maxRunning: job.maxRunning ?? undefined },
+    ...circumstances,
   };
 }
 

@@ -1,4 +1,5 @@
 /** Turns records and engine state into the API's answers. */
+import { max, min } from 'simple-statistics';
 import type { JobDetail, JobExplanation, JobStatus } from '../api/schemas.ts';
 import { together } from '../engine/outlook.ts';
 import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
@@ -11,6 +12,8 @@ import { specOf } from './specs.ts';
 import type { AttemptRecord, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sight } from './watch.ts';
+
+const MOST_TASKS_FORECAST = 2000;
 
 export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
@@ -120,23 +123,29 @@ export function jointPromise(tasks: readonly JobRecord[]): DeadlinePromise | und
   };
 }
 
+/** For a large array, it goes by evenly spaced tasks that include the first and the last. */
 export function jointExpectation(tasks: readonly JobRecord[], sight: Sight) {
-  return together(tasks.filter(({ state }) => !isFinal(state)).map(({ id }) => sight.expected(id)));
+  const open = tasks.filter(({ state }) => !isFinal(state));
+  const stride = Math.ceil(open.length / MOST_TASKS_FORECAST);
+  const sample = open.filter((_, index) => index % stride === 0 || index === open.length - 1);
+  const whole = together(sample.map(({ id }) => sight.expected(id)));
+  return whole && { ...whole, cost: (whole.cost * open.length) / sample.length };
 }
 
-export function arrayDetail(records: readonly JobRecord[], store: Store, sight: Sight): JobDetail {
-  const leader = leadingTask(records);
-  const tasks = records.map((record) => jobStatus(record, store));
+export function arrayDetail(tasks: readonly JobRecord[], store: Store, sight: Sight): JobDetail {
+  const leader = leadingTask(tasks);
   const counts: JobDetail['tasks'] = {};
-  for (const { state } of tasks) counts[state] = (counts[state] ?? 0) + 1;
-  const sorted = (field: 'startedAt' | 'finishedAt') =>
-    tasks.flatMap((task) => task[field] ?? []).sort();
-  const sum = (amount: (task: JobStatus) => number | null | undefined) =>
+  for (const state of tasks.map(shownState)) counts[state] = (counts[state] ?? 0) + 1;
+  const sum = (amount: (task: JobRecord) => number | undefined) =>
     Number(tasks.reduce((total, task) => total + (amount(task) ?? 0), 0).toPrecision(12));
+  const starts = tasks.flatMap((task) =>
+    task.pending === null ? (presentAttempt(task, store)?.startedMs ?? []) : [],
+  );
+  const finishes = tasks.flatMap(({ finishedMs }) => finishedMs ?? []);
   const status = jobStatus(leader, store);
-  const promise = jointPromise(records);
-  const expected = jointExpectation(records, sight);
-  const endangered = records.find(({ id }) => sight.risk(id));
+  const promise = jointPromise(tasks);
+  const expected = jointExpectation(tasks, sight);
+  const endangered = tasks.find(({ id }) => sight.risk(id));
   return {
     ...status,
     id: String(leader.submissionId),
@@ -145,18 +154,18 @@ export function arrayDetail(records: readonly JobRecord[], store: Store, sight: 
     probability: promise?.probability ?? null,
     expectedStartAt: status.state === 'queued' ? isoOrNull(expected?.startMs) : null,
     expectedFinishAt: isoOrNull(expected?.finishMs),
-    promisedAtSubmission: tasks.every((task) => task.promisedAtSubmission),
+    promisedAtSubmission: tasks.every((task) => task.promise?.atSubmission),
     atRisk: endangered !== undefined,
     riskReason: endangered ? `task ${endangered.id}: ${sight.risk(endangered.id)!}` : null,
     asked: status.asked && {
       ...status.asked,
       budget: status.asked.budget && sum((task) => task.asked?.budget),
     },
-    budget: status.budget === null ? null : sum((task) => task.budget),
+    budget: status.budget === null ? null : sum((task) => task.needs.budget),
     cost: sum((task) => task.cost),
-    startedAt: sorted('startedAt')[0] ?? null,
-    finishedAt: isFinal(leader.state) ? (sorted('finishedAt').at(-1) ?? null) : null,
-    revision: tasks.reduce((latest, task) => Math.max(latest, task.revision), 0),
+    startedAt: starts.length > 0 ? iso(min(starts)) : null,
+    finishedAt: isFinal(leader.state) && finishes.length > 0 ? iso(max(finishes)) : null,
+    revision: max(tasks.map(({ revision }) => revision)),
     tasks: counts,
     attempts: [],
   };

@@ -5,6 +5,7 @@ import type { Json } from '../../model/json.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
+import { jobRecordOf, SELECT_JOBS } from './job-row.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import { PruneStore } from './prune-store.ts';
@@ -19,14 +20,6 @@ import type {
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { SHOWN_STATE, Sql } from './sql.ts';
-
-const SELECT_JOBS = `
-  SELECT j.id, submission_id AS submissionId, task, needs, state, reason,
-    submitted_ms AS submittedMs, finished_ms AS finishedMs, promise, asked, reservation, cost,
-    attempt, revision, name, user, command, directory, environment_id AS environmentId, after,
-    max_running AS maxRunning, batch, batch_key AS batchKey, member, files, offers,
-    forwarded_as AS forwardedAs, pending, setbacks, argument, redirect
-  FROM jobs j JOIN submissions s ON s.id = submission_id`;
 
 const JSON_FIELDS = [
   'needs',
@@ -193,7 +186,7 @@ export class Store {
   }
 
   job(id: string): JobRecord | undefined {
-    return this.sql.rows<JobRecord>(`${SELECT_JOBS} WHERE j.id = :id`, { id })[0];
+    return this.sql.values(`${SELECT_JOBS} WHERE j.id = :id`, { id }).map(jobRecordOf)[0];
   }
 
   /** In the order of submission, which puts every job after those it depends on. */
@@ -210,10 +203,12 @@ export class Store {
       forwardedAs !== undefined && 'forwarded_as = :forwardedAs',
       changedAfter !== undefined && 'revision > :changedAfter',
     ].filter(Boolean);
-    return this.sql.rows<JobRecord>(
-      `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`,
-      query,
-    );
+    return this.sql
+      .values(
+        `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`,
+        query,
+      )
+      .map(jobRecordOf);
   }
 
   forwardedJob({ member, tag }: Forward): JobRecord | undefined {
