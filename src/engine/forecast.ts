@@ -1,10 +1,18 @@
 import { wholeMs } from '../model/units.ts';
+import { Backlog, type PoolsOf } from './backlog.ts';
 import type { Job, Pool, Run, View } from './policy.ts';
 import { isSafe, type Prospect } from './prospect.ts';
 import { Timeline } from './timeline.ts';
 
-/** Beyond this many jobs, gaps are no longer searched for, so a forecast of a deep queue stays linear. */
+/** Beyond this many jobs, gaps are no longer searched for. */
 const BACKFILL_DEPTH = 200;
+/**
+ * The effort that may go on placing waiting jobs one by one, counted in pools weighed. It is enough
+ * for 2,000 jobs in one pool, or 180 in a hundred. The rest become a `Backlog`.
+ */
+const MOST_EFFORT = 20_000;
+const EFFORT_PER_JOB = 9;
+const BACKLOG_SAMPLES = 4096;
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
@@ -16,7 +24,10 @@ export type Predictor = (job: Job) => number;
  */
 export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
-  private readonly latestStartMs = new Map<Pool, number>();
+  /** By pool index, the latest start so far. */
+  private readonly frontMs: Float64Array;
+  private readonly backlogs: Backlog[] = [];
+  private effort = 0;
   private readonly prospects = new Map<Job, Prospect | undefined>();
   private readonly finishById = new Map<string, number>();
   /** For each array that runs so many at a time, when its tasks finish, in the order that they were added. */
@@ -27,15 +38,66 @@ export class Forecast {
     private readonly view: View,
     private readonly predictMs: Predictor,
     private readonly drafts: readonly Job[] = [],
-  ) {}
+  ) {
+    this.frontMs = new Float64Array(view.pools.length).fill(view.nowMs);
+  }
 
-  /** Adds every waiting job that stands ahead of `until`, or all of them: those with reservations first. */
-  addWaiting(until?: (job: Job) => boolean): this {
-    for (const { job, pool } of this.view.reservations)
-      if (job.phase !== 'held') this.add(job, this.noDearerThan(pool, job));
-    for (const pool of this.view.pools) for (const job of pool.assigned) this.add(job, [pool]);
-    const { queue } = this.view;
-    for (let job = queue.next(); job && !until?.(job); job = queue.next(job)) this.add(job);
+  /** Adds the jobs that have reservations, each in the pool where it has it. */
+  addAsReserved(): this {
+    const alone = this.view.pools.map((pool) => [pool]);
+    const poolsOf = ({ reservation }: Job) => reservation && alone[reservation.pool.index];
+    return this.addInOrder(this.reservedJobs(), poolsOf, (job) => job.pools);
+  }
+
+  /** Adds the ready jobs that have reservations, each wherever it could start early. */
+  addReservedEarly(): this {
+    const isReady = (job: Job) => job.phase !== 'held';
+    return this.addInOrder(
+      this.reservedJobs(),
+      (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
+      (job) => (isReady(job) ? job.pools : undefined),
+    );
+  }
+
+  /** Adds the jobs that are bound to pools, and have no reservation. */
+  addAssigned(): this {
+    const total = this.view.pools.reduce((sum, { assigned }) => sum + assigned.size, 0);
+    for (const pool of this.view.pools) {
+      if (pool.assigned.size === 0) continue;
+      const alone = [pool];
+      const poolsOf = (job: Job) => (job.reservation ? undefined : alone);
+      this.addInOrder(pool.assigned.toArray(), poolsOf, poolsOf, pool.assigned.size / total);
+    }
+    return this;
+  }
+
+  /**
+   * Adds the queue's jobs that have no reservation.
+   * @param isBehind passes a tail of the queue, which is left out.
+   */
+  addQueued(isBehind?: (job: Job) => boolean): this {
+    const jobs = this.view.queue.toArray();
+    if (isBehind) jobs.length = firstPassing(jobs, isBehind);
+    return this.addInOrder(jobs, (job) => (job.reservation ? undefined : job.pools));
+  }
+
+  /**
+   * @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list.
+   * @param share of the samples that a backlog may take.
+   */
+  addInOrder(jobs: readonly Job[], poolsOf: PoolsOf, pouredInto = poolsOf, share = 1): this {
+    let position = 0;
+    for (; position < jobs.length && this.effort < MOST_EFFORT; position++) {
+      const job = jobs[position]!;
+      const pools = poolsOf(job);
+      if (pools) this.add(job, pools);
+    }
+    if (position === jobs.length) return this;
+    const { view, frontMs, predictMs, timelineOf } = this;
+    const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
+    this.backlogs.push(
+      new Backlog(jobs.slice(position), pouredInto, share * BACKLOG_SAMPLES, basin),
+    );
     return this;
   }
 
@@ -55,24 +117,46 @@ export class Forecast {
       if (!this.prospects.has(next))
         this.prospects.set(
           next,
-          next.run ? this.ofRun(next.run) : this.place(next, next === job ? pools : next.pools),
+          next.run
+            ? this.ofRun(next.run)
+            : (this.inBacklog(next) ?? this.place(next, next === job ? pools : next.pools)),
         );
     }
     return this.prospects.get(job);
   }
 
+  private reservedJobs(): Job[] {
+    return this.view.reservations.toArray().map(({ job }) => job);
+  }
+
+  /** Its room was taken when it was poured, so this takes none. */
+  private inBacklog(job: Job): Prospect | undefined {
+    for (const backlog of this.backlogs) {
+      const turnMs = backlog.turnOf(job);
+      if (!turnMs) continue;
+      const [predictedMs, fromMs] = [this.predictMs(job), this.readyMs(job)];
+      let best: Prospect | undefined;
+      for (const pool of backlog.poolsOf(job)!) {
+        const prospect = this.prospectIn(pool, job, predictedMs, Math.max(fromMs, turnMs(pool)));
+        if (prospect && (!best || prospect.finishMs < best.finishMs)) best = prospect;
+      }
+      return best;
+    }
+    return undefined;
+  }
+
   private place(job: Job, pools: readonly Pool[]): Prospect | undefined {
-    const fromMs = Math.max(
-      this.view.nowMs,
-      this.turnMs(job),
-      ...job.after.map((id) => this.finishOf(id)),
-    );
+    this.effort += EFFORT_PER_JOB + pools.length;
+    const fromMs = this.readyMs(job);
     if (fromMs === Infinity) return undefined;
     const thrifty = this.view.thrifty && job.deadlineMs < Infinity && pools.length > 1;
+    const deep = this.prospects.size > BACKFILL_DEPTH || this.backlogs.length > 0;
+    const predictedMs = this.predictMs(job);
     let best: Prospect | undefined;
     let cheapest: Prospect | undefined;
     for (const pool of pools) {
-      const prospect = this.prospectIn(pool, job, fromMs);
+      const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
+      const prospect = this.prospectIn(pool, job, predictedMs, searchFromMs);
       if (!prospect) continue;
       if (!best || prospect.finishMs < best.finishMs) best = prospect;
       if (thrifty && isCheaper(prospect, cheapest) && isSafe(job, prospect)) cheapest = prospect;
@@ -81,17 +165,20 @@ export class Forecast {
     if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
     const handedMs = best.startMs - best.waitMs;
     this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
-    if (job.after.length === 0) this.latestStartMs.set(best.pool, handedMs);
+    if (job.after.length === 0) this.frontMs[best.pool.index] = handedMs;
     if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
     return best;
   }
 
-  private prospectIn(pool: Pool, job: Job, fromMs: number): Prospect | undefined {
-    const deep = this.prospects.size > BACKFILL_DEPTH;
-    const searchFromMs = deep ? Math.max(fromMs, this.latestStartMs.get(pool) ?? fromMs) : fromMs;
-    const durationMs = this.durationMs(job, pool);
+  private prospectIn(
+    pool: Pool,
+    job: Job,
+    predictedMs: number,
+    fromMs: number,
+  ): Prospect | undefined {
+    const durationMs = holdMs(job, pool, predictedMs);
     const timeline = this.timelineOf(pool);
-    const handedMs = timeline.earliestStart(job, durationMs, searchFromMs);
+    const handedMs = timeline.earliestStart(job, durationMs, fromMs);
     if (handedMs === Infinity) return undefined;
     const freeCpus = timeline.cpusAt(handedMs);
     const waitMs = pool.foreignWaitMs(job, freeCpus);
@@ -109,19 +196,16 @@ export class Forecast {
     const { job, pool, firmEndMs } = run;
     const { nowMs } = this.view;
     const startMs = run.pending ? pool.beginMs(run) : run.startMs;
+    const predictedMs = this.predictMs(job);
     const predictedEndMs =
-      startMs + (run.pending ? this.runMs(job, pool) : this.durationMs(job, pool));
+      startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
     const endMs =
       predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
     return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
   }
 
-  private durationMs(job: Job, pool: Pool): number {
-    return pool.overheadMs + pool.transferMs(job) + this.runMs(job, pool);
-  }
-
-  private runMs(job: Job, pool: Pool): number {
-    return wholeMs(this.predictMs(job) / pool.speed);
+  private readyMs(job: Job): number {
+    return Math.max(this.view.nowMs, this.turnMs(job), ...job.after.map((id) => this.finishOf(id)));
   }
 
   private turnMs({ array }: Job): number {
@@ -157,7 +241,7 @@ export class Forecast {
     return this.finishById.get(id)!;
   }
 
-  private timelineOf(pool: Pool): Timeline {
+  private readonly timelineOf = (pool: Pool): Timeline => {
     let timeline = this.timelines.get(pool);
     if (!timeline) {
       timeline = Timeline.constant(pool.free);
@@ -171,7 +255,22 @@ export class Forecast {
       this.timelines.set(pool, timeline);
     }
     return timeline;
+  };
+}
+
+function holdMs(job: Job, pool: Pool, predictedMs: number): number {
+  return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
+}
+
+/** The position from which all pass. */
+function firstPassing(jobs: readonly Job[], passes: (job: Job) => boolean): number {
+  let [low, high] = [0, jobs.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (passes(jobs[middle]!)) high = middle;
+    else low = middle + 1;
   }
+  return low;
 }
 
 function isCheaper({ pool, finishMs }: Prospect, than: Prospect | undefined): boolean {

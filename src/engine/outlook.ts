@@ -29,7 +29,10 @@ export function expectDrafts(
   predictMs: Predictor,
   pass?: (job: Job) => boolean,
 ): Expectation | undefined {
-  const forecast = withReserved(new Forecast(view, predictMs, drafts), view).addWaiting(pass);
+  const forecast = new Forecast(view, predictMs, drafts)
+    .addAsReserved()
+    .addAssigned()
+    .addQueued(pass);
   return together(drafts.map((job) => priced(job, forecast.add(job), predictMs)));
 }
 
@@ -39,6 +42,7 @@ export function expectDrafts(
  */
 export class Outlook {
   private forecast: Forecast | undefined;
+  private includesHeld = false;
 
   /** @param asOf reads the view as of a time. */
   constructor(
@@ -92,9 +96,11 @@ export class Outlook {
   private prospectOf(job: Job): Prospect | undefined {
     const { view, predictMs } = this;
     if (job.run) return new Forecast(view, predictMs).add(job);
-    if (!this.forecast) {
-      this.forecast = withReserved(new Forecast(view, predictMs), view).addWaiting();
+    this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
+    // Held jobs are placed one by one, however many they are, so that waits until one is asked about.
+    if (job.phase === 'held' && !this.includesHeld) {
       for (const other of this.jobs.values()) if (other.phase === 'held') this.forecast.add(other);
+      this.includesHeld = true;
     }
     const prospect = this.forecast.add(job);
     if (!prospect) return undefined;
@@ -104,11 +110,6 @@ export class Outlook {
     const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
     return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
   }
-}
-
-function withReserved(forecast: Forecast, view: View): Forecast {
-  for (const { job, pool } of view.reservations) forecast.add(job, [pool]);
-  return forecast;
 }
 
 function priced(

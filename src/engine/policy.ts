@@ -137,6 +137,14 @@ export interface Queue extends Iterable<Job> {
    * their least demand.
    */
   next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
+  /** @internal */
+  toArray(): Job[];
+}
+
+interface Reservations extends Iterable<Reservation> {
+  readonly size: number;
+  /** @internal */
+  toArray(): Reservation[];
 }
 
 export interface View {
@@ -147,7 +155,7 @@ export interface View {
   /** Jobs that are ready to run and bound to no pool. */
   readonly queue: Queue;
   /** By start. */
-  readonly reservations: Iterable<Reservation> & { readonly size: number };
+  readonly reservations: Reservations;
   /** Any job that has arrived and not ended. */
   job(id: string): Job | undefined;
   /** The unfinished jobs that an entry of `Job.after` stands for: one job, or the tasks of an array. */

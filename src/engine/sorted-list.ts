@@ -74,11 +74,16 @@ export class SortedList<Item, Summary = never> {
     for (const { items } of this.chunks) for (const item of items) visit(item);
   }
 
+  toArray(): Item[] {
+    const copy = new Array<Item>(this.size);
+    let index = 0;
+    for (const { items } of this.chunks) for (const item of items) copy[index++] = item;
+    return copy;
+  }
+
   /** Walks a copy, so the list may change meanwhile. */
   [Symbol.iterator](): Iterator<Item> {
-    const copy: Item[] = [];
-    this.forEach((item) => copy.push(item));
-    return copy[Symbol.iterator]();
+    return this.toArray()[Symbol.iterator]();
   }
 
   /** The chunk where the item is, or would go. */

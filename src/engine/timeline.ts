@@ -8,6 +8,9 @@ const STEP = 4;
 
 /** The free resources of one pool over time. Intervals include their start and not their end. */
 export class Timeline {
+  /** A copy shares its original's steps until one of them changes, since most copies are only read. */
+  private sharesSteps = false;
+
   private constructor(
     private steps: Float64Array,
     private length: number,
@@ -18,7 +21,9 @@ export class Timeline {
   }
 
   copy(): Timeline {
-    return new Timeline(this.steps.slice(0, this.length + 16 * STEP), this.length);
+    const copy = new Timeline(this.steps, this.length);
+    this.sharesSteps = copy.sharesSteps = true;
+    return copy;
   }
 
   /** Takes the resources whether or not they are free. */
@@ -32,6 +37,13 @@ export class Timeline {
 
   cpusAt(timeMs: number): number {
     return this.steps[this.stepAt(timeMs) + CPUS]!;
+  }
+
+  /** @internal */
+  freeAt(timeMs: number): Resources {
+    const { steps } = this;
+    const at = this.stepAt(timeMs);
+    return { cpus: steps[at + CPUS]!, memoryBytes: steps[at + MEMORY]!, gpus: steps[at + GPUS]! };
   }
 
   fits(need: Resources, startMs: number, endMs: number): boolean {
@@ -66,9 +78,15 @@ export class Timeline {
   forgetBefore(timeMs: number): void {
     const at = this.stepAt(timeMs);
     if (at === 0) return;
+    this.ownSteps();
     this.steps.copyWithin(0, at, this.length);
     this.steps[0] = -Infinity;
     this.length -= at;
+  }
+
+  private ownSteps(): void {
+    if (this.sharesSteps) this.steps = this.steps.slice(0, this.length + 16 * STEP);
+    this.sharesSteps = false;
   }
 
   private hasRoom(at: number, need: Resources): boolean {
@@ -82,6 +100,7 @@ export class Timeline {
 
   private add(need: Resources, startMs: number, endMs: number, sign: 1 | -1): void {
     if (endMs <= startMs) return;
+    this.ownSteps();
     const first = this.splitAt(startMs);
     const end = endMs === Infinity ? this.length : this.splitAt(endMs);
     this.shift(first + CPUS, end, sign * need.cpus);

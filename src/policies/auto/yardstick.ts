@@ -6,6 +6,9 @@ import type { PastJob, Sighting } from './history.ts';
 /** Above any real priority, so that a job which was running in the shadow goes straight on. */
 const ALREADY_RUNNING = 101;
 
+/** A review replays only the oldest so many. Those behind them would have been waiting meanwhile. */
+const MOST_REPLAYED = 5000;
+
 export type ShadowRun = {
   /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
   readonly times: readonly (readonly [startMs: number, finishMs: number] | null)[];
@@ -42,6 +45,8 @@ export class Yardstick {
   private shadowed: Shadowed[] = [];
   private reviewedMs = -Infinity;
   private reviewed = 0;
+  /** How many jobs there were when the last review was asked for, replayed or not. */
+  private underReview = 0;
 
   get valueMs(): number {
     return Math.max(this.longestMs, this.foreseenMs);
@@ -62,8 +67,9 @@ export class Yardstick {
   /** The jobs to replay: what the shadow had in hand at the last review, and all that came since. */
   jobsToReview(nowMs: number): PastJob[] {
     this.shadowed = this.shadowed.filter(({ sighting }) => !sighting.withdrawn);
+    this.underReview = this.shadowed.length;
     const { reviewedMs } = this;
-    return this.shadowed.map(({ sighting, startMs }) => {
+    return this.shadowed.slice(0, MOST_REPLAYED).map(({ sighting, startMs }) => {
       const job = sighting.asPast(nowMs);
       const submitMs = Math.max(job.submitMs, reviewedMs);
       if (startMs === undefined) return { ...job, submitMs };
@@ -81,19 +87,22 @@ export class Yardstick {
   /** @param askedMs when `jobsToReview` was called. */
   onReview({ times }: ShadowRun, askedMs: number): void {
     this.foreseenMs = 0;
+    // The jobs that were left out stretch the waits to come in proportion.
+    const stretch = this.underReview / times.length;
     const carried = this.shadowed.slice(0, times.length).filter((entry, index) => {
       const [startMs, finishMs] = times[index] ?? [];
       if (startMs === undefined || finishMs === undefined) return false;
       if (entry.startMs === undefined) {
         const { submitMs } = entry.sighting.job;
         this.longestMs = Math.max(this.longestMs, Math.min(startMs, askedMs) - submitMs);
-        this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs);
+        const aheadMs = Math.max(0, startMs - askedMs);
+        this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs + (stretch - 1) * aheadMs);
         if (startMs <= askedMs) entry.startMs = startMs;
       }
       return finishMs > askedMs;
     });
     this.shadowed = carried.concat(this.shadowed.slice(times.length));
-    this.reviewed = carried.length;
+    this.reviewed = carried.length + this.underReview - times.length;
     this.reviewedMs = askedMs;
   }
 }

@@ -70,7 +70,7 @@ export class Promiser {
   /** @param goesAfter whether a job in the queue would be served after these. */
   quote(jobs: readonly Job[], view: View, goesAfter?: (queued: Job) => boolean): Quote {
     if (jobs.some((job) => job.deadlineMs === Infinity)) {
-      const forecast = new Forecast(view, this.predictMs, jobs).addWaiting(goesAfter);
+      const forecast = this.forecastAhead(view, this.predictMs, jobs, false).addQueued(goesAfter);
       return {
         forecast: this.summary(
           jobs,
@@ -164,10 +164,11 @@ export class Promiser {
     drafts: readonly Job[],
     withHopeful: boolean,
   ): Forecast {
-    const forecast = new Forecast(view, predictMs, drafts).addWaiting(() => true);
-    if (withHopeful)
-      for (const job of this.admissions.hopeful) if (job.phase === 'queued') forecast.add(job);
-    return forecast;
+    const forecast = new Forecast(view, predictMs, drafts).addReservedEarly().addAssigned();
+    if (!withHopeful) return forecast;
+    return forecast.addInOrder([...this.admissions.hopeful], (job) =>
+      job.phase === 'queued' && !job.reservation ? job.pools : undefined,
+    );
   }
 
   private weigh(
