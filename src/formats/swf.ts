@@ -1,6 +1,8 @@
 import { badInput, located } from '../model/errors.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
 import type { Partition, Workload, WorkloadJob } from '../model/workload.ts';
+import { Fields } from './fields.ts';
+import { forEachLine } from './lines.ts';
 import { WorkloadBuilder } from './workload-builder.ts';
 
 /** Where the Standard Workload Format keeps what a replay needs, counting from 0. Unknown is -1. */
@@ -35,7 +37,8 @@ export function parseSwf(text: string, partitionsAsSites = false): Workload {
   const header = new Map<string, number>();
   const siteOf = partitionsAsSites ? siteFinder(text) : undefined;
   const needed = (siteOf ? FIELD.partition : FIELD.user) + 1;
-  text.split('\n').forEach((line, index) => {
+  const fields = new Fields();
+  forEachLine(text, (line, number, start) => {
     const first = line.trimStart()[0];
     if (first === undefined) return;
     if (first === ';' || first === '#') {
@@ -44,21 +47,24 @@ export function parseSwf(text: string, partitionsAsSites = false): Workload {
       return;
     }
     try {
-      const fields = fieldsOf(line, needed);
+      const cells = cellsBetweenTabs(line);
+      if (cells) fields.set(cells);
+      else fields.split(text, start, start + line.length, needed);
       const job = parseRow(fields);
-      const partition = siteOf?.(fields[FIELD.partition]);
+      const partition = siteOf?.(fields.text(FIELD.partition));
       builder.add(partition ? Object.assign(job, { partition, origin: partition.cluster }) : job);
     } catch (error) {
-      throw located(`line ${index + 1}`, error);
+      throw located(`line ${number}`, error);
     }
   });
   const cpus = header.get('maxprocs') ?? header.get('maxnodes');
   return { jobs: builder.jobs, skipped: builder.skipped, cpus };
 }
 
-function fieldsOf(line: string, needed: number): string[] {
+/** Nothing, unless tabs alone part the row's fields. */
+function cellsBetweenTabs(line: string): string[] | undefined {
   const cells = line.includes('\t') ? line.trim().split('\t') : undefined;
-  if (!cells || cells.length < FIELDS) return firstWords(line, needed);
+  if (!cells || cells.length < FIELDS) return undefined;
   // Between tabs a field may have a space in it, or be empty. But tabs also come in runs, to align.
   const filled = cells.map((cell) => cell.trim()).filter(Boolean);
   if (filled.length === FIELDS || filled.length === cells.length) return filled;
@@ -66,33 +72,18 @@ function fieldsOf(line: string, needed: number): string[] {
   throw badInput('two tabs in a row could be an empty field; write -1 in it, or use single tabs');
 }
 
-/** By hand, because splitting with a pattern is the slowest part of reading a log. */
-function firstWords(line: string, count: number): string[] {
-  const words: string[] = [];
-  for (let index = 0; index < line.length && words.length < count; index++) {
-    const start = index;
-    while (index < line.length && !isSpace(line.charCodeAt(index))) index++;
-    if (index > start) words.push(line.slice(start, index));
-  }
-  return words;
-}
-
-function isSpace(code: number): boolean {
-  return code <= 0x20 || code === 0xa0;
-}
-
-function parseRow(fields: readonly string[]): WorkloadJob {
-  if (fields.length < LEAST_FIELDS) {
-    throw badInput(`an SWF row has ${FIELDS} fields, and this one has ${fields.length}`);
+function parseRow(fields: Fields): WorkloadJob {
+  if (fields.count < LEAST_FIELDS) {
+    throw badInput(`an SWF row has ${FIELDS} fields, and this one has ${fields.count}`);
   }
   const requested = numberAt(fields, FIELD.requested);
   const cpus = requested > 0 ? requested : numberAt(fields, FIELD.allocated);
   if (!Number.isInteger(cpus)) throw badInput(`${cpus} is not a whole number of processors`);
   const limit = numberAt(fields, FIELD.limit);
   const wait = numberAt(fields, FIELD.wait);
-  const user = fields[FIELD.user];
+  const user = fields.text(FIELD.user);
   return {
-    id: fields[FIELD.id]!,
+    id: fields.text(FIELD.id)!,
     submitMs: wholeMs(numberAt(fields, FIELD.submit) * SECOND_MS),
     runtimeMs: wholeMs(numberAt(fields, FIELD.runtime) * SECOND_MS),
     limitMs: limit > 0 ? wholeMs(limit * SECOND_MS) : undefined,
@@ -102,10 +93,12 @@ function parseRow(fields: readonly string[]): WorkloadJob {
   };
 }
 
-function numberAt(fields: readonly string[], index: number): number {
-  const value = Number(fields[index]);
+function numberAt(fields: Fields, index: number): number {
+  const value = fields.number(index);
   if (Math.abs(value) < 1e11) return value;
-  throw badInput(`field ${index + 1} is "${fields[index] ?? ''}", which is not a usable number`);
+  throw badInput(
+    `field ${index + 1} is "${fields.text(index) ?? ''}", which is not a usable number`,
+  );
 }
 
 /** A partition's site takes its name from a line like `; Partition: 3 cern.ch`, if no other has that name. */

@@ -1,6 +1,7 @@
 import { CsvError, parse } from 'csv-parse/sync';
 import { badInput, GridlarkError, located } from '../model/errors.ts';
 import { plural } from '../model/words.ts';
+import { forEachLine } from './lines.ts';
 
 /** Delimited text. */
 export interface Table {
@@ -89,7 +90,7 @@ export function forEachRow(table: Table, visit: RowVisitor): void {
   };
   // With no quotation marks there is nothing to parse, and a split is several times quicker.
   if (body.includes('"')) forEachQuotedRecord(table, take);
-  else body.split('\n').forEach((text, index) => take(text.split(delimiter), index + 1));
+  else forEachLine(body, (line, number) => take(line.split(delimiter), number));
 }
 
 /** Holds one record at a time, as there may be millions. */

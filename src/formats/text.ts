@@ -85,7 +85,7 @@ function withPlainLineEnds(text: string): string {
         throw badInput(`a file may have at most ${plural(MAX_ROWS, 'row')} and a header; split it`);
     }
   }
-  return text.replace(/\r\n?/g, '\n');
+  return text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
 }
 
 /** For files whose text becomes commands and names, where a garbled letter would do harm. */
