@@ -10,7 +10,7 @@ import type { ActiveRun } from './entry.ts';
 import { SortedList } from './sorted-list.ts';
 
 /** A pool's runs by expected end. Each chunk knows what its runs hold in total. */
-export class RunningList extends SortedList<ActiveRun, Resources> {
+export class RunningList extends SortedList<ActiveRun, Tally> {
   constructor() {
     super((a, b) => a.expectedEndMs - b.expectedEndMs || a.job.sequence - b.job.sequence);
   }
@@ -40,9 +40,19 @@ export class RunningList extends SortedList<ActiveRun, Resources> {
     debit(spare, need);
     return { atMs, spare };
   }
+
+  protected override withItem(held: Tally, { job }: ActiveRun): Tally {
+    credit(held, job);
+    return held;
+  }
+
+  protected override withoutItem(held: Tally, { job }: ActiveRun): Tally {
+    debit(held, job);
+    return held;
+  }
 }
 
-function totalHeld(runs: readonly ActiveRun[]): Resources {
+function totalHeld(runs: readonly ActiveRun[]): Tally {
   const total = { cpus: 0, memoryBytes: 0, gpus: 0 };
   for (const run of runs) credit(total, run.job);
   return total;

@@ -3,7 +3,7 @@ const MAX_CHUNK = 128;
 
 export interface Chunk<Item, Summary> {
   readonly items: Item[];
-  /** A subclass's digest of the items. It is cleared whenever they change. */
+  /** A subclass's digest of the items. It is cleared when they change, unless the subclass amends it. */
   summary: Summary | undefined;
 }
 
@@ -34,8 +34,9 @@ export class SortedList<Item, Summary = never> {
     // At these lengths a loop beats splice, which allocates.
     for (let index = items.length; index > position; index--) items[index] = items[index - 1]!;
     items[position] = item;
-    chunk.summary = undefined;
+    chunk.summary &&= this.withItem?.(chunk.summary, item);
     if (items.length > MAX_CHUNK) {
+      chunk.summary = undefined;
       this.chunks.splice(chunkIndex + 1, 0, {
         items: items.splice(MAX_CHUNK / 2),
         summary: undefined,
@@ -51,7 +52,7 @@ export class SortedList<Item, Summary = never> {
     const { items } = chunk;
     for (let index = position + 1; index < items.length; index++) items[index - 1] = items[index]!;
     items.pop();
-    chunk.summary = undefined;
+    chunk.summary &&= this.withoutItem?.(chunk.summary, item);
     if (items.length === 0) this.chunks.splice(chunkIndex, 1);
     this.size--;
   }
@@ -85,6 +86,10 @@ export class SortedList<Item, Summary = never> {
   [Symbol.iterator](): Iterator<Item> {
     return this.toArray()[Symbol.iterator]();
   }
+
+  protected withItem?(summary: Summary, added: Item): Summary;
+
+  protected withoutItem?(summary: Summary, deleted: Item): Summary;
 
   /** The chunk where the item is, or would go. */
   protected chunkFor(item: Item): number {
