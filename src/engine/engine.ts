@@ -188,7 +188,7 @@ export class Engine {
     this.advance(nowMs);
     const { state, round } = this;
     state.dependencies.spreadDeadlines(state.setDue);
-    for (const pool of state.pools) pool.extendOutlived(state.nowMs);
+    state.extendOutlived();
     round.wakeMs = Infinity;
     this.withdrawals.finishMoves();
     this.policy.decide(round);

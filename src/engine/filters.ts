@@ -1,3 +1,4 @@
+import { thawed } from '../model/frozen-list.ts';
 import { fitsWithin, type Resources } from '../model/resources.ts';
 import { formatDuration, formatSize } from '../model/units.ts';
 import { plural } from '../model/words.ts';
@@ -5,77 +6,51 @@ import type { Entry } from './entry.ts';
 import type { Refusal } from './policy.ts';
 import type { PoolState } from './pool.ts';
 
-/** A reason that a job can never run in a pool, however long it waits. */
-interface Filter {
-  readonly name: string;
-  passes(job: Entry, pool: PoolState): boolean;
-  reason(job: Entry, pool: PoolState): string;
+/** The first reason that the job can never run in the pool, however long it waits. */
+function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
+  const { site, spec } = pool;
+  if (job.site !== undefined && job.site !== site.name) return 'site';
+  if (site.allow && !isAllowed(job, site.allow)) return 'access';
+  if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
+  if (!fitsWithin(job, pool.size)) return 'size';
+  if (spec.node && !fitsWithin(job, nodesOf(pool, job.nodes))) return 'node';
+  if (job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
+  if (spec.maxTimeMs !== undefined && outlasts(job, pool, spec.maxTimeMs)) return 'time';
+  if (job.cpus > (spec.maxCpusPerUser ?? Infinity)) return 'user-cap';
+  if (job.budget !== Infinity && !(pool.affordableMs(job) > 0)) return 'budget';
+  return undefined;
 }
 
-const FILTERS: readonly Filter[] = [
-  {
-    name: 'site',
-    passes: (job, { site }) => job.site === undefined || job.site === site.name,
-    reason: (job) => `the job asks for the site ${job.site ?? ''}`,
-  },
-  {
-    name: 'access',
-    passes: (job, { site }) => site.allow?.some((name) => isNamed(job, name)) ?? true,
-    reason: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
-  },
-  {
-    name: 'barred',
-    passes: (job, pool) => job.barred.length === 0 || barFrom(job, pool) === undefined,
-    reason: (job, pool) => barFrom(job, pool) ?? '',
-  },
-  {
-    name: 'size',
-    passes: (job, pool) => fitsWithin(job, pool.size),
-    reason: (job, pool) => shortfall(job, pool.size, 'the pool has'),
-  },
-  {
-    name: 'node',
-    passes: (job, pool) => !pool.spec.node || fitsWithin(job, nodesOf(pool, job.nodes)),
-    reason: (job, pool) =>
-      shortfall(job, nodesOf(pool, job.nodes), `${plural(job.nodes, 'node')} would have`),
-  },
-  {
-    name: 'features',
-    passes: (job, pool) => job.features.length === 0 || missingFeatures(job, pool).length === 0,
-    reason: (job, pool) => `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
-  },
-  {
-    name: 'time',
-    passes: (job, pool) =>
-      job.limitMs === Infinity || pool.enforcedLimitMs(job) <= (pool.spec.maxTimeMs ?? Infinity),
-    reason: (job, pool) =>
-      `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
-  },
-  {
-    name: 'user-cap',
-    passes: (job, { spec }) => job.cpus <= (spec.maxCpusPerUser ?? Infinity),
-    reason: (job, { spec }) =>
-      `the job needs ${plural(job.cpus, 'CPU')}, and the pool allows a user ${spec.maxCpusPerUser ?? 0}`,
-  },
-  {
-    name: 'budget',
-    passes: (job, pool) => pool.affordableMs(job) > 0,
-    reason: () => "the job's budget buys no time at this site's price",
-  },
-];
+type Filter = keyof typeof REASONS;
+
+const REASONS = {
+  site: (job) => `the job asks for the site ${job.site ?? ''}`,
+  access: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
+  barred: (job, pool) => barFrom(job, pool) ?? '',
+  size: (job, pool) => shortfall(job, pool.size, 'the pool has'),
+  node: (job, pool) =>
+    shortfall(job, nodesOf(pool, job.nodes), `${plural(job.nodes, 'node')} would have`),
+  features: (job, pool) => `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
+  time: (job, pool) =>
+    `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
+  'user-cap': (job, { spec }) =>
+    `the job needs ${plural(job.cpus, 'CPU')}, and the pool allows a user ${spec.maxCpusPerUser ?? 0}`,
+  budget: () => "the job's budget buys no time at this site's price",
+} satisfies Record<string, (job: Entry, pool: PoolState) => string>;
 
 /** A user whose name begins with `@` is not thereby in a group. */
-function isNamed({ user, groups }: Entry, name: string): boolean {
-  return name.startsWith('@') ? groups.includes(name.slice(1)) : name === user;
+function isAllowed({ user, groups }: Entry, allow: readonly string[]): boolean {
+  return allow.some((name) =>
+    name.startsWith('@') ? groups.includes(name.slice(1)) : name === user,
+  );
+}
+
+function outlasts(job: Entry, pool: PoolState, maxTimeMs: number): boolean {
+  return job.limitMs < Infinity && pool.enforcedLimitMs(job) > maxTimeMs;
 }
 
 function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
   return barred.find(({ site }) => site === pool.site.name)?.reason;
-}
-
-function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
-  for (const filter of FILTERS) if (!filter.passes(job, pool)) return filter;
-  return undefined;
 }
 
 /**
@@ -85,7 +60,7 @@ function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
 export function eligiblePools(job: Entry, pools: readonly PoolState[]): readonly PoolState[] {
   if (job.budget === Infinity && pools.every((pool) => !failedFilter(job, pool))) return pools;
   const passing = pools.filter((pool) => !failedFilter(job, pool));
-  if (job.limitMs === Infinity) return passing;
+  if (job.limitMs === Infinity || job.budget === Infinity) return passing;
   const cheapest = passing.reduce(
     (least, pool) => Math.min(least, pool.expectedCost(job)),
     Infinity,
@@ -102,12 +77,12 @@ export function withinBudget(cost: number, budget: number): boolean {
 
 /** Why the pool is not among the job's, if it is not. */
 export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined {
-  if (job.pools.includes(pool)) return undefined;
+  if (thawed(job.pools).includes(pool)) return undefined;
   if (job.eligible.includes(pool))
     return notYet('avoid', 'the pool has failed this job, and another can take it');
   const filter = failedFilter(job, pool);
   return filter
-    ? never(filter.name, filter.reason(job, pool))
+    ? never(filter, REASONS[filter](job, pool))
     : overBudget(pool.expectedCost(job), job.budget);
 }
 

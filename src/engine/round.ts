@@ -1,3 +1,4 @@
+import { thawed } from '../model/frozen-list.ts';
 import type { DeadlinePromise } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import { fitsWithin } from '../model/resources.ts';
@@ -45,7 +46,7 @@ export class CheckedRound implements Round {
     return (
       place.hasRoomFor(job) &&
       isReady(job) &&
-      (job.pools === this.pools || job.pools.includes(pool)) &&
+      (job.pools === this.pools || thawed(job.pools).includes(pool)) &&
       this.keepsReservations(asEntry(job), place, place.price)
     );
   }
@@ -72,7 +73,8 @@ export class CheckedRound implements Round {
   }
 
   start(job: Job, pool: Pool, stated?: Terms): Refusal | undefined {
-    const [entry, place] = [this.entryOf(job), asPoolState(pool)];
+    const entry = this.entryOf(job);
+    const place = asPoolState(pool);
     const terms = stated ?? assignedTerms(entry, place);
     const refusal =
       whyNotReady(entry) ??

@@ -1,4 +1,5 @@
 /** The starts that the engine makes itself, after the policy has had its round. */
+import { thawed } from '../model/frozen-list.ts';
 import { assignedTerms, type Hold } from './entry.ts';
 import type { CheckedRound } from './round.ts';
 import type { State } from './state.ts';
@@ -16,8 +17,9 @@ export function startReserved(state: State): void {
   }
 }
 
-export function startAssigned({ pools }: State, round: CheckedRound): void {
-  for (const pool of pools) {
+export function startAssigned({ pools, assigned }: State, round: CheckedRound): void {
+  if (assigned === 0) return;
+  for (const pool of thawed(pools)) {
     for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
       if (round.start(job, pool)) break;
     }

@@ -1,3 +1,4 @@
+import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import type { JobSpec } from '../model/job.ts';
 import { fitsWithin } from '../model/resources.ts';
@@ -8,6 +9,7 @@ import { eligiblePools } from './filters.ts';
 import { Ledger } from './ledger.ts';
 import type { Job, Terms } from './policy.ts';
 import { PoolState } from './pool.ts';
+import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
 
 /** Time that real jobs take beyond their run time. Both are zero in a simulation. */
@@ -27,7 +29,9 @@ export class State {
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
   decisions: Decision[] = [];
-  private readonly poolLists = new Map<string, readonly PoolState[]>();
+  /** How many jobs wait in pools' queues. */
+  assigned = 0;
+  private readonly lists: PoolLists;
   private sequence = 0;
 
   constructor(
@@ -35,17 +39,20 @@ export class State {
     order: (a: Job, b: Job) => number,
     readonly overheads: Overheads,
   ) {
-    this.pools = grid.sites
+    const pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
       .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
-    Object.freeze(this.pools);
+    this.lists = new PoolLists(pools);
+    this.pools = this.lists.all;
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
 
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
   draft(spec: JobSpec, offset = 0): Entry {
     const job = new Entry(spec, this.sequence + offset);
-    job.pools = job.eligible = this.shared(byOffer(job, eligiblePools(job, this.pools)));
+    job.pools = job.eligible = this.lists.shared(
+      byOffer(job, eligiblePools(job, thawed(this.pools))),
+    );
     const { avoid } = spec;
     if (avoid) {
       job.avoided = job.eligible.filter(({ name, site }) =>
@@ -64,9 +71,9 @@ export class State {
 
   /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
   reprice(job: Entry): void {
-    const covered = new Set(eligiblePools(job, this.pools));
+    const covered = new Set(eligiblePools(job, thawed(this.pools)));
     const pools = this.pools.filter((pool) => covered.has(pool) || pool === job.reservation?.pool);
-    job.eligible = this.shared(byOffer(job, pools));
+    job.eligible = this.lists.shared(byOffer(job, pools));
     job.pools = job.reservation ? job.eligible : this.unavoided(job);
   }
 
@@ -95,6 +102,11 @@ export class State {
     job.rank = terms?.rank ?? 0;
     job.turn = this.sequence++;
     pool.addAssigned(job);
+    this.assigned++;
+  }
+
+  extendOutlived(): void {
+    for (const pool of thawed(this.pools)) pool.extendOutlived(this.nowMs);
   }
 
   /** The due time may be part of the queue's order, so a queued job is taken out for the change. */
@@ -191,23 +203,15 @@ export class State {
   private unavoided(job: Entry): readonly PoolState[] {
     const others = job.eligible.filter((pool) => !job.avoided.includes(pool));
     const anyUp = others.some((pool) => fitsWithin(job, pool.capacity));
-    return anyUp ? this.shared(others) : job.eligible;
-  }
-
-  /** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */
-  private shared(pools: readonly PoolState[]): readonly PoolState[] {
-    if (pools === this.pools) return pools;
-    if (pools.length === this.pools.length && pools.every((pool, at) => pool.index === at))
-      return this.pools;
-    const key = pools.map((pool) => pool.index).join();
-    if (!this.poolLists.has(key)) this.poolLists.set(key, Object.freeze(pools));
-    return this.poolLists.get(key)!;
+    return anyUp ? this.lists.shared(others) : job.eligible;
   }
 
   private unqueue(job: Entry): void {
     if (job.phase === 'queued') this.queue.delete(job);
-    job.assignment?.pool.removeAssigned(job);
+    if (!job.assignment) return;
+    job.assignment.pool.removeAssigned(job);
     job.assignment = undefined;
+    this.assigned--;
   }
 }
 

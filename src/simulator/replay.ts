@@ -132,7 +132,7 @@ class Replayer {
         case 'stop':
         case 'withdraw':
           this.stopped.add(decision.run);
-          this.end(Number(decision.run.job.id), 'requeued');
+          this.end(decision.run, 'requeued');
           reported = true;
           break;
         case 'drop':
@@ -176,8 +176,8 @@ class Replayer {
     });
   }
 
-  private complete({ index, run, outcome }: Execution): void {
-    if (outcome !== 'stalled') return void this.end(index, outcome);
+  private complete({ run, outcome }: Execution): void {
+    if (outcome !== 'stalled') return void this.end(run, outcome);
     this.faults!.counts.stalls++;
     if (this.lose(run) === 'requeued') this.engine.avoid(run.job.id, run.pool);
   }
@@ -194,11 +194,12 @@ class Replayer {
   private lose(run: Run): Outcome {
     const index = Number(run.job.id);
     const ranMs = Math.min(run.allowedMs, Math.max(0, this.nowMs - run.pool.beginMs(run)));
-    return this.end(index, this.faults!.hit(index), ranMs);
+    return this.end(run, this.faults!.hit(index), ranMs);
   }
 
-  private end(index: number, reported: Outcome, ranMs?: number): Outcome {
-    const { cost, outcome } = this.engine.onEnd(String(index), reported, this.nowMs, ranMs);
+  private end({ job }: Run, reported: Outcome, ranMs?: number): Outcome {
+    const index = Number(job.id);
+    const { cost, outcome } = this.engine.onEnd(job.id, reported, this.nowMs, ranMs);
     if (outcome === 'requeued') {
       this.rows.requeue(index, cost);
     } else {

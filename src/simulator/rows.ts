@@ -13,35 +13,38 @@ export class Rows {
   readonly skipped: Record<string, number> = {};
   /** Jobs whose terms were replaced by a counter-offer. */
   readonly amended = new Set<number>();
-  private readonly rows: Row[];
+  /** Each is made when it is first needed. */
+  private readonly rows: (Row | undefined)[];
   private readonly skippedRows = new Set<Row>();
 
   constructor(
-    jobs: readonly WorkloadJob[],
+    private readonly jobs: readonly WorkloadJob[],
     private readonly onProgress?: (ended: number, total: number) => void,
   ) {
-    this.rows = jobs.map(blankRow);
+    this.rows = jobs.map(() => undefined);
   }
 
   /** In file order, without the skipped. */
   results(): JobResult[] {
-    return this.rows.filter((row) => row.state !== 'rejected' || !this.skippedRows.has(row));
+    return this.jobs
+      .map((_, index) => this.row(index))
+      .filter((row) => row.state !== 'rejected' || !this.skippedRows.has(row));
   }
 
   stateOf(index: number): JobState {
-    return this.rows[index]!.state;
+    return this.row(index).state;
   }
 
   promise(job: Job, { kind, probability }: DeadlinePromise, nowMs: number): void {
     const index = Number(job.id);
     if (job.submitMs !== nowMs || this.amended.has(index)) return;
-    const row = this.rows[index]!;
+    const row = this.row(index);
     row.promise = kind;
     row.probability = probability;
   }
 
   start(index: number, { pool }: Run, beginMs: number): void {
-    const row = this.rows[index]!;
+    const row = this.row(index);
     row.state = 'running';
     row.site = pool.site.name;
     row.pool = pool.name;
@@ -49,13 +52,13 @@ export class Rows {
   }
 
   requeue(index: number, cost: number): void {
-    const row = this.rows[index]!;
+    const row = this.row(index);
     row.cost += cost;
     row.state = 'queued';
   }
 
   finish(index: number, cost: number, nowMs: number): void {
-    const row = this.rows[index]!;
+    const row = this.row(index);
     row.cost += cost;
     row.finishMs = nowMs;
     // A job may be lost while its input travels.
@@ -64,13 +67,17 @@ export class Rows {
 
   skip(index: number, reason: string): void {
     this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
-    this.skippedRows.add(this.rows[index]!);
+    this.skippedRows.add(this.row(index));
     this.settle(index, 'rejected');
   }
 
   settle(index: number, state: FinalState): void {
-    this.rows[index]!.state = state;
+    this.row(index).state = state;
     if (++this.ended % PROGRESS_EVERY === 0) this.onProgress?.(this.ended, this.rows.length);
+  }
+
+  private row(index: number): Row {
+    return (this.rows[index] ??= blankRow(this.jobs[index]!));
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Demand, Job, Pool, Round } from '../../engine/policy.ts';
+import { thawed } from '../../model/frozen-list.ts';
 import { debit, fitsWithin, type Tally } from '../../model/resources.ts';
 import { freePool, QUICKEST, type PoolRule } from './placement.ts';
 
@@ -24,11 +25,8 @@ export class Gap {
 
   /** A quick test that never turns away a job that could start. */
   readonly mayHold = (demand: Demand): boolean => {
-    for (const pool of this.rule ? demand.pools : [this.shadow.pool]) {
-      if (!fitsWithin(demand, pool.free)) continue;
-      if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
-      if (Math.round(demand.estimateMs / pool.speed) <= this.windowMs) return true;
-    }
+    if (!this.rule) return this.mayHoldIn(this.shadow.pool, demand);
+    for (const pool of thawed(demand.pools)) if (this.mayHoldIn(pool, demand)) return true;
     return false;
   };
 
@@ -50,6 +48,12 @@ export class Gap {
       why && { scores: why.scores, reason: `it was backfilled, and ${why.reason ?? ''}` },
     );
     if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
+  }
+
+  private mayHoldIn(pool: Pool, demand: Demand): boolean {
+    if (!fitsWithin(demand, pool.free)) return false;
+    if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
+    return Math.round(demand.estimateMs / pool.speed) <= this.windowMs;
   }
 
   private outlasts(job: Job, pool: Pool): boolean {

@@ -1,5 +1,7 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
-import { isOutpaced, poolsUp } from './forecast.ts';
+import { thawed } from '../../model/frozen-list.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import { isOutpaced } from './forecast.ts';
 
 /** How a policy that binds jobs as they start picks among the pools with room, and says why. */
 export interface PoolRule {
@@ -24,7 +26,7 @@ export function freePool(
   allowed?: (pool: Pool) => boolean,
 ): Pool | undefined {
   let free: Pool[] | undefined;
-  for (const pool of job.pools) {
+  for (const pool of thawed(job.pools)) {
     if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
     if (!isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) (free ??= []).push(pool);
   }
@@ -48,7 +50,7 @@ export function startInOrder(round: Round, rule = QUICKEST): Job | undefined {
   for (let job = round.queue.next(); job; job = round.queue.next(job)) {
     const pool = freePool(round, job, rule);
     if (pool) round.start(job, pool, rule.describe(job));
-    else if (poolsUp(job).length > 0) return job;
+    else if (thawed(job.pools).some(({ capacity }) => fitsWithin(job, capacity))) return job;
   }
   return undefined;
 }
