@@ -21,6 +21,12 @@ export interface DependencyStatus {
   readonly failed: string | undefined;
 }
 
+/** What the tasks of an array have in common. */
+interface Shared extends DependencyStatus {
+  readonly submissionId: number;
+  readonly circumstances: Circumstances;
+}
+
 export function dependencyStatus(after: readonly string[], store: Store): DependencyStatus {
   const open = after
     .map((id) => ({ id, states: store.states(id).filter((state) => state !== 'completed') }))
@@ -33,22 +39,22 @@ export function dependencyStatus(after: readonly string[], store: Store): Depend
 
 /** Hands queued jobs to the engine, in order, and ends those that can never run. */
 export function admit(
-  jobs: readonly JobRecord[],
+  jobs: Iterable<JobRecord>,
   how: 'arrived' | 'recovered',
   { engine, store, access, nowMs }: Context,
 ): void {
-  const statuses = new Map<number, DependencyStatus & { circumstances: Circumstances }>();
+  let shared: Shared | undefined;
   for (const job of jobs) {
-    const status = statuses.get(job.submissionId) ?? {
-      ...dependencyStatus(job.after, store),
-      circumstances: access.circumstances(job),
-    };
-    statuses.set(job.submissionId, status);
-    if (status.failed !== undefined) {
-      endUnrun(job.id, 'cancelled', dependencyFailed(status.failed), store, nowMs);
+    const { submissionId } = job;
+    if (shared?.submissionId !== submissionId) {
+      const circumstances = access.circumstances(job);
+      shared = { submissionId, circumstances, ...dependencyStatus(job.after, store) };
+    }
+    if (shared.failed !== undefined) {
+      endUnrun(job.id, 'cancelled', dependencyFailed(shared.failed), store, nowMs);
       continue;
     }
-    const spec = specOf(job, status.circumstances, status.awaited);
+    const spec = specOf(job, shared.circumstances, shared.awaited);
     const { promise, reservation: held } = job;
     const pool = held && engine.pools.find((candidate) => isPool(held, candidate));
     const reservation = held ? { pool: pool ?? undefined, startMs: held.startMs } : undefined;

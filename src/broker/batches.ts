@@ -31,7 +31,7 @@ export class Batches {
         throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
       if (keys.has(key)) throw badInput(`two jobs have the key "${key}"`);
       keys.add(key);
-      const work = this.intake.check({ ...job, directory }, { waits: after.length > 0 });
+      const work = this.intake.check({ directory, ...job }, { waits: after.length > 0 });
       countTasks(() => work.array?.tasks.length ?? 1);
       return { key, after, work };
     });

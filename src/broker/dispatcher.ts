@@ -221,7 +221,7 @@ export class Dispatcher {
     const engine = new Engine(withRetiredPools(grid, out), policy, options.overheads);
     const context = { engine, store, access, nowMs };
     for (const [index, job] of jobs.entries()) readmitRunning(job, out[index]!, context);
-    admit(store.jobs({ state: 'queued' }), 'recovered', context);
+    admit(store.eachJob({ state: 'queued' }), 'recovered', context);
     fleet.introduce(engine, nowMs);
     const attempts = new Attempts({
       ...context,
@@ -255,13 +255,13 @@ export class Dispatcher {
         );
       case 'promise': {
         const { id } = decision.job;
-        const promise = { ...decision.promise, atSubmission: this.arrivals.has(id) };
+        const promise = { atSubmission: this.arrivals.has(id), ...decision.promise };
         return store.updateJob(id, { promise });
       }
       case 'reserve': {
         const { job, reservation: held } = decision;
         return store.updateJob(job.id, {
-          reservation: held ? { ...nameOf(held.pool), startMs: held.startMs } : null,
+          reservation: held ? { startMs: held.startMs, ...nameOf(held.pool) } : null,
         });
       }
       case 'work':

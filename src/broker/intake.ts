@@ -51,11 +51,11 @@ export class Intake {
       files = weighed(files, { directory, task, after, waits }, this.store);
     }
     const source = {
-      ...this.caller,
       directory,
       files,
       offers: offers?.length ? offers : null,
       forwardedAs,
+      ...this.caller,
     };
     const needs = negotiable ? { ...work.needs, budget: undefined } : work.needs;
     const [spec] = draftSpecs(
@@ -64,7 +64,7 @@ export class Intake {
       0,
     );
     requireFit(spec!, `the job "${work.name}"`, this.dispatcher);
-    return { ...work, source };
+    return { source, ...work };
   }
 
   /** The jobs that the work would become, for a quote. */
@@ -81,12 +81,12 @@ export class Intake {
   ): JobRecord[] {
     const { name, command, array, source } = work;
     const submission = {
-      ...place,
-      ...source,
       name,
       command,
       redirect: work.redirect ?? null,
       maxRunning: array?.maxRunning ?? null,
+      ...place,
+      ...source,
     };
     const id = this.store.addSubmission(submission, array?.tasks, work, nowMs);
     return this.store.jobs({ id });

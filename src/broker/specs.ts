@@ -134,8 +134,8 @@ export function draftSpecs(
   after: readonly string[] = [],
 ): JobSpec[] {
   const nodes = needs.nodes ?? 1;
-  const spec = { ...needs, ...circumstances, id: 'new', name, submitMs: nowMs, nodes, after };
+  const spec = { id: 'new', name, submitMs: nowMs, after, ...needs, ...circumstances, nodes };
   if (!array) return [spec];
   const membership = { id: spec.id, maxRunning: array.maxRunning };
-  return array.tasks.map((task) => ({ ...spec, id: `${spec.id}.${task}`, array: membership }));
+  return array.tasks.map((task) => ({ array: membership, ...spec, id: `${spec.id}.${task}` }));
 }

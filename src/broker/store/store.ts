@@ -147,7 +147,7 @@ export class Store {
        VALUES
          (:name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning, :batch,
           :batchKey, :files, :offers, :forwardedAs, :script, :redirect)`,
-      { ...submission, script },
+      { script, ...submission },
     );
     for (const [index, task] of (tasks ?? [null]).entries()) {
       const argument = own?.[index] ?? null;
@@ -191,6 +191,11 @@ export class Store {
 
   /** In the order of submission, which puts every job after those it depends on. */
   jobs(query: JobQuery = {}): JobRecord[] {
+    return [...this.eachJob(query)];
+  }
+
+  /** The same jobs, as they were at the first, without all their records in memory at once. */
+  *eachJob(query: JobQuery): Iterable<JobRecord> {
     const { id, batch, state, shownState, changedAfter, member, forwardedAs } = query;
     // For a client that follows a large array or batch, the few recent changes are the better index.
     const unindexed = changedAfter ? '+' : '';
@@ -203,12 +208,8 @@ export class Store {
       forwardedAs !== undefined && 'forwarded_as = :forwardedAs',
       changedAfter !== undefined && 'revision > :changedAfter',
     ].filter(Boolean);
-    return this.sql
-      .values(
-        `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`,
-        query,
-      )
-      .map(jobRecordOf);
+    const sql = `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`;
+    for (const row of this.sql.values(sql, query)) yield jobRecordOf(row);
   }
 
   forwardedJob({ member, tag }: Forward): JobRecord | undefined {
@@ -252,9 +253,9 @@ export class Store {
     const fields = Object.keys(change) as (keyof JobChange)[];
     const assignments = fields.map((field) => `${JOB_COLUMNS[field]} = :${field}, `).join('');
     this.sql.run(`UPDATE jobs SET ${assignments} revision = :revision WHERE id = :id`, {
-      ...change,
       id,
       revision: ++this.revision,
+      ...change,
     });
   }
 

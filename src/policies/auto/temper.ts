@@ -77,9 +77,8 @@ export class Temper implements Wishes {
 
   /** Only CPUs that would mostly be idle anyway are held back, so a loaded grid loses no throughput. */
   headroom(job: Job, { capacity }: Pool): number {
-    if (this.strategy.headroom === 0 || this.overdueAtMs(job) <= this.nowMs) return 0;
     // Where EASY has made nobody wait long, there is nothing to keep room for.
-    if (this.longestWaitMs < LEAST_YARDSTICK_MS) return 0;
+    if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_YARDSTICK_MS) return 0;
     const weight = Math.min(
       1,
       Math.log(this.lengthMs(job) / SHORT_MS) / Math.log(LONG_MS / SHORT_MS),
@@ -87,7 +86,8 @@ export class Temper implements Wishes {
     const cpus = Math.floor(
       this.strategy.headroom * Math.min(MOST_IDLE, this.idle.share) * capacity.cpus * weight,
     );
-    return cpus > 0 && job.cpus + cpus <= capacity.cpus ? cpus : 0;
+    const fits = cpus > 0 && job.cpus + cpus <= capacity.cpus;
+    return fits && this.overdueAtMs(job) > this.nowMs ? cpus : 0;
   }
 
   /** Promises are held up by a job's limit, and CPUs by its real length, so both count. */

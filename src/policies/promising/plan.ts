@@ -135,6 +135,7 @@ export class Plan {
     if (fromMs === Infinity) return false;
     const [mustEndMs, movableUntilMs] = [this.mustEndMs(job), this.movableUntilMs(job)];
     const thrifty = this.thrifty && mustEndMs < Infinity;
+    const wishedMs = this.wishes.latestStartMs(job);
     let best: Slot | undefined;
     let cheapest: Slot | undefined;
     for (const pool of job.pools) {
@@ -144,10 +145,10 @@ export class Plan {
       const timeline = this.timelineOf(pool);
       let startMs = timeline.earliestStart(job, durationMs, fromMs);
       if (startMs > lastMs) continue;
-      const padded = this.padded(job, pool);
-      const roomyMs =
-        padded === job ? startMs : timeline.earliestStart(padded, durationMs, startMs);
-      if (roomyMs <= Math.min(lastMs, this.wishes.latestStartMs(job))) startMs = roomyMs;
+      if (startMs < wishedMs) {
+        const roomyMs = timeline.earliestStart(this.padded(job, pool), durationMs, startMs);
+        if (roomyMs <= Math.min(lastMs, wishedMs)) startMs = roomyMs;
+      }
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
         best = { pool, startMs, finishMs };
