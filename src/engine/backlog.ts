@@ -1,3 +1,4 @@
+import { thawed } from '../model/frozen-list.ts';
 import { fitsWithin, tallyOf, type Resources, type Tally } from '../model/resources.ts';
 import { SECOND_MS } from '../model/units.ts';
 import type { Job, Pool } from './policy.ts';
@@ -21,6 +22,25 @@ export interface Basin {
   readonly predictMs: (job: Job) => number;
 }
 
+/** Jobs in the order of service. An array will do; anything else saves making one. */
+export interface Line {
+  readonly length: number;
+  at(position: number): Job | undefined;
+  indexOf(job: Job): number;
+}
+
+/** The part of a line from `start` until `end`. */
+export function partOf(line: Line, start: number, end = line.length): Line {
+  return {
+    length: end - start,
+    at: (position) => line.at(start + position),
+    indexOf(job) {
+      const position = line.indexOf(job);
+      return position >= start && position < end ? position - start : -1;
+    },
+  };
+}
+
 /** The pools that a job would be served by, or nothing if it is counted elsewhere. */
 export type PoolsOf = (job: Job) => readonly Pool[] | undefined;
 
@@ -35,7 +55,7 @@ export class Backlog {
   private searches = 0;
 
   constructor(
-    private readonly jobs: readonly Job[],
+    private readonly jobs: Line,
     readonly poolsOf: PoolsOf,
     mostSamples: number,
     private readonly basin: Basin,
@@ -47,7 +67,7 @@ export class Backlog {
     for (let stretch = 1, sample = 0; stretch <= stretches; stretch++) {
       const loads = new Map<readonly Pool[], Load>();
       for (; sample < (samples * stretch) / stretches; sample++) {
-        const job = jobs[Math.floor((sample + ((sample * GOLDEN_RATIO) % 1)) * weight)]!;
+        const job = jobs.at(Math.floor((sample + ((sample * GOLDEN_RATIO) % 1)) * weight))!;
         const pools = poolsOf(job);
         if (!pools) continue;
         if (!loads.has(pools)) loads.set(pools, new Load(job));
@@ -72,13 +92,18 @@ export class Backlog {
 
   private positionOf(job: Job): number {
     if (++this.searches <= SEARCHES_BEFORE_INDEX) return this.jobs.indexOf(job);
-    this.positions ??= new Map(this.jobs.map((each, position) => [each, position]));
+    this.positions ??= new Map(
+      Array.from({ length: this.jobs.length }, (_, position) => [
+        this.jobs.at(position)!,
+        position,
+      ]),
+    );
     return this.positions.get(job) ?? -1;
   }
 
   private pour(load: Load, eligible: readonly Pool[]): void {
     const { nowMs, frontMs, timelineOf } = this.basin;
-    const pools = eligible.filter((pool) => fitsWithin(load.least, pool.capacity));
+    const pools = thawed(eligible).filter((pool) => fitsWithin(load.least, pool.capacity));
     if (pools.length === 0) return;
     let atMs = pools.reduce((first, { index }) => Math.min(first, frontMs[index]!), Infinity);
     for (let jobsLeft = load.jobs; jobsLeft > 0;) {

@@ -1,5 +1,6 @@
+import { thawed } from '../model/frozen-list.ts';
 import { wholeMs } from '../model/units.ts';
-import { Backlog, type PoolsOf } from './backlog.ts';
+import { Backlog, partOf, type Line, type PoolsOf } from './backlog.ts';
 import type { Job, Pool, Run, View } from './policy.ts';
 import { isSafe, type Prospect } from './prospect.ts';
 import { Timeline } from './timeline.ts';
@@ -12,7 +13,7 @@ const BACKFILL_DEPTH = 200;
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
-const BACKLOG_SAMPLES = 4096;
+const BACKLOG_SAMPLES = 1024;
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
@@ -40,6 +41,19 @@ export class Forecast {
     private readonly drafts: readonly Job[] = [],
   ) {
     this.frontMs = new Float64Array(view.pools.length).fill(view.nowMs);
+  }
+
+  /** A forecast that goes on from this one, and leaves it as it is. */
+  copyFor(drafts: readonly Job[]): Forecast {
+    const copy = new Forecast(this.view, this.predictMs, drafts);
+    copy.effort = this.effort;
+    copy.frontMs.set(this.frontMs);
+    copy.backlogs.push(...this.backlogs);
+    for (const [pool, timeline] of this.timelines) copy.timelines.set(pool, timeline.copy());
+    for (const [job, prospect] of this.prospects) copy.prospects.set(job, prospect);
+    for (const [id, finishMs] of this.finishById) copy.finishById.set(id, finishMs);
+    for (const [id, turns] of this.turns) copy.turns.set(id, [...turns]);
+    return copy;
   }
 
   /** Adds the jobs that have reservations, each in the pool where it has it. */
@@ -77,18 +91,18 @@ export class Forecast {
    */
   addQueued(isBehind?: (job: Job) => boolean): this {
     const jobs = this.view.queue.toArray();
-    if (isBehind) jobs.length = firstPassing(jobs, isBehind);
-    return this.addInOrder(jobs, (job) => (job.reservation ? undefined : job.pools));
+    const ahead = isBehind ? partOf(jobs, 0, firstPassing(jobs, isBehind)) : jobs;
+    return this.addInOrder(ahead, (job) => (job.reservation ? undefined : job.pools));
   }
 
   /**
    * @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list.
    * @param share of the samples that a backlog may take.
    */
-  addInOrder(jobs: readonly Job[], poolsOf: PoolsOf, pouredInto = poolsOf, share = 1): this {
+  addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, share = 1): this {
     let position = 0;
     for (; position < jobs.length && this.effort < MOST_EFFORT; position++) {
-      const job = jobs[position]!;
+      const job = jobs.at(position)!;
       const pools = poolsOf(job);
       if (pools) this.add(job, pools);
     }
@@ -96,7 +110,7 @@ export class Forecast {
     const { view, frontMs, predictMs, timelineOf } = this;
     const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
     this.backlogs.push(
-      new Backlog(jobs.slice(position), pouredInto, share * BACKLOG_SAMPLES, basin),
+      new Backlog(partOf(jobs, position), pouredInto, share * BACKLOG_SAMPLES, basin),
     );
     return this;
   }
@@ -125,8 +139,13 @@ export class Forecast {
     return this.prospects.get(job);
   }
 
-  private reservedJobs(): Job[] {
-    return this.view.reservations.toArray().map(({ job }) => job);
+  private reservedJobs(): Line {
+    const reservations = this.view.reservations.toArray();
+    return {
+      length: reservations.length,
+      at: (position) => reservations[position]?.job,
+      indexOf: ({ reservation }) => (reservation ? reservations.indexOf(reservation) : -1),
+    };
   }
 
   /** Its room was taken when it was poured, so this takes none. */
@@ -154,7 +173,7 @@ export class Forecast {
     const predictedMs = this.predictMs(job);
     let best: Prospect | undefined;
     let cheapest: Prospect | undefined;
-    for (const pool of pools) {
+    for (const pool of thawed(pools)) {
       const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
       const prospect = this.prospectIn(pool, job, predictedMs, searchFromMs);
       if (!prospect) continue;
@@ -188,7 +207,7 @@ export class Forecast {
 
   private noDearerThan({ price }: Pool, job: Job): readonly Pool[] {
     const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
-    return thrifty ? job.pools.filter((pool) => pool.price <= price) : job.pools;
+    return thrifty ? thawed(job.pools).filter((pool) => pool.price <= price) : job.pools;
   }
 
   /** A job that has outlived its prediction is given as long again as it has run, within its limit. */

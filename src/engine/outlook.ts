@@ -1,4 +1,5 @@
 import { formatDuration, wholeMs } from '../model/units.ts';
+import type { Entry } from './entry.ts';
 import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from './policy.ts';
 import { costOf } from './pool.ts';
@@ -47,7 +48,7 @@ export class Outlook {
   /** @param asOf reads the view as of a time. */
   constructor(
     private readonly view: View,
-    private readonly jobs: ReadonlyMap<string, Job>,
+    private readonly jobs: ReadonlyMap<string, Entry>,
     private readonly predictMs: Predictor,
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}
@@ -61,36 +62,32 @@ export class Outlook {
   /** Why the job's promise may not be kept, if there is cause to think so. */
   riskOf(id: string, nowMs: number): string | undefined {
     const job = this.jobs.get(id);
-    if (!job?.promise) return undefined;
-    const { run, reservation, deadlineMs } = job;
-    if (nowMs > deadlineMs) return 'its deadline has passed';
-    if (this.certainEndMs(job, nowMs) <= deadlineMs) return undefined;
-    if (job.promise.kind === 'firm' && !run && !reservation)
-      return 'it lost its reservation to a fault or a drain';
-    const expected = this.of(id, nowMs);
-    if (!expected) return 'every pool that it can use is down or drained';
-    const lateMs = expected.finishMs - deadlineMs;
-    if (lateMs <= 0) return undefined;
-    const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';
-    return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
+    return job && this.riskTo(job, nowMs);
   }
 
   /** The unfinished jobs whose promises are at risk, with the reasons. */
   risks(nowMs: number): Map<string, string> {
     const risks = new Map<string, string>();
-    for (const { id, promise } of this.jobs.values()) {
-      const risk = promise && this.riskOf(id, nowMs);
-      if (risk) risks.set(id, risk);
+    for (const job of this.jobs.values()) {
+      const risk = this.riskTo(job, nowMs);
+      if (risk) risks.set(job.id, risk);
     }
     return risks;
   }
 
-  /** A reservation that is overdue, as after a restart, vouches for nothing. */
-  private certainEndMs(job: Job, nowMs: number): number {
-    const { run, reservation } = job;
-    if (run) return run.firmEndMs;
-    if (!reservation || reservation.startMs < nowMs) return Infinity;
-    return reservation.startMs + this.view.firmMs(job, reservation.pool);
+  private riskTo(job: Entry, nowMs: number): string | undefined {
+    if (!job.promise) return undefined;
+    const { run, reservation, deadlineMs } = job;
+    if (nowMs > deadlineMs) return 'its deadline has passed';
+    if (certainEndMs(job, nowMs) <= deadlineMs) return undefined;
+    if (job.promise.kind === 'firm' && !run && !reservation)
+      return 'it lost its reservation to a fault or a drain';
+    const expected = this.of(job.id, nowMs);
+    if (!expected) return 'every pool that it can use is down or drained';
+    const lateMs = expected.finishMs - deadlineMs;
+    if (lateMs <= 0) return undefined;
+    const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';
+    return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
   }
 
   private prospectOf(job: Job): Prospect | undefined {
@@ -110,6 +107,12 @@ export class Outlook {
     const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
     return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
   }
+}
+
+/** A reservation that is overdue, as after a restart, vouches for nothing. */
+function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
+  if (run) return run.firmEndMs;
+  return reservation && reservation.startMs >= nowMs ? reservation.endMs : Infinity;
 }
 
 function priced(

@@ -138,13 +138,13 @@ export interface Queue extends Iterable<Job> {
    */
   next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
   /** @internal */
-  toArray(): Job[];
+  toArray(): readonly Job[];
 }
 
 interface Reservations extends Iterable<Reservation> {
   readonly size: number;
   /** @internal */
-  toArray(): Reservation[];
+  toArray(): readonly Reservation[];
 }
 
 export interface View {

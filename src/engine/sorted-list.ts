@@ -14,6 +14,7 @@ export interface Chunk<Item, Summary> {
 export class SortedList<Item, Summary = never> {
   protected readonly chunks: Chunk<Item, Summary>[] = [];
   size = 0;
+  private copy: readonly Item[] | undefined;
 
   constructor(private readonly compare: (a: Item, b: Item) => number) {}
 
@@ -23,6 +24,7 @@ export class SortedList<Item, Summary = never> {
 
   add(item: Item): void {
     this.size++;
+    this.copy = undefined;
     if (this.chunks.length === 0) {
       this.chunks.push({ items: [item], summary: undefined });
       return;
@@ -55,6 +57,7 @@ export class SortedList<Item, Summary = never> {
     chunk.summary &&= this.withoutItem?.(chunk.summary, item);
     if (items.length === 0) this.chunks.splice(chunkIndex, 1);
     this.size--;
+    this.copy = undefined;
   }
 
   /** For when keys have changed. */
@@ -75,11 +78,13 @@ export class SortedList<Item, Summary = never> {
     for (const { items } of this.chunks) for (const item of items) visit(item);
   }
 
-  toArray(): Item[] {
+  /** A copy, which is shared until the list changes. */
+  toArray(): readonly Item[] {
+    if (this.copy) return this.copy;
     const copy = new Array<Item>(this.size);
     let index = 0;
     for (const { items } of this.chunks) for (const item of items) copy[index++] = item;
-    return copy;
+    return (this.copy = copy);
   }
 
   /** Walks a copy, so the list may change meanwhile. */

@@ -1,6 +1,7 @@
 import { jobsNamed } from '../../engine/forecast.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/timeline.ts';
+import { thawed } from '../../model/frozen-list.ts';
 
 /** What a policy wants of the reservations that are made for it. */
 export interface Wishes {
@@ -138,7 +139,7 @@ export class Plan {
     const wishedMs = this.wishes.latestStartMs(job);
     let best: Slot | undefined;
     let cheapest: Slot | undefined;
-    for (const pool of job.pools) {
+    for (const pool of thawed(job.pools)) {
       if (!view.canReserve(job, pool)) continue;
       const durationMs = view.firmMs(job, pool);
       const lastMs = Math.min(mustEndMs - durationMs, movableUntilMs, Number.MAX_SAFE_INTEGER);

@@ -1,9 +1,9 @@
-import { Forecast, type Predictor } from '../../engine/forecast.ts';
 import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
 import { SAFE_CHANCE, type Prospect } from '../../engine/prospect.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { Admissions } from './admissions.ts';
+import { WorkAhead } from './ahead.ts';
 import { Odds, type Bet } from './odds.ts';
 import { NO_WISHES, type Plan } from './plan.ts';
 import { planFor } from './planning.ts';
@@ -23,22 +23,28 @@ export class Promiser {
   private readonly odds = new Odds();
   /** Each job's prediction is made once, so that forecasts are cheap and the queue's order stands still. */
   private readonly predictions = new Map<Job, number>();
+  private readonly ahead: WorkAhead;
+  private readonly aheadAtLimits: WorkAhead;
   private mustReclaim = true;
 
   constructor(private readonly wishes = NO_WISHES) {
     this.admissions = new Admissions(wishes, this.predictMs);
+    this.ahead = new WorkAhead(this.admissions.hopeful, this.predictMs);
+    this.aheadAtLimits = new WorkAhead(this.admissions.hopeful, (job) => job.estimateMs);
   }
 
   readonly predictMs = (job: Job): number =>
     this.predictions.get(job) ?? this.predictor.predictMs(job);
 
   onArrival(job: Job): void {
+    this.onChange();
     // A job with no limit has nothing but the latest experience to go by, so its prediction stays open.
     if (job.limitMs < Infinity) this.predictions.set(job, this.predictor.predictMs(job));
     this.admissions.onArrival(job);
   }
 
   onEnd(ending: Ending, { nowMs }: View): void {
+    this.onChange();
     const { job, outcome } = ending;
     this.predictor.onEnd(ending);
     if (outcome === 'requeued') {
@@ -52,11 +58,13 @@ export class Promiser {
   }
 
   onCapacity(): void {
+    this.onChange();
     this.mustReclaim = true;
   }
 
   /** Call it first in every round. */
   admit(round: Round): void {
+    this.onChange();
     if (this.mustReclaim) this.admissions.reclaim(this.predictions.keys());
     this.mustReclaim = false;
     this.admissions.admit(
@@ -70,7 +78,7 @@ export class Promiser {
   /** @param goesAfter whether a job in the queue would be served after these. */
   quote(jobs: readonly Job[], view: View, goesAfter?: (queued: Job) => boolean): Quote {
     if (jobs.some((job) => job.deadlineMs === Infinity)) {
-      const forecast = this.forecastAhead(view, this.predictMs, jobs, false).addQueued(goesAfter);
+      const forecast = this.ahead.forecast(view, jobs, false).addQueued(goesAfter);
       return {
         forecast: this.summary(
           jobs,
@@ -103,6 +111,11 @@ export class Promiser {
     const { predictor, odds } = saved as { predictor: Json; odds: Json };
     this.predictor.restore(predictor);
     this.odds.restore(odds);
+  }
+
+  private onChange(): void {
+    this.ahead.onChange();
+    this.aheadAtLimits.onChange();
   }
 
   private promise(jobs: readonly Job[], reserved: boolean, round: Round): void {
@@ -148,7 +161,7 @@ export class Promiser {
     drafts: readonly Job[] = [],
     plan?: Plan,
   ): (Prospect | undefined)[] {
-    const forecast = this.forecastAhead(view, this.predictMs, drafts, !plan);
+    const forecast = this.ahead.forecast(view, drafts, !plan);
     return jobs.map((job) => {
       const slot = plan?.slotOf(job);
       const prospect = forecast.add(job, slot && [slot.pool]);
@@ -156,19 +169,6 @@ export class Promiser {
       const { startMs } = slot;
       return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
     });
-  }
-
-  private forecastAhead(
-    view: View,
-    predictMs: Predictor,
-    drafts: readonly Job[],
-    withHopeful: boolean,
-  ): Forecast {
-    const forecast = new Forecast(view, predictMs, drafts).addReservedEarly().addAssigned();
-    if (!withHopeful) return forecast;
-    return forecast.addInOrder([...this.admissions.hopeful], (job) =>
-      job.phase === 'queued' && !job.reservation ? job.pools : undefined,
-    );
   }
 
   private weigh(
@@ -190,7 +190,7 @@ export class Promiser {
     const prospect = prospects[last]!;
     let atLimits: Prospect | undefined;
     if (prospect.pool.site.foreignQueue && job.limitMs < Infinity) {
-      const worst = this.forecastAhead(view, (each) => each.estimateMs, drafts, true);
+      const worst = this.aheadAtLimits.forecast(view, drafts, true);
       atLimits = jobs.map((each, index) => worst.add(each, [prospects[index]!.pool]))[last];
     }
     const bet = this.odds.assess(job, prospect, view.nowMs, atLimits);
