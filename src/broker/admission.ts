@@ -1,4 +1,6 @@
 import type { Engine } from '../engine/engine.ts';
+import type { Pool } from '../engine/policy.ts';
+import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import { isFinal, type FinalState } from '../model/job.ts';
 import type { Access, Circumstances } from './access.ts';
@@ -56,7 +58,7 @@ export function admit(
     }
     const spec = specOf(job, shared.circumstances, shared.awaited);
     const { promise, reservation: held } = job;
-    const pool = held && engine.pools.find((candidate) => isPool(held, candidate));
+    const pool = held && poolNamed(held, engine);
     const reservation = held ? { pool: pool ?? undefined, startMs: held.startMs } : undefined;
     const refusal =
       how === 'arrived'
@@ -79,7 +81,7 @@ export function readmitRunning(
   attempt: NewAttempt,
   { engine, access, nowMs }: Context,
 ): void {
-  const pool = engine.pools.find((candidate) => isPool(attempt, candidate))!;
+  const pool = poolNamed(attempt, engine)!;
   const run = {
     pool,
     startMs: attempt.startedMs,
@@ -88,6 +90,10 @@ export function readmitRunning(
   };
   const spec = specOf(job, access.circumstances(job));
   engine.onRecovered(spec, { promise: job.promise ?? undefined, run }, nowMs);
+}
+
+function poolNamed(name: PoolName, engine: Engine): Pool | undefined {
+  return thawed(engine.pools).find((pool) => isPool(name, pool));
 }
 
 export function endUnrun(

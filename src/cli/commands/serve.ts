@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { defaultHome } from '../../api/home.ts';
@@ -28,6 +29,8 @@ export function define(command: Command): void {
 }
 
 async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> {
+  // Left alone, V8 lets garbage grow to three times the live heap, which for a deep queue is 300 MB.
+  setFlagsFromString('--heap-growing-percent=50');
   const choice = await choosePolicy(flags);
   const grid = liveGrid(flags);
   const endpoints = endpointsOf(flags);
