@@ -1,6 +1,7 @@
 import { thawed } from '../model/frozen-list.ts';
 import { fitsWithin, tallyOf, type Resources, type Tally } from '../model/resources.ts';
 import { SECOND_MS } from '../model/units.ts';
+import type { Line } from './line.ts';
 import type { Job, Pool } from './policy.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -20,25 +21,6 @@ export interface Basin {
   readonly frontMs: Float64Array;
   readonly timelineOf: (pool: Pool) => Timeline;
   readonly predictMs: (job: Job) => number;
-}
-
-/** Jobs in the order of service. An array will do; anything else saves making one. */
-export interface Line {
-  readonly length: number;
-  at(position: number): Job | undefined;
-  indexOf(job: Job): number;
-}
-
-/** The part of a line from `start` until `end`. */
-export function partOf(line: Line, start: number, end = line.length): Line {
-  return {
-    length: end - start,
-    at: (position) => line.at(start + position),
-    indexOf(job) {
-      const position = line.indexOf(job);
-      return position >= start && position < end ? position - start : -1;
-    },
-  };
 }
 
 /** The pools that a job would be served by, or nothing if it is counted elsewhere. */

@@ -1,6 +1,7 @@
 import { thawed } from '../model/frozen-list.ts';
 import { wholeMs } from '../model/units.ts';
-import { Backlog, partOf, type Line, type PoolsOf } from './backlog.ts';
+import { Backlog, type PoolsOf } from './backlog.ts';
+import { frontOf, partOf, reservedLine, type Line } from './line.ts';
 import type { Job, Pool, Run, View } from './policy.ts';
 import { isSafe, type Prospect } from './prospect.ts';
 import { Timeline } from './timeline.ts';
@@ -60,14 +61,18 @@ export class Forecast {
   addAsReserved(): this {
     const alone = this.view.pools.map((pool) => [pool]);
     const poolsOf = ({ reservation }: Job) => reservation && alone[reservation.pool.index];
-    return this.addInOrder(this.reservedJobs(), poolsOf, (job) => job.pools);
+    return this.addInOrder(
+      reservedLine(this.view.reservations.toArray()),
+      poolsOf,
+      (job) => job.pools,
+    );
   }
 
   /** Adds the ready jobs that have reservations, each wherever it could start early. */
   addReservedEarly(): this {
     const isReady = (job: Job) => job.phase !== 'held';
     return this.addInOrder(
-      this.reservedJobs(),
+      reservedLine(this.view.reservations.toArray()),
       (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
       (job) => (isReady(job) ? job.pools : undefined),
     );
@@ -91,7 +96,7 @@ export class Forecast {
    */
   addQueued(isBehind?: (job: Job) => boolean): this {
     const jobs = this.view.queue.toArray();
-    const ahead = isBehind ? partOf(jobs, 0, firstPassing(jobs, isBehind)) : jobs;
+    const ahead = isBehind ? frontOf(jobs, isBehind) : jobs;
     return this.addInOrder(ahead, (job) => (job.reservation ? undefined : job.pools));
   }
 
@@ -137,15 +142,6 @@ export class Forecast {
         );
     }
     return this.prospects.get(job);
-  }
-
-  private reservedJobs(): Line {
-    const reservations = this.view.reservations.toArray();
-    return {
-      length: reservations.length,
-      at: (position) => reservations[position]?.job,
-      indexOf: ({ reservation }) => (reservation ? reservations.indexOf(reservation) : -1),
-    };
   }
 
   /** Its room was taken when it was poured, so this takes none. */
@@ -279,17 +275,6 @@ export class Forecast {
 
 function holdMs(job: Job, pool: Pool, predictedMs: number): number {
   return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
-}
-
-/** The position from which all pass. */
-function firstPassing(jobs: readonly Job[], passes: (job: Job) => boolean): number {
-  let [low, high] = [0, jobs.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (passes(jobs[middle]!)) high = middle;
-    else low = middle + 1;
-  }
-  return low;
 }
 
 function isCheaper({ pool, finishMs }: Prospect, than: Prospect | undefined): boolean {
