@@ -1,9 +1,34 @@
 // Takes the figures in docs/performance.md: all of them, or those named after `npm run bench --`.
-const BENCHMARKS = ['replay', 'auto', 'policies', 'plan', 'dashboard'];
+// Each `--peer 'name=command {log}'` is another program to time beside Gridlark.
+import { parseArgs } from 'node:util';
 
-const asked = process.argv.slice(2);
+const BENCHMARKS = [
+  'replay',
+  'scale',
+  'launch',
+  'submit',
+  'broker',
+  'auto',
+  'policies',
+  'plan',
+  'dashboard',
+];
+
+const { values, positionals: asked } = parseArgs({
+  options: { peer: { type: 'string', multiple: true, default: [] } },
+  allowPositionals: true,
+});
+const peers = values.peer.map(parsePeer);
+if (!asked.every((name) => BENCHMARKS.includes(name)))
+  throw new Error(`Choose from: ${BENCHMARKS.join(', ')}`);
+
 for (const name of asked.length > 0 ? asked : BENCHMARKS) {
-  if (!BENCHMARKS.includes(name)) throw new Error(`Choose from: ${BENCHMARKS.join(', ')}`);
   console.log(`\n${name}\n`);
-  await (await import(`./${name}.js`)).default();
+  await (await import(`./${name}.js`)).default({ peers });
+}
+
+function parsePeer(text) {
+  const [, name, command] = /^([^=]+)=(.+)$/s.exec(text) ?? [];
+  if (!command) throw new Error(`Write a peer as name=command, not as "${text}".`);
+  return { name, command };
 }

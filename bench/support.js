@@ -29,9 +29,19 @@ export function gridlark(...args) {
   return { stdout, megabytes, seconds: (performance.now() - begun) / 1000 };
 }
 
+/** Calls each of `runs` in turn, several times over, so that a busy moment slows them all alike. Gives each one's median run. */
+export function medianRuns(runs, rounds = 3) {
+  const results = Array.from({ length: rounds }, () => runs.map((run) => run()));
+  return runs.map(
+    (_, index) =>
+      results.map((round) => round[index]).sort((a, b) => a.seconds - b.seconds)[rounds >> 1],
+  );
+}
+
 export function printTable(header, rows) {
   for (const row of [header, header.map(() => '---'), ...rows])
     console.log(`| ${row.join(' | ')} |`);
 }
 
 export const whole = (value) => Math.round(value).toLocaleString('en-US');
+export const times = (ratio) => `x${ratio.toFixed(2)}`;
