@@ -1,4 +1,5 @@
 import type { Entry } from './entry.ts';
+import type { Roster } from './roster.ts';
 
 interface ArrayState {
   readonly unfinished: Set<Entry>;
@@ -32,7 +33,7 @@ export class Dependencies {
   /** Jobs in a chain that have arrived since deadlines were last spread. */
   private readonly unspread: Entry[] = [];
 
-  constructor(private readonly jobs: ReadonlyMap<string, Entry>) {}
+  constructor(private readonly jobs: Roster) {}
 
   /** Returns whether the job may run at once. */
   add(job: Entry): boolean {

@@ -4,6 +4,7 @@ import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from './policy.ts';
 import { costOf } from './pool.ts';
 import type { Prospect } from './prospect.ts';
+import type { Roster } from './roster.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
@@ -48,7 +49,7 @@ export class Outlook {
   /** @param asOf reads the view as of a time. */
   constructor(
     private readonly view: View,
-    private readonly jobs: ReadonlyMap<string, Entry>,
+    private readonly jobs: Roster,
     private readonly predictMs: Predictor,
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}

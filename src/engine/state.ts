@@ -11,6 +11,7 @@ import type { Job, Terms } from './policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
+import { Roster } from './roster.ts';
 
 /** Time that real jobs take beyond their run time. Both are zero in a simulation. */
 export interface Overheads {
@@ -24,7 +25,7 @@ export interface Overheads {
 export class State {
   nowMs = -Infinity;
   readonly pools: readonly PoolState[];
-  readonly jobs = new Map<string, Entry>();
+  readonly jobs = new Roster();
   readonly queue: JobQueue;
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
@@ -64,9 +65,8 @@ export class State {
   }
 
   register(job: Entry): void {
-    if (this.jobs.has(job.id)) throw new Error(`job ${job.id} has already arrived`);
+    this.jobs.add(job);
     this.sequence++;
-    this.jobs.set(job.id, job);
   }
 
   /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
@@ -185,7 +185,7 @@ export class State {
     this.unqueue(job);
     this.ledger.drop(job, this.nowMs);
     job.phase = 'ended';
-    this.jobs.delete(job.id);
+    this.jobs.remove(job);
   }
 
   private seat(run: ActiveRun): void {
