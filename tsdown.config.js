@@ -1,4 +1,21 @@
 import { defineConfig } from 'tsdown';
+import { bundledLicenses } from './scripts/bundled-licenses.js';
+
+/** Short commands load these. Unbundled they are hundreds of files, most of them unused. */
+const BUNDLED = [
+  '@exodus/bytes',
+  '@observablehq/plot',
+  'cli-progress',
+  'commander',
+  'csv-parse',
+  'csv-stringify',
+  'ml-kmeans',
+  'ml-matrix',
+  'pure-rand',
+  'simple-statistics',
+  'string-width',
+  'yaml',
+];
 
 export default defineConfig({
   entry: {
@@ -13,5 +30,7 @@ export default defineConfig({
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,
+  deps: { alwaysBundle: BUNDLED.map((name) => new RegExp(`^${name}(/|$)`)) },
+  plugins: [bundledLicenses()],
   dts: { entry: 'src/index.ts' },
 });
