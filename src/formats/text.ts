@@ -44,7 +44,7 @@ function textOf(read: () => Buffer, maxBytes: number): string {
   try {
     const bytes = read();
     const gzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
-    const plain = gzipped ? gunzipSync(bytes, { maxOutputLength: maxBytes }) : bytes;
+    const plain = gzipped ? gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: CHUNK_BYTES }) : bytes;
     return withPlainLineEnds(legacyHookDecode(plain, 'utf-8'));
   } catch (error) {
     const code = systemCode(error) ?? '';

@@ -1,6 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
 import { counterOffers, withChanges } from '../engine/negotiation.ts';
-import type { Job } from '../engine/policy.ts';
 import { groupBy } from '../model/group-by.ts';
 import { hasTerms, isFinal, type JobSpec, type OnRefusal } from '../model/job.ts';
 import type { Refusals } from '../model/results.ts';
@@ -45,8 +44,8 @@ export class Arrivals {
     return { offersAccepted: this.parts.rows.amended.size, withdrawn: this.withdrawn };
   }
 
-  /** Returns the job, if it is now waiting in the engine. */
-  submitNext(): Job | undefined {
+  /** Returns the job's id, if it is now waiting in the engine. */
+  submitNext(): string | undefined {
     const { engine, rows, onRefusal } = this.parts;
     const index = this.order[this.arrived++]!;
     if (rows.stateOf(index) === 'rejected') return undefined;
@@ -59,7 +58,7 @@ export class Arrivals {
       rows.skip(index, `fits no pool (${refusal.by})`);
       return undefined;
     }
-    if (spec && !doomed) return engine.job(spec.id);
+    if (spec && !doomed) return spec.id;
     // It arrives only to leave, so that the engine drops the dependants that came before it.
     const outcome = spec ? 'cancelled' : 'rejected';
     if (!spec) this.withdrawn++;

@@ -47,7 +47,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
   }
 
   const makespanMs = Math.max(0, lastMs - firstMs);
-  const sorted = Float64Array.from(waits).sort();
+  const sorted = new Float64Array(waits).sort();
   const waitAt = (share: number) => (sorted[Math.ceil(share * sorted.length) - 1] ?? 0) / SECOND_MS;
   const all = [...sites.values()];
   const utilisationOf = (of: typeof all) =>

@@ -40,7 +40,9 @@ export function replay(
   options: ReplayOptions = {},
 ): Replay {
   // Nobody else's jobs are simulated, so every queue is ours.
-  const sites = grid.sites.map((site) => ({ ...site, foreignQueue: false, overheadMs: 0 }));
+  const ours = { foreignQueue: false, overheadMs: 0 };
+  // A spread would give each site a shape of its own, which slows every read of one.
+  const sites = grid.sites.map((site) => Object.assign({}, site, ours));
   return new Replayer(jobs, new Engine({ sites }, policy), policy, options).run();
 }
 
@@ -90,8 +92,8 @@ class Replayer {
       }
       for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs)) this.switch(due);
       while (arrivals.nextMs === nowMs) {
-        const job = arrivals.submitNext();
-        if (job) this.score?.onArrival(job, cutRuntimeMs(this.jobs[Number(job.id)]!));
+        const id = arrivals.submitNext();
+        if (id) this.score?.onArrival(this.engine.job(id)!, cutRuntimeMs(this.jobs[Number(id)]!));
         this.arrivalsUndecided = true;
       }
       this.decide();

@@ -11,7 +11,7 @@ import type {
 import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin, tallyOf } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
-import { Gap, type Shadow } from './gap.ts';
+import { Gap, isFull, type Shadow } from './gap.ts';
 import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
 
 interface BackfillOptions {
@@ -34,8 +34,9 @@ export function backfilling({
     order,
     decide(round) {
       const head = startInOrder(round, rule);
+      if (!head || isFull(round)) return;
       // Finding the shadow walks the running jobs, so first see whether any job could use the answer.
-      const shadow = head && round.queue.next(head, fitsSomewhereNow) && shadowOf(round, head);
+      const shadow = round.queue.next(head, fitsSomewhereNow) && shadowOf(round, head);
       if (!shadow) return;
       const gap = new Gap(round, shadow, rule);
       if (shortestFirst) fillShortestFirst(gap, round.queue, head);
@@ -75,8 +76,10 @@ export function fitsSomewhereNow(demand: Demand): boolean {
 }
 
 function fillInOrder(gap: Gap, queue: Queue, head: Job): void {
-  for (let job = queue.next(head, gap.mayHold); job; job = queue.next(job, gap.mayHold))
+  for (let job = queue.next(head, gap.mayHold); job; job = queue.next(job, gap.mayHold)) {
     gap.tryToStart(job);
+    if (gap.isClosed) return;
+  }
 }
 
 function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {

@@ -1,4 +1,4 @@
-import type { Demand, Job, Pool, Round } from '../../engine/policy.ts';
+import type { Demand, Job, Pool, Round, View } from '../../engine/policy.ts';
 import { thawed } from '../../model/frozen-list.ts';
 import { debit, fitsWithin, type Tally } from '../../model/resources.ts';
 import { freePool, QUICKEST, type PoolRule } from './placement.ts';
@@ -8,6 +8,11 @@ export interface Shadow {
   readonly pool: Pool;
   readonly atMs: number;
   readonly spare: Tally;
+}
+
+/** Whether every CPU is taken. It spares the search of a deep queue for a job that fits. */
+export function isFull({ pools }: View): boolean {
+  return !thawed(pools).some(({ free }) => free.cpus > 0);
 }
 
 /** The room that is free now and that the head of the queue will not miss. */
@@ -21,6 +26,10 @@ export class Gap {
     private readonly rule: PoolRule | undefined,
   ) {
     this.windowMs = shadow.atMs - round.nowMs;
+  }
+
+  get isClosed(): boolean {
+    return isFull(this.round);
   }
 
   /** A quick test that never turns away a job that could start. */
