@@ -3,6 +3,7 @@ import { readGrid } from '../formats/grid-file.ts';
 import { readWorkload, type ReadOptions } from '../formats/workload.ts';
 import { at, badInput } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
+import { totalOf } from '../model/total.ts';
 import { plural, some } from '../model/words.ts';
 import type { Workload } from '../model/workload.ts';
 import { simulate, type SimulateOptions, type Simulation } from '../simulate.ts';
@@ -111,7 +112,7 @@ function warnOfMismatch({ jobs }: Workload, grid: Grid): void {
 function inferredGrid(workload: Workload): Grid {
   const grid = loggedGrid(workload);
   const pools = grid.sites.flatMap((site) => site.pools);
-  const cpus = pools.reduce((sum, pool) => sum + pool.cpus, 0);
+  const cpus = totalOf(pools, (pool) => pool.cpus);
   const size = workload.jobs.some((job) => job.recordedWaitMs !== undefined)
     ? 'its peak use'
     : 'it must be for no job to wait, since the log records no waits';

@@ -8,6 +8,7 @@ import {
   type SiteKind,
   type SiteSpec,
 } from '../model/grid.ts';
+import { totalOf } from '../model/total.ts';
 import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
 import { plural, suggest } from '../model/words.ts';
 import { checkReach, REACH_FIELDS, reachOf } from './reach.ts';
@@ -93,7 +94,7 @@ export const gridFile = fields({
 /** Counts the pools before it makes any, since a short file could ask for billions. */
 function checkPools(sites: readonly z.infer<typeof site>[], context: z.RefinementCtx): void {
   const entries = sites.flatMap(({ pools = [] }) => pools);
-  if (entries.reduce((sum, entry) => sum + (entry.count ?? 1), 0) > MAX_POOLS)
+  if (totalOf(entries, (entry) => entry.count ?? 1) > MAX_POOLS)
     return context.addIssue(`a grid may have at most ${plural(MAX_POOLS, 'pool')}`);
   for (const [index, { pools = [] }] of sites.entries())
     uniqueNames('pools', [index, 'pools'])(pools.flatMap(poolsOf), context);

@@ -1,5 +1,6 @@
 import type { Grid } from './grid.ts';
 import type { JobSpec } from './job.ts';
+import { total } from './total.ts';
 
 /** Ten times the largest log that the benchmarks replay. */
 export const MAX_ROWS = 5_000_000;
@@ -47,5 +48,5 @@ export function cutRuntimeMs({ runtimeMs, limitMs = runtimeMs }: WorkloadJob): n
 }
 
 export function totalSkipped(skipped: SkipCounts = {}): number {
-  return Object.values(skipped).reduce((sum, count) => sum + count, 0);
+  return total(Object.values(skipped));
 }

@@ -1,5 +1,6 @@
 import { standardDeviation } from 'simple-statistics';
 import { boundedSlowdown, metDeadline, type JobResult, type Metrics } from '../model/results.ts';
+import { totalOf } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { measurePromises } from './promises.ts';
 
@@ -20,7 +21,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
   const sites = new Map(
     grid.sites.map(({ name, pools }) => [
       name,
-      { cpus: pools.reduce((sum, pool) => sum + pool.cpus, 0), jobs: 0, cpuMs: 0, cost: 0 },
+      { cpus: totalOf(pools, (pool) => pool.cpus), jobs: 0, cpuMs: 0, cost: 0 },
     ]),
   );
   const waits: number[] = [];
@@ -48,22 +49,19 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
 
   const makespanMs = Math.max(0, lastMs - firstMs);
   const sorted = new Float64Array(waits).sort();
+  const waitedMs = sorted.reduce((sum, waitMs) => sum + waitMs, 0);
   const waitAt = (share: number) => (sorted[Math.ceil(share * sorted.length) - 1] ?? 0) / SECOND_MS;
   const all = [...sites.values()];
   const utilisationOf = (of: typeof all) =>
     ratio(
-      of.reduce((sum, site) => sum + site.cpuMs, 0),
-      of.reduce((sum, site) => sum + site.cpus * makespanMs, 0),
+      totalOf(of, (site) => site.cpuMs),
+      totalOf(of, (site) => site.cpus * makespanMs),
     );
   return {
     jobs: jobs.length,
     completed,
     makespan: makespanMs / SECOND_MS,
-    meanWait:
-      ratio(
-        sorted.reduce((sum, wait) => sum + wait, 0),
-        sorted.length,
-      ) / SECOND_MS,
+    meanWait: ratio(waitedMs, sorted.length) / SECOND_MS,
     p99Wait: waitAt(0.99),
     maxWait: waitAt(1),
     meanBoundedSlowdown: ratio(slowdown, sorted.length),

@@ -2,6 +2,7 @@
 import { median } from 'simple-statistics';
 import type { Grid } from '../model/grid.ts';
 import type { JobResult, Recorded, Waits } from '../model/results.ts';
+import { total } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { cutRuntimeMs, type WorkloadJob } from '../model/workload.ts';
 import { measure } from './metrics.ts';
@@ -30,7 +31,7 @@ export function againstRecord(
   }
   if (recorded.length === 0) return undefined;
   const error = {
-    mean: errorsMs.reduce((sum, ms) => sum + ms, 0) / errorsMs.length / SECOND_MS,
+    mean: total(errorsMs) / errorsMs.length / SECOND_MS,
     median: median(errorsMs) / SECOND_MS,
   };
   return {

@@ -1,4 +1,5 @@
 import type { ChoiceHistory } from '../../model/results.ts';
+import { total } from '../../model/total.ts';
 import type { Chart, Period, Size } from './chart.ts';
 import { formatShare } from './format.ts';
 import { seriesChart } from './series.ts';
@@ -7,19 +8,15 @@ import { COLOUR } from './theme.ts';
 /** A strip for each option that the learner ever chose, with its share of the jobs at each time. */
 export function choicesChart(history: ChoiceHistory, clock: Period['clock'], size: Size): Chart {
   const { options, fromMs, stepMs, jobs } = history;
-  const totals = jobs.map(sum);
+  const allJobs = jobs.map(total);
   const rows = options.flatMap(({ name, description }, option) => {
     const counts = jobs.map((span) => span[option]!);
-    if (sum(counts) === 0) return [];
+    if (total(counts) === 0) return [];
     return {
-      name: `${name}, ${formatShare(sum(counts) / sum(totals))} of jobs${description === name ? '' : `: ${description}`}`,
-      values: counts.map((count, span) => count && count / totals[span]!),
+      name: `${name}, ${formatShare(total(counts) / total(allJobs))} of jobs${description === name ? '' : `: ${description}`}`,
+      values: counts.map((count, span) => count && count / allJobs[span]!),
     };
   });
   const period = { fromMs, toMs: fromMs + jobs.length * stepMs, clock };
   return seriesChart({ period, stepMs, unit: 'share', rows, colour: COLOUR.good, strip: 36 }, size);
-}
-
-function sum(values: readonly number[]): number {
-  return values.reduce((total, value) => total + value, 0);
 }

@@ -1,5 +1,6 @@
 import * as Plot from '@observablehq/plot';
 import { groupBy } from '../../model/group-by.ts';
+import { totalOf } from '../../model/total.ts';
 import {
   CHARACTER_WIDTH,
   chart,
@@ -167,7 +168,7 @@ function layOut(bars: readonly GanttBar[], lanes: number, untilMs: (bar: GanttBa
     }
     return rows;
   });
-  const rowCount = packed.reduce((sum, rows) => sum + rows.length, 0);
+  const rowCount = totalOf(packed, (rows) => rows.length);
   const rowHeight = Math.max(ROW.least, Math.min(ROW.most, Math.floor(ROWS_HEIGHT / rowCount)));
   const tops = [0];
   const placed = packed.flatMap((rows, lane): Placed[] => {

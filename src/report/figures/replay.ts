@@ -1,6 +1,7 @@
 /** The charts of one schedule. Each is left out when it has nothing to say. */
 import type { ClassWaits, Digest } from '../../model/digest.ts';
 import type { Metrics } from '../../model/results.ts';
+import { totalOf } from '../../model/total.ts';
 import { formatDuration } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { barChart, type Bar } from '../charts/bars.ts';
@@ -178,7 +179,7 @@ function costFigures({ sites, cost }: Metrics, digest: Digest): (Figure | false)
     bars.push(
       bar(
         plural(rest.length, 'other site'),
-        rest.reduce((sum, site) => sum + site.cost, 0),
+        totalOf(rest, (site) => site.cost),
       ),
     );
   return [

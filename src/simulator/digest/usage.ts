@@ -1,5 +1,6 @@
 import type { Digest, Named } from '../../model/digest.ts';
 import type { JobResult } from '../../model/results.ts';
+import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import type { Capacity } from '../metrics.ts';
 import { Level, sumOf, type Spans } from './spans.ts';
@@ -122,13 +123,13 @@ export class Usage {
 }
 
 function cpuMs({ busy }: Part): number {
-  return busy.reduce((sum, { total }) => sum + total, 0);
+  return totalOf(busy, ({ total }) => total);
 }
 
 function joined(name: string, parts: readonly Part[]): Part {
   return {
     name,
-    cpus: parts.reduce((sum, { cpus }) => sum + cpus, 0),
+    cpus: totalOf(parts, ({ cpus }) => cpus),
     busy: parts.flatMap(({ busy }) => busy),
     waiting: parts.flatMap(({ waiting }) => waiting),
   };

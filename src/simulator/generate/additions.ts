@@ -1,6 +1,7 @@
 /** What can be added to any log, to ask what it would do under more pressure. */
 import type { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
+import { totalOf } from '../../model/total.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { cutRuntimeMs, type WorkloadJob } from '../../model/workload.ts';
@@ -53,7 +54,7 @@ export function withExtraLoad(
 
 /** In CPU-milliseconds. */
 export function totalWork(jobs: readonly WorkloadJob[]): number {
-  return jobs.reduce((sum, job) => sum + workOf(job), 0);
+  return totalOf(jobs, workOf);
 }
 
 function workOf(job: WorkloadJob): number {

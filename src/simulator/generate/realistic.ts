@@ -4,6 +4,7 @@
  */
 import type { Random } from '../../methods/random.ts';
 import type { Grid } from '../../model/grid.ts';
+import { totalOf } from '../../model/total.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { Scenario, WorkloadJob } from '../../model/workload.ts';
 import { totalWork, withDeadlines } from './additions.ts';
@@ -58,7 +59,7 @@ export function realisticScenario(random: Random, count = 2000): Scenario {
   }
 
   const pools = GRID.sites.flatMap((site) => site.pools);
-  const power = pools.reduce((sum, { cpus, speed = 1 }) => sum + cpus * speed, 0);
+  const power = totalOf(pools, ({ cpus, speed = 1 }) => cpus * speed);
   const spanMs = totalWork(bursts.flat()) / (LOAD * power);
   const jobs = bursts
     .flatMap((burst) => {
