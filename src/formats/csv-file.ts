@@ -1,5 +1,6 @@
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { stringify } from 'csv-stringify/sync';
+import { SECOND_MS } from '../model/units.ts';
 
 const BUFFER_BYTES = 2 ** 18;
 const MOST_BYTES_A_CHARACTER = 3;
@@ -7,6 +8,7 @@ const MOST_BYTES_A_CHARACTER = 3;
 const COMMA = 0x2c;
 const MINUS = 0x2d;
 const NEWLINE = 0x0a;
+const POINT = 0x2e;
 const ZERO = 0x30;
 
 /** By character code. Text of these needs no quotes, and is no formula unless it begins with a minus. */
@@ -58,16 +60,21 @@ class Cells {
 
   number(value: number | undefined): void {
     if (value === undefined) return this.text();
-    let rest = value | 0;
-    if (rest !== value || rest < 0) return this.verbatim(String(value));
-    let digits = 1;
-    for (let power = 10; power <= value; power *= 10) digits++;
-    const bytes = this.roomFor(digits);
-    for (let at = this.length + digits - 1; at >= this.length; at--) {
-      bytes[at] = ZERO + (rest % 10);
-      rest = (rest / 10) | 0;
-    }
-    this.endCell(digits);
+    if (!isSmallCount(value)) return this.verbatim(String(value));
+    this.digits(value, 1);
+  }
+
+  /** Writes milliseconds as `number` would write them in seconds. */
+  seconds(ms: number | undefined): void {
+    if (ms === undefined) return this.text();
+    const whole = Math.floor(ms / SECOND_MS);
+    let [fraction, places] = [ms - whole * SECOND_MS, 3];
+    if (fraction === 0 || !isSmallCount(whole) || !isSmallCount(fraction))
+      return this.number(ms / SECOND_MS);
+    for (; fraction % 10 === 0; places--) fraction /= 10;
+    this.digits(whole, 1);
+    this.bytes[this.length - 1] = POINT;
+    this.digits(fraction, places);
   }
 
   /** The last cell's comma is still in the buffer, which is emptied only before a cell. */
@@ -78,6 +85,17 @@ class Cells {
   flush(): void {
     writeFileSync(this.file, this.bytes.subarray(0, this.length));
     this.length = 0;
+  }
+
+  private digits(value: number, least: number): void {
+    let size = 1;
+    for (let power = 10; power <= value || size < least; power *= 10) size++;
+    const bytes = this.roomFor(size);
+    for (let at = this.length + size - 1, rest = value | 0; at >= this.length; at--) {
+      bytes[at] = ZERO + (rest % 10);
+      rest = (rest / 10) | 0;
+    }
+    this.endCell(size);
   }
 
   private verbatim(text: string): void {
@@ -97,4 +115,9 @@ class Cells {
     this.length += size;
     this.bytes[this.length++] = COMMA;
   }
+}
+
+/** Whether it is whole, not negative, and within reach of 32-bit arithmetic. */
+function isSmallCount(value: number): boolean {
+  return (value | 0) === value && value >= 0;
 }

@@ -1,7 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { JobResult, Metrics } from '../model/results.ts';
-import { SECOND_MS } from '../model/units.ts';
 import { writeCsv, type Cells } from './csv-file.ts';
 
 /** Batsim's names, where it has one, so that its analysis tools read the file. */
@@ -33,20 +32,16 @@ function fillRow(row: Cells, job: JobResult): void {
   row.text(job.state);
   row.text(job.site);
   row.text(job.pool);
-  row.number(seconds(submitMs));
-  row.number(seconds(startMs));
-  row.number(seconds(finishMs));
+  row.seconds(submitMs);
+  row.seconds(startMs);
+  row.seconds(finishMs);
   row.number(job.cpus);
-  row.number(seconds(job.limitMs));
-  row.number(seconds(job.deadlineMs));
+  row.seconds(job.limitMs);
+  row.seconds(job.deadlineMs);
   row.text(job.promise);
   row.number(job.cost && Number(job.cost.toPrecision(12)));
-  row.number(seconds(waitMs));
-  row.number(seconds(ranMs));
+  row.seconds(waitMs);
+  row.seconds(ranMs);
   row.text(job.user);
   row.text(job.name);
-}
-
-function seconds(ms: number | undefined): number | undefined {
-  return ms === undefined ? undefined : ms / SECOND_MS;
 }
