@@ -22,12 +22,12 @@ export function parseDeadline(text: string, nowMs: number): number {
   return nowMs + parseDuration(text);
 }
 
-/** A time with no zone is local, unless `zone` says otherwise. */
-export function parseIsoTime(text: string, zone = ''): number | undefined {
+/** A time with no zone is local. */
+function parseIsoTime(text: string): number | undefined {
   const match = ISO_TIME.exec(text);
   if (!match) return undefined;
-  const [, day = '', time = '', statedZone] = match;
-  const ms = Date.parse(`${day}T${time}${statedZone ?? zone}`);
+  const [, day = '', time = '', zone = ''] = match;
+  const ms = Date.parse(`${day}T${time}${zone}`);
   // Date.parse rolls 30 February over into March.
   if (Number.isNaN(ms) || !new Date(day).toISOString().startsWith(day)) {
     throw badInput(`"${text}" is not a real date`);
