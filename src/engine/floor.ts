@@ -11,6 +11,8 @@ export class Floor {
    * width that is shorter than every narrower one has a step, which is otherwise as `least`.
    */
   private steps: Demand[];
+  /** The lists of pools that `least` takes in. Jobs share their lists, so there are few. */
+  private readonly lists: (readonly Pool[])[] = [];
 
   /** @param jobs not empty. */
   constructor(jobs: readonly Demand[]) {
@@ -24,14 +26,21 @@ export class Floor {
   }
 
   add(job: Demand): void {
-    const { least } = this;
-    const pools = union(least.pools, job.pools);
-    if (job.memoryBytes < least.memoryBytes || job.gpus < least.gpus || pools !== least.pools) {
-      this.least = lesser(least, job, pools);
-      this.steps = this.steps.map((step) => this.stepFor(step));
-    }
+    const { memoryBytes, gpus } = this.least;
+    if (job.memoryBytes < memoryBytes || job.gpus < gpus || !this.lists.includes(job.pools))
+      this.lowerSteps(job);
     for (const step of this.steps) if (covers(step, job)) return;
-    this.least = lesser(least, job, pools);
+    this.addStep(job);
+  }
+
+  private lowerSteps(job: Demand): void {
+    if (!this.lists.includes(job.pools)) this.lists.push(job.pools);
+    this.least = lesser(this.least, job, union(this.least.pools, job.pools));
+    this.steps = this.steps.map((step) => this.stepFor(step));
+  }
+
+  private addStep(job: Demand): void {
+    this.least = lesser(this.least, job);
     this.steps = this.steps.filter((step) => !covers(job, step));
     this.steps.push(this.stepFor(job));
   }

@@ -68,9 +68,10 @@ class Cells {
   seconds(ms: number | undefined): void {
     if (ms === undefined) return this.text();
     const whole = Math.floor(ms / SECOND_MS);
-    let [fraction, places] = [ms - whole * SECOND_MS, 3];
+    let fraction = ms - whole * SECOND_MS;
     if (fraction === 0 || !isSmallCount(whole) || !isSmallCount(fraction))
       return this.number(ms / SECOND_MS);
+    let places = 3;
     for (; fraction % 10 === 0; places--) fraction /= 10;
     this.digits(whole, 1);
     this.bytes[this.length - 1] = POINT;

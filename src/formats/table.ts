@@ -155,9 +155,13 @@ export class Row<Column extends string = string> {
     const text = this.text(column);
     if (text === undefined) return undefined;
     try {
-      return parse(text);
+      return this.parseCell(text, parse);
     } catch (error) {
       throw located(column, error);
     }
+  }
+
+  protected parseCell<T>(text: string, parse: (text: string) => T): T | undefined {
+    return parse(text);
   }
 }

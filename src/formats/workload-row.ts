@@ -38,6 +38,10 @@ export type Column = (typeof COLUMNS)[number];
 /** How R, pandas, databases and spreadsheets write a number or a time that is missing. */
 const MISSING = /^(na|#?n\/a|nan|nat|null|none)$/i;
 
+const parseCount = notNegative(parseInteger);
+const parseAmount = notNegative(parseNumber);
+const parseDelay = notNegative(parseDuration);
+
 /** The ways to write a point in time. They have different zeros, so a file must keep to one. */
 type Clock = 'a duration' | 'a date with a zone' | 'a date with no zone';
 
@@ -77,11 +81,11 @@ export class RowReader extends Row<Column> {
       limitMs: limitMs !== undefined && limitMs > 0 ? limitMs : undefined,
       cpus: this.value('cpus', parseInteger) ?? 1,
       memoryBytes: this.value('memory', parseSize),
-      gpus: this.value('gpus', notNegative(parseInteger)),
+      gpus: this.value('gpus', parseCount),
       user: this.text('user'),
       priority: this.value('priority', parsePriority),
       deadlineMs: this.value('deadline', (text) => this.parseDeadline(text, submitMs)),
-      budget: this.value('budget', notNegative(parseNumber)),
+      budget: this.value('budget', parseAmount),
       origin: this.text('site'),
       inputBytes: this.value('input', parseSize),
       name: this.text('name'),
@@ -105,7 +109,7 @@ export class RowReader extends Row<Column> {
 
   private parseDeadline(text: string, submitMs: number): number {
     const date = this.parseDate(text);
-    if (!date) return submitMs + notNegative(parseDuration)(text);
+    if (!date) return submitMs + parseDelay(text);
     this.keepTo(date, `"${text}"`);
     if (date.ms < submitMs) throw badInput(`"${text}" is before the job's submission`);
     return date.ms;
@@ -124,10 +128,8 @@ export class RowReader extends Row<Column> {
     return this.text(column)?.match(/[^\s,;|]+/g) ?? undefined;
   }
 
-  override value<T>(column: Column, parse: (text: string) => T): T | undefined {
-    return super.value(column, (text) =>
-      MISSING.test(text) ? undefined : parse(this.normalise(text)),
-    );
+  protected override parseCell<T>(text: string, parse: (text: string) => T): T | undefined {
+    return MISSING.test(text) ? undefined : parse(this.normalise(text));
   }
 }
 
