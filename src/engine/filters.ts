@@ -8,15 +8,15 @@ import type { PoolState } from './pool.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
-  const { site, spec } = pool;
-  if (job.site !== undefined && job.site !== site.name) return 'site';
-  if (site.allow && !isAllowed(job, site.allow)) return 'access';
+  const { allow, node, maxTimeMs, maxCpusPerUser } = pool.rules;
+  if (job.site !== undefined && job.site !== pool.site.name) return 'site';
+  if (allow && !isAllowed(job, allow)) return 'access';
   if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
   if (!fitsWithin(job, pool.size)) return 'size';
-  if (spec.node && !fitsWithin(job, nodesOf(pool, job.nodes))) return 'node';
+  if (node && !fitsWithin(job, nodesOf(pool, job.nodes))) return 'node';
   if (job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
-  if (spec.maxTimeMs !== undefined && outlasts(job, pool, spec.maxTimeMs)) return 'time';
-  if (job.cpus > (spec.maxCpusPerUser ?? Infinity)) return 'user-cap';
+  if (maxTimeMs !== undefined && outlasts(job, pool, maxTimeMs)) return 'time';
+  if (job.cpus > (maxCpusPerUser ?? Infinity)) return 'user-cap';
   if (job.budget !== Infinity && !(pool.affordableMs(job) > 0)) return 'budget';
   return undefined;
 }

@@ -20,6 +20,8 @@ export class PoolState implements Pool {
   readonly price: number;
   readonly overheadMs: number;
   readonly foreign: ForeignQueue | undefined;
+  /** Gathered in one shape. Specs come in so many that reading them for each job is slow. */
+  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'node' | 'maxTimeMs' | 'maxCpusPerUser'>;
 
   readonly size: Resources;
   capacity: Resources;
@@ -44,6 +46,8 @@ export class PoolState implements Pool {
     this.price = spec.price ?? site.price ?? 0;
     this.overheadMs = wholeMs(site.overheadMs ?? 0);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
+    const { node, maxTimeMs, maxCpusPerUser } = spec;
+    this.rules = { allow: site.allow, node, maxTimeMs, maxCpusPerUser };
     this.size =
       this.capacity =
       this.free =
@@ -136,7 +140,7 @@ export class PoolState implements Pool {
   }
 
   withinUserCap(job: Pick<Job, 'user' | 'cpus'>): boolean {
-    const cap = this.spec.maxCpusPerUser;
+    const cap = this.rules.maxCpusPerUser;
     return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + job.cpus <= cap;
   }
 
@@ -208,7 +212,7 @@ export class PoolState implements Pool {
       memoryBytes: free.memoryBytes - sign * memoryBytes,
       gpus: free.gpus - sign * gpus,
     });
-    if (this.spec.maxCpusPerUser === undefined) return;
+    if (this.rules.maxCpusPerUser === undefined) return;
     this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + sign * cpus);
   }
 }
