@@ -1,5 +1,7 @@
 import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '../engine/policy.ts';
 import type { Timeline } from '../engine/timeline.ts';
+import { thawed } from '../model/frozen-list.ts';
+import { fitsWithin } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { bound } from './parameters.ts';
@@ -22,6 +24,7 @@ export const conservative: PolicyDefinition<typeof parameters> = {
 const SLOT_CAME: Terms = { reason: 'its slot came up' };
 
 interface Slot {
+  readonly job: Job;
   readonly pool: Pool;
   readonly startMs: number;
   readonly endMs: number;
@@ -65,16 +68,16 @@ class Conservative implements Policy {
     for (const timeline of plan) timeline.forgetBefore(round.nowMs);
 
     const waiting = this.planned(round);
-    if (this.roomFreed) {
-      for (const job of waiting) if (this.slots.has(job)) this.place(job, plan, round.nowMs);
-    }
+    const held = waiting.map((job) => this.slots.get(job));
+    const moved = this.roomFreed ? this.moveUp(held, plan, round.nowMs) : held;
     this.roomFreed = false;
-    for (const job of waiting) if (!this.slots.has(job)) this.place(job, plan, round.nowMs);
+    const slots = waiting.map(
+      (job, at) => moved[at] ?? this.place(job, undefined, plan, round.nowMs),
+    );
 
     this.nextStartMs = Infinity;
-    for (const job of waiting) {
-      const slot = this.slots.get(job);
-      if (!slot || (slot.startMs === round.nowMs && !round.start(job, slot.pool, SLOT_CAME)))
+    for (const slot of slots) {
+      if (!slot || (slot.startMs === round.nowMs && !round.start(slot.job, slot.pool, SLOT_CAME)))
         continue;
       this.nextStartMs = Math.min(this.nextStartMs, slot.startMs);
       if (slot.startMs > round.nowMs) round.wakeAt(slot.startMs);
@@ -94,7 +97,7 @@ class Conservative implements Policy {
 
   /** The front of the queue, and any job that was given a slot before others went ahead of it. */
   private planned({ queue }: View): Job[] {
-    if (queue.size <= this.depth) return [...queue];
+    if (queue.size <= this.depth) return queue.toArray();
     const jobs = new Set<Job>();
     for (let job = queue.next(); job && jobs.size < this.depth; job = queue.next(job))
       jobs.add(job);
@@ -106,32 +109,62 @@ class Conservative implements Policy {
     this.slots.clear();
     for (const pool of pools) {
       for (const { job, startMs, expectedEndMs } of pool.running) {
-        this.slots.set(job, { pool, startMs, endMs: expectedEndMs });
+        this.slots.set(job, { job, pool, startMs, endMs: expectedEndMs });
       }
     }
     return pools.map((pool) => pool.expectedTimeline(nowMs));
   }
 
+  /** A job that cannot pass the one ahead searches from there, so a long run of like jobs is cheap. */
+  private moveUp(
+    held: readonly (Slot | undefined)[],
+    plan: readonly Timeline[],
+    nowMs: number,
+  ): (Slot | undefined)[] {
+    let moved: Slot | undefined;
+    return held.map((slot, at) => {
+      const fromMs = slot && moved && cannotPass(slot, held[at - 1]!) ? moved.startMs : nowMs;
+      return (moved = slot && this.place(slot.job, slot, plan, fromMs));
+    });
+  }
+
   /** Gives the job the slot that ends first, unless the one it has is as good. */
-  private place(job: Job, plan: readonly Timeline[], nowMs: number): void {
-    const held = this.slots.get(job);
+  private place(
+    job: Job,
+    held: Slot | undefined,
+    plan: readonly Timeline[],
+    fromMs: number,
+  ): Slot | undefined {
     let best = held;
-    for (const pool of job.pools) {
+    for (const pool of thawed(job.pools)) {
       const durationMs = pool.expectedMs(job);
       const heldFromMs = pool === held?.pool ? held.startMs : Infinity;
-      const startMs = plan[pool.index]!.earliestStart(job, durationMs, nowMs, heldFromMs);
+      const startMs = plan[pool.index]!.earliestStart(job, durationMs, fromMs, heldFromMs);
       if (startMs === heldFromMs) continue;
       const endMs = startMs + durationMs;
       if (
         !best ||
         (endMs - best.endMs || startMs - best.startMs || comparePools(job, pool, best.pool)) < 0
       ) {
-        best = { pool, startMs, endMs };
+        best = { job, pool, startMs, endMs };
       }
     }
-    if (!best || best === held) return;
+    if (!best || best === held) return held;
     if (held) plan[held.pool.index]!.release(job, held.startMs, held.endMs);
     plan[best.pool.index]!.take(job, best.startMs, best.endMs);
     this.slots.set(job, best);
+    return best;
   }
+}
+
+/** Whether any earlier room that was too little for the job ahead must be too little for this one. */
+function cannotPass({ job, pool, startMs }: Slot, ahead: Slot): boolean {
+  return (
+    job.pools.length === 1 &&
+    job.pools === ahead.job.pools &&
+    pool === ahead.pool &&
+    startMs >= ahead.startMs &&
+    pool.expectedMs(job) >= pool.expectedMs(ahead.job) &&
+    fitsWithin(ahead.job, job)
+  );
 }
