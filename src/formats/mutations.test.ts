@@ -1,8 +1,11 @@
-import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import {
+  expectResultOrClearError,
+  forEachMutant,
+  mutatedText,
+} from '../../test/support/mutants.ts';
 import { parseArray } from '../model/array.ts';
 import { parseDeadline } from '../model/deadline.ts';
-import { GridlarkError } from '../model/errors.ts';
 import { parseDuration, parseSize } from '../model/units.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { formatFis, parseFis } from './fis.ts';
@@ -50,60 +53,17 @@ const READERS = {
   array: [parseArray, '1-100:3,200%10'],
   deadline: [(text) => parseDeadline(text, 0), '2030-01-31T17:00:00+01:00'],
   duration: [parseDuration, '1d 2h30m'],
+  'clock duration': [parseDuration, '1 day, 12:00:00'],
+  'Slurm duration': [parseDuration, '1-12:30:15'],
+  'time of day': [(text) => parseDeadline(text, 0), '17:00'],
+  'relative deadline': [(text) => parseDeadline(text, 0), '3h'],
   size: [parseSize, '1.5GiB'],
 };
-
-const AWKWARD = [
-  ...'\n\t ,;|:"\'\\#%&*-.=[]{}\0é',
-  ...[
-    '',
-    '0',
-    '-1',
-    '1e999',
-    'NaN',
-    '9'.repeat(400),
-    '__proto__',
-    'constructor',
-    '\uFEFF',
-    '!!set',
-  ],
-];
-
-/** Replaces up to four stretches of the sample, each with an awkward word or another part of the sample. */
-function mutants(sample) {
-  const place = fc.nat(sample.length);
-  const piece = fc.oneof(
-    { arbitrary: fc.constantFrom(...AWKWARD), weight: 3 },
-    fc.tuple(place, fc.nat(60)).map(([at, length]) => sample.slice(at, at + length)),
-  );
-  const edit = fc.tuple(fc.noBias(place), fc.oneof(fc.nat(2), fc.nat(30)), piece);
-  return fc
-    .array(edit, { minLength: 1, maxLength: 4 })
-    .map((edits) =>
-      edits.reduce(
-        (text, [at, cut, put]) => text.slice(0, at) + put + text.slice(at + cut),
-        sample,
-      ),
-    );
-}
-
-function refuseNaN(key, value) {
-  if (Number.isNaN(value)) throw new Error(`${key} is NaN`);
-  return value;
-}
 
 test.for(Object.keys(READERS))('any %s gives a result with no NaN, or a clear error', (name) => {
   const [parse, sample] = READERS[name];
   expect(parse(sample)).toBeDefined();
-  const text = fc.oneof({ arbitrary: mutants(sample), weight: 9 }, fc.string({ unit: 'binary' }));
-  fc.assert(
-    fc.property(text, (input) => {
-      try {
-        JSON.stringify(parse(input), refuseNaN);
-      } catch (error) {
-        if (!(error instanceof GridlarkError)) throw error;
-      }
-    }),
-    { seed: 1, numRuns: Number(process.env.GRIDLARK_MUTANTS ?? 1000) },
+  return forEachMutant(mutatedText(sample), 1000, (text) =>
+    expectResultOrClearError(() => parse(text)),
   );
 });
