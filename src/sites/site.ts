@@ -79,6 +79,8 @@ export interface StagedFiles {
   readonly outputs: readonly string[];
 }
 
+export const ENDINGS = ['exited', 'limit', 'stopped', 'unstarted', 'failed', 'lost'] as const;
+
 export interface EndReport {
   /**
    * - `exited`: by itself.
@@ -87,7 +89,7 @@ export interface EndReport {
    * - `failed`: for a reason that would recur, such as a missing input or output, or a refusal.
    * - `lost`: it may have run, and its result is unknown.
    */
-  readonly how: 'exited' | 'limit' | 'stopped' | 'unstarted' | 'failed' | 'lost';
+  readonly how: (typeof ENDINGS)[number];
   readonly exitCode?: number;
   readonly detail?: string;
   /** On the broker's clock. */

@@ -5,6 +5,7 @@
 import type { Duplex } from 'node:stream';
 import split from 'split2';
 import type { EndReport, Launch } from '../site.ts';
+import { endReportOf } from './end-report.ts';
 
 export interface Command extends Pick<
   Launch,
@@ -33,7 +34,17 @@ export function receive(
   socket: Duplex,
   onMessage: ((request: Request) => void) | ((reply: Reply) => void),
 ): void {
-  // A peer that dies is handled by 'close'. It may leave half a line, which is dropped.
+  // A peer that dies is handled by 'close'.
   const ignore = () => undefined;
-  socket.on('error', ignore).pipe(split(JSON.parse)).on('error', ignore).on('data', onMessage);
+  socket.on('error', ignore).pipe(split(messageIn)).on('error', ignore).on('data', onMessage);
+}
+
+/** A line that is no message, such as the half that a dying peer leaves, is dropped. */
+function messageIn(line: string): Request | Reply | undefined {
+  try {
+    const message = JSON.parse(line) as Request | Reply;
+    return message.type === 'ended' ? { ...message, report: endReportOf(message.report) } : message;
+  } catch {
+    return undefined;
+  }
 }

@@ -2,6 +2,7 @@ import { lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSy
 import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
+import { endReportOf, NO_RECORD } from './end-report.ts';
 
 /** The records that outlast both the broker and the keeper: who took each tag, and how it ended. */
 export class Spool {
@@ -44,12 +45,9 @@ export class Spool {
   /** For a tag whose keeper has finished with it, or is gone. */
   readReport(tag: string): EndReport {
     try {
-      return JSON.parse(readFileSync(join(this.directory, `${tag}.end`), 'utf8')) as EndReport;
+      return endReportOf(JSON.parse(readFileSync(join(this.directory, `${tag}.end`), 'utf8')));
     } catch {
-      return {
-        how: 'lost',
-        detail: 'the machine restarted, or the process that watched the job was killed',
-      };
+      return NO_RECORD;
     }
   }
 }
