@@ -42,6 +42,7 @@ export function fakeWorld() {
 
   const world = {
     nowMs: 1e12,
+    directory,
     databasePath: join(directory, 'gridlark.db'),
     launches: [],
     stops: [],
@@ -56,7 +57,7 @@ export function fakeWorld() {
     listener: undefined,
 
     /** Starts a broker, in place of any earlier one, and returns the owner's desk. */
-    boot({ grid = gridOf(1), create = () => createPolicy('easy') } = {}) {
+    boot({ grid = gridOf(1), create = () => createPolicy('easy'), ...more } = {}) {
       closeLast?.();
       const store = (world.store = new Store(world.databasePath));
       const broker = new Broker({
@@ -77,6 +78,7 @@ export function fakeWorld() {
         openRemote: (_site, siteListener) => openSite(siteListener),
         onWarning: (message) => world.warnings.push(message),
         onFault: (error) => world.faults.push(error),
+        ...more,
       });
       closeLast = () => (broker.close(), store.close());
       broker.start();

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from '
 import { dirname, join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { Header } from 'tar';
 import { expect, test } from 'vitest';
+import { forged } from '../../../test/support/archives.ts';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { createPolicy } from '../../create-policy.ts';
@@ -21,14 +21,8 @@ const site = (name, more = {}) => ({
 });
 const staged = (inputs, outputs = []) => ({ place: { inputs, outputs } });
 
-function tar(...entries) {
-  const blocks = entries.flatMap(({ size = 0, ...entry }) => {
-    const header = Buffer.alloc(512);
-    new Header({ type: 'File', mode: 0o644, size, ...entry }).encode(header);
-    return [header, Buffer.alloc(Math.ceil(size / 512) * 512)];
-  });
-  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
-}
+const tar = (...entries) =>
+  forged(...entries.map(({ size = 0, ...entry }) => ({ text: '\0'.repeat(size), ...entry })));
 
 async function serve(sites = [site('lab')], create = undefined) {
   const world = fakeWorld();

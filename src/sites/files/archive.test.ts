@@ -12,20 +12,12 @@ import {
 import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
-import { Header } from 'tar';
 import { expect, test } from 'vitest';
+import { forged, mutatedArchives } from '../../../test/support/archives.ts';
+import { forEachMutant } from '../../../test/support/mutants.ts';
 import { scratch } from '../../../test/support/scratch.ts';
+import { GridlarkError } from '../../model/errors.ts';
 import { packInputs, unpackOutputs } from './archive.ts';
-
-/** An archive that says whatever its entries say. */
-function forged(...entries) {
-  const blocks = entries.flatMap(({ text = '', ...fields }) => {
-    const header = new Header({ type: 'File', mode: 0o644, size: text.length, ...fields });
-    header.encode();
-    return [header.block, Buffer.from(text.padEnd(Math.ceil(text.length / 512) * 512, '\0'))];
-  });
-  return Buffer.concat([...blocks, Buffer.alloc(1024)]);
-}
 
 const unpack = (bytes, directory, declared) =>
   unpackOutputs(Readable.from([bytes]), directory, declared);
@@ -164,4 +156,18 @@ test("a broker's records are never sent, and a file that goes meanwhile is not m
   await unpackOutputs(archive, target, ['.']);
   expect(readdirSync(target, { recursive: true })).toEqual(['home']);
   await expect(packInputs([{ directory, path: 'home' }])).rejects.toThrow("a broker's records");
+});
+
+test('a garbled archive brings only what was declared, or is refused', async () => {
+  const parent = scratch();
+  const target = join(parent, 'target');
+  await forEachMutant(mutatedArchives, 300, async (bytes) => {
+    rmSync(target, { recursive: true, force: true });
+    mkdirSync(target);
+    await unpack(bytes, target, ['data']).catch((error) => {
+      if (!(error instanceof GridlarkError)) expect(error.message).toContain('cut short');
+    });
+    expect(readdirSync(parent)).toEqual(['target']);
+    expect(['data']).toEqual(expect.arrayContaining(readdirSync(target)));
+  });
 });

@@ -1,12 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { user } from '../../../test/support/cli.ts';
-import { partner } from '../../../test/support/partner.ts';
+import { mockPartner, partner } from '../../../test/support/partner.ts';
 import { firstLine, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { openSite } from '../../../test/support/site-harness.ts';
@@ -114,21 +111,8 @@ describe('with a partner that misbehaves', () => {
   const report = { load: 0, price: 0, seesProbe: true, pools: [pool] };
   const withPools = (...pools) => ({ news: [], report: { ...report, pools } });
 
-  /** Each route gives an answer's body, or nothing for no answer at all. */
-  async function mock(routes) {
-    const all = { contacts: () => withPools(pool), log: () => '', ...routes };
-    const server = createServer(async (request, response) => {
-      const body = await json(request).catch(() => undefined);
-      const answer = all[/partner\/(\w+)/.exec(request.url)[1]](body, response);
-      if (answer !== undefined)
-        response.end(typeof answer === 'string' ? answer : JSON.stringify(answer));
-    }).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    onTestFinished(() => void server.close().closeAllConnections());
-    const tokenFile = join(scratch(), 'token');
-    writeFileSync(tokenFile, 'token');
-    return open({ url: `http://127.0.0.1:${server.address().port}`, tokenFile });
-  }
+  const mock = async (routes) =>
+    open(await mockPartner({ contacts: () => withPools(pool), log: () => '', ...routes }));
 
   test.each([
     ['a page', '<html>', "not a Gridlark broker's"],
