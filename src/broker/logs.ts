@@ -11,7 +11,8 @@ const PIECE_BYTES = 4 * 1024 * 1024;
 
 export async function readPiece(path: string | undefined, offset = 0): Promise<Buffer> {
   if (path === undefined) return Buffer.alloc(0);
-  return buffer(createReadStream(path, { start: offset, end: offset + PIECE_BYTES - 1 }));
+  const end = Math.min(offset + PIECE_BYTES - 1, Number.MAX_SAFE_INTEGER);
+  return buffer(createReadStream(path, { start: offset, end }));
 }
 
 /** The file with an attempt's output, brought up to date, if there is one. */
