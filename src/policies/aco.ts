@@ -1,15 +1,19 @@
 /** After Xu, Hou and Sun, "Ant algorithm-based task scheduling in grid computing". */
+import { z } from 'zod';
 import type { Ending, Job, Policy, Pool, Round } from '../engine/policy.ts';
 import { Random } from '../methods/random.ts';
 import type { Json } from '../model/json.ts';
 import type { PolicyDefinition, Settings } from './definition.ts';
 import { real } from './parameters.ts';
+import { count, stateReader } from './saved-state.ts';
 import { assigning, type Placement } from './shared/assigning.ts';
 import { power, scoresOf, sharedBacklogMs } from './shared/forecast.ts';
 import { RunningMean } from './shared/running-mean.ts';
 
 /** Pheromone never falls below this share of where it began, so every pool keeps some chance. */
 const FLOOR = 1e-6;
+
+const parseSaved = stateReader('aco', z.array(z.tuple([z.string(), count])));
 
 const parameters = {
   alpha: real("The exponent of a pool's pheromone.", 0.5, 0, 10),
@@ -70,7 +74,7 @@ class AntColony implements Policy {
   }
 
   restore(saved: Json): void {
-    this.pheromone = new Map(saved as [string, number][]);
+    this.pheromone = new Map(parseSaved(saved));
   }
 
   private choose(job: Job, pools: readonly Pool[], round: Round): Placement {

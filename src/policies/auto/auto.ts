@@ -8,6 +8,7 @@ import { Promiser } from '../promising/promiser.ts';
 import { ChoiceLog } from '../shared/insight.ts';
 import { Learner, nameOf, type Choice, type Situation } from './learner.ts';
 import { review, Reviews } from './reviews.ts';
+import { parseSaved, VERSION } from './saved.ts';
 import { Scheduler } from './scheduler.ts';
 import { PACKED, STRATEGIES } from './strategy.ts';
 import { Temper } from './temper.ts';
@@ -36,19 +37,10 @@ const DEADLINE_RECENCY = 0.01;
 const DEADLINES_MATTER_FROM = 0.2;
 const BUSY_BELOW_IDLE = 0.25;
 
-type Saved = {
-  readonly version: 1;
-  readonly promiser: Json;
-  readonly learner: Json;
-  readonly longestWaitMs: number;
-  readonly idleShare: number;
-  readonly deadlineShare: number;
-};
-
 /** What saved experience would choose in each situation. */
 export function choicesIn(saved: Json): Choice[] {
   const learner = new Learner();
-  learner.restore((saved as Saved).learner);
+  learner.restore(parseSaved(saved).learner);
   return [true, false].flatMap((deadlines) =>
     [true, false].map((busy) => learner.choose({ deadlines, busy })),
   );
@@ -156,9 +148,9 @@ class Auto implements Policy {
     return this.choices.insight();
   }
 
-  save(): Saved {
+  save(): Json {
     return {
-      version: 1,
+      version: VERSION,
       promiser: this.promiser.save(),
       learner: this.learner.save(),
       longestWaitMs: this.reviews.yardstick.longestMs,
@@ -168,7 +160,7 @@ class Auto implements Policy {
   }
 
   restore(json: Json): void {
-    const saved = json as Saved;
+    const saved = parseSaved(json);
     this.promiser.restore(saved.promiser);
     if (this.settings.learn === 'on') this.learner.restore(saved.learner);
     this.temper.longestWaitMs = this.reviews.yardstick.longestMs = saved.longestWaitMs;

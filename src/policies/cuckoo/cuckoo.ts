@@ -1,4 +1,5 @@
 /** After Prakash, Saranya, Rukmani Jothi and Vigneshwaran, "An Optimal Job Scheduling in Grid Using Cuckoo Algorithm". */
+import { z } from 'zod';
 import type {
   Ending,
   Job,
@@ -14,9 +15,12 @@ import type { Json } from '../../model/json.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Settings } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
+import { count, stateReader } from '../saved-state.ts';
 import { assigning, type Placement } from '../shared/assigning.ts';
 import { poolsUp } from '../shared/forecast.ts';
 import { discountFor, parameters, Survey, type Offer, type Verdict } from './survey.ts';
+
+const parseSaved = stateReader('cuckoo', z.object({ kept: count, broken: count }));
 
 export const cuckoo: PolicyDefinition<typeof parameters> = {
   name: 'cuckoo',
@@ -84,7 +88,7 @@ class Cuckoo implements Policy {
   }
 
   restore(saved: Json): void {
-    this.record = saved as typeof this.record;
+    this.record = parseSaved(saved);
   }
 
   private place(job: Job, pools: readonly Pool[], round: Round): Placement {

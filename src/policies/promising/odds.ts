@@ -5,7 +5,7 @@ import type { Json } from '../../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 
 /** Before any evidence, only the room that the forecast leaves counts: thrice the time needed gives 85%. */
-const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
+export const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
 
 /** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
 const ALLOWED_BREAKS = 0.008;

@@ -1,14 +1,12 @@
-/** What the policy keeps across restarts. It can come from a user's file, so it is checked. */
+/** What the policy keeps across restarts. */
 import { z } from 'zod';
-import { badInput } from '../../model/errors.ts';
-import type { Json } from '../../model/json.ts';
+import { savedPromiser } from '../promising/saved.ts';
+import { count, share, stateReader } from '../saved-state.ts';
 import { ACTIONS } from './actions.ts';
 import { FEATURES, SEEDS } from './situations.ts';
 
 export const VERSION = 1;
 
-const share = z.number().min(0).max(1);
-const count = z.number().min(0);
 const action = z.enum(ACTIONS);
 const systemStatus = z.object({ utilisation: share, balance: share });
 const requestStatus = z.object({ satisfaction: share, completion: share });
@@ -38,7 +36,7 @@ const rate = z
   .refine(({ accepted, asked }) => accepted <= asked, 'more were accepted than asked');
 
 const experience = z.object({
-  version: z.literal(VERSION, `this Gridlark reads version ${VERSION}`),
+  version: z.literal(VERSION),
   /** The seeded situations come first. */
   clusters: z
     .array(cluster)
@@ -51,7 +49,7 @@ const experience = z.object({
   requests: z.object({ status: requestStatus, first: rate, second: rate }),
   /** Jobs completed and utilisation, for each hour in which the grid did something. */
   hours: z.array(z.tuple([count, share])),
-  promises: z.json(),
+  promises: savedPromiser,
 });
 
 export type SystemStatus = z.infer<typeof systemStatus>;
@@ -61,11 +59,4 @@ export type Tally = z.infer<typeof tally>;
 export type Cluster = z.infer<typeof cluster>;
 export type Experience = z.infer<typeof experience>;
 
-export function parseExperience(saved: Json): Experience {
-  const { data, error } = experience.safeParse(saved);
-  if (data) return data;
-  const { path, message } = error.issues[0]!;
-  throw badInput(
-    `this is not experience that sla-learn can use (${[path.join('.'), message].filter(Boolean).join(': ')}); export or train it again`,
-  );
-}
+export const parseExperience = stateReader('sla-learn', experience, VERSION);
