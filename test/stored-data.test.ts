@@ -1,24 +1,30 @@
 /** What a release stored, every later one must open. Fixtures are only ever added. */
-import { readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { MIGRATIONS } from '../src/broker/store/migrations.ts';
+import { Store } from '../src/broker/store/store.ts';
 import { createPolicy } from '../src/create-policy.ts';
+import { formatExperience } from '../src/formats/experience-file.ts';
+import { SlurmSite } from '../src/sites/slurm/slurm-site.ts';
+import { SshSite } from '../src/sites/ssh/ssh-site.ts';
 import { FIXTURE_GRID } from './fixtures/grid.ts';
-import { user } from './support/cli.ts';
+import { expectRefusal, user } from './support/cli.ts';
 import { fakeWorld } from './support/fake-world.ts';
-
-const fixture = (name) => resolve('test/fixtures', name);
+import { fixture, fixturePath, fixtureText, unpack } from './support/fixtures.ts';
+import { describeWith } from './support/needs.ts';
+import { lines } from './support/processes.ts';
+import { scratch } from './support/scratch.ts';
+import { openSite } from './support/site-harness.ts';
+import { slurmLab } from './support/slurm.ts';
 
 test.for(MIGRATIONS.map((_, index) => index + 1))(
   'a database of format %d shows the same jobs, and its unfinished ones go on',
   (format) => {
-    const { nowMs, jobs } = JSON.parse(readFileSync(fixture(`format-${format}.json`), 'utf8'));
+    const { nowMs, jobs } = fixture(`format-${format}.json`);
     const world = Object.assign(fakeWorld(), { nowMs });
-    new Database(world.databasePath)
-      .exec(readFileSync(fixture(`format-${format}.sql`), 'utf8'))
-      .close();
+    new Database(world.databasePath).exec(fixtureText(`format-${format}.sql`)).close();
 
     const desk = world.boot({ grid: FIXTURE_GRID, create: () => createPolicy('auto') });
     expect(world.store.jobs().map(({ id }) => desk.job(id))).toMatchObject(jobs);
@@ -40,9 +46,103 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
 
 test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', async (policy) => {
   const { ok } = user();
-  const path = fixture(`experience-1-${policy}.json`);
-  await ok('experience', 'import', path);
+  const name = `experience-1-${policy}.json`;
+  await ok('experience', 'import', fixturePath(name));
   expect(JSON.parse(await ok('experience', 'export', '--policy', policy)).state).toEqual(
-    JSON.parse(readFileSync(path, 'utf8')).state,
+    fixture(name).state,
   );
+});
+
+/** It was killed after `early`. Then `good` and `bad` ended, which only the spool records. */
+function killedRun() {
+  const me = user();
+  unpack(fixture('run-1.json', me.directory), me.directory);
+  new Database(me.path('out/gridlark.db')).exec(fixtureText('run-1.sql', me.directory)).close();
+  return { ...me, resume: () => me.run('run', 'jobs.yaml', '--out', 'out', '--resume') };
+}
+
+test('a run that was killed resumes, and repeats nothing that completed', async () => {
+  const { resume, write, path } = killedRun();
+  write('mended');
+  expect(await resume()).toMatchObject({ status: 0 });
+  expect(lines(path('ran')).sort()).toEqual(['bad', 'late']);
+  const store = new Store(path('out/gridlark.db'));
+  onTestFinished(() => store.close());
+  expect(store.attempts.of('3').map(({ exitCode }) => exitCode)).toEqual([3, 0]);
+});
+
+/** The work directory of a broker that was killed. Its sites' scripts run here, with no ssh between. */
+function abandonedSite(Site, name, env) {
+  const directory = scratch();
+  const { probe, ...rest } = fixture('remote-1.json', directory);
+  unpack(rest.files, directory);
+  const spec = { name, pools: [], reach: { directory, workdir: 'jobs', env } };
+  const create = (options, listener) =>
+    new Site(spec, { ...options, probePath: join(directory, probe) }, listener);
+  return { ...rest, ...openSite(create, directory) };
+}
+
+test("a remote attempt's directory gives its end, its logs and its outputs", async () => {
+  const { tags, recover, ended, read } = abandonedSite(SshSite, 'box');
+  recover(tags.exited, { files: { inputs: [], outputs: ['result'] } });
+  recover(tags.limit);
+  expect(await ended(tags.exited)).toMatchObject({ how: 'exited', exitCode: 3 });
+  expect(await ended(tags.limit)).toMatchObject({ how: 'limit', exitCode: 143 });
+  const files = [`${tags.exited}.out`, `${tags.exited}.err`, 'result'];
+  expect(files.map(read)).toEqual(['said\n', 'warned\n', '42\n']);
+});
+
+describeWith(['slurm'], 'a job that waits in Slurm through an upgrade', () => {
+  test('is found, and runs by the scripts that it was sent with', async () => {
+    const { clusters, close } = await slurmLab();
+    onTestFinished(close);
+    const [{ env, run }] = clusters;
+    const { tags, slurmJobName, files, recover, heard, ended, read, path } = abandonedSite(
+      SlurmSite,
+      'campus',
+      env,
+    );
+    const batch = path(Object.keys(files).find((name) => name.endsWith('/batch')));
+    const flags = ['--parsable', '--hold', '--output=/dev/null', `--job-name=${slurmJobName}`];
+    const id = await run('sbatch', ...flags, batch, path('jobs'));
+    recover(tags.waiting);
+    await expect.poll(() => heard.pending.get(tags.waiting)).toBe('JobHeldUser');
+    await run('scontrol', 'release', id);
+    expect(await ended(tags.waiting)).toMatchObject({ how: 'exited', exitCode: 4 });
+    expect(read(`${tags.waiting}.out`)).toBe('waited\n');
+  });
+});
+
+describe('what a later release stored is refused, untouched', () => {
+  test("a run's database", async () => {
+    const { resume, path } = killedRun();
+    new Database(path('out/gridlark.db')).exec('PRAGMA user_version = 1000').close();
+    const stored = () =>
+      ['out/gridlark.db', 'out/run.json'].map((name) => readFileSync(path(name)));
+    const before = stored();
+    expectRefusal(await resume(), 'upgrade Gridlark');
+    expect(stored()).toEqual(before);
+  });
+
+  test('a file of experience', async () => {
+    const { run, write } = user();
+    write('later.json', JSON.stringify({ ...fixture('experience-1-auto.json'), version: 2 }));
+    expectRefusal(await run('experience', 'import', 'later.json'), 'upgrade Gridlark');
+    expectRefusal(await run('experience', 'export'), 'holds no experience');
+  });
+
+  test.for(['auto', 'sla-learn'])('the saved state of %s', async (policy) => {
+    const { run, write, home } = user();
+    const state = { ...fixture(`experience-1-${policy}.json`).state, version: 2 };
+    write('later.json', formatExperience({ policy, state }));
+    expectRefusal(await run('experience', 'import', 'later.json'), 'upgrade Gridlark');
+
+    mkdirSync(home);
+    const store = new Store(join(home, 'gridlark.db'));
+    onTestFinished(() => store.close());
+    store.savePolicyState(policy, state);
+    expectRefusal(await run('serve', '--policy', policy), 'upgrade Gridlark');
+    expectRefusal(await run('experience', 'show', '--policy', policy), 'upgrade Gridlark');
+    expect(store.policyState(policy)).toEqual(state);
+  });
 });

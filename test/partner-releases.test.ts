@@ -1,0 +1,88 @@
+/** Partners upgrade when they please. The fixture is all that the first release's two sides said of one job. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { createServer } from '../src/broker/server.ts';
+import { createPolicy } from '../src/create-policy.ts';
+import { PeerSite } from '../src/sites/peer/peer-site.ts';
+import { fakeWorld } from './support/fake-world.ts';
+import { fixture } from './support/fixtures.ts';
+import { mockPartner, partnerRoute } from './support/partner.ts';
+import { openSite } from './support/site-harness.ts';
+
+const EXCHANGES = fixture('partner-1.json');
+const at = (route) => EXCHANGES.filter(({ url }) => partnerRoute(url) === route);
+const [{ body: JOB }] = at('jobs');
+
+/** Matches a message that has at least these keys, whatever its figures and paths. */
+const like = (message) =>
+  JSON.parse(JSON.stringify(message), (key, value) =>
+    typeof value === 'number' || ['seesProbe', 'probePath'].includes(key)
+      ? expect.any(value.constructor)
+      : value,
+  );
+
+test('a sender of the first release gets the answers that it knows', async () => {
+  const world = fakeWorld();
+  const pool = { name: 'main', cpus: 1, memoryBytes: 2 ** 32, features: ['avx2'] };
+  const lab = { name: 'lab', allow: ['sender'], price: 0.02, pools: [pool] };
+  world.boot({ grid: { sites: [lab] }, create: () => createPolicy('auto') });
+  const { token } = world.broker.members.add({ name: 'sender' });
+  const server = await createServer(world.broker, { token: 'own', version: '1', onFault() {} });
+
+  for (const { method, url, type, body, answer } of EXCHANGES) {
+    if (answer.news?.[0]?.end) {
+      const [{ command, directory, stdoutPath }] = world.launches;
+      expect([command, readFileSync(join(directory, 'in'), 'utf8')]).toEqual([JOB.command, '41\n']);
+      writeFileSync(join(directory, 'out'), '42\n');
+      writeFileSync(stdoutPath, 'said\n');
+      world.end(0);
+    }
+    const headers = { authorization: `Bearer ${token}`, ...(type && { 'content-type': type }) };
+    const reply = await server.inject({ method, url, headers, payload: body });
+    expect(reply.statusCode, url).toBe(200);
+    // An archive's first header has the time and the mode of its file.
+    if (partnerRoute(url) === 'outputs') expect(reply.body.slice(512)).toBe(answer.slice(512));
+    else if (typeof answer === 'string') expect(reply.body).toBe(answer);
+    else expect(reply.json()).toMatchObject(like(answer));
+  }
+});
+
+test('a partner of the first release is sent what it knows, and is understood', async () => {
+  const sent = {};
+  const answer = (route, pick) => [
+    route,
+    (body, { req }) => {
+      sent[route] ??= body;
+      return pick(body, req.url);
+    },
+  ];
+  const [{ answer: greeting }] = at('contacts');
+  const { answer: ending } = at('contacts').find(({ answer }) => answer.news[0]?.end);
+  const reach = await mockPartner(
+    Object.fromEntries([
+      answer('contacts', ({ follow }) => ({ ...greeting, ...(follow.length > 0 && ending) })),
+      answer('offers', () => at('offers')[0].answer),
+      answer('jobs', () => at('jobs')[0].answer),
+      ...['inputs', 'log', 'outputs'].map((route) =>
+        answer(route, (_, url) => at(route).find((each) => each.url === url).answer),
+      ),
+    ]),
+  );
+  const { site, start, ended, read, path, directory, heard } = openSite(
+    (options, listener) => new PeerSite({ name: 'far', pools: [], reach }, options, listener),
+  );
+
+  const [offer] = at('offers');
+  expect(await site.offer(offer.body)).toEqual(offer.answer.offer);
+  writeFileSync(path('in'), '41\n');
+  const files = { inputs: [{ directory, path: 'in' }], outputs: ['out'] };
+  start(JOB.tag, '', { ...JOB, deadlineMs: Date.now() + JOB.deadlineInMs, files });
+  expect(await ended(JOB.tag)).toMatchObject({ how: 'exited', exitCode: 0 });
+  expect([read('out'), read(`${JOB.tag}.out`), heard.troubles]).toEqual(['42\n', 'said\n', []]);
+  expect(heard.reports[0]).toMatchObject({ price: 0.02, pools: [{ name: 'lab/main', cpus: 1 }] });
+  for (const route of ['contacts', 'offers', 'jobs'])
+    expect(sent[route]).toMatchObject(like(at(route)[0].body));
+  // A partner refuses a key here that it does not know.
+  expect(sent.jobs.place).toEqual(JOB.place);
+});
