@@ -23,11 +23,13 @@ const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 /** Prints when a process began, which tells it from a later one with the same id. */
 export const birthOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
 
+export const CAUSES = ['limit', 'stopped', 'signal'] as const;
+
 export interface Ending {
   readonly atMs: number;
   readonly exitCode: number;
   /** Set if the wrapper ended the job; `signal` if someone else told it to. */
-  readonly cause: 'limit' | 'stopped' | 'signal' | undefined;
+  readonly cause: (typeof CAUSES)[number] | undefined;
   /** How far the job's script got. */
   readonly stage: string;
 }

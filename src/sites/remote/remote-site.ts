@@ -7,11 +7,12 @@ import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport }
 import { Attempt } from './attempt.ts';
 import { Cadence } from './cadence.ts';
 import { jobScript, wrapperScript } from './job-scripts.ts';
+import { readLook, type Look, type Records } from './look.ts';
 import { quote } from './shell-text.ts';
 import { ScriptError, Shell } from './shell.ts';
 import { LOGS, Transfers } from './transfers.ts';
 import { transportTo } from './transports.ts';
-import { readLook, Workdir, type Look, type Records } from './workdir.ts';
+import { Workdir } from './workdir.ts';
 
 /** How many directories one script makes or removes. */
 const MOST_AT_ONCE = 200;

@@ -24,7 +24,7 @@ export function oneLine(script: string): string {
   return `eval "$(printf %b ${quote(script.replaceAll('\\', '\\\\').replaceAll('\n', '\\n'))})"`;
 }
 
-/** Prints seconds since 1970. Where `date` lacks %N, `parseFloat` still reads the whole seconds. */
+/** Prints seconds since 1970. Where `date` lacks %N, the whole seconds can still be read. */
 export const NOW = 'date +%s.%N';
 
 /** Defines `detach`, which, in the background, runs its arguments as a process group of their own. */

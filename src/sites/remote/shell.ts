@@ -134,8 +134,10 @@ async function* unframe(
     const certain = end >= 0 ? end : Math.max(0, held.length - mark.length);
     if (inside && certain > 0) yield held.subarray(0, certain);
     held = held.subarray(certain);
-    if (end >= 0 && held.length >= trailerLength)
-      return Number(held.toString('latin1', mark.length, trailerLength));
+    if (end >= 0 && held.length >= trailerLength) {
+      const status = held.toString('latin1', mark.length, trailerLength);
+      return /^\d+$/.test(status) ? Number(status) : undefined;
+    }
   }
   return undefined;
 }

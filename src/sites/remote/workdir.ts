@@ -1,34 +1,11 @@
 import { createHash } from 'node:crypto';
 import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
-import { groupBy } from '../../model/group-by.ts';
-import { SECOND_MS } from '../../model/units.ts';
 import type { RemoteOptions } from '../site.ts';
 import type { Attempt } from './attempt.ts';
-import type { Ending } from './job-scripts.ts';
 import { NOW, quote, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
-
-/** What an attempt's directory holds. Times are on the broker's clock. */
-export interface Records {
-  readonly claimant: 'nobody' | 'job' | 'broker';
-  readonly startedMs: number | undefined;
-  readonly ending: Ending | undefined;
-  /** The logs that are not empty. */
-  readonly logs: readonly string[];
-  /** What the site noted when it launched the attempt. */
-  readonly ticket: string;
-}
-
-/** One look at a site. */
-export interface Look {
-  /** By key, for every attempt of ours that has a directory. */
-  readonly records: ReadonlyMap<string, Records>;
-  readonly siteNowMs: number;
-  /** The rest of each line of the reply that began with this word. */
-  readonly lines: (word: string) => string[];
-}
 
 /**
  * Scripts for the directories that attempts have at a site.
@@ -110,36 +87,4 @@ rm -rf "$d".* 2>/dev/null || { chmod -R u+rwx "$d".*; rm -rf "$d".*; } || :`;
 done
 echo "now $(${NOW})"`;
   }
-}
-
-export function readLines(reply: string): Look['lines'] {
-  const byWord = groupBy(reply.split('\n'), (line) => line.split(' ', 1)[0]);
-  return (word) => byWord.get(word)?.map((line) => line.slice(word.length + 1)) ?? [];
-}
-
-/** Reads a reply that has just arrived, and that ends with the output of `Workdir.list`. */
-export function readLook(reply: string): Look {
-  const lines = readLines(reply);
-  const siteNowMs = parseFloat(lines('now')[0] ?? '') * SECOND_MS;
-  if (Number.isNaN(siteNowMs))
-    throw new Error("`date +%s` fails there; a PATH in the site's env must be written out in full");
-  const nowMs = Date.now();
-  const onOurClock = (seconds: string) =>
-    Math.round(nowMs - Math.max(0, siteNowMs - parseFloat(seconds) * SECOND_MS));
-  const records = lines('attempt').map((line): [string, Records] => {
-    const [key = '', ended, stage = '', began, ticket = '', claimant, ...logs] = line.split('|');
-    const [at = '', code, cause] = ended?.split(' ') ?? [];
-    const ending = { exitCode: Number(code), cause: cause as Ending['cause'], stage };
-    return [
-      key,
-      {
-        claimant: claimant as Records['claimant'],
-        startedMs: began ? onOurClock(began) : undefined,
-        ending: ended ? { ...ending, atMs: onOurClock(at) } : undefined,
-        logs,
-        ticket,
-      },
-    ];
-  });
-  return { records: new Map(records), siteNowMs, lines };
 }

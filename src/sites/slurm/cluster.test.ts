@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readLines } from '../remote/workdir.ts';
+import { readLines } from '../remote/look.ts';
 import { Cluster } from './cluster.ts';
 import { requestFor } from './commands.ts';
 import { endedBySlurm, parseJob } from './queue.ts';

@@ -1,7 +1,8 @@
+import { sum } from 'simple-statistics';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { QueueReport } from '../../model/reports.ts';
-import type { Look } from '../remote/workdir.ts';
+import type { Look } from '../remote/look.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
 import { hasEnded, isPending, taskCount, type QueuedJob } from './queue.ts';
 
@@ -16,7 +17,6 @@ interface Group {
   readonly nodes: readonly Node[];
 }
 
-const sum = (values: readonly number[]) => values.reduce((total, value) => total + value, 0);
 const most = (values: readonly number[]) => values.reduce((a, b) => Math.max(a, b), 0);
 const longest = ({ partitions }: Group) => most(partitions.map(({ maxTimeMs }) => maxTimeMs));
 
@@ -137,7 +137,7 @@ function groupPartitions(partitions: readonly Partition[]): Group[] {
 }
 
 function poolOf(group: Group): PoolSpec {
-  const size = (combine: typeof sum) => ({
+  const size = (combine: (values: number[]) => number) => ({
     cpus: combine(group.nodes.map(({ cpus }) => cpus)),
     memoryBytes: combine(group.nodes.map(({ memoryBytes }) => memoryBytes)) || undefined,
     gpus: combine(group.nodes.map(({ gpus }) => gpus)),

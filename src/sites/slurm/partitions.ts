@@ -1,7 +1,8 @@
+import { sum } from 'simple-statistics';
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
-import type { Look } from '../remote/workdir.ts';
+import { readCount, type Look } from '../remote/look.ts';
 
 /** For `sinfo -N -o`. */
 export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
@@ -42,17 +43,17 @@ export function readPartitions(look: Pick<Look, 'lines'>, spec: SiteSpec): Parti
 
 function parseNode(line: string): Node {
   const [name = '', , counts = '', memory, state = '', gres = '', features = ''] = line.split('|');
-  const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(Number);
+  const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(readCount);
   const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
   const gpus = gres.replace(/\(.*?\)/g, '').matchAll(/(?:^|,)gpu(?::[^:,]+)*:(\d+)(?=,|$)/g);
   return {
     name,
     cpus,
-    busyCpus,
+    busyCpus: Math.min(busyCpus, cpus),
     idleCpus: up ? idleCpus : 0,
     // 1 is what Slurm says where memory has not been configured.
-    memoryBytes: Number(memory) > 1 ? Number(memory) * MEBIBYTE : 0,
-    gpus: [...gpus].reduce((total, [, count]) => total + Number(count), 0),
+    memoryBytes: readCount(memory) > 1 ? readCount(memory) * MEBIBYTE : 0,
+    gpus: sum([...gpus].map(([, count]) => readCount(count))),
     features: features.split(',').filter((feature) => feature && feature !== '(null)'),
     up,
   };
@@ -90,7 +91,8 @@ function parsePartition(
 }
 
 function parseTimeLimit(text: string): number {
-  const [, days = 0, hours, minutes, seconds] = /^(?:(\d+)-)?(\d+):(\d+):(\d+)$/.exec(text) ?? [];
+  const [, days = 0, hours, minutes, seconds] =
+    /^(?:(\d{1,6})-)?(\d\d?):(\d\d):(\d\d)$/.exec(text) ?? [];
   if (!hours) return Infinity;
   return +days * DAY_MS + (+hours * 3600 + Number(minutes) * 60 + Number(seconds)) * SECOND_MS;
 }

@@ -1,8 +1,12 @@
-import { SECOND_MS } from '../../model/units.ts';
+import { sum } from 'simple-statistics';
+import { readCount, readInstant } from '../remote/look.ts';
 import type { EndReport } from '../site.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
 export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%r|%j';
+
+/** Of those that we send. */
+export const LARGEST_ARRAY = 1000;
 
 const ENDED =
   /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT)/;
@@ -36,15 +40,19 @@ export function parseJob(line: string): QueuedJob {
   return {
     id,
     tasks: [...tasks.replace(/%.*/, '').matchAll(/(\d+)(?:-(\d+)(?::(\d+))?)?/g)].map(
-      ([, first, last = first, step = 1]) => ({ first: +first!, last: +last!, step: +step }),
+      ([, first, last = first, step]) => ({
+        first: readCount(first),
+        last: readCount(last),
+        step: readCount(step) || 1,
+      }),
     ),
     uid,
     state,
     partitions: partitions.split(','),
-    cpus: Number(cpus) || 0,
-    submittedMs: Number(submitted) * SECOND_MS,
-    startMs: Number(start) * SECOND_MS,
-    endMs: Number(end) * SECOND_MS,
+    cpus: readCount(cpus),
+    submittedMs: readInstant(submitted),
+    startMs: readInstant(start),
+    endMs: readInstant(end),
     reason,
     name: name.join('|'),
   };
@@ -52,15 +60,15 @@ export function parseJob(line: string): QueuedJob {
 
 export function taskCount({ tasks }: QueuedJob): number {
   const counts = tasks.map(({ first, last, step }) => Math.floor((last - first) / step) + 1);
-  return counts.reduce((sum, count) => sum + count, 0) || 1;
+  return Math.max(1, sum(counts));
 }
 
-/** One entry for each task, with the id that `scancel` takes. A plain job is task 0. */
+/** One entry for each task of a job of ours, with the id that `scancel` takes. A plain job is task 0. */
 export function eachTask(job: QueuedJob): (QueuedJob & { index: number })[] {
   if (job.tasks.length === 0) return [{ ...job, index: 0 }];
   return job.tasks.flatMap(({ first, last, step }) => {
     const tasks = [];
-    for (let index = first; index <= last; index += step)
+    for (let index = first; index <= Math.min(last, LARGEST_ARRAY - 1); index += step)
       tasks.push({ ...job, id: `${job.id}_${index}`, index });
     return tasks;
   });

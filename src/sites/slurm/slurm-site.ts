@@ -2,8 +2,8 @@ import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Attempt } from '../remote/attempt.ts';
 import { reportOf } from '../remote/job-scripts.ts';
+import { readLines, type Look, type Records } from '../remote/look.ts';
 import { RemoteSite, UNSTARTED } from '../remote/remote-site.ts';
-import { readLines, type Look, type Records } from '../remote/workdir.ts';
 import type { EndReport, Launch } from '../site.ts';
 import { Cluster } from './cluster.ts';
 import { cancelScript, readFailure, requestFor, submitScript, surveyScript } from './commands.ts';
@@ -13,6 +13,7 @@ import {
   endedBySlurm,
   hasEnded,
   isPending,
+  LARGEST_ARRAY,
   parseJob,
   type QueuedJob,
 } from './queue.ts';
@@ -20,7 +21,6 @@ import {
 /** What Slurm sets for a job. A submitter who sits in an allocation has stale values of them. */
 const SLURMS_OWN =
   /^((SLURMD?|SBATCH|SRUN|SALLOC)_|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$)/;
-const LARGEST_ARRAY = 1000;
 const SUBMISSIONS_A_ROUND = 20;
 /** A controller that comes back may answer `squeue` before an `sbatch` that it had been holding. */
 const LATE_SUBMISSION_MS = 2 * SECOND_MS;

@@ -2,9 +2,9 @@ import type { PoolSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Attempt } from '../remote/attempt.ts';
 import { birthOf, reportOf, STOP_SIGNAL } from '../remote/job-scripts.ts';
+import { readCount, type Look, type Records } from '../remote/look.ts';
 import { RemoteSite, UNSTARTED } from '../remote/remote-site.ts';
 import { DEFINE_DETACH } from '../remote/shell-text.ts';
-import type { Look, Records } from '../remote/workdir.ts';
 import type { Launch } from '../site.ts';
 
 /** How long a wrapper may take to claim its attempt, or then to say that it has begun. */
@@ -85,16 +85,17 @@ export class SshSite extends RemoteSite {
   }
 
   protected describe(look: Look) {
-    const numbers = (word: string) => look.lines(word)[0]?.split(' ').map(parseFloat) ?? [];
-    const [pages = 0, pageBytes = 0] = numbers('pages');
+    const counts = (word: string) => look.lines(word)[0]?.split(' ').map(readCount) ?? [];
+    const [pages = 0, pageBytes = 0] = counts('pages');
     this.machine ??= {
       name: this.spec.name,
-      cpus: numbers('cpus')[0] || 1,
+      cpus: counts('cpus')[0] || 1,
       memoryBytes: pages * pageBytes || undefined,
-      gpus: numbers('gpus')[0] || 0,
+      gpus: counts('gpus')[0] ?? 0,
     };
+    const load = parseFloat(look.lines('load')[0] ?? '');
     return {
-      load: Math.min(1, (numbers('load')[0] || 0) / this.machine.cpus),
+      load: load > 0 ? Math.min(1, load / this.machine.cpus) : 0,
       pools: [this.machine],
     };
   }

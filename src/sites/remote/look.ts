@@ -1,0 +1,76 @@
+/** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
+import { groupBy } from '../../model/group-by.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { CAUSES, type Ending } from './job-scripts.ts';
+
+/** What an attempt's directory holds. Times are on the broker's clock. */
+export interface Records {
+  readonly claimant: 'nobody' | 'job' | 'broker';
+  readonly startedMs: number | undefined;
+  readonly ending: Ending | undefined;
+  /** The logs that are not empty. */
+  readonly logs: readonly string[];
+  /** What the site noted when it launched the attempt. */
+  readonly ticket: string;
+}
+
+/** One look at a site. */
+export interface Look {
+  /** By key, for every attempt of ours that has a directory. */
+  readonly records: ReadonlyMap<string, Records>;
+  readonly siteNowMs: number;
+  /** The rest of each line of the reply that began with this word. */
+  readonly lines: (word: string) => string[];
+}
+
+export function readLines(reply: string): Look['lines'] {
+  const byWord = groupBy(reply.split('\n'), (line) => line.split(' ', 1)[0]);
+  return (word) => byWord.get(word)?.map((line) => line.slice(word.length + 1)) ?? [];
+}
+
+/** 0, unless it is a count that a machine could have. */
+export const readCount = (text = '') => (/^\d{1,10}$/.test(text) ? Number(text) : 0);
+
+/** Seconds since 1970, as milliseconds. NaN if it is no such time. */
+export const readInstant = (text = '') =>
+  /^\d{1,11}(\.|\s|$)/.test(text) ? Number(/^\d+(\.\d+)?/.exec(text)![0]) * SECOND_MS : NaN;
+
+/** Reads a reply that has just arrived, and that ends with the output of `Workdir.list`. */
+export function readLook(reply: string): Look {
+  const lines = readLines(reply);
+  const siteNowMs = readInstant(lines('now')[0]);
+  if (Number.isNaN(siteNowMs))
+    throw new Error("`date +%s` fails there; a PATH in the site's env must be written out in full");
+  const nowMs = Date.now();
+  const onOurClock = (seconds: string) => {
+    const agoMs = siteNowMs - readInstant(seconds);
+    return agoMs > 0 && agoMs < nowMs ? Math.round(nowMs - agoMs) : nowMs;
+  };
+  const records = lines('attempt').map((line): [string, Records] => {
+    const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
+    return [
+      key,
+      {
+        // In doubt, the job may have run.
+        claimant: claim === 'nobody' || claim === 'broker' ? claim : 'job',
+        startedMs: began ? onOurClock(began) : undefined,
+        ending: readEnding(ended, stage, onOurClock),
+        logs,
+        ticket,
+      },
+    ];
+  });
+  return { records: new Map(records), siteNowMs, lines };
+}
+
+/** A damaged record counts as none, so its job is lost once nothing runs it. */
+function readEnding(
+  record: string,
+  stage: string,
+  onOurClock: (seconds: string) => number,
+): Ending | undefined {
+  const [at = '', code = '', word] = record.split(' ');
+  const cause = CAUSES.find((known) => known === word);
+  if (!/^\d{1,3}$/.test(code) || (word && !cause)) return undefined;
+  return { atMs: onOurClock(at), exitCode: Number(code), cause, stage };
+}
