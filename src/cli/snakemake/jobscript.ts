@@ -8,17 +8,17 @@ interface Properties {
   readonly rule?: string;
   readonly groupid?: string;
   readonly threads?: number;
-  readonly resources?: Readonly<Record<string, number | string | undefined>>;
+  readonly resources?: Readonly<Record<string, number | string | null>> | null;
 }
 
 /** Snakemake describes a job in a comment of its script. */
 export function workOfJobscript(text: string): Omit<WorkRequest, 'command'> {
-  const { rule, groupid, threads, resources = {} } = propertiesOf(text);
+  const { rule, groupid, threads, resources } = propertiesOf(text);
   // A resource that depends on a file yet to be made reads "<TBD>".
-  const stated = (name: string) =>
-    resources[name] === undefined || resources[name] === '<TBD>'
-      ? undefined
-      : String(resources[name]);
+  const stated = (name: string) => {
+    const value = resources?.[name] ?? '<TBD>';
+    return value === '<TBD>' ? undefined : String(value);
+  };
   const amount = (name: string, unit = 1) => {
     const value = stated(name);
     return value === undefined ? undefined : parseNumber(value) * unit;
