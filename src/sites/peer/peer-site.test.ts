@@ -1,11 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { user } from '../../../test/support/cli.ts';
 import { mockPartner, partner } from '../../../test/support/partner.ts';
 import { firstLine, lines, until } from '../../../test/support/processes.ts';
-import { scratch } from '../../../test/support/scratch.ts';
 import { openSite } from '../../../test/support/site-harness.ts';
 import { PeerSite } from './peer-site.ts';
 
