@@ -17,7 +17,7 @@ export function driverFor(machine, listener, life, world) {
       if (life.over) return;
       if (world.cutOff.has(name)) return void timeline.after(SECOND_MS, deliver);
       if (troubled(0.05)) {
-        world.excuse(`a message to or from ${name} is lost`);
+        world.excuse(`a message to or from ${name} is lost`, { site: name });
         return void timeline.after(random.below(20 * SECOND_MS), deliver);
       }
       const message = messages.shift();

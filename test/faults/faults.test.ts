@@ -72,12 +72,13 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
       'every job ends',
       () => plant(Attempts, 'follow', () => {}),
     ],
-  ])('catches a broker that %s', async ([, invariant, plantBug]) => {
+  ])('catches a broker that %s', async ([, invariant, plantBug], { annotate }) => {
     plantBug();
-    const catches = async (seed) =>
-      (await simulateFaults(seed)).violations.some((text) => text.startsWith(invariant));
-    let seed = first;
-    while (seed <= last && !(await catches(seed))) seed++;
-    expect(seed).toBeLessThanOrEqual(last);
+    for (const seed of seeds) {
+      const { violations } = await simulateFaults(seed);
+      const violation = violations.find((text) => text.startsWith(invariant));
+      if (violation) return void (await annotate(`seed ${seed}: ${violation}`));
+    }
+    expect.fail(`no seed finds fault with "${invariant}"`);
   });
 });

@@ -54,29 +54,18 @@ const INVARIANTS = {
     }
   },
 
-  *'no firm promise breaks without a machine fault'({
-    receipts,
-    cancels,
-    excusedMs,
-    tasksOf,
-    runsOf,
-  }) {
-    for (const { id, promise, deadlineMs, after } of receipts) {
-      if (
-        promise !== 'firm' ||
-        deadlineMs >= excusedMs ||
-        cancels.some((cancel) => cancel.id === id)
-      )
+  *'no firm promise breaks without a machine fault'({ jobs, promises, cancels, tasksOf, runsOf }) {
+    const ancestorsOf = ({ after }) =>
+      after.flatMap(tasksOf).flatMap((job) => [job, ...ancestorsOf(job)]);
+    for (const job of jobs) {
+      const ancestors = ancestorsOf(job);
+      const deadlineMs = promises.bindingDeadlineMs(job, ancestors);
+      if (deadlineMs === undefined || cancels.some(({ id }) => Number(id) === job.submissionId))
         continue;
-      if (after.flatMap(tasksOf).some(({ state }) => state !== 'completed')) continue;
+      if (ancestors.some(({ state }) => state !== 'completed')) continue;
       // A retry after the job's own failure is not part of the promise.
-      for (const task of tasksOf(id))
-        if (
-          !runsOf(task.id).some(
-            ({ endedMs, end }) => endedMs <= deadlineMs && end.how !== 'stopped',
-          )
-        )
-          yield `job ${task.id} was late`;
+      const inTime = ({ endedMs, end }) => endedMs <= deadlineMs && end.how !== 'stopped';
+      if (!runsOf(job.id).some(inTime)) yield `job ${job.id} was late`;
     }
   },
 

@@ -64,7 +64,7 @@ export class Life {
     world.timeline.note(`broker crashes ${when}`);
     world.timeline.after(0, () => this.store.close());
     const downMs = world.strikes('downtime', 0.3) ? world.random.below(90 * SECOND_MS) : 0;
-    if (downMs > 0) world.excuse('the broker stays down');
+    if (downMs > 0) world.excuse('the broker stays down', { durationMs: downMs });
     world.timeline.after(downMs, () => world.boot());
   }
 
@@ -84,6 +84,8 @@ export class Life {
           throw Object.assign(new Error('the disk is full'), { code: 'SQLITE_FULL' });
         return changed;
       });
+      if (!store.database.inTransaction && changes.get() > before)
+        this.world.promises.observe(store, this.world.skewMs);
       this.mayCrash('after a commit');
       return result;
     };

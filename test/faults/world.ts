@@ -6,6 +6,7 @@ import { HOUR_MS, MINUTE_MS } from '../../src/model/units.ts';
 import { violations } from './invariants.ts';
 import { Life } from './life.ts';
 import { Machine } from './machine.ts';
+import { Promises } from './promises.ts';
 import { BUSY_MS, scenario } from './scenario.ts';
 import { Timeline } from './timeline.ts';
 
@@ -29,8 +30,7 @@ class World {
   clockWentBack = false;
   diskFull = false;
   cutOff = new Set();
-  /** When the first fault came that a firm promise does not cover. */
-  excusedMs = Infinity;
+  promises = new Promises(this.timeline);
   /** What users were told. */
   receipts = [];
   cancels = [];
@@ -66,9 +66,10 @@ class World {
     return this.faults.has(fault) && this.random.next() < odds;
   }
 
-  excuse(what) {
+  /** Notes a fault that a firm promise does not cover. */
+  excuse(what, extent = {}) {
     this.timeline.note(what);
-    this.excusedMs = Math.min(this.excusedMs, this.timeline.nowMs);
+    this.promises.excuse(extent);
   }
 
   #submit({ request, deadlineInMs, waitsForAnother, cancelInMs }) {
@@ -82,7 +83,7 @@ class World {
     timeline.note(
       `user has job ${id}, ${promise}: ${JSON.stringify({ ...request, after, deadline: receipt.deadline })}`,
     );
-    receipts.push({ ...receipt, request, deadlineMs: Date.parse(receipt.deadline) - this.skewMs });
+    receipts.push({ ...receipt, request });
     if (cancelInMs === undefined) return;
     timeline.after(cancelInMs, () => {
       timeline.note(`user cancels ${id}`);
@@ -97,19 +98,19 @@ class World {
   #upset() {
     const { timeline, random } = this;
     const { name, kind } = random.pick(this.grid.sites);
-    const forAWhile = (what, set) => {
-      this.excuse(what);
+    const forAWhile = (what, site, set) => {
+      const durationMs = random.below(2 * MINUTE_MS);
+      // A site's jobs may overrun their reservations long after it is back.
+      this.excuse(what, site ? { site } : { durationMs });
       set(true);
-      timeline.after(
-        random.below(2 * MINUTE_MS),
-        () => (timeline.note(`no longer: ${what}`), set(false)),
-      );
+      timeline.after(durationMs, () => (timeline.note(`no longer: ${what}`), set(false)));
     };
     if (kind !== 'local' && this.strikes('partition', 0.2))
-      forAWhile(`${name} is cut off`, (on) => this.cutOff[on ? 'add' : 'delete'](name));
-    if (this.strikes('disk', 0.1)) forAWhile('the disk is full', (on) => (this.diskFull = on));
+      forAWhile(`${name} is cut off`, name, (on) => this.cutOff[on ? 'add' : 'delete'](name));
+    if (this.strikes('disk', 0.1))
+      forAWhile('the disk is full', undefined, (on) => (this.diskFull = on));
     if (this.strikes('reboot', 0.1)) {
-      this.excuse(`${name} reboots`);
+      this.excuse(`${name} reboots`, { site: name });
       this.machines.get(name).reboot();
     }
     if (this.strikes('clock', 0.1)) {
