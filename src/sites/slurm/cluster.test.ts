@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { readLines } from '../remote/look.ts';
 import { Cluster } from './cluster.ts';
-import { requestFor } from './commands.ts';
 import { endedBySlurm, parseJob } from './queue.ts';
+import { requestFor } from './request.ts';
 
 const [GIB, HOUR] = [2 ** 30, 3_600_000];
 const SURVEY = `groups staff physics
@@ -64,13 +64,13 @@ test('a queue counts the jobs that compete for its nodes', () => {
 });
 
 test('a request names every partition that the job fits, and spreads its needs over its nodes', () => {
-  const needs = { cpus: 10, nodes: 4, memoryBytes: 8 * GIB, gpus: 4, features: ['avx2', 'ib'] };
+  const needs = { cpus: 10, nodes: 2, memoryBytes: 4 * GIB, gpus: 2, features: ['avx2', 'ib'] };
   const request = (cluster, pool, limitMs) =>
     requestFor({ pool, needs, limitMs }, cluster, { qos: 'q', flags: ['-x', 'n9'] }, 5000).join(
       ' ',
     );
   expect(request(clusterOf(), 'batch', HOUR / 2)).toBe(
-    '--partition=batch,debug --nodes=4 --ntasks=10 --cpus-per-task=1 --mem=2048 --gres=gpu:1 ' +
+    '--partition=batch,debug --nodes=2 --ntasks=10 --cpus-per-task=1 --mem=2048 --gres=gpu:1 ' +
       '--constraint=avx2&ib --time=30 --qos=q -x n9',
   );
   expect(request(clusterOf(), 'batch', HOUR)).toMatch(/^--partition=batch .*--time=62 /);

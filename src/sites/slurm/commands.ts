@@ -1,10 +1,6 @@
 /** The scripts that speak to Slurm. */
 import { randomBytes } from 'node:crypto';
-import type { Reach } from '../../model/grid.ts';
-import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import { quoteAll } from '../remote/shell-text.ts';
-import type { Launch } from '../site.ts';
-import type { Cluster } from './cluster.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { JOB_FORMAT } from './queue.ts';
 
@@ -74,49 +70,6 @@ ${tasks.map(({ key, index }) => `echo ${name} ${index} >"$w/${key}/ticket"`).joi
 printf '%s\\n' ${quoteAll(batch)} >${file})
 slurm sbatch --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${file} "$w"
 true`;
-}
-
-/** The arguments of `sbatch` that say what a job needs. */
-export function requestFor(
-  { pool, needs, limitMs }: Launch,
-  cluster: Cluster,
-  { account, qos, flags = [] }: Reach,
-  graceMs: number,
-): string[] {
-  const { nodes, memoryBytes, gpus, features } = needs;
-  const cpus = Math.max(nodes, Math.ceil(needs.cpus));
-  const all = cluster.partitionsOf(pool);
-  const wantedMs = Math.min(limitMs ?? Infinity, Math.max(...all.map((each) => each.maxTimeMs)));
-  const fitting = all.filter(({ maxTimeMs }) => maxTimeMs >= wantedMs);
-  const partitions = fitting.some(({ up }) => up) ? fitting.filter(({ up }) => up) : fitting;
-
-  // The wrapper enforces the limit. Slurm's is only a backstop, and gives way to the partition's.
-  const backstopMs = Math.min(
-    (limitMs ?? 0) + graceMs + MINUTE_MS,
-    ...partitions.map(({ maxTimeMs }) => Math.max(maxTimeMs, limitMs ?? 0)),
-  );
-  const fairShare = Math.min(
-    ...(partitions[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? [0]),
-  );
-  const wouldTakeAll =
-    cluster.givesAllMemory &&
-    partitions.some(({ hasDefaultMemory }) => !hasDefaultMemory) &&
-    !flags.some((flag) => /^--(mem|exclusive)/.test(flag));
-  const options = {
-    partition: partitions.map(({ name }) => name).join(','),
-    nodes,
-    ntasks: nodes > 1 ? cpus : 1,
-    'cpus-per-task': nodes > 1 ? 1 : cpus,
-    mem: Math.ceil(memoryBytes / nodes / MEBIBYTE),
-    'mem-per-cpu': memoryBytes === 0 && wouldTakeAll && Math.floor(fairShare),
-    gres: gpus > 0 && `gpu:${Math.ceil(gpus / nodes)}`,
-    constraint: features.join('&'),
-    time: limitMs !== undefined && Math.ceil(backstopMs / MINUTE_MS),
-    account,
-    qos,
-  };
-  const stated = Object.entries(options).filter(([, value]) => value);
-  return [...stated.map(([name, value]) => `--${name}=${String(value)}`), ...flags];
 }
 
 /** Reads a `failure` line. */

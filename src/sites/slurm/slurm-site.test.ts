@@ -59,6 +59,14 @@ describeWith(['slurm'], 'a Slurm cluster', () => {
     return { PATH: `${bin}:${process.env.PATH}` };
   }
 
+  test('a job for more nodes than its partition has runs on those that there are', async () => {
+    const { start, ended, read } = open();
+    const needs = { cpus: 4, nodes: 2, memoryBytes: 2 ** 30 };
+    start('wide', 'echo $SLURM_JOB_NUM_NODES $SLURM_NTASKS $SLURM_MEM_PER_NODE', { needs });
+    expect(await ended('wide')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(read('wide.out')).toBe('1 4 1024\n');
+  });
+
   test("it reports its pools, and other people's load", async () => {
     await occupy();
     const { load, pools, queues } = await open().nextReport();

@@ -6,7 +6,7 @@ import { readLines, type Look, type Records } from '../remote/look.ts';
 import { RemoteSite, UNSTARTED } from '../remote/remote-site.ts';
 import type { EndReport, Launch } from '../site.ts';
 import { Cluster } from './cluster.ts';
-import { cancelScript, readFailure, requestFor, submitScript, surveyScript } from './commands.ts';
+import { cancelScript, readFailure, submitScript, surveyScript } from './commands.ts';
 import {
   canNeverStart,
   eachTask,
@@ -17,6 +17,7 @@ import {
   parseJob,
   type QueuedJob,
 } from './queue.ts';
+import { requestFor } from './request.ts';
 
 /** What Slurm sets for a job. A submitter who sits in an allocation has stale values of them. */
 const SLURMS_OWN =
