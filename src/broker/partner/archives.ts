@@ -5,7 +5,7 @@ import { join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import { Parser } from 'tar';
 import { badInput, messageOf } from '../../model/errors.ts';
-import { packInputs } from '../../sites/files/archive.ts';
+import { packInputs } from '../../sites/files/pack.ts';
 import { isWithin } from '../access.ts';
 
 /** What a name takes on disk, so that a million empty files are not free. */

@@ -5,8 +5,8 @@ import type { Offer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { Circumstances } from '../access.ts';
 import { draftSpecs } from '../specs.ts';
+import { lentName } from './lent.ts';
 import { span } from './news.ts';
-import { lentName } from './report.ts';
 
 /** Paper 001's rules. They take a site's speed and backlog and a job's priority, each from 0 to 1. */
 export type SiteRater = (inputs: readonly number[]) => readonly (number | undefined)[];

@@ -19,9 +19,10 @@ import type { Forward, JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { iso } from '../views.ts';
 import { packOutputs } from './archives.ts';
+import { lentPools, seesProbe, type LentPool } from './lent.ts';
 import { newsOf } from './news.ts';
 import { offerFor, type SiteRater } from './offer.ts';
-import { lentPools, reportFor, seesProbe, type LentPool } from './report.ts';
+import { reportFor } from './report.ts';
 import type { WorkspaceOptions, Workspaces } from './workspaces.ts';
 
 export interface PartnerOptions extends WorkspaceOptions {

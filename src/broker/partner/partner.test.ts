@@ -8,7 +8,7 @@ import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
-import { unpackOutputs } from '../../sites/files/archive.ts';
+import { unpackOutputs } from '../../sites/files/unpack.ts';
 import { probeIn } from '../probe.ts';
 import { createServer } from '../server.ts';
 

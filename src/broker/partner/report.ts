@@ -1,53 +1,19 @@
 /** This broker's grid, as a partner is shown it. */
-import { access } from 'node:fs/promises';
-import { basename } from 'node:path';
 import { MOST_WAITS, type PartnerReport } from '../../api/partner.ts';
 import type { SiteStatus } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import type { SiteSpec } from '../../model/grid.ts';
 import { HOUR_MS } from '../../model/units.ts';
-import { PROBE_NAME } from '../../sites/files/own-files.ts';
-import type { Caller } from '../caller.ts';
 import type { Dispatcher } from '../dispatcher.ts';
 import { isPool } from '../launch.ts';
 import type { Store } from '../store/store.ts';
+import type { LentPool } from './lent.ts';
 import { span } from './news.ts';
 
 /** Half of a pool's waits may be of jobs that have begun, and half of jobs that have not. */
 const WAITS_OF_A_KIND = MOST_WAITS / 2;
 /** Only the head of a deep queue is read. */
 const MOST_WAITING = 1000;
-
-export interface LentPool {
-  /** As the partner knows it. */
-  readonly name: string;
-  readonly site: SiteSpec;
-  readonly spec: PoolSpec;
-}
-
-/** A job is forwarded once at most, so our own partners' pools are not among these. */
-export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
-  const sites = dispatcher.access.openSites(caller).filter(({ kind }) => kind !== 'peer');
-  return sites.flatMap((site) =>
-    site.pools
-      .filter(({ cpus }) => cpus > 0)
-      .map((spec) => ({ name: lentName(site, spec), site, spec })),
-  );
-}
-
-export function lentName(site: SiteSpec, pool: Pick<PoolSpec, 'name'>): string {
-  return `${site.name.replace(/[%/]/g, encodeURIComponent)}/${pool.name}`;
-}
-
-/** Only one who could look for it with a job is told whether a file exists. */
-export async function seesProbe(path: string, lent: readonly LentPool[]): Promise<boolean> {
-  if (!PROBE_NAME.test(basename(path)) || !lent.some(({ site }) => usesBrokersAccount(site)))
-    return false;
-  return access(path).then(
-    () => true,
-    () => false,
-  );
-}
 
 export function reportFor(
   lent: readonly LentPool[],

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
-import { unpackOutputs } from '../../sites/files/archive.ts';
+import { unpackOutputs } from '../../sites/files/unpack.ts';
 import type { Clock } from '../clock.ts';
 import { declaredFiles } from '../files.ts';
 import type { Forward } from '../store/records.ts';

@@ -17,7 +17,8 @@ import { forged, mutatedArchives } from '../../../test/support/archives.ts';
 import { forEachMutant } from '../../../test/support/mutants.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import { packInputs, unpackOutputs } from './archive.ts';
+import { packInputs } from './pack.ts';
+import { unpackOutputs } from './unpack.ts';
 
 const unpack = (bytes, directory, declared) =>
   unpackOutputs(Readable.from([bytes]), directory, declared);

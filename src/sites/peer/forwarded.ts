@@ -2,7 +2,9 @@ import { appendFile, stat, writeFile } from 'node:fs/promises';
 import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import { packInputs, tidyPath, unpackOutputs, withMissingOutputs } from '../files/archive.ts';
+import { tidyPath, withMissingOutputs, withUndeliveredOutputs } from '../files/carrying.ts';
+import { packInputs } from '../files/pack.ts';
+import { unpackOutputs } from '../files/unpack.ts';
 import type { EndReport, Launch } from '../site.ts';
 import { printable, Trouble, type Link } from './link.ts';
 
@@ -95,8 +97,7 @@ export class Forwarded {
     } catch (error) {
       if (signal.aborted) return report;
       if (!(error instanceof GridlarkError)) throw error;
-      const detail = printable(error.message);
-      return report.how === 'exited' ? { ...report, how: 'failed', detail } : report;
+      return withUndeliveredOutputs(report, printable(error.message));
     }
   }
 

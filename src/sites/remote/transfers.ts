@@ -1,6 +1,8 @@
 import { open } from 'node:fs/promises';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
-import { packInputs, tidyPath, unpackOutputs, withMissingOutputs } from '../files/archive.ts';
+import { tidyPath, withMissingOutputs, withUndeliveredOutputs } from '../files/carrying.ts';
+import { packInputs } from '../files/pack.ts';
+import { unpackOutputs } from '../files/unpack.ts';
 import type { EndReport } from '../site.ts';
 import type { Attempt } from './attempt.ts';
 import { quoteAll } from './shell-text.ts';
@@ -75,8 +77,7 @@ if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
       return withMissingOutputs(report, missing);
     } catch (error) {
       if (signal.aborted) return report;
-      const detail = lastingCause(error, 'its outputs could not be packed');
-      return report.how === 'exited' ? { ...report, how: 'failed', detail } : report;
+      return withUndeliveredOutputs(report, lastingCause(error, 'its outputs could not be packed'));
     }
   }
 

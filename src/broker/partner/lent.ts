@@ -1,0 +1,38 @@
+/** The pools that a partner may use, and what it may learn of their files. */
+import { access } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import { PROBE_NAME } from '../../sites/files/own-files.ts';
+import type { Caller } from '../caller.ts';
+import type { Dispatcher } from '../dispatcher.ts';
+
+export interface LentPool {
+  /** As the partner knows it. */
+  readonly name: string;
+  readonly site: SiteSpec;
+  readonly spec: PoolSpec;
+}
+
+/** A job is forwarded once at most, so our own partners' pools are not among these. */
+export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
+  const sites = dispatcher.access.openSites(caller).filter(({ kind }) => kind !== 'peer');
+  return sites.flatMap((site) =>
+    site.pools
+      .filter(({ cpus }) => cpus > 0)
+      .map((spec) => ({ name: lentName(site, spec), site, spec })),
+  );
+}
+
+export function lentName(site: SiteSpec, pool: Pick<PoolSpec, 'name'>): string {
+  return `${site.name.replace(/[%/]/g, encodeURIComponent)}/${pool.name}`;
+}
+
+/** Only one who could look for it with a job is told whether a file exists. */
+export async function seesProbe(path: string, lent: readonly LentPool[]): Promise<boolean> {
+  if (!PROBE_NAME.test(basename(path)) || !lent.some(({ site }) => usesBrokersAccount(site)))
+    return false;
+  return access(path).then(
+    () => true,
+    () => false,
+  );
+}
