@@ -1,7 +1,7 @@
 /** Readers for flags and arguments that several commands share. */
 import { InvalidArgumentError, type Command } from 'commander';
-import { badInput, messageOf } from '../model/errors.ts';
-import { parseInteger } from '../model/units.ts';
+import { messageOf } from '../model/errors.ts';
+import { notNegative, parseInteger, positive } from '../model/units.ts';
 
 /** Has commander report a parser's complaint, with the flag's name. */
 export function flag<T>(parse: (text: string) => T): (text: string) => T {
@@ -14,13 +14,9 @@ export function flag<T>(parse: (text: string) => T): (text: string) => T {
   };
 }
 
-export function atLeast(least: number, parse = parseInteger): (text: string) => number {
-  return flag((text) => {
-    const value = parse(text);
-    if (value < least)
-      throw badInput(least > 0 ? 'it must be more than 0' : 'it must not be negative');
-    return value;
-  });
+export function atLeast(least: 0 | 1, parse = parseInteger): (text: string) => number {
+  const check = least === 0 ? notNegative : positive;
+  return flag((text) => check(parse(text)));
 }
 
 /** For a flag that takes a list with commas, or is given several times. */

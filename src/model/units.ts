@@ -22,6 +22,16 @@ export function parseInteger(text: string): number {
   return value;
 }
 
+export function positive(value: number): number {
+  if (value <= 0) throw badInput('it must be more than 0');
+  return value;
+}
+
+export function notNegative(value: number): number {
+  if (value < 0) throw badInput('it must not be negative');
+  return value;
+}
+
 export function parsePriority(text: string): number {
   const priority = parseNumber(text);
   if (priority < 0 || priority > 100) throw badInput(`"${text}" is not from 0 to 100`);

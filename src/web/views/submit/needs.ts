@@ -4,11 +4,13 @@ import { parseArray } from '../../../model/array.ts';
 import { parseDeadline } from '../../../model/deadline.ts';
 import { badInput, messageOf } from '../../../model/errors.ts';
 import {
+  notNegative,
   parseDuration,
   parseInteger,
   parseNumber,
   parsePriority,
   parseSize,
+  positive,
   SECOND_MS,
 } from '../../../model/units.ts';
 
@@ -19,16 +21,6 @@ interface Need {
 }
 
 const words = (text: string) => text.split(/[\s,]+/).filter(Boolean);
-
-function positive(value: number): number {
-  if (value <= 0) throw badInput('it must be more than 0');
-  return value;
-}
-
-function notNegative(value: number): number {
-  if (value < 0) throw badInput('it must not be negative');
-  return value;
-}
 
 const need = (label: string, hint: string, read: Need['read']): Need => ({ label, hint, read });
 
