@@ -1,6 +1,7 @@
 import { mean, sampleStandardDeviation } from 'simple-statistics';
 import { simulate, type Grid, type Summary } from '../index.ts';
 import { Random } from '../methods/random.ts';
+import { studentT95 } from '../methods/student-t.ts';
 import type { Claim, Table } from '../model/findings.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
 import type { Scenario } from '../model/workload.ts';
@@ -13,8 +14,6 @@ import type { Paper } from './experiment.ts';
 const SEEDS = [1, 2, 3, 4, 5];
 const JOBS = 3000;
 const MODES = ['learn', 'seeded', ...ACTIONS] as const;
-/** Student's t for 95% on both sides, with one less degree of freedom than there are seeds. */
-const CRITICAL_T = 2.776;
 
 type Mode = (typeof MODES)[number];
 
@@ -52,7 +51,8 @@ export const slaLearnPaper: Paper = {
     const missesFewer = (claim: string, mode: Mode, rival: Mode): Claim => {
       const [ours, theirs] = [figures(mode, missed), figures(rival, missed)];
       const gains = ours.map((share, index) => theirs[index]! - share);
-      const margin = (CRITICAL_T * sampleStandardDeviation(gains)) / Math.sqrt(gains.length);
+      const margin =
+        (studentT95(gains.length - 1) * sampleStandardDeviation(gains)) / Math.sqrt(gains.length);
       return {
         claim,
         holds: mean(gains) > margin,

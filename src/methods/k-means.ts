@@ -36,7 +36,7 @@ export function clusterByRule(
   return clustering;
 }
 
-export function ruleOfThumb(count: number): number {
+function ruleOfThumb(count: number): number {
   return Math.max(1, Math.round(Math.sqrt(count / 2)));
 }
 

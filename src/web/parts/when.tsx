@@ -25,6 +25,9 @@ export function When({ at, exact }: { at: string | null; exact?: boolean }) {
   );
 }
 
+/** As the value of a fact, which is left out if there is no such time. */
+export const exactly = (at: string | null | undefined) => at && <When at={at} exact />;
+
 /** It grows with the broker's clock until the job ends. */
 export function RunTime({ startedAt, finishedAt }: Pick<JobRow, 'startedAt' | 'finishedAt'>) {
   const { at } = useOverview();

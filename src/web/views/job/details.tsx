@@ -6,11 +6,10 @@ import { formatNumber } from '../../../report/charts/format.ts';
 import { jobHref } from '../../hooks/use-route.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
-import { RunTime, When } from '../../parts/when.tsx';
+import { exactly, RunTime } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';
 
 export function Details({ job }: { job: JobSheet }) {
-  const when = (at: string | null | undefined) => at && <When at={at} exact />;
   const needs = [
     plural(job.cpus, 'CPU'),
     job.nodes > 1 && plural(job.nodes, 'node'),
@@ -39,14 +38,14 @@ export function Details({ job }: { job: JobSheet }) {
           ['Inputs', some(job.inputs)],
           ['Outputs', some(job.outputs)],
           ['Pool', placeOf(job)],
-          ['Submitted', when(job.submittedAt)],
-          ['Started', when(job.startedAt)],
-          ['Should start', when(job.expectedStartAt)],
-          ['Should finish', when(job.expectedFinishAt)],
-          ['Finished', when(job.finishedAt)],
+          ['Submitted', exactly(job.submittedAt)],
+          ['Started', exactly(job.startedAt)],
+          ['Should start', exactly(job.expectedStartAt)],
+          ['Should finish', exactly(job.expectedFinishAt)],
+          ['Finished', exactly(job.finishedAt)],
           ['Run time', job.startedAt && <RunTime {...job} />],
-          ['Deadline', when(job.deadline)],
-          ['First asked for', job.asked?.deadline !== job.deadline && when(job.asked?.deadline)],
+          ['Deadline', exactly(job.deadline)],
+          ['First asked for', job.asked?.deadline !== job.deadline && exactly(job.asked?.deadline)],
           ['Promise', job.deadline && (promiseText(job) ?? 'none')],
           ['Budget', job.budget !== null && formatNumber(job.budget)],
           ['Cost', job.cost > 0 && formatCost(job.cost)],

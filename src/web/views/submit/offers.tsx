@@ -1,7 +1,7 @@
 import type { JobRequest, Offer } from '../../../api/schemas.ts';
 import { promiseText } from '../../../api/wording.ts';
 import { Facts } from '../../parts/facts.tsx';
-import { When } from '../../parts/when.tsx';
+import { exactly } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';
 
 interface Props {
@@ -18,7 +18,7 @@ export function Offers({ offers, onSubmit }: Props) {
           <div key={index} className="offer stack">
             <Facts
               facts={[
-                ['New deadline', deadline && <When at={deadline} exact />],
+                ['New deadline', exactly(deadline)],
                 ['New budget', budget !== undefined && String(budget)],
                 ['Promise', promiseText(offer)],
                 ['Pool', placeOf(offer)],

@@ -8,7 +8,7 @@ import { useSettled } from '../../hooks/use-settled.ts';
 import { useOverview } from '../../link/status.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
-import { When } from '../../parts/when.tsx';
+import { exactly, When } from '../../parts/when.tsx';
 import { formatCost, placeOf, sentence } from '../../words.ts';
 import { readNeeds, workOf, type Typed } from './needs.ts';
 import { Offers } from './offers.tsx';
@@ -65,12 +65,11 @@ export function Quote({ script, typed, refusals, busy, onSubmit, children }: Pro
 }
 
 function Outline({ quote }: { quote: QuoteAnswer }) {
-  const when = (at: string | null) => at && <When at={at} exact />;
   return (
     <Facts
       facts={[
-        ['Should start', when(quote.expectedStartAt)],
-        ['Should finish', when(quote.expectedFinishAt)],
+        ['Should start', exactly(quote.expectedStartAt)],
+        ['Should finish', exactly(quote.expectedFinishAt)],
         ['Pool', placeOf(quote)],
         ['Should cost', quote.cost && formatCost(quote.cost)],
         ...quote.partners.map(
