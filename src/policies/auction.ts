@@ -72,5 +72,6 @@ function reservePrice({ budget, limitMs, cpus }: Job, { speed, price }: Pool): n
   if (budget === Infinity) return Infinity;
   // With no limit, a higher price would only stop the job sooner.
   if (limitMs === Infinity) return price;
+  // A slow pool stretches the limit. Rounding it up keeps the price within the budget.
   return budget / ((cpus * Math.ceil(limitMs / Math.min(1, speed))) / HOUR_MS);
 }
