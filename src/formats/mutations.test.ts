@@ -12,6 +12,7 @@ import { formatFis, parseFis } from './fis.ts';
 import { parseInputRows } from './fis/inputs.ts';
 import { parseGrid } from './grid-file.ts';
 import { parseJobFile } from './job-file.ts';
+import { parseJobLines } from './job-lines.ts';
 import { parseMatrix } from './matrix.ts';
 import { parseBatchScript } from './sbatch/script.ts';
 import { parseWorkload } from './workload.ts';
@@ -43,6 +44,7 @@ const READERS = {
     (text) => parseJobFile(text, 0),
     'jobs:\n  - { name: a, run: ./a.sh, time: 10m }\n  - { name: b, run: b $X, array: 1-9%2, after: [a], memory: 4G, deadline: 3h }\n',
   ],
+  'list of commands': [parseJobLines, '# a comment\n./a.sh 1\n\n  echo "b" \\\\\n'],
   'batch script': [
     parseBatchScript,
     '#!/bin/bash\n#SBATCH -J "a b" --time=1-02:00 -c4 -N 2\n#SBATCH --mem-per-cpu=2G --gres=gpu:a100:2 -a 1-9:2%3 -d afterok:1_2\nsrun x\n',
