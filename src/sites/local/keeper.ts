@@ -1,5 +1,5 @@
 /**
- * The keeper: a small process, in a session of its own, that is the parent of a broker's local jobs.
+ * The keeper: a small process, in a session of its own, that watches over a broker's local jobs.
  * It enforces limits and records exit codes whether or not the broker lives, and leaves once it has
  * neither a broker nor a job. Its working directory is the spool, and its argument is the name of the
  * socket where a later broker can find it.
@@ -9,10 +9,12 @@ import { messageOf } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
 import { ProcessGroup } from './process-group.ts';
 import { PARENT_FD, receive, send, type Command, type Request } from './protocol.ts';
+import { Spawner } from './spawner.ts';
 import { Spool } from './spool.ts';
 
 const name = process.argv[2]!;
 const spool = new Spool('.');
+const spawner = new Spawner();
 const groups = new Map<string, ProcessGroup>();
 const brokers = new Set<Socket>();
 
@@ -21,7 +23,7 @@ function serve(broker: Socket): void {
   receive(broker, (request: Request) => {
     if (request.type === 'start') start(request.command);
     else if (request.type === 'watch') describe(request.tag, broker);
-    else groups.get(request.tag)?.stop('stopped');
+    else groups.get(request.tag)?.stop({ how: 'stopped' });
   });
 }
 
@@ -34,10 +36,10 @@ function start(command: Command): void {
     announce(tag, { how: 'lost', detail: `it could not be started: ${messageOf(error)}` });
     return;
   }
-  const group = new ProcessGroup(command);
+  const group = new ProcessGroup(command, spawner, (id) =>
+    record(tag, () => spool.noteGroup(tag, id)),
+  );
   groups.set(tag, group);
-  const { id } = group;
-  if (id) record(tag, () => spool.noteGroup(tag, id));
   void group.ended.then((report) => {
     record(tag, () => spool.writeReport(tag, report));
     groups.delete(tag);
@@ -69,7 +71,8 @@ function announce(tag: string, report: EndReport): void {
 
 process.title = 'gridlark-keeper';
 process.on('SIGTERM', () => {
-  for (const group of groups.values()) group.stop('lost');
+  for (const group of groups.values())
+    group.stop({ how: 'lost', detail: 'the machine was shutting down' });
   void Promise.all([...groups.values()].map((group) => group.ended)).then(() => process.exit());
 });
 

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
@@ -20,6 +20,9 @@ const SITES = [
     reach: { env: { WHO: 'a b' }, setup: 'export SAID="$WHO $#"; set -- x\n$LOAD' },
   },
 ];
+
+/** A job's parent is a launcher, whose parent is the keeper. */
+const KEEPER = '$(ps -o ppid= -p $PPID)';
 
 function open(directory = scratch(), keeperScript = resolve('dist/keeper.js')) {
   const spoolDirectory = join(directory, 'spool');
@@ -50,7 +53,7 @@ test('a later broker finds the keeper, even in a deep directory, and it leaves a
   const directory = join(scratch(), 'deep'.repeat(40));
   mkdirSync(directory);
   const first = open(directory);
-  first.start('t', `echo $PPID > keeper; ${until('never')}`);
+  first.start('t', `echo ${KEEPER} > keeper; ${until('never')}`);
   const keeper = await firstLine(first.path('keeper'));
   first.site.close();
 
@@ -69,7 +72,7 @@ test('an attempt from before a reboot is lost, not assumed unstarted', async () 
 
 test('if the keeper is killed its jobs are lost and ended, and the next job gets a new keeper', async () => {
   const { start, ended, path } = open();
-  start('t', `echo $PPID $$ > pids; ${until('never')}`);
+  start('t', `echo ${KEEPER} $$ > pids; ${until('never')}`);
   const [keeper, job] = (await firstLine(path('pids'))).split(' ').map(Number);
   start('marker', 'true');
   await ended('marker');
@@ -82,7 +85,7 @@ test('if the keeper is killed its jobs are lost and ended, and the next job gets
 
 test('a job whose keeper and broker both died is ended before it is reported lost', async () => {
   const first = open();
-  first.start('t', `echo $PPID $$ > pids; ${until('never')}`);
+  first.start('t', `echo ${KEEPER} $$ > pids; ${until('never')}`);
   first.start('marker', 'true');
   const [keeper, job] = (await firstLine(first.path('pids'))).split(' ').map(Number);
   await first.ended('marker');
@@ -93,6 +96,25 @@ test('a job whose keeper and broker both died is ended before it is reported los
   await site.caughtUp();
   expect(await ended('t')).toMatchObject({ how: 'lost' });
   await expect.poll(() => isAlive(job)).toBe(false);
+});
+
+test('a job whose launcher is killed is lost and ended, and no other is touched', async () => {
+  const { start, ended, path } = open();
+  start('t', `echo $PPID $$ > pids; ${until('never')}`);
+  start('other', until('go'));
+  const [launcher, job] = (await firstLine(path('pids'))).split(' ').map(Number);
+  process.kill(launcher, 'SIGKILL');
+  expect(await ended('t')).toMatchObject({ how: 'lost' });
+  expect(isAlive(job)).toBe(false);
+  writeFileSync(path('go'), '');
+  expect(await ended('other')).toMatchObject({ how: 'exited', exitCode: 0 });
+});
+
+test('a job that is stopped as it starts is ended', async () => {
+  const { site, start, ended } = open();
+  start('t', until('never'));
+  site.stop('t');
+  expect(await ended('t')).toMatchObject({ how: 'stopped', detail: 'killed by SIGTERM' });
 });
 
 test('a keeper that cannot come up is reported, with where to look', async () => {

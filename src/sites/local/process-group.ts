@@ -1,11 +1,12 @@
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
-import { appendFileSync, closeSync, existsSync, openSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { appendFileSync, existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf, systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
+import type { Exit } from './launcher.ts';
 import type { Command } from './protocol.ts';
+import type { Spawner } from './spawner.ts';
 
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -13,7 +14,13 @@ const POLL_MS = 20;
 /** `ps` gives whole seconds, counted from a boot time that is itself rounded. */
 const START_TOLERANCE_MS = 3000;
 
-type StopCause = 'limit' | 'stopped' | 'lost';
+/** Why a job was ended, as its report will say. */
+export type StopCause = Pick<EndReport, 'how' | 'detail'>;
+
+const PARENT_KILLED: StopCause = {
+  how: 'lost',
+  detail: 'the process that watched the job was killed',
+};
 
 /** Returns whether the group has any process left. Signal 0 only asks. */
 function signalGroup(processGroup: number, signal: NodeJS.Signals | 0): boolean {
@@ -39,71 +46,67 @@ export function killOrphans({ id, startedMs }: { id: number; startedMs: number }
   }
 }
 
+/** As a shell would put it, with signals counted from 128. */
+function describe(exit: Exit): Pick<EndReport, 'exitCode' | 'detail'> {
+  if ('code' in exit) return { exitCode: exit.code };
+  const [name = `signal ${exit.signal}`] =
+    Object.entries(constants.signals).find(([, number]) => number === exit.signal) ?? [];
+  return { exitCode: 128 + exit.signal, detail: `killed by ${name}` };
+}
+
 /** One command and everything it forks, from launch until none of it is left. */
 export class ProcessGroup {
-  id: number | undefined;
   /** Never rejects. */
   readonly ended: Promise<EndReport>;
+  private id: number | undefined;
   private cause: StopCause | undefined;
   private emptied: Promise<void> | undefined;
   private limitTimer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly command: Command) {
+  constructor(
+    private readonly command: Command,
+    spawner: Spawner,
+    private readonly onStart: (id: number) => void,
+  ) {
     const startedMs = Date.now();
-    this.ended = this.run()
+    this.ended = this.run(spawner)
       .catch((error: unknown) => this.failedToLaunch(error))
       .then((report) => ({ startedMs, endedMs: Date.now(), ...report }));
   }
 
   stop(cause: StopCause): void {
     if (this.emptied) return;
-    this.cause = cause;
-    this.emptied = this.empty();
+    this.cause ??= cause;
+    if (this.id !== undefined) this.emptied = this.empty();
   }
 
-  private async run(): Promise<EndReport> {
-    const child = this.launch();
-    this.id = child.pid;
-    if (this.id && this.command.limitMs !== undefined) this.stopAfter(this.command.limitMs);
-    const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
+  private async run(spawner: Spawner): Promise<EndReport> {
+    const exit = await spawner
+      .run(this.command, (id) => this.begin(id))
+      .finally(() => clearTimeout(this.limitTimer));
+    if (exit === 'lost') {
+      this.stop(PARENT_KILLED);
+      await this.emptied;
+      return this.cause ?? PARENT_KILLED;
+    }
     const endedMs = Date.now();
-    clearTimeout(this.limitTimer);
     // Whatever the command left in the background would otherwise use CPUs that count as free.
     await (this.emptied ??= this.empty());
-    return {
-      how: this.cause ?? 'exited',
-      exitCode: signal ? 128 + constants.signals[signal] : (code ?? 0),
-      detail:
-        this.cause === 'lost'
-          ? 'the machine was shutting down'
-          : signal
-            ? `killed by ${signal}`
-            : undefined,
-      endedMs,
-    };
+    return { how: 'exited', ...describe(exit), ...this.cause, endedMs };
   }
 
-  private launch() {
-    const { command, directory, environment, stdoutPath, stderrPath } = this.command;
-    const files: number[] = [];
-    try {
-      for (const path of [stdoutPath, stderrPath]) files.push(openSync(path, 'w', 0o600));
-      return spawn(command[0]!, command.slice(1), {
-        cwd: directory,
-        env: environment,
-        stdio: ['ignore', ...files],
-        detached: true,
-      });
-    } finally {
-      files.forEach((file) => closeSync(file));
-    }
+  private begin(id: number): void {
+    this.id = id;
+    this.onStart(id);
+    if (this.cause) this.stop(this.cause);
+    else if (this.command.limitMs !== undefined) this.stopAfter(this.command.limitMs);
   }
 
   private stopAfter(delayMs: number): void {
     this.limitTimer =
       delayMs > LONGEST_TIMER_MS
         ? setTimeout(() => this.stopAfter(delayMs - LONGEST_TIMER_MS), LONGEST_TIMER_MS)
-        : setTimeout(() => this.stop('limit'), delayMs);
+        : setTimeout(() => this.stop({ how: 'limit' }), delayMs);
   }
 
   private async empty(): Promise<void> {
