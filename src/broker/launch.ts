@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Pool, Run } from '../engine/policy.ts';
 import { usesBrokersAccount, type SiteSpec } from '../model/grid.ts';
@@ -35,7 +35,7 @@ export function attemptFor(
     jobId: job.id,
     number,
     // The random part keeps tags apart even if an older copy of the database is put back.
-    tag: `${job.id}-${number}-${randomBytes(4).toString('hex')}`,
+    tag: `${job.id}-${number}-${randomUUID().slice(0, 8)}`,
     kind: run.pool.site.kind ?? 'local',
     directory,
     limitMs: run.allowedMs === Infinity ? null : run.allowedMs,

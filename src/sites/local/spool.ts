@@ -1,4 +1,11 @@
-import { lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  lstatSync,
+  readFileSync,
+  readlinkSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
@@ -33,9 +40,9 @@ export class Spool {
 
   /** A tag that never ran keeps its claim, which is all that stops a slow keeper from running it. */
   forget(tag: string): void {
-    if (!this.readGroup(tag)) return;
-    for (const kind of ['claim', 'end', 'group'])
-      rmSync(join(this.directory, `${tag}.${kind}`), { force: true });
+    if (!this.remove(`${tag}.group`)) return;
+    this.remove(`${tag}.claim`);
+    this.remove(`${tag}.end`);
   }
 
   writeReport(tag: string, report: EndReport): void {
@@ -48,6 +55,17 @@ export class Spool {
       return endReportOf(JSON.parse(readFileSync(join(this.directory, `${tag}.end`), 'utf8')));
     } catch {
       return NO_RECORD;
+    }
+  }
+
+  /** Returns whether the file was there. */
+  private remove(name: string): boolean {
+    try {
+      unlinkSync(join(this.directory, name));
+      return true;
+    } catch (error) {
+      if (systemCode(error) !== 'ENOENT') throw error;
+      return false;
     }
   }
 }
