@@ -1,8 +1,7 @@
-import { buffer } from 'node:stream/consumers';
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import type { SignInCode } from './dashboard.ts';
 import { requireBroker, type Connection } from './home.ts';
-import { checkConnection, exchange, parseJson } from './http.ts';
+import { bodyOf, checkConnection, exchange, parseJson } from './http.ts';
 import { query } from './query.ts';
 import { RefusalError } from './refusal.ts';
 import type {
@@ -142,7 +141,7 @@ export class Client {
       body,
       silenceMs: SILENCE_MS,
     })
-      .then(async (answer) => ({ status: answer.statusCode ?? 500, bytes: await buffer(answer) }))
+      .then(async (answer) => ({ status: answer.statusCode ?? 500, bytes: await bodyOf(answer) }))
       .catch((error: unknown) => {
         if (error instanceof GridlarkError) throw error;
         const cause = systemCode(error) ?? messageOf(error);

@@ -60,6 +60,15 @@ export async function exchange(
   });
 }
 
+/** `stream/consumers` goes by way of a Blob, which is slow to load. */
+export function bodyOf(answer: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  return new Promise((resolve, reject) => {
+    answer.on('data', (chunk: Buffer) => chunks.push(chunk));
+    answer.on('error', reject).on('end', () => resolve(Buffer.concat(chunks)));
+  });
+}
+
 export function parseJson(bytes: Buffer): unknown {
   try {
     return JSON.parse(bytes.toString());
