@@ -1,5 +1,5 @@
 /** Lets `submit` take a script that was written for `sbatch`. */
-import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { basename, delimiter, join, resolve } from 'node:path';
 import type { QuoteRequest } from '../api/schemas.ts';
 import { badInput } from '../model/errors.ts';
@@ -15,13 +15,15 @@ export async function scriptRequest(
   [path = '', ...args]: readonly string[],
   cpus: number | undefined,
 ): Promise<QuoteRequest> {
-  if (!isBatchScript(path)) return {};
-  const [{ readFileAs }, { parseBatchScript }] = await Promise.all([
+  const bytes = readIfSmall(path);
+  if (!bytes || !isBatchScript(path, bytes)) return {};
+  const [{ readBytesAs }, { parseBatchScript }] = await Promise.all([
     import('../formats/text.ts'),
     import('../formats/sbatch/script.ts'),
   ]);
-  const { text, warnings, limitMs, directory, tasks, stdout, stderr, ...asked } = readFileAs(
+  const { text, warnings, limitMs, directory, tasks, stdout, stderr, ...asked } = readBytesAs(
     path,
+    bytes,
     (content) => {
       if (Buffer.byteLength(content) > MAX_SCRIPT_BYTES)
         throw badInput(`a batch script may be at most ${formatSize(MAX_SCRIPT_BYTES)}`);
@@ -41,13 +43,16 @@ export async function scriptRequest(
   };
 }
 
+function readIfSmall(path: string): Buffer | undefined {
+  if (!can(path, constants.R_OK)) return undefined;
+  const stats = statSync(path);
+  return stats.isFile() && stats.size <= LARGEST_READ_BYTES ? readFileSync(path) : undefined;
+}
+
 /** One that speaks of Slurm, or a script that could not be run as a program. */
-function isBatchScript(path: string): boolean {
-  const stats = existsSync(path) && statSync(path);
-  if (!stats || !stats.isFile() || stats.size > LARGEST_READ_BYTES || !can(path, constants.R_OK))
-    return false;
+function isBatchScript(path: string, bytes: Buffer): boolean {
   // Without its NULs, UTF-16 shows the same marks as UTF-8.
-  const marks = readFileSync(path, 'latin1').replaceAll('\0', '');
+  const marks = bytes.toString('latin1').replaceAll('\0', '');
   if (!/^[\x80-\xff]{0,3}#/.test(marks) && !/\.(sh|bash|sbatch|slurm)$/.test(path)) return false;
   if (/^[\x80-\xff]{0,3}#SBATCH/m.test(marks)) return true;
   if (path.includes('/')) return marks.includes('SLURM_') || !can(path, constants.X_OK);

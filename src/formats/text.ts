@@ -28,6 +28,11 @@ export function readFileAs<T>(
   return at(path, () => parse(textOf(() => readBytes(path, maxBytes), maxBytes)));
 }
 
+/** As `readFileAs`, for a file that has been read already. */
+export function readBytesAs<T>(path: string, bytes: Buffer, parse: (text: string) => T): T {
+  return at(path, () => parse(textOf(() => bytes, MAX_FILE_BYTES)));
+}
+
 /** As `readFileAs`. Standard input may be a socket or a terminal, which cannot be read as a file. */
 export async function readStandardInputAs<T>(parse: (text: string) => T): Promise<T> {
   const chunks: Buffer[] = [];
@@ -37,7 +42,7 @@ export async function readStandardInputAs<T>(parse: (text: string) => T): Promis
       throw badInput(`standard input: ${tooLarge(MAX_FILE_BYTES)}`);
     chunks.push(chunk);
   }
-  return at('standard input', () => parse(textOf(() => Buffer.concat(chunks), MAX_FILE_BYTES)));
+  return readBytesAs('standard input', Buffer.concat(chunks), parse);
 }
 
 function textOf(read: () => Buffer, maxBytes: number): string {
