@@ -49,6 +49,14 @@ test("setup cannot touch the job's arguments, and its failure is named", async (
   expect(read('bad.err')).toMatch(/^the site's setup: .*no-such-module: command not found\n$/);
 });
 
+test("a limit on files that is set in setup ends a job's flood of output", async () => {
+  const { start, ended, read } = open();
+  const environment = { PATH: process.env.PATH, LOAD: 'ulimit -c 0 -f 64' };
+  start('t', '', { site: 'prepared', pool: 'a', command: ['yes'], environment });
+  expect(await ended('t')).toMatchObject({ how: 'exited', detail: 'killed by SIGXFSZ' });
+  expect(read('t.out')).toHaveLength(64 * 1024);
+});
+
 test('a later broker finds the keeper, even in a deep directory, and it leaves after its jobs', async () => {
   const directory = join(scratch(), 'deep'.repeat(40));
   mkdirSync(directory);
