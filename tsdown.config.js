@@ -17,6 +17,13 @@ const BUNDLED = [
   'yaml',
 ];
 
+/** Each file costs `submit` a millisecond, so what it loads is gathered into few. A group takes in its imports. */
+const CHUNKS = [
+  { name: 'units', test: /src\/model\/(units|job)\.ts$/ },
+  { name: 'client', test: /src\/api\/client\.ts$/ },
+  { name: 'submit', test: /src\/cli\/commands\/submit\.ts$/ },
+];
+
 export default defineConfig({
   entry: {
     index: 'src/index.ts',
@@ -31,6 +38,7 @@ export default defineConfig({
   target: 'node20.19',
   fixedExtension: false,
   deps: { alwaysBundle: BUNDLED.map((name) => new RegExp(`^${name}(/|$)`)) },
+  outputOptions: { codeSplitting: { groups: CHUNKS } },
   plugins: [bundledLicenses()],
   dts: { entry: 'src/index.ts' },
 });

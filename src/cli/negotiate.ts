@@ -1,11 +1,9 @@
 /** How quotes and counter-offers read, and the question that a terminal asks. */
-import { createInterface } from 'node:readline';
 import type { RefusalError } from '../api/refusal.ts';
 import type { JobNeeds, JobRequest, Offer, QuoteAnswer } from '../api/schemas.ts';
 import { formatDuration } from '../model/units.ts';
 import { localTime, promiseText } from './describe.ts';
-import { complain, figure } from './output.ts';
-import { printFields } from './table.ts';
+import { complain, figure, printFields } from './output.ts';
 
 const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are down or drained';
 
@@ -70,6 +68,7 @@ export async function askAbout({
     '[b] queue it as best effort',
     '[N] do not submit',
   ];
+  const { createInterface } = await import('node:readline');
   const terminal = createInterface({
     input: process.stdin,
     output: process.stderr,

@@ -8,6 +8,16 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2));
 }
 
+/** Prints labels and values, leaving out those that have no value. */
+export function printFields(
+  fields: readonly (readonly [string, string | number | false | null | undefined])[],
+): void {
+  const shown = fields.filter(([, value]) => value || value === 0);
+  const width = Math.max(...shown.map(([label]) => label.length));
+  const lines = shown.map(([label, value]) => `${label.padEnd(width)}  ${String(value)}`);
+  print(lines.map((line) => printable(line).trimEnd()).join('\n'));
+}
+
 export function complain(message: string): void {
   process.stderr.write(`gridlark: ${message.split('\n').map(printable).join('\n')}\n`);
 }
@@ -25,6 +35,9 @@ export function percent(share: number): string {
 
 /** To four significant figures, with thousands marked and no exponent. */
 export function figure(value: number): string {
+  const rounded = Number(value.toPrecision(4));
+  // To load a locale takes a tenth of a short command's time, and these need none.
+  if (rounded === 0 || (rounded >= 1e-6 && rounded < 1000)) return String(rounded);
   return value.toLocaleString(
     'en-US',
     Math.abs(value) < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 },

@@ -15,11 +15,6 @@ export function printTable(rows: readonly (readonly Cell[])[]): void {
   print(cells.map((row) => row.map(padded).join('  ').trimEnd()).join('\n'));
 }
 
-/** Prints labels and values, leaving out those that have no value. */
-export function printFields(fields: readonly (readonly [string, Cell | false])[]): void {
-  printTable(fields.flatMap(([label, value]) => (value || value === 0 ? [[label, value]] : [])));
-}
-
 /** Plain ASCII skips the library, which is slow on a million cells. */
 function widthOf(cell: string): number {
   return /^[ -~]*$/.test(cell) ? cell.length : stringWidth(cell);

@@ -6,8 +6,8 @@ import { classify } from '../../simulator/classes.ts';
 import { hasPartitions } from '../../simulator/logged-grid.ts';
 import { skipReport } from '../describe.ts';
 import { atLeast, withExample } from '../options.ts';
-import { figure, print, printJson } from '../output.ts';
-import { printFields, printTable } from '../table.ts';
+import { figure, print, printFields, printJson } from '../output.ts';
+import { printTable } from '../table.ts';
 import { loadWorkload, withReadFlags, WORKLOAD_ARGUMENT } from '../workload-input.ts';
 
 export function define(command: Command): void {

@@ -12,9 +12,9 @@ import { DEFAULT_SEED } from '../../policies/settings.ts';
 import type { PlanContext } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
 import { atLeast, withExample } from '../options.ts';
-import { print, printJson } from '../output.ts';
+import { print, printFields, printJson } from '../output.ts';
 import { withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
-import { printFields, printTable } from '../table.ts';
+import { printTable } from '../table.ts';
 
 interface Flags extends PolicyFlags {
   readonly time?: number;

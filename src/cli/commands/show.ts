@@ -3,8 +3,7 @@ import { Client } from '../../api/client.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import { commandLine, localTime, promiseText, runTime } from '../describe.ts';
 import { withExample } from '../options.ts';
-import { figure, printJson } from '../output.ts';
-import { printFields } from '../table.ts';
+import { figure, printFields, printJson } from '../output.ts';
 
 export function define(command: Command): void {
   command

@@ -11,11 +11,11 @@ import { makeOutDirectory } from '../directory.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
 import { offerInferredGrid } from '../inferred-grid.ts';
 import { withExample } from '../options.ts';
-import { figure, percent, print, printJson } from '../output.ts';
+import { figure, percent, print, printFields, printJson } from '../output.ts';
 import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
 import { predictionFields, printCalibration, promiseFields } from '../promise-report.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
-import { printFields, printTable } from '../table.ts';
+import { printTable } from '../table.ts';
 import {
   loadReplayInput,
   replayFile,
