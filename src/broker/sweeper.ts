@@ -16,10 +16,11 @@ export class Sweeper {
 
   sweep(site: Site, attempt: NewAttempt): void {
     const { store, onFault } = this.options;
-    const gone = site.forget(attempt.tag);
-    if (attempt.kind === 'local') return;
-    const noted = gone
-      .then(() => store.attempts.setLeftover(attempt, null))
+    const noted = site
+      .forget(attempt.tag)
+      .then(() => {
+        if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, null);
+      })
       .catch(onFault)
       .finally(() => this.sweeping.delete(noted));
     this.sweeping.add(noted);

@@ -91,11 +91,13 @@ export class Store {
   readonly pruning: PruneStore;
   private readonly database: Database;
   private readonly sql: Sql;
+  private readonly atomically: (change: () => unknown) => unknown;
   private revision: number;
 
   constructor(path: string) {
     this.database = openDatabase(path);
     this.sql = new Sql(this.database, JSON_FIELDS);
+    this.atomically = this.database.transaction((change: () => unknown) => change());
     this.members = new MemberStore(this.database);
     this.sites = new SiteStore(this.database);
     this.attempts = new AttemptStore(this.database);
@@ -107,7 +109,7 @@ export class Store {
 
   /** When this returns, the change is on disk. If it throws, none of the change was made. */
   transaction<T>(change: () => T): T {
-    return this.database.transaction(change)();
+    return this.atomically(change) as T;
   }
 
   close(): void {

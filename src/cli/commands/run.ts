@@ -39,8 +39,8 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
   const interrupted = interruption();
   const started = await startRun({ path, batch, directory, flags });
   try {
-    const jobs = await follow(started, interrupted);
     const writeReport = await prepareReport({ ...flags, out: directory });
+    const jobs = await follow(started, interrupted);
     const report = await summarise(jobs, started, directory);
     const policy = await ownPolicy(directory, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));

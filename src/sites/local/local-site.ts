@@ -94,9 +94,10 @@ export class LocalSite implements Site {
     return this.catchUp.done();
   }
 
-  forget(tag: string): Promise<void> {
+  /** Waits its turn, so that the job that takes the freed CPU starts first. */
+  async forget(tag: string): Promise<void> {
+    await Promise.resolve();
     this.spool.forget(tag);
-    return Promise.resolve();
   }
 
   stop(tag: string): void {
