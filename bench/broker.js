@@ -27,7 +27,11 @@ const mixedJob = (n) => ({
 
 const QUEUES = {
   'One array': (client) =>
-    client.submit({ command: ['sleep', String(LONGEST_JOB_S)], array: `1-${JOBS}`, limitSeconds: HOUR_S }),
+    client.submit({
+      command: ['sleep', String(LONGEST_JOB_S)],
+      array: `1-${JOBS}`,
+      limitSeconds: HOUR_S,
+    }),
   'Separate jobs': (client) => fill(client, mixedJob),
   'Separate, with firm promises': (client) =>
     fill(client, (n) => ({ ...mixedJob(n), deadline: inHours(2000 + (n % 500)) })),

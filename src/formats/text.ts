@@ -49,7 +49,9 @@ function textOf(read: () => Buffer, maxBytes: number): string {
   try {
     const bytes = read();
     const gzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
-    const plain = gzipped ? gunzipSync(bytes, { maxOutputLength: maxBytes, chunkSize: CHUNK_BYTES }) : bytes;
+    // Output that fits one chunk is not copied again, and a chunk's unused pages cost nothing.
+    const options = { maxOutputLength: maxBytes, chunkSize: MAX_FILE_BYTES };
+    const plain = gzipped ? gunzipSync(bytes, options) : bytes;
     return withPlainLineEnds(legacyHookDecode(plain, 'utf-8'));
   } catch (error) {
     const code = systemCode(error) ?? '';

@@ -36,11 +36,12 @@ export function backfilling({
       const head = startInOrder(round, rule);
       if (!head || isFull(round)) return;
       // Finding the shadow walks the running jobs, so first see whether any job could use the answer.
-      const shadow = round.queue.next(head, fitsSomewhereNow) && shadowOf(round, head);
+      const first = round.queue.next(head, fitsSomewhereNow);
+      const shadow = first && shadowOf(round, head);
       if (!shadow) return;
       const gap = new Gap(round, shadow, rule);
       if (shortestFirst) fillShortestFirst(gap, round.queue, head);
-      else fillInOrder(gap, round.queue, head);
+      else fillInOrder(gap, round.queue, first);
     },
     explain: (job, view) => ({ scores: rule.describe(job).scores, ...explain(job, view) }),
   };
@@ -50,16 +51,11 @@ export function backfilling({
 export function runPoolQueue(round: Round, pool: Pool): void {
   const queue = pool.assigned;
   const head = startAssigned(round, pool);
-  const room =
-    head &&
-    queue.next(head, (demand) => fitsWithin(demand, pool.free)) &&
-    pool.firstRoom(head, round.nowMs);
-  if (!head || !room) return;
-  fillInOrder(
-    new Gap(round, { pool, atMs: room.atMs, spare: tallyOf(room.spare) }, undefined),
-    queue,
-    head,
-  );
+  const first = head && queue.next(head, (demand) => fitsWithin(demand, pool.free));
+  const room = first && pool.firstRoom(head, round.nowMs);
+  if (!room) return;
+  const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
+  fillInOrder(new Gap(round, shadow, undefined), queue, first);
 }
 
 /** Returns the first job that has to wait. */
@@ -75,8 +71,9 @@ export function fitsSomewhereNow(demand: Demand): boolean {
   return false;
 }
 
-function fillInOrder(gap: Gap, queue: Queue, head: Job): void {
-  for (let job = queue.next(head, gap.mayHold); job; job = queue.next(job, gap.mayHold)) {
+function fillInOrder(gap: Gap, queue: Queue, first: Job): void {
+  let job = gap.mayHold(first) ? first : queue.next(first, gap.mayHold);
+  for (; job; job = queue.next(job, gap.mayHold)) {
     gap.tryToStart(job);
     if (gap.isClosed) return;
   }

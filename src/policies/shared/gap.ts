@@ -18,6 +18,7 @@ export function isFull({ pools }: View): boolean {
 /** The room that is free now and that the head of the queue will not miss. */
 export class Gap {
   private readonly windowMs: number;
+  private readonly hasOnePool: boolean;
 
   /** @param rule absent for jobs that are assigned, and may use the shadow's pool only. */
   constructor(
@@ -26,6 +27,7 @@ export class Gap {
     private readonly rule: PoolRule | undefined,
   ) {
     this.windowMs = shadow.atMs - round.nowMs;
+    this.hasOnePool = !rule || round.pools.length === 1;
   }
 
   get isClosed(): boolean {
@@ -34,7 +36,7 @@ export class Gap {
 
   /** A quick test that never turns away a job that could start. */
   readonly mayHold = (demand: Demand): boolean => {
-    if (!this.rule) return this.mayHoldIn(this.shadow.pool, demand);
+    if (this.hasOnePool) return this.mayHoldIn(this.shadow.pool, demand);
     for (const pool of thawed(demand.pools)) if (this.mayHoldIn(pool, demand)) return true;
     return false;
   };
