@@ -1,12 +1,11 @@
 // A broker with 100,000 queued jobs on 100 sites. It needs Linux, and no data.
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { quantile } from 'simple-statistics';
 import { Client } from '../dist/index.js';
-import { printTable, scratch, whole } from './support.js';
+import { printTable, scratch, serve, whole } from './support.js';
 
 const JOBS = 100_000;
 const JOBS_PER_REQUEST = 1000;
@@ -53,14 +52,14 @@ export default async function () {
 
 async function measure(home, queueUp) {
   process.env.GRIDLARK_HOME = home;
-  let broker = await serve();
+  let broker = await serveGrid();
   try {
     await queueUp(new Client());
     const quotesMs = await askForQuotes(new Client());
     const before = peakMegabytes(broker);
     await stop(broker, 'SIGKILL');
     const begun = performance.now();
-    broker = await serve();
+    broker = await serveGrid();
     await new Client().quote(question(1));
     const restartMs = performance.now() - begun;
     quotesMs.push(...(await askForQuotes(new Client())));
@@ -73,7 +72,7 @@ async function measure(home, queueUp) {
   }
 }
 
-async function serve() {
+function serveGrid() {
   const sites = Array.from({ length: SITES }, (_, n) => ({
     name: `site-${n}`,
     price: 0.01 * (n % 5),
@@ -81,11 +80,7 @@ async function serve() {
   }));
   const grid = join(scratch, 'grid.json');
   writeFileSync(grid, JSON.stringify({ sites }));
-  const broker = spawn(process.execPath, ['dist/cli.js', 'serve', '--grid', grid], {
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
-  await once(broker.stdout, 'data');
-  return broker;
+  return serve(['--grid', grid]);
 }
 
 async function fill(client, jobFor) {

@@ -1,8 +1,8 @@
 // What one `gridlark submit` costs, beside a Node that does nothing. It needs no data.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { medianRuns, printTable, scratch, times } from './support.js';
+import { medianRuns, printTable, scratch, serve, times } from './support.js';
 
 const ROUNDS = 51;
 
@@ -20,9 +20,8 @@ export default async function submit() {
       execFileSync(process.execPath, args, { env });
       return { name, seconds: (performance.now() - begun) / 1000 };
     };
-  const broker = spawn(process.execPath, ['dist/cli.js', 'serve', '--cpus', '2'], { env });
+  const broker = await serve(['--cpus', '2'], env);
   try {
-    await once(broker.stdout, 'data');
     const runs = medianRuns(
       [
         timed('node -e 0', '-e', '0'),

@@ -1,4 +1,5 @@
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -27,6 +28,17 @@ export function gridlark(...args) {
   if (status !== 0) throw new Error(`gridlark ${args.join(' ')}: ${stderr}`);
   const megabytes = Math.round(Number(stderr.trim().split('\n').at(-1)) / 1024);
   return { stdout, megabytes, seconds: (performance.now() - begun) / 1000 };
+}
+
+/** Resolves with the broker's process once it listens. */
+export async function serve(flags, env = process.env) {
+  const broker = spawn(process.execPath, ['dist/cli.js', 'serve', ...flags], {
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  await Promise.race([once(broker.stdout, 'data'), once(broker, 'exit')]);
+  if (broker.exitCode !== null) throw new Error('The broker did not start.');
+  return broker;
 }
 
 /** Calls each of `runs` in turn, several times over, so that a busy moment slows them all alike. Gives each one's median run. */

@@ -1,7 +1,9 @@
 import { thawed } from '../model/frozen-list.ts';
-import { fitsWithin, tallyOf, type Resources, type Tally } from '../model/resources.ts';
+import { fitsWithin } from '../model/resources.ts';
+import { totalOf } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
 import type { Line } from './line.ts';
+import { Load } from './load.ts';
 import type { Job, Pool } from './policy.ts';
 import type { Timeline } from './timeline.ts';
 
@@ -9,6 +11,8 @@ import type { Timeline } from './timeline.ts';
 const STRETCHES = 16;
 /** A pool's room is read at times that lie this share further and further from now. */
 const STEP_GROWTH = 0.25;
+/** Of the jobs that are looked at, this share have their run times predicted. */
+const SAMPLED_SHARE = 0.125;
 /** To index a line costs about as much as this many searches of it. */
 const SEARCHES_BEFORE_INDEX = 50;
 /** Steps of this size never fall in with a pattern that repeats along the queue. */
@@ -26,9 +30,16 @@ export interface Basin {
 /** The pools that a job would be served by, or nothing if it is counted elsewhere. */
 export type PoolsOf = (job: Job) => readonly Pool[] | undefined;
 
+/** The jobs of one stretch that have the same pools. */
+interface Group {
+  /** What they all ask for, which says how much the sample stands for. */
+  cpuMs: number;
+  readonly sample: Job[];
+}
+
 /**
- * Jobs too far back in a line to be placed one by one. A sample of them is poured into the room that
- * their pools have left, like a fluid, so the cost does not grow with the line.
+ * Jobs too far back in a line to be placed one by one. Their work is added up from so many looks along
+ * the line, and poured like a fluid into the room that their pools have left.
  */
 export class Backlog {
   /** The fronts before each stretch, and after the last. */
@@ -39,25 +50,18 @@ export class Backlog {
   constructor(
     private readonly jobs: Line,
     readonly poolsOf: PoolsOf,
-    mostSamples: number,
+    mostLooks: number,
     private readonly basin: Basin,
   ) {
-    const samples = Math.min(jobs.length, Math.ceil(mostSamples));
-    const stretches = Math.min(samples, STRETCHES);
-    const weight = jobs.length / samples;
+    const looks = Math.min(jobs.length, Math.ceil(mostLooks));
+    const stretches = Math.min(looks, STRETCHES);
+    const edge = (stretch: number) => Math.floor((looks * stretch) / stretches);
     this.fronts = [basin.frontMs.slice()];
-    for (let stretch = 1, sample = 0; stretch <= stretches; stretch++) {
-      const loads = new Map<readonly Pool[], Load>();
-      for (; sample < (samples * stretch) / stretches; sample++) {
-        const job = jobs.at(Math.floor((sample + ((sample * GOLDEN_RATIO) % 1)) * weight))!;
-        const pools = poolsOf(job);
-        if (!pools) continue;
-        if (!loads.has(pools)) loads.set(pools, new Load(job));
-        loads.get(pools)!.add(job, weight, Math.max(1, basin.predictMs(job)));
-      }
+    for (let stretch = 0; stretch < stretches; stretch++) {
+      const groups = this.groupsAmong(edge(stretch), edge(stretch + 1), jobs.length / looks);
       // Jobs with a choice of pools go where those with little choice have left room.
-      for (const [pools, load] of [...loads].sort(([a], [b]) => a.length - b.length))
-        this.pour(load, pools);
+      for (const [pools, group] of [...groups].sort(([a], [b]) => a.length - b.length))
+        this.pour(group, thawed(pools));
       this.fronts.push(basin.frontMs.slice());
     }
   }
@@ -83,12 +87,32 @@ export class Backlog {
     return this.positions.get(job) ?? -1;
   }
 
-  private pour(load: Load, eligible: readonly Pool[]): void {
-    const { nowMs, frontMs, timelineOf } = this.basin;
-    const pools = thawed(eligible).filter((pool) => fitsWithin(load.least, pool.capacity));
+  /** Each group's first job is in its sample, so that a few jobs for a scarce pool are not missed. */
+  private groupsAmong(from: number, to: number, weight: number): Map<readonly Pool[], Group> {
+    const groups = new Map<readonly Pool[], Group>();
+    for (let look = from; look < to; look++) {
+      const job = this.jobs.at(Math.floor((look + ((look * GOLDEN_RATIO) % 1)) * weight))!;
+      const pools = this.poolsOf(job);
+      if (!pools) continue;
+      let group = groups.get(pools);
+      if (!group) groups.set(pools, (group = { cpuMs: 0, sample: [] }));
+      group.cpuMs += weight * cpuMsOf(job);
+      if (group.sample.length === 0 || (look * Math.SQRT2) % 1 < SAMPLED_SHARE)
+        group.sample.push(job);
+    }
+    return groups;
+  }
+
+  private pour({ cpuMs, sample }: Group, eligible: readonly Pool[]): void {
+    const { nowMs, frontMs, timelineOf, predictMs } = this.basin;
+    const load = new Load();
+    for (const job of sample)
+      if (eligible.some(({ capacity }) => fitsWithin(job, capacity)))
+        load.add(job, Math.max(1, predictMs(job)));
+    const pools = eligible.filter((pool) => load.jobsPerMs(pool, pool.capacity) > 0);
     if (pools.length === 0) return;
     let atMs = pools.reduce((first, { index }) => Math.min(first, frontMs[index]!), Infinity);
-    for (let jobsLeft = load.jobs; jobsLeft > 0;) {
+    for (let jobsLeft = (load.jobs * cpuMs) / totalOf(sample, cpuMsOf); jobsLeft > 0;) {
       let untilMs = atMs + Math.max(SECOND_MS, STEP_GROWTH * (atMs - nowMs));
       for (const { index } of pools)
         if (frontMs[index]! > atMs) untilMs = Math.min(untilMs, frontMs[index]!);
@@ -104,45 +128,6 @@ export class Backlog {
   }
 }
 
-/** The work of some jobs that have the same pools. */
-class Load {
-  jobs = 0;
-  readonly least: Tally;
-  private runMs = 0;
-  /** Each resource, times the time for which it is held. */
-  private readonly held: Tally = { cpus: 0, memoryBytes: 0, gpus: 0 };
-
-  constructor(first: Resources) {
-    this.least = tallyOf(first);
-  }
-
-  add({ cpus, memoryBytes, gpus }: Resources, copies: number, runMs: number): void {
-    const { least, held } = this;
-    const totalMs = copies * runMs;
-    this.jobs += copies;
-    this.runMs += totalMs;
-    held.cpus += cpus * totalMs;
-    held.memoryBytes += memoryBytes * totalMs;
-    held.gpus += gpus * totalMs;
-    least.cpus = Math.min(least.cpus, cpus);
-    least.memoryBytes = Math.min(least.memoryBytes, memoryBytes);
-    least.gpus = Math.min(least.gpus, gpus);
-  }
-
-  /** How fast this much of a pool gets through such jobs. */
-  jobsPerMs(pool: Pool, free: Resources): number {
-    const { least, held, runMs, jobs } = this;
-    const atOnce = Math.min(
-      sideBySide(free.cpus, least.cpus, held.cpus / runMs),
-      sideBySide(free.memoryBytes, least.memoryBytes, held.memoryBytes / runMs),
-      sideBySide(free.gpus, least.gpus, held.gpus / runMs),
-    );
-    return atOnce / (pool.overheadMs + runMs / jobs / pool.speed);
-  }
-}
-
-/** How many jobs of a mean need share one resource. A remainder too small for any of them is wasted. */
-function sideBySide(free: number, least: number, mean: number): number {
-  if (mean === 0) return Infinity;
-  return Math.max(0, least === 0 ? free : Math.floor(free / least) * least) / mean;
+function cpuMsOf({ cpus, estimateMs }: Job): number {
+  return cpus * Math.max(1, estimateMs);
 }

@@ -15,6 +15,11 @@ const KINDS = {
     cpus: random.pick([1, 1, 2, 4, 8]),
     limitMs: random.pick([10, 30, 60, 240]) * MINUTE,
   }),
+  'too wide to pack': (random) => ({
+    cpus: random.next() < 0.05 ? 1 : 9,
+    limitMs: HOUR,
+    site: 'site2',
+  }),
   'half for one site': (random) => ({
     cpus: 2,
     limitMs: random.pick([10, 60]) * MINUTE,
@@ -41,6 +46,36 @@ describe('behind 8,000 jobs', () => {
     const expected = specs.map(({ id }) => outlook.of(id, 0));
     for (const from of [2000, 4500, 7500])
       expectNear(meanStartMs(expected, from), meanStartMs(jobs, from));
+  });
+
+  test('among which a few want a scarce pool, each counts', () => {
+    const { engine, spec, decide } = world('easy', machine('a', 8), machine('scarce', 1));
+    for (const [n, id] of ids(8000).entries())
+      engine.onArrival(spec(id, { site: n % 800 === 0 ? 'scarce' : 'a', limitMs: HOUR }), 0);
+    decide();
+    expectNear(engine.forecast([spec('last', { site: 'scarce' })], 0).startMs, 10 * HOUR);
+  });
+
+  test('of which some want a GPU that is down, the others have a forecast', () => {
+    const { engine, spec, decide } = world('easy', {
+      name: 'a',
+      pools: [{ name: 'p', cpus: 4, gpus: 1 }],
+    });
+    engine.onCapacity(engine.pools[0], { cpus: 4, memoryBytes: Infinity, gpus: 0 }, 0);
+    for (const [n, id] of ids(8000).entries())
+      engine.onArrival(spec(id, { gpus: n % 2, limitMs: HOUR }), 0);
+    decide();
+    expectNear(engine.forecast([spec('last')], 0).startMs, 1000 * HOUR);
+  });
+
+  test('an array that arrives after the forecast takes room for all its tasks', () => {
+    const { engine, spec, decide } = world('easy', machine('a', 1));
+    for (const id of ids(8000)) engine.onArrival(spec(id), 0);
+    decide();
+    const outlook = engine.outlook();
+    expectNear(outlook.of('j7999', 0).startMs, 8000 * MINUTE);
+    for (const id of ids(4000, 'task')) engine.onArrival(spec(id, { array: { id: 'late' } }), 0);
+    expectNear(outlook.of('task3999', 0).startMs, 12_000 * MINUTE);
   });
 
   test('that are all reserved, a quote comes after them', () => {

@@ -1,4 +1,5 @@
 import { thawed } from '../model/frozen-list.ts';
+import { totalOf } from '../model/total.ts';
 import { wholeMs } from '../model/units.ts';
 import { Backlog, type PoolsOf } from './backlog.ts';
 import { frontOf, partOf, reservedLine, type Line } from './line.ts';
@@ -14,7 +15,7 @@ const BACKFILL_DEPTH = 200;
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
-const BACKLOG_SAMPLES = 1024;
+const BACKLOG_LOOKS = 8192;
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
@@ -80,7 +81,7 @@ export class Forecast {
 
   /** Adds the jobs that are bound to pools, and have no reservation. */
   addAssigned(): this {
-    const total = this.view.pools.reduce((sum, { assigned }) => sum + assigned.size, 0);
+    const total = totalOf(this.view.pools, ({ assigned }) => assigned.size);
     for (const pool of this.view.pools) {
       if (pool.assigned.size === 0) continue;
       const alone = [pool];
@@ -102,7 +103,7 @@ export class Forecast {
 
   /**
    * @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list.
-   * @param share of the samples that a backlog may take.
+   * @param share of the looks that a backlog may take.
    */
   addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, share = 1): this {
     let position = 0;
@@ -115,7 +116,7 @@ export class Forecast {
     const { view, frontMs, predictMs, timelineOf } = this;
     const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
     this.backlogs.push(
-      new Backlog(partOf(jobs, position), pouredInto, share * BACKLOG_SAMPLES, basin),
+      new Backlog(partOf(jobs, position), pouredInto, share * BACKLOG_LOOKS, basin),
     );
     return this;
   }
@@ -142,6 +143,10 @@ export class Forecast {
         );
     }
     return this.prospects.get(job);
+  }
+
+  has(job: Job): boolean {
+    return this.prospects.has(job) || this.backlogs.some((backlog) => backlog.turnOf(job));
   }
 
   /** Its room was taken when it was poured, so this takes none. */

@@ -100,6 +100,7 @@ export class Outlook {
       for (const other of this.jobs.values()) if (other.phase === 'held') this.forecast.add(other);
       this.includesHeld = true;
     }
+    if (job.array && !this.forecast.has(job)) addNewTasks(this.forecast, view, job.array.id);
     const prospect = this.forecast.add(job);
     if (!prospect) return undefined;
     // The engine starts a job when its reservation is due, whatever else waits.
@@ -108,6 +109,17 @@ export class Outlook {
     const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
     return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
   }
+}
+
+/** A large array is asked about by a sample of its tasks, and the others take room too. */
+function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
+  const tasks = [...view.jobsNamed(arrayId)].filter((task) => !task.run && !forecast.has(task));
+  const isHeld = ({ phase }: Job) => phase === 'held';
+  forecast.addInOrder(
+    tasks.filter((task) => !isHeld(task)),
+    (task) => task.pools,
+  );
+  for (const task of tasks.filter(isHeld)) forecast.add(task);
 }
 
 /** A reservation that is overdue, as after a restart, vouches for nothing. */
