@@ -11,8 +11,6 @@ import type { Timeline } from './timeline.ts';
 const STRETCHES = 16;
 /** A pool's room is read at times that lie this share further and further from now. */
 const STEP_GROWTH = 0.25;
-/** Of the jobs that are looked at, this share have their run times predicted. */
-const SAMPLED_SHARE = 0.125;
 /** To index a line costs about as much as this many searches of it. */
 const SEARCHES_BEFORE_INDEX = 50;
 /** Steps of this size never fall in with a pattern that repeats along the queue. */
@@ -29,6 +27,13 @@ export interface Basin {
 
 /** The pools that a job would be served by, or nothing if it is counted elsewhere. */
 export type PoolsOf = (job: Job) => readonly Pool[] | undefined;
+
+export interface Sampling {
+  /** How many jobs have their pools and sizes read. */
+  readonly looks: number;
+  /** How many of those have their run times predicted, which costs more. */
+  readonly predictions: number;
+}
 
 /** The jobs of one stretch that have the same pools. */
 interface Group {
@@ -50,10 +55,10 @@ export class Backlog {
   constructor(
     private readonly jobs: Line,
     readonly poolsOf: PoolsOf,
-    mostLooks: number,
+    private readonly sampling: Sampling,
     private readonly basin: Basin,
   ) {
-    const looks = Math.min(jobs.length, Math.ceil(mostLooks));
+    const looks = Math.min(jobs.length, Math.ceil(sampling.looks));
     const stretches = Math.min(looks, STRETCHES);
     const edge = (stretch: number) => Math.floor((looks * stretch) / stretches);
     this.fronts = [basin.frontMs.slice()];
@@ -90,6 +95,7 @@ export class Backlog {
   /** Each group's first job is in its sample, so that a few jobs for a scarce pool are not missed. */
   private groupsAmong(from: number, to: number, weight: number): Map<readonly Pool[], Group> {
     const groups = new Map<readonly Pool[], Group>();
+    const sampledShare = (this.sampling.predictions * weight) / this.jobs.length;
     for (let look = from; look < to; look++) {
       const job = this.jobs.at(Math.floor((look + ((look * GOLDEN_RATIO) % 1)) * weight))!;
       const pools = this.poolsOf(job);
@@ -97,7 +103,7 @@ export class Backlog {
       let group = groups.get(pools);
       if (!group) groups.set(pools, (group = { cpuMs: 0, sample: [] }));
       group.cpuMs += weight * cpuMsOf(job);
-      if (group.sample.length === 0 || (look * Math.SQRT2) % 1 < SAMPLED_SHARE)
+      if (group.sample.length === 0 || (look * Math.SQRT2) % 1 < sampledShare)
         group.sample.push(job);
     }
     return groups;

@@ -1,7 +1,7 @@
 import { thawed } from '../model/frozen-list.ts';
 import { totalOf } from '../model/total.ts';
 import { wholeMs } from '../model/units.ts';
-import { Backlog, type PoolsOf } from './backlog.ts';
+import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
 import { frontOf, partOf, reservedLine, type Line } from './line.ts';
 import type { Job, Pool, Run, View } from './policy.ts';
 import { isSafe, type Prospect } from './prospect.ts';
@@ -15,7 +15,9 @@ const BACKFILL_DEPTH = 200;
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
-const BACKLOG_LOOKS = 8192;
+const OF_QUEUE: Sampling = { looks: 8192, predictions: 1024 };
+/** Reservations are in order of start, so the few that a scarce pool has are near the front anyway. */
+const OF_RESERVED: Sampling = { looks: 1024, predictions: 1024 };
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
@@ -66,6 +68,7 @@ export class Forecast {
       reservedLine(this.view.reservations.toArray()),
       poolsOf,
       (job) => job.pools,
+      OF_RESERVED,
     );
   }
 
@@ -76,6 +79,7 @@ export class Forecast {
       reservedLine(this.view.reservations.toArray()),
       (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
       (job) => (isReady(job) ? job.pools : undefined),
+      OF_RESERVED,
     );
   }
 
@@ -86,7 +90,8 @@ export class Forecast {
       if (pool.assigned.size === 0) continue;
       const alone = [pool];
       const poolsOf = (job: Job) => (job.reservation ? undefined : alone);
-      this.addInOrder(pool.assigned.toArray(), poolsOf, poolsOf, pool.assigned.size / total);
+      const looks = (OF_QUEUE.predictions * pool.assigned.size) / total;
+      this.addInOrder(pool.assigned.toArray(), poolsOf, poolsOf, { looks, predictions: looks });
     }
     return this;
   }
@@ -101,11 +106,8 @@ export class Forecast {
     return this.addInOrder(ahead, (job) => (job.reservation ? undefined : job.pools));
   }
 
-  /**
-   * @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list.
-   * @param share of the looks that a backlog may take.
-   */
-  addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, share = 1): this {
+  /** @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list. */
+  addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, sampling = OF_QUEUE): this {
     let position = 0;
     for (; position < jobs.length && this.effort < MOST_EFFORT; position++) {
       const job = jobs.at(position)!;
@@ -115,9 +117,7 @@ export class Forecast {
     if (position === jobs.length) return this;
     const { view, frontMs, predictMs, timelineOf } = this;
     const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
-    this.backlogs.push(
-      new Backlog(partOf(jobs, position), pouredInto, share * BACKLOG_LOOKS, basin),
-    );
+    this.backlogs.push(new Backlog(partOf(jobs, position), pouredInto, sampling, basin));
     return this;
   }
 
@@ -176,6 +176,10 @@ export class Forecast {
     let cheapest: Prospect | undefined;
     for (const pool of thawed(pools)) {
       const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
+      // Most pools can be ruled out without a search of their timelines.
+      const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
+      if (best && atBest.finishMs >= best.finishMs && !(thrifty && isCheaper(atBest, cheapest)))
+        continue;
       const prospect = this.prospectIn(pool, job, predictedMs, searchFromMs);
       if (!prospect) continue;
       if (!best || prospect.finishMs < best.finishMs) best = prospect;
@@ -282,7 +286,10 @@ function holdMs(job: Job, pool: Pool, predictedMs: number): number {
   return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
 }
 
-function isCheaper({ pool, finishMs }: Prospect, than: Prospect | undefined): boolean {
+function isCheaper(
+  { pool, finishMs }: Pick<Prospect, 'pool' | 'finishMs'>,
+  than: Prospect | undefined,
+): boolean {
   return !than || (pool.price - than.pool.price || finishMs - than.finishMs) < 0;
 }
 
