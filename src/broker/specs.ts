@@ -123,7 +123,7 @@ export function specOf(
         ? undefined
         : { id: String(job.submissionId), maxRunning: job.maxRunning ?? undefined },
     ...circumstances,
-  };
+  } satisfies Record<keyof Needs & keyof JobSpec, unknown> & JobSpec;
 }
 
 /** The jobs that a submission would become, for a quote. */

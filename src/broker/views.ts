@@ -3,6 +3,7 @@ import { max, min } from 'simple-statistics';
 import type { JobDetail, JobExplanation, JobStatus } from '../api/schemas.ts';
 import { together } from '../engine/outlook.ts';
 import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
+import { totalOf } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { commandOf } from './command.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -137,7 +138,7 @@ export function arrayDetail(tasks: readonly JobRecord[], store: Store, sight: Si
   const counts: JobDetail['tasks'] = {};
   for (const state of tasks.map(shownState)) counts[state] = (counts[state] ?? 0) + 1;
   const sum = (amount: (task: JobRecord) => number | undefined) =>
-    Number(tasks.reduce((total, task) => total + (amount(task) ?? 0), 0).toPrecision(12));
+    Number(totalOf(tasks, (task) => amount(task) ?? 0).toPrecision(12));
   const starts = tasks.flatMap((task) =>
     task.pending === null ? (presentAttempt(task, store)?.startedMs ?? []) : [],
   );

@@ -1,5 +1,6 @@
 import { groupBy } from '../model/group-by.ts';
 import { fitsWithin } from '../model/resources.ts';
+import { totalOf } from '../model/total.ts';
 import { formatDuration } from '../model/units.ts';
 import { some } from '../model/words.ts';
 import type { Entry } from './entry.ts';
@@ -62,8 +63,8 @@ function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefin
   const jobs = all.filter((job) => job.limitMs < Infinity && job.deadlineMs < Infinity);
   if (jobs.length < 2) return undefined;
   const pools = new Set([...new Set(jobs.map((job) => job.pools))].flat());
-  const power = [...pools].reduce((sum, pool) => sum + pool.size.cpus * pool.speed, 0);
-  const neededMs = jobs.reduce((sum, job) => sum + job.cpus * job.limitMs, 0) / power;
+  const power = totalOf([...pools], (pool) => pool.size.cpus * pool.speed);
+  const neededMs = totalOf(jobs, (job) => job.cpus * job.limitMs) / power;
   const leftMs = jobs.reduce((latest, job) => Math.max(latest, job.deadlineMs), nowMs) - nowMs;
   if (neededMs <= leftMs) return undefined;
   return never(

@@ -1,4 +1,5 @@
 import type { Offer, QueueReport } from '../model/reports.ts';
+import { totalOf } from '../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/units.ts';
 import type { ActiveRun } from './entry.ts';
 import type { Job, Pool } from './policy.ts';
@@ -64,7 +65,7 @@ export class ForeignQueue {
     const waitsMs =
       knownMs === undefined ? this.waitsMs.map((waitMs) => this.bounded(waitMs)) : [knownMs];
     const chanceAfter = (waitMs: number) => 1 / (1 + ((waitMs + LAUNCH_MS) / slackMs) ** SHARPNESS);
-    return waitsMs.reduce((sum, waitMs) => sum + chanceAfter(waitMs), 0) / waitsMs.length;
+    return totalOf(waitsMs, chanceAfter) / waitsMs.length;
   }
 
   /** Negative while the run is still on its way to the queue. */

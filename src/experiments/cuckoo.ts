@@ -1,6 +1,7 @@
 import { mean } from 'simple-statistics';
 import { simulate, type Grid, type Summary } from '../index.ts';
 import { Random } from '../methods/random.ts';
+import { totalOf } from '../model/total.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
 import type { Scenario } from '../model/workload.ts';
 import type { Paper } from './experiment.ts';
@@ -39,8 +40,7 @@ export const cuckooPaper: Paper = {
     });
     // All the work in the cheapest pools, at the largest discount.
     const leastCost =
-      0.9 *
-      mean(workloads.map((jobs) => jobs.reduce((sum, job) => sum + job.runtimeMs / HOUR_MS, 0)));
+      0.9 * mean(workloads.map((jobs) => totalOf(jobs, (job) => job.runtimeMs / HOUR_MS)));
     const cost = table('Cost', (summary) => summary.cost, leastCost);
     const wait = table('Mean wait, in seconds', (summary) => summary.meanWait);
     const missed = table('Deadlines missed', (summary) => summary.deadlines.missed);

@@ -2,6 +2,7 @@ import { mean } from 'simple-statistics';
 import { simulate, type SimulateOptions } from '../index.ts';
 import { Random } from '../methods/random.ts';
 import type { Claim, Row } from '../model/findings.ts';
+import { totalOf } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
 import type { Scenario } from '../model/workload.ts';
 import type { Paper } from './experiment.ts';
@@ -134,7 +135,7 @@ export function fuzzyScenario(random: Random, batch: Batch): Scenario {
 }
 
 function makespanBound({ grid, jobs }: Scenario): number {
-  const work = jobs.reduce((sum, job) => sum + job.runtimeMs / SECOND_MS, 0);
+  const work = totalOf(jobs, (job) => job.runtimeMs / SECOND_MS);
   const power = grid.sites
     .flatMap((site) => site.pools)
     .reduce((sum, pool) => sum + pool.speed!, 0);

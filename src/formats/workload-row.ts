@@ -38,9 +38,9 @@ export type Column = (typeof COLUMNS)[number];
 /** How R, pandas, databases and spreadsheets write a number or a time that is missing. */
 const MISSING = /^(na|#?n\/a|nan|nat|null|none)$/i;
 
-const parseCount = notNegative(parseInteger);
-const parseAmount = notNegative(parseNumber);
-const parseDelay = notNegative(parseDuration);
+const parseCount = refusingNegatives(parseInteger);
+const parseAmount = refusingNegatives(parseNumber);
+const parseDelay = refusingNegatives(parseDuration);
 
 /** The ways to write a point in time. They have different zeros, so a file must keep to one. */
 type Clock = 'a duration' | 'a date with a zone' | 'a date with no zone';
@@ -133,7 +133,7 @@ export class RowReader extends Row<Column> {
   }
 }
 
-function notNegative(parse: (text: string) => number): (text: string) => number {
+function refusingNegatives(parse: (text: string) => number): (text: string) => number {
   return (text) => {
     const value = parse(text);
     if (value < 0) throw badInput(`"${text}" is negative; leave the cell empty for none`);

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Ending, Job, Policy, Pool, Round } from '../engine/policy.ts';
 import { Random } from '../methods/random.ts';
 import type { Json } from '../model/json.ts';
+import { totalOf } from '../model/total.ts';
 import type { PolicyDefinition, Settings } from './definition.ts';
 import { real } from './parameters.ts';
 import { count, stateReader } from './saved-state.ts';
@@ -80,7 +81,7 @@ class AntColony implements Policy {
   private choose(job: Job, pools: readonly Pool[], round: Round): Placement {
     const { alpha, beta } = this.settings;
     const weight = (pool: Pool) => this.levelOf(pool) ** alpha * power([pool]) ** beta;
-    const total = pools.reduce((sum, pool) => sum + weight(pool), 0);
+    const total = totalOf(pools, weight);
     const scores = scoresOf(pools, (pool) => weight(pool) / total);
     const pool = pools[this.random.weighted([...scores.values()])]!;
 
@@ -108,6 +109,6 @@ class AntColony implements Policy {
 }
 
 function outstandingMs(round: Round): number {
-  const queued = [...round.queue].reduce((sum, job) => sum + job.cpus * job.estimateMs, 0);
+  const queued = totalOf([...round.queue], (job) => job.cpus * job.estimateMs);
   return sharedBacklogMs(round.pools, round) + queued / power(round.pools);
 }

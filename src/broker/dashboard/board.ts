@@ -12,6 +12,7 @@ import type {
 } from '../../api/dashboard.ts';
 import { isFinal, JOB_STATES } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import { totalOf } from '../../model/total.ts';
 import { requireOwner, type Caller } from '../caller.ts';
 import type { Clock } from '../clock.ts';
 import type { Desk } from '../desk.ts';
@@ -91,7 +92,7 @@ export class Board {
   job(desk: Desk, id: string): JobSheet {
     const selection = { member: desk.caller.member, array: id };
     const counts = id.includes('.') ? [] : this.count(selection);
-    if (counts.reduce((sum, { jobs }) => sum + jobs, 0) <= MOST_TASKS_SUMMED)
+    if (totalOf(counts, ({ jobs }) => jobs) <= MOST_TASKS_SUMMED)
       return { ...desk.job(id), sample: null };
     const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
     const [sample = ''] = this.store.lists.ids({ ...selection, state }, 0, 1);

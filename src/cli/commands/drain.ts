@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { withExample } from '../options.ts';
 import { print } from '../output.ts';
@@ -14,6 +15,6 @@ export function define(command: Command): void {
 
 async function run(name: string): Promise<void> {
   const { pools } = await new Client().drain(name);
-  const jobs = pools.reduce((sum, pool) => sum + pool.runningJobs, 0);
+  const jobs = totalOf(pools, (pool) => pool.runningJobs);
   print(`${name} gets no new work until it is resumed; it still has ${plural(jobs, 'job')}`);
 }

@@ -7,6 +7,7 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { defaultHome } from '../../api/home.ts';
 import { createServer } from '../../broker/server.ts';
 import { messageOf } from '../../model/errors.ts';
+import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../listen.ts';
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../live-grid.ts';
@@ -56,7 +57,7 @@ async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> 
       .deskFor(broker.owner)
       .sites()
       .flatMap((site) => site.pools);
-    const cpus = pools.reduce((sum, pool) => sum + pool.cpus, 0);
+    const cpus = totalOf(pools, (pool) => pool.cpus);
     print(
       `Gridlark is listening at ${urls[0]!} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
     );

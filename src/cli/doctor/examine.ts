@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { launchNeeds } from '../../broker/launch.ts';
 import { probeIn } from '../../broker/probe.ts';
 import { isLocal, usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Launch, SiteReport } from '../../sites/site.ts';
@@ -57,7 +58,7 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
       return wrong(
         `this machine has no directory ${absent.here}; correct "shares" in the grid file`,
       );
-    const cpus = pools.reduce((sum, { cpus: more }) => sum + more, 0);
+    const cpus = totalOf(pools, (pool) => pool.cpus);
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
     const files = sharing(site, visit.report?.seesProbe ? probeRoot : undefined);
     const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${files}`;

@@ -1,3 +1,5 @@
+import { totalOf } from '../../model/total.ts';
+
 const QUARTERS = 4;
 
 export interface WeightedLoad {
@@ -10,7 +12,7 @@ export interface WeightedLoad {
  * four parts of equal weight, and gives each part's mean. A node may straddle a cut.
  */
 export function quarterMeans(nodes: readonly WeightedLoad[]): number[] {
-  const quarterWeight = nodes.reduce((sum, { weight }) => sum + weight, 0) / QUARTERS;
+  const quarterWeight = totalOf(nodes, ({ weight }) => weight) / QUARTERS;
   const means = new Array<number>(QUARTERS).fill(0);
   let from = 0;
   for (const { load, weight } of nodes.toSorted((a, b) => a.load - b.load)) {

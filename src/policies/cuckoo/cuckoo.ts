@@ -12,6 +12,7 @@ import type {
 } from '../../engine/policy.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import { totalOf } from '../../model/total.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Settings } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
@@ -73,7 +74,7 @@ class Cuckoo implements Policy {
         pool: first.pool,
         startMs: view.nowMs + first.waitMs,
         finishMs: offers.reduce((latest, offer) => Math.max(latest, offer.finishMs), 0),
-        cost: offers.reduce((sum, offer) => sum + offer.cost, 0),
+        cost: totalOf(offers, (offer) => offer.cost),
       },
     };
   }

@@ -6,6 +6,7 @@ import { inferenceOf } from '../../methods/fuzzy/inference.ts';
 import { along, type FuzzySystem } from '../../methods/fuzzy/system.ts';
 import { leastBy } from '../../methods/least.ts';
 import { badInput } from '../../model/errors.ts';
+import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import type { Parameter, PolicyDefinition } from '../definition.ts';
 import { choice } from '../parameters.ts';
@@ -95,7 +96,7 @@ function describeSites(job: Job, pools: readonly Pool[], view: View) {
   );
   const [leastMs, mostMs] = [Math.min(...backlogsMs), Math.max(...backlogsMs)];
   return sites.map((site, index) => {
-    const cpus = site.reduce((sum, pool) => sum + pool.capacity.cpus, 0);
+    const cpus = totalOf(site, (pool) => pool.capacity.cpus);
     const inputs: Inputs = [
       // Rounding must not carry a mean past the edge of the model's sets.
       Math.min(1, power(site) / cpus / topSpeed),

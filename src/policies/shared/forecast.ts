@@ -2,6 +2,7 @@
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { fitsWithin } from '../../model/resources.ts';
+import { totalOf } from '../../model/total.ts';
 
 /** The job's pools that are up far enough to hold it. */
 export function poolsUp(job: Job): readonly Pool[] {
@@ -52,12 +53,12 @@ export function isOutpaced(
 
 /** CPUs times speed: the work that pools can do in a unit of time. */
 export function power(pools: readonly Pool[]): number {
-  return pools.reduce((sum, pool) => sum + pool.capacity.cpus * pool.speed, 0);
+  return totalOf(pools, (pool) => pool.capacity.cpus * pool.speed);
 }
 
 /** The time that these pools together need for their running and assigned jobs. */
 export function sharedBacklogMs(pools: readonly Pool[], { nowMs }: View): number {
-  const work = pools.reduce((sum, pool) => sum + pool.backlogMs(nowMs) * power([pool]), 0);
+  const work = totalOf(pools, (pool) => pool.backlogMs(nowMs) * power([pool]));
   return work === 0 ? 0 : work / power(pools);
 }
 

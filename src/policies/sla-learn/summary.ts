@@ -1,5 +1,6 @@
 import { fitLine, type Line } from '../../methods/regression.ts';
 import type { Json } from '../../model/json.ts';
+import { totalOf } from '../../model/total.ts';
 import { ACTIONS, type Action } from './actions.ts';
 import { nameOf } from './decision.ts';
 import { parseExperience } from './experience.ts';
@@ -34,9 +35,7 @@ export function summarise(saved: Json): ExperienceSummary {
     return {
       name: nameOf(index),
       description: describeKind(cluster.kind),
-      trials: Math.round(
-        ACTIONS.reduce((sum, each) => sum + (cluster.tallies[each]?.trials ?? 0), 0),
-      ),
+      trials: Math.round(totalOf(ACTIONS, (each) => cluster.tallies[each]?.trials ?? 0)),
       action,
       proven: provenAction(cluster) !== undefined,
       reward: tally && rewardOf(tally),

@@ -1,7 +1,7 @@
-import { sum } from 'simple-statistics';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { QueueReport } from '../../model/reports.ts';
+import { total, totalOf } from '../../model/total.ts';
 import type { Look } from '../remote/look.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
 import { hasEnded, isPending, taskCount, type QueuedJob } from './queue.ts';
@@ -60,7 +60,7 @@ export class Cluster {
       },
     );
     return {
-      load: sum(nodes.map((node) => node.busyCpus)) / (sum(nodes.map(({ cpus }) => cpus)) || 1),
+      load: totalOf(nodes, (node) => node.busyCpus) / (totalOf(nodes, ({ cpus }) => cpus) || 1),
       pools: this.groups.map(poolOf),
       queues: Object.fromEntries(queues),
     };
@@ -88,8 +88,8 @@ export class Cluster {
       (job) => !isPending(job) && job.startMs && job.endMs !== job.startMs,
     );
     const spare =
-      sum(nodes.map(({ idleCpus }) => idleCpus)) -
-      sum(waiting.map((job) => job.cpus * taskCount(job)));
+      totalOf(nodes, ({ idleCpus }) => idleCpus) -
+      totalOf(waiting, (job) => job.cpus * taskCount(job));
     const latest = (some: QueuedJob[], time: 'startMs' | 'submittedMs') =>
       some.sort((a, b) => b[time] - a[time]).slice(0, MOST_WAITS);
     const waitsMs = [
@@ -144,7 +144,7 @@ function poolOf(group: Group): PoolSpec {
   });
   return {
     name: group.name,
-    ...size(sum),
+    ...size(total),
     node: size(most),
     features: [...new Set(group.nodes.flatMap(({ features }) => features))].sort(),
     maxTimeMs: longest(group) === Infinity ? undefined : longest(group),

@@ -1,6 +1,6 @@
-import { sum } from 'simple-statistics';
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
+import { totalOf } from '../../model/total.ts';
 import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
 import { readCount, type Look } from '../remote/look.ts';
 
@@ -53,7 +53,7 @@ function parseNode(line: string): Node {
     idleCpus: up ? idleCpus : 0,
     // 1 is what Slurm says where memory has not been configured.
     memoryBytes: readCount(memory) > 1 ? readCount(memory) * MEBIBYTE : 0,
-    gpus: sum([...gpus].map(([, count]) => readCount(count))),
+    gpus: totalOf([...gpus], ([, count]) => readCount(count)),
     features: features.split(',').filter((feature) => feature && feature !== '(null)'),
     up,
   };

@@ -1,4 +1,4 @@
-import { sum } from 'simple-statistics';
+import { total } from '../../model/total.ts';
 import { readCount, readInstant } from '../remote/look.ts';
 import type { EndReport } from '../site.ts';
 
@@ -60,7 +60,7 @@ export function parseJob(line: string): QueuedJob {
 
 export function taskCount({ tasks }: QueuedJob): number {
   const counts = tasks.map(({ first, last, step }) => Math.floor((last - first) / step) + 1);
-  return Math.max(1, sum(counts));
+  return Math.max(1, total(counts));
 }
 
 /** One entry for each task of a job of ours, with the id that `scancel` takes. A plain job is task 0. */

@@ -1,3 +1,4 @@
+import { totalOf } from '../../../model/total.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { useOverview } from '../../link/status.ts';
 
@@ -10,8 +11,7 @@ const TILES = [
 export function Tiles() {
   const { counts, sites } = useOverview();
   const pools = sites.flatMap((site) => site.pools);
-  const sum = (field: 'cpus' | 'usedCpus') =>
-    formatNumber(pools.reduce((cpus, pool) => cpus + pool[field], 0));
+  const sum = (field: 'cpus' | 'usedCpus') => formatNumber(totalOf(pools, (pool) => pool[field]));
   return (
     <div className="tiles">
       {TILES.map(({ state, name }) => (
