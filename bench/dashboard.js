@@ -1,25 +1,24 @@
 // A broker with 100,000 jobs, and its dashboard in Chromium. It needs Linux, and no data.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
 import { Client } from '../dist/index.js';
-import { printTable, scratch, whole } from './support.js';
+import { printTable, scratch, serve, whole } from './support.js';
 
 const JOBS = 100_000;
 const WATCH_MS = 20_000;
 
 export default async function () {
   process.env.GRIDLARK_HOME = join(scratch, 'home');
-  const broker = spawn(process.execPath, ['dist/cli.js', 'serve', '--cpus', '2']);
+  const broker = await serve(['--cpus', '2']);
   const executablePath = execFileSync('which', ['chromium'], { encoding: 'utf8' }).trim();
-  const listening = once(broker.stdout, 'data');
   const browser = await chromium.launch({ executablePath });
   const client = new Client();
   try {
-    const [url] = /http\S+/.exec(await listening);
+    const url = new URL(await client.signInLink()).origin;
     await fill(client);
     const page = await browser.newPage();
     const rows = [['None', '', ...(await watch(broker, url))]];
