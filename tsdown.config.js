@@ -19,7 +19,7 @@ const BUNDLED = [
 
 /** Each file costs `submit` a millisecond, so what it loads is gathered into few. A group takes in its imports. */
 const CHUNKS = [
-  { name: 'units', test: /src\/model\/(units|job)\.ts$/ },
+  { name: 'units', test: /(src\/model\/(units|job)\.ts|package\.json)$/ },
   { name: 'client', test: /src\/api\/client\.ts$/ },
   { name: 'submit', test: /src\/cli\/commands\/submit\.ts$/ },
 ];

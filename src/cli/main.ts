@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import * as submit from './commands/submit.ts';
 import { EXIT, exitStatusOf } from './exit.ts';
 import { withExample } from './options.ts';
 import { complain } from './output.ts';
@@ -12,7 +13,8 @@ const COMMANDS = new Map<string, () => Promise<{ define: (command: Command) => v
   ['init', () => import('./commands/init.ts')],
   ['serve', () => import('./commands/serve.ts')],
   ['open', () => import('./commands/open.ts')],
-  ['submit', () => import('./commands/submit.ts')],
+  // Scripts call this one in loops, and it shares its file with the parser.
+  ['submit', () => Promise.resolve(submit)],
   ['quote', () => import('./commands/quote.ts')],
   ['jobs', () => import('./commands/jobs.ts')],
   ['show', () => import('./commands/show.ts')],

@@ -4,6 +4,7 @@ import { RefusalError } from '../../api/refusal.ts';
 import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
+import { total } from '../../model/total.ts';
 import { followToEnd, reportShortfalls } from '../follow.ts';
 import { submitterContext } from '../need-flags.ts';
 import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
@@ -57,7 +58,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
 
   for (const { changes } of answer.offers)
     complain(`${answer.refusal ?? ''}; took the offer of ${changesText(changes)}`);
-  const tasks = Object.values(job.tasks ?? {}).reduce((sum, count) => sum + count, 0);
+  const tasks = total(Object.values(job.tasks ?? {}));
   print(
     flags.parsable ? job.id : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}`,
   );
