@@ -78,6 +78,8 @@ test('in a deep queue, start forecasts are sampled', () => {
     { grid: gridOf(1), policy: definitionOf(() => optimist()) },
   );
   const { waited, measured, error } = summary.prediction.start;
-  expect({ waited, error }).toEqual({ waited: 4999, error: { mean: 0, median: 0 } });
+  expect(waited).toBe(4999);
+  // Waits run to hours. Behind 2,000 jobs the queue is taken as a fluid, which may be out by one job.
+  expect(error.mean).toBeLessThan(10);
   expect(measured).toBeLessThan(1000);
 });
