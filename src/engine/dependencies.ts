@@ -35,6 +35,11 @@ export class Dependencies {
 
   constructor(private readonly jobs: Roster) {}
 
+  /** No job waits for another. */
+  get isEmpty(): boolean {
+    return this.awaited.size === 0;
+  }
+
   /** Returns whether the job may run at once. */
   add(job: Entry): boolean {
     this.arrayOf(job)?.unfinished.add(job);

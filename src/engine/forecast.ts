@@ -65,7 +65,7 @@ export class Forecast {
     const alone = this.view.pools.map((pool) => [pool]);
     const poolsOf = ({ reservation }: Job) => reservation && alone[reservation.pool.index];
     return this.addInOrder(
-      reservedLine(this.view.reservations.toArray()),
+      reservedLine(this.view.reservations.snapshot()),
       poolsOf,
       (job) => job.pools,
       OF_RESERVED,
@@ -76,7 +76,7 @@ export class Forecast {
   addReservedEarly(): this {
     const isReady = (job: Job) => job.phase !== 'held';
     return this.addInOrder(
-      reservedLine(this.view.reservations.toArray()),
+      reservedLine(this.view.reservations.snapshot()),
       (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
       (job) => (isReady(job) ? job.pools : undefined),
       OF_RESERVED,
@@ -91,7 +91,7 @@ export class Forecast {
       const alone = [pool];
       const poolsOf = (job: Job) => (job.reservation ? undefined : alone);
       const looks = (OF_QUEUE.predictions * pool.assigned.size) / total;
-      this.addInOrder(pool.assigned.toArray(), poolsOf, poolsOf, { looks, predictions: looks });
+      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, { looks, predictions: looks });
     }
     return this;
   }
@@ -101,7 +101,7 @@ export class Forecast {
    * @param isBehind passes a tail of the queue, which is left out.
    */
   addQueued(isBehind?: (job: Job) => boolean): this {
-    const jobs = this.view.queue.toArray();
+    const jobs = this.view.queue.snapshot();
     const ahead = isBehind ? frontOf(jobs, isBehind) : jobs;
     return this.addInOrder(ahead, (job) => (job.reservation ? undefined : job.pools));
   }

@@ -136,6 +136,7 @@ export class Ledger {
     holds: readonly Hold[],
     endsById: Map<string, number>,
   ): Refusal | undefined {
+    if (this.dependencies.isEmpty) return undefined;
     const certainEndMs = (id: string) => {
       const known = endsById.get(id);
       if (known !== undefined) return known;

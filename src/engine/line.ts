@@ -1,4 +1,5 @@
 import type { Job, Reservation } from './policy.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** Jobs in the order of service. An array will do, and the views below save copying a long one. */
 export interface Line {
@@ -7,10 +8,10 @@ export interface Line {
   indexOf(job: Job): number;
 }
 
-export function reservedLine(reservations: readonly Reservation[]): Line {
+export function reservedLine(reservations: Snapshot<Reservation>): Line {
   return {
     length: reservations.length,
-    at: (position) => reservations[position]?.job,
+    at: (position) => reservations.at(position)?.job,
     indexOf: ({ reservation }) => (reservation ? reservations.indexOf(reservation) : -1),
   };
 }

@@ -10,6 +10,7 @@ import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../m
 import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Insight } from '../model/results.ts';
+import type { Snapshot } from './snapshot.ts';
 import type { Timeline } from './timeline.ts';
 
 export interface Policy {
@@ -138,13 +139,13 @@ export interface Queue extends Iterable<Job> {
    */
   next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
   /** @internal */
-  toArray(): readonly Job[];
+  snapshot(): Snapshot<Job>;
 }
 
 interface Reservations extends Iterable<Reservation> {
   readonly size: number;
   /** @internal */
-  toArray(): readonly Reservation[];
+  snapshot(): Snapshot<Reservation>;
 }
 
 export interface View {

@@ -1,15 +1,42 @@
 import { frozenList, thawed } from '../model/frozen-list.ts';
+import type { Entry } from './entry.ts';
+import { eligiblePools, filterAlike } from './filters.ts';
 import type { PoolState } from './pool.ts';
 
 type List = readonly PoolState[];
+
+/** With no more pools than this, to filter them costs less than to remember. */
+const FEW_POOLS = 4;
 
 /** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */
 export class PoolLists {
   readonly all: List;
   private readonly byHash = new Map<number, List[]>();
+  /** By CPUs, the last job that was filtered. Jobs come in runs that are much alike. */
+  private readonly lastFiltered = new Map<number, { job: Entry; list: List }>();
+  private readonly timed: boolean;
 
   constructor(pools: List) {
     this.all = this.find(pools);
+    this.timed = pools.some(({ rules }) => rules.maxTimeMs !== undefined);
+  }
+
+  eligibleFor(job: Entry): List {
+    const pools = thawed(this.all);
+    if (pools.length <= FEW_POOLS) return this.shared(eligiblePools(job, pools));
+    const last = this.lastFiltered.get(job.cpus);
+    if (last && filterAlike(job, last.job, this.timed)) return last.list;
+    const list = this.shared(eligiblePools(job, pools));
+    this.lastFiltered.set(job.cpus, { job, list });
+    return list;
+  }
+
+  /** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */
+  byOffer({ offers }: Entry, list: List): List {
+    if (offers.length === 0) return list;
+    const scoreOf = ({ site }: PoolState) =>
+      offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
+    return this.shared(list.toSorted((a, b) => scoreOf(b) - scoreOf(a)));
   }
 
   shared(pools: List): List {

@@ -1,8 +1,12 @@
+import { Snapshot } from './snapshot.ts';
+
 /** Short enough that moving a chunk's items is cheap, long enough that there are few chunks. */
 const MAX_CHUNK = 128;
 
 export interface Chunk<Item, Summary> {
-  readonly items: Item[];
+  items: Item[];
+  /** A snapshot holds `items`, so they must be copied before they change. */
+  shared: boolean;
   /** A subclass's digest of the items. It is cleared when they change, unless the subclass amends it. */
   summary: Summary | undefined;
 }
@@ -14,7 +18,7 @@ export interface Chunk<Item, Summary> {
 export class SortedList<Item, Summary = never> {
   protected readonly chunks: Chunk<Item, Summary>[] = [];
   size = 0;
-  private copy: readonly Item[] | undefined;
+  private latest: Snapshot<Item> | undefined;
 
   constructor(private readonly compare: (a: Item, b: Item) => number) {}
 
@@ -24,14 +28,14 @@ export class SortedList<Item, Summary = never> {
 
   add(item: Item): void {
     this.size++;
-    this.copy = undefined;
+    this.latest = undefined;
     if (this.chunks.length === 0) {
-      this.chunks.push({ items: [item], summary: undefined });
+      this.chunks.push({ items: [item], shared: false, summary: undefined });
       return;
     }
     const chunkIndex = this.chunkFor(item);
     const chunk = this.chunks[chunkIndex]!;
-    const { items } = chunk;
+    const items = itemsToChange(chunk);
     const position = this.countUpTo(items, item);
     // At these lengths a loop beats splice, which allocates.
     for (let index = items.length; index > position; index--) items[index] = items[index - 1]!;
@@ -41,6 +45,7 @@ export class SortedList<Item, Summary = never> {
       chunk.summary = undefined;
       this.chunks.splice(chunkIndex + 1, 0, {
         items: items.splice(MAX_CHUNK / 2),
+        shared: false,
         summary: undefined,
       });
     }
@@ -51,13 +56,13 @@ export class SortedList<Item, Summary = never> {
     const chunk = this.chunks[chunkIndex];
     const position = chunk?.items.indexOf(item) ?? -1;
     if (!chunk || position < 0) throw new Error('the item is not in the list, or its key changed');
-    const { items } = chunk;
+    const items = itemsToChange(chunk);
     for (let index = position + 1; index < items.length; index++) items[index - 1] = items[index]!;
     items.pop();
     chunk.summary &&= this.withoutItem?.(chunk.summary, item);
     if (items.length === 0) this.chunks.splice(chunkIndex, 1);
     this.size--;
-    this.copy = undefined;
+    this.latest = undefined;
   }
 
   /** For when keys have changed. */
@@ -78,18 +83,15 @@ export class SortedList<Item, Summary = never> {
     for (const { items } of this.chunks) for (const item of items) visit(item);
   }
 
-  /** A copy, which is shared until the list changes. */
-  toArray(): readonly Item[] {
-    if (this.copy) return this.copy;
-    const copy = new Array<Item>(this.size);
-    let index = 0;
-    for (const { items } of this.chunks) for (const item of items) copy[index++] = item;
-    return (this.copy = copy);
+  snapshot(): Snapshot<Item> {
+    if (this.latest) return this.latest;
+    for (const chunk of this.chunks) chunk.shared = true;
+    return (this.latest = new Snapshot(this.chunks.map(({ items }) => items)));
   }
 
-  /** Walks a copy, so the list may change meanwhile. */
+  /** Walks a snapshot, so the list may change meanwhile. */
   [Symbol.iterator](): Iterator<Item> {
-    return this.toArray()[Symbol.iterator]();
+    return this.snapshot()[Symbol.iterator]();
   }
 
   protected withItem?(summary: Summary, added: Item): Summary;
@@ -119,4 +121,12 @@ export class SortedList<Item, Summary = never> {
     }
     return low;
   }
+}
+
+function itemsToChange<Item>(chunk: Chunk<Item, unknown>): Item[] {
+  if (chunk.shared) {
+    chunk.items = chunk.items.slice();
+    chunk.shared = false;
+  }
+  return chunk.items;
 }

@@ -5,7 +5,6 @@ import { fitsWithin } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
-import { eligiblePools } from './filters.ts';
 import { Ledger } from './ledger.ts';
 import type { Job, Terms } from './policy.ts';
 import { PoolState } from './pool.ts';
@@ -51,9 +50,7 @@ export class State {
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
   draft(spec: JobSpec, offset = 0): Entry {
     const job = new Entry(spec, this.sequence + offset);
-    job.pools = job.eligible = this.lists.shared(
-      byOffer(job, eligiblePools(job, thawed(this.pools))),
-    );
+    job.pools = job.eligible = this.lists.byOffer(job, this.lists.eligibleFor(job));
     const { avoid } = spec;
     if (avoid) {
       job.avoided = job.eligible.filter(({ name, site }) =>
@@ -71,9 +68,9 @@ export class State {
 
   /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
   reprice(job: Entry): void {
-    const covered = new Set(eligiblePools(job, thawed(this.pools)));
+    const covered = new Set(this.lists.eligibleFor(job));
     const pools = this.pools.filter((pool) => covered.has(pool) || pool === job.reservation?.pool);
-    job.eligible = this.lists.shared(byOffer(job, pools));
+    job.eligible = this.lists.byOffer(job, this.lists.shared(pools));
     job.pools = job.reservation ? job.eligible : this.unavoided(job);
   }
 
@@ -213,12 +210,4 @@ export class State {
     job.assignment = undefined;
     this.assigned--;
   }
-}
-
-/** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */
-function byOffer({ offers }: Entry, pools: readonly PoolState[]): readonly PoolState[] {
-  if (offers.length === 0) return pools;
-  const scoreOf = ({ site }: PoolState) =>
-    offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
-  return pools.toSorted((a, b) => scoreOf(b) - scoreOf(a));
 }

@@ -1,8 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Entry } from './entry.ts';
+import { eligiblePools } from './filters.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
+import { SortedList } from './sorted-list.ts';
+import { State } from './state.ts';
 import { Timeline } from './timeline.ts';
 
 const int = (min, max) => fc.integer({ min, max });
@@ -90,4 +93,54 @@ test('many running jobs leave room at the same moment as a plain count says', ()
     expect(room?.atMs).toBe(atMs);
     expect(room?.spare.cpus).toBe(atMs && ends.filter((end) => end <= atMs).length - cpus);
   });
+});
+
+test('a snapshot stays as it was, whatever becomes of its list', () => {
+  check(many(int(0, 2000)), many(int(0, 2000)), (first, later) => {
+    const list = new SortedList((a, b) => a - b);
+    const members = new Set();
+    const taken = [];
+    for (const [step, item] of [...first, ...later, ...first].entries()) {
+      if (step % 300 === 0) taken.push([list.snapshot(), [...members].sort((a, b) => a - b)]);
+      if (members.delete(item)) list.delete(item);
+      else if (members.add(item)) list.add(item);
+    }
+    for (const [snapshot, items] of taken) {
+      expect([...snapshot]).toEqual(items);
+      expect(items.map((_, position) => snapshot.at(position))).toEqual(items);
+      expect(items.map((item) => snapshot.indexOf(item))).toEqual([...items.keys()]);
+      expect([snapshot.at(snapshot.length), snapshot.indexOf(-1)]).toEqual([undefined, -1]);
+    }
+  });
+});
+
+test('a job has its own pools, however like the last job it is', () => {
+  const site = (name, pool, rest) => ({ name, pools: [{ name: 'p', cpus: 4, ...pool }], ...rest });
+  const sites = [
+    site('a', { memoryBytes: 1, gpus: 1 }),
+    site('b', { features: ['fast'] }, { allow: ['ann', '@lab'] }),
+    site('c', { maxTimeMs: 5, node: { cpus: 1 } }),
+    site('d', { maxCpusPerUser: 1 }),
+    site('e', {}, { price: 1e9 }),
+  ];
+  const differences = {
+    site: 'a',
+    user: 'ann',
+    groups: ['lab'],
+    barred: [{ site: 'a', reason: 'it is far' }],
+    cpus: 1,
+    memoryBytes: 2,
+    gpus: 1,
+    nodes: 1,
+    features: ['fast'],
+    limitMs: 10,
+    budget: 0.001,
+  };
+  const plain = { id: '1', submitMs: 0, cpus: 2, limitMs: 1 };
+  const state = new State({ sites }, () => 0, { launchMs: 0, graceMs: 0 });
+  for (const [field, value] of Object.entries(differences)) {
+    const jobs = [plain, { ...plain, [field]: value }, plain].map((spec) => state.draft(spec));
+    expect(jobs[1].pools, field).not.toBe(jobs[0].pools);
+    for (const job of jobs) expect([...job.pools], field).toEqual(eligiblePools(job, state.pools));
+  }
 });

@@ -97,7 +97,7 @@ class Conservative implements Policy {
 
   /** The front of the queue, and any job that was given a slot before others went ahead of it. */
   private planned({ queue }: View): readonly Job[] {
-    if (queue.size <= this.depth) return queue.toArray();
+    if (queue.size <= this.depth) return [...queue];
     const jobs = new Set<Job>();
     for (let job = queue.next(); job && jobs.size < this.depth; job = queue.next(job))
       jobs.add(job);

@@ -1,5 +1,6 @@
 import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
+import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { Plan, Wishes } from './plan.ts';
 import { planFor } from './planning.ts';
@@ -89,7 +90,7 @@ export class Admissions {
       if (job.array?.maxRunning !== undefined && !job.run && job.dueMs > round.nowMs) continue;
       if (++seen > MOST_HOPEFUL) return;
       if (!job.run && this.thrift.isHoldingOut(job, round)) continue;
-      const quickest = Math.max(...job.pools.map((pool) => pool.speed));
+      const quickest = Math.max(...thawed(job.pools).map((pool) => pool.speed));
       // A job with no limit may be far shorter than any guess.
       const neededMs = job.limitMs === Infinity ? 0 : this.predictMs(job) / quickest;
       const lost = round.nowMs + neededMs > job.dueMs;
