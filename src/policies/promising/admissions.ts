@@ -61,7 +61,7 @@ export class Admissions {
 
   /** After a fault or a restart, finds the promised jobs that have no reservation. They go first. */
   reclaim(jobs: Iterable<Job>): void {
-    const others = [...this.hopeful];
+    const others = [...this.hopeful].filter((job) => !job.run && !job.reservation);
     this.hopeful.clear();
     for (const job of jobs)
       if (job.promise?.kind === 'firm' && !job.reservation) this.hopeful.add(job);

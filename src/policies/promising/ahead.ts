@@ -17,18 +17,25 @@ export class WorkAhead {
 
   /** @param drafts the jobs of a quote; none within a round, where everything is changing. */
   forecast(view: View, drafts: readonly Job[], withHopeful: boolean): Forecast {
-    if (drafts.length === 0) return this.draw(view, withHopeful);
-    let kept = this.kept.get(withHopeful);
-    if (kept?.nowMs !== view.nowMs) {
-      kept = { nowMs: view.nowMs, forecast: this.draw(view, withHopeful) };
-      this.kept.set(withHopeful, kept);
-    }
-    return kept.forecast.copyFor(drafts);
+    if (drafts.length > 0) return this.keptFor(view, withHopeful).copyFor(drafts);
+    return withHopeful ? this.addHopeful(this.drawBound(view)) : this.drawBound(view);
   }
 
-  private draw(view: View, withHopeful: boolean): Forecast {
-    const forecast = new Forecast(view, this.predictMs).addReservedEarly().addAssigned();
-    if (!withHopeful) return forecast;
+  private keptFor(view: View, withHopeful: boolean): Forecast {
+    const kept = this.kept.get(withHopeful);
+    if (kept?.nowMs === view.nowMs) return kept.forecast;
+    const forecast = withHopeful
+      ? this.addHopeful(this.keptFor(view, false).copyFor([]))
+      : this.drawBound(view);
+    this.kept.set(withHopeful, { nowMs: view.nowMs, forecast });
+    return forecast;
+  }
+
+  private drawBound(view: View): Forecast {
+    return new Forecast(view, this.predictMs).addReservedEarly().addAssigned();
+  }
+
+  private addHopeful(forecast: Forecast): Forecast {
     return forecast.addInOrder([...this.hopeful], (job) =>
       job.phase === 'queued' && !job.reservation ? job.pools : undefined,
     );
