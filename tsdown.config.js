@@ -17,28 +17,34 @@ const BUNDLED = [
   'yaml',
 ];
 
-/** Each file costs `submit` a millisecond, so what it loads is gathered into few. A group takes in its imports. */
-const CHUNKS = [
-  { name: 'units', test: /(src\/model\/(units|job)\.ts|package\.json)$/ },
-  { name: 'client', test: /src\/api\/client\.ts$/ },
-  { name: 'submit', test: /src\/cli\/commands\/submit\.ts$/ },
-];
-
-export default defineConfig({
-  entry: {
-    index: 'src/index.ts',
-    cli: 'src/cli/main.ts',
-    cancel: 'src/cli/snakemake/cancel.ts',
-    'policy-worker': 'src/cli/policy-worker.ts',
-    'compare-worker': 'src/cli/compare/worker.ts',
-    'history-worker': 'src/cli/history/worker.ts',
-    keeper: 'src/sites/local/keeper.ts',
-  },
+const COMMON = {
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,
   deps: { alwaysBundle: BUNDLED.map((name) => new RegExp(`^${name}(/|$)`)) },
-  outputOptions: { codeSplitting: { groups: CHUNKS } },
-  plugins: [bundledLicenses()],
-  dts: { entry: 'src/index.ts' },
-});
+};
+
+export default defineConfig([
+  {
+    ...COMMON,
+    entry: {
+      index: 'src/index.ts',
+      cli: 'src/cli/main.ts',
+      cancel: 'src/cli/snakemake/cancel.ts',
+      'policy-worker': 'src/cli/policy-worker.ts',
+      'compare-worker': 'src/cli/compare/worker.ts',
+      'history-worker': 'src/cli/history/worker.ts',
+      keeper: 'src/sites/local/keeper.ts',
+    },
+    plugins: [bundledLicenses()],
+    dts: { entry: 'src/index.ts' },
+  },
+  {
+    ...COMMON,
+    entry: { main: 'src/cli/submit-main.ts' },
+    outDir: 'dist/submit',
+    format: 'cjs',
+    dts: false,
+    outputOptions: { dynamicImportInCjs: false },
+  },
+]);

@@ -25,7 +25,7 @@ export default async function submit() {
     const runs = medianRuns(
       [
         timed('node -e 0', '-e', '0'),
-        timed('gridlark submit -- true', 'dist/cli.js', 'submit', '--', 'true'),
+        timed('gridlark submit -- true', 'bin/gridlark.cjs', 'submit', '--', 'true'),
       ],
       ROUNDS,
     );

@@ -19,7 +19,7 @@ export function gridlark(...args) {
   const begun = performance.now();
   const { status, stdout, stderr } = spawnSync(
     process.execPath,
-    ['--import', REPORT_MEMORY, 'dist/cli.js', ...args],
+    ['--import', REPORT_MEMORY, 'bin/gridlark.cjs', ...args],
     {
       encoding: 'utf8',
       env: { ...process.env, GRIDLARK_HOME: join(scratch, 'home') },
@@ -32,7 +32,7 @@ export function gridlark(...args) {
 
 /** Resolves with the broker's process once it listens. */
 export async function serve(flags, env = process.env) {
-  const broker = spawn(process.execPath, ['dist/cli.js', 'serve', ...flags], {
+  const broker = spawn(process.execPath, ['bin/gridlark.cjs', 'serve', ...flags], {
     env,
     stdio: ['ignore', 'pipe', 'inherit'],
   });

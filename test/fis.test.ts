@@ -15,7 +15,7 @@ test('an exported model is evaluated on rows from a file or from standard input'
   const output = await ok('fis', 'rules.fis', 'rows');
   expect(linesOf(output).map(Number)).toEqual([5 / 6, 1 / 6, 0.5].map((x) => expect.closeTo(x, 4)));
   expect((await json('fis', 'rules.fis', 'rows'))[2]).toEqual({ rating: 0.5 });
-  const piped = ['dist/cli.js', 'fis', path('rules.fis'), '-'];
+  const piped = ['bin/gridlark.cjs', 'fis', path('rules.fis'), '-'];
   expect(execFileSync(process.execPath, piped, { input, encoding: 'utf8' })).toBe(output);
 });
 

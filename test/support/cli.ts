@@ -6,7 +6,7 @@ import { expect, onTestFinished } from 'vitest';
 import { commandLine } from '../../src/cli/describe.ts';
 import { scratch } from './scratch.ts';
 
-const CLI = resolve('dist/cli.js');
+const CLI = resolve('bin/gridlark.cjs');
 
 /** A user with an empty working directory and a Gridlark home of their own, driving the built program. */
 export function user() {
