@@ -21,13 +21,13 @@ export default async function () {
     const url = new URL(await client.signInLink()).origin;
     await fill(client);
     const page = await browser.newPage();
-    const rows = [['None', '', ...(await watch(broker, url))]];
+    const rows = [['No page open', '', ...(await watch(broker, url))]];
     for (const [name, act] of Object.entries(steps(page, await client.signInLink()))) {
       const begun = performance.now();
       await act();
       rows.push([name, whole(performance.now() - begun), ...(await watch(broker, url))]);
     }
-    printTable(['View', 'Shown in ms', "Broker's CPU", 'Longest stall, ms'], rows);
+    printTable(['View', 'Shown in, ms', "Broker's CPU", 'Longest stall, ms'], rows);
   } finally {
     await browser.close();
     await client.drain('local');
