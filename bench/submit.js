@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { medianRuns, printTable, scratch, serve, times } from './support.js';
+import { CLI, medianRuns, printTable, scratch, serve, times } from './support.js';
 
 const ROUNDS = 51;
 
@@ -25,7 +25,7 @@ export default async function submit() {
     const runs = medianRuns(
       [
         timed('node -e 0', '-e', '0'),
-        timed('gridlark submit -- true', 'bin/gridlark.cjs', 'submit', '--', 'true'),
+        timed('gridlark submit -- true', CLI, 'submit', '--', 'true'),
       ],
       ROUNDS,
     );

@@ -4,6 +4,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
+export const CLI = 'bin/gridlark.cjs';
+
 export const scratch = mkdtempSync(join(tmpdir(), 'gridlark-bench-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -19,7 +21,7 @@ export function gridlark(...args) {
   const begun = performance.now();
   const { status, stdout, stderr } = spawnSync(
     process.execPath,
-    ['--import', REPORT_MEMORY, 'bin/gridlark.cjs', ...args],
+    ['--import', REPORT_MEMORY, CLI, ...args],
     {
       encoding: 'utf8',
       env: { ...process.env, GRIDLARK_HOME: join(scratch, 'home') },
@@ -32,7 +34,7 @@ export function gridlark(...args) {
 
 /** Resolves with the broker's process once it listens. */
 export async function serve(flags, env = process.env) {
-  const broker = spawn(process.execPath, ['bin/gridlark.cjs', 'serve', ...flags], {
+  const broker = spawn(process.execPath, [CLI, 'serve', ...flags], {
     env,
     stdio: ['ignore', 'pipe', 'inherit'],
   });

@@ -5,7 +5,7 @@ import type { PoolState } from './pool.ts';
 
 type List = readonly PoolState[];
 
-/** With no more pools than this, to filter them costs less than to remember. */
+/** With no more pools than this, there is too little filtering to save. */
 const FEW_POOLS = 4;
 
 /** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */

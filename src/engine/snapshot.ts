@@ -31,7 +31,7 @@ export class Snapshot<Item> {
     return index < 0 ? -1 : this.starts[index]! + this.chunks[index]!.indexOf(item);
   }
 
-  /** A generator would be several times slower. */
+  /** A generator takes about twice as long. */
   [Symbol.iterator](): Iterator<Item> {
     const { chunks } = this;
     let chunkIndex = 0;
