@@ -3,6 +3,7 @@ import type { Pool } from '../engine/policy.ts';
 import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import { isFinal, type FinalState } from '../model/job.ts';
+import { seatOf } from '../sites/series.ts';
 import type { Access, Circumstances } from './access.ts';
 import { isPool } from './launch.ts';
 import { dependencyFailed } from './outcome.ts';
@@ -15,6 +16,11 @@ interface Context {
   readonly store: Store;
   readonly access: Access;
   readonly nowMs: number;
+}
+
+interface Out {
+  readonly job: JobRecord;
+  readonly attempt: NewAttempt;
 }
 
 export interface DependencyStatus {
@@ -75,10 +81,19 @@ export function admit(
   }
 }
 
-/** Tells a new engine of a job that is out at a site. */
-export function readmitRunning(
-  job: JobRecord,
-  attempt: NewAttempt,
+/** Tells a new engine of the jobs that are out at sites. */
+export function readmitRunning(out: readonly Out[], context: Context): void {
+  const jobIds = new Map(out.map(({ attempt }) => [attempt.tag, attempt.jobId]));
+  const waitsInSeries = ({ job, attempt }: Out) =>
+    job.pending !== null && seatOf(attempt.tag).place > 0;
+  for (const each of out) if (!waitsInSeries(each)) readmit(each, undefined, context);
+  for (const each of out.filter(waitsInSeries))
+    readmit(each, jobIds.get(seatOf(each.attempt.tag).leader), context);
+}
+
+function readmit(
+  { job, attempt }: Out,
+  leaderId: string | undefined,
   { engine, access, nowMs }: Context,
 ): void {
   const pool = poolNamed(attempt, engine)!;
@@ -89,7 +104,7 @@ export function readmitRunning(
     pending: job.pending !== null,
   };
   const spec = specOf(job, access.circumstances(job));
-  engine.onRecovered(spec, { promise: job.promise ?? undefined, run }, nowMs);
+  engine.onRecovered(spec, { promise: job.promise ?? undefined, run, leaderId }, nowMs);
 }
 
 function poolNamed(name: PoolName, engine: Engine): Pool | undefined {

@@ -1,9 +1,9 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Run } from '../engine/policy.ts';
-import { hasOwnQueue } from '../model/grid.ts';
+import { hasOwnQueue, type SiteSpec } from '../model/grid.ts';
 import { stallAfterMs } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
-import type { EndReport, Site } from '../sites/site.ts';
+import type { EndReport, Launch, Site } from '../sites/site.ts';
 import type { Access } from './access.ts';
 import type { Fleet } from './fleet.ts';
 import type { Inbox, News } from './inbox.ts';
@@ -17,7 +17,8 @@ import {
   setbacksAfter,
   type Conclusion,
 } from './outcome.ts';
-import type { AttemptRecord, NewAttempt, StopOutcome } from './store/records.ts';
+import { Series } from './series.ts';
+import type { AttemptRecord, JobRecord, NewAttempt, StopOutcome } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sweeper } from './sweeper.ts';
 
@@ -43,7 +44,11 @@ export class Attempts {
   /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
   private readonly abandoned = new Map<string, NewAttempt>();
 
-  constructor(private readonly context: AttemptsContext) {}
+  private readonly series: Series;
+
+  constructor(private readonly context: AttemptsContext) {
+    this.series = new Series(context);
+  }
 
   /** Follows again what the store says is out at the sites. */
   recover(running: readonly AttemptRecord[]): void {
@@ -58,22 +63,19 @@ export class Attempts {
   }
 
   launch(run: Run): void {
-    const { store, access, inbox, policyName, logDirectory } = this.context;
+    const { store, access, inbox, policyName } = this.context;
+    const { site: spec } = run.pool;
     const job = store.job(run.job.id)!;
-    const directory = access.directoryAt(run.pool.site, job);
+    const directory = access.directoryAt(spec, job);
     const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
-    store.attempts.add(attempt);
-    store.updateJob(job.id, {
-      state: 'running',
-      attempt: attempt.number,
-      reservation: null,
-      pending: run.pool.site.foreignQueue ? HANDED_OVER : null,
-    });
-    this.running.set(job.id, attempt);
-    const launch = launchFor(job, attempt, run.pool.site, store, logDirectory);
+    const leader = this.open(job, attempt, spec, spec.foreignQueue ? HANDED_OVER : null);
+    const followers = this.series
+      .lineUp(run, attempt)
+      .map((next) => this.open(next.job, next.attempt, spec, `behind job ${job.id}`));
     this.tell(attempt, (site) => {
-      site.start(launch);
-      inbox.followed.add(attempt.tag);
+      if (followers.length > 0) site.startSeries?.(leader, followers);
+      else site.start(leader);
+      for (const { tag } of [leader, ...followers]) inbox.followed.add(tag);
     });
   }
 
@@ -100,9 +102,13 @@ export class Attempts {
     for (const attempt of this.running.values()) {
       const news = inbox.byTag.get(attempt.tag);
       if (!news) continue;
-      this.progress(attempt, news, nowMs);
-      if (!news.end) continue;
-      this.end(attempt, this.credible(attempt, news.end), nowMs);
+      if (this.series.takeNews(attempt, news, nowMs) === 'handed back') {
+        this.running.delete(attempt.jobId);
+      } else {
+        this.progress(attempt, news, nowMs);
+        if (!news.end) continue;
+        this.end(attempt, this.credible(attempt, news.end), nowMs);
+      }
       this.forget(attempt);
     }
     for (const attempt of this.abandoned.values()) {
@@ -122,6 +128,24 @@ export class Attempts {
       this.context.store.attempts.setLeftover(attempt, 'job');
       this.abandon(attempt);
     }
+  }
+
+  private open(
+    job: JobRecord,
+    attempt: NewAttempt,
+    site: SiteSpec,
+    pending: string | null,
+  ): Launch {
+    const { store, logDirectory } = this.context;
+    store.attempts.add(attempt);
+    store.updateJob(job.id, {
+      state: 'running',
+      attempt: attempt.number,
+      reservation: null,
+      pending,
+    });
+    this.running.set(job.id, attempt);
+    return launchFor(job, attempt, site, store, logDirectory);
   }
 
   private whyHopeless({ jobId, site, limitMs, directory }: NewAttempt): string | undefined {
@@ -176,6 +200,7 @@ export class Attempts {
     const fate = setbacks && granted !== 'requeued' ? outcome : granted;
     if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
     this.running.delete(job.id);
+    if (run && report.how !== 'unstarted') this.series.onEnd(run.pool, ranMs);
 
     const reason = reasonFor(outcome, report, run);
     store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason });

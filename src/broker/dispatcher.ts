@@ -215,12 +215,14 @@ export class Dispatcher {
     const saved = store.policyState(options.policy.name);
     if (saved !== undefined) policy.restore?.(saved);
 
-    const jobs = store.jobs({ state: 'running' });
-    const out = jobs.map((job) => store.attempts.latest(job)!);
+    const running = store
+      .jobs({ state: 'running' })
+      .map((job) => ({ job, attempt: store.attempts.latest(job)! }));
+    const out = running.map(({ attempt }) => attempt);
     const { grid } = fleet;
     const engine = new Engine(withRetiredPools(grid, out), policy, options.overheads);
     const context = { engine, store, access, nowMs };
-    for (const [index, job] of jobs.entries()) readmitRunning(job, out[index]!, context);
+    readmitRunning(running, context);
     admit(store.eachJob({ state: 'queued' }), 'recovered', context);
     fleet.introduce(engine, nowMs);
     const attempts = new Attempts({

@@ -9,6 +9,7 @@ import type { ActiveRun, Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
 import { whyNoPool } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
+import { Followers } from './followers.ts';
 import { expectDrafts, Outlook, type Expectation } from './outlook.ts';
 import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal, Run } from './policy.ts';
 import { asPoolState, costOf } from './pool.ts';
@@ -30,6 +31,8 @@ export interface Recovered {
     readonly price: number;
     readonly pending?: boolean;
   };
+  /** The running job that it was lined up behind. */
+  readonly leaderId?: string;
 }
 
 const byPriority = (a: Job, b: Job) => b.priority - a.priority;
@@ -39,6 +42,8 @@ const byPriority = (a: Job, b: Job) => b.priority - a.priority;
  * everything that happened at an instant, then calls `decide`. Time that runs backwards stands still.
  */
 export class Engine {
+  /** @internal */
+  readonly followers: Followers;
   private readonly state: State;
   private readonly round: CheckedRound;
   private readonly withdrawals: Withdrawals;
@@ -51,6 +56,7 @@ export class Engine {
     this.state = new State(grid, policy.order ?? byPriority, overheads);
     this.round = new CheckedRound(this.state, policy.thrifty ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
+    this.followers = new Followers(this.state, policy.allowsSeries ?? false);
   }
 
   get pools(): readonly Pool[] {
@@ -88,7 +94,7 @@ export class Engine {
   /** Takes back a job from before a restart. Running jobs must come before the others. @internal */
   onRecovered(
     spec: JobSpec,
-    { promise, reservation, run }: Recovered,
+    { promise, reservation, run, leaderId }: Recovered,
     nowMs: number,
   ): Refusal | undefined {
     this.advance(nowMs);
@@ -99,6 +105,10 @@ export class Engine {
       state.register(job);
       this.policy.onArrival?.(job, this.round);
       state.dependencies.addRunning(job);
+      if (leaderId !== undefined) {
+        this.followers.lineUp(job.id, leaderId);
+        return undefined;
+      }
       const active = state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
       if (active.pending && !run.pending) state.begin(active, run.startMs);
       return undefined;

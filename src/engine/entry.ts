@@ -56,6 +56,8 @@ export class Entry implements Job {
   rank = 0;
   turn = 0;
   run: ActiveRun | undefined = undefined;
+  /** The run whose CPUs it waits to inherit, while it is a follower in a series. */
+  leader: ActiveRun | undefined = undefined;
 
   /** @param sequence the order of arrival, which breaks every tie. */
   constructor(

@@ -53,6 +53,7 @@ function situationOf(job: Entry, state: State): string {
     return `pending in the queue of ${pool.label} for ${formatDuration(state.nowMs - startMs)}, and ${next}`;
   }
   if (job.run) return `running in ${job.run.pool.label}`;
+  if (job.leader) return `about to follow job ${job.leader.job.id} in ${job.leader.pool.label}`;
   if (job.phase === 'held') {
     const awaited = state.dependencies.awaitedIds(job);
     return awaited.length > 0

@@ -18,6 +18,8 @@ export interface Policy {
   readonly order?: (a: Job, b: Job) => number;
   /** Whether a job with a deadline goes to the cheapest safe site, so that forecasts can follow. @internal */
   readonly thrifty?: boolean;
+  /** Whether jobs at the head of the queue may follow one like them, with no round between. @internal */
+  readonly allowsSeries?: boolean;
   /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
@@ -75,7 +77,7 @@ export interface Job extends Demand {
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
 
-  /** `held` jobs wait for a dependency, or for their turn in an array. */
+  /** `held` jobs wait for a dependency, or for their turn in an array or a series. */
   readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
   readonly promise: DeadlinePromise | undefined;
   readonly reservation: Reservation | undefined;

@@ -211,6 +211,7 @@ function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Ref
 
 function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
+  if (job.leader) return notYet('promise', `job ${job.id} is with its site already`);
   if (pool.foreign) return never('promise', `the queue of ${pool.label} is not ours`);
   if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
     return never('budget', `the budget of job ${job.id} could run out before its limit`);

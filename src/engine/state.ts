@@ -102,6 +102,12 @@ export class State {
     this.assigned++;
   }
 
+  lineUp(job: Entry, leader: ActiveRun): void {
+    this.unqueue(job);
+    job.phase = 'held';
+    job.leader = leader;
+  }
+
   extendOutlived(): void {
     for (const pool of thawed(this.pools)) pool.extendOutlived(this.nowMs);
   }
@@ -205,6 +211,7 @@ export class State {
 
   private unqueue(job: Entry): void {
     if (job.phase === 'queued') this.queue.delete(job);
+    job.leader = undefined;
     if (!job.assignment) return;
     job.assignment.pool.removeAssigned(job);
     job.assignment = undefined;

@@ -12,6 +12,12 @@ import type { Resources } from '../model/resources.ts';
  */
 export interface Site {
   start(launch: Launch): void;
+  /**
+   * Starts a series, with tags as in `series.ts`. Followers that have not begun within `SERIES_MS` end
+   * as `unstarted`. By then there is news of every follower, and it comes all at once, with the ends
+   * of those that it followed. So it does after `recover`.
+   */
+  startSeries?(leader: Launch, followers: readonly Launch[]): void;
   /** Picks up an attempt that an earlier broker recorded at `recordedMs`. It never starts one. */
   recover(launch: Launch, recordedMs: number): void;
   /** Resolves once each recovered attempt is reported or known to go on, or the site has failed to answer. */
@@ -33,7 +39,7 @@ export interface Site {
 }
 
 export interface SiteListener {
-  /** Only a site with a queue of its own calls this and `onPending`; elsewhere a job begins at once. */
+  /** Only for a follower, or at a site with a queue of its own; any other job begins at once. */
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;

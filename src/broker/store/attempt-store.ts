@@ -27,7 +27,7 @@ export class AttemptStore {
     return this.sql.rows(`${SELECT} WHERE job_id = :jobId ORDER BY number`, { jobId });
   }
 
-  latest({ id, attempt }: JobRecord): AttemptRecord | undefined {
+  latest({ id, attempt }: Pick<JobRecord, 'id' | 'attempt'>): AttemptRecord | undefined {
     if (attempt === 0) return undefined;
     const query = `${SELECT} WHERE job_id = :id AND number = :attempt`;
     return this.sql.rows<AttemptRecord>(query, { id, attempt })[0];
@@ -77,6 +77,13 @@ export class AttemptStore {
        reason = :reason`,
       end,
     );
+  }
+
+  remove({ jobId, number }: NewAttempt): void {
+    this.sql.run('DELETE FROM attempts WHERE job_id = :jobId AND number = :number', {
+      jobId,
+      number,
+    });
   }
 
   setLeftover(attempt: NewAttempt, leftover: Leftover | null): void {

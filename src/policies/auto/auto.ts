@@ -50,6 +50,7 @@ export function choicesIn(saved: Json): Choice[] {
 class Auto implements Policy {
   readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
   readonly thrifty = true;
+  readonly allowsSeries = true;
   readonly order: (a: Job, b: Job) => number;
   private readonly learner = new Learner();
   private readonly choices = new ChoiceLog(STRATEGIES);

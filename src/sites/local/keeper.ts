@@ -6,45 +6,51 @@
  */
 import { createServer, Socket } from 'node:net';
 import { messageOf } from '../../model/errors.ts';
-import type { EndReport } from '../site.ts';
-import { ProcessGroup } from './process-group.ts';
-import { PARENT_FD, receive, send, type Command, type Request } from './protocol.ts';
+import { seatOf } from '../series.ts';
+import { PARENT_FD, receive, send } from './protocol.ts';
+import type { Command, Reply, Request, Standing } from './protocol.ts';
+import { SeriesRun } from './series-run.ts';
 import { Spawner } from './spawner.ts';
 import { Spool } from './spool.ts';
 
 const name = process.argv[2]!;
 const spool = new Spool('.');
 const spawner = new Spawner();
-const groups = new Map<string, ProcessGroup>();
+/** By the leader's tag. */
+const running = new Map<string, SeriesRun>();
 const brokers = new Set<Socket>();
 
 function serve(broker: Socket): void {
   brokers.add(broker.on('close', () => brokers.delete(broker)));
   receive(broker, (request: Request) => {
-    if (request.type === 'start') start(request.command);
-    else if (request.type === 'watch') describe(request.tag, broker);
-    else groups.get(request.tag)?.stop({ how: 'stopped' });
+    if (request.type === 'start') return start([request.command, ...(request.followers ?? [])]);
+    const { leader, place } = seatOf(request.tag);
+    if (request.type === 'watch') describe(leader, broker);
+    else running.get(leader)?.stop(place, { how: 'stopped' });
   });
 }
 
-function start(command: Command): void {
-  const { tag } = command;
+function start(commands: readonly Command[]): void {
+  const { tag } = commands[0]!;
   try {
     // A later broker may already have written this attempt off.
-    if (groups.has(tag) || spool.claim(tag, name) !== name) return;
+    if (running.has(tag) || spool.claim(tag, name) !== name) return;
   } catch (error) {
-    announce(tag, { how: 'lost', detail: `it could not be started: ${messageOf(error)}` });
-    return;
+    const detail = `it could not be started: ${messageOf(error)}`;
+    return announce(
+      tag,
+      commands.map((_, place) => (place === 0 ? { how: 'lost', detail } : { how: 'unstarted' })),
+    );
   }
-  const group = new ProcessGroup(command, spawner, (id) =>
-    record(tag, () => spool.noteGroup(tag, id)),
-  );
-  groups.set(tag, group);
-  void group.ended.then((report) => {
-    record(tag, () => spool.writeReport(tag, report));
-    groups.delete(tag);
-    announce(tag, report);
+  const series = new SeriesRun(commands, spawner, {
+    onGroup: (id) => record(tag, () => spool.noteGroup(tag, id)),
+    onNews(standing) {
+      record(tag, () => spool.writeReports(tag, standing));
+      announce(tag, standing);
+    },
   });
+  running.set(tag, series);
+  void series.ended.then(() => running.delete(tag));
 }
 
 /** A full disk must not take the keeper, and so every job, down with it. */
@@ -56,24 +62,29 @@ function record(tag: string, write: () => void): void {
   }
 }
 
-function describe(tag: string, broker: Socket): void {
-  send(
-    broker,
-    groups.has(tag)
-      ? { type: 'running', tag }
-      : { type: 'ended', tag, report: spool.readReport(tag) },
-  );
+/** A series that has no news yet is about to, and then every broker hears it. */
+function describe(leader: string, broker: Socket): void {
+  const series = running.get(leader);
+  const standing = series ? series.standing : spool.readReports(leader);
+  if (standing) send(broker, replyOf(leader, standing));
 }
 
-function announce(tag: string, report: EndReport): void {
-  for (const broker of brokers) send(broker, { type: 'ended', tag, report });
+function announce(tag: string, standing: Standing): void {
+  for (const broker of brokers) send(broker, replyOf(tag, standing));
+}
+
+function replyOf(tag: string, standing: Standing): Reply {
+  if (standing.length !== 1) return { type: 'series', tag, standing };
+  const [report] = standing;
+  return report ? { type: 'ended', tag, report } : { type: 'running', tag };
 }
 
 process.title = 'gridlark-keeper';
 process.on('SIGTERM', () => {
-  for (const group of groups.values())
-    group.stop({ how: 'lost', detail: 'the machine was shutting down' });
-  void Promise.all([...groups.values()].map((group) => group.ended)).then(() => process.exit());
+  const all = [...running.values()];
+  for (const series of all)
+    series.stopAll({ how: 'lost', detail: 'the machine was shutting down' });
+  void Promise.all(all.map(({ ended }) => ended)).then(() => process.exit());
 });
 
 // Jobs and brokers keep the process alive. The listener alone must not.

@@ -1,53 +1,51 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcess } from 'node:child_process';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
 import split from 'split2';
 import type { Command } from './protocol.ts';
-
-/** How a process ended: with a code, or by the signal of this number. */
-export type Exit = { readonly code: number } | { readonly signal: number };
-
-export type OnStart = (processGroup: number) => void;
-
-/** `unstarted` proves that the command never ran. After `lost` it may be running still. */
-type Result = Exit | 'unstarted' | 'lost';
+import { Turn, type Exit } from './turn.ts';
 
 /**
- * A request is its size on a line, and then words that each end in NUL. No shell reads them.
+ * A request is its size on a line, and then its commands, each as words that end in NUL. No shell reads them.
  * The child announces itself before `exec`, so a line that closes in silence has run nothing, and a
  * child whose keeper is dead dies of SIGPIPE. All else is done before the fork, where it costs least.
+ *
+ * The commands that have not begun are dropped on SIGURG, which is harmless until its handler is set.
+ * So they are after a command that was killed, or that left processes behind on its CPUs.
  */
 const SCRIPT = String.raw`
 $0 = 'gridlark-launcher';
 open my $keeper, '+<&=', 3 or exit;
+my @waiting;
+my $drop = $SIG{URG} = sub {
+  my $count = () = splice @waiting;
+  syswrite $keeper, "dropped $count\n" if $count;
+};
 while (my $size = <$keeper>) {
   read($keeper, my $request, $size) == $size or exit;
-  my ($directory, $out, $err, $count, @command) = $request =~ /([^\0]*)\0/g;
-  for (splice @command, 0, $count) {
-    my ($name, $value) = split /=/, $_, 2;
-    if (defined $value) { $ENV{$name} = $value } else { delete $ENV{$name} }
+  my @words = $request =~ /([^\0]*)\0/g;
+  @waiting = map [splice @words, 0, shift @words], 1 .. shift @words;
+  while (my $words = shift @waiting) {
+    my ($directory, $out, $err, $count, @command) = @$words;
+    for (splice @command, 0, $count) {
+      my ($name, $value) = split /=/, $_, 2;
+      if (defined $value) { $ENV{$name} = $value } else { delete $ENV{$name} }
+    }
+    my $umask = umask 077;
+    open STDOUT, '>', $out and open STDERR, '>', $err and chdir $directory or exit;
+    umask $umask;
+    defined(my $child = fork) or exit;
+    if ($child == 0) {
+      setpgrp;
+      syswrite $keeper, "started $$\n" and exec { $command[0] } @command;
+      syswrite $keeper, 'failed ' . ($! + 0) . "\n";
+      exit;
+    }
+    waitpid $child, 0;
+    $drop->() if $? & 127 or kill 0, -$child;
+    syswrite $keeper, "ended $?\n";
   }
-  my $umask = umask 077;
-  open STDOUT, '>', $out and open STDERR, '>', $err and chdir $directory or exit;
-  umask $umask;
-  defined(my $child = fork) or exit;
-  if ($child == 0) {
-    setpgrp;
-    syswrite $keeper, "started $$\n" and exec { $command[0] } @command;
-    syswrite $keeper, 'failed ' . ($! + 0) . "\n";
-    exit;
-  }
-  waitpid $child, 0;
-  syswrite $keeper, "ended $?\n";
 }`;
-
-interface Task {
-  readonly onStart: OnStart;
-  readonly resolve: (result: Result) => void;
-  readonly reject: (error: Error) => void;
-  started?: boolean;
-  failure?: Error;
-}
 
 /**
  * A tiny process, in a session of its own, that runs one command after another. To fork Node costs
@@ -56,22 +54,25 @@ interface Task {
  */
 export class Launcher {
   runs = 0;
+  private readonly child: ChildProcess;
   private readonly line: Duplex;
   private environment: Command['environment'] = {};
-  private task: Task | undefined;
+  /** The first is the one that runs, or is about to. */
+  private turns: Turn[] = [];
+  private failure: Error | undefined;
 
   constructor(perl: string) {
-    const child = spawn(perl, ['-e', SCRIPT], {
+    this.child = spawn(perl, ['-e', SCRIPT], {
       env: {},
       stdio: ['ignore', 'inherit', 'inherit', 'pipe'],
       detached: true,
     });
     // Every failure ends in 'close'.
     const ignore = () => undefined;
-    child
-      .on('error', ignore)
-      .on('close', () => this.finish(this.task?.started ? 'lost' : 'unstarted'));
-    this.line = (child.stdio[3] as Duplex).on('error', ignore);
+    this.child.on('error', ignore).on('close', () => {
+      for (const turn of this.turns.splice(0)) turn.end(turn.begun ? 'lost' : 'unstarted');
+    });
+    this.line = (this.child.stdio[3] as Duplex).on('error', ignore);
     this.line.pipe(split()).on('data', (reply: string) => this.onReply(reply));
   }
 
@@ -79,19 +80,27 @@ export class Launcher {
     return this.line.writable;
   }
 
-  /** Rejects as `spawn` does if the program cannot be run. What a request cannot spell is `unstarted`. */
-  run(job: Command, onStart: OnStart): Promise<Result> {
-    const { command, directory, environment, stdoutPath, stderrPath } = job;
-    const changes = changesBetween(this.environment, environment);
-    const words = [directory, stdoutPath, stderrPath, `${changes.length}`, ...changes, ...command];
-    const oddName = Object.keys(environment).some((name) => name === '' || name.includes('='));
-    if (!this.alive || oddName || words.some((word) => word.includes('\0')))
-      return Promise.resolve('unstarted');
-    const request = `${words.join('\0')}\0`;
-    this.line.write(`${Buffer.byteLength(request)}\n${request}`);
-    this.environment = environment;
-    this.runs++;
-    return new Promise((resolve, reject) => (this.task = { onStart, resolve, reject }));
+  /** Runs the commands in order. One that a request cannot spell is `unstarted`, and so is all that follows it. */
+  run(commands: readonly Command[]): Turn[] {
+    const turns = commands.map((command) => new Turn(command));
+    const spelt: string[] = [];
+    let before = this.environment;
+    for (const command of this.alive ? commands : []) {
+      const text = spell(command, before);
+      if (text === undefined) break;
+      spelt.push(text);
+      before = command.environment;
+    }
+    this.turns = turns.slice(0, spelt.length);
+    for (const turn of turns.slice(spelt.length)) turn.end('unstarted');
+    const request = `${spelt.length}\0${spelt.join('')}`;
+    if (this.alive) this.line.write(`${Buffer.byteLength(request)}\n${request}`);
+    return turns;
+  }
+
+  /** Asks it to begin no more commands. It does not hear this until it has read them. */
+  halt(): void {
+    if (this.turns.length > 1) this.child.kill('SIGURG');
   }
 
   close(): void {
@@ -99,35 +108,50 @@ export class Launcher {
   }
 
   private onReply(reply: string): void {
-    const { task } = this;
-    if (!task) return;
+    const [turn] = this.turns;
+    if (!turn) return;
     const [event, text] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
-      task.started = true;
-      task.onStart(number);
+      this.environment = turn.command.environment;
+      this.runs++;
+      turn.begin(number);
+    } else if (event === 'dropped') {
+      for (const dropped of this.turns.splice(-number)) dropped.end('unstarted');
     } else if (event === 'failed') {
       const code = getSystemErrorName(-number);
-      task.failure = Object.assign(new Error(`spawn ${code}`), { code });
+      this.failure = Object.assign(new Error(`spawn ${code}`), { code });
     } else {
-      this.finish(exitOf(number));
+      this.turns.shift();
+      turn.end(this.failure ?? exitOf(number));
+      this.failure = undefined;
     }
-  }
-
-  private finish(result: Result): void {
-    const { task } = this;
-    this.task = undefined;
-    if (task?.failure) task.reject(task.failure);
-    else task?.resolve(result);
   }
 }
 
-/** `NAME` removes a variable, and `NAME=value` sets one. */
-function changesBetween(before: Command['environment'], after: Command['environment']): string[] {
+/** A command's part of a request: its count of words, and then the words. */
+function spell(job: Command, before: Command['environment']): string | undefined {
+  const { command, directory, environment, stdoutPath, stderrPath } = job;
+  const changes = changesBetween(before, environment);
+  if (!changes) return undefined;
+  const words = [directory, stdoutPath, stderrPath, `${changes.length}`, ...changes, ...command];
+  return words.some((word) => word.includes('\0'))
+    ? undefined
+    : `${words.length}\0${words.join('\0')}\0`;
+}
+
+/** `NAME` removes a variable, and `NAME=value` sets one. Nothing, if a name cannot be written so. */
+function changesBetween(
+  before: Command['environment'],
+  after: Command['environment'],
+): string[] | undefined {
   const changes: string[] = [];
   for (const name in before) if (!Object.hasOwn(after, name)) changes.push(name);
-  for (const name in after)
-    if (after[name] !== before[name]) changes.push(`${name}=${after[name]}`);
+  for (const name in after) {
+    if (after[name] === before[name]) continue;
+    if (name === '' || name.includes('=')) return undefined;
+    changes.push(`${name}=${after[name]}`);
+  }
   return changes;
 }
 

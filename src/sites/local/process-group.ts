@@ -2,11 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf, systemCode } from '../../model/errors.ts';
+import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
-import type { Exit } from './launcher.ts';
 import type { Command } from './protocol.ts';
-import type { Spawner } from './spawner.ts';
+import type { Exit, Turn } from './turn.ts';
 
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -58,20 +57,16 @@ function describe(exit: Exit): Pick<EndReport, 'exitCode' | 'detail'> {
 export class ProcessGroup {
   /** Never rejects. */
   readonly ended: Promise<EndReport>;
+  private readonly command: Command;
   private id: number | undefined;
   private cause: StopCause | undefined;
   private emptied: Promise<void> | undefined;
   private limitTimer: NodeJS.Timeout | undefined;
 
-  constructor(
-    private readonly command: Command,
-    spawner: Spawner,
-    private readonly onStart: (id: number) => void,
-  ) {
+  constructor(turn: Turn) {
     const startedMs = Date.now();
-    this.ended = this.run(spawner)
-      .catch((error: unknown) => this.failedToLaunch(error))
-      .then((report) => ({ startedMs, endedMs: Date.now(), ...report }));
+    this.command = turn.command;
+    this.ended = this.run(turn).then((report) => ({ startedMs, endedMs: Date.now(), ...report }));
   }
 
   stop(cause: StopCause): void {
@@ -80,10 +75,13 @@ export class ProcessGroup {
     if (this.id !== undefined) this.emptied = this.empty();
   }
 
-  private async run(spawner: Spawner): Promise<EndReport> {
-    const exit = await spawner
-      .run(this.command, (id) => this.begin(id))
-      .finally(() => clearTimeout(this.limitTimer));
+  private async run(turn: Turn): Promise<EndReport> {
+    const id = await turn.group;
+    if (id !== undefined) this.begin(id);
+    const exit = await turn.result;
+    clearTimeout(this.limitTimer);
+    if (exit === 'unstarted') return { how: exit };
+    if (exit instanceof Error) return this.failedToLaunch(exit);
     if (exit === 'lost') {
       this.stop(PARENT_KILLED);
       await this.emptied;
@@ -97,7 +95,6 @@ export class ProcessGroup {
 
   private begin(id: number): void {
     this.id = id;
-    this.onStart(id);
     if (this.cause) this.stop(this.cause);
     else if (this.command.limitMs !== undefined) this.stopAfter(this.command.limitMs);
   }
@@ -123,18 +120,18 @@ export class ProcessGroup {
   }
 
   /** Reports as a shell would: 127 for a command that is not found, 126 for one that cannot run. */
-  private failedToLaunch(error: unknown): EndReport {
+  private failedToLaunch(error: Error): EndReport {
     const { command, directory, stderrPath } = this.command;
     const program = command[0] ?? '';
     const [exitCode, detail] = !existsSync(directory)
       ? [126, `the directory ${directory} does not exist`]
       : !existsSync(stderrPath)
-        ? [126, `cannot create the job's output files: ${messageOf(error)}`]
+        ? [126, `cannot create the job's output files: ${error.message}`]
         : systemCode(error) === 'ENOENT'
           ? [127, `command not found: ${program}`]
           : systemCode(error) === 'EACCES'
             ? [126, `permission denied: ${program}; is it executable?`]
-            : [126, `cannot run ${program}: ${messageOf(error)}`];
+            : [126, `cannot run ${program}: ${error.message}`];
     try {
       appendFileSync(stderrPath, `gridlark: ${detail}\n`);
     } catch {

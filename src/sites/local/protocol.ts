@@ -15,13 +15,18 @@ export interface Command extends Pick<
   readonly graceMs: number;
 }
 
+/** The end of each command of a series, in order. Null stands for the one that is running. */
+export type Standing = readonly (EndReport | null)[];
+
 export type Request =
-  | { readonly type: 'start'; readonly command: Command }
+  | { readonly type: 'start'; readonly command: Command; readonly followers?: readonly Command[] }
   | { readonly type: 'watch' | 'stop'; readonly tag: string };
 
 export type Reply =
   | { readonly type: 'running'; readonly tag: string }
-  | { readonly type: 'ended'; readonly tag: string; readonly report: EndReport };
+  | { readonly type: 'ended'; readonly tag: string; readonly report: EndReport }
+  /** Of a series with followers, under its leader's tag. */
+  | { readonly type: 'series'; readonly tag: string; readonly standing: Standing };
 
 /** The descriptor on which a keeper hears from the broker that started it. */
 export const PARENT_FD = 3;
@@ -43,7 +48,10 @@ export function receive(
 function messageIn(line: string): Request | Reply | undefined {
   try {
     const message = JSON.parse(line) as Request | Reply;
-    return message.type === 'ended' ? { ...message, report: endReportOf(message.report) } : message;
+    if (message.type === 'ended') return { ...message, report: endReportOf(message.report) };
+    if (message.type !== 'series') return message;
+    const standing = message.standing.map((end) => (end === null ? null : endReportOf(end)));
+    return { ...message, standing };
   } catch {
     return undefined;
   }

@@ -11,10 +11,10 @@ function open(perl) {
   const directory = scratch();
   const [stdoutPath, stderrPath] = [join(directory, 'out'), join(directory, 'err')];
   return async (command, environment = {}) => {
-    const groups = [];
     const job = { command, environment, directory, stdoutPath, stderrPath };
-    const exit = await spawner.run(job, (group) => groups.push(group));
-    return { exit, groups, directory, output: readFileSync(stdoutPath, 'utf8') };
+    const [turn] = spawner.run([job]).turns;
+    const [group, exit] = await Promise.all([turn.group, turn.result]);
+    return { exit, group, directory, output: readFileSync(stdoutPath, 'utf8') };
   };
 }
 
@@ -39,17 +39,17 @@ describe.each([
     }
   });
 
-  test('a job runs once, as the leader of a group, and a signal is told from an exit code', async () => {
+  test('a job leads a group, and a signal is told from an exit code', async () => {
     const run = open(perl);
-    const { exit, groups, output } = await run(sh('ps -o pgid= -p $$; exit 137'));
-    expect([exit, groups]).toEqual([{ code: 137 }, [Number(output)]]);
+    const { exit, group, output } = await run(sh('ps -o pgid= -p $$; exit 137'));
+    expect([exit, group]).toEqual([{ code: 137 }, Number(output)]);
     expect((await run(sh('kill -9 $$'))).exit).toEqual({ signal: 9 });
   });
 
   test('no shell reads a command of one word, and NUL cannot split a word', async () => {
     const run = open(perl);
-    await expect(run(['true; true'])).rejects.toMatchObject({ code: 'ENOENT' });
-    await expect(run(['/bin/echo', 'a\0b'])).rejects.toThrow('null bytes');
+    expect((await run(['true; true'])).exit).toMatchObject({ code: 'ENOENT' });
+    expect((await run(['/bin/echo', 'a\0b'])).exit.message).toContain('null bytes');
     expect((await run(['/bin/echo', 'next'])).output).toBe('next\n');
   });
 

@@ -3,14 +3,21 @@ import { once } from 'node:events';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { constants } from 'node:os';
 import { SECOND_MS } from '../../model/units.ts';
-import { Launcher, type Exit, type OnStart } from './launcher.ts';
+import { Launcher } from './launcher.ts';
 import type { Command } from './protocol.ts';
+import { Turn, type Exit } from './turn.ts';
 
 /** Each costs the keeper a descriptor. */
 const MOST_LAUNCHERS = 256;
 /** The C library never frees a variable that was set, so a launcher grows with each job. */
 const MOST_RUNS = 10_000;
 const IDLE_MS = SECOND_MS;
+
+export interface Turns {
+  readonly turns: readonly Turn[];
+  /** Asks that no more of them begin. */
+  readonly halt: () => void;
+}
 
 /** Starts each command as the leader of a new process group: through a launcher if it can, else directly. */
 export class Spawner {
@@ -20,12 +27,13 @@ export class Spawner {
 
   constructor(private readonly perl = '/usr/bin/perl') {}
 
-  /** Rejects if the command cannot be run. One that is `lost` may be running still. */
-  async run(command: Command, onStart: OnStart): Promise<Exit | 'lost'> {
+  /** Only a launcher runs followers. Without one, they are `unstarted`. */
+  run(commands: readonly Command[]): Turns {
     const launcher = this.take();
-    if (!launcher) return runDirectly(command, onStart);
-    const result = await launcher.run(command, onStart).finally(() => this.putBack(launcher));
-    return result === 'unstarted' ? runDirectly(command, onStart) : result;
+    const turns = launcher?.run(commands) ?? commands.map(unstarted);
+    if (launcher)
+      void Promise.all(turns.map(({ result }) => result)).then(() => this.putBack(launcher));
+    return { turns: turns.with(0, withFallback(turns[0]!)), halt: () => launcher?.halt() };
   }
 
   private take(): Launcher | undefined {
@@ -47,9 +55,26 @@ export class Spawner {
   }
 }
 
-async function runDirectly(command: Command, onStart: OnStart): Promise<Exit> {
-  const child = spawnWithLogs(command);
-  if (child.pid) onStart(child.pid);
+function unstarted(command: Command): Turn {
+  const turn = new Turn(command);
+  turn.end('unstarted');
+  return turn;
+}
+
+/** The same turn, but that its command is run directly if no launcher would. */
+function withFallback({ command, group, result }: Turn): Turn {
+  const turn = new Turn(command);
+  void group.then((id) => id !== undefined && turn.begin(id));
+  void result
+    .then((first) => (first === 'unstarted' ? runDirectly(turn) : first))
+    .catch((error: unknown) => error as Error)
+    .then((last) => turn.end(last));
+  return turn;
+}
+
+async function runDirectly(turn: Turn): Promise<Exit> {
+  const child = spawnWithLogs(turn.command);
+  if (child.pid) turn.begin(child.pid);
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
   return signal ? { signal: constants.signals[signal] } : { code: code ?? 0 };
 }

@@ -2,6 +2,7 @@ import {
   lstatSync,
   readFileSync,
   readlinkSync,
+  rmSync,
   symlinkSync,
   unlinkSync,
   writeFileSync,
@@ -9,9 +10,13 @@ import {
 import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
-import { endReportOf, NO_RECORD } from './end-report.ts';
+import { endReportOf } from './end-report.ts';
+import type { Standing } from './protocol.ts';
 
-/** The records that outlast both the broker and the keeper: who took each tag, and how it ended. */
+/**
+ * The records that outlast both the broker and the keeper: who took each tag, and how it ended.
+ * A series has one set of them, under its leader's tag.
+ */
 export class Spool {
   constructor(readonly directory: string) {}
 
@@ -28,7 +33,9 @@ export class Spool {
   }
 
   noteGroup(tag: string, processGroup: number): void {
-    symlinkSync(String(processGroup), join(this.directory, `${tag}.group`));
+    const path = join(this.directory, `${tag}.group`);
+    rmSync(path, { force: true });
+    symlinkSync(String(processGroup), path);
   }
 
   /** The job's process group, and about when it began. */
@@ -45,16 +52,19 @@ export class Spool {
     this.remove(`${tag}.end`);
   }
 
-  writeReport(tag: string, report: EndReport): void {
-    writeFileSync(join(this.directory, `${tag}.end`), JSON.stringify(report));
+  /** A line for each command. */
+  writeReports(tag: string, standing: Standing): void {
+    const lines = standing.map((report) => JSON.stringify(report));
+    writeFileSync(join(this.directory, `${tag}.end`), lines.join('\n'));
   }
 
-  /** For a tag whose keeper has finished with it, or is gone. */
-  readReport(tag: string): EndReport {
+  /** By place, for a tag whose keeper has finished with it or is gone. Those at the end may be missing. */
+  readReports(tag: string): EndReport[] {
     try {
-      return endReportOf(JSON.parse(readFileSync(join(this.directory, `${tag}.end`), 'utf8')));
+      const lines = readFileSync(join(this.directory, `${tag}.end`), 'utf8').split('\n');
+      return lines.map((line) => endReportOf(JSON.parse(line)));
     } catch {
-      return NO_RECORD;
+      return [];
     }
   }
 

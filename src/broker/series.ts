@@ -1,0 +1,90 @@
+import type { Engine } from '../engine/engine.ts';
+import type { Pool, Run } from '../engine/policy.ts';
+import { SERIES_MS, tagAt } from '../sites/series.ts';
+import type { Access } from './access.ts';
+import { endUnrun } from './admission.ts';
+import type { Fleet } from './fleet.ts';
+import type { News } from './inbox.ts';
+import { CANCELLED } from './outcome.ts';
+import type { JobRecord, NewAttempt } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+/** A series is meant to take this long, so that most of them end before their time is up. */
+const AIM_MS = SERIES_MS * 0.6;
+/** Fewer short jobs in a row are no sign of a flood, and would save little. */
+const LEAST_JOBS = 8;
+const MOST_JOBS = 100;
+
+interface Context {
+  readonly store: Store;
+  readonly engine: Engine;
+  readonly fleet: Fleet;
+  readonly access: Access;
+}
+
+/**
+ * Where jobs take only milliseconds, a commit between each and the next would take most of the time.
+ * So they are recorded and handed over several at once. Every method runs within a step.
+ */
+export class Series {
+  /** The run times of each pool's latest jobs, newest first: as many as would fill a series. */
+  private readonly recent = new Map<Pool, number[]>();
+
+  constructor(private readonly context: Context) {}
+
+  onEnd(pool: Pool, ranMs: number): void {
+    let leftMs = AIM_MS;
+    const times = [ranMs, ...(this.recent.get(pool) ?? [])].slice(0, MOST_JOBS);
+    this.recent.set(
+      pool,
+      times.filter((ms) => (leftMs -= ms) >= 0),
+    );
+  }
+
+  /** Takes the followers of a run that has just been started out of the engine's queue. */
+  lineUp(run: Run, leader: NewAttempt): { job: JobRecord; attempt: NewAttempt }[] {
+    const { store, engine, fleet, access } = this.context;
+    const length = this.recent.get(run.pool)?.length ?? 0;
+    if (length < LEAST_JOBS || !fleet.driver(leader)?.startSeries) return [];
+    const followers = [];
+    for (let place = 1; place < length; place++) {
+      const candidate = engine.followers.candidate(run);
+      const job = candidate && store.job(candidate.id);
+      // A fault loses the whole series, which must not fail a job that never began.
+      if (!job || job.needs.requeue === false) break;
+      engine.followers.lineUp(job.id, leader.jobId);
+      const attempt = {
+        ...leader,
+        jobId: job.id,
+        number: job.attempt + 1,
+        tag: tagAt(leader.tag, place),
+        directory: access.directoryAt(run.pool.site, job),
+        rationale: { ...leader.rationale, reason: `it followed job ${leader.jobId}, in a series` },
+      };
+      followers.push({ job, attempt });
+    }
+    return followers;
+  }
+
+  /** The first news of a follower: it has had its turn, or never will. That of other jobs changes nothing. */
+  takeNews(attempt: NewAttempt, { end }: News, nowMs: number): 'handed back' | undefined {
+    const { store, engine } = this.context;
+    const { jobId: id, number } = attempt;
+    if (!engine.followers.has(id)) return undefined;
+    if (end?.how !== 'unstarted') {
+      engine.followers.onBegin(id);
+      if (!end) store.updateJob(id, { pending: null });
+      return undefined;
+    }
+    const { stopAs } = store.attempts.latest({ id, attempt: number })!;
+    // Its user never asked for this attempt, and is not shown it.
+    store.attempts.remove(attempt);
+    store.updateJob(id, { state: 'queued', attempt: number - 1, pending: null });
+    engine.followers.onHandBack(id);
+    if (stopAs === 'cancelled') {
+      engine.onEnd(id, 'cancelled', nowMs);
+      endUnrun(id, 'cancelled', CANCELLED, store, nowMs);
+    }
+    return 'handed back';
+  }
+}

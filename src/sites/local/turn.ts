@@ -1,0 +1,35 @@
+import type { Command } from './protocol.ts';
+
+/** How a process ended: with a code, or by the signal of this number. */
+export type Exit = { readonly code: number } | { readonly signal: number };
+
+/**
+ * An error is that of `spawn`, for a program that cannot be run. `unstarted` proves that the command
+ * never ran. After `lost` it may be running still.
+ */
+export type Result = Exit | Error | 'unstarted' | 'lost';
+
+/** A command that has been handed over, and what is heard of it. Neither promise rejects. */
+export class Turn {
+  /** The command's process group, once it begins; or nothing, once it never will. */
+  readonly group: Promise<number | undefined>;
+  readonly result: Promise<Result>;
+  begun = false;
+  private resolveGroup!: (id: number | undefined) => void;
+  private resolveResult!: (result: Result) => void;
+
+  constructor(readonly command: Command) {
+    this.group = new Promise((resolve) => (this.resolveGroup = resolve));
+    this.result = new Promise((resolve) => (this.resolveResult = resolve));
+  }
+
+  begin(processGroup: number): void {
+    this.begun = true;
+    this.resolveGroup(processGroup);
+  }
+
+  end(result: Result): void {
+    this.resolveGroup(undefined);
+    this.resolveResult(result);
+  }
+}
