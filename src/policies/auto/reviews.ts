@@ -2,6 +2,7 @@ import type { Predictor } from '../../engine/forecast.ts';
 import type { Ending, Job, Round, View } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import type { Replay } from '../definition.ts';
 import { Sighting, type PastJob } from './history.ts';
 import type { Learner, Situation } from './learner.ts';
@@ -14,6 +15,8 @@ const TRIAL_JOBS = { withDeadlines: 500, without: 1500 };
 /** In jobs. Trials come often at first. */
 const TRIAL_EVERY = { least: 100, most: 1500 };
 const SHADOW_EVERY = 200;
+/** A shorter past teaches nothing, and a short run is over before a review could help it. */
+const LEAST_PAST_MS = 10 * SECOND_MS;
 
 type Request = {
   readonly grid: Json;
@@ -42,6 +45,7 @@ export class Reviews {
   private readonly unfinished = new Map<Job, Sighting>();
   private recent: Sighting[] = [];
   private seen = 0;
+  private firstSubmitMs = Infinity;
   private nextTrialAt = TRIAL_EVERY.least;
   private lastReviewMs = -Infinity;
   private pending: { readonly askedMs: number; readonly situation: Situation } | undefined;
@@ -53,6 +57,7 @@ export class Reviews {
     this.unfinished.set(job, sighting);
     this.yardstick.add(sighting);
     this.seen++;
+    this.firstSubmitMs = Math.min(this.firstSubmitMs, job.submitMs);
     if (this.recent.push(sighting) > 2 * TRIAL_JOBS.without)
       this.recent = this.recent.slice(-TRIAL_JOBS.without);
   }
@@ -67,6 +72,7 @@ export class Reviews {
     const { yardstick } = this;
     const { temper, learner, fairness } = this.parts;
     const { nowMs } = round;
+    if (nowMs - this.firstSubmitMs < LEAST_PAST_MS) return;
     const trialIsDue = learner !== undefined && this.seen >= this.nextTrialAt;
     const shadowIsDue =
       yardstick.unreviewed > Math.max(SHADOW_EVERY, yardstick.size / 2) ||
