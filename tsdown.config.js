@@ -9,19 +9,25 @@ const BUNDLED = [
   'commander',
   'csv-parse',
   'csv-stringify',
+  'fastify-type-provider-zod',
   'ml-kmeans',
   'ml-matrix',
   'pure-rand',
   'simple-statistics',
   'string-width',
   'yaml',
+  'zod',
 ];
 
 const COMMON = {
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,
-  deps: { alwaysBundle: BUNDLED.map((name) => new RegExp(`^${name}(/|$)`)) },
+  deps: {
+    // The declarations go on importing zod's types.
+    alwaysBundle: (id, importer) =>
+      !importer?.endsWith('.d.ts') && BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`)),
+  },
 };
 
 export default defineConfig([
