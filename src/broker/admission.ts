@@ -3,12 +3,12 @@ import type { Pool } from '../engine/policy.ts';
 import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import { isFinal, type FinalState } from '../model/job.ts';
-import { seatOf } from '../sites/series.ts';
+import { isFollower, seatOf } from '../sites/series.ts';
 import type { Access, Circumstances } from './access.ts';
 import { isPool } from './launch.ts';
 import { dependencyFailed } from './outcome.ts';
 import { specOf } from './specs.ts';
-import type { JobRecord, NewAttempt, PoolName } from './store/records.ts';
+import type { Attempted, JobRecord, PoolName } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 interface Context {
@@ -16,11 +16,6 @@ interface Context {
   readonly store: Store;
   readonly access: Access;
   readonly nowMs: number;
-}
-
-interface Out {
-  readonly job: JobRecord;
-  readonly attempt: NewAttempt;
 }
 
 export interface DependencyStatus {
@@ -82,17 +77,17 @@ export function admit(
 }
 
 /** Tells a new engine of the jobs that are out at sites. */
-export function readmitRunning(out: readonly Out[], context: Context): void {
+export function readmitRunning(out: readonly Attempted[], context: Context): void {
   const jobIds = new Map(out.map(({ attempt }) => [attempt.tag, attempt.jobId]));
-  const waitsInSeries = ({ job, attempt }: Out) =>
-    job.pending !== null && seatOf(attempt.tag).place > 0;
+  const waitsInSeries = ({ job, attempt }: Attempted) =>
+    job.pending !== null && isFollower(attempt.tag);
   for (const each of out) if (!waitsInSeries(each)) readmit(each, undefined, context);
   for (const each of out.filter(waitsInSeries))
     readmit(each, jobIds.get(seatOf(each.attempt.tag).leader), context);
 }
 
 function readmit(
-  { job, attempt }: Out,
+  { job, attempt }: Attempted,
   leaderId: string | undefined,
   { engine, access, nowMs }: Context,
 ): void {

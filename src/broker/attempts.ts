@@ -70,7 +70,7 @@ export class Attempts {
     const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
     const leader = this.open(job, attempt, spec, spec.foreignQueue ? HANDED_OVER : null);
     const followers = this.series
-      .lineUp(run, attempt)
+      .lineUp(run, { job, attempt })
       .map((next) => this.open(next.job, next.attempt, spec, `behind job ${job.id}`));
     this.tell(attempt, (site) => {
       if (followers.length > 0) site.startSeries?.(leader, followers);

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import type { Insight } from '../model/results.ts';
 import type { Caller } from './caller.ts';
 import type { Clock } from './clock.ts';
 import { Board, type BoardOptions } from './dashboard/board.ts';
@@ -78,6 +79,11 @@ export class Broker {
 
   partnerDeskFor(caller: Caller): PartnerDesk {
     return new PartnerDesk(this.deskFor(caller), this.dispatcher, this.workspaces, this.options);
+  }
+
+  /** What the policy shows of its workings. */
+  insight(): Insight {
+    return this.dispatcher.policy.insight?.() ?? {};
   }
 
   get healthy(): boolean {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Pool, Run } from '../engine/policy.ts';
 import { usesBrokersAccount, type SiteSpec } from '../model/grid.ts';
+import { isFollower } from '../sites/series.ts';
 import type { Launch } from '../sites/site.ts';
 import { launchCommand } from './command.ts';
 import { stagedFiles } from './files.ts';
@@ -73,8 +74,9 @@ export function launchFor(
   store: Store,
   logDirectory: string,
 ): Launch {
-  // The submitter's variables describe this machine, and may hold secrets.
-  const inherited = site && usesBrokersAccount(site) ? store.environment(job.environmentId) : {};
+  // The submitter's variables describe this machine, and may hold secrets. A follower has its leader's.
+  const inherits = site && usesBrokersAccount(site) && !isFollower(attempt.tag);
+  const inherited = inherits ? store.environment(job.environmentId) : {};
   return {
     ...logPaths(logDirectory, attempt),
     site: attempt.site,

@@ -6,7 +6,7 @@ import { endUnrun } from './admission.ts';
 import type { Fleet } from './fleet.ts';
 import type { News } from './inbox.ts';
 import { CANCELLED } from './outcome.ts';
-import type { JobRecord, NewAttempt } from './store/records.ts';
+import type { Attempted, NewAttempt } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 /** A series is meant to take this long, so that most of them end before their time is up. */
@@ -42,7 +42,7 @@ export class Series {
   }
 
   /** Takes the followers of a run that has just been started out of the engine's queue. */
-  lineUp(run: Run, leader: NewAttempt): { job: JobRecord; attempt: NewAttempt }[] {
+  lineUp(run: Run, { job: first, attempt: leader }: Attempted): Attempted[] {
     const { store, engine, fleet, access } = this.context;
     const length = this.recent.get(run.pool)?.length ?? 0;
     if (length < LEAST_JOBS || !fleet.driver(leader)?.startSeries) return [];
@@ -51,7 +51,7 @@ export class Series {
       const candidate = engine.followers.candidate(run);
       const job = candidate && store.job(candidate.id);
       // A fault loses the whole series, which must not fail a job that never began.
-      if (!job || job.needs.requeue === false) break;
+      if (job?.environmentId !== first.environmentId || job.needs.requeue === false) break;
       engine.followers.lineUp(job.id, leader.jobId);
       const attempt = {
         ...leader,

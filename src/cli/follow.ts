@@ -10,6 +10,8 @@ import { complain } from './output.ts';
 const WAIT_SECONDS = 30;
 /** Lets changes gather, so that a flood of short jobs does not become a flood of requests. */
 const PAUSE_MS = 50;
+/** So many jobs will not end in a moment, so their changes can gather for longer. */
+const MANY_JOBS = 500;
 const RESTART_PATIENCE_MS = MINUTE_MS;
 
 type JobSource = Pick<Client, 'jobs'>;
@@ -23,7 +25,8 @@ export async function followToEnd(
   const jobs = new Map<string, JobStatus>();
   const open = new Set<string>();
   let changedAfter = 0;
-  for (let changed = await source.jobs(filter); ;) {
+  // Asked for as changes, jobs come with no forecasts, which are dear and of no use here.
+  for (let changed = await source.jobs({ ...filter, changedAfter }); ;) {
     for (const job of changed) {
       jobs.set(job.id, job);
       if (isFinal(job.state)) open.delete(job.id);
@@ -32,7 +35,7 @@ export async function followToEnd(
     }
     onChange?.(changed);
     if (open.size === 0) return [...jobs.values()];
-    await delay(PAUSE_MS);
+    await delay(open.size > MANY_JOBS ? 5 * PAUSE_MS : PAUSE_MS);
     changed = await throughRestarts(() =>
       source.jobs({ ...filter, changedAfter, waitSeconds: WAIT_SECONDS }),
     );

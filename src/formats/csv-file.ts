@@ -12,7 +12,9 @@ const POINT = 0x2e;
 const ZERO = 0x30;
 
 /** By character code. Text of these needs no quotes, and is no formula unless it begins with a minus. */
-const IS_PLAIN = Array.from({ length: 128 }, (_, code) => /[\w.-]/.test(String.fromCharCode(code)));
+const IS_PLAIN = Array.from({ length: 128 }, (_, code) =>
+  /[\w .-]/.test(String.fromCharCode(code)),
+);
 
 /** Writes a row for each item. `fill` gives the row's cells, in the order of the header. */
 export function writeCsv<Item>(

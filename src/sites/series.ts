@@ -18,3 +18,7 @@ export function seatOf(tag: string): { leader: string; place: number } {
   const [leader = tag, place = 0] = tag.split('+');
   return { leader, place: Number(place) };
 }
+
+export function isFollower(tag: string): boolean {
+  return seatOf(tag).place > 0;
+}

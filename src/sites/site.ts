@@ -62,7 +62,10 @@ export interface Launch {
   readonly directory: string;
   /** If set, the job runs in a scratch directory of the site's, and these are carried. */
   readonly files?: StagedFiles;
-  /** On this machine, all of the job's environment. Elsewhere it is added to the account's. */
+  /**
+   * On this machine, all of the job's environment. Elsewhere it is added to the account's. A
+   * follower's is added to that of the job before it.
+   */
   readonly environment: Readonly<Record<string, string>>;
   /** Memory is 0 where the job did not ask for any. */
   readonly needs: Resources & { readonly nodes: number; readonly features: readonly string[] };

@@ -136,6 +136,11 @@ export interface NewAttempt extends PoolName {
   readonly startedMs: number;
 }
 
+export interface Attempted {
+  readonly job: JobRecord;
+  readonly attempt: NewAttempt;
+}
+
 export type StopOutcome = Extract<Outcome, 'cancelled' | 'requeued'>;
 
 export interface AttemptEnd {

@@ -13,7 +13,7 @@ import { loadPolicy } from '../policy-module.ts';
 import { withRefusalFlag, type RefusalFlag } from '../refusal-flag.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { batchOf } from '../run/batch.ts';
-import { readJournal } from '../run/journal.ts';
+import { withoutOptimiser } from '../run/optimiser.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
 import { summarise } from '../run/summary.ts';
@@ -40,9 +40,11 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
   const started = await startRun({ path, batch, directory, flags });
   try {
     const writeReport = await prepareReport({ ...flags, out: directory });
-    const jobs = await follow(started, interrupted);
+    const toEnd = () => follow(started, interrupted);
+    // A policy other than the default may be one that searches.
+    const jobs = await (flags.policy === undefined ? withoutOptimiser(toEnd) : toEnd());
     const report = await summarise(jobs, started, directory);
-    const policy = await ownPolicy(directory, flags);
+    const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
     if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
   } finally {
@@ -51,8 +53,8 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
 }
 
 /** The user's broker has a policy and a seed of its own, whatever the flags say. */
-async function ownPolicy(directory: string, { policy, seed = DEFAULT_SEED }: RunFlags) {
-  if (readJournal(directory)?.broker !== 'own') return undefined;
+async function ownPolicy({ broker }: StartedRun, { policy, seed = DEFAULT_SEED }: RunFlags) {
+  if (broker !== 'own') return undefined;
   return { name: (await loadPolicy(policy)).name, seed };
 }
 

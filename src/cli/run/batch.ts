@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { BatchRequest } from '../../api/schemas.ts';
 import type { FileJob } from '../../formats/job-file.ts';
 import { needsOf, submitterContext } from '../need-flags.ts';
@@ -15,7 +15,7 @@ export function batchOf(fileJobs: readonly FileJob[]): BatchRequest {
     ({ name, run, array, after: names, features, input, output, ...job }) => {
       const after = names.map((dependency) => keysByName.get(dependency)!);
       const identity = JSON.stringify([run, array?.split('%')[0], after.toSorted()]);
-      const digest = createHash('sha256').update(identity).digest('base64url').slice(0, 22);
+      const digest = hash('sha256', identity, 'base64url').slice(0, 22);
       const repeat = (repeats.get(digest) ?? 0) + 1;
       const key = `${digest}/${repeat}`;
       repeats.set(digest, repeat);

@@ -31,6 +31,7 @@ interface Plan {
 
 export interface StartedRun {
   readonly service: Pick<Client, 'jobs' | 'job' | 'cancel' | 'sites'>;
+  readonly broker: Journal['broker'];
   readonly batchId: string;
   /** One for each entry of the file. */
   readonly ids: readonly string[];
@@ -129,7 +130,7 @@ async function startOnOwnBroker(
     broker.start();
     return {
       ...started(service, journal, receipt, () => broker.tidyUp().then(close)),
-      insight: () => broker.board.learning(broker.owner).insight,
+      insight: () => broker.insight(),
     };
   } catch (error) {
     close();
@@ -183,5 +184,6 @@ function started(
   receipt: BatchReceipt,
   close: () => Promise<void>,
 ): StartedRun {
-  return { service, batchId: journal.batch, ids: receipt.map(({ id }) => id), close };
+  const { broker, batch: batchId } = journal;
+  return { service, broker, batchId, ids: receipt.map(({ id }) => id), close };
 }

@@ -12,7 +12,8 @@ export const KEEPER_LOG = 'keeper.log';
 export function spawnKeeper(script: string, spoolDirectory: string, name: string): Duplex {
   const log = openSync(join(spoolDirectory, KEEPER_LOG), 'a');
   try {
-    const keeper = spawn(process.execPath, [script, name], {
+    // It mostly waits, so optimising its code would cost more than it saved.
+    const keeper = spawn(process.execPath, ['--no-opt', script, name], {
       cwd: spoolDirectory,
       env: {},
       stdio: ['ignore', log, log, 'pipe'],

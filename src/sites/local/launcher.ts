@@ -5,6 +5,10 @@ import split from 'split2';
 import type { Command } from './protocol.ts';
 import { Turn, type Exit } from './turn.ts';
 
+type Variables = ReadonlyMap<string, string>;
+
+const NOTHING: Variables = new Map();
+
 /**
  * A request is its size on a line, and then its commands, each as words that end in NUL. No shell reads them.
  * The child announces itself before `exec`, so a line that closes in silence has run nothing, and a
@@ -56,9 +60,10 @@ export class Launcher {
   runs = 0;
   private readonly child: ChildProcess;
   private readonly line: Duplex;
-  private environment: Command['environment'] = {};
+  private readonly environment = new Map<string, string>();
   /** The first is the one that runs, or is about to. */
   private turns: Turn[] = [];
+  private leader: Turn | undefined;
   private failure: Error | undefined;
 
   constructor(perl: string) {
@@ -80,17 +85,16 @@ export class Launcher {
     return this.line.writable;
   }
 
-  /** Runs the commands in order. One that a request cannot spell is `unstarted`, and so is all that follows it. */
+  /** Runs a series. A command that a request cannot spell is `unstarted`, and so is all that follows it. */
   run(commands: readonly Command[]): Turn[] {
     const turns = commands.map((command) => new Turn(command));
     const spelt: string[] = [];
-    let before = this.environment;
     for (const command of this.alive ? commands : []) {
-      const text = spell(command, before);
+      const text = spell(command, spelt.length === 0 ? this.environment : NOTHING);
       if (text === undefined) break;
       spelt.push(text);
-      before = command.environment;
     }
+    this.leader = turns[0];
     this.turns = turns.slice(0, spelt.length);
     for (const turn of turns.slice(spelt.length)) turn.end('unstarted');
     const request = `${spelt.length}\0${spelt.join('')}`;
@@ -113,7 +117,9 @@ export class Launcher {
     const [event, text] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
-      this.environment = turn.command.environment;
+      if (turn === this.leader) this.environment.clear();
+      for (const [name, value] of Object.entries(turn.command.environment))
+        this.environment.set(name, value);
       this.runs++;
       turn.begin(number);
     } else if (event === 'dropped') {
@@ -130,7 +136,7 @@ export class Launcher {
 }
 
 /** A command's part of a request: its count of words, and then the words. */
-function spell(job: Command, before: Command['environment']): string | undefined {
+function spell(job: Command, before: Variables): string | undefined {
   const { command, directory, environment, stdoutPath, stderrPath } = job;
   const changes = changesBetween(before, environment);
   if (!changes) return undefined;
@@ -141,14 +147,10 @@ function spell(job: Command, before: Command['environment']): string | undefined
 }
 
 /** `NAME` removes a variable, and `NAME=value` sets one. Nothing, if a name cannot be written so. */
-function changesBetween(
-  before: Command['environment'],
-  after: Command['environment'],
-): string[] | undefined {
-  const changes: string[] = [];
-  for (const name in before) if (!Object.hasOwn(after, name)) changes.push(name);
+function changesBetween(before: Variables, after: Command['environment']): string[] | undefined {
+  const changes = [...before.keys()].filter((name) => !Object.hasOwn(after, name));
   for (const name in after) {
-    if (after[name] === before[name]) continue;
+    if (after[name] === before.get(name)) continue;
     if (name === '' || name.includes('=')) return undefined;
     changes.push(`${name}=${after[name]}`);
   }

@@ -53,15 +53,7 @@ export class LocalSite implements Site {
   }
 
   startSeries(leader: Launch, followers: readonly Launch[]): void {
-    const { keeperScript, spoolDirectory } = this.options;
-    let line = this.keepers.get(this.ownKeeper);
-    if (!line) {
-      this.ownKeeper = `keeper-${randomBytes(6).toString('hex')}`;
-      line = this.listenTo(
-        this.ownKeeper,
-        spawnKeeper(keeperScript, spoolDirectory, this.ownKeeper),
-      );
-    }
+    const line = this.keepers.get(this.ownKeeper) ?? this.startKeeper();
     const tags = [leader, ...followers].map(({ tag }) => tag);
     this.watched.set(leader.tag, { keeper: this.ownKeeper, tags: new Set(tags) });
     send(line, {
@@ -121,6 +113,12 @@ export class LocalSite implements Site {
   close(): void {
     this.watched.clear();
     for (const line of this.keepers.values()) line.destroy();
+  }
+
+  private startKeeper(): Duplex {
+    const { keeperScript, spoolDirectory } = this.options;
+    this.ownKeeper = `keeper-${randomBytes(6).toString('hex')}`;
+    return this.listenTo(this.ownKeeper, spawnKeeper(keeperScript, spoolDirectory, this.ownKeeper));
   }
 
   private commandOf(launch: Launch): Command {

@@ -2,7 +2,6 @@ import {
   lstatSync,
   readFileSync,
   readlinkSync,
-  rmSync,
   symlinkSync,
   unlinkSync,
   writeFileSync,
@@ -32,10 +31,10 @@ export class Spool {
     }
   }
 
+  /** A follower's group takes the place of its leader's. */
   noteGroup(tag: string, processGroup: number): void {
-    const path = join(this.directory, `${tag}.group`);
-    rmSync(path, { force: true });
-    symlinkSync(String(processGroup), path);
+    this.remove(`${tag}.group`);
+    symlinkSync(String(processGroup), join(this.directory, `${tag}.group`));
   }
 
   /** The job's process group, and about when it began. */
