@@ -12,8 +12,8 @@ import type { Store } from './store/store.ts';
 /** A series is meant to take this long, so that most of them end before their time is up. */
 const AIM_MS = SERIES_MS * 0.6;
 /** Fewer short jobs in a row are no sign of a flood, and would save little. */
-const LEAST_JOBS = 8;
-const MOST_JOBS = 100;
+const LEAST_JOBS = 10;
+const MOST_JOBS = 200;
 
 interface Context {
   readonly store: Store;
@@ -27,25 +27,27 @@ interface Context {
  * So they are recorded and handed over several at once. Every method runs within a step.
  */
 export class Series {
-  /** The run times of each pool's latest jobs, newest first: as many as would fill a series. */
-  private readonly recent = new Map<Pool, number[]>();
+  /** The run times of each pool's latest jobs: as many as would fill a series. */
+  private readonly recent = new Map<Pool, { times: number[]; totalMs: number }>();
 
   constructor(private readonly context: Context) {}
 
   onEnd(pool: Pool, ranMs: number): void {
-    let leftMs = AIM_MS;
-    const times = [ranMs, ...(this.recent.get(pool) ?? [])].slice(0, MOST_JOBS);
-    this.recent.set(
-      pool,
-      times.filter((ms) => (leftMs -= ms) >= 0),
-    );
+    const recent = this.recent.get(pool) ?? { times: [], totalMs: 0 };
+    this.recent.set(pool, recent);
+    recent.times.push(ranMs);
+    recent.totalMs += ranMs;
+    while (recent.totalMs > AIM_MS || recent.times.length > MOST_JOBS)
+      recent.totalMs -= recent.times.shift()!;
   }
 
   /** Takes the followers of a run that has just been started out of the engine's queue. */
   lineUp(run: Run, { job: first, attempt: leader }: Attempted): Attempted[] {
     const { store, engine, fleet, access } = this.context;
-    const length = this.recent.get(run.pool)?.length ?? 0;
-    if (length < LEAST_JOBS || !fleet.driver(leader)?.startSeries) return [];
+    const fitting = this.recent.get(run.pool)?.times.length ?? 0;
+    if (fitting < LEAST_JOBS || !fleet.driver(leader)?.startSeries) return [];
+    // Half its share of what is left, so that the pool's CPUs run out of work together.
+    const length = Math.min(fitting, (engine.size * run.pool.shareOf(run.job)) / 2);
     const followers = [];
     for (let place = 1; place < length; place++) {
       const candidate = engine.followers.candidate(run);

@@ -13,7 +13,7 @@ import { loadPolicy } from '../policy-module.ts';
 import { withRefusalFlag, type RefusalFlag } from '../refusal-flag.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
 import { batchOf } from '../run/batch.ts';
-import { withoutOptimiser } from '../run/optimiser.ts';
+import { pauseOptimiser, resumeOptimiser } from '../run/optimiser.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
 import { summarise } from '../run/summary.ts';
@@ -35,14 +35,15 @@ export function define(command: Command): void {
 
 async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): Promise<void> {
   const batch = { ...batchOf(readJobFile(path, Date.now())), onRefusal: flags.onRefusal };
+  // Deadlines take planning, and another policy may search.
+  if (flags.policy === undefined && !batch.jobs.some(({ deadline }) => deadline)) pauseOptimiser();
   const directory = flags.out ?? join('gridlark-runs', basename(path));
   const interrupted = interruption();
   const started = await startRun({ path, batch, directory, flags });
   try {
     const writeReport = await prepareReport({ ...flags, out: directory });
-    const toEnd = () => follow(started, interrupted);
-    // A policy other than the default may be one that searches.
-    const jobs = await (flags.policy === undefined ? withoutOptimiser(toEnd) : toEnd());
+    const jobs = await follow(started, interrupted);
+    resumeOptimiser();
     const report = await summarise(jobs, started, directory);
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));

@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
+import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import split from 'split2';
 import type { Command } from './protocol.ts';
 import { Turn, type Exit } from './turn.ts';
 
@@ -46,8 +46,9 @@ while (my $size = <$keeper>) {
       exit;
     }
     waitpid $child, 0;
-    $drop->() if $? & 127 or kill 0, -$child;
-    syswrite $keeper, "ended $?\n";
+    my $left = kill 0, -$child;
+    $drop->() if $left or $? & 127;
+    1 until syswrite $keeper, "ended $? $left\n";
   }
 }`;
 
@@ -78,7 +79,9 @@ export class Launcher {
       for (const turn of this.turns.splice(0)) turn.end(turn.begun ? 'lost' : 'unstarted');
     });
     this.line = (this.child.stdio[3] as Duplex).on('error', ignore);
-    this.line.pipe(split()).on('data', (reply: string) => this.onReply(reply));
+    createInterface(this.line)
+      .on('error', ignore)
+      .on('line', (reply) => this.onReply(reply));
   }
 
   get alive(): boolean {
@@ -114,7 +117,7 @@ export class Launcher {
   private onReply(reply: string): void {
     const [turn] = this.turns;
     if (!turn) return;
-    const [event, text] = reply.split(' ');
+    const [event, text, left] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
       if (turn === this.leader) this.environment.clear();
@@ -129,6 +132,7 @@ export class Launcher {
       this.failure = Object.assign(new Error(`spawn ${code}`), { code });
     } else {
       this.turns.shift();
+      turn.cleared = left === '0';
       turn.end(this.failure ?? exitOf(number));
       this.failure = undefined;
     }

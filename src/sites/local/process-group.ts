@@ -89,7 +89,7 @@ export class ProcessGroup {
     }
     const endedMs = Date.now();
     // Whatever the command left in the background would otherwise use CPUs that count as free.
-    await (this.emptied ??= this.empty());
+    await (this.emptied ??= turn.cleared ? Promise.resolve() : this.empty());
     return { how: 'exited', ...describe(exit), ...this.cause, endedMs };
   }
 

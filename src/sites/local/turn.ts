@@ -15,6 +15,8 @@ export class Turn {
   readonly group: Promise<number | undefined>;
   readonly result: Promise<Result>;
   begun = false;
+  /** Its group is known to have ended with it. */
+  cleared = false;
   private resolveGroup!: (id: number | undefined) => void;
   private resolveResult!: (result: Result) => void;
 
