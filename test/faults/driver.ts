@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../../src/model/units.ts';
-import { label } from './machine.ts';
+import { isFollower, seatOf } from '../../src/sites/series.ts';
+import { idOf, label } from './machine.ts';
 
 const REPORT_EVERY_MS = 10 * SECOND_MS;
 
@@ -8,6 +9,8 @@ export function driverFor(machine, listener, life, world) {
   const { timeline, random } = world;
   const { name, kind } = machine.site;
   const followed = new Set();
+  /** By leader: the tags that one question, which is on its way, will ask about. */
+  const asking = new Map();
   const troubled = (odds) => kind !== 'local' && world.strikes('network', odds);
 
   /** Delivers in order, after a delay, and nothing while the site is cut off. */
@@ -38,19 +41,23 @@ export function driverFor(machine, listener, life, world) {
     toSite(action);
   }
 
-  machine.onNews = ({ tag, startedMs, endedMs, end }) => {
-    if (!followed.has(tag)) return;
+  function hear({ tag, startedMs, endedMs, end }) {
     const onBrokersClock = (ms) => ms && ms + world.skewMs;
-    const tell = () => {
-      if (machine.hasQueue && startedMs) listener.onBegin(tag, onBrokersClock(startedMs));
-      else if (machine.hasQueue && !end) listener.onPending(tag, 'Priority');
-      if (!end) return;
-      const times = end.how !== 'lost' && {
-        startedMs: onBrokersClock(startedMs),
-        endedMs: onBrokersClock(endedMs),
-      };
-      listener.onEnd(tag, { ...end, ...times });
+    if (machine.hasQueue ? startedMs : isFollower(tag) && !end)
+      listener.onBegin(tag, onBrokersClock(startedMs));
+    else if (machine.hasQueue && !end) listener.onPending(tag, 'Priority');
+    if (!end) return;
+    const times = end.how !== 'lost' && {
+      startedMs: onBrokersClock(startedMs),
+      endedMs: onBrokersClock(endedMs),
     };
+    listener.onEnd(tag, { ...end, ...times });
+  }
+
+  machine.onNews = (attempts) => {
+    const news = attempts.filter(({ tag }) => followed.has(tag)).map((each) => ({ ...each }));
+    if (news.length === 0) return;
+    const tell = () => news.forEach(hear);
     toBroker(tell);
     if (troubled(0.2)) timeline.after(random.below(30 * SECOND_MS), () => toBroker(tell));
   };
@@ -65,15 +72,33 @@ export function driverFor(machine, listener, life, world) {
   }
   if (kind !== 'local') timeline.after(0, report);
 
+  function startSeries(leader, followers) {
+    const launches = [leader, ...followers];
+    for (const { tag } of launches) followed.add(tag);
+    send(`start with ${followers.map(idOf)} behind`, leader.tag, () =>
+      machine.startSeries(launches),
+    );
+    if (life.over) return;
+    world.starts.push(
+      label(leader.tag),
+      ...followers.map((each) => `${idOf(each)} behind ${label(leader.tag)}`),
+    );
+  }
+
   return {
     start(launch) {
       followed.add(launch.tag);
       send('start', launch.tag, () => machine.start(launch));
       if (!life.over) world.starts.push(label(launch.tag));
     },
-    recover(launch) {
-      followed.add(launch.tag);
-      send('recover', launch.tag, () => machine.recover(launch));
+    ...(kind === 'local' && { startSeries }),
+    recover({ tag }) {
+      followed.add(tag);
+      const { leader } = seatOf(tag);
+      if (asking.get(leader)?.push(tag)) return;
+      const tags = [tag];
+      asking.set(leader, tags);
+      send('recover', tag, () => (asking.delete(leader), machine.recover(tags)));
     },
     stop: (tag) => send('stop', tag, () => machine.stop(tag)),
     withdraw: (tag) => send('withdraw', tag, () => machine.withdraw(tag)),

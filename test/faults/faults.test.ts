@@ -1,5 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Attempts } from '../../src/broker/attempts.ts';
+import { Series } from '../../src/broker/series.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { Ledger } from '../../src/engine/ledger.ts';
 import { simulateFaults } from './world.ts';
@@ -65,6 +66,18 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
       () =>
         plant(Engine, 'onEnd', (end, id, outcome, nowMs, ranMs) =>
           end(id, outcome, nowMs, outcome === 'requeued' ? 0 : ranMs),
+        ),
+    ],
+    [
+      'queues a follower again though it ran',
+      'no attempt starts twice',
+      () =>
+        plant(Series, 'takeNews', (take, attempt, news, nowMs) =>
+          take(
+            attempt,
+            news.end && attempt.tag.endsWith('+3') ? { end: { how: 'unstarted' } } : news,
+            nowMs,
+          ),
         ),
     ],
     [

@@ -1,4 +1,5 @@
 import { SECOND_MS } from '../../src/model/units.ts';
+import { SERIES_MS } from '../../src/sites/series.ts';
 import { OVERHEADS } from './scenario.ts';
 
 /** A site's own side: it outlives brokers, and keeps the only true record of what ran. */
@@ -11,7 +12,7 @@ export class Machine {
   abandoned = new Set();
   /** The most CPUs that jobs have held at once, apart from those. */
   peakCpus = 0;
-  /** Hears of each attempt that has news. */
+  /** Hears of attempts that have news. Those of a series come together. */
   onNews;
 
   constructor(site, timeline, random) {
@@ -29,21 +30,29 @@ export class Machine {
 
   start(launch) {
     if (this.attempts.has(launch.tag)) return;
-    const attempt = { ...launch, id: launch.tag.split('-')[0] };
-    this.attempts.set(launch.tag, attempt);
+    const attempt = this.#add(launch);
     if (this.hasQueue) this.#queue(attempt);
     else this.#begin(attempt);
   }
 
+  startSeries(launches) {
+    const series = { attempts: launches.map((launch) => this.#add(launch)), open: true };
+    for (const attempt of series.attempts) attempt.series = series;
+    this.#begin(series.attempts[0]);
+    this.timeline.after(SERIES_MS, () => this.#close(series, 'unstarted'));
+  }
+
   /** One that the site never heard of can now never start. */
-  recover({ tag }) {
-    if (!this.attempts.has(tag)) this.attempts.set(tag, { tag, end: { how: 'unstarted' } });
-    this.onNews(this.attempts.get(tag));
+  recover(tags) {
+    for (const tag of tags)
+      if (!this.attempts.has(tag)) this.attempts.set(tag, { tag, end: { how: 'unstarted' } });
+    this.#tell(...tags.map((tag) => this.attempts.get(tag)));
   }
 
   stop(tag, how = 'stopped') {
     const attempt = this.attempts.get(tag);
     if (!attempt || attempt.end || attempt.stoppedMs) return;
+    if (attempt.series?.open) this.#close(attempt.series, 'unstarted');
     if (!attempt.startedMs) return this.withdraw(tag);
     attempt.stoppedMs = this.timeline.nowMs;
     attempt.cancelExit();
@@ -62,11 +71,31 @@ export class Machine {
   }
 
   reboot() {
-    for (const attempt of this.running) this.#end(attempt, { how: 'lost' });
+    for (const attempt of this.running) {
+      if (attempt.series) attempt.series.broken = true;
+      this.#end(attempt, { how: 'lost' });
+    }
+  }
+
+  #add(launch) {
+    const attempt = { ...launch, id: idOf(launch) };
+    this.attempts.set(launch.tag, attempt);
+    return attempt;
+  }
+
+  #tell(...attempts) {
+    if (!attempts[0].series?.open) this.onNews(attempts);
+  }
+
+  #close(series, how) {
+    if (!series.open) return;
+    for (const attempt of series.attempts) if (!attempt.startedMs) attempt.end = { how };
+    series.open = false;
+    this.#tell(...series.attempts);
   }
 
   #queue(attempt) {
-    this.onNews(attempt);
+    this.#tell(attempt);
     this.timeline.after(this.random.below(40 * SECOND_MS), () => {
       if (attempt.end) return;
       if (this.idleCpus >= attempt.needs.cpus) this.#begin(attempt);
@@ -89,18 +118,25 @@ export class Machine {
     );
     if (attempt.limitMs !== undefined)
       timeline.after(attempt.limitMs, () => this.stop(attempt.tag, 'limit'));
-    this.onNews(attempt);
+    this.#tell(attempt);
   }
 
   #end(attempt, end) {
     if (attempt.end) return;
     Object.assign(attempt, { end, endedMs: this.timeline.nowMs });
     this.timeline.note(`${this.site.name} ends ${label(attempt.tag)}: ${end.how}`);
-    this.onNews(attempt);
+    const { series } = attempt;
+    if (!series?.open) return this.#tell(attempt);
+    const next = series.attempts.find(({ startedMs }) => !startedMs);
+    if (next && !series.broken) this.#begin(next);
+    else this.#close(series, 'lost');
   }
 }
 
-/** A tag without its random part: the job's id and the attempt's number. */
-export const label = (tag) => tag.replace(/-\w+$/, '');
+/** A tag without its random part: the job's id, the attempt's number, and any place in a series. */
+export const label = (tag) => tag.replace(/-\w+(?=$|\+)/, '');
+
+export const idOf = ({ environment: { GRIDLARK_JOB_ID, GRIDLARK_TASK } }) =>
+  [GRIDLARK_JOB_ID, GRIDLARK_TASK].filter(Boolean).join('.');
 
 const cpusOf = (attempts) => attempts.reduce((sum, { needs }) => sum + needs.cpus, 0);

@@ -7,7 +7,36 @@ export const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
 const FAULTS = ['crash', 'downtime', 'network', 'partition', 'reboot', 'clock', 'disk'];
 const POLICIES = ['auto', 'auto', 'auto', 'auto', 'sla-learn', 'cuckoo', 'easy', 'edf', 'min-min'];
 
-export function scenario(random) {
+export function scenario(random, seed) {
+  const plain = plainScenario(random);
+  return seed % 4 === 0 ? flooded(plain, random) : plain;
+}
+
+/** Adds arrays of very short tasks, which run in series, and sends some of the other jobs into their midst. */
+function flooded({ requests, ...rest }, random) {
+  const floods = [0, 1, 2].map(() => {
+    const seconds = Array.from({ length: 80 }, () =>
+      random.next() < 0.03 ? random.pick([0.3, 9.9, 20]) : random.pick([0.001, 0.004]),
+    );
+    const request = {
+      command: ['flood', '{}', random.pick(['0', '0', '1'])],
+      arguments: seconds.map(String),
+      array: random.pick(['1-80', '1-80', '1-80%20']),
+      site: 'here',
+      limitSeconds: 10,
+      retries: random.below(2),
+    };
+    const atMs = random.pick([0, BUSY_MS / 2, BUSY_MS]) + random.below(10 * SECOND_MS);
+    return { request, atMs, cancelInMs: random.next() < 0.2 ? random.below(600) : undefined };
+  });
+  const others = requests.slice(0, 10).map((each) => ({
+    ...each,
+    atMs: random.pick(floods).atMs + random.below(SECOND_MS),
+  }));
+  return { ...rest, policy: 'auto', requests: [...floods, ...others] };
+}
+
+function plainScenario(random) {
   const sometimes = (odds, value) => (random.next() < odds ? value : undefined);
   // A firm promise is tested only where nothing excuses it, and where limits and queues make it matter.
   const onlyCrashes = random.next() < 0.4;

@@ -13,7 +13,7 @@ import { Timeline } from './timeline.ts';
 /** Runs the real broker through one seed's faults, lets all settle, and checks the invariants. */
 export async function simulateFaults(seed) {
   const directory = mkdtempSync(join(tmpdir(), 'gridlark-faults-'));
-  const world = new World(new Random(seed), directory);
+  const world = new World(seed, directory);
   try {
     await world.run();
     return { violations: violations(world), trace: world.timeline.trace };
@@ -39,8 +39,9 @@ class World {
   /** Errors that no injected fault accounts for. */
   surprises = [];
 
-  constructor(random, directory) {
-    Object.assign(this, { random, directory, ...scenario(random) });
+  constructor(seed, directory) {
+    const random = new Random(seed);
+    Object.assign(this, { random, directory, ...scenario(random, seed) });
     this.machines = new Map(
       this.grid.sites.map((site) => [site.name, new Machine(site, this.timeline, random)]),
     );
