@@ -142,34 +142,41 @@ test('a killed broker finds its jobs again, and limits hold while it is down', a
   ]);
 });
 
-test('killed again and again under load, the broker runs every job exactly once', async () => {
-  const { serve, ok, json, path, home, directory } = user();
-  const [KILLS, TASKS] = [Number(process.env.GRIDLARK_KILLS ?? 10), 30];
-  const script = 'echo $GRIDLARK_JOB_ID.$GRIDLARK_TASK >> ran; sleep 0.0$((GRIDLARK_TASK % 5))';
-  const acknowledged = [];
-  let killsUnderLoad = 0;
-  for (let kills = 0; kills < KILLS; kills++) {
-    const { url, kill } = await serve('--cpus', '4');
-    const client = new Client({ url, token: readFileSync(join(home, 'token'), 'utf8') });
-    const ranBefore = lines(path('ran')).length;
-    const { id } = await client.submit({
-      command: ['sh', '-c', script],
-      array: `1-${TASKS}`,
-      directory,
-    });
-    for (let task = 1; task <= TASKS; task++) acknowledged.push(`${id}.${task}`);
-    await expect
-      .poll(() => lines(path('ran')).length, { interval: 5 })
-      .toBeGreaterThanOrEqual(ranBefore + ((7 * kills) % 20));
-    await kill();
-    if (lines(path('ran')).length < acknowledged.length) killsUnderLoad++;
-  }
-  await serve('--cpus', '4');
-  await ok('wait', '--all');
-  expect(killsUnderLoad).toBeGreaterThan(KILLS / 2);
-  expect(lines(path('ran')).sort()).toEqual(acknowledged.sort());
-  expect(new Set((await json('jobs')).map(({ state }) => state))).toEqual(new Set(['completed']));
-}, 900_000);
+test.for([
+  { how: 'one by one', tasks: 30, work: 'sleep 0.0$((GRIDLARK_TASK % 5))' },
+  { how: 'in series', tasks: 300, work: '[ $GRIDLARK_TASK != 150 ] || sleep 0.3' },
+])(
+  'killed again and again, the broker runs every job exactly once: $how',
+  { timeout: 900_000 },
+  async ({ tasks, work }) => {
+    const { serve, ok, json, path, home, directory } = user();
+    const KILLS = Number(process.env.GRIDLARK_KILLS ?? 10);
+    const script = `echo $GRIDLARK_JOB_ID.$GRIDLARK_TASK >> ran; ${work}`;
+    const acknowledged = [];
+    let killsUnderLoad = 0;
+    for (let kills = 0; kills < KILLS; kills++) {
+      const { url, kill } = await serve('--cpus', '4');
+      const client = new Client({ url, token: readFileSync(join(home, 'token'), 'utf8') });
+      const ranBefore = lines(path('ran')).length;
+      const { id } = await client.submit({
+        command: ['sh', '-c', script],
+        array: `1-${tasks}`,
+        directory,
+      });
+      for (let task = 1; task <= tasks; task++) acknowledged.push(`${id}.${task}`);
+      await expect
+        .poll(() => lines(path('ran')).length, { interval: 5 })
+        .toBeGreaterThanOrEqual(ranBefore + (((7 * kills) % 20) * tasks) / 30);
+      await kill();
+      if (lines(path('ran')).length < acknowledged.length) killsUnderLoad++;
+    }
+    await serve('--cpus', '4');
+    await ok('wait', '--all');
+    expect(killsUnderLoad).toBeGreaterThan(KILLS / 2);
+    expect(lines(path('ran')).sort()).toEqual(acknowledged.sort());
+    expect(new Set((await json('jobs')).map(({ state }) => state))).toEqual(new Set(['completed']));
+  },
+);
 
 test('a job that floods its output, forks and ignores TERM harms no other', async () => {
   const { serve, submit, ok, json, path } = user();

@@ -30,6 +30,7 @@ export function fakeWorld() {
     world.listener = listener;
     return {
       start: (launch) => world.launches.push(launch),
+      startSeries: (leader, followers) => world.launches.push(leader, ...followers),
       recover: ({ tag }) => world.recoveries.push(tag),
       stop: (tag) => world.stops.push(tag),
       abandon: (tag) => world.abandoned.push(tag),

@@ -50,6 +50,7 @@ export function openSite(create, directory = scratch()) {
     options,
     heard,
     read: (name) => readFileSync(path(name), 'utf8'),
+    launch,
     start: (...args) => site.start(launch(...args)),
     recover: (tag, more) => site.recover(launch(tag, 'false', more), Date.now()),
     async ended(tag) {

@@ -1,9 +1,10 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { openSite } from '../../../test/support/site-harness.ts';
+import { tagAt } from '../series.ts';
 import { LocalSite } from './local-site.ts';
 
 const SITES = [
@@ -131,5 +132,69 @@ test('a keeper that cannot come up is reported, with where to look', async () =>
   expect(await ended('t')).toMatchObject({
     how: 'lost',
     detail: expect.stringContaining('keeper.log'),
+  });
+});
+
+describe('a series whose second job blocks', () => {
+  /** On a busy machine the time may be up before that job begins, and then another series is tried. */
+  async function blocked() {
+    const opened = open();
+    const { site, launch, heard, path, ended } = opened;
+    for (let tries = 0; ; tries++) {
+      const tags = [0, 1, 2].map((place) => tagAt(`t${tries}`, place));
+      const scripts = ['exit 3', `echo ${KEEPER} $$ > pids; ${until('go')}`, 'true'];
+      const [leader, ...followers] = tags.map((tag, place) => launch(tag, scripts[place]));
+      site.startSeries(leader, followers);
+      expect(await ended(tags[2])).toMatchObject({ how: 'unstarted' });
+      if (heard.begins.has(tags[1]))
+        return { ...opened, tags, pids: (await firstLine(path('pids'))).split(' ').map(Number) };
+      await ended(tags[0]);
+      for (const tag of tags) await site.forget(tag);
+    }
+  }
+
+  function reopen({ site, directory, tags }) {
+    site.close();
+    const next = open(directory);
+    for (const tag of tags) next.recover(tag);
+    return next;
+  }
+
+  test('is told whole to a later broker, and its records last until every job is forgotten', async () => {
+    const first = await blocked();
+    const { tags, path } = first;
+    const { site, heard, ended } = reopen(first);
+    await site.caughtUp();
+    expect(heard.ends.map(({ report }) => report.how)).toEqual(['exited', 'unstarted']);
+    expect([...heard.begins.keys()]).toEqual([tags[1]]);
+    await site.forget(tags[0]);
+    writeFileSync(path('go'), '');
+    expect(await ended(tags[1])).toMatchObject({ exitCode: 0 });
+
+    const records = () => readdirSync(path('spool')).filter((name) => name.startsWith(tags[0]));
+    await site.forget(tags[2]);
+    expect(records()).toHaveLength(3);
+    await site.forget(tags[1]);
+    expect(records()).toEqual([]);
+  });
+
+  test('loses only that job with its keeper, and the job is ended', async () => {
+    const first = await blocked();
+    const [keeper, job] = first.pids;
+    first.site.close();
+    process.kill(keeper, 'SIGKILL');
+    const { ended } = reopen(first);
+    expect(await Promise.all(first.tags.map(ended))).toMatchObject([
+      { exitCode: 3 },
+      { how: 'lost' },
+      { how: 'unstarted' },
+    ]);
+    await expect.poll(() => isAlive(job)).toBe(false);
+  });
+
+  test('lets that job be stopped', async () => {
+    const { site, tags, ended } = await blocked();
+    site.stop(tags[1]);
+    expect(await ended(tags[1])).toMatchObject({ how: 'stopped' });
   });
 });
