@@ -36,6 +36,7 @@ export class Batches {
       return { key, after, work };
     });
 
+    dispatcher.fleet.warmUp();
     return dispatcher.step((nowMs) => {
       const environmentId = this.intake.addEnvironment(request);
       this.amend(inBatch, entries, environmentId, nowMs);

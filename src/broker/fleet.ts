@@ -105,6 +105,10 @@ export class Fleet {
     });
   }
 
+  warmUp(): void {
+    for (const driver of this.drivers()) driver.warmUp?.();
+  }
+
   async caughtUp(): Promise<void> {
     await Promise.all(this.drivers().map((driver) => driver.caughtUp()));
   }

@@ -77,8 +77,10 @@ export function launchFor(
   // The submitter's variables describe this machine, and may hold secrets. A follower has its leader's.
   const inherits = site && usesBrokersAccount(site) && !isFollower(attempt.tag);
   const inherited = inherits ? store.environment(job.environmentId) : {};
+  const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
   return {
-    ...logPaths(logDirectory, attempt),
+    stdoutPath,
+    stderrPath,
     site: attempt.site,
     pool: attempt.pool,
     tag: attempt.tag,

@@ -15,8 +15,10 @@ export function tagAt(leader: string, place: number): string {
 }
 
 export function seatOf(tag: string): { leader: string; place: number } {
-  const [leader = tag, place = 0] = tag.split('+');
-  return { leader, place: Number(place) };
+  const plus = tag.indexOf('+');
+  return plus < 0
+    ? { leader: tag, place: 0 }
+    : { leader: tag.slice(0, plus), place: Number(tag.slice(plus + 1)) };
 }
 
 export function isFollower(tag: string): boolean {

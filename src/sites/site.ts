@@ -11,6 +11,8 @@ import type { Resources } from '../model/resources.ts';
  * nothing: how long to wait for it is the broker's decision.
  */
 export interface Site {
+  /** Jobs are about to come, so whatever the first of them would wait for can be done now. */
+  warmUp?(): void;
   start(launch: Launch): void;
   /**
    * Starts a series, with tags as in `series.ts`. Followers that have not begun within `SERIES_MS` end

@@ -15,6 +15,7 @@ const SELECT = `
     gpu_slots AS gpuSlots, price, rationale, started_ms AS startedMs, stop_as AS stopAs,
     ended_ms AS endedMs, outcome, exit_code AS exitCode, reason
   FROM attempts`;
+const SELECT_ONE = `${SELECT} WHERE job_id = :id AND number = :attempt`;
 
 export class AttemptStore {
   private readonly sql: Sql;
@@ -29,8 +30,7 @@ export class AttemptStore {
 
   latest({ id, attempt }: Pick<JobRecord, 'id' | 'attempt'>): AttemptRecord | undefined {
     if (attempt === 0) return undefined;
-    const query = `${SELECT} WHERE job_id = :id AND number = :attempt`;
-    return this.sql.rows<AttemptRecord>(query, { id, attempt })[0];
+    return this.sql.rows<AttemptRecord>(SELECT_ONE, { id, attempt })[0];
   }
 
   leftOver(leftover: Leftover): AttemptRecord[] {
@@ -92,9 +92,9 @@ export class AttemptStore {
 
   private update({ jobId, number }: NewAttempt, assignments: string, values: object): void {
     this.sql.run(`UPDATE attempts SET ${assignments} WHERE job_id = :jobId AND number = :number`, {
-      ...values,
       jobId,
       number,
+      ...values,
     });
   }
 }

@@ -35,6 +35,8 @@ const JSON_FIELDS = [
   'setbacks',
 ];
 
+const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
+
 const JOB_COLUMNS = {
   needs: 'needs',
   state: 'state',
@@ -188,7 +190,7 @@ export class Store {
   }
 
   job(id: string): JobRecord | undefined {
-    return this.sql.values(`${SELECT_JOBS} WHERE j.id = :id`, { id }).map(jobRecordOf)[0];
+    return this.sql.values(SELECT_JOB, { id }).map(jobRecordOf)[0];
   }
 
   /** In the order of submission, which puts every job after those it depends on. */

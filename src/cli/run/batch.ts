@@ -21,14 +21,14 @@ export function batchOf(fileJobs: readonly FileJob[]): BatchRequest {
       repeats.set(digest, repeat);
       keysByName.set(name, key);
       const needs = needsOf({
-        ...job,
         features: features && [...features],
         memory: job.memoryBytes,
         time: job.limitMs,
         deadline: job.deadlineMs,
+        ...job,
       });
       const files = { inputs: input && [...input], outputs: output && [...output] };
-      return { ...needs, ...files, key, name, command: ['/bin/sh', '-c', run], array, after };
+      return { key, name, command: ['/bin/sh', '-c', run], array, after, ...needs, ...files };
     },
   );
   return { ...context, jobs };

@@ -18,6 +18,7 @@ const NOTHING: Variables = new Map();
  * So they are after a command that was killed, or that left processes behind on its CPUs.
  */
 const SCRIPT = String.raw`
+%ENV = ();
 $0 = 'gridlark-launcher';
 open my $keeper, '+<&=', 3 or exit;
 my @waiting;
@@ -69,7 +70,8 @@ export class Launcher {
 
   constructor(perl: string) {
     this.child = spawn(perl, ['-e', SCRIPT], {
-      env: {},
+      // Or every child would look up the functions that only a child calls.
+      env: { LD_BIND_NOW: '1' },
       stdio: ['ignore', 'inherit', 'inherit', 'pipe'],
       detached: true,
     });

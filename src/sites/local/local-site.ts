@@ -48,12 +48,16 @@ export class LocalSite implements Site {
     this.nameGpus = gpuNamer(options.sites);
   }
 
+  warmUp(): void {
+    if (this.options.sites.length > 0) this.ownLine();
+  }
+
   start(launch: Launch): void {
     this.startSeries(launch, []);
   }
 
   startSeries(leader: Launch, followers: readonly Launch[]): void {
-    const line = this.keepers.get(this.ownKeeper) ?? this.startKeeper();
+    const line = this.ownLine();
     const tags = [leader, ...followers].map(({ tag }) => tag);
     this.watched.set(leader.tag, { keeper: this.ownKeeper, tags: new Set(tags) });
     send(line, {
@@ -115,7 +119,10 @@ export class LocalSite implements Site {
     for (const line of this.keepers.values()) line.destroy();
   }
 
-  private startKeeper(): Duplex {
+  /** Starts a keeper if this broker has none. */
+  private ownLine(): Duplex {
+    const line = this.keepers.get(this.ownKeeper);
+    if (line) return line;
     const { keeperScript, spoolDirectory } = this.options;
     this.ownKeeper = `keeper-${randomBytes(6).toString('hex')}`;
     return this.listenTo(this.ownKeeper, spawnKeeper(keeperScript, spoolDirectory, this.ownKeeper));
