@@ -53,12 +53,12 @@ test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', 
   );
 });
 
-/** It was killed after `early`. Then `good` and `bad` ended, which only the spool records. */
-function killedRun() {
+/** By default, one that was killed after `early`. Then `good` and `bad` ended, which only the spool records. */
+function killedRun(name = 'run-1', file = 'jobs.yaml') {
   const me = user();
-  unpack(fixture('run-1.json', me.directory), me.directory);
-  new Database(me.path('out/gridlark.db')).exec(fixtureText('run-1.sql', me.directory)).close();
-  return { ...me, resume: () => me.run('run', 'jobs.yaml', '--out', 'out', '--resume') };
+  unpack(fixture(`${name}.json`, me.directory), me.directory);
+  new Database(me.path('out/gridlark.db')).exec(fixtureText(`${name}.sql`, me.directory)).close();
+  return { ...me, resume: () => me.run('run', file, '--out', 'out', '--resume') };
 }
 
 test('a run that was killed resumes, and repeats nothing that completed', async () => {
@@ -69,6 +69,14 @@ test('a run that was killed resumes, and repeats nothing that completed', async 
   const store = new Store(path('out/gridlark.db'));
   onTestFinished(() => store.close());
   expect(store.attempts.of('3').map(({ exitCode }) => exitCode)).toEqual([3, 0]);
+});
+
+test('so does one that was killed during a series, in which line 14 then failed', async () => {
+  const { resume, path } = killedRun('series-1', 'jobs.txt');
+  expect(await resume()).toMatchObject({ status: 1 });
+  expect(lines(path('ran')).map(Number).sort()).toEqual(
+    Array.from({ length: 26 }, (_, index) => 14 + index),
+  );
 });
 
 /** The work directory of a broker that was killed. Its sites' scripts run here, with no ssh between. */
