@@ -19,6 +19,8 @@ const spawner = new Spawner();
 /** By the leader's tag. */
 const running = new Map<string, SeriesRun>();
 const brokers = new Set<Socket>();
+/** Once it is shutting down: what it has been asked to start, and will hand back as it leaves. */
+let declined: (readonly Command[])[] | undefined;
 
 function serve(broker: Socket): void {
   brokers.add(broker.on('close', () => brokers.delete(broker)));
@@ -31,6 +33,7 @@ function serve(broker: Socket): void {
 }
 
 function start(commands: readonly Command[]): void {
+  if (declined) return void declined.push(commands);
   const { tag } = commands[0]!;
   try {
     // A later broker may already have written this attempt off.
@@ -79,13 +82,22 @@ function replyOf(tag: string, standing: Standing): Reply {
   return report ? { type: 'ended', tag, report } : { type: 'running', tag };
 }
 
-process.title = 'gridlark-keeper';
-process.on('SIGTERM', () => {
+async function shutDown(): Promise<void> {
+  declined ??= [];
   const all = [...running.values()];
   for (const series of all)
     series.stopAll({ how: 'lost', detail: 'the machine was shutting down' });
-  void Promise.all(all.map(({ ended }) => ended)).then(() => process.exit());
-});
+  await Promise.all(all.map(({ ended }) => ended));
+  for (const commands of declined)
+    announce(
+      commands[0]!.tag,
+      commands.map(() => ({ how: 'unstarted' })),
+    );
+  process.exit();
+}
+
+process.title = 'gridlark-keeper';
+process.on('SIGTERM', () => void shutDown());
 
 // Jobs and brokers keep the process alive. The listener alone must not.
 const server = createServer(serve).unref();

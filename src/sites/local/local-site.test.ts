@@ -25,10 +25,11 @@ const SITES = [
 /** A job's parent is a launcher, whose parent is the keeper. */
 const KEEPER = '$(ps -o ppid= -p $PPID)';
 
-function open(directory = scratch(), keeperScript = resolve('dist/keeper.js')) {
+function open(directory = scratch(), more = {}) {
+  const keeperScript = resolve('dist/keeper.js');
   const spoolDirectory = join(directory, 'spool');
   const create = ({ graceMs }, listener) =>
-    new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: SITES }, listener);
+    new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: SITES, ...more }, listener);
   return openSite(create, directory);
 }
 
@@ -107,6 +108,17 @@ test('a job whose keeper and broker both died is ended before it is reported los
   await expect.poll(() => isAlive(job)).toBe(false);
 });
 
+test('a keeper that is shutting down starts nothing more', async () => {
+  const { start, ended, path } = open(scratch(), { graceMs: 60_000 });
+  start('t', `trap 'echo told > told' TERM; echo ${KEEPER} > keeper; ${until('go')}`);
+  process.kill(Number(await firstLine(path('keeper'))), 'SIGTERM');
+  await firstLine(path('told'));
+  start('late', 'true');
+  writeFileSync(path('go'), '');
+  expect(await ended('t')).toMatchObject({ how: 'lost' });
+  expect(await ended('late')).toMatchObject({ how: 'unstarted' });
+});
+
 test('a job whose launcher is killed is lost and ended, and no other is touched', async () => {
   const { start, ended, path } = open();
   start('t', `echo $PPID $$ > pids; ${until('never')}`);
@@ -127,7 +139,7 @@ test('a job that is stopped as it starts is ended', async () => {
 });
 
 test('a keeper that cannot come up is reported, with where to look', async () => {
-  const { start, ended } = open(scratch(), '/no/such/keeper.js');
+  const { start, ended } = open(scratch(), { keeperScript: '/no/such/keeper.js' });
   start('t', 'true');
   expect(await ended('t')).toMatchObject({
     how: 'lost',

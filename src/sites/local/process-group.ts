@@ -108,7 +108,12 @@ export class ProcessGroup {
 
   private async empty(): Promise<void> {
     const { id } = this;
-    if (id === undefined || !signalGroup(id, 'SIGTERM')) return;
+    if (id === undefined) return;
+    if (!signalGroup(id, 'SIGTERM')) {
+      // It has ended by itself, and the news is on its way.
+      this.cause = undefined;
+      return;
+    }
     // A suspended process acts on TERM only once it runs again.
     signalGroup(id, 'SIGCONT');
     const killAt = performance.now() + this.command.graceMs;

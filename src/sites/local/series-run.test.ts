@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -124,6 +125,17 @@ test('one that is stopped before the launcher can hear of it is ended as it begi
   series.stop(1, { how: 'stopped' });
   await series.ended;
   expect(series.standing[1].how).toMatch(/^(stopped|unstarted)$/);
+});
+
+test('a stop that comes after their ends leaves commands their own results', async () => {
+  const { run, path } = open();
+  const { series, news } = run('true', 'exit 3', 'echo > last; kill -STOP $$');
+  // This blocks, so the series hears nothing meanwhile.
+  spawnSync('sh', ['-c', until('last')], { cwd: path('') });
+  series.stopAll({ how: 'stopped' });
+  await series.ended;
+  expect(news).toEqual([[0, 3, 143]]);
+  expect(series.standing.map(({ how }) => how)).toEqual(['exited', 'exited', 'stopped']);
 });
 
 test('a killed launcher loses only the command that was running', async () => {
