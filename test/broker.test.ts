@@ -1,6 +1,8 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
+import { isFollower } from '../src/sites/series.ts';
 import { Client } from '../dist/index.js';
 import { expectRefusal, user } from './support/cli.ts';
 import { firstLine, isAlive, lines, until } from './support/processes.ts';
@@ -148,7 +150,7 @@ test.for([
 ])(
   'killed again and again, the broker runs every job exactly once: $how',
   { timeout: 900_000 },
-  async ({ tasks, work }) => {
+  async ({ how, tasks, work }) => {
     const { serve, ok, json, path, home, directory } = user();
     const KILLS = Number(process.env.GRIDLARK_KILLS ?? 10);
     const script = `echo $GRIDLARK_JOB_ID.$GRIDLARK_TASK >> ran; ${work}`;
@@ -173,6 +175,13 @@ test.for([
     await serve('--cpus', '4');
     await ok('wait', '--all');
     expect(killsUnderLoad).toBeGreaterThan(KILLS / 2);
+    if (how === 'in series') {
+      const database = new Database(join(home, 'gridlark.db'), { readonly: true });
+      expect(database.prepare('SELECT tag FROM attempts').pluck().all().some(isFollower)).toBe(
+        true,
+      );
+      database.close();
+    }
     expect(lines(path('ran')).sort()).toEqual(acknowledged.sort());
     expect(new Set((await json('jobs')).map(({ state }) => state))).toEqual(new Set(['completed']));
   },

@@ -1,5 +1,5 @@
-import type { Engine } from '../engine/engine.ts';
-import type { Pool } from '../engine/policy.ts';
+import type { Engine, Recovered } from '../engine/engine.ts';
+import type { Pool, Refusal } from '../engine/policy.ts';
 import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import { isFinal, type FinalState } from '../model/job.ts';
@@ -58,29 +58,45 @@ export function admit(
       continue;
     }
     const spec = specOf(job, shared.circumstances, shared.awaited);
-    const { promise, reservation: held } = job;
-    const pool = held && poolNamed(held, engine);
-    const reservation = held ? { pool: pool ?? undefined, startMs: held.startMs } : undefined;
     const refusal =
       how === 'arrived'
         ? engine.onArrival(spec, nowMs)
-        : engine.onRecovered(spec, { promise: promise ?? undefined, reservation }, nowMs);
-    if (refusal)
-      endUnrun(
-        job.id,
-        'rejected',
-        `it fits no pool of the present grid (${refusal.reason})`,
-        store,
-        nowMs,
-      );
+        : engine.onRecovered(spec, commitmentsTo(job, engine), nowMs);
+    if (refusal) endUnrun(job.id, 'rejected', fitsNoPool(refusal), store, nowMs);
   }
+}
+
+/** For a job that has come back to the queue from a site: ends it if the grid has changed too much. */
+export function rejectIfStranded(
+  id: string,
+  { engine, store }: Pick<Context, 'engine' | 'store'>,
+  nowMs: number,
+): void {
+  const refusal = engine.whyStranded(id);
+  if (!refusal) return;
+  engine.onEnd(id, 'rejected', nowMs);
+  endUnrun(id, 'rejected', fitsNoPool(refusal), store, nowMs);
+}
+
+function fitsNoPool({ reason }: Refusal): string {
+  return `it fits no pool of the present grid (${reason})`;
+}
+
+function commitmentsTo({ promise, reservation: held }: JobRecord, engine: Engine): Recovered {
+  return {
+    promise: promise ?? undefined,
+    reservation: held ? { pool: poolNamed(held, engine), startMs: held.startMs } : undefined,
+  };
+}
+
+/** Whether the job is a follower of which there is no news yet. */
+export function waitsInSeries({ job, attempt }: Attempted): boolean {
+  return job.pending !== null && isFollower(attempt.tag);
 }
 
 /** Tells a new engine of the jobs that are out at sites. */
 export function readmitRunning(out: readonly Attempted[], context: Context): void {
   const jobIds = new Map(out.map(({ attempt }) => [attempt.tag, attempt.jobId]));
-  const waitsInSeries = ({ job, attempt }: Attempted) =>
-    job.pending !== null && isFollower(attempt.tag);
   for (const each of out) if (!waitsInSeries(each)) readmit(each, undefined, context);
   for (const each of out.filter(waitsInSeries))
     readmit(each, jobIds.get(seatOf(each.attempt.tag).leader), context);
@@ -99,7 +115,7 @@ function readmit(
     pending: job.pending !== null,
   };
   const spec = specOf(job, access.circumstances(job));
-  engine.onRecovered(spec, { promise: job.promise ?? undefined, run, leaderId }, nowMs);
+  engine.onRecovered(spec, { run, leaderId, ...commitmentsTo(job, engine) }, nowMs);
 }
 
 function poolNamed(name: PoolName, engine: Engine): Pool | undefined {

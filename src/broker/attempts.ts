@@ -5,6 +5,7 @@ import { stallAfterMs } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
 import type { EndReport, Launch, Site } from '../sites/site.ts';
 import type { Access } from './access.ts';
+import { rejectIfStranded } from './admission.ts';
 import type { Fleet } from './fleet.ts';
 import type { Inbox, News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
@@ -217,6 +218,7 @@ export class Attempts {
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
     });
+    if (fate === 'requeued') rejectIfStranded(job.id, this.context, nowMs);
   }
 
   private abandon(attempt: NewAttempt): void {

@@ -3,6 +3,7 @@ import { taskCounter } from '../model/array.ts';
 import { badInput } from '../model/errors.ts';
 import { groupBy } from '../model/group-by.ts';
 import { isFinal } from '../model/job.ts';
+import { waitsInSeries } from './admission.ts';
 import { admitUnattended } from './batch-admission.ts';
 import type { Caller } from './caller.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -87,14 +88,14 @@ export class Batches {
         maxRunning: work.array?.maxRunning ?? null,
       });
       for (const job of jobs) {
-        if (job.state === 'queued')
+        const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
+        if (job.state === 'queued' || (attempt && waitsInSeries({ job, attempt })))
           store.updateJob(job.id, {
             needs: work.needs,
             asked: null,
             promise: null,
             reservation: null,
           });
-        const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
         if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
       }
     }

@@ -130,9 +130,39 @@ test('a promise made during a series holds through a restart, and the pool is no
   expect(world.store.job('4').reservation).toMatchObject({ startMs: 1e12 + MINUTE_MS });
 });
 
-test('no firm promise rests on a follower, which may be handed back', () => {
-  const { world, desk } = flood();
+test('a job that waits for followers has a firm promise, whether they run or come back', () => {
+  const { world, desk, boot, series, tell, exited } = flood();
   const deadline = new Date(world.nowMs + 1000 * MINUTE_MS).toISOString();
-  expect(desk.quote({ ...JOB, deadline, after: ['3.1'] }).promise).toBe('firm');
-  expect(desk.quote({ ...JOB, deadline, after: ['3.2'] }).promise).toBe('likely');
+  expect(desk.submit({ ...JOB, deadline, after: ['3'] }).promise).toBe('firm');
+  const reserved = (...ids) => ids.map((id) => world.store.job(id).reservation !== null);
+  boot();
+  expect(reserved('3.2', '3.3', '3.4', '4')).toEqual([true, true, true, true]);
+  tell(series, [exited(), exited(), null]);
+  boot();
+  expect(reserved('3.2', '3.3', '3.4', '4')).toEqual([false, false, true, true]);
+});
+
+test('a job that must not be repeated leads no series', () => {
+  const { desk, next } = afterShortJobs();
+  desk.submit({ ...JOB, requeue: false });
+  desk.submit({ ...JOB, array: '1-100' });
+  expect(next()).toHaveLength(1);
+});
+
+test('a series that comes back to a grid where it no longer fits is rejected', () => {
+  const { world, series, tell } = flood();
+  const desk = world.boot({ grid: { sites: [{ name: 'new', pools: [] }] } });
+  tell(series, []);
+  expect(states(desk, 1, 2, 100)).toEqual(['rejected', 'rejected', 'rejected']);
+});
+
+test("a resumed batch's new limit holds for followers that come back", () => {
+  const { desk, next, tell } = afterShortJobs();
+  const put = (limitSeconds) =>
+    desk.putBatch('b', { jobs: [{ ...JOB, key: 'k', array: '1-100', limitSeconds }] });
+  put(60);
+  const series = next();
+  put(120);
+  tell(series, []);
+  expect(desk.job('3.5').limitSeconds).toBe(120);
 });

@@ -2,11 +2,11 @@ import type { Engine } from '../engine/engine.ts';
 import type { Pool, Run } from '../engine/policy.ts';
 import { SERIES_MS, tagAt } from '../sites/series.ts';
 import type { Access } from './access.ts';
-import { endUnrun } from './admission.ts';
+import { endUnrun, rejectIfStranded } from './admission.ts';
 import type { Fleet } from './fleet.ts';
 import type { News } from './inbox.ts';
 import { CANCELLED } from './outcome.ts';
-import type { Attempted, NewAttempt } from './store/records.ts';
+import type { Attempted, JobRecord, NewAttempt } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 /** A series is meant to take this long, so that most of them end before their time is up. */
@@ -45,15 +45,14 @@ export class Series {
   lineUp(run: Run, { job: first, attempt: leader }: Attempted): Attempted[] {
     const { store, engine, fleet, access } = this.context;
     const fitting = this.recent.get(run.pool)?.times.length ?? 0;
-    if (fitting < LEAST_JOBS || !fleet.driver(leader)?.startSeries) return [];
+    if (fitting < LEAST_JOBS || !mayRepeat(first) || !fleet.driver(leader)?.startSeries) return [];
     // Half its share of what is left, so that the pool's CPUs run out of work together.
     const length = Math.min(fitting, (engine.size * run.pool.shareOf(run.job)) / 2);
     const followers = [];
     for (let place = 1; place < length; place++) {
       const candidate = engine.followers.candidate(run);
       const job = candidate && store.job(candidate.id);
-      // A fault loses the whole series, which must not fail a job that never began.
-      if (job?.environmentId !== first.environmentId || job.needs.requeue === false) break;
+      if (job?.environmentId !== first.environmentId || !mayRepeat(job)) break;
       engine.followers.lineUp(job.id, leader.jobId);
       const attempt = {
         ...leader,
@@ -74,7 +73,10 @@ export class Series {
     const { jobId: id, number } = attempt;
     if (!engine.followers.has(id)) return undefined;
     if (end?.how !== 'unstarted') {
+      const reserved = engine.job(id)!.reservation !== undefined;
       engine.followers.onBegin(id);
+      if (reserved) store.updateJob(id, { reservation: null });
+      // Until it ends its record keeps its leader's start, so that a restart gives it the same firm end.
       if (!end) store.updateJob(id, { pending: null });
       return undefined;
     }
@@ -86,7 +88,14 @@ export class Series {
     if (stopAs === 'cancelled') {
       engine.onEnd(id, 'cancelled', nowMs);
       endUnrun(id, 'cancelled', CANCELLED, store, nowMs);
+    } else {
+      rejectIfStranded(id, this.context, nowMs);
     }
     return 'handed back';
   }
+}
+
+/** A fault loses a whole series, which must not fail a job that had ended or had never begun. */
+function mayRepeat({ needs }: JobRecord): boolean {
+  return needs.requeue !== false;
 }

@@ -105,16 +105,16 @@ export class Engine {
       state.register(job);
       this.policy.onArrival?.(job, this.round);
       state.dependencies.addRunning(job);
-      if (leaderId !== undefined) {
-        this.followers.lineUp(job.id, leaderId);
+      if (leaderId === undefined) {
+        const active = state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
+        if (active.pending && !run.pending) state.begin(active, run.startMs);
         return undefined;
       }
-      const active = state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
-      if (active.pending && !run.pending) state.begin(active, run.startMs);
-      return undefined;
+      this.followers.lineUp(job.id, leaderId);
+    } else {
+      if (job.pools.length === 0) return whyNoPool(job, state.pools);
+      this.admit(job);
     }
-    if (job.pools.length === 0) return whyNoPool(job, state.pools);
-    this.admit(job);
     if (reservation) {
       const { startMs } = reservation;
       const pool = thawed(job.pools).find((candidate) => candidate === reservation.pool);
@@ -221,6 +221,12 @@ export class Engine {
   /** Why the job fits no pool, if it fits none. @internal */
   whyNoPool(spec: JobSpec): Refusal | undefined {
     const job = this.state.draft(spec);
+    return job.pools.length === 0 ? whyNoPool(job, this.state.pools) : undefined;
+  }
+
+  /** The same for a job that has arrived, as one that was running when its pool left the grid. @internal */
+  whyStranded(id: string): Refusal | undefined {
+    const job = this.entry(id);
     return job.pools.length === 0 ? whyNoPool(job, this.state.pools) : undefined;
   }
 

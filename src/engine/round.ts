@@ -211,7 +211,10 @@ function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Ref
 
 function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
-  if (job.leader) return notYet('promise', `job ${job.id} is with its site already`);
+  // A follower that gets its turn ends by its leader's firm end, so its reservation must end no sooner.
+  const { leader } = job;
+  if (leader && (leader.pool !== pool || job.limitMs < leader.job.limitMs))
+    return notYet('promise', `job ${job.id} is about to run in ${leader.pool.label}`);
   if (pool.foreign) return never('promise', `the queue of ${pool.label} is not ours`);
   if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
     return never('budget', `the budget of job ${job.id} could run out before its limit`);

@@ -29,8 +29,10 @@ function flooded({ requests, ...rest }, random) {
     const atMs = random.pick([0, BUSY_MS / 2, BUSY_MS]) + random.below(10 * SECOND_MS);
     return { request, atMs, cancelInMs: random.next() < 0.2 ? random.below(600) : undefined };
   });
-  const others = requests.slice(0, 10).map((each) => ({
+  const others = requests.slice(0, 10).map((each, index) => ({
     ...each,
+    // Time enough to reserve for a whole flood, so that followers hold reservations too.
+    ...(index === 0 && { waitsForAnother: true, deadlineInMs: 40 * MINUTE_MS }),
     atMs: random.pick(floods).atMs + random.below(SECOND_MS),
   }));
   return { ...rest, policy: 'auto', requests: [...floods, ...others] };
