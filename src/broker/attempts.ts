@@ -44,7 +44,6 @@ export class Attempts {
   private readonly running = new Map<string, NewAttempt>();
   /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
   private readonly abandoned = new Map<string, NewAttempt>();
-
   private readonly series: Series;
 
   constructor(private readonly context: AttemptsContext) {

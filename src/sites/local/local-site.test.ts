@@ -139,8 +139,9 @@ test('a job that is stopped as it starts is ended', async () => {
 });
 
 test('a keeper that cannot come up is reported, with where to look', async () => {
-  const { start, ended } = open(scratch(), { keeperScript: '/no/such/keeper.js' });
-  start('t', 'true');
+  const { site, launch, ended } = open(scratch(), { keeperScript: '/no/such/keeper.js' });
+  site.startSeries(launch('t', 'true'), [launch(tagAt('t', 1), 'true')]);
+  expect(await ended(tagAt('t', 1))).toEqual({ how: 'unstarted' });
   expect(await ended('t')).toMatchObject({
     how: 'lost',
     detail: expect.stringContaining('keeper.log'),

@@ -158,6 +158,11 @@ export class LocalSite implements Site {
     const detail = `the process that starts jobs has died; see ${join(this.spool.directory, KEEPER_LOG)}`;
     const lost: EndReport = keeper === this.ownKeeper ? { how: 'lost', detail } : NO_RECORD;
     for (const leader of this.leadersAt(keeper)) {
+      if (!this.spool.isClaimed(leader)) {
+        // Nothing ran. The leader is lost even so, or a keeper that cannot come up would be tried for ever.
+        this.report(leader, [lost], { how: 'unstarted' });
+        continue;
+      }
       const reports = this.spool.readReports(leader);
       const hasEnded = ({ endedMs }: EndReport) => endedMs !== undefined;
       const group =

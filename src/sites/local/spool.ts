@@ -31,6 +31,10 @@ export class Spool {
     }
   }
 
+  isClaimed(tag: string): boolean {
+    return Boolean(lstatSync(join(this.directory, `${tag}.claim`), { throwIfNoEntry: false }));
+  }
+
   /** A follower's group takes the place of its leader's. */
   noteGroup(tag: string, processGroup: number): void {
     this.remove(`${tag}.group`);
