@@ -33,10 +33,7 @@ export class PoolLists {
 
   /** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */
   byOffer({ offers }: Entry, list: List): List {
-    if (offers.length === 0) return list;
-    const scoreOf = ({ site }: PoolState) =>
-      offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
-    return this.shared(list.toSorted((a, b) => scoreOf(b) - scoreOf(a)));
+    return offers.length === 0 ? list : this.shared(byScore(list, offers));
   }
 
   shared(pools: List): List {
@@ -50,6 +47,12 @@ export class PoolLists {
     if (!list) this.byHash.set(hash, [...alike, (list = frozenList(pools))]);
     return list;
   }
+}
+
+function byScore(list: List, offers: Entry['offers']): List {
+  const scoreOf = ({ site }: PoolState) =>
+    offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
+  return list.toSorted((a, b) => scoreOf(b) - scoreOf(a));
 }
 
 function areSame(a: List, b: List): boolean {

@@ -32,7 +32,10 @@ export class Roster {
   remove(job: Entry): void {
     this.byId.delete(job.id);
     if (++this.removals < Math.max(LEAST_REMOVALS, this.size)) return;
-    this.byId = new Map(this.byId);
+    // The constructor would make a pair and an iterator result for each job.
+    const fresh = new Map<string, Entry>();
+    this.byId.forEach((other, id) => fresh.set(id, other));
+    this.byId = fresh;
     this.removals = 0;
   }
 }

@@ -58,9 +58,9 @@ export function cMeans(
 /** The cluster of largest membership, which is that of the nearest centre. */
 export function nearestCentre(value: number, centres: readonly number[]): number {
   let nearest = 0;
-  centres.forEach((centre, index) => {
-    if (Math.abs(value - centre) < Math.abs(value - centres[nearest]!)) nearest = index;
-  });
+  for (let index = 1; index < centres.length; index++) {
+    if (Math.abs(value - centres[index]!) < Math.abs(value - centres[nearest]!)) nearest = index;
+  }
   return nearest;
 }
 

@@ -28,7 +28,10 @@ export function freePool(
   let free: Pool[] | undefined;
   for (const pool of thawed(job.pools)) {
     if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
-    if (!isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) (free ??= []).push(pool);
+    if (isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) continue;
+    // A push onto an empty array makes room for seventeen.
+    if (free) free.push(pool);
+    else free = [pool];
   }
   return free && rule.choose(job, free);
 }
