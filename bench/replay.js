@@ -2,29 +2,41 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { dataPath, gridlark, medianRuns, printTable, scratch, times, whole } from './support.js';
 
-/** Each archive log under `easy`, with its result files written, beside each peer that takes a `{log}`. */
+const ROUNDS = 7;
+
+/** Each archive log under `easy`, without result files and with them, beside each peer that takes a `{log}`. */
 export default function replay({ peers }) {
   const rivals = peers.filter(({ command }) => command.includes('{log}'));
   const rows = readdirSync(dataPath('logs')).map((name) => {
     const log = dataPath('logs', name);
-    const [{ stdout, seconds, megabytes }, ...theirs] = medianRuns([
-      () => gridlark('simulate', log, '--policy', 'easy', '--out', scratch, '--json'),
-      ...rivals.map((peer) => () => runPeer(peer, log)),
-    ]);
-    const { jobs } = JSON.parse(stdout);
+    const command = ['simulate', log, '--policy', 'easy', '--json'];
+    const [bare, written, ...theirs] = medianRuns(
+      [
+        () => gridlark(...command),
+        () => gridlark(...command, '--out', scratch),
+        ...rivals.map((peer) => () => runPeer(peer, log)),
+      ],
+      ROUNDS,
+    );
+    const ours = [bare.seconds, written.seconds];
     return [
       name.replace(/-\d{4}.*/, ''),
-      whole(jobs),
-      seconds.toFixed(2),
-      whole(jobs / seconds),
-      megabytes,
+      whole(JSON.parse(bare.stdout).jobs),
+      ...ours.map((seconds) => seconds.toFixed(2)),
+      written.megabytes,
       ...theirs.flatMap((peer) =>
-        peer.failed ? ['failed', ''] : [peer.seconds.toFixed(2), times(seconds / peer.seconds)],
+        peer.failed
+          ? ['failed', '', '']
+          : [peer.seconds.toFixed(2), ...ours.map((seconds) => times(seconds / peer.seconds))],
       ),
     ];
   });
-  const against = rivals.flatMap(({ name }) => [`${name}, seconds`, `Against ${name}`]);
-  printTable(['Log', 'Jobs', 'Seconds', 'Jobs a second', 'Peak MB', ...against], rows);
+  const against = rivals.flatMap(({ name }) => [
+    `${name}, seconds`,
+    `Against ${name}`,
+    'With files',
+  ]);
+  printTable(['Log', 'Jobs', 'Seconds', 'With files', 'Peak MB', ...against], rows);
 }
 
 function runPeer({ name, command }, log) {
