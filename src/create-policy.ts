@@ -1,6 +1,7 @@
 /** Hands a policy what it cannot fetch for itself: the files that its settings name, and a way to replay. */
 import type { Policy } from './engine/policy.ts';
 import { readFis } from './formats/fis.ts';
+import { arrayOf } from './model/indexed.ts';
 import { DEFAULT_SEED, settingsFor, type PolicyOptions } from './policies/settings.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
 import { findPolicy } from './policies/registry.ts';
@@ -20,7 +21,8 @@ export function policyFactory(
 ): () => Policy {
   const definition = typeof policy === 'string' ? findPolicy(policy) : policy;
   const values = readSettings(definition, settings);
-  return () => definition.create(values, { seed, replay: (...what) => replay(...what).jobs });
+  return () =>
+    definition.create(values, { seed, replay: (...what) => arrayOf(replay(...what).jobs) });
 }
 
 export function readSettings(definition: PolicyDefinition, settings: PolicyOptions['settings']) {

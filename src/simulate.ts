@@ -1,8 +1,10 @@
 import { createPolicy } from './create-policy.ts';
 import { badInput } from './model/errors.ts';
 import type { Grid } from './model/grid.ts';
+import { arrayOf, type Indexed } from './model/indexed.ts';
 import { ON_REFUSAL, type OnRefusal } from './model/job.ts';
 import type { JobResult, Summary } from './model/results.ts';
+import { totalOf } from './model/total.ts';
 import { suggest } from './model/words.ts';
 import { cutRuntimeMs, totalSkipped, type Workload } from './model/workload.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
@@ -32,8 +34,19 @@ export interface Simulation {
   readonly summary: Summary;
 }
 
+export interface LazySimulation {
+  readonly jobs: Indexed<JobResult>;
+  readonly summary: Summary;
+}
+
 /** Replays a workload under a policy. The same arguments always give the same result. */
 export function simulate(workload: Workload, options: SimulateOptions = {}): Simulation {
+  const { jobs, summary } = simulateLazily(workload, options);
+  return { jobs: arrayOf(jobs), summary };
+}
+
+/** `simulate`, for callers that only pass over the jobs. */
+export function simulateLazily(workload: Workload, options: SimulateOptions): LazySimulation {
   const { grid = loggedGrid(workload), policy, seed = DEFAULT_SEED, onProgress } = options;
   const definition = typeof policy === 'object' ? policy : findPolicy(policy);
   const { onRefusal = 'best-effort' } = options;
@@ -51,7 +64,7 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
   for (const [reason, count] of Object.entries(skipped)) {
     skippedByReason[reason] = (skippedByReason[reason] ?? 0) + count;
   }
-  const jobsWithoutLimit = workload.jobs.filter((job) => job.limitMs === undefined).length;
+  const jobsWithoutLimit = totalOf(workload.jobs, (job) => Number(job.limitMs === undefined));
   const summary: Summary = {
     policy: definition.name,
     seed,
@@ -61,7 +74,7 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
     ...(failures && { failures }),
     skipped: totalSkipped(skippedByReason),
     skippedByReason,
-    cutAtLimit: workload.jobs.filter((job) => cutRuntimeMs(job) < job.runtimeMs).length,
+    cutAtLimit: totalOf(workload.jobs, (job) => Number(cutRuntimeMs(job) < job.runtimeMs)),
     jobsWithoutLimit,
     perfectEstimates: jobsWithoutLimit === workload.jobs.length,
   };

@@ -6,7 +6,7 @@ import type { Grid } from '../model/grid.ts';
 import { totalOf } from '../model/total.ts';
 import { plural, some } from '../model/words.ts';
 import type { Workload } from '../model/workload.ts';
-import { simulate, type SimulateOptions, type Simulation } from '../simulate.ts';
+import { simulateLazily, type LazySimulation, type SimulateOptions } from '../simulate.ts';
 import { hasPartitions, loggedGrid, loggedMachine } from '../simulator/logged-grid.ts';
 import { partitionsNotIn } from '../simulator/partitions.ts';
 import { skipReport } from './describe.ts';
@@ -72,9 +72,13 @@ function simulatedGrid(path: string): Grid {
 }
 
 /** `simulate`, with errors that name the file. */
-export function replayFile(path: string, workload: Workload, options: SimulateOptions): Simulation {
+export function replayFile(
+  path: string,
+  workload: Workload,
+  options: SimulateOptions,
+): LazySimulation {
   return at(path, () => {
-    const simulation = simulate(workload, options);
+    const simulation = simulateLazily(workload, options);
     if (simulation.jobs.length > 0) return simulation;
     throw badInput(
       `no job can run on this grid; rows skipped: ${skipReport(simulation.summary.skippedByReason)}`,

@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
+import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
-import { replay } from '../simulator/replay.ts';
 import { Engine } from './engine.ts';
 
 /** An engine whose policy is the test: `round(now, act)` runs one round in which `act` proposes. */

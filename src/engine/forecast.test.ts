@@ -1,9 +1,9 @@
 import { mean } from 'simple-statistics';
 import { describe, expect, test } from 'vitest';
 import { HOUR, ids, machine, MINUTE, world } from '../../test/support/engine-world.ts';
+import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
 import { Random } from '../methods/random.ts';
-import { replay } from '../simulator/replay.ts';
 
 const sites = ids(20, 'site').map((name, n) =>
   machine(name, [4, 8, 16][n % 3], { speed: 1 + (n % 4) / 4 }),

@@ -1,5 +1,6 @@
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { stringify } from 'csv-stringify/sync';
+import type { Indexed } from '../model/indexed.ts';
 import { SECOND_MS } from '../model/units.ts';
 
 const BUFFER_BYTES = 2 ** 18;
@@ -20,7 +21,7 @@ const IS_PLAIN = Array.from({ length: 128 }, (_, code) =>
 export function writeCsv<Item>(
   path: string,
   header: readonly string[],
-  items: readonly Item[],
+  items: Indexed<Item>,
   fill: (row: Cells, item: Item) => void,
 ): void {
   const file = openSync(path, 'w');
@@ -28,8 +29,8 @@ export function writeCsv<Item>(
     const cells = new Cells(file);
     for (const name of header) cells.text(name);
     cells.endRow();
-    for (const item of items) {
-      fill(cells, item);
+    for (let index = 0; index < items.length; index++) {
+      fill(cells, items.at(index)!);
       cells.endRow();
     }
     cells.flush();

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Indexed } from '../model/indexed.ts';
 import type { JobResult, Metrics } from '../model/results.ts';
 import { writeCsv, type Cells } from './csv-file.ts';
 
@@ -11,11 +12,7 @@ const HEADER = [
 ];
 
 /** Writes `jobs.csv` and `summary.json` into a directory that exists. */
-export function writeResults(
-  directory: string,
-  jobs: readonly JobResult[],
-  summary: Metrics,
-): void {
+export function writeResults(directory: string, jobs: Indexed<JobResult>, summary: Metrics): void {
   writeCsv(join(directory, 'jobs.csv'), HEADER, jobs, fillRow);
   writeSummary(directory, summary);
 }

@@ -6,8 +6,8 @@ import {
   mutatedValue,
 } from '../../test/support/mutants.ts';
 import { scenario } from '../../test/support/scenarios.ts';
+import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
-import { replay } from '../simulator/replay.ts';
 import { POLICIES } from './registry.ts';
 
 const SCENARIOS = fc.sample(scenario, { seed: 1, numRuns: 20 });

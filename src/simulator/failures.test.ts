@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf, job } from '../../test/support/builders.ts';
 import { scenario } from '../../test/support/scenarios.ts';
+import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
 import { isFinal } from '../model/job.ts';
 import { POLICIES } from '../policies/registry.ts';
 import { simulate } from '../simulate.ts';
-import { replay } from './replay.ts';
 
 const faults = fc.record({
   seed: fc.nat(1000),

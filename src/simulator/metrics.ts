@@ -1,4 +1,5 @@
 import { standardDeviation } from 'simple-statistics';
+import type { Indexed } from '../model/indexed.ts';
 import { boundedSlowdown, metDeadline, type JobResult, type Metrics } from '../model/results.ts';
 import { totalOf } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
@@ -17,27 +18,30 @@ export interface Capacity {
 }
 
 /** The figures of a schedule. Waits and slowdowns cover the jobs that ran; deadlines cover all. */
-export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
+export function measure(jobs: Indexed<JobResult>, grid: Capacity): Metrics {
   const sites = new Map(
     grid.sites.map(({ name, pools }) => [
       name,
       { cpus: totalOf(pools, (pool) => pool.cpus), jobs: 0, cpuMs: 0, cost: 0 },
     ]),
   );
-  const waits: number[] = [];
+  const waits = new Float64Array(jobs.length);
+  const promised: JobResult[] = [];
   let [firstMs, lastMs] = [Infinity, -Infinity];
-  let [completed, slowdown, cost, deadlines, met] = [0, 0, 0, 0, 0];
+  let [ran, completed, slowdown, cost, deadlines, met] = [0, 0, 0, 0, 0, 0];
 
-  for (const job of jobs) {
+  for (let index = 0; index < jobs.length; index++) {
+    const job = jobs.at(index)!;
     const { submitMs, startMs, finishMs, deadlineMs } = job;
     firstMs = Math.min(firstMs, submitMs);
     cost += job.cost;
     if (job.state === 'completed') completed++;
     if (deadlineMs !== undefined) deadlines++;
+    if (job.promise) promised.push(job);
     if (startMs === undefined || finishMs === undefined) continue;
 
     lastMs = Math.max(lastMs, finishMs);
-    waits.push(startMs - submitMs);
+    waits[ran++] = startMs - submitMs;
     slowdown += boundedSlowdown(submitMs, startMs, finishMs);
     if (metDeadline(job)) met++;
     const site = sites.get(job.site ?? '');
@@ -48,7 +52,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
   }
 
   const makespanMs = Math.max(0, lastMs - firstMs);
-  const sorted = new Float64Array(waits).sort();
+  const sorted = waits.subarray(0, ran).sort();
   const waitedMs = sorted.reduce((sum, waitMs) => sum + waitMs, 0);
   const waitAt = (share: number) => (sorted[Math.ceil(share * sorted.length) - 1] ?? 0) / SECOND_MS;
   const all = [...sites.values()];
@@ -68,7 +72,7 @@ export function measure(jobs: readonly JobResult[], grid: Capacity): Metrics {
     utilisation: utilisationOf(all),
     loadDeviation: standardDeviation(all.map((site) => utilisationOf([site]))),
     deadlines: { total: deadlines, met, missed: deadlines - met },
-    promises: measurePromises(jobs, deadlines),
+    promises: measurePromises(promised, deadlines),
     cost,
     sites: [...sites].map(([name, site]) => ({
       name,

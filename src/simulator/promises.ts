@@ -10,8 +10,7 @@ import {
 const BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
 
 /** How the promises made at submission fared. */
-export function measurePromises(jobs: readonly JobResult[], deadlines: number): PromiseMetrics {
-  const promised = jobs.filter((job) => job.promise);
+export function measurePromises(promised: readonly JobResult[], deadlines: number): PromiseMetrics {
   const likely = promised.filter((job) => job.promise === 'likely');
   const stated = (job: JobResult) => job.probability ?? 1;
   const calibration = BIN_EDGES.slice(1).flatMap((to, index) => {

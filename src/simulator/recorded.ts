@@ -1,6 +1,7 @@
 /** Sets a replay beside what the log says really happened. */
 import { median } from 'simple-statistics';
 import type { Grid } from '../model/grid.ts';
+import type { Indexed } from '../model/indexed.ts';
 import type { JobResult, Recorded, Waits } from '../model/results.ts';
 import { total } from '../model/total.ts';
 import { SECOND_MS } from '../model/units.ts';
@@ -10,7 +11,7 @@ import { measure } from './metrics.ts';
 /** Both sides cover the same jobs: those that were replayed, and whose waits the log records. */
 export function againstRecord(
   logged: readonly WorkloadJob[],
-  results: readonly JobResult[],
+  results: Indexed<JobResult>,
   grid: Grid,
 ): Recorded | undefined {
   const recorded: JobResult[] = [];
@@ -19,8 +20,9 @@ export function againstRecord(
   let next = 0;
   for (const job of logged) {
     // Results are in the log's order, without the jobs that were skipped.
-    const result = results[next];
-    if (result?.id !== job.id || result.submitMs !== job.submitMs || result.cpus !== job.cpus)
+    if (next === results.length) break;
+    const result = results.at(next)!;
+    if (result.id !== job.id || result.submitMs !== job.submitMs || result.cpus !== job.cpus)
       continue;
     next++;
     if (job.recordedWaitMs === undefined || result.startMs === undefined) continue;

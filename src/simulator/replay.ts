@@ -3,6 +3,7 @@ import { Engine } from '../engine/engine.ts';
 import type { Outcome, Policy, Run } from '../engine/policy.ts';
 import { GridlarkError } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
+import type { Indexed } from '../model/indexed.ts';
 import type { OnRefusal } from '../model/job.ts';
 import { stallAfterMs } from '../model/recovery.ts';
 import type { FailureCounts, JobResult, PredictionMetrics, Refusals } from '../model/results.ts';
@@ -17,7 +18,7 @@ import { Rows } from './rows.ts';
 
 export interface Replay {
   /** In file order, without the skipped. */
-  readonly jobs: readonly JobResult[];
+  readonly jobs: Indexed<JobResult>;
   readonly skipped: SkipCounts;
   readonly refusals: Refusals | undefined;
   readonly prediction: PredictionMetrics | undefined;
@@ -88,7 +89,7 @@ class Replayer {
     while (rows.ended < this.jobs.length) {
       const nowMs = (this.nowMs = this.nextMs());
       for (let due = completions.takeDue(nowMs); due; due = completions.takeDue(nowMs)) {
-        if (!this.stopped.delete(due.run)) this.complete(due);
+        if (this.stopped.size === 0 || !this.stopped.delete(due.run)) this.complete(due);
       }
       for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs)) this.switch(due);
       while (arrivals.nextMs === nowMs) {

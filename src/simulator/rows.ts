@@ -1,102 +1,113 @@
-import type { Job, Run } from '../engine/policy.ts';
+import type { Job, Pool, Run } from '../engine/policy.ts';
+import { picked, type Indexed } from '../model/indexed.ts';
 import type { DeadlinePromise, FinalState, JobState } from '../model/job.ts';
 import type { JobResult } from '../model/results.ts';
 import type { WorkloadJob } from '../model/workload.ts';
 
-type Row = { -readonly [Field in keyof JobResult]: JobResult[Field] };
-
 const PROGRESS_EVERY = 1024;
 
-/** What has become of each job so far, by its place in the file. */
+/**
+ * What has become of each job so far, by its place in the file. It is kept in columns, since an object
+ * a job would take several times the memory, and keep the garbage collector busy.
+ */
 export class Rows {
   ended = 0;
   readonly skipped: Record<string, number> = {};
   /** Jobs whose terms were replaced by a counter-offer. */
   readonly amended = new Set<number>();
-  /** Each is made when it is first needed. */
-  private readonly rows: (Row | undefined)[];
-  private readonly skippedRows = new Set<Row>();
+  private readonly states: JobState[];
+  private readonly pools: (Pool | undefined)[];
+  /** `NaN` until the job starts, or ends. */
+  private readonly startsMs: Float64Array;
+  private readonly finishesMs: Float64Array;
+  private readonly costs: Float64Array;
+  private readonly promises = new Map<number, DeadlinePromise>();
+  private readonly skippedPlaces = new Set<number>();
 
   constructor(
     private readonly jobs: readonly WorkloadJob[],
     private readonly onProgress?: (ended: number, total: number) => void,
   ) {
-    this.rows = jobs.map(() => undefined);
+    this.states = jobs.map(() => 'queued');
+    this.pools = jobs.map(() => undefined);
+    this.startsMs = new Float64Array(jobs.length).fill(NaN);
+    this.finishesMs = this.startsMs.slice();
+    this.costs = new Float64Array(jobs.length);
   }
 
   /** In file order, without the skipped. */
-  results(): JobResult[] {
-    return this.jobs
-      .map((_, index) => this.row(index))
-      .filter((row) => row.state !== 'rejected' || !this.skippedRows.has(row));
+  results(): Indexed<JobResult> {
+    const all = { length: this.jobs.length, at: (index: number) => this.resultOf(index) };
+    if (this.skippedPlaces.size === 0) return all;
+    const places = this.jobs.map((_, index) => index);
+    return picked(
+      all,
+      places.filter((index) => !this.skippedPlaces.has(index)),
+    );
   }
 
   stateOf(index: number): JobState {
-    return this.row(index).state;
+    return this.states[index]!;
   }
 
-  promise(job: Job, { kind, probability }: DeadlinePromise, nowMs: number): void {
+  promise(job: Job, promise: DeadlinePromise, nowMs: number): void {
     const index = Number(job.id);
-    if (job.submitMs !== nowMs || this.amended.has(index)) return;
-    const row = this.row(index);
-    row.promise = kind;
-    row.probability = probability;
+    if (job.submitMs === nowMs && !this.amended.has(index)) this.promises.set(index, promise);
   }
 
   start(index: number, { pool }: Run, beginMs: number): void {
-    const row = this.row(index);
-    row.state = 'running';
-    row.site = pool.site.name;
-    row.pool = pool.name;
-    row.startMs = beginMs;
+    this.states[index] = 'running';
+    this.pools[index] = pool;
+    this.startsMs[index] = beginMs;
   }
 
   requeue(index: number, cost: number): void {
-    const row = this.row(index);
-    row.cost += cost;
-    row.state = 'queued';
+    this.costs[index]! += cost;
+    this.states[index] = 'queued';
   }
 
   finish(index: number, cost: number, nowMs: number): void {
-    const row = this.row(index);
-    row.cost += cost;
-    row.finishMs = nowMs;
+    this.costs[index]! += cost;
+    this.finishesMs[index] = nowMs;
     // A job may be lost while its input travels.
-    if (row.startMs! > nowMs) row.startMs = nowMs;
+    if (this.startsMs[index]! > nowMs) this.startsMs[index] = nowMs;
   }
 
   skip(index: number, reason: string): void {
     this.skipped[reason] = (this.skipped[reason] ?? 0) + 1;
-    this.skippedRows.add(this.row(index));
+    this.skippedPlaces.add(index);
     this.settle(index, 'rejected');
   }
 
   settle(index: number, state: FinalState): void {
-    this.row(index).state = state;
-    if (++this.ended % PROGRESS_EVERY === 0) this.onProgress?.(this.ended, this.rows.length);
+    this.states[index] = state;
+    if (++this.ended % PROGRESS_EVERY === 0) this.onProgress?.(this.ended, this.jobs.length);
   }
 
-  private row(index: number): Row {
-    return (this.rows[index] ??= blankRow(this.jobs[index]!));
+  private resultOf(index: number): JobResult {
+    const job = this.jobs[index]!;
+    const pool = this.pools[index];
+    const promise = this.promises.size > 0 ? this.promises.get(index) : undefined;
+    return {
+      id: job.id,
+      name: job.name,
+      user: job.user,
+      state: this.states[index]!,
+      site: pool?.site.name,
+      pool: pool?.name,
+      cpus: job.cpus,
+      submitMs: job.submitMs,
+      startMs: unlessNaN(this.startsMs[index]!),
+      finishMs: unlessNaN(this.finishesMs[index]!),
+      limitMs: job.limitMs ?? job.runtimeMs,
+      deadlineMs: job.deadlineMs,
+      promise: promise?.kind,
+      probability: promise?.probability,
+      cost: this.costs[index]!,
+    };
   }
 }
 
-function blankRow(job: WorkloadJob): Row {
-  return {
-    id: job.id,
-    name: job.name,
-    user: job.user,
-    state: 'queued',
-    site: undefined,
-    pool: undefined,
-    cpus: job.cpus,
-    submitMs: job.submitMs,
-    startMs: undefined,
-    finishMs: undefined,
-    limitMs: job.limitMs ?? job.runtimeMs,
-    deadlineMs: job.deadlineMs,
-    promise: undefined,
-    probability: undefined,
-    cost: 0,
-  };
+function unlessNaN(value: number): number | undefined {
+  return Number.isNaN(value) ? undefined : value;
 }

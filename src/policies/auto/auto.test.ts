@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../../test/support/builders.ts';
+import { replay } from '../../../test/support/replay.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { Engine } from '../../engine/engine.ts';
 import { Random } from '../../methods/random.ts';
-import { replay } from '../../simulator/replay.ts';
 import { Learner } from './learner.ts';
 
 const HOUR = 3600;

@@ -1,4 +1,5 @@
 import { roundStepMs, type Digest } from '../../model/digest.ts';
+import { arrayOf, picked, type Indexed } from '../../model/indexed.ts';
 import { metDeadline, type Insight, type JobResult } from '../../model/results.ts';
 import type { Capacity } from '../metrics.ts';
 import { WaitsByClass } from './class-waits.ts';
@@ -12,18 +13,11 @@ const CLASS_SAMPLE = 1000;
 
 /** Boils a schedule down to what a report draws, in two passes over its jobs. There is none if no job ran. */
 export function digestOf(
-  jobs: readonly JobResult[],
+  jobs: Indexed<JobResult>,
   grid: Capacity,
   insight: Insight = {},
 ): Digest | undefined {
-  const ran: RanJob[] = [];
-  let [fromMs, toMs] = [Infinity, -Infinity];
-  for (const job of jobs) {
-    fromMs = Math.min(fromMs, job.submitMs);
-    if (!hasRun(job)) continue;
-    ran.push(job);
-    toMs = Math.max(toMs, job.finishMs);
-  }
+  const { ran, fromMs, toMs } = extentOf(jobs);
   if (toMs <= fromMs) return undefined;
 
   const spans = new Spans(fromMs, toMs, roundStepMs(toMs - fromMs, MOST_SPANS));
@@ -34,7 +28,8 @@ export function digestOf(
   const waits = new WaitsByClass(sample(ran, CLASS_SAMPLE).map((job) => runMs(job)));
   const meter = ThroughputMeter.over(fromMs, toMs);
   const [missed, cost] = [spans.zeros(), spans.zeros()];
-  for (const job of jobs) {
+  for (let index = 0; index < jobs.length; index++) {
+    const job = jobs.at(index)!;
     if (job.deadlineMs !== undefined && !metDeadline(job)) missed[spans.indexOf(job.deadlineMs)]!++;
     if (job.cost > 0) cost[spans.indexOf(job.finishMs ?? toMs)]! += job.cost;
     if (!hasRun(job)) continue;
@@ -56,9 +51,27 @@ export function digestOf(
     costSoFar: cost.map((part) => (spent += part)),
     balance: usage.balance(),
     classes: waits.classes(),
-    schedule: ran.length <= MOST_JOBS_DRAWN ? { jobs: ran } : usage.schedule(),
+    schedule: ran.length <= MOST_JOBS_DRAWN ? { jobs: arrayOf(ran) } : usage.schedule(),
     throughput: meter?.throughput(usage.cpus),
   };
+}
+
+/** The jobs that ran, and the time from the first submission to the last finish. */
+function extentOf(jobs: Indexed<JobResult>): {
+  ran: Indexed<RanJob>;
+  fromMs: number;
+  toMs: number;
+} {
+  const places = new Uint32Array(jobs.length);
+  let [count, fromMs, toMs] = [0, Infinity, -Infinity];
+  for (let index = 0; index < jobs.length; index++) {
+    const job = jobs.at(index)!;
+    fromMs = Math.min(fromMs, job.submitMs);
+    if (!hasRun(job)) continue;
+    places[count++] = index;
+    toMs = Math.max(toMs, job.finishMs);
+  }
+  return { ran: picked(jobs, places.subarray(0, count)) as Indexed<RanJob>, fromMs, toMs };
 }
 
 function hasRun(job: JobResult): job is RanJob {

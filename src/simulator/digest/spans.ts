@@ -1,3 +1,5 @@
+import type { Indexed } from '../../model/indexed.ts';
+
 /** A stretch of time, cut into spans of one length. The last may be shorter. */
 export class Spans {
   readonly count: number;
@@ -69,7 +71,9 @@ export function sumOf(levels: readonly Level[], whole = 1): number[] {
 }
 
 /** At most so many items, evenly spaced. */
-export function sample<Item>(items: readonly Item[], most: number): Item[] {
+export function sample<Item>(items: Indexed<Item>, most: number): Item[] {
   const length = Math.min(items.length, most);
-  return Array.from({ length }, (_, index) => items[Math.floor((index * items.length) / length)]!);
+  return Array.from({ length }, (_, index) =>
+    items.at(Math.floor((index * items.length) / length))!,
+  );
 }
