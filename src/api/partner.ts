@@ -41,6 +41,7 @@ export const forwardedJob = z.object({
   name: text,
   command: z.array(text).min(1).readonly(),
   environment: z.record(text, text),
+  umask: z.int().min(0).max(0o777).optional(),
   needs,
   limitMs: z.number().positive().max(1e14).optional(),
   priority: z.number().min(0).max(100).optional(),

@@ -69,6 +69,7 @@ const context = {
     .optional()
     .describe("By default, the broker's."),
   environment: z.record(text, text).optional().describe("By default, the broker's."),
+  umask: z.int().min(0).max(0o777).optional().describe("By default, the site's."),
 };
 
 const script = z.strictObject({
@@ -287,9 +288,9 @@ export const siteStatus = z.object({
   name: z.string(),
   kind: z.enum(SITE_KINDS),
   state: z
-    .enum(['up', 'stale', 'down'])
+    .enum(['up', 'stale', 'down', 'faulty'])
     .describe(
-      'A stale site gets no work. One that stays silent past its grace is down, and loses its jobs.',
+      'A stale site gets no work. One that stays silent past its grace is down, and loses its jobs. A faulty one could not start a job, and is tried again later.',
     ),
   draining: z.boolean(),
   open: z.boolean().describe('Whether the caller may run jobs here.'),
@@ -298,7 +299,7 @@ export const siteStatus = z.object({
   problem: z
     .string()
     .nullable()
-    .describe('Why the last contact failed, or which pools take no jobs.'),
+    .describe('Why the last contact or start failed, or which pools take no jobs.'),
   price: z.number(),
   pools: z.array(
     z.object({

@@ -40,7 +40,8 @@ export class Batches {
     dispatcher.fleet.warmUp();
     return dispatcher.step((nowMs) => {
       const environmentId = this.intake.addEnvironment(request);
-      this.amend(inBatch, entries, environmentId, nowMs);
+      const umask = request.umask ?? null;
+      this.amend(inBatch, entries, { environmentId, umask }, nowMs);
       dispatcher.cancel(
         store.jobs(inBatch).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
         nowMs,
@@ -52,6 +53,7 @@ export class Batches {
         const jobs = known.get(key);
         const place = {
           environmentId,
+          umask,
           after: after.map((other) => ids.get(other)!),
           batch,
           batchKey: key,
@@ -70,7 +72,7 @@ export class Batches {
   private amend(
     inBatch: JobQuery,
     entries: readonly { key: string; work: CheckedWork }[],
-    environmentId: number,
+    context: { environmentId: number; umask: number | null },
     nowMs: number,
   ): void {
     const { store } = this;
@@ -83,7 +85,7 @@ export class Batches {
       if (!jobs) continue;
       store.updateSubmission(jobs[0]!.submissionId, {
         ...work.source,
-        environmentId,
+        ...context,
         name: work.name,
         maxRunning: work.array?.maxRunning ?? null,
       });

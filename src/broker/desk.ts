@@ -98,7 +98,11 @@ export class Desk {
       draft: (work, nowMs) => intake.draft(work, after, nowMs),
       add: (work, nowMs) => {
         const environmentId = intake.addEnvironment(request);
-        const jobs = intake.add(work, { environmentId, after, batch: null, batchKey: null }, nowMs);
+        const jobs = intake.add(
+          work,
+          { environmentId, umask: request.umask ?? null, after, batch: null, batchKey: null },
+          nowMs,
+        );
         dispatcher.admit(jobs, nowMs);
         return String(jobs[0]!.submissionId);
       },

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Engine } from '../engine/engine.ts';
+import type { Availability, Engine } from '../engine/engine.ts';
 import { hasOwnQueue, isLocal, siteNamed, type Grid, type SiteSpec } from '../model/grid.ts';
 import { formatDuration, SECOND_MS } from '../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../sites/site.ts';
@@ -15,7 +15,6 @@ const TICK_MS = SECOND_MS;
 const FIRST_CONTACT_MS = 5 * SECOND_MS;
 /** Starting a job over the network, and hearing of its end. */
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
-const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
 export interface FleetOptions {
   readonly grid: Grid;
@@ -138,11 +137,14 @@ export class Fleet {
       const { name, foreignQueue } = pool.site;
       const health = this.health(name);
       const queue = health?.report?.queues?.[pool.name];
-      const open =
-        !drained.has(name) && (!health || health.state === 'up') && (!foreignQueue || queue);
-      const capacity = open ? pool.size : NOTHING;
-      if (capacity.cpus !== pool.capacity.cpus) engine.onCapacity(pool, capacity, nowMs);
-      if (open && queue) engine.onQueue(pool, queue, nowMs);
+      const closed = drained.has(name) || health?.state === 'down' || (foreignQueue && !queue);
+      const availability: Availability = closed
+        ? 'closed'
+        : health?.state === 'stale'
+          ? 'paused'
+          : 'open';
+      engine.onAvailability(pool, availability, nowMs);
+      if (availability === 'open' && queue) engine.onQueue(pool, queue, nowMs);
     }
     this.changed.clear();
     return changed;

@@ -1,10 +1,14 @@
 import type { EndReport, SiteListener } from '../sites/site.ts';
 
-export type AttemptListener = Pick<SiteListener, 'onBegin' | 'onPending' | 'onEnd'>;
+export type AttemptListener = Pick<
+  SiteListener,
+  'onBegin' | 'onPending' | 'onUndelivered' | 'onEnd'
+>;
 
 export interface News {
   readonly begunMs?: number;
   readonly pending?: string;
+  readonly undelivered?: { readonly report: EndReport; readonly reason: string };
   readonly end?: EndReport;
 }
 
@@ -19,6 +23,7 @@ export class Inbox {
   readonly listener: AttemptListener = {
     onBegin: (tag, begunMs) => this.add(tag, { begunMs }),
     onPending: (tag, pending) => this.add(tag, { pending }),
+    onUndelivered: (tag, report, reason) => this.add(tag, { undelivered: { report, reason } }),
     onEnd: (tag, end) => this.add(tag, { end }),
   };
 

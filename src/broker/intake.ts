@@ -76,7 +76,7 @@ export class Intake {
   /** Within a step: stores the work's jobs as queued. They have yet to be admitted. */
   add(
     work: CheckedWork,
-    place: Pick<Submission, 'environmentId' | 'after' | 'batch' | 'batchKey'>,
+    place: Pick<Submission, 'environmentId' | 'umask' | 'after' | 'batch' | 'batchKey'>,
     nowMs: number,
   ): JobRecord[] {
     const { name, command, array, source } = work;

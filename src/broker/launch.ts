@@ -96,6 +96,7 @@ export function launchFor(
       GRIDLARK_CPUS: String(job.needs.cpus),
       ...sendersVariables(job, store),
     },
+    umask: job.umask ?? undefined,
     needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,
     limitMs: attempt.limitMs ?? undefined,

@@ -46,6 +46,8 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
       return stopAs ?? 'cancelled';
     case 'unstarted':
       return stopAs ?? 'requeued';
+    case 'site-fault':
+    case 'refused':
     case 'failed':
       return 'failed';
     case 'lost':

@@ -52,7 +52,12 @@ export class Series {
     for (let place = 1; place < length; place++) {
       const candidate = engine.followers.candidate(run);
       const job = candidate && store.job(candidate.id);
-      if (job?.environmentId !== first.environmentId || !mayRepeat(job)) break;
+      if (
+        job?.environmentId !== first.environmentId ||
+        job.umask !== first.umask ||
+        !mayRepeat(job)
+      )
+        break;
       engine.followers.lineUp(job.id, leader.jobId);
       const attempt = {
         ...leader,

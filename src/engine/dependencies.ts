@@ -87,6 +87,15 @@ export class Dependencies {
     return { ready, doomed };
   }
 
+  /** Takes a waiting job out with no consequence for others, because it is about to be added again. */
+  detach(job: Entry): void {
+    this.stopWaiting(job);
+    const array = this.arrayOf(job);
+    array?.unfinished.delete(job);
+    array?.throttled.delete(job);
+    array?.active.delete(job);
+  }
+
   awaitedIds(job: Entry): readonly string[] {
     return [...(this.awaited.get(job) ?? [])];
   }

@@ -35,6 +35,17 @@ export interface Recovered {
   readonly leaderId?: string;
 }
 
+/**
+ * What a pool may be given at present.
+ * - `open`: starts and reservations.
+ * - `unproven`: starts, and no new reservations. It has failed, and may fail again.
+ * - `paused`: nothing new. It is expected back soon, so its reservations stand.
+ * - `closed`: nothing, and its reservations are lost.
+ */
+export type Availability = 'open' | 'unproven' | 'paused' | 'closed';
+
+const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
+
 const byPriority = (a: Job, b: Job) => b.priority - a.priority;
 
 /**
@@ -81,7 +92,7 @@ export class Engine {
     return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);
   }
 
-  /** Takes a job in, unless it fits no pool. The tasks of an array must arrive at one instant. */
+  /** Takes a job in, unless it fits no pool. All of an array must arrive before a job that waits for it. */
   onArrival(spec: JobSpec, nowMs: number): Refusal | undefined {
     this.advance(nowMs);
     const job = this.state.draft(spec);
@@ -122,6 +133,48 @@ export class Engine {
       if (!hold || state.ledger.restore(hold, state.nowMs)) this.reportLost([job]);
     }
     return undefined;
+  }
+
+  /**
+   * Waiting jobs have new specs, and are taken in again as after a restart. Those that now fit no pool
+   * are left as they were, and returned by id with the reason. @internal
+   */
+  onChanged(
+    changes: readonly { spec: JobSpec; kept: Recovered }[],
+    nowMs: number,
+  ): Map<string, Refusal> {
+    this.advance(nowMs);
+    const { state } = this;
+    const refusals = new Map<string, Refusal>();
+    const unreserved: Entry[] = [];
+    for (const { spec, kept } of changes) {
+      const refusal = this.whyNoPool(spec);
+      if (refusal) {
+        refusals.set(spec.id, refusal);
+        continue;
+      }
+      const job = this.entry(spec.id);
+      const { reservation } = job;
+      state.forget(job);
+      state.dependencies.detach(job);
+      this.policy.onEnd?.(
+        { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 },
+        this.round,
+      );
+      this.onRecovered(spec, kept, nowMs);
+      if (reservation && !this.entry(spec.id).reservation) unreserved.push(job);
+    }
+    this.reportLost(state.ledger.dropDependants(unreserved, state.nowMs));
+    return refusals;
+  }
+
+  /** A run's command has ended, so its CPUs are free. The job ends later, with `onEnd`. @internal */
+  onRelease(id: string, nowMs: number): void {
+    this.advance(nowMs);
+    const job = this.entry(id);
+    if (!job.run || job.run.released) return;
+    this.state.release(job.run);
+    this.reportLost(this.state.ledger.dropDependants([job], this.state.nowMs));
   }
 
   /** The latest state of a pool whose queue is not ours. @internal */
@@ -189,6 +242,12 @@ export class Engine {
     this.policy.onCapacity?.(pool, this.round);
   }
 
+  /** It is cheap if nothing has changed. @internal */
+  onAvailability(pool: Pool, availability: Availability, nowMs: number): void {
+    const capacity = availability === 'open' || availability === 'unproven' ? pool.size : NOTHING;
+    if (capacity.cpus !== pool.capacity.cpus) this.onCapacity(pool, capacity, nowMs);
+  }
+
   onAnswer(requestId: number, result: Json, nowMs: number): void {
     this.advance(nowMs);
     this.policy.onAnswer?.(requestId, result, this.round);
@@ -209,6 +268,18 @@ export class Engine {
 
     if (round.arrivals.length > 0) round.arrivals = [];
     return this.takeDecisions();
+  }
+
+  /** A round in which these jobs are not in the queue, so that others have the first chance. @internal */
+  decideWithout(ids: Iterable<string>, nowMs: number): readonly Decision[] {
+    const { state } = this;
+    const jobs = [...ids]
+      .flatMap((id) => state.jobs.get(id) ?? [])
+      .filter(({ phase }) => phase === 'queued' || phase === 'assigned');
+    for (const job of jobs) state.hold(job);
+    const decisions = this.decide(nowMs);
+    for (const job of jobs) state.enqueue(job);
+    return decisions;
   }
 
   /** What events alone have decided, with no round. @internal */

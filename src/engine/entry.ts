@@ -112,6 +112,8 @@ export interface ActiveRun extends Run {
   /** The wait in a foreign queue that was expected when it was handed over. */
   readonly expectedWaitMs: number;
   stopping: boolean;
+  /** Its command has ended and its CPUs are free, but the job has yet to end. */
+  released: boolean;
 }
 
 /** A copy of a job, or an invented one, is a defect in the caller and not a proposal to refuse. */

@@ -71,7 +71,8 @@ function outlasts(job: Entry, pool: PoolState, maxTimeMs: number): boolean {
 }
 
 function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
-  return barred.find(({ site }) => site === pool.site.name)?.reason;
+  return barred.find((bar) => bar.site === pool.site.name && (bar.pool ?? pool.name) === pool.name)
+    ?.reason;
 }
 
 /**

@@ -51,13 +51,27 @@ export function counterOffers(
   nowMs: number,
   marginMs = 0,
 ): CounterOffer[] {
+  const search = searchOffers(engine, specs, nowMs, marginMs);
+  for (let step = search.next(); ; step = search.next()) if (step.done) return step.value;
+}
+
+/** The same search, which yields before each quote so that its caller can do other work in between. */
+export function* searchOffers(
+  engine: Engine,
+  specs: readonly JobSpec[],
+  nowMs: number,
+  marginMs: number,
+): Searching<CounterOffer[]> {
   const search = new Search(engine, specs, nowMs, marginMs);
-  const offers = [search.earliestDeadline({}), search.lowestBudget({})].flatMap((one) => one ?? []);
+  const found = [yield* search.earliestDeadline({}), yield* search.lowestBudget({})];
+  const offers = found.flatMap((one) => one ?? []);
   if (offers.length > 0 || specs[0]?.deadlineMs === undefined) return offers;
-  const budget = search.lowestBudget({ deadlineMs: nowMs + DISTANT_MS })?.changes.budget;
-  const both = budget === undefined ? undefined : search.earliestDeadline({ budget });
+  const budget = (yield* search.lowestBudget({ deadlineMs: nowMs + DISTANT_MS }))?.changes.budget;
+  const both = budget === undefined ? undefined : yield* search.earliestDeadline({ budget });
   return both ? [both] : [];
 }
+
+type Searching<Result = CounterOffer | undefined> = Generator<undefined, Result, undefined>;
 
 class Search {
   private readonly quotes: number;
@@ -72,55 +86,51 @@ class Search {
     this.quotes = Math.max(FEWEST_QUOTES, Math.min(MOST_QUOTES, affordable));
   }
 
-  earliestDeadline(fixed: Changes): CounterOffer | undefined {
+  *earliestDeadline(fixed: Changes): Searching {
     const { nowMs, marginMs } = this;
     const askedMs = this.specs[0]?.deadlineMs;
     if (askedMs === undefined) return undefined;
-    const open = this.attempt({ ...fixed, deadlineMs: nowMs + DISTANT_MS });
+    const open = yield* this.attempt({ ...fixed, deadlineMs: nowMs + DISTANT_MS });
     if (!open) return undefined;
     const seconds = (timeMs: number) => (timeMs - nowMs) / SECOND_MS;
-    const earliest = this.least(
+    const earliest = yield* this.least(
       Math.floor(seconds(Math.max(nowMs, askedMs))),
       Math.ceil(seconds(open.quote.forecast?.finishMs ?? nowMs)),
       (count) => ({ ...fixed, deadlineMs: nowMs + count * SECOND_MS }),
     );
     if (!earliest || marginMs === 0) return earliest;
     const deadlineMs = Math.ceil((earliest.changes.deadlineMs! + marginMs) / SECOND_MS) * SECOND_MS;
-    return this.attempt({ ...fixed, deadlineMs }) ?? earliest;
+    return (yield* this.attempt({ ...fixed, deadlineMs })) ?? earliest;
   }
 
-  lowestBudget(fixed: Changes): CounterOffer | undefined {
+  *lowestBudget(fixed: Changes): Searching {
     const { budget: share, limitMs } = this.specs[0] ?? {};
     // With no limit, nobody knows what budget would see the job to its end.
     if (share === undefined || limitMs === undefined) return undefined;
-    const cost = this.attempt({ ...fixed, budget: Infinity })?.quote.forecast?.cost;
+    const cost = (yield* this.attempt({ ...fixed, budget: Infinity }))?.quote.forecast?.cost;
     if (cost === undefined) return undefined;
     const asked = share * this.specs.length;
     const unit = 10 ** (Math.floor(Math.log10(Math.max(cost, asked) || 1)) + 1 - BUDGET_DIGITS);
-    return this.least(Math.floor(asked / unit), Math.ceil(cost / unit - 1e-6), (count) => ({
+    return yield* this.least(Math.floor(asked / unit), Math.ceil(cost / unit - 1e-6), (count) => ({
       ...fixed,
       budget: Number((count * unit).toPrecision(12)),
     }));
   }
 
   /** The offer for the least whole number above `low` that is granted: strides up from a guess, then halves. */
-  private least(
-    low: number,
-    guess: number,
-    changesFor: (count: number) => Changes,
-  ): CounterOffer | undefined {
+  private *least(low: number, guess: number, changesFor: (count: number) => Changes): Searching {
     let quotesLeft = this.quotes - 1;
     let high = Math.max(low + 1, guess);
-    let best = this.attempt(changesFor(high));
+    let best = yield* this.attempt(changesFor(high));
     for (let stride = Math.ceil(high / 16); !best && quotesLeft-- > 0; stride *= 8) {
       [low, high] = [high, high + stride];
       if (!Number.isSafeInteger(high * SECOND_MS)) return undefined;
-      best = this.attempt(changesFor(high));
+      best = yield* this.attempt(changesFor(high));
     }
     // The guess is often exact, which one quote just below it shows.
     let probe = high === guess ? high - 1 : Math.floor((low + high) / 2);
     for (; probe > low && quotesLeft-- > 0; probe = Math.floor((low + high) / 2)) {
-      const offer = this.attempt(changesFor(probe));
+      const offer = yield* this.attempt(changesFor(probe));
       if (offer) [best, high] = [offer, probe];
       else low = probe;
     }
@@ -128,7 +138,8 @@ class Search {
   }
 
   /** To be accepted is not enough: a deadline must be promised, or else expected to be met by the job's limit. */
-  private attempt(changes: Changes): CounterOffer | undefined {
+  private *attempt(changes: Changes): Searching {
+    yield;
     const specs = this.specs.map((spec) => withChanges(spec, changes, this.specs.length));
     const quote = fullQuote(this.engine, specs, this.nowMs);
     const { deadlineMs, limitMs } = specs[0]!;

@@ -35,7 +35,7 @@ export function checkSanity({ jobs, pools, queue, ledger }: State): void {
     expect(!(job.run && job.reservation), `job ${job.id} gave up its reservation when it started`);
   }
   for (const pool of pools) {
-    const runs = all.flatMap(({ run }) => (run?.pool === pool ? run : []));
+    const runs = all.flatMap(({ run }) => (run?.pool === pool && !run.released ? run : []));
     const assigned = all.filter((job) => job.phase === 'assigned' && job.assignment?.pool === pool);
     expect(same(pool.running, runs), `${pool.name} lists its runs`);
     expect(same(pool.assigned, assigned), `${pool.name} lists its assigned jobs`);

@@ -102,9 +102,13 @@ export class State {
     this.assigned++;
   }
 
-  lineUp(job: Entry, leader: ActiveRun): void {
+  hold(job: Entry): void {
     this.unqueue(job);
     job.phase = 'held';
+  }
+
+  lineUp(job: Entry, leader: ActiveRun): void {
+    this.hold(job);
     job.leader = leader;
   }
 
@@ -160,6 +164,7 @@ export class State {
       price,
       rationale: terms,
       stopping: false,
+      released: false,
     };
     this.unqueue(job);
     job.phase = 'running';
@@ -179,9 +184,20 @@ export class State {
   }
 
   vacate(run: ActiveRun): void {
-    run.pool.vacate(run);
-    this.ledger.onEnd(run, this.nowMs);
+    if (!run.released) {
+      run.pool.vacate(run);
+      this.ledger.onEnd(run, this.nowMs);
+    }
     run.job.run = undefined;
+  }
+
+  /** Nobody can say when the job will end, so nothing that waits for it can be certain. */
+  release(run: ActiveRun): void {
+    this.vacate(run);
+    run.job.run = run;
+    run.released = run.stopping = true;
+    run.pending = false;
+    run.firmEndMs = Infinity;
   }
 
   forget(job: Entry): void {

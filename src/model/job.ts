@@ -35,8 +35,12 @@ export interface JobSpec {
   readonly inputBytes?: number;
   /** More sites that have the job's input already. With this, `origin` may be left out. */
   readonly inputAt?: readonly string[];
-  /** Sites where the job cannot run, each with the reason. */
-  readonly barred?: readonly { readonly site: string; readonly reason: string }[];
+  /** Sites, or single pools, where the job cannot run, each with the reason. */
+  readonly barred?: readonly {
+    readonly site: string;
+    readonly pool?: string;
+    readonly reason: string;
+  }[];
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
   /** What partners answered when the job was submitted. */

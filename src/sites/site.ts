@@ -45,6 +45,11 @@ export interface SiteListener {
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;
+  /**
+   * The command has ended as `report` says, and its outputs or logs cannot be written here for now. The
+   * site keeps them and tries again, until `onEnd`. `reason` says where they are, and what is in the way.
+   */
+  onUndelivered(tag: string, report: EndReport, reason: string): void;
   onEnd(tag: string, report: EndReport): void;
   /** Comes every period, after the news of attempts that the same contact brought. */
   onReport(site: string, report: SiteReport): void;
@@ -69,6 +74,8 @@ export interface Launch {
    * follower's is added to that of the job before it.
    */
   readonly environment: Readonly<Record<string, string>>;
+  /** The submitter's. Without it, the job has the site's. A follower has its leader's. */
+  readonly umask?: number;
   /** Memory is 0 where the job did not ask for any. */
   readonly needs: Resources & { readonly nodes: number; readonly features: readonly string[] };
   /** Which of the pool's GPUs are the job's, counting from 0. */
@@ -90,14 +97,26 @@ export interface StagedFiles {
   readonly outputs: readonly string[];
 }
 
-export const ENDINGS = ['exited', 'limit', 'stopped', 'unstarted', 'failed', 'lost'] as const;
+export const ENDINGS = [
+  'exited',
+  'limit',
+  'stopped',
+  'unstarted',
+  'site-fault',
+  'refused',
+  'failed',
+  'lost',
+] as const;
 
 export interface EndReport {
   /**
    * - `exited`: by itself.
    * - `limit`, `stopped`: the site ended it, at its limit or because `stop` was called.
    * - `unstarted`: it never began and now never can, so another attempt is safe.
-   * - `failed`: for a reason that would recur, such as a missing input or output, or a refusal.
+   * - `site-fault`: as `unstarted`, for a cause that would stop any job there until it is repaired, such
+   *   as a `setup` that fails, a full quota or a refused account.
+   * - `refused`: as `unstarted`, because this pool can never run this job. Another pool may.
+   * - `failed`: for a reason that would recur at any site, such as a missing input or output.
    * - `lost`: it may have run, and its result is unknown.
    */
   readonly how: (typeof ENDINGS)[number];
@@ -106,6 +125,8 @@ export interface EndReport {
   /** On the broker's clock. */
   readonly startedMs?: number;
   readonly endedMs?: number;
+  /** The site has outputs that could not be brought back, so `forget` is not called. `detail` says where. */
+  readonly keep?: boolean;
 }
 
 export interface SiteReport {
@@ -119,6 +140,11 @@ export interface SiteReport {
   readonly price?: number;
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
+  /**
+   * By tag, the attempts whose commands this contact found running, and for how long, by the site's
+   * clock. Only these can be found to have stalled.
+   */
+  readonly runTimesMs?: ReadonlyMap<string, number>;
 }
 
 export interface OfferRequest {

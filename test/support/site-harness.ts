@@ -17,10 +17,18 @@ export function openSite(create, directory = scratch()) {
     reportEveryMs: 400,
   };
   writeFileSync(options.probePath, '');
-  const heard = { ends: [], begins: new Map(), pending: new Map(), reports: [], troubles: [] };
+  const heard = {
+    ends: [],
+    begins: new Map(),
+    pending: new Map(),
+    undelivered: new Map(),
+    reports: [],
+    troubles: [],
+  };
   const listener = {
     onBegin: (tag, startedMs) => heard.begins.set(tag, startedMs),
     onPending: (tag, reason) => heard.pending.set(tag, reason),
+    onUndelivered: (tag, report, reason) => heard.undelivered.set(tag, { report, reason }),
     onEnd: (tag, report) => heard.ends.push({ tag, report }),
     onReport: (_, report) => heard.reports.push(report),
     onTrouble: (_, problem) => heard.troubles.push(problem),

@@ -126,6 +126,7 @@ export class PartnerDesk {
       // The sender has stretched the limit for a slow pool, and our engine will do so again.
       limitSeconds: limitMs && (limitMs * Math.min(1, pool?.spec.speed ?? 1)) / SECOND_MS,
       priority,
+      umask: job.umask,
       deadline: deadlineInMs > 0 ? iso(this.options.clock.now() + deadlineInMs) : undefined,
       // The sender has accepted the job, so it runs even if it can no longer be on time.
       bestEffort: true,
@@ -140,7 +141,7 @@ export class PartnerDesk {
     const fresh = [...new Set(tags)].filter((tag) => !store.forwards.isRecalled(this.forward(tag)));
     if (fresh.length === 0) return;
     dispatcher.step((nowMs) => {
-      for (const tag of fresh) store.forwards.recall(this.forward(tag));
+      for (const tag of fresh) store.forwards.recall(this.forward(tag), nowMs);
       const jobs = fresh.flatMap((tag) => this.jobOf(tag) ?? []);
       dispatcher.cancel(jobs, nowMs);
     });

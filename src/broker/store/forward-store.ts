@@ -17,8 +17,11 @@ export class ForwardStore {
     return this.sql.value(`SELECT 1 FROM recalled_tags WHERE ${THIS_ONE}`, forward) !== undefined;
   }
 
-  recall(forward: Forward): void {
-    this.sql.run(`INSERT OR IGNORE INTO recalled_tags VALUES (${MEMBER}, :tag)`, forward);
+  recall(forward: Forward, nowMs: number): void {
+    this.sql.run(`INSERT OR IGNORE INTO recalled_tags VALUES (${MEMBER}, :tag, :nowMs)`, {
+      ...forward,
+      nowMs,
+    });
   }
 
   hasWorkspace(forward: Forward): boolean {

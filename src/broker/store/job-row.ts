@@ -25,6 +25,7 @@ const SOURCES: Record<keyof JobRecord, string> = {
   command: 'json(command)',
   directory: 'directory',
   environmentId: 'environment_id',
+  umask: 'umask',
   after: 'json(after)',
   maxRunning: 'max_running',
   batch: 'batch',

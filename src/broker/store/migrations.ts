@@ -122,4 +122,17 @@ export const MIGRATIONS: readonly string[] = [
     state  TEXT NOT NULL                    -- JSON, the policy's own
   ) STRICT;
   `,
+  /* 2 */ `
+  ALTER TABLE submissions ADD umask INTEGER;
+  ALTER TABLE submissions ADD idempotency_key TEXT;
+  ALTER TABLE submissions ADD request_digest TEXT;  -- of what was asked under that key
+  CREATE UNIQUE INDEX submissions_by_idempotency_key
+    ON submissions (idempotency_key, coalesce(member, '')) WHERE idempotency_key IS NOT NULL;
+
+  ALTER TABLE jobs ADD undelivered TEXT;            -- why the outputs of a "running" job are still at its site
+
+  ALTER TABLE recalled_tags ADD recalled_ms INTEGER NOT NULL DEFAULT 0;
+  UPDATE recalled_tags SET recalled_ms = unixepoch() * 1000;
+  CREATE INDEX recalled_tags_by_time ON recalled_tags (recalled_ms);
+  `,
 ];

@@ -72,6 +72,7 @@ export interface Submission extends Source {
   readonly name: string;
   readonly command: readonly string[];
   readonly environmentId: number;
+  readonly umask: number | null;
   readonly after: readonly string[];
   readonly maxRunning: number | null;
   readonly batch: string | null;

@@ -147,10 +147,10 @@ export class Store {
     const { lastInsertRowid: submissionId } = this.sql.run(
       `INSERT INTO submissions
          (name, user, member, command, directory, environment_id, after, max_running, batch,
-          batch_key, files, offers, forwarded_as, script, redirect)
+          batch_key, files, offers, forwarded_as, script, redirect, umask)
        VALUES
          (:name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning, :batch,
-          :batchKey, :files, :offers, :forwardedAs, :script, :redirect)`,
+          :batchKey, :files, :offers, :forwardedAs, :script, :redirect, :umask)`,
       { script, ...submission },
     );
     for (const [index, task] of (tasks ?? [null]).entries()) {
@@ -167,12 +167,15 @@ export class Store {
 
   updateSubmission(
     id: number,
-    change: Pick<Submission, 'name' | 'directory' | 'environmentId' | 'maxRunning' | 'files'>,
+    change: Pick<
+      Submission,
+      'name' | 'directory' | 'environmentId' | 'umask' | 'maxRunning' | 'files'
+    >,
   ): void {
     this.sql.run(
       `UPDATE submissions
        SET name = :name, directory = :directory, environment_id = :environmentId,
-         max_running = :maxRunning, files = :files
+         max_running = :maxRunning, files = :files, umask = :umask
        WHERE id = :id`,
       { ...change, id },
     );

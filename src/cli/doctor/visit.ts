@@ -17,6 +17,7 @@ export class Visit {
       onTrouble: (_site, trouble) => this.hear({ trouble }),
       onPending: (_tag, pending) => this.hear({ pending }),
       onBegin: () => this.hear({ pending: undefined }),
+      onUndelivered: (_tag, end, detail) => this.hear({ end: { ...end, how: 'failed', detail } }),
       onEnd: (_tag, end) => this.hear({ end }),
     });
   }
