@@ -68,7 +68,12 @@ export function driverFor(machine, listener, life, world) {
     if (world.cutOff.has(name)) return listener.onTrouble(name, 'it does not answer');
     const queue = { idleCpus: machine.idleCpus, waitsMs: [5000, 20_000, 35_000] };
     const queues = machine.hasQueue ? { main: queue } : undefined;
-    toBroker(() => listener.onReport(name, { load: 0, seesProbe: true, queues }));
+    const runTimesMs = new Map(
+      machine.running
+        .filter(({ tag }) => followed.has(tag))
+        .map(({ tag, startedMs }) => [tag, timeline.nowMs - startedMs]),
+    );
+    toBroker(() => listener.onReport(name, { load: 0, seesProbe: true, queues, runTimesMs }));
   }
   if (kind !== 'local') timeline.after(0, report);
 

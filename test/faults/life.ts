@@ -42,14 +42,14 @@ export class Life {
   async start() {
     await this.broker.firstContact();
     this.serving = true;
-    this.ask(() => this.broker.start());
+    await this.ask(() => this.broker.start());
   }
 
   /** Returns nothing if the user heard no answer, or an error. */
-  ask(request) {
+  async ask(request) {
     if (this.over || !this.serving) return undefined;
     try {
-      const answer = request(this.desk);
+      const answer = await request(this.desk);
       this.mayCrash('before it answers');
       return this.over ? undefined : answer;
     } catch (error) {

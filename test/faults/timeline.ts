@@ -26,8 +26,8 @@ export class Timeline {
       if (atThisInstant > 10_000) throw new Error('the broker spins, and time stands still');
       this.nowMs = atMs;
       action?.();
-      // Lets the broker's promises settle.
-      await undefined;
+      // A tick that is queued from a microtask runs once all of the broker's promises have settled.
+      await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
     }
   }
 

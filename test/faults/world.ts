@@ -73,12 +73,12 @@ class World {
     this.promises.excuse(extent);
   }
 
-  #submit({ request, deadlineInMs, waitsForAnother, cancelInMs }) {
+  async #submit({ request, deadlineInMs, waitsForAnother, cancelInMs }) {
     const { timeline, receipts } = this;
     const deadline =
       deadlineInMs && new Date(timeline.nowMs + this.skewMs + deadlineInMs).toISOString();
     const after = waitsForAnother && receipts.length > 0 ? [this.random.pick(receipts).id] : [];
-    const receipt = this.life.ask((desk) => desk.submit({ ...request, deadline, after }));
+    const receipt = await this.life.ask((desk) => desk.submit({ ...request, deadline, after }));
     if (!receipt) return;
     const { id, promise } = receipt;
     timeline.note(
@@ -86,13 +86,12 @@ class World {
     );
     receipts.push({ ...receipt, request });
     if (cancelInMs === undefined) return;
-    timeline.after(cancelInMs, () => {
+    timeline.after(cancelInMs, async () => {
       timeline.note(`user cancels ${id}`);
-      this.cancels.push({
-        id,
-        heard: Boolean(this.life.ask((desk) => desk.cancel([id]))),
-        starts: this.starts.length,
-      });
+      const cancel = { id, heard: false };
+      this.cancels.push(cancel);
+      cancel.heard = Boolean(await this.life.ask((desk) => desk.cancel([id])));
+      cancel.starts = this.starts.length;
     });
   }
 
