@@ -1,5 +1,6 @@
 // Takes the figures in docs/performance.md: all of them, or those named after `npm run bench --`.
 // Each `--peer 'name=command {log}'` is another program to time beside Gridlark.
+// `large` takes `--case NAME`, `--timeout SECONDS`, and `--checkout DIRECTORY` to measure another build.
 import { parseArgs } from 'node:util';
 
 const BENCHMARKS = [
@@ -12,10 +13,16 @@ const BENCHMARKS = [
   'policies',
   'plan',
   'dashboard',
+  'large',
 ];
 
 const { values, positionals: asked } = parseArgs({
-  options: { peer: { type: 'string', multiple: true, default: [] } },
+  options: {
+    peer: { type: 'string', multiple: true, default: [] },
+    case: { type: 'string', multiple: true, default: [] },
+    timeout: { type: 'string', default: '90' },
+    checkout: { type: 'string', default: '.' },
+  },
   allowPositionals: true,
 });
 const peers = values.peer.map(parsePeer);
@@ -24,7 +31,7 @@ if (!asked.every((name) => BENCHMARKS.includes(name)))
 
 for (const name of asked.length > 0 ? asked : BENCHMARKS) {
   console.log(`\n${name}\n`);
-  await (await import(`./${name}.js`)).default({ peers });
+  await (await import(`./${name}.js`)).default({ ...values, peers });
 }
 
 function parsePeer(text) {

@@ -33,8 +33,8 @@ export function gridlark(...args) {
 }
 
 /** Resolves with the broker's process once it listens. */
-export async function serve(flags, env = process.env) {
-  const broker = spawn(process.execPath, [CLI, 'serve', ...flags], {
+export async function serve(flags, env = process.env, cli = CLI) {
+  const broker = spawn(process.execPath, [cli, 'serve', ...flags], {
     env,
     stdio: ['ignore', 'pipe', 'inherit'],
   });
