@@ -1,8 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { expect, test } from 'vitest';
-import { user } from './support/cli.ts';
+import { Client } from '../src/api/client.ts';
+import { expectRefusal, user } from './support/cli.ts';
+import { proxyTo } from './support/proxy.ts';
 
 const GRID =
   'sites: [{ name: lab, allow: ada, price: 3600, pools: [{ name: one, cpus: 1, speed: 2 }] }]';
@@ -22,7 +24,7 @@ async function served(policy = 'fcfs') {
       },
       body: body && JSON.stringify(body),
     });
-  return { ...me, owner, ada, call };
+  return { ...me, url, owner, ada, call };
 }
 
 test('the export has what ran, defuses formulas, and can be replayed', async () => {
@@ -57,6 +59,33 @@ test('the export has what ran, defuses formulas, and can be replayed', async () 
     skipped: 0,
   });
   expect(parse(await (await call('/api/v1/history', ada)).text(), { columns: true })).toEqual([]);
+});
+
+test('an export that breaks off fails and leaves the old file, and a whole one replaces it', async () => {
+  const { submit, ok, start, write, path, directory, url, owner: token } = await served();
+  await submit('true', '--array', '1-3', '--wait');
+  write('kept.csv', 'old');
+  chmodSync(path('kept.csv'), 0o660);
+  symlinkSync('kept.csv', path('link.csv'));
+  const before = readdirSync(directory);
+  const proxy = await proxyTo(url, (answer, outgoing) =>
+    answer.once('data', (text) => {
+      outgoing.writeHead(200, answer.headers);
+      outgoing.write(text.subarray(0, text.indexOf('\n') + 1), () => outgoing.socket.end());
+    }),
+  );
+  const broken = (...flags) =>
+    start(['export', ...flags], { GRIDLARK_URL: proxy.url, GRIDLARK_TOKEN: token }).done;
+  expectRefusal(await broken('--out', 'link.csv'), 'broke off', 1);
+  expect(await broken()).toMatchObject({ status: 1, stderr: expect.stringContaining('broke off') });
+  await expect(new Client({ url: proxy.url, token }).history()).rejects.toThrow('ECONNRESET');
+  expect([readFileSync(path('kept.csv'), 'utf8'), readdirSync(directory)]).toEqual(['old', before]);
+
+  await ok('export', '--out', 'link.csv');
+  const csv = await new Client({ url, token }).history();
+  expect(parse(csv)).toHaveLength(4);
+  expect([readFileSync(path('kept.csv'), 'utf8'), await ok('export')]).toEqual([csv, csv]);
+  expect(statSync(path('kept.csv')).mode & 0o777).toBe(0o660);
 });
 
 test('a replay with one more pool shortens the waits, and bad questions get reasons', async () => {

@@ -1,7 +1,8 @@
+import type { IncomingMessage } from 'node:http';
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import type { SignInCode } from './dashboard.ts';
 import { requireBroker, type Connection } from './home.ts';
-import { bodyOf, checkConnection, exchange, parseJson } from './http.ts';
+import { bodyOf, checkConnection, exchange, parseJson, type Call } from './http.ts';
 import { query } from './query.ts';
 import { RefusalError } from './refusal.ts';
 import type {
@@ -28,6 +29,8 @@ import type {
 
 /** Longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
+
+type Extras = Partial<Pick<Call, 'silenceMs'>>;
 
 /** Talks to a broker. Every failure is a `GridlarkError`. */
 export class Client {
@@ -89,6 +92,22 @@ export class Client {
     return (await this.send('GET', 'history')).toString();
   }
 
+  /** The same text as it arrives. It throws if the answer breaks off. @internal */
+  async *historyPieces(): AsyncIterable<Buffer> {
+    const answer = await this.call({ method: 'GET', path: 'history' }, (it) => Promise.resolve(it));
+    try {
+      for await (const piece of answer) {
+        // A slow reader, such as a pager, is not a silent broker.
+        const socket = answer.complete ? undefined : answer.socket.setTimeout(0);
+        yield piece as Buffer;
+        if (!answer.complete) socket?.setTimeout(SILENCE_MS);
+      }
+    } catch (error) {
+      const cause = systemCode(error) ?? messageOf(error);
+      throw new GridlarkError('failed', `the history broke off before its end (${cause})`);
+    }
+  }
+
   /** Signs one browser in to the dashboard, as this caller, within five minutes. @internal */
   async signInLink(): Promise<string> {
     const connection = this.connection ?? requireBroker();
@@ -107,7 +126,8 @@ export class Client {
 
   /** Forgets jobs that ended long ago, and deletes their logs. */
   prune(request: PruneRequest): Promise<PruneAnswer> {
-    return this.json('POST', 'prune', request);
+    // Many logs on a slow file system take a long time.
+    return this.json('POST', 'prune', request, { silenceMs: 0 });
   }
 
   members(): Promise<Member[]> {
@@ -123,42 +143,45 @@ export class Client {
     return this.json('DELETE', `members/${encodeURIComponent(name)}`);
   }
 
-  private async json<T>(method: string, path: string, body?: object): Promise<T> {
-    const bytes = await this.send(method, path, body);
-    const value = parseJson(bytes);
+  private async json<T>(method: string, path: string, body?: object, more?: Extras): Promise<T> {
+    const value = parseJson(await this.send(method, path, body, more));
     if (value === undefined)
       throw new GridlarkError('failed', 'the answer did not come from a Gridlark broker');
     return value as T;
   }
 
-  private async send(method: string, path: string, body?: object): Promise<Buffer> {
+  private send(method: string, path: string, body?: object, more?: Extras): Promise<Buffer> {
+    return this.call({ method, path, body, ...more }, bodyOf);
+  }
+
+  /** @param read is given an answer that is not an error. */
+  private async call<T>(
+    request: Omit<Call, 'silenceMs'> & Extras,
+    read: (answer: IncomingMessage) => Promise<T>,
+  ): Promise<T> {
     const connection = this.connection ?? requireBroker();
     checkConnection(connection);
     const { url } = connection;
-    const { status, bytes } = await exchange(connection, {
-      method,
-      path,
-      body,
-      silenceMs: SILENCE_MS,
-    })
-      .then(async (answer) => ({ status: answer.statusCode ?? 500, bytes: await bodyOf(answer) }))
-      .catch((error: unknown) => {
-        if (error instanceof GridlarkError) throw error;
-        const cause = systemCode(error) ?? messageOf(error);
-        throw new GridlarkError(
-          'unreachable',
-          `no broker answers at ${url} (${cause}); is "gridlark serve" running?`,
-        );
-      });
-    if (status < 300) return bytes;
-    const {
-      code = 'failed',
-      message = `${url} answered with status ${status}`,
-      offers = [],
-    } = (parseJson(bytes) ?? {}) as Partial<Failure>;
-    throw code === 'unmeetable'
-      ? new RefusalError(message, offers)
-      : new GridlarkError(code, message);
+    try {
+      const answer = await exchange(connection, { silenceMs: SILENCE_MS, ...request });
+      const { statusCode: status = 500 } = answer;
+      if (status < 300) return await read(answer);
+      const {
+        code = 'failed',
+        message = `${url} answered with status ${status}`,
+        offers = [],
+      } = (parseJson(await bodyOf(answer)) ?? {}) as Partial<Failure>;
+      throw code === 'unmeetable'
+        ? new RefusalError(message, offers)
+        : new GridlarkError(code, message);
+    } catch (error) {
+      if (error instanceof GridlarkError) throw error;
+      const cause = systemCode(error) ?? messageOf(error);
+      throw new GridlarkError(
+        'unreachable',
+        `no broker answers at ${url} (${cause}); is "gridlark serve" running?`,
+      );
+    }
   }
 }
 

@@ -3,9 +3,21 @@ import { SECOND_MS } from '../model/units.ts';
 import type { WorkloadJob } from '../model/workload.ts';
 import { COLUMNS, type Column } from './workload-row.ts';
 
+const ROWS_IN_A_PIECE = 500;
+
 /** A workload as the CSV that `simulate` reads. Text that a spreadsheet would take for a formula is defused. */
 export function formatWorkloadCsv(jobs: readonly WorkloadJob[]): string {
-  return stringify(jobs.map(rowOf), { header: true, columns: COLUMNS, escape_formulas: true });
+  return [...workloadCsvPieces(jobs)].join('');
+}
+
+/** The same text, without all the jobs in memory at once. */
+export function* workloadCsvPieces(jobs: Iterable<WorkloadJob>): Iterable<string> {
+  const options = { columns: COLUMNS, escape_formulas: true };
+  yield stringify([], { ...options, header: true });
+  const rows = [];
+  for (const job of jobs)
+    if (rows.push(rowOf(job)) === ROWS_IN_A_PIECE) yield stringify(rows.splice(0), options);
+  yield stringify(rows, options);
 }
 
 function rowOf(job: WorkloadJob): Record<Column, string | number | undefined> {

@@ -1,27 +1,33 @@
+import { createReadStream } from 'node:fs';
+import { mkdtemp, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import type { WhatIfAnswer, WhatIfChoices, WhatIfRequest } from '../../api/what-if.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import { siteNamed, type Grid } from '../../model/grid.ts';
 import { requireOwner, type Caller } from '../caller.ts';
 import type { Fleet } from '../fleet.ts';
 
+/** To write one member's history, or everyone's, to a file as a workload; or to replay it with a change. */
+type Study =
+  { readonly member: string | null; readonly csvPath: string } | { readonly change: WhatIfRequest };
+
 /** Work on the whole history, which is too slow for the broker's thread. */
-export interface HistoryTask {
+export type HistoryTask = Study & {
   readonly grid: Grid;
   /** The sites that see the broker's probe file. */
   readonly seeingProbe: readonly string[];
-  /** Only this member's jobs. */
-  readonly member?: string;
-  /** Without it, the history is written as a workload. */
-  readonly change?: WhatIfRequest;
-}
+};
 
 /** An error loses its class on the way between threads, so a user's is sent as data. */
 export type HistoryResult =
-  { readonly done: string | WhatIfAnswer } | { readonly code: ErrorCode; readonly message: string };
+  { readonly done: WhatIfAnswer | null } | { readonly code: ErrorCode; readonly message: string };
 
 export interface HistoryOptions {
   readonly whatIfChoices: WhatIfChoices;
   readonly studyHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
+  readonly onFault: (error: unknown) => void;
 }
 
 /** What the broker has run, to take away or to replay. */
@@ -35,8 +41,23 @@ export class History {
     return this.options.whatIfChoices;
   }
 
-  async asCsv({ member }: Caller, abandoned: AbortSignal): Promise<string> {
-    return (await this.study({ member: member ?? undefined }, abandoned)) as string;
+  /** It goes by way of a temporary file, so that a slow reader holds neither a thread nor a snapshot. */
+  async asCsv(
+    { member }: Caller,
+    abandoned: AbortSignal,
+  ): Promise<{ bytes: number; csv: Readable }> {
+    const directory = await mkdtemp(join(tmpdir(), 'gridlark-export-'));
+    const discard = () =>
+      rm(directory, { recursive: true, force: true }).catch(this.options.onFault);
+    try {
+      const csvPath = join(directory, 'history.csv');
+      await this.study({ member, csvPath }, abandoned);
+      const { size: bytes } = await stat(csvPath);
+      return { bytes, csv: createReadStream(csvPath).on('close', () => void discard()) };
+    } catch (error) {
+      await discard();
+      throw error;
+    }
   }
 
   async whatIf(
@@ -46,10 +67,10 @@ export class History {
   ): Promise<WhatIfAnswer> {
     requireOwner(caller, "replay everyone's jobs");
     if (change.extraPool) siteNamed(this.fleet.grid, change.extraPool.site);
-    return (await this.study({ change }, abandoned)) as WhatIfAnswer;
+    return (await this.study({ change }, abandoned))!;
   }
 
-  private async study(task: Pick<HistoryTask, 'member' | 'change'>, abandoned: AbortSignal) {
+  private async study(task: Study, abandoned: AbortSignal) {
     const { grid } = this.fleet;
     const seeingProbe = grid.sites
       .map(({ name }) => name)

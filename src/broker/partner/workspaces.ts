@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
@@ -16,6 +17,7 @@ import { metered } from './archives.ts';
 export const KEEP_MS = 30 * DAY_MS;
 /** Holds directories that are on their way in or out. What a crash leaves there is nobody's. */
 const TRANSIT = 'transit';
+const RECALLS_IN_A_SLICE = 1000;
 
 export interface WorkspaceOptions {
   readonly store: Store;
@@ -37,6 +39,7 @@ export class Workspaces {
     const transit = join(options.forwardedDirectory, TRANSIT);
     for (const name of existsSync(transit) ? readdirSync(transit) : [])
       void this.discard(join(transit, name));
+    void this.expireRecalls();
   }
 
   /** The tag's directory, with any inputs that were sent, and the directories that its outputs go in. */
@@ -108,6 +111,22 @@ export class Workspaces {
     for (const forward of store.forwards.workspacesBefore(staleMs)) {
       const job = store.forwardedJob(forward);
       if (!job || (job.finishedMs ?? Infinity) < staleMs) this.remove(forward);
+    }
+    void this.expireRecalls();
+  }
+
+  /** A recalled tag bars a request that was already on its way, and none is on its way for so long. */
+  private async expireRecalls(): Promise<void> {
+    const { store, clock, onWarning } = this.options;
+    const nowMs = clock.now();
+    try {
+      while (
+        store.pruning.isOpen &&
+        store.forwards.expireRecalls(nowMs - KEEP_MS, nowMs, RECALLS_IN_A_SLICE)
+      )
+        await setImmediate();
+    } catch (error) {
+      onWarning(`cannot forget the tags that partners took back: ${messageOf(error)}`);
     }
   }
 

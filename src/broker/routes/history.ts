@@ -12,8 +12,9 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
     '/history',
     { schema: { summary: 'The jobs that have run, as a workload in CSV.' } },
     async ({ desk }, reply) => {
-      const csv = await history.asCsv(desk.caller, whenAbandoned(reply));
-      return reply.type('text/csv; charset=utf-8').send(csv);
+      const { bytes, csv } = await history.asCsv(desk.caller, whenAbandoned(reply));
+      // With its length, an answer that was cut short cannot pass for a whole one.
+      return reply.type('text/csv; charset=utf-8').header('content-length', bytes).send(csv);
     },
   );
   api.post(

@@ -1,9 +1,14 @@
 import type { Database } from 'better-sqlite3';
+import { total } from '../../model/total.ts';
 import type { Forward } from './records.ts';
 import { Sql } from './sql.ts';
 
 const MEMBER = "coalesce(:member, '')";
 const THIS_ONE = `member = ${MEMBER} AND tag = :tag`;
+const OLD_RECALLS = `(member, tag) IN
+  (SELECT member, tag FROM recalled_tags WHERE recalled_ms < :beforeMs LIMIT :most)`;
+const HAS_JOB = `EXISTS (SELECT 1 FROM submissions s
+  WHERE forwarded_as = tag AND coalesce(s.member, '') = recalled_tags.member)`;
 
 /** What is kept of partners' tags, besides their jobs. */
 export class ForwardStore {
@@ -22,6 +27,18 @@ export class ForwardStore {
       ...forward,
       nowMs,
     });
+  }
+
+  /**
+   * Forgets some of the tags that were recalled before then, and returns whether there may be more. A tag that
+   * has a job says why that job was cancelled, so it counts as recalled now.
+   */
+  expireRecalls(beforeMs: number, nowMs: number, most: number): boolean {
+    const changes = [
+      `UPDATE recalled_tags SET recalled_ms = :nowMs WHERE ${OLD_RECALLS} AND ${HAS_JOB}`,
+      `DELETE FROM recalled_tags WHERE ${OLD_RECALLS} AND NOT ${HAS_JOB}`,
+    ].map((statement) => this.sql.run(statement, { beforeMs, nowMs, most }).changes);
+    return total(changes) >= most;
   }
 
   hasWorkspace(forward: Forward): boolean {

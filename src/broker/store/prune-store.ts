@@ -1,48 +1,85 @@
 import type { Database } from 'better-sqlite3';
 import { Sql } from './sql.ts';
 
-/**
- * A submission is kept if any of its jobs is unfinished or recent, or still has something at a site.
- * So is whatever a kept one waits for, and the rest of its batch, which `--resume` reads.
- */
-const SELECT_OLD = `
-  WITH RECURSIVE kept (id) AS (
-    SELECT submission_id FROM jobs WHERE finished_ms IS NULL OR finished_ms > :beforeMs
-    UNION SELECT submission_id FROM jobs JOIN attempts ON job_id = jobs.id WHERE leftover IS NOT NULL
-    UNION SELECT submission_id FROM jobs JOIN submissions s ON s.id = submission_id
-      WHERE forwarded_as IS NOT NULL AND finished_ms > :forwardedBeforeMs
-  ), batched (id) AS (
-    SELECT id FROM kept
-    UNION SELECT id FROM submissions WHERE batch IN (SELECT batch FROM submissions WHERE id IN kept)
-  ), needed (id) AS (
-    SELECT id FROM batched
-    UNION SELECT CAST(awaited.value AS INTEGER)
-      FROM needed JOIN submissions s ON s.id = needed.id, json_each(s.after) awaited
-  )
-  SELECT id FROM submissions WHERE id NOT IN needed`;
+/** A job that ended after its time is kept. A partner may be slow to ask for its own. */
+export interface Cutoffs {
+  readonly endedMs: number;
+  readonly forwardedEndedMs: number;
+}
+
+/** A place in the order in which jobs last changed. */
+export interface ChangeCursor {
+  readonly revision: number;
+  readonly rowid: number;
+}
+
+export interface ChangedJob extends ChangeCursor {
+  /** Its submission, if the job is unfinished or recent, or still has something at a site. */
+  readonly keeps: number | null;
+}
+
+export interface SubmissionInBatch {
+  readonly id: number;
+  readonly batch: string | null;
+}
+
+const SELECT_CHANGED = `
+  SELECT revision, j.rowid AS rowid,
+    iif(finished_ms IS NULL OR finished_ms > :endedMs
+          OR (forwarded_as IS NOT NULL AND finished_ms > :forwardedEndedMs)
+          OR EXISTS (SELECT 1 FROM attempts WHERE job_id = j.id AND leftover IS NOT NULL),
+        submission_id, NULL) AS keeps
+  FROM jobs j CROSS JOIN submissions s ON s.id = submission_id
+  WHERE (revision, j.rowid) > (:revision, :rowid) ORDER BY revision, j.rowid LIMIT :most`;
 
 const OF_THESE = '(SELECT value FROM json_each(:ids))';
 
-/** Removes old history. */
+/** Finds and removes old history, a little at a time. */
 export class PruneStore {
   private readonly sql: Sql;
 
-  constructor(database: Database) {
+  constructor(private readonly database: Database) {
     this.sql = new Sql(database, ['ids']);
   }
 
-  /** The submissions that had ended by then, and that nothing needs. A partner may be slow to ask for its own. */
-  endedBy(beforeMs: number, forwardedBeforeMs: number): number[] {
-    return this.sql.values(SELECT_OLD, { beforeMs, forwardedBeforeMs }) as number[];
+  get isOpen(): boolean {
+    return this.database.open;
   }
 
-  countJobs(ids: readonly number[]): number {
-    const query = `SELECT count(*) FROM jobs WHERE submission_id IN ${OF_THESE}`;
-    return this.sql.value(query, { ids: JSON.stringify(ids) }) as number;
+  changedAfter({ revision, rowid }: ChangeCursor, cutoffs: Cutoffs, most: number): ChangedJob[] {
+    return this.sql.rows(SELECT_CHANGED, { revision, rowid, ...cutoffs, most });
   }
 
-  has(id: number): boolean {
-    return this.sql.value('SELECT 1 FROM submissions WHERE id = ?', id) !== undefined;
+  submission(id: number): SubmissionInBatch | undefined {
+    const query = 'SELECT id, batch FROM submissions WHERE id = :id';
+    return this.sql.rows<SubmissionInBatch>(query, { id })[0];
+  }
+
+  submissionBefore(id: number): SubmissionInBatch | undefined {
+    const query = 'SELECT id, batch FROM submissions WHERE id < :id ORDER BY id DESC LIMIT 1';
+    return this.sql.rows<SubmissionInBatch>(query, { id })[0];
+  }
+
+  /** The submissions that this one waits for, wholly or in part. */
+  awaitedBy(id: number): number[] {
+    const query = `SELECT CAST(value AS INTEGER) FROM submissions s, json_each(s.after) WHERE s.id = :id`;
+    return this.sql.values(query, { id }) as number[];
+  }
+
+  /** In the order of their names. */
+  batchAfter(batch: string): string | undefined {
+    const query = 'SELECT batch FROM submissions WHERE batch > ? ORDER BY batch LIMIT 1';
+    return this.sql.value(query, batch) as string | undefined;
+  }
+
+  submissionsIn(batch: string): number[] {
+    return this.sql.values('SELECT id FROM submissions WHERE batch = :batch', {
+      batch,
+    }) as number[];
+  }
+
+  countJobs(id: number): number {
+    return this.sql.value('SELECT count(*) FROM jobs WHERE submission_id = ?', id) as number;
   }
 
   /** Within a transaction. */
@@ -51,9 +88,21 @@ export class PruneStore {
       `DELETE FROM attempts WHERE job_id IN (SELECT id FROM jobs WHERE submission_id IN ${OF_THESE})`,
       `DELETE FROM jobs WHERE submission_id IN ${OF_THESE}`,
       `DELETE FROM submissions WHERE id IN ${OF_THESE}`,
-      'DELETE FROM environments WHERE id NOT IN (SELECT environment_id FROM submissions)',
       'UPDATE pruned SET revision = :revision',
     ])
       this.sql.run(statement, { ids, revision });
+  }
+
+  environmentsAfter(id: number, most: number): number[] {
+    const query = 'SELECT id FROM environments WHERE id > :id ORDER BY id LIMIT :most';
+    return this.sql.values(query, { id, most }) as number[];
+  }
+
+  removeUnusedEnvironments(ids: readonly number[]): void {
+    this.sql.run(
+      `DELETE FROM environments WHERE id IN ${OF_THESE}
+         AND NOT EXISTS (SELECT 1 FROM submissions WHERE environment_id = environments.id)`,
+      { ids },
+    );
   }
 }

@@ -1,7 +1,8 @@
-import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { withExample } from '../options.ts';
+import { printPieces } from '../output.ts';
+import { replaceFile } from '../replace-file.ts';
 
 export function define(command: Command): void {
   command
@@ -12,7 +13,6 @@ export function define(command: Command): void {
 }
 
 async function run({ out }: { out?: string }): Promise<void> {
-  const csv = await new Client().history();
-  if (out === undefined) process.stdout.write(csv);
-  else writeFileSync(out, csv);
+  const csv = new Client().historyPieces();
+  await (out === undefined ? printPieces(csv) : replaceFile(out, csv));
 }

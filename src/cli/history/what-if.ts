@@ -1,9 +1,9 @@
 import type { WhatIfAnswer, WhatIfRequest } from '../../api/what-if.ts';
-import type { PastJob } from '../../broker/history/past.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { hasOwnQueue, type Grid } from '../../model/grid.ts';
-import type { Summary } from '../../model/results.ts';
+import type { JobResult, Summary } from '../../model/results.ts';
 import { plural, some } from '../../model/words.ts';
+import type { WorkloadJob } from '../../model/workload.ts';
 import { findPolicy } from '../../policies/registry.ts';
 import { simulate } from '../../simulate.ts';
 import { measure } from '../../simulator/metrics.ts';
@@ -11,7 +11,7 @@ import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
 
 /** Replays the past as it was, and with a change. */
 export async function whatIf(
-  past: readonly Omit<PastJob, 'record'>[],
+  past: readonly { job: WorkloadJob; result: JobResult }[],
   live: Grid,
   flags: PolicyFlags,
   { policy, extraPool }: WhatIfRequest,
