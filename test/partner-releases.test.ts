@@ -27,7 +27,7 @@ test('a sender of the first release gets the answers that it knows', async () =>
   const pool = { name: 'main', cpus: 1, memoryBytes: 2 ** 32, features: ['avx2'] };
   const lab = { name: 'lab', allow: ['sender'], price: 0.02, pools: [pool] };
   world.boot({ grid: { sites: [lab] }, create: () => createPolicy('auto') });
-  const { token } = world.broker.members.add({ name: 'sender' });
+  const { token } = await world.broker.members.add({ name: 'sender' });
   const server = await createServer(world.broker, { token: 'own', version: '1', onFault() {} });
 
   for (const { method, url, type, body, answer } of EXCHANGES) {

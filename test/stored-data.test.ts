@@ -21,13 +21,13 @@ import { slurmLab } from './support/slurm.ts';
 
 test.for(MIGRATIONS.map((_, index) => index + 1))(
   'a database of format %d shows the same jobs, and its unfinished ones go on',
-  (format) => {
+  async (format) => {
     const { nowMs, jobs } = fixture(`format-${format}.json`);
     const world = Object.assign(fakeWorld(), { nowMs });
     new Database(world.databasePath).exec(fixtureText(`format-${format}.sql`)).close();
 
     const desk = world.boot({ grid: FIXTURE_GRID, create: () => createPolicy('auto') });
-    expect(world.store.jobs().map(({ id }) => desk.job(id))).toMatchObject(jobs);
+    expect(await Promise.all(world.store.jobs().map(({ id }) => desk.job(id)))).toMatchObject(jobs);
     expect(world.broker.members.list()).toMatchObject([{ name: 'ada', groups: ['physics'] }]);
     expect(desk.sites().map(({ draining }) => draining)).toEqual([false, true]);
 
@@ -40,7 +40,7 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
       'fit',
       'fit',
     ]);
-    expect(desk.submit({ command: ['next'] }).id).toBe('8');
+    expect((await desk.submit({ command: ['next'] })).id).toBe('8');
   },
 );
 

@@ -1,4 +1,4 @@
-export type QueryValues = Readonly<Record<string, string | number | undefined>>;
+export type QueryValues = Readonly<Record<string, string | number | boolean | undefined>>;
 
 export function query(values: QueryValues): string {
   const stated = Object.entries(values).filter(([, value]) => value !== undefined);

@@ -103,6 +103,16 @@ export const jobRequest = work.extend({
     .describe('If they cannot be met, queue the job on the terms of the first counter-offer.'),
 });
 
+export const submitHeaders = z.looseObject({
+  'idempotency-key': z
+    .string()
+    .regex(/^[!-~]{1,200}$/, 'an idempotency key has 1 to 200 visible ASCII characters')
+    .optional()
+    .describe(
+      "Sent again with the same key, a request queues nothing and gets the first job's receipt.",
+    ),
+});
+
 export const quoteRequest = jobRequest.partial({ command: true });
 
 export const batchRequest = z.strictObject({
@@ -126,6 +136,14 @@ export const jobFilter = z.strictObject({
   id: jobId.optional().describe('One job, or the tasks of one array.'),
   batch: z.string().optional(),
   state: z.enum(JOB_STATES).optional(),
+  unfinished: z
+    .union([z.boolean(), z.stringbool()])
+    .optional()
+    .describe('Only queued and running jobs.'),
+  after: jobId
+    .optional()
+    .describe('Only jobs that were submitted after this one. With limit, it pages a list.'),
+  limit: z.coerce.number<number>().int().positive().optional().describe('At most so many jobs.'),
   changedAfter: z.coerce
     .number<number>()
     .int()
@@ -199,7 +217,7 @@ export const job = z.object({
   reason: z
     .string()
     .nullable()
-    .describe("Why the job ended without completing, or waits in a site's own queue."),
+    .describe('Why the job ended without completing, or what holds it up at a site.'),
   exitCode: z.int().nullable().describe('128 plus the signal, for a job that a signal ended.'),
   site: z.string().nullable().describe('Where the job is, or ran last.'),
   pool: z.string().nullable(),

@@ -13,43 +13,47 @@ function booted(...sites) {
   for (const { name, kind, seesProbe = false } of sites)
     if (kind) world.listener.onReport(name, { load: 0, seesProbe });
   world.advance(0);
-  const member = (name, ...groups) => {
-    const { token } = world.broker.members.add({ name, groups });
+  const member = async (name, ...groups) => {
+    const { token } = await world.broker.members.add({ name, groups });
     return world.broker.deskFor(world.broker.members.identify(token));
   };
   return { world, desk, member };
 }
 
 describe("a job's files", () => {
-  test('a shared directory is mapped by the deepest share, and the environment stays behind', () => {
+  test('a shared directory is mapped by the deepest share, and the environment stays behind', async () => {
     const shares = [
       { here: '/data', there: '/mnt' },
       { here: '/data/big', there: '/scratch' },
     ];
     const { world, desk } = booted({ name: 'far', kind: 'ssh', reach: { shares } });
     for (const directory of ['/data/a', '/data/big/b'])
-      desk.submit({ command, directory, environment: { SECRET: 'x' } });
+      await desk.submit({ command, directory, environment: { SECRET: 'x' } });
     expect(world.launches.map(({ directory }) => directory)).toEqual(['/mnt/a', '/scratch/b']);
     expect(world.launches[0].environment).not.toHaveProperty('SECRET');
-    expect(() => desk.submit({ command, directory: '/database' })).toThrow(
+    await expect(desk.submit({ command, directory: '/database' })).rejects.toThrow(
       'it does not see /database',
     );
   });
 
-  test('a site that sees the probe takes jobs in place, unless they declare files', () => {
+  test('a site that sees the probe takes jobs in place, unless they declare files', async () => {
     const { world, desk } = booted({ name: 'far', kind: 'ssh', seesProbe: true });
-    desk.submit({ command });
-    desk.submit({ command, outputs: ['./out/'] });
+    await desk.submit({ command });
+    await desk.submit({ command, outputs: ['./out/'] });
     expect(world.launches.map(({ files }) => files)).toEqual([
       undefined,
       { inputs: [], outputs: ['out'] },
     ]);
   });
 
-  test("a dependant is given the outputs of each of its predecessor's tasks", () => {
+  test("a dependant is given the outputs of each of its predecessor's tasks", async () => {
     const { world, desk } = booted({ name: 'far', kind: 'ssh' });
-    const { id, directory } = desk.submit({ command, array: '1-2', outputs: ['part-{task}'] });
-    desk.submit({ command, after: [id], outputs: ['whole'] });
+    const { id, directory } = await desk.submit({
+      command,
+      array: '1-2',
+      outputs: ['part-{task}'],
+    });
+    await desk.submit({ command, after: [id], outputs: ['whole'] });
     world.end(0);
     world.end(1);
     expect(world.launches[2].files.inputs).toEqual([
@@ -58,49 +62,49 @@ describe("a job's files", () => {
     ]);
   });
 
-  test('a path outside the directory, or a missing input, is refused', () => {
+  test('a path outside the directory, or a missing input, is refused', async () => {
     const { desk } = booted({ name: 'here' });
     for (const path of ['../x', '/etc/passwd', 'a/../../x'])
-      expect(() => desk.submit({ command, outputs: [path] })).toThrow(
+      await expect(desk.submit({ command, outputs: [path] })).rejects.toThrow(
         "outside the job's directory",
       );
-    expect(() => desk.submit({ command, inputs: ['nothing'] })).toThrow(
+    await expect(desk.submit({ command, inputs: ['nothing'] })).rejects.toThrow(
       'cannot read the input "nothing"',
     );
   });
 
-  test('the time to carry them counts against a faster site', () => {
+  test('the time to carry them counts against a faster site', async () => {
     const directory = scratch();
     mkdirSync(join(directory, 'large'));
     writeFileSync(join(directory, 'large', 'data'), Buffer.alloc(1_000_000));
     writeFileSync(join(directory, 'small'), 'x');
     const fast = { pools: [{ name: 'all', cpus: 4, speed: 2 }], bytesPerSecond: 1000 };
     const { desk } = booted({ name: 'here' }, { name: 'far', kind: 'ssh', ...fast });
-    const siteFor = (input) =>
-      desk.submit({ command, directory, limitSeconds: 600, inputs: [input] }).site;
-    expect([siteFor('small'), siteFor('large')]).toEqual(['far', 'here']);
+    const siteFor = async (input) =>
+      (await desk.submit({ command, directory, limitSeconds: 600, inputs: [input] })).site;
+    expect([await siteFor('small'), await siteFor('large')]).toEqual(['far', 'here']);
   });
 });
 
 describe('a member', () => {
-  test('may use only the sites that name them or their group', () => {
+  test('may use only the sites that name them or their group', async () => {
     const { desk, member } = booted(
       { name: 'closed' },
       { name: 'lab', allow: ['ada'] },
       { name: 'cluster', allow: ['@physics'] },
     );
-    expect(member('ada').submit({ command }).site).toBe('lab');
-    expect(member('emmy', 'physics').submit({ command }).site).toBe('cluster');
-    expect(() => member('physics').submit({ command })).toThrow('"allow" list');
-    expect(desk.submit({ command, site: 'cluster' }).site).toBe('cluster');
+    expect((await (await member('ada')).submit({ command })).site).toBe('lab');
+    expect((await (await member('emmy', 'physics')).submit({ command })).site).toBe('cluster');
+    await expect((await member('physics')).submit({ command })).rejects.toThrow('"allow" list');
+    expect((await desk.submit({ command, site: 'cluster' })).site).toBe('cluster');
   });
 
   test("can do nothing with another's job, and shares no batch", async () => {
     const { desk, member } = booted({ name: 'lab', allow: ['ada', 'emmy'] });
-    const [ada, emmy] = [member('ada'), member('emmy')];
-    const [{ id }] = ada.putBatch('b', { jobs: [{ key: 'k', command }] });
-    const [own] = emmy.putBatch('b', { jobs: [{ key: 'k', command }] });
-    desk.putBatch('b', { jobs: [] });
+    const [ada, emmy] = [await member('ada'), await member('emmy')];
+    const [{ id }] = await ada.putBatch('b', { jobs: [{ key: 'k', command }] });
+    const [own] = await emmy.putBatch('b', { jobs: [{ key: 'k', command }] });
+    await desk.putBatch('b', { jobs: [] });
     for (const attempt of [
       () => emmy.job(id),
       () => emmy.explain(id),
@@ -117,17 +121,20 @@ describe('a member', () => {
     expect(() => emmy.setDrained('lab', true)).toThrow('only the broker');
   });
 
-  test("cannot have the broker carry files for them without access to the broker's account", () => {
+  test("cannot have the broker carry files for them without access to the broker's account", async () => {
     const { member } = booted({ name: 'here' }, { name: 'far', kind: 'ssh', allow: ['ada'] });
-    expect(() => member('ada').submit({ command, inputs: ['gridlark.db'] })).toThrow(
-      'files are carried only for',
-    );
+    await expect(
+      (await member('ada')).submit({ command, inputs: ['gridlark.db'] }),
+    ).rejects.toThrow('files are carried only for');
   });
 
-  test('who leaves a group loses the waiting jobs that needed it', () => {
+  test('who leaves a group loses the waiting jobs that needed it', async () => {
     const { world, desk, member } = booted({ name: 'lab', allow: ['@physics'] });
-    member('ada', 'physics').submit({ command, cpus: 4, array: '1-2' });
-    world.broker.members.add({ name: 'ada', replace: true });
-    expect([desk.job('1.1').state, desk.job('1.2').state]).toEqual(['running', 'rejected']);
+    await (await member('ada', 'physics')).submit({ command, cpus: 4, array: '1-2' });
+    await world.broker.members.add({ name: 'ada', replace: true });
+    expect([(await desk.job('1.1')).state, (await desk.job('1.2')).state]).toEqual([
+      'running',
+      'rejected',
+    ]);
   });
 });

@@ -110,7 +110,7 @@ export class Access {
   }
 
   private groupsOf({ member }: Caller): readonly string[] {
-    return member === null ? [OWNER_GROUP] : (this.store.members.named(member)?.groups ?? []);
+    return member === null ? [OWNER_GROUP] : (this.store.members.withId(member)?.groups ?? []);
   }
 }
 

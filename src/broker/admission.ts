@@ -2,13 +2,13 @@ import type { Engine, Recovered } from '../engine/engine.ts';
 import type { Pool, Refusal } from '../engine/policy.ts';
 import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
-import { isFinal, type FinalState } from '../model/job.ts';
+import type { FinalState } from '../model/job.ts';
 import { isFollower, seatOf } from '../sites/series.ts';
 import type { Access, Circumstances } from './access.ts';
 import { isPool } from './launch.ts';
 import { dependencyFailed } from './outcome.ts';
 import { specOf } from './specs.ts';
-import type { Attempted, JobRecord, PoolName } from './store/records.ts';
+import type { Attempted, AttemptRecord, JobRecord, PoolName } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 interface Context {
@@ -16,6 +16,10 @@ interface Context {
   readonly store: Store;
   readonly access: Access;
   readonly nowMs: number;
+  /** Records that a queued job can never run. */
+  readonly end: (id: string, state: FinalState, reason: string) => void;
+  /** Whether a job or an array has been dropped, though the store may not say so yet. */
+  readonly isDropped?: (id: string) => boolean;
 }
 
 export interface DependencyStatus {
@@ -30,40 +34,82 @@ interface Shared extends DependencyStatus {
   readonly circumstances: Circumstances;
 }
 
-export function dependencyStatus(after: readonly string[], store: Store): DependencyStatus {
-  const open = after
-    .map((id) => ({ id, states: store.states(id).filter((state) => state !== 'completed') }))
-    .filter(({ states }) => states.length > 0);
+export function dependencyStatus(
+  after: readonly string[],
+  { store, isDropped }: Pick<Context, 'store' | 'isDropped'>,
+): DependencyStatus {
+  const open = store.progressOf(after);
   return {
     awaited: open.map(({ id }) => id),
-    failed: open.find(({ states }) => states.some(isFinal))?.id,
+    failed: open.find(({ id, fellShort }) => fellShort || isDropped?.(id))?.id,
   };
+}
+
+/** Each job as the engine takes it, and any dependency of it that has failed. */
+function* withSpecs(jobs: Iterable<JobRecord>, context: Context) {
+  let shared: Shared | undefined;
+  for (const job of jobs) {
+    const { submissionId } = job;
+    if (shared?.submissionId !== submissionId) {
+      const circumstances = context.access.circumstances(job);
+      shared = { submissionId, circumstances, ...dependencyStatus(job.after, context) };
+    }
+    yield { job, spec: specOf(job, shared.circumstances, shared.awaited), failed: shared.failed };
+  }
 }
 
 /** Hands queued jobs to the engine, in order, and ends those that can never run. */
 export function admit(
   jobs: Iterable<JobRecord>,
   how: 'arrived' | 'recovered',
-  { engine, store, access, nowMs }: Context,
+  context: Context,
 ): void {
-  let shared: Shared | undefined;
-  for (const job of jobs) {
-    const { submissionId } = job;
-    if (shared?.submissionId !== submissionId) {
-      const circumstances = access.circumstances(job);
-      shared = { submissionId, circumstances, ...dependencyStatus(job.after, store) };
-    }
-    if (shared.failed !== undefined) {
-      endUnrun(job.id, 'cancelled', dependencyFailed(shared.failed), store, nowMs);
+  const { engine, end, nowMs } = context;
+  for (const { job, spec, failed } of withSpecs(jobs, context)) {
+    if (failed !== undefined) {
+      end(job.id, 'cancelled', dependencyFailed(failed));
       continue;
     }
-    const spec = specOf(job, shared.circumstances, shared.awaited);
     const refusal =
       how === 'arrived'
         ? engine.onArrival(spec, nowMs)
         : engine.onRecovered(spec, commitmentsTo(job, engine), nowMs);
-    if (refusal) endUnrun(job.id, 'rejected', fitsNoPool(refusal), store, nowMs);
+    if (refusal) end(job.id, 'rejected', fitsNoPool(refusal));
   }
+}
+
+/** Tells the engine that the records of queued jobs have changed, and ends those that now fit no pool. */
+export function readmitQueued(jobs: readonly JobRecord[], context: Context): void {
+  const { engine, end, nowMs } = context;
+  const changes = [...withSpecs(jobs, context)].map(({ job, spec }) => ({
+    spec,
+    kept: commitmentsTo(job, engine),
+  }));
+  const refusals = engine.onChanged(changes, nowMs);
+  for (const [id, refusal] of refusals) {
+    // It may have been dropped with one before it.
+    if (!engine.job(id)) continue;
+    engine.onEnd(id, 'rejected', nowMs);
+    end(id, 'rejected', fitsNoPool(refusal));
+  }
+}
+
+/** A new engine with all the unfinished jobs, and the attempts that are out at sites. */
+export function restoreEngine(
+  grid: Grid,
+  create: (grid: Grid) => Engine,
+  rest: Omit<Context, 'engine'>,
+): { engine: Engine; out: AttemptRecord[] } {
+  const { store } = rest;
+  const running = store
+    .jobs({ state: 'running' })
+    .map((job) => ({ job, attempt: store.attempts.latest(job)! }));
+  const out = running.map(({ attempt }) => attempt);
+  const engine = create(withRetiredPools(grid, out));
+  const context = { ...rest, engine };
+  readmitRunning(running, context);
+  admit(store.eachJob({ state: 'queued', admitted: true }), 'recovered', context);
+  return { engine, out };
 }
 
 /** For a job that has come back to the queue from a site: ends it if the grid has changed too much. */
@@ -95,7 +141,7 @@ export function waitsInSeries({ job, attempt }: Attempted): boolean {
 }
 
 /** Tells a new engine of the jobs that are out at sites. */
-export function readmitRunning(out: readonly Attempted[], context: Context): void {
+function readmitRunning(out: readonly Attempted[], context: Context): void {
   const jobIds = new Map(out.map(({ attempt }) => [attempt.tag, attempt.jobId]));
   for (const each of out) if (!waitsInSeries(each)) readmit(each, undefined, context);
   for (const each of out.filter(waitsInSeries))
@@ -116,6 +162,7 @@ function readmit(
   };
   const spec = specOf(job, access.circumstances(job));
   engine.onRecovered(spec, { run, leaderId, ...commitmentsTo(job, engine) }, nowMs);
+  if (job.undelivered !== null) engine.onRelease(job.id, nowMs);
 }
 
 function poolNamed(name: PoolName, engine: Engine): Pool | undefined {
@@ -133,7 +180,7 @@ export function endUnrun(
 }
 
 /** Keeps pools that have left the grid but still run jobs. With no CPUs, they get no new ones. */
-export function withRetiredPools(grid: Grid, inUse: readonly PoolName[]): Grid {
+function withRetiredPools(grid: Grid, inUse: readonly PoolName[]): Grid {
   const sites = grid.sites.map((site) => ({ ...site, pools: [...site.pools] }));
   for (const { site: name, pool } of inUse) {
     if (!sites.some((site) => site.name === name)) sites.push({ name, pools: [] });

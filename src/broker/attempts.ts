@@ -1,8 +1,9 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Run } from '../engine/policy.ts';
 import { hasOwnQueue, type SiteSpec } from '../model/grid.ts';
+import type { JobSpec } from '../model/job.ts';
 import { stallAfterMs } from '../model/recovery.ts';
-import { formatDuration } from '../model/units.ts';
+import { formatDuration, SECOND_MS } from '../model/units.ts';
 import type { EndReport, Launch, Site } from '../sites/site.ts';
 import type { Access } from './access.ts';
 import { rejectIfStranded } from './admission.ts';
@@ -12,18 +13,24 @@ import { attemptFor, launchFor } from './launch.ts';
 import {
   chargedMs,
   hasBegun,
+  neverBegan,
   outcomeOf,
   outOfBudget,
   reasonFor,
+  refusedEverywhere,
   setbacksAfter,
+  setbacksAfterFailedStart,
   type Conclusion,
 } from './outcome.ts';
 import { Series } from './series.ts';
+import { specOf } from './specs.ts';
 import type { AttemptRecord, JobRecord, NewAttempt, StopOutcome } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sweeper } from './sweeper.ts';
 
 const HANDED_OVER = 'just sent';
+/** Where a site does not say that a command has begun, one that has not failed by now has. */
+const SLOWEST_SETUP_MS = 30 * SECOND_MS;
 
 export interface AttemptsContext {
   readonly store: Store;
@@ -34,12 +41,15 @@ export interface AttemptsContext {
   readonly sweeper: Sweeper;
   readonly policyName: string;
   readonly logDirectory: string;
+  readonly onWarning: (message: string) => void;
   /** Sites are told only of what is on disk. */
   readonly afterCommit: (action: () => void) => void;
 }
 
 /** The attempts that are out at sites, from launch to end. Every method runs within a step. */
 export class Attempts {
+  /** The running jobs whose records have changed since the engine took them in. */
+  readonly outdated = new Set<string>();
   /** By job id. */
   private readonly running = new Map<string, NewAttempt>();
   /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
@@ -53,7 +63,9 @@ export class Attempts {
   /** Follows again what the store says is out at the sites. */
   recover(running: readonly AttemptRecord[]): void {
     for (const attempt of running) {
-      this.running.set(attempt.jobId, attempt);
+      const ended =
+        attempt.gpuSlots.length > 0 && this.context.store.job(attempt.jobId)!.undelivered;
+      this.running.set(attempt.jobId, ended ? { ...attempt, gpuSlots: [] } : attempt);
       this.follow(attempt);
       if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
     }
@@ -106,10 +118,12 @@ export class Attempts {
         this.running.delete(attempt.jobId);
       } else {
         this.progress(attempt, news, nowMs);
+        if (news.undelivered && !news.end)
+          this.awaitDelivery(attempt, news.undelivered.reason, nowMs);
         if (!news.end) continue;
         this.end(attempt, this.credible(attempt, news.end), nowMs);
       }
-      this.forget(attempt);
+      this.forget(attempt, news.end?.keep);
     }
     for (const attempt of this.abandoned.values()) {
       if (!inbox.byTag.get(attempt.tag)?.end) continue;
@@ -118,16 +132,26 @@ export class Attempts {
     }
   }
 
-  /** Gives up on attempts at those of these sites that are down, and on any that has stalled there. */
+  /** Looks over the attempts at these sites: gives up on the hopeless, and notes those that show a site to work. */
   review(sites: ReadonlySet<string>, nowMs: number): void {
     if (sites.size === 0) return;
     for (const attempt of this.running.values()) {
-      const detail = sites.has(attempt.site) && this.whyHopeless(attempt);
+      if (!sites.has(attempt.site)) continue;
+      if (this.provesSite(attempt, nowMs))
+        this.context.fleet.onStarted(attempt.site, attempt.startedMs);
+      const detail = this.whyHopeless(attempt);
       if (!detail) continue;
       this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
       this.context.store.attempts.setLeftover(attempt, 'job');
       this.abandon(attempt);
     }
+  }
+
+  /** The outdated jobs that are queued again. */
+  takeChanged(): string[] {
+    const ids = [...this.outdated].filter((id) => !this.running.has(id));
+    for (const id of ids) this.outdated.delete(id);
+    return ids.filter((id) => this.context.engine.job(id));
   }
 
   private open(
@@ -141,6 +165,7 @@ export class Attempts {
     store.updateJob(job.id, {
       state: 'running',
       attempt: attempt.number,
+      reason: null,
       reservation: null,
       pending,
     });
@@ -148,19 +173,62 @@ export class Attempts {
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
-  private whyHopeless({ jobId, site, limitMs, directory }: NewAttempt): string | undefined {
+  private provesSite({ jobId, site, tag }: NewAttempt, nowMs: number): boolean {
     const { store, fleet } = this.context;
-    const health = fleet.health(site);
-    if (!health) return undefined;
-    const { state, graceMs, reportedMs = -Infinity } = health;
-    if (state === 'down') return `the site ${site} was silent for ${formatDuration(graceMs)}`;
+    if (!fleet.fault(site)) return false;
+    const reported = fleet.health(site)?.report?.runTimesMs;
+    if (reported) return reported.has(tag);
     const job = store.job(jobId)!;
-    if (limitMs === null || job.pending !== null) return undefined;
-    // Nobody knows how long the outputs will take to come back.
-    const patienceMs = stallAfterMs(limitMs) + (directory === null ? graceMs : 0);
-    return reportedMs > store.attempts.latest(job)!.startedMs + patienceMs
+    return (
+      job.pending === null && nowMs >= store.attempts.latest(job)!.startedMs + SLOWEST_SETUP_MS
+    );
+  }
+
+  private whyHopeless(attempt: NewAttempt): string | undefined {
+    const { site, tag, limitMs } = attempt;
+    const health = this.context.fleet.health(site);
+    if (!health) return undefined;
+    if (health.state === 'down') {
+      const detail = `the site ${site} was silent for ${formatDuration(health.graceMs)}`;
+      return this.isWorthWaitingFor(attempt) ? undefined : detail;
+    }
+    // Only the site's own word counts: the broker may have been asleep while the job ended.
+    const ranMs = health.report?.runTimesMs?.get(tag) ?? 0;
+    return limitMs !== null && ranMs > stallAfterMs(limitMs)
       ? `it stalled at ${site}, long past its limit of ${formatDuration(limitMs)}`
       : undefined;
+  }
+
+  /** A silent site may hold a finished result. To give that up gains nothing unless the job can run elsewhere. */
+  private isWorthWaitingFor({ jobId, site }: NewAttempt): boolean {
+    const { store, engine, fleet } = this.context;
+    const job = store.job(jobId)!;
+    if (store.attempts.latest(job)!.stopAs !== null) return false;
+    if (job.undelivered !== null) return true;
+    if (job.needs.requeue === false) return false;
+    const isUp = (name: string) => (fleet.health(name)?.state ?? 'up') === 'up';
+    const refusals = engine.filter(this.specOf(job));
+    return !engine.pools.some(
+      ({ index, site: { name } }) => !refusals[index] && name !== site && isUp(name),
+    );
+  }
+
+  private specOf(job: JobRecord): JobSpec {
+    return specOf(job, this.context.access.circumstances(job));
+  }
+
+  /** Its CPUs are free, but the job and whatever waits for it need its outputs. */
+  private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
+    const { store, engine, fleet, onWarning, afterCommit } = this.context;
+    const { jobId: id } = attempt;
+    const { undelivered } = store.job(id)!;
+    if (undelivered === reason) return;
+    store.updateJob(id, { undelivered: reason, pending: null });
+    if (undelivered !== null) return;
+    engine.onRelease(id, nowMs);
+    fleet.onStarted(attempt.site, attempt.startedMs);
+    this.running.set(id, { ...attempt, gpuSlots: [] });
+    afterCommit(() => onWarning(`job ${id} has ended, but ${reason}`));
   }
 
   private progress(attempt: NewAttempt, { begunMs, pending }: News, nowMs: number): void {
@@ -189,35 +257,63 @@ export class Attempts {
     const { store, engine, fleet } = this.context;
     const job = store.job(attempt.jobId)!;
     const recorded = store.attempts.latest(job)!;
-    const outcome = outcomeOf(report, recorded.stopAs);
+    const failedStart = this.noteStart(job, attempt, report, nowMs);
+    const nowhere = recorded.stopAs !== 'cancelled' && failedStart?.nowhere;
+    const outcome = nowhere ? 'failed' : outcomeOf(report, recorded.stopAs);
     const { endedMs = nowMs, exitCode = null } = report;
     const { startedMs = hasBegun(report, job) ? recorded.startedMs : endedMs } = report;
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
-    const setbacks = fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
+    const setbacks = !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
     const wanted = setbacks ? 'requeued' : outcome;
     const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs);
     const fate = setbacks && granted !== 'requeued' ? outcome : granted;
     if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
     this.running.delete(job.id);
-    if (run && report.how !== 'unstarted') this.series.onEnd(run.pool, ranMs);
+    if (run && !neverBegan(report)) this.series.onEnd(run.pool, ranMs);
 
     const reason = reasonFor(outcome, report, run);
     store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason });
     store.updateJob(job.id, {
       ...(fate === 'requeued'
-        ? { state: 'queued', reason: null, finishedMs: null }
+        ? {
+            state: 'queued',
+            reason: failedStart ? `it could not start at ${attempt.site}: ${reason ?? ''}` : null,
+            finishedMs: null,
+          }
         : {
             state: fate,
-            reason: granted === wanted ? reason : outOfBudget(reason),
+            reason: nowhere || (granted === wanted ? reason : outOfBudget(reason)),
             finishedMs: endedMs,
           }),
       pending: null,
-      setbacks: setbacks ?? job.setbacks,
+      undelivered: null,
+      setbacks: setbacks || (failedStart?.setbacks ?? job.setbacks),
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
     });
     if (fate === 'requeued') rejectIfStranded(job.id, this.context, nowMs);
+  }
+
+  /**
+   * Tells the fleet whether the site could start the job. If it could not, returns the job's new
+   * setbacks, and why it has nowhere left to go, if it has not.
+   */
+  private noteStart(job: JobRecord, attempt: NewAttempt, report: EndReport, nowMs: number) {
+    const { engine, fleet } = this.context;
+    const { site, startedMs } = attempt;
+    const { how, detail = 'no cause was given' } = report;
+    if (how === 'exited' || how === 'limit') fleet.onStarted(site, startedMs);
+    if (how !== 'site-fault' && how !== 'refused') return undefined;
+
+    const setbacks = setbacksAfterFailedStart(job, attempt, report, !fleet.fault(site));
+    if (setbacks.refusals === job.setbacks?.refusals) {
+      fleet.onFailedStart(site, job.id, detail, nowMs);
+      return { setbacks };
+    }
+    this.outdated.add(job.id);
+    const fitsNoPool = engine.whyNoPool(this.specOf({ ...job, setbacks }));
+    return { setbacks, nowhere: fitsNoPool && refusedEverywhere(setbacks) };
   }
 
   private abandon(attempt: NewAttempt): void {
@@ -241,10 +337,12 @@ export class Attempts {
     });
   }
 
-  private forget(attempt: NewAttempt): void {
+  /** @param keep whether the site has the only copy of the attempt's outputs. */
+  private forget(attempt: NewAttempt, keep = false): void {
     const { store, inbox, sweeper, afterCommit } = this.context;
-    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, 'files');
     afterCommit(() => inbox.followed.delete(attempt.tag));
+    if (keep) return;
+    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, 'files');
     this.tell(attempt, (site) => sweeper.sweep(site, attempt));
   }
 

@@ -1,42 +1,59 @@
-import { withChanges } from '../engine/negotiation.ts';
+/** Admits the jobs of a batch, with nobody to ask if their terms are refused. All of it runs within steps. */
+import type { Offer } from '../api/schemas.ts';
 import { hasTerms, type OnRefusal } from '../model/job.ts';
-import { dependencyStatus, endUnrun } from './admission.ts';
+import { endUnrun } from './admission.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { liveOffers, whyRefused } from './quotes.ts';
-import { askedOf, specOf } from './specs.ts';
+import type { Quoter } from './quotes.ts';
+import type { Sliced } from './slices.ts';
+import { amended, askedOf, specOf } from './specs.ts';
 import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
-/** Within a step: admits the newly queued jobs of one submission, with nobody to ask if they are refused. */
-export function admitUnattended(
-  jobs: readonly JobRecord[],
-  onRefusal: OnRefusal,
-  { dispatcher, store, nowMs }: { dispatcher: Dispatcher; store: Store; nowMs: number },
-): void {
-  const [first] = jobs;
-  if (!first || onRefusal === 'best-effort' || !hasTerms(first.needs))
-    return dispatcher.admit(jobs, nowMs);
+/** What becomes of a submission's tasks. With neither, they are admitted as they are. */
+export interface Verdict {
+  readonly rejection?: string;
+  readonly offer?: { readonly changes: Offer['changes']; readonly tasks: number };
+}
 
-  dispatcher.settleArrivals(nowMs);
-  const { engine } = dispatcher;
-  const { awaited, failed } = dependencyStatus(first.after, store);
-  const circumstances = dispatcher.access.circumstances(first);
-  const specs = jobs.map((job) => specOf(job, circumstances, awaited));
-  const refusal = failed === undefined ? engine.quote(specs, nowMs).refusal : undefined;
-  if (refusal && onRefusal === 'withdraw') {
-    for (const { id } of jobs) endUnrun(id, 'rejected', whyRefused(refusal), store, nowMs);
+/** @param first stands for all the tasks that are to be admitted. */
+export function* verdictOn(
+  first: JobRecord,
+  countTasks: () => number,
+  onRefusal: OnRefusal,
+  dispatcher: Dispatcher,
+  quoter: Quoter,
+): Sliced<Verdict> {
+  if (onRefusal === 'best-effort' || !hasTerms(first.needs)) return {};
+  dispatcher.settleArrivals();
+  const { awaited, failed } = dispatcher.dependencyStatus(first.after);
+  if (failed !== undefined) return {};
+  const tasks = first.task === null ? 1 : countTasks();
+  const spec = specOf(first, dispatcher.access.circumstances(first), awaited);
+  const wanted = { offers: onRefusal !== 'withdraw', forecast: false };
+  const { refusal, offers } = yield* quoter.answer({ spec, tasks }, dispatcher.stepMs, wanted);
+  if (refusal !== null && onRefusal === 'withdraw') return { rejection: refusal };
+  return offers[0] ? { offer: { changes: offers[0].changes, tasks } } : {};
+}
+
+export function admitUnder(
+  { rejection, offer }: Verdict,
+  jobs: readonly JobRecord[],
+  dispatcher: Dispatcher,
+  store: Store,
+): void {
+  if (rejection !== undefined) {
+    for (const { id } of jobs) endUnrun(id, 'rejected', rejection, store, dispatcher.stepMs);
     return;
   }
-  const [offer] = refusal ? liveOffers(engine, specs, nowMs) : [];
-  if (!offer) return dispatcher.admit(jobs, nowMs);
-  for (const { id, needs, cost } of jobs) {
-    const agreed = withChanges(needs, offer.changes, jobs.length);
-    // An offered budget is for the run to come, and a stored one covers earlier attempts too.
-    const budget = offer.changes.budget === undefined ? needs.budget : agreed.budget! + cost;
-    store.updateJob(id, { needs: { ...agreed, budget }, asked: askedOf(needs) });
-  }
+  if (!offer) return dispatcher.admit(jobs);
   dispatcher.admit(
-    jobs.map(({ id }) => store.job(id)!),
-    nowMs,
+    jobs.map((job) => {
+      const agreed = amended(job.needs, offer.changes, offer.tasks);
+      // An offered budget is for the run to come, and a stored one covers earlier attempts too.
+      const budget = offer.changes.budget === undefined ? agreed.budget : agreed.budget! + job.cost;
+      const change = { needs: { ...agreed, budget }, asked: askedOf(job.needs) };
+      store.updateJob(job.id, change);
+      return { ...job, ...change };
+    }),
   );
 }

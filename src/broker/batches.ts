@@ -1,106 +1,186 @@
 import type { BatchReceipt, BatchRequest } from '../api/schemas.ts';
 import { taskCounter } from '../model/array.ts';
 import { badInput } from '../model/errors.ts';
-import { groupBy } from '../model/group-by.ts';
-import { isFinal } from '../model/job.ts';
+import type { OnRefusal } from '../model/job.ts';
 import { waitsInSeries } from './admission.ts';
-import { admitUnattended } from './batch-admission.ts';
+import type { NewSubmissions } from './arrivals.ts';
+import { admitUnder, verdictOn } from './batch-admission.ts';
+import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
-import type { Dispatcher } from './dispatcher.ts';
-import type { CheckedWork, Intake } from './intake.ts';
-import { fellShort } from './retry.ts';
-import type { JobQuery, Store } from './store/store.ts';
+import { cancelAll } from './cancel.ts';
+import type { CheckedWork, Context, Intake } from './intake.ts';
+import { fellShort, requeue } from './retry.ts';
+import { chunksOf, waitFor, type Sliced } from './slices.ts';
+import { taskCount } from './specs.ts';
+import type { JobRecord } from './store/records.ts';
+
+interface Entry {
+  readonly key: string;
+  /** Keys. */
+  readonly after: readonly string[];
+  readonly work: CheckedWork;
+}
 
 /** Makes a batch consist of the jobs in a request, which is how `run` both submits and resumes. */
-export class Batches {
-  constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly store: Store,
-    private readonly intake: Intake,
-    private readonly caller: Caller,
-  ) {}
+export class BatchPut {
+  private readonly entries = new Map<string, Entry>();
+  /** Of submissions, by key. */
+  private readonly ids = new Map<string, number>();
+  private readonly onRefusal: OnRefusal;
 
-  put(batch: string, request: BatchRequest): BatchReceipt {
-    const { dispatcher, store } = this;
-    const { directory } = request;
-    const inBatch = { batch, member: this.caller.member };
-    const keys = new Set<string>();
+  constructor(
+    private readonly parts: BrokerParts,
+    private readonly caller: Caller,
+    private readonly intake: Intake,
+    private readonly batch: string,
+    private readonly request: BatchRequest,
+  ) {
+    this.onRefusal = request.onRefusal ?? 'best-effort';
+  }
+
+  async run(): Promise<BatchReceipt> {
+    const { dispatcher, arrivals, locks } = this.parts;
+    await dispatcher.slicer.run(this.check());
+    dispatcher.fleet.warmUp();
+    await locks.hold(JSON.stringify(['batch', this.caller.member, this.batch]), () =>
+      arrivals.receive(this.prepare()),
+    );
+    return dispatcher.slicer.run(this.receipt());
+  }
+
+  private *check(): Sliced {
+    const { entries, intake } = this;
+    const { directory, jobs } = this.request;
     const countTasks = taskCounter();
-    const entries = request.jobs.map(({ key, after = [], ...job }) => {
-      const unknown = after.find((other) => !keys.has(other));
+    for (const { key, after = [], ...job } of jobs) {
+      const unknown = after.find((other) => !entries.has(other));
       if (unknown !== undefined)
         throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
-      if (keys.has(key)) throw badInput(`two jobs have the key "${key}"`);
-      keys.add(key);
-      const work = this.intake.check({ directory, ...job }, { waits: after.length > 0 });
-      countTasks(() => work.array?.tasks.length ?? 1);
-      return { key, after, work };
-    });
+      if (entries.has(key)) throw badInput(`two jobs have the key "${key}"`);
+      const checked = intake.check({ directory, ...job }, {});
+      countTasks(() => taskCount(checked));
+      const work = checked.source.files
+        ? yield* waitFor(() => intake.weigh(checked, { after: [], waits: after.length > 0 }))
+        : checked;
+      entries.set(key, { key, after, work });
+      yield 1;
+    }
+  }
 
-    dispatcher.fleet.warmUp();
-    return dispatcher.step((nowMs) => {
-      const environmentId = this.intake.addEnvironment(request);
-      const umask = request.umask ?? null;
-      this.amend(inBatch, entries, { environmentId, umask }, nowMs);
-      dispatcher.cancel(
-        store.jobs(inBatch).filter((job) => !keys.has(job.batchKey ?? '') && !isFinal(job.state)),
-        nowMs,
-      );
-      dispatcher.recordEvents(nowMs);
-      const known = groupBy(store.jobs(inBatch), (job) => job.batchKey);
-      const ids = new Map<string, string>();
-      for (const { key, after, work } of entries) {
-        const jobs = known.get(key);
-        const place = {
-          environmentId,
-          umask,
-          after: after.map((other) => ids.get(other)!),
-          batch,
-          batchKey: key,
-        };
-        const queued = jobs
-          ? this.intake.requeue(jobs.filter(fellShort), nowMs, work.needs)
-          : this.intake.add(work, place, nowMs);
-        admitUnattended(queued, request.onRefusal ?? 'best-effort', { dispatcher, store, nowMs });
-        ids.set(key, String((jobs ?? queued)[0]!.submissionId));
-      }
-      return [...ids].map(([key, id]) => ({ key, id }));
-    });
+  private *prepare(): Sliced<NewSubmissions> {
+    const { store, arrivals } = this.parts;
+    const { batch, ids } = this;
+    const { member } = this.caller;
+    const lastId = store.lastOfBatch(batch, member);
+    if (lastId !== undefined) yield* arrivals.settled(lastId);
+    for (const page of store.keysOfBatch(batch, member)) {
+      for (const { key, id } of page) ids.set(key, id);
+      yield page.length;
+    }
+    const known: Entry[] = [];
+    const fresh: Entry[] = [];
+    for (const entry of this.entries.values()) {
+      (ids.has(entry.key) ? known : fresh).push(entry);
+      yield 0;
+    }
+    const resumes = ids.size > 0;
+    return {
+      count: fresh.length,
+      onRefusal: this.onRefusal,
+      store: (firstId) => this.store(fresh, firstId, resumes ? known : undefined),
+    };
+  }
+
+  /** The new jobs go first, so that a lack of room stops the request before it has changed old ones. */
+  private *store(fresh: readonly Entry[], firstId: number, known?: readonly Entry[]): Sliced {
+    const { intake, ids, batch, entries, parts } = this;
+    const context = intake.addContext(this.request);
+    for (const [index, { key, after: keys, work }] of fresh.entries()) {
+      ids.set(key, firstId + index);
+      const after = keys.map((other) => String(ids.get(other)));
+      yield* intake.add(firstId + index, work, { ...context, after, batch, batchKey: key });
+      yield 1;
+    }
+    if (!known) return;
+
+    for (const entry of known) yield* this.amend(entry, context);
+    const { member } = this.caller;
+    const unfinished = parts.store.pages({ batch, member, unfinished: true, upTo: firstId - 1 });
+    yield* cancelAll(unfinished, parts, ({ batchKey }) => !entries.has(batchKey ?? ''));
+    for (const entry of known) yield* this.requeue(entry);
   }
 
   /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
-  private amend(
-    inBatch: JobQuery,
-    entries: readonly { key: string; work: CheckedWork }[],
-    context: { environmentId: number; umask: number | null },
-    nowMs: number,
-  ): void {
-    const { store } = this;
-    const unfinished = groupBy(
-      store.jobs(inBatch).filter((job) => job.state !== 'completed'),
-      (job) => job.batchKey,
-    );
-    for (const { key, work } of entries) {
-      const jobs = unfinished.get(key);
-      if (!jobs) continue;
-      store.updateSubmission(jobs[0]!.submissionId, {
-        ...work.source,
-        ...context,
-        name: work.name,
-        maxRunning: work.array?.maxRunning ?? null,
-      });
-      for (const job of jobs) {
-        const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
-        if (job.state === 'queued' || (attempt && waitsInSeries({ job, attempt })))
-          store.updateJob(job.id, {
-            needs: work.needs,
-            asked: null,
-            promise: null,
-            reservation: null,
-          });
-        if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
-      }
+  private *amend({ key, work }: Entry, context: Context): Sliced {
+    const { store, dispatcher } = this.parts;
+    const id = this.ids.get(key)!;
+    yield 1;
+    if (store.progressOf([String(id)]).length === 0) return;
+    store.updateSubmission(id, {
+      ...work.source,
+      ...context,
+      name: work.name,
+      maxRunning: work.array?.maxRunning ?? null,
+    });
+    const change = { needs: work.needs, asked: null, promise: null, reservation: null };
+    const amendJob = (job: JobRecord): JobRecord => {
+      const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
+      if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
+      if (attempt && !waitsInSeries({ job, attempt })) return job;
+      store.updateJob(job.id, change);
+      return { ...job, ...change };
+    };
+    for (const page of store.pages({ id: String(id), unfinished: true })) {
+      dispatcher.update(page.map(amendJob));
+      yield page.length;
     }
-    if (unfinished.size > 0) this.dispatcher.reload(nowMs);
+  }
+
+  private *requeue({ key, work: { needs } }: Entry): Sliced {
+    const { store, dispatcher, quoter } = this.parts;
+    const id = String(this.ids.get(key));
+    yield 1;
+    yield* dispatcher.writeDrops();
+    if (!store.progressOf([id])[0]?.fellShort) return;
+    const taskIds: string[] = [];
+    // The one that has spent most has least of its budget left.
+    let dearest: JobRecord | undefined;
+    for (const page of store.pages({ id })) {
+      for (const job of page.filter(fellShort)) {
+        taskIds.push(job.id);
+        if (job.cost > (dearest?.cost ?? -1)) dearest = job;
+      }
+      yield page.length;
+    }
+    if (!dearest) return;
+    const again = {
+      ...dearest,
+      needs,
+      setbacks: null,
+      offers: null,
+      submittedMs: dispatcher.stepMs,
+    };
+    const verdict = yield* verdictOn(
+      again,
+      () => taskIds.length,
+      this.onRefusal,
+      dispatcher,
+      quoter,
+    );
+    for (const ids of chunksOf(taskIds)) {
+      const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(fellShort);
+      const queued = jobs.map((job) => requeue(job, needs, store, dispatcher.stepMs));
+      admitUnder(verdict, queued, dispatcher, store);
+      yield ids.length;
+    }
+  }
+
+  private *receipt(): Sliced<BatchReceipt> {
+    const receipt = [];
+    for (const key of this.entries.keys()) {
+      receipt.push({ key, id: String(this.ids.get(key)) });
+      yield 0;
+    }
+    return receipt;
   }
 }

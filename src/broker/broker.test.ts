@@ -3,6 +3,7 @@ import Database from 'better-sqlite3';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { fakeWorld } from '../../test/support/fake-world.ts';
+import { allOf } from './listing.ts';
 import { createServer } from './server.ts';
 
 const command = ['true'];
@@ -13,7 +14,7 @@ describe('after a restart', () => {
   test('running jobs are asked about and keep their GPUs, and only an unstarted one runs again', async () => {
     const world = fakeWorld();
     const grid = gridOf({ cpus: 4, gpus: 2 });
-    world.boot({ grid }).submit({ command, gpus: 1, array: '1-3', requeue: false });
+    await world.boot({ grid }).submit({ command, gpus: 1, array: '1-3', requeue: false });
     const broker = world.boot({ grid });
     expect(world.recoveries).toEqual(world.launches.map(({ tag }) => tag));
     world.end(1, { how: 'unstarted' });
@@ -32,7 +33,7 @@ describe('after a restart', () => {
   test('a cancel that was under way is carried through', async () => {
     const world = fakeWorld();
     const first = world.boot();
-    first.cancel([first.submit({ command }).id]);
+    await first.cancel([(await first.submit({ command })).id]);
     const broker = world.boot();
     expect(world.stops).toHaveLength(2);
     world.end(0, { how: 'unstarted' });
@@ -43,13 +44,13 @@ describe('after a restart', () => {
     const world = fakeWorld();
     const first = world.boot({ grid: gridOf({ name: 'old', cpus: 4 }) });
     for (const request of [{ cpus: 4 }, { cpus: 4 }, { after: ['2'] }, { after: ['1'] }])
-      first.submit({ command, ...request });
+      await first.submit({ command, ...request });
     const broker = world.boot({ grid: gridOf(1) });
     world.end(0);
     expect(await states(broker)).toEqual(['1 completed', '2 rejected', '3 cancelled', '4 running']);
   });
 
-  test("a promise, its reservation and the policy's state are all still there", () => {
+  test("a promise, its reservation and the policy's state are all still there", async () => {
     const world = fakeWorld();
     const restored = [];
     const create = () => ({
@@ -63,14 +64,14 @@ describe('after a restart', () => {
       restore: (saved) => restored.push(saved),
     });
     const deadline = new Date(world.nowMs + 60_000).toISOString();
-    expect(world.boot({ create }).submit({ command, limitSeconds: 10, deadline }).promise).toBe(
-      'firm',
-    );
+    expect(
+      (await world.boot({ create }).submit({ command, limitSeconds: 10, deadline })).promise,
+    ).toBe('firm');
     const broker = world.boot({ create });
     world.advance(4999);
-    expect(broker.job('1').state).toBe('queued');
+    expect((await broker.job('1')).state).toBe('queued');
     world.advance(1);
-    expect(broker.job('1')).toMatchObject({ state: 'running', promise: 'firm' });
+    expect(await broker.job('1')).toMatchObject({ state: 'running', promise: 'firm' });
     expect(restored).toEqual([{ learnt: 1 }]);
   });
 
@@ -86,9 +87,9 @@ describe('after a restart', () => {
 test('while the disk refuses writes nothing is acknowledged or started, and no result is lost', async () => {
   const world = fakeWorld();
   const broker = world.boot();
-  broker.submit({ command, array: '1-2' });
+  await broker.submit({ command, array: '1-2' });
   world.store.database.pragma('query_only = ON');
-  expect(() => broker.submit({ command })).toThrow('readonly');
+  await expect(broker.submit({ command })).rejects.toThrow('readonly');
   world.end(0, FAILED);
   expect([world.launches.length, world.faults.length]).toEqual([1, 1]);
   expect(world.broker.healthy).toBe(false);
@@ -112,52 +113,52 @@ test('a policy can have slow work done, and move a restartable job', async () =>
     onAnswer: (_, index) => (target = index),
   });
   const broker = world.boot({ grid: gridOf(1, 1), create });
-  broker.submit({ command, restartable: true });
+  await broker.submit({ command, restartable: true });
   await expect.poll(() => world.stops).toHaveLength(1);
   world.end(0, { how: 'stopped', exitCode: 143 });
-  expect(broker.job('1')).toMatchObject({
+  expect(await broker.job('1')).toMatchObject({
     state: 'running',
     pool: 'p2',
     attempts: [{ outcome: 'requeued' }, { outcome: null }],
   });
 });
 
-test('a budget is shared by an array, implies a limit, and is charged for time run', () => {
+test('a budget is shared by an array, implies a limit, and is charged for time run', async () => {
   const world = fakeWorld();
   const broker = world.boot({
     grid: { sites: [{ name: 's', price: 3600, pools: [{ name: 'p', cpus: 2 }] }] },
   });
-  broker.submit({ command, array: '1-2', budget: 20 });
+  await broker.submit({ command, array: '1-2', budget: 20 });
   expect(world.launches.map(({ limitMs }) => limitMs)).toEqual([10_000, 10_000]);
   world.end(0, { how: 'exited', exitCode: 0, startedMs: 0, endedMs: 3000 });
   world.end(1, { how: 'limit', exitCode: 137, startedMs: 0, endedMs: 15_000 });
-  expect(broker.job('1')).toMatchObject({
+  expect(await broker.job('1')).toMatchObject({
     cost: 13,
     budget: 20,
     state: 'timeout',
     tasks: { completed: 1, timeout: 1 },
   });
-  expect(broker.job('1.2').reason).toBe('stopped after 10s, when its budget ran out');
+  expect((await broker.job('1.2')).reason).toBe('stopped after 10s, when its budget ran out');
 });
 
 test('a retry needs its dependencies, and leaves no trace of the old result', async () => {
   const world = fakeWorld();
   const broker = world.boot();
-  broker.submit({ command });
-  broker.submit({ command, after: ['1'] });
+  await broker.submit({ command });
+  await broker.submit({ command, after: ['1'] });
   world.end(0, FAILED);
-  expect(broker.submit({ command, after: ['1'] })).toMatchObject({
+  expect(await broker.submit({ command, after: ['1'] })).toMatchObject({
     state: 'cancelled',
     reason: expect.stringContaining('job 1'),
   });
-  expect(() => broker.retry(['2'])).toThrow('job 2 depends on job 1, which is failed');
-  expect(() => broker.retry(['1'], { cpus: 5 })).toThrow('fits no pool');
-  expect(broker.retry(['2', '1'], { limitSeconds: 9 })).toMatchObject([
+  await expect(broker.retry(['2'])).rejects.toThrow('job 2 depends on job 1, which is failed');
+  await expect(broker.retry(['1'], { cpus: 5 })).rejects.toThrow('fits no pool');
+  expect(await allOf(await broker.retry(['2', '1'], { limitSeconds: 9 }))).toMatchObject([
     { id: '1', state: 'running', exitCode: null, reason: null, attempt: 2, limitSeconds: 9 },
     { id: '2', state: 'queued' },
   ]);
   world.end(1);
-  expect(() => broker.retry(['1'])).toThrow('job 1 is completed');
+  await expect(broker.retry(['1'])).rejects.toThrow('job 1 is completed');
   expect(await states(broker)).toEqual(['1 completed', '2 running', '3 cancelled']);
 });
 
@@ -165,11 +166,16 @@ test('a batch put again keeps what completed, requeues what failed and cancels w
   const world = fakeWorld();
   const broker = world.boot();
   const put = (...keys) => broker.putBatch('b', { jobs: keys.map((key) => ({ key, command })) });
-  put('good', 'bad', 'slow', 'gone');
+  await put('good', 'bad', 'slow', 'gone');
   world.end(0);
   world.end(1, FAILED);
-  expect(put('good', 'bad', 'slow', 'new').map(({ id }) => id)).toEqual(['1', '2', '3', '5']);
-  expect(() => broker.putBatch('b', { jobs: [{ key: 'huge', command, cpus: 9 }] })).toThrow(
+  expect((await put('good', 'bad', 'slow', 'new')).map(({ id }) => id)).toEqual([
+    '1',
+    '2',
+    '3',
+    '5',
+  ]);
+  await expect(broker.putBatch('b', { jobs: [{ key: 'huge', command, cpus: 9 }] })).rejects.toThrow(
     'fits no pool',
   );
   expect(await states(broker)).toEqual([
@@ -197,8 +203,8 @@ describe('the HTTP API', () => {
 
   test('answers 401 on every route in its OpenAPI document without a valid token', async () => {
     const { call, members } = await serve();
-    const revoked = members.add({ name: 'ada' }).token;
-    members.remove('ada');
+    const revoked = (await members.add({ name: 'ada' })).token;
+    await members.remove('ada');
     const { paths } = (await call('GET', '/api/v1/openapi.json')).json();
     expect(
       paths['/api/v1/jobs'].post.requestBody.content['application/json'].schema.required,
@@ -239,7 +245,7 @@ describe('the HTTP API', () => {
 
   test('holds a request for changes until there is one', async () => {
     const { broker, call } = await serve();
-    const { revision } = broker.submit({ command });
+    const { revision } = await broker.submit({ command });
     const waiting = broker.jobs({ changedAfter: revision, waitSeconds: 60 });
     expect((await call('POST', '/api/v1/jobs', { command })).statusCode).toBe(201);
     expect(await waiting).toMatchObject([{ id: '2' }]);
@@ -249,7 +255,7 @@ describe('the HTTP API', () => {
 test('a batch is pruned whole or not at all, so that resuming it repeats nothing', async () => {
   const world = fakeWorld();
   const desk = world.boot();
-  desk.putBatch('b', { jobs: ['first', 'second'].map((key) => ({ key, command })) });
+  await desk.putBatch('b', { jobs: ['first', 'second'].map((key) => ({ key, command })) });
   world.end(0);
   expect((await desk.prune({ olderThanSeconds: 0 })).jobs).toBe(0);
   world.end(1);

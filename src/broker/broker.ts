@@ -1,17 +1,21 @@
-import { EventEmitter } from 'node:events';
 import type { Insight } from '../model/results.ts';
+import { Arrivals } from './arrivals.ts';
 import type { Caller } from './caller.ts';
 import type { Clock } from './clock.ts';
 import { Board, type BoardOptions } from './dashboard/board.ts';
 import { Desk, type DeskOptions } from './desk.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
 import { History, type HistoryOptions } from './history/history.ts';
+import { Locks } from './locks.ts';
 import { Members } from './members.ts';
 import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
 import { Workspaces } from './partner/workspaces.ts';
+import { Quoter, type QuoterOptions } from './quotes.ts';
+import type { JobTally, Store } from './store/store.ts';
 import { Watch, type WatchOptions } from './watch.ts';
 
 export type BrokerOptions = DispatcherOptions &
+  QuoterOptions &
   WatchOptions &
   DeskOptions &
   HistoryOptions &
@@ -21,6 +25,18 @@ export type BrokerOptions = DispatcherOptions &
     readonly owner: string;
   };
 
+/** What every request is served from. */
+export interface BrokerParts {
+  readonly store: Store;
+  readonly clock: Clock;
+  readonly logDirectory: string;
+  readonly dispatcher: Dispatcher;
+  readonly watch: Watch;
+  readonly quoter: Quoter;
+  readonly arrivals: Arrivals;
+  readonly locks: Locks;
+}
+
 /** One queue in front of all the sites. No job is started before `start`, unless a batch negotiates. */
 export class Broker {
   readonly owner: Caller;
@@ -28,22 +44,27 @@ export class Broker {
   readonly history: History;
   readonly board: Board;
   readonly clock: Clock;
+  private readonly parts: BrokerParts;
   private readonly dispatcher: Dispatcher;
-  private readonly watch: Watch;
   private readonly workspaces: Workspaces;
-  private readonly events = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly options: BrokerOptions) {
-    this.owner = { user: options.owner, member: null };
-    this.clock = options.clock;
-    this.watch = new Watch(() => this.dispatcher.engine, options);
-    this.dispatcher = new Dispatcher(options, () => {
-      this.watch.onChange();
-      this.events.emit('change');
+    const { store, clock, logDirectory } = options;
+    const dispatcher = (this.dispatcher = new Dispatcher(options));
+    const watch = new Watch(() => dispatcher.engine, options);
+    const quoter = new Quoter(dispatcher, options);
+    const arrivals = new Arrivals(dispatcher, quoter, options);
+    dispatcher.onCommit(() => {
+      watch.onChange();
+      arrivals.resume();
     });
-    this.members = new Members(this.dispatcher, options.store, options.owner);
-    this.history = new History(this.dispatcher.fleet, options);
-    this.board = new Board(this.dispatcher, this.watch, options);
+    const locks = new Locks();
+    this.parts = { store, clock, logDirectory, dispatcher, watch, quoter, arrivals, locks };
+    this.owner = { user: options.owner, member: null };
+    this.clock = clock;
+    this.members = new Members(this.parts, options.owner);
+    this.history = new History(dispatcher.fleet, options);
+    this.board = new Board(dispatcher, watch, options);
     this.workspaces = new Workspaces(options);
   }
 
@@ -57,8 +78,9 @@ export class Broker {
   }
 
   /** Resolves once the store says what became of the jobs that an earlier broker left running. */
-  catchUp(): Promise<void> {
-    return this.dispatcher.catchUp();
+  async catchUp(): Promise<void> {
+    await this.dispatcher.catchUp();
+    await this.dispatcher.slicer.run(this.parts.arrivals.settled());
   }
 
   /** For a broker that may have no successor: gives sites a moment to remove what ended jobs left there. */
@@ -68,13 +90,11 @@ export class Broker {
 
   /** Calls the listener after every commit, until the function that it returns is called. */
   onChange(listener: () => void): () => void {
-    this.events.on('change', listener);
-    return () => this.events.off('change', listener);
+    return this.dispatcher.onCommit(listener);
   }
 
   deskFor(caller: Caller): Desk {
-    const { dispatcher, watch, events, options } = this;
-    return new Desk(caller, { dispatcher, watch, events }, options);
+    return new Desk(caller, this.parts, this.options);
   }
 
   partnerDeskFor(caller: Caller): PartnerDesk {
@@ -94,8 +114,13 @@ export class Broker {
     const { store, clock } = this.options;
     const { member } = caller;
     const { metricsText } = await import('./metrics.ts');
+    const tallies: JobTally[] = [];
+    for (const page of store.tallyPages(member)) {
+      if (tallies.length > 0) await this.dispatcher.slicer.pause();
+      tallies.push(...page);
+    }
     return metricsText({
-      tallies: store.tallies(member),
+      tallies,
       atRisk: this.board.endangered(caller).length,
       sites: this.deskFor(caller).sites(),
       nowMs: clock.now(),
@@ -105,6 +130,6 @@ export class Broker {
   /** Running jobs carry on, and the next broker on this store picks them up. */
   close(): void {
     this.dispatcher.close();
-    this.watch.close();
+    this.parts.watch.close();
   }
 }

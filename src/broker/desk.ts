@@ -1,4 +1,3 @@
-import { once, type EventEmitter } from 'node:events';
 import type {
   BatchReceipt,
   BatchRequest,
@@ -16,35 +15,26 @@ import type {
   QuoteRequest,
   SiteStatus,
 } from '../api/schemas.ts';
-import { badInput, GridlarkError } from '../model/errors.ts';
-import { isFinal } from '../model/job.ts';
-import { SECOND_MS } from '../model/units.ts';
-import { dependencyStatus } from './admission.ts';
-import { Batches } from './batches.ts';
+import { badInput } from '../model/errors.ts';
+import { BatchPut } from './batches.ts';
+import type { BrokerParts } from './broker.ts';
 import { requireOwner, type Caller } from './caller.ts';
+import { cancelAll } from './cancel.ts';
 import type { Clock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { Intake, type Arrival, type Defaults } from './intake.ts';
+import { Intake, type Defaults, type Origin } from './intake.ts';
+import { allOf, listJobs, statusesOf, type JobPages } from './listing.ts';
 import { logFile, readPiece } from './logs.ts';
 import { Lookup } from './lookup.ts';
-import { gatherOffers, partnerViews } from './offers.ts';
+import { gatherOffers } from './offers.ts';
 import { prune } from './prune.ts';
-import { offerOf, outlineOf, quoteAnswer, whyRefused } from './quotes.ts';
-import { fellShort, needsForRetry } from './retry.ts';
+import { Retry } from './retry.ts';
 import { siteStatuses } from './site-views.ts';
-import type { JobRecord, PartnerOffer } from './store/records.ts';
+import type { PartnerOffer } from './store/records.ts';
 import type { Store } from './store/store.ts';
-import { agree } from './submitting.ts';
-import {
-  arrayDetail,
-  jobDetail,
-  jobExplanation,
-  jobStatus,
-  jointExpectation,
-  jointPromise,
-  leadingTask,
-} from './views.ts';
-import type { Watch } from './watch.ts';
+import { viewOf } from './submission-view.ts';
+import { Submitting, type Sending } from './submitting.ts';
+import { jobExplanation } from './views.ts';
 
 export interface DeskOptions extends Defaults {
   readonly store: Store;
@@ -61,22 +51,16 @@ export interface DeskOptions extends Defaults {
 export class Desk {
   private readonly store: Store;
   private readonly dispatcher: Dispatcher;
-  private readonly watch: Watch;
-  private readonly events: EventEmitter;
-  private readonly intake: Intake;
   private readonly lookup: Lookup;
 
   constructor(
     readonly caller: Caller,
-    parts: { dispatcher: Dispatcher; watch: Watch; events: EventEmitter },
+    private readonly parts: BrokerParts,
     private readonly options: DeskOptions,
   ) {
     this.store = options.store;
     this.dispatcher = parts.dispatcher;
-    this.watch = parts.watch;
-    this.events = parts.events;
-    this.intake = new Intake(this.dispatcher, this.store, caller, options);
-    this.lookup = new Lookup(this.store, caller);
+    this.lookup = new Lookup(parts, caller);
   }
 
   /** What partners would do with the job, to be passed to `submit` or `quote`. */
@@ -84,121 +68,58 @@ export class Desk {
     return gatherOffers(request, this.caller, this.dispatcher, this.options.clock.now());
   }
 
-  submit(request: JobRequest, arrival: Arrival = {}): JobReceipt {
-    const { dispatcher, store, intake } = this;
-    const { clock } = this.options;
-    const { bestEffort, acceptOffer } = request;
-    if (bestEffort && acceptOffer) throw badInput('choose one of bestEffort and acceptOffer');
-    const after = this.dependenciesOf(request);
-    const { id, quote, amendment } = agree(dispatcher, {
-      work: intake.check(request, { ...arrival, after, negotiable: !bestEffort }),
-      bestEffort,
-      acceptOffer,
-      now: () => clock.now(),
-      draft: (work, nowMs) => intake.draft(work, after, nowMs),
-      add: (work, nowMs) => {
-        const environmentId = intake.addEnvironment(request);
-        const jobs = intake.add(
-          work,
-          { environmentId, umask: request.umask ?? null, after, batch: null, batchKey: null },
-          nowMs,
-        );
-        dispatcher.admit(jobs, nowMs);
-        return String(jobs[0]!.submissionId);
-      },
-    });
-    const jobs = store.jobs({ id });
-    const forecast = quote.forecast ?? jointExpectation(jobs, this.watch.now());
-    const answer = {
-      ...outlineOf({ promise: jointPromise(jobs), forecast }),
-      partners: partnerViews(arrival.offers ?? [], clock.now()),
-      policyPromises: dispatcher.engine.makesPromises,
-      refusal: amendment ? whyRefused(amendment.refusal) : null,
-      offers: amendment ? [offerOf(amendment.offer)] : [],
-    };
-    return { ...this.detailOf(id, jobs), answer };
+  submit(request: JobRequest, sending: Sending = {}): Promise<JobReceipt> {
+    return this.submitting().submit(request, sending);
   }
 
-  quote({ command = [], ...request }: QuoteRequest, arrival: Arrival = {}): QuoteAnswer {
-    const after = this.dependenciesOf(request);
-    const work = this.intake.check(
-      { ...request, command },
-      { ...arrival, after, negotiable: true },
-    );
-    const { failed } = dependencyStatus(after, this.store);
-    if (failed !== undefined)
-      throw new GridlarkError(
-        'conflict',
-        `the job would never run: job ${failed} did not complete`,
-      );
-    const nowMs = this.options.clock.now();
-    return {
-      ...quoteAnswer(this.dispatcher.engine, this.intake.draft(work, after, nowMs), nowMs),
-      partners: partnerViews(arrival.offers ?? [], nowMs),
-    };
+  quote(request: QuoteRequest, origin: Origin = {}): Promise<QuoteAnswer> {
+    return this.submitting().quote(request, origin);
   }
 
-  putBatch(batch: string, request: BatchRequest): BatchReceipt {
-    return new Batches(this.dispatcher, this.store, this.intake, this.caller).put(batch, request);
+  putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
+    return new BatchPut(this.parts, this.caller, this.intake(), batch, request).run();
   }
 
-  cancel(ids: readonly string[]): JobStatus[] {
-    this.dispatcher.load();
-    const jobs = this.lookup.findAll(ids).filter((job) => !isFinal(job.state));
-    this.dispatcher.step((nowMs) => this.dispatcher.cancel(jobs, nowMs));
-    return this.freshStatuses(jobs);
+  async cancel(ids: readonly string[]): Promise<JobPages> {
+    const { dispatcher, lookup, parts } = this;
+    const named = await dispatcher.slicer.run(lookup.settledIds(ids));
+    const unfinished = lookup.pages(named, { unfinished: true });
+    return statusesOf(await dispatcher.change(cancelAll(unfinished, parts)), parts);
   }
 
-  retry(ids: readonly string[], changes: JobNeeds = {}): JobStatus[] {
-    const { dispatcher, store, lookup } = this;
-    dispatcher.load();
-    const done = ids.find((id) => !lookup.find(id).some(fellShort));
-    if (done !== undefined) {
-      throw new GridlarkError(
-        'conflict',
-        `job ${done} is ${this.job(done).state}; only a job that ended without completing can be retried`,
-      );
-    }
-    const jobs = lookup.findAll(ids).filter(fellShort);
-    const forwarded = jobs.find((job) => job.forwardedAs !== null);
-    if (forwarded)
-      throw badInput(`job ${forwarded.id} came from a partner; retry it where it was submitted`);
-    const named = new Set(ids.map((id) => lookup.canonicalId(id)));
-    const needsById = needsForRetry(jobs, changes, named, dispatcher, store);
-    dispatcher.step((nowMs) => {
-      for (const [id, needs] of needsById) store.updateJob(id, { needs });
-      dispatcher.admit(this.intake.requeue(jobs, nowMs), nowMs);
-    });
-    return this.freshStatuses(jobs);
+  async retry(ids: readonly string[], changes: JobNeeds = {}): Promise<JobPages> {
+    const { dispatcher, lookup, parts } = this;
+    const named = await dispatcher.slicer.run(lookup.settledIds(ids));
+    await dispatcher.change(dispatcher.writeDrops());
+    const retry = new Retry(parts, changes);
+    await dispatcher.slicer.run(retry.check(named, lookup));
+    return statusesOf(await dispatcher.change(retry.apply()), parts);
   }
 
-  async jobs(
-    { waitSeconds = 0, state, ...filter }: JobFilter = {},
+  async jobs(filter: JobFilter = {}): Promise<JobStatus[]> {
+    return allOf(this.jobPages(filter));
+  }
+
+  jobPages(
+    { waitSeconds = 0, state, id, ...filter }: JobFilter,
     abandoned?: AbortSignal,
-  ): Promise<JobStatus[]> {
-    const query = { ...filter, shownState: state };
-    if (query.id !== undefined) this.lookup.canonicalId(query.id);
-    let jobs = this.lookup.list(query);
-    if (jobs.length === 0 && waitSeconds > 0) {
-      const patience = new AbortController();
-      const cancelTimer = this.options.clock.after(waitSeconds * SECOND_MS, () => patience.abort());
-      abandoned?.addEventListener('abort', () => patience.abort());
-      const changed = () =>
-        once(this.events, 'change', { signal: patience.signal }).then(Boolean, () => false);
-      while (jobs.length === 0 && (await changed())) jobs = this.lookup.list(query);
-      cancelTimer();
-    }
-    // Those who follow changes ask after each one, and a forecast costs as much as the queue is deep.
-    const sight = query.changedAfter === undefined ? this.watch.now() : undefined;
-    return jobs.map((job) => jobStatus(job, this.store, sight));
+  ): JobPages {
+    const { lookup } = this;
+    const query = lookup.restrict({
+      ...filter,
+      shownState: state,
+      id: id && lookup.canonicalId(id),
+    });
+    return listJobs(query, { waitSeconds, abandoned }, this.parts);
   }
 
-  job(id: string): JobDetail {
-    return this.detailOf(id, this.lookup.find(id));
+  async job(id: string): Promise<JobDetail> {
+    const view = viewOf(this.lookup.canonicalId(id), this.parts);
+    return (await this.dispatcher.slicer.run(view)).detail;
   }
 
   explain(id: string): JobExplanation {
-    const job = leadingTask(this.lookup.find(id));
+    const job = this.store.leadingTask(this.lookup.canonicalId(id));
     return jobExplanation(job, this.store, this.dispatcher, this.options.clock.now());
   }
 
@@ -212,7 +133,7 @@ export class Desk {
     stream: LogQuery['stream'] = 'stdout',
     attempt?: number,
   ): Promise<string | undefined> {
-    const [job, sibling] = this.lookup.find(id);
+    const [job, sibling] = this.store.jobs({ id: this.lookup.canonicalId(id), limit: 2 });
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     return logFile(
@@ -241,19 +162,11 @@ export class Desk {
     return prune(request, this.dispatcher, this.options);
   }
 
-  private detailOf(id: string, jobs: readonly JobRecord[]): JobDetail {
-    const wholeArray = jobs[0]!.task !== null && !id.includes('.');
-    return wholeArray
-      ? arrayDetail(jobs, this.store, this.watch.now())
-      : jobDetail(jobs[0]!, this.store, this.watch.now(), this.options.logDirectory);
+  private intake(): Intake {
+    return new Intake(this.dispatcher, this.store, this.caller, this.options);
   }
 
-  private dependenciesOf({ after = [] }: Pick<JobRequest, 'after'>): string[] {
-    return after.map((id) => this.lookup.canonicalId(id));
-  }
-
-  private freshStatuses(jobs: readonly JobRecord[]): JobStatus[] {
-    const sight = this.watch.now();
-    return jobs.map((job) => jobStatus(this.store.job(job.id)!, this.store, sight));
+  private submitting(): Submitting {
+    return new Submitting(this.parts, this.caller, this.intake(), this.lookup);
   }
 }

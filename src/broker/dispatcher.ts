@@ -1,18 +1,29 @@
+import { EventEmitter, once } from 'node:events';
 import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Policy } from '../engine/policy.ts';
 import type { Overheads } from '../engine/state.ts';
-import { GridlarkError } from '../model/errors.ts';
+import { GridlarkError, messageOf } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
+import type { FinalState } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../model/units.ts';
 import { Access } from './access.ts';
-import { admit, endUnrun, readmitRunning, withRetiredPools } from './admission.ts';
+import {
+  admit,
+  dependencyStatus,
+  endUnrun,
+  readmitQueued,
+  restoreEngine,
+  type DependencyStatus,
+} from './admission.ts';
 import { Attempts } from './attempts.ts';
-import { Fleet, type FleetOptions } from './fleet.ts';
+import { Drops } from './drops.ts';
+import { Fleet, type FleetOptions, type SiteCondition } from './fleet.ts';
 import { Inbox } from './inbox.ts';
 import { nameOf } from './launch.ts';
-import { CANCELLED, dependencyFailed } from './outcome.ts';
+import { CANCELLED } from './outcome.ts';
+import { JOBS_A_SLICE, Slicer, type Sliced } from './slices.ts';
 import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { Sweeper } from './sweeper.ts';
@@ -43,8 +54,18 @@ interface Memory {
   readonly engine: Engine;
   readonly policy: Policy;
   readonly attempts: Attempts;
+  readonly drops: Drops;
   /** What the engine was built for. */
   readonly grid: Grid;
+}
+
+export interface EngineCopy {
+  readonly grid: Grid;
+  readonly seeingProbe: readonly string[];
+  readonly conditions: ReadonlyMap<string, SiteCondition>;
+  readonly policyState: Json | undefined;
+  readonly overheads: Overheads;
+  readonly nowMs: number;
 }
 
 /**
@@ -55,6 +76,9 @@ interface Memory {
 export class Dispatcher {
   /** Whether the last attempt to write failed. */
   failing = false;
+  /** The time of the present step, or of the last. */
+  stepMs = 0;
+  readonly slicer: Slicer;
   readonly fleet: Fleet;
   readonly access: Access;
   readonly sweeper: Sweeper;
@@ -63,15 +87,14 @@ export class Dispatcher {
   private loaded: Memory | undefined;
   /** Jobs that no round has seen yet. */
   private readonly arrivals = new Set<string>();
-  private afterCommit: (() => void)[] = [];
+  private readonly events = new EventEmitter().setMaxListeners(0);
+  private actions: (() => void)[] = [];
   private cancelWake: (() => void) | undefined;
   private nextSaveMs = 0;
   private phase: 'paused' | 'scheduling' | 'closed' = 'paused';
 
-  constructor(
-    private readonly options: DispatcherOptions,
-    private readonly onCommit: () => void,
-  ) {
+  constructor(private readonly options: DispatcherOptions) {
+    this.slicer = new Slicer(options.clock);
     this.store = options.store;
     this.fleet = new Fleet(options, this.inbox.listener, () => {
       if (this.loaded) this.wakeAfter(0);
@@ -106,14 +129,16 @@ export class Dispatcher {
   /** Makes a change, runs a round, and commits both or neither. */
   step<T>(change: (nowMs: number) => T): T {
     this.load();
-    const nowMs = this.options.clock.now();
+    const nowMs = (this.stepMs = this.options.clock.now());
     const result = this.commit(() => {
       const changed = change(nowMs);
-      const { attempts, engine } = this.memory;
+      const { attempts, engine, drops } = this.memory;
       attempts.takeNews(nowMs);
       attempts.review(this.fleet.update(engine, nowMs), nowMs);
-      if (this.phase === 'paused') this.recordEvents(nowMs);
-      else this.runRound(nowMs);
+      this.takeUpChanges();
+      if (this.phase === 'paused') this.recordEvents();
+      else this.runRound();
+      drops.writeSome(nowMs);
       if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
       return changed;
     });
@@ -121,53 +146,100 @@ export class Dispatcher {
     return result;
   }
 
-  /** Rebuilding memory may end jobs, so call this before reading records in order to change them. */
-  load(): void {
-    if (!this.loaded) this.commit(() => (this.loaded = this.recover()));
-    else if (this.loaded.grid !== this.fleet.grid)
-      this.commit(() => this.reload(this.options.clock.now()));
+  /** Makes a change of any size, with a step for each slice of it. */
+  change<T>(work: Sliced<T>): Promise<T> {
+    return this.slicer.run(work, (slice) => this.step(slice));
   }
 
-  /** Within a step: takes up changes that were made to the records of waiting jobs. */
-  reload(nowMs: number): void {
-    this.savePolicy(nowMs);
-    this.loaded = this.recover();
+  /** Resolves after the next commit, or once the signal aborts. */
+  async nextCommit(signal?: AbortSignal): Promise<void> {
+    await once(this.events, 'commit', { signal }).catch(() => undefined);
+  }
+
+  /** Calls the listener after every commit, until the function that it returns is called. */
+  onCommit(listener: () => void): () => void {
+    this.events.on('commit', listener);
+    return () => this.events.off('commit', listener);
+  }
+
+  /** Within a step: has the action done once the step is on disk. */
+  afterCommit(action: () => void): void {
+    this.actions.push(action);
+  }
+
+  /** Rebuilding memory may end jobs, so call this before reading records in order to change them. */
+  load(): void {
+    if (this.loaded?.grid === this.fleet.grid) return;
+    this.commit(() => {
+      if (this.loaded) this.savePolicy(this.options.clock.now());
+      this.loaded = this.recover();
+    });
+  }
+
+  /** All that another thread needs, besides the store, to build the same engine. */
+  copy(): EngineCopy {
+    const { fleet, options } = this;
+    return {
+      grid: fleet.grid,
+      seeingProbe: fleet.grid.sites.map(({ name }) => name).filter((name) => fleet.seesProbe(name)),
+      conditions: fleet.conditions(),
+      policyState: this.policy.save?.(),
+      overheads: options.overheads,
+      nowMs: options.clock.now(),
+    };
+  }
+
+  dependencyStatus(after: readonly string[]): DependencyStatus {
+    return dependencyStatus(after, { store: this.store, isDropped: this.memory.drops.has });
   }
 
   /** Within a step: hands newly queued jobs to the engine. */
-  admit(jobs: readonly JobRecord[], nowMs: number): void {
-    admit(jobs, 'arrived', { engine: this.engine, store: this.store, access: this.access, nowMs });
+  admit(jobs: readonly JobRecord[]): void {
+    this.recordEvents();
+    admit(jobs, 'arrived', this.admissionContext());
     for (const { id } of jobs) this.arrivals.add(id);
   }
 
+  /** Within a step: takes up changes to the records of unfinished jobs. A running one's wait until it is queued again. */
+  update(jobs: readonly JobRecord[]): void {
+    const { engine, attempts } = this.memory;
+    for (const { id, state } of jobs) if (state === 'running') attempts.outdated.add(id);
+    const queued = jobs.filter(({ id, state }) => state === 'queued' && engine.job(id));
+    readmitQueued(queued, this.admissionContext());
+  }
+
   /** Within a step: has the policy answer the jobs admitted so far, so that a quote takes account of them. */
-  settleArrivals(nowMs: number): void {
-    if (this.arrivals.size > 0 && this.engine.makesPromises) this.runRound(nowMs);
+  settleArrivals(): void {
+    if (this.arrivals.size > 0 && this.engine.makesPromises) this.runRound();
+    else this.recordEvents();
   }
 
-  /** Within a step: records what has followed from events alone, such as the loss of dependants. */
-  recordEvents(nowMs: number): void {
-    for (const decision of this.engine.takeDecisions()) this.record(decision, nowMs);
+  /** Within steps: goes on until the store shows the loss of every job whose dependency did not complete. */
+  *writeDrops(): Sliced {
+    this.recordEvents();
+    this.memory.drops.writeSome(this.stepMs);
+    while (this.memory.drops.pending) yield JOBS_A_SLICE;
   }
 
-  /** Within a step: cancels unfinished jobs, given in the order of submission. */
-  cancel(jobs: readonly JobRecord[], nowMs: number): void {
-    // Dependants go first, or the engine would drop them before their turn.
-    for (const { id, state } of jobs.toReversed()) {
-      if (state === 'running') {
-        this.memory.attempts.stop(id, 'cancelled');
-      } else {
-        this.engine.onEnd(id, 'cancelled', nowMs);
-        endUnrun(id, 'cancelled', CANCELLED, this.store, nowMs);
-      }
-    }
+  /** Within a step: cancels an unfinished job. */
+  cancel({ id, state }: JobRecord): void {
+    const { engine, attempts } = this.memory;
+    if (state === 'running') return attempts.stop(id, 'cancelled');
+    if (engine.job(id)) engine.onEnd(id, 'cancelled', this.stepMs);
+    endUnrun(id, 'cancelled', CANCELLED, this.store, this.stepMs);
   }
 
   close(): void {
     this.phase = 'closed';
     this.cancelWake?.();
+    this.slicer.close();
     this.fleet.close();
-    if (this.loaded) this.savePolicy(this.options.clock.now());
+    try {
+      this.savePolicy(this.options.clock.now());
+    } catch (error) {
+      // Only the last few seconds of experience are lost, which must not keep the broker from stopping.
+      this.options.onWarning(`what the policy has just learnt is not saved: ${messageOf(error)}`);
+    }
   }
 
   private get memory(): Memory {
@@ -176,8 +248,36 @@ export class Dispatcher {
     return this.loaded;
   }
 
-  private runRound(nowMs: number): void {
-    for (const decision of this.engine.decide(nowMs)) this.record(decision, nowMs);
+  private admissionContext() {
+    const { store, access, stepMs: nowMs } = this;
+    const { engine, drops } = this.memory;
+    return { engine, store, access, nowMs, end: this.ender(nowMs), isDropped: drops.has };
+  }
+
+  private ender(nowMs: number) {
+    return (id: string, state: FinalState, reason: string) =>
+      endUnrun(id, state, reason, this.store, nowMs);
+  }
+
+  /** For the jobs that have come back to the queue with records that the engine has not seen. */
+  private takeUpChanges(): void {
+    const ids = this.memory.attempts.takeChanged();
+    if (ids.length === 0) return;
+    this.recordEvents();
+    this.update(ids.map((id) => this.store.job(id)!));
+  }
+
+  /** Records what has followed from events alone, such as the loss of dependants. */
+  private recordEvents(): void {
+    for (const decision of this.engine.takeDecisions()) this.record(decision);
+  }
+
+  private runRound(): void {
+    const { engine, stepMs } = this;
+    const suspects = this.fleet.takeSuspects();
+    if (suspects.length > 0)
+      for (const decision of engine.decideWithout(suspects, stepMs)) this.record(decision);
+    for (const decision of engine.decide(stepMs)) this.record(decision);
     this.arrivals.clear();
   }
 
@@ -192,19 +292,19 @@ export class Dispatcher {
       throw error;
     }
     try {
-      for (const act of this.afterCommit.splice(0)) act();
+      for (const act of this.actions.splice(0)) act();
     } catch (error) {
       // The change itself is safe on disk, so whoever asked for it must not hear that it failed.
       this.startOver();
       this.options.onFault(error);
     }
-    this.onCommit();
+    this.events.emit('commit');
     return result;
   }
 
   private startOver(): void {
     this.loaded = undefined;
-    this.afterCommit = [];
+    this.actions = [];
     this.wakeAfter(RETRY_MS);
   }
 
@@ -215,30 +315,30 @@ export class Dispatcher {
     const saved = store.policyState(options.policy.name);
     if (saved !== undefined) policy.restore?.(saved);
 
-    const running = store
-      .jobs({ state: 'running' })
-      .map((job) => ({ job, attempt: store.attempts.latest(job)! }));
-    const out = running.map(({ attempt }) => attempt);
     const { grid } = fleet;
-    const engine = new Engine(withRetiredPools(grid, out), policy, options.overheads);
-    const context = { engine, store, access, nowMs };
-    readmitRunning(running, context);
-    admit(store.eachJob({ state: 'queued' }), 'recovered', context);
+    const { engine, out } = restoreEngine(
+      grid,
+      (whole) => new Engine(whole, policy, options.overheads),
+      { store, access, nowMs, end: this.ender(nowMs) },
+    );
     fleet.introduce(engine, nowMs);
     const attempts = new Attempts({
-      ...context,
+      engine,
+      store,
+      access,
       fleet,
       inbox,
       sweeper: this.sweeper,
       policyName: options.policy.name,
       logDirectory: options.logDirectory,
-      afterCommit: (action) => this.afterCommit.push(action),
+      onWarning: options.onWarning,
+      afterCommit: (action) => this.afterCommit(action),
     });
     attempts.recover(out);
-    return { engine, policy, attempts, grid };
+    return { engine, policy, attempts, drops: new Drops(store), grid };
   }
 
-  private record(decision: Decision, nowMs: number): void {
+  private record(decision: Decision): void {
     const { store } = this;
     switch (decision.type) {
       case 'start':
@@ -248,13 +348,7 @@ export class Dispatcher {
       case 'stop':
         return this.memory.attempts.stop(decision.run.job.id, 'requeued');
       case 'drop':
-        return endUnrun(
-          decision.job.id,
-          'cancelled',
-          dependencyFailed(decision.dependency),
-          store,
-          nowMs,
-        );
+        return this.memory.drops.add(decision.job.id, decision.dependency);
       case 'promise': {
         const { id } = decision.job;
         const promise = { atSubmission: this.arrivals.has(id), ...decision.promise };
@@ -267,7 +361,7 @@ export class Dispatcher {
         });
       }
       case 'work':
-        this.afterCommit.push(() => void this.work(decision.requestId, decision.input));
+        this.afterCommit(() => void this.work(decision.requestId, decision.input));
     }
   }
 
@@ -294,7 +388,8 @@ export class Dispatcher {
   private sleep(nowMs: number): void {
     if (!this.loaded) return;
     const wakeMs = this.phase === 'paused' ? Infinity : this.engine.nextWakeMs;
-    this.wakeAfter(this.inbox.byTag.size > 0 ? 0 : wakeMs - nowMs);
+    const busy = this.inbox.byTag.size > 0 || this.loaded.drops.pending;
+    this.wakeAfter(busy ? 0 : wakeMs - nowMs);
   }
 
   private wakeAfter(delayMs: number): void {

@@ -6,6 +6,7 @@ import type { Site, SiteListener, SiteReport } from '../sites/site.ts';
 import { OWNER_GROUP } from './access.ts';
 import type { Clock } from './clock.ts';
 import type { AttemptListener } from './inbox.ts';
+import { SiteFault } from './site-fault.ts';
 import { SiteHealth } from './site-health.ts';
 import type { Discovery, NewAttempt } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -15,6 +16,12 @@ const TICK_MS = SECOND_MS;
 const FIRST_CONTACT_MS = 5 * SECOND_MS;
 /** Starting a job over the network, and hearing of its end. */
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
+/** How often the attempts at a site that is on trial are reviewed. */
+const TRIAL_REVIEW_MS = 5 * SECOND_MS;
+
+export interface SiteCondition extends Pick<SiteReport, 'queues'> {
+  readonly availability: Availability;
+}
 
 export interface FleetOptions {
   readonly grid: Grid;
@@ -38,6 +45,9 @@ export class Fleet {
   private readonly remotes = new Map<string, Remote>();
   /** Sites with news that the engine has yet to hear. */
   private readonly changed = new Set<string>();
+  private readonly faults = new Map<string, SiteFault>();
+  private readonly cancelLooks = new Map<string, () => void>();
+  private readonly suspects: string[] = [];
   private shaped: Grid | undefined;
   private cancelTick: (() => void) | undefined;
   private onContact: (() => void) | undefined;
@@ -132,31 +142,82 @@ export class Fleet {
   update(engine: Engine, nowMs: number): ReadonlySet<string> {
     const changed = new Set(this.changed);
     if (changed.size === 0) return changed;
-    const drained = this.options.store.sites.drained();
-    for (const pool of engine.pools.filter(({ site }) => changed.has(site.name))) {
-      const { name, foreignQueue } = pool.site;
-      const health = this.health(name);
-      const queue = health?.report?.queues?.[pool.name];
-      const closed = drained.has(name) || health?.state === 'down' || (foreignQueue && !queue);
-      const availability: Availability = closed
-        ? 'closed'
-        : health?.state === 'stale'
-          ? 'paused'
-          : 'open';
-      engine.onAvailability(pool, availability, nowMs);
-      if (availability === 'open' && queue) engine.onQueue(pool, queue, nowMs);
-    }
+    tellEngine(engine, this.conditions(changed), nowMs);
     this.changed.clear();
     return changed;
   }
 
+  /** By site: all of them, or only these. */
+  conditions(sites?: Iterable<string>): Map<string, SiteCondition> {
+    const drained = this.options.store.sites.drained();
+    const availabilityOf = (site: string): Availability => {
+      const state = this.health(site)?.state ?? 'up';
+      const fault = this.faults.get(site);
+      if (drained.has(site) || state === 'down') return 'closed';
+      if (state === 'stale' || fault?.onTrial === false) return 'paused';
+      return fault ? 'unproven' : 'open';
+    };
+    return new Map(
+      [...(sites ?? this.grid.sites.map(({ name }) => name))].map((site) => [
+        site,
+        { availability: availabilityOf(site), queues: this.health(site)?.report?.queues },
+      ]),
+    );
+  }
+
+  /** Nothing, unless the site has failed to start a job and has started none since. */
+  fault(site: string): SiteFault | undefined {
+    return this.faults.get(site);
+  }
+
+  /** Within a step: sets the site aside for a while. */
+  onFailedStart(site: string, jobId: string, cause: string, nowMs: number): void {
+    const fault = this.faults.get(site) ?? new SiteFault(nowMs);
+    this.faults.set(site, fault);
+    const pauseMs = fault.onFailedStart(jobId, cause);
+    if (pauseMs === undefined) return;
+    this.changed.add(site);
+    this.options.onWarning(`the site ${site} is set aside: ${fault.problem}`);
+    this.lookAgain(site, pauseMs, () => {
+      fault.onTrial = true;
+      this.suspects.push(...fault.jobIds);
+    });
+  }
+
+  /** Within a step: a command that was launched at that time has run at the site. */
+  onStarted(site: string, launchedMs: number): void {
+    if (launchedMs <= (this.faults.get(site)?.sinceMs ?? Infinity)) return;
+    this.faults.delete(site);
+    this.cancelLooks.get(site)?.();
+    this.changed.add(site);
+    this.options.onWarning(`the site ${site} starts jobs again`);
+  }
+
+  /** The jobs that failed to start at the sites whose trials begin with this round. */
+  takeSuspects(): string[] {
+    return this.suspects.splice(0);
+  }
+
   close(): void {
     this.cancelTick?.();
+    for (const cancel of this.cancelLooks.values()) cancel();
     for (const driver of this.drivers()) driver.close();
   }
 
   private drivers(): Site[] {
     return [this.local, ...[...this.remotes.values()].map(({ driver }) => driver)];
+  }
+
+  /** Has a faulty site reviewed after a delay, and then for as long as it stays faulty. */
+  private lookAgain(site: string, delayMs: number, first?: () => void): void {
+    this.cancelLooks.get(site)?.();
+    const cancel = this.options.clock.after(delayMs, () => {
+      first?.();
+      this.changed.add(site);
+      this.lookAgain(site, TRIAL_REVIEW_MS);
+      this.onNews();
+    });
+    this.cancelLooks.set(site, cancel);
   }
 
   private shape(site: SiteSpec): SiteSpec {
@@ -213,9 +274,25 @@ export class Fleet {
   }
 }
 
+/** Says which pools of these sites take work, and how long the queues are that are not ours. */
+export function tellEngine(
+  engine: Engine,
+  conditions: ReadonlyMap<string, SiteCondition>,
+  nowMs: number,
+): void {
+  for (const pool of engine.pools) {
+    const { availability, queues } = conditions.get(pool.site.name) ?? {};
+    if (!availability) continue;
+    const queue = queues?.[pool.name];
+    engine.onAvailability(pool, pool.site.foreignQueue && !queue ? 'closed' : availability, nowMs);
+    if (queue && availability !== 'closed' && availability !== 'paused')
+      engine.onQueue(pool, queue, nowMs);
+  }
+}
+
 function condition({ state, problem = 'its reports are overdue', graceMs }: SiteHealth): string {
   if (state === 'up') return 'is up';
   return state === 'stale'
     ? `gets no work for now: ${problem}`
-    : `is down: it has been silent for ${formatDuration(graceMs)}, so its jobs count as lost`;
+    : `is down: it has been silent for ${formatDuration(graceMs)}, so its jobs count as lost if they can run elsewhere or must not run twice`;
 }

@@ -1,11 +1,11 @@
 import type { JobRequest, WorkRequest } from '../api/schemas.ts';
-import type { JobSpec } from '../model/job.ts';
-import { dependencyStatus } from './admission.ts';
 import type { Caller } from './caller.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import { declaredFiles, weighed } from './files.ts';
-import { draftSpecs, requireFit, workOf, type Work } from './specs.ts';
-import type { Environment, JobRecord, Needs, Source, Submission } from './store/records.ts';
+import { declaredFiles, InputSizes, type Waiting } from './files.ts';
+import type { Draft } from './quotes.ts';
+import { JOBS_A_SLICE, type Sliced } from './slices.ts';
+import { draftSpec, requireFit, taskCount, workOf, type Work } from './specs.ts';
+import type { Environment, Idempotency, Source, Submission } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
 /** For a request that states neither. */
@@ -15,106 +15,100 @@ export interface Defaults {
 }
 
 /** What is known of a request besides its body. */
-export type Arrival = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+export type Origin = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+
+/** What a job inherits from its submitter. */
+export type Context = Pick<Submission, 'environmentId' | 'umask'>;
 
 export interface CheckedWork extends Work {
   readonly source: Source;
 }
 
-interface Checking extends Arrival {
-  readonly after?: readonly string[];
-  /** Whether the job waits for others that have no ids yet. */
-  readonly waits?: boolean;
+interface Checking extends Origin {
   /** Leaves a budget that buys no time for a quote to refuse, which can offer one that does. */
   readonly negotiable?: boolean;
 }
 
-/** Checks one caller's requests, and writes their jobs into the store. */
+interface Place extends Context, Pick<Submission, 'after' | 'batch' | 'batchKey'> {
+  readonly idempotency?: Idempotency;
+}
+
+/** Checks the jobs of one request, and writes them into the store. */
 export class Intake {
+  private readonly sizes: InputSizes;
+
   constructor(
     private readonly dispatcher: Dispatcher,
     private readonly store: Store,
     private readonly caller: Caller,
     private readonly defaults: Defaults,
-  ) {}
+  ) {
+    this.sizes = new InputSizes(store);
+  }
 
+  /** Its inputs have yet to be weighed. */
   check(
     request: WorkRequest & Pick<JobRequest, 'directory'>,
-    { offers, forwardedAs = null, after = [], waits = after.length > 0, negotiable }: Checking,
+    { offers, forwardedAs = null, negotiable }: Checking,
   ): CheckedWork {
-    const { access } = this.dispatcher;
     const work = workOf(request);
     const { directory = this.defaults.directory } = request;
-    let files = declaredFiles(request, directory);
-    if (files && access.mayStage({ ...this.caller, forwardedAs })) {
-      const task = work.array?.tasks[0] ?? null;
-      files = weighed(files, { directory, task, after, waits }, this.store);
-    }
     const source = {
       directory,
-      files,
+      files: declaredFiles(request, directory),
       offers: offers?.length ? offers : null,
       forwardedAs,
       ...this.caller,
     };
     const needs = negotiable ? { ...work.needs, budget: undefined } : work.needs;
-    const [spec] = draftSpecs(
-      { ...work, needs, array: undefined },
-      access.circumstances(source),
-      0,
-    );
-    requireFit(spec!, `the job "${work.name}"`, this.dispatcher);
+    const spec = draftSpec({ ...work, needs }, this.dispatcher.access.circumstances(source), 0);
+    requireFit(spec, `the job "${work.name}"`, this.dispatcher);
     return { source, ...work };
   }
 
-  /** The jobs that the work would become, for a quote. */
-  draft(work: CheckedWork, after: readonly string[], nowMs: number): JobSpec[] {
-    const circumstances = this.dispatcher.access.circumstances(work.source);
-    return draftSpecs(work, circumstances, nowMs, dependencyStatus(after, this.store).awaited);
+  async weigh(work: CheckedWork, waiting: Waiting): Promise<CheckedWork> {
+    const { source, array } = work;
+    const { directory, files } = source;
+    if (!files || !this.dispatcher.access.mayStage(source)) return work;
+    const task = array?.tasks[0] ?? null;
+    const inputBytes = await this.sizes.of({ directory, files, task, ...waiting });
+    return { ...work, source: { ...source, files: { ...files, inputBytes } } };
   }
 
-  /** Within a step: stores the work's jobs as queued. They have yet to be admitted. */
-  add(
-    work: CheckedWork,
-    place: Pick<Submission, 'environmentId' | 'umask' | 'after' | 'batch' | 'batchKey'>,
-    nowMs: number,
-  ): JobRecord[] {
-    const { name, command, array, source } = work;
-    const submission = {
+  /** The jobs that the work would become, for a quote. */
+  draft(work: CheckedWork, after: readonly string[], nowMs: number): Draft {
+    const { dispatcher } = this;
+    const { awaited } = dispatcher.dependencyStatus(after);
+    const spec = draftSpec(work, dispatcher.access.circumstances(work.source), nowMs, awaited);
+    return { spec, tasks: taskCount(work) };
+  }
+
+  /** Within steps: stores the work's jobs as queued. It yields only between the slices of a large array. */
+  *add(id: number, work: CheckedWork, place: Place): Sliced {
+    const { name, command, array, source, redirect = null, script = null } = work;
+    const maxRunning = array?.maxRunning ?? null;
+    this.store.addSubmission(id, {
       name,
       command,
-      redirect: work.redirect ?? null,
-      maxRunning: array?.maxRunning ?? null,
+      redirect,
+      script,
+      maxRunning,
       ...place,
       ...source,
-    };
-    const id = this.store.addSubmission(submission, array?.tasks, work, nowMs);
-    return this.store.jobs({ id });
-  }
-
-  /** Within a step. */
-  requeue(jobs: readonly JobRecord[], nowMs: number, needs?: Needs): JobRecord[] {
-    const fresh = {
-      state: 'queued',
-      reason: null,
-      finishedMs: null,
-      promise: null,
-      asked: null,
-      setbacks: null,
-      submittedMs: nowMs,
-    } as const;
-    for (const job of jobs) {
-      this.store.updateJob(job.id, { ...fresh, ...(needs && { needs }) });
-      if (job.offers) this.store.dropOffers(job.submissionId);
+    });
+    for (const [index, task] of (array?.tasks ?? [null]).entries()) {
+      if (index > 0 && index % JOBS_A_SLICE === 0) yield JOBS_A_SLICE;
+      const argument = work.arguments?.[index] ?? null;
+      this.store.addJob(id, { task, argument }, work, this.dispatcher.stepMs);
     }
-    return jobs.map((job) => this.store.job(job.id)!);
   }
 
   /** Within a step. The broker's own variables may hold secrets, so a member's job gets only its PATH. */
-  addEnvironment({ environment }: Pick<JobRequest, 'environment'>): number {
+  addContext({ environment, umask }: Pick<JobRequest, 'environment' | 'umask'>): Context {
     const variables = Object.entries(environment ?? this.defaults.environment).filter(([name]) =>
       environment || this.caller.member === null ? name !== 'GRIDLARK_TOKEN' : name === 'PATH',
     );
-    return this.store.addEnvironment(Object.fromEntries(variables));
+    const environmentId = this.store.addEnvironment(Object.fromEntries(variables));
+    return { environmentId, umask: umask ?? null };
   }
 }

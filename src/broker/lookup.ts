@@ -1,38 +1,53 @@
 import { GridlarkError } from '../model/errors.ts';
+import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
+import type { Sliced } from './slices.ts';
+import type { JobQuery } from './store/job-query.ts';
 import type { JobRecord } from './store/records.ts';
-import type { JobQuery, Store } from './store/store.ts';
 
 /** The jobs that one caller may see: all for the owner, and their own for a member. */
 export class Lookup {
   constructor(
-    private readonly store: Store,
+    private readonly parts: Pick<BrokerParts, 'store' | 'arrivals'>,
     private readonly caller: Caller,
   ) {}
 
-  list(query: Omit<JobQuery, 'member'>): JobRecord[] {
-    return this.store.jobs({ ...query, member: this.caller.member ?? undefined });
+  restrict(query: Omit<JobQuery, 'member'>): JobQuery {
+    return { ...query, member: this.caller.member ?? undefined };
   }
 
   /** The id as the engine knows it, with no leading zeros. Another's job is refused as an unknown one is. */
   canonicalId(id: string): string {
-    const { store, caller } = this;
+    const { store } = this.parts;
+    const { member } = this.caller;
     const canonical = id.split('.').map(Number).join('.');
-    const visible = caller.member === null || store.memberOf(canonical) === caller.member;
-    if (visible && store.states(canonical).length > 0) return canonical;
+    if (store.has(canonical) && (member === null || store.memberOf(canonical) === member))
+      return canonical;
     throw new GridlarkError('not-found', `there is no job ${id}; "gridlark jobs" lists them`);
   }
 
-  /** A job, or all the tasks of an array. */
-  find(id: string): JobRecord[] {
-    return this.store.jobs({ id: this.canonicalId(id) });
+  /** The same for jobs that are to be changed or waited for, once they have been taken in. */
+  *settledIds(ids: readonly string[]): Sliced<string[]> {
+    const canonical = [];
+    for (const id of ids) {
+      yield* this.parts.arrivals.settled(Number.parseInt(id));
+      canonical.push(this.canonicalId(id));
+      yield 1;
+    }
+    return canonical;
   }
 
-  /** In the order of submission, each once. */
-  findAll(ids: readonly string[]): JobRecord[] {
-    const jobs = new Map(ids.flatMap((id) => this.find(id)).map((job) => [job.id, job]));
-    return [...jobs.values()].sort(
-      (a, b) => a.submissionId - b.submissionId || (a.task ?? 0) - (b.task ?? 0),
-    );
+  /** The jobs that canonical ids name, in the order of submission, each once, a page at a time. */
+  *pages(ids: readonly string[], query: JobQuery = {}): Iterable<JobRecord[]> {
+    const named = new Set(ids);
+    const sorted = [...named]
+      .map((id) => {
+        const [submission = '', task] = id.split('.');
+        const covered = task !== undefined && named.has(submission);
+        return { id, covered, submissionId: Number(submission), task: Number(task ?? 0) };
+      })
+      .sort((a, b) => a.submissionId - b.submissionId || a.task - b.task);
+    for (const { id, covered } of sorted)
+      if (!covered) yield* this.parts.store.pages({ ...query, id });
   }
 }

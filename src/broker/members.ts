@@ -1,12 +1,14 @@
 import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
-import type { JobStatus, Member, MemberRequest, NewMember } from '../api/schemas.ts';
+import type { Member, MemberRequest, NewMember } from '../api/schemas.ts';
 import { GridlarkError } from '../model/errors.ts';
-import { isFinal } from '../model/job.ts';
+import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
-import type { Dispatcher } from './dispatcher.ts';
+import { cancelAll } from './cancel.ts';
+import { statusesOf, type JobPages } from './listing.ts';
+import type { Sliced } from './slices.ts';
 import type { MemberRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
-import { iso, jobStatus } from './views.ts';
+import { iso } from './views.ts';
 
 /** A token is 256 random bits, so a fast hash is as safe as a slow one. */
 export function digestOf(token: string): string {
@@ -19,70 +21,95 @@ export function sameToken(one: string, other: string): boolean {
 
 /** Who else may use the broker. */
 export class Members {
+  private readonly store: Store;
+
   constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly store: Store,
+    private readonly parts: BrokerParts,
     private readonly owner: string,
-  ) {}
+  ) {
+    this.store = parts.store;
+  }
 
   identify(token: string): Caller | undefined {
     const member = this.store.members.withToken(digestOf(token));
-    return member && { user: member.name, member: member.name };
+    return member && callerOf(member);
   }
 
-  tokenDigest(name: string): string | undefined {
-    return this.store.members.tokenDigest(name);
+  withId(id: string): Caller | undefined {
+    const member = this.store.members.withId(id);
+    return member && callerOf(member);
+  }
+
+  tokenDigest(id: string): string | undefined {
+    return this.store.members.tokenDigest(id);
   }
 
   list(): Member[] {
     return this.store.members.all().map((member) => this.view(member));
   }
 
-  add({ name, groups = [], replace }: MemberRequest): NewMember {
-    const { dispatcher, store } = this;
+  async add({ name, groups = [], replace }: MemberRequest): Promise<NewMember> {
+    const { dispatcher, clock } = this.parts;
     if (name === this.owner)
       throw new GridlarkError('conflict', `${name} is the broker's owner; choose another name`);
-    const existing = store.members.named(name);
+    const existing = this.store.members.named(name);
     if (existing && !replace) {
       throw new GridlarkError(
         'conflict',
         `${name} is a member already; --replace gives them a new token and these groups`,
       );
     }
-    const token = randomBytes(32).toString('hex');
-    return dispatcher.step((nowMs) => {
-      const member = { name, groups: [...new Set(groups)], addedMs: existing?.addedMs ?? nowMs };
-      store.members.put(member, digestOf(token));
-      // Their waiting jobs were filtered by the old groups.
-      if (existing) dispatcher.reload(nowMs);
-      return { ...this.view(member), token };
-    });
+    const token = newToken();
+    // Whoever had the name before had another id, so their jobs stay theirs.
+    const { id = `${name}#${randomBytes(8).toString('hex')}`, addedMs = clock.now() } =
+      existing ?? {};
+    const member = { id, name, groups: [...new Set(groups)], addedMs };
+    await dispatcher.change(this.put(member, token, Boolean(existing)));
+    return { ...this.view(member), token };
   }
 
-  remove(name: string): JobStatus[] {
-    const { dispatcher, store } = this;
-    if (!store.members.named(name)) {
+  async remove(name: string): Promise<JobPages> {
+    const member = this.store.members.named(name);
+    if (!member) {
       throw new GridlarkError(
         'not-found',
         `there is no member "${name}"; "gridlark member list" lists them`,
       );
     }
-    const cancelled = dispatcher.step((nowMs) => {
-      const jobs = store.jobs({ member: name }).filter((job) => !isFinal(job.state));
-      dispatcher.cancel(jobs, nowMs);
-      store.members.remove(name);
-      return jobs;
-    });
-    return cancelled.map(({ id }) => jobStatus(store.job(id)!, store));
+    return statusesOf(await this.parts.dispatcher.change(this.expel(member)), this.parts);
   }
 
-  private view({ name, groups, addedMs }: MemberRecord): Member {
-    const sites = this.dispatcher.access.openSites({ user: name, member: name });
+  private *put(member: MemberRecord, token: string, mayHaveJobs: boolean): Sliced {
+    const { store, dispatcher } = this.parts;
+    store.members.put(member, digestOf(token));
+    // Their jobs were filtered by the old groups.
+    for (const page of mayHaveJobs ? store.pages({ member: member.id, unfinished: true }) : []) {
+      dispatcher.update(page);
+      yield page.length;
+    }
+  }
+
+  /** They stay listed until the last of their jobs is cancelled, so that this can be repeated after a crash. */
+  private *expel(member: MemberRecord): Sliced<string[]> {
+    const { store, arrivals } = this.parts;
+    store.members.put(member, digestOf(newToken()));
+    yield* arrivals.settled();
+    const ids = yield* cancelAll(store.pages({ member: member.id, unfinished: true }), this.parts);
+    store.members.remove(member.name);
+    return ids;
+  }
+
+  private view(member: MemberRecord): Member {
+    const { name, groups, addedMs } = member;
     return {
       name,
       groups: [...groups],
-      sites: sites.map((site) => site.name),
+      sites: this.parts.dispatcher.access.openSites(callerOf(member)).map((site) => site.name),
       addedAt: iso(addedMs),
     };
   }
 }
+
+const newToken = () => randomBytes(32).toString('hex');
+
+const callerOf = ({ name, id }: MemberRecord): Caller => ({ user: name, member: id });

@@ -19,7 +19,8 @@ export async function gatherOffers(
   const question = { needs: launchNeeds(needs), limitMs, priority, deadlineInMs };
   const offers = await Promise.all(
     access.openSites(caller).map(async ({ name: site, kind = 'local' }) => {
-      if (fleet.health(site)?.state !== 'up' || (needs.site ?? site) !== site) return [];
+      if (fleet.health(site)?.state !== 'up' || fleet.fault(site) || (needs.site ?? site) !== site)
+        return [];
       const offer = await fleet.driver({ site, kind })?.offer?.(question);
       return offer ? [{ ...offer, site }] : [];
     }),

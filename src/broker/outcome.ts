@@ -1,19 +1,28 @@
 import type { Outcome, Run } from '../engine/policy.ts';
 import { MAX_REQUEUES } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
+import { some } from '../model/words.ts';
 import type { EndReport } from '../sites/site.ts';
-import type { AttemptRecord, JobRecord, Setbacks, StopOutcome } from './store/records.ts';
+import type { AttemptRecord, JobRecord, PoolName, Setbacks, StopOutcome } from './store/records.ts';
 
 export const CANCELLED = 'cancelled on request';
+
+const NO_SETBACKS: Setbacks = { faults: 0, failures: 0, avoid: [] };
+const MOST_FIRST_FAILURES = 3;
 
 export interface Conclusion extends EndReport {
   /** The broker gave the attempt up, and its site has not said that it is over. */
   readonly mayRunOn?: boolean;
 }
 
+/** Whether the command is certain never to have begun. */
+export function neverBegan({ how }: EndReport): boolean {
+  return how === 'unstarted' || how === 'site-fault' || how === 'refused';
+}
+
 /** As far as anyone saw. */
-export function hasBegun({ how, startedMs }: EndReport, { pending }: JobRecord): boolean {
-  return how !== 'unstarted' && (startedMs !== undefined || pending === null);
+export function hasBegun(report: EndReport, { pending }: JobRecord): boolean {
+  return !neverBegan(report) && (report.startedMs !== undefined || pending === null);
 }
 
 /** Nobody saw a lost attempt end. It is charged the most that it can have run, so that a budget holds. */
@@ -45,9 +54,9 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
     case 'stopped':
       return stopAs ?? 'cancelled';
     case 'unstarted':
-      return stopAs ?? 'requeued';
     case 'site-fault':
     case 'refused':
+      return stopAs ?? 'requeued';
     case 'failed':
       return 'failed';
     case 'lost':
@@ -61,19 +70,48 @@ export function setbacksAfter(
   { site, pool, stopAs }: AttemptRecord,
   outcome: Outcome,
 ): Setbacks | undefined {
-  const { faults, failures, avoid } = setbacks ?? { faults: 0, failures: 0, avoid: [] };
+  const before = setbacks ?? NO_SETBACKS;
+  const { faults, failures, avoid } = before;
   if (stopAs === 'cancelled') return undefined;
-  if (outcome === 'failed' && failures < retries) return { faults, failures: failures + 1, avoid };
+  if (outcome === 'failed' && failures < retries) return { ...before, failures: failures + 1 };
   if (outcome === 'lost' && requeue && faults < MAX_REQUEUES)
-    return { faults: faults + 1, failures, avoid: [...avoid, { site, pool }] };
+    return { ...before, faults: faults + 1, avoid: [...avoid, { site, pool }] };
   return undefined;
+}
+
+/**
+ * The job's setbacks after a site could not start it. If it is time and again the first to fail at a site
+ * that has started other jobs in between, the cause lies in the job, and that is a refusal too.
+ */
+export function setbacksAfterFailedStart(
+  { setbacks }: JobRecord,
+  { site, pool }: PoolName,
+  { how, detail }: EndReport,
+  siteWasSound: boolean,
+): Setbacks {
+  const before = setbacks ?? NO_SETBACKS;
+  const { refusals = [], firstToFailAt = [] } = before;
+  if (how === 'site-fault') {
+    if (!siteWasSound) return before;
+    if (firstToFailAt.filter((other) => other === site).length < MOST_FIRST_FAILURES)
+      return { ...before, firstToFailAt: [...firstToFailAt, site] };
+  }
+  return { ...before, refusals: [...refusals, { site, pool, reason: detail ?? 'it was refused' }] };
+}
+
+/** Why a job that every pool has refused cannot run. */
+export function refusedEverywhere({ refusals = [] }: Setbacks): string {
+  const causes = new Set(refusals.map(({ site, reason }) => `${site}: ${reason}`));
+  return causes.size === 1 ? refusals[0]!.reason : some([...causes], 4, '; ');
 }
 
 export function reasonFor(
   outcome: Outcome,
-  { detail, exitCode }: EndReport,
+  report: EndReport,
   run: Run | undefined,
 ): string | null {
+  const { detail, exitCode } = report;
+  if (outcome === 'requeued' && neverBegan(report)) return detail ?? null;
   if (outcome === 'completed' || outcome === 'requeued') return null;
   if (outcome === 'cancelled') return CANCELLED;
   if (outcome !== 'timeout' || !run) return detail ?? `exit code ${exitCode ?? 'unknown'}`;

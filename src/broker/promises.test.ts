@@ -54,9 +54,9 @@ test('a refusal carries offers and queues nothing, and an offer outlasts a pause
   });
 });
 
-test('an accepted offer replaces the terms of a whole array, and remembers them', () => {
+test('an accepted offer replaces the terms of a whole array, and remembers them', async () => {
   const { broker } = booted({ grid: PRICED_GRID });
-  const job = broker.submit({
+  const job = await broker.submit({
     command,
     limitSeconds: 10,
     array: '1-3',
@@ -82,25 +82,25 @@ test.each([
     { ...urgent, key: 'b' },
     { command, key: 'c', after: ['b'] },
   ];
-  broker.putBatch('batch', { jobs, onRefusal });
+  await broker.putBatch('batch', { jobs, onRefusal });
   const listed = await broker.jobs();
   expect(listed.map(({ state }) => state)).toEqual(states);
   expect(listed[0]).toMatchObject({ promise: 'firm', promisedAtSubmission: true });
   expect(listed[1].promise).toBe(promise);
 });
 
-test('a promise made in a later round is marked so', () => {
+test('a promise made in a later round is marked so', async () => {
   const { world, broker, at } = booted({ create: cuckoo });
-  broker.submit({ command, limitSeconds: 10 });
-  broker.submit({ command, limitSeconds: 10, deadline: at(100), after: ['1'] });
+  await broker.submit({ command, limitSeconds: 10 });
+  await broker.submit({ command, limitSeconds: 10, deadline: at(100), after: ['1'] });
   world.end(0);
-  expect(broker.job('2')).toMatchObject({ promise: 'firm', promisedAtSubmission: false });
+  expect(await broker.job('2')).toMatchObject({ promise: 'firm', promisedAtSubmission: false });
 });
 
 test('every unfinished job has a forecast, which follows changes', async () => {
   const { world, broker, at } = booted({ grid: gridOf(2) });
-  broker.submit({ command, limitSeconds: 10, array: '1-3%1' });
-  broker.submit({ command, limitSeconds: 5, after: ['1'] });
+  await broker.submit({ command, limitSeconds: 10, array: '1-3%1' });
+  await broker.submit({ command, limitSeconds: 5, after: ['1'] });
   const times = async () =>
     (await broker.jobs()).map((job) => [job.expectedStartAt, job.expectedFinishAt]);
   expect(await times()).toEqual([
@@ -109,7 +109,7 @@ test('every unfinished job has a forecast, which follows changes', async () => {
     [at(20), at(30)],
     [at(30), at(35)],
   ]);
-  expect(broker.job('1').expectedFinishAt).toBe(at(30));
+  expect((await broker.job('1')).expectedFinishAt).toBe(at(30));
   world.end(0);
   expect(await times()).toEqual([
     [null, null],
@@ -124,25 +124,25 @@ test('following changes forecasts nothing, and a deep queue is not forecast agai
   const { world, broker } = booted({
     create: () => ({ ...optimist(), predictMs: () => (predictions++, 1000) }),
   });
-  broker.submit({ command, array: '1-2000' });
+  await broker.submit({ command, array: '1-2000' });
   predictions = 0;
   world.end(0);
   await broker.jobs({ changedAfter: 0 });
   expect(predictions).toBe(0);
-  expect(broker.submit({ command }).expectedStartAt).not.toBeNull();
+  expect((await broker.submit({ command })).expectedStartAt).not.toBeNull();
   expect(predictions).toBeLessThan(10);
 });
 
-test('a firm promise that loses its reservation is at risk until the policy reserves again', () => {
+test('a firm promise that loses its reservation is at risk until the policy reserves again', async () => {
   const { world, broker, at } = booted({ create: cuckoo });
-  broker.submit({ command, limitSeconds: 10 });
-  expect(broker.submit({ command, limitSeconds: 10, deadline: at(100) })).toMatchObject({
+  await broker.submit({ command, limitSeconds: 10 });
+  expect(await broker.submit({ command, limitSeconds: 10, deadline: at(100) })).toMatchObject({
     promise: 'firm',
     atRisk: false,
   });
   const grid = gridOf({ name: 'other', cpus: 1 });
   const idle = world.boot({ grid, create: () => ({ decide() {} }) });
-  expect(idle.job('2')).toMatchObject({
+  expect(await idle.job('2')).toMatchObject({
     atRisk: true,
     riskReason: 'it lost its reservation to a fault or a drain',
   });
@@ -151,16 +151,16 @@ test('a firm promise that loses its reservation is at risk until the policy rese
   expect(world.warnings).toEqual([
     'the promise to job 2 is at risk: it lost its reservation to a fault or a drain',
   ]);
-  expect(world.boot({ grid, create: cuckoo }).job('2')).toMatchObject({
+  expect(await world.boot({ grid, create: cuckoo }).job('2')).toMatchObject({
     promise: 'firm',
     atRisk: false,
   });
 });
 
-test('a likely promise is flagged, before its deadline, when the job ahead overruns', () => {
+test('a likely promise is flagged, before its deadline, when the job ahead overruns', async () => {
   const { world, broker, at } = booted({ create: () => optimist() });
-  broker.submit({ command, limitSeconds: 100 });
-  expect(broker.submit({ command, limitSeconds: 20, deadline: at(80) })).toMatchObject({
+  await broker.submit({ command, limitSeconds: 100 });
+  expect(await broker.submit({ command, limitSeconds: 20, deadline: at(80) })).toMatchObject({
     probability: 0.8,
     atRisk: false,
   });
@@ -170,10 +170,10 @@ test('a likely promise is flagged, before its deadline, when the job ahead overr
   expect(world.warnings).toEqual([
     'the promise to job 2 is at risk: it is expected to finish 30s late',
   ]);
-  expect(broker.job('2').atRisk).toBe(true);
+  expect((await broker.job('2')).atRisk).toBe(true);
 });
 
-test('a reservation that ends after the deadline does not vouch for a likely promise', () => {
+test('a reservation that ends after the deadline does not vouch for a likely promise', async () => {
   const decide = (round) => {
     for (const job of round.arrivals) {
       round.reserve([{ job, pool: round.pools[0], startMs: round.nowMs + 1000 }]);
@@ -181,28 +181,33 @@ test('a reservation that ends after the deadline does not vouch for a likely pro
     }
   };
   const { broker, at } = booted({ create: () => ({ decide }) });
-  const job = broker.submit({ command, limitSeconds: 20, deadline: at(10), bestEffort: true });
+  const job = await broker.submit({
+    command,
+    limitSeconds: 20,
+    deadline: at(10),
+    bestEffort: true,
+  });
   expect(job.riskReason).toBe('it is expected to finish 10s late');
 });
 
-test('a budget covers every attempt, over retries and restarts', () => {
+test('a budget covers every attempt, over retries and restarts', async () => {
   const { world, broker } = booted({ grid: ONE_PRICE });
-  broker.submit({ command, budget: 10 });
+  await broker.submit({ command, budget: 10 });
   world.end(0, failedAfter(7000));
-  broker.retry(['1']);
+  await broker.retry(['1']);
   const next = world.boot({ grid: ONE_PRICE });
   world.end(1, { how: 'limit', startedMs: 0, endedMs: 8000 });
   expect(world.launches.map(({ limitMs }) => limitMs)).toEqual([10_000, 3000]);
-  expect(next.job('1').cost).toBe(10);
-  expect(() => next.retry(['1'])).toThrow('budget buys no time');
+  expect((await next.job('1')).cost).toBe(10);
+  await expect(next.retry(['1'])).rejects.toThrow('budget buys no time');
 });
 
-test("an array's new budget covers the tasks that are not retried", () => {
+test("an array's new budget covers the tasks that are not retried", async () => {
   const { world, broker } = booted({ grid: ONE_PRICE });
-  broker.submit({ command, array: '1-2', budget: 20 });
+  await broker.submit({ command, array: '1-2', budget: 20 });
   world.end(0, { ...failedAfter(8000), exitCode: 0 });
   world.end(1, failedAfter(5000));
-  broker.retry(['1'], { budget: 25 });
+  await broker.retry(['1'], { budget: 25 });
   expect(world.launches[2].limitMs).toBe(12_000);
-  expect(broker.job('1').budget).toBe(25);
+  expect((await broker.job('1')).budget).toBe(25);
 });

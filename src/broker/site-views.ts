@@ -26,15 +26,17 @@ export function siteStatuses(
   );
   return fleet.grid.sites.map((site) => {
     const health = fleet.health(site.name);
+    const fault = fleet.fault(site.name);
+    const state = health?.state ?? 'up';
     return {
       name: site.name,
       kind: site.kind ?? 'local',
-      state: health?.state ?? 'up',
+      state: fault && state === 'up' ? 'faulty' : state,
       draining: drained.has(site.name),
       open: open.has(site),
       load: health ? (health.report?.load ?? null) : here.load,
       reportedAt: isoOrNull(health ? health.reportedMs : here.nowMs),
-      problem: health?.problem ?? closedPools(site, health?.report) ?? null,
+      problem: health?.problem ?? fault?.problem ?? closedPools(site, health?.report) ?? null,
       price: site.price ?? 0,
       pools: (pools.get(site.name) ?? []).map(poolStatus),
     };

@@ -100,6 +100,7 @@ export function specOf(
   after: readonly string[] = [],
 ): JobSpec {
   const { needs } = job;
+  const refusals = job.setbacks?.refusals;
   // Spreading the needs would give each spec a shape of its own, which makes a restart take seconds longer.
   return {
     id: job.id,
@@ -123,19 +124,30 @@ export function specOf(
         ? undefined
         : { id: String(job.submissionId), maxRunning: job.maxRunning ?? undefined },
     ...circumstances,
+    barred: refusals ? [...(circumstances.barred ?? []), ...refusals] : circumstances.barred,
   } satisfies Record<keyof Needs & keyof JobSpec, unknown> & JobSpec;
 }
 
-/** The jobs that a submission would become, for a quote. */
-export function draftSpecs(
+export function taskCount({ array }: Work): number {
+  return array?.tasks.length ?? 1;
+}
+
+/** The job that a submission would become, or one of its tasks. */
+export function draftSpec(
   { name, array, needs }: Work,
   circumstances: Circumstances,
   nowMs: number,
   after: readonly string[] = [],
-): JobSpec[] {
-  const nodes = needs.nodes ?? 1;
-  const spec = { id: 'new', name, submitMs: nowMs, after, ...needs, ...circumstances, nodes };
-  if (!array) return [spec];
-  const membership = { id: spec.id, maxRunning: array.maxRunning };
-  return array.tasks.map((task) => ({ array: membership, ...spec, id: `${spec.id}.${task}` }));
+): JobSpec {
+  const id = 'new';
+  return {
+    id,
+    name,
+    submitMs: nowMs,
+    after,
+    array: array && { id, maxRunning: array.maxRunning },
+    ...needs,
+    ...circumstances,
+    nodes: needs.nodes ?? 1,
+  };
 }

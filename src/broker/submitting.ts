@@ -1,52 +1,196 @@
-import { withChanges, type CounterOffer } from '../engine/negotiation.ts';
-import type { Quote, Refusal } from '../engine/policy.ts';
-import { hasTerms, type JobSpec } from '../model/job.ts';
-import type { Dispatcher } from './dispatcher.ts';
-import type { CheckedWork } from './intake.ts';
-import { liveOffers, refusalError } from './quotes.ts';
-import { askedOf } from './specs.ts';
+import { createHash } from 'node:crypto';
+import { RefusalError } from '../api/refusal.ts';
+import type { JobReceipt, JobRequest, QuoteAnswer, QuoteRequest } from '../api/schemas.ts';
+import { badInput, GridlarkError } from '../model/errors.ts';
+import { hasTerms } from '../model/job.ts';
+import type { NewSubmissions } from './arrivals.ts';
+import type { BrokerParts } from './broker.ts';
+import type { Caller } from './caller.ts';
+import type { CheckedWork, Intake, Origin } from './intake.ts';
+import type { Lookup } from './lookup.ts';
+import { partnerViews } from './offers.ts';
+import { isLarge, outlineOf, type Answer } from './quotes.ts';
+import type { Sliced } from './slices.ts';
+import { amended, askedOf, taskCount } from './specs.ts';
+import type { Idempotency } from './store/records.ts';
+import { viewOf } from './submission-view.ts';
 
-export interface Proposal {
-  readonly work: CheckedWork;
-  readonly bestEffort?: boolean;
-  readonly acceptOffer?: boolean;
-  readonly now: () => number;
-  readonly draft: (work: CheckedWork, nowMs: number) => JobSpec[];
-  /** Queues the work, within a step, and returns its id. */
-  readonly add: (work: CheckedWork, nowMs: number) => string;
+/** What is known of a submission besides its body. */
+export interface Sending extends Origin {
+  /** Sent again with the same key, it queues nothing and gets the first job's receipt. */
+  readonly idempotencyKey?: string;
+  /** Asked in the step that would store the job. If not, nothing is stored, and it is a conflict. */
+  readonly isWanted?: () => boolean;
 }
 
-export interface Agreement {
-  readonly id: string;
-  readonly quote: Quote;
-  /** Why the terms as asked were refused, and the offer that was taken in their place. */
-  readonly amendment?: { readonly refusal: Refusal; readonly offer: CounterOffer };
+/** What was said to a submission on its way in. */
+interface Negotiation {
+  /** The last answer, unless the job has no terms that bind. */
+  answer?: Answer;
+  /** The answer to the terms as asked, if its first offer was taken in their place. */
+  amendment?: Answer;
 }
 
-/** Queues the work on terms that can be met, or throws a refusal with the counter-offers. */
-export function agree(dispatcher: Dispatcher, proposal: Proposal): Agreement {
-  const { work, draft } = proposal;
-  // The quote and the round share one instant, so what the one grants the other can promise.
-  const { id, quote } = dispatcher.step((nowMs): { id?: string; quote: Quote } => {
-    const binding = hasTerms(work.needs) && !proposal.bestEffort;
-    const answer = binding ? dispatcher.engine.quote(draft(work, nowMs), nowMs) : {};
-    return { id: answer.refusal ? undefined : proposal.add(work, nowMs), quote: answer };
-  });
-  if (id !== undefined) return { id, quote };
+/** One caller's submissions, and the quotes that they would get. */
+export class Submitting {
+  constructor(
+    private readonly parts: BrokerParts,
+    private readonly caller: Caller,
+    private readonly intake: Intake,
+    private readonly lookup: Lookup,
+  ) {}
 
-  const refusal = quote.refusal!;
-  const nowMs = proposal.now();
-  const specs = draft(work, nowMs);
-  const offers = liveOffers(dispatcher.engine, specs, nowMs);
-  const [offer] = offers;
-  if (!offer || !proposal.acceptOffer) throw refusalError(refusal, offers);
-  const amended = {
-    ...work,
-    needs: withChanges(work.needs, offer.changes, specs.length),
-    asked: askedOf(work.needs),
-  };
-  return {
-    ...agree(dispatcher, { ...proposal, work: amended, acceptOffer: false }),
-    amendment: { refusal, offer },
-  };
+  async quote({ command = [], ...request }: QuoteRequest, origin: Origin): Promise<QuoteAnswer> {
+    const { dispatcher, quoter, clock } = this.parts;
+    const { work, after } = await this.check({ ...request, command }, origin, true);
+    const { failed } = dispatcher.dependencyStatus(after);
+    if (failed !== undefined)
+      throw new GridlarkError(
+        'conflict',
+        `the job would never run: job ${failed} did not complete`,
+      );
+    const nowMs = clock.now();
+    const draft = this.intake.draft(work, after, nowMs);
+    return {
+      ...(await dispatcher.slicer.run(
+        quoter.answer(draft, nowMs, { offers: true, forecast: true }),
+      )),
+      partners: partnerViews(origin.offers ?? [], nowMs),
+    };
+  }
+
+  /** Queues the work on terms that can be met, or throws a refusal with the counter-offers. */
+  async submit(request: JobRequest, sending: Sending): Promise<JobReceipt> {
+    if (request.bestEffort && request.acceptOffer)
+      throw badInput('choose one of bestEffort and acceptOffer');
+    const { idempotencyKey: key } = sending;
+    const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
+    const negotiation: Negotiation = {};
+    const id = await this.parts.locks.hold(
+      key && JSON.stringify(['key', this.caller.member, key]),
+      async () =>
+        (idempotency && (await this.parts.dispatcher.slicer.run(this.earlier(idempotency)))) ??
+        (await this.queue(request, sending, idempotency, negotiation)),
+    );
+    return this.receipt(String(id), negotiation, sending);
+  }
+
+  private async check(request: JobRequest, origin: Origin, negotiable: boolean) {
+    const { intake, lookup } = this;
+    const { slicer } = this.parts.dispatcher;
+    const dependencies = () => slicer.run(lookup.settledIds(request.after ?? []));
+    const after = await dependencies();
+    const work = intake.check(request, { ...origin, negotiable });
+    if (!work.source.files) return { work, after };
+    const weighed = await intake.weigh(work, { after, waits: after.length > 0 });
+    // One of them may have been pruned meanwhile.
+    return { work: weighed, after: await dependencies() };
+  }
+
+  /** The submission that was made under this key, if there is one. */
+  private *earlier({ key, digest }: Idempotency): Sliced<number | undefined> {
+    const { store, arrivals } = this.parts;
+    const find = () => store.submissionByKey(this.caller.member, key);
+    const known = find();
+    if (known) yield* arrivals.settled(known.id);
+    if (!known || !find()) return undefined;
+    if (known.digest === digest) return known.id;
+    throw new GridlarkError(
+      'conflict',
+      `that idempotency key was used for job ${known.id}, which runs something else; use a new key`,
+    );
+  }
+
+  private async queue(
+    request: JobRequest,
+    sending: Sending,
+    idempotency: Idempotency | undefined,
+    negotiation: Negotiation,
+  ): Promise<number> {
+    const { arrivals, locks } = this.parts;
+    const { work, after } = await this.check(request, sending, !request.bestEffort);
+    const binding = hasTerms(work.needs) && !request.bestEffort;
+    const { intake } = this;
+    const agree = () => this.agree(work, after, request, negotiation);
+
+    function* prepare(): Sliced<NewSubmissions | undefined> {
+      const agreed = binding ? yield* agree() : work;
+      if (!agreed || sending.isWanted?.() === false) return undefined;
+      const place = { ...intake.addContext(request), after, batch: null, batchKey: null };
+      const store = (id: number) => intake.add(id, agreed, { ...place, idempotency });
+      return { count: 1, onRefusal: 'best-effort', store };
+    }
+    // A large array's quote holds nothing until it is admitted, so two could be granted the same room.
+    const lock = binding && isLarge(taskCount(work)) ? 'large' : undefined;
+    const id = await locks.hold(lock, () => arrivals.receive(prepare()));
+    if (id !== undefined) return id;
+    const { refusal, offers = [] } = negotiation.answer ?? {};
+    throw refusal
+      ? new RefusalError(refusal, offers)
+      : new GridlarkError('conflict', 'the job was taken back before it was queued');
+  }
+
+  /** Within steps: the work on terms that can be met, if there are any that the request allows. */
+  private *agree(
+    work: CheckedWork,
+    after: readonly string[],
+    { acceptOffer }: Pick<JobRequest, 'acceptOffer'>,
+    negotiation: Negotiation,
+  ): Sliced<CheckedWork | undefined> {
+    const { dispatcher, quoter } = this.parts;
+    const draft = this.intake.draft(work, after, dispatcher.stepMs);
+    const answer = yield* quoter.answer(draft, dispatcher.stepMs, {
+      offers: true,
+      forecast: false,
+    });
+    negotiation.answer = answer;
+    if (answer.refusal === null) return work;
+    const [offer] = answer.offers;
+    if (!offer || !acceptOffer) return undefined;
+    negotiation.amendment = answer;
+    const needs = amended(work.needs, offer.changes, draft.tasks);
+    return yield* this.agree(
+      { ...work, needs, asked: askedOf(work.needs) },
+      after,
+      {},
+      negotiation,
+    );
+  }
+
+  /** The promise is read from the jobs' records, so it is the one that they hold. */
+  private async receipt(
+    id: string,
+    { answer, amendment }: Negotiation,
+    { offers = [] }: Origin,
+  ): Promise<JobReceipt> {
+    const { dispatcher, clock } = this.parts;
+    const { detail, expected } = await dispatcher.slicer.run(viewOf(id, this.parts));
+    const { promise, probability, asked } = detail;
+    const outline = {
+      ...(answer?.expectedFinishAt ? answer : outlineOf({ forecast: expected })),
+      promise,
+      probability,
+    };
+    // A repeated request finds only the record of the offer that the first one took.
+    const changes = asked && {
+      deadline: asked.deadline === detail.deadline ? undefined : (detail.deadline ?? undefined),
+      budget: asked.budget === detail.budget ? undefined : (detail.budget ?? undefined),
+    };
+    return {
+      ...detail,
+      answer: {
+        ...outline,
+        partners: partnerViews(offers ?? [], clock.now()),
+        policyPromises: dispatcher.engine.makesPromises,
+        refusal: amendment?.refusal ?? (asked && 'the terms as asked could not be met'),
+        offers: amendment?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),
+      },
+    };
+  }
+}
+
+/** Covers what is run, and not its terms: a deadline such as `3h` differs on every try. */
+function digestOf({ command, array, arguments: own, script, directory }: JobRequest): string {
+  const identity = JSON.stringify([command, array, own, script?.text, directory]);
+  return createHash('sha256').update(identity).digest('hex');
 }

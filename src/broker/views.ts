@@ -1,9 +1,6 @@
 /** Turns records and engine state into the API's answers. */
-import { max, min } from 'simple-statistics';
 import type { JobDetail, JobExplanation, JobStatus } from '../api/schemas.ts';
-import { together } from '../engine/outlook.ts';
-import { DEFAULT_PRIORITY, isFinal, type DeadlinePromise, type JobState } from '../model/job.ts';
-import { totalOf } from '../model/total.ts';
+import { DEFAULT_PRIORITY, type JobState } from '../model/job.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { commandOf } from './command.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -13,8 +10,6 @@ import { specOf } from './specs.ts';
 import type { AttemptRecord, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import type { Sight } from './watch.ts';
-
-const MOST_TASKS_FORECAST = 2000;
 
 export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
@@ -27,12 +22,16 @@ export function presentAttempt(job: JobRecord, store: Store): AttemptRecord | un
   return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
 }
 
-function shownState({ state, pending }: JobRecord): JobState {
+export function shownState({ state, pending }: JobRecord): JobState {
   return pending === null ? state : 'queued';
 }
 
-function shownReason({ reason, pending }: JobRecord, attempt: AttemptRecord | undefined) {
-  return pending !== null && attempt ? `in the queue at ${attempt.site}: ${pending}` : reason;
+function shownReason(
+  { reason, pending, undelivered }: JobRecord,
+  attempt: AttemptRecord | undefined,
+) {
+  if (pending !== null && attempt) return `in the queue at ${attempt.site}: ${pending}`;
+  return undelivered ?? reason;
 }
 
 export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {
@@ -104,72 +103,8 @@ export function jobDetail(
   return { ...jobStatus(job, store, sight), tasks: null, attempts };
 }
 
-/** The task that speaks for an array: a running one, else a waiting one, else the first to fall short. */
-export function leadingTask(tasks: readonly JobRecord[]): JobRecord {
-  return tasks.reduce((leader, task) =>
-    rankOf(shownState(task)) < rankOf(shownState(leader)) ? task : leader,
-  );
-}
-
 export function rankOf(state: JobState): number {
   return state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
-}
-
-/** An array's promise is that of its least certain task. */
-export function jointPromise(tasks: readonly JobRecord[]): DeadlinePromise | undefined {
-  if (tasks.some((task) => !task.promise)) return undefined;
-  return {
-    kind: tasks.every((task) => task.promise?.kind === 'firm') ? 'firm' : 'likely',
-    probability: tasks.reduce((least, task) => Math.min(least, task.promise!.probability), 1),
-  };
-}
-
-/** For a large array, it goes by evenly spaced tasks that include the first and the last. */
-export function jointExpectation(tasks: readonly JobRecord[], sight: Sight) {
-  const open = tasks.filter(({ state }) => !isFinal(state));
-  const stride = Math.ceil(open.length / MOST_TASKS_FORECAST);
-  const sample = open.filter((_, index) => index % stride === 0 || index === open.length - 1);
-  const whole = together(sample.map(({ id }) => sight.expected(id)));
-  return whole && { ...whole, cost: (whole.cost * open.length) / sample.length };
-}
-
-export function arrayDetail(tasks: readonly JobRecord[], store: Store, sight: Sight): JobDetail {
-  const leader = leadingTask(tasks);
-  const counts: JobDetail['tasks'] = {};
-  for (const state of tasks.map(shownState)) counts[state] = (counts[state] ?? 0) + 1;
-  const sum = (amount: (task: JobRecord) => number | undefined) =>
-    Number(totalOf(tasks, (task) => amount(task) ?? 0).toPrecision(12));
-  const starts = tasks.flatMap((task) =>
-    task.pending === null ? (presentAttempt(task, store)?.startedMs ?? []) : [],
-  );
-  const finishes = tasks.flatMap(({ finishedMs }) => finishedMs ?? []);
-  const status = jobStatus(leader, store);
-  const promise = jointPromise(tasks);
-  const expected = jointExpectation(tasks, sight);
-  const endangered = tasks.find(({ id }) => sight.risk(id));
-  return {
-    ...status,
-    id: String(leader.submissionId),
-    reason: status.reason && `task ${leader.id}: ${status.reason}`,
-    promise: promise?.kind ?? null,
-    probability: promise?.probability ?? null,
-    expectedStartAt: status.state === 'queued' ? isoOrNull(expected?.startMs) : null,
-    expectedFinishAt: isoOrNull(expected?.finishMs),
-    promisedAtSubmission: tasks.every((task) => task.promise?.atSubmission),
-    atRisk: endangered !== undefined,
-    riskReason: endangered ? `task ${endangered.id}: ${sight.risk(endangered.id)!}` : null,
-    asked: status.asked && {
-      ...status.asked,
-      budget: status.asked.budget && sum((task) => task.asked?.budget),
-    },
-    budget: status.budget === null ? null : sum((task) => task.needs.budget),
-    cost: sum((task) => task.cost),
-    startedAt: starts.length > 0 ? iso(min(starts)) : null,
-    finishedAt: isFinal(leader.state) && finishes.length > 0 ? iso(max(finishes)) : null,
-    revision: max(tasks.map(({ revision }) => revision)),
-    tasks: counts,
-    attempts: [],
-  };
 }
 
 export function jobExplanation(
@@ -180,11 +115,13 @@ export function jobExplanation(
 ): JobExplanation {
   const { id, state } = job;
   if (state === 'queued') {
+    if (!engine.job(id))
+      return { id, state, reason: 'the broker is still working through its request', pools: [] };
     const { reason, pools } = engine.explain(id, nowMs);
     return {
       id,
       state,
-      reason,
+      reason: [job.reason, reason].filter(Boolean).join('; '),
       pools: pools.map(({ pool, refusal = null, score = null }) => ({
         ...nameOf(pool),
         chosen: false,

@@ -4,6 +4,7 @@ import type { Clock } from '../broker/clock.ts';
 import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home.ts';
 import { probeIn } from '../broker/probe.ts';
+import type { Answer } from '../broker/quotes.ts';
 import { Store } from '../broker/store/store.ts';
 import { inferenceOf } from '../methods/fuzzy/inference.ts';
 import type { Grid } from '../model/grid.ts';
@@ -19,6 +20,7 @@ import { submitterContext } from './need-flags.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';
 import type { PolicyTask } from './policy-worker.ts';
+import type { QuoteWorkerTask } from './quote-worker.ts';
 import { Threads } from './threads.ts';
 
 const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: GRACE_MS };
@@ -55,6 +57,7 @@ export async function openBroker(
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
+  const quoters = new Threads<QuoteWorkerTask, Answer>('quote-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({
     ...submitterContext(),
@@ -82,14 +85,18 @@ export async function openBroker(
     },
     studyHistory: (task, abandoned) =>
       historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
+    quoteOnCopy: (task) =>
+      quoters.run({ ...task, ...probe, databasePath: home.databasePath, flags }),
     ...log,
   });
   const close = () => {
-    broker.close();
-    threads.close();
-    historians.close();
-    store.close();
-    home.release();
+    try {
+      for (const pool of [threads, historians, quoters]) pool.close();
+      broker.close();
+      store.close();
+    } finally {
+      home.release();
+    }
   };
   await broker.firstContact();
   return { broker, home, close };

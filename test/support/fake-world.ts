@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Broker } from '../../src/broker/broker.ts';
+import { quoteOnCopy } from '../../src/broker/quote-on-copy.ts';
 import { Store } from '../../src/broker/store/store.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
@@ -72,11 +73,18 @@ export function fakeWorld() {
           after(delayMs, action) {
             const timer = { atMs: world.nowMs + delayMs, action };
             timers.add(timer);
+            // The slices of a long request follow one another with no time passing.
+            if (delayMs <= 0) setImmediate(() => timers.delete(timer) && action());
             return () => timers.delete(timer);
           },
         },
         openLocal: openSite,
         openRemote: (_site, siteListener) => openSite(siteListener),
+        quoteOnCopy: async (task) => {
+          const snapshot = store.snapshot();
+          onTestFinished(() => snapshot.close());
+          return quoteOnCopy(structuredClone(task), create(), snapshot, '/');
+        },
         onWarning: (message) => world.warnings.push(message),
         onFault: (error) => world.faults.push(error),
         ...more,

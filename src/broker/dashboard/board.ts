@@ -89,14 +89,14 @@ export class Board {
     };
   }
 
-  job(desk: Desk, id: string): JobSheet {
+  async job(desk: Desk, id: string): Promise<JobSheet> {
     const selection = { member: desk.caller.member, array: id };
     const counts = id.includes('.') ? [] : this.count(selection);
     if (totalOf(counts, ({ jobs }) => jobs) <= MOST_TASKS_SUMMED)
-      return { ...desk.job(id), sample: null };
+      return { ...(await desk.job(id)), sample: null };
     const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
     const [sample = ''] = this.store.lists.ids({ ...selection, state }, 0, 1);
-    return { ...desk.job(sample), id, sample, tasks: byState(counts), attempts: [] };
+    return { ...(await desk.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
   }
 
   /** At most so many jobs in each part. */

@@ -54,7 +54,7 @@ export class Sessions {
     const found = this.rebuild(token, port);
     if (!found || !sameToken(token, `${found.id}.${found.secret}`)) return undefined;
     const { member } = found;
-    return member === null ? this.broker.owner : { user: member, member };
+    return member === null ? this.broker.owner : this.broker.members.withId(member);
   }
 
   /** Shows a page that this is the broker that signed it in, before the page sends its secret. */

@@ -4,7 +4,7 @@ import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
 import type { Offer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { Circumstances } from '../access.ts';
-import { draftSpecs } from '../specs.ts';
+import { draftSpec } from '../specs.ts';
 import { lentName } from './lent.ts';
 import { span } from './news.ts';
 
@@ -25,7 +25,7 @@ export function offerFor(
     deadlineMs: deadlineInMs === undefined ? undefined : nowMs + Math.floor(deadlineInMs),
   };
   const work = { name: 'job', command: [], array: undefined, needs: terms };
-  const specs = draftSpecs(work, circumstances, nowMs);
+  const specs = [draftSpec(work, circumstances, nowMs)];
   if (engine.whyNoPool(specs[0]!)) return undefined;
   const { promise, forecast = engine.forecast(specs, nowMs) } = engine.quote(specs, nowMs);
   if (!forecast) return undefined;

@@ -83,12 +83,19 @@ export class PartnerDesk {
     return this.workspaces.receive(this.forward(tag), archive, () => this.isNew(tag));
   }
 
-  start(job: ForwardedJob): News {
-    if (this.isNew(job.tag)) {
+  async start(job: ForwardedJob): Promise<News> {
+    const { tag } = job;
+    const isWanted = () => this.isNew(tag);
+    if (isWanted()) {
       this.requireOpenSite();
-      this.desk.submit(this.requestFor(job), { forwardedAs: job.tag });
+      // While its inputs are weighed, the tag may be taken back or sent again.
+      await this.desk
+        .submit(this.requestFor(job), { forwardedAs: tag, isWanted })
+        .catch((error: unknown) => {
+          if (isWanted()) throw error;
+        });
     }
-    return this.news(job.tag);
+    return this.news(tag);
   }
 
   async log(tag: string, { stream, offset }: LogQuery): Promise<Readable> {
@@ -142,8 +149,7 @@ export class PartnerDesk {
     if (fresh.length === 0) return;
     dispatcher.step((nowMs) => {
       for (const tag of fresh) store.forwards.recall(this.forward(tag), nowMs);
-      const jobs = fresh.flatMap((tag) => this.jobOf(tag) ?? []);
-      dispatcher.cancel(jobs, nowMs);
+      for (const job of fresh.flatMap((tag) => this.jobOf(tag) ?? [])) dispatcher.cancel(job);
     });
   }
 

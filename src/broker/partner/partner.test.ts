@@ -33,8 +33,8 @@ async function serve(sites = [site('lab')], create = undefined) {
     return desk;
   }
   const owner = await boot();
-  function member(name) {
-    const { token } = world.broker.members.add({ name });
+  async function member(name) {
+    const { token } = await world.broker.members.add({ name });
     const call = (method, path, payload, headers) =>
       server.inject({
         method,
@@ -64,7 +64,7 @@ async function serve(sites = [site('lab')], create = undefined) {
     (existsSync(home) ? readdirSync(home, { recursive: true }) : []).filter(
       (name) => name !== 'transit',
     );
-  return { world, owner, boot, member, home, kept, a: member('a') };
+  return { world, owner, boot, member, home, kept, a: await member('a') };
 }
 
 test("the report has the caller's pools, but no partner's, and queues only where work is taken", async () => {
@@ -76,7 +76,7 @@ test("the report has the caller's pools, but no partner's, and queues only where
   ]);
   owner.setDrained('x/y', true);
   const command = ['x'];
-  owner.submit({ command, site: 'lab' });
+  await owner.submit({ command, site: 'lab' });
   expect(await a.report()).toEqual({
     load: 0.25,
     price: 2,
@@ -86,10 +86,10 @@ test("the report has the caller's pools, but no partner's, and queues only where
       { name: 'x%2Fy/p', cpus: 1, price: 2 },
     ],
   });
-  owner.submit({ command, site: 'lab', cpus: 3 });
+  await owner.submit({ command, site: 'lab', cpus: 3 });
   world.advance(MINUTE_MS);
   expect((await a.report()).pools[0].queue).toEqual({ idleCpus: 0, waitsMs: [MINUTE_MS, 0] });
-  expect((await member('c').report()).pools).toEqual([]);
+  expect((await (await member('c')).report()).pools).toEqual([]);
 });
 
 test("only a probe is looked for, and only for those who may use the broker's account", async () => {
@@ -98,14 +98,14 @@ test("only a probe is looked for, and only for those who may use the broker's ac
   expect((await a.report(probePath)).seesProbe).toBe(true);
   expect((await a.report(dirname(probePath))).seesProbe).toBe(false);
   expect((await a.report(join(scratch(), `probe-${'0'.repeat(32)}`))).seesProbe).toBe(false);
-  expect((await member('b').report(probePath)).seesProbe).toBe(false);
+  expect((await (await member('b')).report(probePath)).seesProbe).toBe(false);
 });
 
 test('an offer is the quote and a score, and there is none for a job that fits nowhere', async () => {
   const { a, owner, member } = await serve([site('lab', { price: 3 })], () => createPolicy('auto'));
   const job = { limitMs: HOUR_MS, deadlineInMs: 1.5 * HOUR_MS };
   expect(await a.offer(job)).toMatchObject({ score: 0.5, startInMs: 0, price: 3, probability: 1 });
-  owner.submit({ command: ['x'], limitSeconds: 3600 });
+  await owner.submit({ command: ['x'], limitSeconds: 3600 });
   expect(await a.offer(job)).toEqual({
     pool: 'lab/p',
     score: 0.25,
@@ -114,7 +114,7 @@ test('an offer is the quote and a score, and there is none for a job that fits n
     price: 3,
   });
   expect(await a.offer({ needs: { ...needs, cpus: 2 } })).toBeUndefined();
-  expect(await member('c').offer(job)).toBeUndefined();
+  expect(await (await member('c')).offer(job)).toBeUndefined();
 });
 
 test("a job goes to its pool's site with its limit, once, and is its sender's alone", async () => {
@@ -127,14 +127,14 @@ test("a job goes to its pool's site with its limit, once, and is its sender's al
     { site: 'slow', limitMs: HOUR_MS, environment: { A: 'b' } },
   ]);
 
-  const b = member('b');
+  const b = await member('b');
   expect(await b.news('t', 'stop')).toMatchObject({ hasJob: false });
   expect((await b.get('log', 't')).statusCode).toBe(400);
   expect(world.stops).toEqual([]);
 
   world.end(0, { how: 'lost', detail: 'power cut' });
   expect((await a.news('t')).end).toEqual({ how: 'lost', detail: 'power cut' });
-  expect(() => owner.retry(['1'])).toThrow('retry it where it was submitted');
+  await expect(owner.retry(['1'])).rejects.toThrow('retry it where it was submitted');
   expect(world.launches).toHaveLength(1);
 });
 
@@ -171,7 +171,7 @@ test.each(['follow', 'withdraw', 'stop'])('%s of an unseen tag bars it for good'
 test("only a waiting job is withdrawn, and the owner's cancel is a loss", async () => {
   const { a, owner, world } = await serve();
   for (const tag of ['running', 'waiting', 'cancelled']) await a.start(tag);
-  owner.cancel(['3']);
+  await owner.cancel(['3']);
   expect((await a.news('cancelled', 'withdraw')).end.how).toBe('lost');
   expect((await a.news('waiting', 'withdraw')).end).toEqual({ how: 'unstarted' });
   expect((await a.news('waiting')).end).toEqual({ how: 'unstarted' });
@@ -217,11 +217,11 @@ test.each([
 test('uploads need an open site, and wait while the sender has used its room', async () => {
   const { a, member, kept } = await serve();
   const archive = tar({ path: 'f', size: 600_000 });
-  expect((await member('c').upload('t', archive)).code).toBe('forbidden');
+  expect((await (await member('c')).upload('t', archive)).code).toBe('forbidden');
   expect(kept()).toEqual([]);
   expect(await a.upload('one', archive)).toEqual({});
   expect((await a.upload('two', archive)).wait).toContain('waiting for room');
-  expect(await member('b').upload('two', archive)).toEqual({});
+  expect(await (await member('b')).upload('two', archive)).toEqual({});
   await a.contact({ forget: ['one'] });
   expect(await a.upload('two', archive)).toEqual({});
 });

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import * as schemas from '../../api/schemas.ts';
 import { requireOwner } from '../caller.ts';
 import type { Members } from '../members.ts';
-import { answers, jobList } from './answers.ts';
+import { answers, jobList, sendList } from './answers.ts';
 
 const params = z.object({ name: z.string() });
 
@@ -55,8 +55,8 @@ export function addGridRoutes(server: FastifyInstance, members: Members): void {
         response: { 201: schemas.newMember, default: schemas.failure },
       },
     },
-    (request, reply) => {
-      const member = membersFor(request).add(request.body);
+    async (request, reply) => {
+      const member = await membersFor(request).add(request.body);
       reply.status(201);
       return member;
     },
@@ -70,6 +70,7 @@ export function addGridRoutes(server: FastifyInstance, members: Members): void {
         response: answers(jobList),
       },
     },
-    (request) => membersFor(request).remove(request.params.name),
+    async (request, reply) =>
+      sendList(reply, await membersFor(request).remove(request.params.name)),
   );
 }

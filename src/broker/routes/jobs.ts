@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import * as schemas from '../../api/schemas.ts';
-import { answers, jobList, whenAbandoned } from './answers.ts';
+import { answers, jobList, sendList, whenAbandoned } from './answers.ts';
 
 const params = z.object({ id: schemas.jobId });
 
@@ -14,13 +14,17 @@ export function addJobRoutes(server: FastifyInstance): void {
     {
       schema: {
         summary: 'Submit a job or an array. The answer comes once it is on disk.',
+        headers: schemas.submitHeaders,
         body: schemas.jobRequest,
         response: { 201: schemas.jobReceipt, default: schemas.failure },
       },
     },
-    async ({ body, desk }, reply) => {
-      const offers = await desk.offersFor(body);
-      return reply.status(201).send(desk.submit(body, { offers }));
+    async ({ body, headers, desk }, reply) => {
+      const sending = {
+        offers: await desk.offersFor(body),
+        idempotencyKey: headers['idempotency-key'],
+      };
+      return reply.status(201).send(await desk.submit(body, sending));
     },
   );
   api.post(
@@ -43,7 +47,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    ({ query, desk }, reply) => desk.jobs(query, whenAbandoned(reply)),
+    ({ query, desk }, reply) => sendList(reply, desk.jobPages(query, whenAbandoned(reply))),
   );
   api.post(
     '/jobs/cancel',
@@ -54,7 +58,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    ({ body, desk }) => desk.cancel(body.ids),
+    async ({ body, desk }, reply) => sendList(reply, await desk.cancel(body.ids)),
   );
   api.post(
     '/jobs/retry',
@@ -65,7 +69,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    ({ body, desk }) => desk.retry(body.ids, body.changes),
+    async ({ body, desk }, reply) => sendList(reply, await desk.retry(body.ids, body.changes)),
   );
   api.get(
     '/jobs/:id',

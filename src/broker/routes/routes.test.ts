@@ -126,15 +126,17 @@ const GUARDED = routesWhere((status) => status !== PUBLIC);
 async function adasBroker() {
   const { world, routes, call } = await served(GRID);
   const { broker } = world;
-  const [ada, eve] = ['ada', 'eve'].map((name) => broker.members.add({ name }).token);
+  const [ada, eve] = await Promise.all(
+    ['ada', 'eve'].map(async (name) => (await broker.members.add({ name })).token),
+  );
   const caller = broker.members.identify(ada);
   const [desk, partnerDesk] = [broker.deskFor(caller), broker.partnerDeskFor(caller)];
   const command = ['secret'];
   const forward = (tag) => partnerDesk.start({ ...forwarded, tag, command, name: 'secret' });
-  desk.submit({ command });
-  forward('done');
-  desk.putBatch('hers', { jobs: [{ key: 'a', command, limitSeconds: 60 }] });
-  forward('live');
+  await desk.submit({ command });
+  await forward('done');
+  await desk.putBatch('hers', { jobs: [{ key: 'a', command, limitSeconds: 60 }] });
+  await forward('live');
   for (const { stdoutPath } of world.launches) writeFileSync(stdoutPath, 'a secret');
   writeFileSync(join(world.launches[1].directory, 'o'), 'a secret');
   world.advance(1000);
@@ -171,10 +173,10 @@ test('the table has every route', async () => {
 test('with no token, a wrong one or a revoked one, only the public routes answer', async () => {
   const { world, routes, send, signIn, snapshot, eve } = await adasBroker();
   const { members } = world.broker;
-  const removed = members.add({ name: 'bob' }).token;
+  const removed = (await members.add({ name: 'bob' })).token;
   const bearers = ['', 'wrong', removed, await signIn(removed), eve, await signIn(eve)];
-  members.remove('bob');
-  members.add({ name: 'eve', replace: true });
+  await members.remove('bob');
+  await members.add({ name: 'eve', replace: true });
   const before = await snapshot();
   for (const route of routes) {
     const open = route.startsWith('POST /sign-in')
@@ -271,7 +273,7 @@ test.for(routesWhere((_, request) => request))(
       for (const read of readsAll)
         expect(await send(read, OWNER_TOKEN, {})).toMatchObject({ status: 200 });
       const desk = world.broker.deskFor(world.broker.owner);
-      desk.cancel(
+      await desk.cancel(
         world.store
           .jobs()
           .map(({ id }) => id)

@@ -15,6 +15,7 @@ const SOURCES: Record<keyof JobRecord, string> = {
   asked: 'json(asked)',
   reservation: 'json(reservation)',
   pending: 'pending',
+  undelivered: 'undelivered',
   setbacks: 'json(setbacks)',
   cost: 'cost',
   attempt: 'attempt',
@@ -37,9 +38,10 @@ const SOURCES: Record<keyof JobRecord, string> = {
 };
 const FIELDS = Object.keys(SOURCES);
 
+export const JOB_FIELDS = `json_array(${Object.values(SOURCES).join()})`;
+
 export const SELECT_JOBS = `
-  SELECT json_array(${Object.values(SOURCES).join()})
-  FROM jobs j JOIN submissions s ON s.id = submission_id`;
+  SELECT ${JOB_FIELDS} FROM jobs j JOIN submissions s ON s.id = submission_id`;
 
 export function jobRecordOf(row: unknown): JobRecord {
   const values = JSON.parse(row as string) as unknown[];

@@ -2,7 +2,7 @@ import type { Database } from 'better-sqlite3';
 import type { MemberRecord } from './records.ts';
 import { Sql } from './sql.ts';
 
-const SELECT = 'SELECT name, groups, added_ms AS addedMs FROM members';
+const SELECT = 'SELECT id, name, groups, added_ms AS addedMs FROM members';
 
 export class MemberStore {
   private readonly sql: Sql;
@@ -19,17 +19,21 @@ export class MemberStore {
     return this.sql.rows<MemberRecord>(`${SELECT} WHERE name = :name`, { name })[0];
   }
 
+  withId(id: string): MemberRecord | undefined {
+    return this.sql.rows<MemberRecord>(`${SELECT} WHERE id = :id`, { id })[0];
+  }
+
   withToken(digest: string): MemberRecord | undefined {
     return this.sql.rows<MemberRecord>(`${SELECT} WHERE token_digest = :digest`, { digest })[0];
   }
 
-  tokenDigest(name: string): string | undefined {
-    const query = 'SELECT token_digest FROM members WHERE name = ?';
-    return this.sql.value(query, name) as string | undefined;
+  tokenDigest(id: string): string | undefined {
+    const query = 'SELECT token_digest FROM members WHERE id = ?';
+    return this.sql.value(query, id) as string | undefined;
   }
 
   put(member: MemberRecord, digest: string): void {
-    this.sql.run('INSERT OR REPLACE INTO members VALUES (:name, :groups, :digest, :addedMs)', {
+    this.sql.run('INSERT OR REPLACE INTO members VALUES (:name, :groups, :digest, :addedMs, :id)', {
       ...member,
       digest,
     });

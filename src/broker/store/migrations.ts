@@ -131,6 +131,33 @@ export const MIGRATIONS: readonly string[] = [
 
   ALTER TABLE jobs ADD undelivered TEXT;            -- why the outputs of a "running" job are still at its site
 
+  -- The order of submission, in which long lists are read a page at a time.
+  ALTER TABLE jobs ADD position INTEGER AS ((submission_id << 30) | coalesce(task, 0));
+  CREATE INDEX jobs_in_order ON jobs (position);
+  DROP INDEX queued_jobs;
+  CREATE INDEX unfinished_jobs ON jobs (position) WHERE finished_ms IS NULL;
+
+  -- A request whose submissions are still being stored, or given to the engine.
+  CREATE TABLE arrivals (
+    id                INTEGER PRIMARY KEY AUTOINCREMENT,
+    first_id          INTEGER NOT NULL,             -- of its submissions
+    last_id           INTEGER NOT NULL,
+    on_refusal        TEXT NOT NULL,
+    stored            INTEGER NOT NULL DEFAULT 0,   -- until it is 1, a crash undoes the request
+    admitted_position INTEGER NOT NULL              -- of the last job that the engine was given
+  ) STRICT;
+  INSERT INTO sqlite_sequence SELECT 'submissions', 0
+    WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'submissions');
+
+  -- What the "member" columns hold. A name may be given again, and an id never is.
+  ALTER TABLE members ADD id TEXT NOT NULL DEFAULT '';
+  UPDATE members SET id = name;
+  CREATE UNIQUE INDEX members_by_id ON members (id);
+  UPDATE submissions SET member = member || '#former'
+    WHERE member IS NOT NULL
+      AND (SELECT added_ms FROM members WHERE name = member)
+        > (SELECT max(submitted_ms) FROM jobs WHERE submission_id = submissions.id);
+
   ALTER TABLE recalled_tags ADD recalled_ms INTEGER NOT NULL DEFAULT 0;
   UPDATE recalled_tags SET recalled_ms = unixepoch() * 1000;
   CREATE INDEX recalled_tags_by_time ON recalled_tags (recalled_ms);

@@ -1,6 +1,6 @@
 import type { Outcome } from '../../engine/policy.ts';
 import type { SiteKind } from '../../model/grid.ts';
-import type { DeadlinePromise, JobSpec, JobState } from '../../model/job.ts';
+import type { DeadlinePromise, JobSpec, JobState, OnRefusal } from '../../model/job.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
 /** Stored as JSON, so these names are part of the format. The budget is one task's share. */
@@ -46,7 +46,7 @@ export type PartnerOffer = NonNullable<JobSpec['offers']>[number];
 /** Where work comes from, which decides where it may go. */
 export interface Source {
   readonly user: string;
-  /** Null for the owner. */
+  /** A member's id, or null for the owner. */
   readonly member: string | null;
   readonly directory: string;
   readonly files: DeclaredFiles | null;
@@ -94,6 +94,8 @@ export interface JobRecord extends Submission {
   readonly reservation: StoredReservation | null;
   /** Why a site's own queue holds the job. It is `running` to the broker, and `queued` to its user. */
   readonly pending: string | null;
+  /** Why the outputs of a job whose command has ended are still at its site. It is `running` until they are here. */
+  readonly undelivered: string | null;
   readonly setbacks: Setbacks | null;
   readonly cost: number;
   /** The number of the latest attempt; 0 before the first. */
@@ -106,6 +108,27 @@ export interface Setbacks {
   readonly faults: number;
   readonly failures: number;
   readonly avoid: readonly PoolName[];
+  /** The pools that can never run the job. */
+  readonly refusals?: readonly (PoolName & { readonly reason: string })[];
+  /** A site's name, for each time that this job was the first that it failed to start. */
+  readonly firstToFailAt?: readonly string[];
+}
+
+/** A key that its sender chose, and a digest of what was asked under it. */
+export interface Idempotency {
+  readonly key: string;
+  readonly digest: string;
+}
+
+export interface ArrivalRecord {
+  readonly id: number;
+  /** Of its submissions. */
+  readonly firstId: number;
+  readonly lastId: number;
+  readonly onRefusal: OnRefusal;
+  readonly stored: 0 | 1;
+  /** The jobs that come after this id have yet to be admitted. */
+  readonly after: string | null;
 }
 
 export interface PoolName {
@@ -166,6 +189,7 @@ export interface Forward {
 }
 
 export interface MemberRecord {
+  readonly id: string;
   readonly name: string;
   readonly groups: readonly string[];
   readonly addedMs: number;

@@ -1,10 +1,14 @@
 import { createHash } from 'node:crypto';
-import type { Database } from 'better-sqlite3';
+import Sqlite, { type Database } from 'better-sqlite3';
 import type { JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import { totalOf } from '../../model/total.ts';
+import { JOBS_A_SLICE } from '../slices.ts';
+import { ArrivalStore } from './arrival-store.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
+import { JobFinder, type JobQuery } from './job-query.ts';
 import { jobRecordOf, SELECT_JOBS } from './job-row.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
@@ -13,6 +17,7 @@ import type {
   AskedTerms,
   Environment,
   Forward,
+  Idempotency,
   JobRecord,
   Needs,
   Script,
@@ -37,6 +42,17 @@ const JSON_FIELDS = [
 
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
+const IN_BATCH = "batch = :batch AND coalesce(member, '') = coalesce(:member, '')";
+
+/** Each state is looked up in an index, so a large array costs no more than one job. */
+const anyJobIs = (states: string) => `iif(instr(value, '.'),
+  EXISTS (SELECT 1 FROM jobs WHERE id = value AND state IN (${states})),
+  EXISTS (SELECT 1 FROM jobs WHERE submission_id = CAST(value AS INTEGER) AND state IN (${states})))`;
+
+const SELECT_PROGRESS = `
+  SELECT value AS id, ${anyJobIs("'failed', 'timeout', 'cancelled', 'lost', 'rejected'")} AS fellShort
+  FROM json_each(:ids) WHERE ${anyJobIs("'queued', 'running'")} OR fellShort`;
+
 const JOB_COLUMNS = {
   needs: 'needs',
   state: 'state',
@@ -47,6 +63,7 @@ const JOB_COLUMNS = {
   asked: 'asked',
   reservation: 'reservation',
   pending: 'pending',
+  undelivered: 'undelivered',
   setbacks: 'setbacks',
   cost: 'cost',
   attempt: 'attempt',
@@ -54,25 +71,16 @@ const JOB_COLUMNS = {
 
 export type JobChange = Partial<Pick<JobRecord, keyof typeof JOB_COLUMNS>>;
 
-export interface JobQuery {
-  /** A job's id, or an array's for all its tasks. */
-  readonly id?: string;
-  readonly batch?: string;
-  readonly state?: JobState;
-  /** The state as users see it, in which a job that a site's queue holds is queued. */
-  readonly shownState?: JobState;
-  readonly changedAfter?: number;
-  /** Null for the owner's jobs alone. */
-  readonly member?: string | null;
-  readonly forwardedAs?: string;
+interface NewSubmission extends Submission {
+  readonly script: Script | null;
+  readonly idempotency?: Idempotency;
 }
 
-interface NewJobs {
-  readonly needs: Needs;
-  readonly asked?: AskedTerms | null;
-  readonly script?: Script | null;
-  /** One for each task. */
-  readonly arguments?: readonly string[];
+/** How far a job, or an array, is from having completed. */
+export interface Progress {
+  readonly id: string;
+  /** Whether it, or any of its tasks, ended without completing. */
+  readonly fellShort: 0 | 1;
 }
 
 export interface JobTally {
@@ -88,25 +96,43 @@ export class Store {
   readonly members: MemberStore;
   readonly sites: SiteStore;
   readonly attempts: AttemptStore;
+  readonly arrivals: ArrivalStore;
   readonly forwards: ForwardStore;
   readonly lists: ListStore;
   readonly pruning: PruneStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private readonly atomically: (change: () => unknown) => unknown;
-  private revision: number;
+  private readonly finder: JobFinder;
+  private lastRevision: number;
 
-  constructor(path: string) {
-    this.database = openDatabase(path);
+  constructor(source: string | Database) {
+    this.database = typeof source === 'string' ? openDatabase(source) : source;
     this.sql = new Sql(this.database, JSON_FIELDS);
     this.atomically = this.database.transaction((change: () => unknown) => change());
+    this.finder = new JobFinder(this.sql, () => this.revision);
     this.members = new MemberStore(this.database);
     this.sites = new SiteStore(this.database);
     this.attempts = new AttemptStore(this.database);
+    this.arrivals = new ArrivalStore(this.database);
     this.forwards = new ForwardStore(this.database);
     this.lists = new ListStore(this.database);
     this.pruning = new PruneStore(this.database);
-    this.revision = this.lists.revision();
+    this.lastRevision = this.lists.revision();
+  }
+
+  /** The store as it is now, for reading while the broker goes on writing. Close it soon. */
+  static snapshot(path: string): Store {
+    return new Store(new Sqlite(path, { readonly: true }).exec('BEGIN'));
+  }
+
+  /** Rises with every change to any job. */
+  get revision(): number {
+    return this.lastRevision;
+  }
+
+  snapshot(): Store {
+    return Store.snapshot(this.database.name);
   }
 
   /** When this returns, the change is on disk. If it throws, none of the change was made. */
@@ -137,32 +163,57 @@ export class Store {
     ) as Environment;
   }
 
-  /** Adds a queued job, or one for each task, and returns the submission's id. */
-  addSubmission(
-    submission: Submission,
-    tasks: readonly number[] | undefined,
-    { needs, asked = null, script = null, arguments: own }: NewJobs,
-    nowMs: number,
-  ): string {
-    const { lastInsertRowid: submissionId } = this.sql.run(
+  /** @param id is one that an arrival has set aside. */
+  addSubmission(id: number, { idempotency, ...submission }: NewSubmission): void {
+    this.sql.run(
       `INSERT INTO submissions
-         (name, user, member, command, directory, environment_id, after, max_running, batch,
-          batch_key, files, offers, forwarded_as, script, redirect, umask)
+         (id, name, user, member, command, directory, environment_id, after, max_running, batch,
+          batch_key, files, offers, forwarded_as, script, redirect, umask, idempotency_key,
+          request_digest)
        VALUES
-         (:name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning, :batch,
-          :batchKey, :files, :offers, :forwardedAs, :script, :redirect, :umask)`,
-      { script, ...submission },
+         (:id, :name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning,
+          :batch, :batchKey, :files, :offers, :forwardedAs, :script, :redirect, :umask, :key, :digest)`,
+      { id, key: null, digest: null, ...idempotency, ...submission },
     );
-    for (const [index, task] of (tasks ?? [null]).entries()) {
-      const argument = own?.[index] ?? null;
-      const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
-      this.sql.run(
-        `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
-         VALUES (:id, :submissionId, :task, :argument, :needs, :asked, 'queued', :nowMs, :revision)`,
-        { id, submissionId, task, argument, needs, asked, nowMs, revision: ++this.revision },
-      );
+  }
+
+  addJob(
+    submissionId: number,
+    { task, argument }: Pick<JobRecord, 'task' | 'argument'>,
+    { needs, asked = null }: { needs: Needs; asked?: AskedTerms | null },
+    nowMs: number,
+  ): void {
+    const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
+    this.sql.run(
+      `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
+       VALUES (:id, :submissionId, :task, :argument, :needs, :asked, 'queued', :nowMs, :revision)`,
+      { id, submissionId, task, argument, needs, asked, nowMs, revision: ++this.lastRevision },
+    );
+  }
+
+  submissionByKey(member: string | null, key: string): { id: number; digest: string } | undefined {
+    return this.sql.rows<{ id: number; digest: string }>(
+      `SELECT id, request_digest AS digest FROM submissions
+       WHERE idempotency_key = :key AND member IS :member`,
+      { member, key },
+    )[0];
+  }
+
+  /** The id of a batch's latest submission. */
+  lastOfBatch(batch: string, member: string | null): number | undefined {
+    const query = `SELECT max(id) FROM submissions WHERE ${IN_BATCH}`;
+    return (this.sql.value(query, { batch, member }) as number | null) ?? undefined;
+  }
+
+  *keysOfBatch(batch: string, member: string | null): Iterable<{ key: string; id: number }[]> {
+    const query = `SELECT batch_key AS key, id FROM submissions WHERE ${IN_BATCH} AND batch_key > :last
+      ORDER BY batch_key LIMIT ${JOBS_A_SLICE}`;
+    for (let last = ''; ;) {
+      const page = this.sql.rows<{ key: string; id: number }>(query, { batch, member, last });
+      if (page.length === 0) return;
+      yield page;
+      last = page.at(-1)!.key;
     }
-    return String(submissionId);
   }
 
   updateSubmission(
@@ -196,58 +247,85 @@ export class Store {
     return this.sql.values(SELECT_JOB, { id }).map(jobRecordOf)[0];
   }
 
-  /** In the order of submission, which puts every job after those it depends on. */
+  /** In the order of submission, which puts every job after those it depends on. For a few jobs. */
   jobs(query: JobQuery = {}): JobRecord[] {
     return [...this.eachJob(query)];
   }
 
-  /** The same jobs, as they were at the first, without all their records in memory at once. */
   *eachJob(query: JobQuery): Iterable<JobRecord> {
-    const { id, batch, state, shownState, changedAfter, member, forwardedAs } = query;
-    // For a client that follows a large array or batch, the few recent changes are the better index.
-    const unindexed = changedAfter ? '+' : '';
-    const conditions = [
-      id !== undefined && unindexed + idCondition(id),
-      batch !== undefined && `${unindexed}batch = :batch`,
-      state !== undefined && 'state = :state',
-      shownState !== undefined && `${SHOWN_STATE} = :shownState`,
-      member !== undefined && 'member IS :member',
-      forwardedAs !== undefined && 'forwarded_as = :forwardedAs',
-      changedAfter !== undefined && 'revision > :changedAfter',
-    ].filter(Boolean);
-    const sql = `${SELECT_JOBS} WHERE ${conditions.join(' AND ') || 'TRUE'} ORDER BY +submission_id, task`;
-    for (const row of this.sql.values(sql, query)) yield jobRecordOf(row);
+    for (const page of this.pages(query)) yield* page;
   }
 
-  forwardedJob({ member, tag }: Forward): JobRecord | undefined {
-    return this.jobs({ member, forwardedAs: tag })[0];
+  /** The same jobs, a slice or less at a time. Each page is read when it is asked for, and may be empty. */
+  pages(query: JobQuery): Iterable<JobRecord[]> {
+    return this.finder.pages(query);
+  }
+
+  isOnePage(query: JobQuery): boolean {
+    const [first] = this.finder.windows(query);
+    return first!.isLast;
+  }
+
+  countJobs(query: JobQuery): number {
+    return totalOf(
+      [...this.finder.windows(query)],
+      ({ sql, values }) => this.sql.value(`SELECT count(*) ${sql}`, values) as number,
+    );
+  }
+
+  forwardedJob(forward: Forward): JobRecord | undefined {
+    const query = `${SELECT_JOBS} WHERE forwarded_as = :tag AND member IS :member`;
+    return this.sql.values(query, forward).map(jobRecordOf)[0];
   }
 
   /** The first so many queued jobs. */
   waitingIds(most: number): string[] {
-    const query = "SELECT id FROM jobs WHERE state = 'queued' ORDER BY submission_id LIMIT :most";
+    const query = `SELECT id FROM jobs WHERE finished_ms IS NULL AND state = 'queued'
+      ORDER BY position LIMIT :most`;
     return this.sql.values(query, { most }) as string[];
   }
 
-  /** The distinct states of a job, or of an array's tasks. Empty if there is no such job. */
-  states(id: string): JobState[] {
-    return this.sql.values(`SELECT DISTINCT state FROM jobs j WHERE ${idCondition(id)}`, {
-      id,
-    }) as JobState[];
+  /** Whether there is such a job, task or array. */
+  has(id: string): boolean {
+    return this.sql.value(`SELECT 1 FROM jobs j WHERE ${idCondition(id)}`, { id }) !== undefined;
   }
 
-  /** Counts jobs, or one member's, by all that tells a tally apart. */
+  /** The numbers of an array's tasks. */
+  tasksOf(submissionId: number): number[] {
+    const query = 'SELECT task FROM jobs WHERE submission_id = :submissionId';
+    return this.sql.values(query, { submissionId }) as number[];
+  }
+
+  /** The job itself. For an array: a running task, else a waiting one, else the first to fall short. */
+  leadingTask(id: string): JobRecord {
+    const query = `SELECT id FROM jobs j WHERE ${idCondition(id)}
+      ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN 3 ELSE 2 END, task
+      LIMIT 1`;
+    return this.job(this.sql.value(query, { id }) as string)!;
+  }
+
+  /** For those of these jobs and arrays that have not completed. */
+  progressOf(ids: readonly string[]): Progress[] {
+    return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
+  }
+
   tallies(member: string | null): JobTally[] {
-    return this.sql.rows(
-      `SELECT ${SHOWN_STATE} AS state, promise -> 'kind' AS promise,
-         CASE WHEN finished_ms IS NULL THEN 'open'
-              WHEN state = 'completed' AND finished_ms <= needs ->> 'deadlineMs' THEN 'kept'
-              ELSE 'unmet' END AS outcome,
-         count(*) AS jobs, sum(cost) AS cost
-       FROM jobs j JOIN submissions s ON s.id = submission_id
-       WHERE :member IS NULL OR member = :member GROUP BY 1, 2, 3`,
-      { member },
-    );
+    return [...this.tallyPages(member)].flat();
+  }
+
+  /** Counts jobs, or one member's, by all that tells a tally apart. Each page of jobs has its own tallies. */
+  *tallyPages(member: string | null): Iterable<JobTally[]> {
+    for (const { sql, values } of this.finder.windows({ member: member ?? undefined })) {
+      yield this.sql.rows(
+        `SELECT ${SHOWN_STATE} AS state, promise -> 'kind' AS promise,
+           CASE WHEN finished_ms IS NULL THEN 'open'
+                WHEN state = 'completed' AND finished_ms <= needs ->> 'deadlineMs' THEN 'kept'
+                ELSE 'unmet' END AS outcome,
+           count(*) AS jobs, sum(cost) AS cost
+         ${sql} GROUP BY 1, 2, 3`,
+        values,
+      );
+    }
   }
 
   /** Who submitted a job or an array: a member, or null for the owner. */
@@ -261,14 +339,14 @@ export class Store {
     const assignments = fields.map((field) => `${JOB_COLUMNS[field]} = :${field}, `).join('');
     this.sql.run(`UPDATE jobs SET ${assignments} revision = :revision WHERE id = :id`, {
       id,
-      revision: ++this.revision,
+      revision: ++this.lastRevision,
       ...change,
     });
   }
 
   /** Forgets whole submissions. Their ids are never used again. */
   remove(submissionIds: readonly number[]): void {
-    this.pruning.remove(submissionIds, ++this.revision);
+    this.pruning.remove(submissionIds, ++this.lastRevision);
   }
 
   policyState(policy: string): Json | undefined {

@@ -3,7 +3,8 @@ import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
 
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
-import { draftSpecs, requireFit, workOf } from '../../broker/specs.ts';
+import { allOf } from '../../broker/listing.ts';
+import { draftSpec, requireFit, workOf } from '../../broker/specs.ts';
 import { Engine } from '../../engine/engine.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
 import { isLocal, type Grid } from '../../model/grid.ts';
@@ -122,11 +123,11 @@ async function startOnOwnBroker(
     const desk = broker.deskFor(broker.owner);
     const service: StartedRun['service'] = {
       jobs: (filter) => desk.jobs(filter),
-      job: (id) => Promise.resolve(desk.job(id)),
-      cancel: (ids) => Promise.resolve(desk.cancel(ids)),
+      job: (id) => desk.job(id),
+      cancel: async (ids) => allOf(await desk.cancel(ids)),
       sites: () => Promise.resolve(desk.sites()),
     };
-    const receipt = desk.putBatch(journal.batch, batch);
+    const receipt = await desk.putBatch(journal.batch, batch);
     broker.start();
     return {
       ...started(service, journal, receipt, () => broker.tidyUp().then(close)),
@@ -143,8 +144,7 @@ function checkFit({ jobs }: BatchRequest, { sites }: Grid): void {
   const grid = { sites: sites.map((site) => ({ ...site, allow: undefined })) };
   const engine = new Engine(grid, { decide: () => undefined });
   for (const work of jobs.map(workOf)) {
-    const [spec] = draftSpecs({ ...work, array: undefined }, {}, 0);
-    requireFit(spec!, `the job "${work.name}"`, {
+    requireFit(draftSpec(work, {}, 0), `the job "${work.name}"`, {
       engine,
       fleet: { grid, health: () => undefined },
     });
@@ -162,13 +162,10 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
   try {
     await broker.catchUp();
     if (flags.resume) return opened;
-    const leftovers = [
-      ...(await desk.jobs({ state: 'running' })),
-      ...(await desk.jobs({ state: 'queued' })),
-    ];
+    const leftovers = await desk.jobs({ unfinished: true });
     if (leftovers.length > 0)
       complain(`cancelling ${plural(leftovers.length, 'job')} that the last run left behind`);
-    for (const { id, state } of desk.cancel(leftovers.map((job) => job.id))) {
+    for (const { id, state } of await allOf(await desk.cancel(leftovers.map((job) => job.id)))) {
       if (!isFinal(state)) await followToEnd(desk, { id });
     }
     return opened;

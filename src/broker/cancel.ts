@@ -1,0 +1,29 @@
+import { isFinal } from '../model/job.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import type { Sliced } from './slices.ts';
+import type { JobRecord } from './store/records.ts';
+import type { Store } from './store/store.ts';
+
+/**
+ * Within steps: cancels the unfinished jobs among these, and returns their ids.
+ * @param pages in the order of submission.
+ */
+export function* cancelAll(
+  pages: Iterable<readonly JobRecord[]>,
+  { dispatcher, store }: { dispatcher: Dispatcher; store: Store },
+  isChosen: (job: JobRecord) => boolean = () => true,
+): Sliced<string[]> {
+  const ids: string[] = [];
+  for (const page of pages) {
+    for (const job of page) if (!isFinal(job.state) && isChosen(job)) ids.push(job.id);
+    yield page.length;
+  }
+  // Dependants go first, or the engine would drop them before their turn.
+  for (const id of ids.toReversed()) {
+    const job = store.job(id);
+    if (job && !isFinal(job.state)) dispatcher.cancel(job);
+    yield 1;
+  }
+  yield* dispatcher.writeDrops();
+  return ids;
+}

@@ -1,0 +1,77 @@
+/**
+ * The broker has one thread, so long work is written as a generator and run in slices. Between two
+ * slices, requests are answered and reserved jobs start.
+ */
+import type { Clock } from './clock.ts';
+
+/** A slice ends after so many jobs, or after so long. */
+export const JOBS_A_SLICE = 1000;
+const SLICE_MS = 40;
+
+/** Yields wherever a slice may end: the jobs handled since the last yield, or something to wait for. */
+export type Sliced<Result = void> = Generator<number | (() => Promise<unknown>), Result, unknown>;
+
+/** Ends the slice, and only then calls `start`. */
+export function* waitFor<T>(start: () => Promise<T>): Sliced<T> {
+  return (yield start) as T;
+}
+
+export function* chunksOf<T>(items: readonly T[]): Iterable<T[]> {
+  for (let at = 0; at < items.length; at += JOBS_A_SLICE) yield items.slice(at, at + JOBS_A_SLICE);
+}
+
+export class Slicer {
+  private readonly waiting: (() => void)[] = [];
+  private cancelTurn: (() => void) | undefined;
+
+  constructor(private readonly clock: Clock) {}
+
+  /** @param within runs each slice, as in a transaction. */
+  async run<Result>(
+    work: Sliced<Result>,
+    within: <T>(slice: () => T) => T = (slice) => slice(),
+  ): Promise<Result> {
+    try {
+      for (let awaited: unknown; ;) {
+        const last = within(() => this.slice(work, awaited));
+        if (last.done) return last.value;
+        awaited = typeof last.value === 'number' ? undefined : await last.value();
+        await this.pause();
+      }
+    } finally {
+      // Runs the work's own `finally` blocks, if the failure was outside it.
+      work.return(undefined as never);
+    }
+  }
+
+  /** However much work is under way, one slice runs in each turn of the event loop. */
+  pause(): Promise<void> {
+    return new Promise((resolve) => {
+      this.waiting.push(resolve);
+      this.schedule();
+    });
+  }
+
+  /** Work that is under way stops where it is, as in a crash. */
+  close(): void {
+    this.cancelTurn?.();
+    this.cancelTurn = () => undefined;
+  }
+
+  private slice<Result>(work: Sliced<Result>, awaited: unknown) {
+    const untilMs = this.clock.now() + SLICE_MS;
+    for (let jobs = 0, step = work.next(awaited); ; step = work.next()) {
+      if (step.done || typeof step.value !== 'number') return step;
+      jobs += step.value;
+      if (jobs >= JOBS_A_SLICE || this.clock.now() >= untilMs) return step;
+    }
+  }
+
+  private schedule(): void {
+    this.cancelTurn ??= this.clock.after(0, () => {
+      this.cancelTurn = undefined;
+      this.waiting.shift()?.();
+      if (this.waiting.length > 0) this.schedule();
+    });
+  }
+}

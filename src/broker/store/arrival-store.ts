@@ -1,0 +1,71 @@
+import type { Database } from 'better-sqlite3';
+import type { OnRefusal } from '../../model/job.ts';
+import { JOBS_A_SLICE } from '../slices.ts';
+import { positionBefore, positionOf } from './position.ts';
+import type { ArrivalRecord } from './records.ts';
+import { Sql } from './sql.ts';
+
+const SELECT = `
+  SELECT id, first_id AS firstId, last_id AS lastId, on_refusal AS onRefusal, stored,
+    (SELECT id FROM jobs WHERE position <= admitted_position ORDER BY position DESC LIMIT 1) AS after
+  FROM arrivals`;
+
+/** The requests whose jobs are still being stored, or given to the engine. */
+export class ArrivalStore {
+  private readonly sql: Sql;
+
+  constructor(database: Database) {
+    this.sql = new Sql(database, []);
+  }
+
+  /** Sets aside so many consecutive ids for submissions. */
+  open(submissions: number, onRefusal: OnRefusal): ArrivalRecord {
+    const lastId = this.sql.value(
+      "UPDATE sqlite_sequence SET seq = seq + CAST(? AS INTEGER) WHERE name = 'submissions' RETURNING seq",
+      submissions,
+    ) as number;
+    const firstId = lastId - submissions + 1;
+    const { lastInsertRowid } = this.sql.run(
+      `INSERT INTO arrivals (first_id, last_id, on_refusal, admitted_position)
+       VALUES (:firstId, :lastId, :onRefusal, :position)`,
+      { firstId, lastId, onRefusal, position: positionBefore(firstId) },
+    );
+    const after = String(firstId - 1);
+    return { id: Number(lastInsertRowid), firstId, lastId, onRefusal, stored: 0, after };
+  }
+
+  all(): ArrivalRecord[] {
+    return this.sql.rows(SELECT);
+  }
+
+  /** The arrival that a submission is part of, if that is still under way. */
+  of(submissionId: number): ArrivalRecord | undefined {
+    const query = `${SELECT} WHERE :submissionId BETWEEN first_id AND last_id`;
+    return this.sql.rows<ArrivalRecord>(query, { submissionId })[0];
+  }
+
+  setStored({ id }: ArrivalRecord): void {
+    this.sql.run('UPDATE arrivals SET stored = 1 WHERE id = :id', { id });
+  }
+
+  setAdmitted({ id }: ArrivalRecord, lastJobId: string): void {
+    this.sql.run('UPDATE arrivals SET admitted_position = :position WHERE id = :id', {
+      id,
+      position: positionOf(lastJobId),
+    });
+  }
+
+  /** Deletes a slice of what it has stored. Returns whether there was any. */
+  discardSome({ firstId, lastId }: ArrivalRecord): boolean {
+    return ['jobs WHERE submission_id', 'submissions WHERE id'].some((source) => {
+      const [table] = source.split(' ');
+      const some = `SELECT rowid FROM ${source} BETWEEN :firstId AND :lastId LIMIT ${JOBS_A_SLICE}`;
+      const statement = `DELETE FROM ${table!} WHERE rowid IN (${some})`;
+      return this.sql.run(statement, { firstId, lastId }).changes > 0;
+    });
+  }
+
+  close({ id }: ArrivalRecord): void {
+    this.sql.run('DELETE FROM arrivals WHERE id = :id', { id });
+  }
+}
