@@ -1,13 +1,15 @@
 /**
  * The keeper: a small process, in a session of its own, that watches over a broker's local jobs.
  * It enforces limits and records exit codes whether or not the broker lives, and leaves once it has
- * neither a broker nor a job. Its working directory is the spool, and its argument is the name of the
- * socket where a later broker can find it.
+ * no broker, no job, and no result that it has yet to record. Its working directory is the spool, and
+ * its argument is the name of the socket where a later broker can find it.
  */
-import { createServer, Socket } from 'node:net';
+import { Socket } from 'node:net';
 import { messageOf } from '../../model/errors.ts';
 import { seatOf } from '../series.ts';
-import { PARENT_FD, receive, send } from './protocol.ts';
+import type { EndReport } from '../site.ts';
+import { KeeperSocket } from './keeper-socket.ts';
+import { CHECK_SPOOL_MS, PARENT_FD, receive, send } from './protocol.ts';
 import type { Command, Reply, Request, Standing } from './protocol.ts';
 import { SeriesRun } from './series-run.ts';
 import { Spawner } from './spawner.ts';
@@ -15,10 +17,15 @@ import { Spool } from './spool.ts';
 
 const name = process.argv[2]!;
 const spool = new Spool('.');
+const socket = new KeeperSocket(name, serve);
 const spawner = new Spawner();
 /** By the leader's tag. */
 const running = new Map<string, SeriesRun>();
+/** By the leader's tag: news that could not be written, and that no broker is known to have stored. */
+const held = new Map<string, Standing>();
 const brokers = new Set<Socket>();
+/** The spool was deleted, and the claims have yet to be made again in the new one. */
+let claimsMissing = false;
 /** Once it is shutting down: what it has been asked to start, and will hand back as it leaves. */
 let declined: (readonly Command[])[] | undefined;
 
@@ -28,6 +35,7 @@ function serve(broker: Socket): void {
     if (request.type === 'start') return start([request.command, ...(request.followers ?? [])]);
     const { leader, place } = seatOf(request.tag);
     if (request.type === 'watch') describe(leader, broker);
+    else if (request.type === 'forget') forget(leader);
     else running.get(leader)?.stop(place, { how: 'stopped' });
   });
 }
@@ -36,19 +44,22 @@ function start(commands: readonly Command[]): void {
   if (declined) return void declined.push(commands);
   const { tag } = commands[0]!;
   try {
+    restoreClaims();
     // A later broker may already have written this attempt off.
     if (running.has(tag) || spool.claim(tag, name) !== name) return;
   } catch (error) {
-    const detail = `it could not be started: ${messageOf(error)}`;
+    const detail = `cannot write in ${socket.directory}: ${messageOf(error)}`;
+    const fault: EndReport = { how: 'site-fault', detail };
     return announce(
       tag,
-      commands.map((_, place) => (place === 0 ? { how: 'lost', detail } : { how: 'unstarted' })),
+      commands.map((_, place) => (place === 0 ? fault : { how: 'unstarted' })),
     );
   }
   const series = new SeriesRun(commands, spawner, {
-    onGroup: (id) => record(tag, () => spool.noteGroup(tag, id)),
+    onGroup: (id) => failureOf(() => spool.noteGroup(tag, id)),
     onNews(standing) {
-      record(tag, () => spool.writeReports(tag, standing));
+      const failure = record(tag, standing);
+      if (failure) console.error(`holding the result of ${tag} in memory: ${failure}`);
       announce(tag, standing);
     },
   });
@@ -57,18 +68,62 @@ function start(commands: readonly Command[]): void {
 }
 
 /** A full disk must not take the keeper, and so every job, down with it. */
-function record(tag: string, write: () => void): void {
+function failureOf(write: () => void): string | undefined {
   try {
     write();
+    return undefined;
   } catch (error) {
-    console.error(`cannot keep a record of ${tag}: ${messageOf(error)}`);
+    return messageOf(error);
   }
+}
+
+/** Writes the news, or else holds it and returns why. */
+function record(tag: string, standing: Standing): string | undefined {
+  held.set(tag, standing);
+  const failure = failureOf(() => {
+    restoreClaims();
+    spool.writeReports(tag, standing);
+    held.delete(tag);
+  });
+  if (failure) checks.ref();
+  return failure;
+}
+
+/** If the spool was deleted or emptied, a later broker would take the jobs for lost, and run them again. */
+function restoreClaims(): void {
+  if (!socket.reachable) {
+    // A broker reports a missing spool to its user. With no broker, a result must not wait for one.
+    socket.returnToSpool({ create: brokers.size === 0 && held.size > 0 });
+    claimsMissing = true;
+  }
+  if (!claimsMissing) return;
+  spool.noteAge();
+  for (const tag of held.keys()) spool.claim(tag, name);
+  for (const [tag, series] of running) {
+    if (spool.claim(tag, name) !== name) series.stopAll({ how: 'lost' });
+    else if (series.standing) held.set(tag, held.get(tag) ?? series.standing);
+  }
+  claimsMissing = false;
+}
+
+function checkSpool(): void {
+  failureOf(restoreClaims);
+  for (const [tag, standing] of [...held]) if (record(tag, standing)) break;
+  // The broker's records went with its home, so nobody will ask for these results.
+  if (held.size === 0 || socket.homeIsGone) checks.unref();
+  else checks.ref();
+}
+
+/** The news may have been written since the broker removed the records. */
+function forget(leader: string): void {
+  held.delete(leader);
+  failureOf(() => spool.forget(leader));
 }
 
 /** A series that has no news yet is about to, and then every broker hears it. */
 function describe(leader: string, broker: Socket): void {
   const series = running.get(leader);
-  const standing = series ? series.standing : spool.readReports(leader);
+  const standing = series ? series.standing : (held.get(leader) ?? spool.readReports(leader));
   if (standing) send(broker, replyOf(leader, standing));
 }
 
@@ -77,9 +132,10 @@ function announce(tag: string, standing: Standing): void {
 }
 
 function replyOf(tag: string, standing: Standing): Reply {
-  if (standing.length !== 1) return { type: 'series', tag, standing };
+  const about = { tag, held: held.has(tag) || undefined };
+  if (standing.length !== 1) return { type: 'series', ...about, standing };
   const [report] = standing;
-  return report ? { type: 'ended', tag, report } : { type: 'running', tag };
+  return report ? { type: 'ended', ...about, report } : { type: 'running', tag };
 }
 
 async function shutDown(): Promise<void> {
@@ -93,13 +149,20 @@ async function shutDown(): Promise<void> {
       commands[0]!.tag,
       commands.map(() => ({ how: 'unstarted' })),
     );
+  checkSpool();
   process.exit();
 }
 
 process.title = 'gridlark-keeper';
 process.on('SIGTERM', () => void shutDown());
+process.on('exit', () => socket.close());
+// Its log is on the same disk as the spool.
+process.stderr.on('error', () => undefined);
 
-// Jobs and brokers keep the process alive. The listener alone must not.
-const server = createServer(serve).unref();
-process.on('exit', () => server.close());
-server.listen(`./${name}`, () => serve(new Socket({ fd: PARENT_FD })));
+const checks = setInterval(checkSpool, CHECK_SPOOL_MS).unref();
+socket.listen().then(
+  () => {
+    if (spool.takePermit(name)) serve(new Socket({ fd: PARENT_FD }));
+  },
+  (error: unknown) => console.error(`Error: ${messageOf(error)}`),
+);

@@ -15,13 +15,14 @@ const NOTHING: Variables = new Map();
  * child whose keeper is dead dies of SIGPIPE. All else is done before the fork, where it costs least.
  *
  * The commands that have not begun are dropped on SIGURG, which is harmless until its handler is set.
- * So they are after a command that was killed, or that left processes behind on its CPUs.
+ * So they are after a command that was killed, that left processes behind on its CPUs, or whose setup failed.
  */
 const SCRIPT = String.raw`
 %ENV = ();
 $0 = 'gridlark-launcher';
 open my $keeper, '+<&=', 3 or exit;
 my @waiting;
+my $own_umask = umask;
 my $drop = $SIG{URG} = sub {
   my $count = () = splice @waiting;
   syswrite $keeper, "dropped $count\n" if $count;
@@ -31,25 +32,36 @@ while (my $size = <$keeper>) {
   my @words = $request =~ /([^\0]*)\0/g;
   @waiting = map [splice @words, 0, shift @words], 1 .. shift @words;
   while (my $words = shift @waiting) {
-    my ($directory, $out, $err, $count, @command) = @$words;
+    my ($directory, $out, $err, $umask, $in_setup, $count, @command) = @$words;
     for (splice @command, 0, $count) {
       my ($name, $value) = split /=/, $_, 2;
       if (defined $value) { $ENV{$name} = $value } else { delete $ENV{$name} }
     }
-    my $umask = umask 077;
+    umask 077;
     open STDOUT, '>', $out and open STDERR, '>', $err and chdir $directory or exit;
-    umask $umask;
+    umask(length $umask ? $umask + 0 : $own_umask);
+    my ($from_setup, $to_launcher);
+    if ($in_setup) {
+      local $^F = 1000;
+      pipe $from_setup, $to_launcher or exit;
+      push @command, fileno $to_launcher;
+    }
     defined(my $child = fork) or exit;
     if ($child == 0) {
       setpgrp;
+      close $from_setup if $in_setup;
       syswrite $keeper, "started $$\n" and exec { $command[0] } @command;
       syswrite $keeper, 'failed ' . ($! + 0) . "\n";
       exit;
     }
     waitpid $child, 0;
     my $left = kill 0, -$child;
-    $drop->() if $left or $? & 127;
-    1 until syswrite $keeper, "ended $? $left\n";
+    if ($in_setup) {
+      vec(my $readable = '', fileno $from_setup, 1) = 1;
+      $in_setup = 0 if select($readable, undef, undef, 0) > 0;
+    }
+    $drop->() if $left or $in_setup or $? & 127;
+    1 until syswrite $keeper, "ended $? $left $in_setup\n";
   }
 }`;
 
@@ -119,7 +131,7 @@ export class Launcher {
   private onReply(reply: string): void {
     const [turn] = this.turns;
     if (!turn) return;
-    const [event, text, left] = reply.split(' ');
+    const [event, text, left, inSetup] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
       if (turn === this.leader) this.environment.clear();
@@ -135,6 +147,7 @@ export class Launcher {
     } else {
       this.turns.shift();
       turn.cleared = left === '0';
+      turn.endedInSetup = inSetup === '1';
       turn.end(this.failure ?? exitOf(number));
       this.failure = undefined;
     }
@@ -143,10 +156,11 @@ export class Launcher {
 
 /** A command's part of a request: its count of words, and then the words. */
 function spell(job: Command, before: Variables): string | undefined {
-  const { command, directory, environment, stdoutPath, stderrPath } = job;
+  const { command, directory, environment, stdoutPath, stderrPath, umask, hasSetup } = job;
   const changes = changesBetween(before, environment);
   if (!changes) return undefined;
-  const words = [directory, stdoutPath, stderrPath, `${changes.length}`, ...changes, ...command];
+  const settings = [directory, stdoutPath, stderrPath, `${umask ?? ''}`, hasSetup ? '1' : '0'];
+  const words = [...settings, `${changes.length}`, ...changes, ...command];
   return words.some((word) => word.includes('\0'))
     ? undefined
     : `${words.length}\0${words.join('\0')}\0`;

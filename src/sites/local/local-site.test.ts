@@ -1,6 +1,7 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { openSite } from '../../../test/support/site-harness.ts';
@@ -47,7 +48,12 @@ test("setup cannot touch the job's arguments, and its failure is named", async (
   start('bad', '', { ...job, environment: { PATH: process.env.PATH, LOAD: 'no-such-module' } });
   await ended('good');
   expect(read('good.out')).toBe('a b 0 $(id)\n');
-  expect(await ended('bad')).toMatchObject({ exitCode: 127 });
+  expect(await ended('bad')).toMatchObject({
+    how: 'site-fault',
+    detail: expect.stringMatching(
+      /setup failed \(exit code 127\): .*no-such-module: command not found$/,
+    ),
+  });
   expect(read('bad.err')).toMatch(/^the site's setup: .*no-such-module: command not found\n$/);
 });
 
@@ -143,8 +149,190 @@ test('a keeper that cannot come up is reported, with where to look', async () =>
   site.startSeries(launch('t', 'true'), [launch(tagAt('t', 1), 'true')]);
   expect(await ended(tagAt('t', 1))).toEqual({ how: 'unstarted' });
   expect(await ended('t')).toMatchObject({
-    how: 'lost',
-    detail: expect.stringContaining('keeper.log'),
+    how: 'site-fault',
+    detail: expect.stringMatching(/Cannot find module.*keeper\.log/),
+  });
+});
+
+const prepared = (LOAD, more = {}) => ({
+  site: 'prepared',
+  pool: 'a',
+  environment: { PATH: process.env.PATH, LOAD },
+  ...more,
+});
+
+test("after setup, a job's failure is its own; during it, a limit and a stop keep their meaning", async () => {
+  const { site, start, ended, path } = open();
+  start('own', 'exit 127', prepared('true'));
+  start('missing', '', prepared('true', { command: ['no-such-program'] }));
+  start('no-path', '', prepared('', { command: ['/bin/sh'], environment: { PATH: '/none' } }));
+  start('limit', 'true', prepared('sleep 60', { limitMs: 50 }));
+  start('stopped', 'true', prepared('eval echo yes > waits; sleep 60'));
+  await firstLine(path('waits'));
+  site.stop('stopped');
+  expect(
+    await Promise.all(['own', 'missing', 'no-path', 'limit', 'stopped'].map(ended)),
+  ).toMatchObject([
+    { how: 'exited', exitCode: 127 },
+    { how: 'exited', exitCode: 127 },
+    { how: 'exited', exitCode: 0 },
+    { how: 'limit' },
+    { how: 'stopped' },
+  ]);
+});
+
+test('a setup that fails hands back the rest of its series', async () => {
+  const { site, launch, ended } = open();
+  const [leader, follower] = ['t', tagAt('t', 1)].map((tag) =>
+    launch(tag, 'true', prepared('false')),
+  );
+  site.startSeries(leader, [follower]);
+  expect(await ended('t')).toMatchObject({ how: 'site-fault' });
+  expect(await ended(follower.tag)).toMatchObject({ how: 'unstarted' });
+});
+
+test("logs that cannot be created and a missing spool are the site's faults, until they are mended", async () => {
+  const { start, ended, path, directory } = open();
+  const fault = (text) => ({ how: 'site-fault', detail: expect.stringContaining(text) });
+  start('logs', 'touch ran', { stdoutPath: path('gone/out') });
+  expect(await ended('logs')).toMatchObject(fault(path('gone/out')));
+  const keeperless = open(directory);
+  rmSync(path('spool'), { recursive: true });
+  start('claim', 'touch ran');
+  keeperless.start('keeper', 'touch ran');
+  expect(await ended('claim')).toMatchObject(fault(path('spool')));
+  expect(await keeperless.ended('keeper')).toMatchObject(fault(path('spool')));
+  expect(existsSync(path('ran'))).toBe(false);
+  mkdirSync(path('spool'));
+  start('mended', 'true');
+  expect(await ended('mended')).toMatchObject({ exitCode: 0 });
+});
+
+test('a keeper gets the variables that Node needs to load, and a job gets only its own', async () => {
+  const { start, ended, path, read } = open();
+  const node = process.execPath;
+  const needy = `#!/bin/sh\n[ "$LD_LIBRARY_PATH" = /opt/lib ] && exec '${node}' "$@"`;
+  writeFileSync(path('node'), needy, { mode: 0o755 });
+  vi.stubEnv('LD_LIBRARY_PATH', '/opt/lib');
+  process.execPath = path('node');
+  onTestFinished(() => {
+    process.execPath = node;
+    vi.unstubAllEnvs();
+  });
+  start('t', 'echo "[$LD_LIBRARY_PATH]"');
+  expect(await ended('t')).toMatchObject({ exitCode: 0 });
+  expect(read('t.out')).toBe('[]\n');
+});
+
+describe('with its spool deleted', () => {
+  async function orphaned() {
+    const first = open();
+    first.start('t', `echo ${KEEPER} $$ > pids; ${until('go')}; exit 3`);
+    first.start('marker', 'true');
+    const [keeper, job] = (await firstLine(first.path('pids'))).split(' ').map(Number);
+    await first.ended('marker');
+    const recordedMs = Date.now();
+    rmSync(first.path('spool'), { recursive: true });
+    function restart() {
+      first.site.close();
+      const next = open(first.directory);
+      next.site.recover({ tag: 't' }, recordedMs - 1);
+      return next;
+    }
+    return { ...first, keeper, job, restart };
+  }
+
+  test('a running job is found by the next broker, and can be stopped meanwhile', async () => {
+    const { site, ended } = (await orphaned()).restart();
+    site.stop('t');
+    expect(await ended('t')).toMatchObject({ how: 'stopped' });
+  });
+
+  test('a job that ends with no broker keeps its result, and its keeper leaves', async () => {
+    const { site, path, keeper, restart } = await orphaned();
+    site.close();
+    writeFileSync(path('go'), '');
+    await expect.poll(() => isAlive(keeper)).toBe(false);
+    expect(await restart().ended('t')).toMatchObject({ exitCode: 3 });
+  });
+
+  test('a result that the broker has stored is held no longer', async () => {
+    const { site, path, keeper, ended, start } = await orphaned();
+    writeFileSync(path('go'), '');
+    expect(await ended('t')).toMatchObject({ exitCode: 3 });
+    await site.forget('t');
+    start('after', 'true');
+    await ended('after');
+    site.close();
+    await expect.poll(() => isAlive(keeper)).toBe(false);
+    expect(existsSync(path('spool'))).toBe(false);
+  });
+
+  test('a job whose keeper is dead too is lost, and not said never to have begun', async () => {
+    const { keeper, ended } = await orphaned();
+    process.kill(keeper, 'SIGKILL');
+    expect(await ended('t')).toMatchObject({ how: 'lost' });
+  });
+
+  test('and its home too, a keeper leaves when its jobs have ended', async () => {
+    const { site, directory, keeper } = await orphaned();
+    site.close();
+    rmSync(directory, { recursive: true });
+    await expect.poll(() => isAlive(keeper)).toBe(false);
+  });
+});
+
+describe('the spool', () => {
+  const litter = (path) =>
+    readdirSync(path('spool')).filter((name) => !/^(since|keeper\.log)$/.test(name));
+
+  test('keeps nothing of a job that never spawned', async () => {
+    const { site, start, ended, path } = open();
+    start('t', 'true', { directory: path('gone') });
+    await ended('t');
+    await site.forget('t');
+    site.close();
+    await expect.poll(() => litter(path)).toEqual([]);
+  });
+
+  test('keeps a written-off tag while an earlier keeper lives, and a result until it is forgotten', async () => {
+    const first = open();
+    const { path, directory } = first;
+    first.start('t', `echo ${KEEPER} > keeper; exit 3`);
+    await first.ended('t');
+    const keeper = Number(await firstLine(path('keeper')));
+    // A socket whose process was killed.
+    const dies = `net.createServer().listen('keeper-zz', () => process.kill(process.pid, 9))`;
+    spawnSync(process.execPath, ['-e', dies], { cwd: path('spool') });
+    symlinkSync('nobody', path('spool/off.claim'));
+    symlinkSync('keeper-zz', path('spool/old.claim'));
+    writeFileSync(path('spool/old.end'), '{"how":"exited","exitCode":126,"detail":"no directory"}');
+    expect(litter(path)).toContain('keeper-zz');
+
+    open(directory);
+    await expect.poll(() => litter(path)).not.toContain('keeper-zz');
+    expect(litter(path)).toContain('off.claim');
+    first.site.close();
+    process.kill(keeper, 'SIGKILL');
+    await expect.poll(() => isAlive(keeper)).toBe(false);
+    open(directory);
+    await expect.poll(() => litter(path)).toEqual(['t.claim', 't.end', 't.group']);
+  });
+
+  test('lets go of a written-off tag only after barring a keeper that has yet to listen', async () => {
+    const directory = scratch();
+    const keeperScript = join(directory, 'slow.mjs');
+    const wait = `while (!existsSync('../go')) await new Promise((go) => setTimeout(go, 20));`;
+    const load = `await import(${JSON.stringify(resolve('dist/keeper.js'))});`;
+    writeFileSync(keeperScript, `import { existsSync } from 'node:fs'; ${wait} ${load}`);
+    const { start, ended, path } = open(directory, { keeperScript });
+    start('t', 'touch ran');
+    symlinkSync('nobody', path('spool/t.claim'));
+    open(directory);
+    await expect.poll(() => litter(path)).toEqual([]);
+    writeFileSync(path('go'), '');
+    await ended('t');
+    expect(existsSync(path('ran'))).toBe(false);
   });
 });
 

@@ -1,22 +1,43 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { uptime } from 'node:os';
-import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
-import { SECOND_MS } from '../../model/units.ts';
+import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { CatchUp } from '../catch-up.ts';
 import { seatOf } from '../series.ts';
 import type { EndReport, Launch, Site, SiteListener } from '../site.ts';
 import { NO_RECORD } from './end-report.ts';
-import { connectToKeeper, KEEPER_LOG, spawnKeeper } from './keeper-link.ts';
+import { connectToKeeper, spawnKeeper } from './keeper-link.ts';
 import { gpuNamer } from './machine.ts';
 import { killOrphans } from './process-group.ts';
-import { receive, send, type Command, type Reply, type Standing } from './protocol.ts';
-import { Spool } from './spool.ts';
+import { CHECK_SPOOL_MS, receive, send } from './protocol.ts';
+import type { Command, Reply, Standing } from './protocol.ts';
+import { afterSetup } from './setup.ts';
+import { sweepSpool } from './spool-sweep.ts';
+import { NOBODY, Spool } from './spool.ts';
 
-/** The claimant of a tag that was written off before any keeper took it. */
-const NOBODY = 'nobody';
+/** How long keepers are given to make their claims again in a new spool. */
+const RECLAIM_MS = 10 * CHECK_SPOOL_MS;
+const SWEEP_EVERY_MS = MINUTE_MS;
+const UNSTARTED: EndReport = { how: 'unstarted' };
+const REBOOTED: EndReport = { how: 'lost', detail: 'the machine restarted' };
+const SPOOL_DELETED: EndReport = {
+  how: 'lost',
+  detail: "its record in the home's spool was deleted",
+};
+
+/** A series that has not ended. */
+interface Watched {
+  /** Nothing, until it is known. */
+  keeper?: string;
+  readonly recordedMs: number;
+  /** Those that have not ended. */
+  readonly tags: Set<string>;
+  /** Those to be stopped once the keeper is known. */
+  stops?: string[];
+}
 
 export interface LocalSiteOptions {
   /** An absolute path, readable by the owner only. */
@@ -32,12 +53,16 @@ export class LocalSite implements Site {
   private readonly spool: Spool;
   private readonly nameGpus: ReturnType<typeof gpuNamer>;
   private readonly keepers = new Map<string, Duplex>();
-  /** By the leader's tag: a series' keeper, and its tags that have not ended. */
-  private readonly watched = new Map<string, { keeper: string; tags: Set<string> }>();
+  /** By the leader's tag. */
+  private readonly watched = new Map<string, Watched>();
+  /** By the leader's tag: the keeper that holds a result which it could not write. */
+  private readonly holders = new Map<string, string>();
   /** By the leader's tag: the tags whose ends may not be on the broker's disk yet. */
   private readonly unforgotten = new Map<string, Set<string>>();
   private readonly catchUp = new CatchUp<string>();
+  private readonly sweeps: NodeJS.Timeout;
   private ownKeeper = '';
+  private closed = false;
 
   constructor(
     private readonly options: LocalSiteOptions,
@@ -46,10 +71,17 @@ export class LocalSite implements Site {
     mkdirSync(options.spoolDirectory, { recursive: true, mode: 0o700 });
     this.spool = new Spool(options.spoolDirectory);
     this.nameGpus = gpuNamer(options.sites);
+    this.spool.noteAge();
+    this.sweep();
+    this.sweeps = setInterval(() => this.sweep(), SWEEP_EVERY_MS).unref();
   }
 
   warmUp(): void {
-    if (this.options.sites.length > 0) this.ownLine();
+    try {
+      if (this.options.sites.length > 0) this.ownLine();
+    } catch {
+      // The first job meets the same fault, and reports it.
+    }
   }
 
   start(launch: Launch): void {
@@ -57,13 +89,19 @@ export class LocalSite implements Site {
   }
 
   startSeries(leader: Launch, followers: readonly Launch[]): void {
-    const line = this.ownLine();
-    const tags = [leader, ...followers].map(({ tag }) => tag);
-    this.watched.set(leader.tag, { keeper: this.ownKeeper, tags: new Set(tags) });
+    const tags = new Set([leader, ...followers].map(({ tag }) => tag));
+    let line: Duplex;
+    try {
+      line = this.ownLine();
+    } catch (error) {
+      this.watched.set(leader.tag, { recordedMs: Date.now(), tags });
+      return this.report(leader.tag, [keeperFault(messageOf(error))], UNSTARTED);
+    }
+    this.watched.set(leader.tag, { keeper: this.ownKeeper, recordedMs: Date.now(), tags });
     send(line, {
       type: 'start',
-      command: this.commandOf(leader),
-      followers: followers.map((follower) => this.commandOf(follower)),
+      command: this.commandOf(leader, leader.umask),
+      followers: followers.map((follower) => this.commandOf(follower, leader.umask)),
     });
   }
 
@@ -71,22 +109,9 @@ export class LocalSite implements Site {
     const { leader } = seatOf(tag);
     // The keeper's one answer covers the whole series.
     if (this.watched.get(leader)?.tags.add(tag)) return;
-    const keeper = this.spool.claim(leader, NOBODY);
-    if (keeper === NOBODY) {
-      // Claims are not flushed to disk, so after a reboot a missing one proves nothing.
-      const rebooted = recordedMs < Date.now() - uptime() * SECOND_MS;
-      this.listener.onEnd(
-        tag,
-        rebooted ? { how: 'lost', detail: 'the machine restarted' } : { how: 'unstarted' },
-      );
-      return;
-    }
-    const line =
-      this.keepers.get(keeper) ??
-      this.listenTo(keeper, connectToKeeper(this.spool.directory, keeper));
-    this.watched.set(leader, { keeper, tags: new Set([tag]) });
+    this.watched.set(leader, { recordedMs, tags: new Set([tag]) });
     this.catchUp.add(leader);
-    send(line, { type: 'watch', tag: leader });
+    this.findKeeper(leader, performance.now() + RECLAIM_MS);
   }
 
   caughtUp(): Promise<void> {
@@ -102,12 +127,20 @@ export class LocalSite implements Site {
     // The records of a series serve all its jobs.
     if (tags?.size || this.watched.has(leader)) return;
     this.unforgotten.delete(leader);
-    this.spool.forget(leader);
+    if (this.spool.claimant(leader) !== NOBODY) this.spool.forget(leader);
+    const holder = this.holders.get(leader);
+    if (holder === undefined) return;
+    this.holders.delete(leader);
+    const line = this.keepers.get(holder);
+    if (line) send(line, { type: 'forget', tag: leader });
+    this.hangUpIfIdle(holder);
   }
 
   stop(tag: string): void {
-    const line = this.keepers.get(this.watched.get(seatOf(tag).leader)?.keeper ?? '');
+    const series = this.watched.get(seatOf(tag).leader);
+    const line = this.keepers.get(series?.keeper ?? '');
     if (line) send(line, { type: 'stop', tag });
+    else if (series) (series.stops ??= []).push(tag);
   }
 
   abandon(tag: string): void {
@@ -115,6 +148,8 @@ export class LocalSite implements Site {
   }
 
   close(): void {
+    this.closed = true;
+    clearInterval(this.sweeps);
     this.watched.clear();
     for (const line of this.keepers.values()) line.destroy();
   }
@@ -123,44 +158,106 @@ export class LocalSite implements Site {
   private ownLine(): Duplex {
     const line = this.keepers.get(this.ownKeeper);
     if (line) return line;
-    const { keeperScript, spoolDirectory } = this.options;
-    this.ownKeeper = `keeper-${randomBytes(6).toString('hex')}`;
-    return this.listenTo(this.ownKeeper, spawnKeeper(keeperScript, spoolDirectory, this.ownKeeper));
+    const name = `keeper-${randomBytes(6).toString('hex')}`;
+    const spawned = spawnKeeper(this.options.keeperScript, this.spool, name);
+    this.ownKeeper = name;
+    return this.listenTo(name, spawned.line, spawned.whyGone);
   }
 
-  private commandOf(launch: Launch): Command {
+  /** Asks whoever has claimed a recovered series, or else writes it off. */
+  private findKeeper(leader: string, giveUpAtMs: number): void {
+    const series = this.watched.get(leader);
+    if (!series) return;
+    const { spool } = this;
+    const later = () =>
+      void setTimeout(() => this.findKeeper(leader, giveUpAtMs), CHECK_SPOOL_MS / 5);
+    try {
+      const doubt = this.whyClaimMayBeMissing(series);
+      const mayReturn = doubt === SPOOL_DELETED && performance.now() < giveUpAtMs;
+      const keeper = mayReturn ? spool.claimant(leader) : spool.claim(leader, NOBODY);
+      if (keeper === undefined) return later();
+      if (keeper === NOBODY) return this.report(leader, [], doubt ?? UNSTARTED);
+      const line =
+        this.keepers.get(keeper) ?? this.listenTo(keeper, connectToKeeper(spool.directory, keeper));
+      series.keeper = keeper;
+      send(line, { type: 'watch', tag: leader });
+      for (const tag of series.stops ?? []) this.stop(tag);
+    } catch {
+      // The disk is full, or the spool is missing. Nothing can be concluded until that is mended.
+      this.catchUp.answered(leader);
+      later();
+    }
+  }
+
+  /** Nothing, if a missing claim would prove that the series never began. */
+  private whyClaimMayBeMissing({ recordedMs }: Watched): EndReport | undefined {
+    // Claims are not flushed to disk.
+    if (recordedMs < Date.now() - uptime() * SECOND_MS) return REBOOTED;
+    return this.spool.hasClaimsFrom(recordedMs) ? undefined : SPOOL_DELETED;
+  }
+
+  /** Whatever one sweep cannot remove, a later one does. */
+  private sweep(): void {
+    sweepSpool(this.spool, {
+      isOwn: (keeper) => keeper === this.ownKeeper && this.keepers.has(keeper),
+      isFollowed: (tag) => this.closed || this.watched.has(tag) || this.unforgotten.has(tag),
+    }).catch(() => undefined);
+  }
+
+  private commandOf(launch: Launch, umask: number | undefined): Command {
     const { tag, site, pool, gpuSlots, directory, limitMs, stdoutPath, stderrPath } = launch;
     const { sites, graceMs } = this.options;
     const gpus = this.nameGpus(site, pool, gpuSlots);
     const { env, setup } = sites.find(({ name }) => name === site)?.reach ?? {};
-    const command = setup ? afterSetup(setup, launch.command) : launch.command;
+    const program = setup ? afterSetup(setup, launch.command) : { command: launch.command };
     const environment = {
       ...launch.environment,
       ...env,
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
-    return { tag, command, directory, environment, limitMs, graceMs, stdoutPath, stderrPath };
+    return {
+      tag,
+      ...program,
+      directory,
+      environment,
+      umask,
+      limitMs,
+      graceMs,
+      stdoutPath,
+      stderrPath,
+    };
   }
 
-  private listenTo(keeper: string, line: Duplex): Duplex {
+  /** @param whyGone is for this broker's own keeper. */
+  private listenTo(keeper: string, line: Duplex, whyGone?: () => string): Duplex {
     this.keepers.set(keeper, line);
     receive(line, (reply: Reply) => {
       if (!this.watched.has(reply.tag)) return;
+      if (reply.held) this.holders.set(reply.tag, keeper);
       this.report(reply.tag, standingIn(reply));
-      const idle = keeper !== this.ownKeeper && this.leadersAt(keeper).length === 0;
-      if (idle) line.end();
+      this.hangUpIfIdle(keeper);
     });
-    return line.on('close', () => this.onKeeperGone(keeper));
+    return line.on('close', () => this.onKeeperGone(keeper, line, whyGone?.()));
   }
 
-  private onKeeperGone(keeper: string): void {
+  /** Lets the keeper of an earlier broker leave. */
+  private hangUpIfIdle(keeper: string): void {
+    if (keeper === this.ownKeeper || this.leadersAt(keeper).length > 0) return;
+    if ([...this.holders.values()].includes(keeper)) return;
+    this.keepers.get(keeper)?.end();
     this.keepers.delete(keeper);
-    const detail = `the process that starts jobs has died; see ${join(this.spool.directory, KEEPER_LOG)}`;
-    const lost: EndReport = keeper === this.ownKeeper ? { how: 'lost', detail } : NO_RECORD;
+  }
+
+  private onKeeperGone(keeper: string, line: Duplex, cause: string | undefined): void {
+    if (this.keepers.get(keeper) !== line) return;
+    this.keepers.delete(keeper);
+    const lost: EndReport = cause
+      ? { how: 'lost', detail: `the process that starts jobs has died; ${cause}` }
+      : NO_RECORD;
     for (const leader of this.leadersAt(keeper)) {
-      if (!this.spool.isClaimed(leader)) {
-        // Nothing ran. The leader is lost even so, or a keeper that cannot come up would be tried for ever.
-        this.report(leader, [lost], { how: 'unstarted' });
+      if (cause && this.spool.claimant(leader) === undefined) {
+        const doubt = this.whyClaimMayBeMissing(this.watched.get(leader)!);
+        this.report(leader, [doubt ?? keeperFault(cause)], doubt ?? UNSTARTED);
         continue;
       }
       const reports = this.spool.readReports(leader);
@@ -207,9 +304,6 @@ function standingIn(reply: Reply): Standing {
   return [reply.type === 'ended' ? reply.report : null];
 }
 
-/** The command stays a list of arguments, which the shell passes on without reading. */
-function afterSetup(setup: string, command: readonly string[]): string[] {
-  const script = 'gridlark=("$@"); set -e --; eval "${gridlark[0]}"; exec -- "${gridlark[@]:1}"';
-  // The shell's complaints begin with the name that it is given here.
-  return ['bash', '-c', script, "the site's setup", setup, ...command];
+function keeperFault(cause: string): EndReport {
+  return { how: 'site-fault', detail: `the process that starts jobs could not run: ${cause}` };
 }

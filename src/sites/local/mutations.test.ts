@@ -21,6 +21,12 @@ test('a garbled record of an end gives a possible one', () => {
   });
 });
 
+test('half a line costs only its own job', () => {
+  const spool = new Spool(scratch());
+  writeFileSync(join(spool.directory, 't.end'), `${JSON.stringify(report)}\n{"how":"exi`);
+  expect(spool.readReports('t')).toEqual([report, NO_RECORD]);
+});
+
 test.for([
   { type: 'ended', tag: 't', report },
   { type: 'series', tag: 't', standing: [report, null] },

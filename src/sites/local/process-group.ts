@@ -4,14 +4,18 @@ import { constants } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
+import { lastLines } from './last-lines.ts';
 import type { Command } from './protocol.ts';
-import type { Exit, Turn } from './turn.ts';
+import { LogError, type Exit, type Turn } from './turn.ts';
 
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const POLL_MS = 20;
 /** `ps` gives whole seconds, counted from a boot time that is itself rounded. */
 const START_TOLERANCE_MS = 3000;
+
+/** The machine has run out of processes, memory or descriptors. */
+const SHORTAGES = ['EAGAIN', 'ENOMEM', 'EMFILE', 'ENFILE'];
 
 /** Why a job was ended, as its report will say. */
 export type StopCause = Pick<EndReport, 'how' | 'detail'>;
@@ -90,6 +94,7 @@ export class ProcessGroup {
     const endedMs = Date.now();
     // Whatever the command left in the background would otherwise use CPUs that count as free.
     await (this.emptied ??= turn.cleared ? Promise.resolve() : this.empty());
+    if (turn.endedInSetup && !this.cause) return { ...this.failedSetup(exit), endedMs };
     return { how: 'exited', ...describe(exit), ...this.cause, endedMs };
   }
 
@@ -124,19 +129,32 @@ export class ProcessGroup {
     signalGroup(id, 'SIGKILL');
   }
 
-  /** Reports as a shell would: 127 for a command that is not found, 126 for one that cannot run. */
+  private failedSetup(exit: Exit): EndReport {
+    const { exitCode, detail: status = `exit code ${String(exitCode)}` } = describe(exit);
+    const said = lastLines(this.command.stderrPath)
+      .at(-1)
+      ?.replace(/^the site's setup: /, '');
+    const detail = `the site's setup failed (${status})${said ? `: ${said}` : ''}`;
+    return { how: 'site-fault', detail };
+  }
+
+  /** Unless the machine is at fault, reports as a shell would: 127 for a command that is not found, 126 for one that cannot run. */
   private failedToLaunch(error: Error): EndReport {
-    const { command, directory, stderrPath } = this.command;
+    const { command, directory, stderrPath, hasSetup } = this.command;
     const program = command[0] ?? '';
+    const code = systemCode(error) ?? '';
+    if (error instanceof LogError) return { how: 'site-fault', detail: error.message };
+    if (SHORTAGES.includes(code))
+      return { how: 'site-fault', detail: `cannot start a process: ${error.message}` };
+    if (hasSetup && code === 'ENOENT' && existsSync(directory))
+      return { how: 'site-fault', detail: "the site's setup needs bash, which was not found" };
     const [exitCode, detail] = !existsSync(directory)
       ? [126, `the directory ${directory} does not exist`]
-      : !existsSync(stderrPath)
-        ? [126, `cannot create the job's output files: ${error.message}`]
-        : systemCode(error) === 'ENOENT'
-          ? [127, `command not found: ${program}`]
-          : systemCode(error) === 'EACCES'
-            ? [126, `permission denied: ${program}; is it executable?`]
-            : [126, `cannot run ${program}: ${error.message}`];
+      : code === 'ENOENT'
+        ? [127, `command not found: ${program}`]
+        : code === 'EACCES'
+          ? [126, `permission denied: ${program}; is it executable?`]
+          : [126, `cannot run ${program}: ${error.message}`];
     try {
       appendFileSync(stderrPath, `gridlark: ${detail}\n`);
     } catch {

@@ -9,10 +9,22 @@ import { endReportOf } from './end-report.ts';
 
 export interface Command extends Pick<
   Launch,
-  'tag' | 'command' | 'directory' | 'environment' | 'limitMs' | 'stdoutPath' | 'stderrPath'
+  | 'tag'
+  | 'command'
+  | 'directory'
+  | 'environment'
+  | 'umask'
+  | 'limitMs'
+  | 'stdoutPath'
+  | 'stderrPath'
 > {
   /** The time between TERM and KILL. */
   readonly graceMs: number;
+  /**
+   * The program is a shell that runs the site's setup first. It is given one more argument, the number
+   * of a descriptor, and writes to that just before the job's own command. No exit code could say as much.
+   */
+  readonly hasSetup?: boolean;
 }
 
 /** The end of each command of a series, in order. Null stands for the one that is running. */
@@ -20,13 +32,22 @@ export type Standing = readonly (EndReport | null)[];
 
 export type Request =
   | { readonly type: 'start'; readonly command: Command; readonly followers?: readonly Command[] }
-  | { readonly type: 'watch' | 'stop'; readonly tag: string };
+  /** `forget` is only for news that was `held`. A keeper of version 0.1.0 holds none. */
+  | { readonly type: 'watch' | 'stop' | 'forget'; readonly tag: string };
 
-export type Reply =
-  | { readonly type: 'running'; readonly tag: string }
-  | { readonly type: 'ended'; readonly tag: string; readonly report: EndReport }
-  /** Of a series with followers, under its leader's tag. */
-  | { readonly type: 'series'; readonly tag: string; readonly standing: Standing };
+export type Reply = {
+  /** For a series with followers, its leader's. */
+  readonly tag: string;
+  /** The news could not be written, so the keeper stays until it can be, or until `forget`. */
+  readonly held?: boolean;
+} & (
+  | { readonly type: 'running' }
+  | { readonly type: 'ended'; readonly report: EndReport }
+  | { readonly type: 'series'; readonly standing: Standing }
+);
+
+/** How often a keeper tries again to write what it holds, and looks whether its spool was deleted. */
+export const CHECK_SPOOL_MS = 500;
 
 /** The descriptor on which a keeper hears from the broker that started it. */
 export const PARENT_FD = 3;

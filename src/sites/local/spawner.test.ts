@@ -4,17 +4,19 @@ import { describe, expect, test } from 'vitest';
 import { isAlive } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { ODD } from '../../../test/support/site-conformance.ts';
+import { afterSetup } from './setup.ts';
 import { Spawner } from './spawner.ts';
 
 function open(perl) {
   const spawner = new Spawner(perl);
   const directory = scratch();
   const [stdoutPath, stderrPath] = [join(directory, 'out'), join(directory, 'err')];
-  return async (command, environment = {}) => {
-    const job = { command, environment, directory, stdoutPath, stderrPath };
+  return async (command, environment = {}, more = {}) => {
+    const job = { command, environment, directory, stdoutPath, stderrPath, ...more };
     const [turn] = spawner.run([job]).turns;
     const [group, exit] = await Promise.all([turn.group, turn.result]);
-    return { exit, group, directory, output: readFileSync(stdoutPath, 'utf8') };
+    const { endedInSetup } = turn;
+    return { exit, group, directory, endedInSetup, output: readFileSync(stdoutPath, 'utf8') };
   };
 }
 
@@ -53,10 +55,26 @@ describe.each([
     expect((await run(['/bin/echo', 'next'])).output).toBe('next\n');
   });
 
-  test("logs are private, and the job's own files follow the umask", async () => {
-    const { directory, output } = await open(perl)(sh('umask'));
-    expect(statSync(join(directory, 'out')).mode & 0o777).toBe(0o600);
-    expect(Number.parseInt(output, 8)).toBe(process.umask());
+  test("logs are private, and a job has its own umask or else the site's", async () => {
+    const run = open(perl);
+    for (const umask of [0, 0o027, undefined]) {
+      const { directory, output } = await run(sh('umask'), {}, { umask });
+      expect(statSync(join(directory, 'out')).mode & 0o777).toBe(0o600);
+      expect(Number.parseInt(output, 8)).toBe(umask ?? process.umask());
+    }
+  });
+
+  test("a setup's end is told from the job's, whatever the exit code", async () => {
+    const run = open(perl);
+    for (const [setup, code, endedInSetup] of [
+      ['exit 3', 3, true],
+      ['exit 0', 0, true],
+      ['sleep 1 & false', 1, true],
+      ['exec 3>&- 4>&- 5>&- 6>&- 9>lock; echo() { false; }; set -u', 3, false],
+    ]) {
+      const ran = await run([], { PATH: process.env.PATH }, afterSetup(setup, sh('exit 3')));
+      expect(ran, setup).toMatchObject({ exit: { code }, endedInSetup });
+    }
   });
 });
 
@@ -76,5 +94,8 @@ test.runIf(existsSync('/proc/self'))(
     const { output } = await open('/no/such/perl')(inherited);
     expect(output).toMatch(/^0\n1\n2\n.*SigIgn/s);
     expect((await open()(inherited)).output).toBe(output);
+    const prepared = afterSetup('true', inherited);
+    for (const perl of [undefined, '/no/such/perl'])
+      expect((await open(perl)([], {}, prepared)).output).toBe(output);
   },
 );

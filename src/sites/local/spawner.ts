@@ -2,16 +2,21 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { constants } from 'node:os';
+import type { Readable } from 'node:stream';
+import { setImmediate, setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { Launcher } from './launcher.ts';
 import type { Command } from './protocol.ts';
-import { Turn, type Exit } from './turn.ts';
+import { LogError, Turn, type Exit } from './turn.ts';
 
 /** Each costs the keeper a descriptor. */
 const MOST_LAUNCHERS = 256;
 /** The C library never frees a variable that was set, so a launcher grows with each job. */
 const MOST_RUNS = 10_000;
 const IDLE_MS = SECOND_MS;
+/** See `Command.hasSetup`. */
+const SETUP_FD = 3;
 
 export interface Turns {
   readonly turns: readonly Turn[];
@@ -62,11 +67,14 @@ function unstarted(command: Command): Turn {
 }
 
 /** The same turn, but that its command is run directly if no launcher would. */
-function withFallback({ command, group, result }: Turn): Turn {
-  const turn = new Turn(command);
-  void group.then((id) => id !== undefined && turn.begin(id));
-  void result
-    .then((first) => (first === 'unstarted' ? runDirectly(turn) : first))
+function withFallback(launched: Turn): Turn {
+  const turn = new Turn(launched.command);
+  void launched.group.then((id) => id !== undefined && turn.begin(id));
+  void launched.result
+    .then((first) => {
+      turn.endedInSetup = launched.endedInSetup;
+      return first === 'unstarted' ? runDirectly(turn) : first;
+    })
     .catch((error: unknown) => error as Error)
     .then((last) => turn.end(last));
   return turn;
@@ -75,21 +83,40 @@ function withFallback({ command, group, result }: Turn): Turn {
 async function runDirectly(turn: Turn): Promise<Exit> {
   const child = spawnWithLogs(turn.command);
   if (child.pid) turn.begin(child.pid);
+  const fromSetup = child.pid ? (child.stdio[SETUP_FD] as Readable | undefined) : undefined;
+  const heard: Buffer[] = [];
+  fromSetup?.on('error', () => undefined).on('data', (bytes: Buffer) => heard.push(bytes));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
+  // What it wrote may be read after its exit is. The end of the stream may never come, if it left a daemon.
+  if (fromSetup && heard.length === 0) await delay(SECOND_MS / 10).then(() => setImmediate());
+  turn.endedInSetup = fromSetup !== undefined && heard.length === 0;
+  fromSetup?.destroy();
   return signal ? { signal: constants.signals[signal] } : { code: code ?? 0 };
 }
 
-function spawnWithLogs({ command, directory, environment, stdoutPath, stderrPath }: Command) {
+function spawnWithLogs(job: Command) {
+  const { command, directory, environment, umask, hasSetup, stdoutPath, stderrPath } = job;
   const files: number[] = [];
+  let ownUmask: number | undefined;
   try {
-    for (const path of [stdoutPath, stderrPath]) files.push(openSync(path, 'w', 0o600));
-    return spawn(command[0]!, command.slice(1), {
+    for (const path of [stdoutPath, stderrPath]) files.push(createLog(path));
+    if (umask !== undefined) ownUmask = process.umask(umask);
+    return spawn(command[0]!, [...command.slice(1), ...(hasSetup ? [`${SETUP_FD}`] : [])], {
       cwd: directory,
       env: environment,
-      stdio: ['ignore', ...files],
+      stdio: ['ignore', ...files, ...(hasSetup ? ['pipe' as const] : [])],
       detached: true,
     });
   } finally {
+    if (ownUmask !== undefined) process.umask(ownUmask);
     files.forEach((file) => closeSync(file));
+  }
+}
+
+function createLog(path: string): number {
+  try {
+    return openSync(path, 'w', 0o600);
+  } catch (error) {
+    throw new LogError(`cannot create the job's output files: ${messageOf(error)}`);
   }
 }

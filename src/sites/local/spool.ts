@@ -1,7 +1,9 @@
 import {
+  existsSync,
   lstatSync,
   readFileSync,
   readlinkSync,
+  renameSync,
   symlinkSync,
   unlinkSync,
   writeFileSync,
@@ -9,8 +11,16 @@ import {
 import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
-import { endReportOf } from './end-report.ts';
+import { endReportOf, NO_RECORD } from './end-report.ts';
 import type { Standing } from './protocol.ts';
+
+/** The claimant of a tag that was written off before any keeper took it. */
+export const NOBODY = 'nobody';
+
+export const KEEPER_LOG = 'keeper.log';
+
+/** A symlink to the time from which the spool has every claim. */
+const SINCE = 'since';
 
 /**
  * The records that outlast both the broker and the keeper: who took each tag, and how it ended.
@@ -19,20 +29,37 @@ import type { Standing } from './protocol.ts';
 export class Spool {
   constructor(readonly directory: string) {}
 
-  /** Takes the tag if nobody has, and returns whoever holds it. A symlink is made whole or not at all. */
-  claim(tag: string, claimant: string): string {
-    const path = join(this.directory, `${tag}.claim`);
-    try {
-      symlinkSync(claimant, path);
-      return claimant;
-    } catch (error) {
-      if (systemCode(error) !== 'EEXIST') throw error;
-      return readlinkSync(path);
-    }
+  /** Notes the time, if the spool is new or has been emptied. Version 0.1.0 noted none, but left its keeper's log. */
+  noteAge(): void {
+    this.linkOnce(SINCE, existsSync(join(this.directory, KEEPER_LOG)) ? '0' : String(Date.now()));
   }
 
-  isClaimed(tag: string): boolean {
-    return Boolean(lstatSync(join(this.directory, `${tag}.claim`), { throwIfNoEntry: false }));
+  /** Whether a claim that was made at this time would still be here. */
+  hasClaimsFrom(timeMs: number): boolean {
+    return Number(this.readLink(SINCE)) <= timeMs;
+  }
+
+  /** Takes the tag if nobody has, and returns whoever holds it. */
+  claim(tag: string, claimant: string): string {
+    return this.linkOnce(`${tag}.claim`, claimant);
+  }
+
+  claimant(tag: string): string | undefined {
+    return this.readLink(`${tag}.claim`);
+  }
+
+  /** Lets a keeper that is about to be spawned start jobs. */
+  permit(keeper: string): void {
+    this.linkOnce(`${keeper}.permit`, String(Date.now()));
+  }
+
+  permitAgeMs(keeper: string): number {
+    return Date.now() - Number(this.readLink(`${keeper}.permit`));
+  }
+
+  /** Returns whether the permit was there. A keeper takes its own once it listens, and leaves if it cannot. */
+  takePermit(keeper: string): boolean {
+    return this.remove(`${keeper}.permit`);
   }
 
   /** A follower's group takes the place of its leader's. */
@@ -48,37 +75,75 @@ export class Spool {
     return link && { id: Number(readlinkSync(path)), startedMs: link.mtimeMs };
   }
 
-  /** A tag that never ran keeps its claim, which is all that stops a slow keeper from running it. */
   forget(tag: string): void {
-    if (!this.remove(`${tag}.group`)) return;
-    this.remove(`${tag}.claim`);
-    this.remove(`${tag}.end`);
+    for (const kind of ['claim', 'group', 'end']) this.remove(`${tag}.${kind}`);
   }
 
-  /** A line for each command. */
+  /** A line for each command. A write that fails leaves the earlier lines as they were. */
   writeReports(tag: string, standing: Standing): void {
-    const lines = standing.map((report) => JSON.stringify(report));
-    writeFileSync(join(this.directory, `${tag}.end`), lines.join('\n'));
+    const path = join(this.directory, `${tag}.end`);
+    try {
+      writeFileSync(`${path}.new`, standing.map((report) => JSON.stringify(report)).join('\n'));
+      renameSync(`${path}.new`, path);
+    } catch (error) {
+      this.remove(`${tag}.end.new`);
+      throw error;
+    }
   }
 
   /** By place, for a tag whose keeper has finished with it or is gone. Those at the end may be missing. */
   readReports(tag: string): EndReport[] {
     try {
-      const lines = readFileSync(join(this.directory, `${tag}.end`), 'utf8').split('\n');
-      return lines.map((line) => endReportOf(JSON.parse(line)));
+      return readFileSync(join(this.directory, `${tag}.end`), 'utf8')
+        .split('\n')
+        .map(reportIn);
     } catch {
       return [];
     }
   }
 
   /** Returns whether the file was there. */
-  private remove(name: string): boolean {
+  remove(name: string): boolean {
     try {
       unlinkSync(join(this.directory, name));
       return true;
     } catch (error) {
-      if (systemCode(error) !== 'ENOENT') throw error;
+      if (!isAbsence(error)) throw error;
       return false;
     }
+  }
+
+  /** Returns the link's target, which may be an earlier one. A symlink is made whole or not at all. */
+  private linkOnce(name: string, target: string): string {
+    const path = join(this.directory, name);
+    try {
+      symlinkSync(target, path);
+      return target;
+    } catch (error) {
+      if (systemCode(error) !== 'EEXIST') throw error;
+      return readlinkSync(path);
+    }
+  }
+
+  private readLink(name: string): string | undefined {
+    try {
+      return readlinkSync(join(this.directory, name));
+    } catch (error) {
+      if (!isAbsence(error)) throw error;
+      return undefined;
+    }
+  }
+}
+
+function isAbsence(error: unknown): boolean {
+  return systemCode(error) === 'ENOENT' || systemCode(error) === 'ENOTDIR';
+}
+
+/** A power cut can leave half a line, and so could version 0.1.0 on a full disk. */
+function reportIn(line: string): EndReport {
+  try {
+    return endReportOf(JSON.parse(line));
+  } catch {
+    return NO_RECORD;
   }
 }

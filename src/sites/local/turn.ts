@@ -3,8 +3,11 @@ import type { Command } from './protocol.ts';
 /** How a process ended: with a code, or by the signal of this number. */
 export type Exit = { readonly code: number } | { readonly signal: number };
 
+/** The job's output files could not be created. */
+export class LogError extends Error {}
+
 /**
- * An error is that of `spawn`, for a program that cannot be run. `unstarted` proves that the command
+ * Any other error is that of `spawn`, for a program that cannot be run. `unstarted` proves that the command
  * never ran. After `lost` it may be running still.
  */
 export type Result = Exit | Error | 'unstarted' | 'lost';
@@ -17,6 +20,8 @@ export class Turn {
   begun = false;
   /** Its group is known to have ended with it. */
   cleared = false;
+  /** It ended in the site's setup, so the job's own command never ran. */
+  endedInSetup = false;
   private resolveGroup!: (id: number | undefined) => void;
   private resolveResult!: (result: Result) => void;
 
