@@ -29,6 +29,7 @@ export async function scriptRequest(
         throw badInput(`a batch script may be at most ${formatSize(MAX_SCRIPT_BYTES)}`);
       return { ...parseBatchScript(content, cpus), text: content };
     },
+    { exact: true },
   );
   for (const warning of warnings) complain(`${path}: ${warning}`);
   if (/^\s*srun\s/m.test(text))

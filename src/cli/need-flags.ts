@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import type { JobNeeds } from '../api/schemas.ts';
 import { parseDeadline } from '../model/deadline.ts';
 import { parseDuration, parseNumber, parsePriority, parseSize, SECOND_MS } from '../model/units.ts';
+import { requireUtf8Directory, requireUtf8Variables } from './not-utf8.ts';
 import { atLeast, flag, list } from './options.ts';
 
 export interface NeedFlags extends Omit<JobNeeds, 'memoryBytes' | 'limitSeconds' | 'deadline'> {
@@ -68,9 +69,20 @@ export function needsOf({
   };
 }
 
-/** Where the command was typed, and with what variables. The broker's token stays behind. */
-export function submitterContext(): { directory: string; environment: Record<string, string> } {
+interface SubmitterContext {
+  readonly directory: string;
+  readonly environment: Record<string, string>;
+  readonly umask: number;
+}
+
+/** Where the command was typed, and with what variables and umask. The broker's token stays behind. */
+export function submitterContext(): SubmitterContext {
+  requireUtf8Directory();
+  requireUtf8Variables('GRIDLARK_TOKEN');
   const environment = { ...process.env } as Record<string, string>;
   delete environment.GRIDLARK_TOKEN;
-  return { directory: process.cwd(), environment };
+  // It can be read only by setting it.
+  const umask = process.umask(0o077);
+  process.umask(umask);
+  return { directory: process.cwd(), environment, umask };
 }

@@ -2,6 +2,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { EXIT, exitStatusOf } from './exit.ts';
+import { requireUtf8Arguments } from './not-utf8.ts';
 import { withExample } from './options.ts';
 import { complain } from './output.ts';
 
@@ -13,16 +14,18 @@ export interface Subcommand {
 type Commands = ReadonlyMap<string, () => Promise<Subcommand>>;
 
 export function runProgram(commands: Commands): void {
-  // A reader that has seen enough, or a closed terminal, must not end a command that watches over jobs.
-  for (const stream of [process.stdout, process.stderr]) {
-    stream.on('error', (error) => {
-      if (!['EPIPE', 'EIO'].includes(systemCode(error) ?? '')) throw error;
-    });
-  }
+  // A reader that has seen enough, a closed terminal or a full disk must not end a command that watches over jobs.
+  process.stderr.on('error', () => undefined);
+  process.stdout.on('error', (error) => {
+    if (['EPIPE', 'EIO'].includes(systemCode(error) ?? '')) return;
+    complain(`cannot write the output: ${messageOf(error)}`);
+    process.exitCode = EXIT.failed;
+  });
   parse(commands).catch(fail);
 }
 
 async function parse(commands: Commands): Promise<void> {
+  requireUtf8Arguments();
   const program = new Command('gridlark')
     .description(manifest.description)
     .version(manifest.version)

@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../api/schemas.ts';
 import { scriptRequest } from './batch-script.ts';
 import { needsOf, withNeedFlags, type NeedFlags } from './need-flags.ts';
+import { requireUtf8Directory } from './not-utf8.ts';
 import { list } from './options.ts';
 
 /** What `submit` and `quote` both take. */
@@ -35,6 +36,7 @@ export function withWorkFlags(command: Command): Command {
 /** Flags override what a batch script asks for. */
 export async function workOf(command: string[], flags: WorkFlags): Promise<QuoteRequest> {
   const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
+  requireUtf8Directory();
   const layers = [
     { directory: process.cwd(), command: command.length > 0 ? command : undefined },
     await scriptRequest(command, flags.cpus),

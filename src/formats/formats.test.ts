@@ -206,7 +206,7 @@ describe('a job file', () => {
     ],
     ['jobs:\n  - { run: ls, time: soon }', 'jobs[0].time: "soon" is not a duration'],
     ['ls \\\n  -l', 'line 1: each line is a job of its own'],
-    ['ls\ncat caf\uFFFD', 'line 2: this is not UTF-8'],
+    ['ls\ncat caf\0', 'line 2: this is not UTF-8'],
     ['# nothing', 'has no jobs'],
   ])('refuses %j', (text, message) => {
     expect(() => parseJobFile(text, 0)).toThrow(message);

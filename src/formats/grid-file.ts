@@ -102,7 +102,7 @@ function checkPools(sites: readonly z.infer<typeof site>[], context: z.Refinemen
 
 /** Reads a grid file, in YAML or JSON. */
 export function readGrid(path: string): Grid {
-  return readFileAs(path, (text) => parseGrid(text, dirname(path)));
+  return readFileAs(path, (text) => parseGrid(text, dirname(path)), { exact: true });
 }
 
 export function parseGrid(text: string, directory = '.'): Grid {

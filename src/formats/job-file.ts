@@ -53,7 +53,8 @@ export interface FileJob {
 
 /** Reads YAML, or one shell command a line. Each job comes after those it depends on. */
 export function readJobFile(path: string, nowMs: number): FileJob[] {
-  return readFileAs(path, (text) => parseJobFile(text, nowMs, /\.(ya?ml|json)$/i.test(path)));
+  const namedAsYaml = /\.(ya?ml|json)$/i.test(path);
+  return readFileAs(path, (text) => parseJobFile(text, nowMs, namedAsYaml), { exact: true });
 }
 
 export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): FileJob[] {
@@ -67,8 +68,7 @@ export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): 
 }
 
 /** @param nowMs from which deadlines count. */
-export function jobFile(nowMs: number) {
-  const countTasks = taskCounter();
+export function jobFile(nowMs: number, countTasks = taskCounter()) {
   const entry = fields({
     name: word.optional(),
     run: word,
@@ -109,13 +109,25 @@ export function jobFile(nowMs: number) {
 }
 
 function parseEntries(text: string, nowMs: number): FileJob[] {
-  const { jobs } = parseYaml(text, jobFile(nowMs));
+  // To parse so many entries would take minutes and gigabytes.
+  taskCounter()(() => countRunKeys(text));
+  const countTasks = taskCounter();
+  const { jobs } = parseYaml(text, jobFile(nowMs, countTasks));
+  countTasks(() => jobs.filter(({ array }) => array === undefined).length);
   const byName = new Map(jobs.map((job) => [job.name, job]));
   return dependencyOrder(
     jobs,
     (job) => job.after.map((name) => byName.get(name)!),
     (job) => job.name,
   );
+}
+
+/** Each entry has one, unless it merges another entry. */
+function countRunKeys(text: string): number {
+  const commentOrKey = /^ *#.*|(?:^[ -]*|[{[,] *)["']?(run)["']? *:/gm;
+  let count = 0;
+  for (const [, key] of text.matchAll(commentOrKey)) if (key) count++;
+  return count;
 }
 
 function checkAfter(jobs: readonly FileJob[], context: z.RefinementCtx): void {

@@ -70,6 +70,22 @@ test('a job file may not have too many tasks', () => {
   );
 });
 
+test.for([
+  ['a list of commands', '', 'ls\n# and\n'],
+  ['YAML', 'jobs:\n', '- run: ls\n'],
+  ['JSON', '{"jobs":[', '{"run":"ls"},'],
+])('%s may not have too many jobs', ([, opening, entry]) => {
+  expect(() => parseJobFile(opening + entry.repeat(1_000_001), 0)).toThrow(
+    'one batch may have at most 1,000,000 tasks',
+  );
+});
+
+test('a plain job counts as a task, and a comment does not', () => {
+  const full = `jobs:\n${'- { run: ls, array: 1-100000 }\n'.repeat(10)}`;
+  expect(() => parseJobFile(`${full}- run: ls`, 0)).toThrow('at most 1,000,000 tasks');
+  expect(parseJobFile(`jobs: [run: ls]\n#${'{run:'.repeat(1_000_001)}`, 0)).toHaveLength(1);
+});
+
 describe('YAML', () => {
   const sharing = (count) =>
     `jobs:\n  - &usual { run: ls, cpus: 2 }\n${'  - { <<: *usual, time: 1m }\n'.repeat(count)}`;

@@ -15,7 +15,7 @@ interface Row {
 const LONGEST = 1e100;
 
 export function readMatrix(path: string): Problem {
-  return readFileAs(path, parseMatrix);
+  return readFileAs(path, parseMatrix, { exact: true });
 }
 
 /** A size line and then one time a line, or one row a task with or without the size line. */

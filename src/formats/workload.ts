@@ -20,7 +20,7 @@ export interface ReadOptions {
 
 /** Reads SWF, CSV or Slurm's accounting, plain or gzipped. The content decides the format, not the name. */
 export function readWorkload(path: string, options?: ReadOptions): Workload {
-  return readFileAs(path, (text) => parseWorkload(text, options), MAX_LOG_BYTES);
+  return readFileAs(path, (text) => parseWorkload(text, options), { maxBytes: MAX_LOG_BYTES });
 }
 
 export function parseWorkload(

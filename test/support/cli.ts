@@ -8,13 +8,18 @@ import { scratch } from './scratch.ts';
 
 const CLI = resolve('bin/gridlark.cjs');
 
-/** A user with an empty working directory and a Gridlark home of their own, driving the built program. */
-export function user() {
-  const directory = scratch();
-  const home = join(directory, 'home');
+/**
+ * A user with an empty working directory and a Gridlark home of their own, driving the built program.
+ * `through` is a command that runs the program for them, and takes it as arguments.
+ */
+export function user({ directory = scratch(), home = join(directory, 'home'), through = [] } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(GRIDLARK|CUDA)_/.test(name));
 
-  const start = (args, env = {}) => launch(process.execPath, [CLI, ...args], env);
+  const [first, ...rest] = [...through, process.execPath, CLI];
+  const start = (args, env = {}) => launch(first, [...rest, ...args], env);
+  /** Runs shell text, in which `gridlark` is the program. */
+  const shell = (text) =>
+    launch('sh', ['-c', `gridlark() { ${commandLine([first, ...rest])} "$@"; }; ${text}`]).done;
   /** Uses util-linux's `script`. Both of the program's streams come back as `stdout`. */
   const startInTerminal = (args) =>
     launch('script', ['-qec', commandLine([process.execPath, CLI, ...args]), '/dev/null']);
@@ -45,6 +50,7 @@ export function user() {
     home,
     start,
     startInTerminal,
+    shell,
     run,
     ok,
     path: (...names) => join(directory, ...names),
