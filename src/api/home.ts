@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir, hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 
@@ -13,6 +13,8 @@ export interface Connection {
 export interface Address {
   readonly url: string;
   readonly pid: number;
+  /** Version 0.1.0 wrote none. */
+  readonly host?: string;
   /** The grid file, if there is one. */
   readonly grid?: string;
 }
@@ -37,25 +39,55 @@ export function findBroker(): Connection | undefined {
   }
   const home = defaultHome();
   const address = runningAddress(home);
-  return (
-    address && { url: address.url, token: GRIDLARK_TOKEN || readFileSync(tokenPath(home), 'utf8') }
-  );
+  if (!address) return undefined;
+  // Its port and its process id mean nothing here.
+  if (isElsewhere(address)) {
+    throw new GridlarkError(
+      'unreachable',
+      `${whereItRuns(home, address)}; run this command there, or set GRIDLARK_URL and GRIDLARK_TOKEN`,
+    );
+  }
+  return { url: address.url, token: GRIDLARK_TOKEN || readToken(home) };
 }
 
 export function requireBroker(): Connection {
   const connection = findBroker();
   if (connection) return connection;
+  const home = defaultHome();
   throw new GridlarkError(
     'unreachable',
-    `no broker is running in ${defaultHome()}; start one with "gridlark serve"`,
+    existsSync(home)
+      ? `no broker is running in ${home}; start one with "gridlark serve"`
+      : `no broker is running in ${home}, which does not exist; start one with "gridlark serve". If that home was moved, move it back or set GRIDLARK_HOME; if it was deleted, stop its broker first`,
   );
 }
 
-/** A killed broker leaves its address behind, and whoever has that port now must not get the token. */
+function readToken(home: string): string {
+  try {
+    return readFileSync(tokenPath(home), 'utf8');
+  } catch (error) {
+    throw badInput(
+      `cannot read the broker's token (${messageOf(error)}); set GRIDLARK_TOKEN, or restart the broker, which makes a new one`,
+    );
+  }
+}
+
+export function isElsewhere({ host }: Address): boolean {
+  return host !== undefined && host !== hostname();
+}
+
+export function whereItRuns(home: string, { host = hostname(), pid }: Address): string {
+  return `the broker of ${home} is on the host ${host} (process ${pid}), and this is ${hostname()}`;
+}
+
+/**
+ * A killed broker leaves its address behind, and whoever has that port now must not get the token.
+ * Whether a broker on another host still runs cannot be told from here.
+ */
 export function runningAddress(home: string): Address | undefined {
   try {
     const address = JSON.parse(readFileSync(addressPath(home), 'utf8')) as Address;
-    process.kill(address.pid, 0);
+    if (!isElsewhere(address)) process.kill(address.pid, 0);
     return address;
   } catch (error) {
     if (

@@ -15,10 +15,12 @@ import { badInput, GridlarkError } from '../model/errors.ts';
 import { PROBE_NAME } from '../sites/files/own-files.ts';
 import { isWithin } from './access.ts';
 import { databasePathIn, logDirectoryIn, OWNER_ONLY } from './home.ts';
+import { damageMessage, isDamage, requireSafeToOpen } from './store/database.ts';
 
 /** Copies a home, whether or not its broker runs, to a new directory. That appears whole or not at all. */
 export function backUp(home: string, destination: string, withLogs: boolean): void {
   const target = resolve(destination);
+  requireSafeToOpen(databasePathIn(home));
   if (!existsSync(databasePathIn(home)))
     throw new GridlarkError('not-found', `${home} holds no broker's records`);
   if (existsSync(target))
@@ -47,6 +49,8 @@ function copyDatabase(from: string, to: string): void {
   const database = new Database(from, { readonly: true });
   try {
     database.prepare('VACUUM INTO ?').run(to);
+  } catch (error) {
+    throw isDamage(error) ? badInput(damageMessage(from)) : error;
   } finally {
     database.close();
   }

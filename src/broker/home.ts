@@ -2,19 +2,27 @@ import { randomBytes } from 'node:crypto';
 import {
   chmodSync,
   closeSync,
+  existsSync,
   mkdirSync,
   openSync,
   readFileSync,
+  readSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { hostname } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
 import Database from 'better-sqlite3';
 import { addressPath, runningAddress, tokenPath, type Address } from '../api/home.ts';
 import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import { explainStorageError, requireSafeToOpen } from './store/database.ts';
 
 export const OWNER_ONLY = 0o600;
+
+/** In the header of a database that has a write-ahead log, and so not in a backup's. */
+const LIVE_MARK = { offset: 18, bytes: Buffer.of(2, 2) };
 
 export const databasePathIn = (home: string) => join(home, 'gridlark.db');
 
@@ -27,7 +35,13 @@ export class Home {
   readonly logDirectory: string;
   readonly spoolDirectory: string;
   readonly forwardedDirectory: string;
+  readonly lockPath: string;
   private readonly lock: Database.Database;
+  /** Open until `release`, because to close any descriptor of a file drops SQLite's locks on it. */
+  private readonly databaseFile: number;
+  /** By path, for the files that this process has open. */
+  private readonly inodes = new Map<string, bigint | undefined>();
+  private address: Address | undefined;
 
   constructor(directory: string) {
     this.directory = resolve(directory);
@@ -35,15 +49,34 @@ export class Home {
     this.logDirectory = logDirectoryIn(this.directory);
     this.spoolDirectory = join(this.directory, 'spool');
     this.forwardedDirectory = join(this.directory, 'forwarded');
+    this.lockPath = join(this.directory, 'lock');
+    requireSafeToOpen(this.databasePath);
     try {
       mkdirSync(this.logDirectory, { recursive: true, mode: 0o700 });
       // It holds users' environments. SQLite gives its side files the same mode.
-      closeSync(openSync(this.databasePath, 'a', OWNER_ONLY));
+      this.databaseFile = openSync(this.databasePath, 'a+', OWNER_ONLY);
     } catch (error) {
       throw badInput(`cannot keep a broker's files in ${this.directory}: ${messageOf(error)}`);
     }
-    this.lock = takeLock(this.directory);
+    try {
+      this.lock = takeLock(this.lockPath);
+    } catch (error) {
+      closeSync(this.databaseFile);
+      throw explainStorageError(error, this.databasePath);
+    }
+    for (const path of [this.databasePath, this.lockPath]) this.inodes.set(path, inodeOf(path));
     rmSync(addressPath(this.directory), { force: true });
+  }
+
+  /** With the store open: a file that is no longer the one which this process writes or has locked. */
+  replacedFile(): string | undefined {
+    const log = `${this.databasePath}-wal`;
+    if (!this.inodes.has(log)) this.inodes.set(log, inodeOf(log));
+    const mark = Buffer.alloc(LIVE_MARK.bytes.length);
+    readSync(this.databaseFile, mark, 0, mark.length, LIVE_MARK.offset);
+    // A file that is emptied or copied over keeps its inode.
+    if (!mark.equals(LIVE_MARK.bytes)) return this.databasePath;
+    return [this.databasePath, log, this.lockPath].find((path) => !this.isOwn(path));
   }
 
   /** Made at the first start, and again if its file is deleted. */
@@ -61,8 +94,21 @@ export class Home {
 
   /** Lets clients on this machine find the broker. */
   publish(url: string, grid: string | undefined): void {
-    const address: Address = { url, pid: process.pid, grid };
+    const address = { url, pid: process.pid, host: hostname(), grid };
     writeWhole(addressPath(this.directory), `${JSON.stringify(address)}\n`);
+    this.address = address;
+  }
+
+  /** Publishes again if the file was deleted, or the host has a new name, as a laptop's may on each network. */
+  keepPublished(): void {
+    const { address } = this;
+    if (!address || (address.host === hostname() && existsSync(addressPath(this.directory))))
+      return;
+    try {
+      this.publish(address.url, address.grid);
+    } catch {
+      // The next call tries again.
+    }
   }
 
   /** The port that a listener last had, or 0. */
@@ -75,9 +121,21 @@ export class Home {
     writeWhole(this.portPath(listener), `${port}\n`);
   }
 
+  /** Call it after the store is closed. */
   release(): void {
-    rmSync(addressPath(this.directory), { force: true });
-    this.lock.close();
+    if (!this.lock.open) return;
+    try {
+      // If the home was deleted, the address there now is another broker's.
+      if (this.isOwn(this.lockPath) || runningAddress(this.directory)?.pid === process.pid)
+        rmSync(addressPath(this.directory), { force: true });
+    } finally {
+      this.lock.close();
+      closeSync(this.databaseFile);
+    }
+  }
+
+  private isOwn(path: string): boolean {
+    return inodeOf(path) === this.inodes.get(path);
   }
 
   private portPath(listener: string): string {
@@ -85,11 +143,21 @@ export class Home {
   }
 }
 
-/** SQLite's lock is the kernel's, so it ends with its process however that ends, and cannot go stale. */
-function takeLock(directory: string): Database.Database {
-  const lock = new Database(join(directory, 'lock'), { timeout: 500 });
+function inodeOf(path: string): bigint | undefined {
   try {
-    return lock.exec('BEGIN EXCLUSIVE');
+    return statSync(path, { bigint: true }).ino;
+  } catch {
+    return undefined;
+  }
+}
+
+/** SQLite's lock is the kernel's, so it ends with its process however that ends, and cannot go stale. */
+function takeLock(path: string): Database.Database {
+  const directory = dirname(path);
+  const lock = new Database(path, { timeout: 500 });
+  try {
+    // With no journal file, a full disk does not stop this.
+    return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   } catch (error) {
     lock.close();
     if (systemCode(error) !== 'SQLITE_BUSY') throw error;

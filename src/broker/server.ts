@@ -13,6 +13,7 @@ import { GridlarkError, type ErrorCode } from '../model/errors.ts';
 import type { Broker } from './broker.ts';
 import { Gate } from './dashboard/gate.ts';
 import type { Desk } from './desk.ts';
+import type { HomeCheck } from './home-check.ts';
 import { addDashboardRoutes } from './routes/dashboard.ts';
 import { addGridRoutes } from './routes/grid.ts';
 import { addHistoryRoutes } from './routes/history.ts';
@@ -33,6 +34,18 @@ const STATUS: Readonly<Record<ErrorCode, number>> = {
   unreachable: 502,
 };
 
+/** The routes that queue jobs, or take their files. */
+const SUBMISSIONS = /^(POST|PUT) \/api\/v1\/(jobs|jobs\/retry|batches\/.*|partner\/(jobs|inputs))$/;
+
+/** The broker's home is out of order, which the broker has already said in its output. */
+class Unavailable extends GridlarkError {
+  readonly statusCode = 503;
+
+  constructor(message: string) {
+    super('failed', message);
+  }
+}
+
 declare module 'fastify' {
   interface FastifyRequest {
     /** For whoever the request's token names. */
@@ -51,13 +64,14 @@ export interface ServerOptions {
   /** The directory of the dashboard's built files. */
   readonly pages?: string;
   readonly version: string;
+  readonly homeCheck?: HomeCheck;
   readonly onFault: (error: unknown) => void;
 }
 
 /** The broker's HTTP face, ready to listen. */
 export async function createServer(
   broker: Broker,
-  { token, tls, pages, version, onFault }: ServerOptions,
+  { token, tls, pages, version, homeCheck, onFault }: ServerOptions,
 ): Promise<FastifyInstance> {
   const server = Fastify({
     bodyLimit: MAX_REQUEST_BYTES,
@@ -75,15 +89,22 @@ export async function createServer(
       const problem = "the token is missing, revoked, or not this broker's; check GRIDLARK_TOKEN";
       return done(new GridlarkError('unauthorized', problem));
     }
+    const submits = SUBMISSIONS.test(`${request.method} ${request.routeOptions.url ?? ''}`);
+    const problem = submits && homeCheck?.problem();
+    if (problem) return done(new Unavailable(problem.message));
     request.desk = broker.deskFor(caller);
     done();
   });
   server.setNotFoundHandler((request) => {
     throw new GridlarkError('not-found', `there is no route ${request.method} ${request.url}`);
   });
-  server.setErrorHandler((error: FastifyError, _request, reply) => {
+  server.setErrorHandler((thrown: FastifyError, request, reply) => {
+    const damage = homeCheck?.problemIn(thrown);
+    // A member's token is looked up in the database, so the caller may not be known yet.
+    const known = Boolean(request.desk);
+    const error = damage ? new Unavailable(known ? damage.message : damage.summary) : thrown;
     const failure = failureOf(error);
-    if (failure.code === 'failed') onFault(error);
+    if (failure.code === 'failed' && !(error instanceof Unavailable)) onFault(error);
     if (failure.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
     return reply
       .status(error.statusCode ?? STATUS[failure.code])
@@ -110,14 +131,14 @@ export async function createServer(
     },
     { prefix: '/api/v1' },
   );
-  addMonitoringRoutes(server, broker);
+  addMonitoringRoutes(server, broker, homeCheck);
   addDashboardRoutes(server, broker, gate);
   addSignInRoutes(server, gate.sessions);
   if (pages) await addPages(server, pages);
   return server;
 }
 
-function failureOf(error: FastifyError): Failure {
+function failureOf(error: FastifyError | Unavailable): Failure {
   const { message, statusCode = 500 } = error;
   if (error instanceof RefusalError)
     return { code: error.code, message, offers: [...error.offers] };

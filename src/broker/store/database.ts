@@ -1,12 +1,21 @@
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
-import { badInput, systemCode } from '../../model/errors.ts';
+import { addressPath, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
+import { badInput, GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
+import { isBrokersHome } from '../../sites/files/own-files.ts';
 import { MIGRATIONS } from './migrations.ts';
+
+/** SQLite gives an I/O error for a full quota, and for a side file that cannot grow. */
+const NO_ROOM = /^(ENOSPC|EDQUOT|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE|SHMOPEN))$/;
 
 /** Opens the broker's database, creating or upgrading it. One from a later release is left untouched. */
 export function openDatabase(path: string): Database.Database {
+  requireSafeToOpen(path);
   const database = new Database(path);
   try {
     const format = database.pragma('user_version', { simple: true }) as number;
+    if (format === 0) requireUnusedHome(path);
     if (format > MIGRATIONS.length) {
       throw badInput(
         `${path} has format ${format}, and this Gridlark reads up to ${MIGRATIONS.length}; upgrade Gridlark`,
@@ -24,9 +33,52 @@ export function openDatabase(path: string): Database.Database {
     return database;
   } catch (error) {
     database.close();
-    if (!['SQLITE_NOTADB', 'SQLITE_CORRUPT'].includes(systemCode(error) ?? '')) throw error;
-    throw badInput(
-      `${path} is damaged, or is not Gridlark's; restore it, or move it away to start afresh`,
+    throw explainStorageError(error, path);
+  }
+}
+
+/** Reads no more than the file's size, since SQLite deletes the write-ahead log of an empty database. */
+export function requireSafeToOpen(path: string): void {
+  const home = dirname(path);
+  if (!existsSync(`${home}/`)) return;
+  const address = runningAddress(home);
+  // Locks may not reach across hosts, and SQLite's shared memory never does.
+  if (address && isElsewhere(address)) {
+    throw new GridlarkError(
+      'conflict',
+      `${whereItRuns(home, address)}; work there, or set GRIDLARK_HOME to another directory. If that broker has died, delete ${addressPath(home)}`,
     );
   }
+  if (!statSync(path, { throwIfNoEntry: false })?.size) requireUnusedHome(path);
+}
+
+/** A new database would give out the old ids again, and overwrite those jobs' logs. */
+function requireUnusedHome(path: string): void {
+  const home = dirname(path);
+  if (!isBrokersHome(readdirSync(home))) return;
+  throw badInput(
+    `${path} is missing or empty, though a broker has used this directory; restore it from a backup, or move ${home} away to start afresh`,
+  );
+}
+
+/** An error from another thread has lost its code. */
+export function isDamage(error: unknown): boolean {
+  return (
+    /^SQLITE_(CORRUPT|NOTADB)/.test(systemCode(error) ?? '') ||
+    messageOf(error) === 'database disk image is malformed'
+  );
+}
+
+export function damageMessage(path: string): string {
+  return `${path} is damaged, or is not Gridlark's; with the broker stopped, serve a copy of a backup, or move ${dirname(path)} away to start afresh`;
+}
+
+/** Gives damage and a full disk their path and remedy. Other errors pass unchanged. */
+export function explainStorageError(error: unknown, databasePath: string): unknown {
+  if (isDamage(error)) return badInput(damageMessage(databasePath));
+  if (!NO_ROOM.test(systemCode(error) ?? '')) return error;
+  return new GridlarkError(
+    'failed',
+    `cannot write in ${dirname(databasePath)} (${messageOf(error)}); make room on its disk or in your quota. Nothing that was recorded is lost`,
+  );
 }

@@ -2,13 +2,14 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { defaultHome } from '../../api/home.ts';
+import { networkWarning } from '../../broker/file-system.ts';
 import { siteNamed } from '../../model/grid.ts';
 import { MINUTE_MS, parseDuration } from '../../model/units.ts';
 import { examine } from '../doctor/examine.ts';
 import { EXIT } from '../exit.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../live-grid.ts';
 import { atLeast, withExample } from '../options.ts';
-import { printJson } from '../output.ts';
+import { complain, printJson } from '../output.ts';
 import { printTable } from '../table.ts';
 
 interface Flags extends GridFlags {
@@ -37,6 +38,8 @@ async function run(names: string[], flags: Flags): Promise<void> {
   const sites = names.length > 0 ? names.map((name) => siteNamed(grid, name)) : grid.sites;
   const home = join(defaultHome(), 'doctor');
   mkdirSync(home, { recursive: true, mode: 0o700 });
+  const warning = networkWarning(defaultHome());
+  if (warning) complain(warning);
   const diagnoses = await Promise.all(sites.map((site) => examine(site, home, timeout)));
   if (json) printJson(diagnoses);
   else

@@ -1,7 +1,13 @@
 import { basename, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import type { JobStatus } from '../../api/schemas.ts';
+import { databasePathIn } from '../../broker/home.ts';
+import { explainStorageError } from '../../broker/store/database.ts';
 import { readJobFile } from '../../formats/job-file.ts';
+import { GridlarkError, messageOf } from '../../model/errors.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
 import { followToEnd, throughRestarts } from '../follow.ts';
@@ -17,6 +23,8 @@ import { pauseOptimiser, resumeOptimiser } from '../run/optimiser.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
 import { summarise } from '../run/summary.ts';
+
+const ASK_AGAIN_MS = 2 * SECOND_MS;
 
 export function define(command: Command): void {
   command
@@ -39,8 +47,12 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
   if (flags.policy === undefined && !batch.jobs.some(({ deadline }) => deadline)) pauseOptimiser();
   const directory = flags.out ?? join('gridlark-runs', basename(path));
   const interrupted = interruption();
-  const started = await startRun({ path, batch, directory, flags });
+  const explain = (error: unknown) => explainStorageError(error, databasePathIn(directory));
+  const started = await startRun({ path, batch, directory, flags }).catch((error: unknown) => {
+    throw explain(error);
+  });
   try {
+    if (started.broker === 'own') sayIfBrokerIsElsewhere();
     const writeReport = await prepareReport({ ...flags, out: directory });
     const jobs = await follow(started, interrupted);
     resumeOptimiser();
@@ -48,9 +60,19 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
     if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
-  } finally {
+  } catch (error) {
     await started.close();
+    // A request that waits for the jobs to change may still be open. The error is printed before this.
+    setImmediate(() => process.exit());
+    throw explain(error);
   }
+  await started.close();
+}
+
+function sayIfBrokerIsElsewhere(): void {
+  const address = runningAddress(defaultHome());
+  if (address && isElsewhere(address))
+    complain(`${whereItRuns(defaultHome(), address)}, so this run has a broker of its own`);
 }
 
 /** The user's broker has a policy and a seed of its own, whatever the flags say. */
@@ -74,7 +96,17 @@ async function follow(
     const stopped = interrupted.then(async () => {
       progress.stop();
       complain('stopping the jobs; press Ctrl-C again to leave without waiting for them');
-      await throughRestarts(() => service.cancel(ids));
+      try {
+        await throughRestarts(() => service.cancel(ids));
+        // To ask again changes nothing, but fails if the broker cannot record the jobs' ends.
+        while (!(await Promise.race([ended, delay(ASK_AGAIN_MS, false, { ref: false })])))
+          await throughRestarts(() => service.cancel(ids.slice(0, 1)));
+      } catch (error) {
+        throw new GridlarkError(
+          'failed',
+          `the stop could not be recorded (${messageOf(error)}), so jobs may run on; once that is mended, --resume picks them up`,
+        );
+      }
       return ended;
     });
     return (await Promise.race([ended, stopped])).filter(inFile);

@@ -5,7 +5,11 @@ import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import manifest from '../../../package.json' with { type: 'json' };
 import { defaultHome } from '../../api/home.ts';
+import { networkWarning } from '../../broker/file-system.ts';
+import { HomeCheck } from '../../broker/home-check.ts';
+import { databasePathIn } from '../../broker/home.ts';
 import { createServer } from '../../broker/server.ts';
+import { explainStorageError } from '../../broker/store/database.ts';
 import { messageOf } from '../../model/errors.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
@@ -19,9 +23,17 @@ import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags
 /** Beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));
 
+type Flags = GridFlags & PolicyFlags & ListenFlags;
+
+const explain = (error: unknown) => explainStorageError(error, databasePathIn(defaultHome()));
+
 export function define(command: Command): void {
   command.description('run the broker in the foreground');
-  withListenFlags(withPolicyFlags(withLiveGridFlags(command))).action(run);
+  withListenFlags(withPolicyFlags(withLiveGridFlags(command))).action((flags: Flags) =>
+    run(flags).catch((error: unknown) => {
+      throw explain(error);
+    }),
+  );
   withExample(
     command,
     'serve --cpus 8',
@@ -29,7 +41,7 @@ export function define(command: Command): void {
   );
 }
 
-async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> {
+async function run(flags: Flags): Promise<void> {
   // Left alone, V8 lets garbage grow to three times the live heap, which for a deep queue is 300 MB.
   setFlagsFromString('--heap-growing-percent=50');
   const choice = await choosePolicy(flags);
@@ -37,18 +49,31 @@ async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> 
   const endpoints = endpointsOf(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
   const onWarning = (message: string) => complain(`${new Date().toISOString()} ${message}`);
-  const onFault = (error: unknown) => onWarning(messageOf(error));
+  let homeCheck: HomeCheck | undefined;
+  const onFault = (error: unknown) => {
+    if (!homeCheck?.problemIn(error)) onWarning(messageOf(explain(error)));
+  };
   const { broker, home, close } = await openBroker(defaultHome(), grid, flags, {
     onFault,
     onWarning,
   });
   const servers = [];
   try {
+    homeCheck = new HomeCheck(home, onWarning);
+    const warning = networkWarning(home.directory);
+    if (warning) complain(warning);
     const urls = [];
-    const options = { token: home.ownerToken(), pages: PAGES, version: manifest.version, onFault };
+    const options = {
+      token: home.ownerToken(),
+      pages: PAGES,
+      version: manifest.version,
+      homeCheck,
+      onFault,
+    };
     for (const endpoint of endpoints) {
       const server = await createServer(broker, { ...options, tls: endpoint.tls });
       servers.push(server);
+      await homeCheck.ready();
       urls.push(await listen(server, endpoint, home));
     }
     broker.start();
@@ -64,6 +89,7 @@ async function run(flags: GridFlags & PolicyFlags & ListenFlags): Promise<void> 
     await stopped;
     complain('stopping; running jobs carry on, and the next start picks them up');
   } finally {
+    homeCheck?.close();
     for (const server of servers) await server.close();
     close();
   }

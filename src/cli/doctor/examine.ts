@@ -120,7 +120,7 @@ function faultOf({ end, pending, trouble }: Visit, launch: Launch, timeoutMs: nu
   if (end.how !== 'exited' || end.exitCode !== 0) {
     const cause = end.detail ?? `exit code ${end.exitCode ?? 'unknown'}`;
     const lastWords = read('stderr').split('\n').at(-1);
-    return `a tiny job failed: ${cause}${lastWords ? `; it said: ${lastWords}` : ''}`;
+    return `a tiny job failed: ${cause}${lastWords && end.how !== 'site-fault' ? `; it said: ${lastWords}` : ''}`;
   }
   if (read('out') !== read('in')) return 'a file came back changed';
   const missing = read('missing').replaceAll('\n', ', ');
