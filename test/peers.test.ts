@@ -100,16 +100,15 @@ test('when one of three is killed, its job finishes elsewhere and the others go 
 });
 
 test('a hung partner holds up no submission, and gets work again when it wakes', async () => {
-  // So long a period leaves it to the offer to find the partner out.
+  // So long a period leaves it to the contact after a late offer to find the partner out.
   const { far, me } = await pair({ reportEvery: '1h' });
   void far.kill('SIGSTOP');
   const id = await me.submit('true');
-  expect((await me.json('sites'))[1]).toMatchObject({
-    state: 'stale',
-    problem: expect.stringContaining('no answer'),
-  });
   await me.ok('wait', id);
   expect((await me.json('quote')).partners).toEqual([]);
+  await expect
+    .poll(async () => (await me.json('sites'))[1])
+    .toMatchObject({ state: 'stale', problem: expect.stringContaining('no answer') });
   void far.kill('SIGCONT');
   await me.ok('wait', await me.submit('true', '--site', 'far'));
 });

@@ -58,6 +58,9 @@ export const news = z.object({
   tag,
   hasJob: z.boolean().describe('If not, the partner will never run this tag.'),
   pending: remark.optional().describe('Why the job has yet to begin.'),
+  fault: remark
+    .optional()
+    .describe('Its site failed to start it, for this cause, so it waits again.'),
   startedAgoMs: duration.optional(),
   end: z
     .object({
@@ -65,6 +68,8 @@ export const news = z.object({
       exitCode: z.int().min(0).max(255).optional(),
       detail: remark.optional(),
       ranMs: duration.optional(),
+      refused: z.boolean().optional().describe('It never began, because no pool here can run it.'),
+      directory: remark.optional().describe('Where its carried files are.'),
     })
     .optional(),
 });

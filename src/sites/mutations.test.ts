@@ -34,6 +34,7 @@ async function follow(create, tags, directory) {
     };
     site = create({
       onPending() {},
+      onUndelivered() {},
       onBegin: note(heard.begins),
       onEnd: note(heard.ends),
       onReport: note(heard.reports),

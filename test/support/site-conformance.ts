@@ -1,12 +1,16 @@
 /** What every kind of site must do. Each suite takes the `create` of `openSite`. */
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { smallDisk } from './site-disks.ts';
 import { firstLine, isAlive, lines, until } from './processes.ts';
 import { scratch } from './scratch.ts';
 import { openSite } from './site-harness.ts';
 
 export const ODD = `it's "$(touch hacked)" \`id\` %j * \\n !x\né\u2028`;
+
+/** The directory at the site that a message names. */
+const placeIn = (message) => / at s, in (\/[^,]+)/.exec(message)[1];
 
 export function runsJobs(create) {
   test('a job gets its arguments, directory and environment as text, and 255 comes back', async () => {
@@ -40,6 +44,13 @@ export function runsJobs(create) {
     expect(await ended('data')).toMatchObject({ exitCode: 126 });
     expect((await ended('nowhere')).detail).toContain('gone does not exist');
     expect(await ended('killed')).toMatchObject({ how: 'exited', exitCode: 137 });
+  });
+
+  test("a job has its submitter's umask", async () => {
+    const { start, ended, read } = openSite(create);
+    start('t', 'umask', { umask: 0o037 });
+    await ended('t');
+    expect(read('t.out')).toBe('0037\n');
   });
 
   test('a stop sends TERM, then KILL, to the whole group', async () => {
@@ -151,6 +162,100 @@ export function stagesFiles(create) {
     expect(await ended('own')).toMatchObject({ how: 'exited', exitCode: 4 });
   });
 
+  test('outputs keep the modes that the job gave them', async () => {
+    const { start, ended } = openSite(create);
+    const job = staged([], ['out']);
+    const script =
+      'mkdir out out/own; touch out/shared out/own/fixed; chmod 700 out/own; chmod 440 out/own/fixed';
+    start('t', script, { ...job, umask: 0o002 });
+    await ended('t');
+    const modeOf = (name) => (statSync(join(job.directory, name)).mode & 0o777).toString(8);
+    const names = ['out', 'out/shared', 'out/own', 'out/own/fixed'];
+    expect(names.map(modeOf)).toEqual(['775', '664', '700', '440']);
+  });
+
+  test('outputs and logs that cannot be written wait at the site, through a restart or until a stop', async () => {
+    const first = openSite(create);
+    const { path } = first;
+    const outputs = (name) => ({ directory: path(name), files: { inputs: [], outputs: ['out'] } });
+    const jobs = {
+      absent: outputs('absent'),
+      blocked: outputs('blocked'),
+      stopped: outputs('stopped'),
+      log: { stdoutPath: path('logs/out') },
+    };
+    mkdirSync(path('blocked/out'), { recursive: true });
+    for (const [tag, job] of Object.entries(jobs))
+      first.start(tag, `echo ${tag} >> ${path('runs')}; echo 42 | tee out; exit 3`, job);
+    await expect.poll(() => first.heard.undelivered.size).toBe(4);
+    const { report, reason } = first.heard.undelivered.get('blocked');
+    expect(report).toMatchObject({ how: 'exited', exitCode: 3 });
+    expect(reason).toContain('EISDIR');
+    expect(lines(join(placeIn(reason), 'out'))).toEqual(['42']);
+    expect((await first.nextReport()).runTimesMs?.size ?? 0).toBe(0);
+    expect([first.heard.ends, first.heard.troubles]).toEqual([[], []]);
+    first.site.close();
+
+    const { site, recover, ended, heard, read } = openSite(create, first.directory);
+    for (const [tag, job] of Object.entries(jobs)) recover(tag, job);
+    await site.caughtUp();
+    await expect.poll(() => heard.undelivered.size).toBe(4);
+    site.stop('stopped');
+    const stopped = await ended('stopped');
+    expect(stopped).toMatchObject({ how: 'stopped', keep: true });
+    expect(lines(join(placeIn(stopped.detail), 'out'))).toEqual(['42']);
+    rmSync(path('blocked/out'), { recursive: true });
+    for (const name of ['absent', 'logs']) mkdirSync(path(name));
+    for (const tag of ['absent', 'blocked', 'log'])
+      expect(await ended(tag)).toMatchObject({ how: 'exited', exitCode: 3 });
+    expect(['absent/out', 'blocked/out', 'logs/out'].map(read).join('')).toBe('42\n'.repeat(3));
+    expect([lines(path('runs')).length, heard.troubles]).toEqual([4, []]);
+  });
+
+  test('outputs come back to a full disk once it has room', async (context) => {
+    const directory = smallDisk(context, '3m');
+    const { start, ended, heard } = openSite(create);
+    writeFileSync(join(directory, 'filler'), Buffer.alloc(2_000_000));
+    const files = { inputs: [], outputs: ['out'] };
+    start('t', 'head -c 2000000 /dev/zero > out', { directory, files });
+    await expect.poll(() => heard.undelivered.get('t')?.reason).toContain('no space left');
+    rmSync(join(directory, 'filler'));
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(statSync(join(directory, 'out')).size).toBe(2_000_000);
+  });
+
+  test('a name that is not UTF-8 fails the job, and such outputs are kept at the site', async () => {
+    const first = openSite(create);
+    const { start, ended, path, directory } = first;
+    mkdirSync(path('data'));
+    writeFileSync(Buffer.from(path('data/caf\xe9'), 'latin1'), '');
+    start('in', 'true', staged([{ directory, path: 'data' }], []));
+    const job = staged([], ['out']);
+    start(
+      'out',
+      `mkdir out; touch out/plain "out/$(printf 'a\\351')" "out/$(printf 'a\\350')"`,
+      job,
+    );
+    const sound = staged([], ['out']);
+    start('sound', 'mkdir out; touch out/\ufffd', sound);
+    expect(await ended('in')).toEqual({
+      how: 'failed',
+      detail: 'the input data/caf\\xe9 has a name that is not UTF-8',
+    });
+    const report = await ended('out');
+    expect(report).toMatchObject({ how: 'failed', exitCode: 0, keep: true });
+    expect(report.detail).toMatch(/out\/a\\xe[89] has a name that is not UTF-8/);
+    expect(readdirSync(join(placeIn(report.detail), 'out'))).toHaveLength(3);
+    await ended('sound');
+    expect(readdirSync(join(sound.directory, 'out'))).toEqual(['\ufffd']);
+    first.site.close();
+
+    // A broker that stopped before it had recorded this end is told the same.
+    const second = openSite(create, directory);
+    second.recover('out', job);
+    expect(await second.ended('out')).toMatchObject({ keep: true, detail: report.detail });
+  });
+
   test('the outputs of an abandoned attempt stay away', async () => {
     const { site, start, ended, path } = openSite(create);
     const job = staged([], ['result']);
@@ -167,14 +272,63 @@ export function usesAShell(create) {
   const withReach = (reach) => openSite((...args) => create(...args, reach));
 
   test("setup runs in the job's shell, and its failure is the site's", async () => {
-    const setup = 'greet() { [[ $1 ]] && export SAID="$1 $PLACE"; }\ngreet "$WHO"\ntrue';
-    const { start, ended, read } = withReach({ setup, env: { PLACE: ODD } });
+    const setup =
+      'greet() { [[ $1 ]] && export SAID="$1 $PLACE"; }\ngreet "$WHO" || { echo first >&2; no-such-module; }';
+    const { start, ended, read, heard } = withReach({ setup, env: { PLACE: ODD } });
     start('t', 'printf %s "$SAID"', { environment: { WHO: 'hello' } });
     start('bad', 'echo ran');
     expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
     expect(read('t.out')).toBe(`hello ${ODD}`);
-    expect((await ended('bad')).detail).toContain('setup failed');
-    expect(read('bad.out')).toBe('');
+    expect(await ended('bad')).toEqual({
+      how: 'site-fault',
+      detail: "the site's setup failed with status 127: no-such-module: command not found",
+    });
+    expect([read('bad.out'), heard.begins.has('bad')]).toEqual(['', false]);
+  });
+
+  test("a login that ends the shell is the site's fault, and a missing directory is a refusal", async () => {
+    const HOME = scratch();
+    writeFileSync(join(HOME, '.bash_profile'), 'exit 0');
+    const broken = withReach({ setup: 'true', env: { HOME } });
+    const sound = withReach({});
+    broken.start('t', 'true');
+    sound.start('t', 'true', { directory: sound.path('gone') });
+    const detail = "the account's login scripts ended the job's shell";
+    expect(await broken.ended('t')).toEqual({ how: 'site-fault', detail });
+    expect((await sound.ended('t')).how).toBe('refused');
+  });
+
+  test('only a command that is running has a run time', async () => {
+    const setup = `[ -z "$HOLD" ] || { echo yes > held; ${until('go')}; }`;
+    const { start, ended, path, nextReport } = withReach({ setup });
+    const before = Date.now();
+    start('held', 'true', { environment: { HOLD: 'yes' } });
+    start('runs', `echo yes > began; ${until('go')}`);
+    await Promise.all(['held', 'began'].map((name) => firstLine(path(name))));
+    const since = Date.now();
+    const { runTimesMs } = await nextReport();
+    expect([...runTimesMs.keys()]).toEqual(['runs']);
+    expect(runTimesMs.get('runs')).toBeLessThan(Date.now() - before);
+    await expect
+      .poll(async () => (await nextReport()).runTimesMs.get('runs'))
+      .toBeGreaterThan(Date.now() - since);
+    writeFileSync(path('go'), '');
+    await Promise.all(['held', 'runs'].map(ended));
+  });
+
+  test("a full quota is the site's fault before a command, and loses no result after it", async (context) => {
+    const workdir = smallDisk(context, '1m');
+    const { start, ended, path, directory } = withReach({ workdir });
+    writeFileSync(path('big'), Buffer.alloc(2_000_000));
+    start('fills', `echo yes > began; ${until('go')}; exit 3`);
+    await firstLine(path('began'));
+    const full = { how: 'site-fault', detail: expect.stringMatching(/No space left|I\/O error/) };
+    start('inputs', 'true', { files: { inputs: [{ directory, path: 'big' }], outputs: [] } });
+    expect(await ended('inputs')).toEqual(full);
+    start('plain', 'true');
+    expect(await ended('plain')).toEqual(full);
+    writeFileSync(path('go'), '');
+    expect(await ended('fills')).toMatchObject({ how: 'exited', exitCode: 3 });
   });
 
   test('an odd work directory is private, and is left empty', async () => {
@@ -191,10 +345,11 @@ export function usesAShell(create) {
     await expect.poll(() => readdirSync(workdir)).toEqual([]);
   });
 
-  test('a work directory that cannot be made fails the job', async () => {
+  test('a work directory that cannot be made is a fault of the site', async () => {
     const { start, ended } = withReach({ workdir: '/dev/null/jobs' });
     start('t', 'true');
-    expect((await ended('t')).detail).toMatch(/work directory cannot be written.*dev\/null/);
+    const detail = expect.stringMatching(/work directory cannot be written.*dev\/null/);
+    expect(await ended('t')).toEqual({ how: 'site-fault', detail });
   });
 
   test('a job whose wrapper is killed is lost', async () => {

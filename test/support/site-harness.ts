@@ -1,8 +1,17 @@
 import { createHash } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { scratch } from './scratch.ts';
+
+/** Moves both of this process's clocks on, as if it had been stopped for so long. */
+export function sleepFor(ms) {
+  for (const clock of [Date, performance]) {
+    const now = clock.now.getMockImplementation?.() ?? clock.now.bind(clock);
+    const spy = vi.spyOn(clock, 'now').mockImplementation(() => now() + ms);
+    onTestFinished(() => spy.mockRestore());
+  }
+}
 
 /**
  * A site as one broker sees it. `create(options, listener, directory)` makes the site, where `options`

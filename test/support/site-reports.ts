@@ -17,6 +17,7 @@ const size = { cpus: count, memoryBytes: amount.optional(), gpus: count.optional
 
 export const SITE_REPORT = z.object({
   load: amount.max(1),
+  runTimesMs: z.map(z.string(), count).optional(),
   pools: z.array(
     z.object({ ...size, maxTimeMs: amount.optional(), node: z.object(size).partial().optional() }),
   ),

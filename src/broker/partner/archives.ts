@@ -1,11 +1,10 @@
 /** The checks on a partner's files that the broker's own users do not need. */
-import { existsSync } from 'node:fs';
-import { access, constants, readdir, realpath, stat } from 'node:fs/promises';
+import { access, constants, realpath, stat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import { Parser } from 'tar';
 import { badInput, messageOf } from '../../model/errors.ts';
-import { packInputs } from '../../sites/files/pack.ts';
+import { listDirectory, packInputs } from '../../sites/files/pack.ts';
 import { isWithin } from '../access.ts';
 
 /** What a name takes on disk, so that a million empty files are not free. */
@@ -42,6 +41,12 @@ export async function* metered(
   }
 }
 
+const exists = (path: string) =>
+  access(path).then(
+    () => true,
+    () => false,
+  );
+
 /** Packs those of the outputs that exist. `directory` is a real path, and no link may lead out of it. */
 export async function packOutputs(
   directory: string,
@@ -56,10 +61,11 @@ export async function packOutputs(
     checked.add(real);
     await access(real, constants.R_OK);
     if (!(await stat(real)).isDirectory()) return;
-    for (const name of await readdir(real))
-      if (existsSync(join(real, name))) await check(join(path, name));
+    for (const name of (await listDirectory(real)).names)
+      if (await exists(join(real, name))) await check(join(path, name));
   }
-  const written = outputs.filter((path) => existsSync(join(directory, path)));
+  const written = [];
+  for (const path of outputs) if (await exists(join(directory, path))) written.push(path);
   try {
     for (const path of written) await check(path);
     return await packInputs(written.map((path) => ({ directory, path })));

@@ -11,10 +11,13 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
   const job = store.forwardedJob(forward);
   if (!job) return { tag, hasJob: false, end: { how: 'unstarted' } };
   const known = { tag, hasJob: true };
-  if (job.state === 'queued') return { ...known, pending: 'waiting for room' };
+  const latest = store.attempts.latest(job);
+  if (job.state === 'queued') {
+    const fault = latest?.reason?.slice(0, LONGEST_REMARK);
+    return { ...known, pending: 'waiting for room', fault };
+  }
   if (job.pending !== null) return { ...known, pending: job.pending.slice(0, LONGEST_REMARK) };
 
-  const latest = store.attempts.latest(job);
   // A forwarded job is requeued only by a site that never began it.
   const attempt = latest?.outcome === 'requeued' ? undefined : latest;
   const startedAgoMs = attempt && span(attempt.startedMs, nowMs);
@@ -23,7 +26,8 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
   // Without an exit code, nobody saw it run to an end, so there is no time to charge for.
   if (!attempt || attempt.exitCode === null) return { ...known, end };
   const ranMs = span(attempt.startedMs, attempt.endedMs ?? nowMs);
-  return { ...known, startedAgoMs, end: { ...end, exitCode: attempt.exitCode, ranMs } };
+  const directory = job.files ? job.directory.slice(0, LONGEST_REMARK) : undefined;
+  return { ...known, startedAgoMs, end: { ...end, exitCode: attempt.exitCode, ranMs, directory } };
 }
 
 function endOf(
@@ -44,7 +48,7 @@ function endOf(
         ? { how: 'exited' }
         : { how: 'exited', detail };
     case 'rejected':
-      return { how: 'failed', detail };
+      return { how: 'failed', detail, refused: !attempt };
     case 'lost':
       return { how: 'lost', detail };
     case 'cancelled':

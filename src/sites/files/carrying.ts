@@ -1,4 +1,5 @@
 /** Files go to and from a site as tar streams. This is what both directions, and all kinds of site, share. */
+import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { GridlarkError } from '../../model/errors.ts';
 import { some } from '../../model/words.ts';
@@ -10,13 +11,17 @@ export const failure = (message: string) => new GridlarkError('failed', message)
 /** One spelling for each relative path. */
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, '');
 
-/** A job that claims success has failed if it left out an output. */
-export function withMissingOutputs(report: EndReport, missing: readonly string[]): EndReport {
-  if (missing.length === 0 || report.exitCode !== 0) return report;
-  return withUndeliveredOutputs(report, `it did not write its output ${some(missing)}`);
+/** Why a file cannot be carried under this name, if it cannot. As text, two such names could become one. */
+export function flawInName(name: Buffer): string | undefined {
+  if (isUtf8(name)) return undefined;
+  const escaped = name
+    .toString('latin1')
+    .replace(/[^ -~]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16).padStart(2, '0')}`);
+  return `${escaped} has a name that is not UTF-8`;
 }
 
-/** A job that was stopped, or reached its limit, keeps that as its end. */
-export function withUndeliveredOutputs(report: EndReport, detail: string): EndReport {
-  return report.how === 'exited' ? { ...report, how: 'failed', detail } : report;
+/** A job that claims success has failed if it left out an output. */
+export function withMissingOutputs(report: EndReport, missing: readonly string[]): EndReport {
+  if (missing.length === 0 || report.exitCode !== 0 || report.how !== 'exited') return report;
+  return { ...report, how: 'failed', detail: `it did not write its output ${some(missing)}` };
 }

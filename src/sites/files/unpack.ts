@@ -1,18 +1,23 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { appendFileSync, linkSync, writeFileSync } from 'node:fs';
-import { mkdir, realpath, rename, rm } from 'node:fs/promises';
-import { dirname, join, posix, sep } from 'node:path';
+import { link, mkdir, open, opendir, realpath, rm, unlink } from 'node:fs/promises';
+import { dirname, join, posix } from 'node:path';
 import { Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../../model/errors.ts';
 import { failure, tidyPath } from './carrying.ts';
+import { Obstacle, requireRoom, writeFailure } from './obstacle.ts';
 import { INCOMING } from './own-files.ts';
+import { putInPlace, setMode } from './placing.ts';
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
+/** Few enough headers to parse at one go. */
+const SLICE_BYTES = 2 ** 16;
+const DISK_BLOCK = 4096;
 
 /**
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
  * Nothing is put in place until all of it has arrived and been found to be what was declared.
  * A directory is merged into one that exists. What is written is in proportion to what was sent.
+ * It rejects with an `Obstacle` where the fault is this machine's.
  *
  * @param declared without it, any name will do, and the caller must charge for its directories.
  * @param tag lets another try clear away what a crash left of this one.
@@ -23,46 +28,66 @@ export async function unpackOutputs(
   declared?: readonly string[],
   tag: string = randomUUID(),
 ): Promise<string[]> {
-  const root = await writing(realpath(directory));
+  const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
-  const holding = join(root, INCOMING + digest.slice(0, 16));
-  const clear = () => rm(holding, { recursive: true, force: true });
-  await writing(clear().then(() => mkdir(holding, { mode: 0o700 })));
+  const holding = join(directory, INCOMING + digest.slice(0, 16));
+  const arrivals = new Arrivals(holding, declared && new Set(declared.map(tidyPath)));
+  const writing = <T>(action: Promise<T>) =>
+    action.catch((error: unknown) => {
+      const { bytes, count } = arrivals;
+      throw writeFailure(what, error, () => requireRoom(directory, Math.max(1, bytes), count + 1));
+    });
+  const root = await writing(realpath(directory));
+  await clear(holding);
+  await writing(mkdir(holding, { mode: 0o700 }));
   try {
-    const arrivals = new Arrivals(holding, declared && new Set(declared.map(tidyPath)));
-    await readEntries(archive, (entry) => arrivals.take(entry));
-    await writing(arrivals.moveTo(root));
+    await readEntries(
+      archive,
+      (entry) => arrivals.take(entry),
+      () => writing(arrivals.flush()),
+    );
+    await putInPlace(root, arrivals, what);
     return declared?.filter((path) => !arrivals.has(tidyPath(path))) ?? [];
+  } catch (error) {
+    if (error instanceof Obstacle) error.wastedBytes = arrivals.writtenBytes;
+    throw error;
   } finally {
-    await clear();
+    await clear(holding);
   }
 }
 
-const undeliverable = (error: unknown) =>
-  failure(`its files could not be delivered: ${messageOf(error)}`);
-
-function writing<T>(action: Promise<T>): Promise<T> {
-  return action.catch((error: unknown) => Promise.reject(undeliverable(error)));
+/** One file at a time, because `rm` would set about them all at once. What it leaves, the next try reports. */
+async function clear(holding: string): Promise<void> {
+  try {
+    for await (const { name } of await opendir(holding)) await unlink(join(holding, name));
+    await rm(holding, { recursive: true });
+  } catch {
+    // As a rule, there is none.
+  }
 }
 
-/** Each chunk is dealt with before the next is read. Rejects unless the archive is whole. */
+/** Each slice is written before the next is read. Rejects unless the archive is whole. */
 async function readEntries(
   archive: AsyncIterable<Uint8Array>,
   take: (entry: ReadEntry) => void,
+  flush: () => Promise<void>,
 ): Promise<void> {
   const seen = { end: false };
   const parser = new Parser({ strict: true, zstd: false, onReadEntry: take });
   parser.on('eof', () => (seen.end = true));
   let head = Buffer.alloc(0);
   for await (const chunk of archive) {
-    try {
-      // The parser cannot be told to leave gzip alone.
-      if (head.length < GZIP_MAGIC.length)
-        head = Buffer.concat([head, chunk]).subarray(0, GZIP_MAGIC.length);
-      if (head.equals(GZIP_MAGIC)) throw new Error('the archive is compressed');
-      parser.write(Buffer.from(chunk));
-    } catch (error) {
-      throw undeliverable(error);
+    if (head.length < GZIP_MAGIC.length)
+      head = Buffer.concat([head, chunk]).subarray(0, GZIP_MAGIC.length);
+    for (let at = 0; at < chunk.length; at += SLICE_BYTES) {
+      try {
+        // The parser cannot be told to leave gzip alone.
+        if (head.equals(GZIP_MAGIC)) throw new Error('the archive is compressed');
+        parser.write(Buffer.from(chunk.subarray(at, at + SLICE_BYTES)));
+      } catch (error) {
+        throw failure(`its files could not be delivered: ${messageOf(error)}`);
+      }
+      await flush();
     }
   }
   if (!seen.end) throw new Error('the transfer of files was cut short');
@@ -70,9 +95,16 @@ async function readEntries(
 
 /** What an archive has brought. It is held under numbers, so no name is used until it is checked. */
 class Arrivals {
-  private readonly files = new Map<string, string>();
-  private readonly directories = new Set<string>();
-  private count = 0;
+  /** Where each is held. */
+  readonly files = new Map<string, string>();
+  /** With their modes. */
+  readonly directories = new Map<string, number>();
+  readonly otherParents = new Set<string>();
+  /** The room that the entries so far need. */
+  bytes = 0;
+  count = 0;
+  writtenBytes = 0;
+  private readonly writes: (() => Promise<void>)[] = [];
 
   constructor(
     private readonly holding: string,
@@ -90,11 +122,13 @@ class Arrivals {
     const expected =
       !this.declared || this.declared.has(path) || this.directories.has(dirname(path));
     if (escapes || !expected) throw new Error(`${entry.path} was not declared`);
+    if (!this.directories.has(dirname(path))) this.otherParents.add(dirname(path));
     const held = join(this.holding, String(this.count++));
+    const mode = (entry.mode ?? 0o600) & 0o777;
     if (entry.type === 'File' || entry.type === 'OldFile') {
-      const mode = ((entry.mode ?? 0o666) & 0o777) | 0o600;
-      writeFileSync(held, '', { mode });
-      entry.on('data', (chunk) => appendFileSync(held, chunk));
+      this.bytes += Math.ceil(entry.size / DISK_BLOCK) * DISK_BLOCK;
+      // A partner must be able to read, and to remove, the inputs that it is sent.
+      this.receive(entry, held, this.declared ? mode : mode | 0o600);
       this.files.set(path, held);
       return;
     }
@@ -102,26 +136,29 @@ class Arrivals {
     // tar sends a file's second name as a hard link. A copy would cost the sender nothing.
     const original = entry.type === 'Link' && this.files.get(tidyPath(entry.linkpath ?? ''));
     if (original) {
-      linkSync(original, held);
+      this.writes.push(() => link(original, held));
       this.files.set(path, held);
-    } else if (entry.type === 'Directory') this.directories.add(path);
+    } else if (entry.type === 'Directory')
+      this.directories.set(path, this.declared ? mode : mode | 0o700);
     else throw new Error(`${path} is neither a plain file nor a directory`);
   }
 
-  async moveTo(root: string): Promise<void> {
-    const parents = [...this.files.keys()].map((path) => dirname(path));
-    for (const path of new Set([...this.directories, ...parents])) await makeInside(root, path);
-    for (const [path, held] of this.files) await rename(held, join(root, path));
+  async flush(): Promise<void> {
+    for (const write of this.writes.splice(0)) await write();
   }
-}
 
-/** Makes a directory step by step, so that nothing is made beyond a link that leaves `root`. */
-async function makeInside(root: string, path: string): Promise<void> {
-  let reached = root;
-  for (const name of path.split('/')) {
-    await mkdir(join(reached, name), { recursive: true });
-    reached = await realpath(join(reached, name));
-    if (!join(reached, sep).startsWith(join(root, sep)))
-      throw new Error(`${path} leads outside ${root}`);
+  private receive(entry: ReadEntry, held: string, mode: number): void {
+    const chunks: Buffer[] = [];
+    const write = async () => {
+      const file = await open(held, 'a', 0o600);
+      await file.appendFile(Buffer.concat(chunks.splice(0))).finally(() => file.close());
+    };
+    this.writes.push(write);
+    entry.on('end', () => this.writes.push(() => setMode(held, mode)));
+    entry.on('data', (chunk) => {
+      chunks.push(chunk);
+      this.writtenBytes += chunk.length;
+      if (this.writes.at(-1) !== write) this.writes.push(write);
+    });
   }
 }

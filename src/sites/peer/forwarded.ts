@@ -1,12 +1,15 @@
-import { appendFile, stat, writeFile } from 'node:fs/promises';
 import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import { tidyPath, withMissingOutputs, withUndeliveredOutputs } from '../files/carrying.ts';
+import { tidyPath, withMissingOutputs } from '../files/carrying.ts';
+import { deliver } from '../files/delivery.ts';
+import { LogCopy } from '../files/log-copy.ts';
 import { packInputs } from '../files/pack.ts';
 import { unpackOutputs } from '../files/unpack.ts';
 import type { EndReport, Launch } from '../site.ts';
-import { printable, Trouble, type Link } from './link.ts';
+import { printable, Refusal, type Link } from './link.ts';
+
+const STREAMS = ['stdout', 'stderr'] as const;
 
 /** One attempt that goes to a partner, and the carrying of its files. */
 export class Forwarded {
@@ -28,8 +31,12 @@ export class Forwarded {
   startedMs: number | undefined;
   /** Ends its transfers, other than of logs. */
   readonly transfers = new AbortController();
-  private lastFetch: Promise<unknown> = Promise.resolve();
-  private hasLogs: boolean;
+  readonly stop = new AbortController();
+  /** How many copies of the request to run it have left. */
+  sends = 0;
+  private readonly logs: Readonly<Record<(typeof STREAMS)[number], LogCopy>>;
+  /** Where the partner has its files. */
+  private directory: string | undefined;
 
   constructor(
     readonly launch: Launch,
@@ -38,7 +45,8 @@ export class Forwarded {
     recordedMs: number | undefined,
     private readonly sinceMs = recordedMs ?? Date.now(),
   ) {
-    this.hasLogs = recordedMs !== undefined;
+    const copyAt = (path: string) => new LogCopy(path, recordedMs !== undefined);
+    this.logs = { stdout: copyAt(launch.stdoutPath), stderr: copyAt(launch.stderrPath) };
     this.phase = recordedMs !== undefined ? 'sent' : launch.files?.inputs.length ? 'new' : 'ready';
   }
 
@@ -47,9 +55,21 @@ export class Forwarded {
     const place = files
       ? { inputs: files.inputs.map(({ path }) => tidyPath(path)), outputs: [...files.outputs] }
       : { directory };
-    const { priority, deadlineMs } = this.launch;
+    const { priority, deadlineMs, umask } = this.launch;
     const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - Date.now();
-    return { tag, pool, name, command, environment, needs, limitMs, priority, deadlineInMs, place };
+    return {
+      tag,
+      pool,
+      name,
+      command,
+      environment,
+      umask,
+      needs,
+      limitMs,
+      priority,
+      deadlineInMs,
+      place,
+    };
   }
 
   /** Whatever a partner says, a job runs between its sending and the present. */
@@ -62,6 +82,8 @@ export class Forwarded {
       return { how: 'lost', detail: 'the partner no longer knows of it' };
     const { how, exitCode, detail, ranMs } = end;
     if (how === 'unstarted') return this.verdict;
+    if (end.refused) return { how: 'refused', detail: detail && printable(detail) };
+    this.directory = end.directory && printable(end.directory);
     const { startedMs } = this;
     const timed = startedMs !== undefined && ranMs !== undefined;
     const endedMs = timed ? Math.min(Date.now(), startedMs + ranMs) : undefined;
@@ -80,51 +102,51 @@ export class Forwarded {
   }
 
   /** Brings back the logs and outputs, and says how the job ended in the light of them. */
-  async collect(report: EndReport): Promise<EndReport> {
-    const { tag, directory, files } = this.launch;
+  async collect(report: EndReport, onWait: (reason: string) => void): Promise<EndReport> {
     if (!this.accepted || report.how === 'unstarted') return report;
-    await this.fetchLogs();
-    if (!files?.outputs.length || report.how === 'lost' || report.startedMs === undefined)
+    if (report.how === 'lost' || report.startedMs === undefined) {
+      // There is no result to protect, so the next attempt need not wait for these logs.
+      await this.fetchLogs().catch((error: unknown) => {
+        if (!(error instanceof GridlarkError)) throw error;
+      });
       return report;
+    }
+    const { site, files } = this.launch;
+    const place = `at ${site}, in ${this.directory ?? `${files ? 'forwarded' : 'logs'}/ in its broker's home`}`;
+    return deliver({
+      report,
+      bring: () => this.bring(report),
+      place,
+      keep: () => Promise.resolve(`${place}, for 30 days`),
+      onWait,
+      stopped: this.stop.signal,
+      abandoned: this.transfers.signal,
+    });
+  }
+
+  /** Adds to our copies what they lack. */
+  async fetchLogs(withinMs?: number): Promise<void> {
+    const { tag } = this.launch;
+    const results = await Promise.allSettled(
+      STREAMS.map((stream) =>
+        this.logs[stream].update((offset) => {
+          const path = `log${query({ tag, stream, offset })}`;
+          return this.link.stream({ method: 'GET', path, lane: 'logs', withinMs });
+        }),
+      ),
+    );
+    // A log that cannot be read there must not keep a job from ending.
+    for (const result of results)
+      if (result.status === 'rejected' && !(result.reason instanceof Refusal)) throw result.reason;
+  }
+
+  private async bring(report: EndReport): Promise<EndReport> {
+    const { tag, directory, files } = this.launch;
+    await this.fetchLogs();
+    if (!files?.outputs.length) return report;
     const { signal } = this.transfers;
     const path = `outputs${query({ tag })}`;
-    try {
-      const archive = this.link.stream({ method: 'GET', path, lane: 'files', signal });
-      return withMissingOutputs(
-        report,
-        await unpackOutputs(archive, directory, files.outputs, tag),
-      );
-    } catch (error) {
-      if (signal.aborted) return report;
-      if (!(error instanceof GridlarkError)) throw error;
-      return withUndeliveredOutputs(report, printable(error.message));
-    }
-  }
-
-  /** Adds to our copies what they lack. Fetches take turns. */
-  fetchLogs(withinMs?: number): Promise<void> {
-    const fetched = this.lastFetch.then(async () => {
-      const flag = this.hasLogs ? 'a' : 'w';
-      this.hasLogs = true;
-      const streams = ['stdout', 'stderr'] as const;
-      const results = await Promise.allSettled(
-        streams.map((stream) => this.fetchLog(stream, flag, withinMs)),
-      );
-      // A log that cannot be read there, or written here, must not keep a job from ending.
-      for (const result of results)
-        if (result.status === 'rejected' && result.reason instanceof Trouble) throw result.reason;
-    });
-    this.lastFetch = fetched.catch(() => undefined);
-    return fetched;
-  }
-
-  private async fetchLog(stream: 'stdout' | 'stderr', flag: string, withinMs?: number) {
-    const file = this.launch[`${stream}Path`];
-    await writeFile(file, '', { flag, mode: 0o600 });
-    const { size: offset } = await stat(file);
-    const path = `log${query({ tag: this.launch.tag, stream, offset })}`;
-    // The file is not held open, because many jobs may be waiting for the lane.
-    for await (const chunk of this.link.stream({ method: 'GET', path, lane: 'logs', withinMs }))
-      await appendFile(file, chunk);
+    const archive = this.link.stream({ method: 'GET', path, lane: 'files', signal });
+    return withMissingOutputs(report, await unpackOutputs(archive, directory, files.outputs, tag));
   }
 }

@@ -8,10 +8,14 @@ import { failure } from '../../api/schemas.ts';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import type { Reach } from '../../model/grid.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
+import { AwakeTimer } from '../awake-timer.ts';
 
 const MOST_JSON_BYTES = 16 * 1024 * 1024;
 /** Statuses that the same request would get again. */
 const REFUSALS = [400, 403, 409, 413, 422];
+/** How a full disk or quota is put, by the system or by SQLite. */
+const NO_ROOM = /\b(ENOSPC|EDQUOT)\b|system error -122|disk is full/;
+const HANDOVER = /^(jobs|inputs)\b/;
 /** Each kind of request has connections of its own, so that large files hold up nothing else. */
 const LANES = { talk: Infinity, logs: 4, files: 4 };
 const ANSWER_MS = 8 * SECOND_MS;
@@ -19,6 +23,20 @@ const SILENCE_MS = 30 * SECOND_MS;
 
 /** The partner could not be reached, or made no sense. Another try may do better. */
 export class Trouble extends Error {}
+
+/** The answer did not come within the time that the request allowed. */
+export class Late extends Trouble {}
+
+/** The partner would not take a job or its inputs. */
+export class Refusal extends GridlarkError {
+  constructor(
+    /** `member` and `room` would hold for any job. */
+    readonly over: 'job' | 'member' | 'room',
+    words: string,
+  ) {
+    super('failed', `the partner ${over === 'room' ? 'has no room' : 'refused'}: ${words}`);
+  }
+}
 
 export interface Request extends Pick<Call, 'method' | 'path' | 'body' | 'signal'> {
   readonly lane?: keyof typeof LANES;
@@ -68,8 +86,9 @@ export class Link {
     if (this.closed || signal?.aborted) throw new Trouble('the request was called off');
     this.open.add(ending);
     signal?.addEventListener('abort', abort);
-    const giveUp = (ms: number) => ending.abort(new Error(`no answer in ${formatDuration(ms)}`));
-    const timer = withinMs && setTimeout(giveUp, withinMs, withinMs);
+    const giveUp = (ms: number) => () =>
+      ending.abort(new Late(`cannot reach ${this.url} (no answer in ${formatDuration(ms)})`));
+    const timer = withinMs ? new AwakeTimer(withinMs, giveUp(withinMs)) : undefined;
     try {
       const { token, ca } = await this.credentials();
       const response = await exchange(
@@ -84,13 +103,19 @@ export class Link {
         },
       );
       const { statusCode: status = 500 } = response;
-      if (status !== 200) throw this.failureOf(status, await readJson(response, this.url));
+      if (status !== 200)
+        throw this.failureOf(
+          status,
+          await readJson(response, this.url),
+          HANDOVER.test(request.path),
+        );
       yield* response;
     } catch (error) {
       if (error instanceof Trouble || error instanceof GridlarkError) throw error;
+      if (ending.signal.reason instanceof Late) throw ending.signal.reason;
       throw this.unreachable(ending.signal.aborted ? ending.signal.reason : error);
     } finally {
-      clearTimeout(timer);
+      timer?.clear();
       signal?.removeEventListener('abort', abort);
       this.open.delete(ending);
     }
@@ -124,11 +149,12 @@ export class Link {
     return `ask the partner's owner to run "gridlark member add", and put the token in ${this.reach.tokenFile ?? ''}`;
   }
 
-  private failureOf(status: number, body: unknown): Error {
+  private failureOf(status: number, body: unknown, isHandover: boolean): Error {
     if (status === 401) return new Trouble(`${this.url} refuses the token; ${this.tokenRemedy}`);
     const words = printable(failure.safeParse(body).data?.message ?? `status ${status}`);
+    if (isHandover && NO_ROOM.test(words)) return new Refusal('room', words);
     return REFUSALS.includes(status)
-      ? new GridlarkError('failed', `the partner refused: ${words}`)
+      ? new Refusal(status === 403 ? 'member' : 'job', words)
       : new Trouble(`${this.url} answered: ${words}`);
   }
 

@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { user } from '../../../test/support/cli.ts';
 import { mockPartner, partner } from '../../../test/support/partner.ts';
 import { firstLine, lines, until } from '../../../test/support/processes.ts';
-import { openSite } from '../../../test/support/site-harness.ts';
+import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { PeerSite } from './peer-site.ts';
 
 const needs = { cpus: 1, nodes: 1, memoryBytes: 0, gpus: 0, features: [] };
@@ -50,7 +50,7 @@ describe('with a real partner', () => {
     start('huge', 'true', { needs: { cpus: 5 } });
     start('limited', until('never'), { limitMs: 200 });
     expect(await ended('huge')).toEqual({
-      how: 'failed',
+      how: 'refused',
       detail: expect.stringMatching(/refused.*fits no pool/),
     });
     expect(await ended('limited')).toMatchObject({ how: 'limit' });
@@ -100,7 +100,8 @@ describe('with a real partner', () => {
     const { start, ended, path, directory, heard } = open(reach);
     writeFileSync(path('in'), Buffer.alloc(30_000_000));
     start('t', 'true', { files: { inputs: [{ directory, path: 'in' }], outputs: [] } });
-    expect((await ended('t')).detail).toContain('none of its sites is open to sender');
+    const detail = expect.stringContaining('none of its sites is open to sender');
+    expect(await ended('t')).toEqual({ how: 'site-fault', detail });
     expect(heard.troubles).toEqual([]);
   });
 });
@@ -126,14 +127,52 @@ describe('with a partner that misbehaves', () => {
     expect(heard.reports).toEqual([]);
   });
 
-  test.each([
-    [undefined, 'no answer in 1s'],
-    [{ offer: { score: 1, startInMs: 0, finishInMs: 1, price: -1 } }, 'offer.price'],
-  ])('the offer %j is none, and is trouble at once', async (answer, problem) => {
-    const { site, heard, nextReport } = await mock({ offers: () => answer });
+  test('an offer that makes no sense is none, and is trouble at once', async () => {
+    const offer = { score: 1, startInMs: 0, finishInMs: 1, price: -1 };
+    const { site, heard, nextReport } = await mock({ offers: () => ({ offer }) });
     await nextReport();
     expect(await site.offer({ needs })).toBeUndefined();
-    expect(heard.troubles).toEqual([expect.stringContaining(problem)]);
+    expect(heard.troubles).toEqual([expect.stringContaining('offer.price')]);
+  });
+
+  test('an offer that is slow is none, and is no trouble', async () => {
+    const offer = { score: 1, startInMs: 0, finishInMs: 1, price: 0 };
+    const answers = [undefined, { offer }];
+    const { site, heard, nextReport } = await mock({ offers: () => answers.shift() });
+    expect(await site.offer({ needs })).toBeUndefined();
+    await nextReport();
+    expect([await site.offer({ needs }), heard.troubles]).toEqual([offer, []]);
+  });
+
+  test('a full disk there is a fault of the site', async () => {
+    const { start, ended, heard } = await mock({
+      jobs(_, response) {
+        response.statusCode = 500;
+        return { code: 'failed', message: 'database or disk is full' };
+      },
+    });
+    start('t', 'true');
+    const detail = 'the partner has no room: database or disk is full';
+    expect([await ended('t'), heard.troubles]).toEqual([{ how: 'site-fault', detail }, []]);
+  });
+
+  test('an answer that comes after a sleep is not believed', async () => {
+    const end = { how: 'exited', exitCode: 0, ranMs: 12_000 };
+    const sentMs = Date.now();
+    const { start, ended } = await mock({
+      jobs({ tag }) {
+        sleepFor(600_000);
+        return { tag, hasJob: true, startedAgoMs: 0 };
+      },
+      contacts: ({ follow }) => ({
+        report,
+        news: follow.map((tag) => ({ tag, hasJob: true, startedAgoMs: 600_000, end })),
+      }),
+    });
+    start('t', 'true');
+    const { startedMs, endedMs } = await ended('t');
+    expect(startedMs - sentMs).toBeLessThan(300_000);
+    expect(endedMs - startedMs).toBe(12_000);
   });
 
   test('its times stay within the possible, and its words reach no terminal', async () => {

@@ -3,6 +3,7 @@ import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import type { Offer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { watchingForSleep } from '../awake-timer.ts';
 import { CatchUp } from '../catch-up.ts';
 import { Removals } from '../removals.ts';
 import { Cadence } from '../remote/cadence.ts';
@@ -15,7 +16,7 @@ import type {
   SiteListener,
 } from '../site.ts';
 import { Forwarded } from './forwarded.ts';
-import { Link, printable, Trouble } from './link.ts';
+import { Late, Link, printable, Refusal, Trouble } from './link.ts';
 import { siteReport } from './report.ts';
 
 /** For whatever a user is waiting on. */
@@ -35,6 +36,8 @@ export class PeerSite implements Site {
   private inTouch = false;
   /** Whether there is a wish that the partner has yet to hear. */
   private urgent = false;
+  /** An offer was late. None is asked for until a contact has shown that the partner answers. */
+  private doubted = false;
   private closed = false;
 
   constructor(
@@ -69,6 +72,7 @@ export class PeerSite implements Site {
   }
 
   stop(tag: string): void {
+    this.attempts.get(tag)?.stop.abort();
     this.takeBack(this.attempts.get(tag), 'stop');
   }
 
@@ -88,10 +92,14 @@ export class PeerSite implements Site {
   }
 
   async offer(request: OfferRequest): Promise<Offer | undefined> {
+    if (this.doubted) return undefined;
     try {
       return (await this.link.post('offers', request, schemas.offerAnswer, PROMPT_MS)).offer;
     } catch (error) {
-      if (error instanceof Trouble) this.trouble(error);
+      if (error instanceof Late) {
+        this.doubted = this.urgent = true;
+        this.cadence.wake();
+      } else if (error instanceof Trouble) this.trouble(error);
       return undefined;
     }
   }
@@ -99,6 +107,7 @@ export class PeerSite implements Site {
   close(): void {
     if (this.closed) return;
     this.closed = true;
+    for (const { stop } of this.attempts.values()) stop.abort();
     this.attempts.clear();
     this.cadence.close();
     this.catchUp.giveUp();
@@ -130,7 +139,12 @@ export class PeerSite implements Site {
   /** An earlier copy of a refused request may still arrive, so the attempt is taken back as well. */
   private refuse(attempt: Forwarded, error: unknown): void {
     if (!(error instanceof GridlarkError)) throw error;
-    if (attempt.wish === 'follow') attempt.verdict = { how: 'failed', detail: error.message };
+    const over = error instanceof Refusal ? error.over : undefined;
+    const how = !over ? 'failed' : over === 'job' ? 'refused' : 'site-fault';
+    if (attempt.wish === 'follow') attempt.verdict = { how, detail: error.message };
+    // A partner with no room could not record that either, and there is no earlier copy.
+    if (over === 'room' && attempt.sends === 1 && attempt.phase === 'sending')
+      attempt.phase = 'ready';
     this.takeBack(attempt, 'withdraw');
   }
 
@@ -142,7 +156,8 @@ export class PeerSite implements Site {
     const full = due === 'report' || !this.inTouch;
     const worthALook =
       due === 'look' && (full || this.attempts.size + this.removals.tags.length > 0);
-    if (due === 'report' || worthALook || this.urgent) await this.contact(full);
+    if (due === 'report' || worthALook || this.urgent)
+      await watchingForSleep((slept) => this.contact(full, slept));
     if (!this.inTouch) return;
     for (const attempt of this.inPhase('new'))
       if (due === 'report' || !attempt.deferred) void this.upload(attempt);
@@ -151,7 +166,7 @@ export class PeerSite implements Site {
     if (unsent.length > STARTS_A_ROUND) this.cadence.wake();
   }
 
-  private async contact(full: boolean): Promise<void> {
+  private async contact(full: boolean, slept: () => boolean): Promise<void> {
     this.urgent = false;
     const sent = this.inPhase('sent');
     const request: schemas.ContactRequest = {
@@ -164,6 +179,9 @@ export class PeerSite implements Site {
     for (const { wish, launch } of sent) request[wish].push(launch.tag);
     const { news, report } = await this.link.post('contacts', request, schemas.contactAnswer);
     if (this.closed) return;
+    // The answer's times count from a moment that we cannot place.
+    if (slept()) return watchingForSleep((again) => this.contact(full, again));
+    this.doubted = false;
     const byTag = new Map(news.map((each) => [each.tag, each]));
     if ((full && !report) || sent.some(({ launch }) => !byTag.has(launch.tag)))
       throw new Trouble("the partner's answer leaves out what it was asked");
@@ -193,10 +211,14 @@ export class PeerSite implements Site {
   private async send(attempt: Forwarded): Promise<void> {
     if (attempt.wish !== 'follow' || this.closed) return;
     attempt.phase = 'sending';
+    attempt.sends++;
     try {
-      const news = await this.link.post('jobs', attempt.job, schemas.news);
-      attempt.phase = 'sent';
-      this.hear(attempt, news);
+      await watchingForSleep(async (slept) => {
+        const news = await this.link.post('jobs', attempt.job, schemas.news);
+        attempt.phase = 'sent';
+        attempt.accepted ||= news.hasJob;
+        if (!slept()) this.hear(attempt, news);
+      });
       this.cadence.hurry();
     } catch (error) {
       this.refuse(attempt, error);
@@ -205,9 +227,16 @@ export class PeerSite implements Site {
 
   private hear(attempt: Forwarded, news: schemas.News): void {
     if (this.closed) return;
-    const { hasJob, pending, startedAgoMs, end } = news;
+    const { hasJob, pending, fault, startedAgoMs, end } = news;
     attempt.accepted ||= hasJob;
     this.notePending(attempt, pending);
+    // The partner would hold the job until its site is repaired. Ours may have room for it elsewhere.
+    const wentBack = pending !== undefined && attempt.startedMs !== undefined;
+    if ((fault !== undefined || wentBack) && attempt.wish === 'follow') {
+      const detail = `the partner could not start it${fault ? `: ${printable(fault)}` : ''}`;
+      attempt.verdict = { how: 'site-fault', detail };
+      this.takeBack(attempt, 'withdraw');
+    }
     if (startedAgoMs !== undefined && attempt.startedMs === undefined) {
       this.listener.onBegin(attempt.launch.tag, attempt.begin(startedAgoMs));
       this.cadence.hurry();
@@ -223,11 +252,15 @@ export class PeerSite implements Site {
     this.listener.onPending(attempt.launch.tag, printable(reason));
   }
 
-  /** Reports the end once the logs and outputs are here. If they fail, a later contact calls this again. */
+  /** Reports the end once the logs and outputs are here. If the partner fails, a later contact calls this again. */
   private end(attempt: Forwarded, ending: EndReport): void {
     const { tag } = attempt.launch;
     attempt.phase = 'ending';
-    attempt.collect(ending).then(
+    const onWait = (reason: string) => {
+      if (!this.closed) this.listener.onUndelivered(tag, ending, reason);
+      this.catchUp.answered(attempt);
+    };
+    attempt.collect(ending, onWait).then(
       (report) => {
         if (this.attempts.delete(tag)) this.listener.onEnd(tag, report);
         this.catchUp.answered(attempt);

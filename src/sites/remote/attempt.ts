@@ -1,4 +1,10 @@
+import { SECOND_MS } from '../../model/units.ts';
+import { LogCopy } from '../files/log-copy.ts';
 import type { EndReport, Launch } from '../site.ts';
+import type { Look } from './look.ts';
+
+/** NFS may hide what another machine has written for a minute. */
+export const LATE_RECORD_MS = 65 * SECOND_MS;
 
 /** What a remote site knows of one attempt, and means to do about it. */
 export class Attempt {
@@ -13,12 +19,13 @@ export class Attempt {
   resend = false;
   /** Set when we want the claim: how the attempt ends if we get it. */
   verdict: EndReport | undefined;
-  stopping = false;
   startedMs: number | undefined;
   logsFreshUntilMs = 0;
+  readonly logs: { readonly out: LogCopy; readonly err: LogCopy };
   /** Ends its transfers, other than of logs. */
   readonly transfers = new AbortController();
-  private missingSinceMs: number | undefined;
+  readonly stop = new AbortController();
+  private missing: { what: string; sinceMs: number } | undefined;
 
   constructor(
     readonly launch: Launch,
@@ -29,6 +36,14 @@ export class Attempt {
     readonly tick: number,
   ) {
     this.phase = recovered ? 'sent' : launch.files?.inputs.length ? 'new' : 'uploaded';
+    this.logs = {
+      out: new LogCopy(launch.stdoutPath, recovered),
+      err: new LogCopy(launch.stderrPath, recovered),
+    };
+  }
+
+  get stopping(): boolean {
+    return this.stop.signal.aborted;
   }
 
   get unprepared(): boolean {
@@ -45,13 +60,13 @@ export class Attempt {
     this.found();
   }
 
-  /** Notes that there is no sign of it. True once that has been so, look after look, for `patienceMs`. */
-  missingFor(patienceMs: number): boolean {
-    const now = performance.now();
-    return now - (this.missingSinceMs ??= now) >= patienceMs;
+  /** Notes that a look found no sign of `what`. True if it began `patienceMs` after the first such look ended. */
+  lacks(what: string, { askedMs }: Look, patienceMs = LATE_RECORD_MS): boolean {
+    if (this.missing?.what !== what) this.missing = { what, sinceMs: performance.now() };
+    return askedMs - this.missing.sinceMs >= patienceMs;
   }
 
   found(): void {
-    this.missingSinceMs = undefined;
+    this.missing = undefined;
   }
 }

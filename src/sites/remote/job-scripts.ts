@@ -3,12 +3,16 @@
  * its end, and `job` becomes the user's command.
  */
 import { SECOND_MS } from '../../model/units.ts';
+import { tidyPath } from '../files/carrying.ts';
 import type { EndReport, Launch } from '../site.ts';
 import {
   DEFINE_DETACH,
   exportAll,
   isShellName,
+  measure,
   NOW,
+  octal,
+  overwrite,
   quote,
   quoteAll,
   sitePath,
@@ -27,22 +31,41 @@ export const CAUSES = ['limit', 'stopped', 'signal'] as const;
 
 export interface Ending {
   readonly atMs: number;
+  /** The same by the site's clock. */
+  readonly siteAtMs: number;
   readonly exitCode: number;
   /** Set if the wrapper ended the job; `signal` if someone else told it to. */
   readonly cause: (typeof CAUSES)[number] | undefined;
   /** How far the job's script got. */
   readonly stage: string;
+  /** The bytes of each log, and the outputs' files and bytes, as the job's own machine saw them. */
+  readonly written: Readonly<Record<'out' | 'err' | 'files' | 'bytes', number>>;
 }
 
-export function wrapperScript({ limitMs }: Launch, graceMs: number, hasSetup: boolean): string {
+/** The script goes no further unless it has recorded the next stage, so these prove that no command ran. */
+export const isBeforeCommand = (stage: string) => ['login', 'directory', 'setup'].includes(stage);
+
+export interface WrapperOptions {
+  readonly graceMs: number;
+  readonly hasSetup: boolean;
+  /** Runs just after the command, and succeeds if the site itself was ending the job. */
+  readonly wasEnded: string | undefined;
+}
+
+export function wrapperScript({ limitMs, files }: Launch, options: WrapperOptions): string {
+  const { graceMs, hasSetup, wasEnded } = options;
+  const outputs = files?.outputs.map(tidyPath) ?? [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
   const timer = (ms: number) =>
     `sleep ${(ms / SECOND_MS).toFixed(3)} || sleep ${seconds(ms)}; kill -s ${LIMIT_SIGNAL} $1`;
   return `d=\${0%/*} mask=$(umask)
 umask 077
-mkdir "$d/claim" || exit 0
+if ! said=$({ echo 1<>"$d/fault" && mkdir "$d/claim"; } 2>&1); then
+  [ -e "$d/claim" ] || ${overwrite('"$d/fault"', '"$said"')}
+  exit 0
+fi
 ${DEFINE_DETACH}
-job= code= cause= timer= shell=sh
+job= code= cause= timer= signalled= shell=sh
 ${hasSetup ? `command -v bash >/dev/null && shell='bash -l'` : ''}
 
 signal() { kill -s "$1" -- "-$job" || { [ -z "$code" ] && kill -s "$1" "$job"; }; }
@@ -58,13 +81,12 @@ empty() {
   signal KILL
 }
 halt() {
+  [ "$1" != signal ] || signalled=yes
   [ -z "$cause$code" ] || return 0
   cause=$1
-  [ "$cause" = signal ] && [ -e "$d/stop" ] && cause=stopped
   empty "$2"
 }
 
-: >"$d/out" >"$d/err" >"$d/stage"
 began=$(${NOW})
 (umask "$mask"; detach $shell "$d/job" "$d") &
 job=$!
@@ -74,22 +96,32 @@ trap 'halt stopped TERM' ${STOP_SIGNAL}
 trap 'if [ -n "$SLURM_JOB_ID" ]; then halt signal 0; else halt signal TERM; fi' TERM HUP
 ${limitMs === undefined ? '' : `detach sh -c '${timer(limitMs)}' sh $$ & timer=$!`}
 ${birthOf('"$job"')} >"$d/birth"
-echo "$began $$ $job $timer" >"$d/began"
+${overwrite('"$d/began"', '"$began $$ $job $timer"')}
 
 wait "$job"
 status=$?
 # A trap cuts the first wait short.
 [ -z "$cause" ] || { wait "$job"; again=$?; [ "$again" = 127 ] || status=$again; }
-code=$status ended=$(${NOW})
+code=$status
+ended=$(${NOW}) || ended=$(${NOW})
 [ -z "$timer" ] || kill -s KILL -- "$timer" "-$timer"
+${wasEnded ? `[ -n "$cause" ] || ! { ${wasEnded}; } || cause=signal` : ''}
+[ "$cause" = signal ] && [ -e "$d/stop" ] && cause=stopped
 empty TERM
-echo "$ended $code $cause" >"$d/ended"
+
+read -r stage <"$d/stage"
+[ "$stage" != setup ] || grep . "$d/err" | tail -n 1 | cut -c 1-400 1<>"$d/fault"
+set -- $(wc -c <"$d/out" || echo 0) $(wc -c <"$d/err" || echo 0) ${outputs.length > 0 ? `$(cd "$d/work" && ${measure(outputs)})` : ''}
+# A file system that copies on write needs room even for this.
+until ${overwrite('"$d/ended"', '"$ended $code ${cause:--} ${stage:-unknown} $*"')} || [ ! -d "$d" ]; do sleep 1; done
+# Slurm's COMPLETED must mean that the command succeeded.
+[ "$code" != 0 ] || [ "$cause$stage" = command ] || code=1
 exit "$code"
 `;
 }
 
 export function jobScript(
-  { command, directory, files }: Launch,
+  { command, directory, files, umask }: Launch,
   environment: Readonly<Record<string, string>>,
   setup: string | undefined,
 ): string {
@@ -98,7 +130,7 @@ export function jobScript(
   // Only `env` can set a name that the shell cannot, and it would take `a=b` for one more of them.
   const odd = variables.filter(([name]) => !isShellName(name) && !program.includes('='));
   const prefix = odd.length > 0 ? ['env', '--', ...odd.map((pair) => pair.join('='))] : [];
-  const reached = (stage: string) => `echo ${stage} >|"$gridlark_attempt/stage"`;
+  const reached = (stage: string) => `${overwrite('"$gridlark_attempt/stage"', stage)} || exit`;
   const refuse = (stage: 'missing' | 'forbidden', code: number) =>
     `{ ${reached(stage)}; printf 'gridlark: %s\\n' ${quote(cannotRun(stage, program))} >&2; exit ${code}; }`;
   const check = program.includes('/')
@@ -108,6 +140,7 @@ export function jobScript(
   return `gridlark_attempt=$1
 set --
 exec </dev/null >>"$gridlark_attempt/out" 2>>"$gridlark_attempt/err"
+${umask === undefined ? '' : `umask ${octal(umask)}`}
 ${reached('directory')}
 cd ${files ? '"$gridlark_attempt/work"' : sitePath(directory)} || exit 126
 ${exportAll(Object.fromEntries(variables))}
@@ -124,7 +157,8 @@ function cannotRun(stage: 'missing' | 'forbidden', program = ''): string {
     : `permission denied: ${program}; is it executable?`;
 }
 
-export function reportOf(ending: Ending, { command, directory }: Launch): EndReport {
+/** `fault` is the last line that `setup` printed as an error. */
+export function reportOf(ending: Ending, launch: Launch, fault: string): EndReport {
   const { atMs: endedMs, exitCode, cause, stage } = ending;
   const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs });
   if (cause === 'signal') return report('lost', 'it was ended from outside, as at a shutdown');
@@ -134,12 +168,20 @@ export function reportOf(ending: Ending, { command, directory }: Launch): EndRep
       return report('exited');
     case 'missing':
     case 'forbidden':
-      return report('exited', cannotRun(stage, command[0]));
-    case 'directory':
-      return report('failed', `the directory ${directory} does not exist there, or is closed`);
-    case 'setup':
-      return report('failed', `the site's setup failed with status ${exitCode}; see the job's log`);
+      return report('exited', cannotRun(stage, launch.command[0]));
+    case 'login':
+      return { how: 'site-fault', detail: "the account's login scripts ended the job's shell" };
+    case 'directory': {
+      if (launch.files) return { how: 'site-fault', detail: 'its scratch directory is missing' };
+      const detail = `the directory ${launch.directory} does not exist there, or is closed`;
+      return { how: 'refused', detail };
+    }
+    case 'setup': {
+      const words = fault.replace(/^.*\/job: (eval: )?(line )?\d+: (eval: )?/, '');
+      const detail = `the site's setup failed with status ${exitCode}${words && `: ${words}`}`;
+      return { how: 'site-fault', detail };
+    }
     default:
-      return report('failed', "the account's login scripts ended the job's shell");
+      return report('failed', 'the site has no record of whether its command began');
   }
 }

@@ -1,13 +1,21 @@
 /** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { CAUSES, type Ending } from './job-scripts.ts';
+import { CAUSES, isBeforeCommand, type Ending } from './job-scripts.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {
   readonly claimant: 'nobody' | 'job' | 'broker';
   readonly startedMs: number | undefined;
+  /** The job's script has got as far as its command. */
+  readonly hasBegun: boolean;
+  /** How long ago it started, by the site's clock, if its command has begun and no end is recorded. */
+  readonly runMs: number | undefined;
   readonly ending: Ending | undefined;
+  /** The last words of whatever kept the command from beginning. */
+  readonly fault: string;
+  /** What a broker noted of the site's own account of the end. */
+  readonly outcome: string;
   /** The logs that are not empty. */
   readonly logs: readonly string[];
   /** What the site noted when it launched the attempt. */
@@ -19,6 +27,8 @@ export interface Look {
   /** By key, for every attempt of ours that has a directory. */
   readonly records: ReadonlyMap<string, Records>;
   readonly siteNowMs: number;
+  /** When the look began, by `performance.now`. */
+  readonly askedMs: number;
   /** The rest of each line of the reply that began with this word. */
   readonly lines: (word: string) => string[];
 }
@@ -36,7 +46,7 @@ export const readInstant = (text = '') =>
   /^\d{1,11}(\.|\s|$)/.test(text) ? Number(/^\d+(\.\d+)?/.exec(text)![0]) * SECOND_MS : NaN;
 
 /** Reads a reply that has just arrived, and that ends with the output of `Workdir.list`. */
-export function readLook(reply: string): Look {
+export function readLook(reply: string, askedMs: number): Look {
   const lines = readLines(reply);
   const siteNowMs = readInstant(lines('now')[0]);
   if (Number.isNaN(siteNowMs))
@@ -46,31 +56,52 @@ export function readLook(reply: string): Look {
     const agoMs = siteNowMs - readInstant(seconds);
     return agoMs > 0 && agoMs < nowMs ? Math.round(nowMs - agoMs) : nowMs;
   };
+  const byKey = (word: string) =>
+    new Map(lines(word).map((line) => [line.split(' ', 1)[0], line.replace(/^\S* /, '')]));
+  const [faults, outcomes] = [byKey('fault'), byKey('outcome')];
   const records = lines('attempt').map((line): [string, Records] => {
     const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
+    const ending = readEnding(ended, stage, onOurClock);
+    const hasBegun = Boolean(began) && !isBeforeCommand(ending?.stage ?? stage);
+    const runMs = Math.round(siteNowMs - readInstant(began));
     return [
       key,
       {
         // In doubt, the job may have run.
-        claimant: claim === 'nobody' || claim === 'broker' ? claim : 'job',
+        claimant: !began && !ended && (claim === 'nobody' || claim === 'broker') ? claim : 'job',
         startedMs: began ? onOurClock(began) : undefined,
-        ending: readEnding(ended, stage, onOurClock),
+        hasBegun,
+        runMs: hasBegun && !ended && runMs >= 0 ? runMs : undefined,
+        ending,
+        fault: faults.get(key)?.replace(/\p{Cc}/gu, ' ') ?? '',
+        outcome: outcomes.get(key) ?? '',
         logs,
         ticket,
       },
     ];
   });
-  return { records: new Map(records), siteNowMs, lines };
+  return { records: new Map(records), siteNowMs, askedMs, lines };
 }
 
-/** A damaged record counts as none, so its job is lost once nothing runs it. */
+/**
+ * A damaged record counts as none, so its job is lost once nothing runs it. The first release's have
+ * only three words.
+ */
 function readEnding(
   record: string,
   stage: string,
   onOurClock: (seconds: string) => number,
 ): Ending | undefined {
-  const [at = '', code = '', word] = record.split(' ');
+  const [at = '', code = '', word, ownStage = stage, ...sizes] = record.split(' ');
   const cause = CAUSES.find((known) => known === word);
-  if (!/^\d{1,3}$/.test(code) || (word && !cause)) return undefined;
-  return { atMs: onOurClock(at), exitCode: Number(code), cause, stage };
+  if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && !cause)) return undefined;
+  const [out = 0, err = 0, files = 0, bytes = 0] = sizes.map((size) => Number(size) || 0);
+  return {
+    atMs: onOurClock(at),
+    siteAtMs: readInstant(at),
+    exitCode: Number(code),
+    cause,
+    stage: ownStage,
+    written: { out, err, files, bytes },
+  };
 }

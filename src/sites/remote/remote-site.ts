@@ -1,7 +1,9 @@
-import { messageOf } from '../../model/errors.ts';
+import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { watchingForSleep } from '../awake-timer.ts';
 import { CatchUp } from '../catch-up.ts';
+import { deliver } from '../files/delivery.ts';
 import { Removals } from '../removals.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport } from '../site.ts';
 import { Attempt } from './attempt.ts';
@@ -20,6 +22,12 @@ const MOST_AT_ONCE = 200;
 const LOGS_FRESH_MS = 2 * SECOND_MS;
 
 export const UNSTARTED: EndReport = { how: 'unstarted' };
+const NEVER_BEGAN: readonly EndReport['how'][] = ['unstarted', 'site-fault', 'refused'];
+
+export const unwritable = (cause: string): EndReport => ({
+  how: 'site-fault',
+  detail: `the site's work directory cannot be written: ${cause}`,
+});
 
 /** A site that is reached through a shell, and that keeps a directory for each attempt. */
 export abstract class RemoteSite implements Site {
@@ -27,7 +35,12 @@ export abstract class RemoteSite implements Site {
   protected readonly workdir: Workdir;
   protected readonly cadence: Cadence;
   protected readonly attempts = new Map<string, Attempt>();
+  /** See `WrapperOptions`. */
+  protected readonly wasEnded: string | undefined;
   private readonly transfers: Transfers;
+  /** Recovered attempts that no look has yet searched for among the kept directories. */
+  private readonly unsought = new Set<Attempt>();
+  private home: string | undefined;
   private readonly removals = new Removals();
   private readonly catchUp = new CatchUp<Attempt>();
   /** Until a look has succeeded, and after any failure, nothing is sent but looks. */
@@ -54,8 +67,11 @@ export abstract class RemoteSite implements Site {
   protected abstract launch(attempts: readonly Attempt[]): Promise<void>;
   /** A script that runs just before the records are read; if `full`, it also describes the site. */
   protected abstract survey(attempts: readonly Attempt[], full: boolean): string;
-  /** Acts on a look. Throws if the site cannot take work. */
-  protected abstract review(attempts: readonly Attempt[], look: Look): Promise<void> | void;
+  /** Acts on a look, and returns the attempts that the site is still running. Throws if it cannot take work. */
+  protected abstract review(
+    attempts: readonly Attempt[],
+    look: Look,
+  ): Promise<Attempt[]> | Attempt[];
   /** The site as a full look shows it. */
   protected abstract describe(look: Look): Omit<SiteReport, 'seesProbe'>;
 
@@ -65,7 +81,10 @@ export abstract class RemoteSite implements Site {
 
   recover(launch: Launch): void {
     const attempt = this.add(launch, true);
-    if (attempt) this.catchUp.add(attempt);
+    if (attempt) {
+      this.catchUp.add(attempt);
+      this.unsought.add(attempt);
+    }
     this.cadence.hurry();
   }
 
@@ -79,8 +98,7 @@ export abstract class RemoteSite implements Site {
   }
 
   stop(tag: string): void {
-    const attempt = this.attempts.get(tag);
-    if (attempt) attempt.stopping = true;
+    this.attempts.get(tag)?.stop.abort();
     this.takeBack(tag);
   }
 
@@ -100,6 +118,8 @@ export abstract class RemoteSite implements Site {
 
   close(): void {
     this.closed = true;
+    for (const { transfers, stop } of this.attempts.values())
+      for (const controller of [transfers, stop]) controller.abort();
     this.attempts.clear();
     this.cadence.close();
     this.shell.close();
@@ -122,21 +142,55 @@ export abstract class RemoteSite implements Site {
     attempt.verdict ??= verdict;
   }
 
-  /** Reports the end once the logs and outputs are here. If they fail, a later look calls this again. */
+  /** It may only be hidden, or its file system away for a moment. */
+  protected withoutDirectory(attempt: Attempt, look: Look): void {
+    this.catchUp.answered(attempt);
+    if (attempt.lacks('directory', look) || attempt.stopping)
+      this.end(attempt, { how: 'lost', detail: 'its directory at the site has been removed' });
+  }
+
+  /** Reports the end once the logs and outputs are here. If the connection fails, a later look calls this again. */
   protected end(attempt: Attempt, ending: EndReport, records?: Records): void {
+    const { tag } = attempt.launch;
     attempt.phase = 'ending';
-    const collect = async () => {
-      const startedMs = records?.startedMs ?? attempt.startedMs;
-      let report = startedMs === undefined ? ending : { ...ending, startedMs };
-      await this.transfers.fetchLogs(attempt, records?.logs ?? []);
-      if (records?.ending?.stage === 'command' && report.how !== 'lost')
-        report = await this.transfers.download(attempt, report);
-      if (this.attempts.delete(attempt.launch.tag)) this.listener.onEnd(attempt.launch.tag, report);
-      this.catchUp.answered(attempt);
-    };
-    collect().catch((error: unknown) => {
-      attempt.phase = 'sent';
-      this.trouble(error);
+    this.collect(attempt, ending, records).then(
+      (report) => {
+        if (this.attempts.delete(tag)) this.listener.onEnd(tag, report);
+        this.catchUp.answered(attempt);
+      },
+      (error: unknown) => {
+        attempt.phase = 'sent';
+        this.trouble(error);
+      },
+    );
+  }
+
+  private async collect(attempt: Attempt, ending: EndReport, records: Records | undefined) {
+    const { key, launch } = attempt;
+    const startedMs = records?.startedMs ?? attempt.startedMs;
+    const neverBegan = NEVER_BEGAN.includes(ending.how);
+    const report = neverBegan || startedMs === undefined ? ending : { ...ending, startedMs };
+    if (!records || neverBegan || report.how === 'lost') {
+      // There is no result to protect, so the next attempt need not wait for these logs.
+      await this.transfers.fetchLogs(attempt, records?.logs ?? []).catch((error: unknown) => {
+        if (!(error instanceof GridlarkError)) throw error;
+      });
+      return report;
+    }
+    const placeOf = (name: string) =>
+      `at ${this.spec.name}, in ${this.workdir.show(launch.files ? `${name}/work` : name, this.home)}`;
+    const answered = () => this.catchUp.answered(attempt);
+    return deliver({
+      report,
+      bring: () => this.transfers.collect(attempt, report, records, answered),
+      place: placeOf(key),
+      keep: async () => placeOf(await this.shell.run(this.workdir.keep(key))),
+      onWait: (reason) => {
+        if (!this.closed) this.listener.onUndelivered(launch.tag, report, reason);
+        answered();
+      },
+      stopped: attempt.stop.signal,
+      abandoned: attempt.transfers.signal,
     });
   }
 
@@ -155,7 +209,10 @@ export abstract class RemoteSite implements Site {
     this.tick++;
     for (const attempt of this.inPhase('new', 'uploaded', 'prepared'))
       if (attempt.verdict) this.end(attempt, attempt.verdict);
-    if (due !== 'nothing') await this.look(due === 'report' || !this.inTouch);
+    for (let looked = due === 'nothing'; !looked;)
+      looked = await watchingForSleep((slept) =>
+        this.look(due === 'report' || !this.inTouch, slept),
+      );
     if (!this.inTouch) return;
     for (const attempt of this.inPhase('new')) this.upload(attempt);
     await this.prepare(this.nextOf(this.inPhase('uploaded')));
@@ -174,22 +231,35 @@ export abstract class RemoteSite implements Site {
     return items.slice(0, MOST_AT_ONCE);
   }
 
-  private async look(full: boolean): Promise<void> {
+  /** Resolves with false if the broker slept meanwhile, so that what it was told is old. */
+  private async look(full: boolean, slept: () => boolean): Promise<boolean> {
     const sent = this.inPhase('sent');
+    const unsought = sent.filter((attempt) => this.unsought.has(attempt));
     const script = [
+      ...unsought.map(({ key }) => this.workdir.restore(key)),
       ...sent.filter(({ verdict }) => verdict).map((attempt) => this.workdir.revoke(attempt)),
       this.survey(sent, full),
       `[ ! -e ${quote(this.options.probePath)} ] || echo probe`,
       this.workdir.list(),
     ];
-    const look = readLook(await this.shell.run(script.join('\n')));
-    const report = full && { seesProbe: look.lines('probe').length > 0 };
-    await this.review(sent, look);
-    if (this.closed) return;
-    if (report) this.listener.onReport(this.spec.name, { ...this.describe(look), ...report });
+    const askedMs = performance.now();
+    const look = readLook(await this.shell.run(script.join('\n')), askedMs);
+    if (slept()) return false;
+    for (const attempt of unsought) this.unsought.delete(attempt);
+    [this.home] = look.lines('home');
+    const running = await this.review(sent, look);
+    if (this.closed) return true;
+    if (slept()) return false;
+    if (full)
+      this.listener.onReport(this.spec.name, {
+        ...this.describe(look),
+        seesProbe: look.lines('probe').length > 0,
+        runTimesMs: runTimesOf(running, look),
+      });
     this.inTouch = true;
     for (const attempt of sent)
       if (goesOn(attempt, look.records.get(attempt.key))) this.catchUp.answered(attempt);
+    return true;
   }
 
   private upload(attempt: Attempt): void {
@@ -212,9 +282,11 @@ export abstract class RemoteSite implements Site {
     const attempts = uploaded.filter(({ verdict }) => !verdict);
     if (attempts.length === 0) return;
     const { env, setup } = this.spec.reach ?? {};
+    const { graceMs } = this.options;
+    const wrapping = { graceMs, hasSetup: Boolean(setup), wasEnded: this.wasEnded };
     const scripts = attempts.map((attempt) =>
       this.workdir.prepare(attempt, {
-        run: wrapperScript(attempt.launch, this.options.graceMs, Boolean(setup)),
+        run: wrapperScript(attempt.launch, wrapping),
         job: jobScript(attempt.launch, { ...env, ...this.environmentOf(attempt.launch) }, setup),
       }),
     );
@@ -223,8 +295,7 @@ export abstract class RemoteSite implements Site {
       for (const attempt of attempts) attempt.phase = 'prepared';
     } catch (error) {
       if (!(error instanceof ScriptError)) throw error;
-      const detail = `the site's work directory cannot be written: ${error.message}`;
-      for (const attempt of attempts) this.end(attempt, { how: 'failed', detail });
+      for (const attempt of attempts) this.end(attempt, unwritable(error.message));
     }
   }
 
@@ -234,6 +305,15 @@ export abstract class RemoteSite implements Site {
     this.catchUp.giveUp();
     this.listener.onTrouble(this.spec.name, messageOf(error));
   }
+}
+
+function runTimesOf(running: readonly Attempt[], { records }: Look): Map<string, number> {
+  const times = new Map<string, number>();
+  for (const { key, launch } of running) {
+    const runMs = records.get(key)?.runMs;
+    if (runMs !== undefined) times.set(launch.tag, runMs);
+  }
+  return times;
 }
 
 /** Outputs may be large, so bringing them back counts as going on. */

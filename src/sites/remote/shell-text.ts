@@ -24,6 +24,16 @@ export function oneLine(script: string): string {
   return `eval "$(printf %b ${quote(script.replaceAll('\\', '\\\\').replaceAll('\n', '\\n'))})"`;
 }
 
+export const octal = (mask: number) => mask.toString(8).padStart(3, '0');
+
+/** Writes a line over the start of a record. The record's room is reserved, so a full quota does not stop this. */
+export const overwrite = (path: string, line: string) => `printf '%s\\n' ${line} 1<>${path}`;
+
+/** Prints how many plain files there are among these relative paths, and their bytes. */
+export const measure = (paths: readonly string[]) =>
+  `find ${quoteAll(paths.map((path) => `./${path}`))} -type f -exec wc -c {} + 2>/dev/null |
+LC_ALL=C awk '$2 ~ /^\\.\\// { n++; s += $1 } END { printf "%.0f %.0f\\n", n, s }'`;
+
 /** Prints seconds since 1970. Where `date` lacks %N, the whole seconds can still be read. */
 export const NOW = 'date +%s.%N';
 

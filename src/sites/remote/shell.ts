@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { GridlarkError, messageOf } from '../../model/errors.ts';
 import { formatDuration, MINUTE_MS } from '../../model/units.ts';
+import { AwakeTimer } from '../awake-timer.ts';
 import { exportAll, oneLine } from './shell-text.ts';
 
 const LONGEST_SILENCE_MS = MINUTE_MS;
@@ -67,9 +68,8 @@ export class Shell {
       child.stdout.destroy();
     };
     const abort = () => fail(new Error('it was called off'));
-    const silence = setTimeout(
-      () => fail(new Error(`no answer for ${formatDuration(LONGEST_SILENCE_MS)}`)),
-      LONGEST_SILENCE_MS,
+    const silence = new AwakeTimer(LONGEST_SILENCE_MS, () =>
+      fail(new Error(`no answer for ${formatDuration(LONGEST_SILENCE_MS)}`)),
     );
     for (const each of signals) each.addEventListener('abort', abort);
     child.on('error', (error) => fail(new Error(this.transport.explain(messageOf(error)))));
@@ -81,7 +81,7 @@ export class Shell {
     async function* request() {
       yield input ? `${oneLine(framed)}\n` : `exec sh\n${framed}\n`;
       for await (const chunk of input ?? []) {
-        silence.refresh();
+        silence.restart();
         yield chunk;
       }
     }
@@ -91,7 +91,7 @@ export class Shell {
     });
 
     try {
-      const status = yield* unframe(child.stdout, mark, () => silence.refresh());
+      const status = yield* unframe(child.stdout, mark, () => silence.restart());
       if (status !== undefined) this.transport.onReached?.();
       if (status === 0) return;
       await Promise.race([stderrEnded, delay(LAST_WORDS_MS)]);
@@ -102,7 +102,7 @@ export class Shell {
     } catch (error) {
       throw failure ?? error;
     } finally {
-      clearTimeout(silence);
+      silence.clear();
       for (const each of signals) each.removeEventListener('abort', abort);
       this.transport.kill(child);
       for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();

@@ -1,11 +1,14 @@
-import { open } from 'node:fs/promises';
-import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
-import { tidyPath, withMissingOutputs, withUndeliveredOutputs } from '../files/carrying.ts';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+import { GridlarkError } from '../../model/errors.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { failure, flawInName, tidyPath, withMissingOutputs } from '../files/carrying.ts';
 import { packInputs } from '../files/pack.ts';
 import { unpackOutputs } from '../files/unpack.ts';
 import type { EndReport } from '../site.ts';
-import type { Attempt } from './attempt.ts';
-import { quoteAll } from './shell-text.ts';
+import { LATE_RECORD_MS, type Attempt } from './attempt.ts';
+import type { Records } from './look.ts';
+import { measure, quoteAll } from './shell-text.ts';
 import { ScriptError, type Shell } from './shell.ts';
 import type { Workdir } from './workdir.ts';
 
@@ -13,8 +16,12 @@ import type { Workdir } from './workdir.ts';
 const SESSIONS_A_LANE = 3;
 /** GNU tar would read backslashes in names as escapes, and Apple's would add files of its own. */
 const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
+const LONGEST_PAUSE_MS = 10 * SECOND_MS;
 
-export const LOGS = ['out', 'err'];
+export const LOGS = ['out', 'err'] as const;
+
+/** The site does not yet show all that the job wrote. */
+class Hidden extends Error {}
 
 class Lane {
   private free = SESSIONS_A_LANE;
@@ -33,11 +40,10 @@ class Lane {
   }
 }
 
-/** Moves inputs, outputs and logs. Each method rejects only where another try may do better. */
+/** Moves inputs, outputs and logs. An error that is no `GridlarkError` is a broken connection. */
 export class Transfers {
   private readonly fileLane = new Lane();
   private readonly logLane = new Lane();
-  private readonly lastFetch = new WeakMap<Attempt, Promise<unknown>>();
 
   constructor(
     private readonly shell: Shell,
@@ -55,68 +61,116 @@ export class Transfers {
       });
       return undefined;
     } catch (error) {
-      return { how: 'failed', detail: lastingCause(error, 'its inputs could not be unpacked') };
+      if (error instanceof GridlarkError) return { how: 'failed', detail: error.message };
+      if (!(error instanceof ScriptError)) throw error;
+      // That is all that GNU tar says when the room runs out within a write.
+      const words = error.message.replace(
+        /Wrote only .* bytes/,
+        'No space left, or quota exceeded',
+      );
+      const detail = `its inputs could not be unpacked at the site: ${words}`;
+      return { how: /name too long/i.test(detail) ? 'refused' : 'site-fault', detail };
     }
   }
 
-  /** Brings back the outputs of a job that has ended, and says how it ended in the light of them. */
-  async download({ key, launch, transfers }: Attempt, report: EndReport): Promise<EndReport> {
-    const outputs = launch.files?.outputs ?? [];
-    if (outputs.length === 0) return report;
-    // A broken link or a pipe among the outputs would cost the job all the rest.
-    const script = `cd ${this.workdir.path(key)}/work || exit
-find . ! -type f ! -type d ! -exec test -f {} -o -d {} \\; -exec rm -f {} + 2>/dev/null
-set --
-for path in ${quoteAll(outputs.map(tidyPath))}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done
-if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
-    const { signal } = transfers;
+  /**
+   * Brings back the logs and outputs of a job that has ended, and says how it ended in the light of
+   * them. It waits for those that the site shows shorter than the job left them.
+   */
+  async collect(attempt: Attempt, report: EndReport, records: Records, onWait: () => void) {
+    const { ending } = records;
+    const filled = LOGS.filter(
+      (log) => !ending || ending.written[log] || records.logs.includes(log),
+    );
+    // Pauses are added up, since a clock would count a sleep of the broker's.
+    for (let waitedMs = 0; ;) {
+      const patient = waitedMs < LATE_RECORD_MS && !attempt.stopping;
+      try {
+        const sizes = await this.fetchLogs(attempt, filled);
+        if (patient && LOGS.some((log) => (sizes[log] ?? Infinity) < (ending?.written[log] ?? 0)))
+          throw new Hidden();
+        const ran = ending ? ending.stage === 'command' : report.exitCode === 0;
+        return ran ? await this.download(attempt, report, records, patient) : report;
+      } catch (error) {
+        if (!(error instanceof Hidden)) throw error;
+      }
+      onWait();
+      const pauseMs = Math.min(SECOND_MS / 2 + waitedMs / 2, LONGEST_PAUSE_MS);
+      await delay(pauseMs, undefined, { signal: attempt.stop.signal }).catch(() => undefined);
+      waitedMs += pauseMs;
+    }
+  }
+
+  /** Adds to our copies what they lack of the `filled` logs. Resolves with the sizes of those that could be read. */
+  fetchLogs({ key, logs }: Attempt, filled: readonly string[]) {
+    return this.logLane.run(async () => {
+      const sizes: { out?: number; err?: number } = {};
+      for (const log of LOGS) {
+        const source = `${this.workdir.path(key)}/${log}`;
+        const from = (offset: number) =>
+          this.shell.stream(`[ ! -e ${source} ] || tail -c +${offset + 1} ${source}`);
+        try {
+          sizes[log] = await logs[log].update(filled.includes(log) ? from : () => []);
+        } catch (error) {
+          // A log that cannot be read there must not keep a job from ending.
+          if (!(error instanceof ScriptError)) throw error;
+        }
+      }
+      return sizes;
+    });
+  }
+
+  private async download(attempt: Attempt, report: EndReport, records: Records, patient: boolean) {
+    const { directory, files, tag } = attempt.launch;
+    if (!files?.outputs.length) return report;
     try {
       const missing = await this.fileLane.run(() =>
-        unpackOutputs(this.shell.stream(script, { signal }), launch.directory, outputs, launch.tag),
+        unpackOutputs(this.packed(attempt, records, patient), directory, files.outputs, tag),
       );
       return withMissingOutputs(report, missing);
     } catch (error) {
-      if (signal.aborted) return report;
-      return withUndeliveredOutputs(report, lastingCause(error, 'its outputs could not be packed'));
+      if (!(error instanceof ScriptError)) throw error;
+      throw failure(`its outputs could not be packed at the site: ${error.message}`);
     }
   }
 
-  /** Adds to our copies what they lack of the `filled` logs. Fetches for one attempt take turns. */
-  fetchLogs(attempt: Attempt, filled: readonly string[]): Promise<void> {
-    const previous = this.lastFetch.get(attempt);
-    const { key, launch, recovered } = attempt;
-    const fetch = async () => {
-      for (const log of LOGS) {
-        const source = `${this.workdir.path(key)}/${log}`;
-        const path = log === 'out' ? launch.stdoutPath : launch.stderrPath;
-        const copy = await open(path, previous || recovered ? 'a' : 'w', 0o600);
-        try {
-          if (!filled.includes(log)) continue;
-          const { size } = await copy.stat();
-          const script = `[ ! -e ${source} ] || tail -c +${size + 1} ${source}`;
-          for await (const chunk of this.shell.stream(script)) await copy.appendFile(chunk);
-        } finally {
-          await copy.close();
-        }
-      }
-    };
-    const fetched = Promise.resolve(previous)
-      .then(() => this.logLane.run(fetch))
-      .catch((error: unknown) => {
-        // A log that cannot be read there, or written here, must not keep a job from ending.
-        if (!(error instanceof ScriptError) && !systemCode(error)?.match(/^E[A-Z]+$/)) throw error;
-      });
-    this.lastFetch.set(
-      attempt,
-      fetched.catch(() => undefined),
-    );
-    return fetched;
+  /** The outputs as an archive, if all of them show and each can be carried. */
+  private async *packed(
+    { key, launch, transfers }: Attempt,
+    { ending }: Records,
+    patient: boolean,
+  ) {
+    const outputs = launch.files?.outputs.map(tidyPath) ?? [];
+    const { signal } = transfers;
+    const enter = `cd ${this.workdir.path(key)}/work || exit`;
+    const select = `set --
+for path in ${quoteAll(outputs)}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done`;
+    // A large tree may take longer than a site may be silent.
+    const survey = `${enter}
+while sleep 10 >/dev/null && printf '\\0'; do :; done 2>/dev/null &
+sizes=$(${measure(outputs)})
+kill $!
+printf '%s\\0' "\${sizes:-unknown}"
+${select}
+[ $# = 0 ] || LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null || :`;
+    const reply = await buffer(this.shell.stream(survey, { signal }));
+    const [sizes = '', ...names] = reply.toString('latin1').match(/[^\0]+/g) ?? [];
+    const [files = 0, bytes = 0] = sizes.split(' ').map(Number);
+    const { written } = ending ?? {};
+    if (written?.files && (files !== written.files || bytes !== written.bytes)) {
+      if (patient) throw new Hidden();
+      if (files < written.files || bytes < written.bytes)
+        throw failure('the site does not show all the outputs that the job wrote');
+    }
+    for (const name of names) {
+      const flaw = flawInName(Buffer.from(name.replace(/^\.\//, ''), 'latin1'));
+      if (flaw) throw failure(`the output ${flaw}`);
+    }
+    // A broken link or a pipe among the outputs would cost the job all the rest.
+    const pack = `${enter}
+find . ! -type f ! -type d ! -exec test -f {} -o -d {} \\; -exec rm -f {} + 2>/dev/null
+${select}
+if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
+    yield* this.shell.stream(pack, { signal });
   }
-}
-
-/** Throws an error that is only a broken connection. */
-function lastingCause(error: unknown, atSite: string): string {
-  if (error instanceof ScriptError) return `${atSite} at the site: ${error.message}`;
-  if (error instanceof GridlarkError) return messageOf(error);
-  throw error;
 }

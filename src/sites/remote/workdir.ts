@@ -3,9 +3,12 @@ import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
 import type { RemoteOptions } from '../site.ts';
 import type { Attempt } from './attempt.ts';
-import { NOW, quote, quoteAll, sitePath } from './shell-text.ts';
+import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
+/** A record fills this many bytes from the start, and its first line is what it says. */
+const RECORD_BYTES = 512;
+const RECORDS = { stage: 'login', began: '', ended: '', fault: '', outcome: '' };
 
 /**
  * Scripts for the directories that attempts have at a site.
@@ -13,19 +16,25 @@ const DEFAULT_WORKDIR = '.gridlark/jobs';
  * An attempt's `claim` can be made once: as a directory by the job, or as a file by the broker, which
  * keeps the job from ever running. Nothing launches an attempt before its directory is known to
  * exist, and no launch makes one, so a directory that has been removed is as final as a claim.
+ *
+ * Records and logs are made with the directory, and records never change their size. So a quota that
+ * fills later loses none, and NFS has no absence or size of theirs to remember.
  */
 export class Workdir {
   /** Keeps apart the brokers, and the sites, that share a work directory. */
   readonly namespace: string;
   /** As shell text, like every path here. */
   readonly root: string;
+  /** As a user would write it. */
+  private readonly shown: string;
 
   constructor({ name, reach = {} }: SiteSpec, { probePath }: RemoteOptions) {
     const digest = createHash('sha256').update(`${basename(probePath)}/${name}`);
     this.namespace = digest.digest('hex').slice(0, 12);
     const { workdir = DEFAULT_WORKDIR, ssh, directory = '.' } = reach;
     const inHome = ssh !== undefined || workdir.startsWith('~/');
-    this.root = sitePath(inHome ? workdir : resolve(directory, workdir));
+    this.shown = inHome ? workdir : resolve(directory, workdir);
+    this.root = sitePath(this.shown);
   }
 
   keyOf(tag: string): string {
@@ -34,6 +43,12 @@ export class Workdir {
 
   path(key: string): string {
     return `${this.root}/${key}`;
+  }
+
+  /** For a message. `home` is the account's. */
+  show(name: string, home = '~'): string {
+    const inHome = !posix.isAbsolute(this.shown);
+    return posix.join(inHome ? home : '', this.shown.replace(/^~(\/|$)/, ''), name);
   }
 
   /** Where an attempt's directory is put together, so that it appears whole. */
@@ -46,11 +61,17 @@ export class Workdir {
     const steps = [
       `n=${this.draft(key)}`,
       '(umask 077; mkdir -p "$n")',
+      ...(launch.umask === undefined ? [] : [`umask ${octal(launch.umask)}`]),
       ...(parents
         ? [`mkdir -p "$n/work"`, `(cd "$n/work"; mkdir -p . ${quoteAll(parents)} || :)`]
         : []),
       'umask 077',
       ...Object.entries(scripts).map(([name, text]) => `printf %s ${quote(text)} >"$n/${name}"`),
+      ...Object.entries(RECORDS).map(
+        ([name, line]) =>
+          `printf '%s\\n%${RECORD_BYTES - 1 - line.length}s' '${line}' '' >"$n/${name}"`,
+      ),
+      'true >"$n/out" 2>"$n/err"',
       `mv "$n" ${this.path(key)}`,
     ];
     return `[ -d ${this.path(key)} ] || (${steps.join(' &&\n')}) || exit`;
@@ -61,7 +82,22 @@ export class Workdir {
     const d = this.path(key);
     const make = recovered && startedMs === undefined ? `mkdir -p ${d};` : '';
     const stop = stopping ? `true >${d}/stop;` : '';
-    return `(umask 077; ${make} ${stop} set -C; true >${d}/claim) 2>/dev/null`;
+    // A second name for a file needs no room.
+    const claim = `set -C; true >${d}/claim || [ -e ${d}/claim ] || ln ${d}/run ${d}/claim`;
+    return `(umask 077; ${make} ${stop} ${claim}) 2>/dev/null`;
+  }
+
+  /** Moves a directory out of the way of looks, if it can, and prints its name. */
+  keep(key: string): string {
+    const kept = this.path(`kept-${key}`);
+    return `mv ${this.path(key)} ${kept} 2>/dev/null
+if [ -d ${kept} ]; then printf kept-${key}; else printf ${key}; fi`;
+  }
+
+  /** Undoes `keep`, for a broker that stopped before it had recorded the attempt's end. */
+  restore(key: string): string {
+    const kept = this.path(`kept-${key}`);
+    return `[ ! -d ${kept} ] || mv ${kept} ${this.path(key)}`;
   }
 
   /** Renames first: a job could claim a directory that was half removed. */
@@ -71,20 +107,25 @@ export class Workdir {
 rm -rf "$d".* 2>/dev/null || { chmod -R u+rwx "$d".*; rm -rf "$d".*; } || :`;
   }
 
-  /** Reads the latest record first, so that whatever came before it is there too. */
+  /**
+   * Reads the latest record first, so that whatever came before it is there too. Each is opened and not
+   * merely looked at, which makes NFS ask its server.
+   */
   list(): string {
-    return `for d in ${this.path(this.namespace)}-*; do
+    return `record() { line=; read -r line <"$d/$1" || line=; } 2>/dev/null
+for d in ${this.path(this.namespace)}-*; do
   case \${d##*/} in *[.*]*) continue ;; esac
   printf 'attempt %s' "\${d##*/}"
-  for name in ended stage began ticket; do
-    line=
-    [ ! -s "$d/$name" ] || read -r line <"$d/$name" || line=
-    printf '|%s' "$line"
-  done
+  for name in ended stage began ticket; do record $name; printf '|%s' "$line"; done
   if [ -d "$d/claim" ]; then printf '|job'; elif [ -e "$d/claim" ]; then printf '|broker'; else printf '|nobody'; fi
   for name in out err; do [ ! -s "$d/$name" ] || printf '|%s' $name; done
   echo
+  for name in fault outcome; do
+    record $name
+    [ -z "$line" ] || printf '%s %s %s\\n' $name "\${d##*/}" "$line"
+  done
 done
+printf 'home %s\\n' "$HOME"
 echo "now $(${NOW})"`;
   }
 }

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { readLines } from '../remote/look.ts';
 import { Cluster } from './cluster.ts';
-import { endedBySlurm, parseJob } from './queue.ts';
+import { endedBySlurm } from './outcome.ts';
+import { parseJob } from './queue.ts';
 import { requestFor } from './request.ts';
 
 const [GIB, HOUR] = [2 ** 30, 3_600_000];

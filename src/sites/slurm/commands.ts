@@ -1,6 +1,8 @@
 /** The scripts that speak to Slurm. */
 import { randomBytes } from 'node:crypto';
-import { quoteAll } from '../remote/shell-text.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { LATE_RECORD_MS } from '../remote/attempt.ts';
+import { overwrite, quote, quoteAll } from '../remote/shell-text.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { JOB_FORMAT } from './queue.ts';
 
@@ -16,6 +18,18 @@ slurm() {
   return 1
 }
 tell() { printf '%s\\n' "$said" | LC_ALL=C sed -n "s/^$2/$1 /p"; }`;
+
+/**
+ * For the wrapper. Slurm signals a job's processes one by one, so a script may go on and exit 0 before
+ * the wrapper is signalled. But the controller changes the job's state before any of that. If it does
+ * not answer, the wrapper gives the signal a moment to arrive.
+ */
+export const WAS_ENDED = `id=\${SLURM_ARRAY_JOB_ID:+\${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+case $(timeout -k 1 2 squeue -h -t all -j "\${id:-$SLURM_JOB_ID}" -O State,PreemptTime) in
+  COMPLETING* | CANCELLED* | PREEMPTED* | TIMEOUT* | NODE_FAIL* | RUNNING*[1-9]*) true ;;
+  RUNNING*) [ -n "$signalled" ] ;;
+  *) [ -n "$signalled" ] || sleep 1; [ -n "$signalled" ] ;;
+esac`;
 
 /** Lists our jobs; if `full`, everyone's, and the partitions and nodes. */
 export function surveyScript(full: boolean, withConfig: boolean): string {
@@ -45,6 +59,10 @@ export function cancelScript(ids: readonly string[], strays: readonly string[]):
   ].join('\n');
 }
 
+/** Slurm forgets a job after some minutes, and a broker may restart. */
+export const outcomeScript = (directory: string, outcome: string) =>
+  `{ ${overwrite(`${directory}/outcome`, quote(outcome))}; } 2>/dev/null || :`;
+
 /** `root` is the work directory. Each task's ticket is written first, so a later broker can find its job. */
 export function submitScript(
   root: string,
@@ -56,8 +74,12 @@ export function submitScript(
   const batch = [
     '#!/bin/sh',
     'case ${SLURM_ARRAY_TASK_ID:-0} in',
-    ...tasks.map(({ key, index }) => `${index}) exec sh "$1/${key}/run" ;;`),
+    ...tasks.map(({ key, index }) => `${index}) run=$1/${key}/run ;;`),
     'esac',
+    // This node may not see the attempt's directory yet.
+    `n=${LATE_RECORD_MS / SECOND_MS}`,
+    'while [ -d "$1" ] && [ ! -e "$run" ] && [ $n -gt 0 ]; do sleep 1; n=$((n - 1)); done',
+    'exec sh "$run"',
   ];
   const own = [`--job-name=${name}`, '--output=/dev/null', '--error=/dev/null', '--no-requeue'];
   if (indexes !== '0') own.push(`--array=${indexes}`);
@@ -65,12 +87,19 @@ export function submitScript(
   return `${DEFINE_SLURM}
 unset SLURM_ARRAY_TASK_ID
 w=${root}
-(set -e; umask 077
-${tasks.map(({ key, index }) => `echo ${name} ${index} >"$w/${key}/ticket"`).join('\n')}
+write() (umask 077
+${tasks.map(({ key, index }) => `${overwrite(`"$w/${key}/ticket"`, `'${name} ${index}'`)} || exit`).join('\n')}
 printf '%s\\n' ${quoteAll(batch)} >${file})
+said=$(write 2>&1) || { printf 'unwritable %s\\n' "$said"; exit 0; }
 slurm sbatch --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${file} "$w"
 true`;
 }
+
+/** It comes with every limit's name, and says nothing of which. */
+const ANY_POLICY = /Job violates accounting\/QOS policy \(.*?\)/;
+/** Refusals for what the job asks. Any other would meet the next job too. */
+const OF_THE_JOB =
+  /node configuration|feature|constraint|time ?limit|wall ?time|memory|processors|(node|cpu|task) count|gres|gpu|Per(Job|Node)|QOSMin/i;
 
 /** Reads a `failure` line. */
 export function readFailure(line: string) {
@@ -81,12 +110,15 @@ export function readFailure(line: string) {
       kind: 'silent',
       words: `${words}; set PATH in the site's env, such as /opt/slurm/bin:/usr/bin:/bin`,
     } as const;
-  if (/MaxSubmit|temporarily unable|not available \(down|inactive or drain/i.test(words))
+  if (/(Max|Grp)Submit|temporarily unable|not available \(down|inactive or drain/i.test(words))
     return { kind: 'full', words } as const;
   const silent =
     !['1', '255'].includes(status) ||
     /timed out|unable to contact|connect|communication|zero bytes|standby|authentication|munge|temporarily/i.test(
       words,
     );
-  return { kind: silent ? 'silent' : 'refused', words } as const;
+  if (silent) return { kind: 'silent', words } as const;
+  if (/invalid job array/i.test(words)) return { kind: 'array', words } as const;
+  const ofTheJob = OF_THE_JOB.test(words.replace(ANY_POLICY, '')) && !/MinutesLimit/.test(words);
+  return { kind: ofTheJob ? 'refused' : 'site-fault', words } as const;
 }

@@ -1,6 +1,5 @@
 import { total } from '../../model/total.ts';
 import { readCount, readInstant } from '../remote/look.ts';
-import type { EndReport } from '../site.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
 export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%r|%j';
@@ -14,7 +13,7 @@ const ENDED =
 const NEVER_ANYWHERE = /^(PartitionConfig|BadConstraints|DependencyNeverSatisfied)$/;
 /** Reasons that may be true of only one of a job's partitions. */
 const NEVER_HERE =
-  /^(PartitionTimeLimit|InvalidQOS|MaxMemPerLimit|(Account|QOS)NotAllowed|QOSMin\w+|\w*Max\w+Per(Job|Node)(Limit)?)$/;
+  /^(PartitionTimeLimit|Invalid(QOS|Account)|MaxMemPerLimit|(Account|QOS)NotAllowed|QOSMin\w+|\w*Max\w+Per(Job|Node)(Limit)?)$/;
 
 /** A line of `squeue`: a job, a task of an array, or all of an array's waiting tasks. Times are the site's. */
 export interface QueuedJob {
@@ -85,12 +84,5 @@ export function canNeverStart({ reason, partitions }: QueuedJob, allNodesUp: boo
   return neverHere && partitions.length === 1;
 }
 
-/** How a job ended, if Slurm was the cause. */
-export function endedBySlurm({ state, reason }: QueuedJob): EndReport | undefined {
-  if (state === 'OUT_OF_MEMORY') return { how: 'failed', detail: 'it ran out of memory' };
-  if (state === 'TIMEOUT') return { how: 'limit', detail: "it reached Slurm's time limit" };
-  if (state === 'DEADLINE' || reason === 'BadConstraints')
-    return { how: 'failed', detail: `Slurm cannot run it: ${reason}` };
-  if (state === 'COMPLETED' || state === 'FAILED') return undefined;
-  return { how: 'lost', detail: `Slurm ended it as ${state}` };
-}
+export const refusesAccount = ({ reason }: QueuedJob) =>
+  /^(Invalid(QOS|Account)|(Account|QOS)NotAllowed)$/.test(reason);

@@ -1,17 +1,30 @@
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { describeWith, findProgram } from '../../../test/support/needs.ts';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
-import { openSite } from '../../../test/support/site-harness.ts';
+import { cachedView } from '../../../test/support/site-disks.ts';
+import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { slurmLab } from '../../../test/support/slurm.ts';
 import { SlurmSite } from './slurm-site.ts';
 
 describeWith(['slurm'], 'a Slurm cluster', () => {
   let lab, cluster;
   beforeAll(async () => {
-    lab = await slurmLab(1, { conf: 'SelectTypeParameters=CR_CPU_Memory' });
+    lab = await slurmLab(1, {
+      conf: `SelectTypeParameters=CR_CPU_Memory
+MaxArraySize=4
+PreemptType=preempt/partition_prio
+PreemptMode=REQUEUE`,
+    });
     [cluster] = lab.clusters;
   });
   afterAll(() => lab?.close());
@@ -49,15 +62,27 @@ describeWith(['slurm'], 'a Slurm cluster', () => {
     return release;
   }
 
-  /** An `env` in which `first` runs before the first `sbatch`, with the real one in `$sbatch`. */
-  function beforeFirstSbatch(first) {
+  /** An `env` in which these scripts stand in for Slurm's commands. Each has the real one in `$real`. */
+  function standingIn(scripts) {
     const bin = join(scratch(), 'bin');
     mkdirSync(bin);
-    const script = `#!/bin/sh\nsbatch=${findProgram('sbatch')}
-      if mkdir "$0.done" 2>/dev/null; then ${first}; fi; exec $sbatch "$@"`;
-    writeFileSync(join(bin, 'sbatch'), script, { mode: 0o755 });
+    for (const [name, script] of Object.entries(scripts))
+      writeFileSync(join(bin, name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, {
+        mode: 0o755,
+      });
     return { PATH: `${bin}:${process.env.PATH}` };
   }
+
+  /** An `env` in which compute nodes take this directory for the work directory. */
+  const nodesSee = (directory) =>
+    standingIn({
+      sbatch: `n=$#; for word; do shift; [ $((n -= 1)) = 0 ] || set -- "$@" "$word"; done
+        exec $real "$@" ${directory}`,
+    });
+
+  /** An `env` in which `first` runs before the first `sbatch`, with the real one in `$real`. */
+  const beforeFirstSbatch = (first) =>
+    standingIn({ sbatch: `if mkdir "$0.done" 2>/dev/null; then ${first}; fi; exec $real "$@"` });
 
   test('a job for more nodes than its partition has runs on those that there are', async () => {
     const { start, ended, read } = open();
@@ -151,7 +176,7 @@ describeWith(['slurm'], 'a Slurm cluster', () => {
 
   test('a second job for one attempt is cancelled', async () => {
     await occupy();
-    const site = open({ env: beforeFirstSbatch('$sbatch "$@"') });
+    const site = open({ env: beforeFirstSbatch('$real "$@"') });
     site.start('t', 'true');
     await expect.poll(() => site.heard.pending.has('t')).toBe(true);
     await expect
@@ -162,11 +187,11 @@ describeWith(['slurm'], 'a Slurm cluster', () => {
     expect(await jobsOf(site, 't')).toEqual(['CANCELLED', 'CANCELLED']);
   });
 
-  test("a job that Slurm refuses, or could never start, fails in Slurm's words", async () => {
+  test("a job that Slurm refuses, or could never start, is refused in Slurm's words", async () => {
     const site = open();
     site.start('refused', 'touch ran', { needs: { features: ['absent'] } });
     site.start('huge', 'touch ran', { needs: { cpus: 50 } });
-    const saying = (words) => ({ how: 'failed', detail: expect.stringContaining(words) });
+    const saying = (words) => ({ how: 'refused', detail: expect.stringContaining(words) });
     expect(await site.ended('refused')).toEqual(saying('Invalid feature specification'));
     expect(await site.ended('huge')).toEqual(saying('PartitionConfig'));
     expect(await jobsOf(site, 'huge')).toEqual(['CANCELLED']);
@@ -183,6 +208,140 @@ describeWith(['slurm'], 'a Slurm cluster', () => {
       detail: 'Slurm ended it as CANCELLED',
     });
     expect(isAlive(pid)).toBe(false);
+  });
+
+  test.for([
+    ['Invalid account or account/partition combination specified', 'site-fault'],
+    ['Invalid qos specification', 'site-fault'],
+    ['AssocGrpCPUMinutesLimit POLICY', 'site-fault'],
+    ['QOSMaxWallDurationPerJobLimit POLICY', 'refused'],
+    ['Requested time limit is invalid (missing or exceeds some limit)', 'refused'],
+  ])('the refusal "%s" is a %s', async ([words, how]) => {
+    const policy =
+      "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+    const sbatch = `echo "sbatch: error: ${words.replace('POLICY', policy)}" >&2; exit 1`;
+    const { start, ended } = open({ env: standingIn({ sbatch }) });
+    start('t', 'true');
+    expect(await ended('t')).toEqual({ how, detail: expect.stringContaining(words.slice(0, 20)) });
+  });
+
+  test('an array that is too large for the cluster is sent in parts', async () => {
+    const { start, ended, path } = open();
+    const tags = [...'abcdef'];
+    for (const tag of tags) start(tag, `echo ${tag} >> ran`, { arrayId: '1' });
+    await Promise.all(tags.map(ended));
+    expect(lines(path('ran')).sort()).toEqual(tags);
+  });
+
+  test('a node that does not see the work directory is a fault, and one that sees it late is waited for', async () => {
+    const late = scratch();
+    const [blind, slow] = ['/no/such/directory', late].map((seen) => open({ env: nodesSee(seen) }));
+    for (const site of [blind, slow]) site.start('t', 'true');
+    const detail = expect.stringContaining('do the compute nodes see');
+    expect(await blind.ended('t')).toEqual({ how: 'site-fault', detail });
+    await expect.poll(() => jobsOf(slow, 't')).toEqual(['RUNNING']);
+    await slow.nextReport();
+    const [key] = readdirSync(slow.path('.gridlark/jobs'));
+    symlinkSync(slow.path(`.gridlark/jobs/${key}`), join(late, key));
+    expect(await slow.ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+  });
+
+  test('a login node that caches what it has seen loses no result, log or output', async (context) => {
+    const real = scratch();
+    const workdir = cachedView(context, real, 4);
+    const { site, start, ended, path, read, directory, nextReport } = open({
+      workdir,
+      env: nodesSee(real),
+    });
+    writeFileSync(path('grows'), 'in\n');
+    const files = { inputs: [{ directory, path: 'grows' }], outputs: ['grows', 'new'] };
+    const script = `echo first; echo yes > ${path('began')}; ${until(path('go'))}; echo second | tee -a grows new`;
+    start('t', script, { files });
+    start('fails', `${until('go')}; exit 3`);
+    await firstLine(path('began'));
+    await nextReport();
+    await site.fetchLogs('t');
+    const key = readdirSync(workdir).find((name) => name.endsWith('-t'));
+    expect(['grows', 'new'].map((name) => existsSync(join(workdir, key, 'work', name)))).toEqual([
+      true,
+      false,
+    ]);
+    writeFileSync(path('go'), '');
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(await ended('fails')).toMatchObject({ how: 'exited', exitCode: 3 });
+    expect(['t.out', 'grows', 'new'].map(read)).toEqual([
+      'first\nsecond\n',
+      'in\nsecond\n',
+      'second\n',
+    ]);
+  });
+
+  test('a job whose exit record is hidden never runs again, though Slurm forgets it and the broker restarts', async () => {
+    const forgets = join(scratch(), 'forgets');
+    const env = standingIn({
+      sbatch: `for w; do :; done; sed -i 's|$d/ended|$d/hidden|' "$w"/*/run; exec $real "$@"`,
+      squeue: `[ -e ${forgets} ] || exec $real "$@"`,
+    });
+    const first = open({ env });
+    const scripts = { shows: 'exit 3', never: 'true', failed: 'false' };
+    for (const [tag, script] of Object.entries(scripts)) first.start(tag, script);
+    const states = () => Promise.all(Object.keys(scripts).map((tag) => jobsOf(first, tag)));
+    await expect.poll(() => first.heard.begins.size).toBe(3);
+    await expect.poll(states).toEqual([['FAILED'], ['COMPLETED'], ['FAILED']]);
+    for (let reports = 0; reports < 3; reports++) await first.nextReport();
+    expect([first.heard.ends, first.heard.reports.at(-1).runTimesMs.size]).toEqual([[], 0]);
+    first.site.close();
+
+    writeFileSync(forgets, '');
+    const { recover, ended, path, heard, nextReport } = open({ env, directory: first.directory });
+    for (const tag of Object.keys(scripts)) recover(tag);
+    await nextReport();
+    expect(heard.ends).toEqual([]);
+    const key = readdirSync(path('.gridlark/jobs')).find((name) => name.endsWith('-shows'));
+    renameSync(path(`.gridlark/jobs/${key}/hidden`), path(`.gridlark/jobs/${key}/ended`));
+    sleepFor(120_000);
+    expect(await ended('shows')).toMatchObject({ how: 'exited', exitCode: 3 });
+    expect(await ended('never')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(await ended('failed')).toMatchObject({ how: 'failed' });
+  });
+
+  test('a script that exits 0 when it is preempted is lost, even if Slurm has forgotten it by then', async () => {
+    // The wrapper is made to miss the signal, as it does when the script is signalled first and is quick.
+    const deaf = `for w; do :; done; sed -i "s/^trap 'if .*/trap '' TERM/" "$w"/*/run`;
+    const site = open({ env: beforeFirstSbatch(deaf) });
+    site.start('t', `trap 'exit 0' TERM; echo yes > began; ${until('never')}`, {
+      needs: { cpus: 8 },
+    });
+    await firstLine(site.path('began'));
+    site.site.close();
+    await cluster.run('scontrol', 'create', 'PartitionName=owner', 'Nodes=ALL', 'PriorityTier=10');
+    onTestFinished(async () => {
+      await expect.poll(() => cluster.run('squeue', '-h', '-powner')).toBe('');
+      await cluster.run('scontrol', 'delete', 'PartitionName=owner');
+    });
+    await cluster.run('sbatch', '-powner', '-n8', '-o/dev/null', '--wrap=true');
+    await expect.poll(() => jobsOf(site, 't')).toEqual(['PREEMPTED']);
+
+    const detail = 'Slurm ended it as PREEMPTED';
+    for (const [env, more] of [[standingIn({ squeue: '' })], [{}, { detail }]]) {
+      const later = open({ env, directory: site.directory });
+      later.recover('t');
+      expect(await later.ended('t')).toMatchObject({ how: 'lost', exitCode: 0, ...more });
+      later.site.close();
+    }
+  });
+
+  test.for([
+    ['OUT_OF_MEMORY', 0, 'failed'],
+    ['NODE_FAIL', 0, 'lost'],
+    ['TIMEOUT', 0, 'limit'],
+    ['NODE_FAIL', 600, 'exited'],
+    ['TIMEOUT', 600, 'exited'],
+  ])('a job that exits 0, and is called %s %i seconds later, is %s', async ([state, late, how]) => {
+    const rewrite = `BEGIN { FS = OFS = "|" } $4 == "COMPLETED" { $4 = "${state}"; $9 += ${late} } 1`;
+    const { start, ended } = open({ env: standingIn({ squeue: `$real "$@" | awk '${rewrite}'` }) });
+    start('t', 'true', { limitMs: 60_000 });
+    expect((await ended('t')).how).toBe(how);
   });
 
   // Last, because Slurm keeps the node from other jobs for a while afterwards.

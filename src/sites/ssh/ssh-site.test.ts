@@ -4,7 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { describeWith } from '../../../test/support/needs.ts';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
-import { openSite } from '../../../test/support/site-harness.ts';
+import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { sshd } from '../../../test/support/sshd.ts';
 import { connectInteractively } from '../remote/transports.ts';
 import { SshSite } from './ssh-site.ts';
@@ -88,6 +88,29 @@ describeWith(['sshd'], 'a machine over ssh', () => {
     for (const tag of ['t', 'later']) expect(await ended(tag)).toMatchObject({ exitCode: 0 });
     expect([lines(path('runs')), read('t.out')]).toEqual([[job], 'done\n']);
     expect(existsSync(path('ran'))).toBe(false);
+  });
+
+  test('a reply that comes after a sleep is dropped, and the records are read afresh', async () => {
+    const gate = scratch();
+    // Holds a look just after it has read the records and the clock.
+    const date = `/bin/date "$@"; cd ${gate}; ! rm hold 2>/dev/null || { echo yes > held; ${until('go')}; }`;
+    const { start, ended, path, heard, nextReport } = (await machine()).open({
+      env: withPrograms({ date }),
+    });
+    start('t', `echo $PPID > wrapper; ${until('go')}`);
+    const wrapper = await firstLine(path('wrapper'));
+    expect((await nextReport()).runTimesMs.has('t')).toBe(true);
+    writeFileSync(join(gate, 'hold'), '');
+    await firstLine(join(gate, 'held'));
+    writeFileSync(path('go'), '');
+    await expect.poll(() => isAlive(wrapper)).toBe(false);
+    const reports = heard.reports.length;
+    sleepFor(600_000);
+    writeFileSync(join(gate, 'go'), '');
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+    await nextReport();
+    expect(heard.reports.slice(reports).filter(({ runTimesMs }) => runTimesMs.size)).toEqual([]);
+    expect(heard.troubles).toEqual([]);
   });
 
   test('a job that has lost its wrapper is killed', async () => {

@@ -2,12 +2,12 @@ import type { PoolSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Attempt } from '../remote/attempt.ts';
 import { birthOf, reportOf, STOP_SIGNAL } from '../remote/job-scripts.ts';
-import { readCount, type Look, type Records } from '../remote/look.ts';
-import { RemoteSite, UNSTARTED } from '../remote/remote-site.ts';
+import { readCount, type Look } from '../remote/look.ts';
+import { RemoteSite, UNSTARTED, unwritable } from '../remote/remote-site.ts';
 import { DEFINE_DETACH } from '../remote/shell-text.ts';
 import type { Launch } from '../site.ts';
 
-/** How long a wrapper may take to claim its attempt, or then to say that it has begun. */
+/** How long a wrapper may take to claim its attempt. */
 const SLOWEST_START_MS = 30 * SECOND_MS;
 
 const DESCRIBE_MACHINE = `
@@ -21,13 +21,14 @@ echo "load $(cat /proc/loadavg 2>/dev/null || LC_ALL=C uptime | sed 's/.*average
 /** `check KEY DIRECTORY [stop]`. A job whose wrapper has died is killed: nothing would enforce its limit. */
 const DEFINE_CHECK = `
 check() {
-  [ -s "$2/began" ] && read -r at wrapper job timer <"$2/began" || return 0
+  { read -r at wrapper job timer <"$2/began"; } 2>/dev/null && [ -n "$wrapper" ] || return 0
   if { cat "/proc/$wrapper/cmdline" || ps -ww -o args= -p "$wrapper"; } 2>/dev/null | grep -q "$1/run"; then
     [ -z "$3" ] || kill -s ${STOP_SIGNAL} "$wrapper"
+    ! kill -s 0 "$job" 2>/dev/null || echo "running $1"
     return 0
   fi
   echo "dead $1"
-  if [ ! -s "$2/ended" ] && [ -s "$2/birth" ] && [ "$(${birthOf('"$job"')})" = "$(cat "$2/birth")" ]; then
+  if ! grep -qs '^[0-9]' "$2/ended" && [ -s "$2/birth" ] && [ "$(${birthOf('"$job"')})" = "$(cat "$2/birth")" ]; then
     kill -s KILL -- "-$job" "$job" \${timer:+"-$timer"}
   fi
 }`;
@@ -78,10 +79,10 @@ export class SshSite extends RemoteSite {
     ].join('\n');
   }
 
-  protected review(attempts: readonly Attempt[], look: Look): void {
-    const dead = new Set(look.lines('dead'));
-    for (const attempt of attempts)
-      this.judge(attempt, look.records.get(attempt.key), dead.has(attempt.key));
+  protected review(attempts: readonly Attempt[], look: Look): Attempt[] {
+    const [dead, running] = [new Set(look.lines('dead')), new Set(look.lines('running'))];
+    for (const attempt of attempts) this.judge(attempt, look, dead.has(attempt.key));
+    return attempts.filter(({ key }) => running.has(key));
   }
 
   protected describe(look: Look) {
@@ -100,18 +101,25 @@ export class SshSite extends RemoteSite {
     };
   }
 
-  private judge(attempt: Attempt, records: Records | undefined, dead: boolean): void {
-    attempt.startedMs ??= records?.startedMs;
-    const lose = (detail: string) => this.end(attempt, { how: 'lost', detail }, records);
-    if (!records) lose('its directory at the site has been removed');
-    else if (records.ending) this.end(attempt, reportOf(records.ending, attempt.launch), records);
-    else if (records.claimant === 'broker') this.end(attempt, attempt.verdict ?? UNSTARTED);
-    else if (dead) lose('the machine restarted, or the process that watched the job was killed');
-    else if (records.startedMs === undefined && attempt.missingFor(SLOWEST_START_MS)) {
-      if (records.claimant === 'job') lose('the process that was starting the job has died');
-      // Not even our own claim could be written.
-      else if (attempt.verdict) lose("the site's work directory cannot be written");
-      else this.revoke(attempt, { how: 'failed', detail: 'the machine did not start it' });
+  private judge(attempt: Attempt, look: Look, dead: boolean): void {
+    const records = look.records.get(attempt.key);
+    if (!records) {
+      this.withoutDirectory(attempt, look);
+      return;
     }
+    const { startedMs, ending, claimant, fault } = records;
+    attempt.startedMs ??= startedMs;
+    const lose = (detail: string) => this.end(attempt, { how: 'lost', detail }, records);
+    if (ending) this.end(attempt, reportOf(ending, attempt.launch, fault), records);
+    else if (claimant === 'broker') this.end(attempt, attempt.verdict ?? UNSTARTED);
+    else if (dead) lose('the machine restarted, or the process that watched the job was killed');
+    else if (startedMs !== undefined) attempt.found();
+    else if (claimant === 'job') {
+      if (attempt.lacks('start', look)) lose('the process that was starting the job has died');
+    } else if (attempt.verdict) {
+      if (attempt.lacks('our claim', look)) lose("the site's work directory cannot be written");
+    } else if (fault) this.revoke(attempt, unwritable(fault));
+    else if (attempt.lacks('claim', look, SLOWEST_START_MS))
+      this.revoke(attempt, { how: 'site-fault', detail: 'the machine did not start it' });
   }
 }

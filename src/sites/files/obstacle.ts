@@ -1,0 +1,36 @@
+import { statfs } from 'node:fs/promises';
+import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
+import { failure } from './carrying.ts';
+
+/** This file system cannot hold such a name, or such a file. */
+const LASTING = /^(ENAMETOOLONG|EILSEQ|EINVAL|EFBIG)$/;
+
+/** Something on this machine keeps a job's files from being written, and someone may remove it. */
+export class Obstacle extends GridlarkError {
+  /** What was fetched in vain. */
+  wastedBytes = 0;
+
+  constructor(
+    message: string,
+    /** Rejects while another try would plainly fail. It costs far less than that try. */
+    readonly check: () => Promise<unknown> = () => Promise.resolve(),
+  ) {
+    super('failed', message);
+  }
+}
+
+/** What an error in writing `what` means for its delivery. */
+export function writeFailure(what: string, error: unknown, check?: Obstacle['check']): Error {
+  const code = systemCode(error) ?? '';
+  // Node 20 has no name for this error.
+  const cause = /-122$|^EDQUOT$/.test(code) ? 'EDQUOT: disk quota exceeded' : messageOf(error);
+  const message = `${what} cannot be written: ${cause}`;
+  return LASTING.test(code) ? failure(message) : new Obstacle(message, check);
+}
+
+/** A user's quota does not show here, and nor does the room of a file system that states no size. */
+export async function requireRoom(directory: string, bytes: number, names = 0): Promise<void> {
+  const { blocks, bavail, bsize, files, ffree } = await statfs(directory);
+  if ((blocks > 0 && bavail * bsize < bytes) || (files > 0 && ffree < names))
+    throw new Error(`there is no room in ${directory}`);
+}

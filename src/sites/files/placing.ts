@@ -1,0 +1,65 @@
+/** Moves files that have arrived to their places in a job's directory. */
+import { access, chmod, constants, lstat, mkdir, realpath, rename, stat } from 'node:fs/promises';
+import { dirname, join, sep } from 'node:path';
+import { writeFailure } from './obstacle.ts';
+
+/** By path within the job's directory. */
+interface Arrived {
+  /** Where each is held. */
+  readonly files: ReadonlyMap<string, string>;
+  /** With their modes. */
+  readonly directories: ReadonlyMap<string, number>;
+  /** The directories that hold files, and were not sent themselves. */
+  readonly otherParents: ReadonlySet<string>;
+}
+
+/** Some file systems have no modes, and a file is worth having without its own. */
+export const setMode = (path: string, mode: number) => chmod(path, mode).catch(() => undefined);
+
+/** `root` is a real path. A directory that was there already keeps its mode. */
+export async function putInPlace(root: string, arrived: Arrived, what: string): Promise<void> {
+  const finalModes: [string, number][] = [];
+  const blocked = (check: () => Promise<unknown>) => (error: unknown) => {
+    throw writeFailure(what, error, check);
+  };
+  try {
+    for (const [path, mode] of arrived.directories) {
+      const make = () => makeInside(root, path);
+      const { real, isNew } = await make().catch(blocked(make));
+      const present = (await stat(real).catch(blocked(make))).mode & 0o7777;
+      // One that an earlier try left read-only must take files again.
+      if (!isNew && (present & 0o777) !== mode) continue;
+      const wanted = (present & 0o7000) | mode;
+      if ((wanted | 0o700) !== present) await setMode(real, wanted | 0o700);
+      if ((wanted | 0o700) !== wanted) finalModes.push([real, wanted]);
+    }
+    for (const parent of arrived.otherParents) {
+      const make = () => makeInside(root, parent);
+      await make().catch(blocked(make));
+    }
+    for (const [path, held] of arrived.files) {
+      await rename(held, join(root, path)).catch(blocked(() => requireFreePlace(root, path)));
+    }
+  } finally {
+    for (const [real, mode] of finalModes.reverse()) await setMode(real, mode);
+  }
+}
+
+async function requireFreePlace(root: string, path: string): Promise<void> {
+  await access((await makeInside(root, dirname(path))).real, constants.W_OK);
+  const present = await lstat(join(root, path)).catch(() => undefined);
+  if (present?.isDirectory()) throw new Error(`${path} is a directory`);
+}
+
+/** Makes a directory step by step, so that nothing is made beyond a link that leaves `root`. */
+async function makeInside(root: string, path: string) {
+  let real = await realpath(root);
+  let isNew = false;
+  for (const name of path.split('/')) {
+    isNew = (await mkdir(join(real, name), { recursive: true })) !== undefined;
+    real = await realpath(join(real, name));
+    if (!join(real, sep).startsWith(join(root, sep)))
+      throw new Error(`${path} leads outside ${root}`);
+  }
+  return { real, isNew };
+}
