@@ -12,14 +12,20 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
   if (!job) return { tag, hasJob: false, end: { how: 'unstarted' } };
   const known = { tag, hasJob: true };
   const latest = store.attempts.latest(job);
+  // A pool that has refused a job gets no further attempt, so the refusal was of this one.
+  const refused = job.setbacks?.refusals?.some(
+    ({ site, pool }) => site === latest?.site && pool === latest.pool,
+  );
   if (job.state === 'queued') {
-    const fault = latest?.reason?.slice(0, LONGEST_REMARK);
+    const fault = refused ? undefined : latest?.reason?.slice(0, LONGEST_REMARK);
     return { ...known, pending: 'waiting for room', fault };
   }
   if (job.pending !== null) return { ...known, pending: job.pending.slice(0, LONGEST_REMARK) };
 
+  // For this machine's own users that is a failure. The sender may have the directory elsewhere.
+  const hadNoDirectory = latest?.reason === `the directory ${latest?.directory} does not exist`;
   // A forwarded job is requeued only by a site that never began it.
-  const attempt = latest?.outcome === 'requeued' ? undefined : latest;
+  const attempt = refused || hadNoDirectory || latest?.outcome === 'requeued' ? undefined : latest;
   const startedAgoMs = attempt && span(attempt.startedMs, nowMs);
   if (job.state === 'running') return { ...known, startedAgoMs };
   const end = endOf(job.state, job, attempt, store.forwards.isRecalled(forward));
@@ -43,7 +49,8 @@ function endOf(
     case 'timeout':
       return { how: 'limit' };
     case 'failed':
-      if (!attempt?.exitCode) return { how: 'failed', detail };
+      if (!attempt) return { how: 'failed', detail, refused: true };
+      if (!attempt.exitCode) return { how: 'failed', detail };
       return reason === `exit code ${attempt.exitCode}`
         ? { how: 'exited' }
         : { how: 'exited', detail };

@@ -13,8 +13,8 @@ import { AwakeTimer } from '../awake-timer.ts';
 const MOST_JSON_BYTES = 16 * 1024 * 1024;
 /** Statuses that the same request would get again. */
 const REFUSALS = [400, 403, 409, 413, 422];
-/** How a full disk or quota is put, by the system or by SQLite. */
-const NO_ROOM = /\b(ENOSPC|EDQUOT)\b|system error -122|disk is full/;
+/** How a full disk or quota is put, by the system, by SQLite or by a broker. */
+const NO_ROOM = /\b(ENOSPC|EDQUOT)\b|system error -122|disk is full|make room on its disk/;
 const HANDOVER = /^(jobs|inputs)\b/;
 /** Each kind of request has connections of its own, so that large files hold up nothing else. */
 const LANES = { talk: Infinity, logs: 4, files: 4 };

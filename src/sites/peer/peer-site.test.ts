@@ -69,6 +69,20 @@ describe('with a real partner', () => {
     expect(existsSync(path('ran'))).toBe(false);
   });
 
+  test("a job that the partner's site cannot start is taken back, as a fault or a refusal", async () => {
+    const setup = '[ -z "$BREAK" ] || { echo no such module >&2; false; }';
+    const { reach, owner } = await partner({
+      sites: [{ name: 'lab', allow: ['sender'], setup, pools: [{ name: 'main', cpus: 1 }] }],
+    });
+    const { start, ended, path } = open(reach);
+    start('nowhere', 'true', { directory: path('gone') });
+    const saying = (how, words) => ({ how, detail: expect.stringContaining(words) });
+    expect(await ended('nowhere')).toEqual(saying('refused', 'gone does not exist'));
+    start('t', 'true', { environment: { BREAK: 'yes' } });
+    expect(await ended('t')).toEqual(saying('site-fault', 'no such module'));
+    expect((await owner.json('jobs')).map(({ state }) => state)).toContain('cancelled');
+  });
+
   test('a job outlives a restart of the partner, and its files are removed at the last', async () => {
     const { reach, owner, kill, revive } = await partner();
     const { site, start, ended, troubled, path, directory } = open(reach);

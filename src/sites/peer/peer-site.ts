@@ -231,9 +231,8 @@ export class PeerSite implements Site {
     attempt.accepted ||= hasJob;
     this.notePending(attempt, pending);
     // The partner would hold the job until its site is repaired. Ours may have room for it elsewhere.
-    const wentBack = pending !== undefined && attempt.startedMs !== undefined;
-    if ((fault !== undefined || wentBack) && attempt.wish === 'follow') {
-      const detail = `the partner could not start it${fault ? `: ${printable(fault)}` : ''}`;
+    if (fault !== undefined && attempt.wish === 'follow') {
+      const detail = `the partner could not start it: ${printable(fault)}`;
       attempt.verdict = { how: 'site-fault', detail };
       this.takeBack(attempt, 'withdraw');
     }
