@@ -10,7 +10,7 @@ import type { Caller } from './caller.ts';
 import { cancelAll } from './cancel.ts';
 import type { CheckedWork, Context, Intake } from './intake.ts';
 import { fellShort, requeue } from './retry.ts';
-import { chunksOf, waitFor, type Sliced } from './slices.ts';
+import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from './slices.ts';
 import { taskCount } from './specs.ts';
 import type { JobRecord } from './store/records.ts';
 
@@ -38,14 +38,18 @@ export class BatchPut {
     this.onRefusal = request.onRefusal ?? 'best-effort';
   }
 
-  async run(): Promise<BatchReceipt> {
+  /** Yields the pages of the receipt. */
+  async *run(): AsyncGenerator<BatchReceipt, void> {
     const { dispatcher, arrivals, locks } = this.parts;
     await dispatcher.slicer.run(this.check());
     dispatcher.fleet.warmUp();
     await locks.hold(JSON.stringify(['batch', this.caller.member, this.batch]), () =>
       arrivals.receive(this.prepare()),
     );
-    return dispatcher.slicer.run(this.receipt());
+    for (const jobs of chunksOf(this.request.jobs)) {
+      yield jobs.map(({ key }) => ({ key, id: String(this.ids.get(key)) }));
+      if (jobs.length === JOBS_A_SLICE) await dispatcher.slicer.pause();
+    }
   }
 
   private *check(): Sliced {
@@ -173,14 +177,5 @@ export class BatchPut {
       admitUnder(verdict, queued, dispatcher, store);
       yield ids.length;
     }
-  }
-
-  private *receipt(): Sliced<BatchReceipt> {
-    const receipt = [];
-    for (const key of this.entries.keys()) {
-      receipt.push({ key, id: String(this.ids.get(key)) });
-      yield 0;
-    }
-    return receipt;
   }
 }

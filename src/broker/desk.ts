@@ -77,6 +77,11 @@ export class Desk {
   }
 
   putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
+    return allOf(this.batchPages(batch, request));
+  }
+
+  /** Puts the batch when the first page of its receipt is asked for. */
+  batchPages(batch: string, request: BatchRequest): AsyncGenerator<BatchReceipt, void> {
     return new BatchPut(this.parts, this.caller, this.intake(), batch, request).run();
   }
 

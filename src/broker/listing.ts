@@ -9,10 +9,10 @@ import { jobStatus } from './views.ts';
 /** No page is empty. */
 export type JobPages = AsyncGenerator<JobStatus[], void>;
 
-export async function allOf(pages: JobPages): Promise<JobStatus[]> {
-  const jobs = [];
-  for await (const page of pages) jobs.push(...page);
-  return jobs;
+export async function allOf<Item>(pages: AsyncIterable<Item[]>): Promise<Item[]> {
+  const items = [];
+  for await (const page of pages) items.push(...page);
+  return items;
 }
 
 /** If no job matches, waits up to `waitSeconds` for one that does. */

@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import type {
   Counts,
   JobPage,
@@ -10,6 +9,7 @@ import type {
   PageQuery,
   Plan,
 } from '../../api/dashboard.ts';
+import { groupBy } from '../../model/group-by.ts';
 import { isFinal, JOB_STATES } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
@@ -17,6 +17,7 @@ import { requireOwner, type Caller } from '../caller.ts';
 import type { Clock } from '../clock.ts';
 import type { Desk } from '../desk.ts';
 import type { Dispatcher } from '../dispatcher.ts';
+import { chunksOf, type Sliced } from '../slices.ts';
 import type { Selection, StateCount } from '../store/list-store.ts';
 import type { Store } from '../store/store.ts';
 import { iso, jobStatus, rankOf } from '../views.ts';
@@ -27,7 +28,6 @@ const MOST_WORDS = 8;
 const MOST_COUNTS_KEPT = 100;
 /** To sum up an array, every task is read, which takes seconds for a large one. */
 const MOST_TASKS_SUMMED = 1000;
-const JOBS_BETWEEN_BREAKS = 2000;
 
 export interface BoardOptions {
   readonly store: Store;
@@ -41,7 +41,7 @@ export interface BoardOptions {
 export class Board {
   private readonly store: Store;
   /** Every open page asks for the same counts, so they are kept until a job changes. */
-  private counted = { revision: -1, bySelection: new Map<string, StateCount[]>() };
+  private counted = { revision: -1, bySelection: new Map<string, Promise<StateCount[]>>() };
 
   constructor(
     private readonly dispatcher: Dispatcher,
@@ -51,9 +51,9 @@ export class Board {
     this.store = options.store;
   }
 
-  overview(desk: Desk): Overview {
+  async overview(desk: Desk): Promise<Overview> {
     const { user, member } = desk.caller;
-    const counts = this.count({ member });
+    const counts = await this.count({ member });
     const sight = this.watch.now();
     const atRisk = this.endangered(desk.caller);
     return {
@@ -73,17 +73,22 @@ export class Board {
 
   /** The caller's jobs whose promises are at risk. */
   endangered({ member }: Caller): string[] {
-    return this.watch.endangered.filter(
-      (id) => member === null || this.store.memberOf(id) === member,
-    );
+    const { endangered } = this.watch;
+    if (member === null) return endangered;
+    return [...groupBy(endangered, (id) => Number.parseInt(id)).values()]
+      .filter(([id]) => this.store.memberOf(id!) === member)
+      .flat();
   }
 
-  page({ member }: Caller, { search = '', state, array, offset, limit }: PageQuery): JobPage {
+  async page(
+    { member }: Caller,
+    { search = '', state, array, offset, limit }: PageQuery,
+  ): Promise<JobPage> {
     const words = search.split(/\s+/).filter(Boolean).slice(0, MOST_WORDS);
     const selection = { member, array, words };
-    const ids = this.store.lists.ids({ ...selection, state }, offset, limit);
+    const ids = await this.ids({ ...selection, state }, offset, limit);
     return {
-      counts: byState(this.count(selection)),
+      counts: byState(await this.count(selection)),
       offset,
       jobs: this.rows(ids, this.watch.lastReview()),
     };
@@ -91,11 +96,11 @@ export class Board {
 
   async job(desk: Desk, id: string): Promise<JobSheet> {
     const selection = { member: desk.caller.member, array: id };
-    const counts = id.includes('.') ? [] : this.count(selection);
+    const counts = id.includes('.') ? [] : await this.count(selection);
     if (totalOf(counts, ({ jobs }) => jobs) <= MOST_TASKS_SUMMED)
       return { ...(await desk.job(id)), sample: null };
     const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
-    const [sample = ''] = this.store.lists.ids({ ...selection, state }, 0, 1);
+    const [sample = ''] = await this.ids({ ...selection, state }, 0, 1);
     return { ...(await desk.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
   }
 
@@ -103,13 +108,14 @@ export class Board {
   async plan({ member }: Caller, most: number): Promise<Plan> {
     const { lists } = this.store;
     const sight = this.watch.now();
-    const queued = lists.ids({ member, state: 'queued' }).reverse();
-    const next = (await inOrderOfStart(queued, sight)).slice(0, most);
+    const queued = (await this.ids({ member, state: 'queued' })).reverse();
+    const next = await this.dispatcher.slicer.run(firstToStart(queued, most, sight));
+    const running = await this.ids({ member, state: 'running' }, 0, most);
     return {
       ended: this.rows(lists.lastChanged({ member }, most), sight).filter(
         ({ state, startedAt }) => isFinal(state) && startedAt !== null,
       ),
-      running: this.rows(lists.ids({ member, state: 'running' }, 0, most).reverse(), sight),
+      running: this.rows(running.reverse(), sight),
       waiting: this.rows(next, sight)
         .filter(({ state }) => state === 'queued')
         .map((row) => {
@@ -130,29 +136,38 @@ export class Board {
   }
 
   private rows(ids: readonly string[], sight: Sight): JobRow[] {
-    return ids.map((id) => jobStatus(this.store.job(id)!, this.store, sight));
+    return ids
+      .flatMap((id) => this.store.job(id) ?? [])
+      .map((job) => jobStatus(job, this.store, sight));
   }
 
-  private count(selection: Selection): StateCount[] {
+  private ids(selection: Selection, offset?: number, limit?: number): Promise<string[]> {
+    return this.dispatcher.slicer.run(this.store.lists.ids(selection, offset, limit));
+  }
+
+  private count(selection: Selection): Promise<StateCount[]> {
     const { lists } = this.store;
     const revision = lists.revision();
     if (revision !== this.counted.revision || this.counted.bySelection.size > MOST_COUNTS_KEPT)
       this.counted = { revision, bySelection: new Map() };
     const key = JSON.stringify([selection.member, selection.array, selection.words ?? []]);
-    const counts = this.counted.bySelection.get(key) ?? lists.counts(selection);
+    const counts =
+      this.counted.bySelection.get(key) ?? this.dispatcher.slicer.run(lists.counts(selection));
     this.counted.bySelection.set(key, counts);
     return counts;
   }
 }
 
-/** Takes breaks, so that the broker can work while a deep queue is read. */
-async function inOrderOfStart(ids: readonly string[], sight: Sight): Promise<string[]> {
-  const starts = [];
-  for (const id of ids) {
-    starts.push({ id, startMs: sight.expected(id)?.startMs ?? Number.MAX_VALUE });
-    if (starts.length % JOBS_BETWEEN_BREAKS === 0) await setImmediate();
+function* firstToStart(ids: readonly string[], most: number, sight: Sight): Sliced<string[]> {
+  let starts: { id: string; startMs: number }[] = [];
+  for (const chunk of chunksOf(ids)) {
+    for (const id of chunk) {
+      starts.push({ id, startMs: sight.expected(id)?.startMs ?? Number.MAX_VALUE });
+      yield 1;
+    }
+    starts = starts.sort((a, b) => a.startMs - b.startMs).slice(0, most);
   }
-  return starts.sort((a, b) => a.startMs - b.startMs).map(({ id }) => id);
+  return starts.map(({ id }) => id);
 }
 
 function byState(counts: readonly StateCount[]): Counts {

@@ -14,7 +14,7 @@ const REST = 20;
  */
 export async function* feed(
   broker: Pick<Broker, 'clock' | 'onChange'>,
-  look: () => object | undefined,
+  look: () => Promise<object | undefined>,
   abandoned: AbortSignal,
 ): AsyncGenerator<string> {
   const { clock } = broker;
@@ -43,7 +43,7 @@ export async function* feed(
   while (!abandoned.aborted) {
     const seen = changes;
     const startMs = clock.now();
-    const picture = look();
+    const picture = await look();
     if (!picture) return;
     const restMs = REST * (clock.now() - startMs);
     yield `data: ${JSON.stringify(picture)}\n\n`;

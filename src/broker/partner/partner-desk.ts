@@ -15,6 +15,7 @@ import type { Offer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Desk, DeskOptions } from '../desk.ts';
 import type { Dispatcher } from '../dispatcher.ts';
+import { chunksOf, type Sliced } from '../slices.ts';
 import type { Forward, JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { iso } from '../views.ts';
@@ -46,17 +47,8 @@ export class PartnerDesk {
 
   async contact(request: ContactRequest): Promise<ContactAnswer> {
     const { dispatcher, store, lent, options } = this;
-    const { follow, withdraw, stop, forget, report } = request;
-    const shared = report && (await seesProbe(report.probePath, lent));
-    const tags = [...new Set([...follow, ...withdraw, ...stop])];
-    dispatcher.load();
-    this.recall([
-      ...[...tags, ...forget].filter((tag) => !this.jobOf(tag)),
-      ...withdraw.filter((tag) => this.jobOf(tag)?.state === 'queued'),
-      ...stop.filter((tag) => !this.isOver(tag)),
-    ]);
-    for (const tag of forget) if (this.isOver(tag)) this.workspaces.remove(this.forward(tag));
-    const news = tags.map((tag) => this.news(tag));
+    const shared = request.report && (await seesProbe(request.report.probePath, lent));
+    const news = await dispatcher.slicer.run(this.exchange(request));
     if (shared === undefined) return { news };
     this.workspaces.sweep();
     const sites = this.desk.sites();
@@ -107,6 +99,31 @@ export class PartnerDesk {
     const { state, directory, files } = this.requireJob(tag);
     if (!isFinal(state)) throw new GridlarkError('conflict', 'the job has not ended');
     return packOutputs(directory, files?.outputs ?? []);
+  }
+
+  private *exchange({ follow, withdraw, stop, forget }: ContactRequest): Sliced<News[]> {
+    const tags = [...new Set([...follow, ...withdraw, ...stop])];
+    yield* this.recallIf(stop, (tag) => !this.isOver(tag));
+    yield* this.recallIf(withdraw, (tag) => this.jobOf(tag)?.state === 'queued');
+    yield* this.recallIf([...tags, ...forget], (tag) => !this.jobOf(tag));
+    for (const tag of forget) {
+      if (this.isOver(tag)) this.workspaces.remove(this.forward(tag));
+      yield 1;
+    }
+    const news = [];
+    for (const tag of tags) {
+      news.push(this.news(tag));
+      yield 1;
+    }
+    return news;
+  }
+
+  private *recallIf(tags: readonly string[], test: (tag: string) => boolean): Sliced {
+    for (const chunk of chunksOf(tags)) {
+      this.dispatcher.load();
+      this.recall(chunk.filter(test));
+      yield chunk.length;
+    }
   }
 
   private requestFor(job: ForwardedJob): JobRequest {

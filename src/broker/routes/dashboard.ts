@@ -19,8 +19,8 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
 
   api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
     // The bearer is checked for each event, since it may be revoked while the stream is open.
-    const look = () =>
-      gate.identify(request) && schemas.overview.parse(board.overview(request.desk));
+    const look = async () =>
+      gate.identify(request) && schemas.overview.parse(await board.overview(request.desk));
     return reply
       .type('text/event-stream')
       .headers({ 'cache-control': 'no-store', 'x-accel-buffering': 'no' })

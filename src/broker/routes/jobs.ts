@@ -123,6 +123,6 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(schemas.batchReceipt),
       },
     },
-    (request) => request.desk.putBatch(request.params.batch, request.body),
+    ({ desk, params: { batch }, body }, reply) => sendList(reply, desk.batchPages(batch, body)),
   );
 }

@@ -1,5 +1,6 @@
 import type { Database } from 'better-sqlite3';
 import type { JobState } from '../../model/job.ts';
+import type { Sliced } from '../slices.ts';
 import { SHOWN_STATE, Sql } from './sql.ts';
 
 export interface Selection {
@@ -16,6 +17,10 @@ export interface StateCount {
   readonly jobs: number;
   readonly revision: number;
 }
+
+/** How many rows one statement searches. */
+const ROWS_A_WINDOW = 2000;
+const IN_WINDOW = 'j.rowid BETWEEN :first AND :last';
 
 const LIKE = {
   test: (parameter: string) => `LIKE ${parameter} ESCAPE '!'`,
@@ -44,29 +49,60 @@ export class ListStore {
     ) as number;
   }
 
-  counts(selection: Selection): StateCount[] {
+  *counts(selection: Selection): Sliced<StateCount[]> {
     const { source, values } = sourceOf(selection);
-    return this.sql.rows(
-      `SELECT ${SHOWN_STATE} AS state, count(*) AS jobs, max(revision) AS revision
-       FROM ${source} GROUP BY 1`,
-      values,
-    );
+    const query = `SELECT ${SHOWN_STATE} AS state, count(*) AS jobs, max(revision) AS revision
+      FROM ${source} AND ${IN_WINDOW} GROUP BY 1`;
+    const counts = new Map<JobState, StateCount>();
+    for (const window of this.windows(selection)) {
+      for (const { state, ...found } of this.sql.rows<StateCount>(query, {
+        ...values,
+        ...window,
+      })) {
+        const { jobs = 0, revision = 0 } = counts.get(state) ?? {};
+        const sum = { jobs: jobs + found.jobs, revision: Math.max(revision, found.revision) };
+        counts.set(state, { state, ...sum });
+      }
+      yield 0;
+    }
+    return [...counts.values()];
   }
 
-  /** Newest first, but an array's tasks in their own order. A negative limit is none. */
-  ids(selection: Selection, offset = 0, limit = -1): string[] {
-    const order = selection.array === undefined ? 'j.rowid DESC' : 'j.rowid';
-    return this.select(selection, order, offset, limit);
+  /** Newest first, but an array's tasks in their own order. */
+  *ids(selection: Selection, offset = 0, limit = Infinity): Sliced<string[]> {
+    const { source, values } = sourceOf(selection);
+    const newestFirst = selection.array === undefined;
+    const query = `SELECT j.id FROM ${source} AND ${IN_WINDOW} ORDER BY j.rowid ${newestFirst ? 'DESC' : ''}`;
+    const windows = this.windows(selection);
+    const ids: string[] = [];
+    let skip = offset;
+    for (const window of newestFirst ? windows.reverse() : windows) {
+      const found = this.sql.values(query, { ...values, ...window }) as string[];
+      ids.push(...found.slice(skip, skip + limit - ids.length));
+      skip = Math.max(0, skip - found.length);
+      if (ids.length >= limit) break;
+      yield 0;
+    }
+    return ids;
   }
 
   lastChanged(selection: Selection, limit: number): string[] {
-    return this.select(selection, 'revision DESC', 0, limit);
+    const { source, values } = sourceOf(selection);
+    const query = `SELECT j.id FROM ${source} ORDER BY revision DESC LIMIT :limit`;
+    return this.sql.values(query, { ...values, limit }) as string[];
   }
 
-  private select(selection: Selection, order: string, offset: number, limit: number): string[] {
-    const { source, values } = sourceOf(selection);
-    const query = `SELECT j.id FROM ${source} ORDER BY ${order} LIMIT :limit OFFSET :offset`;
-    return this.sql.values(query, { ...values, offset, limit }) as string[];
+  /** Ranges of rows, in order, that cover the selection. */
+  private windows({ array }: Selection): { first: number; last: number }[] {
+    const rows =
+      array === undefined ? 'jobs' : 'jobs WHERE submission_id = CAST(:array AS INTEGER)';
+    const bound = (which: string) =>
+      this.sql.value(`SELECT ${which}(rowid) FROM ${rows}`, { array });
+    const [least, most] = [bound('min'), bound('max')] as [number | null, number];
+    const windows = [];
+    for (let first = least ?? Infinity; first <= most; first += ROWS_A_WINDOW)
+      windows.push({ first, last: first + ROWS_A_WINDOW - 1 });
+    return windows;
   }
 }
 
@@ -83,7 +119,7 @@ function sourceOf({ member, array, words = [], state }: Selection) {
   });
   const ofSubmission = [...(member === null ? [] : ['member = :member']), ...matches];
   const conditions = [
-    array !== undefined && 'submission_id = CAST(:array AS INTEGER)',
+    array !== undefined && '+submission_id = CAST(:array AS INTEGER)',
     state !== undefined && `${SHOWN_STATE} = :state`,
     ...ofSubmission,
   ].filter(Boolean);
