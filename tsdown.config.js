@@ -38,6 +38,7 @@ export default defineConfig([
       cli: 'src/cli/main.ts',
       cancel: 'src/cli/snakemake/cancel.ts',
       'policy-worker': 'src/cli/policy-worker.ts',
+      'body-worker': 'src/cli/body-worker.ts',
       'quote-worker': 'src/cli/quote-worker.ts',
       'compare-worker': 'src/cli/compare/worker.ts',
       'history-worker': 'src/cli/history/worker.ts',

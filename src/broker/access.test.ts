@@ -128,6 +128,22 @@ describe('a member', () => {
     ).rejects.toThrow('files are carried only for');
   });
 
+  test("who is given a removed member's name gets nothing else of theirs", async () => {
+    const { world, desk, member } = booted({ name: 'lab', allow: ['ada'] });
+    const batch = { jobs: [{ key: 'k', command }] };
+    const first = await member('ada');
+    await first.putBatch('b', batch);
+    await first.submit({ command }, { idempotencyKey: 'k' });
+    await world.broker.members.remove('ada');
+
+    const second = await member('ada');
+    expect(await second.jobs()).toEqual([]);
+    await expect(second.log('1', {})).rejects.toThrow('there is no job 1');
+    expect(await second.putBatch('b', batch)).toEqual([{ key: 'k', id: '3' }]);
+    expect((await second.submit({ command }, { idempotencyKey: 'k' })).id).toBe('4');
+    expect((await desk.jobs()).map(({ user }) => user)).toEqual(Array(4).fill('ada'));
+  });
+
   test('who leaves a group loses the waiting jobs that needed it', async () => {
     const { world, desk, member } = booted({ name: 'lab', allow: ['@physics'] });
     await (await member('ada', 'physics')).submit({ command, cpus: 4, array: '1-2' });

@@ -11,10 +11,13 @@ import { Members } from './members.ts';
 import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
 import { Workspaces } from './partner/workspaces.ts';
 import { Quoter, type QuoterOptions } from './quotes.ts';
+import type { BodyOptions, BodyTask, SplitBody } from './routes/bodies.ts';
+import type { Slicer } from './slices.ts';
 import type { JobTally, Store } from './store/store.ts';
 import { Watch, type WatchOptions } from './watch.ts';
 
 export type BrokerOptions = DispatcherOptions &
+  BodyOptions &
   QuoterOptions &
   WatchOptions &
   DeskOptions &
@@ -99,6 +102,14 @@ export class Broker {
 
   partnerDeskFor(caller: Caller): PartnerDesk {
     return new PartnerDesk(this.deskFor(caller), this.dispatcher, this.workspaces, this.options);
+  }
+
+  get slicer(): Slicer {
+    return this.dispatcher.slicer;
+  }
+
+  splitBody(task: BodyTask): Promise<SplitBody> {
+    return this.options.splitBody(task);
   }
 
   /** What the policy shows of its workings. */

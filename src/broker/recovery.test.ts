@@ -95,6 +95,15 @@ describe('a site that falls silent', () => {
     expect(places()).toEqual(['a', 'a']);
   });
 
+  test('keeps a job that could run nowhere else, and its result counts', async () => {
+    const { world, desk, pass, places } = remoteWorld(machine('a'), machine('b'));
+    await desk.submit({ command });
+    pass(3 * GRACE_SECONDS);
+    expect(desk.sites().map(({ state }) => state)).toEqual(['down', 'down']);
+    world.end(0);
+    expect([(await desk.job('1')).state, places()]).toEqual(['completed', ['a']]);
+  });
+
   test("is not blamed for the broker's own sleep", async () => {
     const { world, desk } = remoteWorld(machine('a'));
     await desk.submit({ command });
@@ -128,6 +137,139 @@ test('a stalled job moves to another site, and one with no limit is left alone',
   report('b', { runTimesMs: new Map([[world.launches[1].tag, 1e9]]) });
   expect(places()).toEqual(['a', 'b', 'c']);
   expect((await desk.job('1')).attempts[0].reason).toContain('stalled');
+});
+
+test('a job that ended while the broker slept is not called stalled before its logs are back', async () => {
+  const { world, desk, report, places } = remoteWorld(
+    machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
+  );
+  await desk.submit({ command, limitSeconds: 20 });
+  await desk.submit({ command, limitSeconds: 20, requeue: false });
+  // The first report was made before the sleep, and the second finds both jobs ended.
+  world.advance(8 * 3_600_000);
+  report('a', { runTimesMs: new Map(world.launches.map(({ tag }) => [tag, 1000])) });
+  report('a', { runTimesMs: new Map() });
+  world.end(0);
+  world.end(1);
+  expect((await desk.jobs()).map(({ state }) => state)).toEqual(['completed', 'completed']);
+  expect(places()).toEqual(['a', 'a']);
+});
+
+describe('a site that cannot start a job', () => {
+  const BROKEN = { how: 'site-fault', detail: 'no module "python"' };
+  const REFUSED = { how: 'refused', detail: 'the limit is too long' };
+  const endLast = (world, report) => world.end(world.launches.length - 1, report);
+
+  test('is set aside, and the job goes elsewhere with no retry used', async () => {
+    const { world, desk, pass, places } = remoteWorld(machine('a'), machine('b'));
+    await desk.submit({ command, array: '1-3', requeue: false });
+    world.end(0, BROKEN);
+    expect(desk.sites()).toMatchObject([
+      { state: 'faulty', problem: expect.stringContaining(BROKEN.detail) },
+      { state: 'up' },
+    ]);
+    expect((await desk.job('1.1')).reason).toBe(`it could not start at a: ${BROKEN.detail}`);
+    pass(9, 'a', 'b');
+    for (const index of [1, 2, 3]) world.end(index);
+    expect(places()).toEqual(['a', 'b', 'b', 'b']);
+    expect((await desk.job('1')).tasks).toEqual({ completed: 3 });
+  });
+
+  test('is tried after ever longer pauses, for as long as it takes', async () => {
+    const { world, desk, pass } = remoteWorld(machine('a'));
+    await desk.submit({ command });
+    for (const seconds of [10, 20, 40, 80, 160, 300, 300]) {
+      const tries = world.launches.length;
+      endLast(world, BROKEN);
+      pass(seconds - 1, 'a');
+      expect(world.launches).toHaveLength(tries);
+      pass(1, 'a');
+      expect(world.launches).toHaveLength(tries + 1);
+    }
+    expect(desk.sites()[0].state).toBe('faulty');
+    endLast(world);
+    expect(await desk.job('1')).toMatchObject({ state: 'completed', reason: null, cost: 0 });
+    expect(desk.sites()).toMatchObject([{ state: 'up', problem: null }]);
+  });
+
+  test('is up again as soon as a command is seen to run there', async () => {
+    const { world, desk, pass, report } = remoteWorld(machine('a'));
+    await desk.submit({ command });
+    world.end(0, BROKEN);
+    pass(10, 'a');
+    report('a', { runTimesMs: new Map() });
+    expect(desk.sites()[0].state).toBe('faulty');
+    report('a', { runTimesMs: new Map([[world.launches[1].tag, 0]]) });
+    world.advance(0);
+    expect(desk.sites()[0].state).toBe('up');
+  });
+
+  test('is not kept from others by the one job that it cannot start', async () => {
+    const { world, desk, pass } = remoteWorld(machine('a'));
+    await desk.submit({ command: ['odd'], priority: 100 });
+    await desk.submit({ command, array: '1-6' });
+    for (let ended = 0; (await desk.jobs({ unfinished: true })).length > 0; pass(1, 'a')) {
+      const launch = world.launches[ended];
+      if (launch) world.end(ended++, launch.command[0] === 'odd' ? BROKEN : undefined);
+    }
+    expect(await desk.job('1')).toMatchObject({ state: 'failed', reason: BROKEN.detail });
+    expect((await desk.job('2')).tasks).toEqual({ completed: 6 });
+  });
+
+  test('stays up if it refuses only that job, which fails once every pool has', async () => {
+    const { world, desk, boot, report, places } = remoteWorld(machine('a'), machine('b'));
+    await desk.submit({ command, retries: 2 });
+    world.end(0, REFUSED);
+    expect(desk.sites().map(({ state }) => state)).toEqual(['up', 'up']);
+    const restarted = boot();
+    report('a');
+    world.end(1, { ...REFUSED, detail: 'no such directory' });
+    expect(places()).toEqual(['a', 'b']);
+    expect(await restarted.job('1')).toMatchObject({
+      state: 'failed',
+      reason: 'a: the limit is too long; b: no such directory',
+    });
+  });
+
+  test('does not bring back a job that was cancelled', async () => {
+    const { world, desk } = remoteWorld(machine('a'), machine('b'));
+    await desk.cancel([(await desk.submit({ command })).id]);
+    world.end(0, BROKEN);
+    expect([(await desk.job('1')).state, world.launches.length]).toEqual(['cancelled', 1]);
+  });
+});
+
+describe('outputs that cannot be delivered', () => {
+  const DONE = { how: 'exited', exitCode: 0 };
+  const KEPT = 'its outputs are kept at a:work, since there is no room here';
+
+  test('hold up dependants and no CPUs, through a restart and a long silence', async () => {
+    const pools = [{ name: 'all', cpus: 1, gpus: 1 }];
+    const { world, desk, boot, pass } = remoteWorld(machine('a', { pools }), machine('b'));
+    await desk.submit({ command: ['first'], gpus: 1 });
+    await desk.submit({ command: ['dependant'], after: ['1'] });
+    await desk.submit({ command: ['other'], gpus: 1 });
+    world.listener.onUndelivered(world.launches[0].tag, DONE, KEPT);
+    world.advance(0);
+    expect(world.launches[1]).toMatchObject({ command: ['other'], gpuSlots: [0] });
+    world.end(1);
+
+    const restarted = boot();
+    pass(GRACE_SECONDS + 1, 'b');
+    expect(await restarted.job('1')).toMatchObject({ state: 'running', reason: KEPT });
+    expect(restarted.sites()[0].pools[0].usedCpus).toBe(0);
+    expect(world.launches).toHaveLength(2);
+    world.end(0, DONE);
+    expect(await restarted.job('1')).toMatchObject({ state: 'completed', reason: null });
+    expect(world.launches[2].command).toEqual(['dependant']);
+  });
+
+  test('are not removed from the site if they can never come', async () => {
+    const { world, desk, boot } = remoteWorld(machine('a'));
+    await desk.submit({ command });
+    world.end(0, { how: 'failed', detail: KEPT, keep: true });
+    expect([(await boot().job('1')).state, world.forgotten]).toEqual(['failed', []]);
+  });
 });
 
 test('faults are repeated a bounded number of times, and failures only on request', async () => {

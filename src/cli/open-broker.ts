@@ -5,6 +5,7 @@ import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home.ts';
 import { probeIn } from '../broker/probe.ts';
 import type { Answer } from '../broker/quotes.ts';
+import type { BodyTask, SplitBody } from '../broker/routes/bodies.ts';
 import { Store } from '../broker/store/store.ts';
 import { inferenceOf } from '../methods/fuzzy/inference.ts';
 import type { Grid } from '../model/grid.ts';
@@ -58,6 +59,7 @@ export async function openBroker(
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
   const quoters = new Threads<QuoteWorkerTask, Answer>('quote-worker.js', 1);
+  const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({
     ...submitterContext(),
@@ -87,11 +89,12 @@ export async function openBroker(
       historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
     quoteOnCopy: (task) =>
       quoters.run({ ...task, ...probe, databasePath: home.databasePath, flags }),
+    splitBody: (task) => readers.run(task),
     ...log,
   });
   const close = () => {
     try {
-      for (const pool of [threads, historians, quoters]) pool.close();
+      for (const pool of [threads, historians, quoters, readers]) pool.close();
       broker.close();
       store.close();
     } finally {

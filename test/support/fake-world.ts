@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Broker } from '../../src/broker/broker.ts';
 import { quoteOnCopy } from '../../src/broker/quote-on-copy.ts';
+import { splitBody } from '../../src/broker/routes/bodies.ts';
 import { Store } from '../../src/broker/store/store.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
@@ -18,6 +19,7 @@ export const brokerOptions = (directory) => ({
   environment: {},
   probeRoot: '/',
   localLoad: () => 0,
+  splitBody: async (task) => splitBody(task),
 });
 
 /** The real broker on real SQLite, with a clock and sites that the test drives. */

@@ -1,0 +1,241 @@
+/** Requests of more than one slice: what others can do meanwhile, and what an interruption leaves. */
+import { setImmediate } from 'node:timers/promises';
+import { describe, expect, test, vi } from 'vitest';
+import { gridOf } from '../../test/support/builders.ts';
+import { fakeWorld } from '../../test/support/fake-world.ts';
+import { OWNER_TOKEN, served } from '../../test/support/served.ts';
+import { createPolicy } from '../create-policy.ts';
+import { allOf } from './listing.ts';
+import { JOBS_A_SLICE } from './slices.ts';
+
+const TASKS = 3.5 * JOBS_A_SLICE;
+const command = ['true'];
+const ARRAY = { command, array: `1-${TASKS}`, limitSeconds: 60 };
+const list = (length, make) => Array.from({ length }, (_, index) => make(index));
+
+function booted(cpus = 2) {
+  const world = fakeWorld();
+  const boot = () => world.boot({ grid: gridOf(cpus), create: () => createPolicy('auto') });
+  const inMinutes = (minutes) => new Date(world.nowMs + minutes * 60_000).toISOString();
+  const count = (query = {}) => world.store.countJobs(query);
+  const turnsUntil = async (condition) => {
+    while (!condition()) await setImmediate();
+  };
+  return { world, boot, desk: boot(), inMinutes, count, turnsUntil };
+}
+
+/** The most rows that the work wrote in one commit. */
+async function largestCommit(world, work) {
+  let [most, last] = [0, world.store.revision];
+  const stop = world.broker.onChange(() => {
+    most = Math.max(most, world.store.revision - last);
+    last = world.store.revision;
+  });
+  await work();
+  stop();
+  return most;
+}
+
+describe('a large array', () => {
+  test('is promised as it was quoted, by an engine that knows the queue', async () => {
+    const { world, desk, inMinutes } = booted();
+    await desk.submit({ command, cpus: 2, limitSeconds: 100 * 60 });
+    const minutes = 100 + TASKS / 2;
+    expect(await desk.quote({ ...ARRAY, deadline: inMinutes(minutes - 1) })).toMatchObject({
+      refusal: expect.stringContaining('deadline'),
+    });
+    const request = { ...ARRAY, deadline: inMinutes(minutes + 1) };
+    expect(await desk.quote(request)).toMatchObject({ promise: 'firm', refusal: null });
+    expect(await desk.submit(request)).toMatchObject({
+      promise: 'firm',
+      promisedAtSubmission: true,
+      tasks: { queued: TASKS },
+      answer: { promise: 'firm' },
+    });
+    expect(world.store.jobs({ id: '2' }).filter((job) => !job.reservation)).toEqual([]);
+  });
+
+  test('is refused with nothing queued, or takes its counter-offer', async () => {
+    const { desk, inMinutes, count } = booted();
+    const request = { ...ARRAY, deadline: inMinutes(60) };
+    await expect(desk.submit(request)).rejects.toMatchObject({ offers: [{ promise: 'firm' }] });
+    expect(count()).toBe(0);
+    expect(await desk.submit({ ...request, acceptOffer: true })).toMatchObject({
+      id: '1',
+      promise: 'firm',
+      asked: { deadline: request.deadline },
+    });
+  });
+
+  test('is not granted the room that another is being given', async () => {
+    const { desk, inMinutes } = booted();
+    const request = { ...ARRAY, deadline: inMinutes(TASKS / 2 + 1) };
+    expect(await Promise.allSettled([desk.submit(request), desk.submit(request)])).toMatchObject([
+      { value: { promise: 'firm' } },
+      { reason: { code: 'unmeetable' } },
+    ]);
+  });
+
+  test('lets a small job in while it is stored', async () => {
+    const { desk, count, turnsUntil } = booted();
+    const large = desk.submit(ARRAY);
+    await turnsUntil(() => count() > 0);
+    expect(await desk.submit({ command })).toMatchObject({ id: '2', state: 'running' });
+    expect(count({ id: '1' })).toBeLessThan(TASKS);
+    expect((await large).tasks).toEqual({ queued: TASKS - 1, running: 1 });
+  });
+
+  test('can be cancelled, or waited for, before it is all in', async () => {
+    const { world, desk, count, turnsUntil } = booted();
+    const large = desk.submit(ARRAY);
+    await turnsUntil(() => count() > 0);
+    const [, dependant] = await Promise.all([large, desk.submit({ command, after: ['1'] })]);
+    expect(dependant.state).toBe('queued');
+
+    void desk.submit(ARRAY);
+    await turnsUntil(() => count({ id: '3' }) > 0);
+    expect(await allOf(await desk.cancel(['3']))).toHaveLength(TASKS);
+    expect(count({ id: '3', state: 'cancelled' })).toBe(TASKS);
+    expect(world.faults).toEqual([]);
+  });
+
+  test('leaves nothing if the broker dies while storing it, and its key can be used again', async () => {
+    const { world, desk, boot, count, turnsUntil } = booted();
+    void desk.submit(ARRAY, { idempotencyKey: 'k' });
+    await turnsUntil(() => count() > JOBS_A_SLICE);
+    const receipt = await boot().submit(ARRAY, { idempotencyKey: 'k' });
+    expect(count()).toBe(TASKS);
+    expect(world.launches.map(({ arrayId }) => arrayId)).toEqual([receipt.id, receipt.id]);
+  });
+
+  test('is admitted and promised in full if the broker dies after storing it', async () => {
+    const { world, desk, boot, inMinutes, count, turnsUntil } = booted();
+    const request = { ...ARRAY, deadline: inMinutes(TASKS) };
+    void desk.submit(request, { idempotencyKey: 'k' });
+    await turnsUntil(() => world.launches.length > 0);
+    expect(world.store.job(`1.${TASKS}`).promise).toBeNull();
+    expect(await boot().submit(request, { idempotencyKey: 'k' })).toMatchObject({
+      id: '1',
+      promise: 'firm',
+    });
+    expect([count(), world.launches.length]).toEqual([TASKS, 2]);
+  });
+
+  test.for([
+    ['fails if the disk fills while it is stored', 'addJob', 0],
+    ['succeeds if the disk fills only later', 'updateJob', TASKS],
+  ])('%s', async ([, write, jobsLeft]) => {
+    const { world, desk, inMinutes, count, turnsUntil } = booted();
+    const real = world.store[write].bind(world.store);
+    let calls = 0;
+    vi.spyOn(world.store, write).mockImplementation((...args) => {
+      if (++calls === 2.5 * JOBS_A_SLICE) throw new Error('the disk is full');
+      return real(...args);
+    });
+    const [{ status }] = await Promise.allSettled([
+      desk.submit({ ...ARRAY, deadline: inMinutes(TASKS) }),
+    ]);
+    expect(status).toBe(jobsLeft > 0 ? 'fulfilled' : 'rejected');
+    world.advance(2000);
+    await turnsUntil(() => world.store.arrivals.all().length === 0);
+    expect(world.store.jobs().filter(({ promise }) => promise)).toHaveLength(jobsLeft);
+    expect(count()).toBe(jobsLeft);
+  });
+});
+
+test('no request, nor one failure with many dependants, is written in one commit', async () => {
+  const { world, desk, inMinutes, count, turnsUntil } = booted(1);
+  const size = 8 * JOBS_A_SLICE;
+  const jobs = list(size, (key) => ({ key: `${key}`, command }));
+  await desk.submit({ command });
+  const requests = {
+    submit: () => desk.submit({ ...ARRAY, array: `1-${size}`, after: ['1'] }),
+    cancel: () => desk.cancel(['2']),
+    retry: () => desk.retry(['2'], { deadline: inMinutes(size) }),
+    async failure() {
+      world.end(0, { how: 'exited', exitCode: 1 });
+      // It comes while some of its dependency's tasks still read as queued.
+      expect((await desk.submit({ command, after: ['2.1'] })).state).toBe('cancelled');
+      await turnsUntil(() => count({ unfinished: true }) === 0);
+    },
+    batch: () => desk.putBatch('b', { jobs }),
+    resume: () => desk.putBatch('b', { jobs: jobs.map((job) => ({ ...job, priority: 60 })) }),
+    empty: () => desk.putBatch('b', { jobs: [] }),
+  };
+  for (const [name, request] of Object.entries(requests)) {
+    const { revision } = world.store;
+    expect(await largestCommit(world, request), name).toBeLessThan(size / 2);
+    expect(world.store.revision - revision, name).toBeGreaterThanOrEqual(size - 1);
+  }
+  expect(world.faults).toEqual([]);
+});
+
+test('a large batch keeps its order, and answers each refusal', async () => {
+  const { world, desk, inMinutes, count } = booted(1);
+  const jobs = [
+    ...list(JOBS_A_SLICE - 2, (key) => ({ key: `${key}`, command })),
+    { key: 'small', ...ARRAY, array: '1-5', deadline: inMinutes(1) },
+    { key: 'large', ...ARRAY, deadline: inMinutes(1) },
+    { key: 'after large', command, after: ['large'] },
+    { key: 'last', command, after: ['0'] },
+  ];
+  const receipt = await desk.putBatch('b', { jobs, onRefusal: 'withdraw' });
+  expect(receipt).toEqual(jobs.map(({ key }, index) => ({ key, id: `${index + 1}` })));
+  expect(count({ state: 'rejected' })).toBe(5 + TASKS);
+  expect(receipt.slice(-2).map(({ id }) => world.store.job(id).state)).toEqual([
+    'cancelled',
+    'queued',
+  ]);
+});
+
+describe('a long list', () => {
+  test('is of one instant, however slowly it is read', async () => {
+    const { world, desk } = booted();
+    await desk.submit(ARRAY);
+    const pages = desk.jobPages({ changedAfter: 0 });
+    const { value: first } = await pages.next();
+    const { revision } = world.store;
+    await desk.cancel(['1.3', `1.${TASKS}`]);
+    const jobs = [...first, ...(await allOf(pages))];
+    expect(jobs.map(({ id }) => id)).toEqual(list(TASKS, (index) => `1.${index + 1}`));
+    expect(Math.max(...jobs.map((job) => job.revision))).toBe(revision);
+  });
+
+  test('can be paged, and narrowed to the unfinished', async () => {
+    const { desk, call } = await served(gridOf(1));
+    await desk.submit({ command, array: '0-2' });
+    await desk.submit({ command });
+    await desk.submit(ARRAY);
+    await desk.cancel(['1.1', '2']);
+    const ids = async (query) =>
+      JSON.parse((await call('GET /api/v1/jobs', OWNER_TOKEN, { query })).text).map(({ id }) => id);
+    expect(await ids('after=1.0&limit=4')).toEqual(['1.1', '1.2', '2', '3.1']);
+    expect(await ids('after=1&limit=1')).toEqual(['2']);
+    expect(await ids('unfinished=true&limit=3')).toEqual(['1.0', '1.2', '3.1']);
+    expect(await ids('after=999999999999999')).toEqual([]);
+    expect(await ids('after=2')).toHaveLength(TASKS);
+  });
+});
+
+test('a large body is checked and used as a small one is', async () => {
+  const { call } = await served(gridOf(1));
+  const name = '\ufeffcafé '.repeat(100);
+  const jobs = list(1500, (key) => ({ key: `${key}`, name, command }));
+  const put = async (body) => {
+    const { status, text } = await call('PUT /api/v1/batches/b', OWNER_TOKEN, { body });
+    return { status, answer: JSON.parse(text) };
+  };
+  const bad = { key: 'bad', command, cpus: 0 };
+  const { message } = (await put({ jobs: [bad] })).answer;
+  expect(await put({ jobs: [...jobs, bad] })).toMatchObject({
+    status: 400,
+    answer: { message: message.replace('jobs/0', 'jobs/1500') },
+  });
+  for (const some of [jobs, jobs.slice(0, 1)]) {
+    const latin1 = Buffer.from(JSON.stringify({ jobs: some }), 'latin1');
+    expect((await put(latin1)).answer.message).toBe('the body is not UTF-8');
+  }
+  expect((await put({ jobs })).answer).toHaveLength(1500);
+  const { text } = await call('GET /api/v1/jobs/1500', OWNER_TOKEN);
+  expect(JSON.parse(text).name).toBe(name);
+});
