@@ -44,6 +44,19 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
   },
 );
 
+test('a name that format 1 had given again does not keep the jobs of its first holder', async () => {
+  const world = fakeWorld();
+  new Database(world.databasePath)
+    .exec(fixtureText('format-1.sql'))
+    .exec(`UPDATE submissions SET member = 'ada' WHERE id = 1`)
+    .exec('UPDATE members SET added_ms = added_ms + 1')
+    .close();
+  const desk = world.boot({ grid: FIXTURE_GRID });
+  const ada = world.broker.deskFor(world.broker.members.withId('ada'));
+  expect((await ada.jobs()).map(({ id }) => id)).toEqual(['7.1', '7.2']);
+  expect((await desk.job('1')).state).toBe('completed');
+});
+
 test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', async (policy) => {
   const { ok } = user();
   const name = `experience-1-${policy}.json`;

@@ -1,6 +1,6 @@
 import { isFinal } from '../model/job.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { Sliced } from './slices.ts';
+import { inWholeSlices, type Counted, type Sliced } from './slices.ts';
 import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
@@ -19,11 +19,15 @@ export function* cancelAll(
     yield page.length;
   }
   // Dependants go first, or the engine would drop them before their turn.
-  for (const id of ids.toReversed()) {
+  yield* inWholeSlices(cancelEach(ids.toReversed(), dispatcher, store));
+  yield* dispatcher.writeDrops();
+  return ids;
+}
+
+function* cancelEach(ids: readonly string[], dispatcher: Dispatcher, store: Store): Counted {
+  for (const id of ids) {
     const job = store.job(id);
     if (job && !isFinal(job.state)) dispatcher.cancel(job);
     yield 1;
   }
-  yield* dispatcher.writeDrops();
-  return ids;
 }

@@ -30,6 +30,7 @@ import { gatherOffers } from './offers.ts';
 import { prune } from './prune.ts';
 import { Retry } from './retry.ts';
 import { siteStatuses } from './site-views.ts';
+import { inWholeSlices } from './slices.ts';
 import type { PartnerOffer } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { viewOf } from './submission-view.ts';
@@ -98,7 +99,7 @@ export class Desk {
     await dispatcher.change(dispatcher.writeDrops());
     const retry = new Retry(parts, changes);
     await dispatcher.slicer.run(retry.check(named, lookup));
-    return statusesOf(await dispatcher.change(retry.apply()), parts);
+    return statusesOf(await dispatcher.change(inWholeSlices(retry.apply())), parts);
   }
 
   async jobs(filter: JobFilter = {}): Promise<JobStatus[]> {

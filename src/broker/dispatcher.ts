@@ -23,7 +23,7 @@ import { Fleet, type FleetOptions, type SiteCondition } from './fleet.ts';
 import { Inbox } from './inbox.ts';
 import { nameOf } from './launch.ts';
 import { CANCELLED } from './outcome.ts';
-import { JOBS_A_SLICE, Slicer, type Sliced } from './slices.ts';
+import { JOBS_A_SLICE, Slicer, type Counted, type Sliced } from './slices.ts';
 import type { JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { Sweeper } from './sweeper.ts';
@@ -215,7 +215,7 @@ export class Dispatcher {
   }
 
   /** Within steps: goes on until the store shows the loss of every job whose dependency did not complete. */
-  *writeDrops(): Sliced {
+  *writeDrops(): Counted {
     this.recordEvents();
     this.memory.drops.writeSome(this.stepMs);
     while (this.memory.drops.pending) yield JOBS_A_SLICE;

@@ -3,7 +3,7 @@ import { badInput, GridlarkError } from '../model/errors.ts';
 import { isFinal } from '../model/job.ts';
 import type { BrokerParts } from './broker.ts';
 import type { Lookup } from './lookup.ts';
-import { chunksOf, type Sliced } from './slices.ts';
+import { chunksOf, type Counted, type Sliced } from './slices.ts';
 import { amended, requireFit, specOf } from './specs.ts';
 import type { JobRecord, Needs } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -75,7 +75,7 @@ export class Retry {
   }
 
   /** Within steps. Returns the ids of the jobs that were queued again. */
-  *apply(): Sliced<string[]> {
+  *apply(): Counted<string[]> {
     const { dispatcher, store } = this.parts;
     for (const submission of this.submissions) {
       yield* dispatcher.writeDrops();

@@ -11,9 +11,24 @@ const SLICE_MS = 40;
 /** Yields wherever a slice may end: the jobs handled since the last yield, or something to wait for. */
 export type Sliced<Result = void> = Generator<number | (() => Promise<unknown>), Result, unknown>;
 
+/** Work that waits for nothing. */
+export type Counted<Result = void> = Generator<number, Result, unknown>;
+
 /** Ends the slice, and only then calls `start`. */
 export function* waitFor<T>(start: () => Promise<T>): Sliced<T> {
   return (yield start) as T;
+}
+
+/** Lets a slice end only after a whole slice of this work's jobs, so that a smaller change is all or none. */
+export function* inWholeSlices<Result>(work: Counted<Result>): Sliced<Result> {
+  let jobs = 0;
+  for (let step = work.next(); ; step = work.next()) {
+    if (step.done) return step.value;
+    jobs += step.value;
+    if (jobs < JOBS_A_SLICE) continue;
+    yield jobs;
+    jobs = 0;
+  }
 }
 
 export function* chunksOf<T>(items: readonly T[]): Iterable<T[]> {
