@@ -5,6 +5,7 @@ import type { BrokerParts } from './broker.ts';
 import { chunksOf } from './slices.ts';
 import type { JobQuery } from './store/job-query.ts';
 import { jobStatus } from './views.ts';
+import type { Sight } from './watch.ts';
 
 /** No page is empty. */
 export type JobPages = AsyncGenerator<JobStatus[], void>;
@@ -48,7 +49,7 @@ export async function* statusesOf(
   ids: readonly string[],
   { store, dispatcher, watch }: BrokerParts,
 ): JobPages {
-  let sight;
+  let sight: Sight | undefined;
   for (const chunk of chunksOf(ids)) {
     if (sight) await dispatcher.slicer.pause();
     const seen = (sight ??= watch.now());

@@ -4,7 +4,6 @@ import {
   hasZodFastifySchemaValidationErrors,
   jsonSchemaTransform,
   serializerCompiler,
-  validatorCompiler,
 } from 'fastify-type-provider-zod';
 import { MAX_REQUEST_BYTES, REQUEST_TOO_LARGE } from '../api/http.ts';
 import { RefusalError } from '../api/refusal.ts';
@@ -14,6 +13,7 @@ import type { Broker } from './broker.ts';
 import { Gate } from './dashboard/gate.ts';
 import type { Desk } from './desk.ts';
 import type { HomeCheck } from './home-check.ts';
+import { addBodyReader, describeProblems } from './routes/bodies.ts';
 import { addDashboardRoutes } from './routes/dashboard.ts';
 import { addGridRoutes } from './routes/grid.ts';
 import { addHistoryRoutes } from './routes/history.ts';
@@ -78,7 +78,8 @@ export async function createServer(
     forceCloseConnections: true,
     https: tls ?? null,
   });
-  server.setValidatorCompiler(validatorCompiler).setSerializerCompiler(serializerCompiler);
+  server.setSerializerCompiler(serializerCompiler);
+  addBodyReader(server, broker);
 
   const gate = new Gate(broker, token);
   // On the root, so that no route can be added without it. Other users share loopback too.
@@ -145,10 +146,10 @@ function failureOf(error: FastifyError | Unavailable): Failure {
   if (error instanceof GridlarkError) return { code: error.code, message };
   if (statusCode === 413) return { code: 'bad-input', message: REQUEST_TOO_LARGE };
   if (hasZodFastifySchemaValidationErrors(error)) {
-    const problems = error.validation.map(({ instancePath, message: problem }) =>
-      [instancePath.slice(1), problem].filter(Boolean).join(': '),
+    const problems = error.validation.map(
+      (problem) => [problem.instancePath.slice(1), problem.message] as const,
     );
-    return { code: 'bad-input', message: problems.slice(0, 5).join('; ') };
+    return { code: 'bad-input', message: describeProblems(problems) };
   }
   return statusCode < 500
     ? { code: 'bad-input', message }
