@@ -112,6 +112,10 @@ export class Dependencies {
     return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
   }
 
+  isAwaited(id: string): boolean {
+    return this.waiters.has(id);
+  }
+
   /** The jobs that wait for this very id, whether a job's or an array's. */
   waitersOf(id: string): Iterable<Entry> {
     return this.waiters.get(id) ?? [];

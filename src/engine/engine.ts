@@ -11,8 +11,19 @@ import { whyNoPool } from './feasibility.ts';
 import { whyIneligible } from './filters.ts';
 import { Followers } from './followers.ts';
 import { expectDrafts, Outlook, type Expectation } from './outlook.ts';
-import type { Ending, Job, Outcome, Policy, Pool, Quote, Refusal, Run } from './policy.ts';
-import { asPoolState, costOf } from './pool.ts';
+import type {
+  Availability,
+  Ending,
+  Job,
+  Outcome,
+  Policy,
+  Pool,
+  Quote,
+  Refusal,
+  Run,
+} from './policy.ts';
+import { asPoolState, costOf, type PoolState } from './pool.ts';
+import { Postponements } from './postponements.ts';
 import { quote } from './quoting.ts';
 import { CheckedRound } from './round.ts';
 import { checkSanity } from './sanity.ts';
@@ -35,14 +46,7 @@ export interface Recovered {
   readonly leaderId?: string;
 }
 
-/**
- * What a pool may be given at present.
- * - `open`: starts and reservations.
- * - `unproven`: starts, and no new reservations. It has failed, and may fail again.
- * - `paused`: nothing new. It is expected back soon, so its reservations stand.
- * - `closed`: nothing, and its reservations are lost.
- */
-export type Availability = 'open' | 'unproven' | 'paused' | 'closed';
+export type { Availability };
 
 const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
@@ -58,6 +62,7 @@ export class Engine {
   private readonly state: State;
   private readonly round: CheckedRound;
   private readonly withdrawals: Withdrawals;
+  private readonly postponements: Postponements;
 
   constructor(
     grid: Grid,
@@ -67,6 +72,7 @@ export class Engine {
     this.state = new State(grid, policy.order ?? byPriority, overheads);
     this.round = new CheckedRound(this.state, policy.thrifty ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
+    this.postponements = new Postponements(this.state);
     this.followers = new Followers(this.state, policy.allowsSeries ?? false);
   }
 
@@ -86,7 +92,8 @@ export class Engine {
 
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
   get nextWakeMs(): number {
-    const { ledger, nowMs } = this.state;
+    const { ledger, nowMs, promisesFirst, unreported } = this.state;
+    if (promisesFirst || unreported.length > 0) return nowMs + 1;
     // One that is due already is waiting for room, and the end that makes room is an event.
     const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
     return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);
@@ -130,8 +137,9 @@ export class Engine {
       const { startMs } = reservation;
       const pool = thawed(job.pools).find((candidate) => candidate === reservation.pool);
       const hold = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
-      if (!hold || state.ledger.restore(hold, state.nowMs)) this.reportLost([job]);
+      if (!hold || !state.ledger.restore(hold, state.nowMs)) state.report(job);
     }
+    state.noteIfExposed(job);
     return undefined;
   }
 
@@ -164,7 +172,7 @@ export class Engine {
       this.onRecovered(spec, kept, nowMs);
       if (reservation && !this.entry(spec.id).reservation) unreserved.push(job);
     }
-    this.reportLost(state.ledger.dropDependants(unreserved, state.nowMs));
+    state.reportLost(state.ledger.dropDependants(unreserved, state.nowMs));
     return refusals;
   }
 
@@ -174,7 +182,7 @@ export class Engine {
     const job = this.entry(id);
     if (!job.run || job.run.released) return;
     this.state.release(job.run);
-    this.reportLost(this.state.ledger.dropDependants([job], this.state.nowMs));
+    this.state.reportLost(this.state.ledger.dropDependants([job], this.state.nowMs));
   }
 
   /** The latest state of a pool whose queue is not ours. @internal */
@@ -223,7 +231,8 @@ export class Engine {
     } else if (run) {
       state.enqueue(job);
       if (ranMs > 0 || !this.reinstate(run))
-        this.reportLost(state.ledger.dropDependants([job], state.nowMs));
+        state.reportLost(state.ledger.dropDependants([job], state.nowMs));
+      state.noteIfExposed(job);
     }
     const ending = { job, outcome, run, ranMs, cost };
     this.policy.onEnd?.(ending, this.round);
@@ -233,19 +242,19 @@ export class Engine {
   /** Machines went down or came back. Jobs that died with them are reported by `onEnd`. */
   onCapacity(pool: Pool, capacity: Resources, nowMs: number): void {
     this.advance(nowMs);
-    const { state } = this;
-    const resized = asPoolState(pool);
-    resized.resize(capacity);
-    for (const job of resized.assigned) if (!fitsWithin(job, capacity)) state.enqueue(job);
-    this.reportLost(state.ledger.onResize(resized, state.nowMs));
-    for (const job of state.jobs.values()) state.steer(job);
-    this.policy.onCapacity?.(pool, this.round);
+    this.resize(asPoolState(pool), capacity, true);
   }
 
   /** It is cheap if nothing has changed. @internal */
   onAvailability(pool: Pool, availability: Availability, nowMs: number): void {
+    const changed = asPoolState(pool);
+    const before = changed.availability;
+    if (availability === before) return;
+    this.advance(nowMs);
+    changed.availability = availability;
+    if (availability === 'paused') changed.pausedMs = this.state.nowMs;
     const capacity = availability === 'open' || availability === 'unproven' ? pool.size : NOTHING;
-    if (capacity.cpus !== pool.capacity.cpus) this.onCapacity(pool, capacity, nowMs);
+    this.resize(changed, capacity, before === 'closed' || availability === 'closed');
   }
 
   onAnswer(requestId: number, result: Json, nowMs: number): void {
@@ -260,6 +269,7 @@ export class Engine {
     state.dependencies.spreadDeadlines(state.setDue);
     state.extendOutlived();
     round.wakeMs = Infinity;
+    this.postponements.advance();
     this.withdrawals.finishMoves();
     this.policy.decide(round);
     startReserved(state);
@@ -267,6 +277,8 @@ export class Engine {
     this.withdrawals.withdrawStuck();
 
     if (round.arrivals.length > 0) round.arrivals = [];
+    if (state.readied.length > 0) state.readied = [];
+    if (state.exposed.length > 0) state.exposed = [];
     return this.takeDecisions();
   }
 
@@ -278,15 +290,13 @@ export class Engine {
       .filter(({ phase }) => phase === 'queued' || phase === 'assigned');
     for (const job of jobs) state.hold(job);
     const decisions = this.decide(nowMs);
-    for (const job of jobs) state.enqueue(job);
+    for (const job of jobs) state.ready(job);
     return decisions;
   }
 
   /** What events alone have decided, with no round. @internal */
   takeDecisions(): readonly Decision[] {
-    const { decisions } = this.state;
-    this.state.decisions = [];
-    return decisions;
+    return this.state.takeDecisions();
   }
 
   /** Why the job fits no pool, if it fits none. @internal */
@@ -376,6 +386,15 @@ export class Engine {
     if (state.dependencies.add(job)) state.enqueue(job);
   }
 
+  private resize(pool: PoolState, capacity: Resources, affectsReservations: boolean): void {
+    const { state } = this;
+    pool.resize(capacity);
+    for (const job of pool.assigned) if (!fitsWithin(job, capacity)) state.enqueue(job);
+    if (affectsReservations) state.reportLost(state.ledger.onResize(pool, state.nowMs));
+    for (const job of state.jobs.values()) state.steer(job);
+    this.policy.onCapacity?.(pool, this.round);
+  }
+
   /** A firmly promised job whose launch came to nothing keeps the slot, while that can still save it. */
   private reinstate({ job, pool, startMs, firmEndMs, allowedMs, stopping }: ActiveRun): boolean {
     const { ledger, decisions, nowMs } = this.state;
@@ -394,7 +413,7 @@ export class Engine {
     for (const job of leaving) {
       state.forget(job);
       const { ready, doomed } = state.dependencies.remove(job, completed);
-      for (const freed of ready) state.enqueue(freed);
+      for (const freed of ready) state.ready(freed);
       for (const dependant of doomed) {
         leaving.push(dependant);
         state.decisions.push({ type: 'drop', job: dependant, dependency: job.id });
@@ -405,10 +424,5 @@ export class Engine {
         this.round,
       );
     }
-  }
-
-  private reportLost(jobs: readonly Entry[]): void {
-    for (const job of jobs)
-      this.state.decisions.push({ type: 'reserve', job, reservation: undefined });
   }
 }

@@ -47,7 +47,7 @@ export class Followers {
 
   /** Its turn never came, so it has its old place in the queue again. */
   onHandBack(id: string): void {
-    this.state.enqueue(this.entry(id));
+    this.state.ready(this.entry(id));
   }
 
   private entry(id: string): Entry {

@@ -16,18 +16,46 @@ export class Ledger {
     (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
   );
   private readonly timelines = new Map<PoolState, Timeline>();
-  private restoring = { id: '', endsById: new Map<string, number>() };
+  /** By array id, until one of its tasks changes. Many jobs may wait for one large array. */
+  private readonly arrayEnds = new Map<string, number>();
+  /** By pool: holds that were restored may be in each other's way up to this time. */
+  private readonly conflicts = new Map<PoolState, number>();
 
   constructor(private readonly dependencies: Dependencies) {}
 
   timeline(pool: PoolState): Timeline {
     let timeline = this.timelines.get(pool);
-    if (!timeline) {
-      timeline = Timeline.constant(pool.capacity);
-      for (const run of pool.running) timeline.take(run.job, run.startMs, run.firmEndMs);
-      this.timelines.set(pool, timeline);
-    }
+    if (!timeline) this.timelines.set(pool, (timeline = leftByRuns(pool)));
     return timeline;
+  }
+
+  /** By when a job, or a whole array, is certain to have ended. */
+  certainEndMs(id: string): number {
+    const known = this.arrayEnds.get(id);
+    if (known !== undefined) return known;
+    let endMs = -Infinity;
+    let isArray = false;
+    for (const { reservation, run, array } of this.dependencies.jobsNamed(id)) {
+      const ownMs = reservation?.endMs ?? (run?.stopping === false ? run.firmEndMs : Infinity);
+      endMs = Math.max(endMs, ownMs);
+      isArray = array?.id === id;
+      if (endMs === Infinity) break;
+    }
+    if (isArray) this.arrayEnds.set(id, endMs);
+    return endMs === -Infinity ? Infinity : endMs;
+  }
+
+  /** By when all that the job waits for is certain to have ended. */
+  readyMs(job: Entry): number {
+    let readyMs = -Infinity;
+    for (const id of this.dependencies.awaitedIds(job))
+      readyMs = Math.max(readyMs, this.certainEndMs(id));
+    return readyMs;
+  }
+
+  /** The job has come, has gone, or may now end at another time. */
+  onChange({ array }: Entry): void {
+    if (array) this.arrayEnds.delete(array.id);
   }
 
   /** Whether the job can hold the pool from now until `endMs`, with every reservation still good. */
@@ -42,24 +70,22 @@ export class Ledger {
 
   onStart(run: ActiveRun, nowMs: number): void {
     this.drop(run.job, nowMs);
+    this.onChange(run.job);
     this.timelines.get(run.pool)?.take(run.job, nowMs, run.firmEndMs);
   }
 
   onEnd(run: ActiveRun, nowMs: number): void {
+    this.onChange(run.job);
     const timeline = this.timelines.get(run.pool);
     timeline?.release(run.job, nowMs, run.firmEndMs);
     timeline?.forgetBefore(nowMs);
   }
 
   /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
-  replace(
-    holds: readonly Hold[],
-    nowMs: number,
-    endsById = new Map<string, number>(),
-  ): Refusal | undefined {
+  replace(holds: readonly Hold[], nowMs: number): Refusal | undefined {
     const before = holds.flatMap(({ job }) => job.reservation ?? []);
     for (const { job } of holds) this.drop(job, nowMs);
-    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds, endsById);
+    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds, before);
     if (refusal) {
       for (const { job } of holds) this.drop(job, nowMs);
       for (const hold of before) this.add(hold, nowMs);
@@ -67,17 +93,41 @@ export class Ledger {
     return refusal;
   }
 
-  /** Takes back a hold after a restart. An array's tasks come in a row, and wait for the same ends. */
-  restore(hold: Hold, nowMs: number): Refusal | undefined {
-    const { id } = hold.job.array ?? hold.job;
-    if (id !== this.restoring.id) this.restoring = { id, endsById: new Map() };
-    return this.replace([hold], nowMs, this.restoring.endsById);
+  /**
+   * Takes back a hold after a restart, unless it waits for a job that may never end. Where a run that
+   * began late is in its way, it is postponed in the next round.
+   */
+  restore(hold: Hold, nowMs: number): boolean {
+    const { job, pool, startMs, endMs } = hold;
+    const readyMs = this.readyMs(job);
+    if (readyMs === Infinity || endMs === Infinity) return false;
+    if (readyMs > startMs || !this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs))
+      this.conflicts.set(pool, Math.max(this.conflicts.get(pool) ?? endMs, endMs));
+    this.add(hold, nowMs);
+    return true;
+  }
+
+  /** Up to when restored holds may conflict, in the pools that are not paused. Each conflict is told once. */
+  takeConflicts(): number {
+    let untilMs = -Infinity;
+    if (this.conflicts.size === 0) return untilMs;
+    for (const [pool, endMs] of this.conflicts)
+      if (pool.availability !== 'paused' && this.conflicts.delete(pool))
+        untilMs = Math.max(untilMs, endMs);
+    return untilMs;
+  }
+
+  /** Moves a hold whether or not there is room. The caller must move those that are then in its way. */
+  postpone({ job, pool, startMs, endMs }: Hold, toMs: number, nowMs: number): void {
+    this.drop(job, nowMs);
+    this.add({ job, pool, startMs: toMs, endMs: toMs + endMs - startMs }, nowMs);
   }
 
   private add(hold: Hold, nowMs: number): void {
     this.timeline(hold.pool).take(hold.job, Math.max(nowMs, hold.startMs), hold.endMs);
     this.holds.add(hold);
     hold.job.reservation = hold;
+    this.onChange(hold.job);
   }
 
   drop(job: Entry, nowMs: number): void {
@@ -86,19 +136,25 @@ export class Ledger {
     this.timeline(hold.pool).release(job, Math.max(nowMs, hold.startMs), hold.endMs);
     this.holds.delete(hold);
     job.reservation = undefined;
+    this.onChange(job);
   }
 
   /** Drops the holds that a resized pool can no longer honour, latest first, and returns their jobs. */
   onResize(pool: PoolState, nowMs: number): Entry[] {
-    const holds = [...this.holds].filter((hold) => hold.pool === pool);
-    for (const { job } of holds) this.drop(job, nowMs);
+    const holds = this.holds.extract((hold) => hold.pool === pool);
+    for (const { job } of holds) {
+      job.reservation = undefined;
+      this.onChange(job);
+    }
     this.timelines.delete(pool);
-    const lost = holds.filter((hold) => this.addAll([hold], nowMs)).map(({ job }) => job);
+    const isLost = (hold: Hold) => pool.firmCapacity.cpus === 0 || this.addAll([hold], nowMs);
+    const lost = holds.filter(isLost).map(({ job }) => job);
     return [...lost, ...this.dropDependants(lost, nowMs)];
   }
 
   /** A hold is only as good as those of the jobs it waits for. Returns the jobs that lost theirs. */
   dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
+    if (this.dependencies.isEmpty || this.holds.size === 0) return [];
     const affected = [...jobs];
     const followed = new Set<string>();
     for (const job of affected) {
@@ -114,7 +170,7 @@ export class Ledger {
   /** Follows each id once, or an array that waits for another would cost a step for each pair of tasks. */
   private newDependantsOf({ id, array }: Entry, followed: Set<string>): Entry[] {
     return (array ? [id, array.id] : [id]).flatMap((name) => {
-      if (followed.has(name)) return [];
+      if (!this.dependencies.isAwaited(name) || followed.has(name)) return [];
       followed.add(name);
       return [...this.dependencies.waitersOf(name)];
     });
@@ -132,33 +188,29 @@ export class Ledger {
     return undefined;
   }
 
-  private whyOutOfOrder(
-    holds: readonly Hold[],
-    endsById: Map<string, number>,
-  ): Refusal | undefined {
+  /** @param before the holds that these replace. Only a job that had one has dependants with holds. */
+  private whyOutOfOrder(holds: readonly Hold[], before: readonly Hold[]): Refusal | undefined {
     if (this.dependencies.isEmpty) return undefined;
-    const certainEndMs = (id: string) => {
-      const known = endsById.get(id);
-      if (known !== undefined) return known;
-      const ends = [...this.dependencies.jobsNamed(id)].map(
-        (job) =>
-          job.reservation?.endMs ?? (job.run?.stopping === false ? job.run.firmEndMs : Infinity),
-      );
-      const endMs = ends.length === 0 ? Infinity : ends.reduce((a, b) => Math.max(a, b));
-      endsById.set(id, endMs);
-      return endMs;
-    };
+    const refusal = (id: string, job: Entry) =>
+      notYet('promise', `job ${id} is not certain to end before job ${job.id} starts`);
+    for (const { job, startMs } of holds)
+      for (const id of this.dependencies.awaitedIds(job))
+        if (this.certainEndMs(id) > startMs) return refusal(id, job);
+
+    const later = before
+      .flatMap(({ job, endMs }) => (job.reservation!.endMs > endMs ? job.reservation! : []))
+      .sort((a, b) => b.endMs - a.endMs);
     const followed = new Set<string>();
-    const affected = new Set(
-      holds.flatMap(({ job }) => [job, ...this.newDependantsOf(job, followed)]),
-    );
-    for (const job of affected) {
-      const startMs = job.reservation?.startMs ?? Infinity;
-      const late = this.dependencies.awaitedIds(job).find((id) => certainEndMs(id) > startMs);
-      if (late !== undefined) {
-        return notYet('promise', `job ${late} is not certain to end before job ${job.id} starts`);
-      }
-    }
+    for (const { job, endMs } of later)
+      for (const dependant of this.newDependantsOf(job, followed))
+        if (endMs > (dependant.reservation?.startMs ?? Infinity)) return refusal(job.id, dependant);
     return undefined;
   }
+}
+
+/** What the pool's runs leave free, if each goes on to its limit. */
+export function leftByRuns(pool: PoolState): Timeline {
+  const timeline = Timeline.constant(pool.firmCapacity);
+  for (const run of pool.running) timeline.take(run.job, run.startMs, run.firmEndMs);
+  return timeline;
 }

@@ -2,10 +2,10 @@ import type { Job, Reservation } from './policy.ts';
 import type { Snapshot } from './snapshot.ts';
 
 /** Jobs in the order of service. An array will do, and the views below save copying a long one. */
-export interface Line {
+export interface Line<Item = Job> {
   readonly length: number;
-  at(position: number): Job | undefined;
-  indexOf(job: Job): number;
+  at(position: number): Item | undefined;
+  indexOf(item: Item): number;
 }
 
 export function reservedLine(reservations: Snapshot<Reservation>): Line {

@@ -80,6 +80,12 @@ export class Outlook {
     if (!job.promise) return undefined;
     const { run, reservation, deadlineMs } = job;
     if (nowMs > deadlineMs) return 'its deadline has passed';
+    if (reservation?.pool.availability === 'paused') {
+      const { pool, endMs } = reservation;
+      // All of the pool's reservations may have to move by as long as it has been paused.
+      if (endMs + nowMs - pool.pausedMs <= deadlineMs) return undefined;
+      return `its reservation is in ${pool.label}, which has taken no work for ${formatDuration(nowMs - pool.pausedMs)}`;
+    }
     if (certainEndMs(job, nowMs) <= deadlineMs) return undefined;
     if (job.promise.kind === 'firm' && !run && !reservation)
       return 'it lost its reservation to a fault or a drain';

@@ -46,6 +46,15 @@ export interface Policy {
   restore?(saved: Json): void;
 }
 
+/**
+ * What a pool may be given at present.
+ * - `open`: starts and reservations.
+ * - `unproven`: starts, and no new reservations. It has failed, and may fail again.
+ * - `paused`: nothing new. It is expected back soon, so its reservations stand.
+ * - `closed`: nothing, and its reservations are lost.
+ */
+export type Availability = 'open' | 'unproven' | 'paused' | 'closed';
+
 /** What a job asks of a pool. */
 export interface Demand extends Resources {
   /** On a pool of speed 1: the limit, or a guess for a job that has none. */
@@ -99,6 +108,10 @@ export interface Pool {
   /** What the pool has at present, which is less than its full size while machines are down. */
   readonly capacity: Resources;
   readonly free: Resources;
+  /** A pool that is paused or closed has no capacity. @internal */
+  readonly availability: Availability;
+  /** When it was last paused. @internal */
+  readonly pausedMs: number;
   /** By expected end. */
   readonly running: Iterable<Run>;
   /** Jobs bound to this pool. The engine starts them in order, as room appears. */
@@ -148,6 +161,8 @@ interface Reservations extends Iterable<Reservation> {
   readonly size: number;
   /** @internal */
   snapshot(): Snapshot<Reservation>;
+  /** The first so many. @internal */
+  front(count: number): Reservation[];
 }
 
 export interface View {
@@ -170,11 +185,22 @@ export interface View {
   firmMs(job: Job, pool: Pool): number;
   /** Capacity that neither a running job's limit nor a reservation claims. The caller's to change. */
   firmTimeline(pool: Pool): Timeline;
+  /** By when all that an entry of `Job.after` stands for is certain to have ended. @internal */
+  certainEndMs(id: string): number;
 }
 
 export interface Round extends View {
   /** Jobs submitted since the last round, held ones included. */
   readonly arrivals: readonly Job[];
+  /** Jobs that have stopped being held since the last round. @internal */
+  readonly readied: readonly Job[];
+  /** Jobs with firm promises that have been left with no reservation in a pool that is up, since the last round. @internal */
+  readonly exposed: readonly Job[];
+  /**
+   * Calls `reserveSome`, which returns whether it has finished. Until a round in which it has, only due
+   * reservations start, no others are made, and each round asks for the next. @internal
+   */
+  putPromisesFirst(reserveSome: () => boolean): void;
   /** A job that starts where it was assigned keeps the terms of its assignment, unless given others. */
   start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
   /** Binds a ready job to a pool's queue ahead of its start, or moves it to another pool's. */

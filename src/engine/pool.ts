@@ -3,7 +3,7 @@ import { debit, fitsWithin, tallyOf, type Resources } from '../model/resources.t
 import { HOUR_MS, SECOND_MS, wholeMs } from '../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { ForeignQueue } from './foreign-queue.ts';
-import type { Job, Pool, Run } from './policy.ts';
+import type { Availability, Job, Pool, Run } from './policy.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
 import { Timeline } from './timeline.ts';
@@ -27,6 +27,8 @@ export class PoolState implements Pool {
   capacity: Resources;
   /** Frozen, like `capacity`: policies read these very objects, and the engine checks against them. */
   free: Resources;
+  availability: Availability = 'open';
+  pausedMs = -Infinity;
   readonly running = new RunningList();
   readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
   private assignedMs = 0;
@@ -56,6 +58,11 @@ export class PoolState implements Pool {
           memoryBytes: spec.memoryBytes ?? Infinity,
           gpus: spec.gpus ?? 0,
         });
+  }
+
+  /** What reservations may rest on. */
+  get firmCapacity(): Resources {
+    return this.availability === 'paused' ? this.size : this.capacity;
   }
 
   transferMs({ origin, inputBytes, inputAt }: Job): number {

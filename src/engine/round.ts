@@ -6,10 +6,13 @@ import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
 import { never, notYet, overBudget, whyIneligible, whyNoRoom, withinBudget } from './filters.ts';
 import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from './policy.ts';
 import { asPoolState, type PoolState } from './pool.ts';
+import { startReserved } from './starts.ts';
 import type { State } from './state.ts';
 import type { Timeline } from './timeline.ts';
 
 const WOULD_BREAK_PROMISE = notYet('promise', 'it would delay a job that holds a reservation');
+
+const PROMISES_FIRST = notYet('promise', 'firm promises are being given new reservations first');
 
 /** The gate between a policy and the state: nothing a policy proposes takes effect unchecked. */
 export class CheckedRound implements Round {
@@ -33,6 +36,14 @@ export class CheckedRound implements Round {
     return this.state.nowMs;
   }
 
+  get readied(): readonly Job[] {
+    return this.state.readied;
+  }
+
+  get exposed(): readonly Job[] {
+    return this.state.exposed;
+  }
+
   job(id: string): Job | undefined {
     return this.state.jobs.get(id);
   }
@@ -52,7 +63,7 @@ export class CheckedRound implements Round {
   }
 
   canReserve(job: Job, pool: Pool): boolean {
-    return !whyNeverReservable(asEntry(job), asPoolState(pool));
+    return !this.state.promisesFirst && !whyNeverReservable(asEntry(job), asPoolState(pool));
   }
 
   firmMs(job: Job, pool: Pool): number {
@@ -63,11 +74,16 @@ export class CheckedRound implements Round {
     return this.state.ledger.timeline(asPoolState(pool)).copy();
   }
 
+  certainEndMs(id: string): number {
+    return this.state.ledger.certainEndMs(id);
+  }
+
   /** Everything that stands between the job and a start in this pool, for `start` and for `explain`. */
   whyNotNow(job: Entry, pool: PoolState, price = pool.price): Refusal | undefined {
     return (
       whyIneligible(job, pool) ??
       whyNoRoom(job, pool) ??
+      (this.state.promisesFirst ? PROMISES_FIRST : undefined) ??
       (this.keepsReservations(job, pool, price) ? undefined : WOULD_BREAK_PROMISE)
     );
   }
@@ -115,11 +131,13 @@ export class CheckedRound implements Round {
       return never('promise', 'a firm promise rests on this run');
     }
     run.stopping = true;
+    this.state.ledger.onChange(entry);
     this.state.decisions.push({ type: 'stop', run });
     return undefined;
   }
 
   reserve(reservations: readonly Reservation[]): Refusal | undefined {
+    if (this.state.promisesFirst) return PROMISES_FIRST;
     const holds = reservations.map(({ job, pool, startMs }): Hold => {
       const [entry, place] = [this.entryOf(job), asPoolState(pool)];
       return { job: entry, pool: place, startMs, endMs: startMs + this.state.firmMs(entry, place) };
@@ -153,6 +171,14 @@ export class CheckedRound implements Round {
     return undefined;
   }
 
+  putPromisesFirst(reserveSome: () => boolean): void {
+    const { state } = this;
+    state.reclaiming = false;
+    state.reclaiming = state.postponing || !reserveSome();
+    // Those that were late go first, now that any promise with less slack has had its chance.
+    if (state.postponedMs === state.nowMs) startReserved(state);
+  }
+
   reorder(): void {
     this.state.queue.sort();
   }
@@ -168,7 +194,8 @@ export class CheckedRound implements Round {
   }
 
   private keepsReservations(job: Entry, pool: PoolState, price: number): boolean {
-    const { ledger, nowMs } = this.state;
+    const { ledger, nowMs, promisesFirst } = this.state;
+    if (promisesFirst) return false;
     if (ledger.holds.size === 0) return true;
     return ledger.allowsStart(job, pool, nowMs, nowMs + this.state.firmMs(job, pool, price));
   }
@@ -216,6 +243,8 @@ function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (leader && (leader.pool !== pool || job.limitMs < leader.job.limitMs))
     return notYet('promise', `job ${job.id} is about to run in ${leader.pool.label}`);
   if (pool.foreign) return never('promise', `the queue of ${pool.label} is not ours`);
+  if (pool.availability !== 'open')
+    return notYet('promise', `${pool.label} takes no new reservations for now`);
   if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
     return never('budget', `the budget of job ${job.id} could run out before its limit`);
   }

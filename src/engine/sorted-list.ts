@@ -82,10 +82,36 @@ export class SortedList<Item, Summary = never> {
     for (const item of items) this.add(item);
   }
 
+  /** Deletes all that pass, in one walk, and returns them in order. */
+  extract(test: (item: Item) => boolean): Item[] {
+    const extracted: Item[] = [];
+    for (const chunk of this.chunks.splice(0)) {
+      const items = chunk.items.filter((item) => !(test(item) && extracted.push(item)));
+      if (items.length > 0) this.chunks.push({ items, shared: false, summary: undefined });
+    }
+    this.size -= extracted.length;
+    this.latest = undefined;
+    return extracted;
+  }
+
   /** The first item that passes. The test must not change the list. */
   find(test: (item: Item) => boolean): Item | undefined {
     for (const { items } of this.chunks) for (const item of items) if (test(item)) return item;
     return undefined;
+  }
+
+  /** The first item that comes after this one, which need not be in the list. */
+  after(item: Item): Item | undefined {
+    const chunkIndex = this.chunkFor(item);
+    const items = this.chunks[chunkIndex]?.items ?? [];
+    return items[this.countUpTo(items, item)] ?? this.chunks[chunkIndex + 1]?.items[0];
+  }
+
+  /** The first so many. */
+  front(count: number): Item[] {
+    const front: Item[] = [];
+    this.find((item) => front.push(item) >= count);
+    return front;
   }
 
   /** The list must not change meanwhile. */

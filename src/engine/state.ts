@@ -20,6 +20,9 @@ export interface Overheads {
   readonly graceMs: number;
 }
 
+/** Each costs the caller a write, and one fault can change very many reservations. */
+const REPORTS_AT_ONCE = 2000;
+
 /** Where every job is, and the moves between those places. It checks nothing: its callers do. */
 export class State {
   nowMs = -Infinity;
@@ -29,6 +32,17 @@ export class State {
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
   decisions: Decision[] = [];
+  /** As in `Round`. */
+  readied: Entry[] = [];
+  exposed: Entry[] = [];
+  /** Reservations are being postponed, or found for promises that lost theirs. Either may take several rounds. */
+  postponing = false;
+  reclaiming = false;
+  /** When any were last postponed. */
+  postponedMs = -Infinity;
+  /** Jobs whose reservations have changed, of which no decision has told yet. */
+  readonly unreported: Entry[] = [];
+  private reports = 0;
   /** How many jobs wait in pools' queues. */
   assigned = 0;
   private readonly lists: PoolLists;
@@ -47,6 +61,40 @@ export class State {
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
 
+  /** Whether all else must wait, because it is not yet known what room the firm promises need. */
+  get promisesFirst(): boolean {
+    return this.postponing || this.reclaiming;
+  }
+
+  /** Tells the caller of a reservation that the engine itself has moved or dropped. */
+  report(job: Entry): void {
+    if (this.reports++ >= REPORTS_AT_ONCE) this.unreported.push(job);
+    else this.decisions.push({ type: 'reserve', job, reservation: job.reservation });
+  }
+
+  reportLost(jobs: readonly Entry[]): void {
+    for (const job of jobs) {
+      this.report(job);
+      this.noteIfExposed(job);
+    }
+  }
+
+  noteIfExposed(job: Entry): void {
+    const isSafe = job.reservation && job.reservation.pool.availability !== 'paused';
+    if (job.promise?.kind === 'firm' && !isSafe) this.exposed.push(job);
+  }
+
+  takeDecisions(): Decision[] {
+    while (this.reports < REPORTS_AT_ONCE && this.unreported.length > 0) {
+      const job = this.unreported.pop()!;
+      if (!job.run && job.phase !== 'ended') this.report(job);
+    }
+    const { decisions } = this;
+    this.decisions = [];
+    this.reports = 0;
+    return decisions;
+  }
+
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
   draft(spec: JobSpec, offset = 0): Entry {
     const job = new Entry(spec, this.sequence + offset);
@@ -63,6 +111,7 @@ export class State {
 
   register(job: Entry): void {
     this.jobs.add(job);
+    this.ledger.onChange(job);
     this.sequence++;
   }
 
@@ -90,6 +139,12 @@ export class State {
     this.unqueue(job);
     job.phase = 'queued';
     this.queue.add(job);
+  }
+
+  /** Queues a job that was held. */
+  ready(job: Entry): void {
+    this.enqueue(job);
+    this.readied.push(job);
   }
 
   assign(job: Entry, pool: PoolState, terms: Terms | undefined): void {
@@ -203,6 +258,7 @@ export class State {
   forget(job: Entry): void {
     this.unqueue(job);
     this.ledger.drop(job, this.nowMs);
+    this.ledger.onChange(job);
     job.phase = 'ended';
     this.jobs.remove(job);
   }

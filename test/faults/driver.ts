@@ -1,14 +1,14 @@
 import { SECOND_MS } from '../../src/model/units.ts';
 import { isFollower, seatOf } from '../../src/sites/series.ts';
 import { idOf, label } from './machine.ts';
-
-const REPORT_EVERY_MS = 10 * SECOND_MS;
+import { REPORT_EVERY_MS } from './scenario.ts';
 
 /** One broker's `Site` for some machine. Like a real one, it tries again until a message gets through. */
 export function driverFor(machine, listener, life, world) {
   const { timeline, random } = world;
   const { name, kind } = machine.site;
   const followed = new Set();
+  const delivered = new Set();
   /** By leader: the tags that one question, which is on its way, will ask about. */
   const asking = new Map();
   const troubled = (odds) => kind !== 'local' && world.strikes('network', odds);
@@ -20,8 +20,8 @@ export function driverFor(machine, listener, life, world) {
       if (life.over) return;
       if (world.cutOff.has(name)) return void timeline.after(SECOND_MS, deliver);
       if (troubled(0.05)) {
-        world.excuse(`a message to or from ${name} is lost`, { site: name });
-        return void timeline.after(random.below(20 * SECOND_MS), deliver);
+        const over = world.outage(`a message to or from ${name} is lost`, name);
+        return void timeline.after(random.below(20 * SECOND_MS), () => (over(), deliver()));
       }
       const message = messages.shift();
       if (messages.length > 0) timeline.after(0, deliver);
@@ -41,7 +41,7 @@ export function driverFor(machine, listener, life, world) {
     toSite(action);
   }
 
-  function hear({ tag, startedMs, endedMs, end }) {
+  function hear({ tag, id, startedMs, endedMs, end }) {
     const onBrokersClock = (ms) => ms && ms + world.skewMs;
     if (machine.hasQueue ? startedMs : isFollower(tag) && !end)
       listener.onBegin(tag, onBrokersClock(startedMs));
@@ -51,7 +51,16 @@ export function driverFor(machine, listener, life, world) {
       startedMs: onBrokersClock(startedMs),
       endedMs: onBrokersClock(endedMs),
     };
-    listener.onEnd(tag, { ...end, ...times });
+    const report = { ...end, ...times };
+    if (kind === 'local' || !world.noRoomForOutputs || end.how !== 'exited' || delivered.has(tag)) {
+      delivered.add(tag);
+      return listener.onEnd(tag, report);
+    }
+    world.promises.onSetback(id);
+    listener.onUndelivered(tag, report, `its outputs are still at ${name}`);
+    timeline.after(REPORT_EVERY_MS, () =>
+      toBroker(() => hear({ tag, id, startedMs, endedMs, end })),
+    );
   }
 
   machine.onNews = (attempts) => {
@@ -93,7 +102,8 @@ export function driverFor(machine, listener, life, world) {
   return {
     start(launch) {
       followed.add(launch.tag);
-      send('start', launch.tag, () => machine.start(launch));
+      const sentMs = timeline.nowMs;
+      send('start', launch.tag, () => machine.start({ ...launch, sentMs }));
       if (!life.over) world.starts.push(label(launch.tag));
     },
     ...(kind === 'local' && { startSeries }),

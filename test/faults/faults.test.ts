@@ -3,6 +3,8 @@ import { Attempts } from '../../src/broker/attempts.ts';
 import { Series } from '../../src/broker/series.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { Ledger } from '../../src/engine/ledger.ts';
+import { Claims } from '../../src/policies/promising/claims.ts';
+import { isCrowded } from './scenario.ts';
 import { simulateFaults } from './world.ts';
 
 // GRIDLARK_SEEDS=7 replays one seed, and prints all that happened. GRIDLARK_SEEDS=1-10000 tries many.
@@ -61,6 +63,27 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
       () => plant(Ledger, 'allowsStart', () => true),
     ],
     [
+      "drops a silent site's reservations, and makes only 200 again",
+      'no firm promise breaks',
+      () => {
+        plant(Engine, 'onAvailability', (tell, pool, availability, nowMs) =>
+          tell(pool, availability === 'paused' ? 'closed' : availability, nowMs),
+        );
+        plant(Claims, 'reserve', function (reserve, job, round) {
+          return round.reservations.size < 200 && reserve(job, round);
+        });
+      },
+      seeds.filter(isCrowded),
+    ],
+    [
+      "takes a site's fault for the job's",
+      "no job fails for a site's fault",
+      () =>
+        plant(Attempts, 'credible', (_, __, report) =>
+          report.how === 'site-fault' ? { ...report, how: 'failed' } : report,
+        ),
+    ],
+    [
       'charges nothing for an attempt that is repeated',
       'no budget is overspent',
       () =>
@@ -85,9 +108,9 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
       'every job ends',
       () => plant(Attempts, 'follow', () => {}),
     ],
-  ])('catches a broker that %s', async ([, invariant, plantBug], { annotate }) => {
+  ])('catches a broker that %s', async ([, invariant, plantBug, tried = seeds], { annotate }) => {
     plantBug();
-    for (const seed of seeds) {
+    for (const seed of tried) {
       const { violations } = await simulateFaults(seed);
       const violation = violations.find((text) => text.startsWith(invariant));
       if (violation) return void (await annotate(`seed ${seed}: ${violation}`));

@@ -54,18 +54,36 @@ const INVARIANTS = {
     }
   },
 
-  *'no firm promise breaks without a machine fault'({ jobs, promises, cancels, tasksOf, runsOf }) {
+  *'no firm promise breaks that the faults left possible'({
+    jobs,
+    promises,
+    cancels,
+    tasksOf,
+    runs,
+    runsOf,
+  }) {
     const ancestorsOf = ({ after }) =>
       after.flatMap(tasksOf).flatMap((job) => [job, ...ancestorsOf(job)]);
     for (const job of jobs) {
       const ancestors = ancestorsOf(job);
-      const deadlineMs = promises.bindingDeadlineMs(job, ancestors);
+      const deadlineMs = promises.bindingDeadlineMs(job, ancestors, runs);
       if (deadlineMs === undefined || cancels.some(({ id }) => Number(id) === job.submissionId))
         continue;
       if (ancestors.some(({ state }) => state !== 'completed')) continue;
       // A retry after the job's own failure is not part of the promise.
       const inTime = ({ endedMs, end }) => endedMs <= deadlineMs && end.how !== 'stopped';
       if (!runsOf(job.id).some(inTime)) yield `job ${job.id} was late`;
+    }
+  },
+
+  *"no job fails for a site's fault"({ jobs, runsOf, machines, cancels }) {
+    for (const { id, submissionId, state, needs } of jobs) {
+      if (cancels.some((cancel) => Number(cancel.id) === submissionId)) continue;
+      const isRefused = [...machines.values()].some(({ refused }) => refused.has(id));
+      if (state !== 'failed' || isRefused) continue;
+      const failures = runsOf(id).filter(({ end }) => end?.exitCode === 1).length;
+      const owed = needs.budget === undefined ? 1 + (needs.retries ?? 0) : 1;
+      if (failures < owed) yield `job ${id} failed after ${failures} of its ${owed} tries`;
     }
   },
 
@@ -88,6 +106,7 @@ export function violations(world) {
   const facts = {
     ...world,
     jobs,
+    runs,
     tasksOf: (id) => jobs.filter(({ submissionId }) => submissionId === Number(id)),
     runsOf: (id) => runs.filter((run) => run.id === id),
   };

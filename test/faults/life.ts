@@ -64,8 +64,8 @@ export class Life {
     world.timeline.note(`broker crashes ${when}`);
     world.timeline.after(0, () => this.store.close());
     const downMs = world.strikes('downtime', 0.3) ? world.random.below(90 * SECOND_MS) : 0;
-    if (downMs > 0) world.excuse('the broker stays down', { durationMs: downMs });
-    world.timeline.after(downMs, () => world.boot());
+    const over = downMs > 0 ? world.outage('the broker stays down') : undefined;
+    world.timeline.after(downMs, () => (over?.(), world.boot()));
   }
 
   #openStore(path) {
@@ -85,7 +85,7 @@ export class Life {
         return changed;
       });
       if (!store.database.inTransaction && changes.get() > before)
-        this.world.promises.observe(store, this.world.skewMs);
+        this.world.promises.observe(store, this.world);
       this.mayCrash('after a commit');
       return result;
     };

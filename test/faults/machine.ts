@@ -14,6 +14,13 @@ export class Machine {
   peakCpus = 0;
   /** Hears of attempts that have news. Those of a series come together. */
   onNews;
+  /** While it is set, the site starts nothing. */
+  broken = false;
+  /** The ids of the jobs that it has refused, and always will. */
+  refused = new Set();
+  /** Says whether to refuse a job that it has not seen before. */
+  refuses = () => false;
+  onBegin;
 
   constructor(site, timeline, random) {
     Object.assign(this, { site, pool: site.pools[0], timeline, random });
@@ -31,7 +38,12 @@ export class Machine {
   start(launch) {
     if (this.attempts.has(launch.tag)) return;
     const attempt = this.#add(launch);
-    if (this.hasQueue) this.#queue(attempt);
+    const isNew = !this.runs.some(({ id }) => id === attempt.id);
+    if (isNew && this.refuses(attempt.id)) this.refused.add(attempt.id);
+    if (this.broken) this.#end(attempt, { how: 'site-fault', detail: 'its setup fails' });
+    else if (this.refused.has(attempt.id))
+      this.#end(attempt, { how: 'refused', detail: 'no such queue' });
+    else if (this.hasQueue) this.#queue(attempt);
     else this.#begin(attempt);
   }
 
@@ -70,15 +82,17 @@ export class Machine {
     this.attempts.delete(tag);
   }
 
+  /** Returns the ids of the jobs that are lost. */
   reboot() {
-    for (const attempt of this.running) {
+    return this.running.flatMap((attempt) => {
       if (attempt.series) attempt.series.broken = true;
       this.#end(attempt, { how: 'lost' });
-    }
+      return (attempt.series?.attempts ?? [attempt]).map(({ id }) => id);
+    });
   }
 
   #add(launch) {
-    const attempt = { ...launch, id: idOf(launch) };
+    const attempt = { ...launch, id: idOf(launch), site: this.site.name };
     this.attempts.set(launch.tag, attempt);
     return attempt;
   }
@@ -108,6 +122,7 @@ export class Machine {
     const [, seconds, exitCode] = attempt.command.map(Number);
     attempt.startedMs = timeline.nowMs;
     this.runs.push(attempt);
+    this.onBegin?.(attempt);
     timeline.note(`${this.site.name} begins ${label(attempt.tag)}`);
     this.peakCpus = Math.max(
       this.peakCpus,

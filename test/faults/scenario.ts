@@ -3,13 +3,70 @@ import { MINUTE_MS, SECOND_MS } from '../../src/model/units.ts';
 
 export const BUSY_MS = 3 * MINUTE_MS;
 export const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: 5 * SECOND_MS };
+export const REPORT_EVERY_MS = 10 * SECOND_MS;
+export const GRACE_MS = MINUTE_MS;
 
-const FAULTS = ['crash', 'downtime', 'network', 'partition', 'reboot', 'clock', 'disk'];
+const FAULTS = [
+  'crash',
+  'downtime',
+  'network',
+  'partition',
+  'reboot',
+  'clock',
+  'disk',
+  'setup',
+  'refusal',
+  'delivery',
+];
+const REACH = { graceMs: GRACE_MS, shares: [{ here: '/', there: '/' }] };
 const POLICIES = ['auto', 'auto', 'auto', 'auto', 'sla-learn', 'cuckoo', 'easy', 'edf', 'min-min'];
 
+export const isCrowded = (seed) => seed % 50 === 10;
+
 export function scenario(random, seed) {
+  if (isCrowded(seed)) return crowded(random);
   const plain = plainScenario(random);
   return seed % 4 === 0 ? flooded(plain, random) : plain;
+}
+
+/** Hundreds of firm tasks at one remote site, which is cut off for moments while others want its room. */
+function crowded(random) {
+  const tasks = 300 + random.below(200);
+  const limitSeconds = 200;
+  const cpus = 64;
+  const array = (name, count, atMs, deadlineInMs, rest = {}) => ({
+    request: {
+      command: [name, String(limitSeconds * 0.99), '0'],
+      array: `1-${count}`,
+      site: 'box',
+      limitSeconds,
+      bestEffort: true,
+      ...rest,
+    },
+    atMs,
+    deadlineInMs,
+  });
+  const waveMs = (limitSeconds + 17) * SECOND_MS;
+  const dueMs = Math.ceil(tasks / cpus) * waveMs + 3 * MINUTE_MS;
+  const newcomers = Array.from({ length: 8 }, (_, index) =>
+    array(`newcomer-${index}`, 8, 35 * SECOND_MS + index * 20 * SECOND_MS, dueMs - waveMs, {
+      cpus: 8,
+      priority: 100,
+    }),
+  );
+  const pools = (count) => [{ name: 'main', cpus: count, speed: 1 }];
+  return {
+    grid: {
+      sites: [
+        { name: 'here', kind: 'local', price: 0, pools: pools(1) },
+        { name: 'box', kind: 'ssh', price: 0, pools: pools(cpus), reach: REACH },
+      ],
+    },
+    policy: random.pick(['auto', 'auto', 'sla-learn', 'cuckoo']),
+    faults: new Set(['blink', random.pick(['crash', 'blink'])]),
+    crashOdds: 0.002,
+    requests: [array('promised', tasks, 5 * SECOND_MS, dueMs), ...newcomers],
+  };
 }
 
 /** Adds arrays of very short tasks, which run in series, and sends some of the other jobs into their midst. */
@@ -48,8 +105,7 @@ function plainScenario(random) {
     // Per CPU-hour, so that costs come out in CPU-seconds.
     price: random.pick([0, 3600, 7200]),
     pools: [{ name: 'main', cpus: 2 + random.below(3), speed: random.pick([0.5, 1, 2]) }],
-    reach:
-      kind === 'local' ? undefined : { graceMs: MINUTE_MS, shares: [{ here: '/', there: '/' }] },
+    reach: kind === 'local' ? undefined : REACH,
   });
   const sites = [
     site('here', 'local'),

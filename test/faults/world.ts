@@ -2,12 +2,12 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Random } from '../../src/methods/random.ts';
-import { HOUR_MS, MINUTE_MS } from '../../src/model/units.ts';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../../src/model/units.ts';
 import { violations } from './invariants.ts';
 import { Life } from './life.ts';
 import { Machine } from './machine.ts';
 import { Promises } from './promises.ts';
-import { BUSY_MS, scenario } from './scenario.ts';
+import { BUSY_MS, REPORT_EVERY_MS, scenario } from './scenario.ts';
 import { Timeline } from './timeline.ts';
 
 /** Runs the real broker through one seed's faults, lets all settle, and checks the invariants. */
@@ -29,6 +29,7 @@ class World {
   skewMs = 0;
   clockWentBack = false;
   diskFull = false;
+  noRoomForOutputs = false;
   cutOff = new Set();
   promises = new Promises(this.timeline);
   /** What users were told. */
@@ -45,6 +46,12 @@ class World {
     this.machines = new Map(
       this.grid.sites.map((site) => [site.name, new Machine(site, this.timeline, random)]),
     );
+    for (const machine of this.machines.values())
+      machine.refuses = (id) => {
+        if (machine.site.kind === 'local' || !this.strikes('refusal', 0.1)) return false;
+        this.promises.onSetback(id);
+        return true;
+      };
   }
 
   async run() {
@@ -67,10 +74,10 @@ class World {
     return this.faults.has(fault) && this.random.next() < odds;
   }
 
-  /** Notes a fault that a firm promise does not cover. */
-  excuse(what, extent = {}) {
+  /** Notes that no job can start at the site, or at any. Returns a function to call when that is over. */
+  outage(what, site, manner) {
     this.timeline.note(what);
-    this.promises.excuse(extent);
+    return this.promises.onOutage(site, manner);
   }
 
   async #submit({ request, deadlineInMs, waitsForAnother, cancelInMs }) {
@@ -98,27 +105,52 @@ class World {
   #upset() {
     const { timeline, random } = this;
     const { name, kind } = random.pick(this.grid.sites);
-    const forAWhile = (what, site, set) => {
-      const durationMs = random.below(2 * MINUTE_MS);
-      // A site's jobs may overrun their reservations long after it is back.
-      this.excuse(what, site ? { site } : { durationMs });
+    const machine = this.machines.get(name);
+    const forAWhile = (what, set, over, durationMs = random.below(2 * MINUTE_MS)) => {
       set(true);
-      timeline.after(durationMs, () => (timeline.note(`no longer: ${what}`), set(false)));
+      timeline.after(durationMs, () => (timeline.note(`no longer: ${what}`), set(false), over?.()));
     };
-    if (kind !== 'local' && this.strikes('partition', 0.2))
-      forAWhile(`${name} is cut off`, name, (on) => this.cutOff[on ? 'add' : 'delete'](name));
+    const cutOff = (site, durationMs) => {
+      const what = `${site} is cut off`;
+      const set = (on) => this.cutOff[on ? 'add' : 'delete'](site);
+      forAWhile(what, set, this.outage(what, site), durationMs);
+    };
+    if (kind !== 'local' && this.strikes('partition', 0.2)) cutOff(name);
+    // Just as a report is due, so that one contact fails.
+    if (this.strikes('blink', 0.3))
+      timeline.after(REPORT_EVERY_MS - SECOND_MS / 2, () => cutOff('box', SECOND_MS));
     if (this.strikes('disk', 0.1))
-      forAWhile('the disk is full', undefined, (on) => (this.diskFull = on));
+      forAWhile('the disk is full', (on) => (this.diskFull = on), this.outage('the disk is full'));
+    if (kind !== 'local' && !machine.broken && this.strikes('setup', 0.2))
+      this.#breakSetup(machine);
+    if (this.strikes('delivery', 0.1)) {
+      timeline.note('there is no room for outputs');
+      forAWhile('there is no room for outputs', (on) => (this.noRoomForOutputs = on));
+    }
     if (this.strikes('reboot', 0.1)) {
-      this.excuse(`${name} reboots`, { site: name });
-      this.machines.get(name).reboot();
+      timeline.note(`${name} reboots`);
+      for (const id of machine.reboot()) this.promises.onSetback(id);
     }
     if (this.strikes('clock', 0.1)) {
       const jumpMs = Math.round(random.between(-1, 1) * random.pick([5000, 10 * MINUTE_MS]));
       this.skewMs += jumpMs;
       this.clockWentBack ||= jumpMs < 0;
-      this.excuse(`the clock jumps to ${this.skewMs} ms from the truth`);
+      timeline.note(`the clock jumps to ${this.skewMs} ms from the truth`);
+      this.promises.onClockJump();
     }
+  }
+
+  /** The broker cannot know of the repair until it tries the site again, so the outage lasts until a job begins. */
+  #breakSetup(machine) {
+    const { name } = machine.site;
+    const over = this.outage(`the setup of ${name} fails`, name, { silent: false });
+    machine.broken = true;
+    this.timeline.after(this.random.below(2 * MINUTE_MS), () => {
+      this.timeline.note(`the setup of ${name} is repaired`);
+      const earlier = machine.onBegin;
+      machine.broken = false;
+      machine.onBegin = () => (earlier?.(), over());
+    });
   }
 
   #isIdle() {

@@ -19,6 +19,17 @@ export function world(policyName, ...sites) {
   const policy = createPolicy(policyName);
   const engine = new Engine({ sites }, policy);
   const pool = (site) => engine.pools.find((each) => each.site.name === site);
+  /** Until the policy waits for no slow work, or so many at most. */
+  function runRounds(rounds = Infinity) {
+    for (let again = true; again && rounds-- > 0;) {
+      const decisions = engine.decide(self.nowMs);
+      for (const decision of decisions) self.decisions.push(decision);
+      const requests = decisions.filter(({ type }) => type === 'work');
+      for (const { requestId, input } of requests)
+        engine.onAnswer(requestId, policy.work(input), self.nowMs);
+      again = requests.length > 0;
+    }
+  }
   const self = {
     engine,
     policy,
@@ -35,6 +46,10 @@ export function world(policyName, ...sites) {
         up ? pool(site).size : { cpus: 0, memoryBytes: 0, gpus: 0 },
         self.nowMs,
       ),
+    tell(site, availability) {
+      engine.onAvailability(pool(site), availability, self.nowMs);
+      self.decide();
+    },
     siteOf: (id) => engine.runOf(id)?.pool.site.name,
     withdrawn: () =>
       self.decisions.flatMap(({ type, run }) => (type === 'withdraw' ? run.job.id : [])),
@@ -50,16 +65,26 @@ export function world(policyName, ...sites) {
       self.decide();
       return ending;
     },
-    decide() {
-      for (let again = true; again;) {
-        const decisions = engine.decide(self.nowMs);
-        self.decisions.push(...decisions);
-        const requests = decisions.filter(({ type }) => type === 'work');
-        for (const { requestId, input } of requests)
-          engine.onAnswer(requestId, policy.work(input), self.nowMs);
-        again = requests.length > 0;
-      }
+    decide(rounds = Infinity) {
+      runRounds(rounds);
       engine.checkSanity();
+    },
+    /** Runs every job to its limit. Returns the ids of those that miss their deadlines. */
+    runAll() {
+      const late = [];
+      const endOf = (run) => run.startMs + run.allowedMs;
+      while (engine.size > 0) {
+        const runs = engine.pools.flatMap(({ running }) => [...running]);
+        const nextMs = Math.min(engine.nextWakeMs, ...runs.map(endOf));
+        if (nextMs === Infinity) throw new Error('jobs wait for ever');
+        self.nowMs = Math.max(self.nowMs, nextMs);
+        for (const { job } of runs.filter((run) => endOf(run) <= self.nowMs)) {
+          engine.onEnd(job.id, 'completed', self.nowMs);
+          if (self.nowMs > job.deadlineMs) late.push(job.id);
+        }
+        runRounds();
+      }
+      return late;
     },
     /** Runs only the rounds that the engine asks for. */
     pass(durationMs) {

@@ -1,13 +1,15 @@
 import type { Predictor } from '../../engine/forecast.ts';
+import { OrderedSet } from '../../engine/ordered-set.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early.ts';
-import { planForOverdue, replan } from '../promising/planning.ts';
+import type { Plan } from '../promising/plan.ts';
+import { planForOverdue, replan, replanAround } from '../promising/planning.ts';
 import { cheapestSafeFirst } from '../promising/thrift.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { isOutpaced, poolsUp } from '../shared/forecast.ts';
-import type { Shadow } from '../shared/gap.ts';
+import { isFull, type Shadow } from '../shared/gap.ts';
 import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
 import type { Strategy } from './strategy.ts';
@@ -31,7 +33,7 @@ interface Parts {
 export class Scheduler {
   readonly order: FairOrder;
   /** Jobs that have not started, oldest first. */
-  private readonly waiting = new Set<Job>();
+  private readonly waiting = new OrderedSet<Job>();
 
   private replansLeft = 0;
 
@@ -49,7 +51,7 @@ export class Scheduler {
   }
 
   someoneIsOverdue(): boolean {
-    const [oldest] = this.waiting;
+    const oldest = this.waiting.first;
     return oldest !== undefined && oldest.submitMs <= this.parts.temper.overdueHorizonMs;
   }
 
@@ -81,10 +83,12 @@ export class Scheduler {
     const { admissions } = this.parts;
     const ready: Job[] = [];
     let seen = 0;
-    for (const job of admissions.hopeful) {
-      if (job.phase === 'held') continue;
+    for (const job of isFull(round) ? [] : admissions.hopeful.ready) {
       if (++seen > MOST_HOPEFUL) break;
-      if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
+      // A task that can have no reservation is never tried for one, which is when others give up hope.
+      const isCapped = job.array?.maxRunning !== undefined;
+      if (isCapped && !job.promise && job.dueMs <= round.nowMs) admissions.hopeful.delete(job);
+      else if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
     this.replansLeft = REPLANS;
     // Smallest first saves the most deadlines. Without a limit, a job's size is too much of a guess for that.
@@ -118,7 +122,7 @@ export class Scheduler {
   private startInOrder(round: Round, overdue: Job | undefined): Job | undefined {
     const { queue, nowMs } = round;
     const { temper, predictMs } = this.parts;
-    if (!queue.next(undefined, fitsSomewhereNow)) return undefined;
+    if (isFull(round) || !queue.next(undefined, fitsSomewhereNow)) return undefined;
     let shadow: Shadow | undefined = overdue && shadowOf(round, overdue);
     let guarding = shadow !== undefined || !temper.strategy.guardHead;
     // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
@@ -197,12 +201,12 @@ export class Scheduler {
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private clearTheWay(round: Round, job: Job, pool: Pool): boolean {
     if (pool.site.foreignQueue || this.replansLeft-- <= 0) return false;
-    const plan = replan(
-      round,
-      this.parts.temper,
-      [],
-      (draft, moved) => draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved),
-    );
+    const fill = (draft: Plan, moved: Job[]) =>
+      draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
+    const isExposed = job.promise?.kind === 'firm' && !job.reservation;
+    const plan = isExposed
+      ? replanAround(job, round, fill)
+      : replan(round, this.parts.temper, [], fill);
     return (
       plan !== undefined &&
       !round.reserve(plan.changes.filter((change) => change.job !== job || job.reservation))

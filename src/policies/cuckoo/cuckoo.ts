@@ -16,6 +16,7 @@ import { totalOf } from '../../model/total.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Settings } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
+import { Claims } from '../promising/claims.ts';
 import { count, stateReader } from '../saved-state.ts';
 import { assigning, type Placement } from '../shared/assigning.ts';
 import { poolsUp } from '../shared/forecast.ts';
@@ -37,6 +38,7 @@ const RESERVED_RANK = -1e15;
 class Cuckoo implements Policy {
   readonly order = byDeadline;
   private readonly placing = assigning((job, pools, round) => this.place(job, pools, round));
+  private readonly claims = new Claims();
   /** For each pool, the last job to join its queue on a `likely` promise. */
   private readonly lastLikely = new Map<Pool, Job>();
   /** How its `likely` promises have fared, which is the probability that it states for the next. */
@@ -45,7 +47,12 @@ class Cuckoo implements Policy {
   constructor(private readonly settings: Settings<typeof parameters>) {}
 
   decide(round: Round): void {
+    this.claims.settle(round);
     this.placing.decide(round);
+  }
+
+  onCapacity(): void {
+    this.claims.onCapacity();
   }
 
   quote(jobs: readonly Job[], view: View): Quote {
@@ -80,6 +87,7 @@ class Cuckoo implements Policy {
   }
 
   onEnd({ job, outcome }: Ending, { nowMs }: View): void {
+    this.claims.onEnd(job);
     if (job.promise?.kind !== 'likely' || outcome !== 'completed') return;
     this.record[nowMs <= job.deadlineMs ? 'kept' : 'broken']++;
   }

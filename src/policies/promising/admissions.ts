@@ -2,8 +2,10 @@ import type { Predictor } from '../../engine/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
 import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';
+import { Claims } from './claims.ts';
+import { Hopeful } from './hopeful.ts';
 import type { Plan, Wishes } from './plan.ts';
-import { planFor } from './planning.ts';
+import { Planner } from './planner.ts';
 import { Thrift } from './thrift.ts';
 
 /** Each try is a replan, so only so many are made after a job ends. */
@@ -18,22 +20,35 @@ export function submissionsOf(jobs: readonly Job[]): Job[][] {
 
 /** Gives jobs with deadlines their reservations, and keeps trying for those that could not have one. */
 export class Admissions {
-  /** Waiting jobs with no reservation that could still meet their deadline. Oldest first. */
-  readonly hopeful = new Set<Job>();
+  readonly hopeful = new Hopeful();
   readonly thrift = new Thrift();
+  readonly planner: Planner;
+  private readonly claims = new Claims((job) => this.hopeful.add(job));
+  /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
+  private newcomers: Job[] = [];
   private roomFreed = false;
 
   constructor(
-    private readonly wishes: Wishes,
+    wishes: Wishes,
     private readonly predictMs: Predictor,
-  ) {}
+  ) {
+    this.planner = new Planner(wishes);
+  }
 
   onArrival(job: Job): void {
-    if (job.deadlineMs < Infinity) this.hopeful.add(job);
+    if (job.deadlineMs < Infinity) this.newcomers.push(job);
   }
 
   onEnd(job: Job): void {
     this.hopeful.delete(job);
+    this.claims.onEnd(job);
+    this.planner.onEnd();
+    this.roomFreed = true;
+  }
+
+  onCapacity(): void {
+    this.claims.onCapacity();
+    this.planner.forget();
     this.roomFreed = true;
   }
 
@@ -46,12 +61,15 @@ export class Admissions {
     onVerdict?: (jobs: readonly Job[], reserved: boolean) => void,
     forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
   ): void {
+    this.claims.settle(round);
+    for (const job of round.readied) this.hopeful.onReady(job);
     const arrivals = round.arrivals.filter(
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
     );
-    for (const job of arrivals) this.hopeful.delete(job);
+    if (this.newcomers.length > arrivals.length) this.hopeForReturned(new Set(arrivals));
+    if (this.newcomers.length > 0) this.newcomers = [];
     for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
-      const reserved = this.reserve(jobs, round, forgoes);
+      const reserved = this.reserve(jobs, round, 'arrival', forgoes);
       onVerdict?.(jobs, reserved);
       if (!reserved) this.hopeFor(jobs, round);
     }
@@ -59,14 +77,14 @@ export class Admissions {
     this.roomFreed = false;
   }
 
-  /** After a fault or a restart, finds the promised jobs that have no reservation. They go first. */
-  reclaim(jobs: Iterable<Job>): void {
-    const others = [...this.hopeful].filter((job) => !job.run && !job.reservation);
-    this.hopeful.clear();
-    for (const job of jobs)
-      if (job.promise?.kind === 'firm' && !job.reservation) this.hopeful.add(job);
-    for (const job of others) this.hopeful.add(job);
-    this.roomFreed = true;
+  private hopeForReturned(arrivals: ReadonlySet<Job>): void {
+    for (const job of this.newcomers) {
+      const isWaiting = job.phase !== 'ended' && !job.run && !job.reservation;
+      // A firm promise has a claim, and is hopeful only if that fails.
+      if (!isWaiting || arrivals.has(job) || job.promise?.kind === 'firm') continue;
+      this.hopeful.add(job);
+      this.roomFreed = true;
+    }
   }
 
   /** What a job waits for is as urgent as it is. */
@@ -74,9 +92,10 @@ export class Admissions {
     const chain = new Set(jobs);
     const followed = new Set<string>();
     for (const job of chain) {
-      if (!job.run && !job.reservation) this.hopeful.add(job);
+      if (job.run || job.reservation) continue;
+      this.hopeful.add(job);
       for (const id of job.after) {
-        if (followed.has(id)) continue;
+        if (followed.has(id) || round.certainEndMs(id) < Infinity) continue;
         followed.add(id);
         for (const other of round.jobsNamed(id)) if (!this.hopeful.has(other)) chain.add(other);
       }
@@ -85,9 +104,7 @@ export class Admissions {
 
   private retry(round: Round): void {
     let [tries, seen] = [RETRIES, 0];
-    for (const job of this.hopeful) {
-      // Such tasks can have no reservation, and must not use up the tries of jobs that can.
-      if (job.array?.maxRunning !== undefined && !job.run && job.dueMs > round.nowMs) continue;
+    for (const job of this.hopeful.reservable) {
       if (++seen > MOST_HOPEFUL) return;
       if (!job.run && this.thrift.isHoldingOut(job, round)) continue;
       const quickest = Math.max(...thawed(job.pools).map((pool) => pool.speed));
@@ -97,10 +114,8 @@ export class Admissions {
       if (job.run || job.reservation || (lost && !job.promise)) {
         this.hopeful.delete(job);
       } else if (job.limitMs < Infinity && round.nowMs + job.limitMs <= job.deadlineMs) {
-        const reserved = this.reserve([job], round);
-        if (reserved) this.hopeful.delete(job);
-        // A fault may take many reservations at once, and every promise that can have a new one must.
-        if (!(reserved && job.promise?.kind === 'firm') && --tries === 0) return;
+        if (this.reserve([job], round, 'retry')) this.hopeful.delete(job);
+        if (--tries === 0) return;
       }
     }
   }
@@ -108,9 +123,10 @@ export class Admissions {
   private reserve(
     jobs: readonly Job[],
     round: Round,
+    purpose: 'arrival' | 'retry',
     forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
   ): boolean {
-    const plan = planFor(jobs, round, this.wishes);
+    const plan = this.planner.planFor(jobs, round, purpose);
     return plan !== undefined && !forgoes?.(jobs, plan) && !round.reserve(plan.changes);
   }
 }

@@ -1,5 +1,6 @@
 import { Forecast, type Predictor } from '../../engine/forecast.ts';
 import type { Job, View } from '../../engine/policy.ts';
+import type { Hopeful } from './hopeful.ts';
 
 /** Forecasts of the work that goes ahead of a new job: what is reserved or assigned, and then the hopeful. */
 export class WorkAhead {
@@ -7,7 +8,7 @@ export class WorkAhead {
   private readonly kept = new Map<boolean, { nowMs: number; forecast: Forecast }>();
 
   constructor(
-    private readonly hopeful: ReadonlySet<Job>,
+    private readonly hopeful: Hopeful,
     private readonly predictMs: Predictor,
   ) {}
 
@@ -36,7 +37,7 @@ export class WorkAhead {
   }
 
   private addHopeful(forecast: Forecast): Forecast {
-    return forecast.addInOrder([...this.hopeful], (job) =>
+    return forecast.addInOrder(this.hopeful.ready.line(), (job) =>
       job.phase === 'queued' && !job.reservation ? job.pools : undefined,
     );
   }

@@ -16,7 +16,5 @@ export function startReservedEarly(round: Round, wanted: (job: Job) => boolean =
 }
 
 export function soonestReservations(round: Round): Reservation[] {
-  const soonest = [];
-  for (const reservation of round.reservations) if (soonest.push(reservation) >= MOST_SEEN) break;
-  return soonest;
+  return round.reservations.front(MOST_SEEN);
 }

@@ -26,6 +26,8 @@ interface Slot {
 export class Plan {
   /** Whether any job was given a cheaper slot than its quickest. */
   economised = false;
+  /** How many jobs it has looked at because others wait for them. */
+  awaited = 0;
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly slots = new Map<Job, Reservation>();
   private readonly lifted = new Set<Job>();
@@ -33,6 +35,7 @@ export class Plan {
   private readonly applicants = new Set<Job>();
   private readonly urged = new Set<Job>();
   private readonly endsById = new Map<string, number>();
+  private assumedEnds: ReadonlyMap<string, number> | undefined;
 
   /** @param drafts the jobs of a quote, which others among them may depend on. */
   constructor(
@@ -50,8 +53,20 @@ export class Plan {
     );
   }
 
+  /** Nobody can say when a reservation in a paused pool will start, so a plan does not rest on one. */
   slotOf(job: Job): Reservation | undefined {
-    return this.slots.get(job) ?? (this.lifted.has(job) ? undefined : job.reservation);
+    const isVoid = this.lifted.has(job) || job.reservation?.pool.availability === 'paused';
+    return this.slots.get(job) ?? (isVoid ? undefined : job.reservation);
+  }
+
+  /** Takes these entries of `Job.after` to end then, and places none of their jobs. It is only for a trial. */
+  assume(endsById: ReadonlyMap<string, number>): this {
+    this.assumedEnds = endsById;
+    return this;
+  }
+
+  knownEndMs(id: string): number | undefined {
+    return this.endsById.get(id) ?? this.assumedEnds?.get(id);
   }
 
   /** Frees these reservations' room. Their jobs must then be placed again. */
@@ -115,19 +130,42 @@ export class Plan {
     return Math.max(reservation?.startMs ?? -Infinity, this.wishes.latestStartMs(job));
   }
 
+  private placeChain(job: Job): boolean {
+    if (this.slotOf(job)) return true;
+    for (const id of job.after) {
+      if (this.placeAwaited(this.unplaced(id))) continue;
+      this.endsById.set(id, Infinity);
+      return false;
+    }
+    return this.place(job);
+  }
+
   /** A stack of our own, because a chain of dependencies can be very long. */
-  private placeChain(last: Job): boolean {
-    for (const pending = [last]; pending.length > 0;) {
+  private placeAwaited(jobs: Job[]): boolean {
+    for (const pending = jobs.reverse(); pending.length > 0;) {
       const job = pending.at(-1)!;
-      const unplaced = job.after
-        .flatMap((id) => (this.endsById.has(id) ? [] : jobsNamed(id, this.view, this.drafts)))
-        .filter((other) => !other.run && !this.slotOf(other));
+      const unplaced = job.after.flatMap((id) => this.unplaced(id));
       for (const other of unplaced.reverse()) pending.push(other);
       if (unplaced.length > 0) continue;
       pending.pop();
       if (!this.slotOf(job) && !this.place(job)) return false;
     }
     return true;
+  }
+
+  private unplaced(id: string): Job[] {
+    if (this.knownEndMs(id) !== undefined) return [];
+    const { view } = this;
+    const isAsInForce =
+      this.lifted.size === 0 && view.pools.every(({ availability }) => availability !== 'paused');
+    const endMs = isAsInForce ? view.certainEndMs(id) : Infinity;
+    if (endMs < Infinity) {
+      this.endsById.set(id, endMs);
+      return [];
+    }
+    const jobs = jobsNamed(id, view, this.drafts);
+    this.awaited += jobs.length;
+    return jobs.filter((other) => !other.run && !this.slotOf(other));
   }
 
   private place(job: Job): boolean {
@@ -185,17 +223,17 @@ export class Plan {
 
   /** By when a job, or a whole array, is certain to have ended. All of it is running or has a slot. */
   private endOf(id: string): number {
-    if (!this.endsById.has(id)) {
-      const ends = jobsNamed(id, this.view, this.drafts).map((job) => {
-        const slot = this.slotOf(job);
-        return slot ? slot.startMs + this.view.firmMs(job, slot.pool) : job.run!.firmEndMs;
-      });
-      this.endsById.set(
-        id,
-        ends.reduce((a, b) => Math.max(a, b), -Infinity),
-      );
+    let endMs = this.knownEndMs(id);
+    if (endMs !== undefined) return endMs;
+    endMs = -Infinity;
+    for (const job of jobsNamed(id, this.view, this.drafts)) {
+      const slot = this.slotOf(job);
+      if (slot) endMs = Math.max(endMs, slot.startMs + this.view.firmMs(job, slot.pool));
+      else if (job.run!.pool.availability === 'paused') endMs = Infinity;
+      else endMs = Math.max(endMs, job.run!.firmEndMs);
     }
-    return this.endsById.get(id)!;
+    this.endsById.set(id, endMs);
+    return endMs;
   }
 
   private timelineOf(pool: Pool): Timeline {

@@ -1,31 +1,51 @@
-import type { Job, View } from '../../engine/policy.ts';
-import { Plan, type Wishes } from './plan.ts';
+import { frontOf, partOf, reservedLine } from '../../engine/line.ts';
+import type { Job, Reservation, View } from '../../engine/policy.ts';
+import { NO_WISHES, Plan, type Wishes } from './plan.ts';
 
 /** Replanning takes time in the square of the reservations moved, so there is a bound on how many. */
-const MOST_MOVED = 300;
+export const MOST_MOVED = 300;
 
-/** Finds room for the jobs by their deadlines: in a gap if there is one, else by moving others within theirs. */
-export function planFor(
-  jobs: readonly Job[],
-  view: View,
-  wishes: Wishes,
-  drafts: readonly Job[] = [],
-): Plan | undefined {
-  return (
-    draw(view, wishes, drafts, (plan) => plan.placeAll(jobs)) ??
-    replan(view, wishes, drafts, (plan, moved) => plan.placeAll(jobs, moved))
-  );
+type Refill = (plan: Plan, moved: Job[]) => boolean;
+
+/** Finds room for a firm promise that moves no other. */
+export function planInGap(job: Job, view: View): Plan | undefined {
+  return draw(view, NO_WISHES, [], (plan) => plan.placeAll([job]));
 }
 
-/** Lifts every reservation that is not late, and has `fill` put them back. */
+/** Lifts every reservation that can be moved, and has `fill` put them back. */
 export function replan(
   view: View,
   wishes: Wishes,
   drafts: readonly Job[],
-  fill: (plan: Plan, moved: Job[]) => boolean,
+  fill: Refill,
 ): Plan | undefined {
   if (view.reservations.size > MOST_MOVED) return undefined;
-  const movable = [...view.reservations].filter(({ startMs }) => startMs >= view.nowMs);
+  return redraw([...view.reservations], view, wishes, drafts, fill);
+}
+
+/** A replan for the sake of a firm promise. Of too many reservations, it lifts the last that start before it is due. */
+export function replanAround(job: Job, view: View, fill: Refill): Plan | undefined {
+  const all = reservedLine(view.reservations.snapshot());
+  const before = frontOf(all, ({ reservation }) => reservation!.startMs >= job.dueMs).length;
+  const start = Math.max(0, before - MOST_MOVED);
+  const near = partOf(all, start, Math.min(all.length, start + MOST_MOVED));
+  const reservations = Array.from(
+    { length: near.length },
+    (_, position) => near.at(position)!.reservation!,
+  );
+  return redraw(reservations, view, NO_WISHES, [], fill);
+}
+
+function redraw(
+  reservations: readonly Reservation[],
+  view: View,
+  wishes: Wishes,
+  drafts: readonly Job[],
+  fill: Refill,
+): Plan | undefined {
+  const movable = reservations.filter(
+    ({ pool, startMs }) => startMs >= view.nowMs && pool.availability === 'open',
+  );
   if (movable.length === 0) return undefined;
   const moved = movable.map(({ job }) => job);
   return draw(view, wishes, drafts, (plan) => {
@@ -45,7 +65,7 @@ export function planForOverdue(job: Job, view: View, wishes: Wishes): Plan | und
 }
 
 /** A deadline counts for more than a saving, so a plan that saved and failed is drawn again for speed. */
-function draw(
+export function draw(
   view: View,
   wishes: Wishes,
   drafts: readonly Job[],

@@ -6,7 +6,6 @@ import { Admissions } from './admissions.ts';
 import { WorkAhead } from './ahead.ts';
 import { Odds, type Bet } from './odds.ts';
 import { NO_WISHES, type Plan } from './plan.ts';
-import { planFor } from './planning.ts';
 import { RunTimePredictor } from './predictor.ts';
 import { whyRefused } from './refusals.ts';
 
@@ -25,9 +24,8 @@ export class Promiser {
   private readonly predictions = new Map<Job, number>();
   private readonly ahead: WorkAhead;
   private readonly aheadAtLimits: WorkAhead;
-  private mustReclaim = true;
 
-  constructor(private readonly wishes = NO_WISHES) {
+  constructor(wishes = NO_WISHES) {
     this.admissions = new Admissions(wishes, this.predictMs);
     this.ahead = new WorkAhead(this.admissions.hopeful, this.predictMs);
     this.aheadAtLimits = new WorkAhead(this.admissions.hopeful, (job) => job.estimateMs);
@@ -49,7 +47,6 @@ export class Promiser {
     this.predictor.onEnd(ending);
     if (outcome === 'requeued') {
       this.admissions.onArrival(job);
-      this.mustReclaim = true;
       return;
     }
     this.odds.settle(job, outcome === 'completed' ? nowMs <= job.deadlineMs : undefined);
@@ -59,14 +56,12 @@ export class Promiser {
 
   onCapacity(): void {
     this.onChange();
-    this.mustReclaim = true;
+    this.admissions.onCapacity();
   }
 
   /** Call it first in every round. */
   admit(round: Round): void {
     this.onChange();
-    if (this.mustReclaim) this.admissions.reclaim(this.predictions.keys());
-    this.mustReclaim = false;
     this.admissions.admit(
       round,
       (jobs, reserved) => this.promise(jobs, reserved, round),
@@ -86,7 +81,7 @@ export class Promiser {
         ),
       };
     }
-    const found = planFor(jobs, view, this.wishes, jobs);
+    const found = this.admissions.planner.planFor(jobs, view, 'quote');
     const plan = found && !this.forgoes(jobs, found, view, jobs) ? found : undefined;
     const prospects = this.prospectsOf(jobs, view, jobs, plan);
     const forecast = this.summary(jobs, prospects);

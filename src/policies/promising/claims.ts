@@ -1,0 +1,145 @@
+import { OrderedSet } from '../../engine/ordered-set.ts';
+import type { Job, Reservation, Round } from '../../engine/policy.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { planInGap, replanAround, MOST_MOVED } from './planning.ts';
+
+/** Most pauses are over by then. Until then a job leaves a paused pool only if it cannot wait. */
+const PATIENCE_MS = 30 * SECOND_MS;
+/** In jobs placed. */
+const EFFORT_PER_ROUND = 2000;
+/** Replans are slow, so after a fault only so many may fail. */
+const FAILED_REPLANS = 50;
+/** When a job has ended, the claims that failed before are tried again until so many have failed. */
+const FAILED_RETRIES = 16;
+
+/**
+ * Finds reservations for the firm promises that have lost theirs, or have them in a paused pool. Each
+ * has its chance, least slack first, before any other job is given room.
+ */
+export class Claims {
+  private untried = new OrderedSet<Job>();
+  private failed = new OrderedSet<Job>();
+  private capacityChanged = false;
+  private roomFreed = false;
+  private lookAtPausedMs = Infinity;
+  private replansLeft = 0;
+  private effort = 0;
+
+  /** @param onFailure hears of each job that is left with no reservation. */
+  constructor(private readonly onFailure?: (job: Job) => void) {}
+
+  onEnd(job: Job): void {
+    this.roomFreed = true;
+    this.failed.delete(job);
+  }
+
+  onCapacity(): void {
+    this.capacityChanged = true;
+  }
+
+  /** Call it first in every round. */
+  settle(round: Round): void {
+    if (this.capacityChanged) this.reconsiderAll();
+    for (const job of round.exposed) {
+      if (job.reservation) this.lookAtPausedMs = -Infinity;
+      else this.claim(job);
+    }
+    if (round.nowMs >= this.lookAtPausedMs) this.claimForPaused(round);
+    round.wakeAt(this.lookAtPausedMs);
+    this.effort = 0;
+    round.putPromisesFirst(() => this.tryUntried(round) && this.retryFailed(round));
+  }
+
+  private claim(job: Job): void {
+    this.failed.delete(job);
+    this.untried.add(job, lastStartMs(job));
+    this.replansLeft = FAILED_REPLANS;
+  }
+
+  private reconsiderAll(): void {
+    this.capacityChanged = false;
+    this.lookAtPausedMs = -Infinity;
+    this.replansLeft = FAILED_REPLANS;
+    if (this.failed.size > this.untried.size)
+      [this.untried, this.failed] = [this.failed, this.untried];
+    for (const job of this.failed) this.claim(job);
+  }
+
+  private claimForPaused(round: Round): void {
+    this.lookAtPausedMs = Infinity;
+    if (!round.pools.some(({ availability }) => availability === 'paused')) return;
+    for (const reservation of round.reservations) {
+      const { job, pool } = reservation;
+      if (pool.availability !== 'paused' || job.pools.length === 1 || !backsPromise(job)) continue;
+      const untilMs = pool.pausedMs + PATIENCE_MS;
+      if (round.nowMs >= untilMs || !canWait(reservation, untilMs, round)) this.claim(job);
+      else this.lookAtPausedMs = Math.min(this.lookAtPausedMs, untilMs);
+    }
+  }
+
+  /** Returns whether it has finished. */
+  private tryUntried(round: Round): boolean {
+    for (let job = this.untried.first; job; job = this.untried.first) {
+      if (this.effort++ >= EFFORT_PER_ROUND) return false;
+      this.untried.delete(job);
+      if (!isExposed(job) || this.reserve(job, round)) continue;
+      this.failed.add(job, lastStartMs(job));
+      if (!job.reservation) this.onFailure?.(job);
+    }
+    return true;
+  }
+
+  /** Returns whether it has finished. */
+  private retryFailed(round: Round): boolean {
+    if (!this.roomFreed || this.failed.size === 0) return true;
+    let failures = 0;
+    this.replansLeft = 1;
+    for (const job of this.failed) {
+      if (this.effort++ >= EFFORT_PER_ROUND) return false;
+      if (!isExposed(job) || isTooLate(job, round) || this.reserve(job, round))
+        this.failed.delete(job);
+      else if (++failures === FAILED_RETRIES) break;
+    }
+    this.roomFreed = false;
+    return true;
+  }
+
+  private reserve(job: Job, round: Round): boolean {
+    if (isTooLate(job, round) || !job.pools.some((pool) => round.canReserve(job, pool)))
+      return false;
+    const inGap = planInGap(job, round);
+    if (inGap && !round.reserve(inGap.changes)) return true;
+    if (this.replansLeft === 0) return false;
+    this.effort += Math.min(MOST_MOVED, round.reservations.size);
+    const plan = replanAround(job, round, (draft, moved) => draft.placeAll([job], moved));
+    if (plan && !round.reserve(plan.changes)) return true;
+    this.replansLeft--;
+    return false;
+  }
+}
+
+function lastStartMs({ dueMs, limitMs }: Job): number {
+  return dueMs - limitMs;
+}
+
+function isTooLate(job: Job, { nowMs }: Round): boolean {
+  return nowMs + job.limitMs > job.deadlineMs;
+}
+
+/** It has a firm promise, or a job with a deadline waits for it. */
+function backsPromise({ promise, dueMs, deadlineMs }: Job): boolean {
+  return promise?.kind === 'firm' || dueMs < deadlineMs;
+}
+
+function isExposed({ phase, run, reservation }: Job): boolean {
+  return phase !== 'ended' && !run && (reservation?.pool.availability ?? 'paused') === 'paused';
+}
+
+/** Whether the job would still be in time, where it is and elsewhere, if the pause lasted until then. */
+function canWait({ job, pool, startMs }: Reservation, untilMs: number, round: Round): boolean {
+  const isInTime = (fromMs: number, where = pool) => fromMs + round.firmMs(job, where) <= job.dueMs;
+  return (
+    (startMs >= untilMs || isInTime(startMs + PATIENCE_MS)) &&
+    job.pools.every((other) => isInTime(untilMs, other) || !isInTime(round.nowMs, other))
+  );
+}

@@ -1,0 +1,38 @@
+import { OrderedSet } from '../../engine/ordered-set.ts';
+import type { Job } from '../../engine/policy.ts';
+
+/** Ahead of every job that has no firm promise. */
+const FIRM_RANK = -(2 ** 50);
+
+/** Waiting jobs with no reservation that could still meet their deadline: firm promises, then oldest first. */
+export class Hopeful {
+  /** Those that are not held, so that a round need not step over any number that are. */
+  readonly ready = new OrderedSet<Job>();
+  /** Those that might yet be given a reservation. */
+  readonly reservable = new OrderedSet<Job>();
+  private readonly ranks = new Map<Job, number>();
+  private added = 0;
+
+  has(job: Job): boolean {
+    return this.ranks.has(job);
+  }
+
+  add(job: Job): void {
+    if (this.has(job)) return;
+    const rank = this.added++ + (job.promise?.kind === 'firm' ? FIRM_RANK : 0);
+    this.ranks.set(job, rank);
+    if (job.array?.maxRunning === undefined) this.reservable.add(job, rank);
+    if (job.phase !== 'held') this.ready.add(job, rank);
+  }
+
+  onReady(job: Job): void {
+    const rank = this.ranks.get(job);
+    if (rank !== undefined) this.ready.add(job, rank);
+  }
+
+  delete(job: Job): void {
+    if (!this.ranks.delete(job)) return;
+    this.ready.delete(job);
+    this.reservable.delete(job);
+  }
+}

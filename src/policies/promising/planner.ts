@@ -1,0 +1,87 @@
+import type { Job, View } from '../../engine/policy.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { Plan, type Wishes } from './plan.ts';
+import { draw, replan } from './planning.ts';
+
+/** How many reservations may be lifted for the arrivals of one instant. */
+const LIFTS = { atFirst: 12_000, perSubmission: 10 };
+/** A plan that fails is remembered if it looked at more jobs that its own wait for. */
+const FEW_AWAITED = 100;
+/** It is remembered until this share of as many jobs have ended, or for a new submission this long after any has. */
+const MEMORY = { endsPerJob: 1 / 16, ms: SECOND_MS };
+
+/** Finds room for jobs by their deadlines, with bounds that keep the cost of a batch in line with its size. */
+export class Planner {
+  private instant = { nowMs: -Infinity, liftsLeft: 0 };
+  /** By entry of `Job.after`: when it would have ended, in a plan that failed. */
+  private readonly soonestEnds = new Map<string, number>();
+  private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
+
+  constructor(private readonly wishes: Wishes) {}
+
+  onEnd(): void {
+    if (++this.memory.ends >= this.memory.jobs * MEMORY.endsPerJob) this.forget();
+  }
+
+  forget(): void {
+    if (this.soonestEnds.size > 0) this.soonestEnds.clear();
+  }
+
+  /**
+   * In a gap if there is one, else by moving others within their deadlines.
+   * @param purpose a quote's jobs have not arrived.
+   */
+  planFor(
+    jobs: readonly Job[],
+    view: View,
+    purpose: 'quote' | 'arrival' | 'retry',
+  ): Plan | undefined {
+    const { wishes, memory } = this;
+    const drafts = purpose === 'quote' ? jobs : [];
+    if (purpose !== 'retry' && memory.ends > 0 && view.nowMs - memory.madeMs > MEMORY.ms)
+      this.forget();
+    if (this.soonestEnds.size > 0 && jobs[0]!.after.some((id) => this.soonestEnds.has(id))) {
+      const trial = new Plan(view, wishes, drafts, false).assume(this.soonestEnds);
+      if (!trial.placeAll(jobs)) return this.remember(trial, jobs[0]!, view, drafts);
+    }
+
+    let last: Plan | undefined;
+    const plan =
+      draw(view, wishes, drafts, (draft) => (last = draft).placeAll(jobs)) ??
+      this.planByMoving(jobs, view, drafts);
+    if (plan || last!.awaited <= FEW_AWAITED) return plan;
+    this.memory = { madeMs: view.nowMs, jobs: last!.awaited, ends: 0 };
+    return this.remember(last!, jobs[0]!, view, drafts);
+  }
+
+  private planByMoving(jobs: readonly Job[], view: View, drafts: readonly Job[]): Plan | undefined {
+    if (!jobs.every((job) => job.pools.some((pool) => view.canReserve(job, pool))))
+      return undefined;
+    const { nowMs } = view;
+    const instant =
+      nowMs === this.instant.nowMs ? this.instant : { nowMs, liftsLeft: LIFTS.atFirst };
+    const allowed = instant.liftsLeft > 0;
+    // A quote uses up nothing, so that the submission gets the same answer.
+    const isReal = drafts.length === 0;
+    if (isReal) this.instant = { nowMs, liftsLeft: instant.liftsLeft + LIFTS.perSubmission };
+    if (!allowed) return undefined;
+    return replan(view, this.wishes, drafts, (plan, moved) => {
+      if (isReal) this.instant.liftsLeft -= moved.length;
+      return plan.placeAll(jobs, moved);
+    });
+  }
+
+  /** The next job of a long chain then need not place the whole chain, only to fail again. */
+  private remember(failed: Plan, job: Job, view: View, drafts: readonly Job[]): undefined {
+    let readyMs = view.nowMs;
+    for (const id of job.after) {
+      const endMs = failed.knownEndMs(id);
+      if (endMs === undefined) continue;
+      this.soonestEnds.set(id, endMs);
+      readyMs = Math.max(readyMs, endMs);
+    }
+    if (drafts.length > 0) return;
+    const leastMs = Math.min(...job.pools.map((pool) => view.firmMs(job, pool)));
+    this.soonestEnds.set(job.array?.id ?? job.id, readyMs + leastMs);
+  }
+}
