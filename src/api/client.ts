@@ -2,7 +2,8 @@ import type { IncomingMessage } from 'node:http';
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import type { SignInCode } from './dashboard.ts';
 import { requireBroker, type Connection } from './home.ts';
-import { bodyOf, checkConnection, exchange, parseJson, type Call } from './http.ts';
+import { bodyOf, checkConnection, exchange, parseJson, readJobs, type Call } from './http.ts';
+import { KEY_HEADER, NoAnswerError, submitOnce, type SubmitOptions } from './idempotency.ts';
 import { query } from './query.ts';
 import { RefusalError } from './refusal.ts';
 import type {
@@ -30,16 +31,22 @@ import type {
 /** Longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
 
-type Extras = Partial<Pick<Call, 'silenceMs'>>;
+type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 
 /** Talks to a broker. Every failure is a `GridlarkError`. */
 export class Client {
   /** With no connection, each request finds the broker as the command line does, so it follows a restart. */
   constructor(private readonly connection?: Connection) {}
 
-  /** Resolves once the job is on the broker's disk. A refusal is a `RefusalError`, which has the offers. */
-  submit(request: JobRequest): Promise<JobReceipt> {
-    return this.json('POST', 'jobs', request);
+  /**
+   * Resolves once the job is on the broker's disk. A refusal is a `RefusalError`, which has the offers.
+   * If the answer is lost, it asks again for up to a minute, and the job is queued only once.
+   */
+  submit(request: JobRequest, options: SubmitOptions = {}): Promise<JobReceipt> {
+    return submitOnce(options, {
+      send: (key) => this.json('POST', 'jobs', request, { headers: { [KEY_HEADER]: key } }),
+      knowsKeys: async () => (await this.send('GET', 'openapi.json')).includes(KEY_HEADER),
+    });
   }
 
   /** The answer that `submit` would give. A refusal is an answer here, and not a failure. */
@@ -67,6 +74,12 @@ export class Client {
   /** Returns the jobs that had not ended. Running ones stay `running` until they have stopped. */
   cancel(ids: readonly string[]): Promise<JobStatus[]> {
     return this.json('POST', 'jobs/cancel', { ids });
+  }
+
+  /** The same, but it hands over the jobs a few at a time. @internal */
+  cancelInParts(ids: readonly string[], onJobs: (jobs: JobStatus[]) => void): Promise<void> {
+    const request = { method: 'POST', path: 'jobs/cancel', body: { ids } };
+    return this.call(request, (answer) => readJobs(answer, onJobs));
   }
 
   /** Queues again the jobs that ended without completing, and returns them. */
@@ -162,27 +175,32 @@ export class Client {
     const connection = this.connection ?? requireBroker();
     checkConnection(connection);
     const { url } = connection;
+    const sending = { connected: false };
+    const onConnect = () => (sending.connected = true);
     try {
-      const answer = await exchange(connection, { silenceMs: SILENCE_MS, ...request });
+      const answer = await exchange(connection, { silenceMs: SILENCE_MS, onConnect, ...request });
       const { statusCode: status = 500 } = answer;
       if (status < 300) return await read(answer);
-      const {
-        code = 'failed',
-        message = `${url} answered with status ${status}`,
-        offers = [],
-      } = (parseJson(await bodyOf(answer)) ?? {}) as Partial<Failure>;
-      throw code === 'unmeetable'
-        ? new RefusalError(message, offers)
-        : new GridlarkError(code, message);
+      throw failureOf(url, status, await bodyOf(answer));
     } catch (error) {
       if (error instanceof GridlarkError) throw error;
       const cause = systemCode(error) ?? messageOf(error);
-      throw new GridlarkError(
-        'unreachable',
-        `no broker answers at ${url} (${cause}); is "gridlark serve" running?`,
-      );
+      const message = `no broker answers at ${url} (${cause}); is "gridlark serve" running?`;
+      throw new (sending.connected ? NoAnswerError : GridlarkError)('unreachable', message);
     }
   }
+}
+
+function failureOf(url: string, status: number, body: Buffer): GridlarkError {
+  const {
+    code,
+    message = `${url} answered with status ${status}`,
+    offers = [],
+  } = (parseJson(body) ?? {}) as Partial<Failure>;
+  if (code === 'unmeetable') return new RefusalError(message, offers);
+  // With no code it is a proxy's, which may have passed the request on.
+  const Kind = code === undefined && status >= 500 ? NoAnswerError : GridlarkError;
+  return new Kind(code ?? 'failed', message);
 }
 
 function jobPath(id: string): string {

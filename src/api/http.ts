@@ -5,6 +5,7 @@ import { Readable } from 'node:stream';
 import { badInput } from '../model/errors.ts';
 import { formatSize } from '../model/units.ts';
 import type { Connection } from './home.ts';
+import type { JobStatus } from './schemas.ts';
 
 export const ARCHIVE_TYPE = 'application/x-tar';
 
@@ -18,6 +19,9 @@ export interface Call extends Pick<RequestOptions, 'agent' | 'ca' | 'signal'> {
   readonly path: string;
   /** A stream is sent as an archive, and anything else as JSON. */
   readonly body?: object;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** Until this is called, nothing can have reached the broker. */
+  readonly onConnect?: () => void;
   /** The call fails if nothing passes for this long. */
   readonly silenceMs: number;
 }
@@ -32,12 +36,12 @@ export function checkConnection({ url, token }: Connection): void {
 /** Uses node:http, because loading `fetch` would be a large share of a short command's time. */
 export async function exchange(
   { url, token }: Connection,
-  { path, body, silenceMs, ...options }: Call,
+  { path, body, silenceMs, onConnect, ...options }: Call,
 ): Promise<IncomingMessage> {
-  const { request } = url.startsWith('https:')
-    ? await import('node:https')
-    : await import('node:http');
+  const secure = url.startsWith('https:');
+  const { request } = secure ? await import('node:https') : await import('node:http');
   const headers = {
+    ...options.headers,
     authorization: `Bearer ${token.trim()}`,
     ...(body && { 'content-type': body instanceof Readable ? ARCHIVE_TYPE : 'application/json' }),
   };
@@ -48,6 +52,12 @@ export async function exchange(
   return new Promise((resolve, reject) => {
     const outgoing = request(target, { ...options, headers, timeout: silenceMs }, resolve);
     outgoing.on('error', reject).on('timeout', () => outgoing.destroy(new Error('timed out')));
+    if (onConnect) {
+      outgoing.on('socket', (socket) => {
+        if (socket.connecting) socket.once(secure ? 'secureConnect' : 'connect', onConnect);
+        else if (!socket.destroyed) onConnect();
+      });
+    }
     if (!(body instanceof Readable)) return void outgoing.end(json);
     body.on('error', (error) => outgoing.destroy(error));
     outgoing
@@ -67,6 +77,23 @@ export function bodyOf(answer: IncomingMessage): Promise<Buffer> {
     answer.on('data', (chunk: Buffer) => chunks.push(chunk));
     answer.on('error', reject).on('end', () => resolve(Buffer.concat(chunks)));
   });
+}
+
+/** Reads a list of jobs a few at a time, since a whole array's may be 100 MB. */
+export async function readJobs(
+  answer: IncomingMessage,
+  onJobs: (jobs: JobStatus[]) => void,
+): Promise<void> {
+  let text = '';
+  for await (const piece of answer.setEncoding('utf8')) {
+    text += piece as string;
+    // Within a string the quotes would be escaped, and nothing within a job has an id.
+    const cut = text.lastIndexOf(',{"id":"');
+    if (cut < 0) continue;
+    onJobs(JSON.parse(`${text.slice(0, cut)}]`) as JobStatus[]);
+    text = `[${text.slice(cut + 1)}`;
+  }
+  onJobs(JSON.parse(text) as JobStatus[]);
 }
 
 export function parseJson(bytes: Buffer): unknown {

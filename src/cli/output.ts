@@ -16,6 +16,19 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2));
 }
 
+/** Prints pages that are not empty as one array, just as `printJson` would. */
+export function printJsonPages(pages: AsyncIterable<readonly unknown[]>): Promise<void> {
+  async function* pieces() {
+    let before = '[';
+    for await (const page of pages) {
+      yield before + JSON.stringify(page, null, 2).slice('['.length, -'\n]'.length);
+      before = ',';
+    }
+    yield before === '[' ? '[]\n' : '\n]\n';
+  }
+  return printPieces(pieces());
+}
+
 /** Prints labels and values, leaving out those that have no value. */
 export function printFields(
   fields: readonly (readonly [string, string | number | false | null | undefined])[],

@@ -34,6 +34,22 @@ describeInBrowser('the whole grid in the dashboard', (newPage) => {
     expect(problems).toEqual([]);
   });
 
+  test('a faulty site is shown with its cause, and so is the job that it sent back', async () => {
+    const owner = await ownerWithBroker();
+    await owner.broker.kill();
+    owner.write(
+      'grid.yaml',
+      'sites: [{ name: lab, setup: "echo no module >&2; exit 1", pools: [{ name: ws, cpus: 1 }] }]',
+    );
+    await owner.restart();
+    await owner.submit('true');
+    const { page, problems } = await signIn(await newPage(), owner);
+    await textOf(card(page, 'Sites')).toMatch(/faulty.*no module/s);
+    await visit(page, 'jobs/1');
+    await textOf(page.locator('.standing')).toMatch(/queued.*no module/s);
+    expect(problems).toEqual([]);
+  });
+
   test('the learner shows what it has met, and history is replayed with a change', async () => {
     const owner = await ownerWithBroker();
     await owner.ok('wait', await owner.submit('sleep 0.3', '--array', '1-8', '--time', '1m'));

@@ -9,6 +9,7 @@ import {
   tabTo,
   textOf,
 } from '../support/dashboard.ts';
+import { dropAnswer, proxyTo } from '../support/proxy.ts';
 
 async function fill(page, fields) {
   for (const [label, text] of Object.entries(fields))
@@ -72,6 +73,28 @@ describeInBrowser('submitting from the dashboard', (newPage) => {
     await textOf(page.getByRole('alert')).toContain('64 CPUs');
     expect(await page.getByLabel('Command', { exact: true }).inputValue()).toBe('make');
     expect(await owner.json('jobs')).toEqual([]);
+  });
+
+  test('a form whose answer was lost queues its job once, and another once it is edited', async () => {
+    const owner = await ownerWithBroker();
+    let dropping = true;
+    const proxy = await proxyTo(
+      owner.broker.url,
+      (answer, outgoing, { url }) =>
+        dropping && url === '/api/v1/jobs' && dropAnswer(answer, outgoing),
+    );
+    const link = async () => (await owner.link()).replace(owner.broker.url, proxy.url);
+    const { page } = await signIn(await newPage(), { link }, 'submit');
+    for (const Command of ['echo one', 'echo two']) {
+      await fill(page, { Command, Deadline: '1h' });
+      await button(page, 'Submit').click();
+      await textOf(page.getByRole('alert')).toContain('may have been queued');
+    }
+    dropping = false;
+    await button(page, 'Submit').click();
+    await heading(page, 'Job 2').waitFor();
+    const commands = (await owner.json('jobs')).map(({ command }) => command.at(-1));
+    expect(commands).toEqual(['echo one', 'echo two']);
   });
 
   test('the keyboard alone can negotiate, read the log and cancel', async () => {

@@ -23,3 +23,6 @@ export async function proxyTo(target, relay = () => false) {
   const proxy = { target, url: `http://127.0.0.1:${server.address().port}`, requests: [] };
   return proxy;
 }
+
+/** A `relay` that lets the broker do what it was asked, and hangs up on the client. */
+export const dropAnswer = (answer, outgoing) => answer.resume().on('end', () => outgoing.destroy());

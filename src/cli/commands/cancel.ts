@@ -3,6 +3,7 @@ import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
 import { plural, some } from '../../model/words.ts';
+import { FirstFew } from '../first-few.ts';
 import { throughRestarts } from '../follow.ts';
 import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
@@ -20,13 +21,20 @@ export function define(command: Command): void {
 
 async function run(ids: string[], { wait }: { wait: boolean }): Promise<void> {
   const client = new Client();
-  const jobs = await client.cancel(ids);
-  if (jobs.length === 0) {
+  const cancelled = new FirstFew();
+  const stopping: JobStatus[] = [];
+  await client.cancelInParts(ids, (jobs) => {
+    for (const job of jobs) {
+      cancelled.add(job.id);
+      if (!isFinal(job.state)) stopping.push(job);
+    }
+  });
+  if (cancelled.count === 0) {
     complain(`nothing to cancel: ${some(ids)} had already ended`);
     return;
   }
-  if (wait) await waitForStops(client, jobs);
-  print(`Cancelled ${plural(jobs.length, 'job')}: ${some(jobs.map((job) => job.id))}`);
+  if (wait) await waitForStops(client, stopping);
+  print(`Cancelled ${plural(cancelled.count, 'job')}: ${cancelled.join(', ')}`);
 }
 
 /** Does not wait for a site that is out of reach, which may take as long as its grace. */
@@ -41,7 +49,8 @@ async function waitForStops(client: Client, jobs: readonly JobStatus[]): Promise
       const site = (await throughRestarts(() => client.sites())).find(
         ({ name }) => name === job.site,
       );
-      if (!site || site.state === 'up') continue;
+      // A faulty site cannot start jobs, but it answers, and can stop them.
+      if (!site || site.state === 'up' || site.state === 'faulty') continue;
       silent.add(site.name);
       complain(`${site.name} is out of reach, so the jobs there will be stopped when it answers`);
     }

@@ -1,11 +1,27 @@
 import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import type { JobStatus } from '../../api/schemas.ts';
 import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { some } from '../../model/words.ts';
 import { localTime, promiseText, runTime } from '../describe.ts';
+import { FirstFew } from '../first-few.ts';
+import { holdUpOf, pagesOf } from '../follow.ts';
 import { withExample } from '../options.ts';
-import { complain, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { complain, printJsonPages, printPieces } from '../output.ts';
+import { tableLines, type Cell } from '../table.ts';
+
+const HEADER = [
+  'ID',
+  'STATE',
+  'EXIT',
+  'SITE',
+  'CPUS',
+  'TIME',
+  'EXPECTED START',
+  'EXPECTED FINISH',
+  'DEADLINE',
+  'PROMISE',
+  'NAME',
+];
 
 export function define(command: Command): void {
   command
@@ -17,41 +33,38 @@ export function define(command: Command): void {
 }
 
 async function run({ state, json }: { state?: JobState; json?: boolean }): Promise<void> {
-  const jobs = await new Client().jobs({ state });
-  if (json) {
-    printJson(jobs);
-    return;
+  const pages = pagesOf(new Client(), { state });
+  if (json) return printJsonPages(pages);
+  const [holdUps, risks] = [new FirstFew(), new FirstFew()];
+  async function* lines() {
+    const widths: number[] = [];
+    const header = [HEADER];
+    for await (const page of pages) {
+      for (const job of page) {
+        const holdUp = holdUpOf(job);
+        if (holdUp) holdUps.add(holdUp);
+        if (job.riskReason) risks.add(`job ${job.id} is at risk: ${job.riskReason}`);
+      }
+      yield `${tableLines([...header.splice(0), ...page.map(cellsOf)], widths)}\n`;
+    }
+    if (header.length > 0) yield `${tableLines(header, widths)}\n`;
   }
-  printTable([
-    [
-      'ID',
-      'STATE',
-      'EXIT',
-      'SITE',
-      'CPUS',
-      'TIME',
-      'EXPECTED START',
-      'EXPECTED FINISH',
-      'DEADLINE',
-      'PROMISE',
-      'NAME',
-    ],
-    ...jobs.map((job) => [
-      job.id,
-      job.state,
-      job.exitCode,
-      job.site,
-      job.cpus,
-      runTime(job),
-      localTime(job.expectedStartAt),
-      localTime(job.expectedFinishAt),
-      localTime(job.deadline),
-      job.atRisk ? `${promiseText(job) ?? ''}, at risk` : promiseText(job),
-      job.name,
-    ]),
-  ]);
-  const risks = jobs.flatMap(({ id, riskReason }) =>
-    riskReason ? `job ${id} is at risk: ${riskReason}` : [],
-  );
-  if (risks.length > 0) complain(some(risks, 5, '\n'));
+  await printPieces(lines());
+  for (const notes of [holdUps, risks]) if (notes.count > 0) complain(notes.join('\n'));
+}
+
+function cellsOf(job: JobStatus): Cell[] {
+  return [
+    job.id,
+    job.state,
+    job.exitCode,
+    job.site,
+    job.cpus,
+    runTime(job),
+    localTime(job.expectedStartAt),
+    localTime(job.expectedFinishAt),
+    localTime(job.deadline),
+    job.atRisk ? `${promiseText(job) ?? ''}, at risk` : promiseText(job),
+    job.name,
+  ];
 }

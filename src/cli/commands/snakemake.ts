@@ -7,7 +7,7 @@ import { Client } from '../../api/client.ts';
 import { readFileAs } from '../../formats/text.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
-import { throughRestarts } from '../follow.ts';
+import { throughRestarts, warnOfRetry } from '../follow.ts';
 import { submitterContext } from '../need-flags.ts';
 import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
@@ -37,14 +37,10 @@ export function define(command: Command): void {
 
 async function submit(path: string): Promise<void> {
   const work = readFileAs(path, workOfJobscript);
-  const request = {
-    ...submitterContext(),
-    jobs: [{ ...work, key: 'job', command: ['/bin/sh', resolve(path)] }],
-  };
-  // As a batch, the request can be sent again without queueing the job twice.
-  const batch = randomUUID();
-  const [job] = await throughRestarts(() => new Client().putBatch(batch, request));
-  print(job!.id);
+  const command = ['/bin/sh', resolve(path)];
+  const request = { ...submitterContext(), ...work, command, bestEffort: true };
+  const options = { idempotencyKey: randomUUID(), onRetry: warnOfRetry };
+  print((await throughRestarts(() => new Client().submit(request, options))).id);
 }
 
 /** Any other answer would abort the workflow. Jobs outlive their broker, so without one they are running. */

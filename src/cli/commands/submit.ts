@@ -1,20 +1,23 @@
 import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import type { SubmitOptions } from '../../api/idempotency.ts';
 import { RefusalError } from '../../api/refusal.ts';
 import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
-import { followToEnd, reportShortfalls } from '../follow.ts';
+import { warnOfRetry } from '../follow.ts';
 import { submitterContext } from '../need-flags.ts';
 import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
 import { withExample } from '../options.ts';
 import { complain, print } from '../output.ts';
+import { waitForEnd } from '../wait-for-end.ts';
 import { withWorkFlags, workOf, type WorkFlags } from '../work-flags.ts';
 
 interface Flags extends WorkFlags {
   readonly acceptOffer?: boolean;
   readonly bestEffort?: boolean;
+  readonly idempotencyKey?: string;
   readonly parsable?: boolean;
   readonly wait?: boolean;
 }
@@ -35,6 +38,10 @@ export function define(command: Command): void {
       ).conflicts('bestEffort'),
     )
     .option('--best-effort', 'queue the job even if its deadline or budget cannot be met')
+    .option(
+      '--idempotency-key <key>',
+      'queue nothing if a job was submitted with this key, and print that job',
+    )
     .option('--parsable', 'print only the id')
     .option('--wait', 'return when the job has ended, and fail if it did')
     .action(run);
@@ -47,15 +54,19 @@ export function define(command: Command): void {
 }
 
 async function run(words: string[], flags: Flags): Promise<void> {
-  const { acceptOffer, bestEffort } = flags;
+  const { acceptOffer, bestEffort, idempotencyKey } = flags;
   const client = new Client();
   const { command, ...work } = await workOf(words, flags);
   if (!command) throw badInput('name a command, a script, or a file of commands with --each-line');
   const request = { ...submitterContext(), ...work, command, acceptOffer, bestEffort };
-  const job = await negotiate(client, request);
+  const sentMs = Date.now();
+  const job = await negotiate(client, request, { idempotencyKey, onRetry: warnOfRetry });
   const { answer } = job;
   const ended = isFinal(job.state);
 
+  // Only a broker on this machine is known to share our clock.
+  if (idempotencyKey && !process.env.GRIDLARK_URL && Date.parse(job.submittedAt) < sentMs)
+    complain(`that key was used for job ${job.id}, so nothing new was queued`);
   for (const { changes } of answer.offers)
     complain(`${answer.refusal ?? ''}; took the offer of ${changesText(changes)}`);
   const tasks = total(Object.values(job.tasks ?? {}));
@@ -64,14 +75,18 @@ async function run(words: string[], flags: Flags): Promise<void> {
   );
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
-  if (flags.wait) reportShortfalls(await followToEnd(client, { id: job.id }));
+  if (flags.wait) await waitForEnd(client, job.id);
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
 
 /** An offer holds nothing, so one that is taken late may be refused in its turn. */
-async function negotiate(client: Client, request: JobRequest): Promise<JobReceipt> {
+async function negotiate(
+  client: Client,
+  request: JobRequest,
+  options: SubmitOptions,
+): Promise<JobReceipt> {
   try {
-    return await client.submit(request);
+    return await client.submit(request, options);
   } catch (error) {
     if (!(error instanceof RefusalError)) throw error;
     const { code, message, offers } = error;
@@ -84,6 +99,6 @@ async function negotiate(client: Client, request: JobRequest): Promise<JobReceip
     }
     const changes = await askAbout(error);
     if (!changes) throw new GridlarkError(code, 'nothing was queued');
-    return negotiate(client, { ...request, ...changes });
+    return negotiate(client, { ...request, ...changes }, options);
   }
 }

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
-import { followToEnd, reportShortfalls } from '../follow.ts';
 import { withExample } from '../options.ts';
+import { waitForEnd } from '../wait-for-end.ts';
 
 export function define(command: Command): void {
   command
@@ -17,8 +17,6 @@ async function run(ids: string[], { all = false }: { all?: boolean }): Promise<v
   if (all === ids.length > 0) throw badInput('name the jobs to wait for, or else pass --all');
   const client = new Client();
   // A mistyped id should not come to light only after hours of waiting for the others.
-  for (const id of ids) await client.job(id);
-  for (const filter of all ? [{}] : ids.map((id) => ({ id }))) {
-    reportShortfalls(await followToEnd(client, filter));
-  }
+  for (const id of ids) await client.jobs({ id, limit: 1, changedAfter: 0 });
+  for (const id of all ? [undefined] : ids) await waitForEnd(client, id);
 }

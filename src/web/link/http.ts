@@ -6,6 +6,7 @@ export interface Call {
   /** Makes the request a POST. */
   readonly body?: object;
   readonly bearer?: string;
+  readonly idempotencyKey?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -16,11 +17,15 @@ export function hasCode(error: unknown, code: ErrorCode): boolean {
 }
 
 /** The path is relative, so the page works under a proxy's prefix. Every failure is a `GridlarkError`. */
-export async function send(path: string, { body, bearer, signal }: Call): Promise<Response> {
+export async function send(
+  path: string,
+  { body, bearer, idempotencyKey, signal }: Call,
+): Promise<Response> {
   const response = await fetch(path, {
     method: body ? 'POST' : 'GET',
     headers: {
       ...(bearer && { authorization: `Bearer ${bearer}` }),
+      ...(idempotencyKey && { 'idempotency-key': idempotencyKey }),
       ...(body && { 'content-type': 'application/json' }),
     },
     body: body && JSON.stringify(body),

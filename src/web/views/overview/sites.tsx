@@ -10,6 +10,7 @@ const HEALTH: Readonly<Record<SiteStatus['state'] | 'draining', Look>> = {
   up: { tone: 'good', glyph: '●' },
   draining: { tone: 'muted', glyph: '–' },
   stale: { tone: 'warn', glyph: '▲' },
+  faulty: { tone: 'bad', glyph: '▲' },
   down: { tone: 'bad', glyph: '✕' },
 };
 
@@ -41,7 +42,7 @@ function Site({ site }: { site: SiteStatus }) {
       </div>
       <p className="muted small">{notes.filter(Boolean).join(' · ')}</p>
       {site.problem && <p className="muted small">{sentence(site.problem)}</p>}
-      {site.state !== 'up' && site.reportedAt && (
+      {(site.state === 'stale' || site.state === 'down') && site.reportedAt && (
         <p className="muted small">
           Last heard <When at={site.reportedAt} />.
         </p>

@@ -1,4 +1,4 @@
-import { useState, type SubmitEvent } from 'react';
+import { useRef, useState, type SubmitEvent } from 'react';
 import type { JobReceipt, JobRequest } from '../../../api/schemas.ts';
 import { badInput } from '../../../model/errors.ts';
 import { useAction } from '../../hooks/use-action.ts';
@@ -22,13 +22,18 @@ export function SubmitView() {
   const [typed, setTyped] = useState<Typed>({});
   const [refusals, setRefusals] = useState(0);
   const { busy, error, run, clear } = useAction();
+  /** One for each job that the form has described, so that to submit it again queues it only once. */
+  const key = useRef<string>(undefined);
 
   const submit = (changes: Partial<JobRequest> = {}) =>
     run(async () => {
       if (!script.trim()) throw badInput('there is no command to run');
       const body = { ...workOf(script), ...requireNeeds(typed), ...changes };
+      const idempotencyKey = (key.current ??= crypto.randomUUID());
       try {
-        location.hash = jobHref((await ask<JobReceipt>('api/v1/jobs', { body })).id);
+        const { id } = await ask<JobReceipt>('api/v1/jobs', { body, idempotencyKey });
+        key.current = undefined;
+        location.hash = jobHref(id);
       } catch (failure) {
         if (hasCode(failure, 'unmeetable')) setRefusals(refusals + 1);
         throw failure;
@@ -38,13 +43,17 @@ export function SubmitView() {
     event.preventDefault();
     submit();
   }
+  function onChange() {
+    key.current = undefined;
+    clear();
+  }
 
   return (
     <Page
       title="Submit a job"
       lead="The quote follows as you type. Nothing is held until you submit."
     >
-      <form className="columns submit" onSubmit={onSubmit} onChange={clear}>
+      <form className="columns submit" onSubmit={onSubmit} onChange={onChange}>
         <div className="card stack">
           <Field
             label="Command"
@@ -70,15 +79,16 @@ export function SubmitView() {
           </details>
         </div>
         <Quote busy={busy} script={script} typed={typed} refusals={refusals} onSubmit={submit}>
-          <Problem
-            text={
-              hasCode(error, 'unmeetable')
-                ? 'nothing was queued: those terms cannot be met'
-                : error?.message
-            }
-          />
+          <Problem text={problemOf(error)} />
         </Quote>
       </form>
     </Page>
   );
+}
+
+function problemOf(error: Error | undefined): string | undefined {
+  if (hasCode(error, 'unmeetable')) return 'nothing was queued: those terms cannot be met';
+  if (hasCode(error, 'unreachable'))
+    return 'the broker did not answer, so the job may have been queued. Submit the form again as it is: the job will be queued only once';
+  return error?.message;
 }
