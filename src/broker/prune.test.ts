@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { fakeWorld } from '../../test/support/fake-world.ts';
 import { DAY_MS } from '../model/units.ts';
 
@@ -35,6 +35,11 @@ function withHistory() {
           `INSERT INTO jobs (id, submission_id, task, needs, state, submitted_ms, revision)
            VALUES (?, ?, ?, '{"cpus":1}', 'queued', 0, 0)`,
           ...[id, submission, task],
+        );
+        run(
+          `INSERT INTO attempts (job_id, number, tag, site, pool, kind, gpu_slots, price, rationale, started_ms)
+           VALUES (?, 0, '', '', '', 'local', '[]', 0, '{}', 0)`,
+          id,
         );
         store.updateJob(id, { state, finishedMs: nowMs - 1 });
       }
@@ -85,9 +90,8 @@ test('a broker that stops half-way leaves no job without those it waits for, and
   for (const id of [chain[0], chain.at(-1)])
     writeFileSync(join(world.directory, `${id}.out`), 'log');
 
-  const { pruned } = await halfWay();
+  await halfWay();
   const desk = world.boot();
-  await expect(pruned).rejects.toThrow('the broker stopped');
   const left = ids();
   expect(left.length).toBeGreaterThan(0);
   expect(left).toEqual(chain.slice(0, left.length));
@@ -97,6 +101,52 @@ test('a broker that stops half-way leaves no job without those it waits for, and
   expect(await desk.prune(ALL)).toEqual(rest);
   expect(['jobs', 'submissions', 'environments'].map(count)).toEqual([0, 0, 0]);
   expect(readdirSync(world.directory).filter((name) => name.endsWith('.out'))).toEqual([]);
+});
+
+describe.each([
+  ['an array', ({ ended }) => [ended({ tasks: MANY, state: 'failed' })]],
+  [
+    'a run',
+    ({ ended, many }) => {
+      const job = (n) => ({ batch: 'run', batchKey: String(n), state: 'failed' });
+      const first = many(job);
+      ended({ forwardedAs: 'kept for its sender' });
+      return [...first, ended(job('added later'))];
+    },
+  ],
+])('%s that is too large for one slice', (_, make) => {
+  const left = ({ world }) => world.store.jobs({ state: 'failed' }).length;
+
+  test('cannot be retried, awaited or resumed once it has begun to go', async () => {
+    const history = withHistory();
+    const { desk, halfWay } = history;
+    const old = make(history);
+    const { pruned } = await halfWay();
+    const id = old.at(-2) ?? old[0];
+    expect(history.count('jobs')).toBeGreaterThan(MANY / 2);
+    const [retried, awaited, resumed] = await Promise.allSettled([
+      desk.retry([id]),
+      desk.submit({ command, after: [id] }),
+      desk.putBatch('run', { jobs: [{ key: String(MANY - 1), command }] }),
+    ]);
+    expect([retried.reason.code, awaited.reason.code]).toEqual(['not-found', 'not-found']);
+    expect(old).not.toContain(resumed.value[0].id);
+    expect([(await pruned).jobs, left(history)]).toEqual([Math.max(MANY, old.length), 0]);
+  });
+
+  test('goes whole, although the broker stops half-way', async () => {
+    const history = withHistory();
+    make(history);
+    await history.halfWay();
+    expect(history.count('attempts')).toBeGreaterThan(MANY / 2);
+    history.world.boot();
+    await expect.poll(() => history.count('arrivals')).toBe(0);
+    expect([history.count('attempts') <= 1, left(history), history.world.faults]).toEqual([
+      true,
+      0,
+      [],
+    ]);
+  });
 });
 
 test('a recalled tag is forgotten after 30 days, unless its job is still known', async () => {

@@ -1,20 +1,18 @@
 import { opendirSync, statSync, unlinkSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import type { PruneAnswer, PruneRequest } from '../api/schemas.ts';
-import { GridlarkError } from '../model/errors.ts';
 import { MEBIBYTE, SECOND_MS } from '../model/units.ts';
 import type { Clock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { Kept } from './history/kept.ts';
+import { oldGroups, type Group } from './history/old-groups.ts';
 import { KEEP_MS } from './partner/workspaces.ts';
+import { JOBS_A_SLICE } from './slices.ts';
 import type { PruneStore } from './store/prune-store.ts';
 import type { Store } from './store/store.ts';
 
-const ROWS_IN_A_SLICE = 1000;
 const ENVIRONMENTS_IN_A_SLICE = 200;
-/** Files are sliced by time, since a file system may be a hundred times slower than another. */
 const SLICE_MS = 10;
 /** To delete a larger file may take a while, so that is left to another thread. */
 const SMALL_LOG_BYTES = MEBIBYTE;
@@ -50,25 +48,23 @@ class Pruner {
   }
 
   async removeJobs(): Promise<number> {
-    const groups = this.oldGroups();
-    let jobs = 0;
+    const groups = oldGroups(this.pruning, this.kept);
+    let removed = 0;
     await this.inSlices(() => {
-      const ids: number[] = [];
-      let rows = 0;
-      for (; rows < ROWS_IN_A_SLICE; rows++) {
+      const slice: Group[] = [];
+      let [jobs, more] = [0, true];
+      for (const endMs = performance.now() + SLICE_MS; more && jobs < JOBS_A_SLICE;) {
         const { done, value: group } = groups.next();
-        if (done) break;
-        for (const id of group) {
-          const count = this.pruning.countJobs(id);
-          ids.push(id);
-          jobs += count;
-          rows += count;
-        }
+        more = !done;
+        if (group) slice.push(group);
+        jobs += group?.jobs ?? 0;
+        if (performance.now() > endMs) break;
       }
-      if (ids.length > 0 && !this.dryRun) this.dispatcher.step(() => this.store.remove(ids));
-      return rows >= ROWS_IN_A_SLICE;
+      if (slice.length > 0 && !this.dryRun) this.dispatcher.step(() => this.remove(slice));
+      removed += jobs;
+      return more;
     });
-    return jobs;
+    return removed;
   }
 
   async removeEnvironments(): Promise<void> {
@@ -102,17 +98,19 @@ class Pruner {
     return bytes;
   }
 
-  /**
-   * The submissions that go together, or an empty list for those that stay. Each group comes before those
-   * that it waits for, so whatever is left at any moment can still be retried.
-   */
-  private *oldGroups(): Iterator<number[], undefined> {
-    const { pruning, kept } = this;
-    let one = pruning.submissionBefore(Infinity);
-    for (; one; one = pruning.submissionBefore(one.id))
-      yield one.batch !== null || kept.has(one) ? [] : [one.id];
-    for (let batch = pruning.batchAfter(''); batch; batch = pruning.batchAfter(batch))
-      yield kept.hasBatch(batch) ? [] : pruning.submissionsIn(batch);
+  /** Within a step. */
+  private remove(groups: readonly Group[]): void {
+    this.store.remove(groups.flatMap(({ ids }) => ids));
+    for (const { large } of groups) if (large) this.pruning.beginRemoval(large);
+  }
+
+  /** Within a step: goes on with a removal that has begun. */
+  private removeMore(firstId: number): void {
+    const { arrivals } = this.store;
+    const removal = arrivals.of(firstId)!;
+    if (!arrivals.discardSome(removal)) arrivals.close(removal);
+    // A new revision, for those who keep counts of the jobs.
+    this.store.remove([]);
   }
 
   private isOldLog(name: string): boolean {
@@ -124,10 +122,14 @@ class Pruner {
 
   /** Repeats the slice for as long as it returns true. Each one knows all that must be kept by then. */
   private async inSlices(slice: () => boolean | Promise<boolean>): Promise<void> {
-    do {
-      await setImmediate();
-      if (!this.pruning.isOpen)
-        throw new GridlarkError('unreachable', 'the broker stopped before it had pruned all');
-    } while (!this.kept.catchUp() || (await slice()));
+    const { dispatcher, store, kept } = this;
+    for (;;) {
+      await dispatcher.slicer.pause();
+      const firstId = this.pruning.removalUnderWay();
+      if (firstId !== undefined) dispatcher.step(() => this.removeMore(firstId));
+      // A request that is partly stored may need more than its records show so far.
+      else if (store.arrivals.all().length > 0) await dispatcher.nextCommit();
+      else if (kept.catchUp() && !(await slice())) return;
+    }
   }
 }

@@ -161,5 +161,8 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE recalled_tags ADD recalled_ms INTEGER NOT NULL DEFAULT 0;
   UPDATE recalled_tags SET recalled_ms = unixepoch() * 1000;
   CREATE INDEX recalled_tags_by_time ON recalled_tags (recalled_ms);
+
+  CREATE TRIGGER attempts_go_with_their_job BEFORE DELETE ON jobs
+    BEGIN DELETE FROM attempts WHERE job_id = OLD.id; END;
   `,
 ];

@@ -13,12 +13,13 @@ export interface Ran
   readonly endedMs: number;
 }
 
-/** Leaves out jobs that have not ended, never began, or were lost: nobody knows their run times. */
+/** Leaves out jobs that are being pruned, and those with no known run time: unfinished, never begun, or lost. */
 const FROM_RAN = `
   FROM jobs j CROSS JOIN submissions s ON s.id = submission_id
     CROSS JOIN attempts a ON job_id = j.id AND number = attempt
   WHERE outcome = state AND ended_ms = finished_ms AND (exit_code IS NOT NULL OR outcome = 'timeout')
-    AND (:member IS NULL OR member = :member)`;
+    AND (:member IS NULL OR member = :member)
+    AND NOT EXISTS (SELECT 1 FROM arrivals WHERE NOT stored AND submission_id BETWEEN first_id AND last_id)`;
 
 const SELECT_RAN = `
   SELECT json_object(

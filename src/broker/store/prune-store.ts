@@ -23,6 +23,14 @@ export interface SubmissionInBatch {
   readonly batch: string | null;
 }
 
+export interface IdRange {
+  readonly firstId: number;
+  readonly lastId: number;
+}
+
+/** Marks an arrival as a prune's. Nothing in it is admitted, so it needs no answer to a refusal. */
+const REMOVAL = "'(pruned)'";
+
 const SELECT_CHANGED = `
   SELECT revision, j.rowid AS rowid,
     iif(finished_ms IS NULL OR finished_ms > :endedMs
@@ -72,10 +80,10 @@ export class PruneStore {
     return this.sql.value(query, batch) as string | undefined;
   }
 
-  submissionsIn(batch: string): number[] {
-    return this.sql.values('SELECT id FROM submissions WHERE batch = :batch', {
-      batch,
-    }) as number[];
+  submissionsIn(batch: string, except: IdRange = { firstId: 0, lastId: 0 }): number[] {
+    const query =
+      'SELECT id FROM submissions WHERE batch = :batch AND id NOT BETWEEN :firstId AND :lastId';
+    return this.sql.values(query, { batch, ...except }) as number[];
   }
 
   countJobs(id: number): number {
@@ -85,12 +93,29 @@ export class PruneStore {
   /** Within a transaction. */
   remove(ids: readonly number[], revision: number): void {
     for (const statement of [
-      `DELETE FROM attempts WHERE job_id IN (SELECT id FROM jobs WHERE submission_id IN ${OF_THESE})`,
       `DELETE FROM jobs WHERE submission_id IN ${OF_THESE}`,
       `DELETE FROM submissions WHERE id IN ${OF_THESE}`,
       'UPDATE pruned SET revision = :revision',
     ])
       this.sql.run(statement, { ids, revision });
+  }
+
+  /**
+   * Records that submissions with too many jobs for one transaction are to go. They count as an arrival that
+   * was never stored in full: a request that names one waits until it has gone, and a restart deletes the rest.
+   */
+  beginRemoval(range: IdRange): void {
+    this.sql.run(
+      `INSERT INTO arrivals (first_id, last_id, on_refusal, admitted_position)
+       VALUES (:firstId, :lastId, ${REMOVAL}, 0)`,
+      range,
+    );
+  }
+
+  /** The first id of a removal that has begun and not ended. */
+  removalUnderWay(): number | undefined {
+    const query = `SELECT first_id FROM arrivals WHERE on_refusal = ${REMOVAL}`;
+    return this.sql.value(query) as number | undefined;
   }
 
   environmentsAfter(id: number, most: number): number[] {
