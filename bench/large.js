@@ -6,6 +6,9 @@ import { Bystanders } from './large/bystanders.js';
 import { Lab } from './large/lab.js';
 import { CLI, printTable, times, whole } from './support.js';
 
+/** To make 400,000 files can take minutes. */
+const SETUP_TIMEOUTS = 5;
+
 export default async function ({ case: asked, timeout, checkout }) {
   const names = Object.keys(CASES);
   const chosen = (word) => names.filter((name) => `${name}-`.startsWith(`${word}-`));
@@ -43,7 +46,7 @@ async function measure(cli, prepare, timeoutMs) {
       await bystanders.reserve(timeoutMs);
       return request;
     });
-    const request = await within(timeoutMs, prepared);
+    const request = await within(SETUP_TIMEOUTS * timeoutMs, prepared);
     if (request === LATE) throw new Error('it could not be set up in time');
     const before = lab.usage();
     bystanders.start();
