@@ -167,6 +167,19 @@ test.runIf(canUnshare)(
   },
 );
 
+test.runIf(canUnshare)(
+  'a broker that was killed starts again after its host is renamed',
+  async () => {
+    const { serve, submit, directory } = user();
+    const broker = await serve();
+    await submit('true', '--wait');
+    await broker.kill();
+    const renamed = user({ directory, through: onHost('renamed') });
+    await renamed.serve();
+    expect(await renamed.submit('true', '--wait')).toBe('2');
+  },
+);
+
 test('NFS is named in the warning', () => {
   expect(networkWarning('/on/nfs')).toContain('/on/nfs is on NFS');
   expect(networkWarning('/dev')).toBeUndefined();

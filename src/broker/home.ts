@@ -13,10 +13,11 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { hostname } from 'node:os';
-import { dirname, join, resolve } from 'node:path';
-import Database from 'better-sqlite3';
+import { join, resolve } from 'node:path';
+import type Database from 'better-sqlite3';
 import { addressPath, runningAddress, tokenPath, type Address } from '../api/home.ts';
-import { badInput, GridlarkError, messageOf, systemCode } from '../model/errors.ts';
+import { badInput, GridlarkError, messageOf } from '../model/errors.ts';
+import { lockPathIn, tryLock } from './lock.ts';
 import { explainStorageError, requireSafeToOpen } from './store/database.ts';
 
 export const OWNER_ONLY = 0o600;
@@ -49,7 +50,7 @@ export class Home {
     this.logDirectory = logDirectoryIn(this.directory);
     this.spoolDirectory = join(this.directory, 'spool');
     this.forwardedDirectory = join(this.directory, 'forwarded');
-    this.lockPath = join(this.directory, 'lock');
+    this.lockPath = lockPathIn(this.directory);
     requireSafeToOpen(this.databasePath);
     try {
       mkdirSync(this.logDirectory, { recursive: true, mode: 0o700 });
@@ -59,7 +60,7 @@ export class Home {
       throw badInput(`cannot keep a broker's files in ${this.directory}: ${messageOf(error)}`);
     }
     try {
-      this.lock = takeLock(this.lockPath);
+      this.lock = takeLock(this.directory);
     } catch (error) {
       closeSync(this.databaseFile);
       throw explainStorageError(error, this.databasePath);
@@ -151,23 +152,15 @@ function inodeOf(path: string): bigint | undefined {
   }
 }
 
-/** SQLite's lock is the kernel's, so it ends with its process however that ends, and cannot go stale. */
-function takeLock(path: string): Database.Database {
-  const directory = dirname(path);
-  const lock = new Database(path, { timeout: 500 });
-  try {
-    // With no journal file, a full disk does not stop this.
-    return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
-  } catch (error) {
-    lock.close();
-    if (systemCode(error) !== 'SQLITE_BUSY') throw error;
-    const address = runningAddress(directory);
-    const which = address ? ` (process ${address.pid}, at ${address.url})` : '';
-    throw new GridlarkError(
-      'conflict',
-      `another broker is already running in ${directory}${which}; stop it first, or use another directory`,
-    );
-  }
+function takeLock(directory: string): Database.Database {
+  const lock = tryLock(directory);
+  if (lock) return lock;
+  const address = runningAddress(directory);
+  const which = address ? ` (process ${address.pid}, at ${address.url})` : '';
+  throw new GridlarkError(
+    'conflict',
+    `another broker is already running in ${directory}${which}; stop it first, or use another directory`,
+  );
 }
 
 function writeWhole(path: string, text: string): void {

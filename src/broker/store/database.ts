@@ -4,6 +4,8 @@ import Database from 'better-sqlite3';
 import { addressPath, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import { badInput, GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import { isBrokersHome } from '../../sites/files/own-files.ts';
+import { networkWarning } from '../file-system.ts';
+import { tryLock } from '../lock.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 /** SQLite gives an I/O error for a full quota, and for a side file that cannot grow. */
@@ -42,14 +44,19 @@ export function requireSafeToOpen(path: string): void {
   const home = dirname(path);
   if (!existsSync(`${home}/`)) return;
   const address = runningAddress(home);
-  // Locks may not reach across hosts, and SQLite's shared memory never does.
-  if (address && isElsewhere(address)) {
+  // SQLite's shared memory does not reach across hosts.
+  if (address && isElsewhere(address) && mayBeHeld(home)) {
     throw new GridlarkError(
       'conflict',
       `${whereItRuns(home, address)}; work there, or set GRIDLARK_HOME to another directory. If that broker has died, delete ${addressPath(home)}`,
     );
   }
   if (!statSync(path, { throwIfNoEntry: false })?.size) requireUnusedHome(path);
+}
+
+/** Over a network a lock may not be seen. On a local disk a free one shows that this host was only renamed. */
+function mayBeHeld(home: string): boolean {
+  return networkWarning(home) !== undefined || !tryLock(home)?.close();
 }
 
 /** A new database would give out the old ids again, and overwrite those jobs' logs. */
