@@ -38,7 +38,7 @@ export abstract class RemoteSite implements Site {
   /** See `WrapperOptions`. */
   protected readonly wasEnded: string | undefined;
   private readonly transfers: Transfers;
-  /** Recovered attempts that no look has yet searched for among the kept directories. */
+  /** Attempts whose directories may have been moved among the kept ones. */
   private readonly unsought = new Set<Attempt>();
   private home: string | undefined;
   private readonly removals = new Removals();
@@ -184,7 +184,13 @@ export abstract class RemoteSite implements Site {
       report,
       bring: () => this.transfers.collect(attempt, report, records, answered),
       place: placeOf(key),
-      keep: async () => placeOf(await this.shell.run(this.workdir.keep(key))),
+      keep: async () => {
+        // If the reply is lost, the next look must find the directory again.
+        this.unsought.add(attempt);
+        const name = await this.shell.run(this.workdir.keep(key));
+        this.unsought.delete(attempt);
+        return placeOf(name);
+      },
       onWait: (reason) => {
         if (!this.closed) this.listener.onUndelivered(launch.tag, report, reason);
         answered();
