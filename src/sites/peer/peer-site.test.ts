@@ -5,6 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { user } from '../../../test/support/cli.ts';
 import { mockPartner, partner } from '../../../test/support/partner.ts';
 import { firstLine, lines, until } from '../../../test/support/processes.ts';
+import { smallDisk } from '../../../test/support/site-disks.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { PeerSite } from './peer-site.ts';
 
@@ -81,6 +82,19 @@ describe('with a real partner', () => {
     start('t', 'true', { environment: { BREAK: 'yes' } });
     expect(await ended('t')).toEqual(saying('site-fault', 'no such module'));
     expect((await owner.json('jobs')).map(({ state }) => state)).toContain('cancelled');
+  });
+
+  test('a partner whose disk is full has a fault', async (context) => {
+    const disk = smallDisk(context, '4m');
+    const { reach } = await partner({ owner: user({ home: join(disk, 'home') }) });
+    const { start, ended, nextReport, path, directory } = open(reach);
+    await nextReport();
+    expect(() => writeFileSync(join(disk, 'filler'), Buffer.alloc(2 ** 22))).toThrow('ENOSPC');
+    writeFileSync(path('in'), 'text');
+    start('inputs', 'true', { files: { inputs: [{ directory, path: 'in' }], outputs: [] } });
+    start('plain', 'true');
+    const full = { how: 'site-fault', detail: expect.stringContaining('the partner has no room') };
+    expect(await Promise.all(['inputs', 'plain'].map(ended))).toEqual([full, full]);
   });
 
   test('a job outlives a restart of the partner, and its files are removed at the last', async () => {
