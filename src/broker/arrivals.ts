@@ -130,6 +130,8 @@ export class Arrivals {
 
   private *discard(arrival: ArrivalRecord): Sliced {
     while (this.store.arrivals.discardSome(arrival)) yield JOBS_A_SLICE;
+    // A new revision, for those who keep counts of the jobs.
+    this.store.remove([]);
     this.store.arrivals.close(arrival);
   }
 }

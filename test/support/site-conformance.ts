@@ -42,7 +42,10 @@ export function runsJobs(create) {
     expect(await ended('missing')).toMatchObject({ exitCode: 127, detail });
     expect(lines(path('missing.err'))).toEqual([`gridlark: ${detail}`]);
     expect(await ended('data')).toMatchObject({ exitCode: 126 });
-    expect((await ended('nowhere')).detail).toContain('gone does not exist');
+    expect(await ended('nowhere')).toMatchObject({
+      how: 'refused',
+      detail: expect.stringContaining('gone does not exist'),
+    });
     expect(await ended('killed')).toMatchObject({ how: 'exited', exitCode: 137 });
   });
 

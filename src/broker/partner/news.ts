@@ -22,10 +22,8 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
   }
   if (job.pending !== null) return { ...known, pending: job.pending.slice(0, LONGEST_REMARK) };
 
-  // For this machine's own users that is a failure. The sender may have the directory elsewhere.
-  const hadNoDirectory = latest?.reason === `the directory ${latest?.directory} does not exist`;
   // A forwarded job is requeued only by a site that never began it.
-  const attempt = refused || hadNoDirectory || latest?.outcome === 'requeued' ? undefined : latest;
+  const attempt = refused || latest?.outcome === 'requeued' ? undefined : latest;
   const startedAgoMs = attempt && span(attempt.startedMs, nowMs);
   if (job.state === 'running') return { ...known, startedAgoMs };
   const end = endOf(job.state, job, attempt, store.forwards.isRecalled(forward));

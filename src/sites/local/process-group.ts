@@ -148,7 +148,8 @@ export class ProcessGroup {
       return { how: 'site-fault', detail: `cannot start a process: ${error.message}` };
     if (hasSetup && code === 'ENOENT' && existsSync(directory))
       return { how: 'site-fault', detail: "the site's setup needs bash, which was not found" };
-    const [exitCode, detail] = !existsSync(directory)
+    const hasDirectory = existsSync(directory);
+    const [exitCode, detail] = !hasDirectory
       ? [126, `the directory ${directory} does not exist`]
       : code === 'ENOENT'
         ? [127, `command not found: ${program}`]
@@ -160,6 +161,6 @@ export class ProcessGroup {
     } catch {
       // The report carries the same words.
     }
-    return { how: 'exited', exitCode, detail };
+    return { how: hasDirectory ? 'exited' : 'refused', exitCode, detail };
   }
 }
