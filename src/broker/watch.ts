@@ -11,6 +11,9 @@ const KEEP_MS = 5 * SECOND_MS;
 const DEEP_QUEUE = 1000;
 const KEEP_MS_PER_JOB = 0.05;
 const REVIEW_AFTER_MS = SECOND_MS;
+/** A review looks at so many promises at a time, and lets other work go between. */
+const PROMISES_A_SLICE = 2000;
+const BETWEEN_SLICES_MS = 20;
 
 export interface WatchOptions {
   readonly clock: Clock;
@@ -24,6 +27,7 @@ export class Watch {
   private cached: { engine: Engine; outlook: Outlook; madeMs: number; size: number } | undefined;
   private changed = false;
   private warned: ReadonlyMap<string, string> = new Map();
+  private reviewing: Generator<undefined, void> | undefined;
   private cancelReview: (() => void) | undefined;
 
   /** @param engine is asked each time, because a fault replaces the engine. */
@@ -37,7 +41,7 @@ export class Watch {
     this.reviewSoon();
   }
 
-  /** The jobs whose promises were at risk at the last review, a second ago at most. */
+  /** The jobs whose promises were at risk at the last review. The next begins a second after it. */
   get endangered(): string[] {
     return [...this.warned.keys()];
   }
@@ -71,20 +75,36 @@ export class Watch {
     return this.cached.outlook;
   }
 
-  private reviewSoon(): void {
-    this.cancelReview ??= this.options.clock.after(REVIEW_AFTER_MS, () => {
+  private reviewSoon(delayMs = REVIEW_AFTER_MS): void {
+    this.cancelReview ??= this.options.clock.after(delayMs, () => {
       this.cancelReview = undefined;
       try {
-        this.review();
+        this.reviewing ??= this.review();
+        if (!this.reviewing.next().done) return this.reviewSoon(BETWEEN_SLICES_MS);
+        this.reviewing = undefined;
+        if (this.engine().size > 0) this.reviewSoon();
       } catch (error) {
+        this.reviewing = undefined;
         this.options.onFault(error);
       }
     });
   }
 
-  private review(): void {
-    const nowMs = this.options.clock.now();
-    const risks = this.outlook(nowMs).risks(nowMs);
+  private *review(): Generator<undefined, void> {
+    const risks = new Map<string, string>();
+    const promised = this.outlook(this.options.clock.now()).promised();
+    for (let from = 0; from < promised.length; from += PROMISES_A_SLICE) {
+      if (from > 0) yield;
+      const sight = this.now();
+      for (const { id } of promised.slice(from, from + PROMISES_A_SLICE)) {
+        const risk = sight.risk(id);
+        if (risk) risks.set(id, risk);
+      }
+    }
+    this.warnOf(risks);
+  }
+
+  private warnOf(risks: ReadonlyMap<string, string>): void {
     const fresh = [...risks].filter(([id]) => !this.warned.has(id));
     this.warned = risks;
     // One line for an array, however many of its tasks are affected.
@@ -93,7 +113,6 @@ export class Watch {
       const rest = others.length > 0 ? ` (and ${plural(others.length, 'other task')})` : '';
       this.options.onWarning(`the promise to job ${id}${rest} is at risk: ${reason}`);
     }
-    if (this.engine().size > 0) this.reviewSoon();
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Entry } from './entry.ts';
+import { OrderedSet } from './ordered-set.ts';
 import type { Roster } from './roster.ts';
 
 interface ArrayState {
@@ -6,7 +7,7 @@ interface ArrayState {
   /** Tasks that count against `maxRunning`: queued, assigned or running. */
   readonly active: Set<Entry>;
   /** Tasks that wait only for their turn, oldest first. */
-  readonly throttled: Set<Entry>;
+  readonly throttled: OrderedSet<Entry>;
   /** The earliest time that a dependant has asked the tasks to finish by. */
   dueMs: number;
 }
@@ -20,6 +21,9 @@ export interface Consequences {
 
 type SetDue = (job: Entry, dueMs: number) => void;
 
+/** How far up their chains a round passes deadlines, in jobs. */
+const SPREAD = { perRound: 128, perArrival: 4 };
+
 const NO_CONSEQUENCES: Consequences = { ready: [], doomed: [] };
 
 /**
@@ -32,12 +36,19 @@ export class Dependencies {
   private readonly arrays = new Map<string, ArrayState>();
   /** Jobs in a chain that have arrived since deadlines were last spread. */
   private readonly unspread: Entry[] = [];
+  /** Jobs whose due times have yet to be passed on: those being worked through, and those left since. */
+  private spreading: Entry[] = [];
+  private deferred: Entry[] = [];
 
   constructor(private readonly jobs: Roster) {}
 
   /** No job waits for another. */
   get isEmpty(): boolean {
     return this.awaited.size === 0;
+  }
+
+  get isSpreading(): boolean {
+    return this.spreading.length + this.deferred.length > 0;
   }
 
   /** Returns whether the job may run at once. */
@@ -64,7 +75,7 @@ export class Dependencies {
     if (job.array && array) {
       array.unfinished.delete(job);
       array.throttled.delete(job);
-      const [next] = array.active.delete(job) ? array.throttled : [];
+      const next = array.active.delete(job) ? array.throttled.first : undefined;
       if (next && this.takeTurn(next)) ready.push(next);
       if (array.unfinished.size === 0) this.arrays.delete(job.array.id);
       if (array.unfinished.size === 0 || !completed) settledIds.push(job.array.id);
@@ -123,19 +134,30 @@ export class Dependencies {
 
   /**
    * Passes new jobs' deadlines up their chains, so that what a job waits for is as urgent as it is.
-   * The latest arrival goes first, which settles a whole chain in one walk.
+   * The latest arrival goes first, which settles a whole chain in one walk. A chain that grows by a
+   * job in each round would be walked in each, so what is far up is left for later rounds.
    */
   spreadDeadlines(setDue: SetDue): void {
-    for (let job = this.unspread.pop(); job; job = this.unspread.pop())
-      this.spreadFrom(job, setDue);
+    if (this.unspread.length === 0 && !this.isSpreading) return;
+    const steps = SPREAD.perRound + SPREAD.perArrival * this.unspread.length;
+    let stepsLeft = steps;
+    const left: Entry[] = [];
+    for (let job = this.unspread.pop(); job; job = this.unspread.pop()) {
+      for (const dependant of this.waiters.get(job.id) ?? [])
+        if (latestStartMs(dependant) < job.dueMs) setDue(job, latestStartMs(dependant));
+      const tightened = [job];
+      stepsLeft = this.spread(tightened, Math.max(1, stepsLeft), setDue);
+      for (const other of tightened) left.push(other);
+    }
+    for (const job of left.reverse()) this.deferred.push(job);
+    if (this.spreading.length === 0) [this.spreading, this.deferred] = [this.deferred, []];
+    this.spread(this.spreading, steps, setDue);
   }
 
-  private spreadFrom(arrival: Entry, setDue: SetDue): void {
-    for (const dependant of this.waiters.get(arrival.id) ?? []) {
-      if (latestStartMs(dependant) < arrival.dueMs) setDue(arrival, latestStartMs(dependant));
-    }
-    const tightened = [arrival];
-    for (let job = tightened.pop(); job; job = tightened.pop()) {
+  /** Returns the steps that are left. If there are none, `tightened` keeps the jobs to go on from. */
+  private spread(tightened: Entry[], steps: number, setDue: SetDue): number {
+    for (; steps > 0 && tightened.length > 0; steps--) {
+      const job = tightened.pop()!;
       const dueMs = latestStartMs(job);
       for (const id of this.awaited.get(job) ?? []) {
         const array = this.arrays.get(id);
@@ -144,10 +166,11 @@ export class Dependencies {
         for (const dependency of this.jobsNamed(id)) {
           if (dependency.dueMs <= dueMs) continue;
           setDue(dependency, dueMs);
-          tightened.push(dependency);
+          if (this.awaited.has(dependency)) tightened.push(dependency);
         }
       }
     }
+    return steps;
   }
 
   private takeTurn(job: Entry): boolean {
@@ -174,7 +197,12 @@ export class Dependencies {
     if (!array) return undefined;
     let state = this.arrays.get(array.id);
     if (!state) {
-      state = { unfinished: new Set(), active: new Set(), throttled: new Set(), dueMs: Infinity };
+      state = {
+        unfinished: new Set(),
+        active: new Set(),
+        throttled: new OrderedSet(),
+        dueMs: Infinity,
+      };
       this.arrays.set(array.id, state);
     }
     return state;

@@ -92,8 +92,8 @@ export class Engine {
 
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
   get nextWakeMs(): number {
-    const { ledger, nowMs, promisesFirst, unreported } = this.state;
-    if (promisesFirst || unreported.length > 0) return nowMs + 1;
+    const { ledger, nowMs, promisesFirst, unreported, dependencies } = this.state;
+    if (promisesFirst || unreported.length > 0 || dependencies.isSpreading) return nowMs + 1;
     // One that is due already is waiting for room, and the end that makes room is an event.
     const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
     return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);

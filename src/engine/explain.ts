@@ -66,5 +66,5 @@ function situationOf(job: Entry, state: State): string {
   }
   const queue = job.assignment?.pool.assigned ?? state.queue;
   const whose = job.assignment ? `the queue of ${job.assignment.pool.label}` : 'the queue';
-  return `number ${[...queue].indexOf(job) + 1} of ${queue.size} in ${whose}`;
+  return `number ${queue.snapshot().indexOf(job) + 1} of ${queue.size} in ${whose}`;
 }

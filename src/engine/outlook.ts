@@ -69,11 +69,18 @@ export class Outlook {
   /** The unfinished jobs whose promises are at risk, with the reasons. */
   risks(nowMs: number): Map<string, string> {
     const risks = new Map<string, string>();
-    for (const job of this.jobs.values()) {
-      const risk = this.riskTo(job, nowMs);
-      if (risk) risks.set(job.id, risk);
+    for (const { id } of this.promised()) {
+      const risk = this.riskOf(id, nowMs);
+      if (risk) risks.set(id, risk);
     }
     return risks;
+  }
+
+  /** The unfinished jobs that have promises. */
+  promised(): Job[] {
+    const promised = [];
+    for (const job of this.jobs.values()) if (job.promise) promised.push(job);
+    return promised;
   }
 
   private riskTo(job: Entry, nowMs: number): string | undefined {
@@ -103,7 +110,8 @@ export class Outlook {
     this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
     // Held jobs are placed one by one, however many they are, so that waits until one is asked about.
     if (job.phase === 'held' && !this.includesHeld) {
-      for (const other of this.jobs.values()) if (other.phase === 'held') this.forecast.add(other);
+      for (const other of this.jobs.values())
+        if (other.phase === 'held' && !other.reservation) this.forecast.addHeld(other);
       this.includesHeld = true;
     }
     if (job.array && !this.forecast.has(job)) addNewTasks(this.forecast, view, job.array.id);
@@ -125,7 +133,7 @@ function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
     tasks.filter((task) => !isHeld(task)),
     (task) => task.pools,
   );
-  for (const task of tasks.filter(isHeld)) forecast.add(task);
+  for (const task of tasks.filter(isHeld)) forecast.addHeld(task);
 }
 
 /** A reservation that is overdue, as after a restart, vouches for nothing. */

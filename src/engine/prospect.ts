@@ -1,3 +1,4 @@
+import { wholeMs } from '../model/units.ts';
 import type { Job, Pool } from './policy.ts';
 
 /** The odds from which a deadline counts as safe without a reservation. */
@@ -12,6 +13,11 @@ export interface Prospect {
   readonly waitMs: number;
   /** What our other jobs leave of the pool when this one is handed to it. */
   readonly freeCpus: number;
+}
+
+/** For how long a job with this run time at speed 1 holds its CPUs. */
+export function holdMs(job: Job, pool: Pool, predictedMs: number): number {
+  return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
 }
 
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */

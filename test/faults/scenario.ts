@@ -47,9 +47,9 @@ function crowded(random) {
     deadlineInMs,
   });
   const waveMs = (limitSeconds + 17) * SECOND_MS;
-  const dueMs = Math.ceil(tasks / cpus) * waveMs + 3 * MINUTE_MS;
+  const dueMs = Math.ceil(tasks / cpus) * waveMs + 90 * SECOND_MS;
   const newcomers = Array.from({ length: 8 }, (_, index) =>
-    array(`newcomer-${index}`, 8, 35 * SECOND_MS + index * 20 * SECOND_MS, dueMs - waveMs, {
+    array(`newcomer-${index}`, 8, 35 * SECOND_MS + index * 20 * SECOND_MS, dueMs, {
       cpus: 8,
       priority: 100,
     }),

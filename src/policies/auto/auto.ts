@@ -90,8 +90,8 @@ class Auto implements Policy {
     this.order = this.scheduler.order.compare;
   }
 
-  onArrival(job: Job): void {
-    this.promiser.onArrival(job);
+  onArrival(job: Job, view: View): void {
+    this.promiser.onArrival(job, view);
     this.scheduler.onArrival(job);
     this.reviews.onArrival(job);
     this.deadlineShare +=
@@ -113,7 +113,7 @@ class Auto implements Policy {
     this.promiser.admit(round);
     // Only after admission, so that a submission meets the same strategy as its quote did.
     const situation = this.situation();
-    this.adapt(round, situation);
+    this.adapt(situation);
     this.choices.add(round.nowMs, this.temper.strategy.name, round.arrivals.length);
     this.scheduler.dispatch(round);
     this.reviews.requestIfDue(round, situation, this.scheduler.someoneIsOverdue());
@@ -177,10 +177,10 @@ class Auto implements Policy {
   }
 
   /** Chooses again when the situation has changed, or there is new evidence. */
-  private adapt(round: Round, situation: Situation): void {
+  private adapt(situation: Situation): void {
     const name = nameOf(situation);
     if (this.chosen?.situation === name) return;
     this.chosen = this.learner.choose(situation);
-    this.scheduler.adopt(this.chosen.strategy, round);
+    this.temper.strategy = this.chosen.strategy;
   }
 }

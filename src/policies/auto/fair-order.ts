@@ -2,6 +2,9 @@ import type { Predictor } from '../../engine/forecast.ts';
 import type { Job } from '../../engine/policy.ts';
 import type { Strategy } from './strategy.ts';
 
+/** To sort more jobs than this again would hold up a round, so they keep their order until there are fewer. */
+const MOST_SORTED = 20_000;
+
 interface Ticket {
   readonly predictedMs: number;
   /** The CPU time of the user's unfinished jobs that came before this one. */
@@ -40,11 +43,14 @@ export class FairOrder {
     this.tickets.delete(job);
   }
 
-  /** The queue must be sorted again straight afterwards. */
-  adopt(strategy: Strategy): void {
+  /** Returns whether the order has changed. If so, the queue must be sorted again straight afterwards. */
+  adopt(strategy: Strategy): boolean {
+    if (strategy.widthExponent === this.strategy.widthExponent) return false;
+    if (this.tickets.size > MOST_SORTED) return false;
     this.strategy = strategy;
     for (const [job, ticket] of this.tickets)
       ticket.key = this.keyOf(job, ticket.predictedMs, ticket.aheadMs);
+    return true;
   }
 
   /** A job that has not arrived gets the ticket that it would get now. */

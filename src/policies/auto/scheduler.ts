@@ -12,7 +12,6 @@ import { isOutpaced, poolsUp } from '../shared/forecast.ts';
 import { isFull, type Shadow } from '../shared/gap.ts';
 import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
-import type { Strategy } from './strategy.ts';
 import type { Temper } from './temper.ts';
 
 /** Moving reservations to let a job start is a replan, so each step of a round tries it only so often. */
@@ -41,15 +40,6 @@ export class Scheduler {
     this.order = new FairOrder(parts.temper.strategy, parts.fairness, parts.predictMs);
   }
 
-  adopt(strategy: Strategy, round: Round): void {
-    const { temper } = this.parts;
-    const reorders = strategy.widthExponent !== temper.strategy.widthExponent;
-    temper.strategy = strategy;
-    if (!reorders) return;
-    this.order.adopt(strategy);
-    round.reorder();
-  }
-
   someoneIsOverdue(): boolean {
     const oldest = this.waiting.first;
     return oldest !== undefined && oldest.submitMs <= this.parts.temper.overdueHorizonMs;
@@ -71,6 +61,7 @@ export class Scheduler {
 
   /** Call it once the round's arrivals have been admitted. */
   dispatch(round: Round): void {
+    if (this.order.adopt(this.parts.temper.strategy)) round.reorder();
     this.startHopeful(round);
     const overdue = this.protectOverdue(round);
     const unreached = this.startInOrder(round, overdue);

@@ -116,7 +116,7 @@ export class Survey {
     const queuedMs = waitMs(job, pool, nowMs) + (this.addedBacklogMs.get(pool) ?? 0);
     const slotMs =
       job.deadlineMs < Infinity && !this.unreserved.has(pool) && view.canReserve(job, pool)
-        ? this.timelineOf(pool).earliestStart(job, view.firmMs(job, pool), nowMs)
+        ? this.timelineOf(pool).earlyStart(job, view.firmMs(job, pool), nowMs)
         : Infinity;
     const firm = slotMs < Infinity && slotMs + view.firmMs(job, pool) <= job.dueMs;
     // A slot is the surer guide, except in a fast pool, where it is longer than the jobs will take.

@@ -1,44 +1,116 @@
 import { Forecast, type Predictor } from '../../engine/forecast.ts';
 import type { Job, View } from '../../engine/policy.ts';
+import type { Prospect } from '../../engine/prospect.ts';
 import type { Hopeful } from './hopeful.ts';
+
+/** Once so much has gone into the forecasts of one instant, they are added to and no longer made afresh. */
+const EFFORT_PER_INSTANT = 100_000;
+/** What was forecast for held jobs is forgotten once this share of as many jobs have ended. */
+const ENDS_PER_HELD_JOB = 1 / 16;
+
+interface Kept {
+  readonly forecast: Forecast;
+  /** Jobs that have been admitted since it was last used. */
+  readonly newcomers: Job[];
+}
 
 /** Forecasts of the work that goes ahead of a new job: what is reserved or assigned, and then the hopeful. */
 export class WorkAhead {
-  /** A counter-offer takes many quotes at one instant, and the same work is ahead of them all. */
-  private readonly kept = new Map<boolean, { nowMs: number; forecast: Forecast }>();
+  /** A counter-offer takes many quotes at one instant, and a batch many admissions. */
+  private readonly kept = new Map<boolean, Kept>();
+  private nowMs = -Infinity;
+  /** Of this instant's forecasts that are no longer kept. */
+  private spent = 0;
+  private readonly held = new Map<Job, { prospect: Prospect; madeMs: number }>();
+  private changes = 0;
 
   constructor(
     private readonly hopeful: Hopeful,
     private readonly predictMs: Predictor,
   ) {}
 
+  /** A job has ended, or a pool has changed. */
   onChange(): void {
-    if (this.kept.size > 0) this.kept.clear();
+    this.discard();
+    if (this.held.size === 0 || ++this.changes < this.held.size * ENDS_PER_HELD_JOB) return;
+    this.held.clear();
+    this.changes = 0;
   }
 
-  /** @param drafts the jobs of a quote; none within a round, where everything is changing. */
-  forecast(view: View, drafts: readonly Job[], withHopeful: boolean): Forecast {
-    if (drafts.length > 0) return this.keptFor(view, withHopeful).copyFor(drafts);
-    return withHopeful ? this.addHopeful(this.drawBound(view)) : this.drawBound(view);
+  /** A chain that grows then need not be forecast from its start each time. */
+  remember(job: Job, prospect: Prospect | undefined, { nowMs }: View): void {
+    if (prospect && job.after.length > 0) this.held.set(job, { prospect, madeMs: nowMs });
   }
 
-  private keptFor(view: View, withHopeful: boolean): Forecast {
-    const kept = this.kept.get(withHopeful);
-    if (kept?.nowMs === view.nowMs) return kept.forecast;
-    const forecast = withHopeful
-      ? this.addHopeful(this.keptFor(view, false).copyFor([]))
-      : this.drawBound(view);
-    this.kept.set(withHopeful, { nowMs: view.nowMs, forecast });
-    return forecast;
+  /** Nothing has changed but for what admission and a round do. */
+  onAdmitted(jobs: readonly Job[], { nowMs }: View): void {
+    if (nowMs !== this.nowMs || this.effort < EFFORT_PER_INSTANT) return this.discard();
+    for (const { newcomers } of this.kept.values()) for (const job of jobs) newcomers.push(job);
   }
 
-  private drawBound(view: View): Forecast {
-    return new Forecast(view, this.predictMs).addReservedEarly().addAssigned();
+  /**
+   * A forecast for the caller to add the jobs to.
+   * @param drafts the same jobs, if they have not arrived.
+   */
+  forecast(
+    view: View,
+    jobs: readonly Job[],
+    drafts: readonly Job[],
+    withHopeful: boolean,
+  ): Forecast {
+    if (view.nowMs !== this.nowMs) {
+      this.kept.clear();
+      [this.nowMs, this.spent] = [view.nowMs, 0];
+    }
+    let kept = this.kept.get(withHopeful);
+    if (!kept)
+      this.kept.set(
+        withHopeful,
+        (kept = { forecast: this.draw(view, withHopeful), newcomers: [] }),
+      );
+    const { forecast, newcomers } = kept;
+    for (const job of newcomers.splice(0)) {
+      const isBound = job.reservation !== undefined || job.phase !== 'queued';
+      if (job.phase !== 'held' && (isBound || (withHopeful && this.hopeful.has(job))))
+        forecast.append(job, job.run ? [job.run.pool] : job.pools);
+    }
+    // The next job of a chain or a fan-out then finds these in place.
+    if (this.effort >= EFFORT_PER_INSTANT) forecast.addAwaited(jobs[0]!.after);
+    return forecast.branchFor(drafts);
   }
 
-  private addHopeful(forecast: Forecast): Forecast {
-    return forecast.addInOrder(this.hopeful.ready.line(), (job) =>
-      job.phase === 'queued' && !job.reservation ? job.pools : undefined,
+  private discard(): void {
+    if (this.kept.size === 0) return;
+    this.spent = this.effort;
+    this.kept.clear();
+  }
+
+  private earlier(job: Job): Prospect | undefined {
+    const known = this.held.get(job);
+    if (!known) return undefined;
+    const { prospect, madeMs } = known;
+    const sinceMs = this.nowMs - madeMs;
+    return {
+      ...prospect,
+      startMs: prospect.startMs + sinceMs,
+      finishMs: prospect.finishMs + sinceMs,
+    };
+  }
+
+  private get effort(): number {
+    let effort = this.spent;
+    for (const { forecast } of this.kept.values()) effort += forecast.meter.effort;
+    return effort;
+  }
+
+  private draw(view: View, withHopeful: boolean): Forecast {
+    const { hopeful } = this;
+    const forecast = new Forecast(view, this.predictMs);
+    forecast.earlier = (job) => this.earlier(job);
+    forecast.addReservedEarly().addAssigned();
+    if (!withHopeful) return forecast;
+    return forecast.addInOrder(hopeful.ready.line(), (job) =>
+      job.phase === 'queued' && !job.reservation && hopeful.has(job) ? job.pools : undefined,
     );
   }
 }

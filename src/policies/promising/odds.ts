@@ -1,3 +1,4 @@
+import { OrderedSet } from '../../engine/ordered-set.ts';
 import type { Job } from '../../engine/policy.ts';
 import { chanceInTime, type Prospect } from '../../engine/prospect.ts';
 import { OnlineLogistic } from '../../methods/logistic.ts';
@@ -14,6 +15,8 @@ const BAR = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
 const CREDIT_TIED_UP = 0.2;
 const AMPLE_CREDIT = 40;
 const RECENCY = 0.1;
+/** In one round, of the bets whose deadlines have passed. */
+const MOST_SETTLED = 5000;
 
 export interface Bet {
   readonly features: readonly number[];
@@ -32,7 +35,12 @@ export class Odds {
   /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
   private form = 0;
   private readonly formByUser = new Map<string, number>();
-  private readonly open = new Map<Job, Bet & { readonly promised: boolean }>();
+  private readonly open = new Map<
+    Job,
+    Bet & { readonly promised: boolean; readonly turn: number }
+  >();
+  private readonly byDeadline = new OrderedSet<Job>();
+  private turns = 0;
 
   /** @param atLimits for a job bound for a foreign queue, its prospect if all our jobs run to their limits. */
   assess(job: Job, prospect: Prospect, nowMs: number, atLimits?: Prospect): Bet {
@@ -77,7 +85,8 @@ export class Odds {
 
   /** An open promise is charged at its odds, so a burst of them cannot all draw on the same credit. */
   place(job: Job, bet: Bet, promised: boolean): void {
-    this.open.set(job, { ...bet, promised });
+    this.open.set(job, { ...bet, promised, turn: this.turns++ });
+    this.byDeadline.add(job, job.deadlineMs);
     if (!promised) return;
     this.openPromises++;
     this.credit += ALLOWED_BREAKS - (1 - bet.probability);
@@ -88,6 +97,7 @@ export class Odds {
     const bet = this.open.get(job);
     if (!bet) return;
     this.open.delete(job);
+    this.byDeadline.delete(job);
     if (bet.promised) {
       this.openPromises--;
       this.credit += 1 - bet.probability - Number(met === false);
@@ -101,7 +111,11 @@ export class Odds {
 
   /** Bad news must not wait for a late job to end, or the odds would be rosiest when things are worst. */
   settleOverdue(nowMs: number): void {
-    for (const job of this.open.keys()) if (job.deadlineMs < nowMs) this.settle(job, false);
+    const overdue = [];
+    for (const job of this.byDeadline)
+      if (job.deadlineMs >= nowMs || overdue.push(job) === MOST_SETTLED) break;
+    overdue.sort((a, b) => this.open.get(a)!.turn - this.open.get(b)!.turn);
+    for (const job of overdue) this.settle(job, false);
   }
 
   save(): Json {

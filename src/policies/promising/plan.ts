@@ -2,6 +2,7 @@ import { jobsNamed } from '../../engine/forecast.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/timeline.ts';
 import { thawed } from '../../model/frozen-list.ts';
+import { fitsWithin } from '../../model/resources.ts';
 
 /** What a policy wants of the reservations that are made for it. */
 export interface Wishes {
@@ -17,6 +18,14 @@ interface Slot {
   readonly pool: Pool;
   readonly startMs: number;
   readonly finishMs: number;
+}
+
+interface Search {
+  readonly job: Job;
+  readonly durationMs: number;
+  readonly fromMs: number;
+  /** It found no room before this. */
+  readonly soonestMs: number;
 }
 
 /**
@@ -35,6 +44,8 @@ export class Plan {
   private readonly applicants = new Set<Job>();
   private readonly urged = new Set<Job>();
   private readonly endsById = new Map<string, number>();
+  /** By pool index, the latest. */
+  private searches: (Search | undefined)[] = [];
   private assumedEnds: ReadonlyMap<string, number> | undefined;
 
   /** @param drafts the jobs of a quote, which others among them may depend on. */
@@ -71,6 +82,7 @@ export class Plan {
 
   /** Frees these reservations' room. Their jobs must then be placed again. */
   lift(reservations: readonly Reservation[]): void {
+    this.searches = [];
     for (const { job, pool, startMs } of reservations) {
       this.timelineOf(pool).release(
         job,
@@ -182,11 +194,15 @@ export class Plan {
       const durationMs = view.firmMs(job, pool);
       const lastMs = Math.min(mustEndMs - durationMs, movableUntilMs, Number.MAX_SAFE_INTEGER);
       const timeline = this.timelineOf(pool);
-      let startMs = timeline.earliestStart(job, durationMs, fromMs);
+      let startMs = this.search(job, pool, durationMs, fromMs, lastMs);
       if (startMs > lastMs) continue;
       if (startMs < wishedMs) {
-        const roomyMs = timeline.earliestStart(this.padded(job, pool), durationMs, startMs);
-        if (roomyMs <= Math.min(lastMs, wishedMs)) startMs = roomyMs;
+        const padded = this.padded(job, pool);
+        const roomyMs =
+          padded === job
+            ? startMs
+            : timeline.earlyStart(padded, durationMs, startMs, Math.min(lastMs, wishedMs));
+        if (roomyMs < Infinity) startMs = roomyMs;
       }
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
@@ -201,6 +217,23 @@ export class Plan {
     }
     if (best) this.book(job, best.pool, best.startMs);
     return best !== undefined;
+  }
+
+  /** Room is only ever taken, so a job that asks for no less than the last can start no sooner. */
+  private search(job: Job, pool: Pool, durationMs: number, fromMs: number, lastMs: number): number {
+    const last = this.searches[pool.index];
+    const goesOn =
+      last && fromMs >= last.fromMs && durationMs >= last.durationMs && fitsWithin(last.job, job);
+    const soonestMs = goesOn ? Math.max(fromMs, last.soonestMs) : fromMs;
+    if (soonestMs > lastMs) return Infinity;
+    const startMs = this.timelineOf(pool).earlyStart(job, durationMs, soonestMs, lastMs);
+    this.searches[pool.index] = {
+      job,
+      durationMs,
+      fromMs,
+      soonestMs: Math.min(startMs, lastMs + 1),
+    };
+    return startMs;
   }
 
   /** A saving must not take time that the job's dependants need, nor make it wait longer than is wished. */

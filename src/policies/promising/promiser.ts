@@ -34,8 +34,8 @@ export class Promiser {
   readonly predictMs = (job: Job): number =>
     this.predictions.get(job) ?? this.predictor.predictMs(job);
 
-  onArrival(job: Job): void {
-    this.onChange();
+  onArrival(job: Job, view: View): void {
+    this.onAdmitted([], view);
     // A job with no limit has nothing but the latest experience to go by, so its prediction stays open.
     if (job.limitMs < Infinity) this.predictions.set(job, this.predictor.predictMs(job));
     this.admissions.onArrival(job);
@@ -61,19 +61,23 @@ export class Promiser {
 
   /** Call it first in every round. */
   admit(round: Round): void {
-    this.onChange();
+    this.onAdmitted([], round);
     this.admissions.admit(
       round,
-      (jobs, reserved) => this.promise(jobs, reserved, round),
+      (jobs, reserved) => {
+        this.promise(jobs, reserved, round);
+        this.onAdmitted(jobs, round);
+      },
       (jobs, plan) => this.forgoes(jobs, plan, round),
     );
+    this.onAdmitted(round.arrivals, round);
     if (round.arrivals.length > 0) this.odds.settleOverdue(round.nowMs);
   }
 
   /** @param goesAfter whether a job in the queue would be served after these. */
   quote(jobs: readonly Job[], view: View, goesAfter?: (queued: Job) => boolean): Quote {
     if (jobs.some((job) => job.deadlineMs === Infinity)) {
-      const forecast = this.ahead.forecast(view, jobs, false).addQueued(goesAfter);
+      const forecast = this.ahead.forecast(view, jobs, jobs, false).addQueued(goesAfter);
       return {
         forecast: this.summary(
           jobs,
@@ -113,12 +117,18 @@ export class Promiser {
     this.aheadAtLimits.onChange();
   }
 
+  private onAdmitted(jobs: readonly Job[], view: View): void {
+    this.ahead.onAdmitted(jobs, view);
+    this.aheadAtLimits.onAdmitted(jobs, view);
+  }
+
   private promise(jobs: readonly Job[], reserved: boolean, round: Round): void {
     if (reserved) {
       for (const job of jobs) if (!round.promise(job, FIRM)) this.odds.onFirmPromise();
       return;
     }
     const prospects = this.prospectsOf(jobs, round);
+    for (const [index, job] of jobs.entries()) this.ahead.remember(job, prospects[index], round);
     const verdict = this.weigh(jobs, prospects, round);
     if (!verdict) return;
     // The tasks of an array stand or fall together, so only the last to finish teaches anything.
@@ -156,7 +166,7 @@ export class Promiser {
     drafts: readonly Job[] = [],
     plan?: Plan,
   ): (Prospect | undefined)[] {
-    const forecast = this.ahead.forecast(view, drafts, !plan);
+    const forecast = this.ahead.forecast(view, jobs, drafts, !plan);
     return jobs.map((job) => {
       const slot = plan?.slotOf(job);
       const prospect = forecast.add(job, slot && [slot.pool]);
@@ -185,7 +195,7 @@ export class Promiser {
     const prospect = prospects[last]!;
     let atLimits: Prospect | undefined;
     if (prospect.pool.site.foreignQueue && job.limitMs < Infinity) {
-      const worst = this.aheadAtLimits.forecast(view, drafts, true);
+      const worst = this.aheadAtLimits.forecast(view, jobs, drafts, true);
       atLimits = jobs.map((each, index) => worst.add(each, [prospects[index]!.pool]))[last];
     }
     const bet = this.odds.assess(job, prospect, view.nowMs, atLimits);

@@ -146,6 +146,6 @@ function takeReservationTo(pool: Pool, job: Job, round: Round): boolean {
   if (!job.reservation || job.reservation.pool === pool) return true;
   if (!round.canReserve(job, pool)) return false;
   const durationMs = round.firmMs(job, pool);
-  const startMs = round.firmTimeline(pool).earliestStart(job, durationMs, round.nowMs);
+  const startMs = round.firmTimeline(pool).earlyStart(job, durationMs, round.nowMs);
   return startMs + durationMs <= job.dueMs && !round.reserve([{ job, pool, startMs }]);
 }

@@ -3,6 +3,9 @@ import { fitsWithin } from '../../model/resources.ts';
 import { startReservedEarly } from '../promising/early.ts';
 import { NO_WISHES, type Wishes } from '../promising/plan.ts';
 
+/** How far along a pool's queue a job to protect is looked for. */
+const MOST_SEEN = 200;
+
 /**
  * Backfilling protects the head of a pool's queue from other jobs, but not from reservations, so a steady
  * run of promises could hold a wide job back for ever. One that has waited long gets a reservation too.
@@ -24,7 +27,7 @@ export class Overdue {
         continue;
       const startMs = round
         .firmTimeline(pool)
-        .earliestStart(job, round.firmMs(job, pool), round.nowMs);
+        .earlyStart(job, round.firmMs(job, pool), round.nowMs);
       if (startMs < Infinity && !round.reserve([{ job, pool, startMs }]))
         this.protectedJobs.add(job);
     }
@@ -32,7 +35,9 @@ export class Overdue {
 
   /** A pool protects one job at a time, so that room is left to promise. */
   private firstExposed(pool: Pool): Job | undefined {
-    for (const job of pool.assigned) {
+    const { assigned } = pool;
+    let seen = 0;
+    for (let job = assigned.next(); job && seen++ < MOST_SEEN; job = assigned.next(job)) {
       if (!job.reservation) return job;
       if (this.protectedJobs.has(job)) break;
     }

@@ -107,8 +107,8 @@ class SlaLearn implements Policy {
     };
   }
 
-  onArrival(job: Job): void {
-    this.promiser.onArrival(job);
+  onArrival(job: Job, view: View): void {
+    this.promiser.onArrival(job, view);
   }
 
   onEnd(ending: Ending, view: View): void {
