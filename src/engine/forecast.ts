@@ -36,6 +36,8 @@ export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
   /** By pool index, the latest start so far. */
   private readonly frontMs: Float64Array;
+  /** By pool index, the work of placed jobs that waited for others. It does not move the front. */
+  private readonly laterMs: Float64Array;
   private readonly backlogs: Backlog[] = [];
   private flow: Flow | undefined;
   private effort = 0;
@@ -62,6 +64,7 @@ export class Forecast {
     private readonly base?: Forecast,
   ) {
     this.frontMs = base?.frontMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
+    this.laterMs = base?.laterMs.slice() ?? new Float64Array(view.pools.length);
     this.meter = base?.meter ?? { effort: 0 };
     if (!base) return;
     this.earlier = base.earlier;
@@ -247,7 +250,7 @@ export class Forecast {
     if (job.run) return this.ofRun(job.run);
     const poured = this.inBacklog(job);
     if (poured || this.effort < ROUGH_FROM_EFFORT) return poured ?? this.place(job, job.pools);
-    this.flow ??= new Flow(this.frontMs);
+    this.flow ??= new Flow(this.frontMs.map((atMs, index) => atMs + this.laterMs[index]!));
     const prospect = this.flow.add(job, this.predictMs(job), this.readyMs(job));
     if (prospect && job.array) this.turns.get(job.array.id)?.push(prospect.finishMs);
     return prospect;
@@ -294,6 +297,7 @@ export class Forecast {
     const handedMs = best.startMs - best.waitMs;
     this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
     if (job.after.length === 0) this.frontMs[best.pool.index] = handedMs;
+    else this.laterMs[best.pool.index]! += best.pool.shareOf(job) * (best.finishMs - handedMs);
     if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
     return best;
   }

@@ -56,12 +56,12 @@ export class Postponements {
       if (job.run) rooms.get(job.run.pool)?.take(job, state.nowMs, job.run.firmEndMs);
       if (job.reservation !== hold || pool.availability === 'paused') continue;
       if (!rooms.has(pool)) rooms.set(pool, leftByRuns(pool));
-      this.postpone(hold, rooms.get(pool)!);
-      if (job.reservation !== hold) untilMs = Math.max(untilMs, job.reservation?.endMs ?? 0);
+      untilMs = Math.max(untilMs, this.postpone(hold, rooms.get(pool)!) ?? untilMs);
     }
   }
 
-  private postpone(hold: Hold, room: Timeline): void {
+  /** Returns the hold's new end, if it has moved. */
+  private postpone(hold: Hold, room: Timeline): number | undefined {
     const { state } = this;
     const { ledger, nowMs, overheads } = state;
     const { job, pool, endMs } = hold;
@@ -69,7 +69,10 @@ export class Postponements {
     const dueMs = Math.max(nowMs, hold.startMs);
     const fromMs = Math.max(dueMs, ledger.readyMs(job));
     const onTime = fromMs === dueMs && nowMs - hold.startMs <= overheads.launchMs;
-    if (onTime && room.fits(job, dueMs, endMs)) return room.take(job, dueMs, endMs);
+    if (onTime && room.fits(job, dueMs, endMs)) {
+      room.take(job, dueMs, endMs);
+      return undefined;
+    }
 
     const startMs = room.earliestStart(job, lengthMs, fromMs);
     const mustEndMs = job.promise?.kind === 'firm' ? job.deadlineMs : Infinity;
@@ -77,12 +80,15 @@ export class Postponements {
       room.take(job, startMs, startMs + lengthMs);
       ledger.postpone(hold, startMs, nowMs);
       state.report(job);
-    } else if (startMs + pool.transferMs(job) + state.allowedMs(job, pool, pool.price) <= endMs) {
+      return startMs + lengthMs;
+    }
+    if (startMs + pool.transferMs(job) + state.allowedMs(job, pool, pool.price) <= endMs) {
       // The time allowed for launching and stopping the job makes up for the delay.
       room.take(job, startMs, endMs);
     } else {
       ledger.drop(job, nowMs);
       state.reportLost([job, ...ledger.dropDependants([job], nowMs)]);
     }
+    return undefined;
   }
 }

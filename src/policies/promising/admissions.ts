@@ -26,6 +26,8 @@ export class Admissions {
   private readonly claims = new Claims((job) => this.hopeful.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
   private newcomers: Job[] = [];
+  /** The arrays whose tasks have been made hopeful for a dependant, until one of them comes or goes. */
+  private readonly followed = new Set<string>();
   private roomFreed = false;
 
   constructor(
@@ -36,10 +38,12 @@ export class Admissions {
   }
 
   onArrival(job: Job): void {
+    if (job.array) this.followed.delete(job.array.id);
     if (job.deadlineMs < Infinity) this.newcomers.push(job);
   }
 
   onEnd(job: Job): void {
+    if (job.array) this.followed.delete(job.array.id);
     this.hopeful.delete(job);
     this.claims.onEnd(job);
     this.planner.onEnd();
@@ -90,13 +94,12 @@ export class Admissions {
   /** What a job waits for is as urgent as it is. */
   private hopeFor(jobs: readonly Job[], round: Round): void {
     const chain = new Set(jobs);
-    const followed = new Set<string>();
     for (const job of chain) {
       if (job.run || job.reservation) continue;
       this.hopeful.add(job);
       for (const id of job.after) {
-        if (followed.has(id) || round.certainEndMs(id) < Infinity) continue;
-        followed.add(id);
+        if (this.followed.has(id) || round.certainEndMs(id) < Infinity) continue;
+        if (!round.job(id)) this.followed.add(id);
         for (const other of round.jobsNamed(id)) if (!this.hopeful.has(other)) chain.add(other);
       }
     }

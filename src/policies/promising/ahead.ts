@@ -17,7 +17,7 @@ interface Kept {
 /** Forecasts of the work that goes ahead of a new job: what is reserved or assigned, and then the hopeful. */
 export class WorkAhead {
   /** A counter-offer takes many quotes at one instant, and a batch many admissions. */
-  private readonly kept = new Map<boolean, Kept>();
+  private readonly kept = new Map<string, Kept>();
   private nowMs = -Infinity;
   /** Of this instant's forecasts that are no longer kept. */
   private spent = 0;
@@ -58,22 +58,57 @@ export class WorkAhead {
     drafts: readonly Job[],
     withHopeful: boolean,
   ): Forecast {
-    if (view.nowMs !== this.nowMs) {
-      this.kept.clear();
-      [this.nowMs, this.spent] = [view.nowMs, 0];
-    }
-    let kept = this.kept.get(withHopeful);
-    if (!kept)
-      this.kept.set(
-        withHopeful,
-        (kept = { forecast: this.draw(view, withHopeful), newcomers: [] }),
-      );
-    const { forecast, newcomers } = kept;
-    for (const job of newcomers.splice(0)) {
-      const isBound = job.reservation !== undefined || job.phase !== 'queued';
-      if (job.phase !== 'held' && (isBound || (withHopeful && this.hopeful.has(job))))
-        forecast.append(job, job.run ? [job.run.pool] : job.pools);
-    }
+    this.moveTo(view);
+    const forecast = withHopeful
+      ? this.keep(
+          'hopeful',
+          () => this.drawHopeful(view),
+          (job) => this.hopeful.has(job),
+        )
+      : this.keep(
+          'bound',
+          () => this.drawBound(view),
+          () => false,
+        );
+    return this.branch(forecast, jobs, drafts);
+  }
+
+  /** The same for the jobs of a quote that have no deadline. They go behind the queue, but for those that go after them. */
+  forecastQueue(
+    view: View,
+    drafts: readonly Job[],
+    goesAfter?: (queued: Job) => boolean,
+  ): Forecast {
+    this.moveTo(view);
+    if (this.effort < EFFORT_PER_INSTANT)
+      return this.forecast(view, drafts, drafts, false).addQueued(goesAfter);
+    // Such jobs have about the same place in the queue.
+    const { user, priority } = drafts[0]!;
+    const draw = () => this.drawBound(view).addQueued(goesAfter);
+    return this.branch(
+      this.keep(`${priority} ${user}`, draw, () => true),
+      drafts,
+      drafts,
+    );
+  }
+
+  private moveTo({ nowMs }: View): void {
+    if (nowMs === this.nowMs) return;
+    this.kept.clear();
+    [this.nowMs, this.spent] = [nowMs, 0];
+  }
+
+  /** @param isAhead whether a queued newcomer with no reservation belongs in it. */
+  private keep(key: string, draw: () => Forecast, isAhead: (job: Job) => boolean): Forecast {
+    let kept = this.kept.get(key);
+    if (!kept) this.kept.set(key, (kept = { forecast: draw(), newcomers: [] }));
+    for (const job of kept.newcomers.splice(0))
+      if (job.phase !== 'held' && (job.phase !== 'queued' || job.reservation || isAhead(job)))
+        kept.forecast.append(job, job.run ? [job.run.pool] : job.pools);
+    return kept.forecast;
+  }
+
+  private branch(forecast: Forecast, jobs: readonly Job[], drafts: readonly Job[]): Forecast {
     // The next job of a chain or a fan-out then finds these in place.
     if (this.effort >= EFFORT_PER_INSTANT) forecast.addAwaited(jobs[0]!.after);
     return forecast.branchFor(drafts);
@@ -103,13 +138,15 @@ export class WorkAhead {
     return effort;
   }
 
-  private draw(view: View, withHopeful: boolean): Forecast {
-    const { hopeful } = this;
+  private drawBound(view: View): Forecast {
     const forecast = new Forecast(view, this.predictMs);
     forecast.earlier = (job) => this.earlier(job);
-    forecast.addReservedEarly().addAssigned();
-    if (!withHopeful) return forecast;
-    return forecast.addInOrder(hopeful.ready.line(), (job) =>
+    return forecast.addReservedEarly().addAssigned();
+  }
+
+  private drawHopeful(view: View): Forecast {
+    const { hopeful } = this;
+    return this.drawBound(view).addInOrder(hopeful.ready.line(), (job) =>
       job.phase === 'queued' && !job.reservation && hopeful.has(job) ? job.pools : undefined,
     );
   }

@@ -6,7 +6,7 @@ import { planInGap, replanAround, MOST_MOVED } from './planning.ts';
 /** Most pauses are over by then. Until then a job leaves a paused pool only if it cannot wait. */
 const PATIENCE_MS = 30 * SECOND_MS;
 /** In jobs placed. */
-const EFFORT_PER_ROUND = 2000;
+const EFFORT_PER_ROUND = 1000;
 /** Replans are slow, so after a fault only so many may fail. */
 const FAILED_REPLANS = 50;
 /** When a job has ended, the claims that failed before are tried again until so many have failed. */

@@ -35,6 +35,9 @@ interface Search {
 export class Plan {
   /** Whether any job was given a cheaper slot than its quickest. */
   economised = false;
+  /** It fails if its jobs wait for more than this many that have no reservation. */
+  mostAwaited = Infinity;
+  private unreserved = 0;
   /** How many jobs it has looked at because others wait for them. */
   awaited = 0;
   private readonly timelines = new Map<Pool, Timeline>();
@@ -62,6 +65,10 @@ export class Plan {
       ({ job, pool, startMs }) =>
         job.reservation?.pool !== pool || job.reservation.startMs !== startMs,
     );
+  }
+
+  get isTooLarge(): boolean {
+    return this.unreserved > this.mostAwaited;
   }
 
   /** Nobody can say when a reservation in a paused pool will start, so a plan does not rest on one. */
@@ -155,6 +162,7 @@ export class Plan {
   /** A stack of our own, because a chain of dependencies can be very long. */
   private placeAwaited(jobs: Job[]): boolean {
     for (const pending = jobs.reverse(); pending.length > 0;) {
+      if (this.isTooLarge) return false;
       const job = pending.at(-1)!;
       const unplaced = job.after.flatMap((id) => this.unplaced(id));
       for (const other of unplaced.reverse()) pending.push(other);
@@ -177,7 +185,9 @@ export class Plan {
     }
     const jobs = jobsNamed(id, view, this.drafts);
     this.awaited += jobs.length;
-    return jobs.filter((other) => !other.run && !this.slotOf(other));
+    const unplaced = jobs.filter((other) => !other.run && !this.slotOf(other));
+    this.unreserved += unplaced.length;
+    return unplaced;
   }
 
   private place(job: Job): boolean {

@@ -5,6 +5,8 @@ import { draw, replan } from './planning.ts';
 
 /** How many reservations may be lifted for the arrivals of one instant. */
 const LIFTS = { atFirst: 12_000, perSubmission: 10 };
+/** The jobs that a promise waits for are all given reservations in one round, so there is a bound on how many. */
+const MOST_AWAITED = 20_000;
 /** A plan that fails is remembered if it looked at more jobs that its own wait for. */
 const FEW_AWAITED = 100;
 /** It is remembered until this share of as many jobs have ended, or for a new submission this long after any has. */
@@ -42,16 +44,23 @@ export class Planner {
       this.forget();
     if (this.soonestEnds.size > 0 && jobs[0]!.after.some((id) => this.soonestEnds.has(id))) {
       const trial = new Plan(view, wishes, drafts, false).assume(this.soonestEnds);
-      if (!trial.placeAll(jobs)) return this.remember(trial, jobs[0]!, view, drafts);
+      if (!trial.placeAll(jobs)) {
+        this.remember(trial, jobs[0]!, view, drafts);
+        return undefined;
+      }
     }
 
     let last: Plan | undefined;
-    const plan =
-      draw(view, wishes, drafts, (draft) => (last = draft).placeAll(jobs)) ??
-      this.planByMoving(jobs, view, drafts);
+    const inGap = draw(view, wishes, drafts, (draft) => {
+      last = draft;
+      draft.mostAwaited = MOST_AWAITED;
+      return draft.placeAll(jobs);
+    });
+    const plan = inGap ?? (last!.isTooLarge ? undefined : this.planByMoving(jobs, view, drafts));
     if (plan || last!.awaited <= FEW_AWAITED) return plan;
     this.memory = { madeMs: view.nowMs, jobs: last!.awaited, ends: 0 };
-    return this.remember(last!, jobs[0]!, view, drafts);
+    this.remember(last!, jobs[0]!, view, drafts);
+    return undefined;
   }
 
   private planByMoving(jobs: readonly Job[], view: View, drafts: readonly Job[]): Plan | undefined {
@@ -72,7 +81,7 @@ export class Planner {
   }
 
   /** The next job of a long chain then need not place the whole chain, only to fail again. */
-  private remember(failed: Plan, job: Job, view: View, drafts: readonly Job[]): undefined {
+  private remember(failed: Plan, job: Job, view: View, drafts: readonly Job[]): void {
     let readyMs = view.nowMs;
     for (const id of job.after) {
       const endMs = failed.knownEndMs(id);

@@ -76,8 +76,9 @@ export class Promiser {
 
   /** @param goesAfter whether a job in the queue would be served after these. */
   quote(jobs: readonly Job[], view: View, goesAfter?: (queued: Job) => boolean): Quote {
+    if (jobs.length === 0) return {};
     if (jobs.some((job) => job.deadlineMs === Infinity)) {
-      const forecast = this.ahead.forecast(view, jobs, jobs, false).addQueued(goesAfter);
+      const forecast = this.ahead.forecastQueue(view, jobs, goesAfter);
       return {
         forecast: this.summary(
           jobs,

@@ -1,6 +1,9 @@
 import type { Job, Policy, Pool, Round, Terms } from '../../engine/policy.ts';
 import { runPoolQueue } from './backfill.ts';
-import { isOutpaced, poolsUp } from './forecast.ts';
+import { fitsSomewhereUp, isOutpaced, poolsUp } from './forecast.ts';
+
+/** So that no round is long. The rest of the queue is bound in the next, a millisecond later. */
+export const BOUND_PER_ROUND = 2000;
 
 export interface Placement extends Terms {
   readonly pool: Pool;
@@ -20,13 +23,18 @@ export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
   return {
     decide(round) {
       runPoolQueues(round);
-      for (let job = round.queue.next(); job; job = round.queue.next(job)) {
+      let bound = 0;
+      const next = (after?: Job) => round.queue.next(after, fitsSomewhereUp);
+      for (let job = next(); job; job = next(job)) {
         const up = poolsUp(job);
         const pools = up.filter((pool) => !isOutpaced(job, pool, up, round));
         if (pools.length === 0) continue;
         const placement = choose(job, pools, round);
         if (!placement) break;
         bind(round, job, placement);
+        if (++bound < BOUND_PER_ROUND) continue;
+        round.wakeAt(round.nowMs);
+        break;
       }
     },
   };

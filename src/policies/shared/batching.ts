@@ -14,7 +14,7 @@ import { plural } from '../../model/words.ts';
 import type { Parameters, PlanContext, PolicyDefinition, Settings } from '../definition.ts';
 import { period, whole } from '../parameters.ts';
 import { runPoolQueues } from './assigning.ts';
-import { completionMs, poolsUp, scoresOf } from './forecast.ts';
+import { completionMs, fitsSomewhereUp, poolsUp, scoresOf } from './forecast.ts';
 import { LargestSearch } from './insight.ts';
 
 const BATCH_PARAMETERS = {
@@ -156,9 +156,8 @@ class Batching implements Policy {
 /** The first jobs of the grid's queue that have a pool to go to. */
 export function nextBatch({ queue }: View, most: number): Job[] {
   const jobs: Job[] = [];
-  for (let job = queue.next(); job && jobs.length < most; job = queue.next(job)) {
-    if (poolsUp(job).length > 0) jobs.push(job);
-  }
+  const next = (after?: Job) => queue.next(after, fitsSomewhereUp);
+  for (let job = next(); job && jobs.length < most; job = next(job)) jobs.push(job);
   return jobs;
 }
 

@@ -1,5 +1,6 @@
 /** What a policy that binds jobs to pools ahead of time expects of those pools. */
-import type { Job, Pool, View } from '../../engine/policy.ts';
+import type { Demand, Job, Pool, View } from '../../engine/policy.ts';
+import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
@@ -7,6 +8,10 @@ import { totalOf } from '../../model/total.ts';
 /** The job's pools that are up far enough to hold it. */
 export function poolsUp(job: Job): readonly Pool[] {
   return job.pools.filter((pool) => fitsWithin(job, pool.capacity));
+}
+
+export function fitsSomewhereUp(demand: Demand): boolean {
+  return thawed(demand.pools).some(({ capacity }) => fitsWithin(demand, capacity));
 }
 
 /** Pools by site, in the grid's order. */

@@ -8,7 +8,7 @@ import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
 import { Promiser } from '../promising/promiser.ts';
-import { runPoolQueues } from '../shared/assigning.ts';
+import { BOUND_PER_ROUND, runPoolQueues } from '../shared/assigning.ts';
 import { nextBatch } from '../shared/batching.ts';
 import { ChoiceLog, LargestSearch } from '../shared/insight.ts';
 import { ACTION_NAMES, ACTIONS, search, type Search } from './actions.ts';
@@ -82,9 +82,14 @@ class SlaLearn implements Policy {
     this.monitor.onNegotiated(round.arrivals);
     this.execution.applyAnswer(round);
     runPoolQueues(round);
-    while (!this.execution.searching) {
+    for (let bound = 0; !this.execution.searching;) {
+      if (bound >= BOUND_PER_ROUND) {
+        round.wakeAt(round.nowMs);
+        break;
+      }
       const jobs = this.dueBatch(round);
       if (jobs.length === 0 || !this.dispatch(jobs, round)) break;
+      bound += jobs.length;
     }
     this.overdue.protect(round);
     unblockPools(round);
