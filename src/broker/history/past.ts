@@ -25,8 +25,8 @@ export function* pastJobs(store: PastStore, grid: Grid): Iterable<PastJob> {
         ?.speed ?? 1;
     const runtimeMs = Math.max(1, Math.round((endedMs - startedMs) * speed));
     const { deadlineMs } = ran.asked ?? needs;
-    const job = {
-      ...needs,
+    // A spread that other fields follow is much slower.
+    const job = Object.assign({}, needs, {
       id,
       name,
       user,
@@ -39,7 +39,7 @@ export function* pastJobs(store: PastStore, grid: Grid): Iterable<PastJob> {
       nodes: needs.nodes ?? 1,
       inputBytes: ran.files?.inputBytes,
       after: ran.after.flatMap(rowsFor),
-    };
+    });
     yield { ran, job, zeroMs };
   }
 }
