@@ -60,7 +60,7 @@ async function measure(cli, prepare, timeoutMs) {
     return { late, broker, command: late ? undefined : command, waits: bystanders.longestWaits() };
   } finally {
     bystanders.stop();
-    await lab.close();
+    await lab.close().catch((error) => console.error(`Could not tidy up: ${error.message}`));
   }
 }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { scratch, serve } from '../support.js';
 
 /** The heavy work goes to `main`, and each kind of bystander has a site to itself. */
@@ -11,6 +12,7 @@ const SITES = Object.entries({ main: 8, small: 1, reserved: 1 }).map(([name, cpu
   pools: [{ name: 'pool', cpus }],
 }));
 const TICKS_IN_A_SECOND = 100;
+const LAST_JOBS_MS = 2000;
 const MOST_BYTES_KEPT = 64 * 1024;
 const REPORT_USAGE = `data:text/javascript,process.on('exit', () => console.error('\\n' + JSON.stringify(process.resourceUsage())))`;
 
@@ -48,7 +50,9 @@ export class Lab {
   async close() {
     for (const command of this.#commands) command.kill('SIGKILL');
     await this.stop();
-    rmSync(this.directory, { recursive: true, force: true, maxRetries: 5 });
+    // The last jobs and their keeper would write into the directory while it is being removed.
+    await sleep(LAST_JOBS_MS);
+    rmSync(this.directory, { recursive: true, force: true });
   }
 
   /** Of the broker, with all its threads. */
