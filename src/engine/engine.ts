@@ -252,6 +252,7 @@ export class Engine {
     if (availability === before) return;
     this.advance(nowMs);
     changed.availability = availability;
+    if (before === 'paused') changed.resumedMs = this.state.nowMs;
     if (availability === 'paused') changed.pausedMs = this.state.nowMs;
     const capacity = availability === 'open' || availability === 'unproven' ? pool.size : NOTHING;
     this.resize(changed, capacity, before === 'closed' || availability === 'closed');

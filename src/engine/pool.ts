@@ -29,6 +29,7 @@ export class PoolState implements Pool {
   free: Resources;
   availability: Availability = 'open';
   pausedMs = -Infinity;
+  resumedMs = -Infinity;
   readonly running = new RunningList();
   readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
   private assignedMs = 0;

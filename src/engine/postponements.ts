@@ -9,20 +9,24 @@ const HOLDS_PER_ROUND = 2000;
 /**
  * Makes room for reservations that have missed their starts, as after a pause or a restart. They and
  * those behind them keep their order, so none moves by more than the first was late. One that would
- * then miss a firm deadline is dropped, and delays no other.
+ * then miss a firm deadline is dropped, and delays no other. So is one that is late only because
+ * it waits for a job in another pool: the policy must find it room that breaks no other promise.
  */
 export class Postponements {
   private work: Generator<undefined, void> | undefined;
+  private lastRoundMs = -Infinity;
 
   constructor(private readonly state: State) {}
 
   /** Call it first in every round. */
   advance(): void {
     const { state } = this;
+    const { lastRoundMs } = this;
+    this.lastRoundMs = state.nowMs;
     if (!this.work) {
       const conflictsUntilMs = state.ledger.takeConflicts();
       if (conflictsUntilMs <= state.nowMs && !this.anyIsLate()) return;
-      this.work = this.postponeAll(Math.max(state.nowMs, conflictsUntilMs));
+      this.work = this.postponeAll(Math.max(state.nowMs, conflictsUntilMs), lastRoundMs);
     }
     if (this.work.next().done) this.work = undefined;
     state.postponing = this.work !== undefined;
@@ -43,11 +47,14 @@ export class Postponements {
   }
 
   /** Goes through the holds that start by `untilMs`, and on for as long as a moved one may be in the way. */
-  private *postponeAll(untilMs: number): Generator<undefined, void> {
+  private *postponeAll(untilMs: number, lastRoundMs: number): Generator<undefined, void> {
     const { state } = this;
     const { ledger } = state;
     /** What is left by the runs, and by the holds that have been dealt with. */
     const rooms = new Map<PoolState, Timeline>();
+    /** The pools whose holds may push each other back. */
+    const delayed = new Set<PoolState>();
+    const hasConflicts = untilMs > state.nowMs;
     let seen = 0;
     for (const hold of ledger.holds) {
       if (hold.startMs > untilMs) return;
@@ -56,12 +63,19 @@ export class Postponements {
       if (job.run) rooms.get(job.run.pool)?.take(job, state.nowMs, job.run.firmEndMs);
       if (job.reservation !== hold || pool.availability === 'paused') continue;
       if (!rooms.has(pool)) rooms.set(pool, leftByRuns(pool));
-      untilMs = Math.max(untilMs, this.postpone(hold, rooms.get(pool)!) ?? untilMs);
+      const { startMs } = hold;
+      const wasMissed =
+        startMs <= pool.resumedMs || (startMs > lastRoundMs && startMs < state.nowMs);
+      const mayPush = job.after.length === 0 || hasConflicts || wasMissed || delayed.has(pool);
+      const endMs = this.postpone(hold, rooms.get(pool)!, mayPush);
+      if (endMs === undefined) continue;
+      untilMs = Math.max(untilMs, endMs);
+      delayed.add(pool);
     }
   }
 
   /** Returns the hold's new end, if it has moved. */
-  private postpone(hold: Hold, room: Timeline): number | undefined {
+  private postpone(hold: Hold, room: Timeline, mayPush: boolean): number | undefined {
     const { state } = this;
     const { ledger, nowMs, overheads } = state;
     const { job, pool, endMs } = hold;
@@ -76,7 +90,7 @@ export class Postponements {
 
     const startMs = room.earliestStart(job, lengthMs, fromMs);
     const mustEndMs = job.promise?.kind === 'firm' ? job.deadlineMs : Infinity;
-    if (startMs < Infinity && startMs + lengthMs <= mustEndMs) {
+    if (mayPush && startMs < Infinity && startMs + lengthMs <= mustEndMs) {
       room.take(job, startMs, startMs + lengthMs);
       ledger.postpone(hold, startMs, nowMs);
       state.report(job);

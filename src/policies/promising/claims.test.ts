@@ -180,3 +180,30 @@ test('a job gets no firm promise that rests on a reservation in a paused pool', 
   grid.tell('a', 'paused');
   expect(kind()).toBeUndefined();
 });
+
+test.each(['waiting', 'running'])(
+  'a dependant of a job that is %s at a paused site breaks no promise at another site',
+  (phase) => {
+    const grid = world('auto', machine('a', 1), machine('b', 1));
+    const due = (minutes, slackMs = 0) => ({ deadlineMs: minutes * MINUTE + slackMs });
+    grid.submit('first', { site: 'a', ...due(1) });
+    grid.submit('awaited', { site: 'a', ...due(2, 30 * SECOND) });
+    grid.submit('busy', { site: 'b', limitMs: 2 * MINUTE });
+    grid.submit('dependant', { site: 'b', after: ['awaited'], ...due(3, 30 * SECOND) });
+    grid.submit('bystander', { site: 'b', ...due(4) });
+    if (phase === 'waiting') {
+      delay(grid, 20 * SECOND);
+    } else {
+      grid.pass(MINUTE);
+      grid.end('first');
+      grid.tell('a', 'paused');
+      grid.pass(MINUTE);
+      grid.end('busy');
+      grid.pass(20 * SECOND);
+      grid.engine.onAvailability(grid.pool('a'), 'open', grid.nowMs);
+      grid.engine.onEnd('awaited', 'completed', grid.nowMs);
+    }
+    grid.decide();
+    expect(grid.runAll()).toEqual(['dependant']);
+  },
+);
