@@ -83,7 +83,10 @@ const history = (requestOf, shapeOf = () => ({})) => ({
     await lab.stop();
     seedHistory(lab.home, member.name, { jobs, ...shapeOf(jobs) });
     await lab.start();
-    return requestOf(lab, { GRIDLARK_TOKEN: member.token });
+    const asMember = { GRIDLARK_TOKEN: member.token };
+    // It fails unless the broker takes the jobs to be that member's.
+    await lab.command(['explain', shapeOf(jobs).tasks ? '1.1' : '1'], asMember)();
+    return requestOf(lab, asMember);
   },
 });
 

@@ -8,11 +8,13 @@ const YEAR_MS = 365 * 86_400_000;
  * Writes completed jobs of one member into a stopped broker's database, since to run them would take too long.
  * They ended about a year ago, in submissions of `tasks` jobs each.
  */
-export function seedHistory(home, member, { jobs, tasks = 1, batch = null, logs = false }) {
+export function seedHistory(home, user, { jobs, tasks = 1, batch = null, logs = false }) {
   const database = new Database(join(home, 'gridlark.db'));
+  // In the first format, a member is known by name alone.
+  const member = database.prepare('SELECT * FROM members WHERE name = ?').get(user).id ?? user;
   const [addSubmission, addJob, addAttempt] = [
     `INSERT INTO submissions (id, name, user, member, command, directory, environment_id, after, batch, batch_key)
-     VALUES (:submission, 'sample', :member, :member, '["./align.sh","sample.fastq"]', '/', 1, '[]', :batch, :key)`,
+     VALUES (:submission, 'sample', :user, :member, '["./align.sh","sample.fastq"]', '/', 1, '[]', :batch, :key)`,
     `INSERT INTO jobs (id, submission_id, task, needs, state, submitted_ms, finished_ms, attempt, revision)
      VALUES (:id, :submission, :task, '{"cpus":1,"limitMs":60000}', 'completed', :startMs, :endMs, 1, :n + 1)`,
     `INSERT INTO attempts (job_id, number, tag, site, pool, kind, directory, gpu_slots, price, rationale,
@@ -28,7 +30,7 @@ export function seedHistory(home, member, { jobs, tasks = 1, batch = null, logs 
       const task = tasks > 1 ? (n % tasks) + 1 : null;
       const id = task ? `${submission}.${task}` : String(submission);
       const startMs = firstMs + n * 5000;
-      const row = { n, submission, task, id, member, batch, key: batch && id, startMs };
+      const row = { n, submission, task, id, user, member, batch, key: batch && id, startMs };
       if (n % tasks === 0) addSubmission.run(row);
       for (const statement of [addJob, addAttempt])
         statement.run({ ...row, endMs: startMs + 1000 + ((n * 7919) % 30_000) });
