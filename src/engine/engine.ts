@@ -3,7 +3,7 @@ import type { Grid } from '../model/grid.ts';
 import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import type { QueueReport } from '../model/reports.ts';
-import { fitsWithin, type Resources } from '../model/resources.ts';
+import type { Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { explain, type Explanation } from './explain.ts';
@@ -390,7 +390,7 @@ export class Engine {
   private resize(pool: PoolState, capacity: Resources, affectsReservations: boolean): void {
     const { state } = this;
     pool.resize(capacity);
-    for (const job of pool.assigned) if (!fitsWithin(job, capacity)) state.enqueue(job);
+    for (const job of pool.assigned) if (!pool.mayQueue(job)) state.enqueue(job);
     if (affectsReservations) state.reportLost(state.ledger.onResize(pool, state.nowMs));
     for (const job of state.jobs.values()) state.steer(job);
     this.policy.onCapacity?.(pool, this.round);

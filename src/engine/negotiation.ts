@@ -28,7 +28,9 @@ export function withChanges<Terms extends Pick<JobSpec, 'deadlineMs' | 'budget'>
   { deadlineMs = terms.deadlineMs, budget }: Changes,
   jobs = 1,
 ): Terms {
-  return { ...terms, deadlineMs, budget: budget === undefined ? terms.budget : budget / jobs };
+  const share = budget === undefined ? terms.budget : budget / jobs;
+  // A spread that adds a field gives each object a shape of its own, which is very slow to read.
+  return Object.assign({}, terms, { deadlineMs, budget: share });
 }
 
 /** The engine's quote, with the engine's own forecast where the policy gave none. */

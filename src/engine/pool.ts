@@ -66,6 +66,11 @@ export class PoolState implements Pool {
     return this.availability === 'paused' ? this.size : this.capacity;
   }
 
+  /** Whether the job can be in this pool's queue: the pool is up, or the job's reservation stands here. */
+  mayQueue(job: Job): boolean {
+    return fitsWithin(job, job.reservation?.pool === this ? this.firmCapacity : this.capacity);
+  }
+
   transferMs({ origin, inputBytes, inputAt }: Job): number {
     const { name, bytesPerSecond } = this.site;
     if (bytesPerSecond === undefined || origin === name) return 0;

@@ -1,7 +1,6 @@
 import { thawed } from '../model/frozen-list.ts';
 import type { DeadlinePromise } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
-import { fitsWithin } from '../model/resources.ts';
 import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
 import { never, notYet, overBudget, whyIneligible, whyNoRoom, withinBudget } from './filters.ts';
 import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from './policy.ts';
@@ -107,7 +106,7 @@ export class CheckedRound implements Round {
     if (refusal) return refusal;
     if (!Number.isFinite(terms?.rank ?? 0))
       return never('terms', 'the rank is not a finite number');
-    if (!fitsWithin(job, pool.capacity)) return notYet('room', 'too much of the pool is down');
+    if (!place.mayQueue(job)) return notYet('room', 'too much of the pool is down');
     this.state.assign(entry, place, terms);
     return undefined;
   }

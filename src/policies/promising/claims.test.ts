@@ -207,3 +207,13 @@ test.each(['waiting', 'running'])(
     expect(grid.runAll()).toEqual(['dependant']);
   },
 );
+
+test('cuckoo serves other jobs, and rests, while thousands wait for a paused pool', () => {
+  const jobs = ids(2500);
+  const grid = booked('cuckoo', jobs, () => ({ deadlineMs: 50 * HOUR }), machine('b', 1));
+  grid.engine.onAvailability(grid.pool('b'), 'unproven', grid.nowMs);
+  grid.tell('a', 'paused');
+  grid.submit('other');
+  expect(grid.siteOf('other')).toBe('b');
+  expect(grid.engine.nextWakeMs).toBeGreaterThan(grid.nowMs + SECOND);
+});

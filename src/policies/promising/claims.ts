@@ -105,6 +105,13 @@ export class Claims {
   }
 
   private reserve(job: Job, round: Round): boolean {
+    if (!this.findRoom(job, round)) return false;
+    // It may be in the queue of a pool that it no longer waits for.
+    if (job.phase === 'assigned') round.recall(job);
+    return true;
+  }
+
+  private findRoom(job: Job, round: Round): boolean {
     if (isTooLate(job, round) || !job.pools.some((pool) => round.canReserve(job, pool)))
       return false;
     const inGap = planInGap(job, round);

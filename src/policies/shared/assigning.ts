@@ -3,7 +3,7 @@ import { runPoolQueue } from './backfill.ts';
 import { fitsSomewhereUp, isOutpaced, poolsUp } from './forecast.ts';
 
 /** So that no round is long. The rest of the queue is bound in the next, a millisecond later. */
-export const BOUND_PER_ROUND = 2000;
+export const BOUND_PER_ROUND = 1000;
 
 export interface Placement extends Terms {
   readonly pool: Pool;
@@ -32,7 +32,7 @@ export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
         const placement = choose(job, pools, round);
         if (!placement) break;
         bind(round, job, placement);
-        if (++bound < BOUND_PER_ROUND) continue;
+        if (job.phase === 'queued' || ++bound < BOUND_PER_ROUND) continue;
         round.wakeAt(round.nowMs);
         break;
       }

@@ -14,6 +14,9 @@ import { formatDuration } from '../../model/units.ts';
 import { Gap, isFull, type Shadow } from './gap.ts';
 import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
 
+/** Reservations may keep out every job that fits a gap, so only so many are tried. */
+const MOST_KEPT_OUT = 200;
+
 interface BackfillOptions {
   readonly order?: Policy['order'];
   /** Whether jobs may pass the head shortest first, and not in queue order. */
@@ -55,7 +58,8 @@ export function runPoolQueue(round: Round, pool: Pool): void {
   const room = first && pool.firstRoom(head, round.nowMs);
   if (!room) return;
   const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
-  fillInOrder(new Gap(round, shadow, undefined), queue, first);
+  const mostMisses = round.reservations.size > 0 ? MOST_KEPT_OUT : Infinity;
+  fillInOrder(new Gap(round, shadow, undefined), queue, first, mostMisses);
 }
 
 /** Returns the first job that has to wait. */
@@ -71,11 +75,12 @@ export function fitsSomewhereNow(demand: Demand): boolean {
   return false;
 }
 
-function fillInOrder(gap: Gap, queue: Queue, first: Job): void {
+function fillInOrder(gap: Gap, queue: Queue, first: Job, mostMisses = Infinity): void {
+  let misses = 0;
   let job = gap.mayHold(first) ? first : queue.next(first, gap.mayHold);
   for (; job; job = queue.next(job, gap.mayHold)) {
     gap.tryToStart(job);
-    if (gap.isClosed) return;
+    if (gap.isClosed || (!job.run && ++misses === mostMisses)) return;
   }
 }
 
