@@ -115,7 +115,7 @@ describe.each([
     },
   ],
 ])('%s that is too large for one slice', (_, make) => {
-  const left = ({ world }) => world.store.jobs({ state: 'failed' }).length;
+  const left = ({ count }) => count("jobs WHERE state = 'failed'");
 
   test('cannot be retried, awaited or resumed once it has begun to go', async () => {
     const history = withHistory();
@@ -134,6 +134,15 @@ describe.each([
     expect([(await pruned).jobs, left(history)]).toEqual([Math.max(MANY, old.length), 0]);
   });
 
+  test('is in no list once it has begun to go, so a part cannot pass for the whole', async () => {
+    const history = withHistory();
+    const old = make(history);
+    const { pruned } = await history.halfWay();
+    await expect(history.desk.job(old.at(-2) ?? old[0])).rejects.toThrow('there is no job');
+    expect(await history.desk.jobs({ state: 'failed' })).toHaveLength(0);
+    await pruned;
+  });
+
   test('goes whole, although the broker stops half-way', async () => {
     const history = withHistory();
     make(history);
@@ -147,6 +156,14 @@ describe.each([
       [],
     ]);
   });
+});
+
+test('a prune waits for a large retry that is still being checked', async () => {
+  const { desk, ended, many, world } = withHistory();
+  const failed = many(() => ({ state: 'failed' }));
+  const array = ended({ tasks: 2, state: 'failed' });
+  const [, { jobs }] = await Promise.all([desk.retry([...failed, array]), desk.prune(ALL)]);
+  expect([jobs, world.store.jobs({ unfinished: true }).length]).toEqual([0, MANY + 2]);
 });
 
 test('a recalled tag is forgotten after 30 days, unless its job is still known', async () => {

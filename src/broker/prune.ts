@@ -127,7 +127,8 @@ class Pruner {
       await dispatcher.slicer.pause();
       const firstId = this.pruning.removalUnderWay();
       if (firstId !== undefined) dispatcher.step(() => this.removeMore(firstId));
-      // A request that is partly stored may need more than its records show so far.
+      // A request that is under way may need more than the records show so far.
+      else if (dispatcher.slicer.isBusy) await dispatcher.slicer.nextIdle();
       else if (store.arrivals.all().length > 0) await dispatcher.nextCommit();
       else if (kept.catchUp() && !(await slice())) return;
     }

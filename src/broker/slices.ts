@@ -38,6 +38,8 @@ export function* chunksOf<T>(items: readonly T[]): Iterable<T[]> {
 export class Slicer {
   private readonly waiting: (() => void)[] = [];
   private cancelTurn: (() => void) | undefined;
+  private running = 0;
+  private readonly awaitingIdle: (() => void)[] = [];
 
   constructor(private readonly clock: Clock) {}
 
@@ -46,6 +48,7 @@ export class Slicer {
     work: Sliced<Result>,
     within: <T>(slice: () => T) => T = (slice) => slice(),
   ): Promise<Result> {
+    this.running++;
     try {
       for (let awaited: unknown; ;) {
         const last = within(() => this.slice(work, awaited));
@@ -54,9 +57,19 @@ export class Slicer {
         await this.pause();
       }
     } finally {
+      if (--this.running === 0) for (const wake of this.awaitingIdle.splice(0)) wake();
       // Runs the work's own `finally` blocks, if the failure was outside it.
       work.return(undefined as never);
     }
+  }
+
+  /** Whether some work has begun and not ended. */
+  get isBusy(): boolean {
+    return this.running > 0;
+  }
+
+  nextIdle(): Promise<void> {
+    return new Promise((resolve) => this.awaitingIdle.push(resolve));
   }
 
   /** However much work is under way, one slice runs in each turn of the event loop. */

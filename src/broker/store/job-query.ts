@@ -3,6 +3,7 @@ import type { JobState } from '../../model/job.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import { JOB_FIELDS, jobRecordOf } from './job-row.ts';
 import { LAST_POSITION, positionBefore, positionOf } from './position.ts';
+import { NOT_BEING_PRUNED } from './prune-store.ts';
 import type { JobRecord } from './records.ts';
 import { SHOWN_STATE, type Sql } from './sql.ts';
 
@@ -99,6 +100,7 @@ export class JobFinder {
 function conditionsOf(query: JobQuery): string[] {
   const { id, batch, state, shownState, admitted, changedAfter, member } = query;
   return [
+    NOT_BEING_PRUNED,
     // A plain job has the position of a task 0.
     id?.includes('.') && 'j.id = :id',
     batch !== undefined && 'batch = :batch',

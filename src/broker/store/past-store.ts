@@ -1,5 +1,6 @@
 import Database from 'better-sqlite3';
 import type { FinalState } from '../../model/job.ts';
+import { NOT_BEING_PRUNED } from './prune-store.ts';
 import type { JobRecord, PoolName, Source } from './records.ts';
 
 /** A job that ran to an end, with its last attempt. */
@@ -19,7 +20,7 @@ const FROM_RAN = `
     CROSS JOIN attempts a ON job_id = j.id AND number = attempt
   WHERE outcome = state AND ended_ms = finished_ms AND (exit_code IS NOT NULL OR outcome = 'timeout')
     AND (:member IS NULL OR member = :member)
-    AND NOT EXISTS (SELECT 1 FROM arrivals WHERE NOT stored AND submission_id BETWEEN first_id AND last_id)`;
+    AND ${NOT_BEING_PRUNED}`;
 
 const SELECT_RAN = `
   SELECT json_object(

@@ -31,6 +31,10 @@ export interface IdRange {
 /** Marks an arrival as a prune's. Nothing in it is admitted, so it needs no answer to a refusal. */
 const REMOVAL = "'(pruned)'";
 
+/** A condition on a job, so that what is left of an array or a run cannot pass for all of it. */
+export const NOT_BEING_PRUNED = `NOT EXISTS (SELECT 1 FROM arrivals
+  WHERE on_refusal = ${REMOVAL} AND submission_id BETWEEN first_id AND last_id)`;
+
 const SELECT_CHANGED = `
   SELECT revision, j.rowid AS rowid,
     iif(finished_ms IS NULL OR finished_ms > :endedMs

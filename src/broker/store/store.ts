@@ -12,7 +12,7 @@ import { JobFinder, type JobQuery } from './job-query.ts';
 import { jobRecordOf, SELECT_JOBS } from './job-row.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
-import { PruneStore } from './prune-store.ts';
+import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
 import type {
   AskedTerms,
   Environment,
@@ -287,7 +287,8 @@ export class Store {
 
   /** Whether there is such a job, task or array. */
   has(id: string): boolean {
-    return this.sql.value(`SELECT 1 FROM jobs j WHERE ${idCondition(id)}`, { id }) !== undefined;
+    const query = `SELECT ${NOT_BEING_PRUNED} FROM jobs j WHERE ${idCondition(id)}`;
+    return this.sql.value(query, { id }) === 1;
   }
 
   /** The numbers of an array's tasks. */
