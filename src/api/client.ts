@@ -87,6 +87,16 @@ export class Client {
     return this.json('POST', 'jobs/retry', { ids, changes });
   }
 
+  /** The same, but it hands over the jobs a few at a time. @internal */
+  retryInParts(
+    ids: readonly string[],
+    changes: JobNeeds,
+    onJobs: (jobs: JobStatus[]) => void,
+  ): Promise<void> {
+    const request = { method: 'POST', path: 'jobs/retry', body: { ids, changes } };
+    return this.call(request, (answer) => readJobs(answer, onJobs));
+  }
+
   explain(id: string): Promise<JobExplanation> {
     return this.json('GET', `${jobPath(id)}/explanation`);
   }

@@ -278,6 +278,9 @@ export const jobDetail = job.extend({
 });
 
 export const jobReceipt = jobDetail.extend({
+  repeated: z
+    .boolean()
+    .describe('Whether an earlier request with the same idempotency key queued the job.'),
   answer: quoteAnswer.describe('Its offers hold only the one that was taken, if any.'),
 });
 

@@ -11,7 +11,10 @@ test('a key queues one job: at once, after its end, and after a restart', async 
   const desk = world.boot();
   const request = { command, outputs: ['out'] };
   const both = await Promise.all([desk.submit(request, KEYED), desk.submit(request, KEYED)]);
-  expect(both.map(({ id }) => id)).toEqual(['1', '1']);
+  expect(both).toMatchObject([
+    { id: '1', repeated: false },
+    { id: '1', repeated: true },
+  ]);
   world.end(0, { how: 'exited', exitCode: 3 });
   expect(await world.boot().submit(request, KEYED)).toMatchObject({ id: '1', state: 'failed' });
   expect(world.launches).toHaveLength(1);

@@ -66,13 +66,16 @@ export class Submitting {
     const { idempotencyKey: key } = sending;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const negotiation: Negotiation = {};
-    const id = await this.parts.locks.hold(
-      key && JSON.stringify(['key', this.caller.member, key]),
-      async () =>
-        (idempotency && (await this.parts.dispatcher.slicer.run(this.earlier(idempotency)))) ??
-        (await this.queue(request, sending, idempotency, negotiation)),
-    );
-    return this.receipt(String(id), negotiation, sending);
+    const { locks, dispatcher } = this.parts;
+    const lock = key && JSON.stringify(['key', this.caller.member, key]);
+    const { id, repeated } = await locks.hold(lock, async () => {
+      const known = idempotency && (await dispatcher.slicer.run(this.earlier(idempotency)));
+      return {
+        id: known ?? (await this.queue(request, sending, idempotency, negotiation)),
+        repeated: known !== undefined,
+      };
+    });
+    return { ...(await this.receipt(String(id), negotiation, sending)), repeated };
   }
 
   private async check(request: JobRequest, origin: Origin, negotiable: boolean) {
@@ -162,7 +165,7 @@ export class Submitting {
     id: string,
     { answer, amendment }: Negotiation,
     { offers = [] }: Origin,
-  ): Promise<JobReceipt> {
+  ): Promise<Omit<JobReceipt, 'repeated'>> {
     const { dispatcher, clock } = this.parts;
     const { detail, expected } = await dispatcher.slicer.run(viewOf(id, this.parts));
     const { promise, probability, asked } = detail;

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { plural, some } from '../../model/words.ts';
+import { plural } from '../../model/words.ts';
+import { FirstFew } from '../first-few.ts';
 import { needsOf, withNeedFlags, type NeedFlags } from '../need-flags.ts';
 import { withExample } from '../options.ts';
 import { print } from '../output.ts';
@@ -14,6 +15,9 @@ export function define(command: Command): void {
 }
 
 async function run(ids: string[], flags: NeedFlags): Promise<void> {
-  const jobs = await new Client().retry(ids, needsOf(flags));
-  print(`Queued ${plural(jobs.length, 'job')} again: ${some(jobs.map((job) => job.id))}`);
+  const queued = new FirstFew();
+  await new Client().retryInParts(ids, needsOf(flags), (jobs) => {
+    for (const { id } of jobs) queued.add(id);
+  });
+  print(`Queued ${plural(queued.count, 'job')} again: ${queued.join(', ')}`);
 }

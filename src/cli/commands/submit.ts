@@ -59,14 +59,12 @@ async function run(words: string[], flags: Flags): Promise<void> {
   const { command, ...work } = await workOf(words, flags);
   if (!command) throw badInput('name a command, a script, or a file of commands with --each-line');
   const request = { ...submitterContext(), ...work, command, acceptOffer, bestEffort };
-  const sentMs = Date.now();
   const job = await negotiate(client, request, { idempotencyKey, onRetry: warnOfRetry });
   const { answer } = job;
   const ended = isFinal(job.state);
 
-  // Only a broker on this machine is known to share our clock.
-  if (idempotencyKey && !process.env.GRIDLARK_URL && Date.parse(job.submittedAt) < sentMs)
-    complain(`that key was used for job ${job.id}, so nothing new was queued`);
+  if (job.repeated)
+    complain(`job ${job.id} already has that idempotency key, so nothing new was queued`);
   for (const { changes } of answer.offers)
     complain(`${answer.refusal ?? ''}; took the offer of ${changesText(changes)}`);
   const tasks = total(Object.values(job.tasks ?? {}));
