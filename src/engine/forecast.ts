@@ -137,7 +137,7 @@ export class Forecast {
     if (position === jobs.length) return this;
     const { view, frontMs, predictMs, timelineOf } = this;
     const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
-    this.meter.effort += sampling.looks;
+    this.meter.effort += EFFORT_PER_JOB * sampling.looks;
     this.backlogs.push(new Backlog(partOf(jobs, position), pouredInto, sampling, basin));
     return this;
   }
