@@ -144,6 +144,20 @@ describe('a member', () => {
     expect((await desk.jobs()).map(({ user }) => user)).toEqual(Array(4).fill('ada'));
   });
 
+  test('who gets a new token keeps their place in the queue, as a resumed batch does', async () => {
+    const { world, desk, member } = booted({ name: 'lab', allow: ['ada'] });
+    const job = (name) => ({ command: [name], cpus: 4 });
+    const batch = { jobs: [{ key: 'k', ...job('batch') }] };
+    await desk.submit(job('first'));
+    await (await member('ada')).submit(job('hers'));
+    await desk.putBatch('b', batch);
+    await desk.submit(job('last'));
+    await world.broker.members.add({ name: 'ada', replace: true });
+    await desk.putBatch('b', batch);
+    for (const index of [0, 1, 2]) world.end(index);
+    expect(world.launches.map(({ name }) => name)).toEqual(['first', 'hers', 'batch', 'last']);
+  });
+
   test('who leaves a group loses the waiting jobs that needed it', async () => {
     const { world, desk, member } = booted({ name: 'lab', allow: ['@physics'] });
     await (await member('ada', 'physics')).submit({ command, cpus: 4, array: '1-2' });

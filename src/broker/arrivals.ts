@@ -1,10 +1,10 @@
 import type { OnRefusal } from '../model/job.ts';
 import { groupBy } from '../model/group-by.ts';
 import { admitUnder, verdictOn, type Verdict } from './batch-admission.ts';
-import type { Clock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Quoter } from './quotes.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from './slices.ts';
+import type { IdRange } from './store/prune-store.ts';
 import type { ArrivalRecord, JobRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
 
@@ -18,7 +18,6 @@ export interface NewSubmissions {
 
 interface Options {
   readonly store: Store;
-  readonly clock: Clock;
   readonly onFault: (error: unknown) => void;
 }
 
@@ -64,6 +63,12 @@ export class Arrivals {
       yield* waitFor(() => this.dispatcher.nextCommit());
   }
 
+  /** Within a step: deletes submissions that are too many for one transaction, in the steps that follow. */
+  prune(range: IdRange): void {
+    this.store.pruning.beginRemoval(range);
+    this.mayBeInterrupted = true;
+  }
+
   /** Call it after each commit. Finishes what was interrupted. */
   resume(): void {
     if (!this.mayBeInterrupted) return;
@@ -73,7 +78,11 @@ export class Arrivals {
       this.owned.add(arrival.id);
       dispatcher.slicer
         .pause()
-        .then(() => dispatcher.change(arrival.stored ? this.admit(arrival) : this.discard(arrival)))
+        .then(() =>
+          dispatcher.change(
+            arrival.phase === 'admitting' ? this.admit(arrival) : this.discard(arrival),
+          ),
+        )
         .catch(options.onFault)
         .finally(() => this.disown(arrival));
     }
@@ -106,8 +115,8 @@ export class Arrivals {
     const { dispatcher, store, quoter } = this;
     const { onRefusal, lastId: upTo } = arrival;
     let judged: { submissionId: number; verdict: Verdict } | undefined;
-    for (let after = arrival.after ?? undefined, more = true; more;) {
-      const page = store.jobs({ after, upTo, limit: JOBS_A_SLICE + 1 });
+    for (let after = arrival.after, more = true; more;) {
+      const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
       more = page.length > JOBS_A_SLICE;
       const slice = more ? wholeSubmissions(page) : page;
       const groups =
@@ -129,10 +138,7 @@ export class Arrivals {
   }
 
   private *discard(arrival: ArrivalRecord): Sliced {
-    while (this.store.arrivals.discardSome(arrival)) yield JOBS_A_SLICE;
-    // A new revision, for those who keep counts of the jobs.
-    this.store.remove([]);
-    this.store.arrivals.close(arrival);
+    while (this.store.discardSome(arrival)) yield JOBS_A_SLICE;
   }
 }
 

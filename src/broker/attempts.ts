@@ -19,7 +19,7 @@ import {
   reasonFor,
   refusedEverywhere,
   setbacksAfter,
-  setbacksAfterFailedStart,
+  withRefusal,
   type Conclusion,
 } from './outcome.ts';
 import { Series } from './series.ts';
@@ -126,9 +126,10 @@ export class Attempts {
       this.forget(attempt, news.end?.keep);
     }
     for (const attempt of this.abandoned.values()) {
-      if (!inbox.byTag.get(attempt.tag)?.end) continue;
+      const end = inbox.byTag.get(attempt.tag)?.end;
+      if (!end) continue;
       this.abandoned.delete(attempt.tag);
-      this.forget(attempt);
+      this.forget(attempt, end.keep);
     }
   }
 
@@ -139,6 +140,7 @@ export class Attempts {
       if (!sites.has(attempt.site)) continue;
       if (this.provesSite(attempt, nowMs))
         this.context.fleet.onStarted(attempt.site, attempt.startedMs);
+      this.noteLateStart(attempt, nowMs);
       const detail = this.whyHopeless(attempt);
       if (!detail) continue;
       this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
@@ -173,6 +175,16 @@ export class Attempts {
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
+  /** An outage or a slow upload may have held the command up, and then it can also end later. */
+  private noteLateStart(attempt: NewAttempt, nowMs: number): void {
+    const { store, engine, fleet } = this.context;
+    const { report, reportedMs = nowMs } = fleet.health(attempt.site) ?? {};
+    const ranMs = report?.runTimesMs?.get(attempt.tag);
+    if (ranMs === undefined) return;
+    const begunMs = Math.floor(reportedMs - ranMs);
+    if (engine.onLateStart(attempt.jobId, begunMs, nowMs)) store.attempts.begin(attempt, begunMs);
+  }
+
   private provesSite({ jobId, site, tag }: NewAttempt, nowMs: number): boolean {
     const { store, fleet } = this.context;
     if (!fleet.fault(site)) return false;
@@ -203,9 +215,8 @@ export class Attempts {
   private isWorthWaitingFor({ jobId, site }: NewAttempt): boolean {
     const { store, engine, fleet } = this.context;
     const job = store.job(jobId)!;
-    if (store.attempts.latest(job)!.stopAs !== null) return false;
     if (job.undelivered !== null) return true;
-    if (job.needs.requeue === false) return false;
+    if (job.needs.requeue === false || store.attempts.latest(job)!.stopAs !== null) return false;
     const isUp = (name: string) => (fleet.health(name)?.state ?? 'up') === 'up';
     const refusals = engine.filter(this.specOf(job));
     return !engine.pools.some(
@@ -306,11 +317,9 @@ export class Attempts {
     if (how === 'exited' || how === 'limit') fleet.onStarted(site, startedMs);
     if (how !== 'site-fault' && how !== 'refused') return undefined;
 
-    const setbacks = setbacksAfterFailedStart(job, attempt, report, !fleet.fault(site));
-    if (setbacks.refusals === job.setbacks?.refusals) {
-      fleet.onFailedStart(site, job.id, detail, nowMs);
-      return { setbacks };
-    }
+    if (how === 'site-fault' && fleet.onFailedStart(site, job.id, detail, nowMs) === 'site')
+      return { setbacks: job.setbacks };
+    const setbacks = withRefusal(job, attempt, detail);
     this.outdated.add(job.id);
     const fitsNoPool = engine.whyNoPool(this.specOf({ ...job, setbacks }));
     return { setbacks, nowhere: fitsNoPool && refusedEverywhere(setbacks) };
@@ -341,9 +350,8 @@ export class Attempts {
   private forget(attempt: NewAttempt, keep = false): void {
     const { store, inbox, sweeper, afterCommit } = this.context;
     afterCommit(() => inbox.followed.delete(attempt.tag));
-    if (keep) return;
-    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, 'files');
-    this.tell(attempt, (site) => sweeper.sweep(site, attempt));
+    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, keep ? null : 'files');
+    if (!keep) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
   }
 
   private tell(attempt: NewAttempt, action: (site: Site) => void): void {

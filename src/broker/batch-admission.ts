@@ -1,9 +1,10 @@
 /** Admits the jobs of a batch, with nobody to ask if their terms are refused. All of it runs within steps. */
 import type { Offer } from '../api/schemas.ts';
+import { messageOf } from '../model/errors.ts';
 import { hasTerms, type OnRefusal } from '../model/job.ts';
 import { endUnrun } from './admission.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { Quoter } from './quotes.ts';
+import type { Answer, Quoter } from './quotes.ts';
 import type { Sliced } from './slices.ts';
 import { amended, askedOf, specOf } from './specs.ts';
 import type { JobRecord } from './store/records.ts';
@@ -30,7 +31,14 @@ export function* verdictOn(
   const tasks = first.task === null ? 1 : countTasks();
   const spec = specOf(first, dispatcher.access.circumstances(first), awaited);
   const wanted = { offers: onRefusal !== 'withdraw', forecast: false };
-  const { refusal, offers } = yield* quoter.answer({ spec, tasks }, dispatcher.stepMs, wanted);
+  let answer: Answer;
+  try {
+    answer = yield* quoter.answer({ spec, tasks }, dispatcher.stepMs, wanted);
+  } catch (error) {
+    // The batch is stored, and another try might fail for ever.
+    return { rejection: `its terms could not be checked: ${messageOf(error)}` };
+  }
+  const { refusal, offers } = answer;
   if (refusal !== null && onRefusal === 'withdraw') return { rejection: refusal };
   return offers[0] ? { offer: { changes: offers[0].changes, tasks } } : {};
 }

@@ -9,6 +9,7 @@ import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
 import { cancelAll } from './cancel.ts';
 import type { CheckedWork, Context, Intake } from './intake.ts';
+import { lockOn } from './locks.ts';
 import { fellShort, requeue } from './retry.ts';
 import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from './slices.ts';
 import { taskCount } from './specs.ts';
@@ -43,7 +44,7 @@ export class BatchPut {
     const { dispatcher, arrivals, locks } = this.parts;
     await dispatcher.slicer.run(this.check());
     dispatcher.fleet.warmUp();
-    await locks.hold(JSON.stringify(['batch', this.caller.member, this.batch]), () =>
+    await locks.hold([lockOn({ member: this.caller.member, batch: this.batch })], () =>
       arrivals.receive(this.prepare()),
     );
     for (const jobs of chunksOf(this.request.jobs)) {
@@ -103,7 +104,7 @@ export class BatchPut {
       ids.set(key, firstId + index);
       const after = keys.map((other) => String(ids.get(other)));
       yield* intake.add(firstId + index, work, { ...context, after, batch, batchKey: key });
-      yield 1;
+      yield taskCount(work);
     }
     if (!known) return;
 

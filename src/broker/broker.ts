@@ -126,7 +126,7 @@ export class Broker {
     const { member } = caller;
     const { metricsText } = await import('./metrics.ts');
     const tallies: JobTally[] = [];
-    for (const page of store.tallyPages(member)) {
+    for (const page of store.tallies(member)) {
       if (tallies.length > 0) await this.dispatcher.slicer.pause();
       tallies.push(...page);
     }

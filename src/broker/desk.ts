@@ -18,7 +18,7 @@ import type {
 import { badInput } from '../model/errors.ts';
 import { BatchPut } from './batches.ts';
 import type { BrokerParts } from './broker.ts';
-import { requireOwner, type Caller } from './caller.ts';
+import { requireMembership, requireOwner, type Caller } from './caller.ts';
 import { cancelAll } from './cancel.ts';
 import type { Clock } from './clock.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -86,20 +86,22 @@ export class Desk {
     return new BatchPut(this.parts, this.caller, this.intake(), batch, request).run();
   }
 
-  async cancel(ids: readonly string[]): Promise<JobPages> {
+  cancel(ids: readonly string[]): Promise<JobPages> {
     const { dispatcher, lookup, parts } = this;
-    const named = await dispatcher.slicer.run(lookup.settledIds(ids));
-    const unfinished = lookup.pages(named, { unfinished: true });
-    return statusesOf(await dispatcher.change(cancelAll(unfinished, parts)), parts);
+    return this.changeJobs(ids, (named) =>
+      dispatcher.change(cancelAll(lookup.pages(named, { unfinished: true }), parts)),
+    );
   }
 
-  async retry(ids: readonly string[], changes: JobNeeds = {}): Promise<JobPages> {
+  retry(ids: readonly string[], changes: JobNeeds = {}): Promise<JobPages> {
     const { dispatcher, lookup, parts } = this;
-    const named = await dispatcher.slicer.run(lookup.settledIds(ids));
-    await dispatcher.change(dispatcher.writeDrops());
-    const retry = new Retry(parts, changes);
-    await dispatcher.slicer.run(retry.check(named, lookup));
-    return statusesOf(await dispatcher.change(inWholeSlices(retry.apply())), parts);
+    return this.changeJobs(ids, async (named) => {
+      requireMembership(this.caller, this.store);
+      await dispatcher.change(dispatcher.writeDrops());
+      const retry = new Retry(parts, changes);
+      await dispatcher.slicer.run(retry.check(named, lookup));
+      return dispatcher.change(inWholeSlices(retry.apply()));
+    });
   }
 
   async jobs(filter: JobFilter = {}): Promise<JobStatus[]> {
@@ -165,7 +167,19 @@ export class Desk {
 
   prune(request: PruneRequest): Promise<PruneAnswer> {
     requireOwner(this.caller, 'prune the history');
-    return prune(request, this.dispatcher, this.options);
+    return prune(request, this.parts);
+  }
+
+  /** @param change gets canonical ids, once no other request is changing those jobs, and returns the changed ones'. */
+  private async changeJobs(
+    ids: readonly string[],
+    change: (named: string[]) => Promise<string[]>,
+  ): Promise<JobPages> {
+    const { lookup, parts } = this;
+    const { slicer } = this.dispatcher;
+    const named = await slicer.run(lookup.settledIds(ids));
+    const locks = await slicer.run(lookup.locksOn(named));
+    return statusesOf(await parts.locks.hold(locks, () => change(named)), parts);
   }
 
   private intake(): Intake {

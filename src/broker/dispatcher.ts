@@ -76,6 +76,8 @@ export interface EngineCopy {
 export class Dispatcher {
   /** Whether the last attempt to write failed. */
   failing = false;
+  /** Whether the policy ever does. It is known once memory has been loaded. */
+  makesPromises = false;
   /** The time of the present step, or of the last. */
   stepMs = 0;
   readonly slicer: Slicer;
@@ -86,7 +88,7 @@ export class Dispatcher {
   private readonly inbox = new Inbox(() => this.wakeAfter(0));
   private loaded: Memory | undefined;
   /** Jobs that no round has seen yet. */
-  private readonly arrivals = new Set<string>();
+  private readonly unanswered = new Set<string>();
   private readonly events = new EventEmitter().setMaxListeners(0);
   private actions: (() => void)[] = [];
   private cancelWake: (() => void) | undefined;
@@ -197,7 +199,7 @@ export class Dispatcher {
   admit(jobs: readonly JobRecord[]): void {
     this.recordEvents();
     admit(jobs, 'arrived', this.admissionContext());
-    for (const { id } of jobs) this.arrivals.add(id);
+    for (const { id } of jobs) this.unanswered.add(id);
   }
 
   /** Within a step: takes up changes to the records of unfinished jobs. A running one's wait until it is queued again. */
@@ -210,7 +212,7 @@ export class Dispatcher {
 
   /** Within a step: has the policy answer the jobs admitted so far, so that a quote takes account of them. */
   settleArrivals(): void {
-    if (this.arrivals.size > 0 && this.engine.makesPromises) this.runRound();
+    if (this.unanswered.size > 0 && this.makesPromises) this.runRound();
     else this.recordEvents();
   }
 
@@ -278,7 +280,7 @@ export class Dispatcher {
     if (suspects.length > 0)
       for (const decision of engine.decideWithout(suspects, stepMs)) this.record(decision);
     for (const decision of engine.decide(stepMs)) this.record(decision);
-    this.arrivals.clear();
+    this.unanswered.clear();
   }
 
   private commit<T>(change: () => T): T {
@@ -321,6 +323,7 @@ export class Dispatcher {
       (whole) => new Engine(whole, policy, options.overheads),
       { store, access, nowMs, end: this.ender(nowMs) },
     );
+    this.makesPromises = engine.makesPromises;
     fleet.introduce(engine, nowMs);
     const attempts = new Attempts({
       engine,
@@ -351,7 +354,7 @@ export class Dispatcher {
         return this.memory.drops.add(decision.job.id, decision.dependency);
       case 'promise': {
         const { id } = decision.job;
-        const promise = { atSubmission: this.arrivals.has(id), ...decision.promise };
+        const promise = { atSubmission: this.unanswered.has(id), ...decision.promise };
         return store.updateJob(id, { promise });
       }
       case 'reserve': {

@@ -18,6 +18,7 @@ const FIRST_CONTACT_MS = 5 * SECOND_MS;
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
 /** How often the attempts at a site that is on trial are reviewed. */
 const TRIAL_REVIEW_MS = 5 * SECOND_MS;
+const MOST_FIRST_FAILURES = 3;
 
 export interface SiteCondition extends Pick<SiteReport, 'queues'> {
   readonly availability: Availability;
@@ -46,6 +47,8 @@ export class Fleet {
   /** Sites with news that the engine has yet to hear. */
   private readonly changed = new Set<string>();
   private readonly faults = new Map<string, SiteFault>();
+  /** By site and job: how often the job was the first to fail there. */
+  private readonly firstFailures = new Map<string, number>();
   private readonly cancelLooks = new Map<string, () => void>();
   private readonly suspects: string[] = [];
   private shaped: Grid | undefined;
@@ -170,18 +173,28 @@ export class Fleet {
     return this.faults.get(site);
   }
 
-  /** Within a step: sets the site aside for a while. */
-  onFailedStart(site: string, jobId: string, cause: string, nowMs: number): void {
+  /**
+   * Within a step: sets the site aside for a while, unless the cause lies in the job. It does if the job
+   * is time and again the first to fail at a site that has started others in between.
+   */
+  onFailedStart(site: string, jobId: string, cause: string, nowMs: number): 'site' | 'job' {
+    if (!this.faults.has(site)) {
+      const key = JSON.stringify([site, jobId]);
+      const times = this.firstFailures.get(key) ?? 0;
+      this.firstFailures.set(key, times + 1);
+      if (times >= MOST_FIRST_FAILURES && this.firstFailures.delete(key)) return 'job';
+    }
     const fault = this.faults.get(site) ?? new SiteFault(nowMs);
     this.faults.set(site, fault);
     const pauseMs = fault.onFailedStart(jobId, cause);
-    if (pauseMs === undefined) return;
+    if (pauseMs === undefined) return 'site';
     this.changed.add(site);
     this.options.onWarning(`the site ${site} is set aside: ${fault.problem}`);
     this.lookAgain(site, pauseMs, () => {
       fault.onTrial = true;
       this.suspects.push(...fault.jobIds);
     });
+    return 'site';
   }
 
   /** Within a step: a command that was launched at that time has run at the site. */

@@ -1,5 +1,5 @@
 import type { JobRequest, WorkRequest } from '../api/schemas.ts';
-import type { Caller } from './caller.ts';
+import { requireMembership, type Caller } from './caller.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import { declaredFiles, InputSizes, type Waiting } from './files.ts';
 import type { Draft } from './quotes.ts';
@@ -105,6 +105,7 @@ export class Intake {
 
   /** Within a step. The broker's own variables may hold secrets, so a member's job gets only its PATH. */
   addContext({ environment, umask }: Pick<JobRequest, 'environment' | 'umask'>): Context {
+    requireMembership(this.caller, this.store);
     const variables = Object.entries(environment ?? this.defaults.environment).filter(([name]) =>
       environment || this.caller.member === null ? name !== 'GRIDLARK_TOKEN' : name === 'PATH',
     );

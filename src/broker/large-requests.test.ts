@@ -13,9 +13,10 @@ const command = ['true'];
 const ARRAY = { command, array: `1-${TASKS}`, limitSeconds: 60 };
 const list = (length, make) => Array.from({ length }, (_, index) => make(index));
 
-function booted(cpus = 2) {
+function booted(cpus = 2, options = {}) {
   const world = fakeWorld();
-  const boot = () => world.boot({ grid: gridOf(cpus), create: () => createPolicy('auto') });
+  const grid = { sites: [{ ...gridOf(cpus).sites[0], allow: ['ada'] }] };
+  const boot = () => world.boot({ grid, create: () => createPolicy('auto'), ...options });
   const inMinutes = (minutes) => new Date(world.nowMs + minutes * 60_000).toISOString();
   const count = (query = {}) => world.store.countJobs(query);
   const turnsUntil = async (condition) => {
@@ -141,6 +142,91 @@ describe('a large array', () => {
     expect(world.store.jobs().filter(({ promise }) => promise)).toHaveLength(jobsLeft);
     expect(count()).toBe(jobsLeft);
   });
+});
+
+describe('requests that overlap', () => {
+  const jobs = [{ key: 'k', ...ARRAY }];
+
+  test.for([
+    ['retry', (desk) => desk.retry(['1'])],
+    ['resume', (desk) => desk.putBatch('b', { jobs })],
+  ])('a cancel during a %s covers all that it queues', async ([, queueAgain]) => {
+    const { world, desk, count, turnsUntil } = booted(1);
+    await desk.putBatch('b', { jobs });
+    await desk.cancel(['1']);
+    world.end(0, { how: 'stopped' });
+    const again = queueAgain(desk);
+    await turnsUntil(() => count({ unfinished: true }) > 0);
+    const [cancelled] = await Promise.all([desk.cancel(['1']), again]);
+    expect([(await allOf(cancelled)).length, count({ state: 'queued' })]).toEqual([TASKS, 0]);
+  });
+
+  test('of two retries of one job, the second is a conflict', async () => {
+    const { world, desk } = booted();
+    await desk.submit({ command });
+    world.end(0, { how: 'exited', exitCode: 1 });
+    const retries = [5, 500].map((limitSeconds) => desk.retry(['1'], { limitSeconds }));
+    expect(await Promise.allSettled(retries)).toMatchObject([
+      { status: 'fulfilled' },
+      { reason: { code: 'conflict' } },
+    ]);
+  });
+
+  test.for([0, 2, 5, 9])(
+    'a member who is removed %d turns into a batch leaves no job',
+    async (turns) => {
+      const { world, count } = booted(1);
+      const { members } = world.broker;
+      const ada = world.broker.deskFor(
+        members.identify((await members.add({ name: 'ada' })).token),
+      );
+      const put = ada.putBatch('b', { jobs: list(TASKS, (key) => ({ key: `${key}`, command })) });
+      const settled = Promise.allSettled([put]);
+      for (let turn = 0; turn < turns; turn++) await setImmediate();
+      await Promise.all([members.remove('ada'), settled]);
+      expect(count({ state: 'queued' })).toBe(0);
+      expect(world.stops).toEqual(world.launches.map(({ tag }) => tag));
+    },
+  );
+
+  test('a restart admits no job of a request that was still being stored', async () => {
+    const { world, desk, boot, inMinutes, count, turnsUntil } = booted(1);
+    void desk.submit({ ...ARRAY, array: `1-${4 * TASKS}` });
+    await turnsUntil(() => count() > 0);
+    const late = [
+      { key: 'k', ...ARRAY, array: `1-${JOBS_A_SLICE + 1}`, deadline: inMinutes(TASKS) },
+    ];
+    void desk.putBatch('b', { jobs: late, onRefusal: 'withdraw' });
+    await turnsUntil(() => world.store.arrivals.of(2)?.phase === 'admitting');
+    expect(world.store.arrivals.of(1).phase).toBe('storing');
+    boot();
+    await turnsUntil(() => world.store.arrivals.all().length === 0);
+    expect([count(), world.launches[0].arrayId, world.faults]).toEqual([JOBS_A_SLICE + 1, '2', []]);
+  });
+});
+
+test('a stored job whose quote fails is rejected with the cause', async () => {
+  const quoteOnCopy = () => Promise.reject(new Error('out of memory'));
+  const { desk, inMinutes } = booted(1, { quoteOnCopy });
+  const jobs = [{ key: 'k', ...ARRAY, deadline: inMinutes(TASKS) }];
+  await desk.putBatch('b', { jobs, onRefusal: 'withdraw' });
+  expect(await desk.job('1')).toMatchObject({
+    tasks: { rejected: TASKS },
+    reason: expect.stringContaining('out of memory'),
+  });
+});
+
+test('a stored array gets its receipt even if no engine can be rebuilt', async () => {
+  const { world, desk } = booted(1, { grid: { sites: [{ ...gridOf(1).sites[0], kind: 'ssh' }] } });
+  world.listener.onReport(desk.sites()[0].name, { load: 0, seesProbe: true });
+  const writable = (is) => world.store.database.pragma(`query_only = ${Number(!is)}`);
+  const stop = world.broker.onChange(() =>
+    writable(world.store.arrivals.of(1)?.phase !== 'admitting'),
+  );
+  expect(await desk.submit(ARRAY)).toMatchObject({ id: '1' });
+  expect(world.broker.healthy).toBe(false);
+  stop();
+  writable(true);
 });
 
 test('no request, nor one failure with many dependants, is written in one commit', async () => {

@@ -1,16 +1,25 @@
-/** Runs the tasks that share a key one after another. */
+/** Runs the tasks that share a key one after another, in the order in which they came. */
 export class Locks {
   private readonly last = new Map<string, Promise<unknown>>();
 
-  /** With no key, the task waits for nothing. */
-  async hold<T>(key: string | undefined, task: () => Promise<T>): Promise<T> {
-    if (key === undefined) return task();
-    const result = this.last.get(key)?.then(task, task) ?? task();
-    this.last.set(key, result);
+  async hold<T>(keys: readonly string[], task: () => Promise<T>): Promise<T> {
+    const earlier = new Set(keys.flatMap((key) => this.last.get(key) ?? []));
+    const result = earlier.size > 0 ? Promise.allSettled(earlier).then(task) : task();
+    for (const key of keys) this.last.set(key, result);
     try {
       return await result;
     } finally {
-      if (this.last.get(key) === result) this.last.delete(key);
+      for (const key of keys) if (this.last.get(key) === result) this.last.delete(key);
     }
   }
+
+  /** Resolves once the tasks that have come so far are over. */
+  async drained(): Promise<void> {
+    await Promise.allSettled(new Set(this.last.values()));
+  }
+}
+
+/** Whoever changes a submission's jobs in several steps holds this. A batch has one for all of it. */
+export function lockOn(of: { id?: number; member: string | null; batch: string | null }): string {
+  return of.batch === null ? String(of.id) : JSON.stringify(['batch', of.member, of.batch]);
 }

@@ -1,6 +1,7 @@
 import { GridlarkError } from '../model/errors.ts';
 import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
+import { lockOn } from './locks.ts';
 import type { Sliced } from './slices.ts';
 import type { JobQuery } from './store/job-query.ts';
 import type { JobRecord } from './store/records.ts';
@@ -35,6 +36,17 @@ export class Lookup {
       yield 1;
     }
     return canonical;
+  }
+
+  /** The locks on the submissions that canonical ids name. */
+  *locksOn(ids: readonly string[]): Sliced<string[]> {
+    const locks = new Set<string>();
+    for (const id of ids) {
+      const submission = this.parts.store.placeOf(Number.parseInt(id));
+      if (submission) locks.add(lockOn(submission));
+      yield 1;
+    }
+    return [...locks];
   }
 
   /** The jobs that canonical ids name, in the order of submission, each once, a page at a time. */

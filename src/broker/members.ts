@@ -5,6 +5,7 @@ import type { BrokerParts } from './broker.ts';
 import type { Caller } from './caller.ts';
 import { cancelAll } from './cancel.ts';
 import { statusesOf, type JobPages } from './listing.ts';
+import { Locks } from './locks.ts';
 import type { Sliced } from './slices.ts';
 import type { MemberRecord } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -22,6 +23,7 @@ export function sameToken(one: string, other: string): boolean {
 /** Who else may use the broker. */
 export class Members {
   private readonly store: Store;
+  private readonly names = new Locks();
 
   constructor(
     private readonly parts: BrokerParts,
@@ -48,7 +50,11 @@ export class Members {
     return this.store.members.all().map((member) => this.view(member));
   }
 
-  async add({ name, groups = [], replace }: MemberRequest): Promise<NewMember> {
+  add(request: MemberRequest): Promise<NewMember> {
+    return this.names.hold([request.name], () => this.enrol(request));
+  }
+
+  private async enrol({ name, groups = [], replace }: MemberRequest): Promise<NewMember> {
     const { dispatcher, clock } = this.parts;
     if (name === this.owner)
       throw new GridlarkError('conflict', `${name} is the broker's owner; choose another name`);
@@ -59,7 +65,7 @@ export class Members {
         `${name} is a member already; --replace gives them a new token and these groups`,
       );
     }
-    const token = newToken();
+    const token = randomBytes(32).toString('hex');
     // Whoever had the name before had another id, so their jobs stay theirs.
     const { id = `${name}#${randomBytes(8).toString('hex')}`, addedMs = clock.now() } =
       existing ?? {};
@@ -68,15 +74,24 @@ export class Members {
     return { ...this.view(member), token };
   }
 
-  async remove(name: string): Promise<JobPages> {
-    const member = this.store.members.named(name);
+  remove(name: string): Promise<JobPages> {
+    return this.names.hold([name], () => this.expel(name));
+  }
+
+  /** They stay listed until the last of their jobs is cancelled, so that this can be repeated after a crash. */
+  private async expel(name: string): Promise<JobPages> {
+    const { store, dispatcher, locks } = this.parts;
+    const member = store.members.named(name);
     if (!member) {
       throw new GridlarkError(
         'not-found',
         `there is no member "${name}"; "gridlark member list" lists them`,
       );
     }
-    return statusesOf(await this.parts.dispatcher.change(this.expel(member)), this.parts);
+    dispatcher.step(() => store.members.revokeToken(member.id));
+    // Requests of theirs that are under way may still queue jobs.
+    await locks.drained();
+    return statusesOf(await dispatcher.change(this.cancelAndRemove(member)), this.parts);
   }
 
   private *put(member: MemberRecord, token: string, mayHaveJobs: boolean): Sliced {
@@ -89,10 +104,8 @@ export class Members {
     }
   }
 
-  /** They stay listed until the last of their jobs is cancelled, so that this can be repeated after a crash. */
-  private *expel(member: MemberRecord): Sliced<string[]> {
+  private *cancelAndRemove(member: MemberRecord): Sliced<string[]> {
     const { store, arrivals } = this.parts;
-    store.members.put(member, digestOf(newToken()));
     yield* arrivals.settled();
     const ids = yield* cancelAll(store.pages({ member: member.id, unfinished: true }), this.parts);
     store.members.remove(member.name);
@@ -109,7 +122,5 @@ export class Members {
     };
   }
 }
-
-const newToken = () => randomBytes(32).toString('hex');
 
 const callerOf = ({ name, id }: MemberRecord): Caller => ({ user: name, member: id });

@@ -8,7 +8,6 @@ import type { AttemptRecord, JobRecord, PoolName, Setbacks, StopOutcome } from '
 export const CANCELLED = 'cancelled on request';
 
 const NO_SETBACKS: Setbacks = { faults: 0, failures: 0, avoid: [] };
-const MOST_FIRST_FAILURES = 3;
 
 export interface Conclusion extends EndReport {
   /** The broker gave the attempt up, and its site has not said that it is over. */
@@ -79,24 +78,13 @@ export function setbacksAfter(
   return undefined;
 }
 
-/**
- * The job's setbacks after a site could not start it. If it is time and again the first to fail at a site
- * that has started other jobs in between, the cause lies in the job, and that is a refusal too.
- */
-export function setbacksAfterFailedStart(
+export function withRefusal(
   { setbacks }: JobRecord,
   { site, pool }: PoolName,
-  { how, detail }: EndReport,
-  siteWasSound: boolean,
+  reason: string,
 ): Setbacks {
   const before = setbacks ?? NO_SETBACKS;
-  const { refusals = [], firstToFailAt = [] } = before;
-  if (how === 'site-fault') {
-    if (!siteWasSound) return before;
-    if (firstToFailAt.filter((other) => other === site).length < MOST_FIRST_FAILURES)
-      return { ...before, firstToFailAt: [...firstToFailAt, site] };
-  }
-  return { ...before, refusals: [...refusals, { site, pool, reason: detail ?? 'it was refused' }] };
+  return { ...before, refusals: [...(before.refusals ?? []), { site, pool, reason }] };
 }
 
 /** Why a job that every pool has refused cannot run. */

@@ -3,14 +3,12 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { PruneAnswer, PruneRequest } from '../api/schemas.ts';
 import { MEBIBYTE, SECOND_MS } from '../model/units.ts';
-import type { Clock } from './clock.ts';
-import type { Dispatcher } from './dispatcher.ts';
+import type { BrokerParts } from './broker.ts';
 import { Kept } from './history/kept.ts';
 import { oldGroups, type Group } from './history/old-groups.ts';
 import { KEEP_MS } from './partner/workspaces.ts';
 import { JOBS_A_SLICE } from './slices.ts';
 import type { PruneStore } from './store/prune-store.ts';
-import type { Store } from './store/store.ts';
 
 const ENVIRONMENTS_IN_A_SLICE = 200;
 const SLICE_MS = 10;
@@ -20,15 +18,15 @@ const SMALL_LOG_BYTES = MEBIBYTE;
 /** Forgets old jobs, and then deletes every log that has no job, so that a crash in between strands none. */
 export async function prune(
   { olderThanSeconds, dryRun = false }: PruneRequest,
-  dispatcher: Dispatcher,
-  { store, clock, logDirectory }: { store: Store; clock: Clock; logDirectory: string },
+  parts: BrokerParts,
 ): Promise<PruneAnswer> {
+  const { store, clock, logDirectory } = parts;
   const nowMs = clock.now();
   const kept = new Kept(store.pruning, {
     endedMs: nowMs - olderThanSeconds * SECOND_MS,
     forwardedEndedMs: nowMs - KEEP_MS,
   });
-  const pruner = new Pruner(store, dispatcher, kept, dryRun);
+  const pruner = new Pruner(parts, kept, dryRun);
   const jobs = await pruner.removeJobs();
   if (!dryRun) await pruner.removeEnvironments();
   return { jobs, logBytes: await pruner.removeLogs(logDirectory) };
@@ -39,12 +37,11 @@ class Pruner {
   private readonly pruning: PruneStore;
 
   constructor(
-    private readonly store: Store,
-    private readonly dispatcher: Dispatcher,
+    private readonly parts: BrokerParts,
     private readonly kept: Kept,
     private readonly dryRun: boolean,
   ) {
-    this.pruning = store.pruning;
+    this.pruning = parts.store.pruning;
   }
 
   async removeJobs(): Promise<number> {
@@ -60,7 +57,7 @@ class Pruner {
         jobs += group?.jobs ?? 0;
         if (performance.now() > endMs) break;
       }
-      if (slice.length > 0 && !this.dryRun) this.dispatcher.step(() => this.remove(slice));
+      if (slice.length > 0 && !this.dryRun) this.parts.dispatcher.step(() => this.remove(slice));
       removed += jobs;
       return more;
     });
@@ -72,7 +69,7 @@ class Pruner {
     await this.inSlices(() => {
       const ids = this.pruning.environmentsAfter(last, ENVIRONMENTS_IN_A_SLICE);
       if (ids.length === 0) return false;
-      this.dispatcher.step(() => this.pruning.removeUnusedEnvironments(ids));
+      this.parts.dispatcher.step(() => this.pruning.removeUnusedEnvironments(ids));
       last = ids.at(-1)!;
       return true;
     });
@@ -100,17 +97,8 @@ class Pruner {
 
   /** Within a step. */
   private remove(groups: readonly Group[]): void {
-    this.store.remove(groups.flatMap(({ ids }) => ids));
-    for (const { large } of groups) if (large) this.pruning.beginRemoval(large);
-  }
-
-  /** Within a step: goes on with a removal that has begun. */
-  private removeMore(firstId: number): void {
-    const { arrivals } = this.store;
-    const removal = arrivals.of(firstId)!;
-    if (!arrivals.discardSome(removal)) arrivals.close(removal);
-    // A new revision, for those who keep counts of the jobs.
-    this.store.remove([]);
+    this.parts.store.remove(groups.flatMap(({ ids }) => ids));
+    for (const { large } of groups) if (large) this.parts.arrivals.prune(large);
   }
 
   private isOldLog(name: string): boolean {
@@ -122,15 +110,13 @@ class Pruner {
 
   /** Repeats the slice for as long as it returns true. Each one knows all that must be kept by then. */
   private async inSlices(slice: () => boolean | Promise<boolean>): Promise<void> {
-    const { dispatcher, store, kept } = this;
+    const { dispatcher, store } = this.parts;
     for (;;) {
       await dispatcher.slicer.pause();
-      const firstId = this.pruning.removalUnderWay();
-      if (firstId !== undefined) dispatcher.step(() => this.removeMore(firstId));
       // A request that is under way may need more than the records show so far.
-      else if (dispatcher.slicer.isBusy) await dispatcher.slicer.nextIdle();
+      if (dispatcher.slicer.isBusy) await dispatcher.slicer.nextIdle();
       else if (store.arrivals.all().length > 0) await dispatcher.nextCommit();
-      else if (kept.catchUp() && !(await slice())) return;
+      else if (this.kept.catchUp() && !(await slice())) return;
     }
   }
 }

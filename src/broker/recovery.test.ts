@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { fakeWorld } from '../../test/support/fake-world.ts';
+import { createPolicy } from '../create-policy.ts';
 import { MAX_REQUEUES } from '../model/recovery.ts';
 
 const command = ['true'];
@@ -139,6 +140,23 @@ test('a stalled job moves to another site, and one with no limit is left alone',
   expect((await desk.job('1')).attempts[0].reason).toContain('stalled');
 });
 
+test('no promise rests on the end of a job as planned, once its site shows that it began late', async () => {
+  const world = fakeWorld();
+  const desk = world.boot({ grid: { sites: [machine('a')] }, create: () => createPolicy('auto') });
+  const report = (more) => {
+    world.listener.onReport('a', { load: 0, seesProbe: true, ...more });
+    world.advance(0);
+  };
+  report();
+  await desk.submit({ command, limitSeconds: 600 });
+  const next = { limitSeconds: 600, deadline: new Date(world.nowMs + 1_230_000).toISOString() };
+  world.nowMs += 60_000;
+  report({ runTimesMs: new Map([[world.launches[0].tag, 55_000]]) });
+  expect((await desk.quote(next)).promise).toBe('firm');
+  report({ runTimesMs: new Map([[world.launches[0].tag, 1000]]) });
+  expect((await desk.quote(next)).promise).not.toBe('firm');
+});
+
 test('a job that ended while the broker slept is not called stalled before its logs are back', async () => {
   const { world, desk, report, places } = remoteWorld(
     machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
@@ -192,6 +210,17 @@ describe('a site that cannot start a job', () => {
     expect(desk.sites()).toMatchObject([{ state: 'up', problem: null }]);
   });
 
+  test('is not held against the job, however often the broker restarts', async () => {
+    const { world, desk, boot, report } = remoteWorld(machine('a'));
+    await desk.submit({ command });
+    for (let restarts = 0; restarts < 6; restarts++) {
+      endLast(world, BROKEN);
+      boot();
+      report('a');
+    }
+    expect(world.store.job('1')).toMatchObject({ state: 'running', attempt: 7 });
+  });
+
   test('is up again as soon as a command is seen to run there', async () => {
     const { world, desk, pass, report } = remoteWorld(machine('a'));
     await desk.submit({ command });
@@ -231,6 +260,15 @@ describe('a site that cannot start a job', () => {
     });
   });
 
+  test('leaves a refused job its place in the queue', async () => {
+    const { world, desk } = remoteWorld(machine('a'), machine('b'));
+    await desk.submit({ command: ['first'] });
+    await desk.submit({ command, array: '1-4' });
+    world.end(0, REFUSED);
+    world.end(1);
+    expect(world.launches.at(-1)).toMatchObject({ command: ['first'], site: 'b' });
+  });
+
   test('does not bring back a job that was cancelled', async () => {
     const { world, desk } = remoteWorld(machine('a'), machine('b'));
     await desk.cancel([(await desk.submit({ command })).id]);
@@ -262,6 +300,20 @@ describe('outputs that cannot be delivered', () => {
     world.end(0, DONE);
     expect(await restarted.job('1')).toMatchObject({ state: 'completed', reason: null });
     expect(world.launches[2].command).toEqual(['dependant']);
+  });
+
+  test('are kept if their job is cancelled while the site is down', async () => {
+    const { world, desk, pass } = remoteWorld(machine('a'));
+    await desk.submit({ command });
+    world.listener.onUndelivered(world.launches[0].tag, DONE, KEPT);
+    await desk.cancel(['1']);
+    pass(GRACE_SECONDS + 1);
+    world.end(0, { how: 'stopped', keep: true });
+    expect([(await desk.job('1')).state, world.abandoned, world.forgotten]).toEqual([
+      'cancelled',
+      [],
+      [],
+    ]);
   });
 
   test('are not removed from the site if they can never come', async () => {

@@ -50,10 +50,13 @@ export class Slicer {
   ): Promise<Result> {
     this.running++;
     try {
-      for (let awaited: unknown; ;) {
-        const last = within(() => this.slice(work, awaited));
+      for (let resume = () => work.next(); ;) {
+        const last = within(() => this.slice(work, resume));
         if (last.done) return last.value;
-        awaited = typeof last.value === 'number' ? undefined : await last.value();
+        resume = await (typeof last.value === 'number' ? Promise.resolve() : last.value()).then(
+          (value) => () => work.next(value),
+          (error: unknown) => () => work.throw(error),
+        );
         await this.pause();
       }
     } finally {
@@ -86,9 +89,9 @@ export class Slicer {
     this.cancelTurn = () => undefined;
   }
 
-  private slice<Result>(work: Sliced<Result>, awaited: unknown) {
+  private slice<Result>(work: Sliced<Result>, resume: () => ReturnType<typeof work.next>) {
     const untilMs = this.clock.now() + SLICE_MS;
-    for (let jobs = 0, step = work.next(awaited); ; step = work.next()) {
+    for (let jobs = 0, step = resume(); ; step = work.next()) {
       if (step.done || typeof step.value !== 'number') return step;
       jobs += step.value;
       if (jobs >= JOBS_A_SLICE || this.clock.now() >= untilMs) return step;

@@ -1,6 +1,7 @@
 /** One job in full, or all the tasks of an array summed up. */
 import type { JobDetail } from '../api/schemas.ts';
 import { together, type Expectation } from '../engine/outlook.ts';
+import { GridlarkError } from '../model/errors.ts';
 import { isFinal } from '../model/job.ts';
 import type { BrokerParts } from './broker.ts';
 import type { Sliced } from './slices.ts';
@@ -19,9 +20,10 @@ export interface SubmissionView {
 /** @param id is canonical, and names a job, a task or an array. */
 export function* viewOf(
   id: string,
-  { store, watch, logDirectory }: BrokerParts,
+  { store, dispatcher, watch, logDirectory }: BrokerParts,
 ): Sliced<SubmissionView> {
-  const sight = watch.now();
+  // While writes fail there may be no engine to ask, and a job that is stored must still get its receipt.
+  const sight = dispatcher.failing ? watch.lastReview() : watch.now();
   const job = store.job(id);
   if (job)
     return { detail: jobDetail(job, store, sight, logDirectory), expected: sight.expected(id) };
@@ -33,6 +35,7 @@ export function* viewOf(
       yield 1;
     }
   }
+  if (!store.has(id)) throw new GridlarkError('not-found', `job ${id} has just been removed`);
   const expected = yield* jointExpectation(array.openIds, sight, store);
   return { detail: array.detail(expected), expected };
 }

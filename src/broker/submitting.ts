@@ -67,7 +67,7 @@ export class Submitting {
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const negotiation: Negotiation = {};
     const { locks, dispatcher } = this.parts;
-    const lock = key && JSON.stringify(['key', this.caller.member, key]);
+    const lock = key === undefined ? [] : [JSON.stringify(['key', this.caller.member, key])];
     const { id, repeated } = await locks.hold(lock, async () => {
       const known = idempotency && (await dispatcher.slicer.run(this.earlier(idempotency)));
       return {
@@ -124,7 +124,7 @@ export class Submitting {
       return { count: 1, onRefusal: 'best-effort', store };
     }
     // A large array's quote holds nothing until it is admitted, so two could be granted the same room.
-    const lock = binding && isLarge(taskCount(work)) ? 'large' : undefined;
+    const lock = binding && isLarge(taskCount(work)) ? ['large'] : [];
     const id = await locks.hold(lock, () => arrivals.receive(prepare()));
     if (id !== undefined) return id;
     const { refusal, offers = [] } = negotiation.answer ?? {};
@@ -184,7 +184,7 @@ export class Submitting {
       answer: {
         ...outline,
         partners: partnerViews(offers ?? [], clock.now()),
-        policyPromises: dispatcher.engine.makesPromises,
+        policyPromises: dispatcher.makesPromises,
         refusal: amendment?.refusal ?? (asked && 'the terms as asked could not be met'),
         offers: amendment?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),
       },

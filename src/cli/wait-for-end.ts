@@ -17,7 +17,9 @@ import { complain } from './output.ts';
 const LONGEST_PAUSE_MS = 1000;
 /** The pause between requests grows to this share of the time waited so far. */
 const PAUSE_SHARE = 0.02;
-const SHORT_STATES: readonly JobState[] = JOB_STATES.filter((state) => isFinal(state) && state !== 'completed');
+const SHORT_STATES: readonly JobState[] = JOB_STATES.filter(
+  (state) => isFinal(state) && state !== 'completed',
+);
 /** So few are read in one request, instead of one for each state. */
 const FEW_JOBS = 100;
 

@@ -44,6 +44,8 @@ export interface Recovered {
   };
   /** The running job that it was lined up behind. */
   readonly leaderId?: string;
+  /** Its place in the order of arrival, if it had one in this engine. */
+  readonly sequence?: number;
 }
 
 export type { Availability };
@@ -112,12 +114,12 @@ export class Engine {
   /** Takes back a job from before a restart. Running jobs must come before the others. @internal */
   onRecovered(
     spec: JobSpec,
-    { promise, reservation, run, leaderId }: Recovered,
+    { promise, reservation, run, leaderId, sequence }: Recovered,
     nowMs: number,
   ): Refusal | undefined {
     this.advance(nowMs);
     const { state } = this;
-    const job = state.draft(spec);
+    const job = state.draft(spec, 0, sequence);
     job.promise = promise;
     if (run) {
       state.register(job);
@@ -169,7 +171,7 @@ export class Engine {
         { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 },
         this.round,
       );
-      this.onRecovered(spec, kept, nowMs);
+      this.onRecovered(spec, { ...kept, sequence: job.sequence }, nowMs);
       if (reservation && !this.entry(spec.id).reservation) unreserved.push(job);
     }
     state.reportLost(state.ledger.dropDependants(unreserved, state.nowMs));
@@ -199,6 +201,18 @@ export class Engine {
     // The site's clock may differ from ours.
     this.state.begin(run, Math.min(this.state.nowMs, Math.max(run.startMs, startedMs)));
     this.withdrawals.onBegin(run);
+  }
+
+  /** A run's command began at this time. Returns whether that was too late for its firm end, which then moves. @internal */
+  onLateStart(id: string, startedMs: number, nowMs: number): boolean {
+    this.advance(nowMs);
+    const { state } = this;
+    const { run } = this.entry(id);
+    if (!run || run.pending || run.released) return false;
+    if (startedMs + run.allowedMs + state.overheads.graceMs <= run.firmEndMs) return false;
+    state.begin(run, Math.min(state.nowMs, startedMs));
+    state.ledger.noteConflict(run.pool, run.firmEndMs);
+    return true;
   }
 
   /** The pool has failed the job, which now uses it only if no other that is up can take it. @internal */

@@ -18,7 +18,7 @@ export class Ledger {
   private readonly timelines = new Map<PoolState, Timeline>();
   /** By array id, until one of its tasks changes. Many jobs may wait for one large array. */
   private readonly arrayEnds = new Map<string, number>();
-  /** By pool: holds that were restored may be in each other's way up to this time. */
+  /** By pool: after a restart or a late start, holds may lack room up to this time. */
   private readonly conflicts = new Map<PoolState, number>();
 
   constructor(private readonly dependencies: Dependencies) {}
@@ -102,12 +102,16 @@ export class Ledger {
     const readyMs = this.readyMs(job);
     if (readyMs === Infinity || endMs === Infinity) return false;
     if (readyMs > startMs || !this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs))
-      this.conflicts.set(pool, Math.max(this.conflicts.get(pool) ?? endMs, endMs));
+      this.noteConflict(pool, endMs);
     this.add(hold, nowMs);
     return true;
   }
 
-  /** Up to when restored holds may conflict, in the pools that are not paused. Each conflict is told once. */
+  noteConflict(pool: PoolState, untilMs: number): void {
+    this.conflicts.set(pool, Math.max(this.conflicts.get(pool) ?? untilMs, untilMs));
+  }
+
+  /** Up to when holds may conflict, in the pools that are not paused. Each conflict is told once. */
   takeConflicts(): number {
     let untilMs = -Infinity;
     if (this.conflicts.size === 0) return untilMs;

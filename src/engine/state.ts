@@ -96,8 +96,8 @@ export class State {
   }
 
   /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
-  draft(spec: JobSpec, offset = 0): Entry {
-    const job = new Entry(spec, this.sequence + offset);
+  draft(spec: JobSpec, offset = 0, sequence = this.sequence + offset): Entry {
+    const job = new Entry(spec, sequence);
     job.pools = job.eligible = this.lists.byOffer(job, this.lists.eligibleFor(job));
     const { avoid } = spec;
     if (avoid) {

@@ -159,7 +159,7 @@ class World {
       serving &&
       !over &&
       [...this.machines.values()].every(({ attempts }) => attempts.size === 0) &&
-      store.tallies(null).every(({ outcome }) => outcome !== 'open')
+      store.countJobs({ unfinished: true }) === 0
     );
   }
 }

@@ -1,13 +1,12 @@
 import type { Database } from 'better-sqlite3';
 import type { OnRefusal } from '../../model/job.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
-import { positionBefore, positionOf } from './position.ts';
 import type { ArrivalRecord } from './records.ts';
 import { Sql } from './sql.ts';
 
 const SELECT = `
-  SELECT id, first_id AS firstId, last_id AS lastId, on_refusal AS onRefusal, stored,
-    (SELECT id FROM jobs WHERE position <= admitted_position ORDER BY position DESC LIMIT 1) AS after
+  SELECT id, first_id AS firstId, last_id AS lastId, on_refusal AS onRefusal, phase,
+    coalesce((SELECT id FROM jobs WHERE position = admitted_position), CAST(first_id - 1 AS TEXT)) AS after
   FROM arrivals`;
 
 /** The requests whose jobs are still being stored, or given to the engine. */
@@ -26,12 +25,12 @@ export class ArrivalStore {
     ) as number;
     const firstId = lastId - submissions + 1;
     const { lastInsertRowid } = this.sql.run(
-      `INSERT INTO arrivals (first_id, last_id, on_refusal, admitted_position)
-       VALUES (:firstId, :lastId, :onRefusal, :position)`,
-      { firstId, lastId, onRefusal, position: positionBefore(firstId) },
+      `INSERT INTO arrivals (first_id, last_id, on_refusal, phase)
+       VALUES (:firstId, :lastId, :onRefusal, 'storing')`,
+      { firstId, lastId, onRefusal },
     );
     const after = String(firstId - 1);
-    return { id: Number(lastInsertRowid), firstId, lastId, onRefusal, stored: 0, after };
+    return { id: Number(lastInsertRowid), firstId, lastId, onRefusal, phase: 'storing', after };
   }
 
   all(): ArrivalRecord[] {
@@ -45,14 +44,14 @@ export class ArrivalStore {
   }
 
   setStored({ id }: ArrivalRecord): void {
-    this.sql.run('UPDATE arrivals SET stored = 1 WHERE id = :id', { id });
+    this.sql.run("UPDATE arrivals SET phase = 'admitting' WHERE id = :id", { id });
   }
 
   setAdmitted({ id }: ArrivalRecord, lastJobId: string): void {
-    this.sql.run('UPDATE arrivals SET admitted_position = :position WHERE id = :id', {
-      id,
-      position: positionOf(lastJobId),
-    });
+    this.sql.run(
+      'UPDATE arrivals SET admitted_position = (SELECT position FROM jobs WHERE id = :lastJobId) WHERE id = :id',
+      { id, lastJobId },
+    );
   }
 
   /** Deletes a slice of what it has stored. Returns whether there was any. */

@@ -4,6 +4,8 @@ import { Sql } from './sql.ts';
 
 const SELECT = 'SELECT id, name, groups, added_ms AS addedMs FROM members';
 
+const REVOKED = "'revoked ' || id";
+
 export class MemberStore {
   private readonly sql: Sql;
 
@@ -37,6 +39,16 @@ export class MemberStore {
       ...member,
       digest,
     });
+  }
+
+  /** Leaves a digest that no token has. */
+  revokeToken(id: string): void {
+    this.sql.run(`UPDATE members SET token_digest = ${REVOKED} WHERE id = :id`, { id });
+  }
+
+  hasToken(id: string): boolean {
+    const query = `SELECT token_digest <> ${REVOKED} FROM members WHERE id = ?`;
+    return this.sql.value(query, id) === 1;
   }
 
   remove(name: string): void {

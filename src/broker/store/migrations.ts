@@ -137,14 +137,14 @@ export const MIGRATIONS: readonly string[] = [
   DROP INDEX queued_jobs;
   CREATE INDEX unfinished_jobs ON jobs (position) WHERE finished_ms IS NULL;
 
-  -- A request whose submissions are still being stored, or given to the engine.
+  -- Consecutive submissions that are too many to add, or to prune, in one transaction.
   CREATE TABLE arrivals (
     id                INTEGER PRIMARY KEY AUTOINCREMENT,
     first_id          INTEGER NOT NULL,             -- of its submissions
     last_id           INTEGER NOT NULL,
-    on_refusal        TEXT NOT NULL,
-    stored            INTEGER NOT NULL DEFAULT 0,   -- until it is 1, a crash undoes the request
-    admitted_position INTEGER NOT NULL              -- of the last job that the engine was given
+    phase             TEXT NOT NULL,                -- see ArrivalRecord
+    on_refusal        TEXT NOT NULL DEFAULT 'best-effort',
+    admitted_position INTEGER NOT NULL DEFAULT 0    -- of the last job that the engine was given
   ) STRICT;
   INSERT INTO sqlite_sequence SELECT 'submissions', 0
     WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'submissions');

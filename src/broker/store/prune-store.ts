@@ -28,12 +28,9 @@ export interface IdRange {
   readonly lastId: number;
 }
 
-/** Marks an arrival as a prune's. Nothing in it is admitted, so it needs no answer to a refusal. */
-const REMOVAL = "'(pruned)'";
-
 /** A condition on a job, so that what is left of an array or a run cannot pass for all of it. */
 export const NOT_BEING_PRUNED = `NOT EXISTS (SELECT 1 FROM arrivals
-  WHERE on_refusal = ${REMOVAL} AND submission_id BETWEEN first_id AND last_id)`;
+  WHERE phase = 'pruning' AND submission_id BETWEEN first_id AND last_id)`;
 
 const SELECT_CHANGED = `
   SELECT revision, j.rowid AS rowid,
@@ -105,21 +102,14 @@ export class PruneStore {
   }
 
   /**
-   * Records that submissions with too many jobs for one transaction are to go. They count as an arrival that
-   * was never stored in full: a request that names one waits until it has gone, and a restart deletes the rest.
+   * Records that submissions with too many jobs for one transaction are to go. A request
+   * that names one waits until it has gone, and a restart deletes the rest.
    */
   beginRemoval(range: IdRange): void {
     this.sql.run(
-      `INSERT INTO arrivals (first_id, last_id, on_refusal, admitted_position)
-       VALUES (:firstId, :lastId, ${REMOVAL}, 0)`,
+      `INSERT INTO arrivals (first_id, last_id, phase) VALUES (:firstId, :lastId, 'pruning')`,
       range,
     );
-  }
-
-  /** The first id of a removal that has begun and not ended. */
-  removalUnderWay(): number | undefined {
-    const query = `SELECT first_id FROM arrivals WHERE on_refusal = ${REMOVAL}`;
-    return this.sql.value(query) as number | undefined;
   }
 
   environmentsAfter(id: number, most: number): number[] {

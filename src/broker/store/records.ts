@@ -110,8 +110,6 @@ export interface Setbacks {
   readonly avoid: readonly PoolName[];
   /** The pools that can never run the job. */
   readonly refusals?: readonly (PoolName & { readonly reason: string })[];
-  /** A site's name, for each time that this job was the first that it failed to start. */
-  readonly firstToFailAt?: readonly string[];
 }
 
 /** A key that its sender chose, and a digest of what was asked under it. */
@@ -126,9 +124,10 @@ export interface ArrivalRecord {
   readonly firstId: number;
   readonly lastId: number;
   readonly onRefusal: OnRefusal;
-  readonly stored: 0 | 1;
+  /** After a crash, one that is `admitting` is completed, and any other is deleted. */
+  readonly phase: 'storing' | 'admitting' | 'pruning';
   /** The jobs that come after this id have yet to be admitted. */
-  readonly after: string | null;
+  readonly after: string;
 }
 
 export interface PoolName {

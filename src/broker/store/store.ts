@@ -14,6 +14,7 @@ import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
 import type {
+  ArrivalRecord,
   AskedTerms,
   Environment,
   Forward,
@@ -310,12 +311,8 @@ export class Store {
     return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
   }
 
-  tallies(member: string | null): JobTally[] {
-    return [...this.tallyPages(member)].flat();
-  }
-
   /** Counts jobs, or one member's, by all that tells a tally apart. Each page of jobs has its own tallies. */
-  *tallyPages(member: string | null): Iterable<JobTally[]> {
+  *tallies(member: string | null): Iterable<JobTally[]> {
     for (const { sql, values } of this.finder.windows({ member: member ?? undefined })) {
       yield this.sql.rows(
         `SELECT ${SHOWN_STATE} AS state, promise -> 'kind' AS promise,
@@ -327,6 +324,13 @@ export class Store {
         values,
       );
     }
+  }
+
+  placeOf(id: number): ({ id: number } & Pick<Submission, 'member' | 'batch'>) | undefined {
+    const query = 'SELECT id, member, batch FROM submissions WHERE id = :id';
+    return this.sql.rows<{ id: number; member: string | null; batch: string | null }>(query, {
+      id,
+    })[0];
   }
 
   /** Who submitted a job or an array: a member, or null for the owner. */
@@ -348,6 +352,15 @@ export class Store {
   /** Forgets whole submissions. Their ids are never used again. */
   remove(submissionIds: readonly number[]): void {
     this.pruning.remove(submissionIds, ++this.lastRevision);
+  }
+
+  /** Deletes a slice of an arrival that is to go, or else the arrival itself. Returns whether there is more to do. */
+  discardSome(arrival: ArrivalRecord): boolean {
+    const more = this.arrivals.discardSome(arrival);
+    if (!more) this.arrivals.close(arrival);
+    // Those who keep counts of the jobs go by the revision.
+    this.pruning.remove([], ++this.lastRevision);
+    return more;
   }
 
   policyState(policy: string): Json | undefined {
