@@ -40,7 +40,7 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
       'fit',
       'fit',
     ]);
-    expect((await desk.submit({ command: ['next'] })).id).toBe('8');
+    expect((await desk.submit({ command: ['next'] })).id).toBe(`${parseInt(jobs.at(-1).id) + 1}`);
   },
 );
 

@@ -81,10 +81,13 @@ export function admit(
 /** Tells the engine that the records of queued jobs have changed, and ends those that now fit no pool. */
 export function readmitQueued(jobs: readonly JobRecord[], context: Context): void {
   const { engine, end, nowMs } = context;
-  const changes = [...withSpecs(jobs, context)].map(({ job, spec }) => ({
-    spec,
-    kept: commitmentsTo(job, engine),
-  }));
+  // One whose dependency has failed is about to be dropped.
+  const changes = [...withSpecs(jobs, context)]
+    .filter(({ failed }) => failed === undefined)
+    .map(({ job, spec }) => ({
+      spec,
+      kept: commitmentsTo(job, engine),
+    }));
   const refusals = engine.onChanged(changes, nowMs);
   for (const [id, refusal] of refusals) {
     // It may have been dropped with one before it.

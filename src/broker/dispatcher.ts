@@ -205,6 +205,7 @@ export class Dispatcher {
   /** Within a step: takes up changes to the records of unfinished jobs. A running one's wait until it is queued again. */
   update(jobs: readonly JobRecord[]): void {
     const { engine, attempts } = this.memory;
+    this.recordEvents();
     for (const { id, state } of jobs) if (state === 'running') attempts.outdated.add(id);
     const queued = jobs.filter(({ id, state }) => state === 'queued' && engine.job(id));
     readmitQueued(queued, this.admissionContext());
@@ -220,7 +221,7 @@ export class Dispatcher {
   *writeDrops(): Counted {
     this.recordEvents();
     this.memory.drops.writeSome(this.stepMs);
-    while (this.memory.drops.pending) yield JOBS_A_SLICE;
+    while (this.isDropping) yield JOBS_A_SLICE;
   }
 
   /** Within a step: cancels an unfinished job. */
@@ -250,6 +251,11 @@ export class Dispatcher {
     return this.loaded;
   }
 
+  private get isDropping(): boolean {
+    const { engine, drops } = this.memory;
+    return engine.isDropping || drops.pending;
+  }
+
   private admissionContext() {
     const { store, access, stepMs: nowMs } = this;
     const { engine, drops } = this.memory;
@@ -264,9 +270,7 @@ export class Dispatcher {
   /** For the jobs that have come back to the queue with records that the engine has not seen. */
   private takeUpChanges(): void {
     const ids = this.memory.attempts.takeChanged();
-    if (ids.length === 0) return;
-    this.recordEvents();
-    this.update(ids.map((id) => this.store.job(id)!));
+    if (ids.length > 0) this.update(ids.map((id) => this.store.job(id)!));
   }
 
   /** Records what has followed from events alone, such as the loss of dependants. */
@@ -391,7 +395,7 @@ export class Dispatcher {
   private sleep(nowMs: number): void {
     if (!this.loaded) return;
     const wakeMs = this.phase === 'paused' ? Infinity : this.engine.nextWakeMs;
-    const busy = this.inbox.byTag.size > 0 || this.loaded.drops.pending;
+    const busy = this.inbox.byTag.size > 0 || this.isDropping;
     this.wakeAfter(busy ? 0 : wakeMs - nowMs);
   }
 

@@ -256,6 +256,23 @@ test('no request, nor one failure with many dependants, is written in one commit
   expect(world.faults).toEqual([]);
 });
 
+test('a failure drops its dependants over several steps, and spares none that change meanwhile', async () => {
+  const { world, desk, count, turnsUntil } = booted(1);
+  const { members } = world.broker;
+  const ada = world.broker.deskFor(members.identify((await members.add({ name: 'ada' })).token));
+  await ada.submit({ command });
+  await ada.submit({ command, array: `1-${4 * TASKS}`, after: ['1'] });
+  await ada.submit({ command, after: ['2'] });
+  world.end(0, { how: 'exited', exitCode: 1 });
+  expect(world.broker.dispatcher.engine.size).toBeGreaterThan(TASKS);
+  await Promise.all([
+    members.add({ name: 'ada', replace: true }),
+    desk.submit({ command, after: ['3'] }),
+  ]);
+  await turnsUntil(() => count({ unfinished: true }) === 0);
+  expect([count({ state: 'cancelled' }), world.launches.length]).toEqual([4 * TASKS + 2, 1]);
+});
+
 test('a large batch keeps its order, and answers each refusal', async () => {
   const { world, desk, inMinutes, count } = booted(1);
   const jobs = [

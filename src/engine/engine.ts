@@ -52,6 +52,9 @@ export type { Availability };
 
 const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
+/** One failure can doom any number of jobs. Beyond so many, they are dropped in the rounds that follow. */
+const DROPS_AT_ONCE = 2000;
+
 const byPriority = (a: Job, b: Job) => b.priority - a.priority;
 
 /**
@@ -65,6 +68,9 @@ export class Engine {
   private readonly round: CheckedRound;
   private readonly withdrawals: Withdrawals;
   private readonly postponements: Postponements;
+  /** Jobs whose dependencies did not complete, and how many of them have been dropped. */
+  private readonly doomed: { job: Entry; dependency: string }[] = [];
+  private dropped = 0;
 
   constructor(
     grid: Grid,
@@ -92,10 +98,16 @@ export class Engine {
     return this.policy.quote !== undefined;
   }
 
+  /** Whether jobs that can never run have yet to be dropped. @internal */
+  get isDropping(): boolean {
+    return this.doomed.length > 0;
+  }
+
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
   get nextWakeMs(): number {
     const { ledger, nowMs, promisesFirst, unreported, dependencies } = this.state;
-    if (promisesFirst || unreported.length > 0 || dependencies.isSpreading) return nowMs + 1;
+    if (promisesFirst || unreported.length > 0 || dependencies.isSpreading || this.isDropping)
+      return nowMs + 1;
     // One that is due already is waiting for room, and the end that makes room is an event.
     const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
     return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);
@@ -241,7 +253,9 @@ export class Engine {
       reported === 'requeued' && cost > 0 && job.pools.length === 0 ? 'timeout' : reported;
 
     if (outcome !== 'requeued') {
+      const wasDropping = this.isDropping;
       this.retire(job, outcome === 'completed');
+      if (!wasDropping) this.dropDoomed();
     } else if (run) {
       state.enqueue(job);
       if (ranMs > 0 || !this.reinstate(run))
@@ -311,6 +325,7 @@ export class Engine {
 
   /** What events alone have decided, with no round. @internal */
   takeDecisions(): readonly Decision[] {
+    this.dropDoomed();
     return this.state.takeDecisions();
   }
 
@@ -421,23 +436,29 @@ export class Engine {
     return true;
   }
 
-  /** Removes a job, frees those that waited for it, and drops those that now never can run. */
-  private retire(ended: Entry, completed: boolean): void {
+  /** Removes a job, frees those that waited for it, and notes those that now never can run. */
+  private retire(job: Entry, completed: boolean): void {
     const { state } = this;
-    const leaving = [ended];
-    for (const job of leaving) {
-      state.forget(job);
-      const { ready, doomed } = state.dependencies.remove(job, completed);
-      for (const freed of ready) state.ready(freed);
-      for (const dependant of doomed) {
-        leaving.push(dependant);
-        state.decisions.push({ type: 'drop', job: dependant, dependency: job.id });
-      }
-      if (job === ended) continue;
+    state.forget(job);
+    const { ready, doomed } = state.dependencies.remove(job, completed);
+    for (const freed of ready) state.ready(freed);
+    for (const dependant of doomed) this.doomed.push({ job: dependant, dependency: job.id });
+  }
+
+  private dropDoomed(): void {
+    const { doomed } = this;
+    if (doomed.length === 0) return;
+    const end = this.dropped + DROPS_AT_ONCE;
+    while (this.dropped < Math.min(end, doomed.length)) {
+      const { job, dependency } = doomed[this.dropped++]!;
+      if (job.phase === 'ended') continue;
+      this.state.decisions.push({ type: 'drop', job, dependency });
+      this.retire(job, false);
       this.policy.onEnd?.(
         { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 },
         this.round,
       );
     }
+    if (this.dropped === doomed.length) this.dropped = doomed.length = 0;
   }
 }
