@@ -31,15 +31,14 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     expect(world.broker.members.list()).toMatchObject([{ name: 'ada', groups: ['physics'] }]);
     expect(desk.sites().map(({ draining }) => draining)).toEqual([false, true]);
 
-    world.listener.onEnd(world.recoveries[0], { how: 'exited', exitCode: 0 });
+    for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
     world.advance(0);
     for (let index = 0; index < world.launches.length; index++) world.end(index);
-    expect(world.launches.map(({ command }) => command.join(' '))).toEqual([
-      'align a',
-      'align b',
-      'fit',
-      'fit',
-    ]);
+    const queued = jobs.filter(({ state }) => state === 'queued');
+    expect(queued.length).toBeGreaterThan(0);
+    expect(world.launches.map(({ command }) => command)).toEqual(
+      queued.map(({ command }) => command),
+    );
     expect((await desk.submit({ command: ['next'] })).id).toBe(`${parseInt(jobs.at(-1).id) + 1}`);
   },
 );

@@ -1,12 +1,10 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Run } from '../engine/policy.ts';
 import { hasOwnQueue, type SiteSpec } from '../model/grid.ts';
-import type { JobSpec } from '../model/job.ts';
-import { stallAfterMs } from '../model/recovery.ts';
-import { formatDuration, SECOND_MS } from '../model/units.ts';
 import type { EndReport, Launch, Site } from '../sites/site.ts';
 import type { Access } from './access.ts';
 import { rejectIfStranded } from './admission.ts';
+import { reviewAttempt } from './attempt-review.ts';
 import type { Fleet } from './fleet.ts';
 import type { Inbox, News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
@@ -29,8 +27,6 @@ import type { Store } from './store/store.ts';
 import type { Sweeper } from './sweeper.ts';
 
 const HANDED_OVER = 'just sent';
-/** Where a site does not say that a command has begun, one that has not failed by now has. */
-const SLOWEST_SETUP_MS = 30 * SECOND_MS;
 
 export interface AttemptsContext {
   readonly store: Store;
@@ -133,15 +129,11 @@ export class Attempts {
     }
   }
 
-  /** Looks over the attempts at these sites: gives up on the hopeless, and notes those that show a site to work. */
+  /** Reviews the attempts at these sites, and gives up on those that are lost or have stalled. */
   review(sites: ReadonlySet<string>, nowMs: number): void {
     if (sites.size === 0) return;
     for (const attempt of this.running.values()) {
-      if (!sites.has(attempt.site)) continue;
-      if (this.provesSite(attempt, nowMs))
-        this.context.fleet.onStarted(attempt.site, attempt.startedMs);
-      this.noteLateStart(attempt, nowMs);
-      const detail = this.whyHopeless(attempt);
+      const detail = sites.has(attempt.site) && reviewAttempt(attempt, this.context, nowMs);
       if (!detail) continue;
       this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
       this.context.store.attempts.setLeftover(attempt, 'job');
@@ -175,59 +167,6 @@ export class Attempts {
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
-  /** An outage or a slow upload may have held the command up, and then it can also end later. */
-  private noteLateStart(attempt: NewAttempt, nowMs: number): void {
-    const { store, engine, fleet } = this.context;
-    const { report, reportedMs = nowMs } = fleet.health(attempt.site) ?? {};
-    const ranMs = report?.runTimesMs?.get(attempt.tag);
-    if (ranMs === undefined) return;
-    const begunMs = Math.floor(reportedMs - ranMs);
-    if (engine.onLateStart(attempt.jobId, begunMs, nowMs)) store.attempts.begin(attempt, begunMs);
-  }
-
-  private provesSite({ jobId, site, tag }: NewAttempt, nowMs: number): boolean {
-    const { store, fleet } = this.context;
-    if (!fleet.fault(site)) return false;
-    const reported = fleet.health(site)?.report?.runTimesMs;
-    if (reported) return reported.has(tag);
-    const job = store.job(jobId)!;
-    return (
-      job.pending === null && nowMs >= store.attempts.latest(job)!.startedMs + SLOWEST_SETUP_MS
-    );
-  }
-
-  private whyHopeless(attempt: NewAttempt): string | undefined {
-    const { site, tag, limitMs } = attempt;
-    const health = this.context.fleet.health(site);
-    if (!health) return undefined;
-    if (health.state === 'down') {
-      const detail = `the site ${site} was silent for ${formatDuration(health.graceMs)}`;
-      return this.isWorthWaitingFor(attempt) ? undefined : detail;
-    }
-    // Only the site's own word counts: the broker may have been asleep while the job ended.
-    const ranMs = health.report?.runTimesMs?.get(tag) ?? 0;
-    return limitMs !== null && ranMs > stallAfterMs(limitMs)
-      ? `it stalled at ${site}, long past its limit of ${formatDuration(limitMs)}`
-      : undefined;
-  }
-
-  /** A silent site may hold a finished result. To give that up gains nothing unless the job can run elsewhere. */
-  private isWorthWaitingFor({ jobId, site }: NewAttempt): boolean {
-    const { store, engine, fleet } = this.context;
-    const job = store.job(jobId)!;
-    if (job.undelivered !== null) return true;
-    if (job.needs.requeue === false || store.attempts.latest(job)!.stopAs !== null) return false;
-    const isUp = (name: string) => (fleet.health(name)?.state ?? 'up') === 'up';
-    const refusals = engine.filter(this.specOf(job));
-    return !engine.pools.some(
-      ({ index, site: { name } }) => !refusals[index] && name !== site && isUp(name),
-    );
-  }
-
-  private specOf(job: JobRecord): JobSpec {
-    return specOf(job, this.context.access.circumstances(job));
-  }
-
   /** Its CPUs are free, but the job and whatever waits for it need its outputs. */
   private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
     const { store, engine, fleet, onWarning, afterCommit } = this.context;
@@ -237,7 +176,7 @@ export class Attempts {
     store.updateJob(id, { undelivered: reason, pending: null });
     if (undelivered !== null) return;
     engine.onRelease(id, nowMs);
-    fleet.onStarted(attempt.site, attempt.startedMs);
+    fleet.faults.onStarted(attempt.site, attempt.startedMs);
     this.running.set(id, { ...attempt, gpuSlots: [] });
     afterCommit(() => onWarning(`job ${id} has ended, but ${reason}`));
   }
@@ -311,17 +250,17 @@ export class Attempts {
    * setbacks, and why it has nowhere left to go, if it has not.
    */
   private noteStart(job: JobRecord, attempt: NewAttempt, report: EndReport, nowMs: number) {
-    const { engine, fleet } = this.context;
+    const { engine, fleet, access } = this.context;
     const { site, startedMs } = attempt;
     const { how, detail = 'no cause was given' } = report;
-    if (how === 'exited' || how === 'limit') fleet.onStarted(site, startedMs);
+    if (how === 'exited' || how === 'limit') fleet.faults.onStarted(site, startedMs);
     if (how !== 'site-fault' && how !== 'refused') return undefined;
 
-    if (how === 'site-fault' && fleet.onFailedStart(site, job.id, detail, nowMs) === 'site')
+    if (how === 'site-fault' && fleet.faults.onFailedStart(site, job.id, detail, nowMs) === 'site')
       return { setbacks: job.setbacks };
     const setbacks = withRefusal(job, attempt, detail);
     this.outdated.add(job.id);
-    const fitsNoPool = engine.whyNoPool(this.specOf({ ...job, setbacks }));
+    const fitsNoPool = engine.whyNoPool(specOf({ ...job, setbacks }, access.circumstances(job)));
     return { setbacks, nowhere: fitsNoPool && refusedEverywhere(setbacks) };
   }
 

@@ -280,7 +280,7 @@ export class Dispatcher {
 
   private runRound(): void {
     const { engine, stepMs } = this;
-    const suspects = this.fleet.takeSuspects();
+    const suspects = this.fleet.faults.takeSuspects();
     if (suspects.length > 0)
       for (const decision of engine.decideWithout(suspects, stepMs)) this.record(decision);
     for (const decision of engine.decide(stepMs)) this.record(decision);
@@ -395,7 +395,7 @@ export class Dispatcher {
   private sleep(nowMs: number): void {
     if (!this.loaded) return;
     const wakeMs = this.phase === 'paused' ? Infinity : this.engine.nextWakeMs;
-    const busy = this.inbox.byTag.size > 0 || this.isDropping;
+    const busy = this.inbox.byTag.size > 0 || this.fleet.hasNews || this.isDropping;
     this.wakeAfter(busy ? 0 : wakeMs - nowMs);
   }
 

@@ -6,7 +6,7 @@ import type { Site, SiteListener, SiteReport } from '../sites/site.ts';
 import { OWNER_GROUP } from './access.ts';
 import type { Clock } from './clock.ts';
 import type { AttemptListener } from './inbox.ts';
-import { SiteFault } from './site-fault.ts';
+import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
 import type { Discovery, NewAttempt } from './store/records.ts';
 import type { Store } from './store/store.ts';
@@ -16,9 +16,6 @@ const TICK_MS = SECOND_MS;
 const FIRST_CONTACT_MS = 5 * SECOND_MS;
 /** Starting a job over the network, and hearing of its end. */
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
-/** How often the attempts at a site that is on trial are reviewed. */
-const TRIAL_REVIEW_MS = 5 * SECOND_MS;
-const MOST_FIRST_FAILURES = 3;
 
 export interface SiteCondition extends Pick<SiteReport, 'queues'> {
   readonly availability: Availability;
@@ -42,15 +39,11 @@ interface Remote {
 
 /** The sites: how each is reached, what it has, and whether it can take work. */
 export class Fleet {
+  readonly faults: SiteFaults;
   private readonly local: Site;
   private readonly remotes = new Map<string, Remote>();
   /** Sites with news that the engine has yet to hear. */
   private readonly changed = new Set<string>();
-  private readonly faults = new Map<string, SiteFault>();
-  /** By site and job: how often the job was the first to fail there. */
-  private readonly firstFailures = new Map<string, number>();
-  private readonly cancelLooks = new Map<string, () => void>();
-  private readonly suspects: string[] = [];
   private shaped: Grid | undefined;
   private cancelTick: (() => void) | undefined;
   private onContact: (() => void) | undefined;
@@ -60,6 +53,10 @@ export class Fleet {
     attempts: AttemptListener,
     private readonly onNews: () => void,
   ) {
+    this.faults = new SiteFaults(options, (site) => {
+      this.changed.add(site);
+      onNews();
+    });
     const listener: SiteListener = {
       ...attempts,
       onReport: (site, report) => this.onReport(site, report),
@@ -80,6 +77,11 @@ export class Fleet {
   /** The grid file, completed by what the sites have said. It is the same object until that changes. */
   get grid(): Grid {
     return (this.shaped ??= { sites: this.options.grid.sites.map((site) => this.shape(site)) });
+  }
+
+  /** Whether the engine has yet to hear of a change at some site. */
+  get hasNews(): boolean {
+    return this.changed.size > 0;
   }
 
   site(name: string): SiteSpec {
@@ -155,7 +157,7 @@ export class Fleet {
     const drained = this.options.store.sites.drained();
     const availabilityOf = (site: string): Availability => {
       const state = this.health(site)?.state ?? 'up';
-      const fault = this.faults.get(site);
+      const fault = this.faults.at(site);
       if (drained.has(site) || state === 'down') return 'closed';
       if (state === 'stale' || fault?.onTrial === false) return 'paused';
       return fault ? 'unproven' : 'open';
@@ -168,69 +170,14 @@ export class Fleet {
     );
   }
 
-  /** Nothing, unless the site has failed to start a job and has started none since. */
-  fault(site: string): SiteFault | undefined {
-    return this.faults.get(site);
-  }
-
-  /**
-   * Within a step: sets the site aside for a while, unless the cause lies in the job. It does if the job
-   * is time and again the first to fail at a site that has started others in between.
-   */
-  onFailedStart(site: string, jobId: string, cause: string, nowMs: number): 'site' | 'job' {
-    if (!this.faults.has(site)) {
-      const key = JSON.stringify([site, jobId]);
-      const times = this.firstFailures.get(key) ?? 0;
-      this.firstFailures.set(key, times + 1);
-      if (times >= MOST_FIRST_FAILURES && this.firstFailures.delete(key)) return 'job';
-    }
-    const fault = this.faults.get(site) ?? new SiteFault(nowMs);
-    this.faults.set(site, fault);
-    const pauseMs = fault.onFailedStart(jobId, cause);
-    if (pauseMs === undefined) return 'site';
-    this.changed.add(site);
-    this.options.onWarning(`the site ${site} is set aside: ${fault.problem}`);
-    this.lookAgain(site, pauseMs, () => {
-      fault.onTrial = true;
-      this.suspects.push(...fault.jobIds);
-    });
-    return 'site';
-  }
-
-  /** Within a step: a command that was launched at that time has run at the site. */
-  onStarted(site: string, launchedMs: number): void {
-    if (launchedMs <= (this.faults.get(site)?.sinceMs ?? Infinity)) return;
-    this.faults.delete(site);
-    this.cancelLooks.get(site)?.();
-    this.changed.add(site);
-    this.options.onWarning(`the site ${site} starts jobs again`);
-  }
-
-  /** The jobs that failed to start at the sites whose trials begin with this round. */
-  takeSuspects(): string[] {
-    return this.suspects.splice(0);
-  }
-
   close(): void {
     this.cancelTick?.();
-    for (const cancel of this.cancelLooks.values()) cancel();
+    this.faults.close();
     for (const driver of this.drivers()) driver.close();
   }
 
   private drivers(): Site[] {
     return [this.local, ...[...this.remotes.values()].map(({ driver }) => driver)];
-  }
-
-  /** Has a faulty site reviewed after a delay, and then for as long as it stays faulty. */
-  private lookAgain(site: string, delayMs: number, first?: () => void): void {
-    this.cancelLooks.get(site)?.();
-    const cancel = this.options.clock.after(delayMs, () => {
-      first?.();
-      this.changed.add(site);
-      this.lookAgain(site, TRIAL_REVIEW_MS);
-      this.onNews();
-    });
-    this.cancelLooks.set(site, cancel);
   }
 
   private shape(site: SiteSpec): SiteSpec {

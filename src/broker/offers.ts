@@ -19,7 +19,11 @@ export async function gatherOffers(
   const question = { needs: launchNeeds(needs), limitMs, priority, deadlineInMs };
   const offers = await Promise.all(
     access.openSites(caller).map(async ({ name: site, kind = 'local' }) => {
-      if (fleet.health(site)?.state !== 'up' || fleet.fault(site) || (needs.site ?? site) !== site)
+      if (
+        fleet.health(site)?.state !== 'up' ||
+        fleet.faults.at(site) ||
+        (needs.site ?? site) !== site
+      )
         return [];
       const offer = await fleet.driver({ site, kind })?.offer?.(question);
       return offer ? [{ ...offer, site }] : [];

@@ -26,7 +26,7 @@ export function siteStatuses(
   );
   return fleet.grid.sites.map((site) => {
     const health = fleet.health(site.name);
-    const fault = fleet.fault(site.name);
+    const fault = fleet.faults.at(site.name);
     const state = health?.state ?? 'up';
     return {
       name: site.name,
