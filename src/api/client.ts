@@ -31,6 +31,9 @@ import type {
 /** Longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
 
+/** What a broker that is still running the first release says of the fields that have come since. */
+const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished)"/;
+
 type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 
 /** Talks to a broker. Every failure is a `GridlarkError`. */
@@ -210,7 +213,10 @@ function failureOf(url: string, status: number, body: Buffer): GridlarkError {
   if (code === 'unmeetable') return new RefusalError(message, offers);
   // With no code it is a proxy's, which may have passed the request on.
   const Kind = code === undefined && status >= 500 ? NoAnswerError : GridlarkError;
-  return new Kind(code ?? 'failed', message);
+  const hint = NEWER_KEYS.test(message)
+    ? '; if Gridlark has been upgraded, restart the broker'
+    : '';
+  return new Kind(code ?? 'failed', message + hint);
 }
 
 function jobPath(id: string): string {

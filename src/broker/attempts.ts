@@ -67,7 +67,8 @@ export class Attempts {
     }
     const { attempts } = this.context.store;
     for (const attempt of attempts.leftOver('job')) this.abandon(attempt);
-    for (const attempt of attempts.leftOver('files')) this.forget(attempt);
+    for (const attempt of attempts.leftOver('files'))
+      if (this.context.fleet.driver(attempt)) this.forget(attempt);
   }
 
   launch(run: Run): void {
@@ -287,10 +288,12 @@ export class Attempts {
 
   /** @param keep whether the site has the only copy of the attempt's outputs. */
   private forget(attempt: NewAttempt, keep = false): void {
-    const { store, inbox, sweeper, afterCommit } = this.context;
+    const { store, fleet, inbox, sweeper, afterCommit } = this.context;
     afterCommit(() => inbox.followed.delete(attempt.tag));
-    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, keep ? null : 'files');
-    if (!keep) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
+    // What a site that has left the grid holds was never fetched, so it is not removed if the site returns.
+    const kept = keep || !fleet.driver(attempt);
+    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, kept ? null : 'files');
+    if (!kept) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
   }
 
   private tell(attempt: NewAttempt, action: (site: Site) => void): void {

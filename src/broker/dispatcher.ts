@@ -74,7 +74,7 @@ export interface EngineCopy {
  * memory is thrown away and rebuilt exactly as after a restart.
  */
 export class Dispatcher {
-  /** Whether the last attempt to write failed. */
+  /** Whether the last step failed. */
   failing = false;
   /** Whether the policy ever does. It is known once memory has been loaded. */
   makesPromises = false;
@@ -144,6 +144,7 @@ export class Dispatcher {
       if (nowMs >= this.nextSaveMs) this.savePolicy(nowMs);
       return changed;
     });
+    this.failing = false;
     this.sleep(nowMs);
     return result;
   }
@@ -291,7 +292,6 @@ export class Dispatcher {
     let result: T;
     try {
       result = this.store.transaction(change);
-      this.failing = false;
     } catch (error) {
       this.failing = !(error instanceof GridlarkError);
       this.startOver();

@@ -130,13 +130,17 @@ export class Fleet {
   /** Within a step. */
   setDrained(site: string, drained: boolean): void {
     this.options.store.sites.setDrained(site, drained);
+    if (!drained) this.faults.endPause(site);
     this.changed.add(site);
   }
 
   /** Within a step: keeps what the sites have said, and tells a new engine how they are. */
   introduce(engine: Engine, nowMs: number): void {
+    const { sites } = this.options.store;
+    // Questions must be answered on a full disk too, so nothing is written needlessly.
     for (const [site, { discovery }] of this.remotes)
-      if (discovery) this.options.store.sites.saveDiscovery(site, discovery);
+      if (discovery && !isDeepStrictEqual(discovery, sites.discovery(site)))
+        sites.saveDiscovery(site, discovery);
     for (const { name } of this.grid.sites) this.changed.add(name);
     this.update(engine, nowMs);
     // The attempts at these sites have yet to be reviewed.

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { SECOND_MS } from '../model/units.ts';
 import type { Home } from './home.ts';
-import { damageMessage, isDamage } from './store/database.ts';
+import { damageMessage, explainStorageError, isDamage } from './store/database.ts';
 import { PageCheck } from './store/page-check.ts';
 
 const CHECK_EVERY_MS = SECOND_MS;
@@ -50,6 +50,11 @@ export class HomeCheck {
   /** The problem, if this error is SQLite's report of damage. */
   problemIn(error: unknown): HomeProblem | undefined {
     return isDamage(error) ? this.onDamage() : undefined;
+  }
+
+  /** Adds the path and the remedy to an error of a full disk. */
+  explain<Failure>(error: Failure): Failure {
+    return explainStorageError(error, this.home.databasePath) as Failure;
   }
 
   close(): void {

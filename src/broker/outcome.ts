@@ -101,7 +101,7 @@ export function reasonFor(
   const { detail, exitCode } = report;
   if (outcome === 'requeued' && neverBegan(report)) return detail ?? null;
   if (outcome === 'completed' || outcome === 'requeued') return null;
-  if (outcome === 'cancelled') return CANCELLED;
+  if (outcome === 'cancelled') return report.keep && detail ? `${CANCELLED}; ${detail}` : CANCELLED;
   if (outcome !== 'timeout' || !run) return detail ?? `exit code ${exitCode ?? 'unknown'}`;
   const after = formatDuration(run.allowedMs);
   const forBudget = run.allowedMs < run.job.limitMs && run.job.budget < Infinity && run.price > 0;

@@ -341,6 +341,16 @@ test('faults are repeated a bounded number of times, and failures only on reques
   ]);
 });
 
+test('questions are answered while nothing can be written', async () => {
+  const { world, desk } = remoteWorld(machine('a'));
+  await desk.submit({ command });
+  world.store.database.pragma('query_only = ON');
+  world.end(0);
+  expect([desk.sites()[0].state, (await desk.jobs())[0].state]).toEqual(['up', 'running']);
+  expect(world.broker.healthy).toBe(false);
+  world.store.database.pragma('query_only = OFF');
+});
+
 test('a dependant waits while its predecessor is retried', async () => {
   const world = fakeWorld();
   const desk = world.boot();
@@ -447,4 +457,6 @@ test('a job at a site that has left the grid is lost, and not run beside itself'
     state: 'lost',
     reason: 'the site a left the grid',
   });
+  world.boot({ grid: { sites: [machine('a')] } });
+  expect(world.forgotten).toEqual([]);
 });

@@ -103,7 +103,9 @@ export async function createServer(
     const damage = homeCheck?.problemIn(thrown);
     // A member's token is looked up in the database, so the caller may not be known yet.
     const known = Boolean(request.desk);
-    const error = damage ? new Unavailable(known ? damage.message : damage.summary) : thrown;
+    const error = damage
+      ? new Unavailable(known ? damage.message : damage.summary)
+      : (homeCheck?.explain(thrown) ?? thrown);
     const failure = failureOf(error);
     if (failure.code === 'failed' && !(error instanceof Unavailable)) onFault(error);
     if (failure.code === 'unauthorized') reply.header('www-authenticate', 'Bearer');

@@ -5,7 +5,7 @@ const FIRST_PAUSE_MS = 10 * SECOND_MS;
 const LONGEST_PAUSE_MS = 5 * MINUTE_MS;
 /** How often the attempts at a site that is on trial are reviewed. */
 const TRIAL_REVIEW_MS = 5 * SECOND_MS;
-const MOST_FIRST_FAILURES = 3;
+const MOST_FAULTS_MET = 3;
 
 interface Fault {
   readonly sinceMs: number;
@@ -25,8 +25,8 @@ interface Options {
 /** The sites that could not start a job. Each is paused, and then on trial, until it starts one. */
 export class SiteFaults {
   private readonly bySite = new Map<string, Fault>();
-  /** By site and job: how often the job was the first to fail there. */
-  private readonly firstFailures = new Map<string, number>();
+  /** By site and job: in how many separate faults of the site the job has failed to start. */
+  private readonly faultsMet = new Map<string, number>();
   private readonly suspects: string[] = [];
 
   /** @param onChange hears when a site should be looked at again. */
@@ -41,26 +41,45 @@ export class SiteFaults {
   }
 
   /**
-   * Sets the site aside for a while, unless the cause lies in the job. It does if the job is time and
-   * again the first to fail at a site that has started others in between.
+   * Sets the site aside for a while, unless the cause lies in the job. It does if the job fails time and
+   * again at a site that has started others in between.
    */
   onFailedStart(site: string, jobId: string, cause: string, nowMs: number): 'site' | 'job' {
-    let fault = this.bySite.get(site);
-    if (!fault) {
+    const fault = this.bySite.get(site) ?? {
+      sinceMs: nowMs,
+      jobIds: new Set(),
+      cause,
+      onTrial: true,
+      pauseMs: 0,
+    };
+    if (!fault.jobIds.has(jobId)) {
       const key = JSON.stringify([site, jobId]);
-      const times = this.firstFailures.get(key) ?? 0;
-      if (times >= MOST_FIRST_FAILURES) {
-        this.firstFailures.delete(key);
+      const met = this.faultsMet.get(key) ?? 0;
+      if (met >= MOST_FAULTS_MET) {
+        this.faultsMet.delete(key);
         return 'job';
       }
-      this.firstFailures.set(key, times + 1);
-      fault = { sinceMs: nowMs, jobIds: new Set(), cause, onTrial: true, pauseMs: 0 };
-      this.bySite.set(site, fault);
+      this.faultsMet.set(key, met + 1);
     }
+    this.bySite.set(site, fault);
     fault.cause = cause;
     fault.jobIds.add(jobId);
     if (fault.onTrial) this.pause(site, fault);
     return 'site';
+  }
+
+  /** Begins a paused site's trial now. */
+  endPause(site: string): void {
+    const fault = this.bySite.get(site);
+    if (!fault || fault.onTrial) return;
+    const review = () => {
+      fault.cancelTimer = this.options.clock.after(TRIAL_REVIEW_MS, review);
+      this.onChange(site);
+    };
+    fault.cancelTimer?.();
+    fault.onTrial = true;
+    this.suspects.push(...fault.jobIds);
+    review();
   }
 
   /** A command that was launched at that time has run at the site. */
@@ -88,17 +107,8 @@ export class SiteFaults {
     fault.pauseMs = Math.min(2 * fault.pauseMs || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
     onWarning(`the site ${site} is set aside: ${problemOf(fault)}`);
     this.onChange(site);
-
-    const review = () => {
-      fault.cancelTimer = clock.after(TRIAL_REVIEW_MS, review);
-      this.onChange(site);
-    };
     fault.cancelTimer?.();
-    fault.cancelTimer = clock.after(fault.pauseMs, () => {
-      fault.onTrial = true;
-      this.suspects.push(...fault.jobIds);
-      review();
-    });
+    fault.cancelTimer = clock.after(fault.pauseMs, () => this.endPause(site));
   }
 }
 

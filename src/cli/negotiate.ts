@@ -5,7 +5,7 @@ import { formatDuration } from '../model/units.ts';
 import { localTime, promiseText } from './describe.ts';
 import { complain, figure, printFields } from './output.ts';
 
-const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are down or drained';
+const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are faulty, down or drained';
 
 export function printAnswer(answer: QuoteAnswer): void {
   printFields([

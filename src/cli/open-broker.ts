@@ -8,9 +8,11 @@ import type { Answer } from '../broker/quotes.ts';
 import type { BodyTask, SplitBody } from '../broker/routes/bodies.ts';
 import { Store } from '../broker/store/store.ts';
 import { inferenceOf } from '../methods/fuzzy/inference.ts';
+import { badInput } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
+import { some } from '../model/words.ts';
 import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { POLICIES } from '../policies/registry.ts';
@@ -45,16 +47,32 @@ export interface OpenBroker {
   readonly close: () => void;
 }
 
-/** Wires a broker to the real world: a directory, the clock and the sites. */
+/**
+ * Wires a broker to the real world: a directory, the clock and the sites.
+ * @param keepsSites refuses a grid that lacks a site where jobs are, which would lose them.
+ */
 export async function openBroker(
   directory: string,
   grid: Grid,
   flags: PolicyFlags,
-  log: Pick<BrokerOptions, 'onFault' | 'onWarning'>,
+  {
+    keepsSites = false,
+    ...log
+  }: Pick<BrokerOptions, 'onFault' | 'onWarning'> & { keepsSites?: boolean },
 ): Promise<OpenBroker> {
   const choice = await choosePolicy(flags);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
+  const absent = keepsSites
+    ? sitesInUse(store).filter((name) => !grid.sites.some((site) => site.name === name))
+    : [];
+  if (absent.length > 0) {
+    store.close();
+    home.release();
+    throw badInput(
+      `jobs are still at ${some(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
+    );
+  }
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
@@ -103,4 +121,10 @@ export async function openBroker(
   };
   await broker.firstContact();
   return { broker, home, close };
+}
+
+/** The remote sites that have unfinished jobs. */
+function sitesInUse(store: Store): string[] {
+  const out = store.jobs({ state: 'running' }).map((job) => store.attempts.latest(job)!);
+  return [...new Set(out.filter(({ kind }) => kind !== 'local').map(({ site }) => site))];
 }

@@ -36,7 +36,7 @@ export function whyAllDown(job: Entry): Refusal | undefined {
   const labels = job.pools.map((pool) => pool.label);
   return notYet(
     'deadline',
-    `every pool that could run the job is down or drained: ${some(labels, 3)}`,
+    `every pool that could run the job is faulty, down or drained: ${some(labels, 3)}`,
   );
 }
 

@@ -109,7 +109,7 @@ export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined 
 }
 
 export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
-  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is down or drained');
+  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is faulty, down or drained');
   if (!fitsWithin(job, pool.free))
     return notYet('room', shortfall(job, pool.free, 'the pool has room for'));
   if (!pool.withinUserCap(job))

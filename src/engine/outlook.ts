@@ -97,7 +97,7 @@ export class Outlook {
     if (job.promise.kind === 'firm' && !run && !reservation)
       return 'it lost its reservation to a fault or a drain';
     const expected = this.of(job.id, nowMs);
-    if (!expected) return 'every pool that it can use is down or drained';
+    if (!expected) return 'every pool that it can use is faulty, down or drained';
     const lateMs = expected.finishMs - deadlineMs;
     if (lateMs <= 0) return undefined;
     const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';

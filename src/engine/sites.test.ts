@@ -50,7 +50,7 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
     grid.pass(5 * MINUTE);
     expect(grid.siteOf('running')).toBe('a');
     expect(grid.quote({ deadlineMs: 9 * HOUR }).refusal).toMatchObject({
-      reason: 'every pool that could run the job is down or drained: a/p',
+      reason: 'every pool that could run the job is faulty, down or drained: a/p',
       temporary: true,
     });
     expect(grid.quote().refusal).toBeUndefined();

@@ -129,6 +129,12 @@ export interface EndReport {
   readonly keep?: boolean;
 }
 
+/** The limit counts from before `setup`, but a command that never began has not timed out. */
+export const SLOW_SETUP: EndReport = {
+  how: 'site-fault',
+  detail: "the site's setup or login scripts had not finished by the job's limit",
+};
+
 export interface SiteReport {
   /** The share of the site's CPUs that is in use, by anyone, from 0 to 1. */
   readonly load: number;

@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { smallDisk } from './site-disks.ts';
 import { firstLine, isAlive, lines, until } from './processes.ts';
+import { SLOW_SETUP } from '../../src/sites/site.ts';
 import { scratch } from './scratch.ts';
 import { openSite } from './site-harness.ts';
 
@@ -287,6 +288,12 @@ export function usesAShell(create) {
       detail: "the site's setup failed with status 127: no-such-module: command not found",
     });
     expect([read('bad.out'), heard.begins.has('bad')]).toEqual(['', false]);
+  });
+
+  test("a setup that outlasts the job's limit is the site's fault", async () => {
+    const { start, ended } = withReach({ setup: until('never') });
+    start('t', 'true', { limitMs: 1000 });
+    expect(await ended('t')).toEqual(SLOW_SETUP);
   });
 
   test("a login that ends the shell is the site's fault, and a missing directory is a refusal", async () => {

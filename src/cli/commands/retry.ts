@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import { NoAnswerError } from '../../api/idempotency.ts';
+import { GridlarkError } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { FirstFew } from '../first-few.ts';
 import { needsOf, withNeedFlags, type NeedFlags } from '../need-flags.ts';
@@ -16,8 +18,16 @@ export function define(command: Command): void {
 
 async function run(ids: string[], flags: NeedFlags): Promise<void> {
   const queued = new FirstFew();
-  await new Client().retryInParts(ids, needsOf(flags), (jobs) => {
-    for (const { id } of jobs) queued.add(id);
-  });
+  await new Client()
+    .retryInParts(ids, needsOf(flags), (jobs) => {
+      for (const { id } of jobs) queued.add(id);
+    })
+    .catch((error: unknown) => {
+      if (!(error instanceof NoAnswerError)) throw error;
+      throw new GridlarkError(
+        'failed',
+        `the broker's answer was lost; "gridlark show ${ids[0]!}" says whether it was queued again`,
+      );
+    });
   print(`Queued ${plural(queued.count, 'job')} again: ${queued.join(', ')}`);
 }

@@ -1,16 +1,13 @@
 import { basename, join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { databasePathIn } from '../../broker/home.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
 import { readJobFile } from '../../formats/job-file.ts';
-import { GridlarkError, messageOf } from '../../model/errors.ts';
-import { SECOND_MS } from '../../model/units.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
-import { followToEnd, throughRestarts } from '../follow.ts';
+import { followToEnd } from '../follow.ts';
 import { withLiveGridFlags } from '../live-grid.ts';
 import { withExample } from '../options.ts';
 import { complain } from '../output.ts';
@@ -22,9 +19,8 @@ import { batchOf } from '../run/batch.ts';
 import { pauseOptimiser, resumeOptimiser } from '../run/optimiser.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
+import { FailedStarts, interruption, stopJobs } from '../run/stop.ts';
 import { summarise } from '../run/summary.ts';
-
-const ASK_AGAIN_MS = 2 * SECOND_MS;
 
 export function define(command: Command): void {
   command
@@ -81,48 +77,34 @@ async function ownPolicy({ broker }: StartedRun, { policy, seed = DEFAULT_SEED }
   return { name: (await loadPolicy(policy)).name, seed };
 }
 
-async function follow(
-  { service, batchId, ids }: StartedRun,
-  interrupted: Promise<void>,
-): Promise<JobStatus[]> {
+async function follow(started: StartedRun, interrupted: Promise<void>): Promise<JobStatus[]> {
+  const { service, batchId, ids, broker } = started;
   // A resumed batch also holds jobs that have since left the file.
   const wanted = new Set(ids);
   const inFile = (job: JobStatus) => wanted.has(job.id.split('.')[0]!);
   const progress = new Progress();
+  const failedStarts = new FailedStarts();
   try {
-    const ended = followToEnd(service, { batch: batchId }, (changed) =>
-      progress.update(changed.filter(inFile)),
-    );
-    const stopped = interrupted.then(async () => {
+    const ended = followToEnd(service, { batch: batchId }, (changed) => {
+      progress.update(changed.filter(inFile));
+      if (broker === 'own') failedStarts.update(changed);
+    });
+    const stopped = Promise.race([
+      interrupted.then(
+        () => 'stopping the jobs; press Ctrl-C again to leave without waiting for them',
+      ),
+      failedStarts.hopeless.then(
+        (cause) =>
+          `stopping, since the next job has nowhere to run: ${cause}. Repair that, and go on with --resume`,
+      ),
+    ]).then(async (message) => {
       progress.stop();
-      complain('stopping the jobs; press Ctrl-C again to leave without waiting for them');
-      try {
-        await throughRestarts(() => service.cancel(ids));
-        // To ask again changes nothing, but fails if the broker cannot record the jobs' ends.
-        while (!(await Promise.race([ended, delay(ASK_AGAIN_MS, false, { ref: false })])))
-          await throughRestarts(() => service.cancel(ids.slice(0, 1)));
-      } catch (error) {
-        throw new GridlarkError(
-          'failed',
-          `the stop could not be recorded (${messageOf(error)}), so jobs may run on; once that is mended, --resume picks them up`,
-        );
-      }
+      complain(message);
+      await stopJobs(started, ended);
       return ended;
     });
     return (await Promise.race([ended, stopped])).filter(inFile);
   } finally {
     progress.stop();
   }
-}
-
-/** Resolves at the first Ctrl-C, TERM or hang-up. A second one ends the process in the usual way. */
-function interruption(): Promise<void> {
-  const signals = ['SIGINT', 'SIGTERM', 'SIGHUP'];
-  return new Promise((resolve) => {
-    const onSignal = () => {
-      for (const signal of signals) process.off(signal, onSignal);
-      resolve();
-    };
-    for (const signal of signals) process.on(signal, onSignal);
-  });
 }

@@ -56,6 +56,7 @@ async function run(flags: Flags): Promise<void> {
   const { broker, home, close } = await openBroker(defaultHome(), grid, flags, {
     onFault,
     onWarning,
+    keepsSites: flags.grid === undefined,
   });
   const servers = [];
   try {

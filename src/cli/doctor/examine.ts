@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { launchNeeds } from '../../broker/launch.ts';
 import { probeIn } from '../../broker/probe.ts';
@@ -65,7 +66,8 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
     return { site: site.name, ok: true, detail };
   } finally {
     visit.site.close();
-    rmSync(directory, { recursive: true, force: true });
+    // On a network file system, a file that is still open keeps its directory for a moment.
+    await rm(directory, { recursive: true, force: true, maxRetries: 10 });
   }
 }
 

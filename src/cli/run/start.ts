@@ -156,6 +156,7 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
   const opened = await openBroker(directory, grid, flags, {
     onFault: (error) => complain(`${messageOf(error)}; trying again`),
     onWarning: complain,
+    keepsSites: flags.resume && flags.grid === undefined,
   });
   const { broker } = opened;
   const desk = broker.deskFor(broker.owner);

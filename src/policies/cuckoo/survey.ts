@@ -67,7 +67,11 @@ export class Survey {
       ({ pool }) => pool.capacity.cpus >= this.settings.leastCapacity * pool.size.cpus,
     );
     if (strong.length === 0)
-      return refuse(soonest(offers), 'capacity', 'too much of every pool is down or drained');
+      return refuse(
+        soonest(offers),
+        'capacity',
+        'too much of every pool is faulty, down or drained',
+      );
 
     const timely = strong.filter((offer) => offer.finishMs <= job.dueMs);
     if (timely.length === 0) {

@@ -13,7 +13,7 @@ export function whyRefused(
   const reason =
     forecast && bet
       ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, and its chance of being on time is ${Math.round(100 * bet.probability)}%`
-      : 'too much of every pool that could run it is down or drained';
+      : 'too much of every pool that could run it is faulty, down or drained';
   return { by: 'deadline', reason, temporary: true };
 }
 

@@ -3,7 +3,7 @@ import { appendFileSync, existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemCode } from '../../model/errors.ts';
-import type { EndReport } from '../site.ts';
+import { SLOW_SETUP, type EndReport } from '../site.ts';
 import { lastLines } from './last-lines.ts';
 import type { Command } from './protocol.ts';
 import { LogError, type Exit, type Turn } from './turn.ts';
@@ -95,6 +95,7 @@ export class ProcessGroup {
     // Whatever the command left in the background would otherwise use CPUs that count as free.
     await (this.emptied ??= turn.cleared ? Promise.resolve() : this.empty());
     if (turn.endedInSetup && !this.cause) return { ...this.failedSetup(exit), endedMs };
+    if (turn.endedInSetup && this.cause?.how === 'limit') return { ...SLOW_SETUP, endedMs };
     return { how: 'exited', ...describe(exit), ...this.cause, endedMs };
   }
 

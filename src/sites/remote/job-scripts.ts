@@ -4,7 +4,7 @@
  */
 import { SECOND_MS } from '../../model/units.ts';
 import { tidyPath } from '../files/carrying.ts';
-import type { EndReport, Launch } from '../site.ts';
+import { SLOW_SETUP, type EndReport, type Launch } from '../site.ts';
 import {
   DEFINE_DETACH,
   exportAll,
@@ -162,6 +162,7 @@ export function reportOf(ending: Ending, launch: Launch, fault: string): EndRepo
   const { atMs: endedMs, exitCode, cause, stage } = ending;
   const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs });
   if (cause === 'signal') return report('lost', 'it was ended from outside, as at a shutdown');
+  if (cause === 'limit' && isBeforeCommand(stage)) return SLOW_SETUP;
   if (cause) return report(cause);
   switch (stage) {
     case 'command':
