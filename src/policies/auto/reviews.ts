@@ -12,8 +12,8 @@ import { runShadow, Yardstick, type ShadowRun } from './yardstick.ts';
 
 /** A trial replays this many of the latest jobs. Reservations make a replay several times slower. */
 const TRIAL_JOBS = { withDeadlines: 500, without: 1500 };
-/** In jobs. Trials come often at first. */
-const TRIAL_EVERY = { least: 100, most: 1500 };
+/** In jobs. Trials come often at first. Each review passes over the whole backlog, so a deep one spaces them out. */
+const TRIAL_EVERY = { least: 100, most: 1500, shareOfBacklog: 0.05 };
 const SHADOW_EVERY = 200;
 /** A shorter past teaches nothing, and a short run is over before a review could help it. */
 const LEAST_PAST_MS = 10 * SECOND_MS;
@@ -85,8 +85,8 @@ export class Reviews {
         .slice(-TRIAL_JOBS[situation.deadlines ? 'withDeadlines' : 'without'])
         .flatMap((sighting) => (sighting.withdrawn ? [] : sighting.asPast(nowMs)));
       trial = jobs.length > 0 ? { jobs, climate: temper.climate, fairness } : null;
-      this.nextTrialAt =
-        this.seen + Math.min(TRIAL_EVERY.most, Math.max(TRIAL_EVERY.least, this.seen / 2));
+      const most = Math.max(TRIAL_EVERY.most, TRIAL_EVERY.shareOfBacklog * yardstick.size);
+      this.nextTrialAt = this.seen + Math.min(most, Math.max(TRIAL_EVERY.least, this.seen / 2));
     }
     this.pending = { askedMs: nowMs, situation };
     this.lastReviewMs = nowMs;
