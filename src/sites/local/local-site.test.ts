@@ -161,7 +161,7 @@ const prepared = (LOAD, more = {}) => ({
   ...more,
 });
 
-test("after setup, a job's failure is its own; during it, a limit and a stop keep their meaning", async () => {
+test("after setup, a job's failure is its own; during it, a limit is the site's fault and a stop is a stop", async () => {
   const { site, start, ended, path } = open();
   start('own', 'exit 127', prepared('true'));
   start('missing', '', prepared('true', { command: ['no-such-program'] }));
@@ -176,7 +176,7 @@ test("after setup, a job's failure is its own; during it, a limit and a stop kee
     { how: 'exited', exitCode: 127 },
     { how: 'exited', exitCode: 127 },
     { how: 'exited', exitCode: 0 },
-    { how: 'limit' },
+    { how: 'site-fault', detail: expect.stringContaining("by the job's limit") },
     { how: 'stopped' },
   ]);
 });
