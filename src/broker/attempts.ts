@@ -1,7 +1,7 @@
 import type { Engine } from '../engine/engine.ts';
 import type { Run } from '../engine/policy.ts';
 import { hasOwnQueue, type SiteSpec } from '../model/grid.ts';
-import type { EndReport, Launch, Site } from '../sites/site.ts';
+import { neverBegan, type EndReport, type Launch, type Site } from '../sites/site.ts';
 import type { Access } from './access.ts';
 import { rejectIfStranded } from './admission.ts';
 import { reviewAttempt } from './attempt-review.ts';
@@ -11,7 +11,6 @@ import { attemptFor, launchFor } from './launch.ts';
 import {
   chargedMs,
   hasBegun,
-  neverBegan,
   outcomeOf,
   outOfBudget,
   reasonFor,

@@ -184,7 +184,7 @@ export class Dispatcher {
     const { fleet, options } = this;
     return {
       grid: fleet.grid,
-      seeingProbe: fleet.grid.sites.map(({ name }) => name).filter((name) => fleet.seesProbe(name)),
+      seeingProbe: fleet.seeingProbe,
       conditions: fleet.conditions(),
       policyState: this.policy.save?.(),
       overheads: options.overheads,

@@ -97,6 +97,11 @@ export class Fleet {
     return this.remotes.get(site)?.discovery?.seesProbe ?? false;
   }
 
+  /** The sites that see the probe, as data for another thread. */
+  get seeingProbe(): string[] {
+    return this.grid.sites.map(({ name }) => name).filter((name) => this.seesProbe(name));
+  }
+
   /** Nothing, if a remote site has left the grid. */
   driver({ site, kind }: Pick<NewAttempt, 'site' | 'kind'>): Site | undefined {
     if (kind === 'local') return this.local;

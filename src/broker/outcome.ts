@@ -2,7 +2,7 @@ import type { Outcome, Run } from '../engine/policy.ts';
 import { MAX_REQUEUES } from '../model/recovery.ts';
 import { formatDuration } from '../model/units.ts';
 import { some } from '../model/words.ts';
-import type { EndReport } from '../sites/site.ts';
+import { neverBegan, type EndReport } from '../sites/site.ts';
 import type { AttemptRecord, JobRecord, PoolName, Setbacks, StopOutcome } from './store/records.ts';
 
 export const CANCELLED = 'cancelled on request';
@@ -12,11 +12,6 @@ const NO_SETBACKS: Setbacks = { faults: 0, failures: 0, avoid: [] };
 export interface Conclusion extends EndReport {
   /** The broker gave the attempt up, and its site has not said that it is over. */
   readonly mayRunOn?: boolean;
-}
-
-/** Whether the command is certain never to have begun. */
-export function neverBegan({ how }: EndReport): boolean {
-  return how === 'unstarted' || how === 'site-fault' || how === 'refused';
 }
 
 /** As far as anyone saw. */

@@ -129,6 +129,11 @@ export interface EndReport {
   readonly keep?: boolean;
 }
 
+/** Whether the command is certain never to have begun. */
+export function neverBegan({ how }: EndReport): boolean {
+  return how === 'unstarted' || how === 'site-fault' || how === 'refused';
+}
+
 /** The limit counts from before `setup`, but a command that never began has not timed out. */
 export const SLOW_SETUP: EndReport = {
   how: 'site-fault',

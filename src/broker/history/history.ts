@@ -71,10 +71,7 @@ export class History {
   }
 
   private async study(task: Study, abandoned: AbortSignal) {
-    const { grid } = this.fleet;
-    const seeingProbe = grid.sites
-      .map(({ name }) => name)
-      .filter((name) => this.fleet.seesProbe(name));
+    const { grid, seeingProbe } = this.fleet;
     const result = await this.options
       .studyHistory({ ...task, grid, seeingProbe }, abandoned)
       .catch((error: unknown) => {

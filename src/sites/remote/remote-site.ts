@@ -5,7 +5,15 @@ import { watchingForSleep } from '../awake-timer.ts';
 import { CatchUp } from '../catch-up.ts';
 import { deliver } from '../files/delivery.ts';
 import { Removals } from '../removals.ts';
-import type { EndReport, Launch, RemoteOptions, Site, SiteListener, SiteReport } from '../site.ts';
+import {
+  neverBegan,
+  type EndReport,
+  type Launch,
+  type RemoteOptions,
+  type Site,
+  type SiteListener,
+  type SiteReport,
+} from '../site.ts';
 import { Attempt } from './attempt.ts';
 import { Cadence } from './cadence.ts';
 import { jobScript, wrapperScript } from './job-scripts.ts';
@@ -22,7 +30,6 @@ const MOST_AT_ONCE = 200;
 const LOGS_FRESH_MS = 2 * SECOND_MS;
 
 export const UNSTARTED: EndReport = { how: 'unstarted' };
-const NEVER_BEGAN: readonly EndReport['how'][] = ['unstarted', 'site-fault', 'refused'];
 
 export const unwritable = (cause: string): EndReport => ({
   how: 'site-fault',
@@ -168,9 +175,9 @@ export abstract class RemoteSite implements Site {
   private async collect(attempt: Attempt, ending: EndReport, records: Records | undefined) {
     const { key, launch } = attempt;
     const startedMs = records?.startedMs ?? attempt.startedMs;
-    const neverBegan = NEVER_BEGAN.includes(ending.how);
-    const report = neverBegan || startedMs === undefined ? ending : { ...ending, startedMs };
-    if (!records || neverBegan || report.how === 'lost') {
+    const report =
+      neverBegan(ending) || startedMs === undefined ? ending : { ...ending, startedMs };
+    if (!records || neverBegan(ending) || report.how === 'lost') {
       // There is no result to protect, so the next attempt need not wait for these logs.
       await this.transfers.fetchLogs(attempt, records?.logs ?? []).catch((error: unknown) => {
         if (!(error instanceof GridlarkError)) throw error;
