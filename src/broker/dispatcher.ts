@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import type { Decision } from '../engine/decision.ts';
 import { Engine } from '../engine/engine.ts';
 import type { Policy } from '../engine/policy.ts';
-import type { Overheads } from '../engine/state.ts';
+import type { Overheads } from '../engine/state/state.ts';
 import { GridlarkError, messageOf } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import type { FinalState } from '../model/job.ts';

@@ -1,7 +1,7 @@
 /** Negotiation as the API words it. */
 import type { Offer, Outline, QuoteAnswer } from '../api/schemas.ts';
 import type { Engine } from '../engine/engine.ts';
-import { fullQuote, searchOffers, type CounterOffer } from '../engine/negotiation.ts';
+import { fullQuote, searchOffers, type CounterOffer } from '../engine/quotes/negotiation.ts';
 import type { Quote, Refusal } from '../engine/policy.ts';
 import type { JobSpec } from '../model/job.ts';
 import { SECOND_MS } from '../model/units.ts';

@@ -1,6 +1,6 @@
 /** One job in full, or all the tasks of an array summed up. */
 import type { JobDetail } from '../api/schemas.ts';
-import { together, type Expectation } from '../engine/outlook.ts';
+import { together, type Expectation } from '../engine/forecast/outlook.ts';
 import { GridlarkError } from '../model/errors.ts';
 import { isFinal } from '../model/job.ts';
 import type { BrokerParts } from './broker.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, ids, machine, world } from '../../test/support/engine-world.ts';
-import { Outlook } from '../engine/outlook.ts';
+import { Outlook } from '../engine/forecast/outlook.ts';
 import { Watch } from './watch.ts';
 
 test('a review of many promises looks at so many at a time, and finds every risk', ({

@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
-import type { Expectation, Outlook } from '../engine/outlook.ts';
+import type { Expectation, Outlook } from '../engine/forecast/outlook.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { groupBy } from '../model/group-by.ts';
 import { plural } from '../model/words.ts';

@@ -5,12 +5,12 @@ import type { Json } from '../model/json.ts';
 import type { QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
-import type { ActiveRun, Entry } from './entry.ts';
-import { explain, type Explanation } from './explain.ts';
-import { whyNoPool } from './feasibility.ts';
-import { whyIneligible } from './filters.ts';
-import { Followers } from './followers.ts';
-import { expectDrafts, Outlook, type Expectation } from './outlook.ts';
+import type { ActiveRun, Entry } from './state/entry.ts';
+import { explain, type Explanation } from './refusals/explain.ts';
+import { whyNoPool } from './refusals/feasibility.ts';
+import { whyIneligible } from './refusals/filters.ts';
+import { Followers } from './state/followers.ts';
+import { expectDrafts, Outlook, type Expectation } from './forecast/outlook.ts';
 import type {
   Availability,
   Ending,
@@ -22,14 +22,14 @@ import type {
   Refusal,
   Run,
 } from './policy.ts';
-import { asPoolState, costOf, type PoolState } from './pool.ts';
-import { Postponements } from './postponements.ts';
-import { quote } from './quoting.ts';
-import { CheckedRound } from './round.ts';
-import { checkSanity } from './sanity.ts';
-import { startAssigned, startReserved } from './starts.ts';
-import { State, type Overheads } from './state.ts';
-import { Withdrawals } from './withdrawals.ts';
+import { asPoolState, costOf, type PoolState } from './state/pool.ts';
+import { Postponements } from './reservations/postponements.ts';
+import { quote } from './quotes/quote.ts';
+import { CheckedRound } from './state/round.ts';
+import { checkSanity } from './state/sanity.ts';
+import { startAssigned, startReserved } from './state/starts.ts';
+import { State, type Overheads } from './state/state.ts';
+import { Withdrawals } from './state/withdrawals.ts';
 
 /** What had been decided about a job before a restart. */
 export interface Recovered {

@@ -10,8 +10,8 @@ import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../m
 import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Insight } from '../model/results.ts';
-import type { Snapshot } from './snapshot.ts';
-import type { Timeline } from './timeline.ts';
+import type { Snapshot } from './containers/snapshot.ts';
+import type { Timeline } from './reservations/timeline.ts';
 
 export interface Policy {
   /** The order of `View.queue`; ties go to the earlier arrival. By default, highest priority first. */

@@ -1,5 +1,5 @@
 import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '../engine/policy.ts';
-import type { Timeline } from '../engine/timeline.ts';
+import type { Timeline } from '../engine/reservations/timeline.ts';
 import { thawed } from '../model/frozen-list.ts';
 import { fitsWithin } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';

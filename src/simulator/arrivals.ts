@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
-import { counterOffers, withChanges } from '../engine/negotiation.ts';
+import { counterOffers, withChanges } from '../engine/quotes/negotiation.ts';
 import { groupBy } from '../model/group-by.ts';
 import { hasTerms, isFinal, type JobSpec, type OnRefusal } from '../model/job.ts';
 import type { Refusals } from '../model/results.ts';

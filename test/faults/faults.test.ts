@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Attempts } from '../../src/broker/attempts.ts';
 import { Series } from '../../src/broker/series.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import { Ledger } from '../../src/engine/ledger.ts';
+import { Ledger } from '../../src/engine/reservations/ledger.ts';
 import { Claims } from '../../src/policies/promising/claims.ts';
 import { isCrowded } from './scenario.ts';
 import { simulateFaults } from './world.ts';

@@ -1,6 +1,6 @@
 import { createPolicy } from '../../src/create-policy.ts';
 import { Engine } from '../../src/engine/engine.ts';
-import { fullQuote } from '../../src/engine/negotiation.ts';
+import { fullQuote } from '../../src/engine/quotes/negotiation.ts';
 
 export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 

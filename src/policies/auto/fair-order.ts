@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job } from '../../engine/policy.ts';
 import type { Strategy } from './strategy.ts';
 

@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
 import { neverBegan } from '../promising/predictor.ts';
 

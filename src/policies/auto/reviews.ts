@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Ending, Job, Round, View } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';

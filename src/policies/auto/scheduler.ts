@@ -1,5 +1,5 @@
-import type { Predictor } from '../../engine/forecast.ts';
-import { OrderedSet } from '../../engine/ordered-set.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
+import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';

@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, Pool } from '../../engine/policy.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import type { Wishes } from '../promising/plan.ts';

@@ -1,6 +1,6 @@
-import { withinBudget } from '../../engine/filters.ts';
+import { withinBudget } from '../../engine/refusals/filters.ts';
 import type { Job, Pool, Refusal, View } from '../../engine/policy.ts';
-import type { Timeline } from '../../engine/timeline.ts';
+import type { Timeline } from '../../engine/reservations/timeline.ts';
 import { leastBy } from '../../methods/least.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Settings } from '../definition.ts';

@@ -1,6 +1,6 @@
 /** After Khalilian and Mirabedini, "A Novel Decentralized Fuzzy Based Approach for Grid Job". */
 import { TOP_PRIORITY } from '../../model/job.ts';
-import { freshOffer } from '../../engine/foreign-queue.ts';
+import { freshOffer } from '../../engine/state/foreign-queue.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { inferenceOf } from '../../methods/fuzzy/inference.ts';
 import { along, type FuzzySystem } from '../../methods/fuzzy/system.ts';

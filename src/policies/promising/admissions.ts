@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast.ts';
+import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
 import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';

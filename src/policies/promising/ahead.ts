@@ -1,6 +1,6 @@
-import { Forecast, type Predictor } from '../../engine/forecast.ts';
+import { Forecast, type Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, View } from '../../engine/policy.ts';
-import type { Prospect } from '../../engine/prospect.ts';
+import type { Prospect } from '../../engine/forecast/prospect.ts';
 import type { Hopeful } from './hopeful.ts';
 
 /** Once so much has gone into the forecasts of one instant, they are added to and no longer made afresh. */

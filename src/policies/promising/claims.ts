@@ -1,4 +1,4 @@
-import { OrderedSet } from '../../engine/ordered-set.ts';
+import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job, Reservation, Round } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { planInGap, replanAround, MOST_MOVED } from './planning.ts';

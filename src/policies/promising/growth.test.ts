@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR, ids, machine, MINUTE, SECOND, world } from '../../../test/support/engine-world.ts';
-import { PoolState } from '../../engine/pool.ts';
-import { Roster } from '../../engine/roster.ts';
-import { Timeline } from '../../engine/timeline.ts';
+import { PoolState } from '../../engine/state/pool.ts';
+import { Roster } from '../../engine/containers/roster.ts';
+import { Timeline } from '../../engine/reservations/timeline.ts';
 
 /** Counts the pools that are weighed for jobs, the jobs that are looked up, and the slots that are taken. */
 function countOperations() {

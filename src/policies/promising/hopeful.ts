@@ -1,4 +1,4 @@
-import { OrderedSet } from '../../engine/ordered-set.ts';
+import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job } from '../../engine/policy.ts';
 
 /** Ahead of every job that has no firm promise. */

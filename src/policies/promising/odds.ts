@@ -1,6 +1,6 @@
-import { OrderedSet } from '../../engine/ordered-set.ts';
+import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job } from '../../engine/policy.ts';
-import { chanceInTime, type Prospect } from '../../engine/prospect.ts';
+import { chanceInTime, type Prospect } from '../../engine/forecast/prospect.ts';
 import { OnlineLogistic } from '../../methods/logistic.ts';
 import type { Json } from '../../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';

@@ -1,6 +1,6 @@
-import { jobsNamed } from '../../engine/forecast.ts';
+import { jobsNamed } from '../../engine/forecast/forecast.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
-import type { Timeline } from '../../engine/timeline.ts';
+import type { Timeline } from '../../engine/reservations/timeline.ts';
 import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 

@@ -1,4 +1,4 @@
-import { frontOf, partOf, reservedLine } from '../../engine/line.ts';
+import { frontOf, partOf, reservedLine } from '../../engine/forecast/line.ts';
 import type { Job, Reservation, View } from '../../engine/policy.ts';
 import { NO_WISHES, Plan, type Wishes } from './plan.ts';
 

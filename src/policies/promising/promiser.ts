@@ -1,5 +1,5 @@
 import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
-import { SAFE_CHANCE, type Prospect } from '../../engine/prospect.ts';
+import { SAFE_CHANCE, type Prospect } from '../../engine/forecast/prospect.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { Admissions } from './admissions.ts';

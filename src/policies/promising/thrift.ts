@@ -1,5 +1,5 @@
 import type { Job, Pool, Round, View } from '../../engine/policy.ts';
-import { isSafe, type Prospect } from '../../engine/prospect.ts';
+import { isSafe, type Prospect } from '../../engine/forecast/prospect.ts';
 import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 

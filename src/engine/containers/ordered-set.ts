@@ -1,0 +1,64 @@
+import type { Line } from '../forecast/line.ts';
+import { SortedList } from './sorted-list.ts';
+
+interface Member<Item> {
+  readonly item: Item;
+  readonly rank: number;
+  readonly turn: number;
+}
+
+/**
+ * A set in order of rank, and then of addition. It may change while it is walked. A `Set` would not do
+ * for a long queue, because a walk steps over every item that was deleted since its table last shrank.
+ */
+export class OrderedSet<Item> implements Iterable<Item> {
+  private readonly members = new Map<Item, Member<Item>>();
+  private readonly list = new SortedList<Member<Item>>(
+    (a, b) => a.rank - b.rank || a.turn - b.turn,
+  );
+  private turns = 0;
+
+  get size(): number {
+    return this.members.size;
+  }
+
+  get first(): Item | undefined {
+    return this.list.first?.item;
+  }
+
+  has(item: Item): boolean {
+    return this.members.has(item);
+  }
+
+  /** An item that is in already keeps its place. */
+  add(item: Item, rank = 0): void {
+    if (this.members.has(item)) return;
+    const member = { item, rank, turn: this.turns++ };
+    this.members.set(item, member);
+    this.list.add(member);
+  }
+
+  delete(item: Item): void {
+    const member = this.members.get(item);
+    if (!member) return;
+    this.members.delete(item);
+    this.list.delete(member);
+  }
+
+  /** The items as they are now. */
+  line(): Line<Item> {
+    const snapshot = this.list.snapshot();
+    return {
+      length: snapshot.length,
+      at: (position) => snapshot.at(position)?.item,
+      indexOf: (item) => {
+        const member = this.members.get(item);
+        return member ? snapshot.indexOf(member) : -1;
+      },
+    };
+  }
+
+  *[Symbol.iterator](): Iterator<Item> {
+    for (let member = this.list.first; member; member = this.list.after(member)) yield member.item;
+  }
+}

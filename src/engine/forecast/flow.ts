@@ -1,0 +1,52 @@
+import { thawed } from '../../model/frozen-list.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import type { Job, Pool } from '../policy.ts';
+import { holdMs, type Prospect } from './prospect.ts';
+
+/** How many pools are weighed for a job, beside the one that the last job took. */
+const POOLS_WEIGHED = 3;
+
+/**
+ * A rough forecast of jobs that must be taken one by one, because they wait for each other. It reads no
+ * timeline: each job uses up its share of a pool for its run time, behind the work before it.
+ */
+export class Flow {
+  /** By pool index, the time that the work so far reaches. */
+  private readonly frontMs: Float64Array;
+  /** The same for the latest jobs that became ready together, which may be far later. */
+  private readonly groupFrontMs: Float64Array;
+  private groupReadyMs = NaN;
+  private lastChoice = 0;
+  private turn = 0;
+
+  constructor(frontMs: Float64Array) {
+    this.frontMs = frontMs.slice();
+    this.groupFrontMs = frontMs.slice();
+  }
+
+  add(job: Job, predictedMs: number, readyMs: number): Prospect | undefined {
+    const pools = thawed(job.pools);
+    if (readyMs !== this.groupReadyMs) this.groupFrontMs.fill((this.groupReadyMs = readyMs));
+    let best: Pool | undefined;
+    let [startMs, finishMs] = [Infinity, Infinity];
+    const weighed = Math.min(pools.length, 1 + POOLS_WEIGHED);
+    for (let tries = 0; tries < weighed || (!best && tries <= pools.length); tries++) {
+      const isAll = weighed === pools.length;
+      const choice = (isAll ? tries : tries === 0 ? this.lastChoice : this.turn++) % pools.length;
+      const pool = pools[choice];
+      if (!pool || !fitsWithin(job, pool.capacity)) continue;
+      const fromMs = Math.ceil(Math.max(this.frontMs[pool.index]!, this.groupFrontMs[pool.index]!));
+      const untilMs = fromMs + holdMs(job, pool, predictedMs);
+      if (untilMs >= finishMs) continue;
+      best = pool;
+      startMs = fromMs;
+      finishMs = untilMs;
+      this.lastChoice = choice;
+    }
+    if (!best) return undefined;
+    const usedMs = best.shareOf(job) * (finishMs - startMs);
+    this.frontMs[best.index]! += usedMs;
+    this.groupFrontMs[best.index]! += usedMs;
+    return { pool: best, startMs, finishMs, waitMs: 0, freeCpus: 0 };
+  }
+}

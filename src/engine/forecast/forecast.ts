@@ -1,0 +1,413 @@
+import { thawed } from '../../model/frozen-list.ts';
+import { totalOf } from '../../model/total.ts';
+import { wholeMs } from '../../model/units.ts';
+import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
+import { Flow } from './flow.ts';
+import { frontOf, partOf, reservedLine, type Line } from './line.ts';
+import type { Job, Pool, Run, View } from '../policy.ts';
+import { holdMs, isSafe, type Prospect } from './prospect.ts';
+import { Timeline } from '../reservations/timeline.ts';
+
+/** Beyond this many jobs, gaps are no longer searched for. */
+const BACKFILL_DEPTH = 200;
+/**
+ * The effort that may go on placing waiting jobs one by one, counted in pools weighed. It is enough
+ * for 2,000 jobs in one pool, or 180 in a hundred. The rest become a `Backlog`.
+ */
+const MOST_EFFORT = 20_000;
+const EFFORT_PER_JOB = 9;
+/** Beyond this effort, jobs that are held or waited for go into a `Flow`. */
+const ROUGH_FROM_EFFORT = 2 * MOST_EFFORT;
+/** So many tasks stand for a larger array that is in the forecast already. */
+const TASKS_SAMPLED = 128;
+const OF_QUEUE: Sampling = { looks: 8192, predictions: 1024 };
+/** Reservations are in order of start, so the few that a scarce pool has are near the front anyway. */
+const OF_RESERVED: Sampling = { looks: 1024, predictions: 1024 };
+
+/** A job's run time on a pool of speed 1. */
+export type Predictor = (job: Job) => number;
+
+/**
+ * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are
+ * added in the order in which they will be served, and each takes the place where it ends first. For a
+ * thrifty policy, a job with a deadline takes a cheaper place if that is safe.
+ */
+export class Forecast {
+  private readonly timelines = new Map<Pool, Timeline>();
+  /** By pool index, the latest start so far. */
+  private readonly frontMs: Float64Array;
+  /** By pool index, the work of placed jobs that waited for others. It does not move the front. */
+  private readonly laterMs: Float64Array;
+  private readonly backlogs: Backlog[] = [];
+  private flow: Flow | undefined;
+  private effort = 0;
+  private added = 0;
+  private readonly prospects = new Map<Job, Prospect | undefined>();
+  /** For arrays, and the jobs of a quote. */
+  private readonly finishById = new Map<string, number>();
+  /** For each array that runs so many at a time, when its tasks finish, in the order that they were added. */
+  private readonly turns = new Map<string, number[]>();
+
+  /** What was forecast for a held job before, if that is still good. */
+  earlier: ((job: Job) => Prospect | undefined) | undefined;
+  /** The effort that has gone into this forecast and its branches. */
+  readonly meter: { effort: number };
+
+  /**
+   * @param drafts the jobs of a quote, which others among them may depend on.
+   * @param base a forecast that this one goes on from, and leaves as it is. It must not change meanwhile.
+   */
+  constructor(
+    private readonly view: View,
+    private readonly predictMs: Predictor,
+    private readonly drafts: readonly Job[] = [],
+    private readonly base?: Forecast,
+  ) {
+    this.frontMs = base?.frontMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
+    this.laterMs = base?.laterMs.slice() ?? new Float64Array(view.pools.length);
+    this.meter = base?.meter ?? { effort: 0 };
+    if (!base) return;
+    this.earlier = base.earlier;
+    this.effort = base.effort;
+    this.added = base.added;
+    this.backlogs.push(...base.backlogs);
+  }
+
+  branchFor(drafts: readonly Job[]): Forecast {
+    return new Forecast(this.view, this.predictMs, drafts, this);
+  }
+
+  /** Adds the jobs that have reservations, each in the pool where it has it. */
+  addAsReserved(): this {
+    const alone = this.view.pools.map((pool) => [pool]);
+    const poolsOf = ({ reservation }: Job) => reservation && alone[reservation.pool.index];
+    return this.addInOrder(
+      reservedLine(this.view.reservations.snapshot()),
+      poolsOf,
+      (job) => job.reservation && job.pools,
+      OF_RESERVED,
+    );
+  }
+
+  /** Adds the ready jobs that have reservations, each wherever it could start early. */
+  addReservedEarly(): this {
+    const isReady = (job: Job) => job.phase !== 'held' && job.reservation !== undefined;
+    return this.addInOrder(
+      reservedLine(this.view.reservations.snapshot()),
+      (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
+      (job) => (isReady(job) ? job.pools : undefined),
+      OF_RESERVED,
+    );
+  }
+
+  /** Adds the jobs that are bound to pools, and have no reservation. */
+  addAssigned(): this {
+    const total = totalOf(this.view.pools, ({ assigned }) => assigned.size);
+    for (const pool of this.view.pools) {
+      if (pool.assigned.size === 0) continue;
+      const alone = [pool];
+      const poolsOf = ({ reservation, phase }: Job) =>
+        reservation || phase === 'held' || phase === 'queued' ? undefined : alone;
+      const looks = (OF_QUEUE.predictions * pool.assigned.size) / total;
+      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, { looks, predictions: looks });
+    }
+    return this;
+  }
+
+  /**
+   * Adds the queue's jobs that have no reservation.
+   * @param isBehind passes a tail of the queue, which is left out.
+   */
+  addQueued(isBehind?: (job: Job) => boolean): this {
+    const jobs = this.view.queue.snapshot();
+    const ahead = isBehind ? frontOf(jobs, isBehind) : jobs;
+    return this.addInOrder(ahead, (job) =>
+      job.reservation || job.phase === 'held' ? undefined : job.pools,
+    );
+  }
+
+  /** @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list. */
+  addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, sampling = OF_QUEUE): this {
+    let position = 0;
+    for (; position < jobs.length && this.effort < MOST_EFFORT; position++) {
+      const job = jobs.at(position)!;
+      const pools = poolsOf(job);
+      if (pools) this.add(job, pools);
+    }
+    if (position === jobs.length) return this;
+    const { view, frontMs, predictMs, timelineOf } = this;
+    const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
+    this.meter.effort += EFFORT_PER_JOB * sampling.looks;
+    this.backlogs.push(new Backlog(partOf(jobs, position), pouredInto, sampling, basin));
+    return this;
+  }
+
+  /** Adds the job, after whatever it waits for. There is no prospect for one whose pools are all down. */
+  add(job: Job, pools = job.pools): Prospect | undefined {
+    if (this.knows(job)) return this.prospectOf(job);
+    this.addAwaited(job.after);
+    return this.keep(
+      job,
+      job.run ? this.ofRun(job.run) : (this.inBacklog(job) ?? this.place(job, pools)),
+    );
+  }
+
+  /** As `add`, and rough if there have been very many. */
+  addHeld(job: Job): void {
+    if (this.knows(job)) return;
+    this.addAwaited(job.after);
+    this.keep(job, this.roughly(job));
+  }
+
+  /** Adds a job that has come since the forecast was made, even if it has started. */
+  append(job: Job, pools: readonly Pool[]): void {
+    if (this.knows(job)) return;
+    this.addAwaited(job.after);
+    this.keep(job, this.place(job, pools));
+  }
+
+  /** Adds the jobs that these entries of `Job.after` stand for, and all that those wait for. */
+  addAwaited(ids: readonly string[]): void {
+    if (ids.length === 0) return;
+    // A stack of our own, because a chain of dependencies can be very long.
+    const pending: Job[] = [];
+    for (this.pushUnknown(ids, pending); pending.length > 0;) {
+      const job = pending.at(-1)!;
+      const isKnown = this.knows(job);
+      const taken = isKnown ? undefined : this.takenOnTrust(job);
+      if (!isKnown && !taken && this.pushUnknown(job.after, pending)) continue;
+      pending.pop();
+      if (!isKnown) this.keep(job, taken ?? this.roughly(job));
+    }
+  }
+
+  /** Whether the job has been added, or is in a backlog. */
+  has(job: Job): boolean {
+    return this.knows(job) || this.backlogs.some((backlog) => backlog.turnOf(job));
+  }
+
+  private knows(job: Job): boolean {
+    return this.prospects.has(job) || (this.base?.knows(job) ?? false);
+  }
+
+  private prospectOf(job: Job): Prospect | undefined {
+    return this.prospects.get(job) ?? this.base?.prospectOf(job);
+  }
+
+  private keep(job: Job, prospect: Prospect | undefined): Prospect | undefined {
+    this.prospects.set(job, prospect);
+    this.added++;
+    return prospect;
+  }
+
+  private spend(effort: number): void {
+    this.effort += effort;
+    this.meter.effort += effort;
+  }
+
+  /** The first comes out on top. Returns whether there were any. */
+  private pushUnknown(ids: readonly string[], pending: Job[]): boolean {
+    const before = pending.length;
+    for (let index = ids.length - 1; index >= 0; index--) {
+      const id = ids[index]!;
+      const single = this.view.job(id);
+      if (single) {
+        if (!this.knows(single)) pending.push(single);
+      } else if (this.knownFinishMs(id) === undefined) {
+        const jobs = this.standingFor(id);
+        const unknown = jobs.filter((job) => !this.knows(job));
+        if (unknown.length === 0) this.finishById.set(id, this.lastFinishMs(jobs));
+        for (const job of unknown.reverse()) pending.push(job);
+      }
+    }
+    this.spend(EFFORT_PER_JOB * (pending.length - before));
+    return pending.length > before;
+  }
+
+  /** The jobs that an entry of `Job.after` names, or a sample of them that ends with the last. */
+  private standingFor(id: string): readonly Job[] {
+    const jobs = jobsNamed(id, this.view, this.drafts);
+    if (jobs.length <= TASKS_SAMPLED) return jobs;
+    this.meter.effort += jobs.length;
+    const stride = jobs.length / TASKS_SAMPLED;
+    const sample = Array.from({ length: TASKS_SAMPLED }, (_, n) =>
+      jobs.at(-1 - Math.floor(n * stride))!,
+    );
+    const isCounted = (job: Job) => job.run !== undefined || this.has(job);
+    return this.backlogs.length > 0 && sample.every(isCounted) ? sample.reverse() : jobs;
+  }
+
+  /** Far up a chain, a reservation or an earlier forecast is believed, so that the rest need not be followed. */
+  private takenOnTrust(job: Job): Prospect | undefined {
+    if (this.effort < ROUGH_FROM_EFFORT) return undefined;
+    if (!job.reservation) return job.phase === 'held' ? this.earlier?.(job) : undefined;
+    const { pool, startMs } = job.reservation;
+    const finishMs = Math.max(this.view.nowMs, startMs) + holdMs(job, pool, this.predictMs(job));
+    return { pool, startMs, finishMs, waitMs: 0, freeCpus: 0 };
+  }
+
+  private roughly(job: Job): Prospect | undefined {
+    if (job.run) return this.ofRun(job.run);
+    const poured = this.inBacklog(job);
+    if (poured || this.effort < ROUGH_FROM_EFFORT) return poured ?? this.place(job, job.pools);
+    this.flow ??= new Flow(this.frontMs.map((atMs, index) => atMs + this.laterMs[index]!));
+    const prospect = this.flow.add(job, this.predictMs(job), this.readyMs(job));
+    if (prospect && job.array) this.turns.get(job.array.id)?.push(prospect.finishMs);
+    return prospect;
+  }
+
+  /** Its room was taken when it was poured, so this takes none. */
+  private inBacklog(job: Job): Prospect | undefined {
+    for (const backlog of this.backlogs) {
+      const turnMs = backlog.turnOf(job);
+      if (!turnMs) continue;
+      const [predictedMs, fromMs] = [this.predictMs(job), this.readyMs(job)];
+      let best: Prospect | undefined;
+      for (const pool of backlog.poolsOf(job)!) {
+        const prospect = this.prospectIn(pool, job, predictedMs, Math.max(fromMs, turnMs(pool)));
+        if (prospect && (!best || prospect.finishMs < best.finishMs)) best = prospect;
+      }
+      return best;
+    }
+    return undefined;
+  }
+
+  private place(job: Job, pools: readonly Pool[]): Prospect | undefined {
+    this.spend(EFFORT_PER_JOB + pools.length);
+    const fromMs = this.readyMs(job);
+    if (fromMs === Infinity) return undefined;
+    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && pools.length > 1;
+    const deep = this.added > BACKFILL_DEPTH || this.backlogs.length > 0;
+    const predictedMs = this.predictMs(job);
+    let best: Prospect | undefined;
+    let cheapest: Prospect | undefined;
+    for (const pool of thawed(pools)) {
+      const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
+      // Most pools can be ruled out without a search of their timelines.
+      const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
+      if (best && atBest.finishMs >= best.finishMs && !(thrifty && isCheaper(atBest, cheapest)))
+        continue;
+      const prospect = this.prospectIn(pool, job, predictedMs, searchFromMs);
+      if (!prospect) continue;
+      if (!best || prospect.finishMs < best.finishMs) best = prospect;
+      if (thrifty && isCheaper(prospect, cheapest) && isSafe(job, prospect)) cheapest = prospect;
+    }
+    if (!best) return undefined;
+    if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
+    const handedMs = best.startMs - best.waitMs;
+    this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
+    if (job.after.length === 0) this.frontMs[best.pool.index] = handedMs;
+    else this.laterMs[best.pool.index]! += best.pool.shareOf(job) * (best.finishMs - handedMs);
+    if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
+    return best;
+  }
+
+  private prospectIn(
+    pool: Pool,
+    job: Job,
+    predictedMs: number,
+    fromMs: number,
+  ): Prospect | undefined {
+    const durationMs = holdMs(job, pool, predictedMs);
+    const timeline = this.timelineOf(pool);
+    const handedMs = timeline.earlyStart(job, durationMs, fromMs);
+    if (handedMs === Infinity) return undefined;
+    const freeCpus = timeline.cpusAt(handedMs);
+    const waitMs = pool.foreignWaitMs(job, freeCpus);
+    const startMs = handedMs + waitMs;
+    return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
+  }
+
+  private noDearerThan({ price }: Pool, job: Job): readonly Pool[] {
+    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
+    return thrifty ? thawed(job.pools).filter((pool) => pool.price <= price) : job.pools;
+  }
+
+  /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
+  private ofRun(run: Run): Prospect {
+    const { job, pool, firmEndMs } = run;
+    const { nowMs } = this.view;
+    const startMs = run.pending ? pool.beginMs(run) : run.startMs;
+    const predictedMs = this.predictMs(job);
+    const predictedEndMs =
+      startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
+    const endMs =
+      predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
+    return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
+  }
+
+  private readyMs(job: Job): number {
+    let readyMs = Math.max(this.view.nowMs, this.turnMs(job));
+    for (const id of job.after) readyMs = Math.max(readyMs, this.finishOf(id));
+    return readyMs;
+  }
+
+  private turnMs({ array }: Job): number {
+    if (array?.maxRunning === undefined) return -Infinity;
+    if (!this.turns.has(array.id))
+      this.turns.set(
+        array.id,
+        this.base?.turns.get(array.id)?.slice() ?? this.runningEnds(array.id),
+      );
+    return this.turns.get(array.id)!.at(-array.maxRunning) ?? -Infinity;
+  }
+
+  private runningEnds(arrayId: string): number[] {
+    return thawed(this.view.pools)
+      .flatMap((pool) => [...pool.running].filter(({ job }) => job.array?.id === arrayId))
+      .map((run) => this.ofRun(run).finishMs)
+      .sort((a, b) => a - b);
+  }
+
+  private knownFinishMs(id: string): number | undefined {
+    return this.finishById.get(id) ?? this.base?.knownFinishMs(id);
+  }
+
+  private finishOf(id: string): number {
+    const single = this.view.job(id);
+    if (single) return this.prospectOf(single)?.finishMs ?? Infinity;
+    let finishMs = this.knownFinishMs(id);
+    if (finishMs === undefined)
+      this.finishById.set(id, (finishMs = this.lastFinishMs(this.standingFor(id))));
+    return finishMs;
+  }
+
+  private lastFinishMs(jobs: readonly Job[]): number {
+    let lastMs = -Infinity;
+    for (const job of jobs) lastMs = Math.max(lastMs, this.prospectOf(job)?.finishMs ?? Infinity);
+    return lastMs;
+  }
+
+  private readonly timelineOf = (pool: Pool): Timeline => {
+    let timeline = this.timelines.get(pool);
+    if (!timeline) {
+      timeline = this.base?.timelineOf(pool).copy() ?? this.leftByRuns(pool);
+      this.timelines.set(pool, timeline);
+    }
+    return timeline;
+  };
+
+  private leftByRuns(pool: Pool): Timeline {
+    const timeline = Timeline.constant(pool.free);
+    const ends = [...pool.running].map((run) => ({ job: run.job, atMs: this.ofRun(run).finishMs }));
+    this.meter.effort += ends.length;
+    // In order, each end only adds a step at the tail.
+    for (const { job, atMs } of ends.sort((a, b) => a.atMs - b.atMs))
+      timeline.release(job, atMs, Infinity);
+    return timeline;
+  }
+}
+
+function isCheaper(
+  { pool, finishMs }: Pick<Prospect, 'pool' | 'finishMs'>,
+  than: Prospect | undefined,
+): boolean {
+  return !than || (pool.price - than.pool.price || finishMs - than.finishMs) < 0;
+}
+
+/** The jobs that an entry of `Job.after` stands for, among those that have arrived and those of a quote. */
+export function jobsNamed(id: string, view: View, drafts: readonly Job[]): Job[] {
+  const job = view.job(id);
+  if (job) return [job];
+  return [...view.jobsNamed(id), ...drafts.filter((job) => job.id === id || job.array?.id === id)];
+}

@@ -1,0 +1,52 @@
+import { tallyOf, type Resources, type Tally } from '../../model/resources.ts';
+import type { Pool } from '../policy.ts';
+
+/** The mix of some jobs that have the same pools, and how fast a pool gets through such a mix. */
+export class Load {
+  jobs = 0;
+  private least: Tally | undefined;
+  private runMs = 0;
+  /** Each resource, times the time for which it is held. */
+  private readonly held: Tally = { cpus: 0, memoryBytes: 0, gpus: 0 };
+  /** For each width, the run time of the jobs that are at least so wide. */
+  private readonly widths: { readonly cpus: number; runMs: number }[] = [];
+
+  add(job: Resources, runMs: number): void {
+    const { cpus, memoryBytes, gpus } = job;
+    const { held, widths } = this;
+    const least = (this.least ??= tallyOf(job));
+    this.jobs++;
+    this.runMs += runMs;
+    held.cpus += cpus * runMs;
+    held.memoryBytes += memoryBytes * runMs;
+    held.gpus += gpus * runMs;
+    least.cpus = Math.min(least.cpus, cpus);
+    least.memoryBytes = Math.min(least.memoryBytes, memoryBytes);
+    least.gpus = Math.min(least.gpus, gpus);
+    if (!widths.some((width) => width.cpus === cpus)) {
+      const widerMs = widths.flatMap((width) => (width.cpus > cpus ? width.runMs : []));
+      widths.push({ cpus, runMs: Math.max(0, ...widerMs) });
+    }
+    for (const width of widths) if (width.cpus <= cpus) width.runMs += runMs;
+  }
+
+  jobsPerMs(pool: Pool, free: Resources): number {
+    const { least, held, runMs, jobs } = this;
+    if (!least) return 0;
+    let atOnce = Math.min(
+      sideBySide(free.cpus, least.cpus, held.cpus / runMs),
+      sideBySide(free.memoryBytes, least.memoryBytes, held.memoryBytes / runMs),
+      sideBySide(free.gpus, least.gpus, held.gpus / runMs),
+    );
+    // Only so many wide jobs fit at once, whatever fills the gaps between them.
+    for (const width of this.widths)
+      atOnce = Math.min(atOnce, (Math.floor(free.cpus / width.cpus) * runMs) / width.runMs);
+    return Math.max(0, atOnce) / (pool.overheadMs + runMs / jobs / pool.speed);
+  }
+}
+
+/** How many jobs of a mean need share one resource. A remainder too small for any of them is wasted. */
+function sideBySide(free: number, least: number, mean: number): number {
+  if (mean === 0) return Infinity;
+  return (least === 0 ? free : Math.floor(free / least) * least) / mean;
+}

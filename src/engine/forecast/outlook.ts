@@ -1,0 +1,154 @@
+import { formatDuration, wholeMs } from '../../model/units.ts';
+import type { Entry } from '../state/entry.ts';
+import { Forecast, type Predictor } from './forecast.ts';
+import type { Job, Quote, View } from '../policy.ts';
+import { costOf } from '../state/pool.ts';
+import type { Prospect } from './prospect.ts';
+import type { Roster } from '../containers/roster.ts';
+
+/** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
+export type Expectation = NonNullable<Quote['forecast']>;
+
+/** The first start, the last finish and the total cost. Nothing, if any part is unknown. */
+export function together(parts: readonly (Expectation | undefined)[]): Expectation | undefined {
+  if (parts.length === 0) return undefined;
+  return parts.reduce(
+    (whole, part) =>
+      whole &&
+      part && {
+        pool: part.startMs < whole.startMs ? part.pool : whole.pool,
+        startMs: Math.min(whole.startMs, part.startMs),
+        finishMs: Math.max(whole.finishMs, part.finishMs),
+        cost: whole.cost + part.cost,
+      },
+  );
+}
+
+/** What should become of jobs that have not arrived, if they go ahead of the first queued job that they `pass`. */
+export function expectDrafts(
+  drafts: readonly Job[],
+  view: View,
+  predictMs: Predictor,
+  pass?: (job: Job) => boolean,
+): Expectation | undefined {
+  const forecast = new Forecast(view, predictMs, drafts)
+    .addAsReserved()
+    .addAssigned()
+    .addQueued(pass);
+  return together(drafts.map((job) => priced(job, forecast.add(job), predictMs)));
+}
+
+/**
+ * What should become of the jobs in the engine. The queue is forecast once, when a waiting job is
+ * first asked about. Jobs that arrive after that are put at its end.
+ */
+export class Outlook {
+  private forecast: Forecast | undefined;
+  private includesHeld = false;
+
+  /** @param asOf reads the view as of a time. */
+  constructor(
+    private readonly view: View,
+    private readonly jobs: Roster,
+    private readonly predictMs: Predictor,
+    private readonly asOf: <T>(nowMs: number, read: () => T) => T,
+  ) {}
+
+  /** Nothing for a job that has ended, or whose pools are all down. */
+  of(id: string, nowMs: number): Expectation | undefined {
+    const job = this.jobs.get(id);
+    return job && this.asOf(nowMs, () => priced(job, this.prospectOf(job), this.predictMs));
+  }
+
+  /** Why the job's promise may not be kept, if there is cause to think so. */
+  riskOf(id: string, nowMs: number): string | undefined {
+    const job = this.jobs.get(id);
+    return job && this.riskTo(job, nowMs);
+  }
+
+  /** The unfinished jobs whose promises are at risk, with the reasons. */
+  risks(nowMs: number): Map<string, string> {
+    const risks = new Map<string, string>();
+    for (const { id } of this.promised()) {
+      const risk = this.riskOf(id, nowMs);
+      if (risk) risks.set(id, risk);
+    }
+    return risks;
+  }
+
+  /** The unfinished jobs that have promises. */
+  promised(): Job[] {
+    const promised = [];
+    for (const job of this.jobs.values()) if (job.promise) promised.push(job);
+    return promised;
+  }
+
+  private riskTo(job: Entry, nowMs: number): string | undefined {
+    if (!job.promise) return undefined;
+    const { run, reservation, deadlineMs } = job;
+    if (nowMs > deadlineMs) return 'its deadline has passed';
+    if (reservation?.pool.availability === 'paused') {
+      const { pool, endMs } = reservation;
+      // All of the pool's reservations may have to move by as long as it has been paused.
+      if (endMs + nowMs - pool.pausedMs <= deadlineMs) return undefined;
+      return `its reservation is in ${pool.label}, which has taken no work for ${formatDuration(nowMs - pool.pausedMs)}`;
+    }
+    if (certainEndMs(job, nowMs) <= deadlineMs) return undefined;
+    if (job.promise.kind === 'firm' && !run && !reservation)
+      return 'it lost its reservation to a fault or a drain';
+    const expected = this.of(job.id, nowMs);
+    if (!expected) return 'every pool that it can use is faulty, down or drained';
+    const lateMs = expected.finishMs - deadlineMs;
+    if (lateMs <= 0) return undefined;
+    const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';
+    return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
+  }
+
+  private prospectOf(job: Job): Prospect | undefined {
+    const { view, predictMs } = this;
+    if (job.run) return new Forecast(view, predictMs).add(job);
+    this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
+    // Held jobs are placed one by one, however many they are, so that waits until one is asked about.
+    if (job.phase === 'held' && !this.includesHeld) {
+      for (const other of this.jobs.values())
+        if (other.phase === 'held' && !other.reservation) this.forecast.addHeld(other);
+      this.includesHeld = true;
+    }
+    if (job.array && !this.forecast.has(job)) addNewTasks(this.forecast, view, job.array.id);
+    const prospect = this.forecast.add(job);
+    if (!prospect) return undefined;
+    // The engine starts a job when its reservation is due, whatever else waits.
+    const reservedMs = job.reservation?.startMs ?? Infinity;
+    const latestMs = reservedMs >= view.nowMs ? reservedMs : Infinity;
+    const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
+    return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
+  }
+}
+
+/** A large array is asked about by a sample of its tasks, and the others take room too. */
+function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
+  const tasks = [...view.jobsNamed(arrayId)].filter((task) => !task.run && !forecast.has(task));
+  const isHeld = ({ phase }: Job) => phase === 'held';
+  forecast.addInOrder(
+    tasks.filter((task) => !isHeld(task)),
+    (task) => task.pools,
+  );
+  for (const task of tasks.filter(isHeld)) forecast.addHeld(task);
+}
+
+/** A reservation that is overdue, as after a restart, vouches for nothing. */
+function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
+  if (run) return run.firmEndMs;
+  return reservation && reservation.startMs >= nowMs ? reservation.endMs : Infinity;
+}
+
+function priced(
+  job: Job,
+  prospect: Prospect | undefined,
+  predictMs: Predictor,
+): Expectation | undefined {
+  if (!prospect) return undefined;
+  const { pool, startMs, finishMs } = prospect;
+  const cost = costOf(job.run?.price ?? pool.price, job.cpus, wholeMs(predictMs(job) / pool.speed));
+  return { pool, startMs, finishMs, cost: Math.min(cost, job.budget) };
+}

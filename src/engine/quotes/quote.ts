@@ -1,0 +1,20 @@
+import type { Entry } from '../state/entry.ts';
+import { whyAllDown, whyHopeless, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
+import type { Policy, Quote, View } from '../policy.ts';
+import type { State } from '../state/state.ts';
+
+/** The policy's answer about jobs that have not arrived, within what the engine knows to be possible. */
+export function quote(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {
+  for (const job of jobs) {
+    const refusal =
+      job.pools.length === 0
+        ? whyNoPool(job, state.pools)
+        : (whyHopeless(job, state.nowMs) ?? whyAllDown(job));
+    if (refusal) return { refusal };
+  }
+  const refusal = whyTooLong(jobs, state.nowMs);
+  // A policy that predicts may know that the jobs take far less than their limits.
+  if (refusal && !policy.predictMs) return { refusal };
+  const answer = policy.quote?.(jobs, view) ?? {};
+  return refusal && !answer.promise && !answer.refusal ? { ...answer, refusal } : answer;
+}

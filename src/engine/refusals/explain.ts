@@ -1,0 +1,70 @@
+import { formatDuration } from '../../model/units.ts';
+import { some } from '../../model/words.ts';
+import type { Entry } from '../state/entry.ts';
+import { whyIneligible } from './filters.ts';
+import type { Policy, Pool, Rationale, Refusal } from '../policy.ts';
+import type { CheckedRound } from '../state/round.ts';
+import type { State } from '../state/state.ts';
+
+export interface Explanation {
+  readonly reason: string;
+  readonly pools: readonly PoolVerdict[];
+}
+
+export interface PoolVerdict {
+  readonly pool: Pool;
+  readonly refusal: Refusal | undefined;
+  readonly score: number | undefined;
+}
+
+/** Why a job is where it is, and what each pool says of it. */
+export function explain(
+  job: Entry,
+  state: State,
+  round: CheckedRound,
+  policy: Policy,
+): Explanation {
+  const rationale = job.run
+    ? job.run.rationale
+    : job.phase === 'held'
+      ? undefined
+      : (job.assignment?.terms ?? policy.explain?.(job, round));
+  return {
+    reason: [situationOf(job, state), rationale?.reason].filter(Boolean).join('; '),
+    pools: state.pools.map((pool) => ({
+      pool,
+      refusal: job.run ? whyIneligible(job, pool) : round.whyNotNow(job, pool),
+      score: scoreOf(pool, rationale),
+    })),
+  };
+}
+
+function scoreOf(pool: Pool, rationale: Rationale | undefined): number | undefined {
+  const score = rationale?.scores?.get(pool);
+  return Number.isFinite(score) ? score : undefined;
+}
+
+function situationOf(job: Entry, state: State): string {
+  if (job.run?.pending) {
+    const { pool, startMs, stopping } = job.run;
+    const next = stopping
+      ? 'being taken back'
+      : `expected to begin in about ${formatDuration(pool.beginMs(job.run) - state.nowMs)}`;
+    return `pending in the queue of ${pool.label} for ${formatDuration(state.nowMs - startMs)}, and ${next}`;
+  }
+  if (job.run) return `running in ${job.run.pool.label}`;
+  if (job.leader) return `about to follow job ${job.leader.job.id} in ${job.leader.pool.label}`;
+  if (job.phase === 'held') {
+    const awaited = state.dependencies.awaitedIds(job);
+    return awaited.length > 0
+      ? `waiting for job ${some(awaited)} to complete`
+      : `waiting for its turn: its array runs ${job.array?.maxRunning ?? 0} at a time`;
+  }
+  if (job.reservation) {
+    const { pool, startMs } = job.reservation;
+    return `reserved in ${pool.label}, to start within ${formatDuration(Math.max(0, startMs - state.nowMs))}`;
+  }
+  const queue = job.assignment?.pool.assigned ?? state.queue;
+  const whose = job.assignment ? `the queue of ${job.assignment.pool.label}` : 'the queue';
+  return `number ${queue.snapshot().indexOf(job) + 1} of ${queue.size} in ${whose}`;
+}

@@ -1,0 +1,74 @@
+import { groupBy } from '../../model/group-by.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import { totalOf } from '../../model/total.ts';
+import { formatDuration } from '../../model/units.ts';
+import { some } from '../../model/words.ts';
+import type { Entry } from '../state/entry.ts';
+import { never, notYet, overBudget, whyIneligible, withinBudget } from './filters.ts';
+import type { Refusal } from '../policy.ts';
+import type { PoolState } from '../state/pool.ts';
+
+/** Why a job fits no pool, with the pools grouped by their reason. */
+export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal {
+  const refused = pools.map((pool) => ({ pool, ...whyIneligible(job, pool)! }));
+  const reasons = [...groupBy(refused, ({ reason }) => reason)].map(
+    ([reason, group]) =>
+      `${some(
+        group.map(({ pool }) => pool.label),
+        3,
+      )}: ${reason}`,
+  );
+  return never([...new Set(refused.map(({ by }) => by))].join(', '), some(reasons, 4, '; '));
+}
+
+/** Why no prediction and no idle grid could save a job's deadline or its budget. */
+export function whyHopeless(job: Entry, nowMs: number): Refusal | undefined {
+  if (job.deadlineMs <= nowMs) return never('deadline', 'the deadline has passed');
+  if (job.limitMs === Infinity) return undefined;
+  const cost = leastOverPools(job, (pool) => pool.expectedCost(job));
+  return withinBudget(cost, job.budget) ? undefined : overBudget(cost, job.budget);
+}
+
+/** Nobody knows when a pool will be back, so a job that must wait for one can be given no deadline. */
+export function whyAllDown(job: Entry): Refusal | undefined {
+  if (job.deadlineMs === Infinity || job.pools.some((pool) => fitsWithin(job, pool.capacity)))
+    return undefined;
+  const labels = job.pools.map((pool) => pool.label);
+  return notYet(
+    'deadline',
+    `every pool that could run the job is faulty, down or drained: ${some(labels, 3)}`,
+  );
+}
+
+/** Why jobs that ran to their limits would miss their deadlines, even on an idle grid. */
+export function whyTooLong(jobs: readonly Entry[], nowMs: number): Refusal | undefined {
+  for (const job of jobs) {
+    const quickestMs = leastOverPools(job, (pool) => pool.expectedMs(job));
+    if (job.limitMs === Infinity || nowMs + quickestMs <= job.deadlineMs) continue;
+    const queued = leastOverPools(job, (pool) => pool.holdMs(job)) < quickestMs;
+    return (queued ? notYet : never)(
+      'deadline',
+      `the job may take ${formatDuration(quickestMs)}${queued ? " with the wait in its site's queue" : ''}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
+    );
+  }
+  return whyTooMuchWork(jobs, nowMs);
+}
+
+function leastOverPools(job: Entry, measure: (pool: PoolState) => number): number {
+  return job.pools.reduce((least, pool) => Math.min(least, measure(pool)), Infinity);
+}
+
+/** Why jobs that could each meet their deadline cannot all do so, even with the grid to themselves. */
+function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefined {
+  const jobs = all.filter((job) => job.limitMs < Infinity && job.deadlineMs < Infinity);
+  if (jobs.length < 2) return undefined;
+  const pools = new Set([...new Set(jobs.map((job) => job.pools))].flat());
+  const power = totalOf([...pools], (pool) => pool.size.cpus * pool.speed);
+  const neededMs = totalOf(jobs, (job) => job.cpus * job.limitMs) / power;
+  const leftMs = jobs.reduce((latest, job) => Math.max(latest, job.deadlineMs), nowMs) - nowMs;
+  if (neededMs <= leftMs) return undefined;
+  return never(
+    'deadline',
+    `together the tasks may take ${formatDuration(neededMs)}, and the deadline is in ${formatDuration(leftMs)}`,
+  );
+}

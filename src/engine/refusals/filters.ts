@@ -1,0 +1,154 @@
+import { thawed } from '../../model/frozen-list.ts';
+import { fitsWithin, type Resources } from '../../model/resources.ts';
+import { formatDuration, formatSize } from '../../model/units.ts';
+import { plural } from '../../model/words.ts';
+import type { Entry } from '../state/entry.ts';
+import type { Refusal } from '../policy.ts';
+import type { PoolState } from '../state/pool.ts';
+
+/** The first reason that the job can never run in the pool, however long it waits. */
+function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
+  const { allow, node, maxTimeMs, maxCpusPerUser } = pool.rules;
+  if (job.site !== undefined && job.site !== pool.site.name) return 'site';
+  if (allow && !isAllowed(job, allow)) return 'access';
+  if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
+  if (!fitsWithin(job, pool.size)) return 'size';
+  if (node && !fitsWithin(job, nodesOf(pool, job.nodes))) return 'node';
+  if (job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
+  if (maxTimeMs !== undefined && outlasts(job, pool, maxTimeMs)) return 'time';
+  if (job.cpus > (maxCpusPerUser ?? Infinity)) return 'user-cap';
+  if (job.budget !== Infinity && !(pool.affordableMs(job) > 0)) return 'budget';
+  return undefined;
+}
+
+/**
+ * Whether the jobs are certain to be eligible for the same pools. It compares all that `failedFilter` reads.
+ * @param timed whether any pool has a longest time.
+ */
+export function filterAlike(a: Entry, b: Entry, timed: boolean): boolean {
+  return (
+    a.site === b.site &&
+    a.user === b.user &&
+    a.groups === b.groups &&
+    a.barred === b.barred &&
+    a.cpus === b.cpus &&
+    a.memoryBytes === b.memoryBytes &&
+    a.gpus === b.gpus &&
+    a.nodes === b.nodes &&
+    a.features === b.features &&
+    (!timed || a.limitMs === b.limitMs) &&
+    a.budget === Infinity &&
+    b.budget === Infinity
+  );
+}
+
+type Filter = keyof typeof REASONS;
+
+const REASONS = {
+  site: (job) => `the job asks for the site ${job.site ?? ''}`,
+  access: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
+  barred: (job, pool) => barFrom(job, pool) ?? '',
+  size: (job, pool) => shortfall(job, pool.size, 'the pool has'),
+  node: (job, pool) =>
+    shortfall(job, nodesOf(pool, job.nodes), `${plural(job.nodes, 'node')} would have`),
+  features: (job, pool) => `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
+  time: (job, pool) =>
+    `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
+  'user-cap': (job, { spec }) =>
+    `the job needs ${plural(job.cpus, 'CPU')}, and the pool allows a user ${spec.maxCpusPerUser ?? 0}`,
+  budget: () => "the job's budget buys no time at this site's price",
+} satisfies Record<string, (job: Entry, pool: PoolState) => string>;
+
+/** A user whose name begins with `@` is not thereby in a group. */
+function isAllowed({ user, groups }: Entry, allow: readonly string[]): boolean {
+  return allow.some((name) =>
+    name.startsWith('@') ? groups.includes(name.slice(1)) : name === user,
+  );
+}
+
+function outlasts(job: Entry, pool: PoolState, maxTimeMs: number): boolean {
+  return job.limitMs < Infinity && pool.enforcedLimitMs(job) > maxTimeMs;
+}
+
+function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
+  return barred.find((bar) => bar.site === pool.site.name && (bar.pool ?? pool.name) === pool.name)
+    ?.reason;
+}
+
+/**
+ * The pools that pass every filter and that the budget covers. Where it covers none, the job may use
+ * the cheapest, and is stopped when the money runs out.
+ */
+export function eligiblePools(job: Entry, pools: readonly PoolState[]): readonly PoolState[] {
+  if (job.budget === Infinity && pools.every((pool) => !failedFilter(job, pool))) return pools;
+  const passing = pools.filter((pool) => !failedFilter(job, pool));
+  if (job.limitMs === Infinity || job.budget === Infinity) return passing;
+  const cheapest = passing.reduce(
+    (least, pool) => Math.min(least, pool.expectedCost(job)),
+    Infinity,
+  );
+  return passing.filter((pool) =>
+    withinBudget(pool.expectedCost(job), Math.max(job.budget, cheapest)),
+  );
+}
+
+/** Forgives the rounding in a cost that equals the budget. */
+export function withinBudget(cost: number, budget: number): boolean {
+  return cost <= budget * (1 + 1e-12);
+}
+
+/** Why the pool is not among the job's, if it is not. */
+export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined {
+  if (thawed(job.pools).includes(pool)) return undefined;
+  if (job.eligible.includes(pool))
+    return notYet('avoid', 'the pool has failed this job, and another can take it');
+  const filter = failedFilter(job, pool);
+  return filter
+    ? never(filter, REASONS[filter](job, pool))
+    : overBudget(pool.expectedCost(job), job.budget);
+}
+
+export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
+  if (pool.capacity.cpus === 0) return notYet('room', 'the pool is faulty, down or drained');
+  if (!fitsWithin(job, pool.free))
+    return notYet('room', shortfall(job, pool.free, 'the pool has room for'));
+  if (!pool.withinUserCap(job))
+    return notYet('user-cap', "the user's other jobs fill their share of the pool");
+  return undefined;
+}
+
+export function overBudget(cost: number, budget: number): Refusal {
+  const amount = (value: number) => Number(value.toPrecision(4));
+  return never('budget', `it would cost ${amount(cost)}, and the budget is ${amount(budget)}`);
+}
+
+export function never(by: string, reason: string): Refusal {
+  return { by, reason, temporary: false };
+}
+
+export function notYet(by: string, reason: string): Refusal {
+  return { by, reason, temporary: true };
+}
+
+function shortfall(need: Resources, room: Resources, has: string): string {
+  const [wanted, offered] =
+    need.cpus > room.cpus
+      ? [plural(need.cpus, 'CPU'), Math.max(0, room.cpus)]
+      : need.gpus > room.gpus
+        ? [plural(need.gpus, 'GPU'), Math.max(0, room.gpus)]
+        : [`${formatSize(need.memoryBytes)} of memory`, formatSize(Math.max(0, room.memoryBytes))];
+  return `the job needs ${wanted}, and ${has} ${offered}`;
+}
+
+function nodesOf({ spec }: PoolState, nodes: number): Resources {
+  const total = (each = Infinity) => (each === 0 ? 0 : each * nodes);
+  return {
+    cpus: total(spec.node?.cpus),
+    memoryBytes: total(spec.node?.memoryBytes),
+    gpus: total(spec.node?.gpus),
+  };
+}
+
+function missingFeatures(job: Entry, { spec }: PoolState): string[] {
+  return job.features.filter((feature) => !spec.features?.includes(feature));
+}

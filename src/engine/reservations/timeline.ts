@@ -1,0 +1,226 @@
+import type { Resources } from '../../model/resources.ts';
+
+// A step is four numbers in a row: when it begins, and what is free until the next one begins.
+const CPUS = 1;
+const MEMORY = 2;
+const GPUS = 3;
+const STEP = 4;
+
+/** A change moves and copies the steps of one chunk, however long the timeline is. */
+const MAX_CHUNK = 128 * STEP;
+/** How many steps a bounded search reads at each end, beyond those that the jobs of one moment can make. */
+const SEARCH_DEPTH = 1024;
+
+interface Chunk {
+  /** Not empty. */
+  readonly steps: number[];
+  /** Only the timeline that has this key may change the steps. */
+  readonly key: object;
+}
+
+/** The free resources of one pool over time. Intervals include their start and not their end. */
+export class Timeline {
+  /** A copy shares its original's chunks until one of them changes, since most copies are only read. */
+  private key: object | undefined;
+
+  private constructor(private chunks: Chunk[]) {}
+
+  static constant({ cpus, memoryBytes, gpus }: Resources): Timeline {
+    return new Timeline([{ steps: [-Infinity, cpus, memoryBytes, gpus], key: {} }]);
+  }
+
+  copy(): Timeline {
+    this.key = undefined;
+    return new Timeline(this.chunks);
+  }
+
+  /** Takes the resources whether or not they are free. */
+  take(need: Resources, startMs: number, endMs: number): void {
+    this.add(need, startMs, endMs, -1);
+  }
+
+  release(need: Resources, startMs: number, endMs: number): void {
+    this.add(need, startMs, endMs, 1);
+  }
+
+  cpusAt(timeMs: number): number {
+    const { steps } = this.chunks[this.chunkAt(timeMs)]!;
+    return steps[stepAt(steps, timeMs) + CPUS]!;
+  }
+
+  /** @internal */
+  freeAt(timeMs: number): Resources {
+    const { steps } = this.chunks[this.chunkAt(timeMs)]!;
+    const at = stepAt(steps, timeMs);
+    return { cpus: steps[at + CPUS]!, memoryBytes: steps[at + MEMORY]!, gpus: steps[at + GPUS]! };
+  }
+
+  fits(need: Resources, startMs: number, endMs: number): boolean {
+    const { chunks } = this;
+    let index = this.chunkAt(startMs);
+    for (let at = stepAt(chunks[index]!.steps, startMs); index < chunks.length; index++, at = 0) {
+      const { steps } = chunks[index]!;
+      for (; at < steps.length; at += STEP) {
+        if (steps[at]! >= endMs) return true;
+        if (!hasRoom(steps, at, need)) return false;
+      }
+    }
+    return true;
+  }
+
+  /**
+   * The first time from `fromMs` at which the need fits for the whole duration; `Infinity` if never.
+   * A job that already holds a slot here passes its start as `heldFromMs`, and so learns how far it
+   * could move up without giving the slot back first.
+   */
+  earliestStart(
+    need: Resources,
+    durationMs: number,
+    fromMs: number,
+    heldFromMs = Infinity,
+  ): number {
+    return Math.min(this.search(need, durationMs, fromMs, heldFromMs, Infinity)!, heldFromMs);
+  }
+
+  /**
+   * As `earliestStart`, but `Infinity` if that is after `lastMs`. Of very many steps it reads only the
+   * first and the last, so it may miss a gap between them. @internal
+   */
+  earlyStart(need: Resources, durationMs: number, fromMs: number, lastMs = Infinity): number {
+    const { chunks } = this;
+    const depth = SEARCH_DEPTH + 2 * Math.max(0, chunks.at(-1)!.steps.at(CPUS - STEP)!);
+    // A search that gets this far has no start by `lastMs`, or has found one.
+    const untilMs = lastMs + Math.max(1, durationMs);
+    let startMs = this.search(need, durationMs, fromMs, untilMs, depth);
+    if (startMs === undefined) {
+      let index = this.chunkAt(lastMs);
+      for (let left = depth * STEP; index > 0 && left > 0;) left -= chunks[--index]!.steps.length;
+      const laterMs = Math.max(fromMs, chunks[index]!.steps[0]!);
+      startMs = this.search(need, durationMs, laterMs, untilMs, Infinity)!;
+    }
+    return startMs <= lastMs ? startMs : Infinity;
+  }
+
+  /** Drops the past. Nothing before this time may be taken or released afterwards. */
+  forgetBefore(timeMs: number): void {
+    const index = this.chunkAt(timeMs);
+    const at = stepAt(this.chunks[index]!.steps, timeMs);
+    if (index === 0 && at === 0) return;
+    const steps = this.stepsToChange(index);
+    steps.splice(0, at);
+    steps[0] = -Infinity;
+    if (index > 0) this.chunks.splice(0, index);
+  }
+
+  /** It takes all from `untilMs` to be free. Nothing, if it has found no start within so many steps. */
+  private search(
+    need: Resources,
+    durationMs: number,
+    fromMs: number,
+    untilMs: number,
+    mostSteps: number,
+  ): number | undefined {
+    const { chunks } = this;
+    let startMs = fromMs;
+    let blocked = false;
+    let read = 0;
+    let index = this.chunkAt(fromMs);
+    for (let at = stepAt(chunks[index]!.steps, fromMs); index < chunks.length; index++, at = 0) {
+      const { steps } = chunks[index]!;
+      for (; at < steps.length; at += STEP, read++) {
+        const stepMs = steps[at]!;
+        if (blocked) startMs = stepMs;
+        if (stepMs >= startMs + durationMs || stepMs >= untilMs) return startMs;
+        blocked = !hasRoom(steps, at, need);
+        if (blocked && read > mostSteps) return undefined;
+      }
+    }
+    return blocked ? Infinity : startMs;
+  }
+
+  private add(need: Resources, startMs: number, endMs: number, sign: 1 | -1): void {
+    if (endMs <= startMs) return;
+    const { cpus, memoryBytes, gpus } = need;
+    if (endMs < Infinity) this.splitAt(endMs);
+    this.splitAt(startMs);
+    const { chunks } = this;
+    for (let index = this.chunkAt(startMs); index < chunks.length; index++) {
+      if (chunks[index]!.steps[0]! >= endMs) break;
+      const steps = this.stepsToChange(index);
+      for (let at = stepAt(steps, startMs); at < steps.length && steps[at]! < endMs; at += STEP) {
+        steps[at + CPUS]! += sign * cpus;
+        steps[at + MEMORY]! += sign * memoryBytes;
+        steps[at + GPUS]! += sign * gpus;
+      }
+    }
+    if (endMs < Infinity) this.mergeIfLevel(endMs);
+    this.mergeIfLevel(startMs);
+  }
+
+  private stepsToChange(index: number): number[] {
+    if (!this.key) [this.key, this.chunks] = [{}, this.chunks.slice()];
+    const { key, chunks } = this;
+    if (chunks[index]!.key !== key) chunks[index] = { steps: chunks[index]!.steps.slice(), key };
+    return chunks[index]!.steps;
+  }
+
+  private chunkAt(timeMs: number): number {
+    const { chunks } = this;
+    let low = 0;
+    let high = chunks.length - 1;
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if (chunks[middle]!.steps[0]! <= timeMs) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** Makes a step begin at exactly this time. */
+  private splitAt(timeMs: number): void {
+    const index = this.chunkAt(timeMs);
+    const steps = this.stepsToChange(index);
+    const at = stepAt(steps, timeMs);
+    if (steps[at] === timeMs) return;
+    // At these lengths a loop beats splice, which allocates.
+    steps.push(0, 0, 0, 0);
+    for (let to = steps.length - 1; to >= at + STEP; to--) steps[to] = steps[to - STEP]!;
+    steps[at + STEP] = timeMs;
+    if (steps.length > MAX_CHUNK)
+      this.chunks.splice(index + 1, 0, { steps: steps.splice(MAX_CHUNK / 2), key: this.key! });
+  }
+
+  /** A step must begin at this time. */
+  private mergeIfLevel(timeMs: number): void {
+    const index = this.chunkAt(timeMs);
+    const steps = this.stepsToChange(index);
+    const at = stepAt(steps, timeMs);
+    const earlier = at > 0 ? steps : this.chunks[index - 1]?.steps;
+    if (!earlier) return;
+    const before = (at > 0 ? at : earlier.length) - STEP;
+    for (let field = CPUS; field <= GPUS; field++)
+      if (steps[at + field] !== earlier[before + field]) return;
+    for (let to = at; to + STEP < steps.length; to++) steps[to] = steps[to + STEP]!;
+    for (let field = 0; field < STEP; field++) steps.pop();
+    if (steps.length === 0) this.chunks.splice(index, 1);
+  }
+}
+
+function stepAt(steps: readonly number[], timeMs: number): number {
+  let low = 0;
+  let high = steps.length / STEP - 1;
+  while (low < high) {
+    const middle = (low + high + 1) >> 1;
+    if (steps[middle * STEP]! <= timeMs) low = middle;
+    else high = middle - 1;
+  }
+  return low * STEP;
+}
+
+function hasRoom(steps: readonly number[], at: number, need: Resources): boolean {
+  return (
+    need.cpus <= steps[at + CPUS]! &&
+    need.memoryBytes <= steps[at + MEMORY]! &&
+    need.gpus <= steps[at + GPUS]!
+  );
+}

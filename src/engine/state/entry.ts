@@ -1,0 +1,127 @@
+import {
+  DEFAULT_PRIORITY,
+  type ArrayMembership,
+  type DeadlinePromise,
+  type JobSpec,
+} from '../../model/job.ts';
+import { MINUTE_MS } from '../../model/units.ts';
+import type { Job, Reservation, Run, Terms } from '../policy.ts';
+import type { PoolState } from './pool.ts';
+
+/** Where planning starts for a job with no limit. The guess doubles each time it is outlived. */
+const FIRST_GUESS_MS = 10 * MINUTE_MS;
+
+const NONE: readonly never[] = [];
+
+/** The engine's record of a job. It copies field by field, so nothing else on a spec reaches a policy. */
+export class Entry implements Job {
+  readonly id: string;
+  readonly name: string;
+  readonly user: string;
+  readonly groups: readonly string[];
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  readonly gpus: number;
+  readonly features: readonly string[];
+  readonly nodes: number;
+  readonly submitMs: number;
+  readonly limitMs: number;
+  readonly estimateMs: number;
+  readonly priority: number;
+  readonly deadlineMs: number;
+  readonly site: string | undefined;
+  readonly origin: string | undefined;
+  readonly inputBytes: number;
+  readonly inputAt: Job['inputAt'];
+  readonly barred: NonNullable<JobSpec['barred']>;
+  readonly offers: Job['offers'];
+  readonly restartable: boolean;
+  readonly after: readonly string[];
+  readonly array: ArrayMembership | undefined;
+
+  dueMs: number;
+  budget: number;
+  /** The pools that pass every filter. */
+  eligible: readonly PoolState[] = NONE;
+  pools: readonly PoolState[] = NONE;
+  /** Pools that have failed the job. */
+  avoided: readonly PoolState[] = NONE;
+  /** Pools that it was withdrawn from. */
+  left: readonly PoolState[] = NONE;
+  phase: Job['phase'] = 'held';
+  promise: DeadlinePromise | undefined = undefined;
+  reservation: Hold | undefined = undefined;
+  assignment: Assignment | undefined = undefined;
+  /** The place in a pool's queue. It outlasts the assignment, so that a walk can go on from a started job. */
+  rank = 0;
+  turn = 0;
+  run: ActiveRun | undefined = undefined;
+  /** The run whose CPUs it waits to inherit, while it is a follower in a series. */
+  leader: ActiveRun | undefined = undefined;
+
+  /** @param sequence the order of arrival, which breaks every tie. */
+  constructor(
+    spec: JobSpec,
+    readonly sequence: number,
+  ) {
+    this.id = spec.id;
+    this.name = spec.name ?? '';
+    this.user = spec.user ?? '';
+    this.groups = spec.groups ?? NONE;
+    this.cpus = spec.cpus;
+    this.memoryBytes = spec.memoryBytes ?? 0;
+    this.gpus = spec.gpus ?? 0;
+    this.features = spec.features ?? NONE;
+    this.nodes = spec.nodes ?? Infinity;
+    this.submitMs = spec.submitMs;
+    this.limitMs = spec.limitMs ?? Infinity;
+    this.estimateMs = spec.limitMs ?? FIRST_GUESS_MS;
+    this.priority = spec.priority ?? DEFAULT_PRIORITY;
+    this.deadlineMs = this.dueMs = spec.deadlineMs ?? Infinity;
+    this.budget = spec.budget ?? Infinity;
+    this.site = spec.site;
+    this.origin = spec.origin;
+    this.inputBytes = spec.inputBytes ?? 0;
+    this.inputAt = spec.inputAt;
+    this.barred = spec.barred ?? NONE;
+    this.offers = spec.offers ?? NONE;
+    this.restartable = spec.restartable ?? false;
+    this.after = spec.after ?? NONE;
+    this.array = spec.array;
+  }
+}
+
+export interface Hold extends Reservation {
+  readonly job: Entry;
+  readonly pool: PoolState;
+  readonly endMs: number;
+}
+
+export interface Assignment {
+  readonly pool: PoolState;
+  readonly terms: Terms | undefined;
+}
+
+export interface ActiveRun extends Run {
+  readonly job: Entry;
+  readonly pool: PoolState;
+  startMs: number;
+  firmEndMs: number;
+  expectedEndMs: number;
+  pending: boolean;
+  /** The wait in a foreign queue that was expected when it was handed over. */
+  readonly expectedWaitMs: number;
+  stopping: boolean;
+  /** Its command has ended and its CPUs are free, but the job has yet to end. */
+  released: boolean;
+}
+
+/** A copy of a job, or an invented one, is a defect in the caller and not a proposal to refuse. */
+export function asEntry(job: Job): Entry {
+  if (job instanceof Entry) return job;
+  throw new TypeError('this job did not come from the engine');
+}
+
+export function assignedTerms({ assignment }: Entry, pool: PoolState): Terms | undefined {
+  return assignment?.pool === pool ? assignment.terms : undefined;
+}

@@ -1,0 +1,231 @@
+import { describe, expect, test } from 'vitest';
+import {
+  cluster,
+  HOUR,
+  ids,
+  machine,
+  MINUTE,
+  SECOND,
+  world,
+} from '../../../test/support/engine-world.ts';
+import { POLICIES } from '../../policies/registry.ts';
+import { counterOffers } from '../quotes/negotiation.ts';
+
+const HOUR_LONG = { waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
+
+describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
+  const burst = (idleInA, report) => {
+    const grid = world(name, cluster('a', 8), cluster('b', 8));
+    grid.report('a', idleInA, report);
+    grid.report('b', 8);
+    grid.submit(ids(16));
+    grid.pass(15 * SECOND);
+    return ids(16).map(grid.siteOf);
+  };
+
+  test('a burst uses two idle clusters', () => {
+    expect(burst(8, {})).toEqual(expect.arrayContaining(['a', 'b']));
+  });
+
+  test.each([
+    ['no waits seen', {}],
+    ['jobs that began at once', { waitsMs: [0, 900, 1200], freeInMs: 10 * MINUTE }],
+    ['long waits', HOUR_LONG],
+  ])('a burst avoids a cluster that is full, with %s', (_, report) => {
+    const sites = burst(0, report);
+    expect(sites).not.toContain('a');
+    expect(sites.filter((site) => site === 'b')).toHaveLength(8);
+  });
+
+  test('a full cluster is joined when there is nowhere else', () => {
+    const grid = world(name, cluster('a', 8));
+    grid.report('a', 0, HOUR_LONG);
+    grid.submit('j');
+    grid.pass(5 * MINUTE);
+    expect(grid.engine.runOf('j')).toMatchObject({ pending: true });
+  });
+
+  test('a stuck job is withdrawn once, and goes to the better pool', () => {
+    const grid = world(name, cluster('a', 8), machine('b', 1));
+    grid.report('a', 8);
+    grid.setUp('b', false);
+    grid.submit(['first', 'second']);
+    grid.pass(5 * MINUTE);
+    grid.setUp('b', true);
+    grid.pass(MINUTE);
+    const [moved, ...others] = grid.withdrawn();
+    expect(others).toEqual([]);
+    grid.end(moved, 'requeued', 0);
+    expect(grid.siteOf(moved)).toBe('b');
+    expect(grid.engine.explain(moved, grid.nowMs).reason).toMatch(/moved here after .* a\/p/);
+  });
+});
+
+describe('the expected wait', () => {
+  const waitAfter = (report, handedOver = 0) => {
+    const grid = world('easy', cluster('a', 100));
+    grid.report('a', report.idleCpus, report);
+    grid.submit(ids(handedOver));
+    return grid.quote().forecast.startMs;
+  };
+
+  test('is none until what we have handed over fills the idle CPUs', () => {
+    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 3)).toBe(0);
+    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 4)).toBe(HOUR);
+  });
+
+  test('is no longer than the limits of the jobs that hold the CPUs', () => {
+    expect(waitAfter({ idleCpus: 0, ...HOUR_LONG, freeInMs: 5 * MINUTE })).toBe(5 * MINUTE);
+  });
+
+  test('does not count our own jobs twice', () => {
+    const grid = world('auto', cluster('a', 2));
+    grid.report('a', 2);
+    grid.submit(ids(2));
+    for (const id of ids(2)) grid.engine.onBegin(id, 0, 0);
+    grid.report('a', 0);
+    expect(grid.quote({ deadlineMs: 5 * MINUTE })).toMatchObject({
+      promise: { kind: 'likely' },
+      forecast: { startMs: MINUTE },
+    });
+  });
+
+  test('costs nothing, uses up no limit, and teaches the predictor nothing', () => {
+    const grid = world('auto', cluster('a', 8, { price: 60 }));
+    grid.report('a', 0, HOUR_LONG);
+    expect(grid.quote({ budget: 1 }).forecast).toMatchObject({ startMs: HOUR, cost: 1 });
+    grid.submit(['ran', 'refused'], { budget: 1 });
+    grid.pass(HOUR);
+    expect(grid.end('refused', 'failed').cost).toBe(0);
+    grid.engine.onBegin('ran', HOUR, HOUR);
+    expect(grid.engine.runOf('ran')).toMatchObject({ pending: false, allowedMs: MINUTE });
+    grid.pass(30 * SECOND);
+    expect(grid.end('ran')).toMatchObject({ ranMs: 30 * SECOND, cost: 0.5 });
+    expect(grid.quote().forecast.cost).toBeCloseTo(0.5, 3);
+  });
+});
+
+describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
+  test('an idle cluster gives a likely promise, and no reservation', () => {
+    const grid = world(name, cluster('a', 8, { overheadMs: 5 * SECOND }));
+    grid.report('a', 8);
+    expect(grid.quote({ deadlineMs: 5 * MINUTE }).promise.kind).toBe('likely');
+    grid.submit('j', { deadlineMs: 5 * MINUTE });
+    expect(grid.engine.job('j').promise.kind).toBe('likely');
+    expect(grid.decisions.map(({ type }) => type)).not.toContain('reserve');
+  });
+
+  test('hour-long waits refuse ten minutes, with an offer that is then promised', () => {
+    const grid = world(name, cluster('a', 8));
+    grid.report('a', 0, HOUR_LONG);
+    const asked = { deadlineMs: 10 * MINUTE };
+    expect(grid.quote(asked).refusal.by).toBe('deadline');
+    const [{ changes }] = counterOffers(grid.engine, [grid.spec('j', asked)], 0);
+    expect(changes.deadlineMs).toBeGreaterThan(HOUR);
+    expect(changes.deadlineMs).toBeLessThan(3 * HOUR);
+    grid.submit('j', changes);
+    expect(grid.engine.job('j').promise.kind).toBe('likely');
+  });
+});
+
+test('a pending run says so, and its promise is at risk once the cluster proves full', () => {
+  const grid = world('auto', cluster('a', 8));
+  const risk = () => grid.engine.outlook().riskOf('j', grid.nowMs);
+  grid.report('a', 8);
+  grid.submit('j', { deadlineMs: 5 * MINUTE });
+  grid.pass(30 * SECOND);
+  expect(grid.engine.explain('j', grid.nowMs).reason).toMatch(/^pending in the queue of a\/p/);
+  expect(risk()).toBeUndefined();
+  grid.report('a', 0, HOUR_LONG);
+  expect(risk()).toMatch(/still pending in a\/p.*late/);
+  grid.engine.onBegin('j', grid.nowMs, grid.nowMs);
+  expect(risk()).toBeUndefined();
+});
+
+describe('withdrawal', () => {
+  /** A job is pending in `a`, and then `b` comes up. */
+  const pendingBeside = (b, { idleCpus = 8, job = {} } = {}) => {
+    const grid = world('easy', cluster('a', 8, { price: 1 }), b);
+    grid.report('a', idleCpus, HOUR_LONG);
+    grid.report('b', 8);
+    grid.setUp('b', false);
+    grid.submit('j', job);
+    grid.setUp('b', true);
+    return grid;
+  };
+
+  test('waits twenty seconds, and may come too late', () => {
+    const grid = pendingBeside(machine('b', 1));
+    grid.pass(19 * SECOND);
+    expect(grid.withdrawn()).toEqual([]);
+    grid.pass(MINUTE);
+    grid.engine.onBegin('j', grid.nowMs, grid.nowMs);
+    grid.pass(MINUTE);
+    expect([grid.withdrawn(), grid.siteOf('j')]).toEqual([['j'], 'a']);
+  });
+
+  test('cuts a foreseen wait short for a dearer site only when a deadline is in danger', () => {
+    const after = (price, job = {}) => {
+      const grid = pendingBeside(machine('b', 1, { price }), { idleCpus: 0, job });
+      grid.pass(10 * MINUTE);
+      return grid.withdrawn();
+    };
+    expect(after(1)).toEqual(['j']);
+    expect(after(2)).toEqual([]);
+    expect(after(2, { deadlineMs: 65 * MINUTE })).toEqual(['j']);
+    expect(after(2, { deadlineMs: 65 * MINUTE, budget: 1 / 60 })).toEqual([]);
+  });
+
+  test('never goes back to a pool that the job has left', () => {
+    const grid = pendingBeside(cluster('b', 8));
+    grid.pass(MINUTE);
+    grid.end('j', 'requeued', 0);
+    grid.report('a', 8);
+    grid.pass(HOUR);
+    expect([grid.withdrawn(), grid.siteOf('j')]).toEqual([['j'], 'b']);
+  });
+
+  test('takes up a run that was pending before a restart', () => {
+    const grid = world('easy', cluster('a', 8), machine('b', 2));
+    for (const pending of [true, false]) {
+      const run = { pool: grid.pool('a'), startMs: 0, price: 0, pending };
+      grid.engine.onRecovered(grid.spec(String(pending)), { run }, 0);
+    }
+    grid.decide();
+    grid.pass(MINUTE);
+    expect(grid.withdrawn()).toEqual(['true']);
+  });
+});
+
+describe("partners' offers", () => {
+  const offer = (site, score, startInMs = 0) => ({
+    site,
+    score,
+    startInMs,
+    finishInMs: startInMs + MINUTE,
+    price: 0,
+  });
+  const partners = (name, speed = 1) => world(name, cluster('a', 8, { speed }), cluster('b', 8));
+
+  test('override the report while they are fresh', () => {
+    const grid = partners('auto');
+    for (const site of ['a', 'b']) grid.report(site, 0, HOUR_LONG);
+    grid.pass(10 * MINUTE);
+    const offers = [offer('b', 1, 2 * MINUTE)];
+    expect(grid.quote({ offers, submitMs: 9.5 * MINUTE }).forecast.startMs).toBe(11.5 * MINUTE);
+    expect(grid.quote({ offers, submitMs: 0 }).forecast.startMs).toBe(70 * MINUTE);
+  });
+
+  test.each(['auto', 'easy', 'conservative', 'mct'])('settle a tie by score under %s', (name) => {
+    const grid = partners(name);
+    grid.submit('j', { offers: [offer('a', 0.3), offer('b', 0.7)] });
+    expect(grid.siteOf('j')).toBe('b');
+  });
+
+  test('give fuzzy its ratings', () => {
+    const grid = partners('fuzzy', 4);
+    grid.submit('j', { offers: [offer('a', 0.3), offer('b', 0.7)] });
+    expect(grid.siteOf('j')).toBe('b');
+    expect(grid.engine.explain('j', 0).pools.map(({ score }) => score)).toEqual([0.3, 0.7]);
+  });
+});

@@ -1,0 +1,116 @@
+import type { Offer, QueueReport } from '../../model/reports.ts';
+import { totalOf } from '../../model/total.ts';
+import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import type { ActiveRun } from './entry.ts';
+import type { Job, Pool } from '../policy.ts';
+
+/** A job that waits no longer than this has found room, and is only being launched. */
+export const PROMPT_MS = 20 * SECOND_MS;
+/** The guess at a full queue's wait. It counts as one wait seen, so real ones soon outweigh it. */
+const FULL_GUESS_MS = 30 * MINUTE_MS;
+/** What is allowed for a start that should be immediate. */
+const LAUNCH_MS = 3 * SECOND_MS;
+const OFFER_STANDS_MS = MINUTE_MS;
+/** How sharply a wait seen bounds the next: twice as long gives odds of 94%, and thrice 99%. */
+const SHARPNESS = 4;
+
+/** What the pool's site answered about the job, while that is recent enough to go by. */
+export function freshOffer(job: Job, { site }: Pool, nowMs: number): Offer | undefined {
+  if (nowMs - job.submitMs > OFFER_STANDS_MS) return undefined;
+  return job.offers.find((offer) => offer.site === site.name);
+}
+
+/**
+ * What is known of a queue that is not ours, and the waits to expect there. Until its first report
+ * it counts as full.
+ */
+export class ForeignQueue {
+  /** Handed over and not yet begun, oldest first. */
+  readonly pending = new Set<ActiveRun>();
+  /** How many CPUs our jobs could hold in all, without waiting for anyone else's. */
+  private shareCpus = 0;
+  private idleCpus = 0;
+  private reportedMs = -Infinity;
+  private freeAtMs = Infinity;
+  /** Ascending. Those of jobs that found room are left out: they say nothing of a full queue. */
+  private waitsMs = [FULL_GUESS_MS];
+
+  constructor(
+    private readonly pool: Pool,
+    private readonly clock: { readonly nowMs: number },
+  ) {}
+
+  onReport({ idleCpus, waitsMs, freeInMs = Infinity }: QueueReport): void {
+    const longMs = waitsMs.filter((waitMs) => waitMs > PROMPT_MS);
+    let ownCpus = 0;
+    for (const { job, pending } of this.pool.running)
+      if (idleCpus > 0 || !pending) ownCpus += job.cpus;
+    // Where jobs are queueing, the CPUs that ours give back go to them.
+    this.shareCpus = idleCpus === 0 && longMs.length > 0 ? 0 : idleCpus + ownCpus;
+    this.idleCpus = idleCpus;
+    this.reportedMs = this.clock.nowMs;
+    this.freeAtMs = this.reportedMs + freeInMs;
+    this.waitsMs = [...longMs, FULL_GUESS_MS].sort((a, b) => a - b);
+  }
+
+  /** @param freeCpus what our other jobs leave of the pool when this one is handed over. */
+  waitMs(job: Job, freeCpus: number): number {
+    return this.knownWaitMs(job, freeCpus) ?? this.bounded(this.usualWaitMs);
+  }
+
+  /** The chance that the wait is no longer than `slackMs`. Each wait seen has an equal say. */
+  chanceWithin(job: Job, slackMs: number, freeCpus: number): number {
+    if (slackMs <= 0) return 0;
+    const knownMs = this.knownWaitMs(job, freeCpus);
+    const waitsMs =
+      knownMs === undefined ? this.waitsMs.map((waitMs) => this.bounded(waitMs)) : [knownMs];
+    const chanceAfter = (waitMs: number) => 1 / (1 + ((waitMs + LAUNCH_MS) / slackMs) ** SHARPNESS);
+    return totalOf(waitsMs, chanceAfter) / waitsMs.length;
+  }
+
+  /** Negative while the run is still on its way to the queue. */
+  waitedMs({ startMs, transferMs }: ActiveRun): number {
+    return this.clock.nowMs - startMs - transferMs - this.pool.overheadMs;
+  }
+
+  /** How much longer a pending run should wait. One that is overdue is given as long again. */
+  remainingMs(run: ActiveRun): number {
+    const waitedMs = this.waitedMs(run);
+    const foundFull =
+      waitedMs >= PROMPT_MS && this.reportedMs > run.startMs && this.idleCpus < run.job.cpus;
+    if (!foundFull) return Math.abs(run.expectedWaitMs - waitedMs);
+    const wholeMs = Math.max(run.expectedWaitMs, this.usualWaitMs);
+    return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs);
+  }
+
+  /** The wait by a partner's word, or none for a job that finds room. */
+  private knownWaitMs(job: Job, freeCpus: number): number | undefined {
+    const { nowMs } = this.clock;
+    const offer = freshOffer(job, this.pool, nowMs);
+    if (offer && (offer.pool ?? this.pool.name) === this.pool.name)
+      return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - nowMs));
+    // A job is not handed over until our own have left room for it.
+    const heldCpus = this.pool.capacity.cpus - Math.max(freeCpus, job.cpus);
+    if (Math.max(0, heldCpus) + job.cpus > this.shareCpus) return undefined;
+    // Idle CPUs are of no use while the site holds our jobs back, as it does at an account's limit.
+    const [oldest] = this.pending;
+    const heldBack = oldest && oldest.job.cpus <= job.cpus && this.waitedMs(oldest) > PROMPT_MS;
+    return heldBack ? undefined : 0;
+  }
+
+  private get usualWaitMs(): number {
+    return this.waitsMs[this.waitsMs.length >> 1]!;
+  }
+
+  private get untilFreeMs(): number {
+    return Math.max(PROMPT_MS, this.freeAtMs - this.clock.nowMs);
+  }
+
+  /** No shorter than our oldest job has waited, and no longer than the holders' limits allow. */
+  private bounded(waitMs: number): number {
+    const [oldest] = this.pending;
+    return Math.ceil(
+      Math.min(Math.max(waitMs, oldest ? this.waitedMs(oldest) : 0), this.untilFreeMs),
+    );
+  }
+}

@@ -1,0 +1,73 @@
+import { thawed } from '../../model/frozen-list.ts';
+import type { Demand, Pool } from '../policy.ts';
+
+/** A few demands so low that, if they all fail a test, so does every one of some jobs. */
+export class Floor {
+  /** False once a job has left. The floor still holds then, but may be lower than it need be. */
+  isTight = true;
+  private least: Demand;
+  /**
+   * Narrow jobs are often long and short ones wide, and then `least` passes though no job does. So each
+   * width that is shorter than every narrower one has a step, which is otherwise as `least`.
+   */
+  private steps: Demand[];
+  /** The lists of pools that `least` takes in. Jobs share their lists, so there are few. */
+  private readonly lists: (readonly Pool[])[] = [];
+
+  /** @param jobs not empty. */
+  constructor(jobs: readonly Demand[]) {
+    this.least = lesser(jobs[0]!, jobs[0]!);
+    this.steps = [this.least];
+    for (const job of jobs) this.add(job);
+  }
+
+  admits(test: (demand: Demand) => boolean): boolean {
+    return test(this.least) && (this.steps.length === 1 || this.steps.some(test));
+  }
+
+  add(job: Demand): void {
+    const { memoryBytes, gpus } = this.least;
+    if (job.memoryBytes < memoryBytes || job.gpus < gpus || !this.lists.includes(job.pools))
+      this.lowerSteps(job);
+    for (const step of this.steps) if (covers(step, job)) return;
+    this.addStep(job);
+  }
+
+  private lowerSteps(job: Demand): void {
+    if (!this.lists.includes(job.pools)) this.lists.push(job.pools);
+    this.least = lesser(this.least, job, union(this.least.pools, job.pools));
+    this.steps = this.steps.map((step) => this.stepFor(step));
+  }
+
+  private addStep(job: Demand): void {
+    this.least = lesser(this.least, job);
+    this.steps = this.steps.filter((step) => !covers(job, step));
+    this.steps.push(this.stepFor(job));
+  }
+
+  private stepFor({ cpus, estimateMs }: Demand): Demand {
+    const { memoryBytes, gpus, pools } = this.least;
+    return { cpus, memoryBytes, gpus, estimateMs, pools };
+  }
+}
+
+function covers(a: Demand, b: Demand): boolean {
+  return a.cpus <= b.cpus && a.estimateMs <= b.estimateMs;
+}
+
+function lesser(a: Demand, b: Demand, pools = a.pools): Demand {
+  return {
+    cpus: Math.min(a.cpus, b.cpus),
+    memoryBytes: Math.min(a.memoryBytes, b.memoryBytes),
+    gpus: Math.min(a.gpus, b.gpus),
+    estimateMs: Math.min(a.estimateMs, b.estimateMs),
+    pools,
+  };
+}
+
+/** One of the two lists itself, where that has them all. */
+function union(a: readonly Pool[], b: readonly Pool[]): readonly Pool[] {
+  if (a === b) return a;
+  const both = new Set([...thawed(a), ...thawed(b)]);
+  return both.size === a.length ? a : both.size === b.length ? b : [...both];
+}

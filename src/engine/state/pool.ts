@@ -1,0 +1,236 @@
+import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
+import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
+import type { ActiveRun, Entry } from './entry.ts';
+import { ForeignQueue } from './foreign-queue.ts';
+import type { Availability, Job, Pool, Run } from '../policy.ts';
+import { JobQueue } from './queue.ts';
+import { RunningList } from './running.ts';
+import { Timeline } from '../reservations/timeline.ts';
+
+export function costOf(price: number, cpus: number, ranMs: number): number {
+  return price === 0 ? 0 : (price * cpus * ranMs) / HOUR_MS;
+}
+
+/** One pool: what it holds now, and how long and how dear a job would be there. */
+export class PoolState implements Pool {
+  readonly name: string;
+  readonly label: string;
+  readonly speed: number;
+  readonly price: number;
+  readonly overheadMs: number;
+  readonly foreign: ForeignQueue | undefined;
+  /** Gathered in one shape. Specs come in so many that reading them for each job is slow. */
+  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'node' | 'maxTimeMs' | 'maxCpusPerUser'>;
+
+  readonly size: Resources;
+  capacity: Resources;
+  /** Frozen, like `capacity`: policies read these very objects, and the engine checks against them. */
+  free: Resources;
+  availability: Availability = 'open';
+  pausedMs = -Infinity;
+  resumedMs = -Infinity;
+  readonly running = new RunningList();
+  readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
+  private assignedMs = 0;
+  /** No run is expected to end before this. */
+  private soonestEndMs = Infinity;
+  private readonly cpusByUser = new Map<string, number>();
+
+  constructor(
+    readonly spec: PoolSpec,
+    readonly site: SiteSpec,
+    readonly index: number,
+    private readonly clock: { readonly nowMs: number },
+  ) {
+    this.name = spec.name;
+    this.label = `${site.name}/${spec.name}`;
+    this.speed = spec.speed ?? 1;
+    this.price = spec.price ?? site.price ?? 0;
+    this.overheadMs = wholeMs(site.overheadMs ?? 0);
+    this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
+    const { node, maxTimeMs, maxCpusPerUser } = spec;
+    this.rules = { allow: site.allow, node, maxTimeMs, maxCpusPerUser };
+    this.size =
+      this.capacity =
+      this.free =
+        Object.freeze({
+          cpus: spec.cpus,
+          memoryBytes: spec.memoryBytes ?? Infinity,
+          gpus: spec.gpus ?? 0,
+        });
+  }
+
+  /** What reservations may rest on. */
+  get firmCapacity(): Resources {
+    return this.availability === 'paused' ? this.size : this.capacity;
+  }
+
+  /** Whether the job can be in this pool's queue: the pool is up, or the job's reservation stands here. */
+  mayQueue(job: Job): boolean {
+    return fitsWithin(job, job.reservation?.pool === this ? this.firmCapacity : this.capacity);
+  }
+
+  transferMs({ origin, inputBytes, inputAt }: Job): number {
+    const { name, bytesPerSecond } = this.site;
+    if (bytesPerSecond === undefined || origin === name) return 0;
+    if (inputAt ? inputAt.includes(name) : origin === undefined) return 0;
+    return wholeMs((inputBytes / bytesPerSecond) * SECOND_MS);
+  }
+
+  runMs(job: Job): number {
+    return wholeMs(job.estimateMs / this.speed);
+  }
+
+  holdMs(job: Job): number {
+    return this.overheadMs + this.transferMs(job) + this.runMs(job);
+  }
+
+  expectedMs(job: Job): number {
+    return this.foreignWaitMs(job) + this.holdMs(job);
+  }
+
+  foreignWaitMs(job: Job, freeCpus?: number): number {
+    return this.foreign?.waitMs(job, freeCpus ?? this.free.cpus) ?? 0;
+  }
+
+  chanceWithin(job: Job, slackMs: number, freeCpus = this.free.cpus): number {
+    return this.foreign?.chanceWithin(job, slackMs, freeCpus) ?? Number(slackMs >= 0);
+  }
+
+  beginMs(run: Run): number {
+    return run.pending && this.foreign
+      ? this.clock.nowMs + Math.ceil(this.foreign.remainingMs(run as ActiveRun))
+      : run.startMs + run.transferMs;
+  }
+
+  expectedCost(job: Job, price = this.price): number {
+    return costOf(price, job.cpus, this.runMs(job));
+  }
+
+  /** The limit is stretched on a slow pool, and never shortened on a fast one. */
+  enforcedLimitMs(job: Job): number {
+    return wholeMs(job.limitMs / Math.min(1, this.speed));
+  }
+
+  /** The run time that the job's budget pays for. */
+  affordableMs(job: Job, price = this.price): number {
+    if (price === 0) return Infinity;
+    // The nudge keeps a budget that is exactly enough from being rounded down to too little.
+    return Math.floor((job.budget / (price * job.cpus)) * HOUR_MS + 1e-6);
+  }
+
+  shareOf({ cpus, memoryBytes, gpus }: Job): number {
+    const { size } = this;
+    return Math.min(
+      1,
+      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus),
+    );
+  }
+
+  backlogMs(nowMs: number): number {
+    let backlogMs = this.assignedMs;
+    this.running.forEach(
+      (run) => (backlogMs += this.shareOf(run.job) * Math.max(0, run.expectedEndMs - nowMs)),
+    );
+    return backlogMs;
+  }
+
+  addAssigned(job: Entry): void {
+    this.assigned.add(job);
+    this.assignedMs += this.shareOf(job) * this.holdMs(job);
+  }
+
+  removeAssigned(job: Entry): void {
+    this.assigned.delete(job);
+    // An empty queue is exactly empty, whatever rounding has gathered.
+    this.assignedMs =
+      this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.holdMs(job);
+  }
+
+  hasRoomFor(job: Resources & Pick<Job, 'user'>): boolean {
+    return fitsWithin(job, this.free) && this.withinUserCap(job);
+  }
+
+  withinUserCap(job: Pick<Job, 'user' | 'cpus'>): boolean {
+    const cap = this.rules.maxCpusPerUser;
+    return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + job.cpus <= cap;
+  }
+
+  firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined {
+    return this.running.firstRoom(need, this.free, nowMs);
+  }
+
+  expectedTimeline(nowMs: number): Timeline {
+    const timeline = Timeline.constant(this.free);
+    for (const run of this.running) {
+      timeline.release(run.job, Math.max(nowMs, run.expectedEndMs), Infinity);
+    }
+    return timeline;
+  }
+
+  occupy(run: ActiveRun): void {
+    this.list(run);
+    this.count(run.job, 1);
+    if (run.pending) this.foreign?.pending.add(run);
+  }
+
+  vacate(run: ActiveRun): void {
+    this.running.delete(run);
+    this.count(run.job, -1);
+    this.foreign?.pending.delete(run);
+  }
+
+  /** Running jobs stay, so `free` is negative until enough of them end. */
+  resize(capacity: Resources): void {
+    const free = tallyOf(capacity);
+    for (const run of this.running) debit(free, run.job);
+    this.capacity = Object.freeze(tallyOf(capacity));
+    this.free = Object.freeze(free);
+  }
+
+  /** Gives a new expected end to each job that has outlived its own: its limit, or else twice its age. */
+  extendOutlived(nowMs: number): void {
+    if (this.foreign)
+      for (const run of this.foreign.pending)
+        this.expectEnd(run, this.beginMs(run) + Math.max(1, this.runMs(run.job)));
+    if (nowMs < this.soonestEndMs) return;
+    for (
+      let run = this.running.first;
+      run && run.expectedEndMs <= nowMs;
+      run = this.running.first
+    ) {
+      const bounded = run.firmEndMs > nowMs && run.job.limitMs < Infinity;
+      this.expectEnd(run, bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs));
+    }
+    this.soonestEndMs = this.running.first?.expectedEndMs ?? Infinity;
+  }
+
+  private expectEnd(run: ActiveRun, endMs: number): void {
+    if (endMs === run.expectedEndMs) return;
+    this.running.delete(run);
+    run.expectedEndMs = endMs;
+    this.list(run);
+  }
+
+  private list(run: ActiveRun): void {
+    this.running.add(run);
+    this.soonestEndMs = Math.min(this.soonestEndMs, run.expectedEndMs);
+  }
+
+  private count({ user, cpus, memoryBytes, gpus }: Job, sign: 1 | -1): void {
+    const { free } = this;
+    this.free = Object.freeze({
+      cpus: free.cpus - sign * cpus,
+      memoryBytes: free.memoryBytes - sign * memoryBytes,
+      gpus: free.gpus - sign * gpus,
+    });
+    if (this.rules.maxCpusPerUser === undefined) return;
+    this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + sign * cpus);
+  }
+}
+
+export function asPoolState(pool: Pool): PoolState {
+  if (pool instanceof PoolState) return pool;
+  throw new TypeError('this pool did not come from the engine');
+}

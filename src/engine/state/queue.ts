@@ -1,0 +1,35 @@
+import { asEntry, type Entry } from './entry.ts';
+import { Floor } from './least-demands.ts';
+import type { Demand, Job, Queue } from '../policy.ts';
+import { SortedList } from '../containers/sorted-list.ts';
+
+/** Each chunk knows its least demands, so backfilling skips the stretches where nothing can fit. */
+export class JobQueue extends SortedList<Entry, Floor> implements Queue {
+  next(after?: Job, test?: (demand: Demand) => boolean): Entry | undefined {
+    const { chunks } = this;
+    if (chunks.length === 0) return undefined;
+    let chunkIndex = after ? this.chunkFor(asEntry(after)) : 0;
+    let index = after ? this.countUpTo(chunks[chunkIndex]!.items, asEntry(after)) : 0;
+    if (!test) return chunks[chunkIndex]!.items[index] ?? chunks[chunkIndex + 1]?.items[0];
+
+    for (; chunkIndex < chunks.length; chunkIndex++, index = 0) {
+      const chunk = chunks[chunkIndex]!;
+      const { items, summary: floor } = chunk;
+      if (floor && !floor.admits(test)) continue;
+      for (; index < items.length; index++) if (test(items[index]!)) return items[index];
+      // The search came in for nothing, and a better floor may keep the next one out.
+      if (!floor?.isTight) chunk.summary = new Floor(items);
+    }
+    return undefined;
+  }
+
+  protected override withItem(floor: Floor, job: Entry): Floor {
+    floor.add(job);
+    return floor;
+  }
+
+  protected override withoutItem(floor: Floor): Floor {
+    floor.isTight = false;
+    return floor;
+  }
+}

@@ -1,0 +1,261 @@
+import { thawed } from '../../model/frozen-list.ts';
+import type { DeadlinePromise } from '../../model/job.ts';
+import type { Json } from '../../model/json.ts';
+import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
+import { never, notYet, overBudget, whyIneligible, whyNoRoom, withinBudget } from '../refusals/filters.ts';
+import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from '../policy.ts';
+import { asPoolState, type PoolState } from './pool.ts';
+import { startReserved } from './starts.ts';
+import type { State } from './state.ts';
+import type { Timeline } from '../reservations/timeline.ts';
+
+const WOULD_BREAK_PROMISE = notYet('promise', 'it would delay a job that holds a reservation');
+
+const PROMISES_FIRST = notYet('promise', 'firm promises are being given new reservations first');
+
+/** The gate between a policy and the state: nothing a policy proposes takes effect unchecked. */
+export class CheckedRound implements Round {
+  readonly pools: readonly Pool[];
+  readonly queue: Queue;
+  readonly reservations: Round['reservations'];
+  arrivals: Entry[] = [];
+  wakeMs = Infinity;
+  private requests = 0;
+
+  constructor(
+    private readonly state: State,
+    readonly thrifty: boolean,
+  ) {
+    this.pools = state.pools;
+    this.queue = state.queue;
+    this.reservations = state.ledger.holds;
+  }
+
+  get nowMs(): number {
+    return this.state.nowMs;
+  }
+
+  get readied(): readonly Job[] {
+    return this.state.readied;
+  }
+
+  get exposed(): readonly Job[] {
+    return this.state.exposed;
+  }
+
+  job(id: string): Job | undefined {
+    return this.state.jobs.get(id);
+  }
+
+  jobsNamed(id: string): Iterable<Job> {
+    return this.state.dependencies.jobsNamed(id);
+  }
+
+  canStart(job: Job, pool: Pool): boolean {
+    const place = asPoolState(pool);
+    return (
+      place.hasRoomFor(job) &&
+      isReady(job) &&
+      (job.pools === this.pools || thawed(job.pools).includes(pool)) &&
+      this.keepsReservations(asEntry(job), place, place.price)
+    );
+  }
+
+  canReserve(job: Job, pool: Pool): boolean {
+    return !this.state.promisesFirst && !whyNeverReservable(asEntry(job), asPoolState(pool));
+  }
+
+  firmMs(job: Job, pool: Pool): number {
+    return this.state.firmMs(asEntry(job), asPoolState(pool));
+  }
+
+  firmTimeline(pool: Pool): Timeline {
+    return this.state.ledger.timeline(asPoolState(pool)).copy();
+  }
+
+  certainEndMs(id: string): number {
+    return this.state.ledger.certainEndMs(id);
+  }
+
+  /** Everything that stands between the job and a start in this pool, for `start` and for `explain`. */
+  whyNotNow(job: Entry, pool: PoolState, price = pool.price): Refusal | undefined {
+    return (
+      whyIneligible(job, pool) ??
+      whyNoRoom(job, pool) ??
+      (this.state.promisesFirst ? PROMISES_FIRST : undefined) ??
+      (this.keepsReservations(job, pool, price) ? undefined : WOULD_BREAK_PROMISE)
+    );
+  }
+
+  start(job: Job, pool: Pool, stated?: Terms): Refusal | undefined {
+    const entry = this.entryOf(job);
+    const place = asPoolState(pool);
+    const terms = stated ?? assignedTerms(entry, place);
+    const refusal =
+      whyNotReady(entry) ??
+      whyBadPrice(entry, place, terms) ??
+      this.whyNotNow(entry, place, terms?.price);
+    if (!refusal) this.state.start(entry, place, terms);
+    return refusal;
+  }
+
+  assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined {
+    const [entry, place] = [this.entryOf(job), asPoolState(pool)];
+    const refusal =
+      whyNotReady(entry) ?? whyIneligible(entry, place) ?? whyBadPrice(entry, place, terms);
+    if (refusal) return refusal;
+    if (!Number.isFinite(terms?.rank ?? 0))
+      return never('terms', 'the rank is not a finite number');
+    if (!place.mayQueue(job)) return notYet('room', 'too much of the pool is down');
+    this.state.assign(entry, place, terms);
+    return undefined;
+  }
+
+  recall(job: Job): Refusal | undefined {
+    if (job.phase !== 'assigned') return never('phase', `the job is ${job.phase}`);
+    this.state.enqueue(this.entryOf(job));
+    return undefined;
+  }
+
+  stop(job: Job): Refusal | undefined {
+    const entry = this.entryOf(job);
+    const { run } = entry;
+    if (!run || run.stopping)
+      return never('phase', 'the job is not running, or is already stopping');
+    if (!job.restartable) return never('restartable', 'the job is not marked restartable');
+    if (
+      job.promise?.kind === 'firm' ||
+      this.state.dependencies.dependantsOf(entry).some((d) => d.reservation)
+    ) {
+      return never('promise', 'a firm promise rests on this run');
+    }
+    run.stopping = true;
+    this.state.ledger.onChange(entry);
+    this.state.decisions.push({ type: 'stop', run });
+    return undefined;
+  }
+
+  reserve(reservations: readonly Reservation[]): Refusal | undefined {
+    if (this.state.promisesFirst) return PROMISES_FIRST;
+    const holds = reservations.map(({ job, pool, startMs }): Hold => {
+      const [entry, place] = [this.entryOf(job), asPoolState(pool)];
+      return { job: entry, pool: place, startMs, endMs: startMs + this.state.firmMs(entry, place) };
+    });
+    for (const hold of holds) {
+      const refusal = this.whyUnreservable(hold);
+      if (refusal) return refusal;
+    }
+    const refusal = this.state.ledger.replace(holds, this.nowMs);
+    if (refusal) return refusal;
+    for (const hold of holds)
+      this.state.decisions.push({ type: 'reserve', job: hold.job, reservation: hold });
+    return undefined;
+  }
+
+  promise(job: Job, { kind, probability }: DeadlinePromise): Refusal | undefined {
+    const entry = this.entryOf(job);
+    if (job.deadlineMs === Infinity) return never('promise', 'the job has no deadline');
+    if (job.promise) return never('promise', 'the job already has its promise');
+    if (!(probability > 0 && probability <= 1))
+      return never('terms', 'a probability is above 0 and at most 1');
+    if (kind === 'firm') {
+      const { reservation } = entry;
+      const refusal = reservation
+        ? whyLate(job, reservation.endMs)
+        : never('promise', 'a firm promise needs a reservation');
+      if (refusal) return refusal;
+    }
+    entry.promise = { kind, probability };
+    this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
+    return undefined;
+  }
+
+  putPromisesFirst(reserveSome: () => boolean): void {
+    const { state } = this;
+    state.reclaiming = false;
+    state.reclaiming = state.postponing || !reserveSome();
+    // Those that were late go first, now that any promise with less slack has had its chance.
+    if (state.postponedMs === state.nowMs) startReserved(state);
+  }
+
+  reorder(): void {
+    this.state.queue.sort();
+  }
+
+  wakeAt(timeMs: number): void {
+    if (timeMs < this.wakeMs) this.wakeMs = Math.max(Math.ceil(timeMs), this.nowMs + 1);
+  }
+
+  request(input: Json): number {
+    const requestId = ++this.requests;
+    this.state.decisions.push({ type: 'work', requestId, input });
+    return requestId;
+  }
+
+  private keepsReservations(job: Entry, pool: PoolState, price: number): boolean {
+    const { ledger, nowMs, promisesFirst } = this.state;
+    if (promisesFirst) return false;
+    if (ledger.holds.size === 0) return true;
+    return ledger.allowsStart(job, pool, nowMs, nowMs + this.state.firmMs(job, pool, price));
+  }
+
+  private whyUnreservable({ job, pool, startMs, endMs }: Hold): Refusal | undefined {
+    if (job.run || job.phase === 'ended') return never('phase', `job ${job.id} is not waiting`);
+    if (!Number.isInteger(startMs) || startMs < this.nowMs) {
+      return never('terms', 'a reservation starts on a whole millisecond, now or later');
+    }
+    const refusal = whyNeverReservable(job, pool);
+    return refusal ?? (job.promise?.kind === 'firm' ? whyLate(job, endMs) : undefined);
+  }
+
+  /** The jobs of a quote look real to a policy, but have not arrived. */
+  private entryOf(job: Job): Entry {
+    if (job.phase === 'ended' || this.state.jobs.get(job.id) === job) return asEntry(job);
+    throw new TypeError(`job ${job.id} is not in the engine`);
+  }
+}
+
+function isReady({ phase }: Job): boolean {
+  return phase === 'queued' || phase === 'assigned';
+}
+
+function whyNotReady(job: Job): Refusal | undefined {
+  if (isReady(job)) return undefined;
+  return { by: 'phase', reason: `the job is ${job.phase}`, temporary: job.phase === 'held' };
+}
+
+function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Refusal | undefined {
+  const price = terms?.price;
+  if (price === undefined) return undefined;
+  if (!(price >= 0 && price < Infinity))
+    return never('terms', 'the price is not a number from 0 up');
+  const cost = pool.expectedCost(job, price);
+  return price > pool.price && !withinBudget(cost, job.budget)
+    ? overBudget(cost, job.budget)
+    : undefined;
+}
+
+function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
+  if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
+  // A follower that gets its turn ends by its leader's firm end, so its reservation must end no sooner.
+  const { leader } = job;
+  if (leader && (leader.pool !== pool || job.limitMs < leader.job.limitMs))
+    return notYet('promise', `job ${job.id} is about to run in ${leader.pool.label}`);
+  if (pool.foreign) return never('promise', `the queue of ${pool.label} is not ours`);
+  if (pool.availability !== 'open')
+    return notYet('promise', `${pool.label} takes no new reservations for now`);
+  if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
+    return never('budget', `the budget of job ${job.id} could run out before its limit`);
+  }
+  // The ledger counts resources and nothing else, so it cannot vouch for a start under these caps.
+  if (job.array?.maxRunning !== undefined || pool.spec.maxCpusPerUser !== undefined) {
+    return never('promise', `a cap on running jobs could hold job ${job.id} back`);
+  }
+  return whyIneligible(job, pool);
+}
+
+function whyLate(job: Job, endMs: number): Refusal | undefined {
+  return endMs > job.deadlineMs
+    ? never('deadline', `job ${job.id} could end after its deadline`)
+    : undefined;
+}

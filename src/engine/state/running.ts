@@ -1,0 +1,59 @@
+import {
+  credit,
+  debit,
+  fitsWithin,
+  tallyOf,
+  type Resources,
+  type Tally,
+} from '../../model/resources.ts';
+import type { ActiveRun } from './entry.ts';
+import { SortedList } from '../containers/sorted-list.ts';
+
+/** A pool's runs by expected end. Each chunk knows what its runs hold in total. */
+export class RunningList extends SortedList<ActiveRun, Tally> {
+  constructor() {
+    super((a, b) => a.expectedEndMs - b.expectedEndMs || a.job.sequence - b.job.sequence);
+  }
+
+  /** Lets runs end, in order, until `need` fits. Runs that end at the same moment all count. */
+  firstRoom(
+    need: Resources,
+    free: Resources,
+    nowMs: number,
+  ): { atMs: number; spare: Tally } | undefined {
+    const spare = tallyOf(free);
+    let atMs = fitsWithin(need, spare) ? nowMs : Infinity;
+    walk: for (const chunk of this.chunks) {
+      if (atMs === Infinity && this.chunks.length > 1) {
+        const held = (chunk.summary ??= totalHeld(chunk.items));
+        credit(spare, held);
+        if (!fitsWithin(need, spare)) continue;
+        debit(spare, held);
+      }
+      for (const run of chunk.items) {
+        if (run.expectedEndMs > atMs) break walk;
+        credit(spare, run.job);
+        if (atMs === Infinity && fitsWithin(need, spare)) atMs = run.expectedEndMs;
+      }
+    }
+    if (atMs === Infinity) return undefined;
+    debit(spare, need);
+    return { atMs, spare };
+  }
+
+  protected override withItem(held: Tally, { job }: ActiveRun): Tally {
+    credit(held, job);
+    return held;
+  }
+
+  protected override withoutItem(held: Tally, { job }: ActiveRun): Tally {
+    debit(held, job);
+    return held;
+  }
+}
+
+function totalHeld(runs: readonly ActiveRun[]): Tally {
+  const total = { cpus: 0, memoryBytes: 0, gpus: 0 };
+  for (const run of runs) credit(total, run.job);
+  return total;
+}

@@ -1,0 +1,51 @@
+import { debit, tallyOf } from '../../model/resources.ts';
+import type { State } from './state.ts';
+
+/** Recounts the state from scratch, and throws if the running counts disagree. */
+export function checkSanity({ jobs, pools, queue, ledger }: State): void {
+  const all = [...jobs.values()];
+  const expect = (holds: boolean, claim: string) => {
+    if (!holds) throw new Error(`the engine's state is inconsistent: expected that ${claim}`);
+  };
+  const same = <T>(listed: Iterable<T>, wanted: readonly T[]) => {
+    const items = [...listed];
+    const set = new Set(items);
+    return items.length === wanted.length && wanted.every((item) => set.has(item));
+  };
+
+  expect(
+    same(
+      queue,
+      all.filter((job) => job.phase === 'queued'),
+    ),
+    'the queue holds the queued jobs',
+  );
+  expect(
+    same(
+      ledger.holds,
+      all.flatMap((job) => job.reservation ?? []),
+    ),
+    'the ledger holds the reservations',
+  );
+  for (const job of all) {
+    expect(
+      (job.phase === 'running') === (job.run !== undefined),
+      `job ${job.id} has a run only while running`,
+    );
+    expect(!(job.run && job.reservation), `job ${job.id} gave up its reservation when it started`);
+  }
+  for (const pool of pools) {
+    const runs = all.flatMap(({ run }) => (run?.pool === pool && !run.released ? run : []));
+    const assigned = all.filter((job) => job.phase === 'assigned' && job.assignment?.pool === pool);
+    expect(same(pool.running, runs), `${pool.name} lists its runs`);
+    expect(same(pool.assigned, assigned), `${pool.name} lists its assigned jobs`);
+    const free = tallyOf(pool.capacity);
+    for (const { job } of runs) debit(free, job);
+    expect(
+      free.cpus === pool.free.cpus &&
+        free.memoryBytes === pool.free.memoryBytes &&
+        free.gpus === pool.free.gpus,
+      `${pool.name} has free what its runs leave`,
+    );
+  }
+}

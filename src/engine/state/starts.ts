@@ -1,0 +1,28 @@
+/** The starts that the engine makes itself, after the policy has had its round. */
+import { thawed } from '../../model/frozen-list.ts';
+import { assignedTerms, type Hold } from './entry.ts';
+import type { Round } from '../policy.ts';
+import type { State } from './state.ts';
+
+export function startReserved(state: State): void {
+  if ((state.ledger.holds.first?.startMs ?? Infinity) > state.nowMs) return;
+  const due: Hold[] = [];
+  state.ledger.holds.find((hold) => hold.startMs > state.nowMs || !due.push(hold));
+  for (const { job, pool, startMs, endMs } of due) {
+    if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
+    // A start within the launch allowance still ends inside its slot.
+    const onTime = state.nowMs - startMs <= state.overheads.launchMs;
+    if (!onTime && state.postponing) continue;
+    const terms = assignedTerms(job, pool) ?? { reason: 'its reservation came due' };
+    state.start(job, pool, terms, onTime ? endMs : undefined);
+  }
+}
+
+export function startAssigned({ pools, assigned }: State, round: Round): void {
+  if (assigned === 0) return;
+  for (const pool of thawed(pools)) {
+    for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
+      if (round.start(job, pool)) break;
+    }
+  }
+}

@@ -1,0 +1,292 @@
+import { thawed } from '../../model/frozen-list.ts';
+import type { Grid } from '../../model/grid.ts';
+import type { JobSpec } from '../../model/job.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import type { Decision } from '../decision.ts';
+import { Dependencies } from './dependencies.ts';
+import { Entry, type ActiveRun } from './entry.ts';
+import { Ledger } from '../reservations/ledger.ts';
+import type { Job, Terms } from '../policy.ts';
+import { PoolState } from './pool.ts';
+import { PoolLists } from './pool-lists.ts';
+import { JobQueue } from './queue.ts';
+import { Roster } from '../containers/roster.ts';
+
+/** Time that real jobs take beyond their run time. Both are zero in a simulation. */
+export interface Overheads {
+  /** From the moment a job is due to start until its command runs. */
+  readonly launchMs: number;
+  /** From the request to stop until the job is killed. */
+  readonly graceMs: number;
+}
+
+/** Each costs the caller a write, and one fault can change very many reservations. */
+const REPORTS_AT_ONCE = 2000;
+
+/** Where every job is, and the moves between those places. It checks nothing: its callers do. */
+export class State {
+  nowMs = -Infinity;
+  readonly pools: readonly PoolState[];
+  readonly jobs = new Roster();
+  readonly queue: JobQueue;
+  readonly dependencies = new Dependencies(this.jobs);
+  readonly ledger = new Ledger(this.dependencies);
+  decisions: Decision[] = [];
+  /** As in `Round`. */
+  readied: Entry[] = [];
+  exposed: Entry[] = [];
+  /** Reservations are being postponed, or found for promises that lost theirs. Either may take several rounds. */
+  postponing = false;
+  reclaiming = false;
+  /** When any were last postponed. */
+  postponedMs = -Infinity;
+  /** Jobs whose reservations have changed, of which no decision has told yet. */
+  readonly unreported: Entry[] = [];
+  private reports = 0;
+  /** How many jobs wait in pools' queues. */
+  assigned = 0;
+  private readonly lists: PoolLists;
+  private sequence = 0;
+
+  constructor(
+    grid: Grid,
+    order: (a: Job, b: Job) => number,
+    readonly overheads: Overheads,
+  ) {
+    const pools = grid.sites
+      .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
+      .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
+    this.lists = new PoolLists(pools);
+    this.pools = this.lists.all;
+    this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
+  }
+
+  /** Whether all else must wait, because it is not yet known what room the firm promises need. */
+  get promisesFirst(): boolean {
+    return this.postponing || this.reclaiming;
+  }
+
+  /** Tells the caller of a reservation that the engine itself has moved or dropped. */
+  report(job: Entry): void {
+    if (this.reports++ >= REPORTS_AT_ONCE) this.unreported.push(job);
+    else this.decisions.push({ type: 'reserve', job, reservation: job.reservation });
+  }
+
+  reportLost(jobs: readonly Entry[]): void {
+    for (const job of jobs) {
+      this.report(job);
+      this.noteIfExposed(job);
+    }
+  }
+
+  noteIfExposed(job: Entry): void {
+    const isSafe = job.reservation && job.reservation.pool.availability !== 'paused';
+    if (job.promise?.kind === 'firm' && !isSafe) this.exposed.push(job);
+  }
+
+  takeDecisions(): Decision[] {
+    while (this.reports < REPORTS_AT_ONCE && this.unreported.length > 0) {
+      const job = this.unreported.pop()!;
+      if (!job.run && job.phase !== 'ended') this.report(job);
+    }
+    const { decisions } = this;
+    this.decisions = [];
+    this.reports = 0;
+    return decisions;
+  }
+
+  /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
+  draft(spec: JobSpec, offset = 0, sequence = this.sequence + offset): Entry {
+    const job = new Entry(spec, sequence);
+    job.pools = job.eligible = this.lists.byOffer(job, this.lists.eligibleFor(job));
+    const { avoid } = spec;
+    if (avoid) {
+      job.avoided = job.eligible.filter(({ name, site }) =>
+        avoid.some((other) => other.site === site.name && other.pool === name),
+      );
+      job.pools = this.unavoided(job);
+    }
+    return job;
+  }
+
+  register(job: Entry): void {
+    this.jobs.add(job);
+    this.ledger.onChange(job);
+    this.sequence++;
+  }
+
+  /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
+  reprice(job: Entry): void {
+    const covered = new Set(this.lists.eligibleFor(job));
+    const pools = this.pools.filter((pool) => covered.has(pool) || pool === job.reservation?.pool);
+    job.eligible = this.lists.byOffer(job, this.lists.shared(pools));
+    job.pools = job.reservation ? job.eligible : this.unavoided(job);
+  }
+
+  /** Brings a job's pools up to date with what it avoids, and with what is up. */
+  steer(job: Entry): void {
+    if (job.avoided.length === 0) return;
+    const pools = this.unavoided(job);
+    if (pools === job.pools) return;
+    // A promise counts for more than a doubt about the pool.
+    if (job.reservation && !pools.includes(job.reservation.pool)) return;
+    job.pools = pools;
+    // A queue keeps a summary of its jobs' pools.
+    if (job.phase === 'queued' || job.phase === 'assigned') this.enqueue(job);
+  }
+
+  enqueue(job: Entry): void {
+    this.unqueue(job);
+    job.phase = 'queued';
+    this.queue.add(job);
+  }
+
+  /** Queues a job that was held. */
+  ready(job: Entry): void {
+    this.enqueue(job);
+    this.readied.push(job);
+  }
+
+  assign(job: Entry, pool: PoolState, terms: Terms | undefined): void {
+    this.unqueue(job);
+    job.phase = 'assigned';
+    job.assignment = { pool, terms };
+    job.rank = terms?.rank ?? 0;
+    job.turn = this.sequence++;
+    pool.addAssigned(job);
+    this.assigned++;
+  }
+
+  hold(job: Entry): void {
+    this.unqueue(job);
+    job.phase = 'held';
+  }
+
+  lineUp(job: Entry, leader: ActiveRun): void {
+    this.hold(job);
+    job.leader = leader;
+  }
+
+  extendOutlived(): void {
+    for (const pool of thawed(this.pools)) pool.extendOutlived(this.nowMs);
+  }
+
+  /** The due time may be part of the queue's order, so a queued job is taken out for the change. */
+  readonly setDue = (job: Entry, dueMs: number): void => {
+    if (job.phase === 'queued') this.queue.delete(job);
+    job.dueMs = dueMs;
+    if (job.phase === 'queued') this.queue.add(job);
+  };
+
+  allowedMs(job: Entry, pool: PoolState, price: number): number {
+    return Math.min(
+      pool.enforcedLimitMs(job),
+      pool.spec.maxTimeMs ?? Infinity,
+      pool.affordableMs(job, price),
+    );
+  }
+
+  /** Nothing bounds the wait in a foreign queue. */
+  firmMs(job: Entry, pool: PoolState, price = pool.price): number {
+    return pool.foreign ? Infinity : this.boundMs(job, pool, price);
+  }
+
+  start(job: Entry, pool: PoolState, terms: Terms | undefined, firmEndMs?: number): void {
+    this.decisions.push({
+      type: 'start',
+      run: this.occupy(job, pool, terms, this.nowMs, firmEndMs),
+    });
+  }
+
+  occupy(
+    job: Entry,
+    pool: PoolState,
+    terms: Terms | undefined,
+    startMs: number,
+    firmEndMs?: number,
+  ): ActiveRun {
+    const price = terms?.price ?? pool.price;
+    const run: ActiveRun = {
+      job,
+      pool,
+      startMs,
+      transferMs: pool.transferMs(job),
+      allowedMs: this.allowedMs(job, pool, price),
+      pending: pool.foreign !== undefined,
+      expectedWaitMs: pool.foreignWaitMs(job),
+      expectedEndMs: startMs + pool.expectedMs(job),
+      firmEndMs: firmEndMs ?? startMs + this.firmMs(job, pool, price),
+      price,
+      rationale: terms,
+      stopping: false,
+      released: false,
+    };
+    this.unqueue(job);
+    job.phase = 'running';
+    this.seat(run);
+    return run;
+  }
+
+  /** From here on, the run is as one that took its CPUs just in time to begin then. */
+  begin(run: ActiveRun, startedMs: number): void {
+    const { job, pool } = run;
+    this.vacate(run);
+    run.pending = false;
+    run.startMs = startedMs - run.transferMs;
+    run.expectedEndMs = run.startMs + pool.holdMs(job);
+    run.firmEndMs = run.startMs + this.boundMs(job, pool, run.price);
+    this.seat(run);
+  }
+
+  vacate(run: ActiveRun): void {
+    if (!run.released) {
+      run.pool.vacate(run);
+      this.ledger.onEnd(run, this.nowMs);
+    }
+    run.job.run = undefined;
+  }
+
+  /** Nobody can say when the job will end, so nothing that waits for it can be certain. */
+  release(run: ActiveRun): void {
+    this.vacate(run);
+    run.job.run = run;
+    run.released = run.stopping = true;
+    run.pending = false;
+    run.firmEndMs = Infinity;
+  }
+
+  forget(job: Entry): void {
+    this.unqueue(job);
+    this.ledger.drop(job, this.nowMs);
+    this.ledger.onChange(job);
+    job.phase = 'ended';
+    this.jobs.remove(job);
+  }
+
+  private seat(run: ActiveRun): void {
+    run.job.run = run;
+    this.ledger.onStart(run, this.nowMs);
+    run.pool.occupy(run);
+  }
+
+  private boundMs(job: Entry, pool: PoolState, price: number): number {
+    const { launchMs, graceMs } = this.overheads;
+    const aroundMs = launchMs + pool.overheadMs + graceMs;
+    return aroundMs + pool.transferMs(job) + this.allowedMs(job, pool, price);
+  }
+
+  private unavoided(job: Entry): readonly PoolState[] {
+    const others = job.eligible.filter((pool) => !job.avoided.includes(pool));
+    const anyUp = others.some((pool) => fitsWithin(job, pool.capacity));
+    return anyUp ? this.lists.shared(others) : job.eligible;
+  }
+
+  private unqueue(job: Entry): void {
+    if (job.phase === 'queued') this.queue.delete(job);
+    job.leader = undefined;
+    if (!job.assignment) return;
+    job.assignment.pool.removeAssigned(job);
+    job.assignment = undefined;
+    this.assigned--;
+  }
+}

@@ -1,0 +1,121 @@
+import { credit, type Tally } from '../../model/resources.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import type { ActiveRun, Entry } from './entry.ts';
+import { withinBudget } from '../refusals/filters.ts';
+import { PROMPT_MS, type ForeignQueue } from './foreign-queue.ts';
+import type { PoolState } from './pool.ts';
+import type { CheckedRound } from './round.ts';
+import type { State } from './state.ts';
+
+/** A run is overdue once it has waited this many times what was expected. */
+const OVERDUE_FACTOR = 2;
+/** Each withdrawal forfeits a place in a queue, so a job has only so many. */
+const MOST_WITHDRAWALS = 3;
+const LOOK_AGAIN_MS = 10 * SECOND_MS;
+
+interface Move {
+  readonly run: ActiveRun;
+  readonly to: PoolState;
+  readonly reason: string;
+}
+
+/** Takes runs that are stuck in a foreign queue to a better pool, whatever the policy. */
+export class Withdrawals {
+  wakeMs = Infinity;
+  /** From the withdrawal until the job has started again, or has begun where it was. */
+  private readonly moves = new Map<Entry, Move>();
+  private readonly queues: readonly ForeignQueue[];
+
+  constructor(
+    private readonly state: State,
+    private readonly round: CheckedRound,
+  ) {
+    this.queues = state.pools.flatMap((pool) => pool.foreign ?? []);
+  }
+
+  /** The withdrawal, if there was one, came too late. */
+  onBegin(run: ActiveRun): void {
+    if (this.moves.get(run.job)?.run !== run) return;
+    this.moves.delete(run.job);
+    run.stopping = false;
+  }
+
+  /** Call it before the policy, so that a job that has come back has the first claim on its room. */
+  finishMoves(): void {
+    if (this.moves.size === 0) return;
+    for (const [job, { run, to, reason }] of this.moves) {
+      if (job.run === run) continue;
+      this.moves.delete(job);
+      // If the room has gone meanwhile, the job is the policy's again.
+      if (job.phase === 'queued') this.round.start(job, to, { reason });
+    }
+  }
+
+  /** Call it after the policy, so that only room that is left over draws a job away. */
+  withdrawStuck(): void {
+    if (this.queues.length === 0) return;
+    this.wakeMs = Infinity;
+    const claims = this.state.pools.map(() => ({ cpus: 0, memoryBytes: 0, gpus: 0 }));
+    for (const [job, { to }] of this.moves) credit(claims[to.index]!, job);
+    for (const queue of this.queues)
+      for (const run of queue.pending) this.review(run, queue, claims);
+  }
+
+  private review(run: ActiveRun, queue: ForeignQueue, claims: readonly Tally[]): void {
+    const { job } = run;
+    if (run.stopping || job.pools.length < 2 || job.left.length >= MOST_WITHDRAWALS) return;
+    const waitedMs = queue.waitedMs(run);
+    const to = waitedMs < PROMPT_MS ? undefined : this.betterPool(run, queue, claims);
+    if (!to) {
+      const afterMs = waitedMs < PROMPT_MS ? PROMPT_MS - waitedMs : LOOK_AGAIN_MS;
+      this.wakeMs = Math.min(this.wakeMs, this.state.nowMs + afterMs);
+      return;
+    }
+    credit(claims[to.index]!, job);
+    run.stopping = true;
+    job.left = [...job.left, run.pool];
+    const reason = `it was moved here after ${formatDuration(waitedMs)} in the queue of ${run.pool.label}`;
+    this.moves.set(job, { run, to, reason });
+    this.state.decisions.push({ type: 'withdraw', run });
+  }
+
+  private betterPool(
+    run: ActiveRun,
+    queue: ForeignQueue,
+    claims: readonly Tally[],
+  ): PoolState | undefined {
+    const { job, pool: from } = run;
+    const leftMs = job.dueMs - this.state.nowMs;
+    const remainingMs = queue.remainingMs(run);
+    const stayMs = remainingMs + from.runMs(job);
+    const stuck =
+      queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs ||
+      stayMs + Math.max(remainingMs, PROMPT_MS) > leftMs;
+    // A wait that was foreseen may have been chosen for the price, so it is cut short only for free.
+    const isGain = (pool: PoolState) =>
+      stuck
+        ? pool.holdMs(job) < stayMs
+        : pool.price <= run.price && pool.holdMs(job) + PROMPT_MS < stayMs;
+    const lateMs = (pool: PoolState) => Math.max(0, pool.holdMs(job) - leftMs);
+    return job.pools
+      .filter(
+        (pool) => pool !== from && isGain(pool) && this.isOpen(job, pool, claims[pool.index]!),
+      )
+      .sort(
+        (a, b) => lateMs(a) - lateMs(b) || a.price - b.price || a.holdMs(job) - b.holdMs(job),
+      )[0];
+  }
+
+  /** Whether the job could begin there now, beside those that are already on their way. */
+  private isOpen(job: Entry, pool: PoolState, claimed: Tally): boolean {
+    const together = { ...claimed, user: job.user };
+    credit(together, job);
+    return (
+      !job.left.includes(pool) &&
+      pool.hasRoomFor(together) &&
+      pool.foreignWaitMs(job, pool.free.cpus - claimed.cpus) === 0 &&
+      withinBudget(pool.expectedCost(job), job.budget) &&
+      !this.round.whyNotNow(job, pool)
+    );
+  }
+}
