@@ -15,7 +15,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { networkWarning } from '../src/broker/file-system.ts';
+import { networkWarning } from '../src/broker/home/file-system.ts';
 import { expectRefusal, user } from './support/cli.ts';
 import { canUnshare, onHost } from './support/private-mount.ts';
 import { firstLine, lines, until } from './support/processes.ts';

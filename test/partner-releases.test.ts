@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createServer } from '../src/broker/server.ts';
+import { createServer } from '../src/broker/http/server.ts';
 import { createPolicy } from '../src/create-policy.ts';
 import { PeerSite } from '../src/sites/peer/peer-site.ts';
 import { fakeWorld } from './support/fake-world.ts';

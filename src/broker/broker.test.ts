@@ -3,8 +3,8 @@ import Database from 'better-sqlite3';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { fakeWorld } from '../../test/support/fake-world.ts';
-import { allOf } from './listing.ts';
-import { createServer } from './server.ts';
+import { allOf } from './queries/listing.ts';
+import { createServer } from './http/server.ts';
 
 const command = ['true'];
 const FAILED = { how: 'exited', exitCode: 2 };

@@ -1,20 +1,20 @@
 import type { Insight } from '../model/results.ts';
-import { Arrivals } from './arrivals.ts';
-import type { Caller } from './caller.ts';
+import { Arrivals } from './submission/arrivals.ts';
+import type { Caller } from './access/caller.ts';
 import type { Clock } from './clock.ts';
 import { Board, type BoardOptions } from './dashboard/board.ts';
 import { Desk, type DeskOptions } from './desk.ts';
-import { Dispatcher, type DispatcherOptions } from './dispatcher.ts';
+import { Dispatcher, type DispatcherOptions } from './dispatch/dispatcher.ts';
 import { History, type HistoryOptions } from './history/history.ts';
-import { Locks } from './locks.ts';
-import { Members } from './members.ts';
+import { Locks } from './changes/locks.ts';
+import { Members } from './access/members.ts';
 import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
 import { Workspaces } from './partner/workspaces.ts';
-import { Quoter, type QuoterOptions } from './quotes.ts';
-import type { BodyOptions, BodyTask, SplitBody } from './routes/bodies.ts';
+import { Quoter, type QuoterOptions } from './submission/quotes.ts';
+import type { BodyOptions, BodyTask, SplitBody } from './http/bodies.ts';
 import type { Slicer } from './slices.ts';
 import type { JobTally, Store } from './store/store.ts';
-import { Watch, type WatchOptions } from './watch.ts';
+import { Watch, type WatchOptions } from './queries/forecasts.ts';
 
 export type BrokerOptions = DispatcherOptions &
   BodyOptions &
@@ -124,7 +124,7 @@ export class Broker {
   async metricsFor(caller: Caller): Promise<string> {
     const { store, clock } = this.options;
     const { member } = caller;
-    const { metricsText } = await import('./metrics.ts');
+    const { metricsText } = await import('./queries/metrics.ts');
     const tallies: JobTally[] = [];
     for (const page of store.tallies(member)) {
       if (tallies.length > 0) await this.dispatcher.slicer.pause();

@@ -16,26 +16,26 @@ import type {
   SiteStatus,
 } from '../api/schemas.ts';
 import { badInput } from '../model/errors.ts';
-import { BatchPut } from './batches.ts';
+import { BatchPut } from './submission/batches.ts';
 import type { BrokerParts } from './broker.ts';
-import { requireMembership, requireOwner, type Caller } from './caller.ts';
-import { cancelAll } from './cancel.ts';
+import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
+import { cancelAll } from './changes/cancel.ts';
 import type { Clock } from './clock.ts';
-import type { Dispatcher } from './dispatcher.ts';
-import { Intake, type Defaults, type Origin } from './intake.ts';
-import { allOf, listJobs, statusesOf, type JobPages } from './listing.ts';
-import { logFile, readPiece } from './logs.ts';
-import { Lookup } from './lookup.ts';
-import { gatherOffers } from './offers.ts';
-import { prune } from './prune.ts';
-import { Retry } from './retry.ts';
-import { siteStatuses } from './site-views.ts';
+import type { Dispatcher } from './dispatch/dispatcher.ts';
+import { Intake, type Defaults, type Origin } from './submission/intake.ts';
+import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';
+import { logFile, readPiece } from './queries/logs.ts';
+import { Lookup } from './queries/lookup.ts';
+import { gatherOffers } from './submission/bids.ts';
+import { prune } from './changes/prune.ts';
+import { Retry } from './changes/retry.ts';
+import { siteStatuses } from './queries/site-views.ts';
 import { inWholeSlices } from './slices.ts';
 import type { PartnerOffer } from './store/records.ts';
 import type { Store } from './store/store.ts';
-import { viewOf } from './submission-view.ts';
-import { Submitting, type Sending } from './submitting.ts';
-import { jobExplanation } from './views.ts';
+import { viewOf } from './queries/submission-view.ts';
+import { Submitting, type Sending } from './submission/submitting.ts';
+import { jobExplanation } from './queries/job-views.ts';
 
 export interface DeskOptions extends Defaults {
   readonly store: Store;

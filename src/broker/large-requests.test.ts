@@ -5,7 +5,7 @@ import { gridOf } from '../../test/support/builders.ts';
 import { fakeWorld } from '../../test/support/fake-world.ts';
 import { OWNER_TOKEN, served } from '../../test/support/served.ts';
 import { createPolicy } from '../create-policy.ts';
-import { allOf } from './listing.ts';
+import { allOf } from './queries/listing.ts';
 import { JOBS_A_SLICE } from './slices.ts';
 
 const TASKS = 3.5 * JOBS_A_SLICE;

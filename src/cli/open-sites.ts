@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { defaultHome } from '../api/home.ts';
-import { reportPeriodMs } from '../broker/site-health.ts';
+import { reportPeriodMs } from '../broker/fleet/site-health.ts';
 import { isLocal, type Grid, type SiteSpec } from '../model/grid.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { LocalSite } from '../sites/local/local-site.ts';

@@ -1,6 +1,6 @@
 /** The thread that quotes large arrays, from a snapshot of the broker's store. */
-import { quoteOnCopy } from '../broker/quote-on-copy.ts';
-import type { Answer, QuoteTask } from '../broker/quotes.ts';
+import { quoteOnCopy } from '../broker/submission/quote-on-copy.ts';
+import type { Answer, QuoteTask } from '../broker/submission/quotes.ts';
 import { Store } from '../broker/store/store.ts';
 import { policyFactory } from '../create-policy.ts';
 import { choosePolicy, type PolicyFlags } from './policy-flags.ts';

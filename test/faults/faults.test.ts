@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Attempts } from '../../src/broker/attempts.ts';
-import { Series } from '../../src/broker/series.ts';
+import { Attempts } from '../../src/broker/attempts/attempts.ts';
+import { Series } from '../../src/broker/attempts/series.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { Ledger } from '../../src/engine/reservations/ledger.ts';
 import { Claims } from '../../src/policies/promising/claims.ts';

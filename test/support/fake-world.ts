@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { Broker } from '../../src/broker/broker.ts';
-import { quoteOnCopy } from '../../src/broker/quote-on-copy.ts';
-import { splitBody } from '../../src/broker/routes/bodies.ts';
+import { quoteOnCopy } from '../../src/broker/submission/quote-on-copy.ts';
+import { splitBody } from '../../src/broker/http/bodies.ts';
 import { Store } from '../../src/broker/store/store.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';

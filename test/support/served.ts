@@ -2,7 +2,7 @@ import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { createServer } from '../../src/broker/server.ts';
+import { createServer } from '../../src/broker/http/server.ts';
 import study from '../../src/cli/history/worker.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { fakeWorld } from './fake-world.ts';

@@ -1,8 +1,8 @@
 import type { FastifyRequest } from 'fastify';
 import { GridlarkError } from '../../model/errors.ts';
 import type { Broker } from '../broker.ts';
-import type { Caller } from '../caller.ts';
-import { sameToken } from '../members.ts';
+import type { Caller } from '../access/caller.ts';
+import { sameToken } from '../access/members.ts';
 import { Sessions } from './sessions.ts';
 
 /** All that a browser's session may call. No route here gives out a token or a code. */

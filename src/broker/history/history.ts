@@ -6,8 +6,8 @@ import type { Readable } from 'node:stream';
 import type { WhatIfAnswer, WhatIfChoices, WhatIfRequest } from '../../api/what-if.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import { siteNamed, type Grid } from '../../model/grid.ts';
-import { requireOwner, type Caller } from '../caller.ts';
-import type { Fleet } from '../fleet.ts';
+import { requireOwner, type Caller } from '../access/caller.ts';
+import type { Fleet } from '../fleet/fleet.ts';
 
 /** To write one member's history, or everyone's, to a file as a workload; or to replay it with a change. */
 type Study =

@@ -5,7 +5,7 @@ import type { Readable } from 'node:stream';
 import { Parser } from 'tar';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { listDirectory, packInputs } from '../../sites/files/pack.ts';
-import { isWithin } from '../access.ts';
+import { isWithin } from '../access/access.ts';
 
 /** What a name takes on disk, so that a million empty files are not free. */
 const BYTES_A_NAME = 4096;

@@ -3,8 +3,8 @@ import { access } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
 import { PROBE_NAME } from '../../sites/files/own-files.ts';
-import type { Caller } from '../caller.ts';
-import type { Dispatcher } from '../dispatcher.ts';
+import type { Caller } from '../access/caller.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 
 export interface LentPool {
   /** As the partner knows it. */

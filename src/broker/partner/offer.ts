@@ -3,8 +3,8 @@ import type { Engine } from '../../engine/engine.ts';
 import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
 import type { Offer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
-import type { Circumstances } from '../access.ts';
-import { draftSpec } from '../specs.ts';
+import type { Circumstances } from '../access/access.ts';
+import { draftSpec } from '../submission/specs.ts';
 import { lentName } from './lent.ts';
 import { span } from './news.ts';
 

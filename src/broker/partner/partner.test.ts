@@ -9,8 +9,8 @@ import { scratch } from '../../../test/support/scratch.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
-import { probeIn } from '../probe.ts';
-import { createServer } from '../server.ts';
+import { probeIn } from '../access/probe.ts';
+import { createServer } from '../http/server.ts';
 
 const needs = { cpus: 1, nodes: 1, memoryBytes: 0, gpus: 0, features: [] };
 const site = (name, more = {}) => ({

@@ -8,7 +8,7 @@ import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
 import type { Clock } from '../clock.ts';
-import { declaredFiles } from '../files.ts';
+import { declaredFiles } from '../submission/files.ts';
 import type { Forward } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { metered } from './archives.ts';

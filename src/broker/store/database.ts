@@ -4,8 +4,8 @@ import Database from 'better-sqlite3';
 import { addressPath, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import { badInput, GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import { isBrokersHome } from '../../sites/files/own-files.ts';
-import { networkWarning } from '../file-system.ts';
-import { tryLock } from '../lock.ts';
+import { networkWarning } from '../home/file-system.ts';
+import { tryLock } from '../home/lock.ts';
 import { MIGRATIONS } from './migrations.ts';
 
 /** SQLite gives an I/O error for a full quota, and for a side file that cannot grow. */

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { defaultHome } from '../../api/home.ts';
-import { backUp } from '../../broker/backup.ts';
+import { backUp } from '../../broker/home/backup.ts';
 import { withExample } from '../options.ts';
 import { print, printable } from '../output.ts';
 

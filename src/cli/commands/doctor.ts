@@ -2,7 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { defaultHome } from '../../api/home.ts';
-import { networkWarning } from '../../broker/file-system.ts';
+import { networkWarning } from '../../broker/home/file-system.ts';
 import { siteNamed } from '../../model/grid.ts';
 import { MINUTE_MS, parseDuration } from '../../model/units.ts';
 import { examine } from '../doctor/examine.ts';

@@ -2,7 +2,7 @@ import { basename, join } from 'node:path';
 import type { Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import type { JobStatus } from '../../api/schemas.ts';
-import { databasePathIn } from '../../broker/home.ts';
+import { databasePathIn } from '../../broker/home/home.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
 import { readJobFile } from '../../formats/job-file.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';

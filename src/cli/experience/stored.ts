@@ -1,7 +1,7 @@
 /** The experience in the store of the user's broker. */
 import { existsSync } from 'node:fs';
 import { defaultHome } from '../../api/home.ts';
-import { databasePathIn, Home } from '../../broker/home.ts';
+import { databasePathIn, Home } from '../../broker/home/home.ts';
 import { Store } from '../../broker/store/store.ts';
 import type { PolicyExperience } from '../../formats/experience-file.ts';
 import { at, GridlarkError } from '../../model/errors.ts';

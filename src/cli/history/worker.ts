@@ -1,7 +1,7 @@
 /** The thread that reads a broker's whole history, through a connection of its own. */
 import { writeFile } from 'node:fs/promises';
 import type { WhatIfRequest } from '../../api/what-if.ts';
-import { Access } from '../../broker/access.ts';
+import { Access } from '../../broker/access/access.ts';
 import type { HistoryResult, HistoryTask } from '../../broker/history/history.ts';
 import { pastJobs, recordedResult, type PastJob } from '../../broker/history/past.ts';
 import { PastStore } from '../../broker/store/past-store.ts';

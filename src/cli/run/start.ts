@@ -3,8 +3,8 @@ import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
 
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
-import { allOf } from '../../broker/listing.ts';
-import { draftSpec, requireFit, workOf } from '../../broker/specs.ts';
+import { allOf } from '../../broker/queries/listing.ts';
+import { draftSpec, requireFit, workOf } from '../../broker/submission/specs.ts';
 import { Engine } from '../../engine/engine.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
 import { isLocal, type Grid } from '../../model/grid.ts';

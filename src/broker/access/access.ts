@@ -1,0 +1,129 @@
+import { isAbsolute, join, relative } from 'node:path';
+import {
+  isLocal,
+  usesBrokersAccount,
+  type Grid,
+  type Share,
+  type SiteSpec,
+} from '../../model/grid.ts';
+import type { JobSpec } from '../../model/job.ts';
+import type { Caller } from './caller.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import type { Source } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+
+/** Every site allows it. No member's group can have this name. */
+export const OWNER_GROUP = '(owner)';
+
+export type Circumstances = Pick<
+  JobSpec,
+  'user' | 'groups' | 'barred' | 'inputAt' | 'inputBytes' | 'offers'
+>;
+
+type Reach = Pick<Circumstances, 'groups' | 'barred' | 'inputAt'>;
+
+const MOST_REACHES_KEPT = 1000;
+
+/** Which sites a job may use, given who sent it and where its files are. */
+export class Access {
+  /** A reach is as large as the grid, so the many jobs that come from one place share theirs. */
+  private known: { readonly grid?: Grid; readonly reaches: Map<string, Reach> } = {
+    reaches: new Map(),
+  };
+
+  /** @param probeRoot where the file system that holds the broker's probe file is mounted. */
+  constructor(
+    private readonly fleet: Pick<Fleet, 'grid' | 'seesProbe'>,
+    private readonly store: Store,
+    private readonly probeRoot: string,
+  ) {}
+
+  openSites(caller: Caller): SiteSpec[] {
+    const names = [caller.user, ...this.groupsOf(caller).map((group) => `@${group}`)];
+    return this.fleet.grid.sites.filter(({ allow }) => allow?.some((name) => names.includes(name)));
+  }
+
+  /** What the engine must know of a job beyond its needs. */
+  circumstances(source: Source): Circumstances {
+    const { user, files, offers } = source;
+    const { groups, barred, inputAt } = this.reachOf(source);
+    return {
+      user,
+      groups,
+      barred,
+      inputAt,
+      inputBytes: files?.inputBytes,
+      offers: offers ?? undefined,
+    };
+  }
+
+  /** The site's name for the job's directory, or null if it would not run there in place. */
+  directoryAt(site: SiteSpec, { directory, files }: Source): string | null {
+    if (isLocal(site)) return directory;
+    const stated = site.reach?.shares;
+    if (stated) return translate(directory, stated);
+    if (usesBrokersAccount(site)) return directory;
+    // Declared files are carried unless the grid file itself vouches for the directory.
+    if (files || !this.fleet.seesProbe(site.name)) return null;
+    return translate(directory, [{ here: this.probeRoot, there: this.probeRoot }]);
+  }
+
+  /** Staging reads and writes as the broker's account, which a member must already be trusted with. */
+  mayStage(source: Pick<Source, 'user' | 'member' | 'forwardedAs'>): boolean {
+    if (source.member === null || source.forwardedAs !== null) return true;
+    return this.openSites(source).some(usesBrokersAccount);
+  }
+
+  private reachOf(source: Source): Reach {
+    const { grid } = this.fleet;
+    if (this.known.grid !== grid || this.known.reaches.size > MOST_REACHES_KEPT)
+      this.known = { grid, reaches: new Map() };
+    const { user, member, directory, files, forwardedAs } = source;
+    const groups = this.groupsOf(source);
+    const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null]);
+    const known = this.known.reaches.get(key);
+    if (known) return known;
+
+    const barred = grid.sites.flatMap((site) => {
+      const reason = this.whyBarred(site, source);
+      return reason === undefined ? [] : { site: site.name, reason };
+    });
+    const near = (site: SiteSpec) => this.directoryAt(site, source) !== null;
+    const reach = {
+      groups,
+      barred: barred.length > 0 ? barred : undefined,
+      inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
+    };
+    this.known.reaches.set(key, reach);
+    return reach;
+  }
+
+  private whyBarred(site: SiteSpec, source: Source): string | undefined {
+    if (site.kind === 'peer' && source.forwardedAs !== null)
+      return 'a job is forwarded once at most';
+    if (this.directoryAt(site, source) !== null) return undefined;
+    if (!source.files)
+      return `it does not see ${source.directory}; declare the job's files with --input and --output, or list the directory under the site's "shares"`;
+    return this.mayStage(source)
+      ? undefined
+      : "files are carried only for members who may run jobs on the broker's own account";
+  }
+
+  private groupsOf({ member }: Caller): readonly string[] {
+    return member === null ? [OWNER_GROUP] : (this.store.members.withId(member)?.groups ?? []);
+  }
+}
+
+/** By the deepest share that holds the directory. */
+function translate(directory: string, shares: readonly Share[]): string | null {
+  for (const { here, there } of shares.toSorted((a, b) => b.here.length - a.here.length)) {
+    const rest = relative(here, directory);
+    if (isWithin(rest)) return join(there, rest);
+  }
+  return null;
+}
+
+/** Whether a normalised path stays inside the directory that it is counted from. */
+export function isWithin(path: string): boolean {
+  return path !== '..' && !path.startsWith('../') && !isAbsolute(path);
+}

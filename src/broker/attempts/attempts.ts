@@ -1,0 +1,302 @@
+import type { Engine } from '../../engine/engine.ts';
+import type { Run } from '../../engine/policy.ts';
+import { hasOwnQueue, type SiteSpec } from '../../model/grid.ts';
+import { neverBegan, type EndReport, type Launch, type Site } from '../../sites/site.ts';
+import type { Access } from '../access/access.ts';
+import { rejectIfStranded } from '../dispatch/admission.ts';
+import { reviewAttempt } from './review.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import type { Inbox, News } from '../dispatch/inbox.ts';
+import { attemptFor, launchFor } from './launch.ts';
+import {
+  chargedMs,
+  hasBegun,
+  outcomeOf,
+  outOfBudget,
+  reasonFor,
+  refusedEverywhere,
+  setbacksAfter,
+  withRefusal,
+  type Conclusion,
+} from './outcome.ts';
+import { Series } from './series.ts';
+import { specOf } from '../submission/specs.ts';
+import type { AttemptRecord, JobRecord, NewAttempt, StopOutcome } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+import type { Sweeper } from './sweeper.ts';
+
+const HANDED_OVER = 'just sent';
+
+export interface AttemptsContext {
+  readonly store: Store;
+  readonly engine: Engine;
+  readonly fleet: Fleet;
+  readonly access: Access;
+  readonly inbox: Inbox;
+  readonly sweeper: Sweeper;
+  readonly policyName: string;
+  readonly logDirectory: string;
+  readonly onWarning: (message: string) => void;
+  /** Sites are told only of what is on disk. */
+  readonly afterCommit: (action: () => void) => void;
+}
+
+/** The attempts that are out at sites, from launch to end. Every method runs within a step. */
+export class Attempts {
+  /** The running jobs whose records have changed since the engine took them in. */
+  readonly outdated = new Set<string>();
+  /** By job id. */
+  private readonly running = new Map<string, NewAttempt>();
+  /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
+  private readonly abandoned = new Map<string, NewAttempt>();
+  private readonly series: Series;
+
+  constructor(private readonly context: AttemptsContext) {
+    this.series = new Series(context);
+  }
+
+  /** Follows again what the store says is out at the sites. */
+  recover(running: readonly AttemptRecord[]): void {
+    for (const attempt of running) {
+      const ended =
+        attempt.gpuSlots.length > 0 && this.context.store.job(attempt.jobId)!.undelivered;
+      this.running.set(attempt.jobId, ended ? { ...attempt, gpuSlots: [] } : attempt);
+      this.follow(attempt);
+      if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
+    }
+    const { attempts } = this.context.store;
+    for (const attempt of attempts.leftOver('job')) this.abandon(attempt);
+    for (const attempt of attempts.leftOver('files'))
+      if (this.context.fleet.driver(attempt)) this.forget(attempt);
+  }
+
+  launch(run: Run): void {
+    const { store, access, inbox, policyName } = this.context;
+    const { site: spec } = run.pool;
+    const job = store.job(run.job.id)!;
+    const directory = access.directoryAt(spec, job);
+    const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
+    const leader = this.open(job, attempt, spec, spec.foreignQueue ? HANDED_OVER : null);
+    const followers = this.series
+      .lineUp(run, { job, attempt })
+      .map((next) => this.open(next.job, next.attempt, spec, `behind job ${job.id}`));
+    this.tell(attempt, (site) => {
+      if (followers.length > 0) site.startSeries?.(leader, followers);
+      else site.start(leader);
+      for (const { tag } of [leader, ...followers]) inbox.followed.add(tag);
+    });
+  }
+
+  stop(id: string, outcome: StopOutcome): void {
+    const { store } = this.context;
+    const attempt = store.attempts.latest(store.job(id)!)!;
+    // A policy's wish to move a job must not undo its user's cancel.
+    if (attempt.stopAs !== 'cancelled') store.attempts.requestStop(attempt, outcome);
+    this.tell(attempt, (site) => site.stop(attempt.tag));
+  }
+
+  withdraw(id: string): void {
+    const attempt = this.running.get(id)!;
+    this.tell(attempt, (site) => site.withdraw?.(attempt.tag));
+  }
+
+  takeNews(nowMs: number): void {
+    const { inbox, afterCommit } = this.context;
+    if (inbox.byTag.size === 0) return;
+    const taken = [...inbox.byTag];
+    afterCommit(() => {
+      for (const [tag, news] of taken) if (inbox.byTag.get(tag) === news) inbox.byTag.delete(tag);
+    });
+    for (const attempt of this.running.values()) {
+      const news = inbox.byTag.get(attempt.tag);
+      if (!news) continue;
+      if (this.series.takeNews(attempt, news, nowMs) === 'handed back') {
+        this.running.delete(attempt.jobId);
+      } else {
+        this.progress(attempt, news, nowMs);
+        if (news.undelivered && !news.end)
+          this.awaitDelivery(attempt, news.undelivered.reason, nowMs);
+        if (!news.end) continue;
+        this.end(attempt, this.credible(attempt, news.end), nowMs);
+      }
+      this.forget(attempt, news.end?.keep);
+    }
+    for (const attempt of this.abandoned.values()) {
+      const end = inbox.byTag.get(attempt.tag)?.end;
+      if (!end) continue;
+      this.abandoned.delete(attempt.tag);
+      this.forget(attempt, end.keep);
+    }
+  }
+
+  /** Reviews the attempts at these sites, and gives up on those that are lost or have stalled. */
+  review(sites: ReadonlySet<string>, nowMs: number): void {
+    if (sites.size === 0) return;
+    for (const attempt of this.running.values()) {
+      const detail = sites.has(attempt.site) && reviewAttempt(attempt, this.context, nowMs);
+      if (!detail) continue;
+      this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
+      this.context.store.attempts.setLeftover(attempt, 'job');
+      this.abandon(attempt);
+    }
+  }
+
+  /** The outdated jobs that are queued again. */
+  takeChanged(): string[] {
+    const ids = [...this.outdated].filter((id) => !this.running.has(id));
+    for (const id of ids) this.outdated.delete(id);
+    return ids.filter((id) => this.context.engine.job(id));
+  }
+
+  private open(
+    job: JobRecord,
+    attempt: NewAttempt,
+    site: SiteSpec,
+    pending: string | null,
+  ): Launch {
+    const { store, logDirectory } = this.context;
+    store.attempts.add(attempt);
+    store.updateJob(job.id, {
+      state: 'running',
+      attempt: attempt.number,
+      reason: null,
+      reservation: null,
+      pending,
+    });
+    this.running.set(job.id, attempt);
+    return launchFor(job, attempt, site, store, logDirectory);
+  }
+
+  /** Its CPUs are free, but the job and whatever waits for it need its outputs. */
+  private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
+    const { store, engine, fleet, onWarning, afterCommit } = this.context;
+    const { jobId: id } = attempt;
+    const { undelivered } = store.job(id)!;
+    if (undelivered === reason) return;
+    store.updateJob(id, { undelivered: reason, pending: null });
+    if (undelivered !== null) return;
+    engine.onRelease(id, nowMs);
+    fleet.faults.onStarted(attempt.site, attempt.startedMs);
+    this.running.set(id, { ...attempt, gpuSlots: [] });
+    afterCommit(() => onWarning(`job ${id} has ended, but ${reason}`));
+  }
+
+  private progress(attempt: NewAttempt, { begunMs, pending }: News, nowMs: number): void {
+    const { store, engine } = this.context;
+    if (begunMs === undefined && pending === undefined) return;
+    const job = store.job(attempt.jobId)!;
+    if (job.pending === null) return;
+    if (begunMs !== undefined) {
+      store.attempts.begin(attempt, begunMs);
+      store.updateJob(job.id, { pending: null });
+      engine.onBegin(job.id, begunMs, nowMs);
+    } else if (pending !== job.pending) {
+      store.updateJob(job.id, { pending });
+    }
+  }
+
+  /** A site whose records were purged takes a job for unstarted, though it was seen to begin. */
+  private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
+    const seenToBegin = () => hasOwnQueue(kind) && this.context.store.job(jobId)!.pending === null;
+    return report.how === 'unstarted' && seenToBegin()
+      ? { how: 'lost', detail: `the site ${site} has no record of it any more` }
+      : report;
+  }
+
+  private end(attempt: NewAttempt, report: Conclusion, nowMs: number): void {
+    const { store, engine, fleet } = this.context;
+    const job = store.job(attempt.jobId)!;
+    const recorded = store.attempts.latest(job)!;
+    const failedStart = this.noteStart(job, attempt, report, nowMs);
+    const nowhere = recorded.stopAs !== 'cancelled' && failedStart?.nowhere;
+    const outcome = nowhere ? 'failed' : outcomeOf(report, recorded.stopAs);
+    const { endedMs = nowMs, exitCode = null } = report;
+    const { startedMs = hasBegun(report, job) ? recorded.startedMs : endedMs } = report;
+    const ranMs = chargedMs(report, recorded, job, nowMs);
+    // With no driver the first attempt cannot be stopped, so a second would run beside it.
+    const setbacks = !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
+    const wanted = setbacks ? 'requeued' : outcome;
+    const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs);
+    const fate = setbacks && granted !== 'requeued' ? outcome : granted;
+    if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
+    this.running.delete(job.id);
+    if (run && !neverBegan(report)) this.series.onEnd(run.pool, ranMs);
+
+    const reason = reasonFor(outcome, report, run);
+    store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason });
+    store.updateJob(job.id, {
+      ...(fate === 'requeued'
+        ? {
+            state: 'queued',
+            reason: failedStart ? `it could not start at ${attempt.site}: ${reason ?? ''}` : null,
+            finishedMs: null,
+          }
+        : {
+            state: fate,
+            reason: nowhere || (granted === wanted ? reason : outOfBudget(reason)),
+            finishedMs: endedMs,
+          }),
+      pending: null,
+      undelivered: null,
+      setbacks: setbacks || (failedStart?.setbacks ?? job.setbacks),
+      // Rounding in the sum must not carry it past the budget.
+      cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
+    });
+    if (fate === 'requeued') rejectIfStranded(job.id, this.context, nowMs);
+  }
+
+  /**
+   * Tells the fleet whether the site could start the job. If it could not, returns the job's new
+   * setbacks, and why it has nowhere left to go, if it has not.
+   */
+  private noteStart(job: JobRecord, attempt: NewAttempt, report: EndReport, nowMs: number) {
+    const { engine, fleet, access } = this.context;
+    const { site, startedMs } = attempt;
+    const { how, detail = 'no cause was given' } = report;
+    if (how === 'exited' || how === 'limit') fleet.faults.onStarted(site, startedMs);
+    if (how !== 'site-fault' && how !== 'refused') return undefined;
+
+    if (how === 'site-fault' && fleet.faults.onFailedStart(site, job.id, detail, nowMs) === 'site')
+      return { setbacks: job.setbacks };
+    const setbacks = withRefusal(job, attempt, detail);
+    this.outdated.add(job.id);
+    const fitsNoPool = engine.whyNoPool(specOf({ ...job, setbacks }, access.circumstances(job)));
+    return { setbacks, nowhere: fitsNoPool && refusedEverywhere(setbacks) };
+  }
+
+  private abandon(attempt: NewAttempt): void {
+    if (!this.context.fleet.driver(attempt)) return;
+    this.abandoned.set(attempt.tag, attempt);
+    this.follow(attempt);
+    this.tell(attempt, (site) => site.abandon(attempt.tag));
+  }
+
+  private follow(attempt: NewAttempt): void {
+    const { store, fleet, inbox, logDirectory, afterCommit } = this.context;
+    const { tag, site: name, startedMs } = attempt;
+    afterCommit(() => {
+      if (inbox.followed.has(tag)) return;
+      const driver = fleet.driver(attempt);
+      const site = fleet.grid.sites.find((spec) => spec.name === name);
+      const job = store.job(attempt.jobId)!;
+      if (driver) driver.recover(launchFor(job, attempt, site, store, logDirectory), startedMs);
+      else inbox.listener.onEnd(tag, { how: 'lost', detail: `the site ${name} left the grid` });
+      inbox.followed.add(tag);
+    });
+  }
+
+  /** @param keep whether the site has the only copy of the attempt's outputs. */
+  private forget(attempt: NewAttempt, keep = false): void {
+    const { store, fleet, inbox, sweeper, afterCommit } = this.context;
+    afterCommit(() => inbox.followed.delete(attempt.tag));
+    // What a site that has left the grid holds was never fetched, so it is not removed if the site returns.
+    const kept = keep || !fleet.driver(attempt);
+    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, kept ? null : 'files');
+    if (!kept) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
+  }
+
+  private tell(attempt: NewAttempt, action: (site: Site) => void): void {
+    const site = this.context.fleet.driver(attempt);
+    if (site) this.context.afterCommit(() => action(site));
+  }
+}

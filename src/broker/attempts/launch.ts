@@ -1,0 +1,112 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import type { Pool, Run } from '../../engine/policy.ts';
+import { usesBrokersAccount, type SiteSpec } from '../../model/grid.ts';
+import { isFollower } from '../../sites/series.ts';
+import type { Launch } from '../../sites/site.ts';
+import { launchCommand } from './command.ts';
+import { stagedFiles } from '../submission/files.ts';
+import type { JobRecord, Needs, NewAttempt, PoolName } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+
+export function nameOf(pool: Pool): PoolName {
+  return { site: pool.site.name, pool: pool.name };
+}
+
+export function isPool(name: PoolName, pool: Pool): boolean {
+  return name.site === pool.site.name && name.pool === pool.name;
+}
+
+export function logPaths(logDirectory: string, { jobId, number }: NewAttempt) {
+  const stem = join(logDirectory, number === 1 ? jobId : `${jobId}-attempt-${number}`);
+  return { stdoutPath: `${stem}.out`, stderrPath: `${stem}.err` };
+}
+
+/** The record of a decision to start a job. */
+export function attemptFor(
+  job: JobRecord,
+  run: Run,
+  { policyName: policy, directory }: { policyName: string; directory: string | null },
+  running: Iterable<NewAttempt>,
+): NewAttempt {
+  const number = job.attempt + 1;
+  const { reason, scores } = run.rationale ?? {};
+  return {
+    ...nameOf(run.pool),
+    jobId: job.id,
+    number,
+    // The random part keeps tags apart even if an older copy of the database is put back.
+    tag: `${job.id}-${number}-${randomUUID().slice(0, 8)}`,
+    kind: run.pool.site.kind ?? 'local',
+    directory,
+    limitMs: run.allowedMs === Infinity ? null : run.allowedMs,
+    gpuSlots: freeGpuSlots(run, running),
+    price: run.price,
+    rationale: {
+      policy,
+      reason,
+      scores: scores && [...scores].map(([pool, score]) => ({ ...nameOf(pool), score })),
+    },
+    startedMs: run.startMs,
+  };
+}
+
+function freeGpuSlots({ job, pool }: Run, running: Iterable<NewAttempt>): number[] {
+  if (job.gpus === 0) return [];
+  const taken = new Set(
+    [...running].flatMap((attempt) => (isPool(attempt, pool) ? attempt.gpuSlots : [])),
+  );
+  const slots: number[] = [];
+  for (let slot = 0; slots.length < job.gpus; slot++) if (!taken.has(slot)) slots.push(slot);
+  return slots;
+}
+
+export function launchNeeds(needs: Needs): Launch['needs'] {
+  const { cpus, memoryBytes = 0, gpus = 0, nodes = 1, features = [] } = needs;
+  return { cpus, memoryBytes, gpus, nodes, features };
+}
+
+/** Made from records alone, so that a later broker can make the same again. */
+export function launchFor(
+  job: JobRecord,
+  attempt: NewAttempt,
+  site: SiteSpec | undefined,
+  store: Store,
+  logDirectory: string,
+): Launch {
+  // The submitter's variables describe this machine, and may hold secrets. A follower has its leader's.
+  const inherits = site && usesBrokersAccount(site) && !isFollower(attempt.tag);
+  const inherited = inherits ? store.environment(job.environmentId) : {};
+  const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
+  return {
+    stdoutPath,
+    stderrPath,
+    site: attempt.site,
+    pool: attempt.pool,
+    tag: attempt.tag,
+    name: job.name,
+    arrayId: job.task === null ? undefined : String(job.submissionId),
+    command: launchCommand(job, store.script(job.submissionId)),
+    directory: attempt.directory ?? job.directory,
+    files: attempt.directory === null ? stagedFiles(job, store) : undefined,
+    environment: {
+      ...inherited,
+      GRIDLARK_JOB_ID: String(job.submissionId),
+      GRIDLARK_TASK: String(job.task ?? ''),
+      GRIDLARK_CPUS: String(job.needs.cpus),
+      ...sendersVariables(job, store),
+    },
+    umask: job.umask ?? undefined,
+    needs: launchNeeds(job.needs),
+    gpuSlots: attempt.gpuSlots,
+    limitMs: attempt.limitMs ?? undefined,
+    priority: job.needs.priority,
+    deadlineMs: job.needs.deadlineMs,
+  };
+}
+
+/** What the broker that forwarded the job gave it, its own id among that. PATH and HOME are ours. */
+function sendersVariables({ forwardedAs, environmentId }: JobRecord, store: Store) {
+  const stored = forwardedAs === null ? [] : Object.entries(store.environment(environmentId));
+  return Object.fromEntries(stored.filter(([name]) => name !== 'PATH' && name !== 'HOME'));
+}

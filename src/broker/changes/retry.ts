@@ -1,0 +1,159 @@
+import type { JobNeeds } from '../../api/schemas.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
+import { isFinal } from '../../model/job.ts';
+import type { BrokerParts } from '../broker.ts';
+import type { Lookup } from '../queries/lookup.ts';
+import { chunksOf, type Counted, type Sliced } from '../slices.ts';
+import { amended, requireFit, specOf } from '../submission/specs.ts';
+import type { JobRecord, Needs } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+import { shownState } from '../queries/job-views.ts';
+
+export function fellShort({ state }: Pick<JobRecord, 'state'>): boolean {
+  return isFinal(state) && state !== 'completed';
+}
+
+/** Within a step: makes an ended job a queued one, which has yet to be admitted. */
+export function requeue(job: JobRecord, needs: Needs, store: Store, nowMs: number): JobRecord {
+  const change = {
+    state: 'queued',
+    needs,
+    reason: null,
+    finishedMs: null,
+    promise: null,
+    asked: null,
+    setbacks: null,
+    submittedMs: nowMs,
+  } as const;
+  store.updateJob(job.id, change);
+  if (job.offers) store.dropOffers(job.submissionId);
+  return { ...job, ...change, offers: null };
+}
+
+/** The tasks of one submission that are to run again. */
+interface Retried {
+  readonly id: string;
+  readonly taskIds: string[];
+  /** For these tasks together. */
+  budget: number | undefined;
+  /** Whether that is what a new budget for the whole array leaves them. */
+  sharesBudget: boolean;
+}
+
+/** One request to run jobs again. It is checked in full before anything is changed. */
+export class Retry {
+  private readonly ids = new Set<string>();
+  private readonly submissions: Retried[] = [];
+
+  constructor(
+    private readonly parts: BrokerParts,
+    private readonly changes: JobNeeds,
+  ) {}
+
+  /** @param named canonical ids. */
+  *check(named: readonly string[], lookup: Lookup): Sliced {
+    const { store } = this.parts;
+    for (const id of named) {
+      if (!store.progressOf([id])[0]?.fellShort) {
+        throw new GridlarkError(
+          'conflict',
+          `job ${id} is ${shownState(store.leadingTask(id))}; only a job that ended without completing can be retried`,
+        );
+      }
+      yield 1;
+    }
+    const whole = new Set(named);
+    for (const page of lookup.pages(named)) {
+      for (const job of page.filter(fellShort)) this.add(job, whole);
+      yield page.length;
+    }
+    for (const submission of this.submissions) {
+      yield* this.requireDependencies(submission);
+      if (submission.sharesBudget) yield* this.leaveBudgetForOthers(submission);
+      yield* this.requireFit(submission);
+    }
+  }
+
+  /** Within steps. Returns the ids of the jobs that were queued again. */
+  *apply(): Counted<string[]> {
+    const { dispatcher, store } = this.parts;
+    for (const submission of this.submissions) {
+      yield* dispatcher.writeDrops();
+      // A new budget for a whole array also covers its other tasks: each keeps what it has spent or still may.
+      for (const others of submission.sharesBudget ? this.othersIn(submission) : []) {
+        for (const job of others)
+          store.updateJob(job.id, { needs: { ...job.needs, budget: claimOf(job) } });
+        yield others.length;
+      }
+      for (const ids of chunksOf(submission.taskIds)) {
+        const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(fellShort);
+        dispatcher.admit(
+          jobs.map((job) => requeue(job, this.needsOf(job, submission), store, dispatcher.stepMs)),
+        );
+        yield ids.length;
+      }
+    }
+    return [...this.ids];
+  }
+
+  private add(job: JobRecord, named: ReadonlySet<string>): void {
+    if (job.forwardedAs !== null)
+      throw badInput(`job ${job.id} came from a partner; retry it where it was submitted`);
+    const id = String(job.submissionId);
+    const { budget } = this.changes;
+    const sharesBudget = budget !== undefined && named.has(id);
+    if (this.submissions.at(-1)?.id !== id)
+      this.submissions.push({ id, taskIds: [], budget, sharesBudget });
+    this.submissions.at(-1)!.taskIds.push(job.id);
+    this.ids.add(job.id);
+  }
+
+  private *requireDependencies({ id, taskIds }: Retried): Sliced {
+    const { store } = this.parts;
+    const progress = store.progressOf(store.job(taskIds[0]!)?.after ?? []);
+    for (const dependency of progress.filter((each) => each.fellShort)) {
+      for (const page of store.pages({ id: dependency.id })) {
+        const blocker = page.find((job) => fellShort(job) && !this.ids.has(job.id));
+        if (blocker) {
+          throw new GridlarkError(
+            'conflict',
+            `job ${id} depends on job ${blocker.id}, which is ${blocker.state}; retry that too`,
+          );
+        }
+        yield page.length;
+      }
+    }
+  }
+
+  private *leaveBudgetForOthers(submission: Retried): Sliced {
+    for (const others of this.othersIn(submission)) {
+      for (const job of others)
+        submission.budget = Math.max(0, submission.budget! - (claimOf(job) ?? 0));
+      yield others.length;
+    }
+  }
+
+  private *requireFit(submission: Retried): Sliced {
+    const { dispatcher, store } = this.parts;
+    for (const id of submission.taskIds) {
+      const job = store.job(id);
+      if (!job) continue;
+      const again = { ...job, needs: this.needsOf(job, submission), setbacks: null };
+      requireFit(specOf(again, dispatcher.access.circumstances(job)), `job ${id}`, dispatcher);
+      yield 1;
+    }
+  }
+
+  private *othersIn({ id }: Retried): Iterable<JobRecord[]> {
+    for (const page of this.parts.store.pages({ id }))
+      yield page.filter((job) => !this.ids.has(job.id));
+  }
+
+  private needsOf({ needs }: JobRecord, { budget, taskIds }: Retried): Needs {
+    return amended(needs, { ...this.changes, budget }, taskIds.length);
+  }
+}
+
+function claimOf({ state, cost, needs }: JobRecord): number | undefined {
+  return isFinal(state) ? cost : needs.budget;
+}

@@ -1,0 +1,267 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Availability, Engine } from '../../engine/engine.ts';
+import { hasOwnQueue, isLocal, siteNamed, type Grid, type SiteSpec } from '../../model/grid.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
+import { OWNER_GROUP } from '../access/access.ts';
+import type { Clock } from '../clock.ts';
+import type { AttemptListener } from '../dispatch/inbox.ts';
+import { SiteFaults } from './site-faults.ts';
+import { SiteHealth } from './site-health.ts';
+import type { Discovery, NewAttempt } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+
+const TICK_MS = SECOND_MS;
+/** How long a starting broker waits for a site that neither answers nor fails. */
+const FIRST_CONTACT_MS = 5 * SECOND_MS;
+/** Starting a job over the network, and hearing of its end. */
+const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
+
+export interface SiteCondition extends Pick<SiteReport, 'queues'> {
+  readonly availability: Availability;
+}
+
+export interface FleetOptions {
+  readonly grid: Grid;
+  readonly store: Store;
+  readonly clock: Clock;
+  /** One driver serves all the local sites. */
+  readonly openLocal: (listener: SiteListener) => Site;
+  readonly openRemote: (site: SiteSpec, listener: SiteListener) => Site;
+  readonly onWarning: (message: string) => void;
+}
+
+interface Remote {
+  readonly driver: Site;
+  readonly health: SiteHealth;
+  discovery: Discovery | undefined;
+}
+
+/** The sites: how each is reached, what it has, and whether it can take work. */
+export class Fleet {
+  readonly faults: SiteFaults;
+  private readonly local: Site;
+  private readonly remotes = new Map<string, Remote>();
+  /** Sites with news that the engine has yet to hear. */
+  private readonly changed = new Set<string>();
+  private shaped: Grid | undefined;
+  private cancelTick: (() => void) | undefined;
+  private onContact: (() => void) | undefined;
+
+  constructor(
+    private readonly options: FleetOptions,
+    attempts: AttemptListener,
+    private readonly onNews: () => void,
+  ) {
+    this.faults = new SiteFaults(options, (site) => {
+      this.changed.add(site);
+      onNews();
+    });
+    const listener: SiteListener = {
+      ...attempts,
+      onReport: (site, report) => this.onReport(site, report),
+      onTrouble: (site, problem) =>
+        this.observe(site, (health) => (health.problem = problem), true),
+    };
+    this.local = options.openLocal(listener);
+    for (const site of options.grid.sites.filter((candidate) => !isLocal(candidate))) {
+      this.remotes.set(site.name, {
+        health: new SiteHealth(site),
+        discovery: options.store.sites.discovery(site.name),
+        driver: options.openRemote(site, listener),
+      });
+    }
+    if (this.remotes.size > 0) this.tick();
+  }
+
+  /** The grid file, completed by what the sites have said. It is the same object until that changes. */
+  get grid(): Grid {
+    return (this.shaped ??= { sites: this.options.grid.sites.map((site) => this.shape(site)) });
+  }
+
+  /** Whether the engine has yet to hear of a change at some site. */
+  get hasNews(): boolean {
+    return this.changed.size > 0;
+  }
+
+  site(name: string): SiteSpec {
+    return siteNamed(this.grid, name);
+  }
+
+  /** Nothing, for a local site. */
+  health(site: string): SiteHealth | undefined {
+    return this.remotes.get(site)?.health;
+  }
+
+  seesProbe(site: string): boolean {
+    return this.remotes.get(site)?.discovery?.seesProbe ?? false;
+  }
+
+  /** The sites that see the probe, as data for another thread. */
+  get seeingProbe(): string[] {
+    return this.grid.sites.map(({ name }) => name).filter((name) => this.seesProbe(name));
+  }
+
+  /** Nothing, if a remote site has left the grid. */
+  driver({ site, kind }: Pick<NewAttempt, 'site' | 'kind'>): Site | undefined {
+    if (kind === 'local') return this.local;
+    const same = this.options.grid.sites.some((spec) => spec.name === site && spec.kind === kind);
+    return same ? this.remotes.get(site)?.driver : undefined;
+  }
+
+  /** Resolves once every site has answered or failed, so that the first plan is not made without them. */
+  firstContact(): Promise<void> {
+    const heard = ({ health }: Remote) => health.report ?? health.problem;
+    return new Promise((resolve) => {
+      const cancel = this.options.clock.after(FIRST_CONTACT_MS, resolve);
+      this.onContact = () => {
+        if (![...this.remotes.values()].every(heard)) return;
+        this.onContact = undefined;
+        cancel();
+        resolve();
+      };
+      this.onContact();
+    });
+  }
+
+  warmUp(): void {
+    for (const driver of this.drivers()) driver.warmUp?.();
+  }
+
+  async caughtUp(): Promise<void> {
+    await Promise.all(this.drivers().map((driver) => driver.caughtUp()));
+  }
+
+  /** Within a step. */
+  setDrained(site: string, drained: boolean): void {
+    this.options.store.sites.setDrained(site, drained);
+    if (!drained) this.faults.endPause(site);
+    this.changed.add(site);
+  }
+
+  /** Within a step: keeps what the sites have said, and tells a new engine how they are. */
+  introduce(engine: Engine, nowMs: number): void {
+    const { sites } = this.options.store;
+    // Questions must be answered on a full disk too, so nothing is written needlessly.
+    for (const [site, { discovery }] of this.remotes)
+      if (discovery && !isDeepStrictEqual(discovery, sites.discovery(site)))
+        sites.saveDiscovery(site, discovery);
+    for (const { name } of this.grid.sites) this.changed.add(name);
+    this.update(engine, nowMs);
+    // The attempts at these sites have yet to be reviewed.
+    for (const site of this.remotes.keys()) this.changed.add(site);
+  }
+
+  /** Within a step: tells the engine which pools take work. Returns the sites that had news. */
+  update(engine: Engine, nowMs: number): ReadonlySet<string> {
+    const changed = new Set(this.changed);
+    if (changed.size === 0) return changed;
+    tellEngine(engine, this.conditions(changed), nowMs);
+    this.changed.clear();
+    return changed;
+  }
+
+  /** By site: all of them, or only these. */
+  conditions(sites?: Iterable<string>): Map<string, SiteCondition> {
+    const drained = this.options.store.sites.drained();
+    const availabilityOf = (site: string): Availability => {
+      const state = this.health(site)?.state ?? 'up';
+      const fault = this.faults.at(site);
+      if (drained.has(site) || state === 'down') return 'closed';
+      if (state === 'stale' || fault?.onTrial === false) return 'paused';
+      return fault ? 'unproven' : 'open';
+    };
+    return new Map(
+      [...(sites ?? this.grid.sites.map(({ name }) => name))].map((site) => [
+        site,
+        { availability: availabilityOf(site), queues: this.health(site)?.report?.queues },
+      ]),
+    );
+  }
+
+  close(): void {
+    this.cancelTick?.();
+    this.faults.close();
+    for (const driver of this.drivers()) driver.close();
+  }
+
+  private drivers(): Site[] {
+    return [this.local, ...[...this.remotes.values()].map(({ driver }) => driver)];
+  }
+
+  private shape(site: SiteSpec): SiteSpec {
+    const allow = [`@${OWNER_GROUP}`, ...(site.allow ?? [])];
+    if (isLocal(site)) return { ...site, allow };
+    const discovery = this.remotes.get(site.name)?.discovery;
+    // A price in the grid file holds for all of a partner's pools.
+    const discovered = (discovery?.pools ?? []).map((pool) =>
+      site.price === undefined ? pool : { ...pool, price: undefined },
+    );
+    return {
+      ...site,
+      allow,
+      pools: site.pools.length > 0 ? site.pools : discovered,
+      price: site.price ?? discovery?.price,
+      foreignQueue: hasOwnQueue(site.kind),
+      overheadMs: REMOTE_OVERHEAD_MS,
+    };
+  }
+
+  private onReport(site: string, report: SiteReport): void {
+    const remote = this.remotes.get(site);
+    if (!remote) return;
+    const { pools, price, seesProbe } = report;
+    const discovery = JSON.parse(JSON.stringify({ pools, price, seesProbe })) as Discovery;
+    if (!isDeepStrictEqual(discovery, remote.discovery)) {
+      remote.discovery = discovery;
+      this.shaped = undefined;
+    }
+    this.observe(site, (health) => health.onReport(report, this.options.clock.now()), true);
+  }
+
+  private tick(): void {
+    this.cancelTick = this.options.clock.after(TICK_MS, () => {
+      for (const site of this.remotes.keys())
+        this.observe(site, (health) => health.onSilence(TICK_MS), false);
+      this.tick();
+    });
+  }
+
+  private observe(site: string, change: (health: SiteHealth) => void, contact: boolean): void {
+    const health = this.health(site);
+    if (!health) return;
+    const { state, problem, report } = health;
+    change(health);
+    const failedFirst = !report && problem === undefined && health.problem !== undefined;
+    const firstReport = !report && problem === undefined && health.state === 'up';
+    if (failedFirst || (health.state !== state && !firstReport))
+      this.options.onWarning(`the site ${site} ${condition(health)}`);
+    if (!contact && health.state === state) return;
+    this.changed.add(site);
+    this.onContact?.();
+    this.onNews();
+  }
+}
+
+/** Says which pools of these sites take work, and how long the queues are that are not ours. */
+export function tellEngine(
+  engine: Engine,
+  conditions: ReadonlyMap<string, SiteCondition>,
+  nowMs: number,
+): void {
+  for (const pool of engine.pools) {
+    const { availability, queues } = conditions.get(pool.site.name) ?? {};
+    if (!availability) continue;
+    const queue = queues?.[pool.name];
+    engine.onAvailability(pool, pool.site.foreignQueue && !queue ? 'closed' : availability, nowMs);
+    if (queue && availability !== 'closed' && availability !== 'paused')
+      engine.onQueue(pool, queue, nowMs);
+  }
+}
+
+function condition({ state, problem = 'its reports are overdue', graceMs }: SiteHealth): string {
+  if (state === 'up') return 'is up';
+  return state === 'stale'
+    ? `gets no work for now: ${problem}`
+    : `is down: it has been silent for ${formatDuration(graceMs)}, so its jobs count as lost if they can run elsewhere or must not run twice`;
+}

@@ -1,0 +1,48 @@
+import type { SiteSpec } from '../../model/grid.ts';
+import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import type { SiteReport } from '../../sites/site.ts';
+
+const DEFAULT_GRACE_MS = 30 * MINUTE_MS;
+/** A site that has missed this many reports gets no work. */
+const MISSED_REPORTS = 3;
+/** A busy site may take this long over one contact, however short its period. */
+const LEAST_PATIENCE_MS = 10 * SECOND_MS;
+
+export type SiteState = 'up' | 'stale' | 'down';
+
+export function reportPeriodMs({ kind, reach }: SiteSpec): number {
+  return reach?.reportEveryMs ?? (kind === 'peer' ? 3 : 10) * SECOND_MS;
+}
+
+/** What has been heard from one remote site, and how long ago. */
+export class SiteHealth {
+  report: SiteReport | undefined;
+  reportedMs: number | undefined;
+  problem: string | undefined;
+  readonly graceMs: number;
+  private readonly patienceMs: number;
+  /** Counts only time in which the broker was listening, so a laptop that sleeps loses no jobs. */
+  private silentMs = 0;
+
+  constructor(site: SiteSpec) {
+    this.graceMs = site.reach?.graceMs ?? DEFAULT_GRACE_MS;
+    this.patienceMs = Math.max(LEAST_PATIENCE_MS, MISSED_REPORTS * reportPeriodMs(site));
+  }
+
+  get state(): SiteState {
+    const overdue = this.problem !== undefined || this.silentMs > this.patienceMs;
+    if (!overdue) return this.report ? 'up' : 'stale';
+    return this.silentMs > this.graceMs ? 'down' : 'stale';
+  }
+
+  onReport(report: SiteReport, nowMs: number): void {
+    this.report = report;
+    this.reportedMs = nowMs;
+    this.problem = undefined;
+    this.silentMs = 0;
+  }
+
+  onSilence(durationMs: number): void {
+    this.silentMs += durationMs;
+  }
+}

@@ -1,0 +1,62 @@
+import { Readable } from 'node:stream';
+import type { FastifyInstance } from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import * as schemas from '../../../api/dashboard.ts';
+import { jobId, logQuery } from '../../../api/schemas.ts';
+import type { Broker } from '../../broker.ts';
+import { feed } from '../../dashboard/feed.ts';
+import type { Gate } from '../../dashboard/gate.ts';
+import { logTail } from '../../dashboard/log-tail.ts';
+import { answers, whenAbandoned } from '../answers.ts';
+
+/** These are the dashboard's own, so they stand outside the API's prefix and its OpenAPI document. */
+export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate: Gate): void {
+  const api = server.withTypeProvider<ZodTypeProvider>();
+  const { board } = broker;
+  const hide = true;
+  const params = z.object({ id: jobId });
+
+  api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
+    // The bearer is checked for each event, since it may be revoked while the stream is open.
+    const look = async () =>
+      gate.identify(request) && schemas.overview.parse(await board.overview(request.desk));
+    return reply
+      .type('text/event-stream')
+      .headers({ 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
+      .send(Readable.from(feed(broker, look, whenAbandoned(reply)), { highWaterMark: 0 }));
+  });
+  api.get(
+    '/dashboard/jobs',
+    { schema: { hide, querystring: schemas.pageQuery, response: answers(schemas.jobPage) } },
+    ({ desk, query }) => board.page(desk.caller, query),
+  );
+  api.get(
+    '/dashboard/jobs/:id',
+    { schema: { hide, params, response: answers(schemas.jobSheet) } },
+    (request) => board.job(request.desk, request.params.id),
+  );
+  api.get(
+    '/dashboard/jobs/:id/tail',
+    {
+      schema: {
+        hide,
+        params,
+        querystring: logQuery,
+        response: answers(schemas.logTail),
+      },
+    },
+    async ({ desk, params: { id }, query }) =>
+      logTail(await desk.logFile(id, query.stream), query.offset),
+  );
+  api.get(
+    '/dashboard/plan',
+    { schema: { hide, querystring: schemas.planQuery, response: answers(schemas.plan) } },
+    ({ desk, query }) => board.plan(desk.caller, query.most),
+  );
+  api.get(
+    '/dashboard/learning',
+    { schema: { hide, response: answers(schemas.learning) } },
+    ({ desk }) => board.learning(desk.caller),
+  );
+}

@@ -1,0 +1,128 @@
+import type { FastifyInstance } from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import * as schemas from '../../../api/schemas.ts';
+import { answers, jobList, sendList, whenAbandoned } from '../answers.ts';
+
+const params = z.object({ id: schemas.jobId });
+
+export function addJobRoutes(server: FastifyInstance): void {
+  const api = server.withTypeProvider<ZodTypeProvider>();
+
+  api.post(
+    '/jobs',
+    {
+      schema: {
+        summary: 'Submit a job or an array. The answer comes once it is on disk.',
+        headers: schemas.submitHeaders,
+        body: schemas.jobRequest,
+        response: { 201: schemas.jobReceipt, default: schemas.failure },
+      },
+    },
+    async ({ body, headers, desk }, reply) => {
+      const sending = {
+        offers: await desk.offersFor(body),
+        idempotencyKey: headers['idempotency-key'],
+      };
+      return reply.status(201).send(await desk.submit(body, sending));
+    },
+  );
+  api.post(
+    '/quotes',
+    {
+      schema: {
+        summary: 'The answer that a submission would get. Nothing is queued or held.',
+        body: schemas.quoteRequest,
+        response: answers(schemas.quoteAnswer),
+      },
+    },
+    async ({ body, desk }) => desk.quote(body, { offers: await desk.offersFor(body) }),
+  );
+  api.get(
+    '/jobs',
+    {
+      schema: {
+        summary: 'List jobs, or wait for them to change.',
+        querystring: schemas.jobFilter,
+        response: answers(jobList),
+      },
+    },
+    ({ query, desk }, reply) => sendList(reply, desk.jobPages(query, whenAbandoned(reply))),
+  );
+  api.post(
+    '/jobs/cancel',
+    {
+      schema: {
+        summary: 'Cancel jobs or arrays.',
+        body: schemas.cancelRequest,
+        response: answers(jobList),
+      },
+    },
+    async ({ body, desk }, reply) => sendList(reply, await desk.cancel(body.ids)),
+  );
+  api.post(
+    '/jobs/retry',
+    {
+      schema: {
+        summary: 'Queue again jobs that did not complete.',
+        body: schemas.retryRequest,
+        response: answers(jobList),
+      },
+    },
+    async ({ body, desk }, reply) => sendList(reply, await desk.retry(body.ids, body.changes)),
+  );
+  api.get(
+    '/jobs/:id',
+    {
+      schema: {
+        summary: 'Show a job, a task or a whole array.',
+        params,
+        response: answers(schemas.jobDetail),
+      },
+    },
+    (request) => request.desk.job(request.params.id),
+  );
+  api.get(
+    '/jobs/:id/explanation',
+    {
+      schema: {
+        summary: 'Why a job waits, or ran where it did.',
+        params,
+        response: answers(schemas.explanation),
+      },
+    },
+    (request) => request.desk.explain(request.params.id),
+  );
+  api.get(
+    '/jobs/:id/log',
+    {
+      schema: {
+        summary: "Up to 4 MiB of an attempt's output, as bytes.",
+        params,
+        querystring: schemas.attemptLogQuery,
+      },
+    },
+    async (request, reply) => {
+      const piece = await request.desk.log(request.params.id, request.query);
+      return reply
+        .type('application/octet-stream')
+        .header('x-content-type-options', 'nosniff')
+        .send(piece);
+    },
+  );
+  api.put(
+    '/batches/:batch',
+    {
+      schema: {
+        summary: 'Submit, or resume, many jobs at once.',
+        description:
+          'A key seen before keeps its job, which is queued again if it ended without completing. ' +
+          'Unfinished jobs whose keys are absent are cancelled. A refusal fails nothing: see onRefusal.',
+        params: z.object({ batch: z.string().min(1) }),
+        body: schemas.batchRequest,
+        response: answers(schemas.batchReceipt),
+      },
+    },
+    ({ desk, params: { batch }, body }, reply) => sendList(reply, desk.batchPages(batch, body)),
+  );
+}

@@ -1,0 +1,38 @@
+import { expect, test } from 'vitest';
+import { HOUR, ids, machine, world } from '../../../test/support/engine-world.ts';
+import { Outlook } from '../../engine/forecast/outlook.ts';
+import { Watch } from './forecasts.ts';
+
+test('a review of many promises looks at so many at a time, and finds every risk', ({
+  onTestFinished,
+}) => {
+  const grid = world('auto', machine('a', 1));
+  grid.submit(
+    ids(5000).map((id) => `1.${id}`),
+    { deadlineMs: 100 * HOUR },
+  );
+  grid.tell('a', 'closed');
+  const timers = [];
+  const warnings = [];
+  const watch = new Watch(() => grid.engine, {
+    clock: { now: () => grid.nowMs, after: (_, action) => (timers.push(action), () => {}) },
+    onWarning: (message) => warnings.push(message),
+    onFault: (error) => expect.fail(error.stack),
+  });
+  const { riskOf } = Outlook.prototype;
+  const looks = [];
+  Outlook.prototype.riskOf = function (...args) {
+    looks[looks.length - 1]++;
+    return riskOf.apply(this, args);
+  };
+  onTestFinished(() => void (Outlook.prototype.riskOf = riskOf));
+
+  watch.onChange();
+  while (warnings.length === 0) {
+    looks.push(0);
+    timers.shift()();
+  }
+  expect(looks).toEqual([2000, 2000, 1000]);
+  expect(watch.endangered.length).toBe(4999);
+  expect(warnings).toEqual([expect.stringContaining('(and 4,998 other tasks)')]);
+});

@@ -1,0 +1,123 @@
+import type { Engine } from '../../engine/engine.ts';
+import type { Expectation, Outlook } from '../../engine/forecast/outlook.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { plural } from '../../model/words.ts';
+import type { Clock } from '../clock.ts';
+
+/** Even with no change a forecast ages, as jobs outlive their predictions. */
+const KEEP_MS = 5 * SECOND_MS;
+/** A forecast of more jobs than this outlasts changes, for long enough that forecasting never fills the broker's time. */
+const DEEP_QUEUE = 1000;
+const KEEP_MS_PER_JOB = 0.05;
+const REVIEW_AFTER_MS = SECOND_MS;
+/** A review looks at so many promises at a time, and lets other work go between. */
+const PROMISES_A_SLICE = 2000;
+const BETWEEN_SLICES_MS = 20;
+
+export interface WatchOptions {
+  readonly clock: Clock;
+  /** Hears when a promise comes to be at risk. */
+  readonly onWarning: (message: string) => void;
+  readonly onFault: (error: unknown) => void;
+}
+
+/** Forecasts on demand, and looks over the promises for as long as any job is unfinished. */
+export class Watch {
+  private cached: { engine: Engine; outlook: Outlook; madeMs: number; size: number } | undefined;
+  private changed = false;
+  private warned: ReadonlyMap<string, string> = new Map();
+  private reviewing: Generator<undefined, void> | undefined;
+  private cancelReview: (() => void) | undefined;
+
+  /** @param engine is asked each time, because a fault replaces the engine. */
+  constructor(
+    private readonly engine: () => Engine,
+    private readonly options: WatchOptions,
+  ) {}
+
+  onChange(): void {
+    this.changed = true;
+    this.reviewSoon();
+  }
+
+  /** The jobs whose promises were at risk at the last review. The next begins a second after it. */
+  get endangered(): string[] {
+    return [...this.warned.keys()];
+  }
+
+  close(): void {
+    this.cancelReview?.();
+  }
+
+  /** For one answer: every job in it is seen in the same forecast. */
+  now(): Sight {
+    const nowMs = this.options.clock.now();
+    const outlook = this.outlook(nowMs);
+    return { expected: (id) => outlook.of(id, nowMs), risk: (id) => outlook.riskOf(id, nowMs) };
+  }
+
+  /** The risks that were last found, and no forecasts. It costs nothing, however deep the queue. */
+  lastReview(): Sight {
+    return { expected: () => undefined, risk: (id) => this.warned.get(id) };
+  }
+
+  private outlook(nowMs: number): Outlook {
+    const engine = this.engine();
+    const { cached } = this;
+    if (cached?.engine === engine) {
+      const deepMs = cached.size > DEEP_QUEUE ? cached.size * KEEP_MS_PER_JOB : 0;
+      if (Math.abs(nowMs - cached.madeMs) < Math.max(deepMs, this.changed ? 0 : KEEP_MS))
+        return cached.outlook;
+    }
+    this.changed = false;
+    this.cached = { engine, outlook: engine.outlook(), madeMs: nowMs, size: engine.size };
+    return this.cached.outlook;
+  }
+
+  private reviewSoon(delayMs = REVIEW_AFTER_MS): void {
+    this.cancelReview ??= this.options.clock.after(delayMs, () => {
+      this.cancelReview = undefined;
+      try {
+        this.reviewing ??= this.review();
+        if (!this.reviewing.next().done) return this.reviewSoon(BETWEEN_SLICES_MS);
+        this.reviewing = undefined;
+        if (this.engine().size > 0) this.reviewSoon();
+      } catch (error) {
+        this.reviewing = undefined;
+        this.options.onFault(error);
+      }
+    });
+  }
+
+  private *review(): Generator<undefined, void> {
+    const risks = new Map<string, string>();
+    const promised = this.outlook(this.options.clock.now()).promised();
+    for (let from = 0; from < promised.length; from += PROMISES_A_SLICE) {
+      if (from > 0) yield;
+      const sight = this.now();
+      for (const { id } of promised.slice(from, from + PROMISES_A_SLICE)) {
+        const risk = sight.risk(id);
+        if (risk) risks.set(id, risk);
+      }
+    }
+    this.warnOf(risks);
+  }
+
+  private warnOf(risks: ReadonlyMap<string, string>): void {
+    const fresh = [...risks].filter(([id]) => !this.warned.has(id));
+    this.warned = risks;
+    // One line for an array, however many of its tasks are affected.
+    for (const [first, ...others] of groupBy(fresh, ([id]) => id.split('.')[0]).values()) {
+      const [id, reason] = first!;
+      const rest = others.length > 0 ? ` (and ${plural(others.length, 'other task')})` : '';
+      this.options.onWarning(`the promise to job ${id}${rest} is at risk: ${reason}`);
+    }
+  }
+}
+
+/** What can be told of unfinished jobs beyond their records. */
+export interface Sight {
+  expected(id: string): Expectation | undefined;
+  risk(id: string): string | undefined;
+}

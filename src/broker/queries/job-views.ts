@@ -1,0 +1,153 @@
+/** Turns records and engine state into the API's answers. */
+import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
+import { DEFAULT_PRIORITY, type JobState } from '../../model/job.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { commandOf } from '../attempts/command.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import { pathsOf } from '../submission/files.ts';
+import { isPool, logPaths, nameOf } from '../attempts/launch.ts';
+import { specOf } from '../submission/specs.ts';
+import type { AttemptRecord, JobRecord } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+import type { Sight } from './forecasts.ts';
+
+export const iso = (ms: number) => new Date(ms).toISOString();
+export const isoOrNull = (ms: number | null | undefined) =>
+  ms === null || ms === undefined ? null : iso(ms);
+
+/** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
+export function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
+  const attempt = job.state === 'queued' ? undefined : store.attempts.latest(job);
+  if (job.state === 'running') return attempt;
+  return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
+}
+
+export function shownState({ state, pending }: JobRecord): JobState {
+  return pending === null ? state : 'queued';
+}
+
+function shownReason(
+  { reason, pending, undelivered }: JobRecord,
+  attempt: AttemptRecord | undefined,
+) {
+  if (pending !== null && attempt) return `in the queue at ${attempt.site}: ${pending}`;
+  return undelivered ?? reason;
+}
+
+export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {
+  const { needs, asked } = job;
+  const expected = sight?.expected(job.id);
+  const risk = sight?.risk(job.id);
+  const attempt = presentAttempt(job, store);
+  const state = shownState(job);
+  return {
+    id: job.id,
+    name: job.name,
+    user: job.user,
+    state,
+    reason: shownReason(job, attempt),
+    exitCode: attempt?.exitCode ?? null,
+    site: attempt?.site ?? null,
+    pool: attempt?.pool ?? null,
+    promise: job.promise?.kind ?? null,
+    probability: job.promise?.probability ?? null,
+    expectedStartAt: state === 'queued' ? isoOrNull(expected?.startMs) : null,
+    expectedFinishAt: isoOrNull(expected?.finishMs),
+    promisedAtSubmission: job.promise?.atSubmission ?? false,
+    atRisk: risk !== undefined,
+    riskReason: risk ?? null,
+    asked: asked && { deadline: isoOrNull(asked.deadlineMs), budget: asked.budget ?? null },
+    command: commandOf(job),
+    directory: job.directory,
+    inputs: pathsOf(job, 'inputs'),
+    outputs: pathsOf(job, 'outputs'),
+    cpus: needs.cpus,
+    nodes: needs.nodes ?? 1,
+    memoryBytes: needs.memoryBytes ?? 0,
+    gpus: needs.gpus ?? 0,
+    features: [...(needs.features ?? [])],
+    limitSeconds: needs.limitMs === undefined ? null : needs.limitMs / SECOND_MS,
+    priority: needs.priority ?? DEFAULT_PRIORITY,
+    deadline: isoOrNull(needs.deadlineMs),
+    budget: needs.budget ?? null,
+    restartable: needs.restartable ?? false,
+    retries: needs.retries ?? 0,
+    requeue: needs.requeue ?? true,
+    after: [...job.after],
+    submittedAt: iso(job.submittedMs),
+    startedAt: state === 'queued' ? null : isoOrNull(attempt?.startedMs),
+    finishedAt: isoOrNull(job.finishedMs),
+    cost: job.cost,
+    attempt: job.attempt,
+    revision: job.revision,
+  };
+}
+
+export function jobDetail(
+  job: JobRecord,
+  store: Store,
+  sight: Sight,
+  logDirectory: string,
+): JobDetail {
+  const attempts = store.attempts.of(job.id).map((attempt) => ({
+    number: attempt.number,
+    site: attempt.site,
+    pool: attempt.pool,
+    startedAt: iso(attempt.startedMs),
+    finishedAt: isoOrNull(attempt.endedMs),
+    outcome: attempt.outcome,
+    exitCode: attempt.exitCode,
+    reason: attempt.reason,
+    ...logPaths(logDirectory, attempt),
+  }));
+  return { ...jobStatus(job, store, sight), tasks: null, attempts };
+}
+
+export function rankOf(state: JobState): number {
+  return state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
+}
+
+export function jobExplanation(
+  job: JobRecord,
+  store: Store,
+  { engine, access }: Dispatcher,
+  nowMs: number,
+): JobExplanation {
+  const { id, state } = job;
+  if (state === 'queued') {
+    if (!engine.job(id))
+      return { id, state, reason: 'the broker is still working through its request', pools: [] };
+    const { reason, pools } = engine.explain(id, nowMs);
+    return {
+      id,
+      state,
+      reason: [job.reason, reason].filter(Boolean).join('; '),
+      pools: pools.map(({ pool, refusal = null, score = null }) => ({
+        ...nameOf(pool),
+        chosen: false,
+        refusal,
+        score,
+      })),
+    };
+  }
+  const attempt = presentAttempt(job, store);
+  const why = attempt?.rationale.reason;
+  const placement =
+    attempt &&
+    `placed in ${attempt.site}/${attempt.pool} by ${attempt.rationale.policy}${why ? `: ${why}` : ''}`;
+  const refusals = engine.filter(specOf({ ...job, cost: 0 }, access.circumstances(job)));
+  return {
+    id,
+    state: shownState(job),
+    reason: [shownReason(job, attempt), placement].filter(Boolean).join('; '),
+    pools: engine.pools.map((pool) => {
+      const chosen = attempt !== undefined && isPool(attempt, pool);
+      return {
+        ...nameOf(pool),
+        chosen,
+        refusal: (chosen ? null : refusals[pool.index]) ?? null,
+        score: attempt?.rationale.scores?.find((scored) => isPool(scored, pool))?.score ?? null,
+      };
+    }),
+  };
+}

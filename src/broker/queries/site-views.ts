@@ -1,0 +1,72 @@
+import type { SiteStatus } from '../../api/schemas.ts';
+import type { Pool } from '../../engine/policy.ts';
+import type { SiteSpec } from '../../model/grid.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { credit } from '../../model/resources.ts';
+import { some } from '../../model/words.ts';
+import type { SiteReport } from '../../sites/site.ts';
+import type { Caller } from '../access/caller.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { Store } from '../store/store.ts';
+import { isoOrNull } from './job-views.ts';
+
+/** @param here the load of the broker's own machine, at this moment. */
+export function siteStatuses(
+  { engine, fleet, access }: Dispatcher,
+  store: Store,
+  caller: Caller,
+  here: { readonly load: number; readonly nowMs: number },
+): SiteStatus[] {
+  const open = new Set(access.openSites(caller));
+  const drained = store.sites.drained();
+  // A pool of no size has left the grid, and is kept only until its jobs end.
+  const pools = groupBy(
+    engine.pools.filter(({ size }) => size.cpus > 0),
+    ({ site }) => site.name,
+  );
+  return fleet.grid.sites.map((site) => {
+    const health = fleet.health(site.name);
+    const fault = fleet.faults.at(site.name);
+    const state = health?.state ?? 'up';
+    return {
+      name: site.name,
+      kind: site.kind ?? 'local',
+      state: fault && state === 'up' ? 'faulty' : state,
+      draining: drained.has(site.name),
+      open: open.has(site),
+      load: health ? (health.report?.load ?? null) : here.load,
+      reportedAt: isoOrNull(health ? health.reportedMs : here.nowMs),
+      problem: health?.problem ?? fault?.problem ?? closedPools(site, health?.report) ?? null,
+      price: site.price ?? 0,
+      pools: (pools.get(site.name) ?? []).map(poolStatus),
+    };
+  });
+}
+
+function closedPools({ pools }: SiteSpec, report: SiteReport | undefined): string | undefined {
+  const queues = report?.queues;
+  const closed = queues ? pools.map(({ name }) => name).filter((name) => !queues[name]) : [];
+  return closed.length > 0
+    ? `down or drained there, and taking no jobs: ${some(closed)}`
+    : undefined;
+}
+
+function poolStatus(pool: Pool): SiteStatus['pools'][number] {
+  const spec = pool.site.pools.find(({ name }) => name === pool.name)!;
+  const runs = [...pool.running];
+  const used = { cpus: 0, memoryBytes: 0, gpus: 0 };
+  for (const run of runs) credit(used, run.job);
+  return {
+    name: pool.name,
+    speed: pool.speed,
+    features: [...(spec.features ?? [])],
+    cpus: spec.cpus,
+    usedCpus: used.cpus,
+    memoryBytes: spec.memoryBytes ?? null,
+    usedMemoryBytes: used.memoryBytes,
+    gpus: spec.gpus ?? 0,
+    usedGpus: used.gpus,
+    runningJobs: runs.length,
+    assignedJobs: pool.assigned.size,
+  };
+}

@@ -1,0 +1,135 @@
+/** One job in full, or all the tasks of an array summed up. */
+import type { JobDetail } from '../../api/schemas.ts';
+import { together, type Expectation } from '../../engine/forecast/outlook.ts';
+import { GridlarkError } from '../../model/errors.ts';
+import { isFinal } from '../../model/job.ts';
+import type { BrokerParts } from '../broker.ts';
+import type { Sliced } from '../slices.ts';
+import type { JobRecord } from '../store/records.ts';
+import type { Store } from '../store/store.ts';
+import { isoOrNull, jobDetail, jobStatus, presentAttempt, rankOf, shownState } from './job-views.ts';
+import type { Sight } from './forecasts.ts';
+
+const MOST_TASKS_FORECAST = 2000;
+
+export interface SubmissionView {
+  readonly detail: JobDetail;
+  readonly expected: Expectation | undefined;
+}
+
+/** @param id is canonical, and names a job, a task or an array. */
+export function* viewOf(
+  id: string,
+  { store, dispatcher, watch, logDirectory }: BrokerParts,
+): Sliced<SubmissionView> {
+  // While writes fail there may be no engine to ask, and a job that is stored must still get its receipt.
+  const sight = dispatcher.failing ? watch.lastReview() : watch.now();
+  const job = store.job(id);
+  if (job)
+    return { detail: jobDetail(job, store, sight, logDirectory), expected: sight.expected(id) };
+
+  const array = new ArraySum(store, sight);
+  for (const page of store.pages({ id })) {
+    for (const task of page) {
+      array.add(task);
+      yield 1;
+    }
+  }
+  if (!store.has(id)) throw new GridlarkError('not-found', `job ${id} has just been removed`);
+  const expected = yield* jointExpectation(array.openIds, sight, store);
+  return { detail: array.detail(expected), expected };
+}
+
+/** For a large array, it goes by evenly spaced tasks that include the first and the last. */
+function* jointExpectation(
+  ids: readonly string[],
+  sight: Sight,
+  store: Store,
+): Sliced<Expectation | undefined> {
+  const stride = Math.ceil(ids.length / MOST_TASKS_FORECAST);
+  const sample = ids.filter((_, index) => index % stride === 0 || index === ids.length - 1);
+  const parts = [];
+  for (const id of sample) {
+    const part = sight.expected(id);
+    // It may have ended since it was read.
+    if (part ?? !isFinal(store.job(id)?.state ?? 'completed')) parts.push(part);
+    yield 0;
+  }
+  const whole = together(parts);
+  return whole && { ...whole, cost: (whole.cost * ids.length) / parts.length };
+}
+
+class ArraySum {
+  readonly openIds: string[] = [];
+  /** The task that speaks for the array: a running one, else a waiting one, else the first to fall short. */
+  private leader: JobRecord | undefined;
+  private readonly counts: NonNullable<JobDetail['tasks']> = {};
+  private readonly totals = { budget: 0, askedBudget: 0, cost: 0 };
+  /** That of its least certain task. */
+  private promise: JobRecord['promise'] = { kind: 'firm', probability: 1, atSubmission: true };
+  private riskReason: string | undefined;
+  private startedMs: number | undefined;
+  private finishedMs: number | undefined;
+  private revision = 0;
+
+  constructor(
+    private readonly store: Store,
+    private readonly sight: Sight,
+  ) {}
+
+  add(task: JobRecord): void {
+    const { id, needs, asked, cost, promise, finishedMs, revision } = task;
+    const { counts, totals } = this;
+    const state = shownState(task);
+    counts[state] = (counts[state] ?? 0) + 1;
+    if (!this.leader || rankOf(state) < rankOf(shownState(this.leader))) this.leader = task;
+    totals.budget += needs.budget ?? 0;
+    totals.askedBudget += asked?.budget ?? 0;
+    totals.cost += cost;
+    this.revision = Math.max(this.revision, revision);
+    this.promise = promise &&
+      this.promise && {
+        kind: promise.kind === 'firm' ? this.promise.kind : 'likely',
+        probability: Math.min(promise.probability, this.promise.probability),
+        atSubmission: promise.atSubmission && this.promise.atSubmission,
+      };
+
+    const attempt = task.pending === null ? presentAttempt(task, this.store) : undefined;
+    if (attempt) this.startedMs = Math.min(this.startedMs ?? Infinity, attempt.startedMs);
+    if (finishedMs !== null) this.finishedMs = Math.max(this.finishedMs ?? 0, finishedMs);
+    if (isFinal(state)) return;
+    this.openIds.push(id);
+    const risk = this.riskReason === undefined && this.sight.risk(id);
+    if (risk) this.riskReason = `task ${id}: ${risk}`;
+  }
+
+  detail(expected: Expectation | undefined): JobDetail {
+    const { totals, promise, riskReason = null } = this;
+    const leader = this.leader!;
+    const status = jobStatus(leader, this.store);
+    const rounded = (sum: number) => Number(sum.toPrecision(12));
+    return {
+      ...status,
+      id: String(leader.submissionId),
+      reason: status.reason && `task ${leader.id}: ${status.reason}`,
+      promise: promise?.kind ?? null,
+      probability: promise?.probability ?? null,
+      expectedStartAt: status.state === 'queued' ? isoOrNull(expected?.startMs) : null,
+      expectedFinishAt: isoOrNull(expected?.finishMs),
+      promisedAtSubmission: promise?.atSubmission ?? false,
+      atRisk: riskReason !== null,
+      riskReason,
+      asked: status.asked && {
+        ...status.asked,
+        budget: status.asked.budget && rounded(totals.askedBudget),
+      },
+      budget: status.budget === null ? null : rounded(totals.budget),
+      cost: rounded(totals.cost),
+      startedAt: isoOrNull(this.startedMs),
+      finishedAt: isFinal(leader.state) ? isoOrNull(this.finishedMs) : null,
+      revision: this.revision,
+      tasks: this.counts,
+      attempts: [],
+    };
+  }
+}

@@ -1,0 +1,46 @@
+import type { QuoteAnswer, QuoteRequest } from '../../api/schemas.ts';
+import type { Caller } from '../access/caller.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import { launchNeeds } from '../attempts/launch.ts';
+import { amended } from './specs.ts';
+import type { PartnerOffer } from '../store/records.ts';
+import { iso } from '../queries/job-views.ts';
+
+/** Asks, all at once, the partners that are up and that the job could go to. */
+export async function gatherOffers(
+  request: QuoteRequest,
+  caller: Caller,
+  { fleet, access }: Dispatcher,
+  nowMs: number,
+): Promise<PartnerOffer[]> {
+  const needs = amended({ cpus: 1 }, request, 1);
+  const { limitMs, priority, deadlineMs } = needs;
+  const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - nowMs;
+  const question = { needs: launchNeeds(needs), limitMs, priority, deadlineInMs };
+  const offers = await Promise.all(
+    access.openSites(caller).map(async ({ name: site, kind = 'local' }) => {
+      if (
+        fleet.health(site)?.state !== 'up' ||
+        fleet.faults.at(site) ||
+        (needs.site ?? site) !== site
+      )
+        return [];
+      const offer = await fleet.driver({ site, kind })?.offer?.(question);
+      return offer ? [{ ...offer, site }] : [];
+    }),
+  );
+  return offers.flat();
+}
+
+export function partnerViews(
+  offers: readonly PartnerOffer[],
+  nowMs: number,
+): QuoteAnswer['partners'] {
+  return offers.map(({ site, score, finishInMs, price, probability = null }) => ({
+    site,
+    score,
+    expectedFinishAt: iso(nowMs + finishInMs),
+    price,
+    probability,
+  }));
+}
