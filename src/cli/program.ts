@@ -2,9 +2,9 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { EXIT, exitStatusOf } from './exit.ts';
-import { requireUtf8Arguments } from './not-utf8.ts';
-import { withExample } from './options.ts';
-import { complain } from './output.ts';
+import { requireUtf8Arguments } from './submit/not-utf8.ts';
+import { withExample } from './flags/options.ts';
+import { complain } from './output/print.ts';
 
 export interface Subcommand {
   readonly define: (command: Command) => void;

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { commandLine } from '../../src/cli/describe.ts';
+import { commandLine } from '../../src/cli/output/describe.ts';
 import { scratch } from './scratch.ts';
 
 const CLI = resolve('bin/gridlark.cjs');

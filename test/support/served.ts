@@ -3,7 +3,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { createServer } from '../../src/broker/http/server.ts';
-import study from '../../src/cli/history/worker.ts';
+import study from '../../src/wiring/workers/history.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { fakeWorld } from './fake-world.ts';
 

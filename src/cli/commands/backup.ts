@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { defaultHome } from '../../api/home.ts';
 import { backUp } from '../../broker/home/backup.ts';
-import { withExample } from '../options.ts';
-import { print, printable } from '../output.ts';
+import { withExample } from '../flags/options.ts';
+import { print, printable } from '../output/print.ts';
 
 export function define(command: Command): void {
   command

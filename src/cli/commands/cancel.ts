@@ -3,10 +3,10 @@ import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
 import { plural, some } from '../../model/words.ts';
-import { FirstFew } from '../first-few.ts';
-import { throughRestarts } from '../follow.ts';
-import { withExample } from '../options.ts';
-import { complain, print } from '../output.ts';
+import { FirstFew } from '../output/first-few.ts';
+import { throughRestarts } from '../wait/follow.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, print } from '../output/print.ts';
 
 const LOOK_SECONDS = 1;
 

@@ -12,16 +12,16 @@ import type { Measure } from '../../report/standings.ts';
 import { MEASURES, rank } from '../compare/ranking.ts';
 import { printStandings } from '../compare/table.ts';
 import type { ReplayAnswer, Replayed, ReplayTask } from '../compare/worker.ts';
-import { skipReport } from '../describe.ts';
-import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
-import { offerInferredGrid } from '../inferred-grid.ts';
-import { atLeast, withExample } from '../options.ts';
-import { complain, printJson } from '../output.ts';
-import { addSetting, choosePolicy, type PolicyFlags } from '../policy-flags.ts';
-import { loadPolicy } from '../policy-module.ts';
-import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
-import { Threads } from '../threads.ts';
-import { loadReplayInput, withReplayInput, type ReplayFlags } from '../workload-input.ts';
+import { skipReport } from '../output/describe.ts';
+import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
+import { offerInferredGrid } from '../output/inferred-grid.ts';
+import { atLeast, withExample } from '../flags/options.ts';
+import { complain, printJson } from '../output/print.ts';
+import { addSetting, choosePolicy, type PolicyFlags } from '../flags/policy.ts';
+import { loadPolicy } from '../../wiring/policy-module.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
+import { Threads } from '../../wiring/threads.ts';
+import { loadReplayInput, withReplayInput, type ReplayFlags } from '../flags/workload-input.ts';
 
 interface Flags extends ReplayFlags, FailureFlags, ReportFlags, Pick<PolicyFlags, 'set'> {
   readonly policies: string;

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { siteNamed } from '../../model/grid.ts';
 import { connectInteractively } from '../../sites/remote/transports.ts';
-import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../live-grid.ts';
-import { remoteStateDirectory } from '../open-sites.ts';
-import { withExample } from '../options.ts';
-import { print } from '../output.ts';
+import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
+import { remoteStateDirectory } from '../../wiring/open-sites.ts';
+import { withExample } from '../flags/options.ts';
+import { print } from '../output/print.ts';
 
 export function define(command: Command): void {
   command

@@ -7,10 +7,10 @@ import { siteNamed } from '../../model/grid.ts';
 import { MINUTE_MS, parseDuration } from '../../model/units.ts';
 import { examine } from '../doctor/examine.ts';
 import { EXIT } from '../exit.ts';
-import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../live-grid.ts';
-import { atLeast, withExample } from '../options.ts';
-import { complain, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
+import { atLeast, withExample } from '../flags/options.ts';
+import { complain, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 
 interface Flags extends GridFlags {
   readonly timeout?: number;

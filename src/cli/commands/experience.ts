@@ -12,21 +12,21 @@ import { plural } from '../../model/words.ts';
 import { findPolicy } from '../../policies/registry.ts';
 import { showExperience } from '../experience/show.ts';
 import { readStored, writeStored } from '../experience/stored.ts';
-import { withExample } from '../options.ts';
-import { print } from '../output.ts';
+import { withExample } from '../flags/options.ts';
+import { print } from '../output/print.ts';
 import {
   choosePolicy,
   withPolicyFlags,
   type PolicyChoice,
   type PolicyFlags,
-} from '../policy-flags.ts';
-import { loadPolicy } from '../policy-module.ts';
+} from '../flags/policy.ts';
+import { loadPolicy } from '../../wiring/policy-module.ts';
 import {
   loadReplayInput,
   replayFile,
   withReplayInput,
   type ReplayFlags,
-} from '../workload-input.ts';
+} from '../flags/workload-input.ts';
 
 type Learner = Policy & Required<Pick<Policy, 'save' | 'restore'>>;
 

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../options.ts';
-import { figure, print, printable, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { withExample } from '../flags/options.ts';
+import { figure, print, printable, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {
   command

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../options.ts';
-import { printPieces } from '../output.ts';
-import { replaceFile } from '../replace-file.ts';
+import { withExample } from '../flags/options.ts';
+import { printPieces } from '../output/print.ts';
+import { replaceFile } from '../output/replace-file.ts';
 
 export function define(command: Command): void {
   command

@@ -14,19 +14,19 @@ import {
   withExtraLoad,
 } from '../../simulator/generate/additions.ts';
 import { keptInPartitions } from '../../simulator/partitions.ts';
-import { commandLine, skipReport } from '../describe.ts';
-import { wouldReplace, holdsOther, makeOutDirectory } from '../directory.ts';
+import { commandLine, skipReport } from '../output/describe.ts';
+import { wouldReplace, holdsOther, makeOutDirectory } from '../output/directory.ts';
 import { MODELS, modelScenario, type Model } from '../generate/models.ts';
-import { formatInferredGrid } from '../inferred-grid.ts';
-import { atLeast, flag, withExample } from '../options.ts';
-import { complain, print, printable } from '../output.ts';
+import { formatInferredGrid } from '../output/inferred-grid.ts';
+import { atLeast, flag, withExample } from '../flags/options.ts';
+import { complain, print, printable } from '../output/print.ts';
 import {
   loadReplayInput,
   loadWorkload,
   withGridFlags,
   withReadFlags,
   type InputFlags,
-} from '../workload-input.ts';
+} from '../flags/workload-input.ts';
 import { compare, DEFAULTS } from './compare.ts';
 
 interface Flags extends InputFlags {

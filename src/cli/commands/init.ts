@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import type { Command } from 'commander';
-import { wouldReplace } from '../directory.ts';
+import { wouldReplace } from '../output/directory.ts';
 import { systemCode } from '../../model/errors.ts';
-import { commandLine } from '../describe.ts';
+import { commandLine } from '../output/describe.ts';
 import { starterGrid } from '../init/starter-grid.ts';
 import { surroundings } from '../init/surroundings.ts';
-import { withExample } from '../options.ts';
-import { print, printable } from '../output.ts';
+import { withExample } from '../flags/options.ts';
+import { print, printable } from '../output/print.ts';
 
 export function define(command: Command): void {
   command

@@ -4,11 +4,11 @@ import { formatSeconds } from '../../model/units.ts';
 import { totalSkipped } from '../../model/workload.ts';
 import { classify } from '../../simulator/classes.ts';
 import { hasPartitions } from '../../simulator/logged-grid.ts';
-import { skipReport } from '../describe.ts';
-import { atLeast, withExample } from '../options.ts';
-import { figure, print, printFields, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
-import { loadWorkload, withReadFlags, WORKLOAD_ARGUMENT } from '../workload-input.ts';
+import { skipReport } from '../output/describe.ts';
+import { atLeast, withExample } from '../flags/options.ts';
+import { figure, print, printFields, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
+import { loadWorkload, withReadFlags, WORKLOAD_ARGUMENT } from '../flags/workload-input.ts';
 
 export function define(command: Command): void {
   withReadFlags(command)

@@ -2,12 +2,12 @@ import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { localTime, promiseText, runTime } from '../describe.ts';
-import { FirstFew } from '../first-few.ts';
-import { holdUpOf, pagesOf } from '../follow.ts';
-import { withExample } from '../options.ts';
-import { complain, printJsonPages, printPieces } from '../output.ts';
-import { tableLines, type Cell } from '../table.ts';
+import { localTime, promiseText, runTime } from '../output/describe.ts';
+import { FirstFew } from '../output/first-few.ts';
+import { holdUpOf, pagesOf } from '../wait/follow.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, printJsonPages, printPieces } from '../output/print.ts';
+import { tableLines, type Cell } from '../output/table.ts';
 
 const HEADER = [
   'ID',

@@ -3,9 +3,9 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
-import { throughRestarts } from '../follow.ts';
-import { withExample } from '../options.ts';
-import { complain } from '../output.ts';
+import { throughRestarts } from '../wait/follow.ts';
+import { withExample } from '../flags/options.ts';
+import { complain } from '../output/print.ts';
 
 const POLL_SECONDS = 0.2;
 

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { plural } from '../../model/words.ts';
-import { localTime } from '../describe.ts';
-import { list, withExample } from '../options.ts';
-import { complain, print, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { localTime } from '../output/describe.ts';
+import { list, withExample } from '../flags/options.ts';
+import { complain, print, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 
 interface AddFlags {
   readonly group?: string[];

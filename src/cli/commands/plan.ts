@@ -11,10 +11,10 @@ import { readSettings } from '../../create-policy.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import type { PlanContext } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { atLeast, withExample } from '../options.ts';
-import { print, printFields, printJson } from '../output.ts';
-import { withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
-import { printTable } from '../table.ts';
+import { atLeast, withExample } from '../flags/options.ts';
+import { print, printFields, printJson } from '../output/print.ts';
+import { withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
+import { printTable } from '../output/table.ts';
 
 interface Flags extends PolicyFlags {
   readonly time?: number;

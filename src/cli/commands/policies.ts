@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import type { PolicyDefinition } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { withExample } from '../options.ts';
-import { print, printJson } from '../output.ts';
-import { loadPolicy } from '../policy-module.ts';
-import { printTable } from '../table.ts';
+import { withExample } from '../flags/options.ts';
+import { print, printJson } from '../output/print.ts';
+import { loadPolicy } from '../../wiring/policy-module.ts';
+import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {
   command

@@ -3,8 +3,8 @@ import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
 import { formatSize, parseDuration, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { flag, withExample } from '../options.ts';
-import { print, printJson } from '../output.ts';
+import { flag, withExample } from '../flags/options.ts';
+import { print, printJson } from '../output/print.ts';
 
 interface Flags {
   readonly olderThan: number;

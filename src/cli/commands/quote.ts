@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
-import { printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
-import { withExample } from '../options.ts';
-import { print, printJson } from '../output.ts';
-import { withWorkFlags, workOf, type WorkFlags } from '../work-flags.ts';
+import { printAnswer, refusalText, warnIfUnpromised } from '../submit/negotiate.ts';
+import { withExample } from '../flags/options.ts';
+import { print, printJson } from '../output/print.ts';
+import { withWorkFlags, workOf, type WorkFlags } from '../flags/work.ts';
 
 export function define(command: Command): void {
   command

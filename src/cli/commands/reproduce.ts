@@ -5,11 +5,11 @@ import { writeSummary } from '../../formats/results.ts';
 import { readWorkload } from '../../formats/workload.ts';
 import { badInput } from '../../model/errors.ts';
 import type { Findings } from '../../model/findings.ts';
-import { makeOutDirectory } from '../directory.ts';
-import { withExample } from '../options.ts';
-import { figure, print, printJson } from '../output.ts';
-import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
-import { printTable } from '../table.ts';
+import { makeOutDirectory } from '../output/directory.ts';
+import { withExample } from '../flags/options.ts';
+import { figure, print, printJson } from '../output/print.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
+import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {
   command

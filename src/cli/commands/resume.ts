@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../options.ts';
-import { print } from '../output.ts';
+import { withExample } from '../flags/options.ts';
+import { print } from '../output/print.ts';
 
 export function define(command: Command): void {
   command.description('let a drained site take work again').argument('<site>').action(run);

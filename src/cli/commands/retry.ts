@@ -3,10 +3,10 @@ import { Client } from '../../api/client.ts';
 import { NoAnswerError } from '../../api/idempotency.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
-import { FirstFew } from '../first-few.ts';
-import { needsOf, withNeedFlags, type NeedFlags } from '../need-flags.ts';
-import { withExample } from '../options.ts';
-import { print } from '../output.ts';
+import { FirstFew } from '../output/first-few.ts';
+import { needsOf, withNeedFlags, type NeedFlags } from '../flags/needs.ts';
+import { withExample } from '../flags/options.ts';
+import { print } from '../output/print.ts';
 
 export function define(command: Command): void {
   command

@@ -13,12 +13,12 @@ import { explainStorageError } from '../../broker/store/database.ts';
 import { messageOf } from '../../model/errors.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
-import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../listen.ts';
-import { liveGrid, withLiveGridFlags, type GridFlags } from '../live-grid.ts';
-import { openBroker } from '../open-broker.ts';
-import { withExample } from '../options.ts';
-import { complain, print } from '../output.ts';
-import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
+import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags/listen.ts';
+import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
+import { openBroker } from '../../wiring/open-broker.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, print } from '../output/print.ts';
+import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
 
 /** Beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));

@@ -6,22 +6,22 @@ import { formatSeconds, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { watched } from '../../policies/shared/insight.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
-import { skipReport } from '../describe.ts';
-import { makeOutDirectory } from '../directory.ts';
-import { failuresOf, withFailureFlags, type FailureFlags } from '../failure-flags.ts';
-import { offerInferredGrid } from '../inferred-grid.ts';
-import { withExample } from '../options.ts';
-import { figure, percent, print, printFields, printJson } from '../output.ts';
-import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../policy-flags.ts';
-import { predictionFields, printCalibration, promiseFields } from '../promise-report.ts';
-import { prepareReport, withReportFlag, type ReportFlags } from '../report.ts';
-import { printTable } from '../table.ts';
+import { skipReport } from '../output/describe.ts';
+import { makeOutDirectory } from '../output/directory.ts';
+import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
+import { offerInferredGrid } from '../output/inferred-grid.ts';
+import { withExample } from '../flags/options.ts';
+import { figure, percent, print, printFields, printJson } from '../output/print.ts';
+import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
+import { predictionFields, printCalibration, promiseFields } from '../output/promise-report.ts';
+import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
+import { printTable } from '../output/table.ts';
 import {
   loadReplayInput,
   replayFile,
   withReplayInput,
   type ReplayFlags,
-} from '../workload-input.ts';
+} from '../flags/workload-input.ts';
 
 type Flags = PolicyFlags & ReplayFlags & FailureFlags & ReportFlags;
 

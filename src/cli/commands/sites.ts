@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { SiteStatus } from '../../api/schemas.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
-import { withExample } from '../options.ts';
-import { complain, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {
   command

@@ -7,10 +7,10 @@ import { Client } from '../../api/client.ts';
 import { readFileAs } from '../../formats/text.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
-import { throughRestarts, warnOfRetry } from '../follow.ts';
-import { submitterContext } from '../need-flags.ts';
-import { withExample } from '../options.ts';
-import { complain, print } from '../output.ts';
+import { throughRestarts, warnOfRetry } from '../wait/follow.ts';
+import { submitterContext } from '../flags/needs.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, print } from '../output/print.ts';
 import { workOfJobscript } from '../snakemake/jobscript.ts';
 
 export function define(command: Command): void {

@@ -6,13 +6,13 @@ import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
-import { warnOfRetry } from '../follow.ts';
-import { submitterContext } from '../need-flags.ts';
-import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../negotiate.ts';
-import { withExample } from '../options.ts';
-import { complain, print } from '../output.ts';
-import { waitForEnd } from '../wait-for-end.ts';
-import { withWorkFlags, workOf, type WorkFlags } from '../work-flags.ts';
+import { warnOfRetry } from '../wait/follow.ts';
+import { submitterContext } from '../flags/needs.ts';
+import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../submit/negotiate.ts';
+import { withExample } from '../flags/options.ts';
+import { complain, print } from '../output/print.ts';
+import { waitForEnd } from '../wait/wait-for-end.ts';
+import { withWorkFlags, workOf, type WorkFlags } from '../flags/work.ts';
 
 interface Flags extends WorkFlags {
   readonly acceptOffer?: boolean;

@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
-import { withExample } from '../options.ts';
-import { waitForEnd } from '../wait-for-end.ts';
+import { withExample } from '../flags/options.ts';
+import { waitForEnd } from '../wait/wait-for-end.ts';
 
 export function define(command: Command): void {
   command

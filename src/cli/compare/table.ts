@@ -9,8 +9,8 @@ import {
   type Measure,
   type Standing,
 } from '../../report/standings.ts';
-import { figure, print } from '../output.ts';
-import { printTable } from '../table.ts';
+import { figure, print } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 import { estimate } from './ranking.ts';
 
 export function printStandings(

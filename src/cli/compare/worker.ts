@@ -10,10 +10,10 @@ import { watched } from '../../policies/shared/insight.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import type { Failures } from '../../simulator/failures.ts';
 import { againstRecord } from '../../simulator/recorded.ts';
-import { makeOutDirectory } from '../directory.ts';
-import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
-import type { RefusalFlag } from '../refusal-flag.ts';
-import { replayFile } from '../workload-input.ts';
+import { makeOutDirectory } from '../output/directory.ts';
+import { choosePolicy, type PolicyFlags } from '../flags/policy.ts';
+import type { RefusalFlag } from '../flags/on-refusal.ts';
+import { replayFile } from '../flags/workload-input.ts';
 
 export interface ReplayTask extends RefusalFlag {
   readonly path: string;

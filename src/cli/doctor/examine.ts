@@ -9,8 +9,8 @@ import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Launch, SiteReport } from '../../sites/site.ts';
-import { submitterContext } from '../need-flags.ts';
-import { siteOpeners } from '../open-sites.ts';
+import { submitterContext } from '../flags/needs.ts';
+import { siteOpeners } from '../../wiring/open-sites.ts';
 import { Visit } from './visit.ts';
 
 const TIDY_UP_MS = 10 * SECOND_MS;

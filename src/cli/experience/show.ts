@@ -4,8 +4,8 @@ import { plural } from '../../model/words.ts';
 import { auto, choicesIn } from '../../policies/auto/auto.ts';
 import { slaLearn } from '../../policies/sla-learn/sla-learn.ts';
 import { summarise } from '../../policies/sla-learn/summary.ts';
-import { figure, percent, print, printFields, printJson } from '../output.ts';
-import { printTable } from '../table.ts';
+import { figure, percent, print, printFields, printJson } from '../output/print.ts';
+import { printTable } from '../output/table.ts';
 
 export function showExperience(experience: PolicyExperience, json = false): void {
   if (experience.policy === slaLearn.name) showSituations(experience, json);

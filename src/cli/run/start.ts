@@ -11,12 +11,12 @@ import { isLocal, type Grid } from '../../model/grid.ts';
 import { isFinal } from '../../model/job.ts';
 import type { Insight } from '../../model/results.ts';
 import { plural } from '../../model/words.ts';
-import { makeOutDirectory } from '../directory.ts';
-import { followToEnd } from '../follow.ts';
-import { liveGrid, type GridFlags } from '../live-grid.ts';
-import { openBroker, type OpenBroker } from '../open-broker.ts';
-import { complain } from '../output.ts';
-import { choosePolicy, type PolicyFlags } from '../policy-flags.ts';
+import { makeOutDirectory } from '../output/directory.ts';
+import { followToEnd } from '../wait/follow.ts';
+import { liveGrid, type GridFlags } from '../flags/live-grid.ts';
+import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
+import { complain } from '../output/print.ts';
+import { choosePolicy, type PolicyFlags } from '../flags/policy.ts';
 import { readJournal, writeJournal, type Journal } from './journal.ts';
 
 export interface RunFlags extends GridFlags, PolicyFlags {

@@ -4,7 +4,7 @@ import type { JobStatus } from '../../api/schemas.ts';
 import { GridlarkError, messageOf } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { throughRestarts } from '../follow.ts';
+import { throughRestarts } from '../wait/follow.ts';
 import type { StartedRun } from './start.ts';
 
 const ASK_AGAIN_MS = SECOND_MS;

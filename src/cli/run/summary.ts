@@ -8,8 +8,8 @@ import { plural, some } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
-import { figure, print, printable } from '../output.ts';
-import { printCalibration, promiseFields } from '../promise-report.ts';
+import { figure, print, printable } from '../output/print.ts';
+import { printCalibration, promiseFields } from '../output/promise-report.ts';
 import type { StartedRun } from './start.ts';
 
 const MOST_FAILURES_SHOWN = 20;

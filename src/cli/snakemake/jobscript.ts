@@ -2,7 +2,7 @@ import type { WorkRequest } from '../../api/schemas.ts';
 import { parseDeadline } from '../../model/deadline.ts';
 import { badInput } from '../../model/errors.ts';
 import { MEBIBYTE, MINUTE_MS, parseNumber } from '../../model/units.ts';
-import { needsOf } from '../need-flags.ts';
+import { needsOf } from '../flags/needs.ts';
 
 interface Properties {
   readonly rule?: string;

@@ -1,0 +1,50 @@
+import { Option, type Command } from 'commander';
+import { defaultHome, runningAddress } from '../../api/home.ts';
+import { readGrid } from '../../formats/grid-file.ts';
+import { badInput } from '../../model/errors.ts';
+import type { Grid, Reach, SiteKind } from '../../model/grid.ts';
+import { thisMachine } from '../../sites/local/machine.ts';
+import { atLeast } from './options.ts';
+
+/** A simulation needs none of these, so the grid file's reader cannot ask for them. */
+const REQUIRED: Readonly<Record<SiteKind, readonly (keyof Reach)[]>> = {
+  local: [],
+  ssh: ['ssh'],
+  slurm: [],
+  peer: ['url', 'tokenFile'],
+};
+
+export interface GridFlags {
+  readonly grid?: string;
+  readonly cpus?: number;
+}
+
+export function withLiveGridFlags(command: Command): Command {
+  return command
+    .option('--grid <file>', 'the sites and pools (default: this machine)')
+    .addOption(
+      new Option('--cpus <n>', 'how many CPUs of this machine to use')
+        .argParser(atLeast(1))
+        .conflicts('grid'),
+    );
+}
+
+export function liveGrid({ grid: path, cpus }: GridFlags): Grid {
+  if (path === undefined) return thisMachine(cpus);
+  const grid = readGrid(path);
+  for (const { name, kind = 'local', reach } of grid.sites) {
+    const missing = REQUIRED[kind].find((key) => reach?.[key] === undefined);
+    if (missing)
+      throw badInput(`${path}: the site ${name} is of kind ${kind}, so it needs "${missing}"`);
+  }
+  return grid;
+}
+
+/** For a command that goes to the sites by itself, with or without a broker. */
+export function withBrokersGridFlag(command: Command): Command {
+  return command.option('--grid <file>', "the grid file (default: the running broker's)");
+}
+
+export function brokersGrid({ grid = runningAddress(defaultHome())?.grid }: GridFlags): Grid {
+  return liveGrid({ grid });
+}

@@ -1,0 +1,55 @@
+import { Option, type Command } from 'commander';
+import type { QuoteRequest } from '../../api/schemas.ts';
+import { scriptRequest } from '../submit/batch-script.ts';
+import { needsOf, withNeedFlags, type NeedFlags } from './needs.ts';
+import { requireUtf8Directory } from '../submit/not-utf8.ts';
+import { list } from './options.ts';
+
+/** What `submit` and `quote` both take. */
+export interface WorkFlags extends NeedFlags {
+  readonly name?: string;
+  readonly array?: string;
+  readonly eachLine?: string;
+  readonly after?: string[];
+  readonly input?: string[];
+  readonly output?: string[];
+}
+
+export function withWorkFlags(command: Command): Command {
+  command.passThroughOptions().option('--name <name>', "(default: the program's)");
+  return withNeedFlags(command)
+    .option(
+      '--array <tasks>',
+      'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
+    )
+    .addOption(
+      new Option(
+        '--each-line <file>',
+        "run a task for each line: as the command's last argument, or with no command in a shell",
+      ).conflicts('array'),
+    )
+    .option('--after <ids>', 'wait for these jobs to complete', list)
+    .option('--input <path>', 'a file or directory to carry to the site; repeat for more', each)
+    .option('--output <path>', "one to bring back; in an array, {task} is the task's number", each);
+}
+
+/** Flags override what a batch script asks for. */
+export async function workOf(command: string[], flags: WorkFlags): Promise<QuoteRequest> {
+  const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
+  requireUtf8Directory();
+  const layers = [
+    { directory: process.cwd(), command: command.length > 0 ? command : undefined },
+    await scriptRequest(command, flags.cpus),
+    eachLine === undefined
+      ? {}
+      : (await import('../submit/each-line.ts')).eachLineRequest(eachLine, command),
+    { ...needsOf(flags), name, array, after, inputs, outputs },
+  ];
+  const stated = layers.flatMap((layer) => Object.entries<unknown>(layer));
+  return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
+}
+
+/** A file's name may hold a comma, so paths are not given as lists. */
+function each(path: string, earlier: string[] = []): string[] {
+  return [...earlier, path];
+}

@@ -1,0 +1,71 @@
+/** Lets `submit` take a script that was written for `sbatch`. */
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
+import { basename, delimiter, join, resolve } from 'node:path';
+import type { QuoteRequest } from '../../api/schemas.ts';
+import { badInput } from '../../model/errors.ts';
+import { MAX_SCRIPT_BYTES } from '../../model/job.ts';
+import { formatSize, SECOND_MS } from '../../model/units.ts';
+import { complain } from '../output/print.ts';
+
+/** Larger files are taken for programs, and are not opened. */
+const LARGEST_READ_BYTES = 8 * MAX_SCRIPT_BYTES;
+
+/** What the command's script asks for; nothing, if the command is an ordinary program. */
+export async function scriptRequest(
+  [path = '', ...args]: readonly string[],
+  cpus: number | undefined,
+): Promise<QuoteRequest> {
+  const bytes = readIfSmall(path);
+  if (!bytes || !isBatchScript(path, bytes)) return {};
+  const [{ readBytesAs }, { parseBatchScript }] = await Promise.all([
+    import('../../formats/text.ts'),
+    import('../../formats/sbatch/script.ts'),
+  ]);
+  const { text, warnings, limitMs, directory, tasks, stdout, stderr, ...asked } = readBytesAs(
+    path,
+    bytes,
+    (content) => {
+      if (Buffer.byteLength(content) > MAX_SCRIPT_BYTES)
+        throw badInput(`a batch script may be at most ${formatSize(MAX_SCRIPT_BYTES)}`);
+      return { ...parseBatchScript(content, cpus), text: content };
+    },
+    { exact: true },
+  );
+  for (const warning of warnings) complain(`${path}: ${warning}`);
+  if (/^\s*srun\s/m.test(text))
+    complain(`${path}: srun works only if the job goes to a Slurm site`);
+  return {
+    ...asked,
+    name: asked.name ?? basename(path),
+    limitSeconds: limitMs && limitMs / SECOND_MS,
+    directory: directory && resolve(directory),
+    command: [path, ...args],
+    script: { text, tasks, stdout, stderr },
+  };
+}
+
+function readIfSmall(path: string): Buffer | undefined {
+  if (!can(path, constants.R_OK)) return undefined;
+  const stats = statSync(path);
+  return stats.isFile() && stats.size <= LARGEST_READ_BYTES ? readFileSync(path) : undefined;
+}
+
+/** One that speaks of Slurm, or a script that could not be run as a program. */
+function isBatchScript(path: string, bytes: Buffer): boolean {
+  // Without its NULs, UTF-16 shows the same marks as UTF-8.
+  const marks = bytes.toString('latin1').replaceAll('\0', '');
+  if (!/^[\x80-\xff]{0,3}#/.test(marks) && !/\.(sh|bash|sbatch|slurm)$/.test(path)) return false;
+  if (/^[\x80-\xff]{0,3}#SBATCH/m.test(marks)) return true;
+  if (path.includes('/')) return marks.includes('SLURM_') || !can(path, constants.X_OK);
+  const directories = process.env.PATH?.split(delimiter) ?? [];
+  return !directories.some((directory) => can(join(directory, path), constants.X_OK));
+}
+
+function can(path: string, mode: number): boolean {
+  try {
+    accessSync(path, mode);
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,99 @@
+/** How quotes and counter-offers read, and the question that a terminal asks. */
+import type { RefusalError } from '../../api/refusal.ts';
+import type { JobNeeds, JobRequest, Offer, QuoteAnswer } from '../../api/schemas.ts';
+import { formatDuration } from '../../model/units.ts';
+import { localTime, promiseText } from '../output/describe.ts';
+import { complain, figure, printFields } from '../output/print.ts';
+
+const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are faulty, down or drained';
+
+export function printAnswer(answer: QuoteAnswer): void {
+  printFields([
+    ['Promise', promiseText(answer)],
+    ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
+    ['Expected finish', whenText(answer.expectedFinishAt)],
+    ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
+    ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ...answer.partners.map(
+      ({ site, score, expectedFinishAt, price, probability }): [string, string] => [
+        `Offer from ${site}`,
+        `score ${figure(score)}, finish ${whenText(expectedFinishAt) ?? ''}, price ${figure(price)}, ${promiseText({ promise: probability ? 'likely' : null, probability }) ?? 'no promise'}`,
+      ],
+    ),
+  ]);
+}
+
+/** Warns of a deadline that was taken without a promise. */
+export function warnIfUnpromised(answer: QuoteAnswer, { deadline, limitSeconds }: JobNeeds): void {
+  if (deadline === undefined || answer.promise) return;
+  if (limitSeconds === undefined) {
+    if (!answer.policyPromises) return;
+    complain(
+      'the deadline is not promised: nothing says how long the job takes; with --time, room can be reserved for it',
+    );
+  } else if (Date.parse(answer.expectedFinishAt ?? '') > Date.parse(deadline)) {
+    complain('the deadline is not promised, and the job is expected to miss it');
+  } else if (answer.policyPromises) {
+    complain('the deadline is not promised, so the job runs as best effort');
+  }
+}
+
+export function changesText({ deadline, budget }: Offer['changes']): string {
+  return [
+    deadline !== undefined && `a deadline of ${whenText(deadline) ?? ''}`,
+    budget !== undefined && `a budget of ${budget}`,
+  ]
+    .filter(Boolean)
+    .join(' and ');
+}
+
+/** The refusal, and under it a numbered line for each offer. */
+export function refusalText(message: string, offers: readonly Offer[]): string {
+  const lines = offers.map((offer, index) => {
+    const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
+    const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';
+    return `  offer ${index + 1}: ${changesText(offer.changes)}${promise}${cost}`;
+  });
+  return [message, ...lines].join('\n');
+}
+
+/** What to change in the request, or nothing if the user gives up. */
+export async function askAbout({
+  message,
+  offers,
+}: RefusalError): Promise<Partial<JobRequest> | undefined> {
+  complain(refusalText(message, offers));
+  const choices = [
+    ...offers.map((_, index) => `[${index + 1}] take offer ${index + 1}`),
+    '[b] queue it as best effort',
+    '[N] do not submit',
+  ];
+  const { createInterface } = await import('node:readline');
+  const terminal = createInterface({
+    input: process.stdin,
+    output: process.stderr,
+    prompt: `${choices.join(', ')}? `,
+  });
+  try {
+    terminal.prompt();
+    for await (const line of terminal) {
+      const answer = line.trim().toLowerCase();
+      const offer = offers[/^y(es)?$/.test(answer) ? 0 : Number(answer) - 1];
+      if (offer) return offer.changes;
+      if (answer === 'b') return { bestEffort: true };
+      if (/^(no?)?$/.test(answer)) return undefined;
+      terminal.prompt();
+    }
+    // Ctrl-C and Ctrl-D leave the cursor after the question.
+    process.stderr.write('\n');
+    return undefined;
+  } finally {
+    terminal.close();
+  }
+}
+
+function whenText(iso: string | null): string | null {
+  if (iso === null) return null;
+  const seconds = Math.round((Date.parse(iso) - Date.now()) / 1000);
+  return `${localTime(iso) ?? ''} (${seconds > 0 ? `in ${formatDuration(seconds * 1000)}` : 'now'})`;
+}

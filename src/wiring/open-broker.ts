@@ -1,0 +1,130 @@
+import { userInfo } from 'node:os';
+import { Broker, type BrokerOptions } from '../broker/broker.ts';
+import type { Clock } from '../broker/clock.ts';
+import type { HistoryResult } from '../broker/history/history.ts';
+import { Home } from '../broker/home/home.ts';
+import { probeIn } from '../broker/access/probe.ts';
+import type { Answer } from '../broker/submission/quotes.ts';
+import type { BodyTask, SplitBody } from '../broker/http/bodies.ts';
+import { Store } from '../broker/store/store.ts';
+import { inferenceOf } from '../methods/fuzzy/inference.ts';
+import { badInput } from '../model/errors.ts';
+import type { Grid } from '../model/grid.ts';
+import type { Json } from '../model/json.ts';
+import { SECOND_MS } from '../model/units.ts';
+import { some } from '../model/words.ts';
+import { policyFactory } from '../create-policy.ts';
+import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
+import { POLICIES } from '../policies/registry.ts';
+import { localLoad } from '../sites/local/machine.ts';
+import { LESSON_READERS } from './lessons.ts';
+import type { WorkerTask } from './workers/history.ts';
+import { submitterContext } from '../cli/flags/needs.ts';
+import { GRACE_MS, siteOpeners } from './open-sites.ts';
+import { choosePolicy, type PolicyFlags } from '../cli/flags/policy.ts';
+import type { PolicyTask } from './workers/policy.ts';
+import type { QuoteWorkerTask } from './workers/quote.ts';
+import { Threads } from './threads.ts';
+
+const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: GRACE_MS };
+const MOST_INPUT_BYTES = 16 * 2 ** 30;
+
+const systemClock: Clock = {
+  now: Date.now,
+  after(delayMs, action) {
+    if (delayMs <= 0) {
+      const immediate = setImmediate(action);
+      return () => clearImmediate(immediate);
+    }
+    const timer = setTimeout(action, delayMs);
+    return () => clearTimeout(timer);
+  },
+};
+
+export interface OpenBroker {
+  readonly broker: Broker;
+  readonly home: Home;
+  readonly close: () => void;
+}
+
+/**
+ * Wires a broker to the real world: a directory, the clock and the sites.
+ * @param keepsSites refuses a grid that lacks a site where jobs are, which would lose them.
+ */
+export async function openBroker(
+  directory: string,
+  grid: Grid,
+  flags: PolicyFlags,
+  {
+    keepsSites = false,
+    ...log
+  }: Pick<BrokerOptions, 'onFault' | 'onWarning'> & { keepsSites?: boolean },
+): Promise<OpenBroker> {
+  const choice = await choosePolicy(flags);
+  const home = new Home(directory);
+  const store = new Store(home.databasePath);
+  const absent = keepsSites
+    ? sitesInUse(store).filter((name) => !grid.sites.some((site) => site.name === name))
+    : [];
+  if (absent.length > 0) {
+    store.close();
+    home.release();
+    throw badInput(
+      `jobs are still at ${some(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
+    );
+  }
+  const create = policyFactory(choice.policy, choice);
+  const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
+  const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
+  const quoters = new Threads<QuoteWorkerTask, Answer>('quote-worker.js', 1);
+  const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
+  const probe = probeIn(home.directory);
+  const broker = new Broker({
+    ...submitterContext(),
+    owner: process.env.USER || userInfo().username,
+    store,
+    grid,
+    policy: {
+      name: choice.policy.name,
+      create,
+      work: (input) => threads.run({ flags, input }),
+    },
+    overheads: OVERHEADS,
+    logDirectory: home.logDirectory,
+    forwardedDirectory: home.forwardedDirectory,
+    mostInputBytes: MOST_INPUT_BYTES,
+    rateSite: inferenceOf(BUILT_IN_MODELS.get('monotone')!),
+    clock: systemClock,
+    ...probe,
+    ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),
+    localLoad,
+    lessonsIn: LESSON_READERS.get(choice.policy.name),
+    whatIfChoices: {
+      policy: choice.policy.name,
+      policies: POLICIES.map(({ name, description }) => ({ name, description })),
+    },
+    studyHistory: (task, abandoned) =>
+      historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
+    quoteOnCopy: (task) =>
+      quoters.run({ ...task, ...probe, databasePath: home.databasePath, flags }),
+    splitBody: (task) => readers.run(task),
+    ...log,
+  });
+  const close = () => {
+    try {
+      for (const pool of [threads, historians, quoters, readers]) pool.close();
+      broker.close();
+      store.close();
+    } finally {
+      home.release();
+    }
+  };
+  await broker.firstContact();
+  return { broker, home, close };
+}
+
+/** The remote sites that have unfinished jobs. */
+function sitesInUse(store: Store): string[] {
+  const out = store.jobs({ state: 'running' }).map((job) => store.attempts.latest(job)!);
+  return [...new Set(out.filter(({ kind }) => kind !== 'local').map(({ site }) => site))];
+}
