@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { createServer } from '../src/broker/http/server.ts';
 import { createPolicy } from '../src/create-policy.ts';
-import { PeerSite } from '../src/sites/peer/peer-site.ts';
+import { PartnerSite } from '../src/sites/partner/partner-site.ts';
 import { fakeWorld } from './support/fake-world.ts';
 import { fixture } from './support/fixtures.ts';
 import { mockPartner, partnerRoute } from './support/partner.ts';
@@ -70,7 +70,7 @@ test('a partner of the first release is sent what it knows, and is understood', 
     ]),
   );
   const { site, start, ended, read, path, directory, heard } = openSite(
-    (options, listener) => new PeerSite({ name: 'far', pools: [], reach }, options, listener),
+    (options, listener) => new PartnerSite({ name: 'far', pools: [], reach }, options, listener),
   );
 
   const [offer] = at('offers');

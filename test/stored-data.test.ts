@@ -26,10 +26,12 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     const world = Object.assign(fakeWorld(), { nowMs });
     new Database(world.databasePath).exec(fixtureText(`format-${format}.sql`)).close();
 
-    const desk = world.boot({ grid: FIXTURE_GRID, create: () => createPolicy('auto') });
-    expect(await Promise.all(world.store.jobs().map(({ id }) => desk.job(id)))).toMatchObject(jobs);
+    const service = world.boot({ grid: FIXTURE_GRID, create: () => createPolicy('auto') });
+    expect(await Promise.all(world.store.jobs().map(({ id }) => service.job(id)))).toMatchObject(
+      jobs,
+    );
     expect(world.broker.members.list()).toMatchObject([{ name: 'ada', groups: ['physics'] }]);
-    expect(desk.sites().map(({ draining }) => draining)).toEqual([false, true]);
+    expect(service.sites().map(({ draining }) => draining)).toEqual([false, true]);
 
     for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
     world.advance(0);
@@ -39,7 +41,9 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     expect(world.launches.map(({ command }) => command)).toEqual(
       queued.map(({ command }) => command),
     );
-    expect((await desk.submit({ command: ['next'] })).id).toBe(`${parseInt(jobs.at(-1).id) + 1}`);
+    expect((await service.submit({ command: ['next'] })).id).toBe(
+      `${parseInt(jobs.at(-1).id) + 1}`,
+    );
   },
 );
 
@@ -50,10 +54,10 @@ test('a name that format 1 had given again does not keep the jobs of its first h
     .exec(`UPDATE submissions SET member = 'ada' WHERE id = 1`)
     .exec('UPDATE members SET added_ms = added_ms + 1')
     .close();
-  const desk = world.boot({ grid: FIXTURE_GRID });
-  const ada = world.broker.deskFor(world.broker.members.withId('ada'));
+  const service = world.boot({ grid: FIXTURE_GRID });
+  const ada = world.broker.serviceFor(world.broker.members.withId('ada'));
   expect((await ada.jobs()).map(({ id }) => id)).toEqual(['7.1', '7.2']);
-  expect((await desk.job('1')).state).toBe('completed');
+  expect((await service.job('1')).state).toBe('completed');
 });
 
 test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', async (policy) => {

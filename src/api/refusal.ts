@@ -1,11 +1,11 @@
 import { GridlarkError } from '../model/errors.ts';
-import type { Offer } from './schemas.ts';
+import type { CounterOffer } from './schemas.ts';
 
 /** A deadline or a budget cannot be met, and nothing was queued. */
 export class RefusalError extends GridlarkError {
   constructor(
     message: string,
-    readonly offers: readonly Offer[],
+    readonly offers: readonly CounterOffer[],
   ) {
     super('unmeetable', message);
   }

@@ -254,10 +254,10 @@ describe('the HTTP API', () => {
 
 test('a batch is pruned whole or not at all, so that resuming it repeats nothing', async () => {
   const world = fakeWorld();
-  const desk = world.boot();
-  await desk.putBatch('b', { jobs: ['first', 'second'].map((key) => ({ key, command })) });
+  const service = world.boot();
+  await service.putBatch('b', { jobs: ['first', 'second'].map((key) => ({ key, command })) });
   world.end(0);
-  expect((await desk.prune({ olderThanSeconds: 0 })).jobs).toBe(0);
+  expect((await service.prune({ olderThanSeconds: 0 })).jobs).toBe(0);
   world.end(1);
-  expect((await desk.prune({ olderThanSeconds: 0 })).jobs).toBe(2);
+  expect((await service.prune({ olderThanSeconds: 0 })).jobs).toBe(2);
 });

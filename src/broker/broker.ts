@@ -3,12 +3,12 @@ import { Arrivals } from './submission/arrivals.ts';
 import type { Caller } from './access/caller.ts';
 import type { Clock } from './clock.ts';
 import { Board, type BoardOptions } from './dashboard/board.ts';
-import { Desk, type DeskOptions } from './desk.ts';
+import { JobService, type JobServiceOptions } from './job-service.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatch/dispatcher.ts';
 import { History, type HistoryOptions } from './history/history.ts';
 import { Locks } from './changes/locks.ts';
 import { Members } from './access/members.ts';
-import { PartnerDesk, type PartnerOptions } from './partner/partner-desk.ts';
+import { PartnerService, type PartnerOptions } from './partner/partner-service.ts';
 import { Workspaces } from './partner/workspaces.ts';
 import { Quoter, type QuoterOptions } from './submission/quotes.ts';
 import type { BodyOptions, BodyTask, SplitBody } from './http/bodies.ts';
@@ -20,7 +20,7 @@ export type BrokerOptions = DispatcherOptions &
   BodyOptions &
   QuoterOptions &
   WatchOptions &
-  DeskOptions &
+  JobServiceOptions &
   HistoryOptions &
   BoardOptions &
   PartnerOptions & {
@@ -96,12 +96,17 @@ export class Broker {
     return this.dispatcher.onCommit(listener);
   }
 
-  deskFor(caller: Caller): Desk {
-    return new Desk(caller, this.parts, this.options);
+  serviceFor(caller: Caller): JobService {
+    return new JobService(caller, this.parts, this.options);
   }
 
-  partnerDeskFor(caller: Caller): PartnerDesk {
-    return new PartnerDesk(this.deskFor(caller), this.dispatcher, this.workspaces, this.options);
+  partnerServiceFor(caller: Caller): PartnerService {
+    return new PartnerService(
+      this.serviceFor(caller),
+      this.dispatcher,
+      this.workspaces,
+      this.options,
+    );
   }
 
   get slicer(): Slicer {
@@ -133,7 +138,7 @@ export class Broker {
     return metricsText({
       tallies,
       atRisk: this.board.endangered(caller).length,
-      sites: this.deskFor(caller).sites(),
+      sites: this.serviceFor(caller).sites(),
       nowMs: clock.now(),
     });
   }

@@ -22,7 +22,7 @@ function booted(cpus = 2, options = {}) {
   const turnsUntil = async (condition) => {
     while (!condition()) await setImmediate();
   };
-  return { world, boot, desk: boot(), inMinutes, count, turnsUntil };
+  return { world, boot, service: boot(), inMinutes, count, turnsUntil };
 }
 
 /** The most rows that the work wrote in one commit. */
@@ -39,15 +39,15 @@ async function largestCommit(world, work) {
 
 describe('a large array', () => {
   test('is promised as it was quoted, by an engine that knows the queue', async () => {
-    const { world, desk, inMinutes } = booted();
-    await desk.submit({ command, cpus: 2, limitSeconds: 100 * 60 });
+    const { world, service, inMinutes } = booted();
+    await service.submit({ command, cpus: 2, limitSeconds: 100 * 60 });
     const minutes = 100 + TASKS / 2;
-    expect(await desk.quote({ ...ARRAY, deadline: inMinutes(minutes - 1) })).toMatchObject({
+    expect(await service.quote({ ...ARRAY, deadline: inMinutes(minutes - 1) })).toMatchObject({
       refusal: expect.stringContaining('deadline'),
     });
     const request = { ...ARRAY, deadline: inMinutes(minutes + 1) };
-    expect(await desk.quote(request)).toMatchObject({ promise: 'firm', refusal: null });
-    expect(await desk.submit(request)).toMatchObject({
+    expect(await service.quote(request)).toMatchObject({ promise: 'firm', refusal: null });
+    expect(await service.submit(request)).toMatchObject({
       promise: 'firm',
       promisedAtSubmission: true,
       tasks: { queued: TASKS },
@@ -57,11 +57,11 @@ describe('a large array', () => {
   });
 
   test('is refused with nothing queued, or takes its counter-offer', async () => {
-    const { desk, inMinutes, count } = booted();
+    const { service, inMinutes, count } = booted();
     const request = { ...ARRAY, deadline: inMinutes(60) };
-    await expect(desk.submit(request)).rejects.toMatchObject({ offers: [{ promise: 'firm' }] });
+    await expect(service.submit(request)).rejects.toMatchObject({ offers: [{ promise: 'firm' }] });
     expect(count()).toBe(0);
-    expect(await desk.submit({ ...request, acceptOffer: true })).toMatchObject({
+    expect(await service.submit({ ...request, acceptOffer: true })).toMatchObject({
       id: '1',
       promise: 'firm',
       asked: { deadline: request.deadline },
@@ -69,40 +69,39 @@ describe('a large array', () => {
   });
 
   test('is not granted the room that another is being given', async () => {
-    const { desk, inMinutes } = booted();
+    const { service, inMinutes } = booted();
     const request = { ...ARRAY, deadline: inMinutes(TASKS / 2 + 1) };
-    expect(await Promise.allSettled([desk.submit(request), desk.submit(request)])).toMatchObject([
-      { value: { promise: 'firm' } },
-      { reason: { code: 'unmeetable' } },
-    ]);
+    expect(
+      await Promise.allSettled([service.submit(request), service.submit(request)]),
+    ).toMatchObject([{ value: { promise: 'firm' } }, { reason: { code: 'unmeetable' } }]);
   });
 
   test('lets a small job in while it is stored', async () => {
-    const { desk, count, turnsUntil } = booted();
-    const large = desk.submit(ARRAY);
+    const { service, count, turnsUntil } = booted();
+    const large = service.submit(ARRAY);
     await turnsUntil(() => count() > 0);
-    expect(await desk.submit({ command })).toMatchObject({ id: '2', state: 'running' });
+    expect(await service.submit({ command })).toMatchObject({ id: '2', state: 'running' });
     expect(count({ id: '1' })).toBeLessThan(TASKS);
     expect((await large).tasks).toEqual({ queued: TASKS - 1, running: 1 });
   });
 
   test('can be cancelled, or waited for, before it is all in', async () => {
-    const { world, desk, count, turnsUntil } = booted();
-    const large = desk.submit(ARRAY);
+    const { world, service, count, turnsUntil } = booted();
+    const large = service.submit(ARRAY);
     await turnsUntil(() => count() > 0);
-    const [, dependant] = await Promise.all([large, desk.submit({ command, after: ['1'] })]);
+    const [, dependant] = await Promise.all([large, service.submit({ command, after: ['1'] })]);
     expect(dependant.state).toBe('queued');
 
-    void desk.submit(ARRAY);
+    void service.submit(ARRAY);
     await turnsUntil(() => count({ id: '3' }) > 0);
-    expect(await allOf(await desk.cancel(['3']))).toHaveLength(TASKS);
+    expect(await allOf(await service.cancel(['3']))).toHaveLength(TASKS);
     expect(count({ id: '3', state: 'cancelled' })).toBe(TASKS);
     expect(world.faults).toEqual([]);
   });
 
   test('leaves nothing if the broker dies while storing it, and its key can be used again', async () => {
-    const { world, desk, boot, count, turnsUntil } = booted();
-    void desk.submit(ARRAY, { idempotencyKey: 'k' });
+    const { world, service, boot, count, turnsUntil } = booted();
+    void service.submit(ARRAY, { idempotencyKey: 'k' });
     await turnsUntil(() => count() > JOBS_A_SLICE);
     const receipt = await boot().submit(ARRAY, { idempotencyKey: 'k' });
     expect(count()).toBe(TASKS);
@@ -110,9 +109,9 @@ describe('a large array', () => {
   });
 
   test('is admitted and promised in full if the broker dies after storing it', async () => {
-    const { world, desk, boot, inMinutes, count, turnsUntil } = booted();
+    const { world, service, boot, inMinutes, count, turnsUntil } = booted();
     const request = { ...ARRAY, deadline: inMinutes(TASKS) };
-    void desk.submit(request, { idempotencyKey: 'k' });
+    void service.submit(request, { idempotencyKey: 'k' });
     await turnsUntil(() => world.launches.length > 0);
     expect(world.store.job(`1.${TASKS}`).promise).toBeNull();
     expect(await boot().submit(request, { idempotencyKey: 'k' })).toMatchObject({
@@ -126,7 +125,7 @@ describe('a large array', () => {
     ['fails if the disk fills while it is stored', 'addJob', 0],
     ['succeeds if the disk fills only later', 'updateJob', TASKS],
   ])('%s', async ([, write, jobsLeft]) => {
-    const { world, desk, inMinutes, count, turnsUntil } = booted();
+    const { world, service, inMinutes, count, turnsUntil } = booted();
     const real = world.store[write].bind(world.store);
     let calls = 0;
     vi.spyOn(world.store, write).mockImplementation((...args) => {
@@ -134,7 +133,7 @@ describe('a large array', () => {
       return real(...args);
     });
     const [{ status }] = await Promise.allSettled([
-      desk.submit({ ...ARRAY, deadline: inMinutes(TASKS) }),
+      service.submit({ ...ARRAY, deadline: inMinutes(TASKS) }),
     ]);
     expect(status).toBe(jobsLeft > 0 ? 'fulfilled' : 'rejected');
     world.advance(2000);
@@ -148,24 +147,24 @@ describe('requests that overlap', () => {
   const jobs = [{ key: 'k', ...ARRAY }];
 
   test.for([
-    ['retry', (desk) => desk.retry(['1'])],
-    ['resume', (desk) => desk.putBatch('b', { jobs })],
+    ['retry', (service) => service.retry(['1'])],
+    ['resume', (service) => service.putBatch('b', { jobs })],
   ])('a cancel during a %s covers all that it queues', async ([, queueAgain]) => {
-    const { world, desk, count, turnsUntil } = booted(1);
-    await desk.putBatch('b', { jobs });
-    await desk.cancel(['1']);
+    const { world, service, count, turnsUntil } = booted(1);
+    await service.putBatch('b', { jobs });
+    await service.cancel(['1']);
     world.end(0, { how: 'stopped' });
-    const again = queueAgain(desk);
+    const again = queueAgain(service);
     await turnsUntil(() => count({ unfinished: true }) > 0);
-    const [cancelled] = await Promise.all([desk.cancel(['1']), again]);
+    const [cancelled] = await Promise.all([service.cancel(['1']), again]);
     expect([(await allOf(cancelled)).length, count({ state: 'queued' })]).toEqual([TASKS, 0]);
   });
 
   test('of two retries of one job, the second is a conflict', async () => {
-    const { world, desk } = booted();
-    await desk.submit({ command });
+    const { world, service } = booted();
+    await service.submit({ command });
     world.end(0, { how: 'exited', exitCode: 1 });
-    const retries = [5, 500].map((limitSeconds) => desk.retry(['1'], { limitSeconds }));
+    const retries = [5, 500].map((limitSeconds) => service.retry(['1'], { limitSeconds }));
     expect(await Promise.allSettled(retries)).toMatchObject([
       { status: 'fulfilled' },
       { reason: { code: 'conflict' } },
@@ -177,7 +176,7 @@ describe('requests that overlap', () => {
     async (turns) => {
       const { world, count } = booted(1);
       const { members } = world.broker;
-      const ada = world.broker.deskFor(
+      const ada = world.broker.serviceFor(
         members.identify((await members.add({ name: 'ada' })).token),
       );
       const put = ada.putBatch('b', { jobs: list(TASKS, (key) => ({ key: `${key}`, command })) });
@@ -190,13 +189,13 @@ describe('requests that overlap', () => {
   );
 
   test('a restart admits no job of a request that was still being stored', async () => {
-    const { world, desk, boot, inMinutes, count, turnsUntil } = booted(1);
-    void desk.submit({ ...ARRAY, array: `1-${4 * TASKS}` });
+    const { world, service, boot, inMinutes, count, turnsUntil } = booted(1);
+    void service.submit({ ...ARRAY, array: `1-${4 * TASKS}` });
     await turnsUntil(() => count() > 0);
     const late = [
       { key: 'k', ...ARRAY, array: `1-${JOBS_A_SLICE + 1}`, deadline: inMinutes(TASKS) },
     ];
-    void desk.putBatch('b', { jobs: late, onRefusal: 'withdraw' });
+    void service.putBatch('b', { jobs: late, onRefusal: 'withdraw' });
     await turnsUntil(() => world.store.arrivals.of(2)?.phase === 'admitting');
     expect(world.store.arrivals.of(1).phase).toBe('storing');
     boot();
@@ -207,46 +206,48 @@ describe('requests that overlap', () => {
 
 test('a stored job whose quote fails is rejected with the cause', async () => {
   const quoteOnCopy = () => Promise.reject(new Error('out of memory'));
-  const { desk, inMinutes } = booted(1, { quoteOnCopy });
+  const { service, inMinutes } = booted(1, { quoteOnCopy });
   const jobs = [{ key: 'k', ...ARRAY, deadline: inMinutes(TASKS) }];
-  await desk.putBatch('b', { jobs, onRefusal: 'withdraw' });
-  expect(await desk.job('1')).toMatchObject({
+  await service.putBatch('b', { jobs, onRefusal: 'withdraw' });
+  expect(await service.job('1')).toMatchObject({
     tasks: { rejected: TASKS },
     reason: expect.stringContaining('out of memory'),
   });
 });
 
 test('a stored array gets its receipt even if no engine can be rebuilt', async () => {
-  const { world, desk } = booted(1, { grid: { sites: [{ ...gridOf(1).sites[0], kind: 'ssh' }] } });
-  world.listener.onReport(desk.sites()[0].name, { load: 0, seesProbe: true });
+  const { world, service } = booted(1, {
+    grid: { sites: [{ ...gridOf(1).sites[0], kind: 'ssh' }] },
+  });
+  world.listener.onReport(service.sites()[0].name, { load: 0, seesProbe: true });
   const writable = (is) => world.store.database.pragma(`query_only = ${Number(!is)}`);
   const stop = world.broker.onChange(() =>
     writable(world.store.arrivals.of(1)?.phase !== 'admitting'),
   );
-  expect(await desk.submit(ARRAY)).toMatchObject({ id: '1' });
+  expect(await service.submit(ARRAY)).toMatchObject({ id: '1' });
   expect(world.broker.healthy).toBe(false);
   stop();
   writable(true);
 });
 
 test('no request, nor one failure with many dependants, is written in one commit', async () => {
-  const { world, desk, inMinutes, count, turnsUntil } = booted(1);
+  const { world, service, inMinutes, count, turnsUntil } = booted(1);
   const size = 8 * JOBS_A_SLICE;
   const jobs = list(size, (key) => ({ key: `${key}`, command }));
-  await desk.submit({ command });
+  await service.submit({ command });
   const requests = {
-    submit: () => desk.submit({ ...ARRAY, array: `1-${size}`, after: ['1'] }),
-    cancel: () => desk.cancel(['2']),
-    retry: () => desk.retry(['2'], { deadline: inMinutes(size) }),
+    submit: () => service.submit({ ...ARRAY, array: `1-${size}`, after: ['1'] }),
+    cancel: () => service.cancel(['2']),
+    retry: () => service.retry(['2'], { deadline: inMinutes(size) }),
     async failure() {
       world.end(0, { how: 'exited', exitCode: 1 });
       // It comes while some of its dependency's tasks still read as queued.
-      expect((await desk.submit({ command, after: ['2.1'] })).state).toBe('cancelled');
+      expect((await service.submit({ command, after: ['2.1'] })).state).toBe('cancelled');
       await turnsUntil(() => count({ unfinished: true }) === 0);
     },
-    batch: () => desk.putBatch('b', { jobs }),
-    resume: () => desk.putBatch('b', { jobs: jobs.map((job) => ({ ...job, priority: 60 })) }),
-    empty: () => desk.putBatch('b', { jobs: [] }),
+    batch: () => service.putBatch('b', { jobs }),
+    resume: () => service.putBatch('b', { jobs: jobs.map((job) => ({ ...job, priority: 60 })) }),
+    empty: () => service.putBatch('b', { jobs: [] }),
   };
   for (const [name, request] of Object.entries(requests)) {
     const { revision } = world.store;
@@ -257,9 +258,9 @@ test('no request, nor one failure with many dependants, is written in one commit
 });
 
 test('a failure drops its dependants over several steps, and spares none that change meanwhile', async () => {
-  const { world, desk, count, turnsUntil } = booted(1);
+  const { world, service, count, turnsUntil } = booted(1);
   const { members } = world.broker;
-  const ada = world.broker.deskFor(members.identify((await members.add({ name: 'ada' })).token));
+  const ada = world.broker.serviceFor(members.identify((await members.add({ name: 'ada' })).token));
   await ada.submit({ command });
   await ada.submit({ command, array: `1-${4 * TASKS}`, after: ['1'] });
   await ada.submit({ command, after: ['2'] });
@@ -267,14 +268,14 @@ test('a failure drops its dependants over several steps, and spares none that ch
   expect(world.broker.dispatcher.engine.size).toBeGreaterThan(TASKS);
   await Promise.all([
     members.add({ name: 'ada', replace: true }),
-    desk.submit({ command, after: ['3'] }),
+    service.submit({ command, after: ['3'] }),
   ]);
   await turnsUntil(() => count({ unfinished: true }) === 0);
   expect([count({ state: 'cancelled' }), world.launches.length]).toEqual([4 * TASKS + 2, 1]);
 });
 
 test('a large batch keeps its order, and answers each refusal', async () => {
-  const { world, desk, inMinutes, count } = booted(1);
+  const { world, service, inMinutes, count } = booted(1);
   const jobs = [
     ...list(JOBS_A_SLICE - 2, (key) => ({ key: `${key}`, command })),
     { key: 'small', ...ARRAY, array: '1-5', deadline: inMinutes(1) },
@@ -282,7 +283,7 @@ test('a large batch keeps its order, and answers each refusal', async () => {
     { key: 'after large', command, after: ['large'] },
     { key: 'last', command, after: ['0'] },
   ];
-  const receipt = await desk.putBatch('b', { jobs, onRefusal: 'withdraw' });
+  const receipt = await service.putBatch('b', { jobs, onRefusal: 'withdraw' });
   expect(receipt).toEqual(jobs.map(({ key }, index) => ({ key, id: `${index + 1}` })));
   expect(count({ state: 'rejected' })).toBe(5 + TASKS);
   expect(receipt.slice(-2).map(({ id }) => world.store.job(id).state)).toEqual([
@@ -293,23 +294,23 @@ test('a large batch keeps its order, and answers each refusal', async () => {
 
 describe('a long list', () => {
   test('is of one instant, however slowly it is read', async () => {
-    const { world, desk } = booted();
-    await desk.submit(ARRAY);
-    const pages = desk.jobPages({ changedAfter: 0 });
+    const { world, service } = booted();
+    await service.submit(ARRAY);
+    const pages = service.jobPages({ changedAfter: 0 });
     const { value: first } = await pages.next();
     const { revision } = world.store;
-    await desk.cancel(['1.3', `1.${TASKS}`]);
+    await service.cancel(['1.3', `1.${TASKS}`]);
     const jobs = [...first, ...(await allOf(pages))];
     expect(jobs.map(({ id }) => id)).toEqual(list(TASKS, (index) => `1.${index + 1}`));
     expect(Math.max(...jobs.map((job) => job.revision))).toBe(revision);
   });
 
   test('can be paged, and narrowed to the unfinished', async () => {
-    const { desk, call } = await served(gridOf(1));
-    await desk.submit({ command, array: '0-2' });
-    await desk.submit({ command });
-    await desk.submit(ARRAY);
-    await desk.cancel(['1.1', '2']);
+    const { service, call } = await served(gridOf(1));
+    await service.submit({ command, array: '0-2' });
+    await service.submit({ command });
+    await service.submit(ARRAY);
+    await service.cancel(['1.1', '2']);
     const ids = async (query) =>
       JSON.parse((await call('GET /api/v1/jobs', OWNER_TOKEN, { query })).text).map(({ id }) => id);
     expect(await ids('after=1.0&limit=4')).toEqual(['1.1', '1.2', '2', '3.1']);

@@ -1,4 +1,4 @@
-import type { Offer } from './reports.ts';
+import type { PartnerOffer } from './reports.ts';
 
 /**
  * A job is one command and what it needs. It runs inside one pool.
@@ -44,7 +44,7 @@ export interface JobSpec {
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
   /** What partners answered when the job was submitted. */
-  readonly offers?: readonly (Offer & { readonly site: string })[];
+  readonly offers?: readonly (PartnerOffer & { readonly site: string })[];
   /** Whether the job may be stopped and started again from its beginning. */
   readonly restartable?: boolean;
   /** Jobs, or whole arrays, that have yet to complete and must do so first. */

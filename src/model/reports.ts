@@ -9,7 +9,7 @@ export interface QueueReport {
 }
 
 /** A partner's answer about one job. */
-export interface Offer {
+export interface PartnerOffer {
   /** Which of the partner's pools it speaks for. */
   readonly pool?: string;
   /** How well the partner's own site suits the job, by paper 001's rules. Higher is better. */

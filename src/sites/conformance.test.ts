@@ -6,7 +6,7 @@ import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-confo
 import { slurmLab } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
 import { LocalSite } from './local/local-site.ts';
-import { PeerSite } from './peer/peer-site.ts';
+import { PartnerSite } from './partner/partner-site.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';
 import { SshSite } from './ssh/ssh-site.ts';
 
@@ -22,7 +22,7 @@ describe('peer', () => {
   let reach;
   beforeEach(async () => void ({ reach } = await partner()));
   const create = (options, listener) =>
-    new PeerSite({ name: 's', pools: [], reach }, options, listener);
+    new PartnerSite({ name: 's', pools: [], reach }, options, listener);
   for (const suite of [runsJobs, stagesFiles]) suite(create);
 });
 

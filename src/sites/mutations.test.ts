@@ -11,7 +11,7 @@ import { forEachMutant, mutatedJson, mutatedText } from '../../test/support/muta
 import { mockPartner, partnerRoute } from '../../test/support/partner.ts';
 import { scratch } from '../../test/support/scratch.ts';
 import { END_REPORT, SITE_REPORT } from '../../test/support/site-reports.ts';
-import { PeerSite } from './peer/peer-site.ts';
+import { PartnerSite } from './partner/partner-site.ts';
 import { transportTo } from './remote/transports.ts';
 import { Workdir } from './remote/workdir.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';
@@ -124,7 +124,7 @@ test("a partner's garbled answer is survived", async () => {
   const truth = { ...contacts[0].answer, news: contacts.at(-2).answer.news };
   const answers = [];
   const reach = await mockPartner({ contacts: () => answers.shift() ?? truth, log: () => '' });
-  const create = (listener) => new PeerSite({ ...SPEC, reach }, OPTIONS, listener);
+  const create = (listener) => new PartnerSite({ ...SPEC, reach }, OPTIONS, listener);
   await forEachMutant(mutatedJson(truth), 150, (answer) => {
     answers.push(answer);
     return follow(create, [truth.news[0].tag], directory);

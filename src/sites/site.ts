@@ -1,5 +1,5 @@
 import type { PoolSpec } from '../model/grid.ts';
-import type { Offer, QueueReport } from '../model/reports.ts';
+import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 
 /**
@@ -35,7 +35,7 @@ export interface Site {
   /** Brings the attempt's log files up to date. Resolves, with no error, also if it could not. */
   fetchLogs?(tag: string): Promise<void>;
   /** What the site would do with a job; nothing, if it does not answer promptly. Never rejects. */
-  offer?(request: OfferRequest): Promise<Offer | undefined>;
+  offer?(request: OfferRequest): Promise<PartnerOffer | undefined>;
   /** Lets go of the site. Its jobs run on. */
   close(): void;
 }

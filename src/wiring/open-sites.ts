@@ -5,7 +5,7 @@ import { reportPeriodMs } from '../broker/fleet/site-health.ts';
 import { isLocal, type Grid, type SiteSpec } from '../model/grid.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { LocalSite } from '../sites/local/local-site.ts';
-import { PeerSite } from '../sites/peer/peer-site.ts';
+import { PartnerSite } from '../sites/partner/partner-site.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
 import { SlurmSite } from '../sites/slurm/slurm-site.ts';
 import { SshSite } from '../sites/ssh/ssh-site.ts';
@@ -31,7 +31,7 @@ export function siteOpeners(grid: Grid, files: { spoolDirectory: string; probePa
         listener,
       ),
     openRemote: (site: SiteSpec, listener: SiteListener): Site => {
-      const Driver = site.kind === 'peer' ? PeerSite : site.kind === 'ssh' ? SshSite : SlurmSite;
+      const Driver = site.kind === 'peer' ? PartnerSite : site.kind === 'ssh' ? SshSite : SlurmSite;
       const options = {
         stateDirectory: remoteStateDirectory(),
         probePath,

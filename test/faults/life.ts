@@ -35,7 +35,7 @@ export class Life {
       onWarning: (message) => timeline.note(`broker warns: ${message}`),
       onFault: (error) => this.#explain(error),
     });
-    this.desk = this.broker.deskFor(this.broker.owner);
+    this.service = this.broker.serviceFor(this.broker.owner);
   }
 
   /** As `serve` does, it hears from the sites before it takes requests. */
@@ -49,7 +49,7 @@ export class Life {
   async ask(request) {
     if (this.over || !this.serving) return undefined;
     try {
-      const answer = await request(this.desk);
+      const answer = await request(this.service);
       this.mayCrash('before it answers');
       return this.over ? undefined : answer;
     } catch (error) {

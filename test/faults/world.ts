@@ -85,7 +85,9 @@ class World {
     const deadline =
       deadlineInMs && new Date(timeline.nowMs + this.skewMs + deadlineInMs).toISOString();
     const after = waitsForAnother && receipts.length > 0 ? [this.random.pick(receipts).id] : [];
-    const receipt = await this.life.ask((desk) => desk.submit({ ...request, deadline, after }));
+    const receipt = await this.life.ask((service) =>
+      service.submit({ ...request, deadline, after }),
+    );
     if (!receipt) return;
     const { id, promise } = receipt;
     timeline.note(
@@ -97,7 +99,7 @@ class World {
       timeline.note(`user cancels ${id}`);
       const cancel = { id, heard: false };
       this.cancels.push(cancel);
-      cancel.heard = Boolean(await this.life.ask((desk) => desk.cancel([id])));
+      cancel.heard = Boolean(await this.life.ask((service) => service.cancel([id])));
       cancel.starts = this.starts.length;
     });
   }

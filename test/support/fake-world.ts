@@ -60,7 +60,7 @@ export function fakeWorld() {
     broker: undefined,
     listener: undefined,
 
-    /** Starts a broker, in place of any earlier one, and returns the owner's desk. */
+    /** Starts a broker, in place of any earlier one, and returns the owner's service. */
     boot({ grid = gridOf(1), create = () => createPolicy('easy'), ...more } = {}) {
       closeLast?.();
       const store = (world.store = new Store(world.databasePath));
@@ -94,7 +94,7 @@ export function fakeWorld() {
       closeLast = () => (broker.close(), store.close());
       broker.start();
       world.broker = broker;
-      return broker.deskFor(broker.owner);
+      return broker.serviceFor(broker.owner);
     },
 
     advance(ms) {

@@ -13,7 +13,7 @@ export const OWNER_TOKEN = 'owners';
 export async function served(grid) {
   const world = fakeWorld();
   const { databasePath, directory } = world;
-  const desk = world.boot({
+  const service = world.boot({
     grid,
     create: () => createPolicy('auto'),
     whatIfChoices: { policy: 'auto', policies: [] },
@@ -59,5 +59,5 @@ export async function served(grid) {
     }
     return { status: reply.statusCode, text };
   }
-  return { world, desk, routes, call };
+  return { world, service, routes, call };
 }

@@ -9,15 +9,15 @@ const pools = [{ name: 'all', cpus: 4 }];
 
 function booted(...sites) {
   const world = fakeWorld();
-  const desk = world.boot({ grid: { sites: sites.map((site) => ({ pools, ...site })) } });
+  const service = world.boot({ grid: { sites: sites.map((site) => ({ pools, ...site })) } });
   for (const { name, kind, seesProbe = false } of sites)
     if (kind) world.listener.onReport(name, { load: 0, seesProbe });
   world.advance(0);
   const member = async (name, ...groups) => {
     const { token } = await world.broker.members.add({ name, groups });
-    return world.broker.deskFor(world.broker.members.identify(token));
+    return world.broker.serviceFor(world.broker.members.identify(token));
   };
-  return { world, desk, member };
+  return { world, service, member };
 }
 
 describe("a job's files", () => {
@@ -26,20 +26,20 @@ describe("a job's files", () => {
       { here: '/data', there: '/mnt' },
       { here: '/data/big', there: '/scratch' },
     ];
-    const { world, desk } = booted({ name: 'far', kind: 'ssh', reach: { shares } });
+    const { world, service } = booted({ name: 'far', kind: 'ssh', reach: { shares } });
     for (const directory of ['/data/a', '/data/big/b'])
-      await desk.submit({ command, directory, environment: { SECRET: 'x' } });
+      await service.submit({ command, directory, environment: { SECRET: 'x' } });
     expect(world.launches.map(({ directory }) => directory)).toEqual(['/mnt/a', '/scratch/b']);
     expect(world.launches[0].environment).not.toHaveProperty('SECRET');
-    await expect(desk.submit({ command, directory: '/database' })).rejects.toThrow(
+    await expect(service.submit({ command, directory: '/database' })).rejects.toThrow(
       'it does not see /database',
     );
   });
 
   test('a site that sees the probe takes jobs in place, unless they declare files', async () => {
-    const { world, desk } = booted({ name: 'far', kind: 'ssh', seesProbe: true });
-    await desk.submit({ command });
-    await desk.submit({ command, outputs: ['./out/'] });
+    const { world, service } = booted({ name: 'far', kind: 'ssh', seesProbe: true });
+    await service.submit({ command });
+    await service.submit({ command, outputs: ['./out/'] });
     expect(world.launches.map(({ files }) => files)).toEqual([
       undefined,
       { inputs: [], outputs: ['out'] },
@@ -47,13 +47,13 @@ describe("a job's files", () => {
   });
 
   test("a dependant is given the outputs of each of its predecessor's tasks", async () => {
-    const { world, desk } = booted({ name: 'far', kind: 'ssh' });
-    const { id, directory } = await desk.submit({
+    const { world, service } = booted({ name: 'far', kind: 'ssh' });
+    const { id, directory } = await service.submit({
       command,
       array: '1-2',
       outputs: ['part-{task}'],
     });
-    await desk.submit({ command, after: [id], outputs: ['whole'] });
+    await service.submit({ command, after: [id], outputs: ['whole'] });
     world.end(0);
     world.end(1);
     expect(world.launches[2].files.inputs).toEqual([
@@ -63,12 +63,12 @@ describe("a job's files", () => {
   });
 
   test('a path outside the directory, or a missing input, is refused', async () => {
-    const { desk } = booted({ name: 'here' });
+    const { service } = booted({ name: 'here' });
     for (const path of ['../x', '/etc/passwd', 'a/../../x'])
-      await expect(desk.submit({ command, outputs: [path] })).rejects.toThrow(
+      await expect(service.submit({ command, outputs: [path] })).rejects.toThrow(
         "outside the job's directory",
       );
-    await expect(desk.submit({ command, inputs: ['nothing'] })).rejects.toThrow(
+    await expect(service.submit({ command, inputs: ['nothing'] })).rejects.toThrow(
       'cannot read the input "nothing"',
     );
   });
@@ -79,16 +79,16 @@ describe("a job's files", () => {
     writeFileSync(join(directory, 'large', 'data'), Buffer.alloc(1_000_000));
     writeFileSync(join(directory, 'small'), 'x');
     const fast = { pools: [{ name: 'all', cpus: 4, speed: 2 }], bytesPerSecond: 1000 };
-    const { desk } = booted({ name: 'here' }, { name: 'far', kind: 'ssh', ...fast });
+    const { service } = booted({ name: 'here' }, { name: 'far', kind: 'ssh', ...fast });
     const siteFor = async (input) =>
-      (await desk.submit({ command, directory, limitSeconds: 600, inputs: [input] })).site;
+      (await service.submit({ command, directory, limitSeconds: 600, inputs: [input] })).site;
     expect([await siteFor('small'), await siteFor('large')]).toEqual(['far', 'here']);
   });
 });
 
 describe('a member', () => {
   test('may use only the sites that name them or their group', async () => {
-    const { desk, member } = booted(
+    const { service, member } = booted(
       { name: 'closed' },
       { name: 'lab', allow: ['ada'] },
       { name: 'cluster', allow: ['@physics'] },
@@ -96,15 +96,15 @@ describe('a member', () => {
     expect((await (await member('ada')).submit({ command })).site).toBe('lab');
     expect((await (await member('emmy', 'physics')).submit({ command })).site).toBe('cluster');
     await expect((await member('physics')).submit({ command })).rejects.toThrow('"allow" list');
-    expect((await desk.submit({ command, site: 'cluster' })).site).toBe('cluster');
+    expect((await service.submit({ command, site: 'cluster' })).site).toBe('cluster');
   });
 
   test("can do nothing with another's job, and shares no batch", async () => {
-    const { desk, member } = booted({ name: 'lab', allow: ['ada', 'emmy'] });
+    const { service, member } = booted({ name: 'lab', allow: ['ada', 'emmy'] });
     const [ada, emmy] = [await member('ada'), await member('emmy')];
     const [{ id }] = await ada.putBatch('b', { jobs: [{ key: 'k', command }] });
     const [own] = await emmy.putBatch('b', { jobs: [{ key: 'k', command }] });
-    await desk.putBatch('b', { jobs: [] });
+    await service.putBatch('b', { jobs: [] });
     for (const attempt of [
       () => emmy.job(id),
       () => emmy.explain(id),
@@ -117,7 +117,7 @@ describe('a member', () => {
       await expect(async () => attempt()).rejects.toThrow(`there is no job ${id}`);
     }
     expect(await emmy.jobs()).toMatchObject([{ id: own.id, user: 'emmy' }]);
-    expect(await desk.jobs({ state: 'running' })).toHaveLength(2);
+    expect(await service.jobs({ state: 'running' })).toHaveLength(2);
     expect(() => emmy.setDrained('lab', true)).toThrow('only the broker');
   });
 
@@ -129,7 +129,7 @@ describe('a member', () => {
   });
 
   test("who is given a removed member's name gets nothing else of theirs", async () => {
-    const { world, desk, member } = booted({ name: 'lab', allow: ['ada'] });
+    const { world, service, member } = booted({ name: 'lab', allow: ['ada'] });
     const batch = { jobs: [{ key: 'k', command }] };
     const first = await member('ada');
     await first.putBatch('b', batch);
@@ -141,28 +141,28 @@ describe('a member', () => {
     await expect(second.log('1', {})).rejects.toThrow('there is no job 1');
     expect(await second.putBatch('b', batch)).toEqual([{ key: 'k', id: '3' }]);
     expect((await second.submit({ command }, { idempotencyKey: 'k' })).id).toBe('4');
-    expect((await desk.jobs()).map(({ user }) => user)).toEqual(Array(4).fill('ada'));
+    expect((await service.jobs()).map(({ user }) => user)).toEqual(Array(4).fill('ada'));
   });
 
   test('who gets a new token keeps their place in the queue, as a resumed batch does', async () => {
-    const { world, desk, member } = booted({ name: 'lab', allow: ['ada'] });
+    const { world, service, member } = booted({ name: 'lab', allow: ['ada'] });
     const job = (name) => ({ command: [name], cpus: 4 });
     const batch = { jobs: [{ key: 'k', ...job('batch') }] };
-    await desk.submit(job('first'));
+    await service.submit(job('first'));
     await (await member('ada')).submit(job('hers'));
-    await desk.putBatch('b', batch);
-    await desk.submit(job('last'));
+    await service.putBatch('b', batch);
+    await service.submit(job('last'));
     await world.broker.members.add({ name: 'ada', replace: true });
-    await desk.putBatch('b', batch);
+    await service.putBatch('b', batch);
     for (const index of [0, 1, 2]) world.end(index);
     expect(world.launches.map(({ name }) => name)).toEqual(['first', 'hers', 'batch', 'last']);
   });
 
   test('who leaves a group loses the waiting jobs that needed it', async () => {
-    const { world, desk, member } = booted({ name: 'lab', allow: ['@physics'] });
+    const { world, service, member } = booted({ name: 'lab', allow: ['@physics'] });
     await (await member('ada', 'physics')).submit({ command, cpus: 4, array: '1-2' });
     await world.broker.members.add({ name: 'ada', replace: true });
-    expect([(await desk.job('1.1')).state, (await desk.job('1.2')).state]).toEqual([
+    expect([(await service.job('1.1')).state, (await service.job('1.2')).state]).toEqual([
       'running',
       'rejected',
     ]);

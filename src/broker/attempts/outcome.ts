@@ -3,7 +3,13 @@ import { MAX_REQUEUES } from '../../model/recovery.ts';
 import { formatDuration } from '../../model/units.ts';
 import { some } from '../../model/words.ts';
 import { neverBegan, type EndReport } from '../../sites/site.ts';
-import type { AttemptRecord, JobRecord, PoolName, Setbacks, StopOutcome } from '../store/records.ts';
+import type {
+  AttemptRecord,
+  JobRecord,
+  PoolName,
+  Setbacks,
+  StopOutcome,
+} from '../store/records.ts';
 
 export const CANCELLED = 'cancelled on request';
 

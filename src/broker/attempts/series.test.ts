@@ -11,17 +11,17 @@ const UNSTARTED = { how: 'unstarted' };
 async function afterShortJobs({ ranMs = 1, policy = 'auto' } = {}) {
   const world = fakeWorld();
   const boot = () => world.boot({ grid: gridOf(1), create: () => createPolicy(policy) });
-  const desk = boot();
+  const service = boot();
   const exited = (exitCode = 0) => {
     const { nowMs } = world;
     return { how: 'exited', exitCode, startedMs: nowMs - ranMs, endedMs: nowMs };
   };
-  await desk.submit({ ...JOB, array: '1-10' });
+  await service.submit({ ...JOB, array: '1-10' });
   for (let index = 0; index < 10; index++) world.end(index, exited());
-  await desk.submit(JOB);
+  await service.submit(JOB);
   return {
     world,
-    desk,
+    service,
     boot,
     exited,
     /** Ends job 2, and returns the launches of the series that takes its CPU. */
@@ -43,21 +43,21 @@ async function afterShortJobs({ ranMs = 1, policy = 'auto' } = {}) {
 
 async function flood(options) {
   const made = await afterShortJobs(options);
-  await made.desk.submit({ ...JOB, array: '1-100', environment: { SHARED: 'yes' } });
+  await made.service.submit({ ...JOB, array: '1-100', environment: { SHARED: 'yes' } });
   return { ...made, series: made.next() };
 }
 
-const states = (desk, ...tasks) =>
-  Promise.all(tasks.map(async (task) => (await desk.job(`3.${task}`)).state));
+const states = (service, ...tasks) =>
+  Promise.all(tasks.map(async (task) => (await service.job(`3.${task}`)).state));
 
 test('after short jobs the head of the queue goes as a series, and waits as queued', async () => {
-  const { desk, series } = await flood();
+  const { service, series } = await flood();
   expect(series.map(({ environment }) => environment.GRIDLARK_TASK).join()).toBe(
     '1,2,3,4,5,6,7,8,9,10,11',
   );
   expect(series[0].environment.SHARED).toBe('yes');
-  expect(await states(desk, 1, 2)).toEqual(['running', 'queued']);
-  expect((await desk.job('3.2')).reason).toContain('behind job 3.1');
+  expect(await states(service, 1, 2)).toEqual(['running', 'queued']);
+  expect((await service.job('3.2')).reason).toContain('behind job 3.1');
 });
 
 test.for([{ ranMs: 100 }, { policy: 'easy' }, { policy: 'fcfs' }])(
@@ -73,27 +73,27 @@ test.for([
   { requeue: false },
   { environment: { OTHER: '1' } },
 ])('a series stops short of jobs with %o', async (difference) => {
-  const { desk, next } = await afterShortJobs();
-  await desk.submit({ ...JOB, array: '1-3' });
-  await desk.submit({ ...JOB, array: '1-100', ...difference });
+  const { service, next } = await afterShortJobs();
+  await service.submit({ ...JOB, array: '1-3' });
+  await service.submit({ ...JOB, array: '1-100', ...difference });
   expect(next().map(({ arrayId }) => arrayId)).toEqual(['3', '3', '3']);
 });
 
 test.for([60, undefined])(
   'jobs with deadlines and a limit of %s go one by one',
   async (limitSeconds) => {
-    const { world, desk, next } = await afterShortJobs();
+    const { world, service, next } = await afterShortJobs();
     const deadline = new Date(world.nowMs + 1000 * MINUTE_MS).toISOString();
-    await desk.submit({ ...JOB, limitSeconds, array: '1-100', deadline, bestEffort: true });
+    await service.submit({ ...JOB, limitSeconds, array: '1-100', deadline, bestEffort: true });
     expect(next()).toHaveLength(1);
   },
 );
 
 test('a slow follower keeps the CPU, and those behind it wait again with no attempt', async () => {
-  const { world, desk, series, tell, exited } = await flood();
+  const { world, service, series, tell, exited } = await flood();
   tell(series, [exited(), exited(7), null]);
-  expect(await states(desk, 1, 2, 3, 4)).toEqual(['completed', 'failed', 'running', 'queued']);
-  expect(await desk.job('3.4')).toMatchObject({ attempt: 0, attempts: [], reason: null });
+  expect(await states(service, 1, 2, 3, 4)).toEqual(['completed', 'failed', 'running', 'queued']);
+  expect(await service.job('3.4')).toMatchObject({ attempt: 0, attempts: [], reason: null });
   expect(world.launches).toHaveLength(11 + series.length);
 
   world.end(13, { ...exited(), startedMs: world.nowMs - MINUTE_MS });
@@ -103,28 +103,28 @@ test('a slow follower keeps the CPU, and those behind it wait again with no atte
 });
 
 test('a cancelled follower that never began is not queued again', async () => {
-  const { world, desk, series, tell, exited } = await flood();
-  await desk.cancel(['3.2']);
+  const { world, service, series, tell, exited } = await flood();
+  await service.cancel(['3.2']);
   expect(world.stops).toEqual([series[1].tag]);
   tell(series, [exited()]);
-  expect(await desk.job('3.2')).toMatchObject({ state: 'cancelled', attempts: [] });
-  expect(await states(desk, 3)).toEqual(['running']);
+  expect(await service.job('3.2')).toMatchObject({ state: 'cancelled', attempts: [] });
+  expect(await states(service, 3)).toEqual(['running']);
 });
 
 test('a lost series is run again', async () => {
-  const { desk, series, tell } = await flood();
+  const { service, series, tell } = await flood();
   tell(
     series,
     series.map(() => ({ how: 'lost' })),
   );
-  expect((await desk.job('3.2')).attempts[0]).toMatchObject({ outcome: 'lost' });
-  expect(await states(desk, 1, 2)).toEqual(['running', 'queued']);
+  expect((await service.job('3.2')).attempts[0]).toMatchObject({ outcome: 'lost' });
+  expect(await states(service, 1, 2)).toEqual(['running', 'queued']);
 });
 
 test('a promise made during a series holds through a restart, and the pool is not overbooked', async () => {
-  const { world, desk, boot, series, tell, exited } = await flood();
+  const { world, service, boot, series, tell, exited } = await flood();
   const deadline = new Date(world.nowMs + 2 * MINUTE_MS).toISOString();
-  expect((await desk.submit({ ...JOB, deadline })).promise).toBe('firm');
+  expect((await service.submit({ ...JOB, deadline })).promise).toBe('firm');
   boot();
   expect(world.recoveries).toEqual(series.map(({ tag }) => tag));
   world.advance(100);
@@ -135,9 +135,9 @@ test('a promise made during a series holds through a restart, and the pool is no
 });
 
 test('a job that waits for followers has a firm promise, whether they run or come back', async () => {
-  const { world, desk, boot, series, tell, exited } = await flood();
+  const { world, service, boot, series, tell, exited } = await flood();
   const deadline = new Date(world.nowMs + 1000 * MINUTE_MS).toISOString();
-  expect((await desk.submit({ ...JOB, deadline, after: ['3'] })).promise).toBe('firm');
+  expect((await service.submit({ ...JOB, deadline, after: ['3'] })).promise).toBe('firm');
   const reserved = (...ids) => ids.map((id) => world.store.job(id).reservation !== null);
   boot();
   expect(reserved('3.2', '3.3', '3.4', '4')).toEqual([true, true, true, true]);
@@ -147,26 +147,26 @@ test('a job that waits for followers has a firm promise, whether they run or com
 });
 
 test('a job that must not be repeated leads no series', async () => {
-  const { desk, next } = await afterShortJobs();
-  await desk.submit({ ...JOB, requeue: false });
-  await desk.submit({ ...JOB, array: '1-100' });
+  const { service, next } = await afterShortJobs();
+  await service.submit({ ...JOB, requeue: false });
+  await service.submit({ ...JOB, array: '1-100' });
   expect(next()).toHaveLength(1);
 });
 
 test('a series that comes back to a grid where it no longer fits is rejected', async () => {
   const { world, series, tell } = await flood();
-  const desk = world.boot({ grid: { sites: [{ name: 'new', pools: [] }] } });
+  const service = world.boot({ grid: { sites: [{ name: 'new', pools: [] }] } });
   tell(series, []);
-  expect(await states(desk, 1, 2, 100)).toEqual(['rejected', 'rejected', 'rejected']);
+  expect(await states(service, 1, 2, 100)).toEqual(['rejected', 'rejected', 'rejected']);
 });
 
 test("a resumed batch's new limit holds for followers that come back", async () => {
-  const { desk, next, tell } = await afterShortJobs();
+  const { service, next, tell } = await afterShortJobs();
   const put = (limitSeconds) =>
-    desk.putBatch('b', { jobs: [{ ...JOB, key: 'k', array: '1-100', limitSeconds }] });
+    service.putBatch('b', { jobs: [{ ...JOB, key: 'k', array: '1-100', limitSeconds }] });
   await put(60);
   const series = next();
   await put(120);
   tell(series, []);
-  expect((await desk.job('3.5')).limitSeconds).toBe(120);
+  expect((await service.job('3.5')).limitSeconds).toBe(120);
 });

@@ -13,7 +13,7 @@ const MANY = 3000;
 /** A broker whose history is written straight into its store. */
 function withHistory() {
   const world = fakeWorld();
-  const desk = world.boot();
+  const service = world.boot();
   const count = (table) =>
     world.store.database.prepare(`SELECT count(*) FROM ${table}`).pluck().get();
 
@@ -52,16 +52,16 @@ function withHistory() {
   /** Resolves between two slices, with the prune that is under way. */
   async function halfWay() {
     const before = count('jobs');
-    const pruned = desk.prune(ALL);
+    const pruned = service.prune(ALL);
     while (count('jobs') === before) await setImmediate();
     return { pruned };
   }
   const ids = () => world.store.jobs().map(({ id }) => id);
-  return { world, desk, ended, many, count, halfWay, ids };
+  return { world, service, ended, many, count, halfWay, ids };
 }
 
 test('what is retried, awaited or resumed during a prune is kept, with all that it needs', async () => {
-  const { desk, ended, many, halfWay, ids } = withHistory();
+  const { service, ended, many, halfWay, ids } = withHistory();
   const first = ended();
   const failed = ended({ state: 'failed', after: [first] });
   const array = ended({ tasks: 2 });
@@ -70,18 +70,18 @@ test('what is retried, awaited or resumed during a prune is kept, with all that 
   many();
 
   const { pruned } = await halfWay();
-  await desk.retry([failed]);
-  const waiting = await desk.submit({ command, after: [`${array}.2`] });
-  await desk.putBatch('b', { jobs: ['done', 'short'].map((key) => ({ key, command })) });
+  await service.retry([failed]);
+  const waiting = await service.submit({ command, after: [`${array}.2`] });
+  await service.putBatch('b', { jobs: ['done', 'short'].map((key) => ({ key, command })) });
   expect((await pruned).jobs).toBe(MANY);
   expect(ids()).toEqual([first, failed, `${array}.1`, `${array}.2`, done, short, waiting.id]);
 });
 
 test('a run stays whole when another job waits for one of its jobs', async () => {
-  const { desk, ended } = withHistory();
+  const { service, ended } = withHistory();
   const [first] = ['a', 'b'].map((batchKey) => ended({ batch: 'run', batchKey }));
-  await desk.submit({ command, after: [first] });
-  expect((await desk.prune(ALL)).jobs).toBe(0);
+  await service.submit({ command, after: [first] });
+  expect((await service.prune(ALL)).jobs).toBe(0);
 });
 
 test('a broker that stops half-way leaves no job without those it waits for, and the next prune ends the work', async () => {
@@ -91,14 +91,14 @@ test('a broker that stops half-way leaves no job without those it waits for, and
     writeFileSync(join(world.directory, `${id}.out`), 'log');
 
   await halfWay();
-  const desk = world.boot();
+  const service = world.boot();
   const left = ids();
   expect(left.length).toBeGreaterThan(0);
   expect(left).toEqual(chain.slice(0, left.length));
 
   const rest = { jobs: left.length, logBytes: 6 };
-  expect(await desk.prune({ ...ALL, dryRun: true })).toEqual(rest);
-  expect(await desk.prune(ALL)).toEqual(rest);
+  expect(await service.prune({ ...ALL, dryRun: true })).toEqual(rest);
+  expect(await service.prune(ALL)).toEqual(rest);
   expect(['jobs', 'submissions', 'environments'].map(count)).toEqual([0, 0, 0]);
   expect(readdirSync(world.directory).filter((name) => name.endsWith('.out'))).toEqual([]);
 });
@@ -119,15 +119,15 @@ describe.each([
 
   test('cannot be retried, awaited or resumed once it has begun to go', async () => {
     const history = withHistory();
-    const { desk, halfWay } = history;
+    const { service, halfWay } = history;
     const old = make(history);
     const { pruned } = await halfWay();
     const id = old.at(-2) ?? old[0];
     expect(history.count('jobs')).toBeGreaterThan(MANY / 2);
     const [retried, awaited, resumed] = await Promise.allSettled([
-      desk.retry([id]),
-      desk.submit({ command, after: [id] }),
-      desk.putBatch('run', { jobs: [{ key: String(MANY - 1), command }] }),
+      service.retry([id]),
+      service.submit({ command, after: [id] }),
+      service.putBatch('run', { jobs: [{ key: String(MANY - 1), command }] }),
     ]);
     expect([retried.reason.code, awaited.reason.code]).toEqual(['not-found', 'not-found']);
     expect(old).not.toContain(resumed.value[0].id);
@@ -138,8 +138,8 @@ describe.each([
     const history = withHistory();
     const old = make(history);
     const { pruned } = await history.halfWay();
-    await expect(history.desk.job(old.at(-2) ?? old[0])).rejects.toThrow('there is no job');
-    expect(await history.desk.jobs({ state: 'failed' })).toHaveLength(0);
+    await expect(history.service.job(old.at(-2) ?? old[0])).rejects.toThrow('there is no job');
+    expect(await history.service.jobs({ state: 'failed' })).toHaveLength(0);
     await pruned;
   });
 
@@ -159,10 +159,10 @@ describe.each([
 });
 
 test('a prune waits for a large retry that is still being checked', async () => {
-  const { desk, ended, many, world } = withHistory();
+  const { service, ended, many, world } = withHistory();
   const failed = many(() => ({ state: 'failed' }));
   const array = ended({ tasks: 2, state: 'failed' });
-  const [, { jobs }] = await Promise.all([desk.retry([...failed, array]), desk.prune(ALL)]);
+  const [, { jobs }] = await Promise.all([service.retry([...failed, array]), service.prune(ALL)]);
   expect([jobs, world.store.jobs({ unfinished: true }).length]).toEqual([0, MANY + 2]);
 });
 
@@ -171,7 +171,7 @@ test('a recalled tag is forgotten after 30 days, unless its job is still known',
   const recall = (tag) => world.store.forwards.recall({ member: null, tag }, world.nowMs);
   const isRecalled = (tag) => world.store.forwards.isRecalled({ member: null, tag });
   const contact = () =>
-    world.broker.partnerDeskFor(world.broker.owner).contact({
+    world.broker.partnerServiceFor(world.broker.owner).contact({
       ...{ follow: [], withdraw: [], stop: [], forget: [] },
       report: { probePath: join(world.directory, 'probe') },
     });

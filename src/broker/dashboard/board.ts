@@ -15,7 +15,7 @@ import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { requireOwner, type Caller } from '../access/caller.ts';
 import type { Clock } from '../clock.ts';
-import type { Desk } from '../desk.ts';
+import type { JobService } from '../job-service.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
 import type { Selection, StateCount } from '../store/list-store.ts';
@@ -51,11 +51,11 @@ export class Board {
     this.store = options.store;
   }
 
-  async overview(desk: Desk): Promise<Overview> {
-    const { user, member } = desk.caller;
+  async overview(service: JobService): Promise<Overview> {
+    const { user, member } = service.caller;
     const counts = await this.count({ member });
     const sight = this.watch.now();
-    const atRisk = this.endangered(desk.caller);
+    const atRisk = this.endangered(service.caller);
     return {
       at: iso(this.options.clock.now()),
       user,
@@ -63,7 +63,7 @@ export class Board {
       policy: this.options.policy.name,
       revision: Math.max(0, ...counts.map(({ revision }) => revision)),
       counts: byState(counts),
-      sites: desk.sites(),
+      sites: service.sites(),
       atRisk: {
         count: atRisk.length,
         first: this.rows(atRisk.slice(0, MOST_AT_RISK), sight).filter((row) => row.atRisk),
@@ -94,14 +94,14 @@ export class Board {
     };
   }
 
-  async job(desk: Desk, id: string): Promise<JobSheet> {
-    const selection = { member: desk.caller.member, array: id };
+  async job(service: JobService, id: string): Promise<JobSheet> {
+    const selection = { member: service.caller.member, array: id };
     const counts = id.includes('.') ? [] : await this.count(selection);
     if (totalOf(counts, ({ jobs }) => jobs) <= MOST_TASKS_SUMMED)
-      return { ...(await desk.job(id)), sample: null };
+      return { ...(await service.job(id)), sample: null };
     const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
     const [sample = ''] = await this.ids({ ...selection, state }, 0, 1);
-    return { ...(await desk.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
+    return { ...(await service.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
   }
 
   /** At most so many jobs in each part. */

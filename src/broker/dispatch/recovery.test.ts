@@ -24,7 +24,7 @@ function remoteWorld(...sites) {
     world.advance(0);
   };
   const boot = () => world.boot({ grid: { sites } });
-  const desk = boot();
+  const service = boot();
   for (const { name, kind } of sites) if (kind === 'ssh') report(name);
   /** Lets time pass, with only the named sites reporting. */
   const pass = (seconds, ...heard) => {
@@ -35,20 +35,20 @@ function remoteWorld(...sites) {
     world.advance(0);
   };
   const places = () => world.launches.map(({ site }) => site);
-  return { world, desk, boot, report, pass, places };
+  return { world, service, boot, report, pass, places };
 }
 
 describe('a site that falls silent', () => {
   test('gets no work, keeps its jobs for the grace, and shows the age of its report', async () => {
-    const { world, desk, pass, places, report } = remoteWorld(
+    const { world, service, pass, places, report } = remoteWorld(
       machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
     );
     const reportedAt = new Date(world.nowMs).toISOString();
-    await desk.submit({ command });
+    await service.submit({ command });
     pass(GRACE_SECONDS - 1);
-    await desk.submit({ command });
-    expect(desk.sites()).toMatchObject([{ state: 'stale', load: 0.25, reportedAt }]);
-    expect([(await desk.job('1')).state, (await desk.job('2')).state]).toEqual([
+    await service.submit({ command });
+    expect(service.sites()).toMatchObject([{ state: 'stale', load: 0.25, reportedAt }]);
+    expect([(await service.job('1')).state, (await service.job('2')).state]).toEqual([
       'running',
       'queued',
     ]);
@@ -58,8 +58,8 @@ describe('a site that falls silent', () => {
   });
 
   test('loses its jobs to another site, and its late result is discarded even after a restart', async () => {
-    const { world, desk, boot, pass, places } = remoteWorld(machine('a'), machine('b'));
-    await desk.submit({ command });
+    const { world, service, boot, pass, places } = remoteWorld(machine('a'), machine('b'));
+    await service.submit({ command });
     pass(GRACE_SECONDS + 1, 'b');
     const { tag } = world.launches[0];
     expect([places(), world.abandoned]).toEqual([['a', 'b'], [tag]]);
@@ -82,14 +82,14 @@ describe('a site that falls silent', () => {
   });
 
   test('does not have a job repeated that forbids it, or that was cancelled', async () => {
-    const { desk, pass, places } = remoteWorld(
+    const { service, pass, places } = remoteWorld(
       machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
       machine('b'),
     );
-    await desk.submit({ command, requeue: false, cpus: 1 });
-    await desk.cancel([(await desk.submit({ command, site: 'a' })).id]);
+    await service.submit({ command, requeue: false, cpus: 1 });
+    await service.cancel([(await service.submit({ command, site: 'a' })).id]);
     pass(GRACE_SECONDS + 1, 'b');
-    expect([(await desk.job('1')).state, (await desk.job('2')).state]).toEqual([
+    expect([(await service.job('1')).state, (await service.job('2')).state]).toEqual([
       'lost',
       'cancelled',
     ]);
@@ -97,79 +97,84 @@ describe('a site that falls silent', () => {
   });
 
   test('keeps a job that could run nowhere else, and its result counts', async () => {
-    const { world, desk, pass, places } = remoteWorld(machine('a'), machine('b'));
-    await desk.submit({ command });
+    const { world, service, pass, places } = remoteWorld(machine('a'), machine('b'));
+    await service.submit({ command });
     pass(3 * GRACE_SECONDS);
-    expect(desk.sites().map(({ state }) => state)).toEqual(['down', 'down']);
+    expect(service.sites().map(({ state }) => state)).toEqual(['down', 'down']);
     world.end(0);
-    expect([(await desk.job('1')).state, places()]).toEqual(['completed', ['a']]);
+    expect([(await service.job('1')).state, places()]).toEqual(['completed', ['a']]);
   });
 
   test("is not blamed for the broker's own sleep", async () => {
-    const { world, desk } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service } = remoteWorld(machine('a'));
+    await service.submit({ command });
     world.advance(8 * 3_600_000);
     world.listener.onTrouble('a', 'the network is unreachable');
     world.advance(1000);
-    expect((await desk.job('1')).state).toBe('running');
-    expect(desk.sites()).toMatchObject([{ state: 'stale', problem: 'the network is unreachable' }]);
+    expect((await service.job('1')).state).toBe('running');
+    expect(service.sites()).toMatchObject([
+      { state: 'stale', problem: 'the network is unreachable' },
+    ]);
   });
 });
 
 test('what a killed broker left at a site is removed by the next', async () => {
-  const { world, desk, boot } = remoteWorld(machine('a'));
-  await desk.submit({ command });
+  const { world, service, boot } = remoteWorld(machine('a'));
+  await service.submit({ command });
   world.end(0);
   boot();
   expect(world.forgotten).toEqual(Array(2).fill(world.launches[0].tag));
 });
 
 test('a stalled job moves to another site, and one with no limit is left alone', async () => {
-  const { world, desk, report, places } = remoteWorld(machine('a'), machine('b'), machine('c'));
+  const { world, service, report, places } = remoteWorld(machine('a'), machine('b'), machine('c'));
   const reportRunning = (seconds) => {
     for (const { site, tag } of world.launches)
       report(site, { runTimesMs: new Map([[tag, seconds * 1000]]) });
   };
-  await desk.submit({ command, limitSeconds: 600 });
-  await desk.submit({ command });
+  await service.submit({ command, limitSeconds: 600 });
+  await service.submit({ command });
   reportRunning(900);
   expect(places()).toEqual(['a', 'b']);
   report('a', { runTimesMs: new Map([[world.launches[0].tag, 901_000]]) });
   report('b', { runTimesMs: new Map([[world.launches[1].tag, 1e9]]) });
   expect(places()).toEqual(['a', 'b', 'c']);
-  expect((await desk.job('1')).attempts[0].reason).toContain('stalled');
+  expect((await service.job('1')).attempts[0].reason).toContain('stalled');
 });
 
 test('no promise rests on the end of a job as planned, once its site shows that it began late', async () => {
   const world = fakeWorld();
-  const desk = world.boot({ grid: { sites: [machine('a')] }, create: () => createPolicy('auto') });
+  const service = world.boot({
+    grid: { sites: [machine('a')] },
+    create: () => createPolicy('auto'),
+  });
   const report = (more) => {
     world.listener.onReport('a', { load: 0, seesProbe: true, ...more });
     world.advance(0);
   };
   report();
-  await desk.submit({ command, limitSeconds: 600 });
+  await service.submit({ command, limitSeconds: 600 });
   const next = { limitSeconds: 600, deadline: new Date(world.nowMs + 1_230_000).toISOString() };
   world.nowMs += 60_000;
   report({ runTimesMs: new Map([[world.launches[0].tag, 55_000]]) });
-  expect((await desk.quote(next)).promise).toBe('firm');
+  expect((await service.quote(next)).promise).toBe('firm');
   report({ runTimesMs: new Map([[world.launches[0].tag, 1000]]) });
-  expect((await desk.quote(next)).promise).not.toBe('firm');
+  expect((await service.quote(next)).promise).not.toBe('firm');
 });
 
 test('a job that ended while the broker slept is not called stalled before its logs are back', async () => {
-  const { world, desk, report, places } = remoteWorld(
+  const { world, service, report, places } = remoteWorld(
     machine('a', { pools: [{ name: 'all', cpus: 2 }] }),
   );
-  await desk.submit({ command, limitSeconds: 20 });
-  await desk.submit({ command, limitSeconds: 20, requeue: false });
+  await service.submit({ command, limitSeconds: 20 });
+  await service.submit({ command, limitSeconds: 20, requeue: false });
   // The first report was made before the sleep, and the second finds both jobs ended.
   world.advance(8 * 3_600_000);
   report('a', { runTimesMs: new Map(world.launches.map(({ tag }) => [tag, 1000])) });
   report('a', { runTimesMs: new Map() });
   world.end(0);
   world.end(1);
-  expect((await desk.jobs()).map(({ state }) => state)).toEqual(['completed', 'completed']);
+  expect((await service.jobs()).map(({ state }) => state)).toEqual(['completed', 'completed']);
   expect(places()).toEqual(['a', 'a']);
 });
 
@@ -179,23 +184,23 @@ describe('a site that cannot start a job', () => {
   const endLast = (world, report) => world.end(world.launches.length - 1, report);
 
   test('is set aside, and the job goes elsewhere with no retry used', async () => {
-    const { world, desk, pass, places } = remoteWorld(machine('a'), machine('b'));
-    await desk.submit({ command, array: '1-3', requeue: false });
+    const { world, service, pass, places } = remoteWorld(machine('a'), machine('b'));
+    await service.submit({ command, array: '1-3', requeue: false });
     world.end(0, BROKEN);
-    expect(desk.sites()).toMatchObject([
+    expect(service.sites()).toMatchObject([
       { state: 'faulty', problem: expect.stringContaining(BROKEN.detail) },
       { state: 'up' },
     ]);
-    expect((await desk.job('1.1')).reason).toBe(`it could not start at a: ${BROKEN.detail}`);
+    expect((await service.job('1.1')).reason).toBe(`it could not start at a: ${BROKEN.detail}`);
     pass(9, 'a', 'b');
     for (const index of [1, 2, 3]) world.end(index);
     expect(places()).toEqual(['a', 'b', 'b', 'b']);
-    expect((await desk.job('1')).tasks).toEqual({ completed: 3 });
+    expect((await service.job('1')).tasks).toEqual({ completed: 3 });
   });
 
   test('is tried after ever longer pauses, for as long as it takes', async () => {
-    const { world, desk, pass } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service, pass } = remoteWorld(machine('a'));
+    await service.submit({ command });
     for (const seconds of [10, 20, 40, 80, 160, 300, 300]) {
       const tries = world.launches.length;
       endLast(world, BROKEN);
@@ -204,15 +209,15 @@ describe('a site that cannot start a job', () => {
       pass(1, 'a');
       expect(world.launches).toHaveLength(tries + 1);
     }
-    expect(desk.sites()[0].state).toBe('faulty');
+    expect(service.sites()[0].state).toBe('faulty');
     endLast(world);
-    expect(await desk.job('1')).toMatchObject({ state: 'completed', reason: null, cost: 0 });
-    expect(desk.sites()).toMatchObject([{ state: 'up', problem: null }]);
+    expect(await service.job('1')).toMatchObject({ state: 'completed', reason: null, cost: 0 });
+    expect(service.sites()).toMatchObject([{ state: 'up', problem: null }]);
   });
 
   test('is not held against the job, however often the broker restarts', async () => {
-    const { world, desk, boot, report } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service, boot, report } = remoteWorld(machine('a'));
+    await service.submit({ command });
     for (let restarts = 0; restarts < 6; restarts++) {
       endLast(world, BROKEN);
       boot();
@@ -222,34 +227,34 @@ describe('a site that cannot start a job', () => {
   });
 
   test('is up again as soon as a command is seen to run there', async () => {
-    const { world, desk, pass, report } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service, pass, report } = remoteWorld(machine('a'));
+    await service.submit({ command });
     world.end(0, BROKEN);
     pass(10, 'a');
     report('a', { runTimesMs: new Map() });
-    expect(desk.sites()[0].state).toBe('faulty');
+    expect(service.sites()[0].state).toBe('faulty');
     report('a', { runTimesMs: new Map([[world.launches[1].tag, 0]]) });
     world.advance(0);
-    expect(desk.sites()[0].state).toBe('up');
+    expect(service.sites()[0].state).toBe('up');
   });
 
   test('is not kept from others by the one job that it cannot start', async () => {
-    const { world, desk, pass } = remoteWorld(machine('a'));
-    await desk.submit({ command: ['odd'], priority: 100 });
-    await desk.submit({ command, array: '1-6' });
-    for (let ended = 0; (await desk.jobs({ unfinished: true })).length > 0; pass(1, 'a')) {
+    const { world, service, pass } = remoteWorld(machine('a'));
+    await service.submit({ command: ['odd'], priority: 100 });
+    await service.submit({ command, array: '1-6' });
+    for (let ended = 0; (await service.jobs({ unfinished: true })).length > 0; pass(1, 'a')) {
       const launch = world.launches[ended];
       if (launch) world.end(ended++, launch.command[0] === 'odd' ? BROKEN : undefined);
     }
-    expect(await desk.job('1')).toMatchObject({ state: 'failed', reason: BROKEN.detail });
-    expect((await desk.job('2')).tasks).toEqual({ completed: 6 });
+    expect(await service.job('1')).toMatchObject({ state: 'failed', reason: BROKEN.detail });
+    expect((await service.job('2')).tasks).toEqual({ completed: 6 });
   });
 
   test('stays up if it refuses only that job, which fails once every pool has', async () => {
-    const { world, desk, boot, report, places } = remoteWorld(machine('a'), machine('b'));
-    await desk.submit({ command, retries: 2 });
+    const { world, service, boot, report, places } = remoteWorld(machine('a'), machine('b'));
+    await service.submit({ command, retries: 2 });
     world.end(0, REFUSED);
-    expect(desk.sites().map(({ state }) => state)).toEqual(['up', 'up']);
+    expect(service.sites().map(({ state }) => state)).toEqual(['up', 'up']);
     const restarted = boot();
     report('a');
     world.end(1, { ...REFUSED, detail: 'no such directory' });
@@ -261,19 +266,19 @@ describe('a site that cannot start a job', () => {
   });
 
   test('leaves a refused job its place in the queue', async () => {
-    const { world, desk } = remoteWorld(machine('a'), machine('b'));
-    await desk.submit({ command: ['first'] });
-    await desk.submit({ command, array: '1-4' });
+    const { world, service } = remoteWorld(machine('a'), machine('b'));
+    await service.submit({ command: ['first'] });
+    await service.submit({ command, array: '1-4' });
     world.end(0, REFUSED);
     world.end(1);
     expect(world.launches.at(-1)).toMatchObject({ command: ['first'], site: 'b' });
   });
 
   test('does not bring back a job that was cancelled', async () => {
-    const { world, desk } = remoteWorld(machine('a'), machine('b'));
-    await desk.cancel([(await desk.submit({ command })).id]);
+    const { world, service } = remoteWorld(machine('a'), machine('b'));
+    await service.cancel([(await service.submit({ command })).id]);
     world.end(0, BROKEN);
-    expect([(await desk.job('1')).state, world.launches.length]).toEqual(['cancelled', 1]);
+    expect([(await service.job('1')).state, world.launches.length]).toEqual(['cancelled', 1]);
   });
 });
 
@@ -283,10 +288,10 @@ describe('outputs that cannot be delivered', () => {
 
   test('hold up dependants and no CPUs, through a restart and a long silence', async () => {
     const pools = [{ name: 'all', cpus: 1, gpus: 1 }];
-    const { world, desk, boot, pass } = remoteWorld(machine('a', { pools }), machine('b'));
-    await desk.submit({ command: ['first'], gpus: 1 });
-    await desk.submit({ command: ['dependant'], after: ['1'] });
-    await desk.submit({ command: ['other'], gpus: 1 });
+    const { world, service, boot, pass } = remoteWorld(machine('a', { pools }), machine('b'));
+    await service.submit({ command: ['first'], gpus: 1 });
+    await service.submit({ command: ['dependant'], after: ['1'] });
+    await service.submit({ command: ['other'], gpus: 1 });
     world.listener.onUndelivered(world.launches[0].tag, DONE, KEPT);
     world.advance(0);
     expect(world.launches[1]).toMatchObject({ command: ['other'], gpuSlots: [0] });
@@ -303,13 +308,13 @@ describe('outputs that cannot be delivered', () => {
   });
 
   test('are kept if their job is cancelled while the site is down', async () => {
-    const { world, desk, pass } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service, pass } = remoteWorld(machine('a'));
+    await service.submit({ command });
     world.listener.onUndelivered(world.launches[0].tag, DONE, KEPT);
-    await desk.cancel(['1']);
+    await service.cancel(['1']);
     pass(GRACE_SECONDS + 1);
     world.end(0, { how: 'stopped', keep: true });
-    expect([(await desk.job('1')).state, world.abandoned, world.forgotten]).toEqual([
+    expect([(await service.job('1')).state, world.abandoned, world.forgotten]).toEqual([
       'cancelled',
       [],
       [],
@@ -317,8 +322,8 @@ describe('outputs that cannot be delivered', () => {
   });
 
   test('are not removed from the site if they can never come', async () => {
-    const { world, desk, boot } = remoteWorld(machine('a'));
-    await desk.submit({ command });
+    const { world, service, boot } = remoteWorld(machine('a'));
+    await service.submit({ command });
     world.end(0, { how: 'failed', detail: KEPT, keep: true });
     expect([(await boot().job('1')).state, world.forgotten]).toEqual(['failed', []]);
   });
@@ -326,11 +331,12 @@ describe('outputs that cannot be delivered', () => {
 
 test('faults are repeated a bounded number of times, and failures only on request', async () => {
   const world = fakeWorld();
-  const desk = world.boot();
+  const service = world.boot();
   const attemptsOf = async (request, report) => {
-    const { id } = await desk.submit({ command, ...request });
-    while ((await desk.job(id)).state === 'running') world.end(world.launches.length - 1, report);
-    return [(await desk.job(id)).state, (await desk.job(id)).attempt];
+    const { id } = await service.submit({ command, ...request });
+    while ((await service.job(id)).state === 'running')
+      world.end(world.launches.length - 1, report);
+    return [(await service.job(id)).state, (await service.job(id)).attempt];
   };
   expect(await attemptsOf({}, LOST)).toEqual(['lost', 1 + MAX_REQUEUES]);
   expect(await attemptsOf({}, FAILED)).toEqual(['failed', 1]);
@@ -342,22 +348,22 @@ test('faults are repeated a bounded number of times, and failures only on reques
 });
 
 test('questions are answered while nothing can be written', async () => {
-  const { world, desk } = remoteWorld(machine('a'));
-  await desk.submit({ command });
+  const { world, service } = remoteWorld(machine('a'));
+  await service.submit({ command });
   world.store.database.pragma('query_only = ON');
   world.end(0);
-  expect([desk.sites()[0].state, (await desk.jobs())[0].state]).toEqual(['up', 'running']);
+  expect([service.sites()[0].state, (await service.jobs())[0].state]).toEqual(['up', 'running']);
   expect(world.broker.healthy).toBe(false);
   world.store.database.pragma('query_only = OFF');
 });
 
 test('a dependant waits while its predecessor is retried', async () => {
   const world = fakeWorld();
-  const desk = world.boot();
-  await desk.submit({ command, after: [(await desk.submit({ command, retries: 1 })).id] });
+  const service = world.boot();
+  await service.submit({ command, after: [(await service.submit({ command, retries: 1 })).id] });
   world.end(0, FAILED);
   world.end(1);
-  expect((await desk.job('2')).state).toBe('running');
+  expect((await service.job('2')).state).toBe('running');
 });
 
 test('a drained site stays drained over a restart, and its jobs finish', async () => {
@@ -366,14 +372,14 @@ test('a drained site stays drained over a restart, and its jobs finish', async (
   const [{ name }] = first.sites();
   await first.submit({ command, array: '1-2' });
   first.setDrained(name, true);
-  const desk = world.boot();
+  const service = world.boot();
   world.end(0);
-  expect([(await desk.job('1.1')).state, (await desk.job('1.2')).state]).toEqual([
+  expect([(await service.job('1.1')).state, (await service.job('1.2')).state]).toEqual([
     'completed',
     'queued',
   ]);
-  desk.setDrained(name, false);
-  expect((await desk.job('1.2')).state).toBe('running');
+  service.setDrained(name, false);
+  expect((await service.job('1.2')).state).toBe('running');
 });
 
 describe('a cluster', () => {
@@ -384,9 +390,9 @@ describe('a cluster', () => {
   };
 
   test('is remembered, so that its jobs wait while it is out of reach at a restart', async () => {
-    const { world, desk, boot, report, places } = remoteWorld(campus);
+    const { world, service, boot, report, places } = remoteWorld(campus);
     world.listener.onTrouble('campus', 'no route to host');
-    await expect(desk.submit({ command })).rejects.toThrow(
+    await expect(service.submit({ command })).rejects.toThrow(
       'campus has not told its pools (no route to host)',
     );
     report('campus', idle);
@@ -398,59 +404,59 @@ describe('a cluster', () => {
   });
 
   test('that has purged the records of a begun job has lost it', async () => {
-    const { world, desk, report } = remoteWorld(campus);
+    const { world, service, report } = remoteWorld(campus);
     report('campus', idle);
-    await desk.submit({ command, requeue: false });
+    await service.submit({ command, requeue: false });
     world.listener.onBegin(world.launches[0].tag, world.nowMs);
     world.end(0, { how: 'unstarted' });
-    expect((await desk.job('1')).state).toBe('lost');
+    expect((await service.job('1')).state).toBe('lost');
   });
 
   test('holds a job as queued until it begins, and charges only the run', async () => {
-    const { world, desk, report } = remoteWorld({ ...campus, price: 1 });
+    const { world, service, report } = remoteWorld({ ...campus, price: 1 });
     report('campus', idle);
-    await desk.submit({ command });
+    await service.submit({ command });
     const { tag } = world.launches[0];
     world.listener.onPending(tag, 'Resources');
     world.advance(0);
-    expect(await desk.jobs({ state: 'queued' })).toMatchObject([
+    expect(await service.jobs({ state: 'queued' })).toMatchObject([
       { state: 'queued', reason: 'in the queue at campus: Resources', startedAt: null },
     ]);
     const startedMs = world.nowMs + 3_600_000;
     world.nowMs = startedMs;
     world.listener.onBegin(tag, startedMs);
     world.advance(0);
-    expect(await desk.job('1')).toMatchObject({ state: 'running', reason: null });
+    expect(await service.job('1')).toMatchObject({ state: 'running', reason: null });
     world.nowMs += 1_800_000;
     world.end(0, { how: 'exited', exitCode: 0, startedMs, endedMs: world.nowMs });
-    expect(await desk.job('1')).toMatchObject({ state: 'completed', cost: 0.5 });
+    expect(await service.job('1')).toMatchObject({ state: 'completed', cost: 0.5 });
   });
 
   test('names the pools that take no jobs', () => {
-    const { desk, report } = remoteWorld(campus);
+    const { service, report } = remoteWorld(campus);
     report('campus', { ...idle, queues: {} });
-    expect(desk.sites()).toMatchObject([
+    expect(service.sites()).toMatchObject([
       { state: 'up', problem: expect.stringMatching(/down.*main/) },
     ]);
     report('campus', idle);
-    expect(desk.sites()[0].problem).toBeNull();
+    expect(service.sites()[0].problem).toBeNull();
   });
 
   test('gives no run time to a job that is cancelled while it waits there', async () => {
-    const { world, desk, report } = remoteWorld(campus);
+    const { world, service, report } = remoteWorld(campus);
     report('campus', idle);
-    await desk.submit({ command });
+    await service.submit({ command });
     world.nowMs += 3_600_000;
-    await desk.cancel(['1']);
+    await service.cancel(['1']);
     world.end(0, { how: 'unstarted' });
-    const { state, startedAt, finishedAt } = await desk.job('1');
+    const { state, startedAt, finishedAt } = await service.job('1');
     expect([state, startedAt]).toEqual(['cancelled', finishedAt]);
   });
 });
 
 test('a job at a site that has left the grid is lost, and not run beside itself', async () => {
-  const { world, desk } = remoteWorld(machine('a'));
-  await desk.submit({ command });
+  const { world, service } = remoteWorld(machine('a'));
+  await service.submit({ command });
   const restarted = world.boot();
   world.advance(0);
   expect(await restarted.job('1')).toMatchObject({

@@ -130,12 +130,12 @@ async function adasBroker() {
     ['ada', 'eve'].map(async (name) => (await broker.members.add({ name })).token),
   );
   const caller = broker.members.identify(ada);
-  const [desk, partnerDesk] = [broker.deskFor(caller), broker.partnerDeskFor(caller)];
+  const [service, partnerService] = [broker.serviceFor(caller), broker.partnerServiceFor(caller)];
   const command = ['secret'];
-  const forward = (tag) => partnerDesk.start({ ...forwarded, tag, command, name: 'secret' });
-  await desk.submit({ command });
+  const forward = (tag) => partnerService.start({ ...forwarded, tag, command, name: 'secret' });
+  await service.submit({ command });
   await forward('done');
-  await desk.putBatch('hers', { jobs: [{ key: 'a', command, limitSeconds: 60 }] });
+  await service.putBatch('hers', { jobs: [{ key: 'a', command, limitSeconds: 60 }] });
   await forward('live');
   for (const { stdoutPath } of world.launches) writeFileSync(stdoutPath, 'a secret');
   writeFileSync(join(world.launches[1].directory, 'o'), 'a secret');
@@ -272,8 +272,8 @@ test.for(routesWhere((_, request) => request))(
       world.advance(1000);
       for (const read of readsAll)
         expect(await send(read, OWNER_TOKEN, {})).toMatchObject({ status: 200 });
-      const desk = world.broker.deskFor(world.broker.owner);
-      await desk.cancel(
+      const service = world.broker.serviceFor(world.broker.owner);
+      await service.cancel(
         world.store
           .jobs()
           .map(({ id }) => id)

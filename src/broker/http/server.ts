@@ -11,7 +11,7 @@ import type { Failure } from '../../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import type { Broker } from '../broker.ts';
 import { Gate } from '../dashboard/gate.ts';
-import type { Desk } from '../desk.ts';
+import type { JobService } from '../job-service.ts';
 import type { HomeCheck } from '../home/home-check.ts';
 import { addBodyReader, describeProblems } from './bodies.ts';
 import { addDashboardRoutes } from './routes/dashboard.ts';
@@ -49,10 +49,10 @@ class Unavailable extends GridlarkError {
 declare module 'fastify' {
   interface FastifyRequest {
     /** For whoever the request's token names. */
-    desk: Desk;
+    service: JobService;
   }
   interface FastifyContextConfig {
-    /** The route needs no token, and has no desk. */
+    /** The route needs no token, and has no service. */
     public?: boolean;
   }
 }
@@ -83,7 +83,7 @@ export async function createServer(
 
   const gate = new Gate(broker, token);
   // On the root, so that no route can be added without it. Other users share loopback too.
-  server.decorateRequest('desk').addHook('onRequest', (request, _reply, done) => {
+  server.decorateRequest('service').addHook('onRequest', (request, _reply, done) => {
     if (request.routeOptions.config.public) return done();
     const caller = gate.identify(request);
     if (!caller) {
@@ -93,7 +93,7 @@ export async function createServer(
     const submits = SUBMISSIONS.test(`${request.method} ${request.routeOptions.url ?? ''}`);
     const problem = submits && homeCheck?.problem();
     if (problem) return done(new Unavailable(problem.message));
-    request.desk = broker.deskFor(caller);
+    request.service = broker.serviceFor(caller);
     done();
   });
   server.setNotFoundHandler((request) => {
@@ -102,7 +102,7 @@ export async function createServer(
   server.setErrorHandler((thrown: FastifyError, request, reply) => {
     const damage = homeCheck?.problemIn(thrown);
     // A member's token is looked up in the database, so the caller may not be known yet.
-    const known = Boolean(request.desk);
+    const known = Boolean(request.service);
     const error = damage
       ? new Unavailable(known ? damage.message : damage.summary)
       : (homeCheck?.explain(thrown) ?? thrown);

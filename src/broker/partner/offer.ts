@@ -1,7 +1,7 @@
 import type { OfferQuestion } from '../../api/partner.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
-import type { Offer } from '../../model/reports.ts';
+import type { PartnerOffer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { Circumstances } from '../access/access.ts';
 import { draftSpec } from '../submission/specs.ts';
@@ -17,7 +17,7 @@ export function offerFor(
   engine: Engine,
   rateSite: SiteRater,
   nowMs: number,
-): Offer | undefined {
+): PartnerOffer | undefined {
   const terms = {
     ...needs,
     priority,

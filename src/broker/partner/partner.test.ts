@@ -28,9 +28,9 @@ async function serve(sites = [site('lab')], create = undefined) {
   const world = fakeWorld();
   let server;
   async function boot() {
-    const desk = world.boot({ grid: { sites }, create });
+    const service = world.boot({ grid: { sites }, create });
     server = await createServer(world.broker, { token: 'own', version: '1', onFault() {} });
-    return desk;
+    return service;
   }
   const owner = await boot();
   async function member(name) {

@@ -7,7 +7,14 @@ import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
-import { isoOrNull, jobDetail, jobStatus, presentAttempt, rankOf, shownState } from './job-views.ts';
+import {
+  isoOrNull,
+  jobDetail,
+  jobStatus,
+  presentAttempt,
+  rankOf,
+  shownState,
+} from './job-views.ts';
 import type { Sight } from './forecasts.ts';
 
 const MOST_TASKS_FORECAST = 2000;

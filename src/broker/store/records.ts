@@ -41,7 +41,7 @@ export interface DeclaredFiles {
   readonly inputBytes: number;
 }
 
-export type PartnerOffer = NonNullable<JobSpec['offers']>[number];
+export type ReceivedOffer = NonNullable<JobSpec['offers']>[number];
 
 /** Where work comes from, which decides where it may go. */
 export interface Source {
@@ -50,7 +50,7 @@ export interface Source {
   readonly member: string | null;
   readonly directory: string;
   readonly files: DeclaredFiles | null;
-  readonly offers: readonly PartnerOffer[] | null;
+  readonly offers: readonly ReceivedOffer[] | null;
   /** The tag under which a partner sent the job. */
   readonly forwardedAs: string | null;
 }

@@ -1,5 +1,5 @@
 /** Admits the jobs of a batch, with nobody to ask if their terms are refused. All of it runs within steps. */
-import type { Offer } from '../../api/schemas.ts';
+import type { CounterOffer } from '../../api/schemas.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasTerms, type OnRefusal } from '../../model/job.ts';
 import { endUnrun } from '../dispatch/admission.ts';
@@ -13,7 +13,7 @@ import type { Store } from '../store/store.ts';
 /** What becomes of a submission's tasks. With neither, they are admitted as they are. */
 export interface Verdict {
   readonly rejection?: string;
-  readonly offer?: { readonly changes: Offer['changes']; readonly tasks: number };
+  readonly offer?: { readonly changes: CounterOffer['changes']; readonly tasks: number };
 }
 
 /** @param first stands for all the tasks that are to be admitted. */

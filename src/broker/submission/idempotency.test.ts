@@ -8,9 +8,9 @@ const KEYED = { idempotencyKey: 'k' };
 
 test('a key queues one job: at once, after its end, and after a restart', async () => {
   const world = fakeWorld();
-  const desk = world.boot();
+  const service = world.boot();
   const request = { command, outputs: ['out'] };
-  const both = await Promise.all([desk.submit(request, KEYED), desk.submit(request, KEYED)]);
+  const both = await Promise.all([service.submit(request, KEYED), service.submit(request, KEYED)]);
   expect(both).toMatchObject([
     { id: '1', repeated: false },
     { id: '1', repeated: true },
@@ -22,12 +22,12 @@ test('a key queues one job: at once, after its end, and after a restart', async 
 
 test("a key is its sender's own, and stands for one command", async () => {
   const world = fakeWorld();
-  const desk = world.boot({ grid: { sites: [{ ...gridOf(1).sites[0], allow: ['ada'] }] } });
+  const service = world.boot({ grid: { sites: [{ ...gridOf(1).sites[0], allow: ['ada'] }] } });
   const { token } = await world.broker.members.add({ name: 'ada' });
-  const ada = world.broker.deskFor(world.broker.members.identify(token));
-  await desk.submit({ command }, KEYED);
+  const ada = world.broker.serviceFor(world.broker.members.identify(token));
+  await service.submit({ command }, KEYED);
   expect((await ada.submit({ command }, KEYED)).id).toBe('2');
-  await expect(desk.submit({ command: ['false'] }, KEYED)).rejects.toMatchObject({
+  await expect(service.submit({ command: ['false'] }, KEYED)).rejects.toMatchObject({
     code: 'conflict',
     message: expect.stringContaining('used for job 1'),
   });
@@ -35,11 +35,11 @@ test("a key is its sender's own, and stands for one command", async () => {
 
 test('a refusal uses no key, and a repeat names the offer that was taken', async () => {
   const world = fakeWorld();
-  const desk = world.boot({ create: () => createPolicy('auto') });
+  const service = world.boot({ create: () => createPolicy('auto') });
   const request = { command, limitSeconds: 60, deadline: new Date(world.nowMs + 1).toISOString() };
-  await expect(desk.submit(request, KEYED)).rejects.toMatchObject({ code: 'unmeetable' });
-  const { deadline } = await desk.submit({ ...request, acceptOffer: true }, KEYED);
-  expect(await desk.submit({ ...request, acceptOffer: true }, KEYED)).toMatchObject({
+  await expect(service.submit(request, KEYED)).rejects.toMatchObject({ code: 'unmeetable' });
+  const { deadline } = await service.submit({ ...request, acceptOffer: true }, KEYED);
+  expect(await service.submit({ ...request, acceptOffer: true }, KEYED)).toMatchObject({
     id: '1',
     answer: { promise: 'firm', offers: [{ changes: { deadline } }] },
   });

@@ -1,7 +1,11 @@
 /** Negotiation as the API words it. */
-import type { Offer, Outline, QuoteAnswer } from '../../api/schemas.ts';
+import type { CounterOffer, Outline, QuoteAnswer } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { fullQuote, searchOffers, type CounterOffer } from '../../engine/quotes/negotiation.ts';
+import {
+  fullQuote,
+  searchOffers,
+  type CounterOffer as FoundOffer,
+} from '../../engine/quotes/negotiation.ts';
 import type { Quote, Refusal } from '../../engine/policy.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -100,6 +104,6 @@ export function outlineOf({ promise, forecast }: Quote): Outline {
   };
 }
 
-function offerOf({ changes: { deadlineMs, budget }, quote }: CounterOffer): Offer {
+function offerOf({ changes: { deadlineMs, budget }, quote }: FoundOffer): CounterOffer {
   return { changes: { deadline: isoOrNull(deadlineMs) ?? undefined, budget }, ...outlineOf(quote) };
 }

@@ -8,7 +8,7 @@ import type { BrokerParts } from '../broker.ts';
 import type { Caller } from '../access/caller.ts';
 import type { CheckedWork, Intake, Origin } from './intake.ts';
 import type { Lookup } from '../queries/lookup.ts';
-import { partnerViews } from './bids.ts';
+import { partnerViews } from './partner-offers.ts';
 import { isLarge, outlineOf, type Answer } from './quotes.ts';
 import type { Sliced } from '../slices.ts';
 import { amended, askedOf, taskCount } from './specs.ts';

@@ -80,7 +80,7 @@ async function run(flags: Flags): Promise<void> {
     broker.start();
     home.publish(urls.at(-1)!, flags.grid && resolve(flags.grid));
     const pools = broker
-      .deskFor(broker.owner)
+      .serviceFor(broker.owner)
       .sites()
       .flatMap((site) => site.pools);
     const cpus = totalOf(pools, (pool) => pool.cpus);

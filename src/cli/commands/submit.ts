@@ -8,7 +8,13 @@ import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
 import { warnOfRetry } from '../wait/follow.ts';
 import { submitterContext } from '../flags/needs.ts';
-import { askAbout, changesText, printAnswer, refusalText, warnIfUnpromised } from '../submit/negotiate.ts';
+import {
+  askAbout,
+  changesText,
+  printAnswer,
+  refusalText,
+  warnIfUnpromised,
+} from '../submit/negotiate.ts';
 import { withExample } from '../flags/options.ts';
 import { complain, print } from '../output/print.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';

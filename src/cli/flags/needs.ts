@@ -1,7 +1,13 @@
 import type { Command } from 'commander';
 import type { JobNeeds } from '../../api/schemas.ts';
 import { parseDeadline } from '../../model/deadline.ts';
-import { parseDuration, parseNumber, parsePriority, parseSize, SECOND_MS } from '../../model/units.ts';
+import {
+  parseDuration,
+  parseNumber,
+  parsePriority,
+  parseSize,
+  SECOND_MS,
+} from '../../model/units.ts';
 import { requireUtf8Directory, requireUtf8Variables } from '../submit/not-utf8.ts';
 import { atLeast, flag, list } from './options.ts';
 

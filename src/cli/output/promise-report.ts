@@ -1,5 +1,10 @@
 /** The lines of a summary that say how promises and predictions fared. */
-import type { Errors, PredictionMetrics, PromiseCount, PromiseMetrics } from '../../model/results.ts';
+import type {
+  Errors,
+  PredictionMetrics,
+  PromiseCount,
+  PromiseMetrics,
+} from '../../model/results.ts';
 import { formatSeconds } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { figure, percent, print } from './print.ts';

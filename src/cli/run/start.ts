@@ -23,7 +23,7 @@ export interface RunFlags extends GridFlags, PolicyFlags {
   readonly resume?: boolean;
 }
 
-interface Plan {
+interface RunRequest {
   readonly path: string;
   readonly batch: BatchRequest;
   readonly directory: string;
@@ -42,8 +42,8 @@ export interface StartedRun {
 }
 
 /** Hands the file's jobs to the user's broker if one is running, else to one inside this process. */
-export async function startRun(plan: Plan): Promise<StartedRun> {
-  const { directory, flags } = plan;
+export async function startRun(run: RunRequest): Promise<StartedRun> {
+  const { directory, flags } = run;
   const last = readJournal(directory);
   if (flags.resume && !last)
     complain(`${directory} holds no earlier run, so this one starts from the beginning`);
@@ -52,8 +52,8 @@ export async function startRun(plan: Plan): Promise<StartedRun> {
       ? last
       : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
   return journal.broker === 'user'
-    ? startOnUsersBroker(plan, journal, last)
-    : startOnOwnBroker(plan, journal);
+    ? startOnUsersBroker(run, journal, last)
+    : startOnOwnBroker(run, journal);
 }
 
 /** A broker that was killed can leave a plausible address. One named by `GRIDLARK_URL` has to answer. */
@@ -69,7 +69,7 @@ async function usersBrokerIsUp(): Promise<boolean> {
 }
 
 async function startOnUsersBroker(
-  { path, batch, directory, flags }: Plan,
+  { path, batch, directory, flags }: RunRequest,
   journal: Journal,
   last: Journal | undefined,
 ): Promise<StartedRun> {
@@ -109,7 +109,7 @@ async function startOnUsersBroker(
 }
 
 async function startOnOwnBroker(
-  { path, batch, directory, flags }: Plan,
+  { path, batch, directory, flags }: RunRequest,
   journal: Journal,
 ): Promise<StartedRun> {
   await choosePolicy(flags);
@@ -120,14 +120,14 @@ async function startOnOwnBroker(
   const { broker, close } = await openOwnBroker(directory, grid, flags);
   try {
     writeJournal(directory, journal);
-    const desk = broker.deskFor(broker.owner);
+    const owner = broker.serviceFor(broker.owner);
     const service: StartedRun['service'] = {
-      jobs: (filter) => desk.jobs(filter),
-      job: (id) => desk.job(id),
-      cancel: async (ids) => allOf(await desk.cancel(ids)),
-      sites: () => Promise.resolve(desk.sites()),
+      jobs: (filter) => owner.jobs(filter),
+      job: (id) => owner.job(id),
+      cancel: async (ids) => allOf(await owner.cancel(ids)),
+      sites: () => Promise.resolve(owner.sites()),
     };
-    const receipt = await desk.putBatch(journal.batch, batch);
+    const receipt = await owner.putBatch(journal.batch, batch);
     broker.start();
     return {
       ...started(service, journal, receipt, () => broker.tidyUp().then(close)),
@@ -159,15 +159,15 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
     keepsSites: flags.resume && flags.grid === undefined,
   });
   const { broker } = opened;
-  const desk = broker.deskFor(broker.owner);
+  const service = broker.serviceFor(broker.owner);
   try {
     await broker.catchUp();
     if (flags.resume) return opened;
-    const leftovers = await desk.jobs({ unfinished: true });
+    const leftovers = await service.jobs({ unfinished: true });
     if (leftovers.length > 0)
       complain(`cancelling ${plural(leftovers.length, 'job')} that the last run left behind`);
-    for (const { id, state } of await allOf(await desk.cancel(leftovers.map((job) => job.id)))) {
-      if (!isFinal(state)) await followToEnd(desk, { id });
+    for (const { id, state } of await allOf(await service.cancel(leftovers.map((job) => job.id)))) {
+      if (!isFinal(state)) await followToEnd(service, { id });
     }
     return opened;
   } catch (error) {

@@ -1,6 +1,6 @@
 /** How quotes and counter-offers read, and the question that a terminal asks. */
 import type { RefusalError } from '../../api/refusal.ts';
-import type { JobNeeds, JobRequest, Offer, QuoteAnswer } from '../../api/schemas.ts';
+import type { JobNeeds, JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import { formatDuration } from '../../model/units.ts';
 import { localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printFields } from '../output/print.ts';
@@ -38,7 +38,7 @@ export function warnIfUnpromised(answer: QuoteAnswer, { deadline, limitSeconds }
   }
 }
 
-export function changesText({ deadline, budget }: Offer['changes']): string {
+export function changesText({ deadline, budget }: CounterOffer['changes']): string {
   return [
     deadline !== undefined && `a deadline of ${whenText(deadline) ?? ''}`,
     budget !== undefined && `a budget of ${budget}`,
@@ -48,7 +48,7 @@ export function changesText({ deadline, budget }: Offer['changes']): string {
 }
 
 /** The refusal, and under it a numbered line for each offer. */
-export function refusalText(message: string, offers: readonly Offer[]): string {
+export function refusalText(message: string, offers: readonly CounterOffer[]): string {
   const lines = offers.map((offer, index) => {
     const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
     const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';

@@ -1,4 +1,4 @@
-import type { Offer, QueueReport } from '../../model/reports.ts';
+import type { PartnerOffer, QueueReport } from '../../model/reports.ts';
 import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
@@ -15,7 +15,7 @@ const OFFER_STANDS_MS = MINUTE_MS;
 const SHARPNESS = 4;
 
 /** What the pool's site answered about the job, while that is recent enough to go by. */
-export function freshOffer(job: Job, { site }: Pool, nowMs: number): Offer | undefined {
+export function freshOffer(job: Job, { site }: Pool, nowMs: number): PartnerOffer | undefined {
   if (nowMs - job.submitMs > OFFER_STANDS_MS) return undefined;
   return job.offers.find((offer) => offer.site === site.name);
 }

@@ -2,7 +2,14 @@ import { thawed } from '../../model/frozen-list.ts';
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
-import { never, notYet, overBudget, whyIneligible, whyNoRoom, withinBudget } from '../refusals/filters.ts';
+import {
+  never,
+  notYet,
+  overBudget,
+  whyIneligible,
+  whyNoRoom,
+  withinBudget,
+} from '../refusals/filters.ts';
 import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from '../policy.ts';
 import { asPoolState, type PoolState } from './pool.ts';
 import { startReserved } from './starts.ts';

@@ -20,7 +20,7 @@ import { Claims } from '../promising/claims.ts';
 import { count, stateReader } from '../saved-state.ts';
 import { assigning, type Placement } from '../shared/assigning.ts';
 import { poolsUp } from '../shared/forecast.ts';
-import { discountFor, parameters, Survey, type Offer, type Verdict } from './survey.ts';
+import { discountFor, parameters, Survey, type PoolEstimate, type Verdict } from './survey.ts';
 
 const parseSaved = stateReader('cuckoo', z.object({ kept: count, broken: count }));
 
@@ -61,7 +61,7 @@ class Cuckoo implements Policy {
       job.after.length > 0 || job.array?.maxRunning !== undefined || poolsUp(job).length === 0;
     if (jobs.some(unready)) return {};
     const survey = this.survey(view);
-    const offers: Offer[] = [];
+    const offers: PoolEstimate[] = [];
     for (const job of jobs) {
       const { chosen, refusal } = survey.judge(job, poolsUp(job));
       if (refusal && (job.deadlineMs < Infinity || refusal.by === 'budget')) return { refusal };
@@ -150,7 +150,7 @@ class Cuckoo implements Policy {
   }
 
   /** Laplace's rule of succession, times the chance that any wait in a foreign queue is short enough. */
-  private likely(job: Job, { pool, finishMs }: Offer): DeadlinePromise {
+  private likely(job: Job, { pool, finishMs }: PoolEstimate): DeadlinePromise {
     const { kept, broken } = this.record;
     const slackMs = job.dueMs - finishMs + pool.foreignWaitMs(job);
     const probability =

@@ -20,7 +20,7 @@ export const parameters = {
 };
 
 /** What one pool would do for a job. */
-export interface Offer {
+export interface PoolEstimate {
   readonly pool: Pool;
   readonly waitMs: number;
   readonly finishMs: number;
@@ -32,9 +32,9 @@ export interface Offer {
 }
 
 export interface Verdict {
-  readonly offers: readonly Offer[];
+  readonly offers: readonly PoolEstimate[];
   /** The best offer; or, with a refusal, the best that can be done anyway. */
-  readonly chosen: Offer;
+  readonly chosen: PoolEstimate;
   readonly refusal: Refusal | undefined;
 }
 
@@ -53,11 +53,11 @@ export class Survey {
   /** @param pools not empty. The engine has already filtered on access, memory and features. */
   judge(job: Job, pools: readonly Pool[]): Verdict {
     const offers = pools.map((pool) => this.offer(job, pool));
-    const soonest = (among: readonly Offer[]) =>
+    const soonest = (among: readonly PoolEstimate[]) =>
       leastBy(among, (offer) => [offer.finishMs, offer.cost])!;
-    const cheapest = (among: readonly Offer[]) =>
+    const cheapest = (among: readonly PoolEstimate[]) =>
       leastBy(among, (offer) => [offer.cost, offer.waitMs, offer.finishMs])!;
-    const refuse = (chosen: Offer, by: string, reason: string) => ({
+    const refuse = (chosen: PoolEstimate, by: string, reason: string) => ({
       offers,
       chosen,
       refusal: { by, reason, temporary: true },
@@ -103,7 +103,7 @@ export class Survey {
   }
 
   /** Lets later jobs of this survey see one that is not really placed. */
-  suppose(job: Job, { pool, firmStartMs }: Offer): void {
+  suppose(job: Job, { pool, firmStartMs }: PoolEstimate): void {
     this.addedBacklogMs.set(
       pool,
       (this.addedBacklogMs.get(pool) ?? 0) + pool.shareOf(job) * pool.holdMs(job),
@@ -112,7 +112,7 @@ export class Survey {
     else this.timelineOf(pool).take(job, firmStartMs, firmStartMs + this.view.firmMs(job, pool));
   }
 
-  private offer(job: Job, pool: Pool): Offer {
+  private offer(job: Job, pool: Pool): PoolEstimate {
     const { view } = this;
     const { nowMs } = view;
     const runMs = pool.holdMs(job);

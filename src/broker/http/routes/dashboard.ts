@@ -20,7 +20,7 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
   api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
     // The bearer is checked for each event, since it may be revoked while the stream is open.
     const look = async () =>
-      gate.identify(request) && schemas.overview.parse(await board.overview(request.desk));
+      gate.identify(request) && schemas.overview.parse(await board.overview(request.service));
     return reply
       .type('text/event-stream')
       .headers({ 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
@@ -29,12 +29,12 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
   api.get(
     '/dashboard/jobs',
     { schema: { hide, querystring: schemas.pageQuery, response: answers(schemas.jobPage) } },
-    ({ desk, query }) => board.page(desk.caller, query),
+    ({ service, query }) => board.page(service.caller, query),
   );
   api.get(
     '/dashboard/jobs/:id',
     { schema: { hide, params, response: answers(schemas.jobSheet) } },
-    (request) => board.job(request.desk, request.params.id),
+    (request) => board.job(request.service, request.params.id),
   );
   api.get(
     '/dashboard/jobs/:id/tail',
@@ -46,17 +46,17 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
         response: answers(schemas.logTail),
       },
     },
-    async ({ desk, params: { id }, query }) =>
-      logTail(await desk.logFile(id, query.stream), query.offset),
+    async ({ service, params: { id }, query }) =>
+      logTail(await service.logFile(id, query.stream), query.offset),
   );
   api.get(
     '/dashboard/plan',
     { schema: { hide, querystring: schemas.planQuery, response: answers(schemas.plan) } },
-    ({ desk, query }) => board.plan(desk.caller, query.most),
+    ({ service, query }) => board.plan(service.caller, query.most),
   );
   api.get(
     '/dashboard/learning',
     { schema: { hide, response: answers(schemas.learning) } },
-    ({ desk }) => board.learning(desk.caller),
+    ({ service }) => board.learning(service.caller),
   );
 }

@@ -11,8 +11,8 @@ const params = z.object({ name: z.string() });
 /** The sites, and who may use them. */
 export function addGridRoutes(server: FastifyInstance, members: Members): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
-  const membersFor = ({ desk }: FastifyRequest) => {
-    requireOwner(desk.caller, 'manage members');
+  const membersFor = ({ service }: FastifyRequest) => {
+    requireOwner(service.caller, 'manage members');
     return members;
   };
 
@@ -24,7 +24,7 @@ export function addGridRoutes(server: FastifyInstance, members: Members): void {
         response: answers(z.array(schemas.siteStatus)),
       },
     },
-    ({ desk }) => desk.sites(),
+    ({ service }) => service.sites(),
   );
   for (const [action, summary] of [
     ['drain', 'Give a site no new work. For the owner.'],
@@ -33,7 +33,7 @@ export function addGridRoutes(server: FastifyInstance, members: Members): void {
     api.post(
       `/sites/:name/${action}`,
       { schema: { summary, params, response: answers(schemas.siteStatus) } },
-      (request) => request.desk.setDrained(request.params.name, action === 'drain'),
+      (request) => request.service.setDrained(request.params.name, action === 'drain'),
     );
   }
   api.get(

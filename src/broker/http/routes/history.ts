@@ -11,8 +11,8 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
   api.get(
     '/history',
     { schema: { summary: 'The jobs that have run, as a workload in CSV.' } },
-    async ({ desk }, reply) => {
-      const { bytes, csv } = await history.asCsv(desk.caller, whenAbandoned(reply));
+    async ({ service }, reply) => {
+      const { bytes, csv } = await history.asCsv(service.caller, whenAbandoned(reply));
       // With its length, an answer that was cut short cannot pass for a whole one.
       return reply.type('text/csv; charset=utf-8').header('content-length', bytes).send(csv);
     },
@@ -26,7 +26,7 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
         response: answers(pruneAnswer),
       },
     },
-    ({ desk, body }) => desk.prune(body),
+    ({ service, body }) => service.prune(body),
   );
   api.get(
     '/what-if',
@@ -44,6 +44,6 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
         response: answers(whatIfAnswer),
       },
     },
-    ({ desk, body }, reply) => history.whatIf(desk.caller, body, whenAbandoned(reply)),
+    ({ service, body }, reply) => history.whatIf(service.caller, body, whenAbandoned(reply)),
   );
 }

@@ -19,12 +19,12 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: { 201: schemas.jobReceipt, default: schemas.failure },
       },
     },
-    async ({ body, headers, desk }, reply) => {
+    async ({ body, headers, service }, reply) => {
       const sending = {
-        offers: await desk.offersFor(body),
+        offers: await service.offersFor(body),
         idempotencyKey: headers['idempotency-key'],
       };
-      return reply.status(201).send(await desk.submit(body, sending));
+      return reply.status(201).send(await service.submit(body, sending));
     },
   );
   api.post(
@@ -36,7 +36,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(schemas.quoteAnswer),
       },
     },
-    async ({ body, desk }) => desk.quote(body, { offers: await desk.offersFor(body) }),
+    async ({ body, service }) => service.quote(body, { offers: await service.offersFor(body) }),
   );
   api.get(
     '/jobs',
@@ -47,7 +47,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    ({ query, desk }, reply) => sendList(reply, desk.jobPages(query, whenAbandoned(reply))),
+    ({ query, service }, reply) => sendList(reply, service.jobPages(query, whenAbandoned(reply))),
   );
   api.post(
     '/jobs/cancel',
@@ -58,7 +58,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    async ({ body, desk }, reply) => sendList(reply, await desk.cancel(body.ids)),
+    async ({ body, service }, reply) => sendList(reply, await service.cancel(body.ids)),
   );
   api.post(
     '/jobs/retry',
@@ -69,7 +69,8 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(jobList),
       },
     },
-    async ({ body, desk }, reply) => sendList(reply, await desk.retry(body.ids, body.changes)),
+    async ({ body, service }, reply) =>
+      sendList(reply, await service.retry(body.ids, body.changes)),
   );
   api.get(
     '/jobs/:id',
@@ -80,7 +81,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(schemas.jobDetail),
       },
     },
-    (request) => request.desk.job(request.params.id),
+    (request) => request.service.job(request.params.id),
   );
   api.get(
     '/jobs/:id/explanation',
@@ -91,7 +92,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(schemas.explanation),
       },
     },
-    (request) => request.desk.explain(request.params.id),
+    (request) => request.service.explain(request.params.id),
   );
   api.get(
     '/jobs/:id/log',
@@ -103,7 +104,7 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     async (request, reply) => {
-      const piece = await request.desk.log(request.params.id, request.query);
+      const piece = await request.service.log(request.params.id, request.query);
       return reply
         .type('application/octet-stream')
         .header('x-content-type-options', 'nosniff')
@@ -123,6 +124,7 @@ export function addJobRoutes(server: FastifyInstance): void {
         response: answers(schemas.batchReceipt),
       },
     },
-    ({ desk, params: { batch }, body }, reply) => sendList(reply, desk.batchPages(batch, body)),
+    ({ service, params: { batch }, body }, reply) =>
+      sendList(reply, service.batchPages(batch, body)),
   );
 }

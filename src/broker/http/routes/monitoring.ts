@@ -26,7 +26,7 @@ export function addMonitoringRoutes(
   server.get(
     '/metrics',
     { schema: { summary: "Sites, and the caller's jobs, in Prometheus's text format." } },
-    async ({ desk }, reply) =>
-      reply.type(Registry.PROMETHEUS_CONTENT_TYPE).send(await broker.metricsFor(desk.caller)),
+    async ({ service }, reply) =>
+      reply.type(Registry.PROMETHEUS_CONTENT_TYPE).send(await broker.metricsFor(service.caller)),
   );
 }

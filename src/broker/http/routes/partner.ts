@@ -8,7 +8,7 @@ import { answers } from '../answers.ts';
 /** For a broker that lists this one as a site of kind `peer`. */
 export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
-  const deskOf = ({ desk }: FastifyRequest) => broker.partnerDeskFor(desk.caller);
+  const serviceOf = ({ service }: FastifyRequest) => broker.partnerServiceFor(service.caller);
   // The route reads the archive as it arrives.
   api.addContentTypeParser(ARCHIVE_TYPE, (_request, _body, done) => done(null));
 
@@ -22,7 +22,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
         response: answers(schemas.contactAnswer),
       },
     },
-    (request) => deskOf(request).contact(request.body),
+    (request) => serviceOf(request).contact(request.body),
   );
   api.post(
     '/partner/offers',
@@ -33,7 +33,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
         response: answers(schemas.offerAnswer),
       },
     },
-    (request) => ({ offer: deskOf(request).offer(request.body) }),
+    (request) => ({ offer: serviceOf(request).offer(request.body) }),
   );
   api.put(
     '/partner/inputs',
@@ -47,7 +47,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
     (request) => {
       const { raw, query } = request;
       // The connection must outlast a refusal, or the sender would never read it.
-      return deskOf(request)
+      return serviceOf(request)
         .receive(query.tag, raw.iterator({ destroyOnReturn: false }))
         .finally(() => raw.resume());
     },
@@ -61,7 +61,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
         response: answers(schemas.news),
       },
     },
-    (request) => deskOf(request).start(request.body),
+    (request) => serviceOf(request).start(request.body),
   );
   api.get(
     '/partner/log',
@@ -69,7 +69,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
       schema: { summary: "A forwarded job's output, as bytes.", querystring: schemas.tagLogQuery },
     },
     async (request, reply) => {
-      const log = await deskOf(request).log(request.query.tag, request.query);
+      const log = await serviceOf(request).log(request.query.tag, request.query);
       return reply.type('application/octet-stream').send(log);
     },
   );
@@ -82,7 +82,7 @@ export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void 
       },
     },
     async (request, reply) => {
-      const archive = await deskOf(request).outputs(request.query.tag);
+      const archive = await serviceOf(request).outputs(request.query.tag);
       return reply.type(ARCHIVE_TYPE).send(archive);
     },
   );

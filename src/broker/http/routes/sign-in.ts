@@ -14,7 +14,7 @@ export function addSignInRoutes(server: FastifyInstance, sessions: Sessions): vo
   api.post(
     '/sign-in/codes',
     { schema: { hide: true, response: answers(schemas.signInCode) } },
-    ({ desk }) => sessions.issueCode(desk.caller),
+    ({ service }) => sessions.issueCode(service.caller),
   );
   api.post(
     '/sign-in/sessions',

@@ -1,11 +1,11 @@
-import type { JobRequest, Offer } from '../../../api/schemas.ts';
+import type { JobRequest, CounterOffer } from '../../../api/schemas.ts';
 import { promiseText } from '../../../api/wording.ts';
 import { Facts } from '../../parts/facts.tsx';
 import { exactly } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';
 
 interface Props {
-  readonly offers: readonly Offer[];
+  readonly offers: readonly CounterOffer[];
   readonly onSubmit: (changes: Partial<JobRequest>) => void;
 }
 

@@ -26,18 +26,18 @@ import { Intake, type Defaults, type Origin } from './submission/intake.ts';
 import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';
 import { logFile, readPiece } from './queries/logs.ts';
 import { Lookup } from './queries/lookup.ts';
-import { gatherOffers } from './submission/bids.ts';
+import { gatherOffers } from './submission/partner-offers.ts';
 import { prune } from './changes/prune.ts';
 import { Retry } from './changes/retry.ts';
 import { siteStatuses } from './queries/site-views.ts';
 import { inWholeSlices } from './slices.ts';
-import type { PartnerOffer } from './store/records.ts';
+import type { ReceivedOffer } from './store/records.ts';
 import type { Store } from './store/store.ts';
 import { viewOf } from './queries/submission-view.ts';
 import { Submitting, type Sending } from './submission/submitting.ts';
 import { jobExplanation } from './queries/job-views.ts';
 
-export interface DeskOptions extends Defaults {
+export interface JobServiceOptions extends Defaults {
   readonly store: Store;
   readonly clock: Clock;
   readonly logDirectory: string;
@@ -49,7 +49,7 @@ export interface DeskOptions extends Defaults {
  * What one caller can ask of a broker; `Client` documents each operation. A request is checked in full
  * before anything is changed.
  */
-export class Desk {
+export class JobService {
   private readonly store: Store;
   private readonly dispatcher: Dispatcher;
   private readonly lookup: Lookup;
@@ -57,7 +57,7 @@ export class Desk {
   constructor(
     readonly caller: Caller,
     private readonly parts: BrokerParts,
-    private readonly options: DeskOptions,
+    private readonly options: JobServiceOptions,
   ) {
     this.store = options.store;
     this.dispatcher = parts.dispatcher;
@@ -65,7 +65,7 @@ export class Desk {
   }
 
   /** What partners would do with the job, to be passed to `submit` or `quote`. */
-  offersFor(request: QuoteRequest): Promise<PartnerOffer[]> {
+  offersFor(request: QuoteRequest): Promise<ReceivedOffer[]> {
     return gatherOffers(request, this.caller, this.dispatcher, this.options.clock.now());
   }
 

@@ -1,7 +1,7 @@
 import * as schemas from '../../api/partner.ts';
 import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
-import type { Offer } from '../../model/reports.ts';
+import type { PartnerOffer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { watchingForSleep } from '../awake-timer.ts';
 import { CatchUp } from '../catch-up.ts';
@@ -26,7 +26,7 @@ const LOGS_MS = 5 * SECOND_MS;
 const STARTS_A_ROUND = 20;
 
 /** Another Gridlark broker, which runs our jobs as those of one of its members. */
-export class PeerSite implements Site {
+export class PartnerSite implements Site {
   private readonly link: Link;
   private readonly cadence: Cadence;
   private readonly attempts = new Map<string, Forwarded>();
@@ -91,7 +91,7 @@ export class PeerSite implements Site {
       await attempt.fetchLogs(LOGS_MS).catch(() => undefined);
   }
 
-  async offer(request: OfferRequest): Promise<Offer | undefined> {
+  async offer(request: OfferRequest): Promise<PartnerOffer | undefined> {
     if (this.doubted) return undefined;
     try {
       return (await this.link.post('offers', request, schemas.offerAnswer, PROMPT_MS)).offer;

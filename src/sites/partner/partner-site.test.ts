@@ -7,13 +7,13 @@ import { mockPartner, partner } from '../../../test/support/partner.ts';
 import { firstLine, lines, until } from '../../../test/support/processes.ts';
 import { smallDisk } from '../../../test/support/site-disks.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
-import { PeerSite } from './peer-site.ts';
+import { PartnerSite } from './partner-site.ts';
 
 const needs = { cpus: 1, nodes: 1, memoryBytes: 0, gpus: 0, features: [] };
 
 function open(reach) {
   const opened = openSite(
-    (options, listener) => new PeerSite({ name: 's', pools: [], reach }, options, listener),
+    (options, listener) => new PartnerSite({ name: 's', pools: [], reach }, options, listener),
   );
   const troubled = (text) => expect.poll(() => opened.heard.troubles.at(-1)).toContain(text);
   return { ...opened, troubled };

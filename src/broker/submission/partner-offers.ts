@@ -3,7 +3,7 @@ import type { Caller } from '../access/caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { launchNeeds } from '../attempts/launch.ts';
 import { amended } from './specs.ts';
-import type { PartnerOffer } from '../store/records.ts';
+import type { ReceivedOffer } from '../store/records.ts';
 import { iso } from '../queries/job-views.ts';
 
 /** Asks, all at once, the partners that are up and that the job could go to. */
@@ -12,7 +12,7 @@ export async function gatherOffers(
   caller: Caller,
   { fleet, access }: Dispatcher,
   nowMs: number,
-): Promise<PartnerOffer[]> {
+): Promise<ReceivedOffer[]> {
   const needs = amended({ cpus: 1 }, request, 1);
   const { limitMs, priority, deadlineMs } = needs;
   const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - nowMs;
@@ -33,7 +33,7 @@ export async function gatherOffers(
 }
 
 export function partnerViews(
-  offers: readonly PartnerOffer[],
+  offers: readonly ReceivedOffer[],
   nowMs: number,
 ): QuoteAnswer['partners'] {
   return offers.map(({ site, score, finishInMs, price, probability = null }) => ({

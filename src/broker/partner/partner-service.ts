@@ -11,9 +11,9 @@ import type {
 import type { JobRequest, LogQuery } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
-import type { Offer } from '../../model/reports.ts';
+import type { PartnerOffer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import type { Desk, DeskOptions } from '../desk.ts';
+import type { JobService, JobServiceOptions } from '../job-service.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
 import type { Forward, JobRecord } from '../store/records.ts';
@@ -31,18 +31,18 @@ export interface PartnerOptions extends WorkspaceOptions {
 }
 
 /** What another broker can ask of this one. It acts as a member, and sees only its own tags. */
-export class PartnerDesk {
+export class PartnerService {
   private readonly store: Store;
   private readonly lent: readonly LentPool[];
 
   constructor(
-    private readonly desk: Desk,
+    private readonly service: JobService,
     private readonly dispatcher: Dispatcher,
     private readonly workspaces: Workspaces,
-    private readonly options: PartnerOptions & DeskOptions,
+    private readonly options: PartnerOptions & JobServiceOptions,
   ) {
     this.store = options.store;
-    this.lent = lentPools(dispatcher, desk.caller);
+    this.lent = lentPools(dispatcher, service.caller);
   }
 
   async contact(request: ContactRequest): Promise<ContactAnswer> {
@@ -51,16 +51,16 @@ export class PartnerDesk {
     const news = await dispatcher.slicer.run(this.exchange(request));
     if (shared === undefined) return { news };
     this.workspaces.sweep();
-    const sites = this.desk.sites();
+    const sites = this.service.sites();
     const state = reportFor(lent, sites, dispatcher, store, options.clock.now());
     return { news, report: { ...state, seesProbe: shared } };
   }
 
-  offer(question: OfferQuestion): Offer | undefined {
+  offer(question: OfferQuestion): PartnerOffer | undefined {
     const { dispatcher, options } = this;
     // Files can be carried to any site, so a job that has some stands for all jobs.
     const circumstances = dispatcher.access.circumstances({
-      ...this.desk.caller,
+      ...this.service.caller,
       directory: options.forwardedDirectory,
       files: { inputs: [], outputs: [], inputBytes: 0 },
       offers: null,
@@ -81,7 +81,7 @@ export class PartnerDesk {
     if (isWanted()) {
       this.requireOpenSite();
       // While its inputs are weighed, the tag may be taken back or sent again.
-      await this.desk
+      await this.service
         .submit(this.requestFor(job), { forwardedAs: tag, isWanted })
         .catch((error: unknown) => {
           if (isWanted()) throw error;
@@ -91,7 +91,7 @@ export class PartnerDesk {
   }
 
   async log(tag: string, { stream, offset }: LogQuery): Promise<Readable> {
-    const path = await this.desk.logFile(this.requireJob(tag).id, stream);
+    const path = await this.service.logFile(this.requireJob(tag).id, stream);
     return path === undefined ? Readable.from([]) : createReadStream(path, { start: offset });
   }
 
@@ -135,7 +135,13 @@ export class PartnerDesk {
       'directory' in place
         ? place.directory
         : this.workspaces.open(this.forward(tag), place.outputs);
-    const source = { ...this.desk.caller, directory, files: null, offers: null, forwardedAs: tag };
+    const source = {
+      ...this.service.caller,
+      directory,
+      files: null,
+      offers: null,
+      forwardedAs: tag,
+    };
     // The sender knows only that some site of ours sees a shared directory.
     const reachable =
       pool && ('inputs' in place || this.dispatcher.access.directoryAt(pool.site, source) !== null);
@@ -185,7 +191,7 @@ export class PartnerDesk {
 
   private requireOpenSite(): void {
     if (this.lent.length > 0) return;
-    const { user } = this.desk.caller;
+    const { user } = this.service.caller;
     throw new GridlarkError(
       'forbidden',
       `none of its sites is open to ${user}; its owner can add ${user} to a site's "allow" list`,
@@ -203,6 +209,6 @@ export class PartnerDesk {
   }
 
   private forward(tag: string): Forward {
-    return { member: this.desk.caller.member, tag };
+    return { member: this.service.caller.member, tag };
   }
 }
