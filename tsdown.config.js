@@ -19,7 +19,7 @@ const BUNDLED = [
   'zod',
 ];
 
-const COMMON = {
+export default defineConfig({
   platform: 'node',
   target: 'node20.19',
   fixedExtension: false,
@@ -28,31 +28,17 @@ const COMMON = {
     alwaysBundle: (id, importer) =>
       !importer?.endsWith('.d.ts') && BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`)),
   },
-};
-
-export default defineConfig([
-  {
-    ...COMMON,
-    entry: {
-      index: 'src/index.ts',
-      cli: 'src/cli/main.ts',
-      cancel: 'src/cli/snakemake/cancel.ts',
-      'policy-worker': 'src/wiring/workers/policy.ts',
-      'body-worker': 'src/wiring/workers/body.ts',
-      'quote-worker': 'src/wiring/workers/quote.ts',
-      'compare-worker': 'src/cli/compare/worker.ts',
-      'history-worker': 'src/wiring/workers/history.ts',
-      keeper: 'src/sites/local/keeper.ts',
-    },
-    plugins: [bundledLicenses()],
-    dts: { entry: 'src/index.ts' },
+  entry: {
+    index: 'src/index.ts',
+    cli: 'src/cli/main.ts',
+    cancel: 'src/cli/snakemake/cancel.ts',
+    'policy-worker': 'src/wiring/workers/policy.ts',
+    'body-worker': 'src/wiring/workers/body.ts',
+    'quote-worker': 'src/wiring/workers/quote.ts',
+    'history-worker': 'src/wiring/workers/history.ts',
+    'compare-worker': 'src/cli/compare/worker.ts',
+    keeper: 'src/sites/local/keeper.ts',
   },
-  {
-    ...COMMON,
-    entry: { main: 'src/cli/submit-main.ts' },
-    outDir: 'dist/submit',
-    format: 'cjs',
-    dts: false,
-    outputOptions: { dynamicImportInCjs: false },
-  },
-]);
+  plugins: [bundledLicenses()],
+  dts: { entry: 'src/index.ts' },
+});

@@ -16,7 +16,6 @@ import { loadPolicy } from '../../wiring/policy-module.ts';
 import { withRefusalFlag, type RefusalFlag } from '../flags/on-refusal.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { batchOf } from '../run/batch.ts';
-import { pauseOptimiser, resumeOptimiser } from '../run/optimiser.ts';
 import { Progress } from '../run/progress.ts';
 import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
 import { FailedStarts, interruption, stopJobs } from '../run/stop.ts';
@@ -39,8 +38,6 @@ export function define(command: Command): void {
 
 async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): Promise<void> {
   const batch = { ...batchOf(readJobFile(path, Date.now())), onRefusal: flags.onRefusal };
-  // Deadlines take planning, and another policy may search.
-  if (flags.policy === undefined && !batch.jobs.some(({ deadline }) => deadline)) pauseOptimiser();
   const directory = flags.out ?? join('gridlark-runs', basename(path));
   const interrupted = interruption();
   const explain = (error: unknown) => explainStorageError(error, databasePathIn(directory));
@@ -51,7 +48,6 @@ async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): P
     if (started.broker === 'own') sayIfBrokerIsElsewhere();
     const writeReport = await prepareReport({ ...flags, out: directory });
     const jobs = await follow(started, interrupted);
-    resumeOptimiser();
     const report = await summarise(jobs, started, directory);
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
