@@ -12,9 +12,11 @@ const BUNDLED = [
   'fastify-type-provider-zod',
   'ml-kmeans',
   'ml-matrix',
+  'p-limit',
   'pure-rand',
   'simple-statistics',
   'string-width',
+  'tinyqueue',
   'yaml',
   'zod',
 ];

@@ -19,9 +19,8 @@ import { POLICIES } from '../policies/registry.ts';
 import { localLoad } from '../sites/local/machine.ts';
 import { LESSON_READERS } from './lessons.ts';
 import type { WorkerTask } from './workers/history.ts';
-import { submitterContext } from '../cli/flags/needs.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
-import { choosePolicy, type PolicyFlags } from '../cli/flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from './policy-choice.ts';
 import type { PolicyTask } from './workers/policy.ts';
 import type { QuoteWorkerTask } from './workers/quote.ts';
 import { Threads } from './threads.ts';
@@ -47,18 +46,20 @@ export interface OpenBroker {
   readonly close: () => void;
 }
 
-/**
- * Wires a broker to the real world: a directory, the clock and the sites.
- * @param keepsSites refuses a grid that lacks a site where jobs are, which would lose them.
- */
+interface OpenOptions extends Pick<
+  BrokerOptions,
+  'directory' | 'environment' | 'onFault' | 'onWarning'
+> {
+  /** Refuses a grid that lacks a site where jobs are, which would lose them. */
+  readonly keepsSites: boolean;
+}
+
+/** Wires a broker to the real world: a directory, the clock and the sites. */
 export async function openBroker(
   directory: string,
   grid: Grid,
   flags: PolicyFlags,
-  {
-    keepsSites = false,
-    ...log
-  }: Pick<BrokerOptions, 'onFault' | 'onWarning'> & { keepsSites?: boolean },
+  { keepsSites, ...options }: OpenOptions,
 ): Promise<OpenBroker> {
   const choice = await choosePolicy(flags);
   const home = new Home(directory);
@@ -80,7 +81,6 @@ export async function openBroker(
   const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({
-    ...submitterContext(),
     owner: process.env.USER || userInfo().username,
     store,
     grid,
@@ -108,7 +108,7 @@ export async function openBroker(
     quoteOnCopy: (task) =>
       quoters.run({ ...task, ...probe, databasePath: home.databasePath, flags }),
     splitBody: (task) => readers.run(task),
-    ...log,
+    ...options,
   });
   const close = () => {
     try {

@@ -7,7 +7,7 @@ import type { WorkloadJob } from '../model/workload.ts';
 import { findPolicy } from '../policies/registry.ts';
 import { simulate } from '../simulate.ts';
 import { measure } from '../simulator/metrics.ts';
-import { choosePolicy, type PolicyFlags } from '../cli/flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from './policy-choice.ts';
 
 /** Replays the past as it was, and with a change. */
 export async function whatIf(

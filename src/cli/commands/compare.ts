@@ -17,8 +17,8 @@ import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failur
 import { offerInferredGrid } from '../output/inferred-grid.ts';
 import { atLeast, withExample } from '../flags/options.ts';
 import { complain, printJson } from '../output/print.ts';
-import { addSetting, choosePolicy, type PolicyFlags } from '../flags/policy.ts';
-import { loadPolicy } from '../../wiring/policy-module.ts';
+import { addSetting } from '../flags/policy.ts';
+import { loadPolicy, choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { Threads } from '../../wiring/threads.ts';
 import { loadReplayInput, withReplayInput, type ReplayFlags } from '../flags/workload-input.ts';

@@ -14,13 +14,13 @@ import { showExperience } from '../experience/show.ts';
 import { readStored, writeStored } from '../experience/stored.ts';
 import { withExample } from '../flags/options.ts';
 import { print } from '../output/print.ts';
+import { withPolicyFlags } from '../flags/policy.ts';
 import {
+  loadPolicy,
   choosePolicy,
-  withPolicyFlags,
   type PolicyChoice,
   type PolicyFlags,
-} from '../flags/policy.ts';
-import { loadPolicy } from '../../wiring/policy-module.ts';
+} from '../../wiring/policy-choice.ts';
 import {
   loadReplayInput,
   replayFile,

@@ -13,7 +13,8 @@ import type { PlanContext } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
 import { atLeast, withExample } from '../flags/options.ts';
 import { print, printFields, printJson } from '../output/print.ts';
-import { withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
+import { withPolicyFlags } from '../flags/policy.ts';
+import type { PolicyFlags } from '../../wiring/policy-choice.ts';
 import { printTable } from '../output/table.ts';
 
 interface Flags extends PolicyFlags {

@@ -3,7 +3,7 @@ import type { PolicyDefinition } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
 import { withExample } from '../flags/options.ts';
 import { print, printJson } from '../output/print.ts';
-import { loadPolicy } from '../../wiring/policy-module.ts';
+import { loadPolicy } from '../../wiring/policy-choice.ts';
 import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {

@@ -12,7 +12,7 @@ import { withLiveGridFlags } from '../flags/live-grid.ts';
 import { withExample } from '../flags/options.ts';
 import { complain } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
-import { loadPolicy } from '../../wiring/policy-module.ts';
+import { loadPolicy } from '../../wiring/policy-choice.ts';
 import { withRefusalFlag, type RefusalFlag } from '../flags/on-refusal.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { batchOf } from '../run/batch.ts';

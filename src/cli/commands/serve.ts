@@ -15,10 +15,12 @@ import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags/listen.ts';
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
+import { submitterContext } from '../flags/needs.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
 import { withExample } from '../flags/options.ts';
 import { complain, print } from '../output/print.ts';
-import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
+import { withPolicyFlags } from '../flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 
 /** Beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));
@@ -54,6 +56,7 @@ async function run(flags: Flags): Promise<void> {
     if (!homeCheck?.problemIn(error)) onWarning(messageOf(explain(error)));
   };
   const { broker, home, close } = await openBroker(defaultHome(), grid, flags, {
+    ...submitterContext(),
     onFault,
     onWarning,
     keepsSites: flags.grid === undefined,

@@ -12,7 +12,8 @@ import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failur
 import { offerInferredGrid } from '../output/inferred-grid.ts';
 import { withExample } from '../flags/options.ts';
 import { figure, percent, print, printFields, printJson } from '../output/print.ts';
-import { choosePolicy, withPolicyFlags, type PolicyFlags } from '../flags/policy.ts';
+import { withPolicyFlags } from '../flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { predictionFields, printCalibration, promiseFields } from '../output/promise-report.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { printTable } from '../output/table.ts';

@@ -11,7 +11,7 @@ import { digestOf } from '../../simulator/digest/digest.ts';
 import type { Failures } from '../../simulator/failures.ts';
 import { againstRecord } from '../../simulator/recorded.ts';
 import { makeOutDirectory } from '../output/directory.ts';
-import { choosePolicy, type PolicyFlags } from '../flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import type { RefusalFlag } from '../flags/on-refusal.ts';
 import { replayFile } from '../flags/workload-input.ts';
 

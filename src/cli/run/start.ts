@@ -16,7 +16,8 @@ import { followToEnd } from '../wait/follow.ts';
 import { liveGrid, type GridFlags } from '../flags/live-grid.ts';
 import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
 import { complain } from '../output/print.ts';
-import { choosePolicy, type PolicyFlags } from '../flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
+import { submitterContext } from '../flags/needs.ts';
 import { readJournal, writeJournal, type Journal } from './journal.ts';
 
 export interface RunFlags extends GridFlags, PolicyFlags {
@@ -154,9 +155,10 @@ function checkFit({ jobs }: BatchRequest, { sites }: Grid): void {
 /** Learns what became of a run that was killed. Unless it is to be resumed, stops what is left of it. */
 async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Promise<OpenBroker> {
   const opened = await openBroker(directory, grid, flags, {
+    ...submitterContext(),
     onFault: (error) => complain(`${messageOf(error)}; trying again`),
     onWarning: complain,
-    keepsSites: flags.resume && flags.grid === undefined,
+    keepsSites: flags.resume === true && flags.grid === undefined,
   });
   const { broker } = opened;
   const service = broker.serviceFor(broker.owner);

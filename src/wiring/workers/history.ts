@@ -8,7 +8,7 @@ import { PastStore } from '../../broker/store/past-store.ts';
 import { Store } from '../../broker/store/store.ts';
 import { workloadCsvPieces } from '../../formats/workload-writer.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import type { PolicyFlags } from '../../cli/flags/policy.ts';
+import type { PolicyFlags } from '../policy-choice.ts';
 import { whatIf } from '../what-if.ts';
 
 export type WorkerTask = HistoryTask & {

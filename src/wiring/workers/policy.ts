@@ -1,7 +1,7 @@
 /** The thread where a live policy's slow work is done, so that the broker keeps answering. */
 import type { Json } from '../../model/json.ts';
 import { createPolicy } from '../../create-policy.ts';
-import { choosePolicy, type PolicyFlags } from '../../cli/flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../policy-choice.ts';
 
 export interface PolicyTask {
   readonly flags: PolicyFlags;

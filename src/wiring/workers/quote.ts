@@ -3,7 +3,7 @@ import { quoteOnCopy } from '../../broker/submission/quote-on-copy.ts';
 import type { Answer, QuoteTask } from '../../broker/submission/quotes.ts';
 import { Store } from '../../broker/store/store.ts';
 import { policyFactory } from '../../create-policy.ts';
-import { choosePolicy, type PolicyFlags } from '../../cli/flags/policy.ts';
+import { choosePolicy, type PolicyFlags } from '../policy-choice.ts';
 
 export interface QuoteWorkerTask extends QuoteTask {
   readonly databasePath: string;

@@ -1,9 +1,29 @@
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { createPolicy } from '../create-policy.ts';
 import { badInput, messageOf } from '../model/errors.ts';
 import type { PolicyDefinition } from '../policies/definition.ts';
 import { findPolicy } from '../policies/registry.ts';
+import type { PolicyOptions } from '../policies/settings.ts';
+
+/** A policy as its user named it. It is plain data, so a worker thread can make the same choice. */
+export interface PolicyFlags {
+  readonly policy?: string;
+  readonly seed?: number;
+  readonly set?: Readonly<Record<string, string>>;
+}
+
+export interface PolicyChoice extends PolicyOptions {
+  readonly policy: PolicyDefinition;
+}
+
+/** Refuses a wrong name or setting now, before anything slow is done or anything is written. */
+export async function choosePolicy({ policy, seed, set }: PolicyFlags): Promise<PolicyChoice> {
+  const choice = { policy: await loadPolicy(policy), seed, settings: set };
+  createPolicy(choice.policy, choice);
+  return choice;
+}
 
 /** A built-in policy by its name, or a user's by the path of its module. */
 export async function loadPolicy(nameOrPath: string | undefined): Promise<PolicyDefinition> {
