@@ -96,7 +96,55 @@ describe('a policy', () => {
     const { arrive, round } = scripted(gridOf(1, 1));
     arrive('a');
     expect(() => round(0, (_r, _job, pool) => pool.free.cpus++)).toThrow(TypeError);
-    expect(() => round(0, (_r, job) => job('a').pools.reverse())).toThrow(TypeError);
+  });
+
+  test('may reorder the lists of pools in place, and is checked as before', () => {
+    const { engine, arrive, round } = scripted({
+      sites: ['x', 'y', 'z'].map((name) => ({
+        name,
+        allow: name === 'z' ? ['ann'] : undefined,
+        pools: [{ name, cpus: 1 }],
+      })),
+    });
+    const [x, y, z] = engine.pools;
+    arrive('any', { user: 'ann', limitMs: 1000 });
+    arrive('few', { user: 'bob', limitMs: 1000 });
+    const reverse = (r, job) => {
+      for (const pools of [r.pools, job('any').pools, job('few').pools]) pools.reverse();
+      return [
+        r.canStart(job('few'), z),
+        r.start(job('few'), z)?.by,
+        r.reserve([{ job: job('any'), pool: x, startMs: 5000 }]),
+      ];
+    };
+    expect(round(0, reverse).answer).toEqual([false, 'access', undefined]);
+    expect(engine.pools.map(({ name }) => name)).toEqual(['x', 'y', 'z']);
+    expect(engine.explain('few', 0).pools.map(({ refusal }) => refusal?.by)).toEqual([
+      undefined,
+      undefined,
+      'access',
+    ]);
+    expect(engine.outlook().of('any', 0).pool.name).toBe('x');
+
+    // A list that was reordered is still shared, so no copy of it is made for each job.
+    arrive('more', { user: 'bob' });
+    expect(engine.job('more').pools).toBe(engine.job('few').pools);
+    expect(round(0, (r, job) => r.start(job('more'), y)).started).toEqual(['more']);
+    engine.checkSanity();
+  });
+
+  test('keeps its assignments when it reorders the pools of a job that avoids one', () => {
+    const { engine, arrive, round } = scripted(gridOf(1, 1, 1));
+    const [first, second] = engine.pools;
+    for (const id of ['a', 'b']) arrive(id);
+    engine.avoid('b', first);
+    round(0, (r, job) => {
+      r.start(job('a'), second);
+      r.assign(job('b'), second);
+      job('a').pools.reverse();
+    });
+    engine.onCapacity(first, first.size, 1);
+    expect(engine.job('b').phase).toBe('assigned');
   });
 
   test('may assign jobs, which start by rank at the agreed price', () => {

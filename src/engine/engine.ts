@@ -1,4 +1,3 @@
-import { thawed } from '../model/frozen-list.ts';
 import type { Grid } from '../model/grid.ts';
 import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
@@ -149,7 +148,7 @@ export class Engine {
     }
     if (reservation) {
       const { startMs } = reservation;
-      const pool = thawed(job.pools).find((candidate) => candidate === reservation.pool);
+      const pool = job.pools.find((candidate) => candidate === reservation.pool);
       const hold = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
       if (!hold || !state.ledger.restore(hold, state.nowMs)) state.report(job);
     }

@@ -97,7 +97,7 @@ export interface Pool {
   readonly name: string;
   /** `site/pool`, for messages. */
   readonly label: string;
-  /** The position in `View.pools`. */
+  /** The position in the grid, and in `View.pools` unless the policy reorders that. */
   readonly index: number;
   readonly site: SiteSpec;
   readonly speed: number;

@@ -1,6 +1,5 @@
 import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '../engine/policy.ts';
 import type { Timeline } from '../engine/reservations/timeline.ts';
-import { thawed } from '../model/frozen-list.ts';
 import { fitsWithin } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
@@ -136,7 +135,7 @@ class Conservative implements Policy {
     fromMs: number,
   ): Slot | undefined {
     let best = held;
-    for (const pool of thawed(job.pools)) {
+    for (const pool of job.pools) {
       const durationMs = pool.expectedMs(job);
       const heldFromMs = pool === held?.pool ? held.startMs : Infinity;
       const startMs = plan[pool.index]!.earliestStart(job, durationMs, fromMs, heldFromMs);

@@ -1,6 +1,5 @@
 import type { Engine, Recovered } from '../../engine/engine.ts';
 import type { Pool, Refusal } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { FinalState } from '../../model/job.ts';
 import { isFollower, seatOf } from '../../sites/series.ts';
@@ -169,7 +168,7 @@ function readmit(
 }
 
 function poolNamed(name: PoolName, engine: Engine): Pool | undefined {
-  return thawed(engine.pools).find((pool) => isPool(name, pool));
+  return engine.pools.find((pool) => isPool(name, pool));
 }
 
 export function endUnrun(

@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -66,7 +65,7 @@ export class Backlog {
       const groups = this.groupsAmong(edge(stretch), edge(stretch + 1), jobs.length / looks);
       // Jobs with a choice of pools go where those with little choice have left room.
       for (const [pools, group] of [...groups].sort(([a], [b]) => a.length - b.length))
-        this.pour(group, thawed(pools));
+        this.pour(group, pools);
       this.fronts.push(basin.frontMs.slice());
     }
   }

@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Job, Pool } from '../policy.ts';
 import { holdMs, type Prospect } from './prospect.ts';
@@ -25,7 +24,7 @@ export class Flow {
   }
 
   add(job: Job, predictedMs: number, readyMs: number): Prospect | undefined {
-    const pools = thawed(job.pools);
+    const pools = job.pools;
     if (readyMs !== this.groupReadyMs) this.groupFrontMs.fill((this.groupReadyMs = readyMs));
     let best: Pool | undefined;
     let [startMs, finishMs] = [Infinity, Infinity];

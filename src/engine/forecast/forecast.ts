@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import { totalOf } from '../../model/total.ts';
 import { wholeMs } from '../../model/units.ts';
 import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
@@ -79,8 +78,8 @@ export class Forecast {
 
   /** Adds the jobs that have reservations, each in the pool where it has it. */
   addAsReserved(): this {
-    const alone = this.view.pools.map((pool) => [pool]);
-    const poolsOf = ({ reservation }: Job) => reservation && alone[reservation.pool.index];
+    const alone = new Map(this.view.pools.map((pool) => [pool, [pool]]));
+    const poolsOf = ({ reservation }: Job) => reservation && alone.get(reservation.pool);
     return this.addInOrder(
       reservedLine(this.view.reservations.snapshot()),
       poolsOf,
@@ -281,7 +280,7 @@ export class Forecast {
     const predictedMs = this.predictMs(job);
     let best: Prospect | undefined;
     let cheapest: Prospect | undefined;
-    for (const pool of thawed(pools)) {
+    for (const pool of pools) {
       const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
       // Most pools can be ruled out without a search of their timelines.
       const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
@@ -320,7 +319,7 @@ export class Forecast {
 
   private noDearerThan({ price }: Pool, job: Job): readonly Pool[] {
     const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
-    return thrifty ? thawed(job.pools).filter((pool) => pool.price <= price) : job.pools;
+    return thrifty ? job.pools.filter((pool) => pool.price <= price) : job.pools;
   }
 
   /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
@@ -353,7 +352,7 @@ export class Forecast {
   }
 
   private runningEnds(arrayId: string): number[] {
-    return thawed(this.view.pools)
+    return this.view.pools
       .flatMap((pool) => [...pool.running].filter(({ job }) => job.array?.id === arrayId))
       .map((run) => this.ofRun(run).finishMs)
       .sort((a, b) => a - b);

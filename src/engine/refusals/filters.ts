@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin, type Resources } from '../../model/resources.ts';
 import { formatDuration, formatSize } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -99,7 +98,7 @@ export function withinBudget(cost: number, budget: number): boolean {
 
 /** Why the pool is not among the job's, if it is not. */
 export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined {
-  if (thawed(job.pools).includes(pool)) return undefined;
+  if (job.pools.includes(pool)) return undefined;
   if (job.eligible.includes(pool))
     return notYet('avoid', 'the pool has failed this job, and another can take it');
   const filter = failedFilter(job, pool);

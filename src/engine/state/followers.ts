@@ -1,6 +1,6 @@
-import { thawed } from '../../model/frozen-list.ts';
 import type { Entry } from './entry.ts';
-import type { Job, Pool, Run } from '../policy.ts';
+import type { Job, Run } from '../policy.ts';
+import { asPoolState } from './pool.ts';
 import type { State } from './state.ts';
 
 /**
@@ -25,7 +25,7 @@ export class Followers {
       hasNoTerms(leader) &&
       hasNoTerms(job) &&
       asksTheSame(job, leader) &&
-      thawed<Pool>(job.pools).includes(pool) &&
+      job.pools.includes(asPoolState(pool)) &&
       pool.transferMs(job) === pool.transferMs(leader);
     return qualifies ? job : undefined;
   }

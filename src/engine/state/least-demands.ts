@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import type { Demand, Pool } from '../policy.ts';
 
 /** A few demands so low that, if they all fail a test, so does every one of some jobs. */
@@ -68,6 +67,6 @@ function lesser(a: Demand, b: Demand, pools = a.pools): Demand {
 /** One of the two lists itself, where that has them all. */
 function union(a: readonly Pool[], b: readonly Pool[]): readonly Pool[] {
   if (a === b) return a;
-  const both = new Set([...thawed(a), ...thawed(b)]);
+  const both = new Set([...a, ...b]);
   return both.size === a.length ? a : both.size === b.length ? b : [...both];
 }

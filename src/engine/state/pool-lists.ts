@@ -1,4 +1,3 @@
-import { frozenList, thawed } from '../../model/frozen-list.ts';
 import type { Entry } from './entry.ts';
 import { eligiblePools, filterAlike } from '../refusals/filters.ts';
 import type { PoolState } from './pool.ts';
@@ -8,21 +7,25 @@ type List = readonly PoolState[];
 /** With no more pools than this, there is too little filtering to save. */
 const FEW_POOLS = 4;
 
-/** Jobs with the same pools share one list. It is frozen, so that a policy cannot sort it by mistake. */
+/**
+ * Makes the lists for `Job.pools`. Jobs with the same pools share one list. A policy may sort a list in
+ * place, so the lists are copies, and no check of the engine's depends on their order.
+ */
 export class PoolLists {
-  readonly all: List;
-  private readonly byHash = new Map<number, List[]>();
+  private readonly all: List;
+  /** By the pools' indices, in the order that the list was made in. */
+  private readonly byIndices = new Map<string, List>();
   /** By CPUs, the last job that was filtered. Jobs come in runs that are much alike. */
   private readonly lastFiltered = new Map<number, { job: Entry; list: List }>();
   private readonly timed: boolean;
 
-  constructor(pools: List) {
+  constructor(private readonly pools: List) {
     this.all = this.find(pools);
     this.timed = pools.some(({ rules }) => rules.maxTimeMs !== undefined);
   }
 
   eligibleFor(job: Entry): List {
-    const pools = thawed(this.all);
+    const { pools } = this;
     if (pools.length <= FEW_POOLS) return this.shared(eligiblePools(job, pools));
     const last = this.lastFiltered.get(job.cpus);
     if (last && filterAlike(job, last.job, this.timed)) return last.list;
@@ -37,14 +40,13 @@ export class PoolLists {
   }
 
   shared(pools: List): List {
-    return pools === thawed(this.all) ? this.all : this.find(pools);
+    return pools === this.pools ? this.all : this.find(pools);
   }
 
   private find(pools: List): List {
-    const hash = pools.reduce((sofar, { index }) => (Math.imul(sofar, 31) + index + 1) | 0, 0);
-    const alike = this.byHash.get(hash) ?? [];
-    let list = alike.find((other) => areSame(thawed(other), pools));
-    if (!list) this.byHash.set(hash, [...alike, (list = frozenList(pools))]);
+    const key = pools.map(({ index }) => index).join();
+    let list = this.byIndices.get(key);
+    if (!list) this.byIndices.set(key, (list = [...pools]));
     return list;
   }
 }
@@ -53,8 +55,4 @@ function byScore(list: List, offers: Entry['offers']): List {
   const scoreOf = ({ site }: PoolState) =>
     offers.find((offer) => offer.site === site.name)?.score ?? Number.MAX_VALUE;
   return list.toSorted((a, b) => scoreOf(b) - scoreOf(a));
-}
-
-function areSame(a: List, b: List): boolean {
-  return a.length === b.length && a.every((pool, at) => pool === b[at]);
 }

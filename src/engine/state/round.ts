@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
@@ -33,7 +32,7 @@ export class CheckedRound implements Round {
     private readonly state: State,
     readonly thrifty: boolean,
   ) {
-    this.pools = state.pools;
+    this.pools = [...state.pools];
     this.queue = state.queue;
     this.reservations = state.ledger.holds;
   }
@@ -63,7 +62,7 @@ export class CheckedRound implements Round {
     return (
       place.hasRoomFor(job) &&
       isReady(job) &&
-      (job.pools === this.pools || thawed(job.pools).includes(pool)) &&
+      (job.pools.length === this.state.pools.length || job.pools.includes(pool)) &&
       this.keepsReservations(asEntry(job), place, place.price)
     );
   }

@@ -1,5 +1,4 @@
 /** The starts that the engine makes itself, after the policy has had its round. */
-import { thawed } from '../../model/frozen-list.ts';
 import { assignedTerms, type Hold } from './entry.ts';
 import type { Round } from '../policy.ts';
 import type { State } from './state.ts';
@@ -20,7 +19,7 @@ export function startReserved(state: State): void {
 
 export function startAssigned({ pools, assigned }: State, round: Round): void {
   if (assigned === 0) return;
-  for (const pool of thawed(pools)) {
+  for (const pool of pools) {
     for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
       if (round.start(job, pool)) break;
     }

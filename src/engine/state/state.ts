@@ -1,4 +1,3 @@
-import { thawed } from '../../model/frozen-list.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { fitsWithin } from '../../model/resources.ts';
@@ -26,6 +25,7 @@ const REPORTS_AT_ONCE = 2000;
 /** Where every job is, and the moves between those places. It checks nothing: its callers do. */
 export class State {
   nowMs = -Infinity;
+  /** In the grid's order. Policies are given copies. */
   readonly pools: readonly PoolState[];
   readonly jobs = new Roster();
   readonly queue: JobQueue;
@@ -53,11 +53,10 @@ export class State {
     order: (a: Job, b: Job) => number,
     readonly overheads: Overheads,
   ) {
-    const pools = grid.sites
+    this.pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
       .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
-    this.lists = new PoolLists(pools);
-    this.pools = this.lists.all;
+    this.lists = new PoolLists(this.pools);
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
 
@@ -127,7 +126,8 @@ export class State {
   steer(job: Entry): void {
     if (job.avoided.length === 0) return;
     const pools = this.unavoided(job);
-    if (pools === job.pools) return;
+    if (pools.length === job.pools.length && pools.every((pool) => job.pools.includes(pool)))
+      return;
     // A promise counts for more than a doubt about the pool.
     if (job.reservation && !pools.includes(job.reservation.pool)) return;
     job.pools = pools;
@@ -168,7 +168,7 @@ export class State {
   }
 
   extendOutlived(): void {
-    for (const pool of thawed(this.pools)) pool.extendOutlived(this.nowMs);
+    for (const pool of this.pools) pool.extendOutlived(this.nowMs);
   }
 
   /** The due time may be part of the queue's order, so a queued job is taken out for the change. */

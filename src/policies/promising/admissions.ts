@@ -1,6 +1,5 @@
 import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { Claims } from './claims.ts';
 import { Hopeful } from './hopeful.ts';
@@ -110,7 +109,7 @@ export class Admissions {
     for (const job of this.hopeful.reservable) {
       if (++seen > MOST_HOPEFUL) return;
       if (!job.run && this.thrift.isHoldingOut(job, round)) continue;
-      const quickest = Math.max(...thawed(job.pools).map((pool) => pool.speed));
+      const quickest = Math.max(...job.pools.map((pool) => pool.speed));
       // A job with no limit may be far shorter than any guess.
       const neededMs = job.limitMs === Infinity ? 0 : this.predictMs(job) / quickest;
       const lost = round.nowMs + neededMs > job.dueMs;

@@ -1,7 +1,6 @@
 import { jobsNamed } from '../../engine/forecast/forecast.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/reservations/timeline.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
 /** What a policy wants of the reservations that are made for it. */
@@ -199,7 +198,7 @@ export class Plan {
     const wishedMs = this.wishes.latestStartMs(job);
     let best: Slot | undefined;
     let cheapest: Slot | undefined;
-    for (const pool of thawed(job.pools)) {
+    for (const pool of job.pools) {
       if (!view.canReserve(job, pool)) continue;
       const durationMs = view.firmMs(job, pool);
       const lastMs = Math.min(mustEndMs - durationMs, movableUntilMs, Number.MAX_SAFE_INTEGER);

@@ -1,6 +1,5 @@
 import type { Job, Pool, Round, View } from '../../engine/policy.ts';
 import { isSafe, type Prospect } from '../../engine/forecast/prospect.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
 /** Keeps a job with a deadline out of any site that is dearer than the one its promise rests on. */
@@ -11,8 +10,7 @@ export class Thrift {
   /** Half of the job's slack may go on waiting for its turn. The rest is for going elsewhere. */
   holdOut(job: Job, prospect: Prospect, { nowMs }: View): void {
     const { pool, startMs, waitMs } = prospect;
-    if (!thawed(job.pools).some(({ price }) => price > pool.price) || !isSafe(job, prospect))
-      return;
+    if (!job.pools.some(({ price }) => price > pool.price) || !isSafe(job, prospect)) return;
     const slackMs = job.dueMs - startMs - pool.holdMs(job);
     this.plans.set(job, { pool, untilMs: Math.max(nowMs + 1, startMs - waitMs + slackMs / 2) });
   }
@@ -36,7 +34,7 @@ export class Thrift {
     const held = job.reservation;
     const inTime = held && held.startMs + round.firmMs(job, held.pool) <= job.deadlineMs;
     const pool = inTime ? held.pool : plan?.pool;
-    return pool ? thawed(job.pools).filter(({ price }) => price <= pool.price) : job.pools;
+    return pool ? job.pools.filter(({ price }) => price <= pool.price) : job.pools;
   }
 }
 

@@ -8,7 +8,6 @@ import type {
   Round,
   View,
 } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin, tallyOf } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
 import { Gap, isFull, type Shadow } from './gap.ts';
@@ -71,7 +70,7 @@ function startAssigned(round: Round, pool: Pool): Job | undefined {
 }
 
 export function fitsSomewhereNow(demand: Demand): boolean {
-  for (const pool of thawed(demand.pools)) if (fitsWithin(demand, pool.free)) return true;
+  for (const pool of demand.pools) if (fitsWithin(demand, pool.free)) return true;
   return false;
 }
 
@@ -99,7 +98,7 @@ function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
 
 export function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
   let best: Shadow | undefined;
-  for (const pool of thawed(head.pools)) {
+  for (const pool of head.pools) {
     const room = pool.firstRoom(head, nowMs);
     if (!room) continue;
     if (best && best.atMs + best.pool.expectedMs(head) <= room.atMs + pool.expectedMs(head))

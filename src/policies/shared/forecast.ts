@@ -1,6 +1,5 @@
 /** What a policy that binds jobs to pools ahead of time expects of those pools. */
 import type { Demand, Job, Pool, View } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
@@ -11,7 +10,7 @@ export function poolsUp(job: Job): readonly Pool[] {
 }
 
 export function fitsSomewhereUp(demand: Demand): boolean {
-  return thawed(demand.pools).some(({ capacity }) => fitsWithin(demand, capacity));
+  return demand.pools.some(({ capacity }) => fitsWithin(demand, capacity));
 }
 
 /** Pools by site, in the grid's order. */

@@ -1,5 +1,4 @@
 import type { Demand, Job, Pool, Round, View } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { debit, fitsWithin, type Tally } from '../../model/resources.ts';
 import { freePool, QUICKEST, type PoolRule } from './placement.ts';
 
@@ -12,7 +11,7 @@ export interface Shadow {
 
 /** Whether every CPU is taken. It spares the search of a deep queue for a job that fits. */
 export function isFull({ pools }: View): boolean {
-  return !thawed(pools).some(({ free }) => free.cpus > 0);
+  return !pools.some(({ free }) => free.cpus > 0);
 }
 
 /** The room that is free now and that the head of the queue will not miss. */
@@ -37,7 +36,7 @@ export class Gap {
   /** A quick test that never turns away a job that could start. */
   readonly mayHold = (demand: Demand): boolean => {
     if (this.hasOnePool) return this.mayHoldIn(this.shadow.pool, demand);
-    for (const pool of thawed(demand.pools)) if (this.mayHoldIn(pool, demand)) return true;
+    for (const pool of demand.pools) if (this.mayHoldIn(pool, demand)) return true;
     return false;
   };
 

@@ -1,5 +1,4 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
-import { thawed } from '../../model/frozen-list.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { isOutpaced } from './forecast.ts';
 
@@ -26,7 +25,7 @@ export function freePool(
   allowed?: (pool: Pool) => boolean,
 ): Pool | undefined {
   let free: Pool[] | undefined;
-  for (const pool of thawed(job.pools)) {
+  for (const pool of job.pools) {
     if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
     if (isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) continue;
     // A push onto an empty array makes room for seventeen.
@@ -53,7 +52,7 @@ export function startInOrder(round: Round, rule = QUICKEST): Job | undefined {
   for (let job = round.queue.next(); job; job = round.queue.next(job)) {
     const pool = freePool(round, job, rule);
     if (pool) round.start(job, pool, rule.describe(job));
-    else if (thawed(job.pools).some(({ capacity }) => fitsWithin(job, capacity))) return job;
+    else if (job.pools.some(({ capacity }) => fitsWithin(job, capacity))) return job;
   }
   return undefined;
 }
