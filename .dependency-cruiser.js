@@ -6,7 +6,7 @@ const MAY_IMPORT = {
   engine: ['model'],
   policies: ['engine', 'methods', 'model'],
   simulator: ['engine', 'methods', 'model'],
-  formats: ['methods', 'model'],
+  formats: ['sites/kinds', 'methods', 'model'],
   sites: ['api', 'model'],
   broker: ['engine', 'sites', 'api', 'model'],
   wiring: [

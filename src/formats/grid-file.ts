@@ -1,16 +1,10 @@
 import { dirname } from 'node:path';
 import { z } from 'zod';
-import { badInput } from '../model/errors.ts';
-import {
-  SITE_KINDS,
-  type Grid,
-  type PoolSpec,
-  type SiteKind,
-  type SiteSpec,
-} from '../model/grid.ts';
+import { SITE_KINDS, type Grid, type PoolSpec, type SiteSpec } from '../model/grid.ts';
 import { totalOf } from '../model/total.ts';
 import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
-import { plural, suggest } from '../model/words.ts';
+import { plural } from '../model/words.ts';
+import { isLocal, parseKind } from '../sites/kinds.ts';
 import { checkReach, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
 import {
@@ -78,7 +72,7 @@ const site = fields({
   ...REACH_FIELDS,
 })
   .superRefine(checkReach)
-  .refine(({ kind = 'local', pools }) => kind !== 'local' || pools, {
+  .refine((stated) => !isLocal(stated) || stated.pools, {
     path: ['pools'],
     error: 'this is required',
   });
@@ -118,10 +112,4 @@ export function parseGrid(text: string, directory = '.'): Grid {
     }),
   );
   return { sites };
-}
-
-function parseKind(text: string): SiteKind {
-  const kind = SITE_KINDS.find((known) => known === text);
-  if (!kind) throw badInput(`unknown kind "${text}"; ${suggest(text, SITE_KINDS)}`);
-  return kind;
 }

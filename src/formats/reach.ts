@@ -3,8 +3,9 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { isLoopback } from '../model/address.ts';
-import type { Reach, SiteKind } from '../model/grid.ts';
+import { SITE_KINDS, type Reach, type SiteKind } from '../model/grid.ts';
 import { parseDuration } from '../model/units.ts';
+import { kindName, kindOf } from '../sites/kinds.ts';
 import { fields, positive, word, words } from './yaml.ts';
 
 const absolutePath = word.startsWith('/', 'must be an absolute path');
@@ -56,27 +57,13 @@ const reach = z.object({
 export const REACH_FIELDS = reach.shape;
 
 type Stated = z.infer<typeof reach>;
-type Key = keyof Stated;
-
-const REMOTE: readonly Key[] = ['shares', 'grace', 'reportEvery'];
-const SHELL: readonly Key[] = [...REMOTE, 'ssh', 'sshConfig', 'env', 'workdir', 'setup'];
-
-const KEYS: Readonly<Record<SiteKind, readonly Key[]>> = {
-  local: ['env', 'setup'],
-  ssh: SHELL,
-  slurm: [...SHELL, 'account', 'qos', 'flags'],
-  peer: [...REMOTE, 'url', 'tokenFile', 'caFile'],
-};
 
 /** A key that the kind has no use for is most likely a sign of the wrong kind. */
 export function checkReach(site: Stated & { kind?: SiteKind }, context: z.RefinementCtx): void {
-  const { kind = 'local' } = site;
   for (const key of reach.keyof().options) {
-    if (site[key] === undefined || KEYS[kind].includes(key)) continue;
-    const kinds = Object.entries(KEYS).flatMap(([other, keys]) =>
-      keys.includes(key) ? other : [],
-    );
-    const message = `a site of kind ${kind} has no use for this; it is for kind ${kinds.join(' or ')}`;
+    if (site[key] === undefined || kindOf(site).keys.includes(key)) continue;
+    const kinds = SITE_KINDS.filter((kind) => kindOf({ kind }).keys.includes(key));
+    const message = `a site of kind ${kindName(site)} has no use for this; it is for kind ${kinds.join(' or ')}`;
     context.addIssue({ code: 'custom', path: [key], message });
   }
 }

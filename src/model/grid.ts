@@ -7,6 +7,7 @@ export interface Grid {
   readonly sites: readonly SiteSpec[];
 }
 
+/** As grid files, the API and the database spell them. `sites/kinds.ts` says what each is. */
 export const SITE_KINDS = ['local', 'ssh', 'slurm', 'peer'] as const;
 
 export type SiteKind = (typeof SITE_KINDS)[number];
@@ -46,7 +47,7 @@ export interface Reach {
   readonly shares?: readonly Share[];
   readonly account?: string;
   readonly qos?: string;
-  /** More arguments for `sbatch`. */
+  /** More arguments for the command that submits a job to a batch system. */
   readonly flags?: readonly string[];
   readonly url?: string;
   readonly tokenFile?: string;
@@ -90,17 +91,4 @@ export function siteNamed({ sites }: Grid, name: string): SiteSpec {
   if (site) return site;
   const names = sites.map((other) => other.name);
   throw new GridlarkError('not-found', `there is no site "${name}"; ${suggest(name, names)}`);
-}
-
-export function hasOwnQueue(kind: SiteKind | undefined): boolean {
-  return kind === 'slurm' || kind === 'peer';
-}
-
-export function isLocal({ kind = 'local' }: SiteSpec): boolean {
-  return kind === 'local';
-}
-
-/** Whether the site's jobs run as the broker's own user, among its own files. */
-export function usesBrokersAccount(site: SiteSpec): boolean {
-  return isLocal(site) || (site.kind === 'slurm' && site.reach?.ssh === undefined);
 }

@@ -13,6 +13,7 @@ import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { some } from '../model/words.ts';
+import { isLocal } from '../sites/kinds.ts';
 import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { POLICIES } from '../policies/registry.ts';
@@ -96,7 +97,7 @@ export async function openBroker(
     rateSite: inferenceOf(BUILT_IN_MODELS.get('monotone')!),
     clock: systemClock,
     ...probe,
-    ...siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory }),
+    ...(await siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory })),
     localLoad,
     lessonsIn: LESSON_READERS.get(choice.policy.name),
     whatIfChoices: {
@@ -126,5 +127,5 @@ export async function openBroker(
 /** The remote sites that have unfinished jobs. */
 function sitesInUse(store: Store): string[] {
   const out = store.jobs({ state: 'running' }).map((job) => store.attempts.latest(job)!);
-  return [...new Set(out.filter(({ kind }) => kind !== 'local').map(({ site }) => site))];
+  return [...new Set(out.filter((attempt) => !isLocal(attempt)).map(({ site }) => site))];
 }

@@ -1,14 +1,10 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { defaultHome } from '../api/home.ts';
-import { reportPeriodMs } from '../broker/fleet/site-health.ts';
-import { isLocal, type Grid, type SiteSpec } from '../model/grid.ts';
+import type { Grid, SiteSpec } from '../model/grid.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { LocalSite } from '../sites/local/local-site.ts';
-import { PartnerSite } from '../sites/partner/partner-site.ts';
+import { isLocal, kindName, KINDS, loadRemoteDrivers, reportPeriodMs } from '../sites/kinds.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
-import { SlurmSite } from '../sites/slurm/slurm-site.ts';
-import { SshSite } from '../sites/ssh/ssh-site.ts';
 
 /** Between TERM and KILL. */
 export const GRACE_MS = 5 * SECOND_MS;
@@ -16,9 +12,14 @@ export const GRACE_MS = 5 * SECOND_MS;
 /** One for each user, so that `connect` serves the broker, `run` and `doctor` alike. */
 export const remoteStateDirectory = () => join(defaultHome(), 'remote');
 
-/** The driver for each kind of site. */
-export function siteOpeners(grid: Grid, files: { spoolDirectory: string; probePath: string }) {
+/** Loads the drivers that the grid needs, and returns the functions that open its sites. */
+export async function siteOpeners(
+  grid: Grid,
+  files: { spoolDirectory: string; probePath: string },
+) {
   const { spoolDirectory, probePath } = files;
+  const LocalSite = await KINDS.local.loadDriver();
+  const remoteDrivers = await loadRemoteDrivers(grid.sites);
   return {
     openLocal: (listener: SiteListener): Site =>
       new LocalSite(
@@ -31,7 +32,7 @@ export function siteOpeners(grid: Grid, files: { spoolDirectory: string; probePa
         listener,
       ),
     openRemote: (site: SiteSpec, listener: SiteListener): Site => {
-      const Driver = site.kind === 'peer' ? PartnerSite : site.kind === 'ssh' ? SshSite : SlurmSite;
+      const Driver = remoteDrivers.get(kindName(site))!;
       const options = {
         stateDirectory: remoteStateDirectory(),
         probePath,

@@ -1,6 +1,7 @@
 import type { WhatIfAnswer, WhatIfRequest } from '../api/what-if.ts';
 import { GridlarkError } from '../model/errors.ts';
-import { hasOwnQueue, type Grid } from '../model/grid.ts';
+import type { Grid } from '../model/grid.ts';
+import { hasOwnQueue } from '../sites/kinds.ts';
 import type { JobResult, Summary } from '../model/results.ts';
 import { plural, some } from '../model/words.ts';
 import type { WorkloadJob } from '../model/workload.ts';
@@ -50,7 +51,7 @@ function enlarged(grid: Grid, extraPool: WhatIfRequest['extraPool']): Grid {
 }
 
 function caveatsOf({ jobsWithoutLimit, skipped }: Summary, { sites }: Grid): string[] {
-  const shared = sites.filter(({ kind }) => hasOwnQueue(kind)).map(({ name }) => name);
+  const shared = sites.filter(hasOwnQueue).map(({ name }) => name);
   return [
     jobsWithoutLimit > 0 &&
       `${plural(jobsWithoutLimit, 'job')} had no limit, so the replays knew how long they would run.`,

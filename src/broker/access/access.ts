@@ -1,11 +1,6 @@
 import { isAbsolute, join, relative } from 'node:path';
-import {
-  isLocal,
-  usesBrokersAccount,
-  type Grid,
-  type Share,
-  type SiteSpec,
-} from '../../model/grid.ts';
+import type { Grid, Share, SiteSpec } from '../../model/grid.ts';
+import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import type { JobSpec } from '../../model/job.ts';
 import type { Caller } from './caller.ts';
 import type { Fleet } from '../fleet/fleet.ts';
@@ -99,7 +94,7 @@ export class Access {
   }
 
   private whyBarred(site: SiteSpec, source: Source): string | undefined {
-    if (site.kind === 'peer' && source.forwardedAs !== null)
+    if (kindOf(site).isPartner && source.forwardedAs !== null)
       return 'a job is forwarded once at most';
     if (this.directoryAt(site, source) !== null) return undefined;
     if (!source.files)

@@ -1,6 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { Run } from '../../engine/policy.ts';
-import { hasOwnQueue, type SiteSpec } from '../../model/grid.ts';
+import type { SiteSpec } from '../../model/grid.ts';
+import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
 import { neverBegan, type EndReport, type Launch, type Site } from '../../sites/site.ts';
 import type { Access } from '../access/access.ts';
 import { rejectIfStranded } from '../dispatch/admission.ts';
@@ -197,7 +198,8 @@ export class Attempts {
 
   /** A site whose records were purged takes a job for unstarted, though it was seen to begin. */
   private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
-    const seenToBegin = () => hasOwnQueue(kind) && this.context.store.job(jobId)!.pending === null;
+    const seenToBegin = () =>
+      hasOwnQueue({ kind }) && this.context.store.job(jobId)!.pending === null;
     return report.how === 'unstarted' && seenToBegin()
       ? { how: 'lost', detail: `the site ${site} has no record of it any more` }
       : report;
@@ -291,7 +293,7 @@ export class Attempts {
     afterCommit(() => inbox.followed.delete(attempt.tag));
     // What a site that has left the grid holds was never fetched, so it is not removed if the site returns.
     const kept = keep || !fleet.driver(attempt);
-    if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, kept ? null : 'files');
+    if (!isLocal(attempt)) store.attempts.setLeftover(attempt, kept ? null : 'files');
     if (!kept) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
   }
 

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Pool, Run } from '../../engine/policy.ts';
-import { usesBrokersAccount, type SiteSpec } from '../../model/grid.ts';
+import type { SiteSpec } from '../../model/grid.ts';
+import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
 import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
 import { launchCommand } from './command.ts';
@@ -37,7 +38,7 @@ export function attemptFor(
     number,
     // The random part keeps tags apart even if an older copy of the database is put back.
     tag: `${job.id}-${number}-${randomUUID().slice(0, 8)}`,
-    kind: run.pool.site.kind ?? 'local',
+    kind: kindName(run.pool.site),
     directory,
     limitMs: run.allowedMs === Infinity ? null : run.allowedMs,
     gpuSlots: freeGpuSlots(run, running),

@@ -1,4 +1,5 @@
 import { SECOND_MS } from '../../model/units.ts';
+import { isLocal } from '../../sites/kinds.ts';
 import type { Site } from '../../sites/site.ts';
 import type { Clock } from '../clock.ts';
 import type { NewAttempt } from '../store/records.ts';
@@ -19,7 +20,7 @@ export class Sweeper {
     const noted = site
       .forget(attempt.tag)
       .then(() => {
-        if (attempt.kind !== 'local') store.attempts.setLeftover(attempt, null);
+        if (!isLocal(attempt)) store.attempts.setLeftover(attempt, null);
       })
       .catch(onFault)
       .finally(() => this.sweeping.delete(noted));

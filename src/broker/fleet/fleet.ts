@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Availability, Engine } from '../../engine/engine.ts';
-import { hasOwnQueue, isLocal, siteNamed, type Grid, type SiteSpec } from '../../model/grid.ts';
+import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
+import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
 import { OWNER_GROUP } from '../access/access.ts';
@@ -8,7 +9,7 @@ import type { Clock } from '../clock.ts';
 import type { AttemptListener } from '../dispatch/inbox.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
-import type { Discovery, NewAttempt } from '../store/records.ts';
+import type { Discovery } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
 const TICK_MS = SECOND_MS;
@@ -103,8 +104,8 @@ export class Fleet {
   }
 
   /** Nothing, if a remote site has left the grid. */
-  driver({ site, kind }: Pick<NewAttempt, 'site' | 'kind'>): Site | undefined {
-    if (kind === 'local') return this.local;
+  driver({ site, kind }: { site: string; kind?: SiteKind }): Site | undefined {
+    if (isLocal({ kind })) return this.local;
     const same = this.options.grid.sites.some((spec) => spec.name === site && spec.kind === kind);
     return same ? this.remotes.get(site)?.driver : undefined;
   }
@@ -202,7 +203,7 @@ export class Fleet {
       allow,
       pools: site.pools.length > 0 ? site.pools : discovered,
       price: site.price ?? discovery?.price,
-      foreignQueue: hasOwnQueue(site.kind),
+      foreignQueue: hasOwnQueue(site),
       overheadMs: REMOTE_OVERHEAD_MS,
     };
   }

@@ -1,5 +1,6 @@
 import type { SiteSpec } from '../../model/grid.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import { reportPeriodMs } from '../../sites/kinds.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
 const DEFAULT_GRACE_MS = 30 * MINUTE_MS;
@@ -9,10 +10,6 @@ const MISSED_REPORTS = 3;
 const LEAST_PATIENCE_MS = 10 * SECOND_MS;
 
 export type SiteState = 'up' | 'stale' | 'down';
-
-export function reportPeriodMs({ kind, reach }: SiteSpec): number {
-  return reach?.reportEveryMs ?? (kind === 'peer' ? 3 : 10) * SECOND_MS;
-}
 
 /** What has been heard from one remote site, and how long ago. */
 export class SiteHealth {

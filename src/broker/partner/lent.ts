@@ -1,7 +1,8 @@
 /** The pools that a partner may use, and what it may learn of their files. */
 import { access } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import { usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import { PROBE_NAME } from '../../sites/files/own-files.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
@@ -15,7 +16,7 @@ export interface LentPool {
 
 /** A job is forwarded once at most, so our own partners' pools are not among these. */
 export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
-  const sites = dispatcher.access.openSites(caller).filter(({ kind }) => kind !== 'peer');
+  const sites = dispatcher.access.openSites(caller).filter((site) => !kindOf(site).isPartner);
   return sites.flatMap((site) =>
     site.pools
       .filter(({ cpus }) => cpus > 0)

@@ -4,6 +4,7 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { credit } from '../../model/resources.ts';
 import { some } from '../../model/words.ts';
+import { kindName } from '../../sites/kinds.ts';
 import type { SiteReport } from '../../sites/site.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
@@ -30,7 +31,7 @@ export function siteStatuses(
     const state = health?.state ?? 'up';
     return {
       name: site.name,
-      kind: site.kind ?? 'local',
+      kind: kindName(site),
       state: fault && state === 'up' ? 'faulty' : state,
       draining: drained.has(site.name),
       open: open.has(site),

@@ -18,7 +18,7 @@ export async function gatherOffers(
   const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - nowMs;
   const question = { needs: launchNeeds(needs), limitMs, priority, deadlineInMs };
   const offers = await Promise.all(
-    access.openSites(caller).map(async ({ name: site, kind = 'local' }) => {
+    access.openSites(caller).map(async ({ name: site, kind }) => {
       if (
         fleet.health(site)?.state !== 'up' ||
         fleet.faults.at(site) ||

@@ -4,7 +4,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { launchNeeds } from '../../broker/attempts/launch.ts';
 import { probeIn } from '../../broker/access/probe.ts';
-import { isLocal, usesBrokersAccount, type PoolSpec, type SiteSpec } from '../../model/grid.ts';
+import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -29,7 +30,7 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
   const { probePath, probeRoot } = probeIn(home);
   const directory = mkdtempSync(join(home, 'check-'));
   const eager = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
-  const openers = siteOpeners(
+  const openers = await siteOpeners(
     { sites: [site] },
     { probePath, spoolDirectory: join(home, 'spool') },
   );
@@ -79,12 +80,9 @@ function idlest(pools: readonly PoolSpec[], report: SiteReport | undefined): Poo
     .sort((a, b) => queues[b.name]!.idleCpus - queues[a.name]!.idleCpus)[0];
 }
 
-function whyNoPool({ kind }: SiteSpec, pools: readonly PoolSpec[]): string {
-  if (kind === 'slurm' && pools.length > 0)
-    return 'it answers, but its partitions or their nodes are down or drained; look at "sinfo -R" there';
-  return kind === 'peer'
-    ? 'it answers, but offers no pool; ask its owner to resume a site, or to name your member in an "allow" list'
-    : 'it answers, but no partition takes jobs from this account; look at "sinfo" there, and at "account" in the grid file';
+function whyNoPool(site: SiteSpec, pools: readonly PoolSpec[]): string {
+  const { noPools = 'it has no pool', poolsClosed = noPools } = kindOf(site).advice ?? {};
+  return `it answers, but ${pools.length > 0 ? poolsClosed : noPools}`;
 }
 
 function tinyJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {

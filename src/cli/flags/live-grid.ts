@@ -2,17 +2,10 @@ import { Option, type Command } from 'commander';
 import { defaultHome, runningAddress } from '../../api/home.ts';
 import { readGrid } from '../../formats/grid-file.ts';
 import { badInput } from '../../model/errors.ts';
-import type { Grid, Reach, SiteKind } from '../../model/grid.ts';
+import type { Grid } from '../../model/grid.ts';
+import { kindName, kindOf } from '../../sites/kinds.ts';
 import { thisMachine } from '../../sites/local/machine.ts';
 import { atLeast } from './options.ts';
-
-/** A simulation needs none of these, so the grid file's reader cannot ask for them. */
-const REQUIRED: Readonly<Record<SiteKind, readonly (keyof Reach)[]>> = {
-  local: [],
-  ssh: ['ssh'],
-  slurm: [],
-  peer: ['url', 'tokenFile'],
-};
 
 export interface GridFlags {
   readonly grid?: string;
@@ -32,10 +25,12 @@ export function withLiveGridFlags(command: Command): Command {
 export function liveGrid({ grid: path, cpus }: GridFlags): Grid {
   if (path === undefined) return thisMachine(cpus);
   const grid = readGrid(path);
-  for (const { name, kind = 'local', reach } of grid.sites) {
-    const missing = REQUIRED[kind].find((key) => reach?.[key] === undefined);
+  for (const site of grid.sites) {
+    const missing = kindOf(site).requiredKeys?.find((key) => site.reach?.[key] === undefined);
     if (missing)
-      throw badInput(`${path}: the site ${name} is of kind ${kind}, so it needs "${missing}"`);
+      throw badInput(
+        `${path}: the site ${site.name} is of kind ${kindName(site)}, so it needs "${missing}"`,
+      );
   }
   return grid;
 }
