@@ -27,7 +27,7 @@ export const MIGRATIONS: readonly string[] = [
     files          TEXT,                    -- JSON, see DeclaredFiles
     script         TEXT,                    -- JSON, see Script
     redirect       TEXT,                    -- JSON, see Redirect
-    offers         TEXT,                    -- JSON array, see ReceivedOffer
+    offers         TEXT,                    -- JSON array, see PartnerOffer
     forwarded_as   TEXT                     -- the tag under which a partner sent it
   ) STRICT;
   CREATE INDEX submissions_by_environment ON submissions (environment_id);
