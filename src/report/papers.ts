@@ -3,7 +3,7 @@ import { plural } from '../model/words.ts';
 import { formatNumber } from './charts/format.ts';
 import { captioned, figure } from './figure.ts';
 import { barFigure } from './figures/replay.ts';
-import { choicesFigure, searchFigure } from './figures/workings.ts';
+import { choicesFigure, searchFigure } from './figures/insight.ts';
 import { html, type Content } from './html.ts';
 import { note, table, type Page } from './page.ts';
 import type { Reproduction } from './subject.ts';

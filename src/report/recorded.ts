@@ -2,7 +2,7 @@
 import type { Recorded } from '../model/results.ts';
 import { formatSeconds } from '../model/units.ts';
 import { plural } from '../model/words.ts';
-import { formatOf, type Measure } from './standings.ts';
+import { formatOf, type Measure } from './ranking.ts';
 
 /** A log that records waits has no deadlines and no prices. */
 export function recordedCell(

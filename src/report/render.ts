@@ -6,12 +6,12 @@ import { formatNumber, formatShare } from './charts/format.ts';
 import { section } from './figure.ts';
 import { comparisonSections } from './figures/comparison.ts';
 import { replaySections } from './figures/replay.ts';
-import { workingsFigures } from './figures/workings.ts';
+import { insightFigures } from './figures/insight.ts';
 import { html, type Content } from './html.ts';
 import { note, page, table, type Page } from './page.ts';
 import { reproductionPage } from './papers.ts';
 import { distanceFromRecord, recordedCell } from './recorded.ts';
-import { formatOf, howRanked, measuresShown, tidy, TITLES } from './standings.ts';
+import { formatOf, howRanked, measuresShown, tidy, TITLES } from './ranking.ts';
 import type { Comparison, Provenance, Replay, Run, Subject } from './subject.ts';
 import { capital, outcomeOf, verdictOn } from './verdict.ts';
 
@@ -45,7 +45,7 @@ function replayPage({ file, summary, digest }: Replay): Page {
       tiles(summary),
       digest && [
         replaySections(summary, digest),
-        section('Inside the policy', workingsFigures(summary.policy, digest)),
+        section('Inside the policy', insightFigures(summary.policy, digest)),
       ],
     ],
     seeds: String(summary.seed),
@@ -70,18 +70,18 @@ function runPage({ file, metrics, policy, failures, digest }: Run): Page {
         ),
       note(unlisted > 0 && `jobs.csv lists the other ${formatNumber(unlisted)}.`),
       digest && replaySections(metrics, digest),
-      digest && policy && section('Inside the policy', workingsFigures(policy.name, digest)),
+      digest && policy && section('Inside the policy', insightFigures(policy.name, digest)),
     ],
     seeds: policy ? String(policy.seed) : "the broker's own",
   };
 }
 
 function comparisonPage(comparison: Comparison): Page {
-  const { file, by, standings, digests, recorded } = comparison;
-  const first = standings[0]!.runs[0]!;
-  const several = standings.length > 1;
-  const seeds = Math.max(...standings.map(({ runs }) => runs.length));
-  const shown = measuresShown(standings, by);
+  const { file, by, ranked, digests, recorded } = comparison;
+  const first = ranked[0]!.runs[0]!;
+  const several = ranked.length > 1;
+  const seeds = Math.max(...ranked.map(({ runs }) => runs.length));
+  const shown = measuresShown(ranked, by);
   const recordedRows = recorded
     ? [['', 'recorded', ...shown.map((measure) => recordedCell(recorded, measure, formatNumber))]]
     : [];
@@ -91,14 +91,14 @@ function comparisonPage(comparison: Comparison): Page {
       { title: 'Policy' },
       ...shown.map((measure) => ({ title: capital(TITLES[measure]), numeric: true })),
     ],
-    standings
+    ranked
       .map(({ rank, policy, measures }): Content[] => [
         rank,
         html`<span class="name">${policy}</span>`,
         ...shown.map((measure) => {
           const format = formatOf(measure, formatNumber);
           const { mean, margin } = tidy(measures[measure]);
-          const values = standings.map((other) => other.measures[measure].mean);
+          const values = ranked.map((other) => other.measures[measure].mean);
           const isBest =
             format(mean) === format(Math.min(...values)) && new Set(values.map(format)).size > 1;
           return [
@@ -108,9 +108,9 @@ function comparisonPage(comparison: Comparison): Page {
         }),
       ])
       .concat(recordedRows),
-    standings.filter(({ rank }) => rank === 1).length,
+    ranked.filter(({ rank }) => rank === 1).length,
   );
-  const details = standings.slice(0, MOST_IN_DETAIL).map(({ rank, policy, runs }, place) => {
+  const details = ranked.slice(0, MOST_IN_DETAIL).map(({ rank, policy, runs }, place) => {
     const digest = digests.get(policy);
     return (
       digest &&
@@ -123,13 +123,13 @@ function comparisonPage(comparison: Comparison): Page {
   return {
     title: `Comparison on ${basename(file)}, ${plural(first.jobs, 'job')}`,
     ...(several
-      ? verdictOn(standings, by)
+      ? verdictOn(ranked, by)
       : { answer: `${first.policy} ${outcomeOf(first)}`, detail: 'No other policy was compared.' }),
     body: [
       ranking,
       note(
         [
-          howRanked(standings, by),
+          howRanked(ranked, by),
           ...(several ? ['The best of each column is in bold.'] : []),
 
           ...caveats(first),
@@ -139,12 +139,12 @@ function comparisonPage(comparison: Comparison): Page {
       several && comparisonSections(comparison),
       section(
         'Inside the policies',
-        standings
-          .flatMap(({ policy }) => workingsFigures(policy, digests.get(policy) ?? {}))
+        ranked
+          .flatMap(({ policy }) => insightFigures(policy, digests.get(policy) ?? {}))
           .sort((a, b) => Number(b?.wide ?? 0) - Number(a?.wide ?? 0)),
       ),
       html`<section>
-        <h2>${standings.length > MOST_IN_DETAIL ? 'The leaders' : 'Each policy'} in detail</h2>
+        <h2>${ranked.length > MOST_IN_DETAIL ? 'The leaders' : 'Each policy'} in detail</h2>
         ${details}
       </section>`,
     ],

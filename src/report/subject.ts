@@ -2,7 +2,7 @@
 import type { Digest } from '../model/digest.ts';
 import type { Findings } from '../model/findings.ts';
 import type { Metrics, Recorded, Summary } from '../model/results.ts';
-import type { Measure, Standing } from './standings.ts';
+import type { Measure, RankedPolicy } from './ranking.ts';
 
 export type Subject = Replay | Run | Comparison | Reproduction;
 
@@ -28,7 +28,7 @@ export interface Comparison {
   readonly kind: 'comparison';
   readonly file: string;
   readonly by: Measure;
-  readonly standings: readonly Standing[];
+  readonly ranked: readonly RankedPolicy[];
   readonly recorded?: Recorded;
   /** Of each policy's first run. */
   readonly digests: ReadonlyMap<string, Digest>;

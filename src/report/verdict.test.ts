@@ -3,7 +3,7 @@ import { verdictOn } from './verdict.ts';
 
 /** Each entry is a mean, the longest wait in seconds, and the mean's margin. */
 function verdict(by, entries) {
-  const standings = Object.entries(entries).map(([policy, [mean, wait, margin = null]]) => ({
+  const ranked = Object.entries(entries).map(([policy, [mean, wait, margin = null]]) => ({
     policy,
     measures: {
       slowdown: { mean: 1, margin: null },
@@ -11,7 +11,7 @@ function verdict(by, entries) {
       [by]: { mean, margin },
     },
   }));
-  return verdictOn(standings, by);
+  return verdictOn(ranked, by);
 }
 
 test.each([

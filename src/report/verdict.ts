@@ -10,8 +10,8 @@ import {
   TITLES,
   type Estimate,
   type Measure,
-  type Standing,
-} from './standings.ts';
+  type RankedPolicy,
+} from './ranking.ts';
 
 export interface Verdict {
   readonly answer: string;
@@ -31,11 +31,11 @@ const LEADS: Readonly<Record<Measure, (gap: string) => string>> = {
 };
 
 /** For a ranking of at least two policies. */
-export function verdictOn(standings: readonly Standing[], by: Measure): Verdict {
-  const best = standings[0]!;
-  const stated = ({ policy, measures }: Standing, measure = by) =>
+export function verdictOn(ranked: readonly RankedPolicy[], by: Measure): Verdict {
+  const best = ranked[0]!;
+  const stated = ({ policy, measures }: RankedPolicy, measure = by) =>
     `${formatEstimate(tidy(measures[measure]), formatOf(measure, formatNumber))} under ${policy}`;
-  const figures = (rival: Standing, measures: Measure[]) =>
+  const figures = (rival: RankedPolicy, measures: Measure[]) =>
     [...new Set(measures)]
       .map(
         (measure) =>
@@ -43,8 +43,8 @@ export function verdictOn(standings: readonly Standing[], by: Measure): Verdict 
       )
       .join(' ');
 
-  const level = standings.filter(({ measures }) => !differ(best.measures[by], measures[by]));
-  const rival = level[1] ?? standings[1]!;
+  const level = ranked.filter(({ measures }) => !differ(best.measures[by], measures[by]));
+  const rival = level[1] ?? ranked[1]!;
 
   if (level.length === 1) {
     const [ours, theirs] = [best.measures[by].mean, rival.measures[by].mean];
@@ -54,7 +54,7 @@ export function verdictOn(standings: readonly Standing[], by: Measure): Verdict 
         : LEADS[by](gapOf(ours, theirs));
     const price =
       by === 'max-wait' ? '' : priceOf(best.measures['max-wait'], rival.measures['max-wait']);
-    const place = standings.length > 2 ? ', the next best' : '';
+    const place = ranked.length > 2 ? ', the next best' : '';
     return {
       answer: `${best.policy} ${lead} than ${rival.policy}${place}${price}.`,
       detail: figures(rival, [by, 'max-wait']),
@@ -71,7 +71,7 @@ export function verdictOn(standings: readonly Standing[], by: Measure): Verdict 
       ? `are within ${formatShare(LEAST_GAP)}`
       : 'cannot be told apart';
   const why = how === 'cannot be told apart' ? ', because confidence intervals overlap' : '';
-  const behind = standings.find((standing) => !level.includes(standing));
+  const behind = ranked.find((entry) => !level.includes(entry));
   return {
     answer: `No clear winner: ${who} ${how} on ${TITLES[by]}${why}.`,
     detail:

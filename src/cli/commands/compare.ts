@@ -8,9 +8,9 @@ import { badInput, GridlarkError } from '../../model/errors.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalSkipped } from '../../model/workload.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import type { Measure } from '../../report/standings.ts';
+import type { Measure } from '../../report/ranking.ts';
 import { MEASURES, rank } from '../compare/ranking.ts';
-import { printStandings } from '../compare/table.ts';
+import { printRanking } from '../compare/table.ts';
 import type { ReplayAnswer, Replayed, ReplayTask } from '../compare/worker.ts';
 import { skipReport } from '../output/describe.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
@@ -117,12 +117,12 @@ export async function compare(path: string, flags: Flags): Promise<void> {
   };
   if (out !== undefined) writeSummary(out, result);
   if (flags.json) printJson(result);
-  else printStandings(result.policies, by, recorded);
+  else printRanking(result.policies, by, recorded);
   await writeReport?.(() => ({
     kind: 'comparison',
     file: path,
     by,
-    standings: result.policies,
+    ranked: result.policies,
     recorded,
     digests: new Map(
       replays.flatMap(({ summary, digest }) => (digest ? [[summary.policy, digest]] : [])),

@@ -1,7 +1,7 @@
 import { mean, sampleStandardDeviation } from 'simple-statistics';
 import { studentT95 } from '../../methods/student-t.ts';
 import type { Summary } from '../../model/results.ts';
-import type { Estimate, Measure, Standing } from '../../report/standings.ts';
+import type { Estimate, Measure, RankedPolicy } from '../../report/ranking.ts';
 
 /** What policies can be ranked by. Less is better in each. */
 export const MEASURES = {
@@ -28,13 +28,13 @@ export function estimate(samples: number[]): Estimate {
 export function rank(
   runsByPolicy: ReadonlyMap<string, readonly Summary[]>,
   by: Measure,
-): Standing[] {
+): RankedPolicy[] {
   const entries = [...runsByPolicy].map(([policy, runs]) => {
     const estimates = Object.entries(MEASURES).map(([name, read]) => [
       name,
       estimate(runs.map(read)),
     ]);
-    return { policy, measures: Object.fromEntries(estimates) as Standing['measures'], runs };
+    return { policy, measures: Object.fromEntries(estimates) as RankedPolicy['measures'], runs };
   });
   type Entry = (typeof entries)[number];
   const compare = ({ measures: a }: Entry, { measures: b }: Entry) =>

@@ -7,23 +7,23 @@ import {
   measuresShown,
   TITLES,
   type Measure,
-  type Standing,
-} from '../../report/standings.ts';
+  type RankedPolicy,
+} from '../../report/ranking.ts';
 import { figure, print } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 import { estimate } from './ranking.ts';
 
-export function printStandings(
-  standings: readonly Standing[],
+export function printRanking(
+  ranked: readonly RankedPolicy[],
   by: Measure,
   recorded?: Recorded,
 ): void {
-  const shown = measuresShown(standings, by);
-  const counts = standings[0]!.runs[0]!.failures ? (['requeued', 'lost'] as const) : [];
+  const shown = measuresShown(ranked, by);
+  const counts = ranked[0]!.runs[0]!.failures ? (['requeued', 'lost'] as const) : [];
   const titles = [...shown.map((measure) => TITLES[measure]), ...counts];
   printTable([
     ['RANK', 'POLICY', ...titles.map((title) => title.toUpperCase())],
-    ...standings.map(({ rank, policy, measures, runs }) => [
+    ...ranked.map(({ rank, policy, measures, runs }) => [
       rank,
       policy,
       ...shown.map((measure) => formatEstimate(measures[measure], formatOf(measure, figure))),
@@ -35,6 +35,6 @@ export function printStandings(
       ? [[null, 'recorded', ...shown.map((measure) => recordedCell(recorded, measure, figure))]]
       : []),
   ]);
-  print(`\n${howRanked(standings, by)}`);
+  print(`\n${howRanked(ranked, by)}`);
   if (recorded) print(distanceFromRecord(recorded));
 }

@@ -7,7 +7,7 @@ import { seriesChart } from '../charts/series.ts';
 import { COLOUR } from '../charts/theme.ts';
 import { section, type Figure } from '../figure.ts';
 import type { Content } from '../html.ts';
-import { formatOf, measuresShown, tidy, TITLES, type Measure } from '../standings.ts';
+import { formatOf, measuresShown, tidy, TITLES, type Measure } from '../ranking.ts';
 import type { Comparison } from '../subject.ts';
 import { capital } from '../verdict.ts';
 import { barFigure, shareBar } from './replay.ts';
@@ -22,20 +22,20 @@ const CAPTIONS: Readonly<Record<Measure, string>> = {
 };
 
 export function comparisonSections(comparison: Comparison): Content {
-  const { standings, by, digests } = comparison;
-  const replays = standings.flatMap(({ policy }) => {
+  const { ranked, by, digests } = comparison;
+  const replays = ranked.flatMap(({ policy }) => {
     const digest = digests.get(policy);
     return digest ? { policy, digest } : [];
   });
-  const leaders = new Set(standings.filter(({ rank }) => rank === 1).map(({ policy }) => policy));
+  const leaders = new Set(ranked.filter(({ rank }) => rank === 1).map(({ policy }) => policy));
   const compared = (title: string, caption: string, bars: readonly Bar[], whole?: number) => {
     const marked = bars.map((bar) => ({ ...bar, subdued: !leaders.has(bar.name) }));
     return bars.some(({ value }) => value > 0) && barFigure(title, caption, marked, whole);
   };
-  const firstRuns = standings.map(({ runs }) => runs[0]!);
+  const firstRuns = ranked.map(({ runs }) => runs[0]!);
 
-  const measures = measuresShown(standings, by).map((measure) => {
-    const bars = standings.map(({ policy, measures: { [measure]: estimate } }) => ({
+  const measures = measuresShown(ranked, by).map((measure) => {
+    const bars = ranked.map(({ policy, measures: { [measure]: estimate } }) => ({
       name: policy,
       value: estimate.mean,
       margin: tidy(estimate).margin,
@@ -83,7 +83,7 @@ export function comparisonSections(comparison: Comparison): Content {
     section(
       'Side by side',
       [...measures, balance, promises],
-      standings.some(({ runs }) => runs.length > 1) &&
+      ranked.some(({ runs }) => runs.length > 1) &&
         'Whiskers are 95% confidence intervals. Whatever is not in the table above is drawn from seed 1.',
     ),
     section('Waiting', [queueFigure(replays), ...(classes.length > 1 ? waits : [])]),

@@ -167,14 +167,14 @@ function throughputFigure({ throughput }: Digest): Figure | undefined {
 }
 
 function costFigures({ sites, cost }: Metrics, digest: Digest): (Figure | false)[] {
-  const dearest = sites.filter((site) => site.cost > 0).sort((a, b) => b.cost - a.cost);
-  const rest = dearest.length > MOST_BARS ? dearest.splice(MOST_BARS - 1) : [];
+  const costliest = sites.filter((site) => site.cost > 0).sort((a, b) => b.cost - a.cost);
+  const rest = costliest.length > MOST_BARS ? costliest.splice(MOST_BARS - 1) : [];
   const bar = (name: string, value: number) => ({
     name,
     value,
     text: `${formatNumber(value)} (${formatShare(value / cost)})`,
   });
-  const bars = dearest.map((site) => bar(site.name, site.cost));
+  const bars = costliest.map((site) => bar(site.name, site.cost));
   if (rest.length > 0)
     bars.push(
       bar(

@@ -7,17 +7,17 @@ import { ask } from '../link/link.ts';
 import { getStatus, nextStatus } from '../link/status.ts';
 
 /** An answer earns a rest of this many times what it took, so a page never fills the broker's time. */
-const REST = 9;
-const LONGEST_REST_MS = 30 * SECOND_MS;
+const PAUSE_FACTOR = 9;
+const LONGEST_PAUSE_MS = 30 * SECOND_MS;
 
 /** An answer is stale once this gives another value. */
-export type Cue = (overview: Overview) => unknown;
+export type RefreshKey = (overview: Overview) => unknown;
 
-export const EVERY_EVENT: Cue = ({ at }) => at;
-export const WHEN_JOBS_CHANGE: Cue = ({ revision, atRisk }) => `${revision} ${atRisk.count}`;
-export const NEVER: Cue = () => null;
+export const EVERY_EVENT: RefreshKey = ({ at }) => at;
+export const WHEN_JOBS_CHANGE: RefreshKey = ({ revision, atRisk }) => `${revision} ${atRisk.count}`;
+export const NEVER: RefreshKey = () => null;
 export const every =
-  (ms: number): Cue =>
+  (ms: number): RefreshKey =>
   ({ at }) =>
     Math.floor(Date.parse(at) / ms);
 
@@ -33,7 +33,11 @@ export interface Live<T> {
  * until the next comes, and while the broker is away. With no path, nothing is asked. Each new
  * body is posted, even if it equals the last.
  */
-export function useLive<T>(path: string | undefined, cue = EVERY_EVENT, body?: object): Live<T> {
+export function useLive<T>(
+  path: string | undefined,
+  refreshKey = EVERY_EVENT,
+  body?: object,
+): Live<T> {
   const question = useMemo(() => ({ path, body }), [path, body]);
   const [answer, setAnswer] = useState<{ question?: object; data?: T; error?: string }>({});
 
@@ -45,7 +49,7 @@ export function useLive<T>(path: string | undefined, cue = EVERY_EVENT, body?: o
       while (wanted()) {
         const seen = getStatus().overview;
         const startMs = performance.now();
-        let stale = cue;
+        let stale = refreshKey;
         try {
           const data = await ask<T>(from, { body, signal });
           if (wanted()) setAnswer({ question, data });
@@ -53,14 +57,17 @@ export function useLive<T>(path: string | undefined, cue = EVERY_EVENT, body?: o
           if (hasCode(error, 'unreachable')) stale = EVERY_EVENT;
           else if (wanted()) setAnswer({ question, error: messageOf(error) });
         }
-        await pause(Math.min(LONGEST_REST_MS, REST * (performance.now() - startMs)), signal);
+        await pause(
+          Math.min(LONGEST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startMs)),
+          signal,
+        );
         const fresh = (now = getStatus().overview) => !now || (seen && stale(now) === stale(seen));
         while (wanted() && fresh()) await nextStatus();
       }
     }
     if (path !== undefined) void keepAsking(path);
     return () => asking.abort();
-  }, [question, cue]);
+  }, [question, refreshKey]);
 
   return { data: answer.data, error: answer.error, outdated: answer.question !== question };
 }

@@ -19,7 +19,7 @@ export function JobView({ id }: { id: string }) {
   return (
     <Page
       title={job ? `Job ${job.id}: ${shorten(job.name, 80)}` : `Job ${id}`}
-      lead={job && <Standing job={job} />}
+      lead={job && <StateLine job={job} />}
       actions={job && <Actions job={job} />}
     >
       <Problem text={error} />
@@ -43,7 +43,7 @@ export function JobView({ id }: { id: string }) {
   );
 }
 
-function Standing({ job }: { job: JobSheet }) {
+function StateLine({ job }: { job: JobSheet }) {
   const [array = '', task] = job.id.split('.');
   return (
     <span className="standing">

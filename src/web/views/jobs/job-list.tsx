@@ -6,7 +6,7 @@ import { plural } from '../../../model/words.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { useLive, WHEN_JOBS_CHANGE } from '../../hooks/use-live.ts';
 import { useRoute } from '../../hooks/use-route.ts';
-import { useSettled } from '../../hooks/use-settled.ts';
+import { useDebounced } from '../../hooks/use-debounced.ts';
 import { Choice } from '../../parts/choice.tsx';
 import { Empty } from '../../parts/empty.tsx';
 import { Problem } from '../../parts/problem.tsx';
@@ -23,9 +23,9 @@ export function JobList({ array }: { array?: string }) {
   const remembered = parameters.get('search') ?? '';
   const [typed, setTyped] = useState(remembered);
   useEffect(() => setTyped(remembered), [remembered]);
-  const search = useSettled(typed.trim(), 200) || undefined;
+  const search = useDebounced(typed.trim(), 200) || undefined;
   const [block, setBlock] = useState(0);
-  const offset = Math.max(0, useSettled(block, 40) - 1) * BLOCK;
+  const offset = Math.max(0, useDebounced(block, 40) - 1) * BLOCK;
   const { data, error, outdated } = useLive<JobPage>(
     `dashboard/jobs${query({ search, state, array, offset, limit: 3 * BLOCK })}`,
     WHEN_JOBS_CHANGE,

@@ -1,4 +1,4 @@
-import { useSettled } from '../../hooks/use-settled.ts';
+import { useDebounced } from '../../hooks/use-debounced.ts';
 import { TextField } from '../../parts/field.tsx';
 import { NEEDS, readNeeds, type NeedName, type Typed } from './needs.ts';
 
@@ -12,7 +12,7 @@ interface Props {
 }
 
 export function NeedFields({ names, typed, onChange }: Props) {
-  const settled = useSettled(typed, TYPING_MS);
+  const settled = useDebounced(typed, TYPING_MS);
   const { errors } = readNeeds(settled);
   return (
     <div className="fields">

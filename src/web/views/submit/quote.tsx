@@ -4,7 +4,7 @@ import { promiseText } from '../../../api/wording.ts';
 import { SECOND_MS } from '../../../model/units.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { every, NEVER, useLive } from '../../hooks/use-live.ts';
-import { useSettled } from '../../hooks/use-settled.ts';
+import { useDebounced } from '../../hooks/use-debounced.ts';
 import { useOverview } from '../../link/status.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
@@ -35,7 +35,7 @@ export function Quote({ script, typed, refusals, busy, onSubmit, children }: Pro
     const body = { ...workOf(script), ...needs };
     return { body, valid: Object.keys(errors).length === 0, script, typed };
   }, [script, typed, refusals, period]);
-  const settled = useSettled(latest, TYPING_MS);
+  const settled = useDebounced(latest, TYPING_MS);
   const { body, valid } = settled;
   const { data, error, outdated } = useLive<QuoteAnswer>(
     valid ? 'api/v1/quotes' : undefined,

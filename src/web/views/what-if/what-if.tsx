@@ -1,7 +1,7 @@
 import { useEffect, useRef, useState } from 'react';
 import type { WhatIfAnswer, WhatIfChoices, WhatIfRequest } from '../../../api/what-if.ts';
 import { useAction } from '../../hooks/use-action.ts';
-import { useLive, type Cue } from '../../hooks/use-live.ts';
+import { useLive, type RefreshKey } from '../../hooks/use-live.ts';
 import { ask, request } from '../../link/link.ts';
 import { useOverview } from '../../link/status.ts';
 import { Card } from '../../parts/card.tsx';
@@ -11,7 +11,7 @@ import { Problem } from '../../parts/problem.tsx';
 import { ChangeForm } from './change-form.tsx';
 import { Outcomes } from './outcomes.tsx';
 
-const WHEN_POLICY_CHANGES: Cue = ({ policy }) => policy;
+const WHEN_POLICY_CHANGES: RefreshKey = ({ policy }) => policy;
 
 export function WhatIfView() {
   const { isOwner } = useOverview();

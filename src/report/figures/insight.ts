@@ -8,7 +8,7 @@ import type { Figure } from '../figure.ts';
 
 const LEAST_GAIN = 0.001;
 
-export function workingsFigures(
+export function insightFigures(
   policy: string,
   { choices, search }: Insight,
 ): (Figure | undefined)[] {

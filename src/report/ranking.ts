@@ -19,7 +19,7 @@ export interface Estimate {
   readonly margin: number | null;
 }
 
-export interface Standing {
+export interface RankedPolicy {
   readonly rank: number;
   readonly policy: string;
   readonly measures: Readonly<Record<Measure, Estimate>>;
@@ -29,10 +29,10 @@ export interface Standing {
 type Format = (value: number) => string;
 
 /** Deadlines and cost are left out where there are none, unless they decide the ranking. */
-export function measuresShown(standings: readonly Standing[], by: Measure): Measure[] {
+export function measuresShown(ranked: readonly RankedPolicy[], by: Measure): Measure[] {
   const absent = {
-    missed: standings[0]!.runs[0]!.deadlines.total === 0,
-    cost: standings.every(({ measures }) => measures.cost.mean === 0),
+    missed: ranked[0]!.runs[0]!.deadlines.total === 0,
+    cost: ranked.every(({ measures }) => measures.cost.mean === 0),
   } as Partial<Record<Measure, boolean>>;
   return (Object.keys(TITLES) as Measure[]).filter((measure) => measure === by || !absent[measure]);
 }
@@ -50,9 +50,9 @@ export function tidy({ mean, margin }: Estimate): Estimate {
   return { mean, margin: margin !== null && margin > mean / 2000 ? margin : null };
 }
 
-export function howRanked(standings: readonly Standing[], by: Measure): string {
-  const seeds = Math.max(...standings.map(({ runs }) => runs.length));
-  const whose = standings[0]!.runs[0]!.failures ? '' : ', for policies that draw at random';
+export function howRanked(ranked: readonly RankedPolicy[], by: Measure): string {
+  const seeds = Math.max(...ranked.map(({ runs }) => runs.length));
+  const whose = ranked[0]!.runs[0]!.failures ? '' : ', for policies that draw at random';
   const intervals = ` ± gives the 95% confidence interval over ${seeds} seeds${whose}.`;
   return `Ranked by ${TITLES[by]}.${seeds > 1 ? intervals : ''}`;
 }
