@@ -9,7 +9,7 @@ import { explain, type Explanation } from './refusals/explain.ts';
 import { whyNoPool } from './refusals/feasibility.ts';
 import { whyIneligible } from './refusals/filters.ts';
 import { Followers } from './state/followers.ts';
-import { expectDrafts, Outlook, type Expectation } from './forecast/outlook.ts';
+import { expectDrafts, QueueForecast, type Expectation } from './forecast/queue-forecast.ts';
 import type {
   Availability,
   Ending,
@@ -68,7 +68,7 @@ export class Engine {
   private readonly withdrawals: Withdrawals;
   private readonly postponements: Postponements;
   /** Jobs whose dependencies did not complete, and how many of them have been dropped. */
-  private readonly doomed: { job: Entry; dependency: string }[] = [];
+  private readonly unrunnable: { job: Entry; dependency: string }[] = [];
   private dropped = 0;
 
   constructor(
@@ -99,17 +99,17 @@ export class Engine {
 
   /** Whether jobs that can never run have yet to be dropped. @internal */
   get isDropping(): boolean {
-    return this.doomed.length > 0;
+    return this.unrunnable.length > 0;
   }
 
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
   get nextWakeMs(): number {
     const { ledger, nowMs, promisesFirst, unreported, dependencies } = this.state;
-    if (promisesFirst || unreported.length > 0 || dependencies.isSpreading || this.isDropping)
+    if (promisesFirst || unreported.length > 0 || dependencies.isPropagating || this.isDropping)
       return nowMs + 1;
     // One that is due already is waiting for room, and the end that makes room is an event.
-    const hold = ledger.holds.find(({ startMs }) => startMs > nowMs);
-    return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, hold?.startMs ?? Infinity);
+    const next = ledger.reservations.find(({ startMs }) => startMs > nowMs);
+    return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, next?.startMs ?? Infinity);
   }
 
   /** Takes a job in, unless it fits no pool. All of an array must arrive before a job that waits for it. */
@@ -230,7 +230,7 @@ export class Engine {
   avoid(id: string, pool: Pool): void {
     const job = this.entry(id);
     job.avoided = [...job.avoided, asPoolState(pool)];
-    this.state.steer(job);
+    this.state.updatePools(job);
   }
 
   /**
@@ -254,7 +254,7 @@ export class Engine {
     if (outcome !== 'requeued') {
       const wasDropping = this.isDropping;
       this.retire(job, outcome === 'completed');
-      if (!wasDropping) this.dropDoomed();
+      if (!wasDropping) this.dropUnrunnable();
     } else if (run) {
       state.enqueue(job);
       if (ranMs > 0 || !this.reinstate(run))
@@ -294,7 +294,7 @@ export class Engine {
   decide(nowMs: number): readonly Decision[] {
     this.advance(nowMs);
     const { state, round } = this;
-    state.dependencies.spreadDeadlines(state.setDue);
+    state.dependencies.propagateDeadlines(state.setDue);
     state.extendOutlived();
     round.wakeMs = Infinity;
     this.postponements.advance();
@@ -324,7 +324,7 @@ export class Engine {
 
   /** What events alone have decided, with no round. @internal */
   takeDecisions(): readonly Decision[] {
-    this.dropDoomed();
+    this.dropUnrunnable();
     return this.state.takeDecisions();
   }
 
@@ -355,8 +355,8 @@ export class Engine {
   }
 
   /** A new forecast for the jobs that have arrived. It costs nothing until it is read. @internal */
-  outlook(): Outlook {
-    return new Outlook(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
+  outlook(): QueueForecast {
+    return new QueueForecast(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
   }
 
   /** A job that has arrived and not ended. @internal */
@@ -420,7 +420,7 @@ export class Engine {
     pool.resize(capacity);
     for (const job of pool.assigned) if (!pool.mayQueue(job)) state.enqueue(job);
     if (affectsReservations) state.reportLost(state.ledger.onResize(pool, state.nowMs));
-    for (const job of state.jobs.values()) state.steer(job);
+    for (const job of state.jobs.values()) state.updatePools(job);
     this.policy.onCapacity?.(pool, this.round);
   }
 
@@ -439,17 +439,18 @@ export class Engine {
   private retire(job: Entry, completed: boolean): void {
     const { state } = this;
     state.forget(job);
-    const { ready, doomed } = state.dependencies.remove(job, completed);
+    const { ready, unrunnable } = state.dependencies.remove(job, completed);
     for (const freed of ready) state.ready(freed);
-    for (const dependant of doomed) this.doomed.push({ job: dependant, dependency: job.id });
+    for (const dependant of unrunnable)
+      this.unrunnable.push({ job: dependant, dependency: job.id });
   }
 
-  private dropDoomed(): void {
-    const { doomed } = this;
-    if (doomed.length === 0) return;
+  private dropUnrunnable(): void {
+    const { unrunnable } = this;
+    if (unrunnable.length === 0) return;
     const end = this.dropped + DROPS_AT_ONCE;
-    while (this.dropped < Math.min(end, doomed.length)) {
-      const { job, dependency } = doomed[this.dropped++]!;
+    while (this.dropped < Math.min(end, unrunnable.length)) {
+      const { job, dependency } = unrunnable[this.dropped++]!;
       if (job.phase === 'ended') continue;
       this.state.decisions.push({ type: 'drop', job, dependency });
       this.retire(job, false);
@@ -458,6 +459,6 @@ export class Engine {
         this.round,
       );
     }
-    if (this.dropped === doomed.length) this.dropped = doomed.length = 0;
+    if (this.dropped === unrunnable.length) this.dropped = unrunnable.length = 0;
   }
 }

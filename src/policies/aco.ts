@@ -8,7 +8,7 @@ import type { PolicyDefinition, Settings } from './definition.ts';
 import { real } from './parameters.ts';
 import { count, stateReader } from './saved-state.ts';
 import { assigning, type Placement } from './shared/assigning.ts';
-import { power, scoresOf, sharedBacklogMs } from './shared/forecast.ts';
+import { power, scoresOf, sharedBacklogMs } from './shared/pool-estimates.ts';
 import { RunningMean } from './shared/running-mean.ts';
 
 /** Pheromone never falls below this share of where it began, so every pool keeps some chance. */

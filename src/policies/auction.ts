@@ -6,7 +6,7 @@ import type { PolicyDefinition } from './definition.ts';
 import { byDeadline } from './edf.ts';
 import { choice } from './parameters.ts';
 import { assigning, type Placement } from './shared/assigning.ts';
-import { completionMs, scoresOf } from './shared/forecast.ts';
+import { completionMs, scoresOf } from './shared/pool-estimates.ts';
 
 const parameters = {
   loneBidder: choice("What a site with no rival is paid: the job's budget, or its own bid.", [

@@ -37,7 +37,7 @@ interface Slot {
 class Conservative implements Policy {
   private readonly slots = new Map<Job, Slot>();
   /** For each pool, what the running jobs and the slots leave free. Absent if it must be rebuilt. */
-  private plan: Timeline[] | undefined;
+  private timelines: Timeline[] | undefined;
   private nextStartMs = Infinity;
   private roomFreed = false;
 
@@ -48,30 +48,30 @@ class Conservative implements Policy {
     this.slots.delete(job);
     this.roomFreed = true;
     if (slot && !run) {
-      this.plan?.[slot.pool.index]?.release(job, Math.max(nowMs, slot.startMs), slot.endMs);
+      this.timelines?.[slot.pool.index]?.release(job, Math.max(nowMs, slot.startMs), slot.endMs);
     } else if (slot && slot.endMs === run?.expectedEndMs) {
-      this.plan?.[slot.pool.index]?.release(job, nowMs, slot.endMs);
+      this.timelines?.[slot.pool.index]?.release(job, nowMs, slot.endMs);
     } else if (run) {
-      this.plan = undefined;
+      this.timelines = undefined;
     }
   }
 
   onCapacity(): void {
-    this.plan = undefined;
+    this.timelines = undefined;
   }
 
   decide(round: Round): void {
     // A slot is missed only when real jobs overrun or the round comes late. The plan is then void.
-    if (this.nextStartMs < round.nowMs) this.plan = undefined;
-    const plan = (this.plan ??= this.freshPlan(round));
-    for (const timeline of plan) timeline.forgetBefore(round.nowMs);
+    if (this.nextStartMs < round.nowMs) this.timelines = undefined;
+    const timelines = (this.timelines ??= this.freshTimelines(round));
+    for (const timeline of timelines) timeline.forgetBefore(round.nowMs);
 
-    const waiting = this.planned(round);
-    const held = waiting.map((job) => this.slots.get(job));
-    const moved = this.roomFreed ? this.moveUp(held, plan, round.nowMs) : held;
+    const waiting = this.jobsNeedingSlots(round);
+    const current = waiting.map((job) => this.slots.get(job));
+    const moved = this.roomFreed ? this.moveUp(current, timelines, round.nowMs) : current;
     this.roomFreed = false;
     const slots = waiting.map(
-      (job, at) => moved[at] ?? this.place(job, undefined, plan, round.nowMs),
+      (job, at) => moved[at] ?? this.place(job, undefined, timelines, round.nowMs),
     );
 
     this.nextStartMs = Infinity;
@@ -95,7 +95,7 @@ class Conservative implements Policy {
   }
 
   /** The front of the queue, and any job that was given a slot before others went ahead of it. */
-  private planned({ queue }: View): readonly Job[] {
+  private jobsNeedingSlots({ queue }: View): readonly Job[] {
     if (queue.size <= this.depth) return [...queue];
     const jobs = new Set<Job>();
     for (let job = queue.next(); job && jobs.size < this.depth; job = queue.next(job))
@@ -104,7 +104,7 @@ class Conservative implements Policy {
     return [...jobs];
   }
 
-  private freshPlan({ pools, nowMs }: View): Timeline[] {
+  private freshTimelines({ pools, nowMs }: View): Timeline[] {
     this.slots.clear();
     for (const pool of pools) {
       for (const { job, startMs, expectedEndMs } of pool.running) {
@@ -116,29 +116,29 @@ class Conservative implements Policy {
 
   /** A job that cannot pass the one ahead searches from there, so a long run of like jobs is cheap. */
   private moveUp(
-    held: readonly (Slot | undefined)[],
-    plan: readonly Timeline[],
+    current: readonly (Slot | undefined)[],
+    timelines: readonly Timeline[],
     nowMs: number,
   ): (Slot | undefined)[] {
     let moved: Slot | undefined;
-    return held.map((slot, at) => {
-      const fromMs = slot && moved && cannotPass(slot, held[at - 1]!) ? moved.startMs : nowMs;
-      return (moved = slot && this.place(slot.job, slot, plan, fromMs));
+    return current.map((slot, at) => {
+      const fromMs = slot && moved && cannotPass(slot, current[at - 1]!) ? moved.startMs : nowMs;
+      return (moved = slot && this.place(slot.job, slot, timelines, fromMs));
     });
   }
 
   /** Gives the job the slot that ends first, unless the one it has is as good. */
   private place(
     job: Job,
-    held: Slot | undefined,
-    plan: readonly Timeline[],
+    current: Slot | undefined,
+    timelines: readonly Timeline[],
     fromMs: number,
   ): Slot | undefined {
-    let best = held;
+    let best = current;
     for (const pool of job.pools) {
       const durationMs = pool.expectedMs(job);
-      const heldFromMs = pool === held?.pool ? held.startMs : Infinity;
-      const startMs = plan[pool.index]!.earliestStart(job, durationMs, fromMs, heldFromMs);
+      const heldFromMs = pool === current?.pool ? current.startMs : Infinity;
+      const startMs = timelines[pool.index]!.earliestStart(job, durationMs, fromMs, heldFromMs);
       if (startMs === heldFromMs) continue;
       const endMs = startMs + durationMs;
       if (
@@ -148,9 +148,9 @@ class Conservative implements Policy {
         best = { job, pool, startMs, endMs };
       }
     }
-    if (!best || best === held) return held;
-    if (held) plan[held.pool.index]!.release(job, held.startMs, held.endMs);
-    plan[best.pool.index]!.take(job, best.startMs, best.endMs);
+    if (!best || best === current) return current;
+    if (current) timelines[current.pool.index]!.release(job, current.startMs, current.endMs);
+    timelines[best.pool.index]!.take(job, best.startMs, best.endMs);
     this.slots.set(job, best);
     return best;
   }

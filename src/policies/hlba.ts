@@ -5,7 +5,7 @@ import { leastBy } from '../methods/least.ts';
 import type { PolicyDefinition, Settings } from './definition.ts';
 import { real } from './parameters.ts';
 import { assigning } from './shared/assigning.ts';
-import { bySite, scoresOf } from './shared/forecast.ts';
+import { bySite, scoresOf } from './shared/pool-estimates.ts';
 import { RunningMean } from './shared/running-mean.ts';
 
 const parameters = {

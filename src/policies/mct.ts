@@ -3,7 +3,7 @@ import { leastBy } from '../methods/least.ts';
 import { SECOND_MS } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { assigning } from './shared/assigning.ts';
-import { completionMs, scoresOf } from './shared/forecast.ts';
+import { completionMs, scoresOf } from './shared/pool-estimates.ts';
 
 export const mct: PolicyDefinition = {
   name: 'mct',

@@ -6,7 +6,7 @@ import { SECOND_MS } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { real } from './parameters.ts';
 import { backfilling } from './shared/backfill.ts';
-import { scoresOf } from './shared/forecast.ts';
+import { scoresOf } from './shared/pool-estimates.ts';
 
 const BEST_FITNESS = 100_000;
 

@@ -3,7 +3,7 @@ import { Random } from '../methods/random.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { choice } from './parameters.ts';
 import { assigning } from './shared/assigning.ts';
-import { power, scoresOf } from './shared/forecast.ts';
+import { power, scoresOf } from './shared/pool-estimates.ts';
 
 const parameters = {
   chance: choice('equal for every pool, or by power: its CPUs times its speed.', [
@@ -22,14 +22,14 @@ export const random: PolicyDefinition<typeof parameters> = {
     order: indices(problem.tasks),
   }),
   create({ chance }, { seed }) {
-    const dice = new Random(seed);
+    const generator = new Random(seed);
     return assigning((_job, pools) => {
       const total = power(pools);
       const scores = scoresOf(pools, (pool) =>
         chance === 'equal' ? 1 / pools.length : power([pool]) / total,
       );
       return {
-        pool: pools[dice.weighted([...scores.values()])]!,
+        pool: pools[generator.weighted([...scores.values()])]!,
         scores,
         reason: 'it was drawn at random; a score is the chance that a pool had',
       };

@@ -2,7 +2,7 @@ import { eligibleMachines, indices } from '../methods/assignment/problem.ts';
 import { leastBy } from '../methods/least.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { assigning } from './shared/assigning.ts';
-import { scoresOf } from './shared/forecast.ts';
+import { scoresOf } from './shared/pool-estimates.ts';
 
 export const roundRobin: PolicyDefinition = {
   name: 'round-robin',

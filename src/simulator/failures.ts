@@ -25,7 +25,7 @@ export function checkFailures({ outages, stallShare = 0 }: Failures): void {
 }
 
 /** A pool goes down, or comes back. `index` is the pool's. */
-export interface Switch extends Completion {
+export interface PoolChange extends Completion {
   readonly up: boolean;
 }
 
@@ -34,8 +34,8 @@ const ATTEMPTS = MAX_REQUEUES + 1;
 /** Draws the faults of one replay. No draw depends on the schedule, so every policy meets the same ones. */
 export class Faults {
   readonly counts = { outages: 0, stalls: 0, requeued: 0, lost: 0 } satisfies FailureCounts;
-  private readonly switches = new Completions<Switch>();
-  private readonly dice: readonly Random[];
+  private readonly changes = new Completions<PoolChange>();
+  private readonly generators: readonly Random[];
   /** For each job, a place for each attempt. */
   private readonly stalling: Uint8Array;
   private readonly hits: Uint8Array;
@@ -47,26 +47,26 @@ export class Faults {
     { pools, jobs, fromMs }: { pools: readonly Pool[]; jobs: number; fromMs: number },
   ) {
     const seeds = new Random(seed);
-    const stallDice = new Random(seeds.seed());
+    const stallGenerator = new Random(seeds.seed());
     const { stallShare = 0 } = failures;
     this.stalling = new Uint8Array(jobs * ATTEMPTS).map(() =>
-      Number(stallDice.next() < stallShare),
+      Number(stallGenerator.next() < stallShare),
     );
     this.hits = new Uint8Array(jobs);
-    this.dice = pools.map(() => new Random(seeds.seed()));
+    this.generators = pools.map(() => new Random(seeds.seed()));
     for (const { index } of pools) this.drawNext({ index, atMs: fromMs, up: true });
   }
 
   get nextMs(): number {
-    return this.switches.nextMs;
+    return this.changes.nextMs;
   }
 
   get allUp(): boolean {
     return this.poolsDown === 0;
   }
 
-  takeDue(nowMs: number): Switch | undefined {
-    const due = this.switches.takeDue(nowMs);
+  takeDue(nowMs: number): PoolChange | undefined {
+    const due = this.changes.takeDue(nowMs);
     if (!due) return undefined;
     this.poolsDown += due.up ? -1 : 1;
     if (!due.up) this.counts.outages++;
@@ -87,11 +87,11 @@ export class Faults {
     return outcome;
   }
 
-  private drawNext({ index, atMs, up }: Switch): void {
+  private drawNext({ index, atMs, up }: PoolChange): void {
     const { outages } = this.failures;
     if (!outages) return;
     const meanMs = up ? outages.meanUpMs : outages.meanDownMs;
-    const spellMs = 1 + Math.floor(-meanMs * Math.log(1 - this.dice[index]!.next()));
-    this.switches.add({ index, atMs: atMs + spellMs, up: !up });
+    const spellMs = 1 + Math.floor(-meanMs * Math.log(1 - this.generators[index]!.next()));
+    this.changes.add({ index, atMs: atMs + spellMs, up: !up });
   }
 }

@@ -12,7 +12,7 @@ import { plural } from '../model/words.ts';
 import { cutRuntimeMs, type SkipCounts, type WorkloadJob } from '../model/workload.ts';
 import { Arrivals } from './arrivals.ts';
 import { Completions, type Completion } from './completions.ts';
-import { Faults, type Failures, type Switch } from './failures.ts';
+import { Faults, type Failures, type PoolChange } from './failures.ts';
 import { PredictionScore } from './predictions.ts';
 import { Rows } from './rows.ts';
 
@@ -78,8 +78,8 @@ class Replayer {
       if (this.arrivalsUndecided) this.decide();
     };
     this.arrivals = new Arrivals(jobs, { engine, rows, onRefusal, settleArrivals });
-    const stage = { pools: engine.pools, jobs: jobs.length, fromMs: this.arrivals.nextMs };
-    this.faults = failures && new Faults(failures, failures.seed, stage);
+    const scope = { pools: engine.pools, jobs: jobs.length, fromMs: this.arrivals.nextMs };
+    this.faults = failures && new Faults(failures, failures.seed, scope);
     this.score =
       policy.predictMs && new PredictionScore(engine, policy.predictMs.bind(policy), jobs.length);
   }
@@ -185,7 +185,7 @@ class Replayer {
     if (this.lose(run) === 'requeued') this.engine.avoid(run.job.id, run.pool);
   }
 
-  private switch({ index, up }: Switch): void {
+  private switch({ index, up }: PoolChange): void {
     const pool = this.engine.pools[index]!;
     this.engine.onCapacity(pool, up ? pool.size : DOWN, this.nowMs);
     for (const run of [...pool.running]) {

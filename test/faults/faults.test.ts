@@ -3,7 +3,7 @@ import { Attempts } from '../../src/broker/attempts/attempts.ts';
 import { Series } from '../../src/broker/attempts/series.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { Ledger } from '../../src/engine/reservations/ledger.ts';
-import { Claims } from '../../src/policies/promising/claims.ts';
+import { ReservationRepair } from '../../src/policies/promising/reservation-repair.ts';
 import { isCrowded } from './scenario.ts';
 import { simulateFaults } from './world.ts';
 
@@ -69,7 +69,7 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
         plant(Engine, 'onAvailability', (tell, pool, availability, nowMs) =>
           tell(pool, availability === 'paused' ? 'closed' : availability, nowMs),
         );
-        plant(Claims, 'reserve', function (reserve, job, round) {
+        plant(ReservationRepair, 'reserve', function (reserve, job, round) {
           return round.reservations.size < 200 && reserve(job, round);
         });
       },

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, ids, machine, world } from '../../../test/support/engine-world.ts';
-import { Outlook } from '../../engine/forecast/outlook.ts';
+import { QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { Watch } from './forecasts.ts';
 
 test('a review of many promises looks at so many at a time, and finds every risk', ({
@@ -19,13 +19,13 @@ test('a review of many promises looks at so many at a time, and finds every risk
     onWarning: (message) => warnings.push(message),
     onFault: (error) => expect.fail(error.stack),
   });
-  const { riskOf } = Outlook.prototype;
+  const { riskOf } = QueueForecast.prototype;
   const looks = [];
-  Outlook.prototype.riskOf = function (...args) {
+  QueueForecast.prototype.riskOf = function (...args) {
     looks[looks.length - 1]++;
     return riskOf.apply(this, args);
   };
-  onTestFinished(() => void (Outlook.prototype.riskOf = riskOf));
+  onTestFinished(() => void (QueueForecast.prototype.riskOf = riskOf));
 
   watch.onChange();
   while (warnings.length === 0) {

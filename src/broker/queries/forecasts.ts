@@ -1,5 +1,5 @@
 import type { Engine } from '../../engine/engine.ts';
-import type { Expectation, Outlook } from '../../engine/forecast/outlook.ts';
+import type { Expectation, QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';
@@ -24,7 +24,8 @@ export interface WatchOptions {
 
 /** Forecasts on demand, and looks over the promises for as long as any job is unfinished. */
 export class Watch {
-  private cached: { engine: Engine; outlook: Outlook; madeMs: number; size: number } | undefined;
+  private cached:
+    { engine: Engine; outlook: QueueForecast; madeMs: number; size: number } | undefined;
   private changed = false;
   private warned: ReadonlyMap<string, string> = new Map();
   private reviewing: Generator<undefined, void> | undefined;
@@ -62,7 +63,7 @@ export class Watch {
     return { expected: () => undefined, risk: (id) => this.warned.get(id) };
   }
 
-  private outlook(nowMs: number): Outlook {
+  private outlook(nowMs: number): QueueForecast {
     const engine = this.engine();
     const { cached } = this;
     if (cached?.engine === engine) {

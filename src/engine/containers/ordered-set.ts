@@ -1,4 +1,4 @@
-import type { Line } from '../forecast/line.ts';
+import type { ListView } from './list-view.ts';
 import { SortedList } from './sorted-list.ts';
 
 interface Member<Item> {
@@ -46,7 +46,7 @@ export class OrderedSet<Item> implements Iterable<Item> {
   }
 
   /** The items as they are now. */
-  line(): Line<Item> {
+  snapshotView(): ListView<Item> {
     const snapshot = this.list.snapshot();
     return {
       length: snapshot.length,

@@ -1,10 +1,10 @@
 import { totalOf } from '../../model/total.ts';
 import { wholeMs } from '../../model/units.ts';
 import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
-import { Flow } from './flow.ts';
-import { frontOf, partOf, reservedLine, type Line } from './line.ts';
+import { RoughForecast } from './rough-forecast.ts';
+import { takeUntil, sliceOf, reservedJobs, type ListView } from '../containers/list-view.ts';
 import type { Job, Pool, Run, View } from '../policy.ts';
-import { holdMs, isSafe, type Prospect } from './prospect.ts';
+import { holdMs, isSafe, type ExpectedRun } from './expected-run.ts';
 import { Timeline } from '../reservations/timeline.ts';
 
 /** Beyond this many jobs, gaps are no longer searched for. */
@@ -15,13 +15,13 @@ const BACKFILL_DEPTH = 200;
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
-/** Beyond this effort, jobs that are held or waited for go into a `Flow`. */
+/** Beyond this effort, jobs that are held or waited for go into a `RoughForecast`. */
 const ROUGH_FROM_EFFORT = 2 * MOST_EFFORT;
 /** So many tasks stand for a larger array that is in the forecast already. */
 const TASKS_SAMPLED = 128;
-const OF_QUEUE: Sampling = { looks: 8192, predictions: 1024 };
+const OF_QUEUE: Sampling = { jobsRead: 8192, predictions: 1024 };
 /** Reservations are in order of start, so the few that a scarce pool has are near the front anyway. */
-const OF_RESERVED: Sampling = { looks: 1024, predictions: 1024 };
+const OF_RESERVED: Sampling = { jobsRead: 1024, predictions: 1024 };
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
@@ -34,23 +34,23 @@ export type Predictor = (job: Job) => number;
 export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
   /** By pool index, the latest start so far. */
-  private readonly frontMs: Float64Array;
+  private readonly nextStartMs: Float64Array;
   /** By pool index, the work of placed jobs that waited for others. It does not move the front. */
   private readonly laterMs: Float64Array;
   private readonly backlogs: Backlog[] = [];
-  private flow: Flow | undefined;
+  private rough: RoughForecast | undefined;
   private effort = 0;
   private added = 0;
-  private readonly prospects = new Map<Job, Prospect | undefined>();
+  private readonly expectedRuns = new Map<Job, ExpectedRun | undefined>();
   /** For arrays, and the jobs of a quote. */
   private readonly finishById = new Map<string, number>();
   /** For each array that runs so many at a time, when its tasks finish, in the order that they were added. */
-  private readonly turns = new Map<string, number[]>();
+  private readonly cappedArrayEnds = new Map<string, number[]>();
 
   /** What was forecast for a held job before, if that is still good. */
-  earlier: ((job: Job) => Prospect | undefined) | undefined;
+  earlier: ((job: Job) => ExpectedRun | undefined) | undefined;
   /** The effort that has gone into this forecast and its branches. */
-  readonly meter: { effort: number };
+  readonly totalEffort: { effort: number };
 
   /**
    * @param drafts the jobs of a quote, which others among them may depend on.
@@ -62,9 +62,10 @@ export class Forecast {
     private readonly drafts: readonly Job[] = [],
     private readonly base?: Forecast,
   ) {
-    this.frontMs = base?.frontMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
+    this.nextStartMs =
+      base?.nextStartMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
     this.laterMs = base?.laterMs.slice() ?? new Float64Array(view.pools.length);
-    this.meter = base?.meter ?? { effort: 0 };
+    this.totalEffort = base?.totalEffort ?? { effort: 0 };
     if (!base) return;
     this.earlier = base.earlier;
     this.effort = base.effort;
@@ -81,7 +82,7 @@ export class Forecast {
     const alone = new Map(this.view.pools.map((pool) => [pool, [pool]]));
     const poolsOf = ({ reservation }: Job) => reservation && alone.get(reservation.pool);
     return this.addInOrder(
-      reservedLine(this.view.reservations.snapshot()),
+      reservedJobs(this.view.reservations.snapshot()),
       poolsOf,
       (job) => job.reservation && job.pools,
       OF_RESERVED,
@@ -92,8 +93,8 @@ export class Forecast {
   addReservedEarly(): this {
     const isReady = (job: Job) => job.phase !== 'held' && job.reservation !== undefined;
     return this.addInOrder(
-      reservedLine(this.view.reservations.snapshot()),
-      (job) => (isReady(job) ? this.noDearerThan(job.reservation!.pool, job) : undefined),
+      reservedJobs(this.view.reservations.snapshot()),
+      (job) => (isReady(job) ? this.poolsUpToPriceOf(job.reservation!.pool, job) : undefined),
       (job) => (isReady(job) ? job.pools : undefined),
       OF_RESERVED,
     );
@@ -107,8 +108,11 @@ export class Forecast {
       const alone = [pool];
       const poolsOf = ({ reservation, phase }: Job) =>
         reservation || phase === 'held' || phase === 'queued' ? undefined : alone;
-      const looks = (OF_QUEUE.predictions * pool.assigned.size) / total;
-      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, { looks, predictions: looks });
+      const jobsRead = (OF_QUEUE.predictions * pool.assigned.size) / total;
+      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, {
+        jobsRead,
+        predictions: jobsRead,
+      });
     }
     return this;
   }
@@ -119,14 +123,19 @@ export class Forecast {
    */
   addQueued(isBehind?: (job: Job) => boolean): this {
     const jobs = this.view.queue.snapshot();
-    const ahead = isBehind ? frontOf(jobs, isBehind) : jobs;
+    const ahead = isBehind ? takeUntil(jobs, isBehind) : jobs;
     return this.addInOrder(ahead, (job) =>
       job.reservation || job.phase === 'held' ? undefined : job.pools,
     );
   }
 
-  /** @param pouredInto is for the jobs that become a backlog. Those with the same pools must share a list. */
-  addInOrder(jobs: Line, poolsOf: PoolsOf, pouredInto = poolsOf, sampling = OF_QUEUE): this {
+  /** @param backlogPoolsOf is for the jobs that become a backlog. Those with the same pools must share a list. */
+  addInOrder(
+    jobs: ListView,
+    poolsOf: PoolsOf,
+    backlogPoolsOf = poolsOf,
+    sampling = OF_QUEUE,
+  ): this {
     let position = 0;
     for (; position < jobs.length && this.effort < MOST_EFFORT; position++) {
       const job = jobs.at(position)!;
@@ -134,16 +143,16 @@ export class Forecast {
       if (pools) this.add(job, pools);
     }
     if (position === jobs.length) return this;
-    const { view, frontMs, predictMs, timelineOf } = this;
-    const basin = { nowMs: view.nowMs, frontMs, predictMs, timelineOf };
-    this.meter.effort += EFFORT_PER_JOB * sampling.looks;
-    this.backlogs.push(new Backlog(partOf(jobs, position), pouredInto, sampling, basin));
+    const { view, nextStartMs, predictMs, timelineOf } = this;
+    const context = { nowMs: view.nowMs, nextStartMs, predictMs, timelineOf };
+    this.totalEffort.effort += EFFORT_PER_JOB * sampling.jobsRead;
+    this.backlogs.push(new Backlog(sliceOf(jobs, position), backlogPoolsOf, sampling, context));
     return this;
   }
 
   /** Adds the job, after whatever it waits for. There is no prospect for one whose pools are all down. */
-  add(job: Job, pools = job.pools): Prospect | undefined {
-    if (this.knows(job)) return this.prospectOf(job);
+  add(job: Job, pools = job.pools): ExpectedRun | undefined {
+    if (this.knows(job)) return this.expectedRunOf(job);
     this.addAwaited(job.after);
     return this.keep(
       job,
@@ -173,35 +182,35 @@ export class Forecast {
     for (this.pushUnknown(ids, pending); pending.length > 0;) {
       const job = pending.at(-1)!;
       const isKnown = this.knows(job);
-      const taken = isKnown ? undefined : this.takenOnTrust(job);
-      if (!isKnown && !taken && this.pushUnknown(job.after, pending)) continue;
+      const assumed = isKnown ? undefined : this.assumedRun(job);
+      if (!isKnown && !assumed && this.pushUnknown(job.after, pending)) continue;
       pending.pop();
-      if (!isKnown) this.keep(job, taken ?? this.roughly(job));
+      if (!isKnown) this.keep(job, assumed ?? this.roughly(job));
     }
   }
 
   /** Whether the job has been added, or is in a backlog. */
   has(job: Job): boolean {
-    return this.knows(job) || this.backlogs.some((backlog) => backlog.turnOf(job));
+    return this.knows(job) || this.backlogs.some((backlog) => backlog.startsOf(job));
   }
 
   private knows(job: Job): boolean {
-    return this.prospects.has(job) || (this.base?.knows(job) ?? false);
+    return this.expectedRuns.has(job) || (this.base?.knows(job) ?? false);
   }
 
-  private prospectOf(job: Job): Prospect | undefined {
-    return this.prospects.get(job) ?? this.base?.prospectOf(job);
+  private expectedRunOf(job: Job): ExpectedRun | undefined {
+    return this.expectedRuns.get(job) ?? this.base?.expectedRunOf(job);
   }
 
-  private keep(job: Job, prospect: Prospect | undefined): Prospect | undefined {
-    this.prospects.set(job, prospect);
+  private keep(job: Job, expected: ExpectedRun | undefined): ExpectedRun | undefined {
+    this.expectedRuns.set(job, expected);
     this.added++;
-    return prospect;
+    return expected;
   }
 
   private spend(effort: number): void {
     this.effort += effort;
-    this.meter.effort += effort;
+    this.totalEffort.effort += effort;
   }
 
   /** The first comes out on top. Returns whether there were any. */
@@ -213,7 +222,7 @@ export class Forecast {
       if (single) {
         if (!this.knows(single)) pending.push(single);
       } else if (this.knownFinishMs(id) === undefined) {
-        const jobs = this.standingFor(id);
+        const jobs = this.sampleOf(id);
         const unknown = jobs.filter((job) => !this.knows(job));
         if (unknown.length === 0) this.finishById.set(id, this.lastFinishMs(jobs));
         for (const job of unknown.reverse()) pending.push(job);
@@ -224,10 +233,10 @@ export class Forecast {
   }
 
   /** The jobs that an entry of `Job.after` names, or a sample of them that ends with the last. */
-  private standingFor(id: string): readonly Job[] {
+  private sampleOf(id: string): readonly Job[] {
     const jobs = jobsNamed(id, this.view, this.drafts);
     if (jobs.length <= TASKS_SAMPLED) return jobs;
-    this.meter.effort += jobs.length;
+    this.totalEffort.effort += jobs.length;
     const stride = jobs.length / TASKS_SAMPLED;
     const sample = Array.from({ length: TASKS_SAMPLED }, (_, n) =>
       jobs.at(-1 - Math.floor(n * stride))!,
@@ -237,7 +246,7 @@ export class Forecast {
   }
 
   /** Far up a chain, a reservation or an earlier forecast is believed, so that the rest need not be followed. */
-  private takenOnTrust(job: Job): Prospect | undefined {
+  private assumedRun(job: Job): ExpectedRun | undefined {
     if (this.effort < ROUGH_FROM_EFFORT) return undefined;
     if (!job.reservation) return job.phase === 'held' ? this.earlier?.(job) : undefined;
     const { pool, startMs } = job.reservation;
@@ -245,68 +254,76 @@ export class Forecast {
     return { pool, startMs, finishMs, waitMs: 0, freeCpus: 0 };
   }
 
-  private roughly(job: Job): Prospect | undefined {
+  private roughly(job: Job): ExpectedRun | undefined {
     if (job.run) return this.ofRun(job.run);
-    const poured = this.inBacklog(job);
-    if (poured || this.effort < ROUGH_FROM_EFFORT) return poured ?? this.place(job, job.pools);
-    this.flow ??= new Flow(this.frontMs.map((atMs, index) => atMs + this.laterMs[index]!));
-    const prospect = this.flow.add(job, this.predictMs(job), this.readyMs(job));
-    if (prospect && job.array) this.turns.get(job.array.id)?.push(prospect.finishMs);
-    return prospect;
+    const inBacklog = this.inBacklog(job);
+    if (inBacklog || this.effort < ROUGH_FROM_EFFORT)
+      return inBacklog ?? this.place(job, job.pools);
+    this.rough ??= new RoughForecast(
+      this.nextStartMs.map((atMs, index) => atMs + this.laterMs[index]!),
+    );
+    const expected = this.rough.add(job, this.predictMs(job), this.readyMs(job));
+    if (expected && job.array) this.cappedArrayEnds.get(job.array.id)?.push(expected.finishMs);
+    return expected;
   }
 
   /** Its room was taken when it was poured, so this takes none. */
-  private inBacklog(job: Job): Prospect | undefined {
+  private inBacklog(job: Job): ExpectedRun | undefined {
     for (const backlog of this.backlogs) {
-      const turnMs = backlog.turnOf(job);
-      if (!turnMs) continue;
+      const turnStartMs = backlog.startsOf(job);
+      if (!turnStartMs) continue;
       const [predictedMs, fromMs] = [this.predictMs(job), this.readyMs(job)];
-      let best: Prospect | undefined;
+      let best: ExpectedRun | undefined;
       for (const pool of backlog.poolsOf(job)!) {
-        const prospect = this.prospectIn(pool, job, predictedMs, Math.max(fromMs, turnMs(pool)));
-        if (prospect && (!best || prospect.finishMs < best.finishMs)) best = prospect;
+        const expected = this.expectedRunIn(
+          pool,
+          job,
+          predictedMs,
+          Math.max(fromMs, turnStartMs(pool)),
+        );
+        if (expected && (!best || expected.finishMs < best.finishMs)) best = expected;
       }
       return best;
     }
     return undefined;
   }
 
-  private place(job: Job, pools: readonly Pool[]): Prospect | undefined {
+  private place(job: Job, pools: readonly Pool[]): ExpectedRun | undefined {
     this.spend(EFFORT_PER_JOB + pools.length);
     const fromMs = this.readyMs(job);
     if (fromMs === Infinity) return undefined;
     const thrifty = this.view.thrifty && job.deadlineMs < Infinity && pools.length > 1;
     const deep = this.added > BACKFILL_DEPTH || this.backlogs.length > 0;
     const predictedMs = this.predictMs(job);
-    let best: Prospect | undefined;
-    let cheapest: Prospect | undefined;
+    let best: ExpectedRun | undefined;
+    let cheapest: ExpectedRun | undefined;
     for (const pool of pools) {
-      const searchFromMs = deep ? Math.max(fromMs, this.frontMs[pool.index]!) : fromMs;
+      const searchFromMs = deep ? Math.max(fromMs, this.nextStartMs[pool.index]!) : fromMs;
       // Most pools can be ruled out without a search of their timelines.
       const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
       if (best && atBest.finishMs >= best.finishMs && !(thrifty && isCheaper(atBest, cheapest)))
         continue;
-      const prospect = this.prospectIn(pool, job, predictedMs, searchFromMs);
-      if (!prospect) continue;
-      if (!best || prospect.finishMs < best.finishMs) best = prospect;
-      if (thrifty && isCheaper(prospect, cheapest) && isSafe(job, prospect)) cheapest = prospect;
+      const expected = this.expectedRunIn(pool, job, predictedMs, searchFromMs);
+      if (!expected) continue;
+      if (!best || expected.finishMs < best.finishMs) best = expected;
+      if (thrifty && isCheaper(expected, cheapest) && isSafe(job, expected)) cheapest = expected;
     }
     if (!best) return undefined;
     if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
     const handedMs = best.startMs - best.waitMs;
     this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
-    if (job.after.length === 0) this.frontMs[best.pool.index] = handedMs;
+    if (job.after.length === 0) this.nextStartMs[best.pool.index] = handedMs;
     else this.laterMs[best.pool.index]! += best.pool.shareOf(job) * (best.finishMs - handedMs);
-    if (job.array) this.turns.get(job.array.id)?.push(best.finishMs);
+    if (job.array) this.cappedArrayEnds.get(job.array.id)?.push(best.finishMs);
     return best;
   }
 
-  private prospectIn(
+  private expectedRunIn(
     pool: Pool,
     job: Job,
     predictedMs: number,
     fromMs: number,
-  ): Prospect | undefined {
+  ): ExpectedRun | undefined {
     const durationMs = holdMs(job, pool, predictedMs);
     const timeline = this.timelineOf(pool);
     const handedMs = timeline.earlyStart(job, durationMs, fromMs);
@@ -317,13 +334,13 @@ export class Forecast {
     return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
   }
 
-  private noDearerThan({ price }: Pool, job: Job): readonly Pool[] {
+  private poolsUpToPriceOf({ price }: Pool, job: Job): readonly Pool[] {
     const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
     return thrifty ? job.pools.filter((pool) => pool.price <= price) : job.pools;
   }
 
   /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
-  private ofRun(run: Run): Prospect {
+  private ofRun(run: Run): ExpectedRun {
     const { job, pool, firmEndMs } = run;
     const { nowMs } = this.view;
     const startMs = run.pending ? pool.beginMs(run) : run.startMs;
@@ -336,19 +353,19 @@ export class Forecast {
   }
 
   private readyMs(job: Job): number {
-    let readyMs = Math.max(this.view.nowMs, this.turnMs(job));
+    let readyMs = Math.max(this.view.nowMs, this.turnStartMs(job));
     for (const id of job.after) readyMs = Math.max(readyMs, this.finishOf(id));
     return readyMs;
   }
 
-  private turnMs({ array }: Job): number {
+  private turnStartMs({ array }: Job): number {
     if (array?.maxRunning === undefined) return -Infinity;
-    if (!this.turns.has(array.id))
-      this.turns.set(
+    if (!this.cappedArrayEnds.has(array.id))
+      this.cappedArrayEnds.set(
         array.id,
-        this.base?.turns.get(array.id)?.slice() ?? this.runningEnds(array.id),
+        this.base?.cappedArrayEnds.get(array.id)?.slice() ?? this.runningEnds(array.id),
       );
-    return this.turns.get(array.id)!.at(-array.maxRunning) ?? -Infinity;
+    return this.cappedArrayEnds.get(array.id)!.at(-array.maxRunning) ?? -Infinity;
   }
 
   private runningEnds(arrayId: string): number[] {
@@ -364,16 +381,17 @@ export class Forecast {
 
   private finishOf(id: string): number {
     const single = this.view.job(id);
-    if (single) return this.prospectOf(single)?.finishMs ?? Infinity;
+    if (single) return this.expectedRunOf(single)?.finishMs ?? Infinity;
     let finishMs = this.knownFinishMs(id);
     if (finishMs === undefined)
-      this.finishById.set(id, (finishMs = this.lastFinishMs(this.standingFor(id))));
+      this.finishById.set(id, (finishMs = this.lastFinishMs(this.sampleOf(id))));
     return finishMs;
   }
 
   private lastFinishMs(jobs: readonly Job[]): number {
     let lastMs = -Infinity;
-    for (const job of jobs) lastMs = Math.max(lastMs, this.prospectOf(job)?.finishMs ?? Infinity);
+    for (const job of jobs)
+      lastMs = Math.max(lastMs, this.expectedRunOf(job)?.finishMs ?? Infinity);
     return lastMs;
   }
 
@@ -389,7 +407,7 @@ export class Forecast {
   private leftByRuns(pool: Pool): Timeline {
     const timeline = Timeline.constant(pool.free);
     const ends = [...pool.running].map((run) => ({ job: run.job, atMs: this.ofRun(run).finishMs }));
-    this.meter.effort += ends.length;
+    this.totalEffort.effort += ends.length;
     // In order, each end only adds a step at the tail.
     for (const { job, atMs } of ends.sort((a, b) => a.atMs - b.atMs))
       timeline.release(job, atMs, Infinity);
@@ -398,8 +416,8 @@ export class Forecast {
 }
 
 function isCheaper(
-  { pool, finishMs }: Pick<Prospect, 'pool' | 'finishMs'>,
-  than: Prospect | undefined,
+  { pool, finishMs }: Pick<ExpectedRun, 'pool' | 'finishMs'>,
+  than: ExpectedRun | undefined,
 ): boolean {
   return !than || (pool.price - than.pool.price || finishMs - than.finishMs) < 0;
 }

@@ -1,5 +1,5 @@
 import type { Entry } from '../state/entry.ts';
-import { whyAllDown, whyHopeless, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
+import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
 import type { Policy, Quote, View } from '../policy.ts';
 import type { State } from '../state/state.ts';
 
@@ -9,7 +9,7 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
     const refusal =
       job.pools.length === 0
         ? whyNoPool(job, state.pools)
-        : (whyHopeless(job, state.nowMs) ?? whyAllDown(job));
+        : (whyImpossible(job, state.nowMs) ?? whyAllDown(job));
     if (refusal) return { refusal };
   }
   const refusal = whyTooLong(jobs, state.nowMs);

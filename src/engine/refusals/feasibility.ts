@@ -22,7 +22,7 @@ export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal {
 }
 
 /** Why no prediction and no idle grid could save a job's deadline or its budget. */
-export function whyHopeless(job: Entry, nowMs: number): Refusal | undefined {
+export function whyImpossible(job: Entry, nowMs: number): Refusal | undefined {
   if (job.deadlineMs <= nowMs) return never('deadline', 'the deadline has passed');
   if (job.limitMs === Infinity) return undefined;
   const cost = leastOverPools(job, (pool) => pool.expectedCost(job));

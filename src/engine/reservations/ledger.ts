@@ -1,5 +1,5 @@
 import type { Dependencies } from '../state/dependencies.ts';
-import type { ActiveRun, Entry, Hold } from '../state/entry.ts';
+import type { ActiveRun, Entry, ActiveReservation } from '../state/entry.ts';
 import { never, notYet } from '../refusals/filters.ts';
 import type { Refusal } from '../policy.ts';
 import type { PoolState } from '../state/pool.ts';
@@ -12,7 +12,7 @@ import { Timeline } from './timeline.ts';
  */
 export class Ledger {
   /** By start. */
-  readonly holds = new SortedList<Hold>(
+  readonly reservations = new SortedList<ActiveReservation>(
     (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
   );
   private readonly timelines = new Map<PoolState, Timeline>();
@@ -60,7 +60,7 @@ export class Ledger {
 
   /** Whether the job can hold the pool from now until `endMs`, with every reservation still good. */
   allowsStart(job: Entry, pool: PoolState, nowMs: number, endMs: number): boolean {
-    if (this.holds.size === 0) return true;
+    if (this.reservations.size === 0) return true;
     const own = job.reservation;
     if (own && endMs > own.endMs) return false;
     // Its own slot already covers the job from the slot's start.
@@ -82,13 +82,13 @@ export class Ledger {
   }
 
   /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
-  replace(holds: readonly Hold[], nowMs: number): Refusal | undefined {
-    const before = holds.flatMap(({ job }) => job.reservation ?? []);
-    for (const { job } of holds) this.drop(job, nowMs);
-    const refusal = this.addAll(holds, nowMs) ?? this.whyOutOfOrder(holds, before);
+  replace(reservations: readonly ActiveReservation[], nowMs: number): Refusal | undefined {
+    const before = reservations.flatMap(({ job }) => job.reservation ?? []);
+    for (const { job } of reservations) this.drop(job, nowMs);
+    const refusal = this.addAll(reservations, nowMs) ?? this.whyOutOfOrder(reservations, before);
     if (refusal) {
-      for (const { job } of holds) this.drop(job, nowMs);
-      for (const hold of before) this.add(hold, nowMs);
+      for (const { job } of reservations) this.drop(job, nowMs);
+      for (const reservation of before) this.add(reservation, nowMs);
     }
     return refusal;
   }
@@ -97,13 +97,13 @@ export class Ledger {
    * Takes back a hold after a restart, unless it waits for a job that may never end. Where a run that
    * began late is in its way, it is postponed in the next round.
    */
-  restore(hold: Hold, nowMs: number): boolean {
-    const { job, pool, startMs, endMs } = hold;
+  restore(reservation: ActiveReservation, nowMs: number): boolean {
+    const { job, pool, startMs, endMs } = reservation;
     const readyMs = this.readyMs(job);
     if (readyMs === Infinity || endMs === Infinity) return false;
     if (readyMs > startMs || !this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs))
       this.noteConflict(pool, endMs);
-    this.add(hold, nowMs);
+    this.add(reservation, nowMs);
     return true;
   }
 
@@ -122,43 +122,52 @@ export class Ledger {
   }
 
   /** Moves a hold whether or not there is room. The caller must move those that are then in its way. */
-  postpone({ job, pool, startMs, endMs }: Hold, toMs: number, nowMs: number): void {
+  postpone({ job, pool, startMs, endMs }: ActiveReservation, toMs: number, nowMs: number): void {
     this.drop(job, nowMs);
     this.add({ job, pool, startMs: toMs, endMs: toMs + endMs - startMs }, nowMs);
   }
 
-  private add(hold: Hold, nowMs: number): void {
-    this.timeline(hold.pool).take(hold.job, Math.max(nowMs, hold.startMs), hold.endMs);
-    this.holds.add(hold);
-    hold.job.reservation = hold;
-    this.onChange(hold.job);
+  private add(reservation: ActiveReservation, nowMs: number): void {
+    this.timeline(reservation.pool).take(
+      reservation.job,
+      Math.max(nowMs, reservation.startMs),
+      reservation.endMs,
+    );
+    this.reservations.add(reservation);
+    reservation.job.reservation = reservation;
+    this.onChange(reservation.job);
   }
 
   drop(job: Entry, nowMs: number): void {
-    const hold = job.reservation;
-    if (!hold) return;
-    this.timeline(hold.pool).release(job, Math.max(nowMs, hold.startMs), hold.endMs);
-    this.holds.delete(hold);
+    const reservation = job.reservation;
+    if (!reservation) return;
+    this.timeline(reservation.pool).release(
+      job,
+      Math.max(nowMs, reservation.startMs),
+      reservation.endMs,
+    );
+    this.reservations.delete(reservation);
     job.reservation = undefined;
     this.onChange(job);
   }
 
   /** Drops the holds that a resized pool can no longer honour, latest first, and returns their jobs. */
   onResize(pool: PoolState, nowMs: number): Entry[] {
-    const holds = this.holds.extract((hold) => hold.pool === pool);
-    for (const { job } of holds) {
+    const reservations = this.reservations.extract((reservation) => reservation.pool === pool);
+    for (const { job } of reservations) {
       job.reservation = undefined;
       this.onChange(job);
     }
     this.timelines.delete(pool);
-    const isLost = (hold: Hold) => pool.firmCapacity.cpus === 0 || this.addAll([hold], nowMs);
-    const lost = holds.filter(isLost).map(({ job }) => job);
+    const isLost = (reservation: ActiveReservation) =>
+      pool.firmCapacity.cpus === 0 || this.addAll([reservation], nowMs);
+    const lost = reservations.filter(isLost).map(({ job }) => job);
     return [...lost, ...this.dropDependants(lost, nowMs)];
   }
 
   /** A hold is only as good as those of the jobs it waits for. Returns the jobs that lost theirs. */
   dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
-    if (this.dependencies.isEmpty || this.holds.size === 0) return [];
+    if (this.dependencies.isEmpty || this.reservations.size === 0) return [];
     const affected = [...jobs];
     const followed = new Set<string>();
     for (const job of affected) {
@@ -180,24 +189,27 @@ export class Ledger {
     });
   }
 
-  private addAll(holds: readonly Hold[], nowMs: number): Refusal | undefined {
-    for (const hold of holds) {
-      const { job, pool, startMs, endMs } = hold;
+  private addAll(reservations: readonly ActiveReservation[], nowMs: number): Refusal | undefined {
+    for (const reservation of reservations) {
+      const { job, pool, startMs, endMs } = reservation;
       if (job.reservation) return never('promise', `job ${job.id} is given two reservations`);
       if (!this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs)) {
         return notYet('promise', `the pool is not certain to have room for job ${job.id} then`);
       }
-      this.add(hold, nowMs);
+      this.add(reservation, nowMs);
     }
     return undefined;
   }
 
   /** @param before the holds that these replace. Only a job that had one has dependants with holds. */
-  private whyOutOfOrder(holds: readonly Hold[], before: readonly Hold[]): Refusal | undefined {
+  private whyOutOfOrder(
+    reservations: readonly ActiveReservation[],
+    before: readonly ActiveReservation[],
+  ): Refusal | undefined {
     if (this.dependencies.isEmpty) return undefined;
     const refusal = (id: string, job: Entry) =>
       notYet('promise', `job ${id} is not certain to end before job ${job.id} starts`);
-    for (const { job, startMs } of holds)
+    for (const { job, startMs } of reservations)
       for (const id of this.dependencies.awaitedIds(job))
         if (this.certainEndMs(id) > startMs) return refusal(id, job);
 

@@ -1,10 +1,10 @@
-import type { Hold } from '../state/entry.ts';
+import type { ActiveReservation } from '../state/entry.ts';
 import { leftByRuns } from './ledger.ts';
 import type { PoolState } from '../state/pool.ts';
 import type { State } from '../state/state.ts';
 import type { Timeline } from './timeline.ts';
 
-const HOLDS_PER_ROUND = 2000;
+const RESERVATIONS_PER_ROUND = 2000;
 
 /**
  * Makes room for reservations that have missed their starts, as after a pause or a restart. They and
@@ -36,13 +36,15 @@ export class Postponements {
   private anyIsLate(): boolean {
     const { ledger, nowMs, overheads } = this.state;
     const lateMs = nowMs - overheads.launchMs;
-    if ((ledger.holds.first?.startMs ?? Infinity) >= lateMs) return false;
+    if ((ledger.reservations.first?.startMs ?? Infinity) >= lateMs) return false;
     // While a job waits for room, what is left of its slot keeps others out.
-    const isPressing = ({ job, pool, endMs }: Hold) =>
+    const isPressing = ({ job, pool, endMs }: ActiveReservation) =>
       pool.availability !== 'paused' &&
       job.phase !== 'held' &&
       (endMs <= nowMs || pool.hasRoomFor(job));
-    const found = ledger.holds.find((hold) => hold.startMs >= lateMs || isPressing(hold));
+    const found = ledger.reservations.find(
+      (reservation) => reservation.startMs >= lateMs || isPressing(reservation),
+    );
     return found !== undefined && found.startMs < lateMs;
   }
 
@@ -56,18 +58,18 @@ export class Postponements {
     const delayed = new Set<PoolState>();
     const hasConflicts = untilMs > state.nowMs;
     let seen = 0;
-    for (const hold of ledger.holds) {
-      if (hold.startMs > untilMs) return;
-      if (++seen % HOLDS_PER_ROUND === 0) yield;
-      const { job, pool } = hold;
+    for (const reservation of ledger.reservations) {
+      if (reservation.startMs > untilMs) return;
+      if (++seen % RESERVATIONS_PER_ROUND === 0) yield;
+      const { job, pool } = reservation;
       if (job.run) rooms.get(job.run.pool)?.take(job, state.nowMs, job.run.firmEndMs);
-      if (job.reservation !== hold || pool.availability === 'paused') continue;
+      if (job.reservation !== reservation || pool.availability === 'paused') continue;
       if (!rooms.has(pool)) rooms.set(pool, leftByRuns(pool));
-      const { startMs } = hold;
+      const { startMs } = reservation;
       const wasMissed =
         startMs <= pool.resumedMs || (startMs > lastRoundMs && startMs < state.nowMs);
       const mayPush = job.after.length === 0 || hasConflicts || wasMissed || delayed.has(pool);
-      const endMs = this.postpone(hold, rooms.get(pool)!, mayPush);
+      const endMs = this.postpone(reservation, rooms.get(pool)!, mayPush);
       if (endMs === undefined) continue;
       untilMs = Math.max(untilMs, endMs);
       delayed.add(pool);
@@ -75,14 +77,18 @@ export class Postponements {
   }
 
   /** Returns the hold's new end, if it has moved. */
-  private postpone(hold: Hold, room: Timeline, mayPush: boolean): number | undefined {
+  private postpone(
+    reservation: ActiveReservation,
+    room: Timeline,
+    mayPush: boolean,
+  ): number | undefined {
     const { state } = this;
     const { ledger, nowMs, overheads } = state;
-    const { job, pool, endMs } = hold;
-    const lengthMs = endMs - hold.startMs;
-    const dueMs = Math.max(nowMs, hold.startMs);
+    const { job, pool, endMs } = reservation;
+    const lengthMs = endMs - reservation.startMs;
+    const dueMs = Math.max(nowMs, reservation.startMs);
     const fromMs = Math.max(dueMs, ledger.readyMs(job));
-    const onTime = fromMs === dueMs && nowMs - hold.startMs <= overheads.launchMs;
+    const onTime = fromMs === dueMs && nowMs - reservation.startMs <= overheads.launchMs;
     if (onTime && room.fits(job, dueMs, endMs)) {
       room.take(job, dueMs, endMs);
       return undefined;
@@ -92,7 +98,7 @@ export class Postponements {
     const mustEndMs = job.promise?.kind === 'firm' ? job.deadlineMs : Infinity;
     if (mayPush && startMs < Infinity && startMs + lengthMs <= mustEndMs) {
       room.take(job, startMs, startMs + lengthMs);
-      ledger.postpone(hold, startMs, nowMs);
+      ledger.postpone(reservation, startMs, nowMs);
       state.report(job);
       return startMs + lengthMs;
     }

@@ -1,6 +1,6 @@
 import type { Entry } from './entry.ts';
 import { OrderedSet } from '../containers/ordered-set.ts';
-import type { Roster } from '../containers/roster.ts';
+import type { JobTable } from './job-table.ts';
 
 interface ArrayState {
   readonly unfinished: Set<Entry>;
@@ -16,15 +16,15 @@ interface ArrayState {
 export interface Consequences {
   readonly ready: readonly Entry[];
   /** Direct dependants that can no longer run. */
-  readonly doomed: readonly Entry[];
+  readonly unrunnable: readonly Entry[];
 }
 
 type SetDue = (job: Entry, dueMs: number) => void;
 
 /** How far up their chains a round passes deadlines, in jobs. */
-const SPREAD = { perRound: 128, perArrival: 4 };
+const PROPAGATION_STEPS = { perRound: 128, perArrival: 4 };
 
-const NO_CONSEQUENCES: Consequences = { ready: [], doomed: [] };
+const NO_CONSEQUENCES: Consequences = { ready: [], unrunnable: [] };
 
 /**
  * Tracks which jobs wait for which, and whose turn it is in an array. An array is one node of the
@@ -35,26 +35,26 @@ export class Dependencies {
   private readonly awaited = new Map<Entry, Set<string>>();
   private readonly arrays = new Map<string, ArrayState>();
   /** Jobs in a chain that have arrived since deadlines were last spread. */
-  private readonly unspread: Entry[] = [];
+  private readonly arrivedInChains: Entry[] = [];
   /** Jobs whose due times have yet to be passed on: those being worked through, and those left since. */
-  private spreading: Entry[] = [];
+  private propagating: Entry[] = [];
   private deferred: Entry[] = [];
 
-  constructor(private readonly jobs: Roster) {}
+  constructor(private readonly jobs: JobTable) {}
 
   /** No job waits for another. */
   get isEmpty(): boolean {
     return this.awaited.size === 0;
   }
 
-  get isSpreading(): boolean {
-    return this.spreading.length + this.deferred.length > 0;
+  get isPropagating(): boolean {
+    return this.propagating.length + this.deferred.length > 0;
   }
 
   /** Returns whether the job may run at once. */
   add(job: Entry): boolean {
     this.arrayOf(job)?.unfinished.add(job);
-    if (job.after.length > 0 || this.waiters.has(job.id)) this.unspread.push(job);
+    if (job.after.length > 0 || this.waiters.has(job.id)) this.arrivedInChains.push(job);
     if (job.after.length === 0) return this.takeTurn(job);
     this.awaited.set(job, new Set(job.after));
     for (const id of job.after) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
@@ -81,13 +81,13 @@ export class Dependencies {
       if (array.unfinished.size === 0 || !completed) settledIds.push(job.array.id);
     }
 
-    const doomed: Entry[] = [];
+    const unrunnable: Entry[] = [];
     for (const id of settledIds) {
       for (const waiter of this.waiters.get(id) ?? []) {
         const awaited = this.awaited.get(waiter);
         if (!completed) {
           this.stopWaiting(waiter);
-          doomed.push(waiter);
+          unrunnable.push(waiter);
         } else if (awaited?.delete(id) && awaited.size === 0) {
           this.awaited.delete(waiter);
           if (this.takeTurn(waiter)) ready.push(waiter);
@@ -95,7 +95,7 @@ export class Dependencies {
       }
       this.waiters.delete(id);
     }
-    return { ready, doomed };
+    return { ready, unrunnable };
   }
 
   /** Takes a waiting job out with no consequence for others, because it is about to be added again. */
@@ -137,25 +137,26 @@ export class Dependencies {
    * The latest arrival goes first, which settles a whole chain in one walk. A chain that grows by a
    * job in each round would be walked in each, so what is far up is left for later rounds.
    */
-  spreadDeadlines(setDue: SetDue): void {
-    if (this.unspread.length === 0 && !this.isSpreading) return;
-    const steps = SPREAD.perRound + SPREAD.perArrival * this.unspread.length;
+  propagateDeadlines(setDue: SetDue): void {
+    if (this.arrivedInChains.length === 0 && !this.isPropagating) return;
+    const steps =
+      PROPAGATION_STEPS.perRound + PROPAGATION_STEPS.perArrival * this.arrivedInChains.length;
     let stepsLeft = steps;
     const left: Entry[] = [];
-    for (let job = this.unspread.pop(); job; job = this.unspread.pop()) {
+    for (let job = this.arrivedInChains.pop(); job; job = this.arrivedInChains.pop()) {
       for (const dependant of this.waiters.get(job.id) ?? [])
         if (latestStartMs(dependant) < job.dueMs) setDue(job, latestStartMs(dependant));
       const tightened = [job];
-      stepsLeft = this.spread(tightened, Math.max(1, stepsLeft), setDue);
+      stepsLeft = this.propagate(tightened, Math.max(1, stepsLeft), setDue);
       for (const other of tightened) left.push(other);
     }
     for (const job of left.reverse()) this.deferred.push(job);
-    if (this.spreading.length === 0) [this.spreading, this.deferred] = [this.deferred, []];
-    this.spread(this.spreading, steps, setDue);
+    if (this.propagating.length === 0) [this.propagating, this.deferred] = [this.deferred, []];
+    this.propagate(this.propagating, steps, setDue);
   }
 
   /** Returns the steps that are left. If there are none, `tightened` keeps the jobs to go on from. */
-  private spread(tightened: Entry[], steps: number, setDue: SetDue): number {
+  private propagate(tightened: Entry[], steps: number, setDue: SetDue): number {
     for (; steps > 0 && tightened.length > 0; steps--) {
       const job = tightened.pop()!;
       const dueMs = latestStartMs(job);

@@ -47,10 +47,10 @@ export class Entry implements Job {
   /** Pools that have failed the job. */
   avoided: readonly PoolState[] = NONE;
   /** Pools that it was withdrawn from. */
-  left: readonly PoolState[] = NONE;
+  withdrawnFrom: readonly PoolState[] = NONE;
   phase: Job['phase'] = 'held';
   promise: DeadlinePromise | undefined = undefined;
-  reservation: Hold | undefined = undefined;
+  reservation: ActiveReservation | undefined = undefined;
   assignment: Assignment | undefined = undefined;
   /** The place in a pool's queue. It outlasts the assignment, so that a walk can go on from a started job. */
   rank = 0;
@@ -91,7 +91,7 @@ export class Entry implements Job {
   }
 }
 
-export interface Hold extends Reservation {
+export interface ActiveReservation extends Reservation {
   readonly job: Entry;
   readonly pool: PoolState;
   readonly endMs: number;

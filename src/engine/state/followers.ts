@@ -18,7 +18,7 @@ export class Followers {
   candidate({ job: leader, pool }: Run): Job | undefined {
     const { queue, ledger } = this.state;
     // A job that starts on a reservation may have used up the time allowed for its launch.
-    if (!this.allowed || ledger.holds.size > 0) return undefined;
+    if (!this.allowed || ledger.reservations.size > 0) return undefined;
     const job = queue.next();
     const qualifies =
       job &&

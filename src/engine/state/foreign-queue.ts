@@ -5,7 +5,7 @@ import type { ActiveRun } from './entry.ts';
 import type { Job, Pool } from '../policy.ts';
 
 /** A job that waits no longer than this has found room, and is only being launched. */
-export const PROMPT_MS = 20 * SECOND_MS;
+export const IMMEDIATE_START_MS = 20 * SECOND_MS;
 /** The guess at a full queue's wait. It counts as one wait seen, so real ones soon outweigh it. */
 const FULL_GUESS_MS = 30 * MINUTE_MS;
 /** What is allowed for a start that should be immediate. */
@@ -41,7 +41,7 @@ export class ForeignQueue {
   ) {}
 
   onReport({ idleCpus, waitsMs, freeInMs = Infinity }: QueueReport): void {
-    const longMs = waitsMs.filter((waitMs) => waitMs > PROMPT_MS);
+    const longMs = waitsMs.filter((waitMs) => waitMs > IMMEDIATE_START_MS);
     let ownCpus = 0;
     for (const { job, pending } of this.pool.running)
       if (idleCpus > 0 || !pending) ownCpus += job.cpus;
@@ -77,7 +77,9 @@ export class ForeignQueue {
   remainingMs(run: ActiveRun): number {
     const waitedMs = this.waitedMs(run);
     const foundFull =
-      waitedMs >= PROMPT_MS && this.reportedMs > run.startMs && this.idleCpus < run.job.cpus;
+      waitedMs >= IMMEDIATE_START_MS &&
+      this.reportedMs > run.startMs &&
+      this.idleCpus < run.job.cpus;
     if (!foundFull) return Math.abs(run.expectedWaitMs - waitedMs);
     const wholeMs = Math.max(run.expectedWaitMs, this.usualWaitMs);
     return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs);
@@ -94,7 +96,8 @@ export class ForeignQueue {
     if (Math.max(0, heldCpus) + job.cpus > this.shareCpus) return undefined;
     // Idle CPUs are of no use while the site holds our jobs back, as it does at an account's limit.
     const [oldest] = this.pending;
-    const heldBack = oldest && oldest.job.cpus <= job.cpus && this.waitedMs(oldest) > PROMPT_MS;
+    const heldBack =
+      oldest && oldest.job.cpus <= job.cpus && this.waitedMs(oldest) > IMMEDIATE_START_MS;
     return heldBack ? undefined : 0;
   }
 
@@ -103,7 +106,7 @@ export class ForeignQueue {
   }
 
   private get untilFreeMs(): number {
-    return Math.max(PROMPT_MS, this.freeAtMs - this.clock.nowMs);
+    return Math.max(IMMEDIATE_START_MS, this.freeAtMs - this.clock.nowMs);
   }
 
   /** No shorter than our oldest job has waited, and no longer than the holders' limits allow. */

@@ -1,9 +1,9 @@
 import type { Demand, Pool } from '../policy.ts';
 
 /** A few demands so low that, if they all fail a test, so does every one of some jobs. */
-export class Floor {
+export class LeastDemands {
   /** False once a job has left. The floor still holds then, but may be lower than it need be. */
-  isTight = true;
+  isExact = true;
   private least: Demand;
   /**
    * Narrow jobs are often long and short ones wide, and then `least` passes though no job does. So each
@@ -20,7 +20,7 @@ export class Floor {
     for (const job of jobs) this.add(job);
   }
 
-  admits(test: (demand: Demand) => boolean): boolean {
+  anyPasses(test: (demand: Demand) => boolean): boolean {
     return test(this.least) && (this.steps.length === 1 || this.steps.some(test));
   }
 

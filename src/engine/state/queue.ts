@@ -1,10 +1,10 @@
 import { asEntry, type Entry } from './entry.ts';
-import { Floor } from './least-demands.ts';
+import { LeastDemands } from './least-demands.ts';
 import type { Demand, Job, Queue } from '../policy.ts';
 import { SortedList } from '../containers/sorted-list.ts';
 
 /** Each chunk knows its least demands, so backfilling skips the stretches where nothing can fit. */
-export class JobQueue extends SortedList<Entry, Floor> implements Queue {
+export class JobQueue extends SortedList<Entry, LeastDemands> implements Queue {
   next(after?: Job, test?: (demand: Demand) => boolean): Entry | undefined {
     const { chunks } = this;
     if (chunks.length === 0) return undefined;
@@ -14,22 +14,22 @@ export class JobQueue extends SortedList<Entry, Floor> implements Queue {
 
     for (; chunkIndex < chunks.length; chunkIndex++, index = 0) {
       const chunk = chunks[chunkIndex]!;
-      const { items, summary: floor } = chunk;
-      if (floor && !floor.admits(test)) continue;
+      const { items, summary: least } = chunk;
+      if (least && !least.anyPasses(test)) continue;
       for (; index < items.length; index++) if (test(items[index]!)) return items[index];
       // The search came in for nothing, and a better floor may keep the next one out.
-      if (!floor?.isTight) chunk.summary = new Floor(items);
+      if (!least?.isExact) chunk.summary = new LeastDemands(items);
     }
     return undefined;
   }
 
-  protected override withItem(floor: Floor, job: Entry): Floor {
-    floor.add(job);
-    return floor;
+  protected override withItem(least: LeastDemands, job: Entry): LeastDemands {
+    least.add(job);
+    return least;
   }
 
-  protected override withoutItem(floor: Floor): Floor {
-    floor.isTight = false;
-    return floor;
+  protected override withoutItem(least: LeastDemands): LeastDemands {
+    least.isExact = false;
+    return least;
   }
 }

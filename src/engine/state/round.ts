@@ -1,6 +1,6 @@
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
-import { asEntry, assignedTerms, type Entry, type Hold } from './entry.ts';
+import { asEntry, assignedTerms, type Entry, type ActiveReservation } from './entry.ts';
 import {
   never,
   notYet,
@@ -34,7 +34,7 @@ export class CheckedRound implements Round {
   ) {
     this.pools = [...state.pools];
     this.queue = state.queue;
-    this.reservations = state.ledger.holds;
+    this.reservations = state.ledger.reservations;
   }
 
   get nowMs(): number {
@@ -141,20 +141,20 @@ export class CheckedRound implements Round {
     return undefined;
   }
 
-  reserve(reservations: readonly Reservation[]): Refusal | undefined {
+  reserve(proposed: readonly Reservation[]): Refusal | undefined {
     if (this.state.promisesFirst) return PROMISES_FIRST;
-    const holds = reservations.map(({ job, pool, startMs }): Hold => {
+    const reservations = proposed.map(({ job, pool, startMs }): ActiveReservation => {
       const [entry, place] = [this.entryOf(job), asPoolState(pool)];
       return { job: entry, pool: place, startMs, endMs: startMs + this.state.firmMs(entry, place) };
     });
-    for (const hold of holds) {
-      const refusal = this.whyUnreservable(hold);
+    for (const reservation of reservations) {
+      const refusal = this.whyUnreservable(reservation);
       if (refusal) return refusal;
     }
-    const refusal = this.state.ledger.replace(holds, this.nowMs);
+    const refusal = this.state.ledger.replace(reservations, this.nowMs);
     if (refusal) return refusal;
-    for (const hold of holds)
-      this.state.decisions.push({ type: 'reserve', job: hold.job, reservation: hold });
+    for (const reservation of reservations)
+      this.state.decisions.push({ type: 'reserve', job: reservation.job, reservation });
     return undefined;
   }
 
@@ -178,8 +178,8 @@ export class CheckedRound implements Round {
 
   putPromisesFirst(reserveSome: () => boolean): void {
     const { state } = this;
-    state.reclaiming = false;
-    state.reclaiming = state.postponing || !reserveSome();
+    state.repairing = false;
+    state.repairing = state.postponing || !reserveSome();
     // Those that were late go first, now that any promise with less slack has had its chance.
     if (state.postponedMs === state.nowMs) startReserved(state);
   }
@@ -201,11 +201,11 @@ export class CheckedRound implements Round {
   private keepsReservations(job: Entry, pool: PoolState, price: number): boolean {
     const { ledger, nowMs, promisesFirst } = this.state;
     if (promisesFirst) return false;
-    if (ledger.holds.size === 0) return true;
+    if (ledger.reservations.size === 0) return true;
     return ledger.allowsStart(job, pool, nowMs, nowMs + this.state.firmMs(job, pool, price));
   }
 
-  private whyUnreservable({ job, pool, startMs, endMs }: Hold): Refusal | undefined {
+  private whyUnreservable({ job, pool, startMs, endMs }: ActiveReservation): Refusal | undefined {
     if (job.run || job.phase === 'ended') return never('phase', `job ${job.id} is not waiting`);
     if (!Number.isInteger(startMs) || startMs < this.nowMs) {
       return never('terms', 'a reservation starts on a whole millisecond, now or later');

@@ -22,10 +22,10 @@ export function checkSanity({ jobs, pools, queue, ledger }: State): void {
   );
   expect(
     same(
-      ledger.holds,
+      ledger.reservations,
       all.flatMap((job) => job.reservation ?? []),
     ),
-    'the ledger holds the reservations',
+    'the ledger.reservations the reservations',
   );
   for (const job of all) {
     expect(

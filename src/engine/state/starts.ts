@@ -1,12 +1,14 @@
 /** The starts that the engine makes itself, after the policy has had its round. */
-import { assignedTerms, type Hold } from './entry.ts';
+import { assignedTerms, type ActiveReservation } from './entry.ts';
 import type { Round } from '../policy.ts';
 import type { State } from './state.ts';
 
 export function startReserved(state: State): void {
-  if ((state.ledger.holds.first?.startMs ?? Infinity) > state.nowMs) return;
-  const due: Hold[] = [];
-  state.ledger.holds.find((hold) => hold.startMs > state.nowMs || !due.push(hold));
+  if ((state.ledger.reservations.first?.startMs ?? Infinity) > state.nowMs) return;
+  const due: ActiveReservation[] = [];
+  state.ledger.reservations.find(
+    (reservation) => reservation.startMs > state.nowMs || !due.push(reservation),
+  );
   for (const { job, pool, startMs, endMs } of due) {
     if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
     // A start within the launch allowance still ends inside its slot.

@@ -9,7 +9,7 @@ import type { Job, Terms } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
-import { Roster } from '../containers/roster.ts';
+import { JobTable } from './job-table.ts';
 
 /** Time that real jobs take beyond their run time. Both are zero in a simulation. */
 export interface Overheads {
@@ -27,7 +27,7 @@ export class State {
   nowMs = -Infinity;
   /** In the grid's order. Policies are given copies. */
   readonly pools: readonly PoolState[];
-  readonly jobs = new Roster();
+  readonly jobs = new JobTable();
   readonly queue: JobQueue;
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
@@ -37,7 +37,7 @@ export class State {
   exposed: Entry[] = [];
   /** Reservations are being postponed, or found for promises that lost theirs. Either may take several rounds. */
   postponing = false;
-  reclaiming = false;
+  repairing = false;
   /** When any were last postponed. */
   postponedMs = -Infinity;
   /** Jobs whose reservations have changed, of which no decision has told yet. */
@@ -62,7 +62,7 @@ export class State {
 
   /** Whether all else must wait, because it is not yet known what room the firm promises need. */
   get promisesFirst(): boolean {
-    return this.postponing || this.reclaiming;
+    return this.postponing || this.repairing;
   }
 
   /** Tells the caller of a reservation that the engine itself has moved or dropped. */
@@ -123,7 +123,7 @@ export class State {
   }
 
   /** Brings a job's pools up to date with what it avoids, and with what is up. */
-  steer(job: Entry): void {
+  updatePools(job: Entry): void {
     if (job.avoided.length === 0) return;
     const pools = this.unavoided(job);
     if (pools.length === job.pools.length && pools.every((pool) => job.pools.includes(pool)))
@@ -223,7 +223,7 @@ export class State {
     };
     this.unqueue(job);
     job.phase = 'running';
-    this.seat(run);
+    this.attach(run);
     return run;
   }
 
@@ -235,7 +235,7 @@ export class State {
     run.startMs = startedMs - run.transferMs;
     run.expectedEndMs = run.startMs + pool.holdMs(job);
     run.firmEndMs = run.startMs + this.boundMs(job, pool, run.price);
-    this.seat(run);
+    this.attach(run);
   }
 
   vacate(run: ActiveRun): void {
@@ -263,7 +263,7 @@ export class State {
     this.jobs.remove(job);
   }
 
-  private seat(run: ActiveRun): void {
+  private attach(run: ActiveRun): void {
     run.job.run = run;
     this.ledger.onStart(run, this.nowMs);
     run.pool.occupy(run);

@@ -2,7 +2,7 @@ import { credit, type Tally } from '../../model/resources.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { withinBudget } from '../refusals/filters.ts';
-import { PROMPT_MS, type ForeignQueue } from './foreign-queue.ts';
+import { IMMEDIATE_START_MS, type ForeignQueue } from './foreign-queue.ts';
 import type { PoolState } from './pool.ts';
 import type { CheckedRound } from './round.ts';
 import type { State } from './state.ts';
@@ -55,25 +55,26 @@ export class Withdrawals {
   withdrawStuck(): void {
     if (this.queues.length === 0) return;
     this.wakeMs = Infinity;
-    const claims = this.state.pools.map(() => ({ cpus: 0, memoryBytes: 0, gpus: 0 }));
-    for (const [job, { to }] of this.moves) credit(claims[to.index]!, job);
+    const incoming = this.state.pools.map(() => ({ cpus: 0, memoryBytes: 0, gpus: 0 }));
+    for (const [job, { to }] of this.moves) credit(incoming[to.index]!, job);
     for (const queue of this.queues)
-      for (const run of queue.pending) this.review(run, queue, claims);
+      for (const run of queue.pending) this.review(run, queue, incoming);
   }
 
-  private review(run: ActiveRun, queue: ForeignQueue, claims: readonly Tally[]): void {
+  private review(run: ActiveRun, queue: ForeignQueue, incoming: readonly Tally[]): void {
     const { job } = run;
-    if (run.stopping || job.pools.length < 2 || job.left.length >= MOST_WITHDRAWALS) return;
+    if (run.stopping || job.pools.length < 2 || job.withdrawnFrom.length >= MOST_WITHDRAWALS)
+      return;
     const waitedMs = queue.waitedMs(run);
-    const to = waitedMs < PROMPT_MS ? undefined : this.betterPool(run, queue, claims);
+    const to = waitedMs < IMMEDIATE_START_MS ? undefined : this.betterPool(run, queue, incoming);
     if (!to) {
-      const afterMs = waitedMs < PROMPT_MS ? PROMPT_MS - waitedMs : LOOK_AGAIN_MS;
+      const afterMs = waitedMs < IMMEDIATE_START_MS ? IMMEDIATE_START_MS - waitedMs : LOOK_AGAIN_MS;
       this.wakeMs = Math.min(this.wakeMs, this.state.nowMs + afterMs);
       return;
     }
-    credit(claims[to.index]!, job);
+    credit(incoming[to.index]!, job);
     run.stopping = true;
-    job.left = [...job.left, run.pool];
+    job.withdrawnFrom = [...job.withdrawnFrom, run.pool];
     const reason = `it was moved here after ${formatDuration(waitedMs)} in the queue of ${run.pool.label}`;
     this.moves.set(job, { run, to, reason });
     this.state.decisions.push({ type: 'withdraw', run });
@@ -82,7 +83,7 @@ export class Withdrawals {
   private betterPool(
     run: ActiveRun,
     queue: ForeignQueue,
-    claims: readonly Tally[],
+    incoming: readonly Tally[],
   ): PoolState | undefined {
     const { job, pool: from } = run;
     const leftMs = job.dueMs - this.state.nowMs;
@@ -90,16 +91,16 @@ export class Withdrawals {
     const stayMs = remainingMs + from.runMs(job);
     const stuck =
       queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs ||
-      stayMs + Math.max(remainingMs, PROMPT_MS) > leftMs;
+      stayMs + Math.max(remainingMs, IMMEDIATE_START_MS) > leftMs;
     // A wait that was foreseen may have been chosen for the price, so it is cut short only for free.
     const isGain = (pool: PoolState) =>
       stuck
         ? pool.holdMs(job) < stayMs
-        : pool.price <= run.price && pool.holdMs(job) + PROMPT_MS < stayMs;
+        : pool.price <= run.price && pool.holdMs(job) + IMMEDIATE_START_MS < stayMs;
     const lateMs = (pool: PoolState) => Math.max(0, pool.holdMs(job) - leftMs);
     return job.pools
       .filter(
-        (pool) => pool !== from && isGain(pool) && this.isOpen(job, pool, claims[pool.index]!),
+        (pool) => pool !== from && isGain(pool) && this.isOpen(job, pool, incoming[pool.index]!),
       )
       .sort(
         (a, b) => lateMs(a) - lateMs(b) || a.price - b.price || a.holdMs(job) - b.holdMs(job),
@@ -107,13 +108,13 @@ export class Withdrawals {
   }
 
   /** Whether the job could begin there now, beside those that are already on their way. */
-  private isOpen(job: Entry, pool: PoolState, claimed: Tally): boolean {
-    const together = { ...claimed, user: job.user };
+  private isOpen(job: Entry, pool: PoolState, incoming: Tally): boolean {
+    const together = { ...incoming, user: job.user };
     credit(together, job);
     return (
-      !job.left.includes(pool) &&
+      !job.withdrawnFrom.includes(pool) &&
       pool.hasRoomFor(together) &&
-      pool.foreignWaitMs(job, pool.free.cpus - claimed.cpus) === 0 &&
+      pool.foreignWaitMs(job, pool.free.cpus - incoming.cpus) === 0 &&
       withinBudget(pool.expectedCost(job), job.budget) &&
       !this.round.whyNotNow(job, pool)
     );

@@ -12,7 +12,7 @@ export function premiseGradient(network: Network, samples: readonly Sample[]): P
   const { premises } = network;
   const gradient = premises.map((sets) => sets.map(() => ({ centre: 0, width: 0 })));
   for (const sample of samples) {
-    const blame = blameBySet(network, sample);
+    const blame = errorBySet(network, sample);
     premises.forEach((sets, input) => {
       sets.forEach(({ centre, width }, set) => {
         const distance = (sample.inputs[input]! - centre) / width;
@@ -38,7 +38,7 @@ export function descend(premises: Premises, gradient: Premises, step: number): P
 }
 
 /** The slope of one sample's error along the logarithm of its degree in each set. */
-function blameBySet(network: Network, { inputs, target }: Sample): number[][] {
+function errorBySet(network: Network, { inputs, target }: Sample): number[][] {
   const output = evaluate(network, inputs);
   const blame = network.premises.map((sets) => sets.map(() => 0));
   strengths(network.premises, inputs).forEach((strength, rule) => {

@@ -7,9 +7,9 @@ import type { Relaxation } from './relaxation.ts';
 const CHOICES = 6;
 const SAMPLE = 48;
 /** The target is below the best makespan by this share of its distance from the bound. */
-const AMBITION = 0.03;
+const TARGET_SHARE = 0.03;
 /** A fine, as a multiple of the machine's price, rises until it is the most. Then all are eased. */
-const FINE = { least: 0.01, most: 10, rise: 1.2, easing: 0.05 };
+const PENALTY = { least: 0.01, most: 10, rise: 1.2, easing: 0.05 };
 /** The most steps for which a task may not return to a machine. */
 const TENURE = 10;
 
@@ -29,9 +29,9 @@ export class EjectionSearch {
   /** For each task, its cheapest machines, cheapest first. Found when first needed. */
   private readonly choices: (readonly number[] | undefined)[];
   /** The step before which a task may not return to a machine. */
-  private readonly bannedUntil: Float64Array;
+  private readonly tabuUntil: Float64Array;
   /** For each unit of time that a machine is late. */
-  private readonly fine: Float64Array;
+  private readonly penalty: Float64Array;
   private readonly price: Float64Array;
   private target = 0;
   private steps = 0;
@@ -51,11 +51,11 @@ export class EjectionSearch {
     this.time = Float64Array.from(problem.load);
     this.cost = reducedCosts(problem, relaxation);
     this.choices = start.map(() => undefined);
-    this.bannedUntil = new Float64Array(problem.load.length);
+    this.tabuUntil = new Float64Array(problem.load.length);
     // A machine that the relaxation leaves idle has no price, but its lateness must still count.
     this.price = relaxation.prices.map((price) => Math.max(price, 0.01 / problem.machines));
-    this.fine = this.price.slice();
-    this.aimLower();
+    this.penalty = this.price.slice();
+    this.lowerTarget();
   }
 
   step(): void {
@@ -70,14 +70,18 @@ export class EjectionSearch {
     if (late.length === 0) return;
     const machine = this.random.pick(late);
     const improved = this.relieve(machine) < 0;
-    if (!improved) this.raiseFine(machine);
+    if (!improved) this.raisePenalty(machine);
   }
 
-  private raiseFine(machine: number): void {
-    const { fine, price } = this;
-    fine[machine]! *= FINE.rise;
-    if (fine[machine]! < FINE.most * price[machine]!) return;
-    fine.set(fine.map((value, other) => Math.max(FINE.easing * value, FINE.least * price[other]!)));
+  private raisePenalty(machine: number): void {
+    const { penalty, price } = this;
+    penalty[machine]! *= PENALTY.rise;
+    if (penalty[machine]! < PENALTY.most * price[machine]!) return;
+    penalty.set(
+      penalty.map((value, other) =>
+        Math.max(PENALTY.easing * value, PENALTY.least * price[other]!),
+      ),
+    );
   }
 
   private record(): void {
@@ -86,11 +90,11 @@ export class EjectionSearch {
     const latest = this.finish.reduce((a, b) => Math.max(a, b));
     if (latest >= this.shortest) return;
     [this.best, this.shortest] = [[...this.machineOf], latest];
-    this.aimLower();
+    this.lowerTarget();
   }
 
-  private aimLower(): void {
-    this.target = this.shortest - AMBITION * (this.shortest - this.relaxation.lowerBound);
+  private lowerTarget(): void {
+    this.target = this.shortest - TARGET_SHARE * (this.shortest - this.relaxation.lowerBound);
   }
 
   /**
@@ -98,37 +102,37 @@ export class EjectionSearch {
    * Makes the best such chain even if it is for the worse, and returns the change in cost.
    */
   private relieve(from: number): number {
-    const { time, cost, finish, fine, target, bannedUntil, steps } = this;
+    const { time, cost, finish, penalty, target, tabuUntil, steps } = this;
     const { machines } = this.problem;
-    const fineFor = (machine: number, added: number) =>
-      fine[machine]! *
+    const penaltyFor = (machine: number, added: number) =>
+      penalty[machine]! *
       (Math.max(0, finish[machine]! + added - target) - Math.max(0, finish[machine]! - target));
     let least = Infinity;
     let chain: number[] = [];
     for (const task of this.sample(from)) {
       const row = task * machines;
       const freed = time[row + from]!;
-      const relief = fineFor(from, -freed);
+      const relief = penaltyFor(from, -freed);
       for (const to of this.choicesOf(task)) {
-        if (to === from || bannedUntil[row + to]! > steps) continue;
+        if (to === from || tabuUntil[row + to]! > steps) continue;
         const moved = relief + cost[row + to]! - cost[row + from]!;
         if (moved >= least) break;
         const added = time[row + to]!;
-        const alone = moved + fineFor(to, added);
+        const alone = moved + penaltyFor(to, added);
         if (alone < least) [least, chain] = [alone, [task, to]];
         for (const ejected of this.sample(to)) {
           const ejectedRow = ejected * machines;
           const lifted =
-            moved + fineFor(to, added - time[ejectedRow + to]!) - cost[ejectedRow + to]!;
+            moved + penaltyFor(to, added - time[ejectedRow + to]!) - cost[ejectedRow + to]!;
           if (lifted >= least) continue;
           for (const last of this.choicesOf(ejected)) {
             const pair = ejectedRow + last;
             if (lifted + cost[pair]! >= least) break;
-            if (last === to || bannedUntil[pair]! > steps) continue;
+            if (last === to || tabuUntil[pair]! > steps) continue;
             const landing =
               last === from
-                ? fineFor(from, time[pair]! - freed) - relief
-                : fineFor(last, time[pair]!);
+                ? penaltyFor(from, time[pair]! - freed) - relief
+                : penaltyFor(last, time[pair]!);
             const change = lifted + cost[pair]! + landing;
             if (change < least) [least, chain] = [change, [task, to, ejected, last]];
           }
@@ -147,7 +151,7 @@ export class EjectionSearch {
     this.machineOf[task] = to;
     this.finish[from]! -= this.time[row + from]!;
     this.finish[to]! += this.time[row + to]!;
-    this.bannedUntil[row + from] = this.steps + 2 + this.random.below(TENURE - 1);
+    this.tabuUntil[row + from] = this.steps + 2 + this.random.below(TENURE - 1);
   }
 
   private sample(machine: number): readonly number[] {

@@ -2,7 +2,7 @@ import type { Job, Pool, View } from '../../engine/policy.ts';
 import { evaluate } from '../../methods/anfis/network.ts';
 import { leastBy } from '../../methods/least.ts';
 import type { Placement } from '../shared/assigning.ts';
-import { bySite, power, scoresOf } from '../shared/forecast.ts';
+import { bySite, power, scoresOf } from '../shared/pool-estimates.ts';
 import type { Models } from './models.ts';
 import { clamp, NodeState } from './node-state.ts';
 import { quarterMeans } from './quarters.ts';

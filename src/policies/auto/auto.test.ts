@@ -177,9 +177,9 @@ describe('learning', () => {
     const [costs] = saved.learner.at(-1)[1].slice(-1);
     expect(Object.keys(costs)).toEqual(['packed', 'narrow', 'roomy', 'spacious']);
     expect(new Set(Object.values(costs)).size).toBeGreaterThan(2);
-    const heir = createPolicy('auto');
-    heir.restore(saved);
-    expect(heir.save()).toEqual(saved);
+    const successor = createPolicy('auto');
+    successor.restore(saved);
+    expect(successor.save()).toEqual(saved);
   });
 
   test.each(['auto', 'sla-learn'])(

@@ -11,7 +11,7 @@ import { review, Reviews } from './reviews.ts';
 import { parseSaved, VERSION } from './saved.ts';
 import { Scheduler } from './scheduler.ts';
 import { PACKED, STRATEGIES } from './strategy.ts';
-import { Temper } from './temper.ts';
+import { WaitLimits } from './wait-limits.ts';
 
 const parameters = {
   learn: choice('Whether to choose strategies by replaying the recent past.', ['on', 'off']),
@@ -54,7 +54,7 @@ class Auto implements Policy {
   readonly order: (a: Job, b: Job) => number;
   private readonly learner = new Learner();
   private readonly choices = new ChoiceLog(STRATEGIES);
-  private readonly temper: Temper;
+  private readonly waitLimits: WaitLimits;
   private readonly promiser: Promiser;
   private readonly scheduler: Scheduler;
   private readonly reviews: Reviews;
@@ -67,22 +67,22 @@ class Auto implements Policy {
   ) {
     const { learn, fairness, patience } = settings;
     const { predictMs } = this;
-    const temper = (this.temper = new Temper(
+    const waitLimits = (this.waitLimits = new WaitLimits(
       PACKED,
       { patience, longestWaitMs: 0, idleShare: 0 },
       predictMs,
     ));
-    this.promiser = new Promiser(temper);
+    this.promiser = new Promiser(waitLimits);
     const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
     this.scheduler = new Scheduler({
-      temper,
+      waitLimits,
       admissions: this.promiser.admissions,
       predictMs,
       fairness,
       explain,
     });
     this.reviews = new Reviews({
-      temper,
+      waitLimits,
       learner: learn === 'on' ? this.learner : undefined,
       predictMs,
       fairness,
@@ -109,12 +109,12 @@ class Auto implements Policy {
   }
 
   decide(round: Round): void {
-    this.temper.nowMs = round.nowMs;
+    this.waitLimits.nowMs = round.nowMs;
     this.promiser.admit(round);
     // Only after admission, so that a submission meets the same strategy as its quote did.
     const situation = this.situation();
     this.adapt(situation);
-    this.choices.add(round.nowMs, this.temper.strategy.name, round.arrivals.length);
+    this.choices.add(round.nowMs, this.waitLimits.strategy.name, round.arrivals.length);
     this.scheduler.dispatch(round);
     this.reviews.requestIfDue(round, situation, this.scheduler.someoneIsOverdue());
   }
@@ -125,7 +125,7 @@ class Auto implements Policy {
   }
 
   explain(job: Job, { nowMs }: View): Rationale {
-    const leftMs = this.temper.overdueAtMs(job) - nowMs;
+    const leftMs = this.waitLimits.overdueAtMs(job) - nowMs;
     const protection =
       leftMs > 0
         ? `smaller jobs may pass it for another ${formatDuration(leftMs)}`
@@ -141,7 +141,7 @@ class Auto implements Policy {
 
   onAnswer(_requestId: number, result: Json): void {
     this.reviews.onAnswer(result);
-    this.temper.longestWaitMs = this.reviews.yardstick.valueMs;
+    this.waitLimits.longestWaitMs = this.reviews.baseline.valueMs;
     this.chosen &&= { ...this.chosen, situation: '' };
   }
 
@@ -154,8 +154,8 @@ class Auto implements Policy {
       version: VERSION,
       promiser: this.promiser.save(),
       learner: this.learner.save(),
-      longestWaitMs: this.reviews.yardstick.longestMs,
-      idleShare: this.temper.idle.share,
+      longestWaitMs: this.reviews.baseline.longestMs,
+      idleShare: this.waitLimits.idle.share,
       deadlineShare: this.deadlineShare,
     };
   }
@@ -164,15 +164,15 @@ class Auto implements Policy {
     const saved = parseSaved(json);
     this.promiser.restore(saved.promiser);
     if (this.settings.learn === 'on') this.learner.restore(saved.learner);
-    this.temper.longestWaitMs = this.reviews.yardstick.longestMs = saved.longestWaitMs;
-    this.temper.idle.share = saved.idleShare;
+    this.waitLimits.longestWaitMs = this.reviews.baseline.longestMs = saved.longestWaitMs;
+    this.waitLimits.idle.share = saved.idleShare;
     this.deadlineShare = saved.deadlineShare;
   }
 
   private situation(): Situation {
     return {
       deadlines: this.deadlineShare >= DEADLINES_MATTER_FROM,
-      busy: this.temper.idle.share < BUSY_BELOW_IDLE,
+      busy: this.waitLimits.idle.share < BUSY_BELOW_IDLE,
     };
   }
 
@@ -181,6 +181,6 @@ class Auto implements Policy {
     const name = nameOf(situation);
     if (this.chosen?.situation === name) return;
     this.chosen = this.learner.choose(situation);
-    this.temper.strategy = this.chosen.strategy;
+    this.waitLimits.strategy = this.chosen.strategy;
   }
 }

@@ -5,7 +5,7 @@ import type { Strategy } from './strategy.ts';
 /** To sort more jobs than this again would hold up a round, so they keep their order until there are fewer. */
 const MOST_SORTED = 20_000;
 
-interface Ticket {
+interface JobSize {
   readonly predictedMs: number;
   /** The CPU time of the user's unfinished jobs that came before this one. */
   readonly aheadMs: number;
@@ -17,7 +17,7 @@ interface Ticket {
  * job's size, so one user's flood does not hold up another's first job of the same kind.
  */
 export class FairOrder {
-  private readonly tickets = new Map<Job, Ticket>();
+  private readonly sizes = new Map<Job, JobSize>();
   private readonly workByUser = new Map<string, { jobs: number; cpuMs: number }>();
 
   constructor(
@@ -27,35 +27,35 @@ export class FairOrder {
   ) {}
 
   readonly compare = (a: Job, b: Job): number =>
-    b.priority - a.priority || this.ticketOf(a).key - this.ticketOf(b).key;
+    b.priority - a.priority || this.sizeOf(a).key - this.sizeOf(b).key;
 
   add(job: Job): void {
-    const ticket = this.ticketOf(job);
+    const size = this.sizeOf(job);
     const { jobs = 0, cpuMs = 0 } = this.workByUser.get(job.user) ?? {};
-    this.workByUser.set(job.user, { jobs: jobs + 1, cpuMs: cpuMs + ticket.predictedMs * job.cpus });
-    this.tickets.set(job, ticket);
+    this.workByUser.set(job.user, { jobs: jobs + 1, cpuMs: cpuMs + size.predictedMs * job.cpus });
+    this.sizes.set(job, size);
   }
 
   delete(job: Job): void {
     const work = this.workByUser.get(job.user)!;
-    work.cpuMs -= this.ticketOf(job).predictedMs * job.cpus;
+    work.cpuMs -= this.sizeOf(job).predictedMs * job.cpus;
     if (--work.jobs === 0) this.workByUser.delete(job.user);
-    this.tickets.delete(job);
+    this.sizes.delete(job);
   }
 
   /** Returns whether the order has changed. If so, the queue must be sorted again straight afterwards. */
   adopt(strategy: Strategy): boolean {
     if (strategy.widthExponent === this.strategy.widthExponent) return false;
-    if (this.tickets.size > MOST_SORTED) return false;
+    if (this.sizes.size > MOST_SORTED) return false;
     this.strategy = strategy;
-    for (const [job, ticket] of this.tickets)
-      ticket.key = this.keyOf(job, ticket.predictedMs, ticket.aheadMs);
+    for (const [job, size] of this.sizes)
+      size.key = this.keyOf(job, size.predictedMs, size.aheadMs);
     return true;
   }
 
   /** A job that has not arrived gets the ticket that it would get now. */
-  private ticketOf(job: Job): Ticket {
-    const known = this.tickets.get(job);
+  private sizeOf(job: Job): JobSize {
+    const known = this.sizes.get(job);
     if (known) return known;
     const predictedMs = this.predictMs(job);
     const aheadMs = this.workByUser.get(job.user)?.cpuMs ?? 0;

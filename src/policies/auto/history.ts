@@ -20,7 +20,7 @@ export type PastJob = {
 };
 
 /** A job that the policy has seen, and what it has come to know of its length. */
-export class Sighting {
+export class SeenJob {
   private readonly predictedMs: number;
   private runtimeMs: number | undefined;
   /** It left without running to its end, so it is no part of the workload. */

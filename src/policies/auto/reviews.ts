@@ -4,36 +4,39 @@ import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Replay } from '../definition.ts';
-import { Sighting, type PastJob } from './history.ts';
+import { SeenJob, type PastJob } from './history.ts';
 import type { Learner, Situation } from './learner.ts';
-import type { Temper } from './temper.ts';
+import type { WaitLimits } from './wait-limits.ts';
 import { runTrial, type Trial } from './trial.ts';
-import { runShadow, Yardstick, type ShadowRun } from './yardstick.ts';
+import { runBaseline, EasyBaseline, type BaselineRun } from './easy-baseline.ts';
 
 /** A trial replays this many of the latest jobs. Reservations make a replay several times slower. */
 const TRIAL_JOBS = { withDeadlines: 500, without: 1500 };
 /** In jobs. Trials come often at first. Each review passes over the whole backlog, so a deep one spaces them out. */
 const TRIAL_EVERY = { least: 100, most: 1500, shareOfBacklog: 0.05 };
-const SHADOW_EVERY = 200;
+const BASELINE_EVERY = 200;
 /** A shorter past teaches nothing, and a short run is over before a review could help it. */
 const LEAST_PAST_MS = 10 * SECOND_MS;
 
 type Request = {
   readonly grid: Json;
-  readonly shadow: readonly PastJob[];
+  readonly baselineJobs: readonly PastJob[];
   readonly trial: Trial | null;
 };
-type Answer = { readonly shadow: ShadowRun; readonly costs: Record<string, number> | null };
+type Answer = { readonly baselineJobs: BaselineRun; readonly costs: Record<string, number> | null };
 
 /** The slow half of a review, which may run on another thread. */
 export function review(input: Json, replay: Replay): Answer {
-  const { shadow, trial, ...request } = input as Request;
+  const { baselineJobs, trial, ...request } = input as Request;
   const grid = request.grid as unknown as Grid;
-  return { shadow: runShadow(shadow, grid, replay), costs: trial && runTrial(trial, grid, replay) };
+  return {
+    baselineJobs: runBaseline(baselineJobs, grid, replay),
+    costs: trial && runTrial(trial, grid, replay),
+  };
 }
 
 interface Parts {
-  readonly temper: Temper;
+  readonly waitLimits: WaitLimits;
   readonly learner: Learner | undefined;
   readonly predictMs: Predictor;
   readonly fairness: number;
@@ -41,9 +44,9 @@ interface Parts {
 
 /** Remembers the recent past, and decides when it is worth replaying: under EASY, and under every strategy. */
 export class Reviews {
-  readonly yardstick = new Yardstick();
-  private readonly unfinished = new Map<Job, Sighting>();
-  private recent: Sighting[] = [];
+  readonly baseline = new EasyBaseline();
+  private readonly unfinished = new Map<Job, SeenJob>();
+  private recent: SeenJob[] = [];
   private seen = 0;
   private firstSubmitMs = Infinity;
   private nextTrialAt = TRIAL_EVERY.least;
@@ -53,12 +56,12 @@ export class Reviews {
   constructor(private readonly parts: Parts) {}
 
   onArrival(job: Job): void {
-    const sighting = new Sighting(job, this.parts.predictMs);
-    this.unfinished.set(job, sighting);
-    this.yardstick.add(sighting);
+    const seenJob = new SeenJob(job, this.parts.predictMs);
+    this.unfinished.set(job, seenJob);
+    this.baseline.add(seenJob);
     this.seen++;
     this.firstSubmitMs = Math.min(this.firstSubmitMs, job.submitMs);
-    if (this.recent.push(sighting) > 2 * TRIAL_JOBS.without)
+    if (this.recent.push(seenJob) > 2 * TRIAL_JOBS.without)
       this.recent = this.recent.slice(-TRIAL_JOBS.without);
   }
 
@@ -69,38 +72,38 @@ export class Reviews {
 
   /** @param someoneIsOverdue by the present yardstick, which is then worth bringing up to date. */
   requestIfDue(round: Round, situation: Situation, someoneIsOverdue: boolean): void {
-    const { yardstick } = this;
-    const { temper, learner, fairness } = this.parts;
+    const { baseline } = this;
+    const { waitLimits, learner, fairness } = this.parts;
     const { nowMs } = round;
     if (nowMs - this.firstSubmitMs < LEAST_PAST_MS) return;
     const trialIsDue = learner !== undefined && this.seen >= this.nextTrialAt;
-    const shadowIsDue =
-      yardstick.unreviewed > Math.max(SHADOW_EVERY, yardstick.size / 2) ||
-      (someoneIsOverdue && nowMs - this.lastReviewMs > temper.yardstickMs / 10);
-    if (this.pending || !(trialIsDue || shadowIsDue)) return;
+    const baselineIsDue =
+      baseline.unreviewed > Math.max(BASELINE_EVERY, baseline.size / 2) ||
+      (someoneIsOverdue && nowMs - this.lastReviewMs > waitLimits.longWaitMs / 10);
+    if (this.pending || !(trialIsDue || baselineIsDue)) return;
 
     let trial: Trial | null = null;
     if (trialIsDue) {
       const jobs = this.recent
         .slice(-TRIAL_JOBS[situation.deadlines ? 'withDeadlines' : 'without'])
-        .flatMap((sighting) => (sighting.withdrawn ? [] : sighting.asPast(nowMs)));
-      trial = jobs.length > 0 ? { jobs, climate: temper.climate, fairness } : null;
-      const most = Math.max(TRIAL_EVERY.most, TRIAL_EVERY.shareOfBacklog * yardstick.size);
+        .flatMap((seenJob) => (seenJob.withdrawn ? [] : seenJob.asPast(nowMs)));
+      trial = jobs.length > 0 ? { jobs, recentLoad: waitLimits.recentLoad, fairness } : null;
+      const most = Math.max(TRIAL_EVERY.most, TRIAL_EVERY.shareOfBacklog * baseline.size);
       this.nextTrialAt = this.seen + Math.min(most, Math.max(TRIAL_EVERY.least, this.seen / 2));
     }
     this.pending = { askedMs: nowMs, situation };
     this.lastReviewMs = nowMs;
     round.request({
       grid: gridOf(round),
-      shadow: yardstick.jobsToReview(nowMs),
+      baselineJobs: baseline.jobsToReview(nowMs),
       trial,
     } satisfies Request);
   }
 
   onAnswer(result: Json): void {
     if (!this.pending) return;
-    const { shadow, costs } = result as Answer;
-    this.yardstick.onReview(shadow, this.pending.askedMs);
+    const { baselineJobs, costs } = result as Answer;
+    this.baseline.onReview(baselineJobs, this.pending.askedMs);
     if (costs) this.parts.learner?.learn(this.pending.situation, costs);
     this.pending = undefined;
   }

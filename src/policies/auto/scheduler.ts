@@ -2,17 +2,17 @@ import type { Predictor } from '../../engine/forecast/forecast.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
-import { MOST_HOPEFUL, type Admissions } from '../promising/admissions.ts';
-import { soonestReservations, startReservedEarly } from '../promising/early.ts';
-import type { Plan } from '../promising/plan.ts';
-import { planForOverdue, replan, replanAround } from '../promising/planning.ts';
-import { cheapestSafeFirst } from '../promising/thrift.ts';
+import { MOST_UNRESERVED, type Admissions } from '../promising/admissions.ts';
+import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
+import type { Plan } from '../promising/proposal.ts';
+import { planForOverdue, replan, replanAround } from '../promising/propose.ts';
+import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
-import { isOutpaced, poolsUp } from '../shared/forecast.ts';
+import { isSoonerElsewhere, poolsUp } from '../shared/pool-estimates.ts';
 import { isFull, type Shadow } from '../shared/gap.ts';
 import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
-import type { Temper } from './temper.ts';
+import type { WaitLimits } from './wait-limits.ts';
 
 /** Moving reservations to let a job start is a replan, so each step of a round tries it only so often. */
 const REPLANS = 2;
@@ -21,7 +21,7 @@ const MOST_MISSES = 200;
 
 interface Parts {
   readonly fairness: number;
-  readonly temper: Temper;
+  readonly waitLimits: WaitLimits;
   readonly admissions: Admissions;
   readonly predictMs: Predictor;
   /** Says why a job is started. */
@@ -37,12 +37,12 @@ export class Scheduler {
   private replansLeft = 0;
 
   constructor(private readonly parts: Parts) {
-    this.order = new FairOrder(parts.temper.strategy, parts.fairness, parts.predictMs);
+    this.order = new FairOrder(parts.waitLimits.strategy, parts.fairness, parts.predictMs);
   }
 
   someoneIsOverdue(): boolean {
     const oldest = this.waiting.first;
-    return oldest !== undefined && oldest.submitMs <= this.parts.temper.overdueHorizonMs;
+    return oldest !== undefined && oldest.submitMs <= this.parts.waitLimits.overdueHorizonMs;
   }
 
   onArrival(job: Job): void {
@@ -61,24 +61,25 @@ export class Scheduler {
 
   /** Call it once the round's arrivals have been admitted. */
   dispatch(round: Round): void {
-    if (this.order.adopt(this.parts.temper.strategy)) round.reorder();
-    this.startHopeful(round);
+    if (this.order.adopt(this.parts.waitLimits.strategy)) round.reorder();
+    this.startUnreserved(round);
     const overdue = this.protectOverdue(round);
     const unreached = this.startInOrder(round, overdue);
-    if (isKeptOut(overdue) || isKeptOut(unreached)) startReservedEarly(round);
-    this.parts.temper.idle.observe(round);
+    if (isBlockedByReservations(overdue) || isBlockedByReservations(unreached))
+      startReservedEarly(round);
+    this.parts.waitLimits.idle.observe(round);
   }
 
   /** A job that may yet meet its deadline, and has nothing to guarantee it, goes as soon as it can. */
-  private startHopeful(round: Round): void {
+  private startUnreserved(round: Round): void {
     const { admissions } = this.parts;
     const ready: Job[] = [];
     let seen = 0;
-    for (const job of isFull(round) ? [] : admissions.hopeful.ready) {
-      if (++seen > MOST_HOPEFUL) break;
+    for (const job of isFull(round) ? [] : admissions.unreserved.ready) {
+      if (++seen > MOST_UNRESERVED) break;
       // A task that can have no reservation is never tried for one, which is when others give up hope.
       const isCapped = job.array?.maxRunning !== undefined;
-      if (isCapped && !job.promise && job.dueMs <= round.nowMs) admissions.hopeful.delete(job);
+      if (isCapped && !job.promise && job.dueMs <= round.nowMs) admissions.unreserved.delete(job);
       else if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
     this.replansLeft = REPLANS;
@@ -92,18 +93,18 @@ export class Scheduler {
 
   /** Starts or reserves for jobs that have waited too long. Returns one that must be guarded in another way. */
   private protectOverdue(round: Round): Job | undefined {
-    const { temper } = this.parts;
+    const { waitLimits } = this.parts;
     let seen = 0;
     for (const job of this.waiting) {
       if (job.run) this.waiting.delete(job);
-      else if (job.submitMs > temper.overdueHorizonMs || ++seen > MOST_MISSES) break;
-      if (temper.overdueAtMs(job) > round.nowMs) continue;
+      else if (job.submitMs > waitLimits.overdueHorizonMs || ++seen > MOST_MISSES) break;
+      if (waitLimits.overdueAtMs(job) > round.nowMs) continue;
       if (job.phase !== 'queued' || this.isOutranked(job, round) || poolsUp(job).length === 0)
         continue;
       if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)
         continue;
       // Promises go ahead of anything that has no reservation, so where there are any, it needs one too.
-      const plan = round.reservations.size > 0 ? planForOverdue(job, round, temper) : undefined;
+      const plan = round.reservations.size > 0 ? planForOverdue(job, round, waitLimits) : undefined;
       if (!plan || round.reserve(plan.changes)) return job;
     }
     return undefined;
@@ -112,10 +113,10 @@ export class Scheduler {
   /** Returns the job at which it gave up, if it did. */
   private startInOrder(round: Round, overdue: Job | undefined): Job | undefined {
     const { queue, nowMs } = round;
-    const { temper, predictMs } = this.parts;
+    const { waitLimits, predictMs } = this.parts;
     if (isFull(round) || !queue.next(undefined, fitsSomewhereNow)) return undefined;
     let shadow: Shadow | undefined = overdue && shadowOf(round, overdue);
-    let guarding = shadow !== undefined || !temper.strategy.guardHead;
+    let protecting = shadow !== undefined || !waitLimits.strategy.protectsHead;
     // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
     const lengthMs = (job: Job, pool: Pool) =>
       overdue
@@ -129,7 +130,7 @@ export class Scheduler {
 
     const starts = (job: Job): boolean => {
       const allowed = (pool: Pool) =>
-        pool.free.cpus - job.cpus >= temper.headroom(job, pool) &&
+        pool.free.cpus - job.cpus >= waitLimits.headroom(job, pool) &&
         (!outlasts(job, pool) || fitsWithin(job, shadow!.spare));
       const pool = this.tryToStart(
         round,
@@ -144,7 +145,7 @@ export class Scheduler {
 
     this.replansLeft = REPLANS;
     let misses = 0;
-    const next = (after?: Job) => queue.next(after, guarding ? fitsSomewhereNow : undefined);
+    const next = (after?: Job) => queue.next(after, protecting ? fitsSomewhereNow : undefined);
     for (let job = next(); job; job = next(job)) {
       if (starts(job)) continue;
       if (++misses === MOST_MISSES) {
@@ -153,9 +154,9 @@ export class Scheduler {
           if (reserved.phase === 'queued' && fitsSomewhereNow(reserved)) starts(reserved);
         return job;
       }
-      if (guarding || job.reservation || fitsSomewhereNow(job)) continue;
+      if (protecting || job.reservation || fitsSomewhereNow(job)) continue;
       shadow = shadowOf(round, job);
-      guarding = shadow !== undefined;
+      protecting = shadow !== undefined;
     }
     return undefined;
   }
@@ -168,15 +169,15 @@ export class Scheduler {
     mayReplan: boolean,
     allowed?: (pool: Pool) => boolean,
   ): Pool | undefined {
-    const open = this.parts.admissions.thrift.poolsFor(job, round);
+    const open = this.parts.admissions.priceLimits.poolsFor(job, round);
     const free = open.filter(
       (pool) =>
         fitsWithin(job, pool.free) &&
         (allowed?.(pool) ?? true) &&
-        !isOutpaced(job, pool, open, round, round.queue.size - 1),
+        !isSoonerElsewhere(job, pool, open, round, round.queue.size - 1),
     );
     if (free.length === 0) return undefined;
-    const tightest = this.parts.temper.strategy.placement === 'tightest';
+    const tightest = this.parts.waitLimits.strategy.placement === 'tightest';
     free.sort(
       (a, b) =>
         (tightest && (a.expectedMs(job) - b.expectedMs(job) || a.free.cpus - b.free.cpus)) ||
@@ -185,19 +186,21 @@ export class Scheduler {
     const pools = cheapestSafeFirst(job, free, round);
     const pool =
       pools.find((candidate) => round.canStart(job, candidate)) ??
-      (mayReplan ? pools.find((candidate) => this.clearTheWay(round, job, candidate)) : undefined);
+      (mayReplan
+        ? pools.find((candidate) => this.moveReservationsFor(round, job, candidate))
+        : undefined);
     return pool && !round.start(job, pool, { reason: this.parts.explain(why) }) ? pool : undefined;
   }
 
   /** Moves reservations, each within its deadline, so that the job can start now. */
-  private clearTheWay(round: Round, job: Job, pool: Pool): boolean {
+  private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
     if (pool.site.foreignQueue || this.replansLeft-- <= 0) return false;
     const fill = (draft: Plan, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
     const isExposed = job.promise?.kind === 'firm' && !job.reservation;
     const plan = isExposed
       ? replanAround(job, round, fill)
-      : replan(round, this.parts.temper, [], fill);
+      : replan(round, this.parts.waitLimits, [], fill);
     return (
       plan !== undefined &&
       !round.reserve(plan.changes.filter((change) => change.job !== job || job.reservation))
@@ -210,7 +213,7 @@ export class Scheduler {
 }
 
 /** Whether a job that could not start has room, and is of a kind that may wait for every reservation. */
-function isKeptOut(job: Job | undefined): boolean {
+function isBlockedByReservations(job: Job | undefined): boolean {
   if (!job || job.run) return false;
   return (job.limitMs === Infinity || job.array !== undefined) && fitsSomewhereNow(job);
 }

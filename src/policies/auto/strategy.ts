@@ -7,7 +7,7 @@ export interface Strategy {
   /** Of the CPUs that have lately been idle anyway, the share that long jobs leave free for short ones. */
   readonly headroom: number;
   /** Whether the first job in order that must wait keeps its room, as under EASY. */
-  readonly guardHead: boolean;
+  readonly protectsHead: boolean;
   /** Among free pools of one speed: the cheapest, or the one that the job fills best. */
   readonly placement: 'cheapest' | 'tightest';
 }
@@ -17,7 +17,7 @@ export const PACKED: Strategy = {
   description: 'smallest first, with no CPUs held back',
   widthExponent: 1,
   headroom: 0,
-  guardHead: true,
+  protectsHead: true,
   placement: 'cheapest',
 };
 
@@ -26,7 +26,7 @@ export const ROOMY: Strategy = {
   name: 'roomy',
   description: 'smallest first, with some CPUs kept for short jobs',
   headroom: 0.45,
-  guardHead: false,
+  protectsHead: false,
 };
 
 export const STRATEGIES: readonly Strategy[] = [

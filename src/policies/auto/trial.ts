@@ -6,12 +6,12 @@ import { Admissions } from '../promising/admissions.ts';
 import type { PastJob } from './history.ts';
 import { Scheduler } from './scheduler.ts';
 import { STRATEGIES, type Strategy } from './strategy.ts';
-import { Temper, type Climate } from './temper.ts';
+import { WaitLimits, type RecentLoad } from './wait-limits.ts';
 
 /** The recent past, to be replayed under every strategy. */
 export type Trial = {
   readonly jobs: readonly PastJob[];
-  readonly climate: Climate;
+  readonly recentLoad: RecentLoad;
   readonly fairness: number;
 };
 
@@ -49,12 +49,12 @@ export function runTrial(trial: Trial, grid: Grid, replay: Replay): Record<strin
   );
 }
 
-function underStrategy(strategy: Strategy, { jobs, climate, fairness }: Trial): Policy {
+function underStrategy(strategy: Strategy, { jobs, recentLoad, fairness }: Trial): Policy {
   const predictMs = (job: Job) => jobs[Number(job.name)]!.predictedMs;
-  const temper = new Temper(strategy, climate, predictMs);
-  const admissions = new Admissions(temper, predictMs);
+  const waitLimits = new WaitLimits(strategy, recentLoad, predictMs);
+  const admissions = new Admissions(waitLimits, predictMs);
   const scheduler = new Scheduler({
-    temper,
+    waitLimits,
     admissions,
     predictMs,
     fairness,
@@ -72,7 +72,7 @@ function underStrategy(strategy: Strategy, { jobs, climate, fairness }: Trial): 
       scheduler.onEnd(job);
     },
     decide(round) {
-      temper.nowMs = round.nowMs;
+      waitLimits.nowMs = round.nowMs;
       admissions.admit(round);
       scheduler.dispatch(round);
     },

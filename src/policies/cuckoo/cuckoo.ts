@@ -16,11 +16,17 @@ import { totalOf } from '../../model/total.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Settings } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
-import { Claims } from '../promising/claims.ts';
+import { ReservationRepair } from '../promising/reservation-repair.ts';
 import { count, stateReader } from '../saved-state.ts';
 import { assigning, type Placement } from '../shared/assigning.ts';
-import { poolsUp } from '../shared/forecast.ts';
-import { discountFor, parameters, Survey, type PoolEstimate, type Verdict } from './survey.ts';
+import { poolsUp } from '../shared/pool-estimates.ts';
+import {
+  discountFor,
+  parameters,
+  PoolComparison,
+  type PoolEstimate,
+  type Verdict,
+} from './pool-comparison.ts';
 
 const parseSaved = stateReader('cuckoo', z.object({ kept: count, broken: count }));
 
@@ -38,7 +44,7 @@ const RESERVED_RANK = -1e15;
 class Cuckoo implements Policy {
   readonly order = byDeadline;
   private readonly placing = assigning((job, pools, round) => this.place(job, pools, round));
-  private readonly claims = new Claims();
+  private readonly claims = new ReservationRepair();
   /** For each pool, the last job to join its queue on a `likely` promise. */
   private readonly lastLikely = new Map<Pool, Job>();
   /** How its `likely` promises have fared, which is the probability that it states for the next. */
@@ -47,7 +53,7 @@ class Cuckoo implements Policy {
   constructor(private readonly settings: Settings<typeof parameters>) {}
 
   decide(round: Round): void {
-    this.claims.settle(round);
+    this.claims.run(round);
     this.placing.decide(round);
   }
 
@@ -60,28 +66,28 @@ class Cuckoo implements Policy {
     const unready = (job: Job) =>
       job.after.length > 0 || job.array?.maxRunning !== undefined || poolsUp(job).length === 0;
     if (jobs.some(unready)) return {};
-    const survey = this.survey(view);
-    const offers: PoolEstimate[] = [];
+    const comparison = this.comparison(view);
+    const estimates: PoolEstimate[] = [];
     for (const job of jobs) {
-      const { chosen, refusal } = survey.judge(job, poolsUp(job));
+      const { chosen, refusal } = comparison.compare(job, poolsUp(job));
       if (refusal && (job.deadlineMs < Infinity || refusal.by === 'budget')) return { refusal };
-      survey.suppose(job, chosen);
-      offers.push(chosen);
+      comparison.addTentatively(job, chosen);
+      estimates.push(chosen);
     }
-    const [first] = offers;
+    const [first] = estimates;
     if (!first) return {};
-    const allFirm = offers.every((offer) => offer.firmStartMs !== undefined);
+    const allFirm = estimates.every((estimate) => estimate.firmStartMs !== undefined);
     return {
       promise: jobs.some((job) => job.deadlineMs === Infinity)
         ? undefined
         : allFirm
           ? FIRM
-          : this.likely(jobs.at(-1)!, offers.at(-1)!),
+          : this.likely(jobs.at(-1)!, estimates.at(-1)!),
       forecast: {
         pool: first.pool,
         startMs: view.nowMs + first.waitMs,
-        finishMs: offers.reduce((latest, offer) => Math.max(latest, offer.finishMs), 0),
-        cost: totalOf(offers, (offer) => offer.cost),
+        finishMs: estimates.reduce((latest, estimate) => Math.max(latest, estimate.finishMs), 0),
+        cost: totalOf(estimates, (estimate) => estimate.cost),
       },
     };
   }
@@ -101,9 +107,9 @@ class Cuckoo implements Policy {
   }
 
   private place(job: Job, pools: readonly Pool[], round: Round): Placement {
-    if (job.reservation) return this.honour(job.reservation);
+    if (job.reservation) return this.keepReservation(job.reservation);
 
-    const verdict = this.survey(round).judge(job, pools);
+    const verdict = this.comparison(round).compare(job, pools);
     const { pool, price, firmStartMs: startMs } = verdict.chosen;
     const reserved =
       !verdict.refusal && startMs !== undefined && !round.reserve([{ job, pool, startMs }]);
@@ -115,7 +121,7 @@ class Cuckoo implements Policy {
       pool,
       price,
       rank: reserved ? RESERVED_RANK + startMs : -job.priority,
-      scores: new Map(verdict.offers.map((offer) => [offer.pool, offer.cost])),
+      scores: new Map(verdict.estimates.map((estimate) => [estimate.pool, estimate.cost])),
       reason: `${this.describe(verdict)}; a score is the cost`,
     };
   }
@@ -124,7 +130,7 @@ class Cuckoo implements Policy {
    * A reservation from before a restart stands. Its price was not stored, so it is worked out again from
    * the wait since submission, which is at least the wait that earned the discount.
    */
-  private honour({ job, pool, startMs }: Reservation): Placement {
+  private keepReservation({ job, pool, startMs }: Reservation): Placement {
     const discount = discountFor(startMs - job.submitMs, pool.holdMs(job), this.settings);
     const price = pool.price * (1 - discount);
     return {
@@ -136,9 +142,9 @@ class Cuckoo implements Policy {
     };
   }
 
-  private survey(view: View): Survey {
+  private comparison(view: View): PoolComparison {
     const waiting = [...this.lastLikely].filter(([, job]) => job.phase === 'assigned');
-    return new Survey(view, this.settings, new Set(waiting.map(([pool]) => pool)));
+    return new PoolComparison(view, this.settings, new Set(waiting.map(([pool]) => pool)));
   }
 
   private describe({ chosen, refusal }: Verdict): string {

@@ -11,7 +11,7 @@ import { plural } from '../../model/words.ts';
 import type { Parameter, PolicyDefinition } from '../definition.ts';
 import { choice } from '../parameters.ts';
 import { assigning } from '../shared/assigning.ts';
-import { bySite, completionMs, power, sharedBacklogMs } from '../shared/forecast.ts';
+import { bySite, completionMs, power, sharedBacklogMs } from '../shared/pool-estimates.ts';
 import { BUILT_IN_MODELS } from './models.ts';
 
 /** Ratings that agree to this many digits are a tie, which rounding errors must not settle. */
@@ -59,10 +59,10 @@ export const fuzzy: PolicyDefinition<typeof parameters> = {
       const finishMs = (pool: Pool) => completionMs(job, pool, round.nowMs);
       const preference = (pool: Pool) =>
         settings.pool === 'fastest' ? [-pool.speed, finishMs(pool)] : [finishMs(pool)];
-      const offers = sites
+      const candidates = sites
         .filter(({ rating }) => rating === top)
         .map((site) => ({ ...site, pool: leastBy(site.pools, preference)! }));
-      const { pool, inputs } = leastBy(offers, (offer) => [finishMs(offer.pool)])!;
+      const { pool, inputs } = leastBy(candidates, (candidate) => [finishMs(candidate.pool)])!;
       return {
         pool,
         scores: new Map(sites.flatMap((site) => site.pools.map((each) => [each, site.rating]))),

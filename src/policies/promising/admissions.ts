@@ -1,16 +1,16 @@
 import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, Round } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { Claims } from './claims.ts';
-import { Hopeful } from './hopeful.ts';
-import type { Plan, Wishes } from './plan.ts';
-import { Planner } from './planner.ts';
-import { Thrift } from './thrift.ts';
+import { ReservationRepair } from './reservation-repair.ts';
+import { UnreservedJobs } from './unreserved-jobs.ts';
+import type { Plan, Preferences } from './proposal.ts';
+import { Planner } from './reservation-search.ts';
+import { PriceLimits } from './price-limits.ts';
 
 /** Each try is a replan, so only so many are made after a job ends. */
 const RETRIES = 3;
 /** How many hopeful jobs are looked at in a round. It bounds work on a deep queue. */
-export const MOST_HOPEFUL = 200;
+export const MOST_UNRESERVED = 200;
 
 /** Jobs that were submitted as one, and are promised as one: a plain job, or the tasks of an array. */
 export function submissionsOf(jobs: readonly Job[]): Job[][] {
@@ -19,10 +19,10 @@ export function submissionsOf(jobs: readonly Job[]): Job[][] {
 
 /** Gives jobs with deadlines their reservations, and keeps trying for those that could not have one. */
 export class Admissions {
-  readonly hopeful = new Hopeful();
-  readonly thrift = new Thrift();
+  readonly unreserved = new UnreservedJobs();
+  readonly priceLimits = new PriceLimits();
   readonly planner: Planner;
-  private readonly claims = new Claims((job) => this.hopeful.add(job));
+  private readonly claims = new ReservationRepair((job) => this.unreserved.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
   private newcomers: Job[] = [];
   /** The arrays whose tasks have been made hopeful for a dependant, until one of them comes or goes. */
@@ -30,10 +30,10 @@ export class Admissions {
   private roomFreed = false;
 
   constructor(
-    wishes: Wishes,
+    preferences: Preferences,
     private readonly predictMs: Predictor,
   ) {
-    this.planner = new Planner(wishes);
+    this.planner = new Planner(preferences);
   }
 
   onArrival(job: Job): void {
@@ -43,7 +43,7 @@ export class Admissions {
 
   onEnd(job: Job): void {
     if (job.array) this.followed.delete(job.array.id);
-    this.hopeful.delete(job);
+    this.unreserved.delete(job);
     this.claims.onEnd(job);
     this.planner.onEnd();
     this.roomFreed = true;
@@ -57,66 +57,66 @@ export class Admissions {
 
   /**
    * Calls `onVerdict` for each new submission with a deadline, in turn.
-   * @param forgoes whether a submission is better off without the reservations that it could have.
+   * @param skipsReservations whether a submission is better off without the reservations that it could have.
    */
   admit(
     round: Round,
     onVerdict?: (jobs: readonly Job[], reserved: boolean) => void,
-    forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
+    skipsReservations?: (jobs: readonly Job[], plan: Plan) => boolean,
   ): void {
-    this.claims.settle(round);
-    for (const job of round.readied) this.hopeful.onReady(job);
+    this.claims.run(round);
+    for (const job of round.readied) this.unreserved.onReady(job);
     const arrivals = round.arrivals.filter(
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
     );
-    if (this.newcomers.length > arrivals.length) this.hopeForReturned(new Set(arrivals));
+    if (this.newcomers.length > arrivals.length) this.trackReturned(new Set(arrivals));
     if (this.newcomers.length > 0) this.newcomers = [];
     for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
-      const reserved = this.reserve(jobs, round, 'arrival', forgoes);
+      const reserved = this.reserve(jobs, round, 'arrival', skipsReservations);
       onVerdict?.(jobs, reserved);
-      if (!reserved) this.hopeFor(jobs, round);
+      if (!reserved) this.trackUnreserved(jobs, round);
     }
     if (this.roomFreed) this.retry(round);
     this.roomFreed = false;
   }
 
-  private hopeForReturned(arrivals: ReadonlySet<Job>): void {
+  private trackReturned(arrivals: ReadonlySet<Job>): void {
     for (const job of this.newcomers) {
       const isWaiting = job.phase !== 'ended' && !job.run && !job.reservation;
       // A firm promise has a claim, and is hopeful only if that fails.
       if (!isWaiting || arrivals.has(job) || job.promise?.kind === 'firm') continue;
-      this.hopeful.add(job);
+      this.unreserved.add(job);
       this.roomFreed = true;
     }
   }
 
   /** What a job waits for is as urgent as it is. */
-  private hopeFor(jobs: readonly Job[], round: Round): void {
+  private trackUnreserved(jobs: readonly Job[], round: Round): void {
     const chain = new Set(jobs);
     for (const job of chain) {
       if (job.run || job.reservation) continue;
-      this.hopeful.add(job);
+      this.unreserved.add(job);
       for (const id of job.after) {
         if (this.followed.has(id) || round.certainEndMs(id) < Infinity) continue;
         if (!round.job(id)) this.followed.add(id);
-        for (const other of round.jobsNamed(id)) if (!this.hopeful.has(other)) chain.add(other);
+        for (const other of round.jobsNamed(id)) if (!this.unreserved.has(other)) chain.add(other);
       }
     }
   }
 
   private retry(round: Round): void {
     let [tries, seen] = [RETRIES, 0];
-    for (const job of this.hopeful.reservable) {
-      if (++seen > MOST_HOPEFUL) return;
-      if (!job.run && this.thrift.isHoldingOut(job, round)) continue;
+    for (const job of this.unreserved.reservable) {
+      if (++seen > MOST_UNRESERVED) return;
+      if (!job.run && this.priceLimits.isWaitingForCheaperPool(job, round)) continue;
       const quickest = Math.max(...job.pools.map((pool) => pool.speed));
       // A job with no limit may be far shorter than any guess.
       const neededMs = job.limitMs === Infinity ? 0 : this.predictMs(job) / quickest;
       const lost = round.nowMs + neededMs > job.dueMs;
       if (job.run || job.reservation || (lost && !job.promise)) {
-        this.hopeful.delete(job);
+        this.unreserved.delete(job);
       } else if (job.limitMs < Infinity && round.nowMs + job.limitMs <= job.deadlineMs) {
-        if (this.reserve([job], round, 'retry')) this.hopeful.delete(job);
+        if (this.reserve([job], round, 'retry')) this.unreserved.delete(job);
         if (--tries === 0) return;
       }
     }
@@ -126,9 +126,9 @@ export class Admissions {
     jobs: readonly Job[],
     round: Round,
     purpose: 'arrival' | 'retry',
-    forgoes?: (jobs: readonly Job[], plan: Plan) => boolean,
+    skipsReservations?: (jobs: readonly Job[], plan: Plan) => boolean,
   ): boolean {
     const plan = this.planner.planFor(jobs, round, purpose);
-    return plan !== undefined && !forgoes?.(jobs, plan) && !round.reserve(plan.changes);
+    return plan !== undefined && !skipsReservations?.(jobs, plan) && !round.reserve(plan.changes);
   }
 }

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR, ids, machine, MINUTE, SECOND, world } from '../../../test/support/engine-world.ts';
 import { PoolState } from '../../engine/state/pool.ts';
-import { Roster } from '../../engine/containers/roster.ts';
+import { JobTable } from '../../engine/state/job-table.ts';
 import { Timeline } from '../../engine/reservations/timeline.ts';
 
 /** Counts the pools that are weighed for jobs, the jobs that are looked up, and the slots that are taken. */
@@ -9,7 +9,7 @@ function countOperations() {
   const counter = { operations: 0 };
   for (const [{ prototype }, name] of [
     [PoolState, 'transferMs'],
-    [Roster, 'get'],
+    [JobTable, 'get'],
     [Timeline, 'take'],
   ]) {
     const method = prototype[name];

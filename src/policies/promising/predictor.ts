@@ -4,16 +4,16 @@ import type { Json } from '../../model/json.ts';
 /** How much the latest run counts against all before it. Users work in bursts, so memory is short. */
 const RECENCY = 0.5;
 /** Habits kept, least recently used out first. */
-const MOST_HABITS = 20_000;
+const MOST_KEYS = 20_000;
 
-type Habit = readonly [logMean: number, runs: number];
+type RunTimes = readonly [logMean: number, runs: number];
 
 /**
  * Predicts a run time from the same user's finished jobs: those of the same name, size and limit if
  * there are any, else ever less alike ones. It averages logarithms, since run times vary by factors.
  */
 export class RunTimePredictor {
-  private habits = new Map<string, Habit>();
+  private runTimes = new Map<string, RunTimes>();
 
   /** At speed 1, and never past the limit. With nothing to go on, it is the job's estimate. */
   predictMs(job: Job): number {
@@ -24,7 +24,7 @@ export class RunTimePredictor {
 
   /** How many finished jobs had this one's user, name, size and limit. */
   runsLike(job: Job): number {
-    return this.habits.get(habitsOf(job)[0]!)?.[1] ?? 0;
+    return this.runTimes.get(keysOf(job)[0]!)?.[1] ?? 0;
   }
 
   onEnd(ending: Ending): void {
@@ -32,33 +32,33 @@ export class RunTimePredictor {
     // A job that was stopped or lost says nothing of how long it needed.
     if (!run || neverBegan(ending) || !['completed', 'failed', 'timeout'].includes(outcome)) return;
     const sample = Math.log(Math.max(1, ranMs * run.pool.speed) / scaleOf(job));
-    for (const habit of habitsOf(job)) {
-      const [before, runs] = this.habits.get(habit) ?? [sample, 0];
-      if (this.habits.size >= MOST_HABITS) this.forgetOne(habit);
-      this.habits.set(habit, [before + RECENCY * (sample - before), runs + 1]);
+    for (const key of keysOf(job)) {
+      const [before, runs] = this.runTimes.get(key) ?? [sample, 0];
+      if (this.runTimes.size >= MOST_KEYS) this.forgetOne(key);
+      this.runTimes.set(key, [before + RECENCY * (sample - before), runs + 1]);
     }
   }
 
   save(): Json {
-    return [...this.habits];
+    return [...this.runTimes];
   }
 
   restore(saved: Json): void {
-    this.habits = new Map(saved as [string, Habit][]);
+    this.runTimes = new Map(saved as [string, RunTimes][]);
   }
 
   private logMeanFor(job: Job): number | undefined {
-    for (const habit of habitsOf(job)) {
-      const known = this.habits.get(habit);
+    for (const key of keysOf(job)) {
+      const known = this.runTimes.get(key);
       if (known) return known[0];
     }
     return undefined;
   }
 
-  private forgetOne(habit: string): void {
-    if (this.habits.delete(habit)) return;
-    const [oldest = ''] = this.habits.keys();
-    this.habits.delete(oldest);
+  private forgetOne(key: string): void {
+    if (this.runTimes.delete(key)) return;
+    const [oldest = ''] = this.runTimes.keys();
+    this.runTimes.delete(oldest);
   }
 }
 
@@ -73,7 +73,7 @@ function scaleOf({ limitMs }: Job): number {
 }
 
 /** Most alike first. */
-function habitsOf({ user, name, cpus, limitMs }: Job): string[] {
+function keysOf({ user, name, cpus, limitMs }: Job): string[] {
   const alike = `${user}\0${limitMs}`;
   return [`${alike}\0${cpus}\0${name}`, alike, ...(limitMs === Infinity ? [] : [user])];
 }

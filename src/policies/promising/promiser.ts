@@ -1,11 +1,11 @@
 import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
-import { SAFE_CHANCE, type Prospect } from '../../engine/forecast/prospect.ts';
+import { SAFE_CHANCE, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { Admissions } from './admissions.ts';
-import { WorkAhead } from './ahead.ts';
-import { Odds, type Bet } from './odds.ts';
-import { NO_WISHES, type Plan } from './plan.ts';
+import { WorkAhead } from './work-ahead.ts';
+import { OnTimeModel, type Assessment } from './on-time-model.ts';
+import { NO_PREFERENCES, type Plan } from './proposal.ts';
 import { RunTimePredictor } from './predictor.ts';
 import { whyRefused } from './refusals.ts';
 
@@ -19,16 +19,16 @@ const LEAST_RUNS = 3;
 export class Promiser {
   readonly admissions: Admissions;
   private readonly predictor = new RunTimePredictor();
-  private readonly odds = new Odds();
+  private readonly odds = new OnTimeModel();
   /** Each job's prediction is made once, so that forecasts are cheap and the queue's order stands still. */
   private readonly predictions = new Map<Job, number>();
   private readonly ahead: WorkAhead;
   private readonly aheadAtLimits: WorkAhead;
 
-  constructor(wishes = NO_WISHES) {
-    this.admissions = new Admissions(wishes, this.predictMs);
-    this.ahead = new WorkAhead(this.admissions.hopeful, this.predictMs);
-    this.aheadAtLimits = new WorkAhead(this.admissions.hopeful, (job) => job.estimateMs);
+  constructor(preferences = NO_PREFERENCES) {
+    this.admissions = new Admissions(preferences, this.predictMs);
+    this.ahead = new WorkAhead(this.admissions.unreserved, this.predictMs);
+    this.aheadAtLimits = new WorkAhead(this.admissions.unreserved, (job) => job.estimateMs);
   }
 
   readonly predictMs = (job: Job): number =>
@@ -49,7 +49,7 @@ export class Promiser {
       this.admissions.onArrival(job);
       return;
     }
-    this.odds.settle(job, outcome === 'completed' ? nowMs <= job.deadlineMs : undefined);
+    this.odds.resolve(job, outcome === 'completed' ? nowMs <= job.deadlineMs : undefined);
     this.admissions.onEnd(job);
     this.predictions.delete(job);
   }
@@ -68,10 +68,10 @@ export class Promiser {
         this.promise(jobs, reserved, round);
         this.onAdmitted(jobs, round);
       },
-      (jobs, plan) => this.forgoes(jobs, plan, round),
+      (jobs, plan) => this.skipsReservations(jobs, plan, round),
     );
     this.onAdmitted(round.arrivals, round);
-    if (round.arrivals.length > 0) this.odds.settleOverdue(round.nowMs);
+    if (round.arrivals.length > 0) this.odds.resolveOverdue(round.nowMs);
   }
 
   /** @param goesAfter whether a job in the queue would be served after these. */
@@ -87,20 +87,20 @@ export class Promiser {
       };
     }
     const found = this.admissions.planner.planFor(jobs, view, 'quote');
-    const plan = found && !this.forgoes(jobs, found, view, jobs) ? found : undefined;
-    const prospects = this.prospectsOf(jobs, view, jobs, plan);
-    const forecast = this.summary(jobs, prospects);
+    const plan = found && !this.skipsReservations(jobs, found, view, jobs) ? found : undefined;
+    const expectedRuns = this.expectedRunsOf(jobs, view, jobs, plan);
+    const forecast = this.summary(jobs, expectedRuns);
     if (plan) return { promise: FIRM, forecast };
 
-    const verdict = this.weigh(jobs, prospects, view, jobs);
+    const verdict = this.assess(jobs, expectedRuns, view, jobs);
     if (verdict?.promise) return { promise: verdict.promise, forecast };
     // With neither a limit nor a history, there are no grounds for a refusal either.
-    if (jobs.some((job) => !this.hasGrounds(job))) return { forecast };
+    if (jobs.some((job) => !this.hasEvidence(job))) return { forecast };
     // A cap rules out a reservation whatever the load, so only a late forecast is cause to refuse.
     const { array, deadlineMs } = jobs[0]!;
     if (array?.maxRunning !== undefined && forecast && forecast.finishMs <= deadlineMs)
       return { forecast };
-    return { refusal: whyRefused(jobs[0]!, view, forecast, verdict?.bet), forecast };
+    return { refusal: whyRefused(jobs[0]!, view, forecast, verdict?.assessment), forecast };
   }
 
   save(): Json {
@@ -128,21 +128,22 @@ export class Promiser {
       for (const job of jobs) if (!round.promise(job, FIRM)) this.odds.onFirmPromise();
       return;
     }
-    const prospects = this.prospectsOf(jobs, round);
-    for (const [index, job] of jobs.entries()) this.ahead.remember(job, prospects[index], round);
-    const verdict = this.weigh(jobs, prospects, round);
+    const expectedRuns = this.expectedRunsOf(jobs, round);
+    for (const [index, job] of jobs.entries()) this.ahead.remember(job, expectedRuns[index], round);
+    const verdict = this.assess(jobs, expectedRuns, round);
     if (!verdict) return;
     // The tasks of an array stand or fall together, so only the last to finish teaches anything.
-    this.odds.place(verdict.job, verdict.bet, verdict.promise !== undefined);
+    this.odds.track(verdict.job, verdict.assessment, verdict.promise !== undefined);
     if (!verdict.promise) return;
     for (const [index, job] of jobs.entries()) {
       round.promise(job, verdict.promise);
-      if (round.thrifty) this.admissions.thrift.holdOut(job, prospects[index]!, round);
+      if (round.thrifty)
+        this.admissions.priceLimits.waitForCheaperPool(job, expectedRuns[index]!, round);
     }
   }
 
   /** A site that takes no reservations may be cheaper than the plan's, and all but as safe. */
-  private forgoes(
+  private skipsReservations(
     jobs: readonly Job[],
     plan: Plan,
     view: View,
@@ -152,80 +153,84 @@ export class Promiser {
     const couldSave = (job: Job) =>
       job.pools.some((pool) => pool.price < planned(job).price && !view.canReserve(job, pool));
     if (!view.thrifty || !jobs.some(couldSave)) return false;
-    const prospects = this.prospectsOf(jobs, view, drafts);
-    const promise = this.weigh(jobs, prospects, view, drafts)?.promise;
+    const expectedRuns = this.expectedRunsOf(jobs, view, drafts);
+    const promise = this.assess(jobs, expectedRuns, view, drafts)?.promise;
     if (!promise || promise.probability < SAFE_CHANCE) return false;
     const total = (poolOf: (job: Job, index: number) => Pool) =>
       jobs.reduce((sum, job, index) => sum + poolOf(job, index).expectedCost(job), 0);
-    return total((_, index) => prospects[index]!.pool) < total(planned);
+    return total((_, index) => expectedRuns[index]!.pool) < total(planned);
   }
 
   /** These jobs go after the reserved and the hopeful, and before the rest. None starts later than its slot. */
-  private prospectsOf(
+  private expectedRunsOf(
     jobs: readonly Job[],
     view: View,
     drafts: readonly Job[] = [],
     plan?: Plan,
-  ): (Prospect | undefined)[] {
+  ): (ExpectedRun | undefined)[] {
     const forecast = this.ahead.forecast(view, jobs, drafts, !plan);
     return jobs.map((job) => {
       const slot = plan?.slotOf(job);
-      const prospect = forecast.add(job, slot && [slot.pool]);
-      if (!slot || !prospect || prospect.startMs <= slot.startMs) return prospect;
+      const expected = forecast.add(job, slot && [slot.pool]);
+      if (!slot || !expected || expected.startMs <= slot.startMs) return expected;
       const { startMs } = slot;
-      return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
+      return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
     });
   }
 
-  private weigh(
+  private assess(
     jobs: readonly Job[],
-    prospects: readonly (Prospect | undefined)[],
+    expectedRuns: readonly (ExpectedRun | undefined)[],
     view: View,
     drafts: readonly Job[] = [],
-  ): { job: Job; bet: Bet; promise: DeadlinePromise | undefined } | undefined {
+  ): { job: Job; assessment: Assessment; promise: DeadlinePromise | undefined } | undefined {
     if (
-      !prospects.every((prospect) => prospect !== undefined) ||
-      !jobs.every((job) => this.hasGrounds(job))
+      !expectedRuns.every((expected) => expected !== undefined) ||
+      !jobs.every((job) => this.hasEvidence(job))
     )
       return undefined;
-    const last = prospects.reduce(
-      (latest, { finishMs }, index) => (finishMs >= prospects[latest]!.finishMs ? index : latest),
+    const last = expectedRuns.reduce(
+      (latest, { finishMs }, index) =>
+        finishMs >= expectedRuns[latest]!.finishMs ? index : latest,
       0,
     );
     const job = jobs[last]!;
-    const prospect = prospects[last]!;
-    let atLimits: Prospect | undefined;
-    if (prospect.pool.site.foreignQueue && job.limitMs < Infinity) {
+    const expected = expectedRuns[last]!;
+    let atLimits: ExpectedRun | undefined;
+    if (expected.pool.site.foreignQueue && job.limitMs < Infinity) {
       const worst = this.aheadAtLimits.forecast(view, jobs, drafts, true);
-      atLimits = jobs.map((each, index) => worst.add(each, [prospects[index]!.pool]))[last];
+      atLimits = jobs.map((each, index) => worst.add(each, [expectedRuns[index]!.pool]))[last];
     }
-    const bet = this.odds.assess(job, prospect, view.nowMs, atLimits);
-    const funded = this.predictedCost(job, prospect) <= job.budget;
-    const worthy = funded && this.odds.isWorthPromising(bet);
+    const assessment = this.odds.assess(job, expected, view.nowMs, atLimits);
+    const isAffordable = this.predictedCost(job, expected) <= job.budget;
+    const isPromisable = isAffordable && this.odds.isWorthPromising(assessment);
     // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
     const ceiling = job.limitMs < Infinity ? 1 : 1 - 1 / (this.predictor.runsLike(job) + 2);
-    const probability = Math.min(bet.probability, ceiling);
-    return { job, bet, promise: worthy ? { kind: 'likely', probability } : undefined };
+    const probability = Math.min(assessment.probability, ceiling);
+    return { job, assessment, promise: isPromisable ? { kind: 'likely', probability } : undefined };
   }
 
-  private predictedCost(job: Job, { pool }: Prospect): number {
+  private predictedCost(job: Job, { pool }: ExpectedRun): number {
     return pool.expectedCost(job) * (this.predictMs(job) / job.estimateMs);
   }
 
-  private hasGrounds(job: Job): boolean {
+  private hasEvidence(job: Job): boolean {
     return job.limitMs < Infinity || this.predictor.runsLike(job) >= LEAST_RUNS;
   }
 
-  private summary(jobs: readonly Job[], all: readonly (Prospect | undefined)[]): Quote['forecast'] {
-    const prospects = all.filter((prospect) => prospect !== undefined);
-    if (prospects.length === 0 || prospects.length < all.length) return undefined;
+  private summary(
+    jobs: readonly Job[],
+    all: readonly (ExpectedRun | undefined)[],
+  ): Quote['forecast'] {
+    const expectedRuns = all.filter((expected) => expected !== undefined);
+    if (expectedRuns.length === 0 || expectedRuns.length < all.length) return undefined;
 
     return {
-      pool: prospects[0]!.pool,
-      startMs: prospects.reduce((first, { startMs }) => Math.min(first, startMs), Infinity),
-      finishMs: prospects.reduce((last, { finishMs }) => Math.max(last, finishMs), -Infinity),
-      cost: prospects.reduce(
-        (sum, prospect, index) => sum + this.predictedCost(jobs[index]!, prospect),
+      pool: expectedRuns[0]!.pool,
+      startMs: expectedRuns.reduce((first, { startMs }) => Math.min(first, startMs), Infinity),
+      finishMs: expectedRuns.reduce((last, { finishMs }) => Math.max(last, finishMs), -Infinity),
+      cost: expectedRuns.reduce(
+        (sum, expected, index) => sum + this.predictedCost(jobs[index]!, expected),
         0,
       ),
     };

@@ -1,18 +1,18 @@
 import type { Job, Quote, Refusal, View } from '../../engine/policy.ts';
 import { formatDuration } from '../../model/units.ts';
-import { poolsUp } from '../shared/forecast.ts';
-import type { Bet } from './odds.ts';
+import { poolsUp } from '../shared/pool-estimates.ts';
+import type { Assessment } from './on-time-model.ts';
 
 /** Why a deadline can have neither kind of promise. */
 export function whyRefused(
   job: Job,
   view: View,
   forecast: Quote['forecast'],
-  bet: Bet | undefined,
+  assessment: Assessment | undefined,
 ): Refusal {
   const reason =
-    forecast && bet
-      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, and its chance of being on time is ${Math.round(100 * bet.probability)}%`
+    forecast && assessment
+      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, and its chance of being on time is ${Math.round(100 * assessment.probability)}%`
       : 'too much of every pool that could run it is faulty, down or drained';
   return { by: 'deadline', reason, temporary: true };
 }

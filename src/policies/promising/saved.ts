@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { count } from '../saved-state.ts';
-import { FIRST_WEIGHTS } from './odds.ts';
+import { FIRST_WEIGHTS } from './on-time-model.ts';
 
 const forEachFeature = (value: z.ZodNumber) => z.array(value).length(FIRST_WEIGHTS.length);
 

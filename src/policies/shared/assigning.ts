@@ -1,9 +1,9 @@
 import type { Job, Policy, Pool, Round, Terms } from '../../engine/policy.ts';
 import { runPoolQueue } from './backfill.ts';
-import { fitsSomewhereUp, isOutpaced, poolsUp } from './forecast.ts';
+import { fitsSomewhereUp, isSoonerElsewhere, poolsUp } from './pool-estimates.ts';
 
 /** So that no round is long. The rest of the queue is bound in the next, a millisecond later. */
-export const BOUND_PER_ROUND = 1000;
+export const ASSIGNED_PER_ROUND = 1000;
 
 export interface Placement extends Terms {
   readonly pool: Pool;
@@ -27,12 +27,12 @@ export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
       const next = (after?: Job) => round.queue.next(after, fitsSomewhereUp);
       for (let job = next(); job; job = next(job)) {
         const up = poolsUp(job);
-        const pools = up.filter((pool) => !isOutpaced(job, pool, up, round));
+        const pools = up.filter((pool) => !isSoonerElsewhere(job, pool, up, round));
         if (pools.length === 0) continue;
         const placement = choose(job, pools, round);
         if (!placement) break;
-        bind(round, job, placement);
-        if (job.phase === 'queued' || ++bound < BOUND_PER_ROUND) continue;
+        assignAndRun(round, job, placement);
+        if (job.phase === 'queued' || ++bound < ASSIGNED_PER_ROUND) continue;
         round.wakeAt(round.nowMs);
         break;
       }
@@ -41,7 +41,7 @@ export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
 }
 
 /** Puts a job in a pool's queue, by priority unless the placement ranks it, and starts it if it can. */
-export function bind(round: Round, job: Job, placement: Placement): void {
+export function assignAndRun(round: Round, job: Job, placement: Placement): void {
   round.assign(job, placement.pool, { rank: -job.priority, ...placement });
   runPoolQueue(round, placement.pool);
 }

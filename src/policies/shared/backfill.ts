@@ -14,7 +14,7 @@ import { Gap, isFull, type Shadow } from './gap.ts';
 import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
 
 /** Reservations may keep out every job that fits a gap, so only so many are tried. */
-const MOST_KEPT_OUT = 200;
+const MOST_BLOCKED = 200;
 
 interface BackfillOptions {
   readonly order?: Policy['order'];
@@ -57,7 +57,7 @@ export function runPoolQueue(round: Round, pool: Pool): void {
   const room = first && pool.firstRoom(head, round.nowMs);
   if (!room) return;
   const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
-  const mostMisses = round.reservations.size > 0 ? MOST_KEPT_OUT : Infinity;
+  const mostMisses = round.reservations.size > 0 ? MOST_BLOCKED : Infinity;
   fillInOrder(new Gap(round, shadow, undefined), queue, first, mostMisses);
 }
 

@@ -14,7 +14,7 @@ import { plural } from '../../model/words.ts';
 import type { Parameters, PlanContext, PolicyDefinition, Settings } from '../definition.ts';
 import { period, whole } from '../parameters.ts';
 import { runPoolQueues } from './assigning.ts';
-import { completionMs, fitsSomewhereUp, poolsUp, scoresOf } from './forecast.ts';
+import { completionMs, fitsSomewhereUp, poolsUp, scoresOf } from './pool-estimates.ts';
 import { LargestSearch } from './insight.ts';
 
 const BATCH_PARAMETERS = {

@@ -1,6 +1,6 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
 import { fitsWithin } from '../../model/resources.ts';
-import { isOutpaced } from './forecast.ts';
+import { isSoonerElsewhere } from './pool-estimates.ts';
 
 /** How a policy that binds jobs as they start picks among the pools with room, and says why. */
 export interface PoolRule {
@@ -27,7 +27,7 @@ export function freePool(
   let free: Pool[] | undefined;
   for (const pool of job.pools) {
     if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
-    if (isOutpaced(job, pool, job.pools, view, view.queue.size - 1)) continue;
+    if (isSoonerElsewhere(job, pool, job.pools, view, view.queue.size - 1)) continue;
     // A push onto an empty array makes room for seventeen.
     if (free) free.push(pool);
     else free = [pool];

@@ -59,8 +59,8 @@ export class Clusters {
       ...members.map((centre, index) => ({ centre, kind: kinds[index]! })),
     ].map(({ centre, kind }) => ({ kind, template: templateOf(centre, kind) }));
     for (const [old, group] of groupBy(observations, (each) => this.nearest(each).cluster)) {
-      for (const [heir, part] of groupBy(group, (each) => next.nearest(each).cluster)) {
-        if (heir.kind === old.kind) inherit(heir, old, part.length / group.length);
+      for (const [successor, part] of groupBy(group, (each) => next.nearest(each).cluster)) {
+        if (successor.kind === old.kind) inherit(successor, old, part.length / group.length);
       }
     }
     return next;
@@ -108,9 +108,9 @@ function seeded(): Cluster[] {
   }));
 }
 
-function inherit(heir: Cluster, old: Cluster, share: number): void {
+function inherit(successor: Cluster, old: Cluster, share: number): void {
   for (const action of ACTIONS) {
     const tally = old.tallies[action];
-    if (tally) credit(heir, action, { ...tally, trials: share * tally.trials });
+    if (tally) credit(successor, action, { ...tally, trials: share * tally.trials });
   }
 }

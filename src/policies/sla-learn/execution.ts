@@ -3,12 +3,12 @@ import type { Problem, Solution } from '../../methods/assignment/problem.ts';
 import type { Random } from '../../methods/random.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { holdAuction } from '../auction.ts';
-import { bind, type Placement } from '../shared/assigning.ts';
+import { assignAndRun, type Placement } from '../shared/assigning.ts';
 import { problemOf, rankOf, secondsAlone } from '../shared/batching.ts';
-import { completionMs, poolsUp } from '../shared/forecast.ts';
+import { completionMs, poolsUp } from '../shared/pool-estimates.ts';
 import { search, staysNearby, type Search } from './actions.ts';
 import type { Choice } from './decision.ts';
-import { FIRST_IN_LINE, poolsNearby, type Moves } from './moves.ts';
+import { FIRST_RANK, poolsNearby, type Moves } from './moves.ts';
 
 export interface Batch extends Choice {
   readonly jobs: readonly Job[];
@@ -102,16 +102,16 @@ export class ExecutionUnit {
   ): boolean {
     const stopped = action === 'make-room' && this.moves.makeRoom(job, round);
     if (stopped) {
-      bind(round, job, {
+      assignAndRun(round, job, {
         pool: stopped.pool,
-        rank: FIRST_IN_LINE,
+        rank: FIRST_RANK,
         reason: `${reason}; a young job with slack was moved away for it`,
       });
       return true;
     }
     const rank = rankOf(job, job.dueMs);
     const followed = takeReservationTo(placement.pool, job, round);
-    bind(
+    assignAndRun(
       round,
       job,
       followed
@@ -136,9 +136,10 @@ function nearbyIfInTime(job: Job, { nowMs }: View): readonly Pool[] {
 
 /** The engine refuses this where it would break a promise, and the reservation then places the job. */
 function putOff(job: Job, round: Round): void {
-  const held = job.reservation;
+  const reservation = job.reservation;
   const startMs = round.nowMs + SEARCH_ALLOWANCE_MS;
-  if (held && held.startMs < startMs) round.reserve([{ job, pool: held.pool, startMs }]);
+  if (reservation && reservation.startMs < startMs)
+    round.reserve([{ job, pool: reservation.pool, startMs }]);
 }
 
 /** Moves the job's reservation, if it has one, to the first room in the pool that keeps its deadline. */

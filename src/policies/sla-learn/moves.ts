@@ -2,14 +2,14 @@ import { TOP_PRIORITY } from '../../model/job.ts';
 import type { Job, Pool, Round, Run, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
 import { credit, fitsWithin, tallyOf } from '../../model/resources.ts';
-import { bind } from '../shared/assigning.ts';
+import { assignAndRun } from '../shared/assigning.ts';
 import { runPoolQueue } from '../shared/backfill.ts';
-import { completionMs, poolsUp } from '../shared/forecast.ts';
+import { completionMs, poolsUp } from '../shared/pool-estimates.ts';
 import { isTight } from './inception.ts';
 import { HIGH_PRIORITY } from './situations.ts';
 
 /** Ahead of every job that was ranked by its priority. */
-export const FIRST_IN_LINE = -Number.MAX_SAFE_INTEGER;
+export const FIRST_RANK = -Number.MAX_SAFE_INTEGER;
 
 /** The pools at the site where the job was submitted. With none there, every pool is as near as another. */
 export function poolsNearby(job: Job): readonly Pool[] {
@@ -35,7 +35,7 @@ export class Moves {
       .filter((run) => this.mayMove(run, job, round.nowMs))
       .sort((a, b) => b.startMs - a.startMs);
     for (const run of youngestFirst) {
-      const to = wouldMakeRoom(run, job, round) && this.refugeFor(run, round);
+      const to = wouldMakeRoom(run, job, round) && this.destinationFor(run, round);
       if (!to || round.stop(run.job)) continue;
       this.moved.add(run.job);
       this.underWay.set(run.job, { to, makesWayFor: job });
@@ -51,7 +51,7 @@ export class Moves {
       this.underWay.delete(job);
       const reason =
         'situation 1 (tight deadlines, high priority): it was young and had slack, so it was moved here to make room for an urgent job';
-      if (job.phase === 'queued') bind(round, job, { pool: to, rank: FIRST_IN_LINE, reason });
+      if (job.phase === 'queued') assignAndRun(round, job, { pool: to, rank: FIRST_RANK, reason });
       for (const pool of poolsNearby(makesWayFor)) runPoolQueue(round, pool);
     }
   }
@@ -62,7 +62,7 @@ export class Moves {
   }
 
   /** A pool at another site where the job can begin again at once, and still meet its deadline and budget. */
-  private refugeFor({ job, pool: from, startMs, price }: Run, view: View): Pool | undefined {
+  private destinationFor({ job, pool: from, startMs, price }: Run, view: View): Pool | undefined {
     const { nowMs } = view;
     const spent =
       (from.expectedCost(job, price) * (nowMs - startMs)) / Math.max(1, from.holdMs(job));

@@ -1,7 +1,7 @@
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { fitsWithin } from '../../model/resources.ts';
-import { startReservedEarly } from '../promising/early.ts';
-import { NO_WISHES, type Wishes } from '../promising/plan.ts';
+import { startReservedEarly } from '../promising/early-starts.ts';
+import { NO_PREFERENCES, type Preferences } from '../promising/proposal.ts';
 
 /** How far along a pool's queue a job to protect is looked for. */
 const MOST_SEEN = 200;
@@ -10,11 +10,11 @@ const MOST_SEEN = 200;
  * Backfilling protects the head of a pool's queue from other jobs, but not from reservations, so a steady
  * run of promises could hold a wide job back for ever. One that has waited long gets a reservation too.
  */
-export class Overdue {
+export class OverdueProtection {
   private readonly protectedJobs = new WeakSet<Job>();
   /** No later promise may push such a reservation back. */
-  readonly wishes: Wishes = {
-    ...NO_WISHES,
+  readonly preferences: Preferences = {
+    ...NO_PREFERENCES,
     latestStartMs: (job) => (this.protectedJobs.has(job) ? -Infinity : Infinity),
   };
 
@@ -22,7 +22,7 @@ export class Overdue {
 
   protect(round: Round): void {
     for (const pool of round.pools) {
-      const job = this.firstExposed(pool);
+      const job = this.firstUnreserved(pool);
       if (!job || round.nowMs - job.submitMs < this.patienceMs || !round.canReserve(job, pool))
         continue;
       const startMs = round
@@ -34,7 +34,7 @@ export class Overdue {
   }
 
   /** A pool protects one job at a time, so that room is left to promise. */
-  private firstExposed(pool: Pool): Job | undefined {
+  private firstUnreserved(pool: Pool): Job | undefined {
     const { assigned } = pool;
     let seen = 0;
     for (let job = assigned.next(); job && seen++ < MOST_SEEN; job = assigned.next(job)) {

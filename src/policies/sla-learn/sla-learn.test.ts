@@ -155,9 +155,9 @@ describe('experience', () => {
 
   test('survives being stored', () => {
     const saved = trained();
-    const heir = createPolicy('sla-learn');
-    heir.restore(saved);
-    expect(heir.save()).toEqual(saved);
+    const successor = createPolicy('sla-learn');
+    successor.restore(saved);
+    expect(successor.save()).toEqual(saved);
     expect(saved.records).toHaveLength(50);
     expect(saved.clusters.length).toBeGreaterThan(6);
   });

@@ -8,7 +8,7 @@ import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition } from '../definition.ts';
 import { byDeadline } from '../edf.ts';
 import { Promiser } from '../promising/promiser.ts';
-import { BOUND_PER_ROUND, runPoolQueues } from '../shared/assigning.ts';
+import { ASSIGNED_PER_ROUND, runPoolQueues } from '../shared/assigning.ts';
 import { nextBatch } from '../shared/batching.ts';
 import { ChoiceLog, LargestSearch } from '../shared/insight.ts';
 import { ACTION_NAMES, ACTIONS, search, type Search } from './actions.ts';
@@ -23,7 +23,7 @@ import {
 import { featuresOf, systemStatus } from './inception.ts';
 import { meanStatus, Monitor } from './monitor.ts';
 import { Moves } from './moves.ts';
-import { Overdue, unblockPools } from './overdue.ts';
+import { OverdueProtection, unblockPools } from './overdue.ts';
 import { parameters, type SlaSettings } from './parameters.ts';
 import { isUrgent, TimeSlot } from './slot.ts';
 
@@ -55,7 +55,7 @@ class SlaLearn implements Policy {
     ACTIONS.map((name) => ({ name, description: ACTION_NAMES[name] })),
   );
   private readonly largest = new LargestSearch();
-  private readonly overdue: Overdue;
+  private readonly overdue: OverdueProtection;
   private readonly promiser: Promiser;
   private readonly slot: TimeSlot;
   private readonly moves: Moves;
@@ -66,8 +66,8 @@ class SlaLearn implements Policy {
     private readonly settings: SlaSettings,
     random: Random,
   ) {
-    this.overdue = new Overdue(settings.patience);
-    this.promiser = new Promiser(this.overdue.wishes);
+    this.overdue = new OverdueProtection(settings.patience);
+    this.promiser = new Promiser(this.overdue.preferences);
     this.slot = new TimeSlot(settings.minSlot, settings.maxSlot);
     this.moves = new Moves(settings.young);
     this.decision = new DecisionUnit(settings, random);
@@ -83,7 +83,7 @@ class SlaLearn implements Policy {
     this.execution.applyAnswer(round);
     runPoolQueues(round);
     for (let bound = 0; !this.execution.searching;) {
-      if (bound >= BOUND_PER_ROUND) {
+      if (bound >= ASSIGNED_PER_ROUND) {
         round.wakeAt(round.nowMs);
         break;
       }

@@ -46,16 +46,18 @@ const WIDTH_WEIGHTS = [35, 12, 16, 16, 11, 7, 3];
 const LIMITS_MS = [0.25, 0.5, 1, 2, 4, 8, 12, 24, 48].map((hours) => hours * HOUR_MS);
 
 /** One kind of job that a user submits again and again. */
-type Habit = Omit<WorkloadJob, 'id' | 'submitMs'> & { readonly limitMs: number };
+type JobTemplate = Omit<WorkloadJob, 'id' | 'submitMs'> & { readonly limitMs: number };
 
 export function realisticScenario(random: Random, count = 2000): Scenario {
-  const users = Array.from({ length: USERS }, (_, index) => habitsOf(`user-${index + 1}`, random));
+  const users = Array.from({ length: USERS }, (_, index) =>
+    templatesOf(`user-${index + 1}`, random),
+  );
   const activity = users.map((_, rank) => 1 / (rank + 1));
   const bursts: WorkloadJob[][] = [];
   for (let left = count; left > 0; left -= bursts.at(-1)!.length) {
     const size = 1 + Math.floor(-Math.log(1 - random.next()) * (MEAN_BURST - 0.5));
-    const habit = random.pick(users[random.weighted(activity)]!);
-    bursts.push(Array.from({ length: Math.min(left, size) }, () => jobOf(habit, random)));
+    const template = random.pick(users[random.weighted(activity)]!);
+    bursts.push(Array.from({ length: Math.min(left, size) }, () => jobOf(template, random)));
   }
 
   const pools = GRID.sites.flatMap((site) => site.pools);
@@ -71,7 +73,7 @@ export function realisticScenario(random: Random, count = 2000): Scenario {
   return { grid: GRID, jobs: withDeadlines(jobs, DEADLINE_SHARE, random) };
 }
 
-function habitsOf(user: string, random: Random): Habit[] {
+function templatesOf(user: string, random: Random): JobTemplate[] {
   const origin = random.pick(['lab', 'campus', 'campus']);
   return Array.from({ length: 2 + random.below(4) }, () => {
     const cpus = 2 ** random.weighted(WIDTH_WEIGHTS);
@@ -89,13 +91,13 @@ function habitsOf(user: string, random: Random): Habit[] {
   });
 }
 
-function jobOf(habit: Habit, random: Random): WorkloadJob {
+function jobOf(template: JobTemplate, random: Random): WorkloadJob {
   const ms =
     random.next() < CRASH_SHARE
       ? random.between(SECOND_MS, MINUTE_MS)
-      : habit.runtimeMs * Math.exp(0.4 * random.normal());
-  const runtimeMs = Math.min(habit.limitMs, Math.ceil(ms / SECOND_MS) * SECOND_MS);
-  return { ...habit, id: '', submitMs: 0, runtimeMs };
+      : template.runtimeMs * Math.exp(0.4 * random.normal());
+  const runtimeMs = Math.min(template.limitMs, Math.ceil(ms / SECOND_MS) * SECOND_MS);
+  return { ...template, id: '', submitMs: 0, runtimeMs };
 }
 
 /** Time 0 is midnight before a Monday. Nights and weekends see a third of a working day's arrivals. */

@@ -3,8 +3,8 @@ import type { Entry } from '../state/entry.ts';
 import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from '../policy.ts';
 import { costOf } from '../state/pool.ts';
-import type { Prospect } from './prospect.ts';
-import type { Roster } from '../containers/roster.ts';
+import type { ExpectedRun } from './expected-run.ts';
+import type { JobTable } from '../state/job-table.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
@@ -42,14 +42,14 @@ export function expectDrafts(
  * What should become of the jobs in the engine. The queue is forecast once, when a waiting job is
  * first asked about. Jobs that arrive after that are put at its end.
  */
-export class Outlook {
+export class QueueForecast {
   private forecast: Forecast | undefined;
   private includesHeld = false;
 
   /** @param asOf reads the view as of a time. */
   constructor(
     private readonly view: View,
-    private readonly jobs: Roster,
+    private readonly jobs: JobTable,
     private readonly predictMs: Predictor,
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}
@@ -57,7 +57,7 @@ export class Outlook {
   /** Nothing for a job that has ended, or whose pools are all down. */
   of(id: string, nowMs: number): Expectation | undefined {
     const job = this.jobs.get(id);
-    return job && this.asOf(nowMs, () => priced(job, this.prospectOf(job), this.predictMs));
+    return job && this.asOf(nowMs, () => priced(job, this.expectedRunOf(job), this.predictMs));
   }
 
   /** Why the job's promise may not be kept, if there is cause to think so. */
@@ -104,7 +104,7 @@ export class Outlook {
     return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
   }
 
-  private prospectOf(job: Job): Prospect | undefined {
+  private expectedRunOf(job: Job): ExpectedRun | undefined {
     const { view, predictMs } = this;
     if (job.run) return new Forecast(view, predictMs).add(job);
     this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
@@ -115,13 +115,13 @@ export class Outlook {
       this.includesHeld = true;
     }
     if (job.array && !this.forecast.has(job)) addNewTasks(this.forecast, view, job.array.id);
-    const prospect = this.forecast.add(job);
-    if (!prospect) return undefined;
+    const expected = this.forecast.add(job);
+    if (!expected) return undefined;
     // The engine starts a job when its reservation is due, whatever else waits.
     const reservedMs = job.reservation?.startMs ?? Infinity;
     const latestMs = reservedMs >= view.nowMs ? reservedMs : Infinity;
-    const startMs = Math.max(view.nowMs, Math.min(prospect.startMs, latestMs));
-    return { ...prospect, startMs, finishMs: startMs + prospect.finishMs - prospect.startMs };
+    const startMs = Math.max(view.nowMs, Math.min(expected.startMs, latestMs));
+    return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
   }
 }
 
@@ -144,11 +144,11 @@ function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
 
 function priced(
   job: Job,
-  prospect: Prospect | undefined,
+  expected: ExpectedRun | undefined,
   predictMs: Predictor,
 ): Expectation | undefined {
-  if (!prospect) return undefined;
-  const { pool, startMs, finishMs } = prospect;
+  if (!expected) return undefined;
+  const { pool, startMs, finishMs } = expected;
   const cost = costOf(job.run?.price ?? pool.price, job.cpus, wholeMs(predictMs(job) / pool.speed));
   return { pool, startMs, finishMs, cost: Math.min(cost, job.budget) };
 }

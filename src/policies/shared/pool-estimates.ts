@@ -38,7 +38,7 @@ export function completionMs(job: Job, pool: Pool, nowMs: number): number {
  *
  * @param rivals how many more jobs like it would wait for that other pool.
  */
-export function isOutpaced(
+export function isSoonerElsewhere(
   job: Job,
   pool: Pool,
   pools: readonly Pool[],

@@ -1,4 +1,4 @@
-import type { Entry } from '../state/entry.ts';
+import type { Entry } from './entry.ts';
 
 /** So that a roster of few jobs is not copied at each removal. */
 const LEAST_REMOVALS = 256;
@@ -7,7 +7,7 @@ const LEAST_REMOVALS = 256;
  * The jobs that have arrived and not ended, in order of arrival. A long-lived `Map` would do, but the
  * tables that V8 discards as it churns keep every ended job from dying young. So it is replaced now and then.
  */
-export class Roster {
+export class JobTable {
   private byId = new Map<string, Entry>();
   private removals = 0;
 

@@ -1,24 +1,24 @@
 import type { Job, Pool, Round, View } from '../../engine/policy.ts';
-import { isSafe, type Prospect } from '../../engine/forecast/prospect.ts';
+import { isSafe, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
 /** Keeps a job with a deadline out of any site that is dearer than the one its promise rests on. */
-export class Thrift {
+export class PriceLimits {
   /** For jobs with no reservation: where they were promised, and how long they may hold out for it. */
-  private readonly plans = new WeakMap<Job, { readonly pool: Pool; readonly untilMs: number }>();
+  private readonly waits = new WeakMap<Job, { readonly pool: Pool; readonly untilMs: number }>();
 
   /** Half of the job's slack may go on waiting for its turn. The rest is for going elsewhere. */
-  holdOut(job: Job, prospect: Prospect, { nowMs }: View): void {
-    const { pool, startMs, waitMs } = prospect;
-    if (!job.pools.some(({ price }) => price > pool.price) || !isSafe(job, prospect)) return;
+  waitForCheaperPool(job: Job, expected: ExpectedRun, { nowMs }: View): void {
+    const { pool, startMs, waitMs } = expected;
+    if (!job.pools.some(({ price }) => price > pool.price) || !isSafe(job, expected)) return;
     const slackMs = job.dueMs - startMs - pool.holdMs(job);
-    this.plans.set(job, { pool, untilMs: Math.max(nowMs + 1, startMs - waitMs + slackMs / 2) });
+    this.waits.set(job, { pool, untilMs: Math.max(nowMs + 1, startMs - waitMs + slackMs / 2) });
   }
 
-  isHoldingOut(job: Job, { nowMs }: View): boolean {
-    const plan = this.plans.get(job);
-    if (!plan || nowMs >= plan.untilMs) return false;
-    const { pool } = plan;
+  isWaitingForCheaperPool(job: Job, { nowMs }: View): boolean {
+    const wait = this.waits.get(job);
+    if (!wait || nowMs >= wait.untilMs) return false;
+    const { pool } = wait;
     return (
       job.pools.includes(pool) &&
       fitsWithin(job, pool.capacity) &&
@@ -29,11 +29,12 @@ export class Thrift {
   /** The pools where the job may start now. Asks for a round when that will change. */
   poolsFor(job: Job, round: Round): readonly Pool[] {
     if (job.deadlineMs === Infinity || job.pools.length === 1) return job.pools;
-    const plan = this.isHoldingOut(job, round) ? this.plans.get(job) : undefined;
-    if (plan) round.wakeAt(plan.untilMs);
-    const held = job.reservation;
-    const inTime = held && held.startMs + round.firmMs(job, held.pool) <= job.deadlineMs;
-    const pool = inTime ? held.pool : plan?.pool;
+    const wait = this.isWaitingForCheaperPool(job, round) ? this.waits.get(job) : undefined;
+    if (wait) round.wakeAt(wait.untilMs);
+    const reservation = job.reservation;
+    const inTime =
+      reservation && reservation.startMs + round.firmMs(job, reservation.pool) <= job.deadlineMs;
+    const pool = inTime ? reservation.pool : wait?.pool;
     return pool ? job.pools.filter(({ price }) => price <= pool.price) : job.pools;
   }
 }

@@ -1,7 +1,7 @@
 import type { Grid } from '../../model/grid.ts';
 import type { Replay } from '../definition.ts';
 import { backfilling } from '../shared/backfill.ts';
-import type { PastJob, Sighting } from './history.ts';
+import type { PastJob, SeenJob } from './history.ts';
 
 /** Above any real priority, so that a job which was running in the shadow goes straight on. */
 const ALREADY_RUNNING = 101;
@@ -9,12 +9,12 @@ const ALREADY_RUNNING = 101;
 /** A review replays only the oldest so many. Those behind them would have been waiting meanwhile. */
 const MOST_REPLAYED = 5000;
 
-export type ShadowRun = {
+export type BaselineRun = {
   /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
   readonly times: readonly (readonly [startMs: number, finishMs: number] | null)[];
 };
 
-export function runShadow(jobs: readonly PastJob[], grid: Grid, replay: Replay): ShadowRun {
+export function runBaseline(jobs: readonly PastJob[], grid: Grid, replay: Replay): BaselineRun {
   const numbered = jobs.map((job, index) => Object.assign({}, job, { id: String(index) }));
   const results = new Map(
     replay(numbered, grid, backfilling()).map((result) => [result.id, result]),
@@ -27,8 +27,8 @@ export function runShadow(jobs: readonly PastJob[], grid: Grid, replay: Replay):
   };
 }
 
-interface Shadowed {
-  readonly sighting: Sighting;
+interface BaselineJob {
+  readonly seenJob: SeenJob;
   /** When it started in the shadow, if it has. */
   startMs: number | undefined;
 }
@@ -37,12 +37,12 @@ interface Shadowed {
  * The longest wait that EASY would have given, from a shadow schedule of the same jobs. Each review
  * carries on from where the last one stopped, so a job is replayed only while it is in the shadow's hands.
  */
-export class Yardstick {
+export class EasyBaseline {
   /** Of waits that are over, or under way. */
   longestMs = 0;
   /** Of waits yet to be served, by prediction. It is not kept, as the next review knows better. */
   private foreseenMs = 0;
-  private shadowed: Shadowed[] = [];
+  private jobs: BaselineJob[] = [];
   private reviewedMs = -Infinity;
   private reviewed = 0;
   /** How many jobs there were when the last review was asked for, replayed or not. */
@@ -53,24 +53,24 @@ export class Yardstick {
   }
 
   get unreviewed(): number {
-    return this.shadowed.length - this.reviewed;
+    return this.jobs.length - this.reviewed;
   }
 
   get size(): number {
-    return this.shadowed.length;
+    return this.jobs.length;
   }
 
-  add(sighting: Sighting): void {
-    this.shadowed.push({ sighting, startMs: undefined });
+  add(seenJob: SeenJob): void {
+    this.jobs.push({ seenJob, startMs: undefined });
   }
 
   /** The jobs to replay: what the shadow had in hand at the last review, and all that came since. */
   jobsToReview(nowMs: number): PastJob[] {
-    this.shadowed = this.shadowed.filter(({ sighting }) => !sighting.withdrawn);
-    this.underReview = this.shadowed.length;
+    this.jobs = this.jobs.filter(({ seenJob }) => !seenJob.withdrawn);
+    this.underReview = this.jobs.length;
     const { reviewedMs } = this;
-    return this.shadowed.slice(0, MOST_REPLAYED).map(({ sighting, startMs }) => {
-      const job = sighting.asPast(nowMs);
+    return this.jobs.slice(0, MOST_REPLAYED).map(({ seenJob, startMs }) => {
+      const job = seenJob.asPast(nowMs);
       const submitMs = Math.max(job.submitMs, reviewedMs);
       if (startMs === undefined) return { ...job, submitMs };
       const left = (ms: number) => Math.max(1, ms - (reviewedMs - startMs));
@@ -85,15 +85,15 @@ export class Yardstick {
   }
 
   /** @param askedMs when `jobsToReview` was called. */
-  onReview({ times }: ShadowRun, askedMs: number): void {
+  onReview({ times }: BaselineRun, askedMs: number): void {
     this.foreseenMs = 0;
     // The jobs that were left out stretch the waits to come in proportion.
     const stretch = this.underReview / times.length;
-    const carried = this.shadowed.slice(0, times.length).filter((entry, index) => {
+    const carried = this.jobs.slice(0, times.length).filter((entry, index) => {
       const [startMs, finishMs] = times[index] ?? [];
       if (startMs === undefined || finishMs === undefined) return false;
       if (entry.startMs === undefined) {
-        const { submitMs } = entry.sighting.job;
+        const { submitMs } = entry.seenJob.job;
         this.longestMs = Math.max(this.longestMs, Math.min(startMs, askedMs) - submitMs);
         const aheadMs = Math.max(0, startMs - askedMs);
         this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs + (stretch - 1) * aheadMs);
@@ -101,7 +101,7 @@ export class Yardstick {
       }
       return finishMs > askedMs;
     });
-    this.shadowed = carried.concat(this.shadowed.slice(times.length));
+    this.jobs = carried.concat(this.jobs.slice(times.length));
     this.reviewed = carried.length + this.underReview - times.length;
     this.reviewedMs = askedMs;
   }

@@ -4,14 +4,14 @@ import type { Timeline } from '../../engine/reservations/timeline.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
 /** What a policy wants of the reservations that are made for it. */
-export interface Wishes {
+export interface Preferences {
   /** A reservation may be moved to start as late as this, if the deadline allows. */
   latestStartMs(job: Job): number;
   /** CPUs that the job should leave free beside it, if its deadline allows. */
   headroom(job: Job, pool: Pool): number;
 }
 
-export const NO_WISHES: Wishes = { latestStartMs: () => Infinity, headroom: () => 0 };
+export const NO_PREFERENCES: Preferences = { latestStartMs: () => Infinity, headroom: () => 0 };
 
 interface Slot {
   readonly pool: Pool;
@@ -53,7 +53,7 @@ export class Plan {
   /** @param drafts the jobs of a quote, which others among them may depend on. */
   constructor(
     private readonly view: View,
-    private readonly wishes: Wishes,
+    private readonly preferences: Preferences,
     private readonly drafts: readonly Job[] = [],
     private readonly thrifty = view.thrifty,
   ) {}
@@ -135,9 +135,9 @@ export class Plan {
   }
 
   private mustEndMs(job: Job): number {
-    const held = job.reservation;
-    const bound = held
-      ? held.startMs + this.view.firmMs(job, held.pool) <= job.deadlineMs
+    const reservation = job.reservation;
+    const bound = reservation
+      ? reservation.startMs + this.view.firmMs(job, reservation.pool) <= job.deadlineMs
       : this.applicants.has(job);
     return bound ? job.deadlineMs : Infinity;
   }
@@ -145,7 +145,7 @@ export class Plan {
   private movableUntilMs(job: Job): number {
     const { reservation } = job;
     if (!reservation && !this.urged.has(job)) return Infinity;
-    return Math.max(reservation?.startMs ?? -Infinity, this.wishes.latestStartMs(job));
+    return Math.max(reservation?.startMs ?? -Infinity, this.preferences.latestStartMs(job));
   }
 
   private placeChain(job: Job): boolean {
@@ -195,7 +195,7 @@ export class Plan {
     if (fromMs === Infinity) return false;
     const [mustEndMs, movableUntilMs] = [this.mustEndMs(job), this.movableUntilMs(job)];
     const thrifty = this.thrifty && mustEndMs < Infinity;
-    const wishedMs = this.wishes.latestStartMs(job);
+    const preferredMs = this.preferences.latestStartMs(job);
     let best: Slot | undefined;
     let cheapest: Slot | undefined;
     for (const pool of job.pools) {
@@ -205,12 +205,12 @@ export class Plan {
       const timeline = this.timelineOf(pool);
       let startMs = this.search(job, pool, durationMs, fromMs, lastMs);
       if (startMs > lastMs) continue;
-      if (startMs < wishedMs) {
+      if (startMs < preferredMs) {
         const padded = this.padded(job, pool);
         const roomyMs =
           padded === job
             ? startMs
-            : timeline.earlyStart(padded, durationMs, startMs, Math.min(lastMs, wishedMs));
+            : timeline.earlyStart(padded, durationMs, startMs, Math.min(lastMs, preferredMs));
         if (roomyMs < Infinity) startMs = roomyMs;
       }
       const finishMs = startMs + pool.expectedMs(job);
@@ -247,7 +247,7 @@ export class Plan {
 
   /** A saving must not take time that the job's dependants need, nor make it wait longer than is wished. */
   private canAfford(job: Job, startMs: number, durationMs: number, fromMs: number): boolean {
-    const latestMs = Math.max(fromMs, this.wishes.latestStartMs(job));
+    const latestMs = Math.max(fromMs, this.preferences.latestStartMs(job));
     return startMs <= latestMs && startMs + durationMs <= job.dueMs;
   }
 
@@ -257,7 +257,7 @@ export class Plan {
   }
 
   private padded(job: Job, pool: Pool) {
-    const headroom = this.wishes.headroom(job, pool);
+    const headroom = this.preferences.headroom(job, pool);
     return headroom === 0
       ? job
       : { cpus: job.cpus + headroom, memoryBytes: job.memoryBytes, gpus: job.gpus };

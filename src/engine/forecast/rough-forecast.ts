@@ -1,6 +1,6 @@
 import { fitsWithin } from '../../model/resources.ts';
 import type { Job, Pool } from '../policy.ts';
-import { holdMs, type Prospect } from './prospect.ts';
+import { holdMs, type ExpectedRun } from './expected-run.ts';
 
 /** How many pools are weighed for a job, beside the one that the last job took. */
 const POOLS_WEIGHED = 3;
@@ -9,23 +9,23 @@ const POOLS_WEIGHED = 3;
  * A rough forecast of jobs that must be taken one by one, because they wait for each other. It reads no
  * timeline: each job uses up its share of a pool for its run time, behind the work before it.
  */
-export class Flow {
+export class RoughForecast {
   /** By pool index, the time that the work so far reaches. */
-  private readonly frontMs: Float64Array;
+  private readonly nextStartMs: Float64Array;
   /** The same for the latest jobs that became ready together, which may be far later. */
-  private readonly groupFrontMs: Float64Array;
+  private readonly groupNextStartMs: Float64Array;
   private groupReadyMs = NaN;
   private lastChoice = 0;
   private turn = 0;
 
-  constructor(frontMs: Float64Array) {
-    this.frontMs = frontMs.slice();
-    this.groupFrontMs = frontMs.slice();
+  constructor(nextStartMs: Float64Array) {
+    this.nextStartMs = nextStartMs.slice();
+    this.groupNextStartMs = nextStartMs.slice();
   }
 
-  add(job: Job, predictedMs: number, readyMs: number): Prospect | undefined {
+  add(job: Job, predictedMs: number, readyMs: number): ExpectedRun | undefined {
     const pools = job.pools;
-    if (readyMs !== this.groupReadyMs) this.groupFrontMs.fill((this.groupReadyMs = readyMs));
+    if (readyMs !== this.groupReadyMs) this.groupNextStartMs.fill((this.groupReadyMs = readyMs));
     let best: Pool | undefined;
     let [startMs, finishMs] = [Infinity, Infinity];
     const weighed = Math.min(pools.length, 1 + POOLS_WEIGHED);
@@ -34,7 +34,9 @@ export class Flow {
       const choice = (isAll ? tries : tries === 0 ? this.lastChoice : this.turn++) % pools.length;
       const pool = pools[choice];
       if (!pool || !fitsWithin(job, pool.capacity)) continue;
-      const fromMs = Math.ceil(Math.max(this.frontMs[pool.index]!, this.groupFrontMs[pool.index]!));
+      const fromMs = Math.ceil(
+        Math.max(this.nextStartMs[pool.index]!, this.groupNextStartMs[pool.index]!),
+      );
       const untilMs = fromMs + holdMs(job, pool, predictedMs);
       if (untilMs >= finishMs) continue;
       best = pool;
@@ -44,8 +46,8 @@ export class Flow {
     }
     if (!best) return undefined;
     const usedMs = best.shareOf(job) * (finishMs - startMs);
-    this.frontMs[best.index]! += usedMs;
-    this.groupFrontMs[best.index]! += usedMs;
+    this.nextStartMs[best.index]! += usedMs;
+    this.groupNextStartMs[best.index]! += usedMs;
     return { pool: best, startMs, finishMs, waitMs: 0, freeCpus: 0 };
   }
 }

@@ -5,7 +5,7 @@ import type { Job, Pool } from '../policy.ts';
 export const SAFE_CHANCE = 0.99;
 
 /** Where and when a job should run. */
-export interface Prospect {
+export interface ExpectedRun {
   readonly pool: Pool;
   readonly startMs: number;
   readonly finishMs: number;
@@ -21,14 +21,14 @@ export function holdMs(job: Job, pool: Pool, predictedMs: number): number {
 }
 
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */
-export function chanceInTime(job: Job, prospect: Prospect, neededMs: number): number {
-  const { pool, startMs, waitMs, freeCpus } = prospect;
+export function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
+  const { pool, startMs, waitMs, freeCpus } = expected;
   return pool.chanceWithin(job, job.dueMs - (startMs - waitMs) - neededMs, freeCpus);
 }
 
 /** Whether the job should be in time even if it runs to its limit, or for longer than predicted. */
-export function isSafe(job: Job, prospect: Prospect): boolean {
-  const { pool, startMs, finishMs } = prospect;
+export function isSafe(job: Job, expected: ExpectedRun): boolean {
+  const { pool, startMs, finishMs } = expected;
   const neededMs = Math.max(pool.holdMs(job), finishMs - startMs);
-  return chanceInTime(job, prospect, neededMs) >= SAFE_CHANCE;
+  return chanceInTime(job, expected, neededMs) >= SAFE_CHANCE;
 }

@@ -1,7 +1,7 @@
 import type { Job, View } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { Plan, type Wishes } from './plan.ts';
-import { draw, replan } from './planning.ts';
+import { Plan, type Preferences } from './proposal.ts';
+import { propose, replan } from './propose.ts';
 
 /** How many reservations may be lifted for the arrivals of one instant. */
 const LIFTS = { atFirst: 12_000, perSubmission: 10 };
@@ -19,7 +19,7 @@ export class Planner {
   private readonly soonestEnds = new Map<string, number>();
   private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
 
-  constructor(private readonly wishes: Wishes) {}
+  constructor(private readonly preferences: Preferences) {}
 
   onEnd(): void {
     if (++this.memory.ends >= this.memory.jobs * MEMORY.endsPerJob) this.forget();
@@ -38,12 +38,12 @@ export class Planner {
     view: View,
     purpose: 'quote' | 'arrival' | 'retry',
   ): Plan | undefined {
-    const { wishes, memory } = this;
+    const { preferences, memory } = this;
     const drafts = purpose === 'quote' ? jobs : [];
     if (purpose !== 'retry' && memory.ends > 0 && view.nowMs - memory.madeMs > MEMORY.ms)
       this.forget();
     if (this.soonestEnds.size > 0 && jobs[0]!.after.some((id) => this.soonestEnds.has(id))) {
-      const trial = new Plan(view, wishes, drafts, false).assume(this.soonestEnds);
+      const trial = new Plan(view, preferences, drafts, false).assume(this.soonestEnds);
       if (!trial.placeAll(jobs)) {
         this.remember(trial, jobs[0]!, view, drafts);
         return undefined;
@@ -51,7 +51,7 @@ export class Planner {
     }
 
     let last: Plan | undefined;
-    const inGap = draw(view, wishes, drafts, (draft) => {
+    const inGap = propose(view, preferences, drafts, (draft) => {
       last = draft;
       draft.mostAwaited = MOST_AWAITED;
       return draft.placeAll(jobs);
@@ -74,7 +74,7 @@ export class Planner {
     const isReal = drafts.length === 0;
     if (isReal) this.instant = { nowMs, liftsLeft: instant.liftsLeft + LIFTS.perSubmission };
     if (!allowed) return undefined;
-    return replan(view, this.wishes, drafts, (plan, moved) => {
+    return replan(view, this.preferences, drafts, (plan, moved) => {
       if (isReal) this.instant.liftsLeft -= moved.length;
       return plan.placeAll(jobs, moved);
     });

@@ -1,7 +1,7 @@
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job, Reservation, Round } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { planInGap, replanAround, MOST_MOVED } from './planning.ts';
+import { planInGap, replanAround, MOST_MOVED } from './propose.ts';
 
 /** Most pauses are over by then. Until then a job leaves a paused pool only if it cannot wait. */
 const PATIENCE_MS = 30 * SECOND_MS;
@@ -16,7 +16,7 @@ const FAILED_RETRIES = 16;
  * Finds reservations for the firm promises that have lost theirs, or have them in a paused pool. Each
  * has its chance, least slack first, before any other job is given room.
  */
-export class Claims {
+export class ReservationRepair {
   private untried = new OrderedSet<Job>();
   private failed = new OrderedSet<Job>();
   private capacityChanged = false;
@@ -38,7 +38,7 @@ export class Claims {
   }
 
   /** Call it first in every round. */
-  settle(round: Round): void {
+  run(round: Round): void {
     if (this.capacityChanged) this.reconsiderAll();
     for (const job of round.exposed) {
       if (job.reservation) this.lookAtPausedMs = -Infinity;

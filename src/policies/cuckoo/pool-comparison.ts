@@ -5,7 +5,7 @@ import { leastBy } from '../../methods/least.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Settings } from '../definition.ts';
 import { choice, real } from '../parameters.ts';
-import { waitMs } from '../shared/forecast.ts';
+import { waitMs } from '../shared/pool-estimates.ts';
 
 export const parameters = {
   goal: choice('What to minimise among the pools within deadline and budget.', ['cost', 'time']),
@@ -32,14 +32,14 @@ export interface PoolEstimate {
 }
 
 export interface Verdict {
-  readonly offers: readonly PoolEstimate[];
+  readonly estimates: readonly PoolEstimate[];
   /** The best offer; or, with a refusal, the best that can be done anyway. */
   readonly chosen: PoolEstimate;
   readonly refusal: Refusal | undefined;
 }
 
 /** Weighs the pools for one job after another. It changes nothing outside itself, so it serves quotes too. */
-export class Survey {
+export class PoolComparison {
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly addedBacklogMs = new Map<Pool, number>();
 
@@ -51,29 +51,29 @@ export class Survey {
   ) {}
 
   /** @param pools not empty. The engine has already filtered on access, memory and features. */
-  judge(job: Job, pools: readonly Pool[]): Verdict {
-    const offers = pools.map((pool) => this.offer(job, pool));
+  compare(job: Job, pools: readonly Pool[]): Verdict {
+    const estimates = pools.map((pool) => this.estimate(job, pool));
     const soonest = (among: readonly PoolEstimate[]) =>
-      leastBy(among, (offer) => [offer.finishMs, offer.cost])!;
+      leastBy(among, (estimate) => [estimate.finishMs, estimate.cost])!;
     const cheapest = (among: readonly PoolEstimate[]) =>
-      leastBy(among, (offer) => [offer.cost, offer.waitMs, offer.finishMs])!;
+      leastBy(among, (estimate) => [estimate.cost, estimate.waitMs, estimate.finishMs])!;
     const refuse = (chosen: PoolEstimate, by: string, reason: string) => ({
-      offers,
+      estimates,
       chosen,
       refusal: { by, reason, temporary: true },
     });
 
-    const strong = offers.filter(
+    const strong = estimates.filter(
       ({ pool }) => pool.capacity.cpus >= this.settings.leastCapacity * pool.size.cpus,
     );
     if (strong.length === 0)
       return refuse(
-        soonest(offers),
+        soonest(estimates),
         'capacity',
         'too much of every pool is faulty, down or drained',
       );
 
-    const timely = strong.filter((offer) => offer.finishMs <= job.dueMs);
+    const timely = strong.filter((estimate) => estimate.finishMs <= job.dueMs);
     if (timely.length === 0) {
       const best = soonest(strong);
       return refuse(
@@ -85,7 +85,7 @@ export class Survey {
 
     // A job with no limit has only a guess for a cost, and its budget stops it in any case.
     const affordable = timely.filter(
-      (offer) => job.limitMs === Infinity || withinBudget(offer.cost, job.budget),
+      (estimate) => job.limitMs === Infinity || withinBudget(estimate.cost, job.budget),
     );
     if (affordable.length === 0) {
       const best = cheapest(timely);
@@ -96,14 +96,14 @@ export class Survey {
       );
     }
     return {
-      offers,
+      estimates,
       chosen: (this.settings.goal === 'cost' ? cheapest : soonest)(affordable),
       refusal: undefined,
     };
   }
 
   /** Lets later jobs of this survey see one that is not really placed. */
-  suppose(job: Job, { pool, firmStartMs }: PoolEstimate): void {
+  addTentatively(job: Job, { pool, firmStartMs }: PoolEstimate): void {
     this.addedBacklogMs.set(
       pool,
       (this.addedBacklogMs.get(pool) ?? 0) + pool.shareOf(job) * pool.holdMs(job),
@@ -112,7 +112,7 @@ export class Survey {
     else this.timelineOf(pool).take(job, firmStartMs, firmStartMs + this.view.firmMs(job, pool));
   }
 
-  private offer(job: Job, pool: Pool): PoolEstimate {
+  private estimate(job: Job, pool: Pool): PoolEstimate {
     const { view } = this;
     const { nowMs } = view;
     const runMs = pool.holdMs(job);

@@ -1,6 +1,6 @@
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job } from '../../engine/policy.ts';
-import { chanceInTime, type Prospect } from '../../engine/forecast/prospect.ts';
+import { chanceInTime, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { OnlineLogistic } from '../../methods/logistic.ts';
 import type { Json } from '../../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
@@ -11,14 +11,14 @@ export const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
 /** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
 const ALLOWED_BREAKS = 0.008;
 /** The probability that a promise needs. It slides as far as these with `AMPLE_CREDIT` of credit or debt. */
-const BAR = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
+const THRESHOLD = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
 const CREDIT_TIED_UP = 0.2;
 const AMPLE_CREDIT = 40;
 const RECENCY = 0.1;
 /** In one round, of the bets whose deadlines have passed. */
-const MOST_SETTLED = 5000;
+const MOST_RESOLVED = 5000;
 
-export interface Bet {
+export interface Assessment {
   readonly features: readonly number[];
   readonly probability: number;
 }
@@ -28,23 +28,23 @@ export interface Bet {
  * It learns from every such job, promised or not. Each promise earns a little credit and each broken
  * one spends a whole unit, so the bar rises by itself when too many break.
  */
-export class Odds {
+export class OnTimeModel {
   private model = new OnlineLogistic(FIRST_WEIGHTS);
   private credit = 0;
   private openPromises = 0;
   /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
-  private form = 0;
-  private readonly formByUser = new Map<string, number>();
+  private recentSuccess = 0;
+  private readonly recentSuccessByUser = new Map<string, number>();
   private readonly open = new Map<
     Job,
-    Bet & { readonly promised: boolean; readonly turn: number }
+    Assessment & { readonly promised: boolean; readonly turn: number }
   >();
   private readonly byDeadline = new OrderedSet<Job>();
   private turns = 0;
 
   /** @param atLimits for a job bound for a foreign queue, its prospect if all our jobs run to their limits. */
-  assess(job: Job, prospect: Prospect, nowMs: number, atLimits?: Prospect): Bet {
-    const { pool, startMs, finishMs } = prospect;
+  assess(job: Job, expected: ExpectedRun, nowMs: number, atLimits?: ExpectedRun): Assessment {
+    const { pool, startMs, finishMs } = expected;
     const leftMs = Math.max(1, job.deadlineMs - nowMs);
     const logRatio = (a: number, b: number) =>
       Math.max(-4, Math.min(4, Math.log(a / Math.max(SECOND_MS, b))));
@@ -55,28 +55,29 @@ export class Odds {
       logRatio(leftMs, pool.expectedMs(job)),
       logRatio(leftMs, HOUR_MS) / 2,
       Math.sqrt(pool.shareOf(job)) * 4,
-      this.form,
-      this.formByUser.get(job.user) ?? 0,
+      this.recentSuccess,
+      this.recentSuccessByUser.get(job.user) ?? 0,
     ];
     let probability = this.model.probability(features);
     if (pool.site.foreignQueue) {
       // It is in time if the prediction and the wait both hold, or if the wait leaves room for its limit.
       probability = Math.max(
-        probability * chanceInTime(job, prospect, finishMs - startMs),
+        probability * chanceInTime(job, expected, finishMs - startMs),
         atLimits ? chanceInTime(job, atLimits, pool.holdMs(job)) : 0,
       );
     }
     return { features, probability: Math.min(0.999, probability) };
   }
 
-  isWorthPromising({ probability }: Bet): boolean {
+  isWorthPromising({ probability }: Assessment): boolean {
     // Promises break in bursts, so each open one ties up more credit than its odds alone would.
-    const ease = Math.max(
+    const creditLevel = Math.max(
       -1,
       Math.min(1, (this.credit - CREDIT_TIED_UP * this.openPromises) / AMPLE_CREDIT),
     );
-    const swing = ease > 0 ? BAR.usual - BAR.inCredit : BAR.inDebt - BAR.usual;
-    return probability >= BAR.usual - ease * swing;
+    const range =
+      creditLevel > 0 ? THRESHOLD.usual - THRESHOLD.inCredit : THRESHOLD.inDebt - THRESHOLD.usual;
+    return probability >= THRESHOLD.usual - creditLevel * range;
   }
 
   onFirmPromise(): void {
@@ -84,38 +85,42 @@ export class Odds {
   }
 
   /** An open promise is charged at its odds, so a burst of them cannot all draw on the same credit. */
-  place(job: Job, bet: Bet, promised: boolean): void {
-    this.open.set(job, { ...bet, promised, turn: this.turns++ });
+  track(job: Job, assessment: Assessment, promised: boolean): void {
+    this.open.set(job, { ...assessment, promised, turn: this.turns++ });
     this.byDeadline.add(job, job.deadlineMs);
     if (!promised) return;
     this.openPromises++;
-    this.credit += ALLOWED_BREAKS - (1 - bet.probability);
+    this.credit += ALLOWED_BREAKS - (1 - assessment.probability);
   }
 
   /** @param met undefined if the job left for a reason of its own, which says nothing of the odds. */
-  settle(job: Job, met: boolean | undefined): void {
-    const bet = this.open.get(job);
-    if (!bet) return;
+  resolve(job: Job, met: boolean | undefined): void {
+    const assessment = this.open.get(job);
+    if (!assessment) return;
     this.open.delete(job);
     this.byDeadline.delete(job);
-    if (bet.promised) {
+    if (assessment.promised) {
       this.openPromises--;
-      this.credit += 1 - bet.probability - Number(met === false);
+      this.credit += 1 - assessment.probability - Number(met === false);
     }
     if (met === undefined) return;
-    this.model.learn(bet.features, met);
-    const blend = (form: number, weight: number) => form + weight * ((met ? 1 : -1) - form);
-    this.form = blend(this.form, RECENCY);
-    this.formByUser.set(job.user, blend(this.formByUser.get(job.user) ?? 0, 2 * RECENCY));
+    this.model.learn(assessment.features, met);
+    const blend = (recentSuccess: number, weight: number) =>
+      recentSuccess + weight * ((met ? 1 : -1) - recentSuccess);
+    this.recentSuccess = blend(this.recentSuccess, RECENCY);
+    this.recentSuccessByUser.set(
+      job.user,
+      blend(this.recentSuccessByUser.get(job.user) ?? 0, 2 * RECENCY),
+    );
   }
 
   /** Bad news must not wait for a late job to end, or the odds would be rosiest when things are worst. */
-  settleOverdue(nowMs: number): void {
+  resolveOverdue(nowMs: number): void {
     const overdue = [];
     for (const job of this.byDeadline)
-      if (job.deadlineMs >= nowMs || overdue.push(job) === MOST_SETTLED) break;
+      if (job.deadlineMs >= nowMs || overdue.push(job) === MOST_RESOLVED) break;
     overdue.sort((a, b) => this.open.get(a)!.turn - this.open.get(b)!.turn);
-    for (const job of overdue) this.settle(job, false);
+    for (const job of overdue) this.resolve(job, false);
   }
 
   save(): Json {

@@ -2,7 +2,7 @@ import { tallyOf, type Resources, type Tally } from '../../model/resources.ts';
 import type { Pool } from '../policy.ts';
 
 /** The mix of some jobs that have the same pools, and how fast a pool gets through such a mix. */
-export class Load {
+export class JobMix {
   jobs = 0;
   private least: Tally | undefined;
   private runMs = 0;
@@ -34,9 +34,9 @@ export class Load {
     const { least, held, runMs, jobs } = this;
     if (!least) return 0;
     let atOnce = Math.min(
-      sideBySide(free.cpus, least.cpus, held.cpus / runMs),
-      sideBySide(free.memoryBytes, least.memoryBytes, held.memoryBytes / runMs),
-      sideBySide(free.gpus, least.gpus, held.gpus / runMs),
+      concurrentJobs(free.cpus, least.cpus, held.cpus / runMs),
+      concurrentJobs(free.memoryBytes, least.memoryBytes, held.memoryBytes / runMs),
+      concurrentJobs(free.gpus, least.gpus, held.gpus / runMs),
     );
     // Only so many wide jobs fit at once, whatever fills the gaps between them.
     for (const width of this.widths)
@@ -46,7 +46,7 @@ export class Load {
 }
 
 /** How many jobs of a mean need share one resource. A remainder too small for any of them is wasted. */
-function sideBySide(free: number, least: number, mean: number): number {
+function concurrentJobs(free: number, least: number, mean: number): number {
   if (mean === 0) return Infinity;
   return (least === 0 ? free : Math.floor(free / least) * least) / mean;
 }

@@ -1,7 +1,7 @@
 import { Forecast, type Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, View } from '../../engine/policy.ts';
-import type { Prospect } from '../../engine/forecast/prospect.ts';
-import type { Hopeful } from './hopeful.ts';
+import type { ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import type { UnreservedJobs } from './unreserved-jobs.ts';
 
 /** Once so much has gone into the forecasts of one instant, they are added to and no longer made afresh. */
 const EFFORT_PER_INSTANT = 100_000;
@@ -21,11 +21,11 @@ export class WorkAhead {
   private nowMs = -Infinity;
   /** Of this instant's forecasts that are no longer kept. */
   private spent = 0;
-  private readonly held = new Map<Job, { prospect: Prospect; madeMs: number }>();
+  private readonly held = new Map<Job, { expected: ExpectedRun; madeMs: number }>();
   private changes = 0;
 
   constructor(
-    private readonly hopeful: Hopeful,
+    private readonly unreserved: UnreservedJobs,
     private readonly predictMs: Predictor,
   ) {}
 
@@ -38,8 +38,8 @@ export class WorkAhead {
   }
 
   /** A chain that grows then need not be forecast from its start each time. */
-  remember(job: Job, prospect: Prospect | undefined, { nowMs }: View): void {
-    if (prospect && job.after.length > 0) this.held.set(job, { prospect, madeMs: nowMs });
+  remember(job: Job, expected: ExpectedRun | undefined, { nowMs }: View): void {
+    if (expected && job.after.length > 0) this.held.set(job, { expected, madeMs: nowMs });
   }
 
   /** Nothing has changed but for what admission and a round do. */
@@ -56,18 +56,18 @@ export class WorkAhead {
     view: View,
     jobs: readonly Job[],
     drafts: readonly Job[],
-    withHopeful: boolean,
+    withUnreserved: boolean,
   ): Forecast {
     this.moveTo(view);
-    const forecast = withHopeful
+    const forecast = withUnreserved
       ? this.keep(
           'hopeful',
-          () => this.drawHopeful(view),
-          (job) => this.hopeful.has(job),
+          () => this.forecastUnreserved(view),
+          (job) => this.unreserved.has(job),
         )
       : this.keep(
           'bound',
-          () => this.drawBound(view),
+          () => this.forecastPlaced(view),
           () => false,
         );
     return this.branch(forecast, jobs, drafts);
@@ -84,9 +84,9 @@ export class WorkAhead {
       return this.forecast(view, drafts, drafts, false).addQueued(goesAfter);
     // Such jobs have about the same place in the queue.
     const { user, priority } = drafts[0]!;
-    const draw = () => this.drawBound(view).addQueued(goesAfter);
+    const make = () => this.forecastPlaced(view).addQueued(goesAfter);
     return this.branch(
-      this.keep(`${priority} ${user}`, draw, () => true),
+      this.keep(`${priority} ${user}`, make, () => true),
       drafts,
       drafts,
     );
@@ -99,9 +99,9 @@ export class WorkAhead {
   }
 
   /** @param isAhead whether a queued newcomer with no reservation belongs in it. */
-  private keep(key: string, draw: () => Forecast, isAhead: (job: Job) => boolean): Forecast {
+  private keep(key: string, make: () => Forecast, isAhead: (job: Job) => boolean): Forecast {
     let kept = this.kept.get(key);
-    if (!kept) this.kept.set(key, (kept = { forecast: draw(), newcomers: [] }));
+    if (!kept) this.kept.set(key, (kept = { forecast: make(), newcomers: [] }));
     for (const job of kept.newcomers.splice(0))
       if (job.phase !== 'held' && (job.phase !== 'queued' || job.reservation || isAhead(job)))
         kept.forecast.append(job, job.run ? [job.run.pool] : job.pools);
@@ -120,34 +120,34 @@ export class WorkAhead {
     this.kept.clear();
   }
 
-  private earlier(job: Job): Prospect | undefined {
+  private earlier(job: Job): ExpectedRun | undefined {
     const known = this.held.get(job);
     if (!known) return undefined;
-    const { prospect, madeMs } = known;
+    const { expected, madeMs } = known;
     const sinceMs = this.nowMs - madeMs;
     return {
-      ...prospect,
-      startMs: prospect.startMs + sinceMs,
-      finishMs: prospect.finishMs + sinceMs,
+      ...expected,
+      startMs: expected.startMs + sinceMs,
+      finishMs: expected.finishMs + sinceMs,
     };
   }
 
   private get effort(): number {
     let effort = this.spent;
-    for (const { forecast } of this.kept.values()) effort += forecast.meter.effort;
+    for (const { forecast } of this.kept.values()) effort += forecast.totalEffort.effort;
     return effort;
   }
 
-  private drawBound(view: View): Forecast {
+  private forecastPlaced(view: View): Forecast {
     const forecast = new Forecast(view, this.predictMs);
     forecast.earlier = (job) => this.earlier(job);
     return forecast.addReservedEarly().addAssigned();
   }
 
-  private drawHopeful(view: View): Forecast {
-    const { hopeful } = this;
-    return this.drawBound(view).addInOrder(hopeful.ready.line(), (job) =>
-      job.phase === 'queued' && !job.reservation && hopeful.has(job) ? job.pools : undefined,
+  private forecastUnreserved(view: View): Forecast {
+    const { unreserved } = this;
+    return this.forecastPlaced(view).addInOrder(unreserved.ready.snapshotView(), (job) =>
+      job.phase === 'queued' && !job.reservation && unreserved.has(job) ? job.pools : undefined,
     );
   }
 }

@@ -5,7 +5,7 @@ import type { Job } from '../../engine/policy.ts';
 const FIRM_RANK = -(2 ** 50);
 
 /** Waiting jobs with no reservation that could still meet their deadline: firm promises, then oldest first. */
-export class Hopeful {
+export class UnreservedJobs {
   /** Those that are not held, so that a round need not step over any number that are. */
   readonly ready = new OrderedSet<Job>();
   /** Those that might yet be given a reservation. */

@@ -1,14 +1,14 @@
 import type { Job, Reservation } from '../policy.ts';
-import type { Snapshot } from '../containers/snapshot.ts';
+import type { Snapshot } from './snapshot.ts';
 
 /** Jobs in the order of service. An array will do, and the views below save copying a long one. */
-export interface Line<Item = Job> {
+export interface ListView<Item = Job> {
   readonly length: number;
   at(position: number): Item | undefined;
   indexOf(item: Item): number;
 }
 
-export function reservedLine(reservations: Snapshot<Reservation>): Line {
+export function reservedJobs(reservations: Snapshot<Reservation>): ListView {
   return {
     length: reservations.length,
     at: (position) => reservations.at(position)?.job,
@@ -16,24 +16,24 @@ export function reservedLine(reservations: Snapshot<Reservation>): Line {
   };
 }
 
-export function partOf(line: Line, start: number, end = line.length): Line {
+export function sliceOf(list: ListView, start: number, end = list.length): ListView {
   return {
     length: end - start,
-    at: (position) => line.at(start + position),
+    at: (position) => list.at(start + position),
     indexOf(job) {
-      const position = line.indexOf(job);
+      const position = list.indexOf(job);
       return position >= start && position < end ? position - start : -1;
     },
   };
 }
 
 /** The line without the tail that `isBehind` passes. */
-export function frontOf(line: Line, isBehind: (job: Job) => boolean): Line {
-  let [low, high] = [0, line.length];
+export function takeUntil(list: ListView, isBehind: (job: Job) => boolean): ListView {
+  let [low, high] = [0, list.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (isBehind(line.at(middle)!)) high = middle;
+    if (isBehind(list.at(middle)!)) high = middle;
     else low = middle + 1;
   }
-  return partOf(line, 0, low);
+  return sliceOf(list, 0, low);
 }
