@@ -41,6 +41,7 @@ export default defineConfig({
     'compare-worker': 'src/cli/compare/worker.ts',
     keeper: 'src/sites/local/keeper.ts',
   },
+  copy: ['src/sites/local/launcher.pl'],
   plugins: [bundledLicenses()],
   dts: { entry: 'src/index.ts' },
 });
