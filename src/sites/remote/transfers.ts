@@ -1,5 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { GridlarkError } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { failure, flawInName, tidyPath, withMissingOutputs } from '../files/carrying.ts';
@@ -12,8 +13,8 @@ import { measure, quoteAll } from './shell-text.ts';
 import { ScriptError, type Shell } from './shell.ts';
 import type { Workdir } from './workdir.ts';
 
-/** Two lanes of this many, and the watch, stay under sshd's ten sessions a connection. */
-const SESSIONS_A_LANE = 3;
+/** For files, and as many again for logs. With the poll's, that stays under sshd's ten sessions a connection. */
+const MAX_SESSIONS = 3;
 /** GNU tar would read backslashes in names as escapes, and Apple's would add files of its own. */
 const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
 const LONGEST_PAUSE_MS = 10 * SECOND_MS;
@@ -23,27 +24,10 @@ export const LOGS = ['out', 'err'] as const;
 /** The site does not yet show all that the job wrote. */
 class Hidden extends Error {}
 
-class Lane {
-  private free = SESSIONS_A_LANE;
-  private readonly waiting: (() => void)[] = [];
-
-  async run<T>(task: () => Promise<T>): Promise<T> {
-    if (this.free > 0) this.free--;
-    else await new Promise<void>((resolve) => this.waiting.push(resolve));
-    try {
-      return await task();
-    } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.free++;
-    }
-  }
-}
-
 /** Moves inputs, outputs and logs. An error that is no `GridlarkError` is a broken connection. */
 export class Transfers {
-  private readonly fileLane = new Lane();
-  private readonly logLane = new Lane();
+  private readonly limitFiles = pLimit(MAX_SESSIONS);
+  private readonly limitLogs = pLimit(MAX_SESSIONS);
 
   constructor(
     private readonly shell: Shell,
@@ -55,7 +39,7 @@ export class Transfers {
     const script = `n=${this.workdir.draft(key)}
 (umask 077; mkdir -p "$n") && mkdir -p "$n/work" && cd "$n/work" && ${TAR} -xf -`;
     try {
-      await this.fileLane.run(async () => {
+      await this.limitFiles(async () => {
         const input = await packInputs(launch.files?.inputs ?? []);
         await this.shell.run(script, { input, signal: transfers.signal });
       });
@@ -103,7 +87,7 @@ export class Transfers {
 
   /** Adds to our copies what they lack of the `filled` logs. Resolves with the sizes of those that could be read. */
   fetchLogs({ key, logs }: Attempt, filled: readonly string[]) {
-    return this.logLane.run(async () => {
+    return this.limitLogs(async () => {
       const sizes: { out?: number; err?: number } = {};
       for (const log of LOGS) {
         const source = `${this.workdir.path(key)}/${log}`;
@@ -124,7 +108,7 @@ export class Transfers {
     const { directory, files, tag } = attempt.launch;
     if (!files?.outputs.length) return report;
     try {
-      const missing = await this.fileLane.run(() =>
+      const missing = await this.limitFiles(() =>
         unpackOutputs(this.packed(attempt, records, patient), directory, files.outputs, tag),
       );
       return withMissingOutputs(report, missing);
