@@ -4,7 +4,7 @@ import { badInput } from '../model/errors.ts';
 import { MAX_REQUEUES } from '../model/recovery.ts';
 import type { FailureCounts } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { Completions, type Completion } from './completions.ts';
+import { EventQueue, type TimedEvent } from './event-queue.ts';
 
 /** The faults to inject into a replay. */
 export interface Failures {
@@ -25,7 +25,7 @@ export function checkFailures({ outages, stallShare = 0 }: Failures): void {
 }
 
 /** A pool goes down, or comes back. `index` is the pool's. */
-export interface PoolChange extends Completion {
+export interface PoolChange extends TimedEvent {
   readonly up: boolean;
 }
 
@@ -34,7 +34,7 @@ const ATTEMPTS = MAX_REQUEUES + 1;
 /** Draws the faults of one replay. No draw depends on the schedule, so every policy meets the same ones. */
 export class Faults {
   readonly counts = { outages: 0, stalls: 0, requeued: 0, lost: 0 } satisfies FailureCounts;
-  private readonly changes = new Completions<PoolChange>();
+  private readonly changes = new EventQueue<PoolChange>();
   private readonly generators: readonly Random[];
   /** For each job, a place for each attempt. */
   private readonly stalling: Uint8Array;

@@ -11,7 +11,7 @@ import { wholeMs } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { cutRuntimeMs, type SkipCounts, type WorkloadJob } from '../model/workload.ts';
 import { Arrivals } from './arrivals.ts';
-import { Completions, type Completion } from './completions.ts';
+import { EventQueue, type TimedEvent } from './event-queue.ts';
 import { Faults, type Failures, type PoolChange } from './failures.ts';
 import { PredictionScore } from './predictions.ts';
 import { Rows } from './rows.ts';
@@ -47,7 +47,7 @@ export function replay(
   return new Replayer(jobs, new Engine({ sites }, policy), policy, options).run();
 }
 
-interface Execution extends Completion {
+interface Execution extends TimedEvent {
   readonly run: Run;
   readonly outcome: Outcome | 'stalled';
 }
@@ -58,7 +58,7 @@ const DOWN = { cpus: 0, memoryBytes: 0, gpus: 0 };
 class Replayer {
   private readonly rows: Rows;
   private readonly arrivals: Arrivals;
-  private readonly completions = new Completions<Execution>();
+  private readonly completions = new EventQueue<Execution>();
   /** Runs that were stopped or lost. Their completions are still in the heap, and count for nothing. */
   private readonly stopped = new Set<Run>();
   private readonly faults: Faults | undefined;
