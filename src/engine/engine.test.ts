@@ -5,6 +5,7 @@ import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
 import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
 import { Engine } from './engine.ts';
+import { checkSanity } from '../../test/support/engine-sanity.ts';
 
 /** An engine whose policy is the test: `round(now, act)` runs one round in which `act` proposes. */
 function scripted(grid, overheads = undefined) {
@@ -16,7 +17,7 @@ function scripted(grid, overheads = undefined) {
     let answer;
     script = act && ((view) => (answer = act(view, (id) => view.job(id), ...view.pools)));
     const decisions = engine.decide(nowMs);
-    engine.checkSanity();
+    checkSanity(engine);
     const started = decisions.filter(({ type }) => type === 'start').map(({ run }) => run.job.id);
     return { answer, decisions, started };
   };
@@ -124,13 +125,13 @@ describe('a policy', () => {
       undefined,
       'access',
     ]);
-    expect(engine.outlook().of('any', 0).pool.name).toBe('x');
+    expect(engine.queueForecast().of('any', 0).pool.name).toBe('x');
 
     // A list that was reordered is still shared, so no copy of it is made for each job.
     arrive('more', { user: 'bob' });
     expect(engine.job('more').pools).toBe(engine.job('few').pools);
     expect(round(0, (r, job) => r.start(job('more'), y)).started).toEqual(['more']);
-    engine.checkSanity();
+    checkSanity(engine);
   });
 
   test('keeps its assignments when it reorders the pools of a job that avoids one', () => {
@@ -333,7 +334,7 @@ describe('a firm promise', () => {
     const dice = fc.array(fc.nat(1000), { minLength: 31, maxLength: 31 });
     const property = fc.property(scenario, dice, (given, rolls) => {
       const result = replay(given.jobs, given.grid, reckless(rolls), {
-        onRound: (engine) => engine.checkSanity(),
+        onRound: (engine) => checkSanity(engine),
       });
       expectSoundSchedule(given, result);
       promises += result.jobs.filter((job) => job.promise === 'firm').length;

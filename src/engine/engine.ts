@@ -10,22 +10,12 @@ import { whyNoPool } from './refusals/feasibility.ts';
 import { whyIneligible } from './refusals/filters.ts';
 import { Followers } from './state/followers.ts';
 import { expectDrafts, QueueForecast, type Expectation } from './forecast/queue-forecast.ts';
-import type {
-  Availability,
-  Ending,
-  Job,
-  Outcome,
-  Policy,
-  Pool,
-  Quote,
-  Refusal,
-  Run,
-} from './policy.ts';
+import type { Availability, Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf, type PoolState } from './state/pool.ts';
 import { Postponements } from './reservations/postponements.ts';
 import { quote } from './quotes/quote.ts';
 import { CheckedRound } from './state/round.ts';
-import { checkSanity } from './state/sanity.ts';
+import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { State, type Overheads } from './state/state.ts';
 import { Withdrawals } from './state/withdrawals.ts';
@@ -51,9 +41,6 @@ export type { Availability };
 
 const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
-/** One failure can doom any number of jobs. Beyond so many, they are dropped in the rounds that follow. */
-const DROPS_AT_ONCE = 2000;
-
 const byPriority = (a: Job, b: Job) => b.priority - a.priority;
 
 /**
@@ -67,9 +54,7 @@ export class Engine {
   private readonly round: CheckedRound;
   private readonly withdrawals: Withdrawals;
   private readonly postponements: Postponements;
-  /** Jobs whose dependencies did not complete, and how many of them have been dropped. */
-  private readonly unrunnable: { job: Entry; dependency: string }[] = [];
-  private dropped = 0;
+  private readonly drops: Drops;
 
   constructor(
     grid: Grid,
@@ -77,9 +62,10 @@ export class Engine {
     overheads: Overheads = { launchMs: 0, graceMs: 0 },
   ) {
     this.state = new State(grid, policy.order ?? byPriority, overheads);
-    this.round = new CheckedRound(this.state, policy.thrifty ?? false);
+    this.round = new CheckedRound(this.state, policy.prefersCheaper ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
     this.postponements = new Postponements(this.state);
+    this.drops = new Drops(this.state, (job) => this.reportCancelled(job));
     this.followers = new Followers(this.state, policy.allowsSeries ?? false);
   }
 
@@ -99,7 +85,7 @@ export class Engine {
 
   /** Whether jobs that can never run have yet to be dropped. @internal */
   get isDropping(): boolean {
-    return this.unrunnable.length > 0;
+    return this.drops.isPending;
   }
 
   /** When to call `decide` again if nothing else happens; `Infinity` if there is no need. */
@@ -149,10 +135,10 @@ export class Engine {
     if (reservation) {
       const { startMs } = reservation;
       const pool = job.pools.find((candidate) => candidate === reservation.pool);
-      const hold = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
-      if (!hold || !state.ledger.restore(hold, state.nowMs)) state.report(job);
+      const restored = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
+      if (!restored || !state.ledger.restore(restored, state.nowMs)) state.report(job);
     }
-    state.noteIfExposed(job);
+    state.noteIfUnbacked(job);
     return undefined;
   }
 
@@ -178,10 +164,7 @@ export class Engine {
       const { reservation } = job;
       state.forget(job);
       state.dependencies.detach(job);
-      this.policy.onEnd?.(
-        { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 },
-        this.round,
-      );
+      this.reportCancelled(job);
       this.onRecovered(spec, { ...kept, sequence: job.sequence }, nowMs);
       if (reservation && !this.entry(spec.id).reservation) unreserved.push(job);
     }
@@ -252,14 +235,12 @@ export class Engine {
       reported === 'requeued' && cost > 0 && job.pools.length === 0 ? 'timeout' : reported;
 
     if (outcome !== 'requeued') {
-      const wasDropping = this.isDropping;
-      this.retire(job, outcome === 'completed');
-      if (!wasDropping) this.dropUnrunnable();
+      this.drops.onEnd(job, outcome === 'completed');
     } else if (run) {
       state.enqueue(job);
       if (ranMs > 0 || !this.reinstate(run))
         state.reportLost(state.ledger.dropDependants([job], state.nowMs));
-      state.noteIfExposed(job);
+      state.noteIfUnbacked(job);
     }
     const ending = { job, outcome, run, ranMs, cost };
     this.policy.onEnd?.(ending, this.round);
@@ -295,7 +276,7 @@ export class Engine {
     this.advance(nowMs);
     const { state, round } = this;
     state.dependencies.propagateDeadlines(state.setDue);
-    state.extendOutlived();
+    for (const pool of state.pools) pool.extendOutlived(state.nowMs);
     round.wakeMs = Infinity;
     this.postponements.advance();
     this.withdrawals.finishMoves();
@@ -306,7 +287,7 @@ export class Engine {
 
     if (round.arrivals.length > 0) round.arrivals = [];
     if (state.readied.length > 0) state.readied = [];
-    if (state.exposed.length > 0) state.exposed = [];
+    if (state.unbacked.length > 0) state.unbacked = [];
     return this.takeDecisions();
   }
 
@@ -324,20 +305,18 @@ export class Engine {
 
   /** What events alone have decided, with no round. @internal */
   takeDecisions(): readonly Decision[] {
-    this.dropUnrunnable();
+    this.drops.dropSome();
     return this.state.takeDecisions();
   }
 
   /** Why the job fits no pool, if it fits none. @internal */
   whyNoPool(spec: JobSpec): Refusal | undefined {
-    const job = this.state.draft(spec);
-    return job.pools.length === 0 ? whyNoPool(job, this.state.pools) : undefined;
+    return whyNoPool(this.state.draft(spec), this.state.pools);
   }
 
   /** The same for a job that has arrived, as one that was running when its pool left the grid. @internal */
   whyStranded(id: string): Refusal | undefined {
-    const job = this.entry(id);
-    return job.pools.length === 0 ? whyNoPool(job, this.state.pools) : undefined;
+    return whyNoPool(this.entry(id), this.state.pools);
   }
 
   /** The answer to submitting these jobs together. Changes nothing. */
@@ -355,18 +334,13 @@ export class Engine {
   }
 
   /** A new forecast for the jobs that have arrived. It costs nothing until it is read. @internal */
-  outlook(): QueueForecast {
+  queueForecast(): QueueForecast {
     return new QueueForecast(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
   }
 
   /** A job that has arrived and not ended. @internal */
   job(id: string): Job | undefined {
     return this.state.jobs.get(id);
-  }
-
-  /** @internal */
-  runOf(id: string): Run | undefined {
-    return this.job(id)?.run;
   }
 
   /** Why a job that has not ended is where it is. Changes nothing. */
@@ -378,11 +352,6 @@ export class Engine {
   filter(spec: JobSpec): readonly (Refusal | undefined)[] {
     const job = this.state.draft(spec);
     return this.state.pools.map((pool) => whyIneligible(job, pool));
-  }
-
-  /** Throws if the state contradicts itself. It is slow, and meant for tests. @internal */
-  checkSanity(): void {
-    checkSanity(this.state);
   }
 
   private readonly predictMs = (job: Job): number => this.policy.predictMs?.(job) ?? job.estimateMs;
@@ -435,30 +404,8 @@ export class Engine {
     return true;
   }
 
-  /** Removes a job, frees those that waited for it, and notes those that now never can run. */
-  private retire(job: Entry, completed: boolean): void {
-    const { state } = this;
-    state.forget(job);
-    const { ready, unrunnable } = state.dependencies.remove(job, completed);
-    for (const freed of ready) state.ready(freed);
-    for (const dependant of unrunnable)
-      this.unrunnable.push({ job: dependant, dependency: job.id });
-  }
-
-  private dropUnrunnable(): void {
-    const { unrunnable } = this;
-    if (unrunnable.length === 0) return;
-    const end = this.dropped + DROPS_AT_ONCE;
-    while (this.dropped < Math.min(end, unrunnable.length)) {
-      const { job, dependency } = unrunnable[this.dropped++]!;
-      if (job.phase === 'ended') continue;
-      this.state.decisions.push({ type: 'drop', job, dependency });
-      this.retire(job, false);
-      this.policy.onEnd?.(
-        { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 },
-        this.round,
-      );
-    }
-    if (this.dropped === unrunnable.length) this.dropped = unrunnable.length = 0;
+  private reportCancelled(job: Entry): void {
+    const ending = { job, outcome: 'cancelled', run: undefined, ranMs: 0, cost: 0 } as const;
+    this.policy.onEnd?.(ending, this.round);
   }
 }

@@ -17,7 +17,7 @@ export interface Policy {
   /** The order of `View.queue`; ties go to the earlier arrival. By default, highest priority first. */
   readonly order?: (a: Job, b: Job) => number;
   /** Whether a job with a deadline goes to the cheapest safe site, so that forecasts can follow. @internal */
-  readonly thrifty?: boolean;
+  readonly prefersCheaper?: boolean;
   /** Whether jobs at the head of the queue may follow one like them, with no round between. @internal */
   readonly allowsSeries?: boolean;
   /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
@@ -167,8 +167,8 @@ interface Reservations extends Iterable<Reservation> {
 
 export interface View {
   readonly nowMs: number;
-  /** As `Policy.thrifty`. @internal */
-  readonly thrifty: boolean;
+  /** As `Policy.prefersCheaper`. @internal */
+  readonly prefersCheaper: boolean;
   readonly pools: readonly Pool[];
   /** Jobs that are ready to run and bound to no pool. */
   readonly queue: Queue;
@@ -195,7 +195,7 @@ export interface Round extends View {
   /** Jobs that have stopped being held since the last round. @internal */
   readonly readied: readonly Job[];
   /** Jobs with firm promises that have been left with no reservation in a pool that is up, since the last round. @internal */
-  readonly exposed: readonly Job[];
+  readonly unbacked: readonly Job[];
   /**
    * Calls `reserveSome`, which returns whether it has finished. Until a round in which it has, only due
    * reservations start, no others are made, and each round asks for the next. @internal

@@ -83,10 +83,10 @@ test.each(['auto', 'sla-learn', 'cuckoo'])(
     expect(reservedAt()).toEqual(Array(10).fill('a'));
     grid.setUp('a', false);
     grid.decide();
-    expect(grid.engine.outlook().risks(grid.nowMs).size).toBe(10);
+    expect(grid.risks().size).toBe(10);
     grid.setUp('b', true);
     grid.decide();
     expect(reservedAt()).toEqual(Array(10).fill('b'));
-    expect(grid.engine.outlook().risks(grid.nowMs).size).toBe(0);
+    expect(grid.risks().size).toBe(0);
   },
 );

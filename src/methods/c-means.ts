@@ -1,4 +1,4 @@
-export interface CMeansOptions {
+interface CMeansOptions {
   /** How soft the clusters are. It must be above 1, which would be k-means. */
   readonly fuzziness?: number;
   /** Iteration ends when no membership changes by more than this. */

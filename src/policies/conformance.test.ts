@@ -6,6 +6,7 @@ import { replay } from '../../test/support/replay.ts';
 import { Engine } from '../engine/engine.ts';
 import { createPolicy } from '../create-policy.ts';
 import { POLICIES } from './registry.ts';
+import { checkSanity } from '../../test/support/engine-sanity.ts';
 
 describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
   const run = ({ grid, jobs }, hooks = {}) =>
@@ -15,7 +16,7 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
 
   test('ends every job, overbooks no pool, and starts nothing before its time', () => {
     forAll(60, scenario, (given) => {
-      expectSoundSchedule(given, run(given, { onRound: (engine) => engine.checkSanity() }));
+      expectSoundSchedule(given, run(given, { onRound: (engine) => checkSanity(engine) }));
     });
   });
 
@@ -92,7 +93,7 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
         expect(decision.run.pool.capacity.cpus).toBeGreaterThan(0);
         endsMs.set(decision.run.job.id, nowMs + HOUR);
       }
-      engine.checkSanity();
+      checkSanity(engine);
     }
     expect(new Set(ended).size).toBe(11);
   });

@@ -4,30 +4,20 @@ import { parseDuration, parseInteger, parseNumber } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import type { Parameter } from './definition.ts';
 
-export function real(
-  description: string,
-  fallback: number,
-  least = 0,
-  most = Infinity,
-): Parameter<number> {
-  return {
-    description,
-    default: String(fallback),
-    parse: (text) => within(parseNumber(text), least, most),
-  };
-}
+export const real = numeric(parseNumber, 0);
+export const whole = numeric(parseInteger, 1);
 
-export function whole(
-  description: string,
-  fallback: number,
-  least = 1,
-  most = Infinity,
-): Parameter<number> {
-  return {
+function numeric(read: (text: string) => number, usualLeast: number) {
+  return (
+    description: string,
+    fallback: number,
+    least = usualLeast,
+    most = Infinity,
+  ): Parameter<number> => ({
     description,
     default: String(fallback),
-    parse: (text) => within(parseInteger(text), least, most),
-  };
+    parse: (text) => within(read(text), least, most),
+  });
 }
 
 /** A count that may also be `all`, which reads as `Infinity`. */

@@ -2,7 +2,7 @@ import { CLASSES, classesOf, type WeightClass } from '../methods/assignment/fcm-
 import { SECOND_MS } from '../model/units.ts';
 import { cutRuntimeMs, type WorkloadJob } from '../model/workload.ts';
 
-export interface JobClass {
+interface JobClass {
   readonly name: WeightClass;
   readonly jobs: number;
   /** In seconds; null for an empty class. */

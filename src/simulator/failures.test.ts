@@ -7,6 +7,7 @@ import { createPolicy } from '../create-policy.ts';
 import { isFinal } from '../model/job.ts';
 import { POLICIES } from '../policies/registry.ts';
 import { simulate } from '../simulate.ts';
+import { checkSanity } from '../../test/support/engine-sanity.ts';
 
 const faults = fc.record({
   seed: fc.nat(1000),
@@ -20,7 +21,7 @@ const faults = fc.record({
 });
 
 function expectNoneOverbooked(engine) {
-  engine.checkSanity();
+  checkSanity(engine);
   for (const { free } of engine.pools)
     expect(Math.min(free.cpus, free.memoryBytes, free.gpus)).toBeGreaterThanOrEqual(0);
 }

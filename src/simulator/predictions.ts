@@ -47,11 +47,11 @@ export class PredictionScore {
     const stride = (this.totalJobs * this.engine.size) / JOBS_FORECAST;
     if (waiting.length === 0 || this.skipped < stride) return;
 
-    const outlook = this.engine.outlook();
+    const queueForecast = this.engine.queueForecast();
     const weight = Math.round(this.skipped / waiting.length);
     this.skipped = 0;
     for (const job of waiting) {
-      const expected = outlook.of(job.id, nowMs);
+      const expected = queueForecast.of(job.id, nowMs);
       if (expected) this.forecasts.set(job, { startMs: expected.startMs, weight });
     }
   }

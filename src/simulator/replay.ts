@@ -25,7 +25,7 @@ export interface Replay {
   readonly failures: FailureCounts | undefined;
 }
 
-export interface ReplayOptions {
+interface ReplayOptions {
   readonly onRefusal?: OnRefusal;
   readonly failures?: Failures & { readonly seed: number };
   readonly onProgress?: (ended: number, total: number) => void;
@@ -91,7 +91,8 @@ class Replayer {
       for (let due = completions.takeDue(nowMs); due; due = completions.takeDue(nowMs)) {
         if (this.stopped.size === 0 || !this.stopped.delete(due.run)) this.complete(due);
       }
-      for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs)) this.switch(due);
+      for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs))
+        this.changePool(due);
       while (arrivals.nextMs === nowMs) {
         const id = arrivals.submitNext();
         if (id) this.score?.onArrival(this.engine.job(id)!, cutRuntimeMs(this.jobs[Number(id)]!));
@@ -185,7 +186,7 @@ class Replayer {
     if (this.lose(run) === 'requeued') this.engine.avoid(run.job.id, run.pool);
   }
 
-  private switch({ index, up }: PoolChange): void {
+  private changePool({ index, up }: PoolChange): void {
     const pool = this.engine.pools[index]!;
     this.engine.onCapacity(pool, up ? pool.size : DOWN, this.nowMs);
     for (const run of [...pool.running]) {

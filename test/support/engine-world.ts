@@ -1,6 +1,7 @@
 import { createPolicy } from '../../src/create-policy.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { fullQuote } from '../../src/engine/quotes/negotiation.ts';
+import { checkSanity } from './engine-sanity.ts';
 
 export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
 
@@ -50,7 +51,13 @@ export function world(policyName, ...sites) {
       engine.onAvailability(pool(site), availability, self.nowMs);
       self.decide();
     },
-    siteOf: (id) => engine.runOf(id)?.pool.site.name,
+    siteOf: (id) => engine.job(id)?.run?.pool.site.name,
+    /** Why each promise that is at risk may not be kept, by job id. */
+    risks() {
+      const forecast = engine.queueForecast();
+      const all = forecast.promised().map(({ id }) => [id, forecast.riskOf(id, self.nowMs)]);
+      return new Map(all.filter(([, risk]) => risk));
+    },
     withdrawn: () =>
       self.decisions.flatMap(({ type, run }) => (type === 'withdraw' ? run.job.id : [])),
     submit(ids, rest = {}) {
@@ -67,7 +74,7 @@ export function world(policyName, ...sites) {
     },
     decide(rounds = Infinity) {
       runRounds(rounds);
-      engine.checkSanity();
+      checkSanity(engine);
     },
     /** Runs every job to its limit. Returns the ids of those that miss their deadlines. */
     runAll() {

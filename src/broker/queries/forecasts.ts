@@ -72,7 +72,7 @@ export class Watch {
         return cached.outlook;
     }
     this.changed = false;
-    this.cached = { engine, outlook: engine.outlook(), madeMs: nowMs, size: engine.size };
+    this.cached = { engine, outlook: engine.queueForecast(), madeMs: nowMs, size: engine.size };
     return this.cached.outlook;
   }
 

@@ -1,14 +1,14 @@
-import type { Job, Reservation } from '../policy.ts';
-import type { Snapshot } from './snapshot.ts';
+import type { Indexed } from '../../model/indexed.ts';
+import type { Job, View } from '../policy.ts';
 
 /** Jobs in the order of service. An array will do, and the views below save copying a long one. */
-export interface ListView<Item = Job> {
-  readonly length: number;
-  at(position: number): Item | undefined;
+export interface ListView<Item = Job> extends Indexed<Item> {
   indexOf(item: Item): number;
 }
 
-export function reservedJobs(reservations: Snapshot<Reservation>): ListView {
+/** The jobs that have reservations, by start. */
+export function reservedJobs(view: View): ListView {
+  const reservations = view.reservations.snapshot();
   return {
     length: reservations.length,
     at: (position) => reservations.at(position)?.job,

@@ -1,3 +1,4 @@
+import { arrayOf } from '../../model/indexed.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -16,7 +17,7 @@ const SEARCHES_BEFORE_INDEX = 50;
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 /** What the jobs are poured into. */
-export interface BacklogContext {
+interface BacklogContext {
   readonly nowMs: number;
   /** By pool index, the time that the queue has reached there. Pouring raises it. */
   readonly nextStartMs: Float64Array;
@@ -75,22 +76,14 @@ export class Backlog {
     const position = this.poolsOf(job) ? this.positionOf(job) : -1;
     if (position < 0) return undefined;
     const along = (position / this.jobs.length) * (this.boundaries.length - 1);
-    const [before, after] = this.boundaries.slice(Math.floor(along)) as [
-      Float64Array,
-      Float64Array,
-    ];
+    const [before, after] = this.boundaries.slice(Math.floor(along));
     return ({ index }) =>
-      Math.ceil(before[index]! + (along % 1) * (after[index]! - before[index]!));
+      Math.ceil(before![index]! + (along % 1) * (after![index]! - before![index]!));
   }
 
   private positionOf(job: Job): number {
     if (++this.searches <= SEARCHES_BEFORE_INDEX) return this.jobs.indexOf(job);
-    this.positions ??= new Map(
-      Array.from({ length: this.jobs.length }, (_, position) => [
-        this.jobs.at(position)!,
-        position,
-      ]),
-    );
+    this.positions ??= new Map(arrayOf(this.jobs).map((each, position) => [each, position]));
     return this.positions.get(job) ?? -1;
   }
 

@@ -1,5 +1,6 @@
 import { wholeMs } from '../../model/units.ts';
-import type { Job, Pool } from '../policy.ts';
+import type { Job, Pool, Run } from '../policy.ts';
+import type { Timeline } from '../reservations/timeline.ts';
 
 /** The odds from which a deadline counts as safe without a reservation. */
 export const SAFE_CHANCE = 0.99;
@@ -18,6 +19,37 @@ export interface ExpectedRun {
 /** For how long a job with this run time at speed 1 holds its CPUs. */
 export function holdMs(job: Job, pool: Pool, predictedMs: number): number {
   return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
+}
+
+/** The job's first fit in a pool's timeline, from `fromMs` on. */
+export function expectedInPool(
+  job: Job,
+  pool: Pool,
+  timeline: Timeline,
+  predictedMs: number,
+  fromMs: number,
+): ExpectedRun | undefined {
+  const durationMs = holdMs(job, pool, predictedMs);
+  const handedMs = timeline.earlyStart(job, durationMs, fromMs);
+  if (handedMs === Infinity) return undefined;
+  const freeCpus = timeline.cpusAt(handedMs);
+  const waitMs = pool.foreignWaitMs(job, freeCpus);
+  const startMs = handedMs + waitMs;
+  return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
+}
+
+/** The times of a started job. One that has passed its prediction is given as long again, within its limit. */
+export function expectedOfRun(run: Run, predictedMs: number, nowMs: number): ExpectedRun {
+  const { job, pool, firmEndMs } = run;
+  const startMs = run.pending ? pool.beginMs(run) : run.startMs;
+  const predictedEndMs =
+    startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
+  const endMs = predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
+  return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
+}
+
+export function movedTo(expected: ExpectedRun, startMs: number): ExpectedRun {
+  return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
 }
 
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */

@@ -42,8 +42,8 @@ describe('behind 8,000 jobs', () => {
     const workload = [...specs, last].map((each) => ({ ...each, runtimeMs: each.limitMs }));
     const { jobs } = replay(workload, { sites }, createPolicy('easy'));
     expectNear(engine.forecast([last], 0).startMs, jobs.at(-1).startMs);
-    const outlook = engine.outlook();
-    const expected = specs.map(({ id }) => outlook.of(id, 0));
+    const queueForecast = engine.queueForecast();
+    const expected = specs.map(({ id }) => queueForecast.of(id, 0));
     for (const from of [2000, 4500, 7500])
       expectNear(meanStartMs(expected, from), meanStartMs(jobs, from));
   });
@@ -72,10 +72,10 @@ describe('behind 8,000 jobs', () => {
     const { engine, spec, decide } = world('easy', machine('a', 1));
     for (const id of ids(8000)) engine.onArrival(spec(id), 0);
     decide();
-    const outlook = engine.outlook();
-    expectNear(outlook.of('j7999', 0).startMs, 8000 * MINUTE);
+    const queueForecast = engine.queueForecast();
+    expectNear(queueForecast.of('j7999', 0).startMs, 8000 * MINUTE);
     for (const id of ids(4000, 'task')) engine.onArrival(spec(id, { array: { id: 'late' } }), 0);
-    expectNear(outlook.of('task3999', 0).startMs, 12_000 * MINUTE);
+    expectNear(queueForecast.of('task3999', 0).startMs, 12_000 * MINUTE);
   });
 
   test('that are all reserved, a quote comes after them', () => {
@@ -84,7 +84,7 @@ describe('behind 8,000 jobs', () => {
     decide();
     expect(engine.job('j7999').reservation).toBeDefined();
     expectNear(quote({ deadlineMs: 200 * HOUR }).forecast.startMs, 800 * MINUTE);
-    expectNear(engine.outlook().of('j5000', 0).startMs, 500 * MINUTE);
+    expectNear(engine.queueForecast().of('j5000', 0).startMs, 500 * MINUTE);
   });
 });
 

@@ -1,10 +1,9 @@
 import { totalOf } from '../../model/total.ts';
-import { wholeMs } from '../../model/units.ts';
 import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
 import { RoughForecast } from './rough-forecast.ts';
 import { takeUntil, sliceOf, reservedJobs, type ListView } from '../containers/list-view.ts';
 import type { Job, Pool, Run, View } from '../policy.ts';
-import { holdMs, isSafe, type ExpectedRun } from './expected-run.ts';
+import { expectedInPool, expectedOfRun, holdMs, isSafe, type ExpectedRun } from './expected-run.ts';
 import { Timeline } from '../reservations/timeline.ts';
 
 /** Beyond this many jobs, gaps are no longer searched for. */
@@ -29,7 +28,7 @@ export type Predictor = (job: Job) => number;
 /**
  * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are
  * added in the order in which they will be served, and each takes the place where it ends first. For a
- * thrifty policy, a job with a deadline takes a cheaper place if that is safe.
+ * prefersCheaper policy, a job with a deadline takes a cheaper place if that is safe.
  */
 export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
@@ -81,19 +80,15 @@ export class Forecast {
   addAsReserved(): this {
     const alone = new Map(this.view.pools.map((pool) => [pool, [pool]]));
     const poolsOf = ({ reservation }: Job) => reservation && alone.get(reservation.pool);
-    return this.addInOrder(
-      reservedJobs(this.view.reservations.snapshot()),
-      poolsOf,
-      (job) => job.reservation && job.pools,
-      OF_RESERVED,
-    );
+    const jobs = reservedJobs(this.view);
+    return this.addInOrder(jobs, poolsOf, (job) => job.reservation && job.pools, OF_RESERVED);
   }
 
   /** Adds the ready jobs that have reservations, each wherever it could start early. */
   addReservedEarly(): this {
     const isReady = (job: Job) => job.phase !== 'held' && job.reservation !== undefined;
     return this.addInOrder(
-      reservedJobs(this.view.reservations.snapshot()),
+      reservedJobs(this.view),
       (job) => (isReady(job) ? this.poolsUpToPriceOf(job.reservation!.pool, job) : undefined),
       (job) => (isReady(job) ? job.pools : undefined),
       OF_RESERVED,
@@ -109,10 +104,8 @@ export class Forecast {
       const poolsOf = ({ reservation, phase }: Job) =>
         reservation || phase === 'held' || phase === 'queued' ? undefined : alone;
       const jobsRead = (OF_QUEUE.predictions * pool.assigned.size) / total;
-      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, {
-        jobsRead,
-        predictions: jobsRead,
-      });
+      const sampling = { jobsRead, predictions: jobsRead };
+      this.addInOrder(pool.assigned.snapshot(), poolsOf, poolsOf, sampling);
     }
     return this;
   }
@@ -154,10 +147,8 @@ export class Forecast {
   add(job: Job, pools = job.pools): ExpectedRun | undefined {
     if (this.knows(job)) return this.expectedRunOf(job);
     this.addAwaited(job.after);
-    return this.keep(
-      job,
-      job.run ? this.ofRun(job.run) : (this.inBacklog(job) ?? this.place(job, pools)),
-    );
+    if (job.run) return this.keep(job, this.ofRun(job.run));
+    return this.keep(job, this.inBacklog(job) ?? this.place(job, pools));
   }
 
   /** As `add`, and rough if there have been very many. */
@@ -270,17 +261,13 @@ export class Forecast {
   /** Its room was taken when it was poured, so this takes none. */
   private inBacklog(job: Job): ExpectedRun | undefined {
     for (const backlog of this.backlogs) {
-      const turnStartMs = backlog.startsOf(job);
-      if (!turnStartMs) continue;
+      const startIn = backlog.startsOf(job);
+      if (!startIn) continue;
       const [predictedMs, fromMs] = [this.predictMs(job), this.readyMs(job)];
       let best: ExpectedRun | undefined;
       for (const pool of backlog.poolsOf(job)!) {
-        const expected = this.expectedRunIn(
-          pool,
-          job,
-          predictedMs,
-          Math.max(fromMs, turnStartMs(pool)),
-        );
+        const earliestMs = Math.max(fromMs, startIn(pool));
+        const expected = expectedInPool(job, pool, this.timelineOf(pool), predictedMs, earliestMs);
         if (expected && (!best || expected.finishMs < best.finishMs)) best = expected;
       }
       return best;
@@ -292,7 +279,8 @@ export class Forecast {
     this.spend(EFFORT_PER_JOB + pools.length);
     const fromMs = this.readyMs(job);
     if (fromMs === Infinity) return undefined;
-    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && pools.length > 1;
+    const prefersCheaper =
+      this.view.prefersCheaper && job.deadlineMs < Infinity && pools.length > 1;
     const deep = this.added > BACKFILL_DEPTH || this.backlogs.length > 0;
     const predictedMs = this.predictMs(job);
     let best: ExpectedRun | undefined;
@@ -301,12 +289,17 @@ export class Forecast {
       const searchFromMs = deep ? Math.max(fromMs, this.nextStartMs[pool.index]!) : fromMs;
       // Most pools can be ruled out without a search of their timelines.
       const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
-      if (best && atBest.finishMs >= best.finishMs && !(thrifty && isCheaper(atBest, cheapest)))
+      if (
+        best &&
+        atBest.finishMs >= best.finishMs &&
+        !(prefersCheaper && isCheaper(atBest, cheapest))
+      )
         continue;
-      const expected = this.expectedRunIn(pool, job, predictedMs, searchFromMs);
+      const expected = expectedInPool(job, pool, this.timelineOf(pool), predictedMs, searchFromMs);
       if (!expected) continue;
       if (!best || expected.finishMs < best.finishMs) best = expected;
-      if (thrifty && isCheaper(expected, cheapest) && isSafe(job, expected)) cheapest = expected;
+      if (prefersCheaper && isCheaper(expected, cheapest) && isSafe(job, expected))
+        cheapest = expected;
     }
     if (!best) return undefined;
     if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
@@ -318,38 +311,14 @@ export class Forecast {
     return best;
   }
 
-  private expectedRunIn(
-    pool: Pool,
-    job: Job,
-    predictedMs: number,
-    fromMs: number,
-  ): ExpectedRun | undefined {
-    const durationMs = holdMs(job, pool, predictedMs);
-    const timeline = this.timelineOf(pool);
-    const handedMs = timeline.earlyStart(job, durationMs, fromMs);
-    if (handedMs === Infinity) return undefined;
-    const freeCpus = timeline.cpusAt(handedMs);
-    const waitMs = pool.foreignWaitMs(job, freeCpus);
-    const startMs = handedMs + waitMs;
-    return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
-  }
-
   private poolsUpToPriceOf({ price }: Pool, job: Job): readonly Pool[] {
-    const thrifty = this.view.thrifty && job.deadlineMs < Infinity && job.pools.length > 1;
-    return thrifty ? job.pools.filter((pool) => pool.price <= price) : job.pools;
+    const prefersCheaper =
+      this.view.prefersCheaper && job.deadlineMs < Infinity && job.pools.length > 1;
+    return prefersCheaper ? job.pools.filter((pool) => pool.price <= price) : job.pools;
   }
 
-  /** A job that has outlived its prediction is given as long again as it has run, within its limit. */
   private ofRun(run: Run): ExpectedRun {
-    const { job, pool, firmEndMs } = run;
-    const { nowMs } = this.view;
-    const startMs = run.pending ? pool.beginMs(run) : run.startMs;
-    const predictedMs = this.predictMs(job);
-    const predictedEndMs =
-      startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
-    const endMs =
-      predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
-    return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
+    return expectedOfRun(run, this.predictMs(run.job), this.view.nowMs);
   }
 
   private readyMs(job: Job): number {

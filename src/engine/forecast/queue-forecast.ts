@@ -3,7 +3,7 @@ import type { Entry } from '../state/entry.ts';
 import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from '../policy.ts';
 import { costOf } from '../state/pool.ts';
-import type { ExpectedRun } from './expected-run.ts';
+import { movedTo, type ExpectedRun } from './expected-run.ts';
 import type { JobTable } from '../state/job-table.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
@@ -63,28 +63,7 @@ export class QueueForecast {
   /** Why the job's promise may not be kept, if there is cause to think so. */
   riskOf(id: string, nowMs: number): string | undefined {
     const job = this.jobs.get(id);
-    return job && this.riskTo(job, nowMs);
-  }
-
-  /** The unfinished jobs whose promises are at risk, with the reasons. */
-  risks(nowMs: number): Map<string, string> {
-    const risks = new Map<string, string>();
-    for (const { id } of this.promised()) {
-      const risk = this.riskOf(id, nowMs);
-      if (risk) risks.set(id, risk);
-    }
-    return risks;
-  }
-
-  /** The unfinished jobs that have promises. */
-  promised(): Job[] {
-    const promised = [];
-    for (const job of this.jobs.values()) if (job.promise) promised.push(job);
-    return promised;
-  }
-
-  private riskTo(job: Entry, nowMs: number): string | undefined {
-    if (!job.promise) return undefined;
+    if (!job?.promise) return undefined;
     const { run, reservation, deadlineMs } = job;
     if (nowMs > deadlineMs) return 'its deadline has passed';
     if (reservation?.pool.availability === 'paused') {
@@ -104,6 +83,11 @@ export class QueueForecast {
     return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
   }
 
+  /** The unfinished jobs that have promises. */
+  promised(): Job[] {
+    return [...this.jobs.values()].filter((job) => job.promise);
+  }
+
   private expectedRunOf(job: Job): ExpectedRun | undefined {
     const { view, predictMs } = this;
     if (job.run) return new Forecast(view, predictMs).add(job);
@@ -120,8 +104,7 @@ export class QueueForecast {
     // The engine starts a job when its reservation is due, whatever else waits.
     const reservedMs = job.reservation?.startMs ?? Infinity;
     const latestMs = reservedMs >= view.nowMs ? reservedMs : Infinity;
-    const startMs = Math.max(view.nowMs, Math.min(expected.startMs, latestMs));
-    return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
+    return movedTo(expected, Math.max(view.nowMs, Math.min(expected.startMs, latestMs)));
   }
 }
 

@@ -7,9 +7,7 @@ import type { State } from '../state/state.ts';
 export function quote(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {
   for (const job of jobs) {
     const refusal =
-      job.pools.length === 0
-        ? whyNoPool(job, state.pools)
-        : (whyImpossible(job, state.nowMs) ?? whyAllDown(job));
+      whyNoPool(job, state.pools) ?? whyImpossible(job, state.nowMs) ?? whyAllDown(job);
     if (refusal) return { refusal };
   }
   const refusal = whyTooLong(jobs, state.nowMs);

@@ -9,15 +9,13 @@ import type { Refusal } from '../policy.ts';
 import type { PoolState } from '../state/pool.ts';
 
 /** Why a job fits no pool, with the pools grouped by their reason. */
-export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal {
+export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal | undefined {
+  if (job.pools.length > 0) return undefined;
   const refused = pools.map((pool) => ({ pool, ...whyIneligible(job, pool)! }));
-  const reasons = [...groupBy(refused, ({ reason }) => reason)].map(
-    ([reason, group]) =>
-      `${some(
-        group.map(({ pool }) => pool.label),
-        3,
-      )}: ${reason}`,
-  );
+  const reasons = [...groupBy(refused, ({ reason }) => reason)].map(([reason, group]) => {
+    const labels = group.map(({ pool }) => pool.label);
+    return `${some(labels, 3)}: ${reason}`;
+  });
   return never([...new Set(refused.map(({ by }) => by))].join(', '), some(reasons, 4, '; '));
 }
 

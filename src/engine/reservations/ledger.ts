@@ -128,24 +128,18 @@ export class Ledger {
   }
 
   private add(reservation: ActiveReservation, nowMs: number): void {
-    this.timeline(reservation.pool).take(
-      reservation.job,
-      Math.max(nowMs, reservation.startMs),
-      reservation.endMs,
-    );
+    const { job, pool, startMs, endMs } = reservation;
+    this.timeline(pool).take(job, Math.max(nowMs, startMs), endMs);
     this.reservations.add(reservation);
-    reservation.job.reservation = reservation;
-    this.onChange(reservation.job);
+    job.reservation = reservation;
+    this.onChange(job);
   }
 
   drop(job: Entry, nowMs: number): void {
     const reservation = job.reservation;
     if (!reservation) return;
-    this.timeline(reservation.pool).release(
-      job,
-      Math.max(nowMs, reservation.startMs),
-      reservation.endMs,
-    );
+    const { pool, startMs, endMs } = reservation;
+    this.timeline(pool).release(job, Math.max(nowMs, startMs), endMs);
     this.reservations.delete(reservation);
     job.reservation = undefined;
     this.onChange(job);

@@ -14,23 +14,23 @@ const SEARCH_DEPTH = 1024;
 interface Chunk {
   /** Not empty. */
   readonly steps: number[];
-  /** Only the timeline that has this key may change the steps. */
-  readonly key: object;
+  /** Only the timeline that has this owner may change the steps. */
+  readonly owner: object;
 }
 
 /** The free resources of one pool over time. Intervals include their start and not their end. */
 export class Timeline {
   /** A copy shares its original's chunks until one of them changes, since most copies are only read. */
-  private key: object | undefined;
+  private owner: object | undefined;
 
   private constructor(private chunks: Chunk[]) {}
 
   static constant({ cpus, memoryBytes, gpus }: Resources): Timeline {
-    return new Timeline([{ steps: [-Infinity, cpus, memoryBytes, gpus], key: {} }]);
+    return new Timeline([{ steps: [-Infinity, cpus, memoryBytes, gpus], owner: {} }]);
   }
 
   copy(): Timeline {
-    this.key = undefined;
+    this.owner = undefined;
     return new Timeline(this.chunks);
   }
 
@@ -158,9 +158,10 @@ export class Timeline {
   }
 
   private stepsToChange(index: number): number[] {
-    if (!this.key) [this.key, this.chunks] = [{}, this.chunks.slice()];
-    const { key, chunks } = this;
-    if (chunks[index]!.key !== key) chunks[index] = { steps: chunks[index]!.steps.slice(), key };
+    if (!this.owner) [this.owner, this.chunks] = [{}, this.chunks.slice()];
+    const { owner, chunks } = this;
+    if (chunks[index]!.owner !== owner)
+      chunks[index] = { steps: chunks[index]!.steps.slice(), owner };
     return chunks[index]!.steps;
   }
 
@@ -187,7 +188,7 @@ export class Timeline {
     for (let to = steps.length - 1; to >= at + STEP; to--) steps[to] = steps[to - STEP]!;
     steps[at + STEP] = timeMs;
     if (steps.length > MAX_CHUNK)
-      this.chunks.splice(index + 1, 0, { steps: steps.splice(MAX_CHUNK / 2), key: this.key! });
+      this.chunks.splice(index + 1, 0, { steps: steps.splice(MAX_CHUNK / 2), owner: this.owner! });
   }
 
   /** A step must begin at this time. */

@@ -13,7 +13,7 @@ interface ArrayState {
 }
 
 /** What the end of one job means for others. */
-export interface Consequences {
+interface Consequences {
   readonly ready: readonly Entry[];
   /** Direct dependants that can no longer run. */
   readonly unrunnable: readonly Entry[];
@@ -118,7 +118,6 @@ export class Dependencies {
   }
 
   dependantsOf(job: Entry): readonly Entry[] {
-    if (this.waiters.size === 0) return [];
     const ofArray = job.array && this.waiters.get(job.array.id);
     return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
   }
@@ -197,15 +196,14 @@ export class Dependencies {
   private arrayOf({ array }: Entry): ArrayState | undefined {
     if (!array) return undefined;
     let state = this.arrays.get(array.id);
-    if (!state) {
-      state = {
-        unfinished: new Set(),
-        active: new Set(),
-        throttled: new OrderedSet(),
-        dueMs: Infinity,
-      };
-      this.arrays.set(array.id, state);
-    }
+    if (state) return state;
+    state = {
+      unfinished: new Set(),
+      active: new Set(),
+      throttled: new OrderedSet(),
+      dueMs: Infinity,
+    };
+    this.arrays.set(array.id, state);
     return state;
   }
 }

@@ -97,7 +97,7 @@ export interface ActiveReservation extends Reservation {
   readonly endMs: number;
 }
 
-export interface Assignment {
+interface Assignment {
   readonly pool: PoolState;
   readonly terms: Terms | undefined;
 }

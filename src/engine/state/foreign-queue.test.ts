@@ -42,7 +42,7 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
     grid.report('a', 0, HOUR_LONG);
     grid.submit('j');
     grid.pass(5 * MINUTE);
-    expect(grid.engine.runOf('j')).toMatchObject({ pending: true });
+    expect(grid.engine.job('j').run).toMatchObject({ pending: true });
   });
 
   test('a stuck job is withdrawn once, and goes to the better pool', () => {
@@ -98,7 +98,7 @@ describe('the expected wait', () => {
     grid.pass(HOUR);
     expect(grid.end('refused', 'failed').cost).toBe(0);
     grid.engine.onBegin('ran', HOUR, HOUR);
-    expect(grid.engine.runOf('ran')).toMatchObject({ pending: false, allowedMs: MINUTE });
+    expect(grid.engine.job('ran').run).toMatchObject({ pending: false, allowedMs: MINUTE });
     grid.pass(30 * SECOND);
     expect(grid.end('ran')).toMatchObject({ ranMs: 30 * SECOND, cost: 0.5 });
     expect(grid.quote().forecast.cost).toBeCloseTo(0.5, 3);
@@ -130,7 +130,7 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
 
 test('a pending run says so, and its promise is at risk once the cluster proves full', () => {
   const grid = world('auto', cluster('a', 8));
-  const risk = () => grid.engine.outlook().riskOf('j', grid.nowMs);
+  const risk = () => grid.engine.queueForecast().riskOf('j', grid.nowMs);
   grid.report('a', 8);
   grid.submit('j', { deadlineMs: 5 * MINUTE });
   grid.pass(30 * SECOND);

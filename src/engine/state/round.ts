@@ -30,7 +30,7 @@ export class CheckedRound implements Round {
 
   constructor(
     private readonly state: State,
-    readonly thrifty: boolean,
+    readonly prefersCheaper: boolean,
   ) {
     this.pools = [...state.pools];
     this.queue = state.queue;
@@ -45,8 +45,8 @@ export class CheckedRound implements Round {
     return this.state.readied;
   }
 
-  get exposed(): readonly Job[] {
-    return this.state.exposed;
+  get unbacked(): readonly Job[] {
+    return this.state.unbacked;
   }
 
   job(id: string): Job | undefined {
@@ -153,8 +153,9 @@ export class CheckedRound implements Round {
     }
     const refusal = this.state.ledger.replace(reservations, this.nowMs);
     if (refusal) return refusal;
+    const { decisions } = this.state;
     for (const reservation of reservations)
-      this.state.decisions.push({ type: 'reserve', job: reservation.job, reservation });
+      decisions.push({ type: 'reserve', job: reservation.job, reservation });
     return undefined;
   }
 

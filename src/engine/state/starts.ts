@@ -6,9 +6,7 @@ import type { State } from './state.ts';
 export function startReserved(state: State): void {
   if ((state.ledger.reservations.first?.startMs ?? Infinity) > state.nowMs) return;
   const due: ActiveReservation[] = [];
-  state.ledger.reservations.find(
-    (reservation) => reservation.startMs > state.nowMs || !due.push(reservation),
-  );
+  state.ledger.reservations.find((each) => each.startMs > state.nowMs || !due.push(each));
   for (const { job, pool, startMs, endMs } of due) {
     if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
     // A start within the launch allowance still ends inside its slot.

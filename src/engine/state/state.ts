@@ -34,7 +34,7 @@ export class State {
   decisions: Decision[] = [];
   /** As in `Round`. */
   readied: Entry[] = [];
-  exposed: Entry[] = [];
+  unbacked: Entry[] = [];
   /** Reservations are being postponed, or found for promises that lost theirs. Either may take several rounds. */
   postponing = false;
   repairing = false;
@@ -74,13 +74,13 @@ export class State {
   reportLost(jobs: readonly Entry[]): void {
     for (const job of jobs) {
       this.report(job);
-      this.noteIfExposed(job);
+      this.noteIfUnbacked(job);
     }
   }
 
-  noteIfExposed(job: Entry): void {
+  noteIfUnbacked(job: Entry): void {
     const isSafe = job.reservation && job.reservation.pool.availability !== 'paused';
-    if (job.promise?.kind === 'firm' && !isSafe) this.exposed.push(job);
+    if (job.promise?.kind === 'firm' && !isSafe) this.unbacked.push(job);
   }
 
   takeDecisions(): Decision[] {
@@ -165,10 +165,6 @@ export class State {
   lineUp(job: Entry, leader: ActiveRun): void {
     this.hold(job);
     job.leader = leader;
-  }
-
-  extendOutlived(): void {
-    for (const pool of this.pools) pool.extendOutlived(this.nowMs);
   }
 
   /** The due time may be part of the queue's order, so a queued job is taken out for the change. */

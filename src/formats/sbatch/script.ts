@@ -5,7 +5,7 @@ import { MINUTE_MS, parseDuration, parseInteger, parseSize } from '../../model/u
 import { requireCleanText } from '../text.ts';
 import { directivesOf, type Directive } from './directives.ts';
 
-export interface BatchScript {
+interface BatchScript {
   readonly name?: string;
   /** Of the whole job, as are its memory and GPUs. */
   readonly cpus?: number;

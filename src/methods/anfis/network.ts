@@ -11,7 +11,7 @@ export interface Network {
 /** The sets of each input. */
 export type Premises = readonly (readonly Gaussian[])[];
 
-export interface Gaussian {
+interface Gaussian {
   readonly centre: number;
   /** The standard deviation. */
   readonly width: number;

@@ -2,7 +2,7 @@ import { byBestCost, type Draft } from './greedy.ts';
 import { meanLoads } from './outcome.ts';
 import { delayOf, loadOf, type Problem, type Solution } from './problem.ts';
 
-export interface BacoOptions {
+interface BacoOptions {
   /** The backlog at which a machine counts as half busy, in mean tasks. */
   readonly halfBusy: number;
 }

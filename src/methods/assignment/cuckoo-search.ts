@@ -13,7 +13,7 @@ import {
   type Start,
 } from './search.ts';
 
-export interface CuckooOptions {
+interface CuckooOptions {
   readonly nests: number;
   readonly generations: number;
   /** The chance that a coordinate stays as it is when its nest is discovered: the authors' `pa`. */

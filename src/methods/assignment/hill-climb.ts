@@ -17,7 +17,7 @@ import {
   type Start,
 } from './search.ts';
 
-export interface HillClimbOptions {
+interface HillClimbOptions {
   /** A sweep tries a move and a swap for each task. */
   readonly sweeps: number;
   readonly start: Start;

@@ -5,7 +5,7 @@ import { makespan, type Problem } from './problem.ts';
 import { meetsBound, type Relaxation } from './relaxation.ts';
 import { firstAssignment } from './rounding.ts';
 
-export interface Effort {
+interface Effort {
   readonly random: Random;
   /** The most steps of local search. */
   readonly steps: number;

@@ -13,7 +13,7 @@ import {
   type Start,
 } from './search.ts';
 
-export interface SwarmOptions {
+interface SwarmOptions {
   readonly particles: number;
   readonly iterations: number;
   /** The makespan's part of the cost, from 0 to 1. The rest is the flowtime per machine. */

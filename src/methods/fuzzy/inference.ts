@@ -16,7 +16,7 @@ import {
 const SLICES = 200;
 
 /** A value for each output, or nothing for one that no rule sets and that has no fallback. */
-export type Inference = (inputs: readonly number[]) => (number | undefined)[];
+type Inference = (inputs: readonly number[]) => (number | undefined)[];
 
 /** What a rule that fired says of one output. */
 interface Verdict {

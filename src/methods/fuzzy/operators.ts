@@ -1,7 +1,7 @@
 /** Ways to combine and to modify degrees of truth, under the names that `.fis` files give them. */
 import { smooth } from './shapes.ts';
 
-export type Operator = (a: number, b: number) => number;
+type Operator = (a: number, b: number) => number;
 
 const product: Operator = (a, b) => a * b;
 const probabilisticOr: Operator = (a, b) => a + b - a * b;

@@ -1,7 +1,7 @@
 /** The shapes of fuzzy sets, under MATLAB's names and with its order of parameters. */
 
 /** How far a value belongs to a set, from 0 to 1. */
-export type Membership = (x: number) => number;
+type Membership = (x: number) => number;
 
 interface Shape {
   readonly parameters: readonly string[];

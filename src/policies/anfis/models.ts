@@ -24,7 +24,7 @@ export type NodeInputs = readonly [queue: number, burst: number, busy: number, a
  * What the node model is taught. Burst time weighs most, as the only input that knows how long jobs
  * are. A queue is worse when its jobs are long, and a lack of room is worse when the CPUs are busy.
  */
-export function nodeLoad([queue, burst, busy, available]: NodeInputs): number {
+function nodeLoad([queue, burst, busy, available]: NodeInputs): number {
   return (
     0.15 * queue +
     0.45 * burst +
@@ -43,7 +43,7 @@ export function trainedModels(epochs: number): Models {
   return models;
 }
 
-export function trainModels(epochs: number, random: Random): Models {
+function trainModels(epochs: number, random: Random): Models {
   const nodes = Array.from({ length: 600 }, () => nodeSample(random));
   const clusters = Array.from({ length: 300 }, () => clusterSample(random));
   return {

@@ -2,7 +2,7 @@ import { totalOf } from '../../model/total.ts';
 
 const QUARTERS = 4;
 
-export interface WeightedLoad {
+interface WeightedLoad {
   readonly load: number;
   readonly weight: number;
 }

@@ -49,7 +49,7 @@ export function choicesIn(saved: Json): Choice[] {
 /** Each round: recognise the situation, take the strategy that has done best in it, admit, and start jobs. */
 class Auto implements Policy {
   readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
-  readonly thrifty = true;
+  readonly prefersCheaper = true;
   readonly allowsSeries = true;
   readonly order: (a: Job, b: Job) => number;
   private readonly learner = new Learner();
@@ -67,26 +67,13 @@ class Auto implements Policy {
   ) {
     const { learn, fairness, patience } = settings;
     const { predictMs } = this;
-    const waitLimits = (this.waitLimits = new WaitLimits(
-      PACKED,
-      { patience, longestWaitMs: 0, idleShare: 0 },
-      predictMs,
-    ));
-    this.promiser = new Promiser(waitLimits);
+    const noPast = { patience, longestWaitMs: 0, idleShare: 0 };
+    const waitLimits = (this.waitLimits = new WaitLimits(PACKED, noPast, predictMs));
+    const { admissions } = (this.promiser = new Promiser(waitLimits));
     const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
-    this.scheduler = new Scheduler({
-      waitLimits,
-      admissions: this.promiser.admissions,
-      predictMs,
-      fairness,
-      explain,
-    });
-    this.reviews = new Reviews({
-      waitLimits,
-      learner: learn === 'on' ? this.learner : undefined,
-      predictMs,
-      fairness,
-    });
+    const learner = learn === 'on' ? this.learner : undefined;
+    this.scheduler = new Scheduler({ waitLimits, admissions, predictMs, fairness, explain });
+    this.reviews = new Reviews({ waitLimits, learner, predictMs, fairness });
     this.order = this.scheduler.order.compare;
   }
 

@@ -9,22 +9,18 @@ const ALREADY_RUNNING = 101;
 /** A review replays only the oldest so many. Those behind them would have been waiting meanwhile. */
 const MOST_REPLAYED = 5000;
 
-export type BaselineRun = {
-  /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
-  readonly times: readonly (readonly [startMs: number, finishMs: number] | null)[];
-};
+/** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
+export type BaselineRun = readonly (readonly [startMs: number, finishMs: number] | null)[];
 
 export function runBaseline(jobs: readonly PastJob[], grid: Grid, replay: Replay): BaselineRun {
   const numbered = jobs.map((job, index) => Object.assign({}, job, { id: String(index) }));
   const results = new Map(
     replay(numbered, grid, backfilling()).map((result) => [result.id, result]),
   );
-  return {
-    times: numbered.map(({ id }) => {
-      const { startMs, finishMs } = results.get(id) ?? {};
-      return startMs === undefined || finishMs === undefined ? null : [startMs, finishMs];
-    }),
-  };
+  return numbered.map(({ id }) => {
+    const { startMs, finishMs } = results.get(id) ?? {};
+    return startMs === undefined || finishMs === undefined ? null : [startMs, finishMs];
+  });
 }
 
 interface BaselineJob {
@@ -66,7 +62,7 @@ export class EasyBaseline {
 
   /** The jobs to replay: what the shadow had in hand at the last review, and all that came since. */
   jobsToReview(nowMs: number): PastJob[] {
-    this.jobs = this.jobs.filter(({ seenJob }) => !seenJob.withdrawn);
+    this.jobs = this.jobs.filter(({ seenJob }) => !seenJob.neverRan);
     this.underReview = this.jobs.length;
     const { reviewedMs } = this;
     return this.jobs.slice(0, MOST_REPLAYED).map(({ seenJob, startMs }) => {
@@ -85,7 +81,7 @@ export class EasyBaseline {
   }
 
   /** @param askedMs when `jobsToReview` was called. */
-  onReview({ times }: BaselineRun, askedMs: number): void {
+  onReview(times: BaselineRun, askedMs: number): void {
     this.foreseenMs = 0;
     // The jobs that were left out stretch the waits to come in proportion.
     const stretch = this.underReview / times.length;

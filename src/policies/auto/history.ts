@@ -24,7 +24,7 @@ export class SeenJob {
   private readonly predictedMs: number;
   private runtimeMs: number | undefined;
   /** It left without running to its end, so it is no part of the workload. */
-  withdrawn = false;
+  neverRan = false;
 
   constructor(
     readonly job: Job,
@@ -38,7 +38,7 @@ export class SeenJob {
     if (outcome === 'requeued') return;
     if (run && !neverBegan(ending))
       this.runtimeMs = Math.max(1, Math.round(ranMs * run.pool.speed));
-    else this.withdrawn = true;
+    else this.neverRan = true;
   }
 
   /** An unfinished job is given its prediction, or more if it has already outlived that. */

@@ -23,14 +23,14 @@ type Request = {
   readonly baselineJobs: readonly PastJob[];
   readonly trial: Trial | null;
 };
-type Answer = { readonly baselineJobs: BaselineRun; readonly costs: Record<string, number> | null };
+type Answer = { readonly times: BaselineRun; readonly costs: Record<string, number> | null };
 
 /** The slow half of a review, which may run on another thread. */
 export function review(input: Json, replay: Replay): Answer {
   const { baselineJobs, trial, ...request } = input as Request;
   const grid = request.grid as unknown as Grid;
   return {
-    baselineJobs: runBaseline(baselineJobs, grid, replay),
+    times: runBaseline(baselineJobs, grid, replay),
     costs: trial && runTrial(trial, grid, replay),
   };
 }
@@ -86,7 +86,7 @@ export class Reviews {
     if (trialIsDue) {
       const jobs = this.recent
         .slice(-TRIAL_JOBS[situation.deadlines ? 'withDeadlines' : 'without'])
-        .flatMap((seenJob) => (seenJob.withdrawn ? [] : seenJob.asPast(nowMs)));
+        .flatMap((seenJob) => (seenJob.neverRan ? [] : seenJob.asPast(nowMs)));
       trial = jobs.length > 0 ? { jobs, recentLoad: waitLimits.recentLoad, fairness } : null;
       const most = Math.max(TRIAL_EVERY.most, TRIAL_EVERY.shareOfBacklog * baseline.size);
       this.nextTrialAt = this.seen + Math.min(most, Math.max(TRIAL_EVERY.least, this.seen / 2));
@@ -102,8 +102,8 @@ export class Reviews {
 
   onAnswer(result: Json): void {
     if (!this.pending) return;
-    const { baselineJobs, costs } = result as Answer;
-    this.baseline.onReview(baselineJobs, this.pending.askedMs);
+    const { times, costs } = result as Answer;
+    this.baseline.onReview(times, this.pending.askedMs);
     if (costs) this.parts.learner?.learn(this.pending.situation, costs);
     this.pending = undefined;
   }

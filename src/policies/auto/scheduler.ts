@@ -4,8 +4,8 @@ import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_UNRESERVED, type Admissions } from '../promising/admissions.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
-import type { Plan } from '../promising/proposal.ts';
-import { planForOverdue, replan, replanAround } from '../promising/propose.ts';
+import type { Proposal } from '../promising/proposal.ts';
+import { proposeForOverdue, rearrange, rearrangeAround } from '../promising/propose.ts';
 import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { isSoonerElsewhere, poolsUp } from '../shared/pool-estimates.ts';
@@ -14,8 +14,8 @@ import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
 import type { WaitLimits } from './wait-limits.ts';
 
-/** Moving reservations to let a job start is a replan, so each step of a round tries it only so often. */
-const REPLANS = 2;
+/** Moving reservations to let a job start is a rearrange, so each step of a round tries it only so often. */
+const REARRANGEMENTS = 2;
 /** How many jobs that seem to fit may fail to start before a round gives up. It bounds work on a deep queue. */
 const MOST_MISSES = 200;
 
@@ -25,7 +25,7 @@ interface Parts {
   readonly admissions: Admissions;
   readonly predictMs: Predictor;
   /** Says why a job is started. */
-  readonly explain: (why: string) => string;
+  readonly explain?: (why: string) => string;
 }
 
 /** Starts jobs under one strategy. The live policy and the learner's replays both run this. */
@@ -34,7 +34,7 @@ export class Scheduler {
   /** Jobs that have not started, oldest first. */
   private readonly waiting = new OrderedSet<Job>();
 
-  private replansLeft = 0;
+  private rearrangementsLeft = 0;
 
   constructor(private readonly parts: Parts) {
     this.order = new FairOrder(parts.waitLimits.strategy, parts.fairness, parts.predictMs);
@@ -82,7 +82,7 @@ export class Scheduler {
       if (isCapped && !job.promise && job.dueMs <= round.nowMs) admissions.unreserved.delete(job);
       else if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
-    this.replansLeft = REPLANS;
+    this.rearrangementsLeft = REARRANGEMENTS;
     // Smallest first saves the most deadlines. Without a limit, a job's size is too much of a guess for that.
     const dueMs = (job: Job) => (job.limitMs === Infinity ? job.dueMs : -Infinity);
     for (const job of ready.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b))) {
@@ -104,8 +104,9 @@ export class Scheduler {
       if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)
         continue;
       // Promises go ahead of anything that has no reservation, so where there are any, it needs one too.
-      const plan = round.reservations.size > 0 ? planForOverdue(job, round, waitLimits) : undefined;
-      if (!plan || round.reserve(plan.changes)) return job;
+      const proposal =
+        round.reservations.size > 0 ? proposeForOverdue(job, round, waitLimits) : undefined;
+      if (!proposal || round.reserve(proposal.changes)) return job;
     }
     return undefined;
   }
@@ -132,18 +133,13 @@ export class Scheduler {
       const allowed = (pool: Pool) =>
         pool.free.cpus - job.cpus >= waitLimits.headroom(job, pool) &&
         (!outlasts(job, pool) || fitsWithin(job, shadow!.spare));
-      const pool = this.tryToStart(
-        round,
-        job,
-        'it was the first in order that fitted',
-        true,
-        allowed,
-      );
+      const why = 'it was the first in order that fitted';
+      const pool = this.tryToStart(round, job, why, true, allowed);
       if (pool && outlasts(job, pool)) debit(shadow!.spare, job);
       return pool !== undefined;
     };
 
-    this.replansLeft = REPLANS;
+    this.rearrangementsLeft = REARRANGEMENTS;
     let misses = 0;
     const next = (after?: Job) => queue.next(after, protecting ? fitsSomewhereNow : undefined);
     for (let job = next(); job; job = next(job)) {
@@ -166,7 +162,7 @@ export class Scheduler {
     round: Round,
     job: Job,
     why: string,
-    mayReplan: boolean,
+    mayRearrange: boolean,
     allowed?: (pool: Pool) => boolean,
   ): Pool | undefined {
     const open = this.parts.admissions.priceLimits.poolsFor(job, round);
@@ -186,24 +182,25 @@ export class Scheduler {
     const pools = cheapestSafeFirst(job, free, round);
     const pool =
       pools.find((candidate) => round.canStart(job, candidate)) ??
-      (mayReplan
+      (mayRearrange
         ? pools.find((candidate) => this.moveReservationsFor(round, job, candidate))
         : undefined);
-    return pool && !round.start(job, pool, { reason: this.parts.explain(why) }) ? pool : undefined;
+    if (!pool) return undefined;
+    return round.start(job, pool, { reason: this.parts.explain?.(why) }) ? undefined : pool;
   }
 
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
-    if (pool.site.foreignQueue || this.replansLeft-- <= 0) return false;
-    const fill = (draft: Plan, moved: Job[]) =>
+    if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
+    const fill = (draft: Proposal, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
-    const isExposed = job.promise?.kind === 'firm' && !job.reservation;
-    const plan = isExposed
-      ? replanAround(job, round, fill)
-      : replan(round, this.parts.waitLimits, [], fill);
+    const isUnbacked = job.promise?.kind === 'firm' && !job.reservation;
+    const proposal = isUnbacked
+      ? rearrangeAround(job, round, fill)
+      : rearrange(round, this.parts.waitLimits, [], fill);
     return (
-      plan !== undefined &&
-      !round.reserve(plan.changes.filter((change) => change.job !== job || job.reservation))
+      proposal !== undefined &&
+      !round.reserve(proposal.changes.filter((change) => change.job !== job || job.reservation))
     );
   }
 

@@ -22,24 +22,10 @@ const MISS_AS_SLOWDOWN = 2000;
 export function runTrial(trial: Trial, grid: Grid, replay: Replay): Record<string, number> {
   const onePool = grid.sites.flatMap((site) => site.pools).length === 1;
   // The engine shows a policy a job's name, which here leads back to what was predicted for it.
-  const jobs = trial.jobs.map(
-    (
-      { submitMs, runtimeMs, limitMs, cpus, memoryBytes, gpus, user, priority, withinMs },
-      index,
-    ) => ({
-      id: String(index),
-      name: String(index),
-      submitMs,
-      runtimeMs,
-      limitMs,
-      cpus,
-      memoryBytes,
-      gpus,
-      user,
-      priority,
-      deadlineMs: withinMs === null ? undefined : submitMs + withinMs,
-    }),
-  );
+  const jobs = trial.jobs.map((job, index) => {
+    const deadlineMs = job.withinMs === null ? undefined : job.submitMs + job.withinMs;
+    return Object.assign({}, job, { id: String(index), name: String(index), deadlineMs });
+  });
   const tried = STRATEGIES.filter(({ placement }) => !onePool || placement === 'cheapest');
   return Object.fromEntries(
     tried.map((strategy) => [
@@ -53,15 +39,9 @@ function underStrategy(strategy: Strategy, { jobs, recentLoad, fairness }: Trial
   const predictMs = (job: Job) => jobs[Number(job.name)]!.predictedMs;
   const waitLimits = new WaitLimits(strategy, recentLoad, predictMs);
   const admissions = new Admissions(waitLimits, predictMs);
-  const scheduler = new Scheduler({
-    waitLimits,
-    admissions,
-    predictMs,
-    fairness,
-    explain: (why) => why,
-  });
+  const scheduler = new Scheduler({ waitLimits, admissions, predictMs, fairness });
   return {
-    thrifty: true,
+    prefersCheaper: true,
     order: scheduler.order.compare,
     onArrival(job) {
       admissions.onArrival(job);

@@ -44,7 +44,7 @@ const RESERVED_RANK = -1e15;
 class Cuckoo implements Policy {
   readonly order = byDeadline;
   private readonly placing = assigning((job, pools, round) => this.place(job, pools, round));
-  private readonly claims = new ReservationRepair();
+  private readonly repair = new ReservationRepair();
   /** For each pool, the last job to join its queue on a `likely` promise. */
   private readonly lastLikely = new Map<Pool, Job>();
   /** How its `likely` promises have fared, which is the probability that it states for the next. */
@@ -53,12 +53,12 @@ class Cuckoo implements Policy {
   constructor(private readonly settings: Settings<typeof parameters>) {}
 
   decide(round: Round): void {
-    this.claims.run(round);
+    this.repair.run(round);
     this.placing.decide(round);
   }
 
   onCapacity(): void {
-    this.claims.onCapacity();
+    this.repair.onCapacity();
   }
 
   quote(jobs: readonly Job[], view: View): Quote {
@@ -93,7 +93,7 @@ class Cuckoo implements Policy {
   }
 
   onEnd({ job, outcome }: Ending, { nowMs }: View): void {
-    this.claims.onEnd(job);
+    this.repair.onEnd(job);
     if (job.promise?.kind !== 'likely' || outcome !== 'completed') return;
     this.record[nowMs <= job.deadlineMs ? 'kept' : 'broken']++;
   }

@@ -3,17 +3,17 @@ import type { Job, Round } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
-import type { Plan, Preferences } from './proposal.ts';
-import { Planner } from './reservation-search.ts';
+import type { Proposal, Preferences } from './proposal.ts';
+import { ReservationSearch } from './reservation-search.ts';
 import { PriceLimits } from './price-limits.ts';
 
-/** Each try is a replan, so only so many are made after a job ends. */
+/** Each try is a rearrange, so only so many are made after a job ends. */
 const RETRIES = 3;
 /** How many hopeful jobs are looked at in a round. It bounds work on a deep queue. */
 export const MOST_UNRESERVED = 200;
 
 /** Jobs that were submitted as one, and are promised as one: a plain job, or the tasks of an array. */
-export function submissionsOf(jobs: readonly Job[]): Job[][] {
+function submissionsOf(jobs: readonly Job[]): Job[][] {
   return [...groupBy(jobs, (job) => job.array?.id ?? job.id).values()];
 }
 
@@ -21,8 +21,8 @@ export function submissionsOf(jobs: readonly Job[]): Job[][] {
 export class Admissions {
   readonly unreserved = new UnreservedJobs();
   readonly priceLimits = new PriceLimits();
-  readonly planner: Planner;
-  private readonly claims = new ReservationRepair((job) => this.unreserved.add(job));
+  readonly search: ReservationSearch;
+  private readonly repair = new ReservationRepair((job) => this.unreserved.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
   private newcomers: Job[] = [];
   /** The arrays whose tasks have been made hopeful for a dependant, until one of them comes or goes. */
@@ -33,7 +33,7 @@ export class Admissions {
     preferences: Preferences,
     private readonly predictMs: Predictor,
   ) {
-    this.planner = new Planner(preferences);
+    this.search = new ReservationSearch(preferences);
   }
 
   onArrival(job: Job): void {
@@ -44,14 +44,14 @@ export class Admissions {
   onEnd(job: Job): void {
     if (job.array) this.followed.delete(job.array.id);
     this.unreserved.delete(job);
-    this.claims.onEnd(job);
-    this.planner.onEnd();
+    this.repair.onEnd(job);
+    this.search.onEnd();
     this.roomFreed = true;
   }
 
   onCapacity(): void {
-    this.claims.onCapacity();
-    this.planner.forget();
+    this.repair.onCapacity();
+    this.search.forget();
     this.roomFreed = true;
   }
 
@@ -62,9 +62,9 @@ export class Admissions {
   admit(
     round: Round,
     onVerdict?: (jobs: readonly Job[], reserved: boolean) => void,
-    skipsReservations?: (jobs: readonly Job[], plan: Plan) => boolean,
+    skipsReservations?: (jobs: readonly Job[], proposal: Proposal) => boolean,
   ): void {
-    this.claims.run(round);
+    this.repair.run(round);
     for (const job of round.readied) this.unreserved.onReady(job);
     const arrivals = round.arrivals.filter(
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
@@ -126,9 +126,13 @@ export class Admissions {
     jobs: readonly Job[],
     round: Round,
     purpose: 'arrival' | 'retry',
-    skipsReservations?: (jobs: readonly Job[], plan: Plan) => boolean,
+    skipsReservations?: (jobs: readonly Job[], proposal: Proposal) => boolean,
   ): boolean {
-    const plan = this.planner.planFor(jobs, round, purpose);
-    return plan !== undefined && !skipsReservations?.(jobs, plan) && !round.reserve(plan.changes);
+    const proposal = this.search.find(jobs, round, purpose);
+    return (
+      proposal !== undefined &&
+      !skipsReservations?.(jobs, proposal) &&
+      !round.reserve(proposal.changes)
+    );
   }
 }

@@ -110,7 +110,7 @@ test.each([
       take.apply(this, args);
     };
     onTestFinished(() => void (Timeline.prototype.take = take));
-    const { finishMs } = engine.outlook().of('j9999', nowMs);
+    const { finishMs } = engine.queueForecast().of('j9999', nowMs);
     expect(Math.abs(finishMs / (minutes * MINUTE) - 1)).toBeLessThan(0.05);
     expect(placed).toBeLessThan(4000);
   },

@@ -18,6 +18,8 @@ const RECENCY = 0.1;
 /** In one round, of the bets whose deadlines have passed. */
 const MOST_RESOLVED = 5000;
 
+const clamp = (value: number, bound: number) => Math.max(-bound, Math.min(bound, value));
+
 export interface Assessment {
   readonly features: readonly number[];
   readonly probability: number;
@@ -35,10 +37,7 @@ export class OnTimeModel {
   /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
   private recentSuccess = 0;
   private readonly recentSuccessByUser = new Map<string, number>();
-  private readonly open = new Map<
-    Job,
-    Assessment & { readonly promised: boolean; readonly turn: number }
-  >();
+  private readonly open = new Map<Job, Assessment & { promised: boolean; turn: number }>();
   private readonly byDeadline = new OrderedSet<Job>();
   private turns = 0;
 
@@ -46,8 +45,7 @@ export class OnTimeModel {
   assess(job: Job, expected: ExpectedRun, nowMs: number, atLimits?: ExpectedRun): Assessment {
     const { pool, startMs, finishMs } = expected;
     const leftMs = Math.max(1, job.deadlineMs - nowMs);
-    const logRatio = (a: number, b: number) =>
-      Math.max(-4, Math.min(4, Math.log(a / Math.max(SECOND_MS, b))));
+    const logRatio = (a: number, b: number) => clamp(Math.log(a / Math.max(SECOND_MS, b)), 4);
     const features = [
       1,
       logRatio(leftMs, finishMs - nowMs),
@@ -71,10 +69,7 @@ export class OnTimeModel {
 
   isWorthPromising({ probability }: Assessment): boolean {
     // Promises break in bursts, so each open one ties up more credit than its odds alone would.
-    const creditLevel = Math.max(
-      -1,
-      Math.min(1, (this.credit - CREDIT_TIED_UP * this.openPromises) / AMPLE_CREDIT),
-    );
+    const creditLevel = clamp((this.credit - CREDIT_TIED_UP * this.openPromises) / AMPLE_CREDIT, 1);
     const range =
       creditLevel > 0 ? THRESHOLD.usual - THRESHOLD.inCredit : THRESHOLD.inDebt - THRESHOLD.usual;
     return probability >= THRESHOLD.usual - creditLevel * range;
@@ -105,13 +100,10 @@ export class OnTimeModel {
     }
     if (met === undefined) return;
     this.model.learn(assessment.features, met);
-    const blend = (recentSuccess: number, weight: number) =>
-      recentSuccess + weight * ((met ? 1 : -1) - recentSuccess);
+    const blend = (before: number, weight: number) => before + weight * ((met ? 1 : -1) - before);
     this.recentSuccess = blend(this.recentSuccess, RECENCY);
-    this.recentSuccessByUser.set(
-      job.user,
-      blend(this.recentSuccessByUser.get(job.user) ?? 0, 2 * RECENCY),
-    );
+    const ofUser = this.recentSuccessByUser.get(job.user) ?? 0;
+    this.recentSuccessByUser.set(job.user, blend(ofUser, 2 * RECENCY));
   }
 
   /** Bad news must not wait for a late job to end, or the odds would be rosiest when things are worst. */
@@ -127,12 +119,15 @@ export class OnTimeModel {
     return { weights: this.model.weights, evidence: this.model.evidence, credit: this.credit };
   }
 
-  restore(saved: Json): void {
-    const { weights, evidence, credit } = saved as {
-      weights: number[];
-      evidence: number[];
-      credit: number;
-    };
+  restore({
+    weights,
+    evidence,
+    credit,
+  }: {
+    weights: number[];
+    evidence: number[];
+    credit: number;
+  }): void {
     this.model = new OnlineLogistic(weights, evidence);
     this.credit = credit;
   }

@@ -43,8 +43,8 @@ export class RunTimePredictor {
     return [...this.runTimes];
   }
 
-  restore(saved: Json): void {
-    this.runTimes = new Map(saved as [string, RunTimes][]);
+  restore(saved: [string, RunTimes][]): void {
+    this.runTimes = new Map(saved);
   }
 
   private logMeanFor(job: Job): number | undefined {

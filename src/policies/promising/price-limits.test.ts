@@ -47,7 +47,7 @@ test.each([
   grid.submit('ahead', { site: 'cheap', limitMs: 1.5 * HOUR });
   grid.engine.onBegin('ahead', 0, 0);
   expect(ask(grid, { deadlineMs: 8 * HOUR })).toEqual([kind, 'cheap', 1, undefined]);
-  expect(grid.engine.outlook().of('j', 0).pool.site.name).toBe('cheap');
+  expect(grid.engine.queueForecast().of('j', 0).pool.site.name).toBe('cheap');
   grid.pass(80 * MINUTE);
   grid.decide();
   grid.end('ahead');

@@ -1,13 +1,16 @@
 import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
-import { SAFE_CHANCE, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import { movedTo, SAFE_CHANCE, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import { together } from '../../engine/forecast/queue-forecast.ts';
+import { leastBy } from '../../methods/least.ts';
 import { FIRM, type DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { Admissions } from './admissions.ts';
 import { WorkAhead } from './work-ahead.ts';
 import { OnTimeModel, type Assessment } from './on-time-model.ts';
-import { NO_PREFERENCES, type Plan } from './proposal.ts';
+import { NO_PREFERENCES, type Proposal } from './proposal.ts';
 import { RunTimePredictor } from './predictor.ts';
 import { whyRefused } from './refusals.ts';
+import type { SavedPromiser } from './saved.ts';
 
 /** A job with no limit is promised nothing, and refused nothing, until so many like it have finished. */
 const LEAST_RUNS = 3;
@@ -19,7 +22,7 @@ const LEAST_RUNS = 3;
 export class Promiser {
   readonly admissions: Admissions;
   private readonly predictor = new RunTimePredictor();
-  private readonly odds = new OnTimeModel();
+  private readonly onTime = new OnTimeModel();
   /** Each job's prediction is made once, so that forecasts are cheap and the queue's order stands still. */
   private readonly predictions = new Map<Job, number>();
   private readonly ahead: WorkAhead;
@@ -49,7 +52,7 @@ export class Promiser {
       this.admissions.onArrival(job);
       return;
     }
-    this.odds.resolve(job, outcome === 'completed' ? nowMs <= job.deadlineMs : undefined);
+    this.onTime.resolve(job, outcome === 'completed' ? nowMs <= job.deadlineMs : undefined);
     this.admissions.onEnd(job);
     this.predictions.delete(job);
   }
@@ -68,10 +71,10 @@ export class Promiser {
         this.promise(jobs, reserved, round);
         this.onAdmitted(jobs, round);
       },
-      (jobs, plan) => this.skipsReservations(jobs, plan, round),
+      (jobs, proposal) => this.skipsReservations(jobs, proposal, round),
     );
     this.onAdmitted(round.arrivals, round);
-    if (round.arrivals.length > 0) this.odds.resolveOverdue(round.nowMs);
+    if (round.arrivals.length > 0) this.onTime.resolveOverdue(round.nowMs);
   }
 
   /** @param goesAfter whether a job in the queue would be served after these. */
@@ -79,18 +82,14 @@ export class Promiser {
     if (jobs.length === 0) return {};
     if (jobs.some((job) => job.deadlineMs === Infinity)) {
       const forecast = this.ahead.forecastQueue(view, jobs, goesAfter);
-      return {
-        forecast: this.summary(
-          jobs,
-          jobs.map((job) => forecast.add(job)),
-        ),
-      };
+      const expectedRuns = jobs.map((job) => forecast.add(job));
+      return { forecast: this.summary(jobs, expectedRuns) };
     }
-    const found = this.admissions.planner.planFor(jobs, view, 'quote');
-    const plan = found && !this.skipsReservations(jobs, found, view, jobs) ? found : undefined;
-    const expectedRuns = this.expectedRunsOf(jobs, view, jobs, plan);
+    const found = this.admissions.search.find(jobs, view, 'quote');
+    const proposal = found && !this.skipsReservations(jobs, found, view, jobs) ? found : undefined;
+    const expectedRuns = this.expectedRunsOf(jobs, view, jobs, proposal);
     const forecast = this.summary(jobs, expectedRuns);
-    if (plan) return { promise: FIRM, forecast };
+    if (proposal) return { promise: FIRM, forecast };
 
     const verdict = this.assess(jobs, expectedRuns, view, jobs);
     if (verdict?.promise) return { promise: verdict.promise, forecast };
@@ -104,13 +103,12 @@ export class Promiser {
   }
 
   save(): Json {
-    return { predictor: this.predictor.save(), odds: this.odds.save() };
+    return { predictor: this.predictor.save(), odds: this.onTime.save() };
   }
 
-  restore(saved: Json): void {
-    const { predictor, odds } = saved as { predictor: Json; odds: Json };
+  restore({ predictor, odds }: SavedPromiser): void {
     this.predictor.restore(predictor);
-    this.odds.restore(odds);
+    this.onTime.restore(odds);
   }
 
   private onChange(): void {
@@ -125,7 +123,7 @@ export class Promiser {
 
   private promise(jobs: readonly Job[], reserved: boolean, round: Round): void {
     if (reserved) {
-      for (const job of jobs) if (!round.promise(job, FIRM)) this.odds.onFirmPromise();
+      for (const job of jobs) if (!round.promise(job, FIRM)) this.onTime.onFirmPromise();
       return;
     }
     const expectedRuns = this.expectedRunsOf(jobs, round);
@@ -133,32 +131,32 @@ export class Promiser {
     const verdict = this.assess(jobs, expectedRuns, round);
     if (!verdict) return;
     // The tasks of an array stand or fall together, so only the last to finish teaches anything.
-    this.odds.track(verdict.job, verdict.assessment, verdict.promise !== undefined);
+    this.onTime.track(verdict.job, verdict.assessment, verdict.promise !== undefined);
     if (!verdict.promise) return;
     for (const [index, job] of jobs.entries()) {
       round.promise(job, verdict.promise);
-      if (round.thrifty)
+      if (round.prefersCheaper)
         this.admissions.priceLimits.waitForCheaperPool(job, expectedRuns[index]!, round);
     }
   }
 
-  /** A site that takes no reservations may be cheaper than the plan's, and all but as safe. */
+  /** A site that takes no reservations may be cheaper than the proposal's, and all but as safe. */
   private skipsReservations(
     jobs: readonly Job[],
-    plan: Plan,
+    proposal: Proposal,
     view: View,
     drafts: readonly Job[] = [],
   ): boolean {
-    const planned = (job: Job) => plan.slotOf(job)!.pool;
+    const proposed = (job: Job) => proposal.slotOf(job)!.pool;
     const couldSave = (job: Job) =>
-      job.pools.some((pool) => pool.price < planned(job).price && !view.canReserve(job, pool));
-    if (!view.thrifty || !jobs.some(couldSave)) return false;
+      job.pools.some((pool) => pool.price < proposed(job).price && !view.canReserve(job, pool));
+    if (!view.prefersCheaper || !jobs.some(couldSave)) return false;
     const expectedRuns = this.expectedRunsOf(jobs, view, drafts);
     const promise = this.assess(jobs, expectedRuns, view, drafts)?.promise;
     if (!promise || promise.probability < SAFE_CHANCE) return false;
     const total = (poolOf: (job: Job, index: number) => Pool) =>
       jobs.reduce((sum, job, index) => sum + poolOf(job, index).expectedCost(job), 0);
-    return total((_, index) => expectedRuns[index]!.pool) < total(planned);
+    return total((_, index) => expectedRuns[index]!.pool) < total(proposed);
   }
 
   /** These jobs go after the reserved and the hopeful, and before the rest. None starts later than its slot. */
@@ -166,15 +164,14 @@ export class Promiser {
     jobs: readonly Job[],
     view: View,
     drafts: readonly Job[] = [],
-    plan?: Plan,
+    proposal?: Proposal,
   ): (ExpectedRun | undefined)[] {
-    const forecast = this.ahead.forecast(view, jobs, drafts, !plan);
+    const forecast = this.ahead.forecast(view, jobs, drafts, !proposal);
     return jobs.map((job) => {
-      const slot = plan?.slotOf(job);
+      const slot = proposal?.slotOf(job);
       const expected = forecast.add(job, slot && [slot.pool]);
       if (!slot || !expected || expected.startMs <= slot.startMs) return expected;
-      const { startMs } = slot;
-      return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
+      return movedTo(expected, slot.startMs);
     });
   }
 
@@ -184,16 +181,9 @@ export class Promiser {
     view: View,
     drafts: readonly Job[] = [],
   ): { job: Job; assessment: Assessment; promise: DeadlinePromise | undefined } | undefined {
-    if (
-      !expectedRuns.every((expected) => expected !== undefined) ||
-      !jobs.every((job) => this.hasEvidence(job))
-    )
-      return undefined;
-    const last = expectedRuns.reduce(
-      (latest, { finishMs }, index) =>
-        finishMs >= expectedRuns[latest]!.finishMs ? index : latest,
-      0,
-    );
+    if (!expectedRuns.every((expected) => expected !== undefined)) return undefined;
+    if (!jobs.every((job) => this.hasEvidence(job))) return undefined;
+    const last = leastBy(expectedRuns.keys(), (index) => [-expectedRuns[index]!.finishMs, -index])!;
     const job = jobs[last]!;
     const expected = expectedRuns[last]!;
     let atLimits: ExpectedRun | undefined;
@@ -201,9 +191,9 @@ export class Promiser {
       const worst = this.aheadAtLimits.forecast(view, jobs, drafts, true);
       atLimits = jobs.map((each, index) => worst.add(each, [expectedRuns[index]!.pool]))[last];
     }
-    const assessment = this.odds.assess(job, expected, view.nowMs, atLimits);
+    const assessment = this.onTime.assess(job, expected, view.nowMs, atLimits);
     const isAffordable = this.predictedCost(job, expected) <= job.budget;
-    const isPromisable = isAffordable && this.odds.isWorthPromising(assessment);
+    const isPromisable = isAffordable && this.onTime.isWorthPromising(assessment);
     // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
     const ceiling = job.limitMs < Infinity ? 1 : 1 - 1 / (this.predictor.runsLike(job) + 2);
     const probability = Math.min(assessment.probability, ceiling);
@@ -222,17 +212,12 @@ export class Promiser {
     jobs: readonly Job[],
     all: readonly (ExpectedRun | undefined)[],
   ): Quote['forecast'] {
-    const expectedRuns = all.filter((expected) => expected !== undefined);
-    if (expectedRuns.length === 0 || expectedRuns.length < all.length) return undefined;
-
-    return {
-      pool: expectedRuns[0]!.pool,
-      startMs: expectedRuns.reduce((first, { startMs }) => Math.min(first, startMs), Infinity),
-      finishMs: expectedRuns.reduce((last, { finishMs }) => Math.max(last, finishMs), -Infinity),
-      cost: expectedRuns.reduce(
-        (sum, expected, index) => sum + this.predictedCost(jobs[index]!, expected),
-        0,
-      ),
-    };
+    const parts = all.map((expected, index) => {
+      if (!expected) return undefined;
+      const { pool, startMs, finishMs } = expected;
+      return { pool, startMs, finishMs, cost: this.predictedCost(jobs[index]!, expected) };
+    });
+    const whole = together(parts);
+    return whole && { ...whole, pool: parts[0]!.pool };
   }
 }

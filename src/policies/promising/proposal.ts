@@ -31,9 +31,9 @@ interface Search {
  * A proposal to make or move reservations, drawn on copies of the firm timelines. It changes nothing,
  * so it serves a quote as well as an admission.
  */
-export class Plan {
+export class Proposal {
   /** Whether any job was given a cheaper slot than its quickest. */
-  economised = false;
+  choseCheaper = false;
   /** It fails if its jobs wait for more than this many that have no reservation. */
   mostAwaited = Infinity;
   private unreserved = 0;
@@ -41,10 +41,10 @@ export class Plan {
   awaited = 0;
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly slots = new Map<Job, Reservation>();
-  private readonly lifted = new Set<Job>();
+  private readonly unbooked = new Set<Job>();
   /** The jobs that are to get a reservation within their deadline. */
   private readonly applicants = new Set<Job>();
-  private readonly urged = new Set<Job>();
+  private readonly waitLimited = new Set<Job>();
   private readonly endsById = new Map<string, number>();
   /** By pool index, the latest. */
   private searches: (Search | undefined)[] = [];
@@ -55,7 +55,7 @@ export class Plan {
     private readonly view: View,
     private readonly preferences: Preferences,
     private readonly drafts: readonly Job[] = [],
-    private readonly thrifty = view.thrifty,
+    private readonly prefersCheaper = view.prefersCheaper,
   ) {}
 
   /** The reservations that differ from those in force. */
@@ -70,9 +70,9 @@ export class Plan {
     return this.unreserved > this.mostAwaited;
   }
 
-  /** Nobody can say when a reservation in a paused pool will start, so a plan does not rest on one. */
+  /** Nobody can say when a reservation in a paused pool will start, so a proposal does not rest on one. */
   slotOf(job: Job): Reservation | undefined {
-    const isVoid = this.lifted.has(job) || job.reservation?.pool.availability === 'paused';
+    const isVoid = this.unbooked.has(job) || job.reservation?.pool.availability === 'paused';
     return this.slots.get(job) ?? (isVoid ? undefined : job.reservation);
   }
 
@@ -87,27 +87,24 @@ export class Plan {
   }
 
   /** Frees these reservations' room. Their jobs must then be placed again. */
-  lift(reservations: readonly Reservation[]): void {
+  unbook(reservations: readonly Reservation[]): void {
     this.searches = [];
     for (const { job, pool, startMs } of reservations) {
-      this.timelineOf(pool).release(
-        job,
-        Math.max(this.view.nowMs, startMs),
-        startMs + this.view.firmMs(job, pool),
-      );
-      this.lifted.add(job);
+      const endMs = startMs + this.view.firmMs(job, pool);
+      this.timelineOf(pool).release(job, Math.max(this.view.nowMs, startMs), endMs);
+      this.unbooked.add(job);
     }
   }
 
   /** Holds a job that has no reservation yet to the latest start that the policy wishes for it. */
-  urge(job: Job): this {
-    this.urged.add(job);
+  limitWait(job: Job): this {
+    this.waitLimited.add(job);
     return this;
   }
 
   /** Gives the job this very slot, if there is room. */
   pin(job: Job, pool: Pool, startMs: number): boolean {
-    if (job.reservation && !this.lifted.has(job)) this.lift([job.reservation]);
+    if (job.reservation && !this.unbooked.has(job)) this.unbook([job.reservation]);
     const endMs = startMs + this.view.firmMs(job, pool);
     if (!this.timelineOf(pool).fits(job, startMs, endMs)) return false;
     this.book(job, pool, startMs);
@@ -144,7 +141,7 @@ export class Plan {
 
   private movableUntilMs(job: Job): number {
     const { reservation } = job;
-    if (!reservation && !this.urged.has(job)) return Infinity;
+    if (!reservation && !this.waitLimited.has(job)) return Infinity;
     return Math.max(reservation?.startMs ?? -Infinity, this.preferences.latestStartMs(job));
   }
 
@@ -176,7 +173,7 @@ export class Plan {
     if (this.knownEndMs(id) !== undefined) return [];
     const { view } = this;
     const isAsInForce =
-      this.lifted.size === 0 && view.pools.every(({ availability }) => availability !== 'paused');
+      this.unbooked.size === 0 && view.pools.every(({ availability }) => availability !== 'paused');
     const endMs = isAsInForce ? view.certainEndMs(id) : Infinity;
     if (endMs < Infinity) {
       this.endsById.set(id, endMs);
@@ -194,7 +191,7 @@ export class Plan {
     const fromMs = job.after.reduce((latest, id) => Math.max(latest, this.endOf(id)), view.nowMs);
     if (fromMs === Infinity) return false;
     const [mustEndMs, movableUntilMs] = [this.mustEndMs(job), this.movableUntilMs(job)];
-    const thrifty = this.thrifty && mustEndMs < Infinity;
+    const prefersCheaper = this.prefersCheaper && mustEndMs < Infinity;
     const preferredMs = this.preferences.latestStartMs(job);
     let best: Slot | undefined;
     let cheapest: Slot | undefined;
@@ -216,13 +213,13 @@ export class Plan {
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
         best = { pool, startMs, finishMs };
-      if (!thrifty || !this.canAfford(job, startMs, durationMs, fromMs)) continue;
+      if (!prefersCheaper || !this.canWaitFor(job, startMs, durationMs, fromMs)) continue;
       if (!cheapest || (pool.price - cheapest.pool.price || finishMs - cheapest.finishMs) < 0)
         cheapest = { pool, startMs, finishMs };
     }
     if (best && cheapest && cheapest.pool.price < best.pool.price) {
       best = cheapest;
-      this.economised = true;
+      this.choseCheaper = true;
     }
     if (best) this.book(job, best.pool, best.startMs);
     return best !== undefined;
@@ -236,17 +233,13 @@ export class Plan {
     const soonestMs = goesOn ? Math.max(fromMs, last.soonestMs) : fromMs;
     if (soonestMs > lastMs) return Infinity;
     const startMs = this.timelineOf(pool).earlyStart(job, durationMs, soonestMs, lastMs);
-    this.searches[pool.index] = {
-      job,
-      durationMs,
-      fromMs,
-      soonestMs: Math.min(startMs, lastMs + 1),
-    };
+    const noneBeforeMs = Math.min(startMs, lastMs + 1);
+    this.searches[pool.index] = { job, durationMs, fromMs, soonestMs: noneBeforeMs };
     return startMs;
   }
 
   /** A saving must not take time that the job's dependants need, nor make it wait longer than is wished. */
-  private canAfford(job: Job, startMs: number, durationMs: number, fromMs: number): boolean {
+  private canWaitFor(job: Job, startMs: number, durationMs: number, fromMs: number): boolean {
     const latestMs = Math.max(fromMs, this.preferences.latestStartMs(job));
     return startMs <= latestMs && startMs + durationMs <= job.dueMs;
   }

@@ -17,8 +17,8 @@ function booked(name, jobs, terms, ...others) {
 const slots = ({ engine }, jobs) =>
   jobs.map((id) => engine.job(id).reservation).map((held) => [held?.pool.label, held?.startMs]);
 const sitesOf = ({ engine }, jobs) =>
-  new Set(jobs.map((id) => (engine.job(id).reservation ?? engine.runOf(id))?.pool.site.name));
-const risks = ({ engine, nowMs }) => [...engine.outlook().risks(nowMs).keys()];
+  new Set(jobs.map((id) => (engine.job(id).reservation ?? engine.job(id).run)?.pool.site.name));
+const risks = (grid) => [...grid.risks().keys()];
 
 /** The first job ends on time during a pause, which makes the next reservation late by so much. */
 function delay(grid, lateMs) {
@@ -93,7 +93,7 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('%s', (name) => {
     grid.tell('a', 'paused');
     grid.end('first');
     grid.pass(MINUTE + SECOND);
-    expect([...grid.engine.outlook().risks(grid.nowMs)]).toEqual([
+    expect([...grid.risks()]).toEqual([
       ['tight', 'its reservation is in a/p, which has taken no work for 1m 1s'],
     ]);
   });

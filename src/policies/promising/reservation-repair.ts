@@ -1,14 +1,14 @@
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Job, Reservation, Round } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { planInGap, replanAround, MOST_MOVED } from './propose.ts';
+import { proposeInGap, rearrangeAround, MOST_MOVED } from './propose.ts';
 
 /** Most pauses are over by then. Until then a job leaves a paused pool only if it cannot wait. */
 const PATIENCE_MS = 30 * SECOND_MS;
 /** In jobs placed. */
 const EFFORT_PER_ROUND = 1000;
 /** Replans are slow, so after a fault only so many may fail. */
-const FAILED_REPLANS = 50;
+const FAILED_REARRANGEMENTS = 50;
 /** When a job has ended, the claims that failed before are tried again until so many have failed. */
 const FAILED_RETRIES = 16;
 
@@ -22,7 +22,7 @@ export class ReservationRepair {
   private capacityChanged = false;
   private roomFreed = false;
   private lookAtPausedMs = Infinity;
-  private replansLeft = 0;
+  private rearrangementsLeft = 0;
   private effort = 0;
 
   /** @param onFailure hears of each job that is left with no reservation. */
@@ -40,39 +40,39 @@ export class ReservationRepair {
   /** Call it first in every round. */
   run(round: Round): void {
     if (this.capacityChanged) this.reconsiderAll();
-    for (const job of round.exposed) {
+    for (const job of round.unbacked) {
       if (job.reservation) this.lookAtPausedMs = -Infinity;
-      else this.claim(job);
+      else this.enqueue(job);
     }
-    if (round.nowMs >= this.lookAtPausedMs) this.claimForPaused(round);
+    if (round.nowMs >= this.lookAtPausedMs) this.enqueuePaused(round);
     round.wakeAt(this.lookAtPausedMs);
     this.effort = 0;
     round.putPromisesFirst(() => this.tryUntried(round) && this.retryFailed(round));
   }
 
-  private claim(job: Job): void {
+  private enqueue(job: Job): void {
     this.failed.delete(job);
     this.untried.add(job, lastStartMs(job));
-    this.replansLeft = FAILED_REPLANS;
+    this.rearrangementsLeft = FAILED_REARRANGEMENTS;
   }
 
   private reconsiderAll(): void {
     this.capacityChanged = false;
     this.lookAtPausedMs = -Infinity;
-    this.replansLeft = FAILED_REPLANS;
+    this.rearrangementsLeft = FAILED_REARRANGEMENTS;
     if (this.failed.size > this.untried.size)
       [this.untried, this.failed] = [this.failed, this.untried];
-    for (const job of this.failed) this.claim(job);
+    for (const job of this.failed) this.enqueue(job);
   }
 
-  private claimForPaused(round: Round): void {
+  private enqueuePaused(round: Round): void {
     this.lookAtPausedMs = Infinity;
     if (!round.pools.some(({ availability }) => availability === 'paused')) return;
     for (const reservation of round.reservations) {
       const { job, pool } = reservation;
       if (pool.availability !== 'paused' || job.pools.length === 1 || !backsPromise(job)) continue;
       const untilMs = pool.pausedMs + PATIENCE_MS;
-      if (round.nowMs >= untilMs || !canWait(reservation, untilMs, round)) this.claim(job);
+      if (round.nowMs >= untilMs || !canWait(reservation, untilMs, round)) this.enqueue(job);
       else this.lookAtPausedMs = Math.min(this.lookAtPausedMs, untilMs);
     }
   }
@@ -82,7 +82,7 @@ export class ReservationRepair {
     for (let job = this.untried.first; job; job = this.untried.first) {
       if (this.effort++ >= EFFORT_PER_ROUND) return false;
       this.untried.delete(job);
-      if (!isExposed(job) || this.reserve(job, round)) continue;
+      if (!isUnbacked(job) || this.reserve(job, round)) continue;
       this.failed.add(job, lastStartMs(job));
       if (!job.reservation) this.onFailure?.(job);
     }
@@ -93,10 +93,10 @@ export class ReservationRepair {
   private retryFailed(round: Round): boolean {
     if (!this.roomFreed || this.failed.size === 0) return true;
     let failures = 0;
-    this.replansLeft = 1;
+    this.rearrangementsLeft = 1;
     for (const job of this.failed) {
       if (this.effort++ >= EFFORT_PER_ROUND) return false;
-      if (!isExposed(job) || isTooLate(job, round) || this.reserve(job, round))
+      if (!isUnbacked(job) || isTooLate(job, round) || this.reserve(job, round))
         this.failed.delete(job);
       else if (++failures === FAILED_RETRIES) break;
     }
@@ -114,13 +114,13 @@ export class ReservationRepair {
   private findRoom(job: Job, round: Round): boolean {
     if (isTooLate(job, round) || !job.pools.some((pool) => round.canReserve(job, pool)))
       return false;
-    const inGap = planInGap(job, round);
+    const inGap = proposeInGap(job, round);
     if (inGap && !round.reserve(inGap.changes)) return true;
-    if (this.replansLeft === 0) return false;
+    if (this.rearrangementsLeft === 0) return false;
     this.effort += Math.min(MOST_MOVED, round.reservations.size);
-    const plan = replanAround(job, round, (draft, moved) => draft.placeAll([job], moved));
-    if (plan && !round.reserve(plan.changes)) return true;
-    this.replansLeft--;
+    const proposal = rearrangeAround(job, round, (draft, moved) => draft.placeAll([job], moved));
+    if (proposal && !round.reserve(proposal.changes)) return true;
+    this.rearrangementsLeft--;
     return false;
   }
 }
@@ -138,7 +138,7 @@ function backsPromise({ promise, dueMs, deadlineMs }: Job): boolean {
   return promise?.kind === 'firm' || dueMs < deadlineMs;
 }
 
-function isExposed({ phase, run, reservation }: Job): boolean {
+function isUnbacked({ phase, run, reservation }: Job): boolean {
   return phase !== 'ended' && !run && (reservation?.pool.availability ?? 'paused') === 'paused';
 }
 

@@ -13,3 +13,5 @@ export const savedPromiser = z.object({
     credit: z.number(),
   }),
 });
+
+export type SavedPromiser = z.infer<typeof savedPromiser>;

@@ -1,6 +1,6 @@
 import { Forecast, type Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job, View } from '../../engine/policy.ts';
-import type { ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import { movedTo, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 
 /** Once so much has gone into the forecasts of one instant, they are added to and no longer made afresh. */
@@ -59,17 +59,9 @@ export class WorkAhead {
     withUnreserved: boolean,
   ): Forecast {
     this.moveTo(view);
-    const forecast = withUnreserved
-      ? this.keep(
-          'hopeful',
-          () => this.forecastUnreserved(view),
-          (job) => this.unreserved.has(job),
-        )
-      : this.keep(
-          'bound',
-          () => this.forecastPlaced(view),
-          () => false,
-        );
+    const make = () => (withUnreserved ? this.forecastUnreserved(view) : this.forecastPlaced(view));
+    const isAhead = (job: Job) => withUnreserved && this.unreserved.has(job);
+    const forecast = this.keep(withUnreserved ? 'unreserved' : 'placed', make, isAhead);
     return this.branch(forecast, jobs, drafts);
   }
 
@@ -85,11 +77,8 @@ export class WorkAhead {
     // Such jobs have about the same place in the queue.
     const { user, priority } = drafts[0]!;
     const make = () => this.forecastPlaced(view).addQueued(goesAfter);
-    return this.branch(
-      this.keep(`${priority} ${user}`, make, () => true),
-      drafts,
-      drafts,
-    );
+    const forecast = this.keep(`${priority} ${user}`, make, () => true);
+    return this.branch(forecast, drafts, drafts);
   }
 
   private moveTo({ nowMs }: View): void {
@@ -122,14 +111,7 @@ export class WorkAhead {
 
   private earlier(job: Job): ExpectedRun | undefined {
     const known = this.held.get(job);
-    if (!known) return undefined;
-    const { expected, madeMs } = known;
-    const sinceMs = this.nowMs - madeMs;
-    return {
-      ...expected,
-      startMs: expected.startMs + sinceMs,
-      finishMs: expected.finishMs + sinceMs,
-    };
+    return known && movedTo(known.expected, known.expected.startMs + this.nowMs - known.madeMs);
   }
 
   private get effort(): number {

@@ -13,7 +13,7 @@ export interface Placement extends Terms {
  * Picks one of `pools`, which is never empty and has only pools that could hold the job. Returning
  * nothing leaves the job in the grid's queue, and ends the round: no later job passes it.
  */
-export type Chooser = (job: Job, pools: readonly Pool[], round: Round) => Placement | undefined;
+type Chooser = (job: Job, pools: readonly Pool[], round: Round) => Placement | undefined;
 
 /**
  * A policy that binds each job to a pool as soon as it is ready, as a grid broker does. Each choice

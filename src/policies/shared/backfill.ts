@@ -58,7 +58,7 @@ export function runPoolQueue(round: Round, pool: Pool): void {
   if (!room) return;
   const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
   const mostMisses = round.reservations.size > 0 ? MOST_BLOCKED : Infinity;
-  fillInOrder(new Gap(round, shadow, undefined), queue, first, mostMisses);
+  fillInOrder(new Gap(round, shadow), queue, first, mostMisses);
 }
 
 /** Returns the first job that has to wait. */
@@ -79,7 +79,7 @@ function fillInOrder(gap: Gap, queue: Queue, first: Job, mostMisses = Infinity):
   let job = gap.mayHold(first) ? first : queue.next(first, gap.mayHold);
   for (; job; job = queue.next(job, gap.mayHold)) {
     gap.tryToStart(job);
-    if (gap.isClosed || (!job.run && ++misses === mostMisses)) return;
+    if (isFull(gap.round) || (!job.run && ++misses === mostMisses)) return;
   }
 }
 

@@ -25,7 +25,7 @@ const BATCH_PARAMETERS = {
   ),
 };
 
-export interface BatchMethod<P extends Parameters> {
+interface BatchMethod<P extends Parameters> {
   readonly name: string;
   readonly description: string;
   readonly parameters: P;

@@ -21,16 +21,12 @@ export class Gap {
 
   /** @param rule absent for jobs that are assigned, and may use the shadow's pool only. */
   constructor(
-    private readonly round: Round,
+    readonly round: Round,
     private readonly shadow: Shadow,
-    private readonly rule: PoolRule | undefined,
+    private readonly rule?: PoolRule,
   ) {
     this.windowMs = shadow.atMs - round.nowMs;
     this.hasOnePool = !rule || round.pools.length === 1;
-  }
-
-  get isClosed(): boolean {
-    return isFull(this.round);
   }
 
   /** A quick test that never turns away a job that could start. */

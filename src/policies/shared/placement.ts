@@ -1,6 +1,5 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
-import { fitsWithin } from '../../model/resources.ts';
-import { isSoonerElsewhere } from './pool-estimates.ts';
+import { fitsSomewhereUp, isSoonerElsewhere } from './pool-estimates.ts';
 
 /** How a policy that binds jobs as they start picks among the pools with room, and says why. */
 export interface PoolRule {
@@ -52,7 +51,7 @@ export function startInOrder(round: Round, rule = QUICKEST): Job | undefined {
   for (let job = round.queue.next(); job; job = round.queue.next(job)) {
     const pool = freePool(round, job, rule);
     if (pool) round.start(job, pool, rule.describe(job));
-    else if (job.pools.some(({ capacity }) => fitsWithin(job, capacity))) return job;
+    else if (fitsSomewhereUp(job)) return job;
   }
   return undefined;
 }

@@ -109,19 +109,16 @@ export class ExecutionUnit {
       });
       return true;
     }
-    const rank = rankOf(job, job.dueMs);
     const followed = takeReservationTo(placement.pool, job, round);
-    assignAndRun(
-      round,
-      job,
-      followed
-        ? { ...placement, rank, reason: `${reason}; ${placement.reason!}` }
-        : {
-            pool: job.reservation!.pool,
-            rank,
-            reason: `${reason}; that chose ${placement.pool.label}, where its deadline would not be safe`,
-          },
-    );
+    const where = followed ? placement : { pool: job.reservation!.pool };
+    const why = followed
+      ? placement.reason!
+      : `that chose ${placement.pool.label}, where its deadline would not be safe`;
+    assignAndRun(round, job, {
+      ...where,
+      rank: rankOf(job, job.dueMs),
+      reason: `${reason}; ${why}`,
+    });
     return followed && job.phase !== 'queued';
   }
 }

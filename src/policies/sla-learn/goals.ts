@@ -4,7 +4,7 @@ import { ACTIONS, type Action } from './actions.ts';
 import type { Cluster, ExperienceRecord, Tally } from './experience.ts';
 
 /** One batch says little, so an action is judged only after this many. */
-export const ENOUGH_TRIALS = 10;
+const ENOUGH_TRIALS = 10;
 /** Past this, older results fade, so that a situation can change its mind. */
 const MOST_TRIALS = 200;
 /** Users' scores this close count as equal, and the system's goals then have a say. */

@@ -6,7 +6,7 @@ import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import type { RequestStatus, SystemStatus } from './experience.ts';
 import { TIGHT, type Features } from './situations.ts';
 
-export type Means = 'weighted' | 'literal';
+type Means = 'weighted' | 'literal';
 
 /** Times are scaled by their logarithm, up to this. Having no deadline counts as this. */
 const HORIZON_MS = 30 * 24 * HOUR_MS;

@@ -10,7 +10,7 @@ const MOST_HOURS = 1000;
 
 type Saved = Pick<Experience, 'requests' | 'hours'>;
 
-export interface Service {
+interface Service {
   /** From submission, as is `completionMs`. */
   readonly deadlineMs: number;
   /** The run time on the job's slowest pool, and the transfer of its input. */

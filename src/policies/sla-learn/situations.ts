@@ -73,7 +73,7 @@ export const SEEDS: readonly Seed[] = [
 ];
 
 /** The kind of the one case that the six leave out. */
-export const UNFORESEEN = 0;
+const UNFORESEEN = 0;
 
 /** The number of the seeded situation that applies. They overlap, so the order here decides. */
 export function kindOf({ tightness, priority, utilisation, balance, scarcity }: Features): number {

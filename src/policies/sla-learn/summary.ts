@@ -7,7 +7,7 @@ import { parseExperience } from './experience.ts';
 import { bestAction, provenAction, rewardOf } from './goals.ts';
 import { describeKind } from './situations.ts';
 
-export interface SituationSummary {
+interface SituationSummary {
   readonly name: string;
   readonly description: string;
   readonly trials: number;
@@ -17,7 +17,7 @@ export interface SituationSummary {
   readonly reward: number | undefined;
 }
 
-export interface ExperienceSummary {
+interface ExperienceSummary {
   readonly records: number;
   readonly satisfaction: number;
   readonly completion: number;

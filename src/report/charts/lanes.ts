@@ -14,7 +14,7 @@ import {
 import { formatShare } from './format.ts';
 import { COLOUR } from './theme.ts';
 
-export interface Lanes {
+interface Lanes {
   readonly period: Period;
   readonly stepMs: number;
   /** A share from 0 to 1 for each span. */

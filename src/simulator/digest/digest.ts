@@ -57,11 +57,7 @@ export function digestOf(
 }
 
 /** The jobs that ran, and the time from the first submission to the last finish. */
-function extentOf(jobs: Indexed<JobResult>): {
-  ran: Indexed<RanJob>;
-  fromMs: number;
-  toMs: number;
-} {
+function extentOf(jobs: Indexed<JobResult>) {
   const places = new Uint32Array(jobs.length);
   let [count, fromMs, toMs] = [0, Infinity, -Infinity];
   for (let index = 0; index < jobs.length; index++) {

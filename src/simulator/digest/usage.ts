@@ -18,16 +18,15 @@ interface Part {
   readonly waiting: readonly Level[];
 }
 
+type ByName<Value> = ReadonlyMap<string | undefined, Value>;
+
 interface PoolUsage extends Part {
   readonly speed: number;
 }
 
 /** CPUs in use and jobs waiting, over time. A waiting job counts at the pool where it ran in the end. */
 export class Usage {
-  private readonly pools: ReadonlyMap<
-    string | undefined,
-    ReadonlyMap<string | undefined, PoolUsage>
-  >;
+  private readonly pools: ByName<ByName<PoolUsage>>;
   private readonly sites: readonly Part[];
   private readonly grid: Part;
   /** By the power of two that a job's CPUs round up to. */

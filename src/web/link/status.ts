@@ -1,7 +1,7 @@
 import { useSyncExternalStore } from 'react';
 import type { Overview } from '../../api/dashboard.ts';
 
-export interface Status {
+interface Status {
   readonly phase: 'connecting' | 'live' | 'away' | 'signed-out';
   /** The latest, which stays while the broker is away. */
   readonly overview?: Overview;

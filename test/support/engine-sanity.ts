@@ -1,13 +1,12 @@
-import { debit, tallyOf } from '../../model/resources.ts';
-import type { State } from './state.ts';
+import { debit, tallyOf } from '../../src/model/resources.ts';
 
-/** Recounts the state from scratch, and throws if the running counts disagree. */
-export function checkSanity({ jobs, pools, queue, ledger }: State): void {
+/** Recounts an engine's state from scratch, and throws if the running counts disagree. */
+export function checkSanity({ state: { jobs, pools, queue, ledger } }) {
   const all = [...jobs.values()];
-  const expect = (holds: boolean, claim: string) => {
+  const expect = (holds, claim) => {
     if (!holds) throw new Error(`the engine's state is inconsistent: expected that ${claim}`);
   };
-  const same = <T>(listed: Iterable<T>, wanted: readonly T[]) => {
+  const same = (listed, wanted) => {
     const items = [...listed];
     const set = new Set(items);
     return items.length === wanted.length && wanted.every((item) => set.has(item));
