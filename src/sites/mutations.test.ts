@@ -12,12 +12,12 @@ import { mockPartner, partnerRoute } from '../../test/support/partner.ts';
 import { scratch } from '../../test/support/scratch.ts';
 import { END_REPORT, SITE_REPORT } from '../../test/support/site-reports.ts';
 import { PartnerSite } from './partner/partner-site.ts';
-import { transportTo } from './remote/transports.ts';
-import { Workdir } from './remote/workdir.ts';
+import { transportTo } from './shell/transports.ts';
+import { Workdir } from './shell/workdir.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';
 import { SshSite } from './ssh/ssh-site.ts';
 
-vi.mock('./remote/transports.ts');
+vi.mock('./shell/transports.ts');
 
 const SPEC = { name: 's', pools: [] };
 const OPTIONS = { probePath: '/probe', graceMs: 0, reportEveryMs: 1 };

@@ -129,6 +129,8 @@ export interface EndReport {
   readonly keep?: boolean;
 }
 
+export const UNSTARTED: EndReport = { how: 'unstarted' };
+
 /** Whether the command is certain never to have begun. */
 export function neverBegan({ how }: EndReport): boolean {
   return how === 'unstarted' || how === 'site-fault' || how === 'refused';

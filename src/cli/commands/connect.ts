@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { siteNamed } from '../../model/grid.ts';
-import { connectInteractively } from '../../sites/remote/transports.ts';
+import { connectInteractively } from '../../sites/shell/transports.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { remoteStateDirectory } from '../../wiring/open-sites.ts';
 import { withExample } from '../flags/options.ts';

@@ -5,7 +5,7 @@ import { defaultHome } from '../../api/home.ts';
 import { networkWarning } from '../../broker/home/file-system.ts';
 import { siteNamed } from '../../model/grid.ts';
 import { MINUTE_MS, parseDuration } from '../../model/units.ts';
-import { examine } from '../doctor/examine.ts';
+import { diagnose } from '../doctor/diagnose.ts';
 import { EXIT } from '../exit.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { atLeast, withExample } from '../flags/options.ts';
@@ -40,7 +40,7 @@ async function run(names: string[], flags: Flags): Promise<void> {
   mkdirSync(home, { recursive: true, mode: 0o700 });
   const warning = networkWarning(defaultHome());
   if (warning) complain(warning);
-  const diagnoses = await Promise.all(sites.map((site) => examine(site, home, timeout)));
+  const diagnoses = await Promise.all(sites.map((site) => diagnose(site, home, timeout)));
   if (json) printJson(diagnoses);
   else
     printTable([

@@ -2,21 +2,22 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { GridlarkError } from '../../model/errors.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { EndReport } from '../site.ts';
-import { Obstacle } from './obstacle.ts';
+import { BlockedWriteError } from './write-errors.ts';
 
 const FIRST_PAUSE_MS = SECOND_MS / 2;
 const LONGEST_PAUSE_MS = 15 * SECOND_MS;
 /** A try may fail although its check passed, as under a quota. The more it fetched, the longer the pause. */
-const WASTED_BYTES_A_MS = 20_000;
-const LONGEST_BLIND_PAUSE_MS = 5 * MINUTE_MS;
+const WASTED_BYTES_PER_MS = 20_000;
+const LONGEST_RETRY_PAUSE_MS = 5 * MINUTE_MS;
 
 /** A message may quote a name that the site chose. */
 const printable = (text: string) => text.slice(0, 1000).replace(/\p{Cc}/gu, ' ');
 
+/** The logs and outputs of a command that has ended. */
 export interface Delivery {
   /** How the command ended. */
   readonly report: EndReport;
-  /** Brings back the logs and outputs, and says how the job ended in the light of them. */
+  /** Brings back the logs and outputs, and resolves with the job's end, which a missing output can change. */
   bring(): Promise<EndReport>;
   /** Where the site has them. */
   readonly place: string;
@@ -25,7 +26,7 @@ export interface Delivery {
   onWait(reason: string): void;
   /** Ends the waiting, but not a try that is under way. */
   readonly stopped: AbortSignal;
-  /** Nobody wants the files. */
+  /** The files are no longer wanted. */
   readonly abandoned: AbortSignal;
 }
 
@@ -50,13 +51,16 @@ export async function deliver(delivery: Delivery): Promise<EndReport> {
     } catch (error) {
       if (abandoned.aborted) return report;
       if (!(error instanceof GridlarkError)) throw error;
-      if (!(error instanceof Obstacle)) return giveUp('failed', error);
+      if (!(error instanceof BlockedWriteError)) return giveUp('failed', error);
       const reason = `${printable(error.message)}; its files wait ${delivery.place}`;
       if (reason !== said && !stopped.aborted) delivery.onWait((said = reason));
       const isBlocked = () => error.check().then(() => stopped.aborted, Boolean);
-      const checkIsBlind = !(await isBlocked());
-      const blindMs = Math.min(error.wastedBytes / WASTED_BYTES_A_MS, LONGEST_BLIND_PAUSE_MS);
-      await pause(checkIsBlind && tries > 1 ? blindMs : 0);
+      const checkPasses = !(await isBlocked());
+      const retryPauseMs = Math.min(
+        error.wastedBytes / WASTED_BYTES_PER_MS,
+        LONGEST_RETRY_PAUSE_MS,
+      );
+      await pause(checkPasses && tries > 1 ? retryPauseMs : 0);
       while (!stopped.aborted && (await isBlocked())) await pause();
       if (stopped.aborted) return giveUp('stopped', error);
     }

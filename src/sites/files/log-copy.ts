@@ -1,6 +1,6 @@
 import { appendFile, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { requireRoom, writeFailure } from './obstacle.ts';
+import { requireRoom, writeFailure } from './write-errors.ts';
 
 /** Our copy of a log that grows at a site. It is not held open, because many may be waiting for their turn. */
 export class LogCopy {

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { Header, type HeaderData } from 'tar';
 import { messageOf, systemCode, type GridlarkError } from '../../model/errors.ts';
 import type { StagedFiles } from '../site.ts';
-import { failure, flawInName, tidyPath } from './carrying.ts';
+import { failure, invalidNameReason, tidyPath } from './staging.ts';
 import { isBrokersHome, namesToCarry } from './own-files.ts';
 
 const BLOCK = 512;
@@ -25,10 +25,10 @@ export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readabl
       throw failure(`the input ${path} is neither a file nor a directory`);
     sources.set(path, real);
     if (kind.isFile()) return;
-    const { names, flaw } = await reading(path, listDirectory(real));
+    const { names, invalidName } = await reading(path, listDirectory(real));
     if (ancestors.length === 0 && isBrokersHome(names))
       throw failure(`the input ${path} holds a broker's records, which are never sent`);
-    if (flaw && !isBrokersHome(names)) throw failure(`the input ${path}/${flaw}`);
+    if (invalidName && !isBrokersHome(names)) throw failure(`the input ${path}/${invalidName}`);
     for (const name of namesToCarry(names)) {
       if (await isCarried(join(real, name)))
         await add(posix.join(path, name), join(real, name), [...ancestors, real]);
@@ -53,17 +53,19 @@ export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readabl
 }
 
 /** A few names at a time, so that a huge directory does not hold the thread. `flaw` is of one that was left out. */
-export async function listDirectory(path: string): Promise<{ names: string[]; flaw?: string }> {
+export async function listDirectory(
+  path: string,
+): Promise<{ names: string[]; invalidName?: string }> {
   const names: string[] = [];
-  let flaw: string | undefined;
+  let invalidName: string | undefined;
   // Node takes this encoding, though its types do not say so.
   for await (const entry of await opendir(path, { encoding: 'buffer' as BufferEncoding })) {
     const name = Buffer.from(entry.name);
-    const own = flawInName(name);
-    if (own) flaw ??= own;
+    const own = invalidNameReason(name);
+    if (own) invalidName ??= own;
     else names.push(name.toString());
   }
-  return { names, flaw };
+  return { names, invalidName };
 }
 
 /** One that cannot be looked at counts, so that the cause is reported. */

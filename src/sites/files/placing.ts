@@ -1,10 +1,10 @@
 /** Moves files that have arrived to their places in a job's directory. */
 import { access, chmod, constants, lstat, mkdir, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
-import { writeFailure } from './obstacle.ts';
+import { writeFailure } from './write-errors.ts';
 
 /** By path within the job's directory. */
-interface Arrived {
+interface ReceivedFiles {
   /** Where each is held. */
   readonly files: ReadonlyMap<string, string>;
   /** With their modes. */
@@ -17,13 +17,17 @@ interface Arrived {
 export const setMode = (path: string, mode: number) => chmod(path, mode).catch(() => undefined);
 
 /** `root` is a real path. A directory that was there already keeps its mode. */
-export async function putInPlace(root: string, arrived: Arrived, what: string): Promise<void> {
+export async function putInPlace(
+  root: string,
+  received: ReceivedFiles,
+  what: string,
+): Promise<void> {
   const finalModes: [string, number][] = [];
   const blocked = (check: () => Promise<unknown>) => (error: unknown) => {
     throw writeFailure(what, error, check);
   };
   try {
-    for (const [path, mode] of arrived.directories) {
+    for (const [path, mode] of received.directories) {
       const make = () => makeInside(root, path);
       const { real, isNew } = await make().catch(blocked(make));
       const present = (await stat(real).catch(blocked(make))).mode & 0o7777;
@@ -33,11 +37,11 @@ export async function putInPlace(root: string, arrived: Arrived, what: string): 
       if ((wanted | 0o700) !== present) await setMode(real, wanted | 0o700);
       if ((wanted | 0o700) !== wanted) finalModes.push([real, wanted]);
     }
-    for (const parent of arrived.otherParents) {
+    for (const parent of received.otherParents) {
       const make = () => makeInside(root, parent);
       await make().catch(blocked(make));
     }
-    for (const [path, held] of arrived.files) {
+    for (const [path, held] of received.files) {
       await rename(held, join(root, path)).catch(blocked(() => requireFreePlace(root, path)));
     }
   } finally {

@@ -3,8 +3,8 @@ import { link, mkdir, open, opendir, realpath, rm, unlink } from 'node:fs/promis
 import { dirname, join, posix } from 'node:path';
 import { Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../../model/errors.ts';
-import { failure, tidyPath } from './carrying.ts';
-import { Obstacle, requireRoom, writeFailure } from './obstacle.ts';
+import { failure, tidyPath } from './staging.ts';
+import { BlockedWriteError, requireRoom, writeFailure } from './write-errors.ts';
 import { INCOMING } from './own-files.ts';
 import { putInPlace, setMode } from './placing.ts';
 
@@ -30,37 +30,41 @@ export async function unpackOutputs(
 ): Promise<string[]> {
   const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
-  const holding = join(directory, INCOMING + digest.slice(0, 16));
-  const arrivals = new Arrivals(holding, declared && new Set(declared.map(tidyPath)));
+  const temporaryDirectory = join(directory, INCOMING + digest.slice(0, 16));
+  const received = new ReceivedEntries(
+    temporaryDirectory,
+    declared && new Set(declared.map(tidyPath)),
+  );
   const writing = <T>(action: Promise<T>) =>
     action.catch((error: unknown) => {
-      const { bytes, count } = arrivals;
+      const { bytes, count } = received;
       throw writeFailure(what, error, () => requireRoom(directory, Math.max(1, bytes), count + 1));
     });
   const root = await writing(realpath(directory));
-  await clear(holding);
-  await writing(mkdir(holding, { mode: 0o700 }));
+  await clear(temporaryDirectory);
+  await writing(mkdir(temporaryDirectory, { mode: 0o700 }));
   try {
     await readEntries(
       archive,
-      (entry) => arrivals.take(entry),
-      () => writing(arrivals.flush()),
+      (entry) => received.take(entry),
+      () => writing(received.flush()),
     );
-    await putInPlace(root, arrivals, what);
-    return declared?.filter((path) => !arrivals.has(tidyPath(path))) ?? [];
+    await putInPlace(root, received, what);
+    return declared?.filter((path) => !received.has(tidyPath(path))) ?? [];
   } catch (error) {
-    if (error instanceof Obstacle) error.wastedBytes = arrivals.writtenBytes;
+    if (error instanceof BlockedWriteError) error.wastedBytes = received.writtenBytes;
     throw error;
   } finally {
-    await clear(holding);
+    await clear(temporaryDirectory);
   }
 }
 
 /** One file at a time, because `rm` would set about them all at once. What it leaves, the next try reports. */
-async function clear(holding: string): Promise<void> {
+async function clear(temporaryDirectory: string): Promise<void> {
   try {
-    for await (const { name } of await opendir(holding)) await unlink(join(holding, name));
-    await rm(holding, { recursive: true });
+    for await (const { name } of await opendir(temporaryDirectory))
+      await unlink(join(temporaryDirectory, name));
+    await rm(temporaryDirectory, { recursive: true });
   } catch {
     // As a rule, there is none.
   }
@@ -94,7 +98,7 @@ async function readEntries(
 }
 
 /** What an archive has brought. It is held under numbers, so no name is used until it is checked. */
-class Arrivals {
+class ReceivedEntries {
   /** Where each is held. */
   readonly files = new Map<string, string>();
   /** With their modes. */
@@ -107,7 +111,7 @@ class Arrivals {
   private readonly writes: (() => Promise<void>)[] = [];
 
   constructor(
-    private readonly holding: string,
+    private readonly temporaryDirectory: string,
     private readonly declared: ReadonlySet<string> | undefined,
   ) {}
 
@@ -123,7 +127,7 @@ class Arrivals {
       !this.declared || this.declared.has(path) || this.directories.has(dirname(path));
     if (escapes || !expected) throw new Error(`${entry.path} was not declared`);
     if (!this.directories.has(dirname(path))) this.otherParents.add(dirname(path));
-    const held = join(this.holding, String(this.count++));
+    const held = join(this.temporaryDirectory, String(this.count++));
     const mode = (entry.mode ?? 0o600) & 0o777;
     if (entry.type === 'File' || entry.type === 'OldFile') {
       this.bytes += Math.ceil(entry.size / DISK_BLOCK) * DISK_BLOCK;

@@ -10,7 +10,7 @@ import { seatOf } from '../series.ts';
 import type { EndReport } from '../site.ts';
 import { KeeperSocket } from './keeper-socket.ts';
 import { CHECK_SPOOL_MS, PARENT_FD, receive, send } from './protocol.ts';
-import type { Command, Reply, Request, Standing } from './protocol.ts';
+import type { Command, Reply, Request, SeriesStatus } from './protocol.ts';
 import { SeriesRun } from './series-run.ts';
 import { Spawner } from './spawner.ts';
 import { Spool } from './spool.ts';
@@ -22,7 +22,7 @@ const spawner = new Spawner();
 /** By the leader's tag. */
 const running = new Map<string, SeriesRun>();
 /** By the leader's tag: news that could not be written, and that no broker is known to have stored. */
-const held = new Map<string, Standing>();
+const held = new Map<string, SeriesStatus>();
 const brokers = new Set<Socket>();
 /** The spool was deleted, and the claims have yet to be made again in the new one. */
 let claimsMissing = false;
@@ -57,10 +57,10 @@ function start(commands: readonly Command[]): void {
   }
   const series = new SeriesRun(commands, spawner, {
     onGroup: (id) => failureOf(() => spool.noteGroup(tag, id)),
-    onNews(standing) {
-      const failure = record(tag, standing);
+    onStatus(status) {
+      const failure = record(tag, status);
       if (failure) console.error(`holding the result of ${tag} in memory: ${failure}`);
-      announce(tag, standing);
+      announce(tag, status);
     },
   });
   running.set(tag, series);
@@ -78,11 +78,11 @@ function failureOf(write: () => void): string | undefined {
 }
 
 /** Writes the news, or else holds it and returns why. */
-function record(tag: string, standing: Standing): string | undefined {
-  held.set(tag, standing);
+function record(tag: string, status: SeriesStatus): string | undefined {
+  held.set(tag, status);
   const failure = failureOf(() => {
     restoreClaims();
-    spool.writeReports(tag, standing);
+    spool.writeReports(tag, status);
     held.delete(tag);
   });
   if (failure) checks.ref();
@@ -101,14 +101,14 @@ function restoreClaims(): void {
   for (const tag of held.keys()) spool.claim(tag, name);
   for (const [tag, series] of running) {
     if (spool.claim(tag, name) !== name) series.stopAll({ how: 'lost' });
-    else if (series.standing) held.set(tag, held.get(tag) ?? series.standing);
+    else if (series.status) held.set(tag, held.get(tag) ?? series.status);
   }
   claimsMissing = false;
 }
 
 function checkSpool(): void {
   failureOf(restoreClaims);
-  for (const [tag, standing] of [...held]) if (record(tag, standing)) break;
+  for (const [tag, status] of [...held]) if (record(tag, status)) break;
   // The broker's records went with its home, so nobody will ask for these results.
   if (held.size === 0 || socket.homeIsGone) checks.unref();
   else checks.ref();
@@ -123,18 +123,18 @@ function forget(leader: string): void {
 /** A series that has no news yet is about to, and then every broker hears it. */
 function describe(leader: string, broker: Socket): void {
   const series = running.get(leader);
-  const standing = series ? series.standing : (held.get(leader) ?? spool.readReports(leader));
-  if (standing) send(broker, replyOf(leader, standing));
+  const status = series ? series.status : (held.get(leader) ?? spool.readReports(leader));
+  if (status) send(broker, replyOf(leader, status));
 }
 
-function announce(tag: string, standing: Standing): void {
-  for (const broker of brokers) send(broker, replyOf(tag, standing));
+function announce(tag: string, status: SeriesStatus): void {
+  for (const broker of brokers) send(broker, replyOf(tag, status));
 }
 
-function replyOf(tag: string, standing: Standing): Reply {
+function replyOf(tag: string, status: SeriesStatus): Reply {
   const about = { tag, held: held.has(tag) || undefined };
-  if (standing.length !== 1) return { type: 'series', ...about, standing };
-  const [report] = standing;
+  if (status.length !== 1) return { type: 'series', ...about, standing: status };
+  const [report] = status;
   return report ? { type: 'ended', ...about, report } : { type: 'running', tag };
 }
 

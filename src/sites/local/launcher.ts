@@ -4,11 +4,11 @@ import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
 import type { Command } from './protocol.ts';
-import { Turn, type Exit } from './turn.ts';
+import { Execution, type Exit } from './execution.ts';
 
 type Variables = ReadonlyMap<string, string>;
 
-const NOTHING: Variables = new Map();
+const NO_VARIABLES: Variables = new Map();
 
 /** Read once, because a keeper may outlive an upgrade that replaces the file. The build copies it to dist/. */
 const SCRIPT = readFileSync(new URL('launcher.pl', import.meta.url), 'utf8');
@@ -21,11 +21,11 @@ const SCRIPT = readFileSync(new URL('launcher.pl', import.meta.url), 'utf8');
 export class Launcher {
   runs = 0;
   private readonly child: ChildProcess;
-  private readonly line: Duplex;
+  private readonly connection: Duplex;
   private readonly environment = new Map<string, string>();
   /** The first is the one that runs, or is about to. */
-  private turns: Turn[] = [];
-  private leader: Turn | undefined;
+  private executions: Execution[] = [];
+  private leader: Execution | undefined;
   private failure: Error | undefined;
 
   constructor(perl: string) {
@@ -38,72 +38,73 @@ export class Launcher {
     // Every failure ends in 'close'.
     const ignore = () => undefined;
     this.child.on('error', ignore).on('close', () => {
-      for (const turn of this.turns.splice(0)) turn.end(turn.begun ? 'lost' : 'unstarted');
+      for (const execution of this.executions.splice(0))
+        execution.end(execution.begun ? 'lost' : 'unstarted');
     });
-    this.line = (this.child.stdio[3] as Duplex).on('error', ignore);
-    createInterface(this.line)
+    this.connection = (this.child.stdio[3] as Duplex).on('error', ignore);
+    createInterface(this.connection)
       .on('error', ignore)
       .on('line', (reply) => this.onReply(reply));
   }
 
   get alive(): boolean {
-    return this.line.writable;
+    return this.connection.writable;
   }
 
   /** Runs a series. A command that a request cannot spell is `unstarted`, and so is all that follows it. */
-  run(commands: readonly Command[]): Turn[] {
-    const turns = commands.map((command) => new Turn(command));
-    const spelt: string[] = [];
+  run(commands: readonly Command[]): Execution[] {
+    const executions = commands.map((command) => new Execution(command));
+    const encoded: string[] = [];
     for (const command of this.alive ? commands : []) {
-      const text = spell(command, spelt.length === 0 ? this.environment : NOTHING);
+      const text = encode(command, encoded.length === 0 ? this.environment : NO_VARIABLES);
       if (text === undefined) break;
-      spelt.push(text);
+      encoded.push(text);
     }
-    this.leader = turns[0];
-    this.turns = turns.slice(0, spelt.length);
-    for (const turn of turns.slice(spelt.length)) turn.end('unstarted');
-    const request = `${spelt.length}\0${spelt.join('')}`;
-    if (this.alive) this.line.write(`${Buffer.byteLength(request)}\n${request}`);
-    return turns;
+    this.leader = executions[0];
+    this.executions = executions.slice(0, encoded.length);
+    for (const execution of executions.slice(encoded.length)) execution.end('unstarted');
+    const request = `${encoded.length}\0${encoded.join('')}`;
+    if (this.alive) this.connection.write(`${Buffer.byteLength(request)}\n${request}`);
+    return executions;
   }
 
   /** Asks it to begin no more commands. It does not hear this until it has read them. */
   halt(): void {
-    if (this.turns.length > 1) this.child.kill('SIGURG');
+    if (this.executions.length > 1) this.child.kill('SIGURG');
   }
 
   close(): void {
-    this.line.destroy();
+    this.connection.destroy();
   }
 
   private onReply(reply: string): void {
-    const [turn] = this.turns;
-    if (!turn) return;
+    const [execution] = this.executions;
+    if (!execution) return;
     const [event, text, left, inSetup] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
-      if (turn === this.leader) this.environment.clear();
-      for (const [name, value] of Object.entries(turn.command.environment))
+      if (execution === this.leader) this.environment.clear();
+      for (const [name, value] of Object.entries(execution.command.environment))
         this.environment.set(name, value);
       this.runs++;
-      turn.begin(number);
+      execution.begin(number);
     } else if (event === 'dropped') {
-      for (const dropped of this.turns.splice(-number)) dropped.end('unstarted');
+      for (const dropped of this.executions.splice(-number)) dropped.end('unstarted');
     } else if (event === 'failed') {
       const code = getSystemErrorName(-number);
       this.failure = Object.assign(new Error(`spawn ${code}`), { code });
     } else {
-      this.turns.shift();
-      turn.cleared = left === '0';
-      turn.endedInSetup = inSetup === '1';
-      turn.end(this.failure ?? exitOf(number));
+      this.executions.shift();
+      execution.groupIsEmpty = left === '0';
+      execution.endedInSetup = inSetup === '1';
+      execution.end(this.failure ?? exitOf(number));
       this.failure = undefined;
     }
   }
 }
 
 /** A command's part of a request: its count of words, and then the words. */
-function spell(job: Command, before: Variables): string | undefined {
+function encode(job: Command, before: Variables): string | undefined {
   const { command, directory, environment, stdoutPath, stderrPath, umask, hasSetup } = job;
   const changes = changesBetween(before, environment);
   if (!changes) return undefined;

@@ -5,15 +5,15 @@ import type { Duplex } from 'node:stream';
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import { CatchUp } from '../catch-up.ts';
+import { PendingRecoveries } from '../pending-recoveries.ts';
 import { seatOf } from '../series.ts';
-import type { EndReport, Launch, Site, SiteListener } from '../site.ts';
+import { UNSTARTED, type EndReport, type Launch, type Site, type SiteListener } from '../site.ts';
 import { NO_RECORD } from './end-report.ts';
-import { connectToKeeper, spawnKeeper } from './keeper-link.ts';
+import { connectToKeeper, spawnKeeper } from './keeper-connection.ts';
 import { gpuNamer } from './machine.ts';
 import { killOrphans } from './process-group.ts';
 import { CHECK_SPOOL_MS, receive, send } from './protocol.ts';
-import type { Command, Reply, Standing } from './protocol.ts';
+import type { Command, Reply, SeriesStatus } from './protocol.ts';
 import { afterSetup } from './setup.ts';
 import { sweepSpool } from './spool-sweep.ts';
 import { NOBODY, Spool } from './spool.ts';
@@ -21,7 +21,6 @@ import { NOBODY, Spool } from './spool.ts';
 /** How long keepers are given to make their claims again in a new spool. */
 const RECLAIM_MS = 10 * CHECK_SPOOL_MS;
 const SWEEP_EVERY_MS = MINUTE_MS;
-const UNSTARTED: EndReport = { how: 'unstarted' };
 const REBOOTED: EndReport = { how: 'lost', detail: 'the machine restarted' };
 const SPOOL_DELETED: EndReport = {
   how: 'lost',
@@ -59,7 +58,7 @@ export class LocalSite implements Site {
   private readonly holders = new Map<string, string>();
   /** By the leader's tag: the tags whose ends may not be on the broker's disk yet. */
   private readonly unforgotten = new Map<string, Set<string>>();
-  private readonly catchUp = new CatchUp<string>();
+  private readonly recoveries = new PendingRecoveries<string>();
   private readonly sweeps: NodeJS.Timeout;
   private ownKeeper = '';
   private closed = false;
@@ -78,7 +77,7 @@ export class LocalSite implements Site {
 
   warmUp(): void {
     try {
-      if (this.options.sites.length > 0) this.ownLine();
+      if (this.options.sites.length > 0) this.ownConnection();
     } catch {
       // The first job meets the same fault, and reports it.
     }
@@ -90,15 +89,15 @@ export class LocalSite implements Site {
 
   startSeries(leader: Launch, followers: readonly Launch[]): void {
     const tags = new Set([leader, ...followers].map(({ tag }) => tag));
-    let line: Duplex;
+    let connection: Duplex;
     try {
-      line = this.ownLine();
+      connection = this.ownConnection();
     } catch (error) {
       this.watched.set(leader.tag, { recordedMs: Date.now(), tags });
       return this.report(leader.tag, [keeperFault(messageOf(error))], UNSTARTED);
     }
     this.watched.set(leader.tag, { keeper: this.ownKeeper, recordedMs: Date.now(), tags });
-    send(line, {
+    send(connection, {
       type: 'start',
       command: this.commandOf(leader, leader.umask),
       followers: followers.map((follower) => this.commandOf(follower, leader.umask)),
@@ -110,12 +109,12 @@ export class LocalSite implements Site {
     // The keeper's one answer covers the whole series.
     if (this.watched.get(leader)?.tags.add(tag)) return;
     this.watched.set(leader, { recordedMs, tags: new Set([tag]) });
-    this.catchUp.add(leader);
+    this.recoveries.add(leader);
     this.findKeeper(leader, performance.now() + RECLAIM_MS);
   }
 
   caughtUp(): Promise<void> {
-    return this.catchUp.done();
+    return this.recoveries.done();
   }
 
   /** Waits its turn, so that the job that takes the freed CPU starts first. */
@@ -131,15 +130,15 @@ export class LocalSite implements Site {
     const holder = this.holders.get(leader);
     if (holder === undefined) return;
     this.holders.delete(leader);
-    const line = this.keepers.get(holder);
-    if (line) send(line, { type: 'forget', tag: leader });
-    this.hangUpIfIdle(holder);
+    const connection = this.keepers.get(holder);
+    if (connection) send(connection, { type: 'forget', tag: leader });
+    this.disconnectIfIdle(holder);
   }
 
   stop(tag: string): void {
     const series = this.watched.get(seatOf(tag).leader);
-    const line = this.keepers.get(series?.keeper ?? '');
-    if (line) send(line, { type: 'stop', tag });
+    const connection = this.keepers.get(series?.keeper ?? '');
+    if (connection) send(connection, { type: 'stop', tag });
     else if (series) (series.stops ??= []).push(tag);
   }
 
@@ -151,17 +150,17 @@ export class LocalSite implements Site {
     this.closed = true;
     clearInterval(this.sweeps);
     this.watched.clear();
-    for (const line of this.keepers.values()) line.destroy();
+    for (const connection of this.keepers.values()) connection.destroy();
   }
 
   /** Starts a keeper if this broker has none. */
-  private ownLine(): Duplex {
-    const line = this.keepers.get(this.ownKeeper);
-    if (line) return line;
+  private ownConnection(): Duplex {
+    const connection = this.keepers.get(this.ownKeeper);
+    if (connection) return connection;
     const name = `keeper-${randomBytes(6).toString('hex')}`;
     const spawned = spawnKeeper(this.options.keeperScript, this.spool, name);
     this.ownKeeper = name;
-    return this.listenTo(name, spawned.line, spawned.whyGone);
+    return this.listenTo(name, spawned.connection, spawned.exitReason);
   }
 
   /** Asks whoever has claimed a recovered series, or else writes it off. */
@@ -172,19 +171,19 @@ export class LocalSite implements Site {
     const later = () =>
       void setTimeout(() => this.findKeeper(leader, giveUpAtMs), CHECK_SPOOL_MS / 5);
     try {
-      const doubt = this.whyClaimMayBeMissing(series);
-      const mayReturn = doubt === SPOOL_DELETED && performance.now() < giveUpAtMs;
+      const lostReport = this.whyClaimMayBeMissing(series);
+      const mayReturn = lostReport === SPOOL_DELETED && performance.now() < giveUpAtMs;
       const keeper = mayReturn ? spool.claimant(leader) : spool.claim(leader, NOBODY);
       if (keeper === undefined) return later();
-      if (keeper === NOBODY) return this.report(leader, [], doubt ?? UNSTARTED);
-      const line =
+      if (keeper === NOBODY) return this.report(leader, [], lostReport ?? UNSTARTED);
+      const connection =
         this.keepers.get(keeper) ?? this.listenTo(keeper, connectToKeeper(spool.directory, keeper));
       series.keeper = keeper;
-      send(line, { type: 'watch', tag: leader });
+      send(connection, { type: 'watch', tag: leader });
       for (const tag of series.stops ?? []) this.stop(tag);
     } catch {
       // The disk is full, or the spool is missing. Nothing can be concluded until that is mended.
-      this.catchUp.answered(leader);
+      this.recoveries.answered(leader);
       later();
     }
   }
@@ -229,35 +228,35 @@ export class LocalSite implements Site {
   }
 
   /** @param whyGone is for this broker's own keeper. */
-  private listenTo(keeper: string, line: Duplex, whyGone?: () => string): Duplex {
-    this.keepers.set(keeper, line);
-    receive(line, (reply: Reply) => {
+  private listenTo(keeper: string, connection: Duplex, exitReason?: () => string): Duplex {
+    this.keepers.set(keeper, connection);
+    receive(connection, (reply: Reply) => {
       if (!this.watched.has(reply.tag)) return;
       if (reply.held) this.holders.set(reply.tag, keeper);
-      this.report(reply.tag, standingIn(reply));
-      this.hangUpIfIdle(keeper);
+      this.report(reply.tag, statusIn(reply));
+      this.disconnectIfIdle(keeper);
     });
-    return line.on('close', () => this.onKeeperGone(keeper, line, whyGone?.()));
+    return connection.on('close', () => this.onKeeperGone(keeper, connection, exitReason?.()));
   }
 
   /** Lets the keeper of an earlier broker leave. */
-  private hangUpIfIdle(keeper: string): void {
+  private disconnectIfIdle(keeper: string): void {
     if (keeper === this.ownKeeper || this.leadersAt(keeper).length > 0) return;
     if ([...this.holders.values()].includes(keeper)) return;
     this.keepers.get(keeper)?.end();
     this.keepers.delete(keeper);
   }
 
-  private onKeeperGone(keeper: string, line: Duplex, cause: string | undefined): void {
-    if (this.keepers.get(keeper) !== line) return;
+  private onKeeperGone(keeper: string, connection: Duplex, cause: string | undefined): void {
+    if (this.keepers.get(keeper) !== connection) return;
     this.keepers.delete(keeper);
     const lost: EndReport = cause
       ? { how: 'lost', detail: `the process that starts jobs has died; ${cause}` }
       : NO_RECORD;
     for (const leader of this.leadersAt(keeper)) {
       if (cause && this.spool.claimant(leader) === undefined) {
-        const doubt = this.whyClaimMayBeMissing(this.watched.get(leader)!);
-        this.report(leader, [doubt ?? keeperFault(cause)], doubt ?? UNSTARTED);
+        const lostReport = this.whyClaimMayBeMissing(this.watched.get(leader)!);
+        this.report(leader, [lostReport ?? keeperFault(cause)], lostReport ?? UNSTARTED);
         continue;
       }
       const reports = this.spool.readReports(leader);
@@ -279,13 +278,13 @@ export class LocalSite implements Site {
   }
 
   /** @param missing is for the places beyond the end of the standing. */
-  private report(leader: string, standing: Standing, missing = NO_RECORD): void {
+  private report(leader: string, status: SeriesStatus, missing = NO_RECORD): void {
     const { tags } = this.watched.get(leader)!;
     const unforgotten = this.unforgotten.get(leader) ?? new Set();
     this.unforgotten.set(leader, unforgotten);
     for (const tag of tags) {
       const { place } = seatOf(tag);
-      const { [place]: report = missing, [place - 1]: previous } = standing;
+      const { [place]: report = missing, [place - 1]: previous } = status;
       if (report) {
         tags.delete(tag);
         unforgotten.add(tag);
@@ -295,11 +294,11 @@ export class LocalSite implements Site {
       }
     }
     if (tags.size === 0) this.watched.delete(leader);
-    this.catchUp.answered(leader);
+    this.recoveries.answered(leader);
   }
 }
 
-function standingIn(reply: Reply): Standing {
+function statusIn(reply: Reply): SeriesStatus {
   if (reply.type === 'series') return reply.standing;
   return [reply.type === 'ended' ? reply.report : null];
 }

@@ -6,7 +6,7 @@ import { systemCode } from '../../model/errors.ts';
 import { SLOW_SETUP, type EndReport } from '../site.ts';
 import { lastLines } from './last-lines.ts';
 import type { Command } from './protocol.ts';
-import { LogError, type Exit, type Turn } from './turn.ts';
+import { LogError, type Exit, type Execution } from './execution.ts';
 
 /** A longer timer would overflow, and fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -67,10 +67,14 @@ export class ProcessGroup {
   private emptied: Promise<void> | undefined;
   private limitTimer: NodeJS.Timeout | undefined;
 
-  constructor(turn: Turn) {
+  constructor(execution: Execution) {
     const startedMs = Date.now();
-    this.command = turn.command;
-    this.ended = this.run(turn).then((report) => ({ startedMs, endedMs: Date.now(), ...report }));
+    this.command = execution.command;
+    this.ended = this.run(execution).then((report) => ({
+      startedMs,
+      endedMs: Date.now(),
+      ...report,
+    }));
   }
 
   stop(cause: StopCause): void {
@@ -79,10 +83,10 @@ export class ProcessGroup {
     if (this.id !== undefined) this.emptied = this.empty();
   }
 
-  private async run(turn: Turn): Promise<EndReport> {
-    const id = await turn.group;
+  private async run(execution: Execution): Promise<EndReport> {
+    const id = await execution.group;
     if (id !== undefined) this.begin(id);
-    const exit = await turn.result;
+    const exit = await execution.result;
     clearTimeout(this.limitTimer);
     if (exit === 'unstarted') return { how: exit };
     if (exit instanceof Error) return this.failedToLaunch(exit);
@@ -93,9 +97,9 @@ export class ProcessGroup {
     }
     const endedMs = Date.now();
     // Whatever the command left in the background would otherwise use CPUs that count as free.
-    await (this.emptied ??= turn.cleared ? Promise.resolve() : this.empty());
-    if (turn.endedInSetup && !this.cause) return { ...this.failedSetup(exit), endedMs };
-    if (turn.endedInSetup && this.cause?.how === 'limit') return { ...SLOW_SETUP, endedMs };
+    await (this.emptied ??= execution.groupIsEmpty ? Promise.resolve() : this.empty());
+    if (execution.endedInSetup && !this.cause) return { ...this.failedSetup(exit), endedMs };
+    if (execution.endedInSetup && this.cause?.how === 'limit') return { ...SLOW_SETUP, endedMs };
     return { how: 'exited', ...describe(exit), ...this.cause, endedMs };
   }
 

@@ -28,7 +28,7 @@ export interface Command extends Pick<
 }
 
 /** The end of each command of a series, in order. Null stands for the one that is running. */
-export type Standing = readonly (EndReport | null)[];
+export type SeriesStatus = readonly (EndReport | null)[];
 
 export type Request =
   | { readonly type: 'start'; readonly command: Command; readonly followers?: readonly Command[] }
@@ -43,7 +43,7 @@ export type Reply = {
 } & (
   | { readonly type: 'running' }
   | { readonly type: 'ended'; readonly report: EndReport }
-  | { readonly type: 'series'; readonly standing: Standing }
+  | { readonly type: 'series'; readonly standing: SeriesStatus }
 );
 
 /** How often a keeper tries again to write what it holds, and looks whether its spool was deleted. */

@@ -32,8 +32,7 @@ function open(perl) {
     timers.mockClear();
     const series = new SeriesRun(commands, spawner, {
       onGroup: (id) => heard.groups.push(id),
-      onNews: (standing) =>
-        heard.news.push(standing.map((end) => end && (end.exitCode ?? end.how))),
+      onStatus: (status) => heard.news.push(status.map((end) => end && (end.exitCode ?? end.how))),
     });
     const [timeIsUp] = timers.mock.calls.find(([, ms]) => ms === SERIES_MS) ?? [];
     return { series, timeIsUp, ...heard };
@@ -54,7 +53,7 @@ test('commands run in order, each with its own logs and result, and the news com
     'out 3',
     'out 1',
   ]);
-  const times = series.standing.flatMap(({ startedMs, endedMs }) => [startedMs, endedMs]);
+  const times = series.status.flatMap(({ startedMs, endedMs }) => [startedMs, endedMs]);
   expect(times).toEqual(times.toSorted());
 });
 
@@ -89,8 +88,8 @@ test('whenever the time is up, a command has run if and only if it is said to ha
     const { series, timeIsUp, news } = run(...jobs);
     realTimeout(timeIsUp, delayMs);
     await series.ended;
-    for (const standing of news) {
-      const begun = standing.flatMap((end, place) => (end === 'unstarted' ? [] : String(place)));
+    for (const status of news) {
+      const begun = status.flatMap((end, place) => (end === 'unstarted' ? [] : String(place)));
       expect(lines(path(`ran-${delayMs}`))).toEqual(begun);
     }
   }
@@ -124,7 +123,7 @@ test('one that is stopped before the launcher can hear of it is ended as it begi
   const { series } = open().run('true', BLOCKS);
   series.stop(1, { how: 'stopped' });
   await series.ended;
-  expect(series.standing[1].how).toMatch(/^(stopped|unstarted)$/);
+  expect(series.status[1].how).toMatch(/^(stopped|unstarted)$/);
 });
 
 test('a stop that comes after their ends leaves commands their own results', async () => {
@@ -135,7 +134,7 @@ test('a stop that comes after their ends leaves commands their own results', asy
   series.stopAll({ how: 'stopped' });
   await series.ended;
   expect(news).toEqual([[0, 3, 143]]);
-  expect(series.standing.map(({ how }) => how)).toEqual(['exited', 'exited', 'stopped']);
+  expect(series.status.map(({ how }) => how)).toEqual(['exited', 'exited', 'stopped']);
 });
 
 test('a killed launcher loses only the command that was running', async () => {

@@ -13,9 +13,9 @@ function open(perl) {
   const [stdoutPath, stderrPath] = [join(directory, 'out'), join(directory, 'err')];
   return async (command, environment = {}, more = {}) => {
     const job = { command, environment, directory, stdoutPath, stderrPath, ...more };
-    const [turn] = spawner.run([job]).turns;
-    const [group, exit] = await Promise.all([turn.group, turn.result]);
-    const { endedInSetup } = turn;
+    const [execution] = spawner.run([job]).executions;
+    const [group, exit] = await Promise.all([execution.group, execution.result]);
+    const { endedInSetup } = execution;
     return { exit, group, directory, endedInSetup, output: readFileSync(stdoutPath, 'utf8') };
   };
 }

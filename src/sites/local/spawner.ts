@@ -8,18 +8,18 @@ import { messageOf } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { Launcher } from './launcher.ts';
 import type { Command } from './protocol.ts';
-import { LogError, Turn, type Exit } from './turn.ts';
+import { LogError, Execution, type Exit } from './execution.ts';
 
 /** Each costs the keeper a descriptor. */
-const MOST_LAUNCHERS = 256;
+const MAX_LAUNCHERS = 256;
 /** The C library never frees a variable that was set, so a launcher grows with each job. */
-const MOST_RUNS = 10_000;
+const MAX_RUNS = 10_000;
 const IDLE_MS = SECOND_MS;
 /** See `Command.hasSetup`. */
 const SETUP_FD = 3;
 
-export interface Turns {
-  readonly turns: readonly Turn[];
+export interface Executions {
+  readonly executions: readonly Execution[];
   /** Asks that no more of them begin. */
   readonly halt: () => void;
 }
@@ -33,16 +33,19 @@ export class Spawner {
   constructor(private readonly perl = '/usr/bin/perl') {}
 
   /** Only a launcher runs followers. Without one, they are `unstarted`. */
-  run(commands: readonly Command[]): Turns {
+  run(commands: readonly Command[]): Executions {
     const launcher = this.take();
-    const turns = launcher?.run(commands) ?? commands.map(unstarted);
+    const executions = launcher?.run(commands) ?? commands.map(unstarted);
     if (launcher)
-      void Promise.all(turns.map(({ result }) => result)).then(() => this.putBack(launcher));
-    return { turns: turns.with(0, withFallback(turns[0]!)), halt: () => launcher?.halt() };
+      void Promise.all(executions.map(({ result }) => result)).then(() => this.putBack(launcher));
+    return {
+      executions: executions.with(0, withFallback(executions[0]!)),
+      halt: () => launcher?.halt(),
+    };
   }
 
   private take(): Launcher | undefined {
-    if (this.busy >= MOST_LAUNCHERS) return undefined;
+    if (this.busy >= MAX_LAUNCHERS) return undefined;
     const launcher =
       this.idle.pop() ?? (existsSync(this.perl) ? new Launcher(this.perl) : undefined);
     if (launcher) this.busy++;
@@ -51,7 +54,7 @@ export class Spawner {
 
   private putBack(launcher: Launcher): void {
     this.busy--;
-    if (!launcher.alive || launcher.runs >= MOST_RUNS) return launcher.close();
+    if (!launcher.alive || launcher.runs >= MAX_RUNS) return launcher.close();
     this.idle.push(launcher);
     this.idleTimer ??= setTimeout(() => {
       this.idleTimer = undefined;
@@ -60,36 +63,36 @@ export class Spawner {
   }
 }
 
-function unstarted(command: Command): Turn {
-  const turn = new Turn(command);
-  turn.end('unstarted');
-  return turn;
+function unstarted(command: Command): Execution {
+  const execution = new Execution(command);
+  execution.end('unstarted');
+  return execution;
 }
 
 /** The same turn, but that its command is run directly if no launcher would. */
-function withFallback(launched: Turn): Turn {
-  const turn = new Turn(launched.command);
-  void launched.group.then((id) => id !== undefined && turn.begin(id));
+function withFallback(launched: Execution): Execution {
+  const execution = new Execution(launched.command);
+  void launched.group.then((id) => id !== undefined && execution.begin(id));
   void launched.result
     .then((first) => {
-      turn.endedInSetup = launched.endedInSetup;
-      return first === 'unstarted' ? runDirectly(turn) : first;
+      execution.endedInSetup = launched.endedInSetup;
+      return first === 'unstarted' ? runDirectly(execution) : first;
     })
     .catch((error: unknown) => error as Error)
-    .then((last) => turn.end(last));
-  return turn;
+    .then((last) => execution.end(last));
+  return execution;
 }
 
-async function runDirectly(turn: Turn): Promise<Exit> {
-  const child = spawnWithLogs(turn.command);
-  if (child.pid) turn.begin(child.pid);
+async function runDirectly(execution: Execution): Promise<Exit> {
+  const child = spawnWithLogs(execution.command);
+  if (child.pid) execution.begin(child.pid);
   const fromSetup = child.pid ? (child.stdio[SETUP_FD] as Readable | undefined) : undefined;
-  const heard: Buffer[] = [];
-  fromSetup?.on('error', () => undefined).on('data', (bytes: Buffer) => heard.push(bytes));
+  const received: Buffer[] = [];
+  fromSetup?.on('error', () => undefined).on('data', (bytes: Buffer) => received.push(bytes));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals | null];
   // What it wrote may be read after its exit is. The end of the stream may never come, if it left a daemon.
-  if (fromSetup && heard.length === 0) await delay(SECOND_MS / 10).then(() => setImmediate());
-  turn.endedInSetup = fromSetup !== undefined && heard.length === 0;
+  if (fromSetup && received.length === 0) await delay(SECOND_MS / 10).then(() => setImmediate());
+  execution.endedInSetup = fromSetup !== undefined && received.length === 0;
   fromSetup?.destroy();
   return signal ? { signal: constants.signals[signal] } : { code: code ?? 0 };
 }

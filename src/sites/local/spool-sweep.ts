@@ -4,7 +4,7 @@ import { readdirSync } from 'node:fs';
 import { systemCode } from '../../model/errors.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { EndReport } from '../site.ts';
-import { connectToKeeper } from './keeper-link.ts';
+import { connectToKeeper } from './keeper-connection.ts';
 import { NOBODY, type Spool } from './spool.ts';
 
 export interface InUse {
@@ -46,13 +46,13 @@ function failedToSpawn({ how, exitCode, detail }: EndReport): boolean {
 }
 
 async function isDead({ directory }: Spool, keeper: string): Promise<boolean> {
-  const line = connectToKeeper(directory, keeper);
+  const connection = connectToKeeper(directory, keeper);
   try {
-    await once(line, 'connect');
+    await once(connection, 'connect');
     return false;
   } catch (error) {
     return systemCode(error) === 'ECONNREFUSED' || systemCode(error) === 'ENOENT';
   } finally {
-    line.destroy();
+    connection.destroy();
   }
 }

@@ -12,7 +12,7 @@ import { join } from 'node:path';
 import { systemCode } from '../../model/errors.ts';
 import type { EndReport } from '../site.ts';
 import { endReportOf, NO_RECORD } from './end-report.ts';
-import type { Standing } from './protocol.ts';
+import type { SeriesStatus } from './protocol.ts';
 
 /** The claimant of a tag that was written off before any keeper took it. */
 export const NOBODY = 'nobody';
@@ -80,10 +80,10 @@ export class Spool {
   }
 
   /** A line for each command. A write that fails leaves the earlier lines as they were. */
-  writeReports(tag: string, standing: Standing): void {
+  writeReports(tag: string, status: SeriesStatus): void {
     const path = join(this.directory, `${tag}.end`);
     try {
-      writeFileSync(`${path}.new`, standing.map((report) => JSON.stringify(report)).join('\n'));
+      writeFileSync(`${path}.new`, status.map((report) => JSON.stringify(report)).join('\n'));
       renameSync(`${path}.new`, path);
     } catch (error) {
       this.remove(`${tag}.end.new`);

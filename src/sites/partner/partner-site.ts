@@ -1,173 +1,125 @@
 import * as schemas from '../../api/partner.ts';
-import { GridlarkError, messageOf } from '../../model/errors.ts';
-import type { SiteSpec } from '../../model/grid.ts';
+import { GridlarkError } from '../../model/errors.ts';
 import type { PartnerOffer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { watchingForSleep } from '../awake-timer.ts';
-import { CatchUp } from '../catch-up.ts';
-import { Removals } from '../removals.ts';
-import { Cadence } from '../remote/cadence.ts';
-import type {
-  EndReport,
-  Launch,
-  OfferRequest,
-  RemoteOptions,
-  Site,
-  SiteListener,
-} from '../site.ts';
-import { Forwarded } from './forwarded.ts';
-import { Late, Link, printable, Refusal, Trouble } from './link.ts';
+import { ignoreFailure } from '../files/staging.ts';
+import { withSleepDetection } from '../polling/awake-timer.ts';
+import type { Due } from '../polling/poll-timer.ts';
+import { PollingSite } from '../polling/polling-site.ts';
+import type { EndReport, Launch, OfferRequest } from '../site.ts';
+import { PartnerAttempt } from './attempt.ts';
+import {
+  PartnerTimeout,
+  PartnerClient,
+  printable,
+  PartnerRefusal,
+  PartnerError,
+} from './client.ts';
 import { siteReport } from './report.ts';
 
-/** For whatever a user is waiting on. */
-const PROMPT_MS = SECOND_MS;
-const LOGS_MS = 5 * SECOND_MS;
-/** So that news and reports keep coming while a large array is sent. */
-const STARTS_A_ROUND = 20;
+/** These are short, because a user is waiting. */
+const OFFER_TIMEOUT_MS = SECOND_MS;
+const LOGS_TIMEOUT_MS = 5 * SECOND_MS;
+/** A limit, so that polls go on while a large array is sent. */
+const MAX_STARTS_PER_CYCLE = 20;
 
 /** Another Gridlark broker, which runs our jobs as those of one of its members. */
-export class PartnerSite implements Site {
-  private readonly link: Link;
-  private readonly cadence: Cadence;
-  private readonly attempts = new Map<string, Forwarded>();
-  private readonly removals = new Removals();
-  private readonly catchUp = new CatchUp<Forwarded>();
-  /** Until a report has come, and after any failure, nothing is sent but contacts. */
-  private inTouch = false;
-  /** Whether there is a wish that the partner has yet to hear. */
-  private urgent = false;
-  /** An offer was late. None is asked for until a contact has shown that the partner answers. */
-  private doubted = false;
-  private closed = false;
+export class PartnerSite extends PollingSite<PartnerAttempt> {
+  private readonly client = new PartnerClient(this.spec.reach ?? {});
+  /** The next cycle must poll, whether or not a poll is due. */
+  private pollNow = false;
+  /** An offer was late. None is asked for until a poll has shown that the partner answers. */
+  private offersSuspended = false;
 
-  constructor(
-    private readonly spec: SiteSpec,
-    private readonly options: RemoteOptions,
-    private readonly listener: SiteListener,
-  ) {
-    this.link = new Link(spec.reach ?? {});
-    this.cadence = new Cadence(options.reportEveryMs, (due) =>
-      this.round(due).catch((error: unknown) => this.trouble(error)),
-    );
-  }
-
-  start(launch: Launch): void {
-    this.add(launch, undefined);
-  }
-
-  recover(launch: Launch, recordedMs: number): void {
-    const attempt = this.add(launch, recordedMs);
-    if (!attempt) return;
-    this.catchUp.add(attempt);
-    this.urgent = true;
-  }
-
-  caughtUp(): Promise<void> {
-    return this.catchUp.done();
+  override recover(launch: Launch, recordedMs: number): void {
+    super.recover(launch, recordedMs);
+    this.requestPoll();
   }
 
   forget(tag: string): Promise<void> {
-    this.cadence.hurry();
+    this.timer.hurry();
     return this.removals.add(tag);
   }
 
-  stop(tag: string): void {
-    this.attempts.get(tag)?.stop.abort();
-    this.takeBack(this.attempts.get(tag), 'stop');
-  }
-
-  abandon(tag: string): void {
-    this.attempts.get(tag)?.transfers.abort();
-    this.stop(tag);
-  }
-
   withdraw(tag: string): void {
-    this.takeBack(this.attempts.get(tag), 'withdraw');
+    this.takeBack(tag);
   }
 
   async fetchLogs(tag: string): Promise<void> {
     const attempt = this.attempts.get(tag);
-    if (attempt?.accepted && attempt.phase === 'sent' && this.inTouch)
-      await attempt.fetchLogs(LOGS_MS).catch(() => undefined);
+    if (attempt?.accepted && attempt.phase === 'sent' && this.connected)
+      await attempt.fetchLogs(LOGS_TIMEOUT_MS).catch(() => undefined);
   }
 
   async offer(request: OfferRequest): Promise<PartnerOffer | undefined> {
-    if (this.doubted) return undefined;
+    if (this.offersSuspended) return undefined;
     try {
-      return (await this.link.post('offers', request, schemas.offerAnswer, PROMPT_MS)).offer;
+      return (await this.client.post('offers', request, schemas.offerAnswer, OFFER_TIMEOUT_MS))
+        .offer;
     } catch (error) {
-      if (error instanceof Late) {
-        this.doubted = this.urgent = true;
-        this.cadence.wake();
-      } else if (error instanceof Trouble) this.trouble(error);
+      if (error instanceof PartnerTimeout) {
+        this.offersSuspended = true;
+        this.requestPoll();
+      } else if (error instanceof PartnerError) this.reportTrouble(error);
       return undefined;
     }
   }
 
-  close(): void {
-    if (this.closed) return;
-    this.closed = true;
-    for (const { stop } of this.attempts.values()) stop.abort();
-    this.attempts.clear();
-    this.cadence.close();
-    this.catchUp.giveUp();
-    this.link.close();
+  override close(): void {
+    super.close();
+    this.client.close();
   }
 
-  private add(launch: Launch, recordedMs: number | undefined): Forwarded | undefined {
-    if (this.closed || this.attempts.has(launch.tag)) return undefined;
-    const attempt = new Forwarded(launch, this.link, recordedMs);
-    this.attempts.set(launch.tag, attempt);
-    this.cadence.wake();
-    return attempt;
+  protected createAttempt(launch: Launch, recordedMs?: number): PartnerAttempt {
+    return new PartnerAttempt(launch, this.client, recordedMs);
   }
 
-  private takeBack(attempt: Forwarded | undefined, wish: 'withdraw' | 'stop'): void {
-    if (!attempt || attempt.phase === 'ending' || attempt.wish === 'stop') return;
-    attempt.wish = wish;
+  protected takeBack(tag: string): void {
+    const attempt = this.attempts.get(tag);
+    if (!attempt || attempt.phase === 'ending' || attempt.action === 'stop') return;
+    attempt.action = attempt.stopping ? 'stop' : 'withdraw';
     if (attempt.phase === 'sending' || attempt.phase === 'sent') {
       attempt.phase = 'sent';
-      this.urgent = true;
-      this.cadence.wake();
+      this.requestPoll();
     } else {
-      // Nothing that could run it has left, so the partner need not be asked.
+      // Nothing that could run it has been sent, so the partner need not be asked.
       attempt.transfers.abort();
-      this.end(attempt, attempt.verdict);
+      this.end(attempt, attempt.endIfUnstarted);
     }
   }
 
-  /** An earlier copy of a refused request may still arrive, so the attempt is taken back as well. */
-  private refuse(attempt: Forwarded, error: unknown): void {
+  private requestPoll(): void {
+    this.pollNow = true;
+    this.timer.wake();
+  }
+
+  /** Handles a refusal. The attempt is also taken back, because an earlier copy of its request may still arrive. */
+  private refuse(attempt: PartnerAttempt, error: unknown): void {
     if (!(error instanceof GridlarkError)) throw error;
-    const over = error instanceof Refusal ? error.over : undefined;
-    const how = !over ? 'failed' : over === 'job' ? 'refused' : 'site-fault';
-    if (attempt.wish === 'follow') attempt.verdict = { how, detail: error.message };
+    const scope = error instanceof PartnerRefusal ? error.scope : undefined;
+    const how = !scope ? 'failed' : scope === 'job' ? 'refused' : 'site-fault';
+    if (attempt.action === 'follow') attempt.endIfUnstarted = { how, detail: error.message };
     // A partner with no room could not record that either, and there is no earlier copy.
-    if (over === 'room' && attempt.sends === 1 && attempt.phase === 'sending')
-      attempt.phase = 'ready';
-    this.takeBack(attempt, 'withdraw');
+    if (scope === 'room' && attempt.sends === 1 && attempt.phase === 'sending')
+      attempt.phase = 'uploaded';
+    this.takeBack(attempt.launch.tag);
   }
 
-  private inPhase(...phases: Forwarded['phase'][]): Forwarded[] {
-    return [...this.attempts.values()].filter(({ phase }) => phases.includes(phase));
+  protected needsPoll(due: Due): boolean {
+    const idle = this.connected && this.attempts.size + this.removals.tags.length === 0;
+    return this.pollNow || due === 'report' || (due === 'poll' && !idle);
   }
 
-  private async round(due: 'nothing' | 'look' | 'report'): Promise<void> {
-    const full = due === 'report' || !this.inTouch;
-    const worthALook =
-      due === 'look' && (full || this.attempts.size + this.removals.tags.length > 0);
-    if (due === 'report' || worthALook || this.urgent)
-      await watchingForSleep((slept) => this.contact(full, slept));
-    if (!this.inTouch) return;
+  protected async sendWaiting(due: Due): Promise<void> {
     for (const attempt of this.inPhase('new'))
       if (due === 'report' || !attempt.deferred) void this.upload(attempt);
-    const unsent = this.inPhase('ready', 'sending');
-    for (const attempt of unsent.slice(0, STARTS_A_ROUND)) await this.send(attempt);
-    if (unsent.length > STARTS_A_ROUND) this.cadence.wake();
+    const unsent = this.inPhase('uploaded', 'sending');
+    for (const attempt of unsent.slice(0, MAX_STARTS_PER_CYCLE)) await this.send(attempt);
+    if (unsent.length > MAX_STARTS_PER_CYCLE) this.timer.wake();
   }
 
-  private async contact(full: boolean, slept: () => boolean): Promise<void> {
-    this.urgent = false;
+  protected async poll(full: boolean, slept: () => boolean): Promise<boolean> {
+    this.pollNow = false;
     const sent = this.inPhase('sent');
     const request: schemas.ContactRequest = {
       follow: [],
@@ -176,107 +128,92 @@ export class PartnerSite implements Site {
       forget: this.removals.tags,
       report: full ? { probePath: this.options.probePath } : undefined,
     };
-    for (const { wish, launch } of sent) request[wish].push(launch.tag);
-    const { news, report } = await this.link.post('contacts', request, schemas.contactAnswer);
-    if (this.closed) return;
-    // The answer's times count from a moment that we cannot place.
-    if (slept()) return watchingForSleep((again) => this.contact(full, again));
-    this.doubted = false;
+    for (const { action, launch } of sent) request[action].push(launch.tag);
+    const { news, report } = await this.client.post('contacts', request, schemas.contactAnswer);
+    if (this.closed) return true;
+    if (slept()) return false;
+    this.offersSuspended = false;
     const byTag = new Map(news.map((each) => [each.tag, each]));
     if ((full && !report) || sent.some(({ launch }) => !byTag.has(launch.tag)))
-      throw new Trouble("the partner's answer leaves out what it was asked");
+      throw new PartnerError("the partner's answer leaves out what it was asked");
     this.removals.done(request.forget);
-    for (const attempt of sent) this.hear(attempt, byTag.get(attempt.launch.tag)!);
+    for (const attempt of sent) this.onNews(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
-    if (request.stop.length > 0) this.cadence.hurry();
+    if (request.stop.length > 0) this.timer.hurry();
     if (report) this.listener.onReport(this.spec.name, siteReport(report, this.spec.pools));
-    this.inTouch ||= full;
+    this.connected ||= full;
+    return true;
   }
 
-  private async upload(attempt: Forwarded): Promise<void> {
+  private async upload(attempt: PartnerAttempt): Promise<void> {
     attempt.phase = 'uploading';
     const answer = await attempt.upload().catch((error: unknown) => {
       if (attempt.phase !== 'uploading') return;
       if (error instanceof GridlarkError) return this.refuse(attempt, error);
       attempt.phase = 'new';
-      this.trouble(error);
+      this.reportTrouble(error);
     });
-    if (!answer || attempt.wish !== 'follow' || this.closed) return;
+    if (!answer || attempt.action !== 'follow' || this.closed) return;
     attempt.deferred = answer.wait !== undefined;
-    attempt.phase = attempt.deferred ? 'new' : 'ready';
-    this.notePending(attempt, answer.wait);
-    this.cadence.wake();
+    attempt.phase = attempt.deferred ? 'new' : 'uploaded';
+    this.notePending(attempt, answer.wait && printable(answer.wait));
+    this.timer.wake();
   }
 
-  private async send(attempt: Forwarded): Promise<void> {
-    if (attempt.wish !== 'follow' || this.closed) return;
+  private async send(attempt: PartnerAttempt): Promise<void> {
+    if (attempt.action !== 'follow' || this.closed) return;
     attempt.phase = 'sending';
     attempt.sends++;
     try {
-      await watchingForSleep(async (slept) => {
-        const news = await this.link.post('jobs', attempt.job, schemas.news);
+      await withSleepDetection(async (slept) => {
+        const news = await this.client.post('jobs', attempt.job, schemas.news);
         attempt.phase = 'sent';
         attempt.accepted ||= news.hasJob;
-        if (!slept()) this.hear(attempt, news);
+        if (!slept()) this.onNews(attempt, news);
       });
-      this.cadence.hurry();
+      this.timer.hurry();
     } catch (error) {
       this.refuse(attempt, error);
     }
   }
 
-  private hear(attempt: Forwarded, news: schemas.News): void {
+  private onNews(attempt: PartnerAttempt, news: schemas.News): void {
     if (this.closed) return;
     const { hasJob, pending, fault, startedAgoMs, end } = news;
     attempt.accepted ||= hasJob;
-    this.notePending(attempt, pending);
+    this.notePending(attempt, pending && printable(pending));
     // The partner would hold the job until its site is repaired. Ours may have room for it elsewhere.
-    if (fault !== undefined && attempt.wish === 'follow') {
+    if (fault !== undefined && attempt.action === 'follow') {
       const detail = `the partner could not start it: ${printable(fault)}`;
-      attempt.verdict = { how: 'site-fault', detail };
-      this.takeBack(attempt, 'withdraw');
+      attempt.endIfUnstarted = { how: 'site-fault', detail };
+      this.takeBack(attempt.launch.tag);
     }
     if (startedAgoMs !== undefined && attempt.startedMs === undefined) {
       this.listener.onBegin(attempt.launch.tag, attempt.begin(startedAgoMs));
-      this.cadence.hurry();
+      this.timer.hurry();
     }
     if (end) this.end(attempt, attempt.endBy(news, end));
-    // Outputs may be large, so bringing them back counts as going on.
-    if (!end || (hasJob && attempt.launch.files?.outputs.length)) this.catchUp.answered(attempt);
+    // Recovery does not wait for outputs, which may be large.
+    if (!end || (hasJob && attempt.launch.files?.outputs.length)) this.recoveries.answered(attempt);
   }
 
-  private notePending(attempt: Forwarded, reason: string | undefined): void {
-    if (reason === undefined || reason === attempt.pending) return;
-    attempt.pending = reason;
-    this.listener.onPending(attempt.launch.tag, printable(reason));
+  private end(attempt: PartnerAttempt, report: EndReport): void {
+    this.endAfter(attempt, async () => {
+      if (!attempt.accepted || report.how === 'unstarted') return report;
+      if (report.how === 'lost' || report.startedMs === undefined) {
+        await attempt.fetchLogs().catch(ignoreFailure);
+        return report;
+      }
+      const { site, files } = attempt.launch;
+      const place = `at ${site}, in ${attempt.directory ?? `${files ? 'forwarded' : 'logs'}/ in its broker's home`}`;
+      const keep = () => Promise.resolve(`${place}, for 30 days`);
+      return this.deliver(attempt, { report, bring: () => attempt.bring(report), place, keep });
+    });
   }
 
-  /** Reports the end once the logs and outputs are here. If the partner fails, a later contact calls this again. */
-  private end(attempt: Forwarded, ending: EndReport): void {
-    const { tag } = attempt.launch;
-    attempt.phase = 'ending';
-    const onWait = (reason: string) => {
-      if (!this.closed) this.listener.onUndelivered(tag, ending, reason);
-      this.catchUp.answered(attempt);
-    };
-    attempt.collect(ending, onWait).then(
-      (report) => {
-        if (this.attempts.delete(tag)) this.listener.onEnd(tag, report);
-        this.catchUp.answered(attempt);
-      },
-      (error: unknown) => {
-        attempt.phase = 'sent';
-        this.trouble(error);
-      },
-    );
-  }
-
-  private trouble(error: unknown): void {
-    if (this.closed) return;
+  protected override reportTrouble(error: unknown): void {
     // One slow answer should not cost a whole period.
-    if (this.inTouch) this.cadence.hurry();
-    this.inTouch = false;
-    this.catchUp.giveUp();
-    this.listener.onTrouble(this.spec.name, messageOf(error));
+    if (this.connected) this.timer.hurry();
+    super.reportTrouble(error);
   }
 }

@@ -5,17 +5,17 @@ import type { SiteReport } from '../site.ts';
 
 /** A `listed` pool that is none of the partner's leaves the choice to it, so it has the best queue. */
 export function siteReport(
-  { pools: told, ...site }: PartnerReport,
+  { pools: reported, ...site }: PartnerReport,
   listed: readonly PoolSpec[],
 ): SiteReport {
   const pools: PoolSpec[] = [];
   const queues: Record<string, QueueReport> = {};
-  for (const { queue, ...pool } of told) {
+  for (const { queue, ...pool } of reported) {
     pools.push(pool);
     if (queue) queues[pool.name] = { ...queue, idleCpus: Math.min(queue.idleCpus, pool.cpus) };
   }
   const [idlest] = Object.values(queues).sort((a, b) => b.idleCpus - a.idleCpus);
   for (const { name } of listed)
-    if (idlest && !told.some((pool) => pool.name === name)) queues[name] = idlest;
+    if (idlest && !reported.some((pool) => pool.name === name)) queues[name] = idlest;
   return { ...site, pools, queues };
 }

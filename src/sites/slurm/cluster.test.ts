@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
-import { readLines } from '../remote/look.ts';
+import { endedBySystem } from '../batch/outcome.ts';
+import { readLines } from '../shell/poll.ts';
 import { Cluster } from './cluster.ts';
-import { endedBySlurm } from './outcome.ts';
+import { causeOf } from './failures.ts';
 import { parseJob } from './queue.ts';
 import { requestFor } from './request.ts';
 
@@ -25,9 +26,9 @@ node n3|${partition}|0/8/0/8|16384|idle~|(null)|(null)`,
 node n3|long|0/8/0/8|16384|idle~|(null)|(null)
 node g1|gpu|4/0/0/4|1|allocated|gpu:a100:2(S:0,1),gpu:1,mps:200|(null)`;
 
-function clusterOf(pools = [], survey = SURVEY) {
+function clusterOf(pools = [], statusScript = SURVEY) {
   const cluster = new Cluster({ name: 's', pools, reach: { account: 'ours' } });
-  cluster.update({ lines: readLines(survey) });
+  cluster.update({ lines: readLines(statusScript) });
   return cluster;
 }
 
@@ -82,6 +83,6 @@ test('a request names every partition that the job fits, and spreads its needs o
 
 test("Slurm's own ends are told apart", () => {
   const states = ['OUT_OF_MEMORY', 'TIMEOUT', 'NODE_FAIL', 'PREEMPTED', 'FAILED'];
-  const hows = states.map((state) => endedBySlurm({ state })?.how);
+  const hows = states.map((state) => endedBySystem({ name: 'Slurm', causeOf }, { state })?.how);
   expect(hows).toEqual(['failed', 'limit', 'lost', 'lost', undefined]);
 });

@@ -2,11 +2,12 @@ import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { QueueReport } from '../../model/reports.ts';
 import { total, totalOf } from '../../model/total.ts';
-import type { Look } from '../remote/look.ts';
+import { hasEnded, isPending } from '../batch/dialect.ts';
+import type { Poll } from '../shell/poll.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
-import { hasEnded, isPending, taskCount, type QueuedJob } from './queue.ts';
+import { taskCount, type SlurmJob } from './queue.ts';
 
-const MOST_WAITS = 50;
+const MAX_WAITS = 50;
 /** The reasons of jobs that would take CPUs if there were any. */
 const COMPETING = /^(None|Priority|Resources|Nodes required)/;
 
@@ -28,18 +29,21 @@ export class Cluster {
   private readonly seenUp = new Set<string>();
   /** Whether a job that names no memory would be given all of a node's. */
   givesAllMemory = false;
+  /** Whether `update` has been called. */
+  known = false;
 
   constructor(private readonly spec: SiteSpec) {}
 
-  update(look: Pick<Look, 'lines'>): void {
-    this.partitions = readPartitions(look, this.spec);
+  update(poll: Pick<Poll, 'lines'>): void {
+    this.known = true;
+    this.partitions = readPartitions(poll, this.spec);
     for (const { name, up, allowed } of this.partitions) if (up && allowed) this.seenUp.add(name);
     this.groups = groupPartitions(
       this.partitions.filter(
         ({ name, allowed }) => allowed && (this.seenUp.has(name) || this.seenUp.size === 0),
       ),
     );
-    const config = look.lines('config').join('\n');
+    const config = poll.lines('config').join('\n');
     if (config)
       this.givesAllMemory =
         /^SelectTypeParameters.*MEMORY/im.test(config) && !/^DefMemPer\w+\s*= [1-9]/m.test(config);
@@ -50,7 +54,11 @@ export class Cluster {
     return this.groupOf(pool)?.partitions ?? [];
   }
 
-  report(jobs: readonly QueuedJob[], siteNowMs: number) {
+  allNodesUp(pool: string): boolean {
+    return this.known && this.partitionsOf(pool).every(({ nodes }) => nodes.every(({ up }) => up));
+  }
+
+  report(jobs: readonly SlurmJob[], siteNowMs: number) {
     const nodes = this.groups.flatMap((group) => group.nodes);
     const queues = (this.spec.pools.length > 0 ? this.spec.pools : this.groups).flatMap(
       ({ name }) => {
@@ -76,7 +84,7 @@ export class Cluster {
     return partition && { name: pool, partitions: [partition], nodes: partition.nodes };
   }
 
-  private queueOf({ nodes }: Group, all: readonly QueuedJob[], nowMs: number): QueueReport {
+  private queueOf({ nodes }: Group, all: readonly SlurmJob[], nowMs: number): QueueReport {
     const names = new Set(nodes.map(({ name }) => name));
     const sharing = this.partitions.filter((each) =>
       each.nodes.some(({ name }) => names.has(name)),
@@ -90,8 +98,8 @@ export class Cluster {
     const spare =
       totalOf(nodes, ({ idleCpus }) => idleCpus) -
       totalOf(waiting, (job) => job.cpus * taskCount(job));
-    const latest = (some: QueuedJob[], time: 'startMs' | 'submittedMs') =>
-      some.sort((a, b) => b[time] - a[time]).slice(0, MOST_WAITS);
+    const latest = (some: SlurmJob[], time: 'startMs' | 'submittedMs') =>
+      some.sort((a, b) => b[time] - a[time]).slice(0, MAX_WAITS);
     const waitsMs = [
       ...latest(started, 'startMs').map((job) => job.startMs - job.submittedMs),
       ...latest(waiting, 'submittedMs').map((job) => Math.round(nowMs - job.submittedMs)),
@@ -109,7 +117,7 @@ export class Cluster {
 }
 
 /** When more CPUs will have been given up than the waiting jobs want, or else all of them. */
-function whenFreed(running: QueuedJob[], wantedCpus: number): number | undefined {
+function whenFreed(running: SlurmJob[], wantedCpus: number): number | undefined {
   let freed = 0;
   running.sort((a, b) => a.endMs - b.endMs);
   const enough = wantedCpus >= 0 && running.find(({ cpus }) => (freed += cpus) > wantedCpus);

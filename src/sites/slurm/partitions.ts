@@ -2,7 +2,7 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
 import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
-import { readCount, type Look } from '../remote/look.ts';
+import { readCount, type Poll } from '../shell/poll.ts';
 
 /** For `sinfo -N -o`. */
 export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
@@ -30,10 +30,10 @@ export interface Partition {
 }
 
 /** The partitions that have nodes, from the words of `scontrol`, `sinfo` and `id`. */
-export function readPartitions(look: Pick<Look, 'lines'>, spec: SiteSpec): Partition[] {
-  const rows = groupBy(look.lines('node'), (line) => line.split('|')[1]);
-  const userGroups = look.lines('groups')[0]?.split(' ') ?? [];
-  return look.lines('partition').flatMap((line) => {
+export function readPartitions(poll: Pick<Poll, 'lines'>, spec: SiteSpec): Partition[] {
+  const rows = groupBy(poll.lines('node'), (line) => line.split('|')[1]);
+  const userGroups = poll.lines('groups')[0]?.split(' ') ?? [];
+  return poll.lines('partition').flatMap((line) => {
     const pairs = [...line.matchAll(/(\w+)=(\S*)/g)];
     const fields = new Map(pairs.map(([, name, value]) => [name!, value!]));
     const nodes = rows.get(fields.get('PartitionName'))?.map(parseNode);

@@ -6,7 +6,7 @@ import { firstLine, isAlive, lines, until } from '../../../test/support/processe
 import { scratch } from '../../../test/support/scratch.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { sshd } from '../../../test/support/sshd.ts';
-import { connectInteractively } from '../remote/transports.ts';
+import { connectInteractively } from '../shell/transports.ts';
 import { SshSite } from './ssh-site.ts';
 
 async function machine() {

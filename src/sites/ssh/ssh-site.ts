@@ -1,14 +1,14 @@
 import type { PoolSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import type { Attempt } from '../remote/attempt.ts';
-import { birthOf, reportOf, STOP_SIGNAL } from '../remote/job-scripts.ts';
-import { readCount, type Look } from '../remote/look.ts';
-import { RemoteSite, UNSTARTED, unwritable } from '../remote/remote-site.ts';
-import { DEFINE_DETACH } from '../remote/shell-text.ts';
-import type { Launch } from '../site.ts';
+import type { ShellAttempt } from '../shell/attempt.ts';
+import { startTimeOf, reportOf, STOP_SIGNAL } from '../shell/job-scripts.ts';
+import { readCount, type Poll } from '../shell/poll.ts';
+import { ShellSite, unwritable } from '../shell/shell-site.ts';
+import { DEFINE_DETACH } from '../shell/shell-text.ts';
+import { UNSTARTED, type Launch } from '../site.ts';
 
 /** How long a wrapper may take to claim its attempt. */
-const SLOWEST_START_MS = 30 * SECOND_MS;
+const CLAIM_TIMEOUT_MS = 30 * SECOND_MS;
 
 const DESCRIBE_MACHINE = `
 echo "cpus $( (unset OMP_NUM_THREADS OMP_THREAD_LIMIT; nproc || getconf _NPROCESSORS_ONLN) 2>/dev/null)"
@@ -28,19 +28,19 @@ check() {
     return 0
   fi
   echo "dead $1"
-  if ! grep -qs '^[0-9]' "$2/ended" && [ -s "$2/birth" ] && [ "$(${birthOf('"$job"')})" = "$(cat "$2/birth")" ]; then
+  if ! grep -qs '^[0-9]' "$2/ended" && [ -s "$2/birth" ] && [ "$(${startTimeOf('"$job"')})" = "$(cat "$2/birth")" ]; then
     kill -s KILL -- "-$job" "$job" \${timer:+"-$timer"}
   fi
 }`;
 
 /** A machine that has only sshd and a POSIX shell. Each job is watched by a wrapper of its own. */
-export class SshSite extends RemoteSite {
+export class SshSite extends ShellSite {
   private machine: PoolSpec | undefined;
 
   /** There is no queue to wait in, so an attempt that has not begun by now is written off. */
-  override recover(launch: Launch): void {
+  override recover(launch: Launch, recordedMs: number): void {
     if (this.attempts.has(launch.tag)) return;
-    super.recover(launch);
+    super.recover(launch, recordedMs);
     this.takeBack(launch.tag);
   }
 
@@ -53,12 +53,12 @@ export class SshSite extends RemoteSite {
     return { ...environment, CUDA_VISIBLE_DEVICES: gpuSlots.map((slot) => first + slot).join(',') };
   }
 
-  protected async launch(attempts: readonly Attempt[]): Promise<void> {
+  protected async launch(attempts: readonly ShellAttempt[]): Promise<void> {
     for (const attempt of attempts) attempt.markSent();
     const lines = attempts.map(
       ({ key }) => `detach sh ${this.workdir.path(key)}/run >/dev/null 2>&1 &`,
     );
-    this.cadence.hurry();
+    this.timer.hurry();
     try {
       await this.shell.run([DEFINE_DETACH, ...lines].join('\n'));
     } catch (error) {
@@ -68,7 +68,7 @@ export class SshSite extends RemoteSite {
     }
   }
 
-  protected survey(attempts: readonly Attempt[], full: boolean): string {
+  protected statusScript(attempts: readonly ShellAttempt[], full: boolean): string {
     return [
       DEFINE_CHECK,
       ...attempts.map(
@@ -79,14 +79,14 @@ export class SshSite extends RemoteSite {
     ].join('\n');
   }
 
-  protected review(attempts: readonly Attempt[], look: Look): Attempt[] {
-    const [dead, running] = [new Set(look.lines('dead')), new Set(look.lines('running'))];
-    for (const attempt of attempts) this.judge(attempt, look, dead.has(attempt.key));
+  protected reconcile(attempts: readonly ShellAttempt[], poll: Poll): ShellAttempt[] {
+    const [dead, running] = [new Set(poll.lines('dead')), new Set(poll.lines('running'))];
+    for (const attempt of attempts) this.reconcileAttempt(attempt, poll, dead.has(attempt.key));
     return attempts.filter(({ key }) => running.has(key));
   }
 
-  protected describe(look: Look) {
-    const counts = (word: string) => look.lines(word)[0]?.split(' ').map(readCount) ?? [];
+  protected describe(poll: Poll) {
+    const counts = (word: string) => poll.lines(word)[0]?.split(' ').map(readCount) ?? [];
     const [pages = 0, pageBytes = 0] = counts('pages');
     this.machine ??= {
       name: this.spec.name,
@@ -94,32 +94,32 @@ export class SshSite extends RemoteSite {
       memoryBytes: pages * pageBytes || undefined,
       gpus: counts('gpus')[0] ?? 0,
     };
-    const load = parseFloat(look.lines('load')[0] ?? '');
+    const load = parseFloat(poll.lines('load')[0] ?? '');
     return {
       load: load > 0 ? Math.min(1, load / this.machine.cpus) : 0,
       pools: [this.machine],
     };
   }
 
-  private judge(attempt: Attempt, look: Look, dead: boolean): void {
-    const records = look.records.get(attempt.key);
+  private reconcileAttempt(attempt: ShellAttempt, poll: Poll, dead: boolean): void {
+    const records = poll.records.get(attempt.key);
     if (!records) {
-      this.withoutDirectory(attempt, look);
+      this.withoutDirectory(attempt, poll);
       return;
     }
     const { startedMs, ending, claimant, fault } = records;
     attempt.startedMs ??= startedMs;
     const lose = (detail: string) => this.end(attempt, { how: 'lost', detail }, records);
     if (ending) this.end(attempt, reportOf(ending, attempt.launch, fault), records);
-    else if (claimant === 'broker') this.end(attempt, attempt.verdict ?? UNSTARTED);
+    else if (claimant === 'broker') this.end(attempt, attempt.endIfRevoked ?? UNSTARTED);
     else if (dead) lose('the machine restarted, or the process that watched the job was killed');
     else if (startedMs !== undefined) attempt.found();
     else if (claimant === 'job') {
-      if (attempt.lacks('start', look)) lose('the process that was starting the job has died');
-    } else if (attempt.verdict) {
-      if (attempt.lacks('our claim', look)) lose("the site's work directory cannot be written");
+      if (attempt.isMissing('start', poll)) lose('the process that was starting the job has died');
+    } else if (attempt.endIfRevoked) {
+      if (attempt.isMissing('our claim', poll)) lose("the site's work directory cannot be written");
     } else if (fault) this.revoke(attempt, unwritable(fault));
-    else if (attempt.lacks('claim', look, SLOWEST_START_MS))
+    else if (attempt.isMissing('claim', poll, CLAIM_TIMEOUT_MS))
       this.revoke(attempt, { how: 'site-fault', detail: 'the machine did not start it' });
   }
 }

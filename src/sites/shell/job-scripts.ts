@@ -3,7 +3,7 @@
  * its end, and `job` becomes the user's command.
  */
 import { SECOND_MS } from '../../model/units.ts';
-import { tidyPath } from '../files/carrying.ts';
+import { tidyPath } from '../files/staging.ts';
 import { SLOW_SETUP, type EndReport, type Launch } from '../site.ts';
 import {
   DEFINE_DETACH,
@@ -25,11 +25,11 @@ export const STOP_SIGNAL = 'WINCH';
 const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 
 /** Prints when a process began, which tells it from a later one with the same id. */
-export const birthOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
+export const startTimeOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
 
 export const CAUSES = ['limit', 'stopped', 'signal'] as const;
 
-export interface Ending {
+export interface ExitRecord {
   readonly atMs: number;
   /** The same by the site's clock. */
   readonly siteAtMs: number;
@@ -48,7 +48,7 @@ export const isBeforeCommand = (stage: string) => ['login', 'directory', 'setup'
 export interface WrapperOptions {
   readonly graceMs: number;
   readonly hasSetup: boolean;
-  /** Runs just after the command, and succeeds if the site itself was ending the job. */
+  /** See `ShellHooks`. */
   readonly wasEnded: string | undefined;
 }
 
@@ -95,7 +95,7 @@ trap 'halt stopped TERM' ${STOP_SIGNAL}
 # Slurm signals every process of a job itself.
 trap 'if [ -n "$SLURM_JOB_ID" ]; then halt signal 0; else halt signal TERM; fi' TERM HUP
 ${limitMs === undefined ? '' : `detach sh -c '${timer(limitMs)}' sh $$ & timer=$!`}
-${birthOf('"$job"')} >"$d/birth"
+${startTimeOf('"$job"')} >"$d/birth"
 ${overwrite('"$d/began"', '"$began $$ $job $timer"')}
 
 wait "$job"
@@ -158,7 +158,7 @@ function cannotRun(stage: 'missing' | 'forbidden', program = ''): string {
 }
 
 /** `fault` is the last line that `setup` printed as an error. */
-export function reportOf(ending: Ending, launch: Launch, fault: string): EndReport {
+export function reportOf(ending: ExitRecord, launch: Launch, fault: string): EndReport {
   const { atMs: endedMs, exitCode, cause, stage } = ending;
   const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs });
   if (cause === 'signal') return report('lost', 'it was ended from outside, as at a shutdown');

@@ -3,12 +3,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { GridlarkError } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { failure, flawInName, tidyPath, withMissingOutputs } from '../files/carrying.ts';
+import { failure, invalidNameReason, tidyPath, withMissingOutputs } from '../files/staging.ts';
 import { packInputs } from '../files/pack.ts';
 import { unpackOutputs } from '../files/unpack.ts';
+import { LOGS } from '../polling/attempt.ts';
 import type { EndReport } from '../site.ts';
-import { LATE_RECORD_MS, type Attempt } from './attempt.ts';
-import type { Records } from './look.ts';
+import { LATE_RECORD_MS, type ShellAttempt } from './attempt.ts';
+import type { Records } from './poll.ts';
 import { measure, quoteAll } from './shell-text.ts';
 import { ScriptError, type Shell } from './shell.ts';
 import type { Workdir } from './workdir.ts';
@@ -19,10 +20,8 @@ const MAX_SESSIONS = 3;
 const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
 const LONGEST_PAUSE_MS = 10 * SECOND_MS;
 
-export const LOGS = ['out', 'err'] as const;
-
 /** The site does not yet show all that the job wrote. */
-class Hidden extends Error {}
+class NotYetVisible extends Error {}
 
 /** Moves inputs, outputs and logs. An error that is no `GridlarkError` is a broken connection. */
 export class Transfers {
@@ -35,8 +34,8 @@ export class Transfers {
   ) {}
 
   /** Resolves with the attempt's end, if its inputs cannot be sent. */
-  async upload({ key, launch, transfers }: Attempt): Promise<EndReport | undefined> {
-    const script = `n=${this.workdir.draft(key)}
+  async upload({ key, launch, transfers }: ShellAttempt): Promise<EndReport | undefined> {
+    const script = `n=${this.workdir.temporaryPath(key)}
 (umask 077; mkdir -p "$n") && mkdir -p "$n/work" && cd "$n/work" && ${TAR} -xf -`;
     try {
       await this.limitFiles(async () => {
@@ -61,22 +60,22 @@ export class Transfers {
    * Brings back the logs and outputs of a job that has ended, and says how it ended in the light of
    * them. It waits for those that the site shows shorter than the job left them.
    */
-  async collect(attempt: Attempt, report: EndReport, records: Records, onWait: () => void) {
+  async collect(attempt: ShellAttempt, report: EndReport, records: Records, onWait: () => void) {
     const { ending } = records;
     const filled = LOGS.filter(
       (log) => !ending || ending.written[log] || records.logs.includes(log),
     );
     // Pauses are added up, since a clock would count a sleep of the broker's.
     for (let waitedMs = 0; ;) {
-      const patient = waitedMs < LATE_RECORD_MS && !attempt.stopping;
+      const mayWait = waitedMs < LATE_RECORD_MS && !attempt.stopping;
       try {
         const sizes = await this.fetchLogs(attempt, filled);
-        if (patient && LOGS.some((log) => (sizes[log] ?? Infinity) < (ending?.written[log] ?? 0)))
-          throw new Hidden();
+        if (mayWait && LOGS.some((log) => (sizes[log] ?? Infinity) < (ending?.written[log] ?? 0)))
+          throw new NotYetVisible();
         const ran = ending ? ending.stage === 'command' : report.exitCode === 0;
-        return ran ? await this.download(attempt, report, records, patient) : report;
+        return ran ? await this.download(attempt, report, records, mayWait) : report;
       } catch (error) {
-        if (!(error instanceof Hidden)) throw error;
+        if (!(error instanceof NotYetVisible)) throw error;
       }
       onWait();
       const pauseMs = Math.min(SECOND_MS / 2 + waitedMs / 2, LONGEST_PAUSE_MS);
@@ -86,7 +85,7 @@ export class Transfers {
   }
 
   /** Adds to our copies what they lack of the `filled` logs. Resolves with the sizes of those that could be read. */
-  fetchLogs({ key, logs }: Attempt, filled: readonly string[]) {
+  fetchLogs({ key, logs }: ShellAttempt, filled: readonly string[]) {
     return this.limitLogs(async () => {
       const sizes: { out?: number; err?: number } = {};
       for (const log of LOGS) {
@@ -104,12 +103,17 @@ export class Transfers {
     });
   }
 
-  private async download(attempt: Attempt, report: EndReport, records: Records, patient: boolean) {
+  private async download(
+    attempt: ShellAttempt,
+    report: EndReport,
+    records: Records,
+    mayWait: boolean,
+  ) {
     const { directory, files, tag } = attempt.launch;
     if (!files?.outputs.length) return report;
     try {
       const missing = await this.limitFiles(() =>
-        unpackOutputs(this.packed(attempt, records, patient), directory, files.outputs, tag),
+        unpackOutputs(this.packed(attempt, records, mayWait), directory, files.outputs, tag),
       );
       return withMissingOutputs(report, missing);
     } catch (error) {
@@ -120,9 +124,9 @@ export class Transfers {
 
   /** The outputs as an archive, if all of them show and each can be carried. */
   private async *packed(
-    { key, launch, transfers }: Attempt,
+    { key, launch, transfers }: ShellAttempt,
     { ending }: Records,
-    patient: boolean,
+    mayWait: boolean,
   ) {
     const outputs = launch.files?.outputs.map(tidyPath) ?? [];
     const { signal } = transfers;
@@ -130,25 +134,25 @@ export class Transfers {
     const select = `set --
 for path in ${quoteAll(outputs)}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done`;
     // A large tree may take longer than a site may be silent.
-    const survey = `${enter}
+    const measuring = `${enter}
 while sleep 10 >/dev/null && printf '\\0'; do :; done 2>/dev/null &
 sizes=$(${measure(outputs)})
 kill $!
 printf '%s\\0' "\${sizes:-unknown}"
 ${select}
 [ $# = 0 ] || LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null || :`;
-    const reply = await buffer(this.shell.stream(survey, { signal }));
+    const reply = await buffer(this.shell.stream(measuring, { signal }));
     const [sizes = '', ...names] = reply.toString('latin1').match(/[^\0]+/g) ?? [];
     const [files = 0, bytes = 0] = sizes.split(' ').map(Number);
     const { written } = ending ?? {};
     if (written?.files && (files !== written.files || bytes !== written.bytes)) {
-      if (patient) throw new Hidden();
+      if (mayWait) throw new NotYetVisible();
       if (files < written.files || bytes < written.bytes)
         throw failure('the site does not show all the outputs that the job wrote');
     }
     for (const name of names) {
-      const flaw = flawInName(Buffer.from(name.replace(/^\.\//, ''), 'latin1'));
-      if (flaw) throw failure(`the output ${flaw}`);
+      const invalidName = invalidNameReason(Buffer.from(name.replace(/^\.\//, ''), 'latin1'));
+      if (invalidName) throw failure(`the output ${invalidName}`);
     }
     // A broken link or a pipe among the outputs would cost the job all the rest.
     const pack = `${enter}

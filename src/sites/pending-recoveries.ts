@@ -1,5 +1,5 @@
 /** The recovered attempts that a site has yet to speak of, and those who wait for that. */
-export class CatchUp<Attempt> {
+export class PendingRecoveries<Attempt> {
   private readonly unanswered = new Set<Attempt>();
   private readonly waiting: (() => void)[] = [];
 

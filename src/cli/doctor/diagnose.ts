@@ -12,7 +12,7 @@ import { plural } from '../../model/words.ts';
 import type { Launch, SiteReport } from '../../sites/site.ts';
 import { submitterContext } from '../flags/needs.ts';
 import { siteOpeners } from '../../wiring/open-sites.ts';
-import { Visit } from './visit.ts';
+import { SiteObserver } from './site-observer.ts';
 
 const TIDY_UP_MS = 10 * SECOND_MS;
 /** Copies its input, and lists those of its arguments that are not directories. */
@@ -26,34 +26,39 @@ export interface Diagnosis {
 }
 
 /** Reaches the site, and runs a tiny job there. `home` is a private directory for doing so. */
-export async function examine(site: SiteSpec, home: string, timeoutMs: number): Promise<Diagnosis> {
+export async function diagnose(
+  site: SiteSpec,
+  home: string,
+  timeoutMs: number,
+): Promise<Diagnosis> {
   const { probePath, probeRoot } = probeIn(home);
   const directory = mkdtempSync(join(home, 'check-'));
-  const eager = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
+  const polledOften = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
   const openers = await siteOpeners(
     { sites: [site] },
     { probePath, spoolDirectory: join(home, 'spool') },
   );
-  const visit = new Visit((listener) =>
-    isLocal(site) ? openers.openLocal(listener) : openers.openRemote(eager, listener),
+  const observer = new SiteObserver((listener) =>
+    isLocal(site) ? openers.openLocal(listener) : openers.openRemote(polledOften, listener),
   );
   const wrong = (detail: string) => ({ site: site.name, ok: false, detail });
   try {
     if (!isLocal(site)) {
-      await visit.until(() => visit.report ?? visit.trouble, timeoutMs);
-      if (!visit.report) return wrong(visit.trouble ?? `no answer in ${formatDuration(timeoutMs)}`);
+      await observer.until(() => observer.report ?? observer.trouble, timeoutMs);
+      if (!observer.report)
+        return wrong(observer.trouble ?? `no answer in ${formatDuration(timeoutMs)}`);
     }
-    const pools = site.pools.length > 0 ? site.pools : (visit.report?.pools ?? []);
-    const pool = idlest(pools, visit.report);
+    const pools = site.pools.length > 0 ? site.pools : (observer.report?.pools ?? []);
+    const pool = idlest(pools, observer.report);
     if (!pool) return wrong(whyNoPool(site, pools));
 
-    const launch = tinyJob(site, pool, directory);
+    const launch = testJob(site, pool, directory);
     const startedMs = Date.now();
-    visit.site.start(launch);
-    await visit.until(() => visit.end, timeoutMs);
+    observer.site.start(launch);
+    await observer.until(() => observer.end, timeoutMs);
     const tookMs = Date.now() - startedMs;
-    const fault = faultOf(visit, launch, timeoutMs);
-    await tidyUp(visit, launch.tag);
+    const fault = faultOf(observer, launch, timeoutMs);
+    await tidyUp(observer, launch.tag);
     if (fault) return wrong(fault);
     const absent = site.reach?.shares?.find(({ here }) => !existsSync(here));
     if (absent)
@@ -62,11 +67,11 @@ export async function examine(site: SiteSpec, home: string, timeoutMs: number): 
       );
     const cpus = totalOf(pools, (pool) => pool.cpus);
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
-    const files = sharing(site, visit.report?.seesProbe ? probeRoot : undefined);
+    const files = sharing(site, observer.report?.seesProbe ? probeRoot : undefined);
     const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${files}`;
     return { site: site.name, ok: true, detail };
   } finally {
-    visit.site.close();
+    observer.site.close();
     // On a network file system, a file that is still open keeps its directory for a moment.
     await rm(directory, { recursive: true, force: true, maxRetries: 10 });
   }
@@ -85,7 +90,7 @@ function whyNoPool(site: SiteSpec, pools: readonly PoolSpec[]): string {
   return `it answers, but ${pools.length > 0 ? poolsClosed : noPools}`;
 }
 
-function tinyJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
+function testJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
   writeFileSync(join(directory, 'in'), 'there and back');
   const shares = site.reach?.shares?.map(({ there }) => there) ?? [];
   return {
@@ -107,7 +112,7 @@ function tinyJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
   };
 }
 
-function faultOf({ end, pending, trouble }: Visit, launch: Launch, timeoutMs: number) {
+function faultOf({ end, pending, trouble }: SiteObserver, launch: Launch, timeoutMs: number) {
   const read = (name: string) => {
     const path = join(launch.directory, name);
     return existsSync(path) ? readFileSync(path, 'utf8').trim() : '';
@@ -119,20 +124,20 @@ function faultOf({ end, pending, trouble }: Visit, launch: Launch, timeoutMs: nu
   }
   if (end.how !== 'exited' || end.exitCode !== 0) {
     const cause = end.detail ?? `exit code ${end.exitCode ?? 'unknown'}`;
-    const lastWords = read('stderr').split('\n').at(-1);
-    return `a tiny job failed: ${cause}${lastWords && end.how !== 'site-fault' ? `; it said: ${lastWords}` : ''}`;
+    const lastLine = read('stderr').split('\n').at(-1);
+    return `a tiny job failed: ${cause}${lastLine && end.how !== 'site-fault' ? `; it said: ${lastLine}` : ''}`;
   }
   if (read('out') !== read('in')) return 'a file came back changed';
   const missing = read('missing').replaceAll('\n', ', ');
   return missing && `it has no directory ${missing}; correct "shares" in the grid file`;
 }
 
-async function tidyUp(visit: Visit, tag: string): Promise<void> {
-  if (!visit.end) visit.site.stop(tag);
-  await visit.until(() => visit.end, TIDY_UP_MS);
-  if (!visit.end) return;
-  visit.forget(tag);
-  await visit.until(() => visit.forgotten, TIDY_UP_MS);
+async function tidyUp(observer: SiteObserver, tag: string): Promise<void> {
+  if (!observer.end) observer.site.stop(tag);
+  await observer.until(() => observer.end, TIDY_UP_MS);
+  if (!observer.end) return;
+  observer.forget(tag);
+  await observer.until(() => observer.forgotten, TIDY_UP_MS);
 }
 
 function sharing(site: SiteSpec, sharedRoot: string | undefined): string {

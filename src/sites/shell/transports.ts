@@ -7,20 +7,19 @@ import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { RemoteOptions } from '../site.ts';
 import { BOOTSTRAP, type Transport } from './shell.ts';
 
-/** All that commands, and so jobs, get of the broker's environment, which may hold its token. */
-const INHERITED =
-  /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LD_LIBRARY_PATH|SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|QOS))$/;
-const LONGEST_LINGER_SECONDS = 60;
+const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LD_LIBRARY_PATH)$/;
+const MAX_PERSIST_SECONDS = 60;
 /** After each refused login in a row. Clusters ban an address that keeps failing. */
 const LOGIN_PAUSES_MS = [30 * SECOND_MS, 2 * MINUTE_MS, 10 * MINUTE_MS];
 
-export function transportTo(spec: SiteSpec, options: RemoteOptions): Transport {
-  return spec.reach?.ssh === undefined ? direct(spec) : overSsh(spec, options);
+/** Without ssh, commands get only the broker's `INHERITED` and `inherited` variables, since another may hold its token. */
+export function transportTo(spec: SiteSpec, options: RemoteOptions, inherited?: RegExp): Transport {
+  return spec.reach?.ssh === undefined ? direct(spec, inherited) : overSsh(spec, options);
 }
 
-function direct({ reach }: SiteSpec): Transport {
+function direct({ reach }: SiteSpec, inherited?: RegExp): Transport {
   const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => INHERITED.test(name)),
+    Object.entries(process.env).filter(([name]) => INHERITED.test(name) || inherited?.test(name)),
   );
   return {
     spawn: () => spawn('sh', ['-c', BOOTSTRAP], { cwd: reach?.directory, env, detached: true }),
@@ -37,8 +36,12 @@ function direct({ reach }: SiteSpec): Transport {
 
 function overSsh(spec: SiteSpec, { stateDirectory, reportEveryMs }: RemoteOptions): Transport {
   // Long enough to bridge two reports. A connection that the user opened keeps its own setting.
-  const linger = Math.min(Math.ceil(reportEveryMs / SECOND_MS) + 3, LONGEST_LINGER_SECONDS);
-  const settings = ['BatchMode=yes', 'StrictHostKeyChecking=yes', `ControlPersist=${linger}`];
+  const persistSeconds = Math.min(Math.ceil(reportEveryMs / SECOND_MS) + 3, MAX_PERSIST_SECONDS);
+  const settings = [
+    'BatchMode=yes',
+    'StrictHostKeyChecking=yes',
+    `ControlPersist=${persistSeconds}`,
+  ];
   let refused: { times: number; untilMs: number; problem: string } | undefined;
   const pause = () => (refused && performance.now() < refused.untilMs ? refused : undefined);
   const connect = `\`gridlark connect ${spec.name}\``;

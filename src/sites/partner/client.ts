@@ -8,38 +8,38 @@ import { failure } from '../../api/schemas.ts';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import type { Reach } from '../../model/grid.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
-import { AwakeTimer } from '../awake-timer.ts';
+import { AwakeTimer } from '../polling/awake-timer.ts';
 
-const MOST_JSON_BYTES = 16 * 1024 * 1024;
+const MAX_JSON_BYTES = 16 * 1024 * 1024;
 /** Statuses that the same request would get again. */
 const REFUSALS = [400, 403, 409, 413, 422];
 /** How a full disk or quota is put, by the system, by SQLite or by a broker. */
 const NO_ROOM = /\b(ENOSPC|EDQUOT)\b|system error -122|disk is full|make room on its disk/;
 const HANDOVER = /^(jobs|inputs)\b/;
 /** Each kind of request has connections of its own, so that large files hold up nothing else. */
-const LANES = { talk: Infinity, logs: 4, files: 4 };
-const ANSWER_MS = 8 * SECOND_MS;
-const SILENCE_MS = 30 * SECOND_MS;
+const MAX_SOCKETS = { talk: Infinity, logs: 4, files: 4 };
+const ANSWER_TIMEOUT_MS = 8 * SECOND_MS;
+const IDLE_TIMEOUT_MS = 30 * SECOND_MS;
 
 /** The partner could not be reached, or made no sense. Another try may do better. */
-export class Trouble extends Error {}
+export class PartnerError extends Error {}
 
 /** The answer did not come within the time that the request allowed. */
-export class Late extends Trouble {}
+export class PartnerTimeout extends PartnerError {}
 
 /** The partner would not take a job or its inputs. */
-export class Refusal extends GridlarkError {
+export class PartnerRefusal extends GridlarkError {
   constructor(
     /** `member` and `room` would hold for any job. */
-    readonly over: 'job' | 'member' | 'room',
+    readonly scope: 'job' | 'member' | 'room',
     words: string,
   ) {
-    super('failed', `the partner ${over === 'room' ? 'has no room' : 'refused'}: ${words}`);
+    super('failed', `the partner ${scope === 'room' ? 'has no room' : 'refused'}: ${words}`);
   }
 }
 
 export interface Request extends Pick<Call, 'method' | 'path' | 'body' | 'signal'> {
-  readonly lane?: keyof typeof LANES;
+  readonly agent?: keyof typeof MAX_SOCKETS;
   /** For the whole answer. Without it, only silence ends the wait. */
   readonly withinMs?: number;
 }
@@ -50,7 +50,7 @@ export function printable(text: string): string {
 }
 
 /** Requests to one partner. A `GridlarkError` from here would recur; all else is `Trouble`. */
-export class Link {
+export class PartnerClient {
   private readonly url: string;
   private readonly agents: Readonly<Record<string, HttpAgent>>;
   private readonly open = new Set<AbortController>();
@@ -60,15 +60,20 @@ export class Link {
     this.url = reach.url ?? '';
     const Agent = this.url.startsWith('https:') ? HttpsAgent : HttpAgent;
     this.agents = Object.fromEntries(
-      Object.entries(LANES).map(([lane, maxSockets]) => [
-        lane,
+      Object.entries(MAX_SOCKETS).map(([agent, maxSockets]) => [
+        agent,
         // An idle connection is closed before a proxy would close it under a request.
         new Agent({ keepAlive: true, maxSockets, timeout: 4 * SECOND_MS }),
       ]),
     );
   }
 
-  post<Answer>(path: string, body: object, schema: z.ZodType<Answer>, withinMs = ANSWER_MS) {
+  post<Answer>(
+    path: string,
+    body: object,
+    schema: z.ZodType<Answer>,
+    withinMs = ANSWER_TIMEOUT_MS,
+  ) {
     return this.json(schema, { method: 'POST', path, body, withinMs });
   }
 
@@ -77,17 +82,19 @@ export class Link {
     if (answer.success) return answer.data;
     const { path, message } = answer.error.issues[0]!;
     const flaw = printable([path.join('.'), message].filter(Boolean).join(': '));
-    throw new Trouble(`the answer from ${this.url} is not a Gridlark broker's (${flaw})`);
+    throw new PartnerError(`the answer from ${this.url} is not a Gridlark broker's (${flaw})`);
   }
 
-  async *stream({ lane = 'talk', withinMs, signal, ...request }: Request): AsyncGenerator<Buffer> {
+  async *stream({ agent = 'talk', withinMs, signal, ...request }: Request): AsyncGenerator<Buffer> {
     const ending = new AbortController();
     const abort = () => ending.abort();
-    if (this.closed || signal?.aborted) throw new Trouble('the request was called off');
+    if (this.closed || signal?.aborted) throw new PartnerError('the request was called off');
     this.open.add(ending);
     signal?.addEventListener('abort', abort);
     const giveUp = (ms: number) => () =>
-      ending.abort(new Late(`cannot reach ${this.url} (no answer in ${formatDuration(ms)})`));
+      ending.abort(
+        new PartnerTimeout(`cannot reach ${this.url} (no answer in ${formatDuration(ms)})`),
+      );
     const timer = withinMs ? new AwakeTimer(withinMs, giveUp(withinMs)) : undefined;
     try {
       const { token, ca } = await this.credentials();
@@ -96,10 +103,10 @@ export class Link {
         {
           ...request,
           path: `partner/${request.path}`,
-          agent: this.agents[lane],
+          agent: this.agents[agent],
           ca,
           signal: ending.signal,
-          silenceMs: SILENCE_MS,
+          silenceMs: IDLE_TIMEOUT_MS,
         },
       );
       const { statusCode: status = 500 } = response;
@@ -111,8 +118,8 @@ export class Link {
         );
       yield* response;
     } catch (error) {
-      if (error instanceof Trouble || error instanceof GridlarkError) throw error;
-      if (ending.signal.reason instanceof Late) throw ending.signal.reason;
+      if (error instanceof PartnerError || error instanceof GridlarkError) throw error;
+      if (ending.signal.reason instanceof PartnerTimeout) throw ending.signal.reason;
       throw this.unreachable(ending.signal.aborted ? ending.signal.reason : error);
     } finally {
       timer?.clear();
@@ -131,7 +138,9 @@ export class Link {
   private async credentials() {
     const { tokenFile = '', caFile } = this.reach;
     const cannotUse = (file: string, remedy: string) => (error: unknown) => {
-      throw new Trouble(`cannot use ${file} (${systemCode(error) ?? messageOf(error)}); ${remedy}`);
+      throw new PartnerError(
+        `cannot use ${file} (${systemCode(error) ?? messageOf(error)}); ${remedy}`,
+      );
     };
     const token = await readFile(tokenFile, 'utf8')
       .then((text) => {
@@ -150,17 +159,18 @@ export class Link {
   }
 
   private failureOf(status: number, body: unknown, isHandover: boolean): Error {
-    if (status === 401) return new Trouble(`${this.url} refuses the token; ${this.tokenRemedy}`);
+    if (status === 401)
+      return new PartnerError(`${this.url} refuses the token; ${this.tokenRemedy}`);
     const words = printable(failure.safeParse(body).data?.message ?? `status ${status}`);
-    if (isHandover && NO_ROOM.test(words)) return new Refusal('room', words);
+    if (isHandover && NO_ROOM.test(words)) return new PartnerRefusal('room', words);
     return REFUSALS.includes(status)
-      ? new Refusal(status === 403 ? 'member' : 'job', words)
-      : new Trouble(`${this.url} answered: ${words}`);
+      ? new PartnerRefusal(status === 403 ? 'member' : 'job', words)
+      : new PartnerError(`${this.url} answered: ${words}`);
   }
 
-  private unreachable(error: unknown): Trouble {
+  private unreachable(error: unknown): PartnerError {
     const code = systemCode(error);
-    return new Trouble(
+    return new PartnerError(
       /CERT|VERIFY/.test(code ?? '')
         ? `${this.url} is not trusted (${printable(messageOf(error))}); name its certificate in "caFile"`
         : `cannot reach ${this.url} (${code ?? messageOf(error)})`,
@@ -172,8 +182,8 @@ async function readJson(body: AsyncIterable<Buffer>, url: string): Promise<unkno
   const chunks = [];
   let bytes = 0;
   for await (const chunk of body) {
-    if ((bytes += chunk.length) > MOST_JSON_BYTES)
-      throw new Trouble(`the answer from ${url} is longer than ${formatSize(MOST_JSON_BYTES)}`);
+    if ((bytes += chunk.length) > MAX_JSON_BYTES)
+      throw new PartnerError(`the answer from ${url} is longer than ${formatSize(MAX_JSON_BYTES)}`);
     chunks.push(chunk);
   }
   return parseJson(Buffer.concat(chunks));

@@ -1,4 +1,4 @@
-import { SECOND_MS } from '../model/units.ts';
+import { SECOND_MS } from '../../model/units.ts';
 
 const TICK_MS = 250;
 /** A longer gap between two ticks means that the broker was stopped, or its machine asleep. */
@@ -39,7 +39,7 @@ export class AwakeTimer {
 }
 
 /** Runs an action that can ask whether the broker has slept since it began. */
-export async function watchingForSleep<T>(action: (slept: () => boolean) => Promise<T>) {
+export async function withSleepDetection<T>(action: (slept: () => boolean) => Promise<T>) {
   const timer = new AwakeTimer();
   try {
     return await action(() => timer.slept);

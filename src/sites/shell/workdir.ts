@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
 import type { RemoteOptions } from '../site.ts';
-import type { Attempt } from './attempt.ts';
+import type { ShellAttempt } from './attempt.ts';
 import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
@@ -52,14 +52,14 @@ export class Workdir {
   }
 
   /** Where an attempt's directory is put together, so that it appears whole. */
-  draft(key: string): string {
+  temporaryPath(key: string): string {
     return `${this.path(key)}.new`;
   }
 
-  prepare({ key, launch }: Attempt, scripts: Readonly<Record<string, string>>): string {
+  prepare({ key, launch }: ShellAttempt, scripts: Readonly<Record<string, string>>): string {
     const parents = launch.files?.outputs.map((path) => `./${posix.dirname(path)}`);
     const steps = [
-      `n=${this.draft(key)}`,
+      `n=${this.temporaryPath(key)}`,
       '(umask 077; mkdir -p "$n")',
       ...(launch.umask === undefined ? [] : [`umask ${octal(launch.umask)}`]),
       ...(parents
@@ -78,7 +78,7 @@ export class Workdir {
   }
 
   /** Takes the claim unless the job has it, and leaves word if the job is to stop. */
-  revoke({ key, recovered, startedMs, stopping }: Attempt): string {
+  revoke({ key, recovered, startedMs, stopping }: ShellAttempt): string {
     const d = this.path(key);
     const make = recovered && startedMs === undefined ? `mkdir -p ${d};` : '';
     const stop = stopping ? `true >${d}/stop;` : '';

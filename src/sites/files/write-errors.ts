@@ -1,12 +1,12 @@
 import { statfs } from 'node:fs/promises';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
-import { failure } from './carrying.ts';
+import { failure } from './staging.ts';
 
 /** This file system cannot hold such a name, or such a file. */
-const LASTING = /^(ENAMETOOLONG|EILSEQ|EINVAL|EFBIG)$/;
+const PERMANENT_CODES = /^(ENAMETOOLONG|EILSEQ|EINVAL|EFBIG)$/;
 
 /** Something on this machine keeps a job's files from being written, and someone may remove it. */
-export class Obstacle extends GridlarkError {
+export class BlockedWriteError extends GridlarkError {
   /** What was fetched in vain. */
   wastedBytes = 0;
 
@@ -20,12 +20,16 @@ export class Obstacle extends GridlarkError {
 }
 
 /** What an error in writing `what` means for its delivery. */
-export function writeFailure(what: string, error: unknown, check?: Obstacle['check']): Error {
+export function writeFailure(
+  what: string,
+  error: unknown,
+  check?: BlockedWriteError['check'],
+): Error {
   const code = systemCode(error) ?? '';
   // Node 20 has no name for this error.
   const cause = /-122$|^EDQUOT$/.test(code) ? 'EDQUOT: disk quota exceeded' : messageOf(error);
   const message = `${what} cannot be written: ${cause}`;
-  return LASTING.test(code) ? failure(message) : new Obstacle(message, check);
+  return PERMANENT_CODES.test(code) ? failure(message) : new BlockedWriteError(message, check);
 }
 
 /** A user's quota does not show here, and nor does the room of a file system that states no size. */

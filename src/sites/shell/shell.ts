@@ -6,13 +6,13 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { GridlarkError, messageOf } from '../../model/errors.ts';
 import { formatDuration, MINUTE_MS } from '../../model/units.ts';
-import { AwakeTimer } from '../awake-timer.ts';
+import { AwakeTimer } from '../polling/awake-timer.ts';
 import { exportAll, oneLine } from './shell-text.ts';
 
-const LONGEST_SILENCE_MS = MINUTE_MS;
+const IDLE_TIMEOUT_MS = MINUTE_MS;
 /** A proxy that ssh started may hold its standard error open for ever. */
-const LAST_WORDS_MS = 500;
-const LAST_WORDS_LENGTH = 2000;
+const STDERR_WAIT_MS = 500;
+const STDERR_TAIL_LENGTH = 2000;
 
 /** `read` takes one line and no more, which leaves the rest of the input to that line's command. */
 export const BOOTSTRAP = 'read -r line && eval "$line"';
@@ -68,13 +68,13 @@ export class Shell {
       child.stdout.destroy();
     };
     const abort = () => fail(new Error('it was called off'));
-    const silence = new AwakeTimer(LONGEST_SILENCE_MS, () =>
-      fail(new Error(`no answer for ${formatDuration(LONGEST_SILENCE_MS)}`)),
+    const silence = new AwakeTimer(IDLE_TIMEOUT_MS, () =>
+      fail(new Error(`no answer for ${formatDuration(IDLE_TIMEOUT_MS)}`)),
     );
     for (const each of signals) each.addEventListener('abort', abort);
     child.on('error', (error) => fail(new Error(this.transport.explain(messageOf(error)))));
     child.stderr.setEncoding('utf8').on('data', (words: string) => {
-      stderr = (stderr + words).slice(-LAST_WORDS_LENGTH);
+      stderr = (stderr + words).slice(-STDERR_TAIL_LENGTH);
     });
     const stderrEnded = once(child.stderr, 'close').catch(() => undefined);
 
@@ -94,7 +94,7 @@ export class Shell {
       const status = yield* unframe(child.stdout, mark, () => silence.restart());
       if (status !== undefined) this.transport.onReached?.();
       if (status === 0) return;
-      await Promise.race([stderrEnded, delay(LAST_WORDS_MS)]);
+      await Promise.race([stderrEnded, delay(STDERR_WAIT_MS)]);
       const words = stderr.trim().replace(/\s*\n\s*/g, '; ');
       throw status === undefined
         ? new Error(this.transport.explain(words || 'the connection closed'))

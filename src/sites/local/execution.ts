@@ -13,13 +13,13 @@ export class LogError extends Error {}
 export type Result = Exit | Error | 'unstarted' | 'lost';
 
 /** A command that has been handed over, and what is heard of it. Neither promise rejects. */
-export class Turn {
+export class Execution {
   /** The command's process group, once it begins; or nothing, once it never will. */
   readonly group: Promise<number | undefined>;
   readonly result: Promise<Result>;
   begun = false;
   /** Its group is known to have ended with it. */
-  cleared = false;
+  groupIsEmpty = false;
   /** It ended in the site's setup, so the job's own command never ran. */
   endedInSetup = false;
   private resolveGroup!: (id: number | undefined) => void;

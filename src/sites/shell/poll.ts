@@ -1,7 +1,7 @@
 /** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { CAUSES, isBeforeCommand, type Ending } from './job-scripts.ts';
+import { CAUSES, isBeforeCommand, type ExitRecord } from './job-scripts.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {
@@ -11,7 +11,7 @@ export interface Records {
   readonly hasBegun: boolean;
   /** How long ago it started, by the site's clock, if its command has begun and no end is recorded. */
   readonly runMs: number | undefined;
-  readonly ending: Ending | undefined;
+  readonly ending: ExitRecord | undefined;
   /** The last words of whatever kept the command from beginning. */
   readonly fault: string;
   /** What a broker noted of the site's own account of the end. */
@@ -23,7 +23,7 @@ export interface Records {
 }
 
 /** One look at a site. */
-export interface Look {
+export interface Poll {
   /** By key, for every attempt of ours that has a directory. */
   readonly records: ReadonlyMap<string, Records>;
   readonly siteNowMs: number;
@@ -33,7 +33,7 @@ export interface Look {
   readonly lines: (word: string) => string[];
 }
 
-export function readLines(reply: string): Look['lines'] {
+export function readLines(reply: string): Poll['lines'] {
   const byWord = groupBy(reply.split('\n'), (line) => line.split(' ', 1)[0]);
   return (word) => byWord.get(word)?.map((line) => line.slice(word.length + 1)) ?? [];
 }
@@ -46,7 +46,7 @@ export const readInstant = (text = '') =>
   /^\d{1,11}(\.|\s|$)/.test(text) ? Number(/^\d+(\.\d+)?/.exec(text)![0]) * SECOND_MS : NaN;
 
 /** Reads a reply that has just arrived, and that ends with the output of `Workdir.list`. */
-export function readLook(reply: string, askedMs: number): Look {
+export function readPoll(reply: string, askedMs: number): Poll {
   const lines = readLines(reply);
   const siteNowMs = readInstant(lines('now')[0]);
   if (Number.isNaN(siteNowMs))
@@ -61,7 +61,7 @@ export function readLook(reply: string, askedMs: number): Look {
   const [faults, outcomes] = [byKey('fault'), byKey('outcome')];
   const records = lines('attempt').map((line): [string, Records] => {
     const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
-    const ending = readEnding(ended, stage, onOurClock);
+    const ending = readExitRecord(ended, stage, onOurClock);
     const hasBegun = Boolean(began) && !isBeforeCommand(ending?.stage ?? stage);
     const runMs = Math.round(siteNowMs - readInstant(began));
     return [
@@ -87,11 +87,11 @@ export function readLook(reply: string, askedMs: number): Look {
  * A damaged record counts as none, so its job is lost once nothing runs it. The first release's have
  * only three words.
  */
-function readEnding(
+function readExitRecord(
   record: string,
   stage: string,
   onOurClock: (seconds: string) => number,
-): Ending | undefined {
+): ExitRecord | undefined {
   const [at = '', code = '', word, ownStage = stage, ...sizes] = record.split(' ');
   const cause = CAUSES.find((known) => known === word);
   if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && !cause)) return undefined;

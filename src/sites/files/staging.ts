@@ -8,11 +8,16 @@ import type { EndReport } from '../site.ts';
 /** It would recur, and so fails the attempt. Any other error is a broken transfer, which may be tried again. */
 export const failure = (message: string) => new GridlarkError('failed', message);
 
+/** Catches a `failure` of an attempt that has no result, so that the next attempt need not wait for its logs. */
+export function ignoreFailure(error: unknown): void {
+  if (!(error instanceof GridlarkError)) throw error;
+}
+
 /** One spelling for each relative path. */
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, '');
 
 /** Why a file cannot be carried under this name, if it cannot. As text, two such names could become one. */
-export function flawInName(name: Buffer): string | undefined {
+export function invalidNameReason(name: Buffer): string | undefined {
   if (isUtf8(name)) return undefined;
   const escaped = name
     .toString('latin1')

@@ -13,9 +13,9 @@ const SOCKET_PATH_BYTES = 103;
 
 export interface SpawnedKeeper {
   /** It can be written to at once, and closes if the keeper fails to come up. */
-  readonly line: Duplex;
+  readonly connection: Duplex;
   /** Once the line has closed: the cause, as far as it is known, and where to look. */
-  readonly whyGone: () => string;
+  readonly exitReason: () => string;
 }
 
 export function spawnKeeper(script: string, spool: Spool, name: string): SpawnedKeeper {
@@ -35,11 +35,11 @@ export function spawnKeeper(script: string, spool: Spool, name: string): Spawned
     });
     keeper.on('error', () => undefined).unref();
     if (keeper.pid === undefined) throw new Error(`cannot start a process of ${process.execPath}`);
-    const whyGone = () => {
+    const exitReason = () => {
       const said = lastLines(logPath, logStart).findLast((text) => /error\b/i.test(text));
       return [said, `see ${logPath}`].filter(Boolean).join('; ');
     };
-    return { line: keeper.stdio[PARENT_FD] as Duplex, whyGone };
+    return { connection: keeper.stdio[PARENT_FD] as Duplex, exitReason };
   } finally {
     closeSync(log);
   }

@@ -1,0 +1,282 @@
+import type { SiteSpec } from '../../model/grid.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import type { ShellAttempt } from '../shell/attempt.ts';
+import type { ExitRecord } from '../shell/job-scripts.ts';
+import { readLines, type Poll, type Records } from '../shell/poll.ts';
+import { ShellSite, unwritable } from '../shell/shell-site.ts';
+import { UNSTARTED, type Launch, type RemoteOptions, type SiteListener } from '../site.ts';
+import { hasEnded, isPending, type BatchJob, type Dialect, type Outcome } from './dialect.ts';
+import {
+  endAfterRun,
+  endedBySystem,
+  endWithoutRecord,
+  endWithoutRun,
+  formatOutcome,
+  outcomeAmong,
+  parseOutcome,
+} from './outcome.ts';
+import { DEFINE_CALL, outcomeScript, submitScript } from './scripts.ts';
+
+const MAX_SUBMISSIONS_PER_CYCLE = 20;
+/** How long a job may take to be listed. A controller that comes back may answer a poll before an earlier submit. */
+const LATE_SUBMISSION_MS = 2 * SECOND_MS;
+
+/** An attempt's place in a batch job. */
+interface Ticket {
+  /** They stay the same on every try, so a job whose submit command was never answered is still found. */
+  readonly name: string;
+  readonly index: number;
+  /** The batch system has been seen to have it. */
+  accepted?: boolean;
+  notBeforeMs?: number;
+}
+
+/** A batch system that is reached through a shell. Its `Dialect` holds all that is particular to it. */
+export class BatchSite extends ShellSite {
+  private readonly tickets = new WeakMap<ShellAttempt, Ticket>();
+  private readonly outcomes = new WeakMap<ShellAttempt, Outcome>();
+  private readonly leaving = new WeakSet<ShellAttempt>();
+  /** Shrinks until it is within the cluster's limit on an array's size. */
+  private largestArray: number;
+  /** Shrinks while a limit on submitted jobs refuses whole arrays. */
+  private tasksAtOnce: number;
+
+  constructor(
+    spec: SiteSpec,
+    options: RemoteOptions,
+    listener: SiteListener,
+    private readonly dialect: Dialect,
+  ) {
+    super(spec, options, listener, dialect);
+    this.largestArray = this.tasksAtOnce = dialect.largestArray;
+  }
+
+  withdraw(tag: string): void {
+    this.takeBack(tag);
+  }
+
+  protected environmentOf({ environment }: Launch) {
+    return Object.fromEntries(
+      Object.entries(environment).filter(([name]) => !this.dialect.jobVariables.test(name)),
+    );
+  }
+
+  protected async launch(attempts: readonly ShellAttempt[]): Promise<void> {
+    this.assignTickets(attempts.filter((attempt) => !this.tickets.has(attempt)));
+    const due = attempts.filter((attempt) => {
+      const ticket = this.tickets.get(attempt);
+      return ticket && (ticket.notBeforeMs ?? 0) <= performance.now();
+    });
+    const batches = [...groupBy(due, (attempt) => this.tickets.get(attempt)!.name).values()];
+    for (const batch of batches.slice(0, MAX_SUBMISSIONS_PER_CYCLE)) {
+      const tasks = batch.filter(({ launchable }) => launchable).slice(0, this.tasksAtOnce);
+      if (tasks.length > 0 && !(await this.submit(tasks))) {
+        const notBeforeMs = performance.now() + this.options.reportEveryMs;
+        for (const attempt of due) this.tickets.get(attempt)!.notBeforeMs = notBeforeMs;
+        return;
+      }
+    }
+    if (due.some(({ launchable }) => launchable)) this.timer.wake();
+  }
+
+  protected statusScript(_: readonly ShellAttempt[], full: boolean): string {
+    return `${DEFINE_CALL}\n${this.dialect.statusScript(full)}`;
+  }
+
+  protected async reconcile(
+    attempts: readonly ShellAttempt[],
+    poll: Poll,
+  ): Promise<ShellAttempt[]> {
+    const failure = this.failureIn(poll.lines);
+    const ours = this.dialect.readJobs(poll, `gridlark-${this.workdir.namespace}-`);
+    const byTicket = groupBy(ours, ({ name, index }) => `${name} ${index}`);
+    const unwanted: BatchJob[] = [];
+    const running: ShellAttempt[] = [];
+    const scripts: string[] = [];
+    for (const attempt of attempts) {
+      const records = poll.records.get(attempt.key);
+      const jobs = byTicket.get(records?.ticket ?? '') ?? [];
+      this.noteBegin(attempt, records);
+      if (jobs.some(({ phase }) => phase === 'running')) running.push(attempt);
+      scripts.push(...this.noteOutcome(attempt, records, jobs));
+      if (!failure) unwanted.push(...this.reconcileAttempt(attempt, poll, jobs));
+      // The wrapper has run `wasEnded`, so its record is enough.
+      else if (records?.ending && records.ending.cause !== 'signal') this.afterRun(attempt, poll);
+    }
+    if (failure) throw new Error(`${this.dialect.name} does not answer: ${failure.message}`);
+
+    // A job whose directory is hidden would be taken for a stray.
+    const strays = attempts.some(({ key }) => !poll.records.has(key))
+      ? []
+      : straysAmong(byTicket, poll);
+    const ids = (jobs: BatchJob[]) => jobs.map(({ id }) => id);
+    // Only the next poll confirms a cancel. A stray that has begun finds its claim taken, and exits.
+    if (unwanted.length + strays.length > 0)
+      scripts.push(DEFINE_CALL, this.dialect.cancelScript(ids(unwanted), ids(strays)), 'true');
+    if (scripts.length > 0) await this.shell.run(scripts.join('\n'));
+    return running;
+  }
+
+  protected describe(poll: Poll) {
+    return this.dialect.describe(poll);
+  }
+
+  private failureIn(lines: Poll['lines']) {
+    const [line] = lines('failure');
+    if (line === undefined) return undefined;
+    const [, status = '', output = ''] = /^(\d+) (.*)/.exec(line) ?? [];
+    return this.dialect.readFailure(status, output);
+  }
+
+  /** Tasks that were started together, and ask for the same, become one array once all are prepared. */
+  private assignTickets(attempts: readonly ShellAttempt[]): void {
+    const cohortOf = ({
+      launch: { arrayId, pool, needs, limitMs },
+      key,
+      cycleNumber,
+    }: ShellAttempt) =>
+      arrayId === undefined ? key : JSON.stringify([arrayId, cycleNumber, pool, needs, limitMs]);
+    const incomplete = new Set(
+      [...this.attempts.values()].filter(({ unprepared }) => unprepared).map(cohortOf),
+    );
+    for (const [cohort, tasks] of groupBy(attempts, cohortOf)) {
+      if (incomplete.has(cohort)) continue;
+      for (const [position, attempt] of tasks.entries()) {
+        const index = position % this.largestArray;
+        this.tickets.set(attempt, { name: `gridlark-${tasks[position - index]!.key}`, index });
+      }
+    }
+  }
+
+  /** Resolves with false if the batch system will take no more for now. */
+  private async submit(attempts: readonly ShellAttempt[]): Promise<boolean> {
+    const { dialect } = this;
+    const tasks = attempts.map((each) => ({ key: each.key, ...this.tickets.get(each)! }));
+    const script = submitScript(dialect, attempts[0]!.launch, this.workdir.root, tasks);
+    for (const attempt of attempts) attempt.markSent();
+    this.timer.hurry();
+    const lines = readLines(await this.shell.run(script));
+    const [cause] = lines('unwritable');
+    if (cause !== undefined) {
+      for (const attempt of attempts) this.revoke(attempt, unwritable(cause));
+      return true;
+    }
+    const failure = this.failureIn(lines);
+    if (!failure) {
+      for (const attempt of attempts) this.tickets.get(attempt)!.accepted = true;
+      this.tasksAtOnce = Math.min(2 * this.tasksAtOnce, dialect.largestArray);
+      return true;
+    }
+    const { kind, message } = failure;
+    if (kind === 'no-answer') throw new Error(`${dialect.name} does not answer: ${message}`);
+    if (kind === 'array-too-large' && tasks.some(({ index }) => index > 0)) {
+      this.largestArray = Math.ceil(Math.max(...tasks.map(({ index }) => index)) / 2);
+      for (const attempt of attempts) {
+        attempt.resend = true;
+        this.tickets.delete(attempt);
+      }
+      return true;
+    }
+    const how = kind === 'refused' ? kind : 'site-fault';
+    for (const attempt of attempts) {
+      attempt.resend = kind === 'queue-full';
+      if (kind === 'queue-full') this.notePending(attempt, message);
+      else this.revoke(attempt, { how, detail: `${dialect.name} refused it: ${message}` });
+    }
+    if (kind === 'queue-full') this.tasksAtOnce = Math.ceil(attempts.length / 2);
+    return kind !== 'queue-full';
+  }
+
+  /** Decides about an attempt from its records and its jobs' states, and returns the jobs to cancel. */
+  private reconcileAttempt(attempt: ShellAttempt, poll: Poll, jobs: BatchJob[]): BatchJob[] {
+    const records = poll.records.get(attempt.key);
+    const live = jobs.filter((job) => !hasEnded(job));
+    const ticket = this.tickets.get(attempt);
+    if (ticket && jobs.length > 0) {
+      ticket.accepted = true;
+      attempt.resend = false;
+    }
+    if (records?.ending && live.length > 0) this.whileLeaving(attempt, poll, records.ending);
+    else if (live.length > 0) {
+      attempt.found();
+      if (records?.claimant === 'broker' || attempt.stopping)
+        return live.filter(({ phase }) => phase !== 'exiting');
+      if (records?.claimant === 'nobody' && live.every(isPending))
+        this.whilePending(attempt, live[0]!);
+    } else if (!records && (!attempt.recovered || attempt.startedMs !== undefined)) {
+      this.withoutDirectory(attempt, poll);
+    } else if (records?.claimant === 'broker') this.end(attempt, attempt.endIfRevoked ?? UNSTARTED);
+    else if (records?.claimant === 'job') this.afterRun(attempt, poll);
+    else this.afterNoRun(attempt, poll, ticket);
+    return [];
+  }
+
+  private whilePending(attempt: ShellAttempt, job: BatchJob): void {
+    const how = this.dialect.neverStarts(job, attempt.launch.pool);
+    const detail = `${this.dialect.name} can never start it: ${job.reason}`;
+    if (how) this.revoke(attempt, { how, detail });
+    else if (job.hasReason) this.notePending(attempt, job.reason);
+  }
+
+  /** The job has recorded its end, but is still listed. Only its outcome will say if it ran out of memory. */
+  private whileLeaving(attempt: ShellAttempt, poll: Poll, { cause }: ExitRecord): void {
+    if (!this.leaving.has(attempt)) this.timer.hurry();
+    this.leaving.add(attempt);
+    if (cause === 'limit' || attempt.isMissing('outcome', poll)) this.afterRun(attempt, poll);
+  }
+
+  private afterRun(attempt: ShellAttempt, poll: Poll): void {
+    const records = poll.records.get(attempt.key)!;
+    const outcome = this.outcomes.get(attempt);
+    const report = endAfterRun(this.dialect, attempt, records, outcome);
+    if (report) this.end(attempt, report, records);
+    else if (attempt.isMissing('exit record', poll))
+      this.end(attempt, endWithoutRecord(this.dialect, outcome), records);
+  }
+
+  /** The attempt has no live job, and no claim shows. If NFS hides one, the broker's own claim will fail. */
+  private afterNoRun(attempt: ShellAttempt, poll: Poll, ticket?: Ticket): void {
+    const outcome = this.outcomes.get(attempt);
+    const fault = poll.records.get(attempt.key)?.fault;
+    if (fault) this.revoke(attempt, unwritable(fault));
+    else if (outcome) this.revoke(attempt, endWithoutRun(this.dialect, outcome));
+    else if (ticket?.accepted)
+      this.revoke(attempt, { how: 'lost', detail: `it left ${this.dialect.name} before it began` });
+    else if (!ticket) {
+      if (!attempt.resend) this.revoke(attempt, UNSTARTED);
+    } else if (attempt.isMissing('job', poll, LATE_SUBMISSION_MS)) attempt.resend = true;
+  }
+
+  private noteBegin(attempt: ShellAttempt, records: Records | undefined): void {
+    if (attempt.startedMs !== undefined || !records?.hasBegun) return;
+    attempt.startedMs = records.startedMs;
+    this.listener.onBegin(attempt.launch.tag, records.startedMs!);
+    this.timer.hurry();
+  }
+
+  /** Remembers the job's outcome. Returns a script that records it, unless the exit record says as much. */
+  private noteOutcome(
+    attempt: ShellAttempt,
+    records: Records | undefined,
+    jobs: BatchJob[],
+  ): string[] {
+    if (!records || !jobs.every(hasEnded) || this.outcomes.has(attempt)) return [];
+    const outcome = parseOutcome(records.outcome) ?? outcomeAmong(this.dialect, jobs);
+    if (!outcome) return [];
+    this.outcomes.set(attempt, outcome);
+    if (records.outcome || (records.ending && !endedBySystem(this.dialect, outcome))) return [];
+    return [outcomeScript(this.workdir.path(attempt.key), formatOutcome(outcome))];
+  }
+}
+
+/** Strays are our pending jobs that have nothing left to claim, or that repeat an earlier one. */
+function straysAmong(byTicket: ReadonlyMap<string, BatchJob[]>, { records }: Poll): BatchJob[] {
+  const wanted = [...records.values()].filter((each) => each.claimant !== 'broker' && !each.ending);
+  const tickets = new Set(wanted.map(({ ticket }) => ticket));
+  return [...byTicket].flatMap(([ticket, jobs]) => {
+    const pending = jobs.filter(isPending).sort((a, b) => parseInt(a.id) - parseInt(b.id));
+    const keepsOne = tickets.has(ticket) && jobs.every((job) => isPending(job) || hasEnded(job));
+    return pending.slice(keepsOne ? 1 : 0);
+  });
+}

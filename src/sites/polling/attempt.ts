@@ -1,0 +1,37 @@
+import { LogCopy } from '../files/log-copy.ts';
+import type { Launch } from '../site.ts';
+
+export const LOGS = ['out', 'err'] as const;
+
+/** A driver's state for one attempt at a remote site. */
+export class RemoteAttempt {
+  /**
+   * - `new`, `uploading`, `uploaded`: only its inputs, if it has any, have been sent.
+   * - `prepared` (over a shell): it has a directory, and nothing that could run it has been sent.
+   * - `sending` (to a partner): it may have arrived. It is sent again until the partner answers.
+   * - `sent`: it may have been launched, so only the site can say what became of it.
+   * - `ending`: its logs and outputs are being fetched.
+   */
+  phase: 'new' | 'uploading' | 'uploaded' | 'prepared' | 'sending' | 'sent' | 'ending';
+  startedMs: number | undefined;
+  /** The last reason for its wait that the listener was given. */
+  pendingReason: string | undefined;
+  readonly logs: Readonly<Record<(typeof LOGS)[number], LogCopy>>;
+  /** Aborts the transfers of its inputs and outputs. */
+  readonly transfers = new AbortController();
+  readonly stop = new AbortController();
+
+  constructor(
+    readonly launch: Launch,
+    /** An earlier broker recorded it. */
+    readonly recovered: boolean,
+  ) {
+    this.phase = recovered ? 'sent' : launch.files?.inputs.length ? 'new' : 'uploaded';
+    const copyAt = (path: string) => new LogCopy(path, recovered);
+    this.logs = { out: copyAt(launch.stdoutPath), err: copyAt(launch.stderrPath) };
+  }
+
+  get stopping(): boolean {
+    return this.stop.signal.aborted;
+  }
+}
