@@ -149,7 +149,7 @@ test.for([
   { how: 'in series', tasks: 300, work: '[ $GRIDLARK_TASK != 150 ] || sleep 0.3' },
 ])(
   'killed again and again, the broker runs every job exactly once: $how',
-  { timeout: 900_000 },
+  { tags: 'slow', timeout: 900_000 },
   async ({ how, tasks, work }) => {
     const { serve, ok, json, path, home, directory } = user();
     const KILLS = Number(process.env.GRIDLARK_KILLS ?? 10);
@@ -187,20 +187,24 @@ test.for([
   },
 );
 
-test('a job that floods its output, forks and ignores TERM harms no other', async () => {
-  const { serve, submit, ok, json, path } = user();
-  await serve('--cpus', '2');
-  const unruly = await submit(
-    `trap '' TERM; for n in 1 2 3; do (${until('never')}) & echo $! >> children; done
+test(
+  'a job that floods its output, forks and ignores TERM harms no other',
+  { tags: 'slow' },
+  async () => {
+    const { serve, submit, ok, json, path } = user();
+    await serve('--cpus', '2');
+    const unruly = await submit(
+      `trap '' TERM; for n in 1 2 3; do (${until('never')}) & echo $! >> children; done
      yes | head -c 200000000; echo > flooded; wait`,
-  );
-  await expect.poll(() => lines(path('children')).length).toBe(3);
-  expect(await ok('logs', await submit('echo fine', '--wait'))).toBe('fine\n');
-  await expect.poll(() => existsSync(path('flooded'))).toBe(true);
-  await ok('cancel', unruly);
-  expect((await json('show', unruly)).state).toBe('cancelled');
-  await expect.poll(() => lines(path('children')).some(isAlive)).toBe(false);
-});
+    );
+    await expect.poll(() => lines(path('children')).length).toBe(3);
+    expect(await ok('logs', await submit('echo fine', '--wait'))).toBe('fine\n');
+    await expect.poll(() => existsSync(path('flooded'))).toBe(true);
+    await ok('cancel', unruly);
+    expect((await json('show', unruly)).state).toBe('cancelled');
+    await expect.poll(() => lines(path('children')).some(isAlive)).toBe(false);
+  },
+);
 
 test('a followed log has the whole of every attempt', async () => {
   const { serve, submit, start, write } = user();

@@ -37,19 +37,29 @@ test('compare ranks policies, with intervals for those that draw at random, and 
   expect(lines(path('out/edf/jobs.csv'))).toHaveLength(401);
 });
 
-test('a wrong policy, module or setting is refused before any replay', async () => {
-  const { run, write, path } = user();
-  const compare = (...flags) => run('compare', ...INPUT, '--out', 'out', ...flags);
-  write('broken.mjs', 'export default {');
-  write('empty.mjs', 'export default { create: () => ({}) }');
-  expectRefusal(await compare('--policies', 'easy,cukoo'), 'did you mean "cuckoo"?');
-  expectRefusal(await compare('--policies', './absent.js'), './absent.js: no such file');
-  expectRefusal(await compare('--policies', 'broken.mjs'), 'broken.mjs: the module does not load');
-  expectRefusal(await compare('--policies', 'empty.mjs'), 'with a decide function');
-  expectRefusal(await compare('--policies', 'easy', '--set', 'alpha=1'), 'has a parameter "alpha"');
-  expectRefusal(
-    await compare('--policies', 'aco', '--set', 'persistence=2'),
-    '--set persistence: it must be from 0 to 1',
-  );
-  expect(existsSync(path('out'))).toBe(false);
-});
+test(
+  'a wrong policy, module or setting is refused before any replay',
+  { tags: 'slow' },
+  async () => {
+    const { run, write, path } = user();
+    const compare = (...flags) => run('compare', ...INPUT, '--out', 'out', ...flags);
+    write('broken.mjs', 'export default {');
+    write('empty.mjs', 'export default { create: () => ({}) }');
+    expectRefusal(await compare('--policies', 'easy,cukoo'), 'did you mean "cuckoo"?');
+    expectRefusal(await compare('--policies', './absent.js'), './absent.js: no such file');
+    expectRefusal(
+      await compare('--policies', 'broken.mjs'),
+      'broken.mjs: the module does not load',
+    );
+    expectRefusal(await compare('--policies', 'empty.mjs'), 'with a decide function');
+    expectRefusal(
+      await compare('--policies', 'easy', '--set', 'alpha=1'),
+      'has a parameter "alpha"',
+    );
+    expectRefusal(
+      await compare('--policies', 'aco', '--set', 'persistence=2'),
+      '--set persistence: it must be from 0 to 1',
+    );
+    expect(existsSync(path('out'))).toBe(false);
+  },
+);

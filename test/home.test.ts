@@ -70,7 +70,7 @@ test('a database that is copied over is noticed', async () => {
   await expectFailing(join(home, 'gridlark.db'));
 });
 
-test('a broker whose home was deleted leaves the next one alone', async () => {
+test('a broker whose home was deleted leaves the next one alone', { tags: 'slow' }, async () => {
   const { home, broker, serve, ok, expectFailing } = await served();
   rmSync(home, { recursive: true });
   await serve();
@@ -79,20 +79,24 @@ test('a broker whose home was deleted leaves the next one alone', async () => {
   await ok('jobs');
 });
 
-test('a job runs once, though the spool is deleted and the broker restarted', async () => {
-  const { home, broker, serve, submit, ok, write, path } = await served();
-  const id = await submit(`echo $$ >> pids; ${until('go')}`);
-  await firstLine(path('pids'));
-  await broker.kill();
-  rmSync(join(home, 'spool'), { recursive: true });
-  await serve();
-  await submit('true', '--wait');
-  write('go');
-  await ok('wait', id);
-  expect(lines(path('pids'))).toHaveLength(1);
-});
+test(
+  'a job runs once, though the spool is deleted and the broker restarted',
+  { tags: 'slow' },
+  async () => {
+    const { home, broker, serve, submit, ok, write, path } = await served();
+    const id = await submit(`echo $$ >> pids; ${until('go')}`);
+    await firstLine(path('pids'));
+    await broker.kill();
+    rmSync(join(home, 'spool'), { recursive: true });
+    await serve();
+    await submit('true', '--wait');
+    write('go');
+    await ok('wait', id);
+    expect(lines(path('pids'))).toHaveLength(1);
+  },
+);
 
-describe('a used home', () => {
+describe('a used home', { tags: 'slow' }, () => {
   async function used() {
     const me = user();
     const broker = await me.serve();
@@ -144,6 +148,7 @@ describe('a used home', () => {
 
 test.runIf(canUnshare)(
   'another host is told where the broker is, and leaves its files alone',
+  { tags: 'slow' },
   async () => {
     const { home, directory, ok, write } = await served();
     const other = user({ directory, through: onHost('elsewhere') });
@@ -169,6 +174,7 @@ test.runIf(canUnshare)(
 
 test.runIf(canUnshare)(
   'a broker that was killed starts again after its host is renamed',
+  { tags: 'slow' },
   async () => {
     const { serve, submit, directory } = user();
     const broker = await serve();
@@ -185,7 +191,7 @@ test('NFS is named in the warning', () => {
   expect(networkWarning('/dev')).toBeUndefined();
 });
 
-test('serve and doctor warn of a home on FUSE', async ({ skip }) => {
+test('serve and doctor warn of a home on FUSE', { tags: 'slow' }, async ({ skip }) => {
   const { serve, run, home, path } = user();
   for (const directory of [home, path('behind')]) mkdirSync(directory);
   skip(

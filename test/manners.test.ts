@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { expectRefusal, user } from './support/cli.ts';
 
-test('the help of every command and subcommand has an example', async () => {
+test('the help of every command and subcommand has an example', { tags: 'slow' }, async () => {
   const { ok } = user();
   const without = [];
   async function visit(words) {

@@ -40,7 +40,7 @@ test('a member works with a token that is not stored, until it is revoked', asyn
   await expect.poll(async () => (await owner.json('show', '2')).state).toBe('cancelled');
 });
 
-test('listening beyond loopback is refused without TLS or a proxy', async () => {
+test('listening beyond loopback is refused without TLS or a proxy', { tags: 'slow' }, async () => {
   expectRefusal(await user().run('serve', '--host', '0.0.0.0'), '--behind-proxy');
   expectRefusal(
     await user().run('serve', '--tls-cert', 'a', '--tls-key', 'b'),
@@ -48,18 +48,22 @@ test('listening beyond loopback is refused without TLS or a proxy', async () => 
   );
 });
 
-test("with TLS a client must trust the certificate, and this machine's clients need no set-up", async () => {
-  const owner = user();
-  const request =
-    'req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem';
-  execFileSync('openssl', request.split(' '), { cwd: owner.directory, stdio: 'ignore' });
-  const { url } = await owner.serve('--tls-cert', 'cert.pem', '--tls-key', 'key.pem');
-  const remote = {
-    GRIDLARK_URL: url,
-    GRIDLARK_TOKEN: (await owner.ok('member', 'add', 'ada')).trim(),
-  };
-  expect(url).toMatch(/^https:/);
-  expectRefusal(await user().start(['sites'], remote).done, 'SELF_SIGNED');
-  const trusting = { ...remote, NODE_EXTRA_CA_CERTS: owner.path('cert.pem') };
-  expect((await user().start(['sites'], trusting).done).stdout).toContain('closed to you');
-});
+test(
+  "with TLS a client must trust the certificate, and this machine's clients need no set-up",
+  { tags: 'slow' },
+  async () => {
+    const owner = user();
+    const request =
+      'req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem';
+    execFileSync('openssl', request.split(' '), { cwd: owner.directory, stdio: 'ignore' });
+    const { url } = await owner.serve('--tls-cert', 'cert.pem', '--tls-key', 'key.pem');
+    const remote = {
+      GRIDLARK_URL: url,
+      GRIDLARK_TOKEN: (await owner.ok('member', 'add', 'ada')).trim(),
+    };
+    expect(url).toMatch(/^https:/);
+    expectRefusal(await user().start(['sites'], remote).done, 'SELF_SIGNED');
+    const trusting = { ...remote, NODE_EXTRA_CA_CERTS: owner.path('cert.pem') };
+    expect((await user().start(['sites'], trusting).done).stdout).toContain('closed to you');
+  },
+);

@@ -27,44 +27,56 @@ test('a script is given the offers, and queues nothing unless it says what to do
   expect(await ok('show', '1')).toMatch(/Deadline asked.*\nPromise +firm/);
 });
 
-test('a drained site is not said to be broken, and a quote there still has an answer', async () => {
-  const { serve, run, ok } = user();
-  await serve('--cpus', '1');
-  await ok('drain', 'local');
-  expect(await ok('quote')).toMatch(/^Expected start +unknown.*drained/);
-  expect((await run('quote', '--deadline', '1h')).stdout).toContain('down or drained');
-  await ok('submit', '--', 'true');
-  expect(await ok('explain', '1')).toContain('down or drained');
-});
+test(
+  'a drained site is not said to be broken, and a quote there still has an answer',
+  { tags: 'slow' },
+  async () => {
+    const { serve, run, ok } = user();
+    await serve('--cpus', '1');
+    await ok('drain', 'local');
+    expect(await ok('quote')).toMatch(/^Expected start +unknown.*drained/);
+    expect((await run('quote', '--deadline', '1h')).stdout).toContain('down or drained');
+    await ok('submit', '--', 'true');
+    expect(await ok('explain', '1')).toContain('down or drained');
+  },
+);
 
-test.runIf(hasScript)('a terminal is asked, until its answer makes sense', async () => {
-  const { serve, startInTerminal, json } = user();
-  await serve('--cpus', '1', '--policy', 'cuckoo');
-  async function answer(...lines) {
-    const terminal = startInTerminal(['submit', ...TOO_SOON, '--', 'true']);
-    for (const [asked, line] of lines.entries()) {
-      await expect.poll(() => terminal.output.stdout.split('not submit?').length).toBe(asked + 2);
-      terminal.type(line);
+test.runIf(hasScript)(
+  'a terminal is asked, until its answer makes sense',
+  { tags: 'slow' },
+  async () => {
+    const { serve, startInTerminal, json } = user();
+    await serve('--cpus', '1', '--policy', 'cuckoo');
+    async function answer(...lines) {
+      const terminal = startInTerminal(['submit', ...TOO_SOON, '--', 'true']);
+      for (const [asked, line] of lines.entries()) {
+        await expect.poll(() => terminal.output.stdout.split('not submit?').length).toBe(asked + 2);
+        terminal.type(line);
+      }
+      return (await terminal.done).status;
     }
-    return (await terminal.done).status;
-  }
-  expect([await answer('\n'), await answer('\x04')]).toEqual([3, 3]);
-  expect([await answer('7\n', '1\n'), await answer('b\n')]).toEqual([0, 0]);
-  expect((await json('jobs')).map(({ promise }) => promise)).toEqual(['firm', null]);
-});
+    expect([await answer('\n'), await answer('\x04')]).toEqual([3, 3]);
+    expect([await answer('7\n', '1\n'), await answer('b\n')]).toEqual([0, 0]);
+    expect((await json('jobs')).map(({ promise }) => promise)).toEqual(['firm', null]);
+  },
+);
 
-test('a deadline that is taken with no promise says that a limit would help', async () => {
-  const { serve, run, write } = user();
-  write(
-    'shy.mjs',
-    "export default { name: 'shy', description: '', create: () => ({ decide() {}, quote: () => ({}) }) };",
-  );
-  await serve('--cpus', '1', '--policy', './shy.mjs');
-  expect(await run('submit', '--deadline', '1h', '--', 'true')).toMatchObject({
-    status: 0,
-    stderr: expect.stringMatching(/not promised.*--time/),
-  });
-});
+test(
+  'a deadline that is taken with no promise says that a limit would help',
+  { tags: 'slow' },
+  async () => {
+    const { serve, run, write } = user();
+    write(
+      'shy.mjs',
+      "export default { name: 'shy', description: '', create: () => ({ decide() {}, quote: () => ({}) }) };",
+    );
+    await serve('--cpus', '1', '--policy', './shy.mjs');
+    expect(await run('submit', '--deadline', '1h', '--', 'true')).toMatchObject({
+      status: 0,
+      stderr: expect.stringMatching(/not promised.*--time/),
+    });
+  },
+);
 
 test('run reports promises, and withdraws or amends a refused job on request', async () => {
   const { run, ok, write, path } = user();

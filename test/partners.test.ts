@@ -60,58 +60,70 @@ async function holdTasks(who, count, ...flags) {
   return id;
 }
 
-test('work submitted to any of three brokers spreads over all, and is forwarded once at most', async () => {
-  const nodes = await triangle();
-  expect(
-    (await nodes[0].owner.ok('quote', '--time', '1m')).match(/Offer from \w +score 0\.\d/g),
-  ).toHaveLength(2);
-  for (const { owner } of nodes) {
-    const id = await holdTasks(owner, 3);
-    owner.write('go');
-    await owner.ok('wait', id);
-  }
-  for (const { name, owner } of nodes) {
-    const jobs = await owner.json('jobs');
-    const others = ['a', 'b', 'c'].filter((other) => other !== name);
-    const [guests, mine] = [true, false].map((is) =>
-      jobs.filter(({ user }) => others.includes(user) === is),
-    );
-    expect(mine.map(({ site }) => site).sort()).toEqual([...others, 'own']);
-    expect(guests.map(({ user, site }) => `${user} ${site}`).sort()).toEqual(
-      others.map((other) => `${other} own`),
-    );
-  }
-});
+test(
+  'work submitted to any of three brokers spreads over all, and is forwarded once at most',
+  { tags: 'slow' },
+  async () => {
+    const nodes = await triangle();
+    expect(
+      (await nodes[0].owner.ok('quote', '--time', '1m')).match(/Offer from \w +score 0\.\d/g),
+    ).toHaveLength(2);
+    for (const { owner } of nodes) {
+      const id = await holdTasks(owner, 3);
+      owner.write('go');
+      await owner.ok('wait', id);
+    }
+    for (const { name, owner } of nodes) {
+      const jobs = await owner.json('jobs');
+      const others = ['a', 'b', 'c'].filter((other) => other !== name);
+      const [guests, mine] = [true, false].map((is) =>
+        jobs.filter(({ user }) => others.includes(user) === is),
+      );
+      expect(mine.map(({ site }) => site).sort()).toEqual([...others, 'own']);
+      expect(guests.map(({ user, site }) => `${user} ${site}`).sort()).toEqual(
+        others.map((other) => `${other} own`),
+      );
+    }
+  },
+);
 
-test('when one of three is killed, its job finishes elsewhere and the others go on', async () => {
-  const [a, b, c] = await triangle({ grace: '4s' });
-  const id = await holdTasks(a.owner, 3);
-  const doomed = (await a.owner.json('jobs')).find(({ site }) => site === 'c');
-  await c.kill();
-  a.owner.write('go');
-  await a.owner.ok('wait', id);
-  const { attempts } = await a.owner.json('show', doomed.id);
-  expect(attempts.map(({ site, outcome }) => [site === 'c', outcome])).toEqual([
-    [true, 'lost'],
-    [false, 'completed'],
-  ]);
-  await expect.poll(() => states(b.owner)).toEqual(['up', 'up', 'down']);
-  await b.owner.ok('wait', await b.owner.submit('true', '--site', 'a'));
-});
+test(
+  'when one of three is killed, its job finishes elsewhere and the others go on',
+  { tags: 'slow' },
+  async () => {
+    const [a, b, c] = await triangle({ grace: '4s' });
+    const id = await holdTasks(a.owner, 3);
+    const doomed = (await a.owner.json('jobs')).find(({ site }) => site === 'c');
+    await c.kill();
+    a.owner.write('go');
+    await a.owner.ok('wait', id);
+    const { attempts } = await a.owner.json('show', doomed.id);
+    expect(attempts.map(({ site, outcome }) => [site === 'c', outcome])).toEqual([
+      [true, 'lost'],
+      [false, 'completed'],
+    ]);
+    await expect.poll(() => states(b.owner)).toEqual(['up', 'up', 'down']);
+    await b.owner.ok('wait', await b.owner.submit('true', '--site', 'a'));
+  },
+);
 
-test('a hung partner holds up no submission, and gets work again when it wakes', async () => {
-  // So long a period leaves it to the contact after a late offer to find the partner out.
-  const { far, me } = await pair({ reportEvery: '1h' });
-  void far.kill('SIGSTOP');
-  const id = await me.submit('true');
-  await me.ok('wait', id);
-  expect((await me.json('quote')).partners).toEqual([]);
-  await expect
-    .poll(async () => (await me.json('sites'))[1])
-    .toMatchObject({ state: 'stale', problem: expect.stringContaining('no answer') });
-  void far.kill('SIGCONT');
-  await me.ok('wait', await me.submit('true', '--site', 'far'));
-});
+test(
+  'a hung partner holds up no submission, and gets work again when it wakes',
+  { tags: 'slow' },
+  async () => {
+    // So long a period leaves it to the contact after a late offer to find the partner out.
+    const { far, me } = await pair({ reportEvery: '1h' });
+    void far.kill('SIGSTOP');
+    const id = await me.submit('true');
+    await me.ok('wait', id);
+    expect((await me.json('quote')).partners).toEqual([]);
+    await expect
+      .poll(async () => (await me.json('sites'))[1])
+      .toMatchObject({ state: 'stale', problem: expect.stringContaining('no answer') });
+    void far.kill('SIGCONT');
+    await me.ok('wait', await me.submit('true', '--site', 'far'));
+  },
+);
 
 test('files are carried, and awkward text stays text', async () => {
   const { far, me } = await pair();
@@ -129,26 +141,30 @@ test('files are carried, and awkward text stays text', async () => {
   await expect.poll(() => readdirSync(there, { recursive: true })).toEqual(['transit']);
 });
 
-test('killing the sender, while it forwards and while its jobs run, duplicates nothing', async () => {
-  const { far, me, broker, serve } = await pair({ reportEvery: '1h' });
-  const gate = await me.submit(until('gate'), '--site', 'own');
-  const flags = ['--site', 'far', '--array', '1-12', '--after', gate];
-  const id = await me.submit(`echo run >> runs; ${until('go')}`, ...flags);
-  // The stopped partner reads what was sent to it only after the sender has died.
-  void far.kill('SIGSTOP');
-  me.write('gate');
-  await expect.poll(async () => (await me.json('show', `${id}.1`)).site).toBe('far');
-  await broker.kill();
-  void far.kill('SIGCONT');
-  const second = await serve();
-  await expect.poll(() => lines(me.path('runs'))).toHaveLength(4);
-  await second.kill();
-  me.write('go');
-  await serve();
-  await me.ok('wait', id);
-  expect(lines(me.path('runs'))).toHaveLength(12);
-  expect(await far.owner.json('jobs')).toHaveLength(12);
-});
+test(
+  'killing the sender, while it forwards and while its jobs run, duplicates nothing',
+  { tags: 'slow' },
+  async () => {
+    const { far, me, broker, serve } = await pair({ reportEvery: '1h' });
+    const gate = await me.submit(until('gate'), '--site', 'own');
+    const flags = ['--site', 'far', '--array', '1-12', '--after', gate];
+    const id = await me.submit(`echo run >> runs; ${until('go')}`, ...flags);
+    // The stopped partner reads what was sent to it only after the sender has died.
+    void far.kill('SIGSTOP');
+    me.write('gate');
+    await expect.poll(async () => (await me.json('show', `${id}.1`)).site).toBe('far');
+    await broker.kill();
+    void far.kill('SIGCONT');
+    const second = await serve();
+    await expect.poll(() => lines(me.path('runs'))).toHaveLength(4);
+    await second.kill();
+    me.write('go');
+    await serve();
+    await me.ok('wait', id);
+    expect(lines(me.path('runs'))).toHaveLength(12);
+    expect(await far.owner.json('jobs')).toHaveLength(12);
+  },
+);
 
 test("each of a partner's pools has its own price and wait, and a job takes its terms along", async () => {
   const lent = (name, price) => ({ ...own(), name, price, allow: ['sender'] });
@@ -170,10 +186,14 @@ test("each of a partner's pools has its own price and wait, and a job takes its 
   });
 });
 
-test("a listed pool of any name stands for the partner's, where a job sees its own id and task", async () => {
-  const { me } = await pair({ pools: [{ name: 'theirs', cpus: 2 }] });
-  await me.submit('true', '--site', 'own');
-  const script = 'echo $GRIDLARK_JOB_ID $GRIDLARK_TASK';
-  await me.ok('wait', await me.submit(script, '--site', 'far', '--array', '7-7'));
-  expect(await me.ok('logs', '2.7')).toBe('2 7\n');
-});
+test(
+  "a listed pool of any name stands for the partner's, where a job sees its own id and task",
+  { tags: 'slow' },
+  async () => {
+    const { me } = await pair({ pools: [{ name: 'theirs', cpus: 2 }] });
+    await me.submit('true', '--site', 'own');
+    const script = 'echo $GRIDLARK_JOB_ID $GRIDLARK_TASK';
+    await me.ok('wait', await me.submit(script, '--site', 'far', '--array', '7-7'));
+    expect(await me.ok('logs', '2.7')).toBe('2 7\n');
+  },
+);

@@ -10,20 +10,24 @@ import { user } from './support/cli.ts';
 
 const WEEK = [resolve('examples/replay/week.csv'), '--grid', resolve('examples/replay/grid.yaml')];
 
-test('the same command gives the same report, and --no-report gives none', async () => {
-  const { ok, run, path } = user();
-  const report = () => readFileSync(path('out/report.html'), 'utf8');
-  await ok('simulate', ...WEEK, '--out', 'out', '--no-report');
-  expect(existsSync(path('out/report.html'))).toBe(false);
-  expect(await ok('simulate', ...WEEK, '--out', 'out')).toMatch(/out\/report\.html\n$/);
-  const first = report();
-  await ok('simulate', ...WEEK, '--out', 'out');
-  expect(report()).toBe(first);
-  const { stdout, stderr } = await run('simulate', ...WEEK, '--out', 'out', '--json');
-  expect([JSON.parse(stdout).jobs, stderr]).toEqual([400, 'The report is out/report.html\n']);
-});
+test(
+  'the same command gives the same report, and --no-report gives none',
+  { tags: 'slow' },
+  async () => {
+    const { ok, run, path } = user();
+    const report = () => readFileSync(path('out/report.html'), 'utf8');
+    await ok('simulate', ...WEEK, '--out', 'out', '--no-report');
+    expect(existsSync(path('out/report.html'))).toBe(false);
+    expect(await ok('simulate', ...WEEK, '--out', 'out')).toMatch(/out\/report\.html\n$/);
+    const first = report();
+    await ok('simulate', ...WEEK, '--out', 'out');
+    expect(report()).toBe(first);
+    const { stdout, stderr } = await run('simulate', ...WEEK, '--out', 'out', '--json');
+    expect([JSON.parse(stdout).jobs, stderr]).toEqual([400, 'The report is out/report.html\n']);
+  },
+);
 
-test('a report that cannot be written costs no other result', async () => {
+test('a report that cannot be written costs no other result', { tags: 'slow' }, async () => {
   const { run, path } = user();
   mkdirSync(path('out/report.html'), { recursive: true });
   const { status, stdout, stderr } = await run('simulate', ...WEEK, '--out', 'out');

@@ -37,15 +37,19 @@ test.each(['its own broker', "the user's broker"])(
   },
 );
 
-test('an edited command is redone with its dependants; without --resume, everything is', async () => {
-  const { ok, write, path } = user();
-  write('jobs.yaml', pipeline('true'));
-  await ok('run', 'jobs.yaml');
-  write('jobs.yaml', pipeline('true edited'));
-  await ok('run', 'jobs.yaml', '--resume');
-  await ok('run', 'jobs.yaml');
-  expect(lines(path('ran'))).toEqual(['first', 'last', 'last', 'first', 'last']);
-});
+test(
+  'an edited command is redone with its dependants; without --resume, everything is',
+  { tags: 'slow' },
+  async () => {
+    const { ok, write, path } = user();
+    write('jobs.yaml', pipeline('true'));
+    await ok('run', 'jobs.yaml');
+    write('jobs.yaml', pipeline('true edited'));
+    await ok('run', 'jobs.yaml', '--resume');
+    await ok('run', 'jobs.yaml');
+    expect(lines(path('ran'))).toEqual(['first', 'last', 'last', 'first', 'last']);
+  },
+);
 
 test.each(['SIGINT', 'SIGKILL'])('after %s, --resume finishes the file', async (signal) => {
   const { start, run, ok, write, path } = user();
@@ -67,7 +71,7 @@ test.each(['SIGINT', 'SIGKILL'])('after %s, --resume finishes the file', async (
   expect(lines(path('pids'))).toHaveLength(signal === 'SIGINT' ? 2 : 1);
 });
 
-test('a fresh run stops what a killed one left behind', async () => {
+test('a fresh run stops what a killed one left behind', { tags: 'slow' }, async () => {
   const { start, ok, write, path } = user();
   write('jobs.txt', `echo $$ > pid; ${until('never')}\ntouch stale`);
   const running = start(['run', 'jobs.txt', '--cpus', '1']);
@@ -78,34 +82,42 @@ test('a fresh run stops what a killed one left behind', async () => {
   expect([isAlive(pid), existsSync(path('stale'))]).toEqual([false, false]);
 });
 
-test('--resume redoes a job that failed while nothing watched, and takes up edits to waiting ones', async () => {
-  const { start, ok, write, path } = user();
-  const file = (time) => `jobs:
+test(
+  '--resume redoes a job that failed while nothing watched, and takes up edits to waiting ones',
+  { tags: 'slow' },
+  async () => {
+    const { start, ok, write, path } = user();
+    const file = (time) => `jobs:
   - { name: a, run: 'echo $$ >> pids; ${until('go')}; [ -e mended ]' }
   - { name: b, run: sleep 0.3, after: [a], time: ${time} }`;
-  write('jobs.yaml', file('1ms'));
-  const running = start(['run', 'jobs.yaml']);
-  const pid = await firstLine(path('pids'));
-  await running.kill();
-  write('go');
-  await expect.poll(() => isAlive(pid)).toBe(false);
-  write('mended');
-  write('jobs.yaml', file('1h'));
-  expect(await ok('run', 'jobs.yaml', '--resume')).toContain('2 completed');
-});
+    write('jobs.yaml', file('1ms'));
+    const running = start(['run', 'jobs.yaml']);
+    const pid = await firstLine(path('pids'));
+    await running.kill();
+    write('go');
+    await expect.poll(() => isAlive(pid)).toBe(false);
+    write('mended');
+    write('jobs.yaml', file('1h'));
+    expect(await ok('run', 'jobs.yaml', '--resume')).toContain('2 completed');
+  },
+);
 
-test("a fresh run is refused while the last one is still in the user's broker", async () => {
-  const { serve, start, run, ok, write, path } = user();
-  await serve();
-  write('jobs.txt', `echo $$ >> pids; ${until('go')}`);
-  const running = start(['run', 'jobs.txt']);
-  await firstLine(path('pids'));
-  await running.kill();
-  expectRefusal(await run('run', 'jobs.txt'), 'go on with --resume', 1);
-  write('go');
-  await ok('run', 'jobs.txt', '--resume');
-  expect(lines(path('pids'))).toHaveLength(1);
-});
+test(
+  "a fresh run is refused while the last one is still in the user's broker",
+  { tags: 'slow' },
+  async () => {
+    const { serve, start, run, ok, write, path } = user();
+    await serve();
+    write('jobs.txt', `echo $$ >> pids; ${until('go')}`);
+    const running = start(['run', 'jobs.txt']);
+    await firstLine(path('pids'));
+    await running.kill();
+    expectRefusal(await run('run', 'jobs.txt'), 'go on with --resume', 1);
+    write('go');
+    await ok('run', 'jobs.txt', '--resume');
+    expect(lines(path('pids'))).toHaveLength(1);
+  },
+);
 
 test('a hopeless deadline still runs, and is reported late', async () => {
   const { ok, write } = user();

@@ -51,23 +51,27 @@ test('a long script for another interpreter keeps its exit code', async () => {
   expect((await json('show', '1')).exitCode).toBe(255);
 });
 
-test('each line is a task: a shell command, or one argument that stays text', async () => {
-  const { serve, ok, run, write } = user();
-  await serve();
-  write('commands', '# a comment\necho one\n\necho two | tr o O\n');
-  write('names', `it's $(id) \r\n#2 {}\r\n`);
-  await ok('submit', '--wait', '--each-line', 'commands');
-  await ok('submit', '--wait', '--each-line', 'names', '--', 'printf', '%s|%s\n', '{}', 'end');
-  expect([await ok('logs', '1'), await ok('logs', '2')]).toEqual([
-    'one\ntwO\n',
-    "it's $(id)|end\n#2 {}|end\n",
-  ]);
-  const { stderr } = await run('submit', '--each-line', 'names', '--', 'echo', '{}', '{}.png');
-  expect(stderr).toContain('"{}.png" is passed as it is');
-  write('empty', '\n');
-  expectRefusal(await run('submit', '--each-line', 'empty'), 'no lines');
-  expectRefusal(await run('submit'), 'name a command');
-});
+test(
+  'each line is a task: a shell command, or one argument that stays text',
+  { tags: 'slow' },
+  async () => {
+    const { serve, ok, run, write } = user();
+    await serve();
+    write('commands', '# a comment\necho one\n\necho two | tr o O\n');
+    write('names', `it's $(id) \r\n#2 {}\r\n`);
+    await ok('submit', '--wait', '--each-line', 'commands');
+    await ok('submit', '--wait', '--each-line', 'names', '--', 'printf', '%s|%s\n', '{}', 'end');
+    expect([await ok('logs', '1'), await ok('logs', '2')]).toEqual([
+      'one\ntwO\n',
+      "it's $(id)|end\n#2 {}|end\n",
+    ]);
+    const { stderr } = await run('submit', '--each-line', 'names', '--', 'echo', '{}', '{}.png');
+    expect(stderr).toContain('"{}.png" is passed as it is');
+    write('empty', '\n');
+    expectRefusal(await run('submit', '--each-line', 'empty'), 'no lines');
+    expectRefusal(await run('submit'), 'name a command');
+  },
+);
 
 describeWith(['slurm', 'sshd'], 'on a cluster that shares nothing', () => {
   test('a script sees its own task number, and its output file comes back', async () => {
@@ -88,52 +92,60 @@ describeWith(['slurm', 'sshd'], 'on a cluster that shares nothing', () => {
   });
 });
 
-test("Snakemake's side of the contract, played with the shipped profile", async () => {
-  const { serve, ok, json, write, path, directory, home } = user();
-  mkdirSync(path('bin'));
-  for (const [name, file] of Object.entries(JSON.parse(readFileSync('package.json', 'utf8')).bin)) {
-    chmodSync(file, 0o755);
-    symlinkSync(resolve(file), path('bin', name));
-  }
-  const options = {
-    cwd: directory,
-    env: { PATH: `${path('bin')}:${process.env.PATH}`, GRIDLARK_HOME: home },
-  };
-  const execute = async (...args) => (await promisify(execFile)(...args, options)).stdout;
-  const profile = parse(
-    readFileSync(join((await ok('snakemake', 'profile')).trim(), 'config.yaml'), 'utf8'),
-  );
-  const call = (action, argument) =>
-    execute('sh', ['-c', `${profile[`cluster-generic-${action}-cmd`]} '${argument}'`]);
-  const properties =
-    '{"rule": "align", "threads": 2, "params": {"x": NaN}, "resources": {"mem_mb": 100, "runtime": 5, "disk_mb": "<TBD>"}}';
-  const submit = async (body) => {
-    const name = `job ${body.length}.sh`;
-    write(name, `#!/bin/sh\n# properties = ${properties}\n${body}`);
-    return (await call('submit', name)).trim();
-  };
+test(
+  "Snakemake's side of the contract, played with the shipped profile",
+  { tags: 'slow' },
+  async () => {
+    const { serve, ok, json, write, path, directory, home } = user();
+    mkdirSync(path('bin'));
+    for (const [name, file] of Object.entries(
+      JSON.parse(readFileSync('package.json', 'utf8')).bin,
+    )) {
+      chmodSync(file, 0o755);
+      symlinkSync(resolve(file), path('bin', name));
+    }
+    const options = {
+      cwd: directory,
+      env: { PATH: `${path('bin')}:${process.env.PATH}`, GRIDLARK_HOME: home },
+    };
+    const execute = async (...args) => (await promisify(execFile)(...args, options)).stdout;
+    const profile = parse(
+      readFileSync(join((await ok('snakemake', 'profile')).trim(), 'config.yaml'), 'utf8'),
+    );
+    const call = (action, argument) =>
+      execute('sh', ['-c', `${profile[`cluster-generic-${action}-cmd`]} '${argument}'`]);
+    const properties =
+      '{"rule": "align", "threads": 2, "params": {"x": NaN}, "resources": {"mem_mb": 100, "runtime": 5, "disk_mb": "<TBD>"}}';
+    const submit = async (body) => {
+      const name = `job ${body.length}.sh`;
+      write(name, `#!/bin/sh\n# properties = ${properties}\n${body}`);
+      return (await call('submit', name)).trim();
+    };
 
-  const broker = await serve('--cpus', '4');
-  const [good, bad] = [
-    await submit('until [ -e go ]; do sleep 0.1; done; touch made'),
-    await submit('exit 1'),
-  ];
-  expect(await json('show', good)).toMatchObject({
-    name: 'align',
-    cpus: 2,
-    memoryBytes: 100 * 2 ** 20,
-    limitSeconds: 300,
-  });
-  await broker.kill();
-  expect(await call('status', good)).toBe('running\n');
-  write('go');
-  await serve('--cpus', '4');
-  await expect.poll(() => call('status', good)).toBe('success\n');
-  expect([existsSync(path('made')), await call('status', bad), await call('status', '99')]).toEqual(
-    [true, 'failed\n', 'failed\n'],
-  );
+    const broker = await serve('--cpus', '4');
+    const [good, bad] = [
+      await submit('until [ -e go ]; do sleep 0.1; done; touch made'),
+      await submit('exit 1'),
+    ];
+    expect(await json('show', good)).toMatchObject({
+      name: 'align',
+      cpus: 2,
+      memoryBytes: 100 * 2 ** 20,
+      limitSeconds: 300,
+    });
+    await broker.kill();
+    expect(await call('status', good)).toBe('running\n');
+    write('go');
+    await serve('--cpus', '4');
+    await expect.poll(() => call('status', good)).toBe('success\n');
+    expect([
+      existsSync(path('made')),
+      await call('status', bad),
+      await call('status', '99'),
+    ]).toEqual([true, 'failed\n', 'failed\n']);
 
-  const long = await submit('sleep 600');
-  await execute(profile['cluster-generic-cancel-cmd'], [long, good]);
-  await expect.poll(() => call('status', long)).toBe('failed\n');
-});
+    const long = await submit('sleep 600');
+    await execute(profile['cluster-generic-cancel-cmd'], [long, good]);
+    await expect.poll(() => call('status', long)).toBe('failed\n');
+  },
+);

@@ -19,7 +19,7 @@ test('the command writes the same files each time, with the figures that the lib
   expect(summary.completed).toBe(400);
 });
 
-test('failures are counted, and bad ones refused', async () => {
+test('failures are counted, and bad ones refused', { tags: 'slow' }, async () => {
   const { ok, json, run } = user();
   const replay = [LOG, '--grid', GRID, '--outages', '1d/1h', '--stalls', '5%'];
   expect(await ok('simulate', ...replay)).toMatch(/Outages +[1-9][^]*Attempts rescheduled +[1-9]/);

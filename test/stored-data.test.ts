@@ -137,7 +137,7 @@ describeWith(['slurm'], 'a job that waits in Slurm through an upgrade', () => {
   });
 });
 
-describe('what a later release stored is refused, untouched', () => {
+describe('what a later release stored is refused, untouched', { tags: 'slow' }, () => {
   test("a run's database", async () => {
     const { resume, path } = killedRun();
     new Database(path('out/gridlark.db')).exec('PRAGMA user_version = 1000').close();

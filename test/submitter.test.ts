@@ -5,31 +5,35 @@ import { expectRefusal, user } from './support/cli.ts';
 
 const LATIN_1 = `"$(printf 'caf\\351')"`;
 
-test('bytes that are not UTF-8 are refused by name, and nothing is queued', async () => {
-  const { serve, shell, write, json } = user();
-  await serve();
-  write('jobs.txt', 'true');
-  write('latin.sh', Buffer.from('#!/bin/sh\n#SBATCH -n 1\necho caf\xe9\n', 'latin1'));
-  const variable = 'the variable WORD is not UTF-8';
-  for (const [text, message] of [
-    [`gridlark submit echo ${LATIN_1}`, 'the argument "caf\\xe9" is not UTF-8'],
-    [`export WORD=${LATIN_1}; gridlark submit true`, variable],
-    [`export WORD=${LATIN_1}; gridlark run jobs.txt`, variable],
-    [`export WORD=${LATIN_1}; gridlark snakemake submit jobs.txt`, variable],
-    [`export WORD=${LATIN_1} GRIDLARK_HOME=other; gridlark serve`, variable],
-    [
-      `mkdir ${LATIN_1}; cd ${LATIN_1}; gridlark submit true; s=$?; rmdir "$PWD"; exit $s`,
-      'the working directory',
-    ],
-    ['gridlark submit latin.sh', 'latin.sh: line 3: this is not UTF-8'],
-    ['gridlark submit --each-line latin.sh echo', 'latin.sh: line 3: this is not UTF-8'],
-    ['gridlark run latin.sh', 'latin.sh: line 3: this is not UTF-8'],
-  ]) {
-    // Only /proc gives the bytes themselves.
-    expectRefusal(await shell(text), existsSync('/proc/self') ? message : 'not UTF-8');
-  }
-  expect(await json('jobs')).toEqual([]);
-});
+test(
+  'bytes that are not UTF-8 are refused by name, and nothing is queued',
+  { tags: 'slow' },
+  async () => {
+    const { serve, shell, write, json } = user();
+    await serve();
+    write('jobs.txt', 'true');
+    write('latin.sh', Buffer.from('#!/bin/sh\n#SBATCH -n 1\necho caf\xe9\n', 'latin1'));
+    const variable = 'the variable WORD is not UTF-8';
+    for (const [text, message] of [
+      [`gridlark submit echo ${LATIN_1}`, 'the argument "caf\\xe9" is not UTF-8'],
+      [`export WORD=${LATIN_1}; gridlark submit true`, variable],
+      [`export WORD=${LATIN_1}; gridlark run jobs.txt`, variable],
+      [`export WORD=${LATIN_1}; gridlark snakemake submit jobs.txt`, variable],
+      [`export WORD=${LATIN_1} GRIDLARK_HOME=other; gridlark serve`, variable],
+      [
+        `mkdir ${LATIN_1}; cd ${LATIN_1}; gridlark submit true; s=$?; rmdir "$PWD"; exit $s`,
+        'the working directory',
+      ],
+      ['gridlark submit latin.sh', 'latin.sh: line 3: this is not UTF-8'],
+      ['gridlark submit --each-line latin.sh echo', 'latin.sh: line 3: this is not UTF-8'],
+      ['gridlark run latin.sh', 'latin.sh: line 3: this is not UTF-8'],
+    ]) {
+      // Only /proc gives the bytes themselves.
+      expectRefusal(await shell(text), existsSync('/proc/self') ? message : 'not UTF-8');
+    }
+    expect(await json('jobs')).toEqual([]);
+  },
+);
 
 test.runIf(existsSync('/proc/self'))('a real U+FFFD reaches the job', async () => {
   const { serve, shell, write, ok } = user();
@@ -43,7 +47,7 @@ test.runIf(existsSync('/proc/self'))('a real U+FFFD reaches the job', async () =
   expect(await ok('logs', '1.1')).toBe('\uFFFD b\uFFFD c\uFFFD d\uFFFD e\uFFFD\n');
 });
 
-test("a job has its submitter's umask", async () => {
+test("a job has its submitter's umask", { tags: 'slow' }, async () => {
   const { serve, shell, write, path } = user();
   await serve();
   write('jobs.txt', 'touch by-run');

@@ -73,7 +73,7 @@ describe("Slurm's accounting", () => {
 });
 
 describe('generate', () => {
-  test('takes a newcomer to a report in one command', async () => {
+  test('takes a newcomer to a report in one command', { tags: 'slow' }, async () => {
     const { ok, path } = user();
     expect(await ok('generate', '--jobs', '200', '--compare')).toMatch(
       /200 jobs[^]*DEADLINES MISSED[^]*generated\/report.html/,
@@ -96,17 +96,21 @@ describe('generate', () => {
     },
   );
 
-  test('gives the same files for a seed, and replaces others only if forced', async () => {
-    const { ok, run, path } = user();
-    const read = () => readFileSync(path('generated/workload.csv'), 'utf8');
-    await ok('generate');
-    const first = read();
-    await ok('generate');
-    expectRefusal(await run('generate', '--seed', '2'), 'pass --force', 1);
-    expect(read()).toBe(first);
-    await ok('generate', '--seed', '2', '--force');
-    expect(read()).not.toBe(first);
-  });
+  test(
+    'gives the same files for a seed, and replaces others only if forced',
+    { tags: 'slow' },
+    async () => {
+      const { ok, run, path } = user();
+      const read = () => readFileSync(path('generated/workload.csv'), 'utf8');
+      await ok('generate');
+      const first = read();
+      await ok('generate');
+      expectRefusal(await run('generate', '--seed', '2'), 'pass --force', 1);
+      expect(read()).toBe(first);
+      await ok('generate', '--seed', '2', '--force');
+      expect(read()).not.toBe(first);
+    },
+  );
 
   test('adds deadlines and load to a log, whose jobs stay in their partitions', async () => {
     const { run, write, path } = user();
@@ -121,7 +125,7 @@ describe('generate', () => {
     expect(new Set(places)).toEqual(new Set(['4 in batch', '8 in debug']));
   });
 
-  test('refuses what it cannot make, and writes nothing', async () => {
+  test('refuses what it cannot make, and writes nothing', { tags: 'slow' }, async () => {
     const { run, path } = user();
     expectRefusal(await run('generate', 'best'), 'realistic, sla-learn');
     expectRefusal(await run('generate', 'fcm-ga'), 'pass --from');
@@ -134,27 +138,31 @@ describe('generate', () => {
   });
 });
 
-test('a request that is too large is refused, by the client and by the broker', async () => {
-  const { serve, run, write, path } = user();
-  const { url } = await serve('--port', '0');
-  // Each quotation mark takes two bytes in JSON.
-  write('lines', `${'"'.repeat(1000)}\n`.repeat(34_000));
-  expectRefusal(await run('submit', '--each-line', 'lines', '--', 'echo'), 'at most 64M');
+test(
+  'a request that is too large is refused, by the client and by the broker',
+  { tags: 'slow' },
+  async () => {
+    const { serve, run, write, path } = user();
+    const { url } = await serve('--port', '0');
+    // Each quotation mark takes two bytes in JSON.
+    write('lines', `${'"'.repeat(1000)}\n`.repeat(34_000));
+    expectRefusal(await run('submit', '--each-line', 'lines', '--', 'echo'), 'at most 64M');
 
-  const headers = {
-    authorization: `Bearer ${readFileSync(tokenPath(path('home')), 'utf8').trim()}`,
-    'content-type': 'application/json',
-    'content-length': 2 ** 26 + 1,
-  };
-  const outgoing = request(new URL('/api/v1/jobs', url), { method: 'POST', headers });
-  outgoing.flushHeaders();
-  const [answer] = await once(outgoing, 'response');
-  expect([answer.statusCode, await text(answer)]).toEqual([
-    413,
-    expect.stringContaining('at most 64M'),
-  ]);
-  outgoing.destroy();
-});
+    const headers = {
+      authorization: `Bearer ${readFileSync(tokenPath(path('home')), 'utf8').trim()}`,
+      'content-type': 'application/json',
+      'content-length': 2 ** 26 + 1,
+    };
+    const outgoing = request(new URL('/api/v1/jobs', url), { method: 'POST', headers });
+    outgoing.flushHeaders();
+    const [answer] = await once(outgoing, 'response');
+    expect([answer.statusCode, await text(answer)]).toEqual([
+      413,
+      expect.stringContaining('at most 64M'),
+    ]);
+    outgoing.destroy();
+  },
+);
 
 describeWithData('real logs', () => {
   test.each(['allocations', 'epoch-times', 'with-steps'])('the dump lab-%s', (name) => {

@@ -230,32 +230,36 @@ test('a stored array gets its receipt even if no engine can be rebuilt', async (
   writable(true);
 });
 
-test('no request, nor one failure with many dependants, is written in one commit', async () => {
-  const { world, service, inMinutes, count, turnsUntil } = booted(1);
-  const size = 8 * JOBS_A_SLICE;
-  const jobs = list(size, (key) => ({ key: `${key}`, command }));
-  await service.submit({ command });
-  const requests = {
-    submit: () => service.submit({ ...ARRAY, array: `1-${size}`, after: ['1'] }),
-    cancel: () => service.cancel(['2']),
-    retry: () => service.retry(['2'], { deadline: inMinutes(size) }),
-    async failure() {
-      world.end(0, { how: 'exited', exitCode: 1 });
-      // It comes while some of its dependency's tasks still read as queued.
-      expect((await service.submit({ command, after: ['2.1'] })).state).toBe('cancelled');
-      await turnsUntil(() => count({ unfinished: true }) === 0);
-    },
-    batch: () => service.putBatch('b', { jobs }),
-    resume: () => service.putBatch('b', { jobs: jobs.map((job) => ({ ...job, priority: 60 })) }),
-    empty: () => service.putBatch('b', { jobs: [] }),
-  };
-  for (const [name, request] of Object.entries(requests)) {
-    const { revision } = world.store;
-    expect(await largestCommit(world, request), name).toBeLessThan(size / 2);
-    expect(world.store.revision - revision, name).toBeGreaterThanOrEqual(size - 1);
-  }
-  expect(world.faults).toEqual([]);
-});
+test(
+  'no request, nor one failure with many dependants, is written in one commit',
+  { tags: 'slow' },
+  async () => {
+    const { world, service, inMinutes, count, turnsUntil } = booted(1);
+    const size = 8 * JOBS_A_SLICE;
+    const jobs = list(size, (key) => ({ key: `${key}`, command }));
+    await service.submit({ command });
+    const requests = {
+      submit: () => service.submit({ ...ARRAY, array: `1-${size}`, after: ['1'] }),
+      cancel: () => service.cancel(['2']),
+      retry: () => service.retry(['2'], { deadline: inMinutes(size) }),
+      async failure() {
+        world.end(0, { how: 'exited', exitCode: 1 });
+        // It comes while some of its dependency's tasks still read as queued.
+        expect((await service.submit({ command, after: ['2.1'] })).state).toBe('cancelled');
+        await turnsUntil(() => count({ unfinished: true }) === 0);
+      },
+      batch: () => service.putBatch('b', { jobs }),
+      resume: () => service.putBatch('b', { jobs: jobs.map((job) => ({ ...job, priority: 60 })) }),
+      empty: () => service.putBatch('b', { jobs: [] }),
+    };
+    for (const [name, request] of Object.entries(requests)) {
+      const { revision } = world.store;
+      expect(await largestCommit(world, request), name).toBeLessThan(size / 2);
+      expect(world.store.revision - revision, name).toBeGreaterThanOrEqual(size - 1);
+    }
+    expect(world.faults).toEqual([]);
+  },
+);
 
 test('a failure drops its dependants over several steps, and spares none that change meanwhile', async () => {
   const { world, service, count, turnsUntil } = booted(1);

@@ -28,6 +28,7 @@ function expectNoneOverbooked(engine) {
 
 test.each(POLICIES.map(({ name }) => name))(
   'under %s, every job ends, no pool is overbooked, and a seed gives one result',
+  { tags: 'slow' },
   (name) => {
     const property = fc.property(scenario, faults, ({ grid, jobs }, failures) => {
       const run = (onRound) => replay(jobs, grid, createPolicy(name), { failures, onRound });

@@ -18,7 +18,7 @@ describe('local', () => {
   });
 });
 
-describe('peer', () => {
+describe('peer', { tags: 'slow' }, () => {
   let reach;
   beforeEach(async () => void ({ reach } = await partner()));
   const create = (options, listener) =>

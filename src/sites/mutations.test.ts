@@ -1,3 +1,4 @@
+// @module-tag slow
 /** Whatever a site says, its driver tells the broker only what is possible, or else of clear trouble. */
 import { EventEmitter } from 'node:events';
 import { join } from 'node:path';

@@ -11,13 +11,20 @@ import { simulateFaults } from './world.ts';
 const [first, last = first] = (process.env.GRIDLARK_SEEDS ?? '1-300').split('-').map(Number);
 const seeds = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 
-test.for(seeds)('the invariants hold for seed %d', async (seed) => {
-  const { violations, trace } = await simulateFaults(seed);
-  if (seeds.length === 1) console.log(trace.join('\n'));
-  expect(violations).toEqual([]);
-});
+const QUICK_SEEDS = 10;
 
-describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', () => {
+for (const seed of seeds)
+  test(
+    `the invariants hold for seed ${seed}`,
+    { tags: seed > QUICK_SEEDS ? 'slow' : [] },
+    async () => {
+      const { violations, trace } = await simulateFaults(seed);
+      if (seeds.length === 1) console.log(trace.join('\n'));
+      expect(violations).toEqual([]);
+    },
+  );
+
+describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', { tags: 'slow' }, () => {
   test('replays a seed exactly', async () => {
     for (const seed of [1, 2, 3, 4, 5])
       expect(await simulateFaults(seed)).toEqual(await simulateFaults(seed));

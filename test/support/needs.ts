@@ -3,11 +3,12 @@ import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { hostname } from 'node:os';
-import { describe, test } from 'vitest';
+import { describe, test, TestRunner } from 'vitest';
 
 const PROGRAMS = {
   slurm: ['slurmctld', 'slurmd', 'sbatch', 'munged', 'ss'],
   sshd: ['sshd', 'ssh', 'ssh-keygen'],
+  chromium: ['chromium'],
 };
 
 const host = await lookup(hostname(), 4).catch(() => undefined);
@@ -18,17 +19,21 @@ export function findProgram(name) {
   return spawnSync('sh', ['-c', script, name], { encoding: 'utf8' }).stdout.trim();
 }
 
-/** A suite that needs `slurm`, `sshd` or both. Without them it is skipped, or fails under GRIDLARK_REQUIRE_TOOLS. */
+/** A slow suite that needs some of `PROGRAMS`. Without them it is skipped, or fails under GRIDLARK_REQUIRE_TOOLS. */
 export function describeWith(tools, name, suite) {
   const lacking = tools.flatMap((tool) => PROGRAMS[tool]).filter((each) => !findProgram(each));
   if (tools.includes('slurm') && host?.address !== '127.0.0.1')
     lacking.push('a host name that resolves to 127.0.0.1');
-  if (lacking.length === 0) return describe(name, suite);
-  const problem = `"${name}": it needs ${lacking.join(', ')}`;
-  if (process.env.GRIDLARK_REQUIRE_TOOLS)
-    return test(name, () => Promise.reject(new Error(`Cannot run ${problem}`)));
-  process.stderr.write(`Skipping ${problem}.\n`);
-  return describe.skip(name, suite);
+  if (lacking.length === 0) return describe(name, { tags: 'slow' }, suite);
+  const problem = `it needs ${lacking.join(', ')}`;
+  if (!process.env.GRIDLARK_REQUIRE_TOOLS) return skipSlowSuite(name, problem, suite);
+  test(name, { tags: 'slow' }, () => Promise.reject(new Error(`Cannot run "${name}": ${problem}`)));
+}
+
+/** Says why, except in a run that leaves out the slow tests anyway. */
+export function skipSlowSuite(name, reason, suite) {
+  if (TestRunner.matchesTags(['slow'])) process.stderr.write(`Skipping "${name}": ${reason}.\n`);
+  describe.skip(name, { tags: 'slow' }, suite);
 }
 
 /** A loopback port that is free, from below the range that outgoing connections are given. */

@@ -244,6 +244,7 @@ function mutatedRequests(request) {
 
 test.for(routesWhere((_, request) => request))(
   '%s takes a mutated request, or refuses it',
+  { tags: 'slow' },
   async (route) => {
     const { world, send, ada } = await adasBroker();
     const [status, sound] = ROUTES[route];

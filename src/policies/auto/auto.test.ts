@@ -184,6 +184,7 @@ describe('learning', () => {
 
   test.each(['auto', 'sla-learn'])(
     'under %s, no start and no promise depends on the future',
+    { tags: 'slow' },
     (name) => {
       const jobs = crowd(900);
       const cutMs = jobs[700].submitMs;

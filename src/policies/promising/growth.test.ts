@@ -1,3 +1,4 @@
+// @module-tag slow
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR, ids, machine, MINUTE, SECOND, world } from '../../../test/support/engine-world.ts';
 import { PoolState } from '../../engine/state/pool.ts';

@@ -1,3 +1,4 @@
+// @module-tag slow
 import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { statfs } from 'node:fs/promises';
 import { join } from 'node:path';

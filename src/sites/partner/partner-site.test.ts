@@ -84,7 +84,7 @@ describe('with a real partner', () => {
     expect((await owner.json('jobs')).map(({ state }) => state)).toContain('cancelled');
   });
 
-  test('a partner whose disk is full has a fault', async (context) => {
+  test('a partner whose disk is full has a fault', { tags: 'slow' }, async (context) => {
     const disk = smallDisk(context, '4m');
     const { reach } = await partner({ owner: user({ home: join(disk, 'home') }) });
     const { start, ended, nextReport, path, directory } = open(reach);
@@ -97,29 +97,33 @@ describe('with a real partner', () => {
     expect(await Promise.all(['inputs', 'plain'].map(ended))).toEqual([full, full]);
   });
 
-  test('a job outlives a restart of the partner, and its files are removed at the last', async () => {
-    const { reach, owner, kill, revive } = await partner();
-    const { site, start, ended, troubled, path, directory } = open(reach);
-    const contents = Buffer.alloc(30_000_000, 'abcdefg');
-    writeFileSync(path('in'), contents);
-    const files = { inputs: [{ directory, path: 'in' }], outputs: ['out'] };
-    start('t', `echo one; echo x >> ${path('runs')}; ${until(path('go'))}; cp in out; echo two`, {
-      files,
-    });
-    await expect
-      .poll(async () => (await site.fetchLogs('t'), lines(path('t.out'))))
-      .toEqual(['one']);
-    await kill();
-    await troubled('cannot reach');
-    writeFileSync(path('go'), '');
-    await revive();
-    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
-    expect([lines(path('runs')), lines(path('t.out'))]).toEqual([['x'], ['one', 'two']]);
-    expect(readFileSync(path('out')).equals(contents)).toBe(true);
-    await site.forget('t');
-    const left = () => readdirSync(join(owner.home, 'forwarded'), { recursive: true });
-    await expect.poll(left).toEqual(['transit']);
-  });
+  test(
+    'a job outlives a restart of the partner, and its files are removed at the last',
+    { tags: 'slow' },
+    async () => {
+      const { reach, owner, kill, revive } = await partner();
+      const { site, start, ended, troubled, path, directory } = open(reach);
+      const contents = Buffer.alloc(30_000_000, 'abcdefg');
+      writeFileSync(path('in'), contents);
+      const files = { inputs: [{ directory, path: 'in' }], outputs: ['out'] };
+      start('t', `echo one; echo x >> ${path('runs')}; ${until(path('go'))}; cp in out; echo two`, {
+        files,
+      });
+      await expect
+        .poll(async () => (await site.fetchLogs('t'), lines(path('t.out'))))
+        .toEqual(['one']);
+      await kill();
+      await troubled('cannot reach');
+      writeFileSync(path('go'), '');
+      await revive();
+      expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+      expect([lines(path('runs')), lines(path('t.out'))]).toEqual([['x'], ['one', 'two']]);
+      expect(readFileSync(path('out')).equals(contents)).toBe(true);
+      await site.forget('t');
+      const left = () => readdirSync(join(owner.home, 'forwarded'), { recursive: true });
+      await expect.poll(left).toEqual(['transit']);
+    },
+  );
 
   test('a refusal is heard in the middle of a large upload', async () => {
     const { reach } = await partner({
