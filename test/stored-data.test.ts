@@ -60,6 +60,23 @@ test('a name that format 1 had given again does not keep the jobs of its first h
   expect((await service.job('1')).state).toBe('completed');
 });
 
+test.for([
+  ['series-1', '', ['following', 'running']],
+  ['format-1', '', ['running']],
+  ['format-1', `UPDATE jobs SET pending = 'Priority' WHERE state = 'running'`, ['pending']],
+])('the running jobs of %s get their phases, after "%s"', ([name, change, phases]) => {
+  const path = join(scratch(), 'gridlark.db');
+  new Database(path)
+    .exec(fixtureText(`${name}.sql`))
+    .exec(change)
+    .close();
+  const store = new Store(path);
+  onTestFinished(() => store.close());
+  const jobs = store.jobs();
+  expect([...new Set(jobs.flatMap(({ phase }) => phase ?? []))].sort()).toEqual(phases);
+  expect(jobs.filter(({ phase }) => phase)).toEqual(store.jobs({ state: 'running' }));
+});
+
 test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', async (policy) => {
   const { ok } = user();
   const name = `experience-1-${policy}.json`;

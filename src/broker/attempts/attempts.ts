@@ -22,11 +22,20 @@ import {
 } from './outcome.ts';
 import { Series } from './series.ts';
 import { specOf } from '../submission/specs.ts';
-import type { AttemptRecord, JobRecord, NewAttempt, StopOutcome } from '../store/records.ts';
+import {
+  waitsAtSite,
+  type AttemptRecord,
+  type JobRecord,
+  type NewAttempt,
+  type StopOutcome,
+} from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { Sweeper } from './sweeper.ts';
 
-const HANDED_OVER = 'just sent';
+type Phase = Pick<JobRecord, 'phase' | 'phaseReason'>;
+
+const RUNNING: Phase = { phase: 'running', phaseReason: null };
+const JUST_SENT: Phase = { phase: 'pending', phaseReason: 'just sent' };
 
 export interface AttemptsContext {
   readonly store: Store;
@@ -60,7 +69,8 @@ export class Attempts {
   recover(running: readonly AttemptRecord[]): void {
     for (const attempt of running) {
       const ended =
-        attempt.gpuSlots.length > 0 && this.context.store.job(attempt.jobId)!.undelivered;
+        attempt.gpuSlots.length > 0 &&
+        this.context.store.job(attempt.jobId)!.phase === 'delivering';
       this.running.set(attempt.jobId, ended ? { ...attempt, gpuSlots: [] } : attempt);
       this.follow(attempt);
       if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
@@ -77,10 +87,11 @@ export class Attempts {
     const job = store.job(run.job.id)!;
     const directory = access.directoryAt(spec, job);
     const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
-    const leader = this.open(job, attempt, spec, spec.foreignQueue ? HANDED_OVER : null);
+    const leader = this.open(job, attempt, spec, spec.foreignQueue ? JUST_SENT : RUNNING);
+    const following: Phase = { phase: 'following', phaseReason: `behind job ${job.id}` };
     const followers = this.series
       .lineUp(run, { job, attempt })
-      .map((next) => this.open(next.job, next.attempt, spec, `behind job ${job.id}`));
+      .map((next) => this.open(next.job, next.attempt, spec, following));
     this.tell(attempt, (site) => {
       if (followers.length > 0) site.startSeries?.(leader, followers);
       else site.start(leader);
@@ -149,12 +160,7 @@ export class Attempts {
     return ids.filter((id) => this.context.engine.job(id));
   }
 
-  private open(
-    job: JobRecord,
-    attempt: NewAttempt,
-    site: SiteSpec,
-    pending: string | null,
-  ): Launch {
+  private open(job: JobRecord, attempt: NewAttempt, site: SiteSpec, phase: Phase): Launch {
     const { store, logDirectory } = this.context;
     store.attempts.add(attempt);
     store.updateJob(job.id, {
@@ -162,7 +168,7 @@ export class Attempts {
       attempt: attempt.number,
       reason: null,
       reservation: null,
-      pending,
+      ...phase,
     });
     this.running.set(job.id, attempt);
     return launchFor(job, attempt, site, store, logDirectory);
@@ -172,10 +178,9 @@ export class Attempts {
   private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
     const { store, engine, fleet, onWarning, afterCommit } = this.context;
     const { jobId: id } = attempt;
-    const { undelivered } = store.job(id)!;
-    if (undelivered === reason) return;
-    store.updateJob(id, { undelivered: reason, pending: null });
-    if (undelivered !== null) return;
+    const { phase, phaseReason } = store.job(id)!;
+    if (phaseReason !== reason) store.updateJob(id, { phase: 'delivering', phaseReason: reason });
+    if (phase === 'delivering') return;
     engine.onRelease(id, nowMs);
     fleet.faults.onStarted(attempt.site, attempt.startedMs);
     this.running.set(id, { ...attempt, gpuSlots: [] });
@@ -186,20 +191,19 @@ export class Attempts {
     const { store, engine } = this.context;
     if (begunMs === undefined && pending === undefined) return;
     const job = store.job(attempt.jobId)!;
-    if (job.pending === null) return;
+    if (!waitsAtSite(job)) return;
     if (begunMs !== undefined) {
       store.attempts.begin(attempt, begunMs);
-      store.updateJob(job.id, { pending: null });
+      store.updateJob(job.id, RUNNING);
       engine.onBegin(job.id, begunMs, nowMs);
-    } else if (pending !== job.pending) {
-      store.updateJob(job.id, { pending });
+    } else if (pending !== job.phaseReason) {
+      store.updateJob(job.id, { phaseReason: pending });
     }
   }
 
   /** A site whose records were purged takes a job for unstarted, though it was seen to begin. */
   private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
-    const seenToBegin = () =>
-      hasOwnQueue({ kind }) && this.context.store.job(jobId)!.pending === null;
+    const seenToBegin = () => hasOwnQueue({ kind }) && !waitsAtSite(this.context.store.job(jobId)!);
     return report.how === 'unstarted' && seenToBegin()
       ? { how: 'lost', detail: `the site ${site} has no record of it any more` }
       : report;
@@ -238,8 +242,8 @@ export class Attempts {
             reason: nowhere || (granted === wanted ? reason : outOfBudget(reason)),
             finishedMs: endedMs,
           }),
-      pending: null,
-      undelivered: null,
+      phase: null,
+      phaseReason: null,
       setbacks: setbacks || (failedStart?.setbacks ?? job.setbacks),
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),

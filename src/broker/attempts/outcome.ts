@@ -3,12 +3,13 @@ import { MAX_REQUEUES } from '../../model/recovery.ts';
 import { formatDuration } from '../../model/units.ts';
 import { some } from '../../model/words.ts';
 import { neverBegan, type EndReport } from '../../sites/site.ts';
-import type {
-  AttemptRecord,
-  JobRecord,
-  PoolName,
-  Setbacks,
-  StopOutcome,
+import {
+  waitsAtSite,
+  type AttemptRecord,
+  type JobRecord,
+  type PoolName,
+  type Setbacks,
+  type StopOutcome,
 } from '../store/records.ts';
 
 export const CANCELLED = 'cancelled on request';
@@ -21,8 +22,8 @@ export interface Conclusion extends EndReport {
 }
 
 /** As far as anyone saw. */
-export function hasBegun(report: EndReport, { pending }: JobRecord): boolean {
-  return !neverBegan(report) && (report.startedMs !== undefined || pending === null);
+export function hasBegun(report: EndReport, job: JobRecord): boolean {
+  return !neverBegan(report) && (report.startedMs !== undefined || !waitsAtSite(job));
 }
 
 /** Nobody saw a lost attempt end. It is charged the most that it can have run, so that a budget holds. */

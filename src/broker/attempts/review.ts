@@ -2,7 +2,7 @@ import { stallAfterMs } from '../../model/recovery.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { AttemptsContext } from './attempts.ts';
 import { specOf } from '../submission/specs.ts';
-import type { NewAttempt } from '../store/records.ts';
+import { waitsAtSite, type NewAttempt } from '../store/records.ts';
 
 /** Where a site does not say that a command has begun, one that has not failed by now has. */
 const SLOWEST_SETUP_MS = 30 * SECOND_MS;
@@ -47,7 +47,7 @@ function hasPassedSetup(
   const reported = fleet.health(site)?.report?.runTimesMs;
   if (reported) return reported.has(tag);
   const job = store.job(jobId)!;
-  return job.pending === null && nowMs >= store.attempts.latest(job)!.startedMs + SLOWEST_SETUP_MS;
+  return !waitsAtSite(job) && nowMs >= store.attempts.latest(job)!.startedMs + SLOWEST_SETUP_MS;
 }
 
 /** A silent site may hold a finished result. To give that up gains nothing unless the job can run elsewhere. */
@@ -56,7 +56,7 @@ function isWorthWaitingFor(
   { store, engine, fleet, access }: Context,
 ): boolean {
   const job = store.job(jobId)!;
-  if (job.undelivered !== null) return true;
+  if (job.phase === 'delivering') return true;
   if (job.needs.requeue === false || store.attempts.latest(job)!.stopAs !== null) return false;
   const isUp = (name: string) => (fleet.health(name)?.state ?? 'up') === 'up';
   const refusals = engine.filter(specOf(job, access.circumstances(job)));

@@ -82,13 +82,13 @@ export class Series {
       engine.followers.onBegin(id);
       if (reserved) store.updateJob(id, { reservation: null });
       // Until it ends its record keeps its leader's start, so that a restart gives it the same firm end.
-      if (!end) store.updateJob(id, { pending: null });
+      if (!end) store.updateJob(id, { phase: 'running', phaseReason: null });
       return undefined;
     }
     const { stopAs } = store.attempts.latest({ id, attempt: number })!;
     // Its user never asked for this attempt, and is not shown it.
     store.attempts.remove(attempt);
-    store.updateJob(id, { state: 'queued', attempt: number - 1, pending: null });
+    store.updateJob(id, { state: 'queued', attempt: number - 1, phase: null, phaseReason: null });
     engine.followers.onHandBack(id);
     if (stopAs === 'cancelled') {
       engine.onEnd(id, 'cancelled', nowMs);

@@ -2,12 +2,18 @@ import type { Engine, Recovered } from '../../engine/engine.ts';
 import type { Pool, Refusal } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { FinalState } from '../../model/job.ts';
-import { isFollower, seatOf } from '../../sites/series.ts';
+import { seatOf } from '../../sites/series.ts';
 import type { Access, Circumstances } from '../access/access.ts';
 import { isPool } from '../attempts/launch.ts';
 import { dependencyFailed } from '../attempts/outcome.ts';
 import { specOf } from '../submission/specs.ts';
-import type { Attempted, AttemptRecord, JobRecord, PoolName } from '../store/records.ts';
+import {
+  waitsAtSite,
+  type Attempted,
+  type AttemptRecord,
+  type JobRecord,
+  type PoolName,
+} from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
 interface Context {
@@ -137,16 +143,11 @@ function commitmentsTo({ promise, reservation: held }: JobRecord, engine: Engine
   };
 }
 
-/** Whether the job is a follower of which there is no news yet. */
-export function waitsInSeries({ job, attempt }: Attempted): boolean {
-  return job.pending !== null && isFollower(attempt.tag);
-}
-
 /** Tells a new engine of the jobs that are out at sites. */
 function readmitRunning(out: readonly Attempted[], context: Context): void {
   const jobIds = new Map(out.map(({ attempt }) => [attempt.tag, attempt.jobId]));
-  for (const each of out) if (!waitsInSeries(each)) readmit(each, undefined, context);
-  for (const each of out.filter(waitsInSeries))
+  for (const each of out) if (each.job.phase !== 'following') readmit(each, undefined, context);
+  for (const each of out.filter(({ job }) => job.phase === 'following'))
     readmit(each, jobIds.get(seatOf(each.attempt.tag).leader), context);
 }
 
@@ -160,11 +161,11 @@ function readmit(
     pool,
     startMs: attempt.startedMs,
     price: attempt.price,
-    pending: job.pending !== null,
+    pending: waitsAtSite(job),
   };
   const spec = specOf(job, access.circumstances(job));
   engine.onRecovered(spec, { run, leaderId, ...commitmentsTo(job, engine) }, nowMs);
-  if (job.undelivered !== null) engine.onRelease(job.id, nowMs);
+  if (job.phase === 'delivering') engine.onRelease(job.id, nowMs);
 }
 
 function poolNamed(name: PoolName, engine: Engine): Pool | undefined {

@@ -1,6 +1,6 @@
 import { LONGEST_REMARK, type News } from '../../api/partner.ts';
 import type { FinalState } from '../../model/job.ts';
-import type { AttemptRecord, Forward, JobRecord } from '../store/records.ts';
+import { waitsAtSite, type AttemptRecord, type Forward, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
 type End = NonNullable<News['end']>;
@@ -20,7 +20,7 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
     const fault = refused ? undefined : latest?.reason?.slice(0, LONGEST_REMARK);
     return { ...known, pending: 'waiting for room', fault };
   }
-  if (job.pending !== null) return { ...known, pending: job.pending.slice(0, LONGEST_REMARK) };
+  if (waitsAtSite(job)) return { ...known, pending: job.phaseReason?.slice(0, LONGEST_REMARK) };
 
   // A forwarded job is requeued only by a site that never began it.
   const attempt = refused || latest?.outcome === 'requeued' ? undefined : latest;

@@ -7,7 +7,7 @@ import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { pathsOf } from '../submission/files.ts';
 import { isPool, logPaths, nameOf } from '../attempts/launch.ts';
 import { specOf } from '../submission/specs.ts';
-import type { AttemptRecord, JobRecord } from '../store/records.ts';
+import { waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { Sight } from './forecasts.ts';
 
@@ -22,16 +22,13 @@ export function presentAttempt(job: JobRecord, store: Store): AttemptRecord | un
   return attempt?.outcome === job.state && attempt.endedMs === job.finishedMs ? attempt : undefined;
 }
 
-export function shownState({ state, pending }: JobRecord): JobState {
-  return pending === null ? state : 'queued';
+export function shownState(job: JobRecord): JobState {
+  return waitsAtSite(job) ? 'queued' : job.state;
 }
 
-function shownReason(
-  { reason, pending, undelivered }: JobRecord,
-  attempt: AttemptRecord | undefined,
-) {
-  if (pending !== null && attempt) return `in the queue at ${attempt.site}: ${pending}`;
-  return undelivered ?? reason;
+function shownReason(job: JobRecord, attempt: AttemptRecord | undefined): string | null {
+  const reason = job.phaseReason ?? job.reason;
+  return waitsAtSite(job) && attempt ? `in the queue at ${attempt.site}: ${reason ?? ''}` : reason;
 }
 
 export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {

@@ -101,7 +101,7 @@ class ArraySum {
         atSubmission: promise.atSubmission && this.promise.atSubmission,
       };
 
-    const attempt = task.pending === null ? presentAttempt(task, this.store) : undefined;
+    const attempt = state === 'queued' ? undefined : presentAttempt(task, this.store);
     if (attempt) this.startedMs = Math.min(this.startedMs ?? Infinity, attempt.startedMs);
     if (finishedMs !== null) this.finishedMs = Math.max(this.finishedMs ?? 0, finishedMs);
     if (isFinal(state)) return;

@@ -8,7 +8,7 @@ import type {
   PoolName,
   StopOutcome,
 } from './records.ts';
-import { Sql } from './sql.ts';
+import { Sql, WAITS_AT_SITE } from './sql.ts';
 
 const SELECT = `
   SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
@@ -44,8 +44,8 @@ export class AttemptStore {
        FROM (SELECT * FROM jobs ORDER BY revision DESC LIMIT :most) j
          JOIN submissions s ON s.id = submission_id
          JOIN attempts ON job_id = j.id AND number = 1
-       WHERE attempt = 1 AND started_ms >= max(:sinceMs, submitted_ms) AND pending IS NULL
-         AND after = '[]' AND max_running IS NULL`,
+       WHERE attempt = 1 AND started_ms >= max(:sinceMs, submitted_ms)
+         AND (${WAITS_AT_SITE}) IS NOT TRUE AND after = '[]' AND max_running IS NULL`,
       { sinceMs, most },
     );
   }

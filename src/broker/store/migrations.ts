@@ -129,7 +129,13 @@ export const MIGRATIONS: readonly string[] = [
   CREATE UNIQUE INDEX submissions_by_idempotency_key
     ON submissions (idempotency_key, coalesce(member, '')) WHERE idempotency_key IS NOT NULL;
 
-  ALTER TABLE jobs ADD undelivered TEXT;            -- why the outputs of a "running" job are still at its site
+  ALTER TABLE jobs ADD phase TEXT;                  -- of a "running" job's attempt, see AttemptPhase
+  UPDATE jobs SET phase = CASE
+      WHEN pending IS NULL THEN 'running'
+      WHEN (SELECT instr(tag, '+') FROM attempts WHERE job_id = jobs.id AND number = attempt) THEN 'following'
+      ELSE 'pending' END
+    WHERE state = 'running';
+  ALTER TABLE jobs RENAME pending TO phase_reason;
 
   -- The order of submission, in which long lists are read a page at a time.
   ALTER TABLE jobs ADD position INTEGER AS ((submission_id << 30) | coalesce(task, 0));

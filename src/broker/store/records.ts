@@ -79,6 +79,19 @@ export interface Submission extends Source {
   readonly batchKey: string | null;
 }
 
+/**
+ * - `following`: it waits for its turn in a series.
+ * - `pending`: it waits in a site's own queue.
+ * - `running`: its command has begun, or is being started.
+ * - `delivering`: its command has ended, and its outputs are still at the site.
+ */
+export type AttemptPhase = 'following' | 'pending' | 'running' | 'delivering';
+
+/** Whether the job is at a site and has not begun. Its user is shown `queued`. */
+export function waitsAtSite({ phase }: Pick<JobRecord, 'phase'>): boolean {
+  return phase === 'following' || phase === 'pending';
+}
+
 export interface JobRecord extends Submission {
   readonly id: string;
   readonly submissionId: number;
@@ -92,10 +105,10 @@ export interface JobRecord extends Submission {
   readonly promise: StoredPromise | null;
   readonly asked: AskedTerms | null;
   readonly reservation: StoredReservation | null;
-  /** Why a site's own queue holds the job. It is `running` to the broker, and `queued` to its user. */
-  readonly pending: string | null;
-  /** Why the outputs of a job whose command has ended are still at its site. It is `running` until they are here. */
-  readonly undelivered: string | null;
+  /** How far the attempt of a `running` job has come. Null in every other state. */
+  readonly phase: AttemptPhase | null;
+  /** What the attempt waits for, in any phase but `running`. */
+  readonly phaseReason: string | null;
   readonly setbacks: Setbacks | null;
   readonly cost: number;
   /** The number of the latest attempt; 0 before the first. */

@@ -2,8 +2,11 @@ import type { Database, Statement } from 'better-sqlite3';
 
 type Row = Record<string, unknown>;
 
-/** A job's state as users see it: one that a site's own queue holds is queued. */
-export const SHOWN_STATE = "iif(pending IS NULL, state, 'queued')";
+/** `waitsAtSite`, in SQL. */
+export const WAITS_AT_SITE = "phase IN ('following', 'pending')";
+
+/** A job's state as users see it. */
+export const SHOWN_STATE = `iif(${WAITS_AT_SITE}, 'queued', state)`;
 
 /** Runs prepared statements, and keeps the named fields as JSON. */
 export class Sql {

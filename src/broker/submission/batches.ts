@@ -2,7 +2,6 @@ import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
 import { taskCounter } from '../../model/array.ts';
 import { badInput } from '../../model/errors.ts';
 import type { OnRefusal } from '../../model/job.ts';
-import { waitsInSeries } from '../dispatch/admission.ts';
 import type { NewSubmissions } from './arrivals.ts';
 import { admitUnder, verdictOn } from './batch-admission.ts';
 import type { BrokerParts } from '../broker.ts';
@@ -131,7 +130,7 @@ export class BatchPut {
     const amendJob = (job: JobRecord): JobRecord => {
       const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
       if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
-      if (attempt && !waitsInSeries({ job, attempt })) return job;
+      if (attempt && job.phase !== 'following') return job;
       store.updateJob(job.id, change);
       return { ...job, ...change };
     };
