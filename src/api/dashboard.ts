@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { JOB_STATES } from '../model/job.ts';
 import type { Insight } from '../model/results.ts';
-import { job, jobDetail, jobId, siteStatus, text } from './schemas.ts';
+import { text } from './job-options.ts';
+import { job, jobDetail, jobId, siteStatus } from './schemas.ts';
 
 const instant = z.iso.datetime();
 const count = z.coerce.number<number>().int().nonnegative();

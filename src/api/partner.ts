@@ -6,7 +6,8 @@
  * it does not know. What may not be ignored goes in `place`, which is strict, or on a new route.
  */
 import { z } from 'zod';
-import { logQuery, text } from './schemas.ts';
+import { text } from './job-options.ts';
+import { logQuery } from './schemas.ts';
 
 /** A partner with more to say cuts it short. */
 export const LONGEST_REMARK = 2000;

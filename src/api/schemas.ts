@@ -3,54 +3,17 @@ import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
-import { MAX_RETRIES } from '../model/recovery.ts';
+import { askedOptions, instant, shownOptions, text } from './job-options.ts';
 
-/** The operating system ends a string at a NUL, so one would silently cut a command short. */
-export const text = z
-  .string()
-  .refine((value) => !value.includes('\0'), 'must not contain a NUL character');
-const instant = z.iso.datetime({ offset: true });
+export type { JobNeeds } from './job-options.ts';
 
 export const jobId = z
   .string()
   .regex(/^\d{1,15}(\.\d{1,9})?$/, 'a job id looks like 12, or 12.3 for a task of an array');
 
-const needs = z.strictObject({
-  cpus: z.int().positive().optional().describe('1 by default.'),
-  nodes: z
-    .int()
-    .positive()
-    .optional()
-    .describe('Of a partition, to spread the CPUs over; 1 by default.'),
-  memoryBytes: z.int().nonnegative().optional(),
-  gpus: z.int().nonnegative().optional(),
-  features: z.array(text).optional().describe('Features that the pool must have.'),
-  limitSeconds: z
-    .number()
-    .positive()
-    .max(1e11)
-    .optional()
-    .describe('The job is stopped at this run time.'),
-  priority: z.number().min(0).max(100).optional().describe('Higher first; 50 by default.'),
-  deadline: instant.optional(),
-  budget: z.number().nonnegative().optional().describe('Shared equally by the tasks of an array.'),
-  site: text.optional().describe('The only site where the job may run.'),
-  restartable: z.boolean().optional().describe('Whether a policy may stop the job to move it.'),
-  retries: z
-    .int()
-    .min(0)
-    .max(MAX_RETRIES)
-    .optional()
-    .describe('More attempts for a job that fails; none by default.'),
-  requeue: z
-    .boolean()
-    .optional()
-    .describe('Whether to start again after a fault at a site; true by default.'),
-});
-
 const paths = z.array(text.min(1)).max(10_000).optional();
 
-const work = needs.extend({
+const work = askedOptions.extend({
   command: z
     .array(text)
     .refine(([program]) => program, 'needs at least the name of a program')
@@ -130,7 +93,10 @@ export const batchReceipt = z.array(z.object({ key: z.string(), id: z.string() }
 
 export const cancelRequest = z.strictObject({ ids: z.array(jobId) });
 
-export const retryRequest = z.strictObject({ ids: z.array(jobId), changes: needs.optional() });
+export const retryRequest = z.strictObject({
+  ids: z.array(jobId),
+  changes: askedOptions.optional(),
+});
 
 export const jobFilter = z.strictObject({
   id: jobId.optional().describe('One job, or the tasks of one array.'),
@@ -189,7 +155,7 @@ const outline = z.object({
 });
 
 const offer = outline.extend({
-  changes: needs
+  changes: askedOptions
     .pick({ deadline: true, budget: true })
     .describe('To take the offer, submit again with these.'),
 });
@@ -235,18 +201,7 @@ export const job = z.object({
   directory: z.string(),
   inputs: z.array(z.string()),
   outputs: z.array(z.string()),
-  cpus: z.int(),
-  nodes: z.int(),
-  memoryBytes: z.number(),
-  gpus: z.int(),
-  features: z.array(z.string()),
-  limitSeconds: z.number().nullable(),
-  priority: z.number(),
-  deadline: instant.nullable(),
-  budget: z.number().nullable(),
-  restartable: z.boolean(),
-  retries: z.int(),
-  requeue: z.boolean(),
+  ...shownOptions.shape,
   after: z.array(z.string()),
   submittedAt: instant,
   startedAt: instant.nullable(),
@@ -374,7 +329,6 @@ export const failure = z.object({
   offers: z.array(offer).optional().describe('With the code unmeetable.'),
 });
 
-export type JobNeeds = z.infer<typeof needs>;
 export type WorkRequest = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
 export type QuoteRequest = z.infer<typeof quoteRequest>;

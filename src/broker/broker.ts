@@ -1,40 +1,73 @@
+import type { Policy } from '../engine/policy.ts';
+import type { Overheads } from '../engine/state/state.ts';
+import type { Json } from '../model/json.ts';
 import type { Insight } from '../model/results.ts';
-import { Arrivals } from './submission/arrivals.ts';
+import { Access } from './access/access.ts';
 import type { Caller } from './access/caller.ts';
-import type { Clock } from './clock.ts';
-import { Board, type BoardOptions } from './dashboard/board.ts';
-import { JobService, type JobServiceOptions } from './job-service.ts';
-import { Dispatcher, type DispatcherOptions } from './dispatch/dispatcher.ts';
-import { History, type HistoryOptions } from './history/history.ts';
-import { Locks } from './changes/locks.ts';
 import { Members } from './access/members.ts';
+import { Cleanup } from './attempts/cleanup.ts';
+import { Inbox } from './attempts/inbox.ts';
+import { Locks } from './changes/locks.ts';
+import type { Clock } from './clock.ts';
+import { DashboardQueries, type DashboardOptions } from './dashboard/queries.ts';
+import { Dispatcher } from './dispatch/dispatcher.ts';
+import { Scheduler } from './dispatch/scheduler.ts';
+import { Fleet, type FleetOptions } from './fleet/fleet.ts';
+import { History, type HistoryOptions } from './history/history.ts';
+import type { BodyOptions } from './http/bodies.ts';
+import { JobService } from './job-service.ts';
 import { PartnerService, type PartnerOptions } from './partner/partner-service.ts';
 import { Workspaces } from './partner/workspaces.ts';
+import { Forecasts } from './queries/forecasts.ts';
+import { Slicer } from './slices.ts';
+import type { Environment } from './store/records.ts';
+import type { JobTally } from './store/store.ts';
+import { Arrivals } from './submission/arrivals.ts';
 import { Quoter, type QuoterOptions } from './submission/quotes.ts';
-import type { BodyOptions, BodyTask, SplitBody } from './http/bodies.ts';
-import type { Slicer } from './slices.ts';
-import type { JobTally, Store } from './store/store.ts';
-import { Watch, type WatchOptions } from './queries/forecasts.ts';
 
-export type BrokerOptions = DispatcherOptions &
-  BodyOptions &
-  QuoterOptions &
-  WatchOptions &
-  JobServiceOptions &
-  HistoryOptions &
-  BoardOptions &
-  PartnerOptions & {
-    /** The name that the owner's jobs carry. */
-    readonly owner: string;
+export interface BrokerOptions
+  extends
+    FleetOptions,
+    BodyOptions,
+    QuoterOptions,
+    HistoryOptions,
+    DashboardOptions,
+    PartnerOptions {
+  /** The name that the owner's jobs carry. */
+  readonly owner: string;
+  readonly policy: {
+    readonly name: string;
+    create(): Policy;
+    /** Does a policy's slow work, away from the broker's thread. */
+    work(input: Json): Promise<Json>;
   };
+  readonly overheads: Overheads;
+  readonly logDirectory: string;
+  /** Where the file system that holds the broker's probe file is mounted. */
+  readonly probeRoot: string;
+  /** For a request that states no directory, or no environment. */
+  readonly directory: string;
+  readonly environment: Environment;
+  /** The share of this machine's CPUs that is in use. */
+  readonly localLoad: () => number;
+  /** Hears of faults that no request was waiting on. The broker tries again by itself. */
+  readonly onFault: (error: unknown) => void;
+}
+
+/** The parts that outlast the engine, which is rebuilt on them. */
+export interface SchedulerParts extends Omit<BrokerOptions, 'grid'> {
+  readonly inbox: Inbox;
+  readonly fleet: Fleet;
+  readonly access: Access;
+  readonly slicer: Slicer;
+  readonly cleanup: Cleanup;
+}
 
 /** What every request is served from. */
-export interface BrokerParts {
-  readonly store: Store;
-  readonly clock: Clock;
-  readonly logDirectory: string;
+export interface BrokerParts extends SchedulerParts {
+  readonly scheduler: Scheduler;
   readonly dispatcher: Dispatcher;
-  readonly watch: Watch;
+  readonly forecasts: Forecasts;
   readonly quoter: Quoter;
   readonly arrivals: Arrivals;
   readonly locks: Locks;
@@ -45,99 +78,72 @@ export class Broker {
   readonly owner: Caller;
   readonly members: Members;
   readonly history: History;
-  readonly board: Board;
+  readonly dashboard: DashboardQueries;
   readonly clock: Clock;
-  private readonly parts: BrokerParts;
-  private readonly dispatcher: Dispatcher;
+  readonly parts: BrokerParts;
   private readonly workspaces: Workspaces;
 
-  constructor(private readonly options: BrokerOptions) {
-    const { store, clock, logDirectory } = options;
-    const dispatcher = (this.dispatcher = new Dispatcher(options));
-    const watch = new Watch(() => dispatcher.engine, options);
-    const quoter = new Quoter(dispatcher, options);
-    const arrivals = new Arrivals(dispatcher, quoter, options);
-    dispatcher.onCommit(() => {
-      watch.onChange();
-      arrivals.resume();
-    });
-    const locks = new Locks();
-    this.parts = { store, clock, logDirectory, dispatcher, watch, quoter, arrivals, locks };
+  constructor(options: BrokerOptions) {
+    const parts = (this.parts = assemble(options));
     this.owner = { user: options.owner, member: null };
-    this.clock = clock;
-    this.members = new Members(this.parts, options.owner);
-    this.history = new History(dispatcher.fleet, options);
-    this.board = new Board(dispatcher, watch, options);
-    this.workspaces = new Workspaces(options);
+    this.clock = options.clock;
+    this.members = new Members(parts);
+    this.history = new History(parts);
+    this.dashboard = new DashboardQueries(parts);
+    this.workspaces = new Workspaces(parts);
   }
 
   /** Resolves once every site has answered, failed, or had its time to. */
   firstContact(): Promise<void> {
-    return this.dispatcher.fleet.firstContact();
+    return this.parts.fleet.firstContact();
   }
 
   start(): void {
-    this.dispatcher.start();
+    this.parts.dispatcher.start();
   }
 
   /** Resolves once the store says what became of the jobs that an earlier broker left running. */
   async catchUp(): Promise<void> {
-    await this.dispatcher.catchUp();
-    await this.dispatcher.slicer.run(this.parts.arrivals.settled());
+    const { dispatcher, fleet, slicer, arrivals } = this.parts;
+    dispatcher.step();
+    await fleet.caughtUp();
+    dispatcher.step();
+    await slicer.run(arrivals.settled());
   }
 
   /** For a broker that may have no successor: gives sites a moment to remove what ended jobs left there. */
   tidyUp(): Promise<void> {
-    return this.dispatcher.sweeper.finish();
-  }
-
-  /** Calls the listener after every commit, until the function that it returns is called. */
-  onChange(listener: () => void): () => void {
-    return this.dispatcher.onCommit(listener);
+    return this.parts.cleanup.finish();
   }
 
   serviceFor(caller: Caller): JobService {
-    return new JobService(caller, this.parts, this.options);
+    return new JobService(caller, this.parts);
   }
 
   partnerServiceFor(caller: Caller): PartnerService {
-    return new PartnerService(
-      this.serviceFor(caller),
-      this.dispatcher,
-      this.workspaces,
-      this.options,
-    );
+    return new PartnerService(this.serviceFor(caller), this.workspaces, this.parts);
   }
 
-  get slicer(): Slicer {
-    return this.dispatcher.slicer;
-  }
-
-  splitBody(task: BodyTask): Promise<SplitBody> {
-    return this.options.splitBody(task);
-  }
-
-  /** What the policy shows of its workings. */
+  /** What the policy shows of its decisions. */
   insight(): Insight {
-    return this.dispatcher.policy.insight?.() ?? {};
+    return this.parts.scheduler.policy.insight?.() ?? {};
   }
 
   get healthy(): boolean {
-    return !this.dispatcher.failing;
+    return !this.parts.dispatcher.failing;
   }
 
   async metricsFor(caller: Caller): Promise<string> {
-    const { store, clock } = this.options;
-    const { member } = caller;
+    const { store, clock, slicer } = this.parts;
     const { metricsText } = await import('./queries/metrics.ts');
     const tallies: JobTally[] = [];
-    for (const page of store.tallies(member)) {
-      if (tallies.length > 0) await this.dispatcher.slicer.pause();
+    for (const page of store.tallies(caller.member)) {
+      if (tallies.length > 0) await slicer.pause();
       tallies.push(...page);
     }
     return metricsText({
       tallies,
-      atRisk: this.board.endangered(caller).length,
+      atRisk: this.dashboard.atRisk(caller).length,
       sites: this.serviceFor(caller).sites(),
       nowMs: clock.now(),
     });
@@ -145,7 +151,29 @@ export class Broker {
 
   /** Running jobs carry on, and the next broker on this store picks them up. */
   close(): void {
-    this.dispatcher.close();
-    this.parts.watch.close();
+    const { dispatcher, slicer, fleet, forecasts } = this.parts;
+    for (const part of [dispatcher, slicer, fleet, forecasts]) part.close();
   }
+}
+
+function assemble(options: BrokerOptions): BrokerParts {
+  const inbox = new Inbox(() => dispatcher.wakeAfter(0));
+  const fleet = new Fleet(options, inbox.listener, () => {
+    // Otherwise the broker has yet to start, or is waiting to try a failed step again.
+    if (scheduler.isLoaded) dispatcher.wakeAfter(0);
+  });
+  const access = new Access(fleet, options.store, options.probeRoot);
+  const slicer = new Slicer(options.clock);
+  const base = { ...options, inbox, fleet, access, slicer, cleanup: new Cleanup(options) };
+  const scheduler: Scheduler = new Scheduler(base);
+  const dispatcher: Dispatcher = new Dispatcher({ ...base, scheduler });
+  const forecasts = new Forecasts(() => scheduler.engine, options);
+  const quoter = new Quoter({ ...base, scheduler });
+  const core = { ...base, scheduler, dispatcher, forecasts, quoter };
+  const arrivals = new Arrivals(core);
+  dispatcher.onCommit(() => {
+    forecasts.onChange();
+    arrivals.resume();
+  });
+  return { ...core, arrivals, locks: new Locks() };
 }

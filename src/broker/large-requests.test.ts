@@ -28,7 +28,7 @@ function booted(cpus = 2, options = {}) {
 /** The most rows that the work wrote in one commit. */
 async function largestCommit(world, work) {
   let [most, last] = [0, world.store.revision];
-  const stop = world.broker.onChange(() => {
+  const stop = world.broker.parts.dispatcher.onCommit(() => {
     most = Math.max(most, world.store.revision - last);
     last = world.store.revision;
   });
@@ -221,7 +221,7 @@ test('a stored array gets its receipt even if no engine can be rebuilt', async (
   });
   world.listener.onReport(service.sites()[0].name, { load: 0, seesProbe: true });
   const writable = (is) => world.store.database.pragma(`query_only = ${Number(!is)}`);
-  const stop = world.broker.onChange(() =>
+  const stop = world.broker.parts.dispatcher.onCommit(() =>
     writable(world.store.arrivals.of(1)?.phase !== 'admitting'),
   );
   expect(await service.submit(ARRAY)).toMatchObject({ id: '1' });
@@ -269,7 +269,7 @@ test('a failure drops its dependants over several steps, and spares none that ch
   await ada.submit({ command, array: `1-${4 * TASKS}`, after: ['1'] });
   await ada.submit({ command, after: ['2'] });
   world.end(0, { how: 'exited', exitCode: 1 });
-  expect(world.broker.dispatcher.engine.size).toBeGreaterThan(TASKS);
+  expect(world.broker.parts.scheduler.engine.size).toBeGreaterThan(TASKS);
   await Promise.all([
     members.add({ name: 'ada', replace: true }),
     service.submit({ command, after: ['3'] }),

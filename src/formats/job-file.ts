@@ -1,52 +1,20 @@
 import { z } from 'zod';
 import { parseArray, taskCounter } from '../model/array.ts';
-import { parseDeadline } from '../model/deadline.ts';
 import { dependencyOrder } from '../model/dependency-order.ts';
 import { badInput } from '../model/errors.ts';
-import { MAX_RETRIES } from '../model/recovery.ts';
-import {
-  parseBoolean,
-  parseDuration,
-  parseInteger,
-  parsePriority,
-  parseSize,
-} from '../model/units.ts';
+import { OPTION_ROWS, optionsIn, type JobOptions } from '../model/option-syntax.ts';
 import { suggest } from '../model/words.ts';
 import { parseJobLines } from './job-lines.ts';
 import { readFileAs } from './text.ts';
-import {
-  amount,
-  count,
-  fields,
-  names,
-  parsed,
-  parseYaml,
-  positive,
-  uniqueNames,
-  word,
-  words,
-} from './yaml.ts';
+import { fields, names, parsed, parseYaml, uniqueNames, word, words } from './yaml.ts';
 
 /** One entry of a job file. Its name is unique in the file. */
-export interface FileJob {
+export interface FileJob extends JobOptions {
   readonly name: string;
   /** A shell command. */
   readonly run: string;
   readonly after: readonly string[];
   readonly array?: string;
-  readonly cpus?: number;
-  readonly memoryBytes?: number;
-  readonly gpus?: number;
-  readonly features?: readonly string[];
-  readonly limitMs?: number;
-  readonly priority?: number;
-  readonly deadlineMs?: number;
-  readonly budget?: number;
-  readonly site?: string;
-  readonly restartable?: boolean;
-  readonly nodes?: number;
-  readonly retries?: number;
-  readonly requeue?: boolean;
   readonly input?: readonly string[];
   readonly output?: readonly string[];
 }
@@ -69,39 +37,26 @@ export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): 
 
 /** @param nowMs from which deadlines count. */
 export function jobFile(nowMs: number, countTasks = taskCounter()) {
+  const options = OPTION_ROWS.map(
+    ({ name, parse }) =>
+      [name, (parse === 'list' ? names : parsed((text) => parse(text, nowMs))).optional()] as const,
+  );
   const entry = fields({
     name: word.optional(),
     run: word,
     after: words.default([]),
     array: parsed((value) => (countTasks(() => parseArray(value).tasks.length), value)).optional(),
-    cpus: positive(parseInteger).optional(),
-    memory: parsed(parseSize).optional(),
-    gpus: count.optional(),
-    features: names.optional(),
-    time: positive(parseDuration).optional(),
-    priority: parsed(parsePriority).optional(),
-    deadline: parsed((value) => parseDeadline(value, nowMs)).optional(),
-    budget: amount.optional(),
-    site: word.optional(),
-    restartable: parsed(parseBoolean).optional(),
-    nodes: positive(parseInteger).optional(),
-    retries: count
-      .refine((value) => value <= MAX_RETRIES, `may be at most ${MAX_RETRIES}`)
-      .optional(),
-    requeue: parsed(parseBoolean).optional(),
+    ...Object.fromEntries(options),
     input: words.optional(),
     output: words.optional(),
   });
   const entries = z
     .array(entry)
     .transform((list) =>
-      list.map(({ name, memory, time, deadline, ...rest }, index): FileJob => ({
-        ...rest,
-        name: name ?? `job ${index + 1}`,
-        memoryBytes: memory,
-        limitMs: time,
-        deadlineMs: deadline,
-      })),
+      list.map((job, index): FileJob => {
+        const { name = `job ${index + 1}`, run, after, array, input, output } = job;
+        return { name, run, after, array, input, output, ...optionsIn(job) };
+      }),
     )
     .superRefine(uniqueNames('jobs'))
     .superRefine(checkAfter);

@@ -1,5 +1,5 @@
 import type { Engine } from '../engine/engine.ts';
-import { counterOffers, withChanges } from '../engine/quotes/negotiation.ts';
+import { negotiate, runToEnd, withChanges } from '../engine/quotes/negotiation.ts';
 import { groupBy } from '../model/group-by.ts';
 import { hasTerms, isFinal, type JobSpec, type OnRefusal } from '../model/job.ts';
 import type { Refusals } from '../model/results.ts';
@@ -46,13 +46,13 @@ export class Arrivals {
 
   /** Returns the job's id, if it is now waiting in the engine. */
   submitNext(): string | undefined {
-    const { engine, rows, onRefusal } = this.parts;
+    const { engine, rows } = this.parts;
     const index = this.order[this.arrived++]!;
     if (rows.stateOf(index) === 'rejected') return undefined;
     const awaited = this.links.get(index)?.filter((other) => rows.stateOf(other) !== 'completed');
     const doomed = awaited?.some((other) => isFinal(rows.stateOf(other)));
     const asked = this.specOf(index, awaited?.map(String));
-    const spec = onRefusal !== 'best-effort' && !doomed ? this.negotiate(index, asked) : asked;
+    const spec = doomed ? asked : this.agreed(index, asked);
     const refusal = engine.onArrival(spec ?? asked, asked.submitMs);
     if (refusal) {
       rows.skip(index, `fits no pool (${refusal.by})`);
@@ -89,17 +89,15 @@ export class Arrivals {
   }
 
   /** The job on the terms that it ends up with, or nothing if it is withdrawn. */
-  private negotiate(index: number, spec: JobSpec): JobSpec | undefined {
+  private agreed(index: number, spec: JobSpec): JobSpec | undefined {
     const { engine, rows, onRefusal, settleArrivals } = this.parts;
-    if (!hasTerms(spec) || engine.whyNoPool(spec)) return spec;
+    if (onRefusal === 'best-effort' || !hasTerms(spec) || engine.whyNoPool(spec)) return spec;
     // A quote must take account of what the earlier arrivals of this instant were promised.
     if (engine.makesPromises) settleArrivals();
-    if (!engine.quote([spec], spec.submitMs).refusal) return spec;
-    if (onRefusal === 'withdraw') return undefined;
-    const [offer] = counterOffers(engine, [spec], spec.submitMs);
-    if (!offer) return spec;
+    const { verdict, changes } = runToEnd(negotiate(engine, [spec], spec.submitMs, { onRefusal }));
+    if (verdict !== 'amended') return verdict === 'rejected' ? undefined : spec;
     rows.amended.add(index);
-    return withChanges(spec, offer.changes);
+    return withChanges(spec, changes);
   }
 
   /** Field by field: the run time stays behind, and a spread here would slow a whole replay by a third. */

@@ -4,7 +4,7 @@ import type { Clock } from '../broker/clock.ts';
 import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home/home.ts';
 import { probeIn } from '../broker/access/probe.ts';
-import type { Answer } from '../broker/submission/quotes.ts';
+import type { Negotiated } from '../broker/submission/quotes.ts';
 import type { BodyTask, SplitBody } from '../broker/http/bodies.ts';
 import { Store } from '../broker/store/store.ts';
 import { inferenceOf } from '../methods/fuzzy/inference.ts';
@@ -78,7 +78,7 @@ export async function openBroker(
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
-  const quoters = new Threads<QuoteWorkerTask, Answer>('quote-worker.js', 1);
+  const quoters = new Threads<QuoteWorkerTask, Negotiated>('quote-worker.js', 1);
   const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({
@@ -106,8 +106,7 @@ export async function openBroker(
     },
     studyHistory: (task, abandoned) =>
       historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
-    quoteOnCopy: (task) =>
-      quoters.run({ ...task, ...probe, databasePath: home.databasePath, flags }),
+    quoteOnCopy: (task) => quoters.run({ ...task, databasePath: home.databasePath, flags }),
     splitBody: (task) => readers.run(task),
     ...options,
   });

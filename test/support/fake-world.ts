@@ -85,7 +85,7 @@ export function fakeWorld() {
         quoteOnCopy: async (task) => {
           const snapshot = store.snapshot();
           onTestFinished(() => snapshot.close());
-          return quoteOnCopy(structuredClone(task), create(), snapshot, '/');
+          return quoteOnCopy(structuredClone(task), create(), snapshot);
         },
         onWarning: (message) => world.warnings.push(message),
         onFault: (error) => world.faults.push(error),

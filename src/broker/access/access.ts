@@ -2,20 +2,24 @@ import { isAbsolute, join, relative } from 'node:path';
 import type { Grid, Share, SiteSpec } from '../../model/grid.ts';
 import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import type { JobSpec } from '../../model/job.ts';
-import type { Caller } from './caller.ts';
-import type { Fleet } from '../fleet/fleet.ts';
+import { OWNER_GROUP, type Caller } from './caller.ts';
 import type { Source } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
-/** Every site allows it. No member's group can have this name. */
-export const OWNER_GROUP = '(owner)';
+/** The grid with what its sites have reported. */
+export interface KnownGrid {
+  readonly grid: Grid;
+  /** The sites that see the broker's probe file. */
+  readonly seeingProbe: readonly string[];
+}
 
-export type Circumstances = Pick<
+/** What the engine must know of a job beyond its options: whose it is, and where it may go. */
+export type JobAccess = Pick<
   JobSpec,
   'user' | 'groups' | 'barred' | 'inputAt' | 'inputBytes' | 'offers'
 >;
 
-type Reach = Pick<Circumstances, 'groups' | 'barred' | 'inputAt'>;
+type Reach = Pick<JobAccess, 'groups' | 'barred' | 'inputAt'>;
 
 const MOST_REACHES_KEPT = 1000;
 
@@ -28,18 +32,17 @@ export class Access {
 
   /** @param probeRoot where the file system that holds the broker's probe file is mounted. */
   constructor(
-    private readonly fleet: Pick<Fleet, 'grid' | 'seesProbe'>,
+    private readonly sites: KnownGrid,
     private readonly store: Store,
     private readonly probeRoot: string,
   ) {}
 
   openSites(caller: Caller): SiteSpec[] {
     const names = [caller.user, ...this.groupsOf(caller).map((group) => `@${group}`)];
-    return this.fleet.grid.sites.filter(({ allow }) => allow?.some((name) => names.includes(name)));
+    return this.sites.grid.sites.filter(({ allow }) => allow?.some((name) => names.includes(name)));
   }
 
-  /** What the engine must know of a job beyond its needs. */
-  circumstances(source: Source): Circumstances {
+  of(source: Source): JobAccess {
     const { user, files, offers } = source;
     const { groups, barred, inputAt } = this.reachOf(source);
     return {
@@ -59,7 +62,7 @@ export class Access {
     if (stated) return translate(directory, stated);
     if (usesBrokersAccount(site)) return directory;
     // Declared files are carried unless the grid file itself vouches for the directory.
-    if (files || !this.fleet.seesProbe(site.name)) return null;
+    if (files || !this.sites.seeingProbe.includes(site.name)) return null;
     return translate(directory, [{ here: this.probeRoot, there: this.probeRoot }]);
   }
 
@@ -70,7 +73,7 @@ export class Access {
   }
 
   private reachOf(source: Source): Reach {
-    const { grid } = this.fleet;
+    const { grid } = this.sites;
     if (this.known.grid !== grid || this.known.reaches.size > MOST_REACHES_KEPT)
       this.known = { grid, reaches: new Map() };
     const { user, member, directory, files, forwardedAs } = source;

@@ -2,6 +2,9 @@ import { GridlarkError } from '../../model/errors.ts';
 import type { Source } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
+/** Every site allows it. No member's group can have this name. */
+export const OWNER_GROUP = '(owner)';
+
 /** Whose request this is. */
 export type Caller = Pick<Source, 'user' | 'member'>;
 

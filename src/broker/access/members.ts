@@ -25,10 +25,7 @@ export class Members {
   private readonly store: Store;
   private readonly names = new Locks();
 
-  constructor(
-    private readonly parts: BrokerParts,
-    private readonly owner: string,
-  ) {
+  constructor(private readonly parts: BrokerParts) {
     this.store = parts.store;
   }
 
@@ -51,12 +48,12 @@ export class Members {
   }
 
   add(request: MemberRequest): Promise<NewMember> {
-    return this.names.hold([request.name], () => this.enrol(request));
+    return this.names.hold([request.name], () => this.addNow(request));
   }
 
-  private async enrol({ name, groups = [], replace }: MemberRequest): Promise<NewMember> {
+  private async addNow({ name, groups = [], replace }: MemberRequest): Promise<NewMember> {
     const { dispatcher, clock } = this.parts;
-    if (name === this.owner)
+    if (name === this.parts.owner)
       throw new GridlarkError('conflict', `${name} is the broker's owner; choose another name`);
     const existing = this.store.members.named(name);
     if (existing && !replace) {
@@ -75,11 +72,11 @@ export class Members {
   }
 
   remove(name: string): Promise<JobPages> {
-    return this.names.hold([name], () => this.expel(name));
+    return this.names.hold([name], () => this.removeNow(name));
   }
 
   /** They stay listed until the last of their jobs is cancelled, so that this can be repeated after a crash. */
-  private async expel(name: string): Promise<JobPages> {
+  private async removeNow(name: string): Promise<JobPages> {
     const { store, dispatcher, locks } = this.parts;
     const member = store.members.named(name);
     if (!member) {
@@ -95,11 +92,11 @@ export class Members {
   }
 
   private *put(member: MemberRecord, token: string, mayHaveJobs: boolean): Sliced {
-    const { store, dispatcher } = this.parts;
+    const { store, scheduler } = this.parts;
     store.members.put(member, digestOf(token));
     // Their jobs were filtered by the old groups.
     for (const page of mayHaveJobs ? store.pages({ member: member.id, unfinished: true }) : []) {
-      dispatcher.update(page);
+      scheduler.update(page);
       yield page.length;
     }
   }
@@ -117,7 +114,7 @@ export class Members {
     return {
       name,
       groups: [...groups],
-      sites: this.parts.dispatcher.access.openSites(callerOf(member)).map((site) => site.name),
+      sites: this.parts.access.openSites(callerOf(member)).map((site) => site.name),
       addedAt: iso(addedMs),
     };
   }

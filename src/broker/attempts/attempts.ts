@@ -3,11 +3,9 @@ import type { Run } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
 import { neverBegan, type EndReport, type Launch, type Site } from '../../sites/site.ts';
-import type { Access } from '../access/access.ts';
-import { rejectIfStranded } from '../dispatch/admission.ts';
-import { reviewAttempt } from './review.ts';
-import type { Fleet } from '../fleet/fleet.ts';
-import type { Inbox, News } from '../dispatch/inbox.ts';
+import type { SchedulerParts } from '../broker.ts';
+import { rejectIfUnfit, reviewAttempt } from './review.ts';
+import type { News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
 import {
   chargedMs,
@@ -21,7 +19,7 @@ import {
   type Conclusion,
 } from './outcome.ts';
 import { Series } from './series.ts';
-import { specOf } from '../submission/specs.ts';
+import { specOf } from '../specs.ts';
 import {
   waitsAtSite,
   type AttemptRecord,
@@ -29,24 +27,14 @@ import {
   type NewAttempt,
   type StopOutcome,
 } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
-import type { Sweeper } from './sweeper.ts';
 
 type Phase = Pick<JobRecord, 'phase' | 'phaseReason'>;
 
 const RUNNING: Phase = { phase: 'running', phaseReason: null };
 const JUST_SENT: Phase = { phase: 'pending', phaseReason: 'just sent' };
 
-export interface AttemptsContext {
-  readonly store: Store;
+export interface AttemptsContext extends SchedulerParts {
   readonly engine: Engine;
-  readonly fleet: Fleet;
-  readonly access: Access;
-  readonly inbox: Inbox;
-  readonly sweeper: Sweeper;
-  readonly policyName: string;
-  readonly logDirectory: string;
-  readonly onWarning: (message: string) => void;
   /** Sites are told only of what is on disk. */
   readonly afterCommit: (action: () => void) => void;
 }
@@ -82,11 +70,11 @@ export class Attempts {
   }
 
   launch(run: Run): void {
-    const { store, access, inbox, policyName } = this.context;
+    const { store, access, inbox, policy } = this.context;
     const { site: spec } = run.pool;
     const job = store.job(run.job.id)!;
     const directory = access.directoryAt(spec, job);
-    const attempt = attemptFor(job, run, { policyName, directory }, this.running.values());
+    const attempt = attemptFor(job, run, { policy: policy.name, directory }, this.running.values());
     const leader = this.open(job, attempt, spec, spec.foreignQueue ? JUST_SENT : RUNNING);
     const following: Phase = { phase: 'following', phaseReason: `behind job ${job.id}` };
     const followers = this.series
@@ -248,7 +236,7 @@ export class Attempts {
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
     });
-    if (fate === 'requeued') rejectIfStranded(job.id, this.context, nowMs);
+    if (fate === 'requeued') rejectIfUnfit(job.id, this.context, nowMs);
   }
 
   /**
@@ -266,7 +254,7 @@ export class Attempts {
       return { setbacks: job.setbacks };
     const setbacks = withRefusal(job, attempt, detail);
     this.outdated.add(job.id);
-    const fitsNoPool = engine.whyNoPool(specOf({ ...job, setbacks }, access.circumstances(job)));
+    const fitsNoPool = engine.whyNoPool(specOf({ ...job, setbacks }, access.of(job)));
     return { setbacks, nowhere: fitsNoPool && refusedEverywhere(setbacks) };
   }
 
@@ -293,12 +281,12 @@ export class Attempts {
 
   /** @param keep whether the site has the only copy of the attempt's outputs. */
   private forget(attempt: NewAttempt, keep = false): void {
-    const { store, fleet, inbox, sweeper, afterCommit } = this.context;
+    const { store, fleet, inbox, cleanup, afterCommit } = this.context;
     afterCommit(() => inbox.followed.delete(attempt.tag));
     // What a site that has left the grid holds was never fetched, so it is not removed if the site returns.
     const kept = keep || !fleet.driver(attempt);
     if (!isLocal(attempt)) store.attempts.setLeftover(attempt, kept ? null : 'files');
-    if (!kept) this.tell(attempt, (site) => sweeper.sweep(site, attempt));
+    if (!kept) this.tell(attempt, (site) => cleanup.remove(site, attempt));
   }
 
   private tell(attempt: NewAttempt, action: (site: Site) => void): void {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import type { Engine } from '../../engine/engine.ts';
 import type { Pool, Run } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
@@ -18,6 +19,10 @@ export function isPool(name: PoolName, pool: Pool): boolean {
   return name.site === pool.site.name && name.pool === pool.name;
 }
 
+export function poolNamed(name: PoolName, engine: Engine): Pool | undefined {
+  return engine.pools.find((pool) => isPool(name, pool));
+}
+
 export function logPaths(logDirectory: string, { jobId, number }: NewAttempt) {
   const stem = join(logDirectory, number === 1 ? jobId : `${jobId}-attempt-${number}`);
   return { stdoutPath: `${stem}.out`, stderrPath: `${stem}.err` };
@@ -27,7 +32,7 @@ export function logPaths(logDirectory: string, { jobId, number }: NewAttempt) {
 export function attemptFor(
   job: JobRecord,
   run: Run,
-  { policyName: policy, directory }: { policyName: string; directory: string | null },
+  { policy, directory }: { policy: string; directory: string | null },
   running: Iterable<NewAttempt>,
 ): NewAttempt {
   const number = job.attempt + 1;

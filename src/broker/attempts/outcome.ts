@@ -1,4 +1,4 @@
-import type { Outcome, Run } from '../../engine/policy.ts';
+import type { Outcome, Refusal, Run } from '../../engine/policy.ts';
 import { MAX_REQUEUES } from '../../model/recovery.ts';
 import { formatDuration } from '../../model/units.ts';
 import { some } from '../../model/words.ts';
@@ -114,6 +114,10 @@ export function reasonFor(
 
 export function outOfBudget(reason: string | null): string {
   return `${reason ?? 'it was stopped to be moved'}; its budget leaves nothing for another attempt`;
+}
+
+export function fitsNoPool({ reason }: Refusal): string {
+  return `it fits no pool of the present grid (${reason})`;
 }
 
 export function dependencyFailed(id: string): string {

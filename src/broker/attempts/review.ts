@@ -1,13 +1,14 @@
 import { stallAfterMs } from '../../model/recovery.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { AttemptsContext } from './attempts.ts';
-import { specOf } from '../submission/specs.ts';
+import { fitsNoPool } from './outcome.ts';
+import { specOf } from '../specs.ts';
 import { waitsAtSite, type NewAttempt } from '../store/records.ts';
 
 /** Where a site does not say that a command has begun, one that has not failed by now has. */
 const SLOWEST_SETUP_MS = 30 * SECOND_MS;
 
-type Context = Pick<AttemptsContext, 'store' | 'engine' | 'fleet' | 'access'>;
+export type Context = Pick<AttemptsContext, 'store' | 'engine' | 'fleet' | 'access'>;
 
 /**
  * Within a step: takes up what the state of a site shows of an attempt that is out there. Returns why the
@@ -39,6 +40,14 @@ export function reviewAttempt(
     : undefined;
 }
 
+/** For a job that has come back to the queue from a site: ends it if it now fits no pool. */
+export function rejectIfUnfit(id: string, { engine, store }: Context, nowMs: number): void {
+  const refusal = engine.whyStranded(id);
+  if (!refusal) return;
+  engine.onEnd(id, 'rejected', nowMs);
+  store.endQueued(id, 'rejected', fitsNoPool(refusal), nowMs);
+}
+
 function hasPassedSetup(
   { jobId, site, tag }: NewAttempt,
   { store, fleet }: Context,
@@ -59,7 +68,7 @@ function isWorthWaitingFor(
   if (job.phase === 'delivering') return true;
   if (job.needs.requeue === false || store.attempts.latest(job)!.stopAs !== null) return false;
   const isUp = (name: string) => (fleet.health(name)?.state ?? 'up') === 'up';
-  const refusals = engine.filter(specOf(job, access.circumstances(job)));
+  const refusals = engine.filter(specOf(job, access.of(job)));
   return !engine.pools.some(
     ({ index, site: { name } }) => !refusals[index] && name !== site && isUp(name),
   );

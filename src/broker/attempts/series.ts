@@ -1,26 +1,15 @@
-import type { Engine } from '../../engine/engine.ts';
 import type { Pool, Run } from '../../engine/policy.ts';
 import { SERIES_MS, tagAt } from '../../sites/series.ts';
-import type { Access } from '../access/access.ts';
-import { endUnrun, rejectIfStranded } from '../dispatch/admission.ts';
-import type { Fleet } from '../fleet/fleet.ts';
-import type { News } from '../dispatch/inbox.ts';
+import { rejectIfUnfit, type Context } from './review.ts';
+import type { News } from './inbox.ts';
 import { CANCELLED } from './outcome.ts';
 import type { Attempted, JobRecord, NewAttempt } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 
 /** A series is meant to take this long, so that most of them end before their time is up. */
 const AIM_MS = SERIES_MS * 0.6;
 /** Fewer short jobs in a row are no sign of a flood, and would save little. */
 const LEAST_JOBS = 10;
 const MOST_JOBS = 200;
-
-interface Context {
-  readonly store: Store;
-  readonly engine: Engine;
-  readonly fleet: Fleet;
-  readonly access: Access;
-}
 
 /**
  * Where jobs take only milliseconds, a commit between each and the next would take most of the time.
@@ -92,9 +81,9 @@ export class Series {
     engine.followers.onHandBack(id);
     if (stopAs === 'cancelled') {
       engine.onEnd(id, 'cancelled', nowMs);
-      endUnrun(id, 'cancelled', CANCELLED, store, nowMs);
+      store.endQueued(id, 'cancelled', CANCELLED, nowMs);
     } else {
-      rejectIfStranded(id, this.context, nowMs);
+      rejectIfUnfit(id, this.context, nowMs);
     }
     return 'handed back';
   }

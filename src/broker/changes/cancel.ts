@@ -1,8 +1,7 @@
 import { isFinal } from '../../model/job.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { BrokerParts } from '../broker.ts';
 import { inWholeSlices, type Counted, type Sliced } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 
 /**
  * Within steps: cancels the unfinished jobs among these, and returns their ids.
@@ -10,7 +9,7 @@ import type { Store } from '../store/store.ts';
  */
 export function* cancelAll(
   pages: Iterable<readonly JobRecord[]>,
-  { dispatcher, store }: { dispatcher: Dispatcher; store: Store },
+  parts: BrokerParts,
   isChosen: (job: JobRecord) => boolean = () => true,
 ): Sliced<string[]> {
   const ids: string[] = [];
@@ -19,15 +18,15 @@ export function* cancelAll(
     yield page.length;
   }
   // Dependants go first, or the engine would drop them before their turn.
-  yield* inWholeSlices(cancelEach(ids.toReversed(), dispatcher, store));
-  yield* dispatcher.writeDrops();
+  yield* inWholeSlices(cancelEach(ids.toReversed(), parts));
+  yield* parts.scheduler.writeDrops();
   return ids;
 }
 
-function* cancelEach(ids: readonly string[], dispatcher: Dispatcher, store: Store): Counted {
+function* cancelEach(ids: readonly string[], { scheduler, store }: BrokerParts): Counted {
   for (const id of ids) {
     const job = store.job(id);
-    if (job && !isFinal(job.state)) dispatcher.cancel(job);
+    if (job) scheduler.cancel(job);
     yield 1;
   }
 }

@@ -110,11 +110,11 @@ class Pruner {
 
   /** Repeats the slice for as long as it returns true. Each one knows all that must be kept by then. */
   private async inSlices(slice: () => boolean | Promise<boolean>): Promise<void> {
-    const { dispatcher, store } = this.parts;
+    const { dispatcher, slicer, store } = this.parts;
     for (;;) {
-      await dispatcher.slicer.pause();
+      await slicer.pause();
       // A request that is under way may need more than the records show so far.
-      if (dispatcher.slicer.isBusy) await dispatcher.slicer.nextIdle();
+      if (slicer.isBusy) await slicer.nextIdle();
       else if (store.arrivals.all().length > 0) await dispatcher.nextCommit();
       else if (this.kept.catchUp() && !(await slice())) return;
     }

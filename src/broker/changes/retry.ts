@@ -4,7 +4,8 @@ import { isFinal } from '../../model/job.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Lookup } from '../queries/lookup.ts';
 import { chunksOf, type Counted, type Sliced } from '../slices.ts';
-import { amended, requireFit, specOf } from '../submission/specs.ts';
+import { needsOf, specOf } from '../specs.ts';
+import { requireFit } from '../submission/check.ts';
 import type { JobRecord, Needs } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { shownState } from '../queries/job-views.ts';
@@ -76,9 +77,9 @@ export class Retry {
 
   /** Within steps. Returns the ids of the jobs that were queued again. */
   *apply(): Counted<string[]> {
-    const { dispatcher, store } = this.parts;
+    const { scheduler, store } = this.parts;
     for (const submission of this.submissions) {
-      yield* dispatcher.writeDrops();
+      yield* scheduler.writeDrops();
       // A new budget for a whole array also covers its other tasks: each keeps what it has spent or still may.
       for (const others of submission.sharesBudget ? this.othersIn(submission) : []) {
         for (const job of others)
@@ -87,8 +88,8 @@ export class Retry {
       }
       for (const ids of chunksOf(submission.taskIds)) {
         const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(fellShort);
-        dispatcher.admit(
-          jobs.map((job) => requeue(job, this.needsOf(job, submission), store, dispatcher.stepMs)),
+        scheduler.admit(
+          jobs.map((job) => requeue(job, this.newNeeds(job, submission), store, scheduler.stepMs)),
         );
         yield ids.length;
       }
@@ -134,12 +135,12 @@ export class Retry {
   }
 
   private *requireFit(submission: Retried): Sliced {
-    const { dispatcher, store } = this.parts;
+    const { scheduler, fleet, access, store } = this.parts;
     for (const id of submission.taskIds) {
       const job = store.job(id);
       if (!job) continue;
-      const again = { ...job, needs: this.needsOf(job, submission), setbacks: null };
-      requireFit(specOf(again, dispatcher.access.circumstances(job)), `job ${id}`, dispatcher);
+      const again = { ...job, needs: this.newNeeds(job, submission), setbacks: null };
+      requireFit(specOf(again, access.of(job)), `job ${id}`, scheduler.engine, fleet);
       yield 1;
     }
   }
@@ -149,8 +150,8 @@ export class Retry {
       yield page.filter((job) => !this.ids.has(job.id));
   }
 
-  private needsOf({ needs }: JobRecord, { budget, taskIds }: Retried): Needs {
-    return amended(needs, { ...this.changes, budget }, taskIds.length);
+  private newNeeds({ needs }: JobRecord, { budget, taskIds }: Retried): Needs {
+    return needsOf({ ...this.changes, budget }, taskIds.length, needs);
   }
 }
 

@@ -1,5 +1,5 @@
 import { SECOND_MS } from '../../model/units.ts';
-import type { Broker } from '../broker.ts';
+import type { BrokerParts } from '../broker.ts';
 
 /** Changes gather for at least this long. */
 const LEAST_PAUSE_MS = 250;
@@ -13,14 +13,13 @@ const REST = 20;
  * asks for it, so a slow reader misses pictures and nothing piles up.
  */
 export async function* feed(
-  broker: Pick<Broker, 'clock' | 'onChange'>,
+  { clock, dispatcher }: BrokerParts,
   look: () => Promise<object | undefined>,
   abandoned: AbortSignal,
 ): AsyncGenerator<string> {
-  const { clock } = broker;
   let changes = 0;
   let wake: () => void = () => undefined;
-  const stopListening = broker.onChange(() => {
+  const stopListening = dispatcher.onCommit(() => {
     changes++;
     wake();
   });

@@ -1,4 +1,3 @@
-import { endUnrun } from './admission.ts';
 import { dependencyFailed } from '../attempts/outcome.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import type { Store } from '../store/store.ts';
@@ -36,7 +35,7 @@ export class Drops {
         left--;
         // Its user may have cancelled it meanwhile.
         if (this.store.job(id)?.state === 'queued')
-          endUnrun(id, 'cancelled', dependencyFailed(dependency), this.store, nowMs);
+          this.store.endQueued(id, 'cancelled', dependencyFailed(dependency), nowMs);
       }
       if (ids.length === 0) this.unwritten.delete(submissionId);
       if (left === 0) return;

@@ -4,9 +4,9 @@ import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/
 import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
-import { OWNER_GROUP } from '../access/access.ts';
+import { OWNER_GROUP } from '../access/caller.ts';
 import type { Clock } from '../clock.ts';
-import type { AttemptListener } from '../dispatch/inbox.ts';
+import type { AttemptListener } from '../attempts/inbox.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
 import type { Discovery } from '../store/records.ts';
@@ -94,13 +94,9 @@ export class Fleet {
     return this.remotes.get(site)?.health;
   }
 
-  seesProbe(site: string): boolean {
-    return this.remotes.get(site)?.discovery?.seesProbe ?? false;
-  }
-
-  /** The sites that see the probe, as data for another thread. */
+  /** The sites that see the broker's probe file. */
   get seeingProbe(): string[] {
-    return this.grid.sites.map(({ name }) => name).filter((name) => this.seesProbe(name));
+    return [...this.remotes].flatMap(([name, { discovery }]) => (discovery?.seesProbe ? name : []));
   }
 
   /** Nothing, if a remote site has left the grid. */
@@ -140,20 +136,23 @@ export class Fleet {
     this.changed.add(site);
   }
 
-  /** Within a step: keeps what the sites have said, and tells a new engine how they are. */
-  introduce(engine: Engine, nowMs: number): void {
+  /** Within a step: stores what the sites have said. Nothing is written needlessly, since the disk may be full. */
+  saveDiscoveries(): void {
     const { sites } = this.options.store;
-    // Questions must be answered on a full disk too, so nothing is written needlessly.
     for (const [site, { discovery }] of this.remotes)
       if (discovery && !isDeepStrictEqual(discovery, sites.discovery(site)))
         sites.saveDiscovery(site, discovery);
+  }
+
+  /** Tells a new engine how the sites are. */
+  introduce(engine: Engine, nowMs: number): void {
     for (const { name } of this.grid.sites) this.changed.add(name);
     this.update(engine, nowMs);
     // The attempts at these sites have yet to be reviewed.
     for (const site of this.remotes.keys()) this.changed.add(site);
   }
 
-  /** Within a step: tells the engine which pools take work. Returns the sites that had news. */
+  /** Tells the engine which pools take work. Returns the sites that had news. */
   update(engine: Engine, nowMs: number): ReadonlySet<string> {
     const changed = new Set(this.changed);
     if (changed.size === 0) return changed;

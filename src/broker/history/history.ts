@@ -5,20 +5,17 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { WhatIfAnswer, WhatIfChoices, WhatIfRequest } from '../../api/what-if.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
-import { siteNamed, type Grid } from '../../model/grid.ts';
+import { siteNamed } from '../../model/grid.ts';
 import { requireOwner, type Caller } from '../access/caller.ts';
-import type { Fleet } from '../fleet/fleet.ts';
+import type { KnownGrid } from '../access/access.ts';
+import type { BrokerParts } from '../broker.ts';
 
 /** To write one member's history, or everyone's, to a file as a workload; or to replay it with a change. */
 type Study =
   { readonly member: string | null; readonly csvPath: string } | { readonly change: WhatIfRequest };
 
 /** Work on the whole history, which is too slow for the broker's thread. */
-export type HistoryTask = Study & {
-  readonly grid: Grid;
-  /** The sites that see the broker's probe file. */
-  readonly seeingProbe: readonly string[];
-};
+export type HistoryTask = Study & KnownGrid;
 
 /** An error loses its class on the way between threads, so a user's is sent as data. */
 export type HistoryResult =
@@ -27,18 +24,14 @@ export type HistoryResult =
 export interface HistoryOptions {
   readonly whatIfChoices: WhatIfChoices;
   readonly studyHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
-  readonly onFault: (error: unknown) => void;
 }
 
 /** What the broker has run, to take away or to replay. */
 export class History {
-  constructor(
-    private readonly fleet: Fleet,
-    private readonly options: HistoryOptions,
-  ) {}
+  constructor(private readonly parts: BrokerParts) {}
 
   get choices(): WhatIfChoices {
-    return this.options.whatIfChoices;
+    return this.parts.whatIfChoices;
   }
 
   /** It goes by way of a temporary file, so that a slow reader holds neither a thread nor a snapshot. */
@@ -47,8 +40,7 @@ export class History {
     abandoned: AbortSignal,
   ): Promise<{ bytes: number; csv: Readable }> {
     const directory = await mkdtemp(join(tmpdir(), 'gridlark-export-'));
-    const discard = () =>
-      rm(directory, { recursive: true, force: true }).catch(this.options.onFault);
+    const discard = () => rm(directory, { recursive: true, force: true }).catch(this.parts.onFault);
     try {
       const csvPath = join(directory, 'history.csv');
       await this.study({ member, csvPath }, abandoned);
@@ -66,13 +58,13 @@ export class History {
     abandoned: AbortSignal,
   ): Promise<WhatIfAnswer> {
     requireOwner(caller, "replay everyone's jobs");
-    if (change.extraPool) siteNamed(this.fleet.grid, change.extraPool.site);
+    if (change.extraPool) siteNamed(this.parts.fleet.grid, change.extraPool.site);
     return (await this.study({ change }, abandoned))!;
   }
 
   private async study(task: Study, abandoned: AbortSignal) {
-    const { grid, seeingProbe } = this.fleet;
-    const result = await this.options
+    const { grid, seeingProbe } = this.parts.fleet;
+    const result = await this.parts
       .studyHistory({ ...task, grid, seeingProbe }, abandoned)
       .catch((error: unknown) => {
         throw abandoned.aborted ? new GridlarkError('conflict', 'the request was given up') : error;

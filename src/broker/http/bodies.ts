@@ -41,7 +41,7 @@ class Validated {
 
 export function addBodyReader(
   server: FastifyInstance,
-  broker: BodyOptions & { slicer: Slicer },
+  { splitBody, slicer }: BodyOptions & { slicer: Slicer },
 ): void {
   const parseSmall = server.getDefaultJsonParser('error', 'error');
   server.addContentTypeParser<Buffer>(
@@ -51,9 +51,8 @@ export function addBodyReader(
       const schema =
         bytes.length < LARGE_BYTES ? undefined : nameOf(request.routeOptions.schema?.body);
       if (schema !== undefined) {
-        broker
-          .splitBody({ bytes, schema })
-          .then((split) => broker.slicer.run(joined(split)))
+        splitBody({ bytes, schema })
+          .then((split) => slicer.run(joined(split)))
           .then((body) => done(null, new Validated(body)), done);
       } else if (isUtf8(bytes)) void parseSmall(request, bytes.toString(), done);
       else done(badInput(NOT_UTF8));

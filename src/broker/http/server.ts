@@ -10,7 +10,7 @@ import { RefusalError } from '../../api/refusal.ts';
 import type { Failure } from '../../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import type { Broker } from '../broker.ts';
-import { Gate } from '../dashboard/gate.ts';
+import { Authenticator } from '../access/authenticator.ts';
 import type { JobService } from '../job-service.ts';
 import type { HomeCheck } from '../home/home-check.ts';
 import { addBodyReader, describeProblems } from './bodies.ts';
@@ -79,13 +79,13 @@ export async function createServer(
     https: tls ?? null,
   });
   server.setSerializerCompiler(serializerCompiler);
-  addBodyReader(server, broker);
+  addBodyReader(server, broker.parts);
 
-  const gate = new Gate(broker, token);
+  const authenticator = new Authenticator(broker, token);
   // On the root, so that no route can be added without it. Other users share loopback too.
   server.decorateRequest('service').addHook('onRequest', (request, _reply, done) => {
     if (request.routeOptions.config.public) return done();
-    const caller = gate.identify(request);
+    const caller = authenticator.identify(request);
     if (!caller) {
       const problem = "the token is missing, revoked, or not this broker's; check GRIDLARK_TOKEN";
       return done(new GridlarkError('unauthorized', problem));
@@ -135,8 +135,8 @@ export async function createServer(
     { prefix: '/api/v1' },
   );
   addMonitoringRoutes(server, broker, homeCheck);
-  addDashboardRoutes(server, broker, gate);
-  addSignInRoutes(server, gate.sessions);
+  addDashboardRoutes(server, broker, authenticator);
+  addSignInRoutes(server, authenticator.sessions);
   if (pages) await addPages(server, pages);
   return server;
 }

@@ -1,11 +1,11 @@
 /** The pools that a partner may use, and what it may learn of their files. */
-import { access } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import { PROBE_NAME } from '../../sites/files/own-files.ts';
 import type { Caller } from '../access/caller.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { Access } from '../access/access.ts';
 
 export interface LentPool {
   /** As the partner knows it. */
@@ -15,8 +15,8 @@ export interface LentPool {
 }
 
 /** A job is forwarded once at most, so our own partners' pools are not among these. */
-export function lentPools(dispatcher: Dispatcher, caller: Caller): LentPool[] {
-  const sites = dispatcher.access.openSites(caller).filter((site) => !kindOf(site).isPartner);
+export function lentPools(access: Access, caller: Caller): LentPool[] {
+  const sites = access.openSites(caller).filter((site) => !kindOf(site).isPartner);
   return sites.flatMap((site) =>
     site.pools
       .filter(({ cpus }) => cpus > 0)
@@ -32,7 +32,7 @@ export function lentName(site: SiteSpec, pool: Pick<PoolSpec, 'name'>): string {
 export async function seesProbe(path: string, lent: readonly LentPool[]): Promise<boolean> {
   if (!PROBE_NAME.test(basename(path)) || !lent.some(({ site }) => usesBrokersAccount(site)))
     return false;
-  return access(path).then(
+  return stat(path).then(
     () => true,
     () => false,
   );

@@ -3,8 +3,8 @@ import type { Engine } from '../../engine/engine.ts';
 import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
 import type { PartnerOffer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
-import type { Circumstances } from '../access/access.ts';
-import { draftSpec } from '../submission/specs.ts';
+import type { JobAccess } from '../access/access.ts';
+import { draftSpec } from '../specs.ts';
 import { lentName } from './lent.ts';
 import { span } from './news.ts';
 
@@ -13,7 +13,7 @@ export type SiteRater = (inputs: readonly number[]) => readonly (number | undefi
 
 export function offerFor(
   { needs, limitMs, priority = DEFAULT_PRIORITY, deadlineInMs }: OfferQuestion,
-  circumstances: Circumstances,
+  access: JobAccess,
   engine: Engine,
   rateSite: SiteRater,
   nowMs: number,
@@ -24,8 +24,7 @@ export function offerFor(
     limitMs: limitMs && wholeMs(limitMs),
     deadlineMs: deadlineInMs === undefined ? undefined : nowMs + Math.floor(deadlineInMs),
   };
-  const work = { name: 'job', command: [], array: undefined, needs: terms };
-  const specs = [draftSpec(work, circumstances, nowMs)];
+  const specs = [draftSpec({ name: 'job', needs: terms }, access, nowMs)];
   if (engine.whyNoPool(specs[0]!)) return undefined;
   const { promise, forecast = engine.forecast(specs, nowMs) } = engine.quote(specs, nowMs);
   if (!forecast) return undefined;

@@ -13,8 +13,8 @@ import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import type { PartnerOffer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import type { JobService, JobServiceOptions } from '../job-service.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { JobService } from '../job-service.ts';
+import type { BrokerParts } from '../broker.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
 import type { Forward, JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
@@ -37,37 +37,35 @@ export class PartnerService {
 
   constructor(
     private readonly service: JobService,
-    private readonly dispatcher: Dispatcher,
     private readonly workspaces: Workspaces,
-    private readonly options: PartnerOptions & JobServiceOptions,
+    private readonly parts: BrokerParts,
   ) {
-    this.store = options.store;
-    this.lent = lentPools(dispatcher, service.caller);
+    this.store = parts.store;
+    this.lent = lentPools(parts.access, service.caller);
   }
 
   async contact(request: ContactRequest): Promise<ContactAnswer> {
-    const { dispatcher, store, lent, options } = this;
+    const { lent, parts } = this;
     const shared = request.report && (await seesProbe(request.report.probePath, lent));
-    const news = await dispatcher.slicer.run(this.exchange(request));
+    const news = await parts.slicer.run(this.exchange(request));
     if (shared === undefined) return { news };
     this.workspaces.sweep();
     const sites = this.service.sites();
-    const state = reportFor(lent, sites, dispatcher, store, options.clock.now());
+    const state = reportFor(lent, sites, parts);
     return { news, report: { ...state, seesProbe: shared } };
   }
 
   offer(question: OfferQuestion): PartnerOffer | undefined {
-    const { dispatcher, options } = this;
+    const { access, scheduler, forwardedDirectory, rateSite, clock } = this.parts;
     // Files can be carried to any site, so a job that has some stands for all jobs.
-    const circumstances = dispatcher.access.circumstances({
+    const jobAccess = access.of({
       ...this.service.caller,
-      directory: options.forwardedDirectory,
+      directory: forwardedDirectory,
       files: { inputs: [], outputs: [], inputBytes: 0 },
       offers: null,
       forwardedAs: 'offer',
     });
-    const nowMs = options.clock.now();
-    return offerFor(question, circumstances, dispatcher.engine, options.rateSite, nowMs);
+    return offerFor(question, jobAccess, scheduler.engine, rateSite, clock.now());
   }
 
   async receive(tag: string, archive: AsyncIterable<Uint8Array>): Promise<InputsAnswer> {
@@ -80,7 +78,7 @@ export class PartnerService {
     const isWanted = () => this.isNew(tag);
     if (isWanted()) {
       this.requireOpenSite();
-      // While its inputs are weighed, the tag may be taken back or sent again.
+      // While its inputs are measured, the tag may be taken back or sent again.
       await this.service
         .submit(this.requestFor(job), { forwardedAs: tag, isWanted })
         .catch((error: unknown) => {
@@ -118,17 +116,25 @@ export class PartnerService {
     return news;
   }
 
+  /** Cancels the jobs of the tags that pass the test, and bars those that have none from ever having one. */
   private *recallIf(tags: readonly string[], test: (tag: string) => boolean): Sliced {
+    const { dispatcher, scheduler, store } = this.parts;
     for (const chunk of chunksOf(tags)) {
-      this.dispatcher.load();
-      this.recall(chunk.filter(test));
+      const fresh = [...new Set(chunk.filter(test))].filter(
+        (tag) => !store.forwards.isRecalled(this.forward(tag)),
+      );
+      if (fresh.length > 0)
+        dispatcher.step((nowMs) => {
+          for (const tag of fresh) store.forwards.recall(this.forward(tag), nowMs);
+          for (const job of fresh.flatMap((tag) => this.jobOf(tag) ?? [])) scheduler.cancel(job);
+        });
       yield chunk.length;
     }
   }
 
   private requestFor(job: ForwardedJob): JobRequest {
     const { tag, name, command, needs, limitMs, priority, deadlineInMs = 0, place } = job;
-    const { PATH, HOME } = this.options.environment;
+    const { PATH, HOME } = this.parts.environment;
     const pool = this.lent.find((candidate) => candidate.name === job.pool);
     // Declared files are read and written as this broker's account, so the caller never says where.
     const directory =
@@ -144,7 +150,7 @@ export class PartnerService {
     };
     // The sender knows only that some site of ours sees a shared directory.
     const reachable =
-      pool && ('inputs' in place || this.dispatcher.access.directoryAt(pool.site, source) !== null);
+      pool && ('inputs' in place || this.parts.access.directoryAt(pool.site, source) !== null);
     return {
       ...needs,
       ...place,
@@ -157,7 +163,7 @@ export class PartnerService {
       limitSeconds: limitMs && (limitMs * Math.min(1, pool?.spec.speed ?? 1)) / SECOND_MS,
       priority,
       umask: job.umask,
-      deadline: deadlineInMs > 0 ? iso(this.options.clock.now() + deadlineInMs) : undefined,
+      deadline: deadlineInMs > 0 ? iso(this.parts.clock.now() + deadlineInMs) : undefined,
       // The sender has accepted the job, so it runs even if it can no longer be on time.
       bestEffort: true,
       site: reachable ? pool.site.name : undefined,
@@ -165,19 +171,8 @@ export class PartnerService {
     };
   }
 
-  /** Cancels the jobs of these tags, and bars those that have none from ever having one. */
-  private recall(tags: readonly string[]): void {
-    const { dispatcher, store } = this;
-    const fresh = [...new Set(tags)].filter((tag) => !store.forwards.isRecalled(this.forward(tag)));
-    if (fresh.length === 0) return;
-    dispatcher.step((nowMs) => {
-      for (const tag of fresh) store.forwards.recall(this.forward(tag), nowMs);
-      for (const job of fresh.flatMap((tag) => this.jobOf(tag) ?? [])) dispatcher.cancel(job);
-    });
-  }
-
   private news(tag: string): News {
-    return newsOf(this.forward(tag), this.store, this.options.clock.now());
+    return newsOf(this.forward(tag), this.store, this.parts.clock.now());
   }
 
   private isNew(tag: string): boolean {

@@ -4,9 +4,8 @@ import type { SiteStatus } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { HOUR_MS } from '../../model/units.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { BrokerParts } from '../broker.ts';
 import { isPool } from '../attempts/launch.ts';
-import type { Store } from '../store/store.ts';
 import type { LentPool } from './lent.ts';
 import { span } from './news.ts';
 
@@ -18,10 +17,9 @@ const MOST_WAITING = 1000;
 export function reportFor(
   lent: readonly LentPool[],
   sites: readonly SiteStatus[],
-  { engine, fleet }: Dispatcher,
-  store: Store,
-  nowMs: number,
+  { scheduler: { engine }, fleet, store, clock }: BrokerParts,
 ): Omit<PartnerReport, 'seesProbe'> {
+  const nowMs = clock.now();
   const queues = queuesOf(engine, store.waitingIds(MOST_WAITING), nowMs);
   const recent = store.attempts.recentWaits(nowMs - HOUR_MS, WAITS_OF_A_KIND);
   const byLabel = new Map(engine.pools.map((pool) => [keyOf(pool.site, pool), pool]));

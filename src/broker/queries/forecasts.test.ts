@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { HOUR, ids, machine, world } from '../../../test/support/engine-world.ts';
 import { QueueForecast } from '../../engine/forecast/queue-forecast.ts';
-import { Watch } from './forecasts.ts';
+import { Forecasts } from './forecasts.ts';
 
 test('a review of many promises looks at so many at a time, and finds every risk', ({
   onTestFinished,
@@ -14,7 +14,7 @@ test('a review of many promises looks at so many at a time, and finds every risk
   grid.tell('a', 'closed');
   const timers = [];
   const warnings = [];
-  const watch = new Watch(() => grid.engine, {
+  const forecasts = new Forecasts(() => grid.engine, {
     clock: { now: () => grid.nowMs, after: (_, action) => (timers.push(action), () => {}) },
     onWarning: (message) => warnings.push(message),
     onFault: (error) => expect.fail(error.stack),
@@ -27,12 +27,12 @@ test('a review of many promises looks at so many at a time, and finds every risk
   };
   onTestFinished(() => void (QueueForecast.prototype.riskOf = riskOf));
 
-  watch.onChange();
+  forecasts.onChange();
   while (warnings.length === 0) {
     looks.push(0);
     timers.shift()();
   }
   expect(looks).toEqual([2000, 2000, 1000]);
-  expect(watch.endangered.length).toBe(4999);
+  expect(forecasts.atRisk.length).toBe(4999);
   expect(warnings).toEqual([expect.stringContaining('(and 4,998 other tasks)')]);
 });

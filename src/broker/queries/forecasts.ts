@@ -15,7 +15,7 @@ const REVIEW_AFTER_MS = SECOND_MS;
 const PROMISES_A_SLICE = 2000;
 const BETWEEN_SLICES_MS = 20;
 
-export interface WatchOptions {
+export interface ForecastOptions {
   readonly clock: Clock;
   /** Hears when a promise comes to be at risk. */
   readonly onWarning: (message: string) => void;
@@ -23,7 +23,7 @@ export interface WatchOptions {
 }
 
 /** Forecasts on demand, and looks over the promises for as long as any job is unfinished. */
-export class Watch {
+export class Forecasts {
   private cached:
     { engine: Engine; outlook: QueueForecast; madeMs: number; size: number } | undefined;
   private changed = false;
@@ -34,7 +34,7 @@ export class Watch {
   /** @param engine is asked each time, because a fault replaces the engine. */
   constructor(
     private readonly engine: () => Engine,
-    private readonly options: WatchOptions,
+    private readonly options: ForecastOptions,
   ) {}
 
   onChange(): void {
@@ -43,7 +43,7 @@ export class Watch {
   }
 
   /** The jobs whose promises were at risk at the last review. The next begins a second after it. */
-  get endangered(): string[] {
+  get atRisk(): string[] {
     return [...this.warned.keys()];
   }
 
@@ -52,14 +52,14 @@ export class Watch {
   }
 
   /** For one answer: every job in it is seen in the same forecast. */
-  now(): Sight {
+  now(): JobForecasts {
     const nowMs = this.options.clock.now();
     const outlook = this.outlook(nowMs);
     return { expected: (id) => outlook.of(id, nowMs), risk: (id) => outlook.riskOf(id, nowMs) };
   }
 
   /** The risks that were last found, and no forecasts. It costs nothing, however deep the queue. */
-  lastReview(): Sight {
+  lastReview(): JobForecasts {
     return { expected: () => undefined, risk: (id) => this.warned.get(id) };
   }
 
@@ -96,9 +96,9 @@ export class Watch {
     const promised = this.outlook(this.options.clock.now()).promised();
     for (let from = 0; from < promised.length; from += PROMISES_A_SLICE) {
       if (from > 0) yield;
-      const sight = this.now();
+      const view = this.now();
       for (const { id } of promised.slice(from, from + PROMISES_A_SLICE)) {
-        const risk = sight.risk(id);
+        const risk = view.risk(id);
         if (risk) risks.set(id, risk);
       }
     }
@@ -118,7 +118,7 @@ export class Watch {
 }
 
 /** What can be told of unfinished jobs beyond their records. */
-export interface Sight {
+export interface JobForecasts {
   expected(id: string): Expectation | undefined;
   risk(id: string): string | undefined;
 }

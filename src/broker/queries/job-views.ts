@@ -1,15 +1,14 @@
 /** Turns records and engine state into the API's answers. */
 import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
-import { DEFAULT_PRIORITY, type JobState } from '../../model/job.ts';
-import { SECOND_MS } from '../../model/units.ts';
+import type { JobState } from '../../model/job.ts';
 import { commandOf } from '../attempts/command.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { BrokerParts } from '../broker.ts';
 import { pathsOf } from '../submission/files.ts';
 import { isPool, logPaths, nameOf } from '../attempts/launch.ts';
-import { specOf } from '../submission/specs.ts';
+import { optionsShown, specOf } from '../specs.ts';
 import { waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
-import type { Sight } from './forecasts.ts';
+import type { JobForecasts } from './forecasts.ts';
 
 export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
@@ -31,10 +30,10 @@ function shownReason(job: JobRecord, attempt: AttemptRecord | undefined): string
   return waitsAtSite(job) && attempt ? `in the queue at ${attempt.site}: ${reason ?? ''}` : reason;
 }
 
-export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatus {
+export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): JobStatus {
   const { needs, asked } = job;
-  const expected = sight?.expected(job.id);
-  const risk = sight?.risk(job.id);
+  const expected = view?.expected(job.id);
+  const risk = view?.risk(job.id);
   const attempt = presentAttempt(job, store);
   const state = shownState(job);
   return {
@@ -58,18 +57,7 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
     directory: job.directory,
     inputs: pathsOf(job, 'inputs'),
     outputs: pathsOf(job, 'outputs'),
-    cpus: needs.cpus,
-    nodes: needs.nodes ?? 1,
-    memoryBytes: needs.memoryBytes ?? 0,
-    gpus: needs.gpus ?? 0,
-    features: [...(needs.features ?? [])],
-    limitSeconds: needs.limitMs === undefined ? null : needs.limitMs / SECOND_MS,
-    priority: needs.priority ?? DEFAULT_PRIORITY,
-    deadline: isoOrNull(needs.deadlineMs),
-    budget: needs.budget ?? null,
-    restartable: needs.restartable ?? false,
-    retries: needs.retries ?? 0,
-    requeue: needs.requeue ?? true,
+    ...optionsShown(needs),
     after: [...job.after],
     submittedAt: iso(job.submittedMs),
     startedAt: state === 'queued' ? null : isoOrNull(attempt?.startedMs),
@@ -83,7 +71,7 @@ export function jobStatus(job: JobRecord, store: Store, sight?: Sight): JobStatu
 export function jobDetail(
   job: JobRecord,
   store: Store,
-  sight: Sight,
+  view: JobForecasts,
   logDirectory: string,
 ): JobDetail {
   const attempts = store.attempts.of(job.id).map((attempt) => ({
@@ -97,7 +85,7 @@ export function jobDetail(
     reason: attempt.reason,
     ...logPaths(logDirectory, attempt),
   }));
-  return { ...jobStatus(job, store, sight), tasks: null, attempts };
+  return { ...jobStatus(job, store, view), tasks: null, attempts };
 }
 
 export function rankOf(state: JobState): number {
@@ -106,15 +94,13 @@ export function rankOf(state: JobState): number {
 
 export function jobExplanation(
   job: JobRecord,
-  store: Store,
-  { engine, access }: Dispatcher,
-  nowMs: number,
+  { store, scheduler: { engine }, access, clock }: BrokerParts,
 ): JobExplanation {
   const { id, state } = job;
   if (state === 'queued') {
     if (!engine.job(id))
       return { id, state, reason: 'the broker is still working through its request', pools: [] };
-    const { reason, pools } = engine.explain(id, nowMs);
+    const { reason, pools } = engine.explain(id, clock.now());
     return {
       id,
       state,
@@ -132,7 +118,7 @@ export function jobExplanation(
   const placement =
     attempt &&
     `placed in ${attempt.site}/${attempt.pool} by ${attempt.rationale.policy}${why ? `: ${why}` : ''}`;
-  const refusals = engine.filter(specOf({ ...job, cost: 0 }, access.circumstances(job)));
+  const refusals = engine.filter(specOf({ ...job, cost: 0 }, access.of(job)));
   return {
     id,
     state: shownState(job),

@@ -5,7 +5,7 @@ import type { BrokerParts } from '../broker.ts';
 import { chunksOf } from '../slices.ts';
 import type { JobQuery } from '../store/job-query.ts';
 import { jobStatus } from './job-views.ts';
-import type { Sight } from './forecasts.ts';
+import type { JobForecasts } from './forecasts.ts';
 
 /** No page is empty. */
 export type JobPages = AsyncGenerator<JobStatus[], void>;
@@ -47,12 +47,12 @@ export async function* listJobs(
 /** These jobs as they are now. */
 export async function* statusesOf(
   ids: readonly string[],
-  { store, dispatcher, watch }: BrokerParts,
+  { store, slicer, forecasts }: BrokerParts,
 ): JobPages {
-  let sight: Sight | undefined;
+  let view: JobForecasts | undefined;
   for (const chunk of chunksOf(ids)) {
-    if (sight) await dispatcher.slicer.pause();
-    const seen = (sight ??= watch.now());
+    if (view) await slicer.pause();
+    const seen = (view ??= forecasts.now());
     const page = chunk
       .flatMap((id) => store.job(id) ?? [])
       .map((job) => jobStatus(job, store, seen));
@@ -60,15 +60,15 @@ export async function* statusesOf(
   }
 }
 
-async function* matching(query: JobQuery, { store, dispatcher, watch }: BrokerParts): JobPages {
+async function* matching(query: JobQuery, { store, slicer, forecasts }: BrokerParts): JobPages {
   // A follower goes on from the highest revision that it has seen, so a list must be of one instant.
   const source = store.isOnePage(query) ? store : store.snapshot();
   // Those who follow changes ask after each one, and a forecast costs as much as the queue is deep.
-  const sight = query.changedAfter === undefined ? watch.now() : undefined;
+  const view = query.changedAfter === undefined ? forecasts.now() : undefined;
   try {
     for (const page of source.pages(query)) {
-      if (page.length > 0) yield page.map((job) => jobStatus(job, source, sight));
-      if (source !== store) await dispatcher.slicer.pause();
+      if (page.length > 0) yield page.map((job) => jobStatus(job, source, view));
+      if (source !== store) await slicer.pause();
     }
   } finally {
     if (source !== store) source.close();

@@ -2,10 +2,9 @@ import { createReadStream, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { outputFiles } from '../attempts/command.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { BrokerParts } from '../broker.ts';
 import { logPaths } from '../attempts/launch.ts';
 import type { JobRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 
 const PIECE_BYTES = 4 * 1024 * 1024;
 
@@ -19,8 +18,7 @@ export async function readPiece(path: string | undefined, offset = 0): Promise<B
 export async function logFile(
   job: JobRecord,
   { stream, number }: { stream: 'stdout' | 'stderr'; number: number },
-  { fleet, access }: Dispatcher,
-  { store, logDirectory }: { store: Store; logDirectory: string },
+  { fleet, access, store, logDirectory }: BrokerParts,
 ): Promise<string | undefined> {
   const attempt = store.attempts.of(job.id).find((each) => each.number === number);
   if (!attempt) return undefined;

@@ -22,7 +22,10 @@ export class Lookup {
     const { store } = this.parts;
     const { member } = this.caller;
     const canonical = id.split('.').map(Number).join('.');
-    if (store.has(canonical) && (member === null || store.memberOf(canonical) === member))
+    if (
+      store.has(canonical) &&
+      (member === null || store.ownerOf(Number.parseInt(id))?.member === member)
+    )
       return canonical;
     throw new GridlarkError('not-found', `there is no job ${id}; "gridlark jobs" lists them`);
   }
@@ -42,7 +45,7 @@ export class Lookup {
   *locksOn(ids: readonly string[]): Sliced<string[]> {
     const locks = new Set<string>();
     for (const id of ids) {
-      const submission = this.parts.store.placeOf(Number.parseInt(id));
+      const submission = this.parts.store.ownerOf(Number.parseInt(id));
       if (submission) locks.add(lockOn(submission));
       yield 1;
     }

@@ -7,22 +7,17 @@ import { some } from '../../model/words.ts';
 import { kindName } from '../../sites/kinds.ts';
 import type { SiteReport } from '../../sites/site.ts';
 import type { Caller } from '../access/caller.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
-import type { Store } from '../store/store.ts';
+import type { BrokerParts } from '../broker.ts';
 import { isoOrNull } from './job-views.ts';
 
-/** @param here the load of the broker's own machine, at this moment. */
-export function siteStatuses(
-  { engine, fleet, access }: Dispatcher,
-  store: Store,
-  caller: Caller,
-  here: { readonly load: number; readonly nowMs: number },
-): SiteStatus[] {
+export function siteStatuses(caller: Caller, parts: BrokerParts): SiteStatus[] {
+  const { scheduler, fleet, access, store } = parts;
+  const here = { load: parts.localLoad(), nowMs: parts.clock.now() };
   const open = new Set(access.openSites(caller));
   const drained = store.sites.drained();
   // A pool of no size has left the grid, and is kept only until its jobs end.
   const pools = groupBy(
-    engine.pools.filter(({ size }) => size.cpus > 0),
+    scheduler.engine.pools.filter(({ size }) => size.cpus > 0),
     ({ site }) => site.name,
   );
   return fleet.grid.sites.map((site) => {

@@ -15,7 +15,7 @@ import {
   rankOf,
   shownState,
 } from './job-views.ts';
-import type { Sight } from './forecasts.ts';
+import type { JobForecasts } from './forecasts.ts';
 
 const MOST_TASKS_FORECAST = 2000;
 
@@ -27,15 +27,15 @@ export interface SubmissionView {
 /** @param id is canonical, and names a job, a task or an array. */
 export function* viewOf(
   id: string,
-  { store, dispatcher, watch, logDirectory }: BrokerParts,
+  { store, dispatcher, forecasts, logDirectory }: BrokerParts,
 ): Sliced<SubmissionView> {
   // While writes fail there may be no engine to ask, and a job that is stored must still get its receipt.
-  const sight = dispatcher.failing ? watch.lastReview() : watch.now();
+  const view = dispatcher.failing ? forecasts.lastReview() : forecasts.now();
   const job = store.job(id);
   if (job)
-    return { detail: jobDetail(job, store, sight, logDirectory), expected: sight.expected(id) };
+    return { detail: jobDetail(job, store, view, logDirectory), expected: view.expected(id) };
 
-  const array = new ArraySum(store, sight);
+  const array = new ArraySum(store, view);
   for (const page of store.pages({ id })) {
     for (const task of page) {
       array.add(task);
@@ -43,21 +43,21 @@ export function* viewOf(
     }
   }
   if (!store.has(id)) throw new GridlarkError('not-found', `job ${id} has just been removed`);
-  const expected = yield* jointExpectation(array.openIds, sight, store);
+  const expected = yield* jointExpectation(array.openIds, view, store);
   return { detail: array.detail(expected), expected };
 }
 
 /** For a large array, it goes by evenly spaced tasks that include the first and the last. */
 function* jointExpectation(
   ids: readonly string[],
-  sight: Sight,
+  view: JobForecasts,
   store: Store,
 ): Sliced<Expectation | undefined> {
   const stride = Math.ceil(ids.length / MOST_TASKS_FORECAST);
   const sample = ids.filter((_, index) => index % stride === 0 || index === ids.length - 1);
   const parts = [];
   for (const id of sample) {
-    const part = sight.expected(id);
+    const part = view.expected(id);
     // It may have ended since it was read.
     if (part ?? !isFinal(store.job(id)?.state ?? 'completed')) parts.push(part);
     yield 0;
@@ -81,7 +81,7 @@ class ArraySum {
 
   constructor(
     private readonly store: Store,
-    private readonly sight: Sight,
+    private readonly view: JobForecasts,
   ) {}
 
   add(task: JobRecord): void {
@@ -106,7 +106,7 @@ class ArraySum {
     if (finishedMs !== null) this.finishedMs = Math.max(this.finishedMs ?? 0, finishedMs);
     if (isFinal(state)) return;
     this.openIds.push(id);
-    const risk = this.riskReason === undefined && this.sight.risk(id);
+    const risk = this.riskReason === undefined && this.view.risk(id);
     if (risk) this.riskReason = `task ${id}: ${risk}`;
   }
 

@@ -1,7 +1,7 @@
 /** Finds jobs a page at a time, so that no one statement takes long however many there are. */
 import type { JobState } from '../../model/job.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
-import { JOB_FIELDS, jobRecordOf } from './job-row.ts';
+import { JOB_FIELDS, jobRecordOf } from './columns.ts';
 import { LAST_POSITION, positionBefore, positionOf } from './position.ts';
 import { NOT_BEING_PRUNED } from './prune-store.ts';
 import type { JobRecord } from './records.ts';

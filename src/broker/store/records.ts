@@ -1,28 +1,14 @@
+import type { JobNeeds } from '../../api/job-options.ts';
 import type { Outcome } from '../../engine/policy.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal } from '../../model/job.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
-/** Stored as JSON, so these names are part of the format. The budget is one task's share. */
-export type Needs = Pick<
-  JobSpec,
-  | 'cpus'
-  | 'memoryBytes'
-  | 'gpus'
-  | 'features'
-  | 'limitMs'
-  | 'priority'
-  | 'deadlineMs'
-  | 'budget'
-  | 'site'
-  | 'restartable'
-  | 'nodes'
-> & {
-  /** How many more attempts the job gets after failing by itself. */
-  readonly retries?: number;
-  /** False if a fault at a site must not lead to another attempt. */
-  readonly requeue?: boolean;
-};
+/** A job's options, stored as JSON. Times are in milliseconds, and the budget is one task's share. */
+export type Needs = Readonly<
+  Omit<JobNeeds, 'limitSeconds' | 'deadline' | 'features'> &
+    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features'>
+>;
 
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
@@ -77,6 +63,17 @@ export interface Submission extends Source {
   readonly maxRunning: number | null;
   readonly batch: string | null;
   readonly batchKey: string | null;
+}
+
+/** A submission that has been checked, with all that its jobs are made from. */
+export interface NewSubmission extends Omit<Submission, 'environmentId'> {
+  readonly needs: Needs;
+  readonly asked?: AskedTerms;
+  /** The numbers of an array's tasks, and the argument of each. */
+  readonly tasks: readonly number[] | undefined;
+  readonly arguments: readonly string[] | undefined;
+  readonly script: Script | null;
+  readonly idempotency?: Idempotency;
 }
 
 /**

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import Sqlite, { type Database } from 'better-sqlite3';
-import type { JobState, PromiseKind } from '../../model/job.ts';
+import type { FinalState, JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
@@ -9,37 +9,21 @@ import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
 import { JobFinder, type JobQuery } from './job-query.ts';
-import { jobRecordOf, SELECT_JOBS } from './job-row.ts';
+import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, JSON_FIELDS, SELECT_JOBS } from './columns.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
 import type {
   ArrivalRecord,
-  AskedTerms,
   Environment,
   Forward,
-  Idempotency,
   JobRecord,
-  Needs,
+  NewSubmission,
   Script,
   Submission,
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { SHOWN_STATE, Sql } from './sql.ts';
-
-const JSON_FIELDS = [
-  'needs',
-  'promise',
-  'asked',
-  'reservation',
-  'command',
-  'after',
-  'files',
-  'offers',
-  'script',
-  'redirect',
-  'setbacks',
-];
 
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
@@ -54,28 +38,7 @@ const SELECT_PROGRESS = `
   SELECT value AS id, ${anyJobIs("'failed', 'timeout', 'cancelled', 'lost', 'rejected'")} AS fellShort
   FROM json_each(:ids) WHERE ${anyJobIs("'queued', 'running'")} OR fellShort`;
 
-const JOB_COLUMNS = {
-  needs: 'needs',
-  state: 'state',
-  reason: 'reason',
-  submittedMs: 'submitted_ms',
-  finishedMs: 'finished_ms',
-  promise: 'promise',
-  asked: 'asked',
-  reservation: 'reservation',
-  phase: 'phase',
-  phaseReason: 'phase_reason',
-  setbacks: 'setbacks',
-  cost: 'cost',
-  attempt: 'attempt',
-} as const;
-
-export type JobChange = Partial<Pick<JobRecord, keyof typeof JOB_COLUMNS>>;
-
-interface NewSubmission extends Submission {
-  readonly script: Script | null;
-  readonly idempotency?: Idempotency;
-}
+export type JobChange = Partial<Omit<JobRecord, keyof Submission>>;
 
 /** How far a job, or an array, is from having completed. */
 export interface Progress {
@@ -165,25 +128,18 @@ export class Store {
   }
 
   /** @param id is one that an arrival has set aside. */
-  addSubmission(id: number, { idempotency, ...submission }: NewSubmission): void {
-    this.sql.run(
-      `INSERT INTO submissions
-         (id, name, user, member, command, directory, environment_id, after, max_running, batch,
-          batch_key, files, offers, forwarded_as, script, redirect, umask, idempotency_key,
-          request_digest)
-       VALUES
-         (:id, :name, :user, :member, :command, :directory, :environmentId, :after, :maxRunning,
-          :batch, :batchKey, :files, :offers, :forwardedAs, :script, :redirect, :umask, :key, :digest)`,
-      { id, key: null, digest: null, ...idempotency, ...submission },
-    );
+  addSubmission(id: number, submission: NewSubmission, environmentId: number): void {
+    const { key: idempotencyKey = null, digest: requestDigest = null } =
+      submission.idempotency ?? {};
+    const extra = { id, environmentId, idempotencyKey, requestDigest };
+    this.sql.run(INSERT_SUBMISSION, Object.assign(extra, submission));
   }
 
-  addJob(
-    submissionId: number,
-    { task, argument }: Pick<JobRecord, 'task' | 'argument'>,
-    { needs, asked = null }: { needs: Needs; asked?: AskedTerms | null },
-    nowMs: number,
-  ): void {
+  /** @param index of the task in its array, and 0 for a plain job. */
+  addJob(submissionId: number, submission: NewSubmission, index: number, nowMs: number): void {
+    const { needs, asked = null } = submission;
+    const task = submission.tasks?.[index] ?? null;
+    const argument = submission.arguments?.[index] ?? null;
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
     this.sql.run(
       `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
@@ -217,13 +173,7 @@ export class Store {
     }
   }
 
-  updateSubmission(
-    id: number,
-    change: Pick<
-      Submission,
-      'name' | 'directory' | 'environmentId' | 'umask' | 'maxRunning' | 'files'
-    >,
-  ): void {
+  updateSubmission(id: number, change: Submission): void {
     this.sql.run(
       `UPDATE submissions
        SET name = :name, directory = :directory, environment_id = :environmentId,
@@ -326,27 +276,27 @@ export class Store {
     }
   }
 
-  placeOf(id: number): ({ id: number } & Pick<Submission, 'member' | 'batch'>) | undefined {
+  /** Whose a submission is, and in which batch. */
+  ownerOf(id: number): ({ id: number } & Pick<Submission, 'member' | 'batch'>) | undefined {
     const query = 'SELECT id, member, batch FROM submissions WHERE id = :id';
     return this.sql.rows<{ id: number; member: string | null; batch: string | null }>(query, {
       id,
     })[0];
   }
 
-  /** Who submitted a job or an array: a member, or null for the owner. */
-  memberOf(id: string): string | null {
-    return this.sql.value('SELECT member FROM submissions WHERE id = ?', Number.parseInt(id)) as
-      string | null;
-  }
-
   updateJob(id: string, change: JobChange): void {
     const fields = Object.keys(change) as (keyof JobChange)[];
-    const assignments = fields.map((field) => `${JOB_COLUMNS[field]} = :${field}, `).join('');
+    const assignments = fields.map((field) => `${COLUMN_OF.get(field)!} = :${field}, `).join('');
     this.sql.run(`UPDATE jobs SET ${assignments} revision = :revision WHERE id = :id`, {
       id,
       revision: ++this.lastRevision,
       ...change,
     });
+  }
+
+  /** Ends a job that is not at a site. */
+  endQueued(id: string, state: FinalState, reason: string, nowMs: number): void {
+    this.updateJob(id, { state, reason, finishedMs: nowMs, reservation: null });
   }
 
   /** Forgets whole submissions. Their ids are never used again. */

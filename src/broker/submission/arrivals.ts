@@ -1,24 +1,19 @@
-import type { OnRefusal } from '../../model/job.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { admitUnder, verdictOn, type Verdict } from './batch-admission.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
-import type { Quoter } from './quotes.ts';
+import type { OnRefusal } from '../../model/job.ts';
+import { requireMembership, type Caller } from '../access/caller.ts';
+import type { BrokerParts } from '../broker.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
+import { taskCount } from '../specs.ts';
 import type { IdRange } from '../store/prune-store.ts';
-import type { ArrivalRecord, JobRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
+import type { ArrivalRecord, Environment, JobRecord, NewSubmission } from '../store/records.ts';
+import { admitUnder, settleTerms, type Settlement } from './batch-terms.ts';
 
-/** The new submissions of one request. */
-export interface NewSubmissions {
-  readonly count: number;
-  readonly onRefusal: OnRefusal;
-  /** Writes them, with consecutive ids. */
-  store(firstId: number): Sliced;
-}
-
-interface Options {
-  readonly store: Store;
-  readonly onFault: (error: unknown) => void;
+/** The new submissions of one request. The request opens it, stores them, and then admits them. */
+export interface Arrival {
+  /** Sets aside so many consecutive ids, and returns the first. */
+  open(submissions: number, onRefusal: OnRefusal): number;
+  /** Gives the stored jobs to the engine. */
+  admit(): Sliced;
 }
 
 /**
@@ -27,45 +22,71 @@ interface Options {
  * deleted. If it interrupts the second, the rest is admitted later.
  */
 export class Arrivals {
-  private readonly store: Store;
   /** The arrivals that this process is working on. */
   private readonly owned = new Set<number>();
   private mayBeInterrupted = true;
 
-  constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly quoter: Quoter,
-    private readonly options: Options,
-  ) {
-    this.store = options.store;
-  }
+  constructor(private readonly parts: Omit<BrokerParts, 'arrivals' | 'locks'>) {}
 
-  /**
-   * Resolves with the first id, or with nothing if `prepare` gives nothing.
-   * @param prepare runs within steps, and its last is the one in which the storing begins.
-   */
-  async receive(prepare: Sliced<NewSubmissions | undefined>): Promise<number | undefined> {
-    let firstId: number | undefined;
+  /** Runs a request's steps. Resolves with the first id, or with nothing if they stored nothing. */
+  async receive(steps: (arrival: Arrival) => Sliced): Promise<number | undefined> {
+    const { store, scheduler, dispatcher, onFault } = this.parts;
+    let record: ArrivalRecord | undefined;
+    let storedId: number | undefined;
+    const arrival: Arrival = {
+      open: (submissions, onRefusal) => {
+        record = store.arrivals.open(submissions, onRefusal);
+        this.owned.add(record.id);
+        return record.firstId;
+      },
+      admit: () => {
+        store.arrivals.setStored(record!);
+        scheduler.afterCommit(() => (storedId = record!.firstId));
+        return this.admit(record!);
+      },
+    };
     try {
-      await this.dispatcher.change(this.takeIn(prepare, (id) => (firstId = id)));
+      await dispatcher.change(steps(arrival));
     } catch (error) {
       // Once they are all stored they will run, so whoever sent them must not hear of a failure.
-      if (firstId === undefined) throw error;
-      this.options.onFault(error);
+      if (storedId === undefined) throw error;
+      onFault(error);
+    } finally {
+      if (record) this.disown(record);
     }
-    return firstId;
+    return storedId;
+  }
+
+  /** Within a step. The broker's own variables may hold secrets, so a member's job gets only its PATH. */
+  storeEnvironment(stated: Environment | undefined, caller: Caller): number {
+    const { store, environment } = this.parts;
+    requireMembership(caller, store);
+    const variables = Object.entries(stated ?? environment).filter(([name]) =>
+      stated || caller.member === null ? name !== 'GRIDLARK_TOKEN' : name === 'PATH',
+    );
+    return store.addEnvironment(Object.fromEntries(variables));
+  }
+
+  /** Within steps: stores its jobs as queued. It yields only between the slices of a large array. */
+  *store(id: number, submission: NewSubmission, environmentId: number): Sliced {
+    const { store, scheduler } = this.parts;
+    store.addSubmission(id, submission, environmentId);
+    for (let index = 0; index < taskCount(submission); index++) {
+      if (index > 0 && index % JOBS_A_SLICE === 0) yield JOBS_A_SLICE;
+      store.addJob(id, submission, index, scheduler.stepMs);
+    }
   }
 
   /** Waits until a submission is in the engine, or has been deleted. By default, until all are. */
   *settled(submissionId?: number): Sliced {
-    const { arrivals } = this.store;
+    const { arrivals } = this.parts.store;
     while (submissionId === undefined ? arrivals.all().length > 0 : arrivals.of(submissionId))
-      yield* waitFor(() => this.dispatcher.nextCommit());
+      yield* waitFor(() => this.parts.dispatcher.nextCommit());
   }
 
   /** Within a step: deletes submissions that are too many for one transaction, in the steps that follow. */
   prune(range: IdRange): void {
-    this.store.pruning.beginRemoval(range);
+    this.parts.store.pruning.beginRemoval(range);
     this.mayBeInterrupted = true;
   }
 
@@ -73,36 +94,18 @@ export class Arrivals {
   resume(): void {
     if (!this.mayBeInterrupted) return;
     this.mayBeInterrupted = false;
-    const { dispatcher, options } = this;
-    for (const arrival of this.store.arrivals.all().filter(({ id }) => !this.owned.has(id))) {
+    const { dispatcher, slicer, onFault } = this.parts;
+    for (const arrival of this.parts.store.arrivals.all().filter(({ id }) => !this.owned.has(id))) {
       this.owned.add(arrival.id);
-      dispatcher.slicer
+      slicer
         .pause()
         .then(() =>
           dispatcher.change(
             arrival.phase === 'admitting' ? this.admit(arrival) : this.discard(arrival),
           ),
         )
-        .catch(options.onFault)
+        .catch(onFault)
         .finally(() => this.disown(arrival));
-    }
-  }
-
-  private *takeIn(
-    prepare: Sliced<NewSubmissions | undefined>,
-    onStored: (firstId: number) => void,
-  ): Sliced {
-    const submissions = yield* prepare;
-    if (!submissions) return;
-    const arrival = this.store.arrivals.open(submissions.count, submissions.onRefusal);
-    this.owned.add(arrival.id);
-    try {
-      yield* submissions.store(arrival.firstId);
-      this.store.arrivals.setStored(arrival);
-      this.dispatcher.afterCommit(() => onStored(arrival.firstId));
-      yield* this.admit(arrival);
-    } finally {
-      this.disown(arrival);
     }
   }
 
@@ -112,9 +115,9 @@ export class Arrivals {
   }
 
   private *admit(arrival: ArrivalRecord): Sliced {
-    const { dispatcher, store, quoter } = this;
+    const { store } = this.parts;
     const { onRefusal, lastId: upTo } = arrival;
-    let judged: { submissionId: number; verdict: Verdict } | undefined;
+    let settled: { submissionId: number; terms: Settlement } | undefined;
     for (let after = arrival.after, more = true; more;) {
       const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
       more = page.length > JOBS_A_SLICE;
@@ -123,12 +126,12 @@ export class Arrivals {
         onRefusal === 'best-effort' ? [slice] : groupBy(slice, (job) => job.submissionId).values();
       for (const jobs of slice.length > 0 ? groups : []) {
         const { submissionId } = jobs[0]!;
-        if (judged?.submissionId !== submissionId) {
+        if (settled?.submissionId !== submissionId) {
           const tasks = () => store.countJobs({ id: String(submissionId), after });
-          const verdict = yield* verdictOn(jobs[0]!, tasks, onRefusal, dispatcher, quoter);
-          judged = { submissionId, verdict };
+          const terms = yield* settleTerms(jobs[0]!, tasks, onRefusal, this.parts);
+          settled = { submissionId, terms };
         }
-        admitUnder(judged.verdict, jobs, dispatcher, store);
+        admitUnder(settled.terms, jobs, this.parts);
         after = jobs.at(-1)!.id;
         store.arrivals.setAdmitted(arrival, after);
         if (more || jobs.at(-1) !== slice.at(-1)) yield jobs.length;
@@ -138,7 +141,7 @@ export class Arrivals {
   }
 
   private *discard(arrival: ArrivalRecord): Sliced {
-    while (this.store.discardSome(arrival)) yield JOBS_A_SLICE;
+    while (this.parts.store.discardSome(arrival)) yield JOBS_A_SLICE;
   }
 }
 

@@ -31,20 +31,17 @@ export function declaredFiles(
   return { inputs: all(inputs), outputs: all(outputs), inputBytes: 0 };
 }
 
-export interface Waiting {
-  readonly after: readonly string[];
-  /** Whether the job waits for others, even ones that have no ids yet. */
-  readonly waits: boolean;
-}
-
-/** Weighs inputs for one request, each path once. */
+/** Measures inputs for one request, each path once. */
 export class InputSizes {
   private readonly known = new Map<string, Promise<number>>();
 
   constructor(private readonly store: Store) {}
 
   /** An input that is missing is refused, unless the job waits for others, which may yet write it. */
-  async of(job: Pick<JobRecord, 'directory' | 'task' | 'files'> & Waiting): Promise<number> {
+  async of(
+    job: Pick<JobRecord, 'directory' | 'task' | 'after' | 'files'>,
+    waits: boolean,
+  ): Promise<number> {
     let bytes = 0;
     for (const { directory, path } of inputsOf(job, this.store)) {
       const whole = join(directory, path);
@@ -52,7 +49,7 @@ export class InputSizes {
       try {
         bytes += await this.known.get(whole)!;
       } catch (error) {
-        if (!job.waits) throw badInput(`cannot read the input "${path}": ${messageOf(error)}`);
+        if (!waits) throw badInput(`cannot read the input "${path}": ${messageOf(error)}`);
       }
     }
     return bytes;

@@ -1,8 +1,8 @@
 import type { QuoteAnswer, QuoteRequest } from '../../api/schemas.ts';
 import type { Caller } from '../access/caller.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { BrokerParts } from '../broker.ts';
 import { launchNeeds } from '../attempts/launch.ts';
-import { amended } from './specs.ts';
+import { needsOf } from '../specs.ts';
 import type { ReceivedOffer } from '../store/records.ts';
 import { iso } from '../queries/job-views.ts';
 
@@ -10,12 +10,11 @@ import { iso } from '../queries/job-views.ts';
 export async function gatherOffers(
   request: QuoteRequest,
   caller: Caller,
-  { fleet, access }: Dispatcher,
-  nowMs: number,
+  { fleet, access, clock }: BrokerParts,
 ): Promise<ReceivedOffer[]> {
-  const needs = amended({ cpus: 1 }, request, 1);
+  const needs = needsOf(request, 1);
   const { limitMs, priority, deadlineMs } = needs;
-  const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - nowMs;
+  const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - clock.now();
   const question = { needs: launchNeeds(needs), limitMs, priority, deadlineInMs };
   const offers = await Promise.all(
     access.openSites(caller).map(async ({ name: site, kind }) => {

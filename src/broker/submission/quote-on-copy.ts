@@ -1,29 +1,20 @@
-import { Engine } from '../../engine/engine.ts';
 import type { Policy } from '../../engine/policy.ts';
+import { runToEnd } from '../../engine/quotes/negotiation.ts';
 import { Access } from '../access/access.ts';
-import { restoreEngine } from '../dispatch/admission.ts';
+import { restoreEngine } from '../dispatch/recovery.ts';
 import { tellEngine } from '../fleet/fleet.ts';
-import { answerFrom, intakeMs, type Answer, type QuoteTask } from './quotes.ts';
 import type { Store } from '../store/store.ts';
+import { negotiateOn, type Negotiated, type QuoteTask } from './quotes.ts';
+
+/** A large array takes time to store and admit, so it is quoted as of the moment when that will be over. */
+const ADMISSION_MS_PER_TASK = 0.2;
 
 /** Builds an engine as a restart would, and asks it. Nothing is written. */
-export function quoteOnCopy(
-  { copy, draft, wanted }: QuoteTask,
-  policy: Policy,
-  store: Store,
-  probeRoot: string,
-): Answer {
-  const { grid, seeingProbe, conditions, policyState, overheads, nowMs } = copy;
-  if (policyState !== undefined) policy.restore?.(policyState);
-  const fleet = { grid, seesProbe: (site: string) => seeingProbe.includes(site) };
-  const access = new Access(fleet, store, probeRoot);
-  const { engine } = restoreEngine(grid, (whole) => new Engine(whole, policy, overheads), {
-    store,
-    access,
-    nowMs,
-    end: () => undefined,
-  });
+export function quoteOnCopy(task: QuoteTask, policy: Policy, store: Store): Negotiated {
+  const { draft, options, conditions, nowMs, probeRoot } = task;
+  const access = new Access(task, store, probeRoot);
+  const { engine } = restoreEngine({ ...task, policy, store, access });
   tellEngine(engine, conditions, nowMs);
-  const work = answerFrom(engine, draft, nowMs + intakeMs(draft), wanted);
-  for (let step = work.next(); ; step = work.next()) if (step.done) return step.value;
+  const admittedMs = nowMs + Math.ceil(draft.tasks * ADMISSION_MS_PER_TASK);
+  return runToEnd(negotiateOn(engine, draft, options, admittedMs));
 }

@@ -1,22 +1,25 @@
-/** Negotiation as the API words it. */
+/** The engine's negotiation, run without blocking the broker and worded as the API does. */
 import type { CounterOffer, Outline, QuoteAnswer } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
-import {
-  fullQuote,
-  searchOffers,
-  type CounterOffer as FoundOffer,
-} from '../../engine/quotes/negotiation.ts';
 import type { Quote, Refusal } from '../../engine/policy.ts';
+import {
+  negotiate,
+  type CounterOffer as FoundOffer,
+  type Negotiation,
+  type NegotiationOptions,
+  type Searching,
+} from '../../engine/quotes/negotiation.ts';
 import type { JobSpec } from '../../model/job.ts';
+import type { Json } from '../../model/json.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import type { Dispatcher, EngineCopy } from '../dispatch/dispatcher.ts';
-import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
+import type { KnownGrid } from '../access/access.ts';
+import type { BrokerParts, SchedulerParts } from '../broker.ts';
+import type { SiteCondition } from '../fleet/fleet.ts';
 import { isoOrNull } from '../queries/job-views.ts';
+import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 
 /** An offered deadline leaves this long for an answer. */
 const TIME_TO_ANSWER_MS = 30 * SECOND_MS;
-/** A large array takes time to store and admit, so it is quoted as of the moment when that will be over. */
-const INTAKE_MS_A_TASK = 0.2;
 
 /** So many jobs like this one, which have not arrived. */
 export interface Draft {
@@ -24,23 +27,24 @@ export interface Draft {
   readonly tasks: number;
 }
 
-/** The parts of an answer that cost extra. */
-interface Wanted {
-  readonly offers: boolean;
-  readonly forecast: boolean;
-}
-
 export type Answer = Omit<QuoteAnswer, 'partners'>;
 
-export interface QuoteTask {
-  readonly copy: EngineCopy;
+export interface Negotiated extends Pick<Negotiation, 'verdict' | 'changes'> {
+  readonly answer: Answer;
+}
+
+/** A draft, and all that another thread needs besides the store to build the same engine. */
+export interface QuoteTask extends KnownGrid, Pick<BrokerParts, 'overheads' | 'probeRoot'> {
   readonly draft: Draft;
-  readonly wanted: Wanted;
+  readonly options: NegotiationOptions;
+  readonly conditions: ReadonlyMap<string, SiteCondition>;
+  readonly policyState: Json | undefined;
+  readonly nowMs: number;
 }
 
 export interface QuoterOptions {
   /** Answers from a copy of the engine, away from the broker's thread. */
-  readonly quoteOnCopy: (task: QuoteTask) => Promise<Answer>;
+  readonly quoteOnCopy: (task: QuoteTask) => Promise<Negotiated>;
 }
 
 /** A policy answers for all of an array in one call, which for a large one is too long for the broker's thread. */
@@ -49,43 +53,50 @@ export function isLarge(tasks: number): boolean {
 }
 
 export class Quoter {
-  constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly options: QuoterOptions,
-  ) {}
+  constructor(private readonly parts: SchedulerParts & Pick<BrokerParts, 'scheduler'>) {}
 
   /** Unless the draft is large or refused, this does not yield, so what it grants the next round can promise. */
-  *answer(draft: Draft, nowMs: number, wanted: Wanted): Sliced<Answer> {
-    const { dispatcher, options } = this;
-    if (!isLarge(draft.tasks)) return yield* answerFrom(dispatcher.engine, draft, nowMs, wanted);
-    return yield* waitFor(() => options.quoteOnCopy({ copy: dispatcher.copy(), draft, wanted }));
+  *negotiate(
+    draft: Draft,
+    options: NegotiationOptions,
+    nowMs = this.parts.scheduler.stepMs,
+  ): Sliced<Negotiated> {
+    const { scheduler, fleet, clock, overheads, probeRoot, quoteOnCopy } = this.parts;
+    if (!isLarge(draft.tasks)) return yield* negotiateOn(scheduler.engine, draft, options, nowMs);
+    return yield* waitFor(() =>
+      quoteOnCopy({
+        draft,
+        options,
+        overheads,
+        probeRoot,
+        grid: fleet.grid,
+        seeingProbe: fleet.seeingProbe,
+        conditions: fleet.conditions(),
+        policyState: scheduler.policy.save?.(),
+        nowMs: clock.now(),
+      }),
+    );
   }
 }
 
-export function intakeMs({ tasks }: Draft): number {
-  return Math.ceil(tasks * INTAKE_MS_A_TASK);
-}
-
-export function* answerFrom(
+export function* negotiateOn(
   engine: Engine,
   { spec, tasks }: Draft,
+  options: NegotiationOptions,
   nowMs: number,
-  wanted: Wanted,
-): Sliced<Answer> {
+): Searching<Negotiated> {
   const specs = Array.from({ length: tasks }, (_, index) => ({ ...spec, id: `new.${index}` }));
-  const quote = wanted.forecast ? fullQuote(engine, specs, nowMs) : engine.quote(specs, nowMs);
-  const { refusal } = quote;
+  const { quote, offers, verdict, changes } = yield* negotiate(engine, specs, nowMs, {
+    ...options,
+    marginMs: TIME_TO_ANSWER_MS,
+  });
   const answer = {
     ...outlineOf(quote),
     policyPromises: engine.makesPromises,
-    refusal: refusal ? whyRefused(refusal) : null,
+    refusal: quote.refusal ? whyRefused(quote.refusal) : null,
+    offers: offers.map(offerOf),
   };
-  if (!refusal || !wanted.offers) return { ...answer, offers: [] };
-  const search = searchOffers(engine, specs, nowMs, TIME_TO_ANSWER_MS);
-  for (let step = search.next(); ; step = search.next()) {
-    if (step.done) return { ...answer, offers: step.value.map(offerOf) };
-    yield 0;
-  }
+  return { answer, verdict, changes };
 }
 
 function whyRefused({ by, reason }: Refusal): string {

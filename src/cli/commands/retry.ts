@@ -4,7 +4,7 @@ import { NoAnswerError } from '../../api/idempotency.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { FirstFew } from '../output/first-few.ts';
-import { needsOf, withNeedFlags, type NeedFlags } from '../flags/needs.ts';
+import { needsOf, withNeedFlags } from '../flags/needs.ts';
 import { withExample } from '../flags/options.ts';
 import { print } from '../output/print.ts';
 
@@ -16,7 +16,7 @@ export function define(command: Command): void {
   withExample(command, 'retry 12 --time 4h');
 }
 
-async function run(ids: string[], flags: NeedFlags): Promise<void> {
+async function run(ids: string[], flags: object): Promise<void> {
   const queued = new FirstFew();
   await new Client()
     .retryInParts(ids, needsOf(flags), (jobs) => {

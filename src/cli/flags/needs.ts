@@ -1,79 +1,21 @@
 import type { Command } from 'commander';
 import type { JobNeeds } from '../../api/schemas.ts';
-import { parseDeadline } from '../../model/deadline.ts';
-import {
-  parseDuration,
-  parseNumber,
-  parsePriority,
-  parseSize,
-  SECOND_MS,
-} from '../../model/units.ts';
+import { OPTION_ROWS, optionsIn, type JobOptions } from '../../model/option-syntax.ts';
 import { requireUtf8Directory, requireUtf8Variables } from '../submit/not-utf8.ts';
-import { atLeast, flag, list } from './options.ts';
-
-export interface NeedFlags extends Omit<JobNeeds, 'memoryBytes' | 'limitSeconds' | 'deadline'> {
-  readonly memory?: number;
-  readonly time?: number;
-  readonly deadline?: number;
-}
+import { flag, list } from './options.ts';
 
 export function withNeedFlags(command: Command): Command {
-  return command
-    .option('--cpus <n>', 'CPUs to hold (default: 1)', atLeast(1))
-    .option('--nodes <n>', 'spread the CPUs over this many nodes of a partition', atLeast(1))
-    .option('--memory <size>', 'memory to hold, such as 4G', flag(parseSize))
-    .option('--gpus <n>', 'GPUs to hold', atLeast(0))
-    .option(
-      '--time <duration>',
-      'stop the job after this long, such as 20m',
-      atLeast(1, parseDuration),
-    )
-    .option('--priority <0-100>', 'higher goes first (default: 50)', flag(parsePriority))
-    .option(
-      '--deadline <when>',
-      'finish by then: 3h, 17:00 or an ISO time',
-      flag((text) => parseDeadline(text, Date.now())),
-    )
-    .option('--budget <amount>', 'spend no more than this', atLeast(0, parseNumber))
-    .option('--site <name>', 'run only at this site')
-    .option('--features <a,b>', 'features that the pool must have', list)
-    .option('--restartable', 'let a policy stop the job and start it again elsewhere')
-    .option('--retries <n>', 'if the job fails, run it again up to this many times', atLeast(0))
-    .option('--requeue', 'run the job again if its site dies or it stalls (the default)')
-    .option('--no-requeue', 'never do that');
+  for (const { name, value, help, negation, parse } of OPTION_ROWS) {
+    const read = parse === 'list' ? list : flag((text) => parse(text, Date.now()));
+    if (value) command.option(`--${name} <${value}>`, help, read as (text: string) => unknown);
+    else command.option(`--${name}`, help);
+    if (negation) command.option(`--no-${name}`, negation);
+  }
+  return command;
 }
 
-export function needsOf({
-  memory,
-  time,
-  deadline,
-  cpus,
-  gpus,
-  priority,
-  budget,
-  site,
-  features,
-  restartable,
-  nodes,
-  retries,
-  requeue,
-}: NeedFlags): JobNeeds {
-  return {
-    cpus,
-    memoryBytes: memory,
-    gpus,
-    limitSeconds: time === undefined ? undefined : time / SECOND_MS,
-    priority,
-    deadline: deadline === undefined ? undefined : new Date(deadline).toISOString(),
-    budget,
-    site,
-    features,
-    restartable,
-    nodes,
-    retries,
-    requeue,
-  };
-}
+/** Its type fails to compile if the API has an option that has no flag. */
+export const needsOf: (flags: object) => Pick<JobOptions, keyof JobNeeds> = optionsIn;
 
 interface SubmitterContext {
   readonly directory: string;

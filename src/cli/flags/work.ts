@@ -1,12 +1,13 @@
 import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import { scriptRequest } from '../submit/batch-script.ts';
-import { needsOf, withNeedFlags, type NeedFlags } from './needs.ts';
+import { needsOf, withNeedFlags } from './needs.ts';
 import { requireUtf8Directory } from '../submit/not-utf8.ts';
 import { list } from './options.ts';
 
 /** What `submit` and `quote` both take. */
-export interface WorkFlags extends NeedFlags {
+export interface WorkFlags {
+  readonly cpus?: number;
   readonly name?: string;
   readonly array?: string;
   readonly eachLine?: string;

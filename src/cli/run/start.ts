@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
-
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
 import { allOf } from '../../broker/queries/listing.ts';
-import { draftSpec, requireFit, workOf } from '../../broker/submission/specs.ts';
+import { draftSpec, needsOf } from '../../broker/specs.ts';
+import { requireFit } from '../../broker/submission/check.ts';
 import { Engine } from '../../engine/engine.ts';
+import { parseArray } from '../../model/array.ts';
 import { at, GridlarkError, located, messageOf } from '../../model/errors.ts';
 import type { Grid } from '../../model/grid.ts';
 import { isLocal } from '../../sites/kinds.ts';
@@ -145,10 +146,11 @@ async function startOnOwnBroker(
 function checkFit({ jobs }: BatchRequest, { sites }: Grid): void {
   const grid = { sites: sites.map((site) => ({ ...site, allow: undefined })) };
   const engine = new Engine(grid, { decide: () => undefined });
-  for (const work of jobs.map(workOf)) {
-    requireFit(draftSpec(work, {}, 0), `the job "${work.name}"`, {
-      engine,
-      fleet: { grid, health: () => undefined },
+  for (const { name = 'job', ...job } of jobs) {
+    const needs = needsOf(job, job.array === undefined ? 1 : parseArray(job.array).tasks.length);
+    requireFit(draftSpec({ name, needs }, {}, 0), `the job "${name}"`, engine, {
+      grid,
+      health: () => undefined,
     });
   }
 }

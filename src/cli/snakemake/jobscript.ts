@@ -1,8 +1,7 @@
 import type { WorkRequest } from '../../api/schemas.ts';
 import { parseDeadline } from '../../model/deadline.ts';
 import { badInput } from '../../model/errors.ts';
-import { MEBIBYTE, MINUTE_MS, parseNumber } from '../../model/units.ts';
-import { needsOf } from '../flags/needs.ts';
+import { MEBIBYTE, parseNumber } from '../../model/units.ts';
 
 interface Properties {
   readonly rule?: string;
@@ -25,16 +24,19 @@ export function workOfJobscript(text: string): Omit<WorkRequest, 'command'> {
   };
   const deadline = stated('deadline');
   const memory = amount('mem_mb', MEBIBYTE);
-  const needs = needsOf({
+  return {
+    name: rule ?? groupid ?? 'snakemake',
     cpus: threads || undefined,
-    memory: memory && Math.ceil(memory),
-    time: amount('runtime', MINUTE_MS) || undefined,
+    memoryBytes: memory && Math.ceil(memory),
+    limitSeconds: amount('runtime', 60) || undefined,
     gpus: amount('gpu') ?? amount('gpus'),
     budget: amount('budget'),
     site: stated('site'),
-    deadline: deadline === undefined ? undefined : parseDeadline(deadline, Date.now()),
-  });
-  return { ...needs, name: rule ?? groupid ?? 'snakemake' };
+    deadline:
+      deadline === undefined
+        ? undefined
+        : new Date(parseDeadline(deadline, Date.now())).toISOString(),
+  };
 }
 
 function propertiesOf(text: string): Properties {

@@ -4,10 +4,10 @@ import { gridOf } from '../../../test/support/builders.ts';
 import { optimist, PRICED_GRID } from '../../../test/support/promising.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { Engine } from '../engine.ts';
-import { counterOffers, fullQuote, withChanges } from './negotiation.ts';
+import { runToEnd, counterOffers, fullQuote, withChanges } from './negotiation.ts';
 
 const spec = (terms = {}) => ({ id: 'q', submitMs: 0, cpus: 1, limitMs: 100_000, ...terms });
-const changesOf = (...args) => counterOffers(...args).map(({ changes }) => changes);
+const changesOf = (...args) => runToEnd(counterOffers(...args)).map(({ changes }) => changes);
 
 function busy(policy, grid = gridOf(1), limits = [500_000]) {
   const engine = new Engine(grid, createPolicy(policy));
@@ -54,7 +54,9 @@ test('a large array costs few quotes', () => {
   const policy = createPolicy('cuckoo');
   const quote = (...args) => (quotes++, policy.quote(...args));
   const tasks = Array.from({ length: 50_000 }, (_, id) => spec({ id: `q.${id}`, deadlineMs: 1 }));
-  const [offer] = counterOffers(new Engine(gridOf(100), { decide() {}, quote }), tasks, 0);
+  const [offer] = runToEnd(
+    counterOffers(new Engine(gridOf(100), { decide() {}, quote }), tasks, 0),
+  );
   expect(offer.changes.deadlineMs).toBe(500 * 100_000);
   expect(quotes).toBeLessThanOrEqual(9);
 });

@@ -1,4 +1,7 @@
-/** Counter-offers, for any policy: each is found by asking for quotes, and is one that a quote granted. */
+/**
+ * Quote, refuse, offer and accept, for the broker and the simulator alike. It works for any policy: each
+ * counter-offer is found by asking for quotes, and is one that a quote granted.
+ */
 import type { JobSpec } from '../../model/job.ts';
 import { DAY_MS, SECOND_MS } from '../../model/units.ts';
 import type { Engine } from '../engine.ts';
@@ -23,6 +26,41 @@ export interface CounterOffer {
   readonly quote: Quote;
 }
 
+export interface NegotiationOptions {
+  /** With `offer`, a refused job is rejected with counter-offers, for its user to choose from. */
+  readonly onRefusal: 'offer' | 'accept' | 'withdraw';
+  /** Is added to an offered deadline, so that the offer still stands when the answer comes. */
+  readonly marginMs?: number;
+  /** Whether the quote needs a forecast even if the policy gives none. */
+  readonly forecast?: boolean;
+}
+
+export interface Negotiation {
+  /** Of the terms as asked. */
+  readonly quote: Quote;
+  readonly offers: readonly CounterOffer[];
+  /** `best-effort` is for a job that would have accepted a counter-offer, when there is none. */
+  readonly verdict: 'granted' | 'amended' | 'best-effort' | 'rejected';
+  /** Empty unless the verdict is `amended`. */
+  readonly changes: Changes;
+}
+
+/** @param specs one job, or the tasks of an array, which share their terms. */
+export function* negotiate(
+  engine: Engine,
+  specs: readonly JobSpec[],
+  nowMs: number,
+  { onRefusal, marginMs, forecast }: NegotiationOptions,
+): Searching<Negotiation> {
+  const quote = forecast ? fullQuote(engine, specs, nowMs) : engine.quote(specs, nowMs);
+  if (!quote.refusal) return { quote, offers: [], verdict: 'granted', changes: {} };
+  const offers =
+    onRefusal === 'withdraw' ? [] : yield* counterOffers(engine, specs, nowMs, marginMs);
+  if (onRefusal !== 'accept') return { quote, offers, verdict: 'rejected', changes: {} };
+  const changes = offers[0]?.changes;
+  return { quote, offers, verdict: changes ? 'amended' : 'best-effort', changes: changes ?? {} };
+}
+
 export function withChanges<Terms extends Pick<JobSpec, 'deadlineMs' | 'budget'>>(
   terms: Terms,
   { deadlineMs = terms.deadlineMs, budget }: Changes,
@@ -43,26 +81,12 @@ export function fullQuote(engine: Engine, specs: readonly JobSpec[], nowMs: numb
 /**
  * What could be granted in place of a refused request: the earliest deadline within its budget, and the
  * lowest budget within its deadline. If neither exists, the lowest budget of all and its earliest deadline.
- *
- * @param specs one job, or the tasks of an array, which share their terms.
- * @param marginMs is added to a deadline, so that the offer still stands when the answer comes.
  */
-export function counterOffers(
+export function* counterOffers(
   engine: Engine,
   specs: readonly JobSpec[],
   nowMs: number,
   marginMs = 0,
-): CounterOffer[] {
-  const search = searchOffers(engine, specs, nowMs, marginMs);
-  for (let step = search.next(); ; step = search.next()) if (step.done) return step.value;
-}
-
-/** The same search, which yields before each quote so that its caller can do other work in between. */
-export function* searchOffers(
-  engine: Engine,
-  specs: readonly JobSpec[],
-  nowMs: number,
-  marginMs: number,
 ): Searching<CounterOffer[]> {
   const search = new Search(engine, specs, nowMs, marginMs);
   const found = [yield* search.earliestDeadline({}), yield* search.lowestBudget({})];
@@ -73,7 +97,12 @@ export function* searchOffers(
   return both ? [both] : [];
 }
 
-type Searching<Result = CounterOffer | undefined> = Generator<undefined, Result, undefined>;
+/** It yields before each quote of a search, so that the broker can do other work in between. */
+export type Searching<Result = CounterOffer | undefined> = Generator<0, Result, unknown>;
+
+export function runToEnd<Result>(work: Searching<Result>): Result {
+  for (let step = work.next(); ; step = work.next()) if (step.done) return step.value;
+}
 
 class Search {
   private readonly quotes: number;
@@ -141,7 +170,7 @@ class Search {
 
   /** To be accepted is not enough: a deadline must be promised, or else expected to be met by the job's limit. */
   private *attempt(changes: Changes): Searching {
-    yield;
+    yield 0;
     const specs = this.specs.map((spec) => withChanges(spec, changes, this.specs.length));
     const quote = fullQuote(this.engine, specs, this.nowMs);
     const { deadlineMs, limitMs } = specs[0]!;

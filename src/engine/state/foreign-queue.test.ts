@@ -9,7 +9,7 @@ import {
   world,
 } from '../../../test/support/engine-world.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { counterOffers } from '../quotes/negotiation.ts';
+import { counterOffers, runToEnd } from '../quotes/negotiation.ts';
 
 const HOUR_LONG = { waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
 
@@ -120,7 +120,7 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
     grid.report('a', 0, HOUR_LONG);
     const asked = { deadlineMs: 10 * MINUTE };
     expect(grid.quote(asked).refusal.by).toBe('deadline');
-    const [{ changes }] = counterOffers(grid.engine, [grid.spec('j', asked)], 0);
+    const [{ changes }] = runToEnd(counterOffers(grid.engine, [grid.spec('j', asked)], 0));
     expect(changes.deadlineMs).toBeGreaterThan(HOUR);
     expect(changes.deadlineMs).toBeLessThan(3 * HOUR);
     grid.submit('j', changes);

@@ -42,13 +42,12 @@ function* jobsOf(past: Iterable<PastJob>) {
 }
 
 async function replay(task: WorkerTask, change: WhatIfRequest) {
-  const { databasePath, grid, seeingProbe, probeRoot, flags } = task;
+  const { databasePath, grid, probeRoot, flags } = task;
   const store = new Store(databasePath);
-  const fleet = { grid, seesProbe: (site: string) => seeingProbe.includes(site) };
-  const access = new Access(fleet, store, probeRoot);
+  const access = new Access(task, store, probeRoot);
   try {
     const past = Array.from(readPast(task, null), (each) => ({
-      job: { ...each.job, ...access.circumstances(each.ran) },
+      job: { ...each.job, ...access.of(each.ran) },
       result: recordedResult(each),
     }));
     return await whatIf(past, grid, flags, change);

@@ -6,35 +6,40 @@ import * as schemas from '../../../api/dashboard.ts';
 import { jobId, logQuery } from '../../../api/schemas.ts';
 import type { Broker } from '../../broker.ts';
 import { feed } from '../../dashboard/feed.ts';
-import type { Gate } from '../../dashboard/gate.ts';
+import type { Authenticator } from '../../access/authenticator.ts';
 import { logTail } from '../../dashboard/log-tail.ts';
 import { answers, whenAbandoned } from '../answers.ts';
 
 /** These are the dashboard's own, so they stand outside the API's prefix and its OpenAPI document. */
-export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate: Gate): void {
+export function addDashboardRoutes(
+  server: FastifyInstance,
+  broker: Broker,
+  authenticator: Authenticator,
+): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
-  const { board } = broker;
+  const { dashboard } = broker;
   const hide = true;
   const params = z.object({ id: jobId });
 
   api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
     // The bearer is checked for each event, since it may be revoked while the stream is open.
     const look = async () =>
-      gate.identify(request) && schemas.overview.parse(await board.overview(request.service));
+      authenticator.identify(request) &&
+      schemas.overview.parse(await dashboard.overview(request.service));
     return reply
       .type('text/event-stream')
       .headers({ 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
-      .send(Readable.from(feed(broker, look, whenAbandoned(reply)), { highWaterMark: 0 }));
+      .send(Readable.from(feed(broker.parts, look, whenAbandoned(reply)), { highWaterMark: 0 }));
   });
   api.get(
     '/dashboard/jobs',
     { schema: { hide, querystring: schemas.pageQuery, response: answers(schemas.jobPage) } },
-    ({ service, query }) => board.page(service.caller, query),
+    ({ service, query }) => dashboard.page(service.caller, query),
   );
   api.get(
     '/dashboard/jobs/:id',
     { schema: { hide, params, response: answers(schemas.jobSheet) } },
-    (request) => board.job(request.service, request.params.id),
+    (request) => dashboard.job(request.service, request.params.id),
   );
   api.get(
     '/dashboard/jobs/:id/tail',
@@ -52,11 +57,11 @@ export function addDashboardRoutes(server: FastifyInstance, broker: Broker, gate
   api.get(
     '/dashboard/plan',
     { schema: { hide, querystring: schemas.planQuery, response: answers(schemas.plan) } },
-    ({ service, query }) => board.plan(service.caller, query.most),
+    ({ service, query }) => dashboard.plan(service.caller, query.most),
   );
   api.get(
     '/dashboard/learning',
     { schema: { hide, response: answers(schemas.learning) } },
-    ({ service }) => board.learning(service.caller),
+    ({ service }) => dashboard.learning(service.caller),
   );
 }

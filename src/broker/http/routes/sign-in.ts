@@ -1,8 +1,8 @@
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import * as schemas from '../../../api/dashboard.ts';
-import { portOf } from '../../dashboard/gate.ts';
-import type { Sessions } from '../../dashboard/sessions.ts';
+import { portOf } from '../../access/authenticator.ts';
+import type { Sessions } from '../../access/sessions.ts';
 import { answers } from '../answers.ts';
 
 const OPEN_TO_ALL = { config: { public: true }, bodyLimit: 2048 };

@@ -8,14 +8,14 @@ import type { Store } from '../store/store.ts';
 const PATIENCE_MS = 5 * SECOND_MS;
 
 /** Has sites remove what they hold of ended attempts. What a broker leaves undone, the next one repeats. */
-export class Sweeper {
-  private readonly sweeping = new Set<Promise<void>>();
+export class Cleanup {
+  private readonly underWay = new Set<Promise<void>>();
 
   constructor(
     private readonly options: { store: Store; clock: Clock; onFault: (error: unknown) => void },
   ) {}
 
-  sweep(site: Site, attempt: NewAttempt): void {
+  remove(site: Site, attempt: NewAttempt): void {
     const { store, onFault } = this.options;
     const noted = site
       .forget(attempt.tag)
@@ -23,15 +23,15 @@ export class Sweeper {
         if (!isLocal(attempt)) store.attempts.setLeftover(attempt, null);
       })
       .catch(onFault)
-      .finally(() => this.sweeping.delete(noted));
-    this.sweeping.add(noted);
+      .finally(() => this.underWay.delete(noted));
+    this.underWay.add(noted);
   }
 
   /** Resolves when the sites are clean, or have had a few seconds. */
   finish(): Promise<void> {
     return new Promise((resolve) => {
       const cancel = this.options.clock.after(PATIENCE_MS, resolve);
-      void Promise.all(this.sweeping).then(cancel).then(resolve);
+      void Promise.all(this.underWay).then(cancel).then(resolve);
     });
   }
 }

@@ -14,14 +14,13 @@ import { isFinal, JOB_STATES } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { requireOwner, type Caller } from '../access/caller.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerParts } from '../broker.ts';
 import type { JobService } from '../job-service.ts';
-import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
 import type { Selection, StateCount } from '../store/list-store.ts';
 import type { Store } from '../store/store.ts';
 import { iso, jobStatus, rankOf } from '../queries/job-views.ts';
-import type { Sight, Watch } from '../queries/forecasts.ts';
+import type { JobForecasts } from '../queries/forecasts.ts';
 
 const MOST_AT_RISK = 8;
 const MOST_WORDS = 8;
@@ -29,55 +28,48 @@ const MOST_COUNTS_KEPT = 100;
 /** To sum up an array, every task is read, which takes seconds for a large one. */
 const MOST_TASKS_SUMMED = 1000;
 
-export interface BoardOptions {
-  readonly store: Store;
-  readonly clock: Clock;
-  readonly policy: { readonly name: string };
+export interface DashboardOptions {
   /** Reads the policy's saved state, if it is one that learns. */
   readonly lessonsIn?: (saved: Json) => Lesson[];
 }
 
 /** What the dashboard shows. Each answer is of bounded size, and holds only its caller's jobs. */
-export class Board {
+export class DashboardQueries {
   private readonly store: Store;
   /** Every open page asks for the same counts, so they are kept until a job changes. */
   private counted = { revision: -1, bySelection: new Map<string, Promise<StateCount[]>>() };
 
-  constructor(
-    private readonly dispatcher: Dispatcher,
-    private readonly watch: Watch,
-    private readonly options: BoardOptions,
-  ) {
-    this.store = options.store;
+  constructor(private readonly parts: BrokerParts) {
+    this.store = parts.store;
   }
 
   async overview(service: JobService): Promise<Overview> {
     const { user, member } = service.caller;
     const counts = await this.count({ member });
-    const sight = this.watch.now();
-    const atRisk = this.endangered(service.caller);
+    const view = this.parts.forecasts.now();
+    const atRisk = this.atRisk(service.caller);
     return {
-      at: iso(this.options.clock.now()),
+      at: iso(this.parts.clock.now()),
       user,
       isOwner: member === null,
-      policy: this.options.policy.name,
+      policy: this.parts.policy.name,
       revision: Math.max(0, ...counts.map(({ revision }) => revision)),
       counts: byState(counts),
       sites: service.sites(),
       atRisk: {
         count: atRisk.length,
-        first: this.rows(atRisk.slice(0, MOST_AT_RISK), sight).filter((row) => row.atRisk),
+        first: this.rows(atRisk.slice(0, MOST_AT_RISK), view).filter((row) => row.atRisk),
       },
     };
   }
 
   /** The caller's jobs whose promises are at risk. */
-  endangered({ member }: Caller): string[] {
-    const { endangered } = this.watch;
-    if (member === null) return endangered;
-    return [...groupBy(endangered, (id) => Number.parseInt(id)).values()]
-      .filter(([id]) => this.store.memberOf(id!) === member)
-      .flat();
+  atRisk({ member }: Caller): string[] {
+    const { atRisk } = this.parts.forecasts;
+    if (member === null) return atRisk;
+    return [...groupBy(atRisk, (id) => Number.parseInt(id))].flatMap(([submissionId, ids]) =>
+      this.store.ownerOf(submissionId)?.member === member ? ids : [],
+    );
   }
 
   async page(
@@ -90,7 +82,7 @@ export class Board {
     return {
       counts: byState(await this.count(selection)),
       offset,
-      jobs: this.rows(ids, this.watch.lastReview()),
+      jobs: this.rows(ids, this.parts.forecasts.lastReview()),
     };
   }
 
@@ -107,19 +99,19 @@ export class Board {
   /** At most so many jobs in each part. */
   async plan({ member }: Caller, most: number): Promise<Plan> {
     const { lists } = this.store;
-    const sight = this.watch.now();
+    const view = this.parts.forecasts.now();
     const queued = (await this.ids({ member, state: 'queued' })).reverse();
-    const next = await this.dispatcher.slicer.run(firstToStart(queued, most, sight));
+    const next = await this.parts.slicer.run(firstToStart(queued, most, view));
     const running = await this.ids({ member, state: 'running' }, 0, most);
     return {
-      ended: this.rows(lists.lastChanged({ member }, most), sight).filter(
+      ended: this.rows(lists.lastChanged({ member }, most), view).filter(
         ({ state, startedAt }) => isFinal(state) && startedAt !== null,
       ),
-      running: this.rows(running.reverse(), sight),
-      waiting: this.rows(next, sight)
+      running: this.rows(running.reverse(), view),
+      waiting: this.rows(next, view)
         .filter(({ state }) => state === 'queued')
         .map((row) => {
-          const pool = sight.expected(row.id)?.pool;
+          const pool = view.expected(row.id)?.pool;
           return pool ? { ...row, site: pool.site.name, pool: pool.name } : row;
         }),
     };
@@ -127,22 +119,22 @@ export class Board {
 
   learning(caller: Caller): Learning {
     requireOwner(caller, "see what was learnt from everyone's jobs");
-    const { policy } = this.dispatcher;
-    const { lessonsIn } = this.options;
+    const { policy } = this.parts.scheduler;
+    const { lessonsIn } = this.parts;
     return {
       lessons: lessonsIn && policy.save ? lessonsIn(policy.save()) : null,
       insight: policy.insight?.() ?? {},
     };
   }
 
-  private rows(ids: readonly string[], sight: Sight): JobRow[] {
+  private rows(ids: readonly string[], view: JobForecasts): JobRow[] {
     return ids
       .flatMap((id) => this.store.job(id) ?? [])
-      .map((job) => jobStatus(job, this.store, sight));
+      .map((job) => jobStatus(job, this.store, view));
   }
 
   private ids(selection: Selection, offset?: number, limit?: number): Promise<string[]> {
-    return this.dispatcher.slicer.run(this.store.lists.ids(selection, offset, limit));
+    return this.parts.slicer.run(this.store.lists.ids(selection, offset, limit));
   }
 
   private count(selection: Selection): Promise<StateCount[]> {
@@ -152,17 +144,17 @@ export class Board {
       this.counted = { revision, bySelection: new Map() };
     const key = JSON.stringify([selection.member, selection.array, selection.words ?? []]);
     const counts =
-      this.counted.bySelection.get(key) ?? this.dispatcher.slicer.run(lists.counts(selection));
+      this.counted.bySelection.get(key) ?? this.parts.slicer.run(lists.counts(selection));
     this.counted.bySelection.set(key, counts);
     return counts;
   }
 }
 
-function* firstToStart(ids: readonly string[], most: number, sight: Sight): Sliced<string[]> {
+function* firstToStart(ids: readonly string[], most: number, view: JobForecasts): Sliced<string[]> {
   let starts: { id: string; startMs: number }[] = [];
   for (const chunk of chunksOf(ids)) {
     for (const id of chunk) {
-      starts.push({ id, startMs: sight.expected(id)?.startMs ?? Number.MAX_VALUE });
+      starts.push({ id, startMs: view.expected(id)?.startMs ?? Number.MAX_VALUE });
       yield 1;
     }
     starts = starts.sort((a, b) => a.startMs - b.startMs).slice(0, most);

@@ -3,8 +3,8 @@ import type { Session, SignInCode } from '../../api/dashboard.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import type { Broker } from '../broker.ts';
-import type { Caller } from '../access/caller.ts';
-import { digestOf, sameToken } from '../access/members.ts';
+import type { Caller } from './caller.ts';
+import { digestOf, sameToken } from './members.ts';
 import { iso } from '../queries/job-views.ts';
 
 const CODE_MS = 5 * MINUTE_MS;

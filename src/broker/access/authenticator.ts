@@ -1,8 +1,8 @@
 import type { FastifyRequest } from 'fastify';
 import { GridlarkError } from '../../model/errors.ts';
 import type { Broker } from '../broker.ts';
-import type { Caller } from '../access/caller.ts';
-import { sameToken } from '../access/members.ts';
+import type { Caller } from './caller.ts';
+import { sameToken } from './members.ts';
 import { Sessions } from './sessions.ts';
 
 /** All that a browser's session may call. No route here gives out a token or a code. */
@@ -11,7 +11,7 @@ const SESSION_ROUTES = /^\/dashboard\/|^\/api\/v1\/(jobs\b|(quotes|history|what-
 export const portOf = (request: FastifyRequest) => request.socket.localPort ?? 0;
 
 /** Says whose request this is, from a token or a browser's session. */
-export class Gate {
+export class Authenticator {
   readonly sessions: Sessions;
 
   constructor(

@@ -2,36 +2,35 @@ import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
 import { taskCounter } from '../../model/array.ts';
 import { badInput } from '../../model/errors.ts';
 import type { OnRefusal } from '../../model/job.ts';
-import type { NewSubmissions } from './arrivals.ts';
-import { admitUnder, verdictOn } from './batch-admission.ts';
-import type { BrokerParts } from '../broker.ts';
 import type { Caller } from '../access/caller.ts';
+import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
-import type { CheckedWork, Context, Intake } from './intake.ts';
 import { lockOn } from '../changes/locks.ts';
 import { fellShort, requeue } from '../changes/retry.ts';
 import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
-import { taskCount } from './specs.ts';
-import type { JobRecord } from '../store/records.ts';
+import { taskCount } from '../specs.ts';
+import type { JobRecord, NewSubmission } from '../store/records.ts';
+import type { Arrival } from './arrivals.ts';
+import { admitUnder, settleTerms } from './batch-terms.ts';
+import { RequestChecker } from './check.ts';
 
 interface Entry {
   readonly key: string;
-  /** Keys. */
+  /** The keys of its dependencies. */
   readonly after: readonly string[];
-  readonly work: CheckedWork;
+  readonly submission: NewSubmission;
 }
 
-/** Makes a batch consist of the jobs in a request, which is how `run` both submits and resumes. */
-export class BatchPut {
+/** One request to make a batch consist of these jobs, which is how `run` both submits and resumes. */
+export class PutBatchRequest {
   private readonly entries = new Map<string, Entry>();
-  /** Of submissions, by key. */
+  /** The ids of submissions, by key. */
   private readonly ids = new Map<string, number>();
   private readonly onRefusal: OnRefusal;
 
   constructor(
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
-    private readonly intake: Intake,
     private readonly batch: string,
     private readonly request: BatchRequest,
   ) {
@@ -40,38 +39,68 @@ export class BatchPut {
 
   /** Yields the pages of the receipt. */
   async *run(): AsyncGenerator<BatchReceipt, void> {
-    const { dispatcher, arrivals, locks } = this.parts;
-    await dispatcher.slicer.run(this.check());
-    dispatcher.fleet.warmUp();
+    const { slicer, fleet, arrivals, locks } = this.parts;
+    await slicer.run(this.check());
+    fleet.warmUp();
     await locks.hold([lockOn({ member: this.caller.member, batch: this.batch })], () =>
-      arrivals.receive(this.prepare()),
+      arrivals.receive((arrival) => this.steps(arrival)),
     );
     for (const jobs of chunksOf(this.request.jobs)) {
       yield jobs.map(({ key }) => ({ key, id: String(this.ids.get(key)) }));
-      if (jobs.length === JOBS_A_SLICE) await dispatcher.slicer.pause();
+      if (jobs.length === JOBS_A_SLICE) await slicer.pause();
     }
   }
 
   private *check(): Sliced {
-    const { entries, intake } = this;
-    const { directory, jobs } = this.request;
+    const { entries, request } = this;
+    const checker = new RequestChecker(this.parts, this.caller, request);
     const countTasks = taskCounter();
-    for (const { key, after = [], ...job } of jobs) {
+    for (const job of request.jobs) {
+      const { key, after = [] } = job;
       const unknown = after.find((other) => !entries.has(other));
       if (unknown !== undefined)
         throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
       if (entries.has(key)) throw badInput(`two jobs have the key "${key}"`);
-      const checked = intake.check({ directory, ...job }, {});
+      const checked = checker.check(job);
       countTasks(() => taskCount(checked));
-      const work = checked.source.files
-        ? yield* waitFor(() => intake.weigh(checked, { after: [], waits: after.length > 0 }))
+      const submission = checked.files
+        ? yield* waitFor(() => checker.measureInputs(checked, after.length > 0))
         : checked;
-      entries.set(key, { key, after, work });
+      entries.set(key, { key, after, submission });
       yield 1;
     }
   }
 
-  private *prepare(): Sliced<NewSubmissions> {
+  /** The new jobs are stored first, so that a lack of room stops the request before it has changed old ones. */
+  private *steps(arrival: Arrival): Sliced {
+    const { ids, batch, entries, parts } = this;
+    const { store, arrivals } = parts;
+    const { member } = this.caller;
+    const { known, fresh } = yield* this.compareWithStore();
+    const resumes = ids.size > 0;
+    const environmentId = arrivals.storeEnvironment(this.request.environment, this.caller);
+    const firstId = arrival.open(fresh.length, this.onRefusal);
+    for (const [index, { key, after: keys, submission }] of fresh.entries()) {
+      ids.set(key, firstId + index);
+      const after = keys.map((other) => String(ids.get(other)));
+      yield* arrivals.store(
+        firstId + index,
+        { ...submission, after, batch, batchKey: key },
+        environmentId,
+      );
+      yield taskCount(submission);
+    }
+    if (resumes) {
+      for (const entry of known) yield* this.amend(entry, environmentId);
+      const unfinished = store.pages({ batch, member, unfinished: true, upTo: firstId - 1 });
+      yield* cancelAll(unfinished, parts, ({ batchKey }) => !entries.has(batchKey ?? ''));
+      for (const entry of known) yield* this.requeue(entry);
+    }
+    yield* arrival.admit();
+  }
+
+  /** Reads the ids that the batch has already, and tells its entries from the new ones. */
+  private *compareWithStore(): Sliced<Record<'known' | 'fresh', Entry[]>> {
     const { store, arrivals } = this.parts;
     const { batch, ids } = this;
     const { member } = this.caller;
@@ -87,46 +116,17 @@ export class BatchPut {
       (ids.has(entry.key) ? known : fresh).push(entry);
       yield 0;
     }
-    const resumes = ids.size > 0;
-    return {
-      count: fresh.length,
-      onRefusal: this.onRefusal,
-      store: (firstId) => this.store(fresh, firstId, resumes ? known : undefined),
-    };
-  }
-
-  /** The new jobs go first, so that a lack of room stops the request before it has changed old ones. */
-  private *store(fresh: readonly Entry[], firstId: number, known?: readonly Entry[]): Sliced {
-    const { intake, ids, batch, entries, parts } = this;
-    const context = intake.addContext(this.request);
-    for (const [index, { key, after: keys, work }] of fresh.entries()) {
-      ids.set(key, firstId + index);
-      const after = keys.map((other) => String(ids.get(other)));
-      yield* intake.add(firstId + index, work, { ...context, after, batch, batchKey: key });
-      yield taskCount(work);
-    }
-    if (!known) return;
-
-    for (const entry of known) yield* this.amend(entry, context);
-    const { member } = this.caller;
-    const unfinished = parts.store.pages({ batch, member, unfinished: true, upTo: firstId - 1 });
-    yield* cancelAll(unfinished, parts, ({ batchKey }) => !entries.has(batchKey ?? ''));
-    for (const entry of known) yield* this.requeue(entry);
+    return { known, fresh };
   }
 
   /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
-  private *amend({ key, work }: Entry, context: Context): Sliced {
-    const { store, dispatcher } = this.parts;
+  private *amend({ key, submission }: Entry, environmentId: number): Sliced {
+    const { store, scheduler } = this.parts;
     const id = this.ids.get(key)!;
     yield 1;
     if (store.progressOf([String(id)]).length === 0) return;
-    store.updateSubmission(id, {
-      ...work.source,
-      ...context,
-      name: work.name,
-      maxRunning: work.array?.maxRunning ?? null,
-    });
-    const change = { needs: work.needs, asked: null, promise: null, reservation: null };
+    store.updateSubmission(id, { ...submission, environmentId });
+    const change = { needs: submission.needs, asked: null, promise: null, reservation: null };
     const amendJob = (job: JobRecord): JobRecord => {
       const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
       if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
@@ -135,16 +135,16 @@ export class BatchPut {
       return { ...job, ...change };
     };
     for (const page of store.pages({ id: String(id), unfinished: true })) {
-      dispatcher.update(page.map(amendJob));
+      scheduler.update(page.map(amendJob));
       yield page.length;
     }
   }
 
-  private *requeue({ key, work: { needs } }: Entry): Sliced {
-    const { store, dispatcher, quoter } = this.parts;
+  private *requeue({ key, submission: { needs } }: Entry): Sliced {
+    const { store, scheduler } = this.parts;
     const id = String(this.ids.get(key));
     yield 1;
-    yield* dispatcher.writeDrops();
+    yield* scheduler.writeDrops();
     if (!store.progressOf([id])[0]?.fellShort) return;
     const taskIds: string[] = [];
     // The one that has spent most has least of its budget left.
@@ -162,19 +162,13 @@ export class BatchPut {
       needs,
       setbacks: null,
       offers: null,
-      submittedMs: dispatcher.stepMs,
+      submittedMs: scheduler.stepMs,
     };
-    const verdict = yield* verdictOn(
-      again,
-      () => taskIds.length,
-      this.onRefusal,
-      dispatcher,
-      quoter,
-    );
+    const terms = yield* settleTerms(again, () => taskIds.length, this.onRefusal, this.parts);
     for (const ids of chunksOf(taskIds)) {
       const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(fellShort);
-      const queued = jobs.map((job) => requeue(job, needs, store, dispatcher.stepMs));
-      admitUnder(verdict, queued, dispatcher, store);
+      const queued = jobs.map((job) => requeue(job, needs, store, scheduler.stepMs));
+      admitUnder(terms, queued, this.parts);
       yield ids.length;
     }
   }

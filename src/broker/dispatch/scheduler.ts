@@ -1,0 +1,258 @@
+import type { Decision } from '../../engine/decision.ts';
+import type { Engine } from '../../engine/engine.ts';
+import type { Policy } from '../../engine/policy.ts';
+import type { Grid } from '../../model/grid.ts';
+import type { Json } from '../../model/json.ts';
+import { SECOND_MS } from '../../model/units.ts';
+import { Attempts } from '../attempts/attempts.ts';
+import { nameOf } from '../attempts/launch.ts';
+import { CANCELLED } from '../attempts/outcome.ts';
+import type { SchedulerParts } from '../broker.ts';
+import { JOBS_A_SLICE, type Counted } from '../slices.ts';
+import type { JobRecord } from '../store/records.ts';
+import {
+  admit,
+  dependencyStatus,
+  readmitQueued,
+  type AdmissionContext,
+  type DependencyStatus,
+} from './admission.ts';
+import { Drops } from './drops.ts';
+import { restoreEngine, type Restored } from './recovery.ts';
+
+const SAVE_POLICY_EVERY_MS = 10 * SECOND_MS;
+
+/** Slow work that a policy has asked for. */
+export interface WorkRequest {
+  readonly input: Json;
+  /** False once the policy that asked has been replaced. */
+  readonly isWanted: () => boolean;
+  readonly answer: (result: Json, nowMs: number) => void;
+}
+
+/** All that is rebuilt from the store after a crash, a failed write or a change of the grid. */
+interface Memory {
+  readonly engine: Engine;
+  readonly policy: Policy;
+  readonly attempts: Attempts;
+  readonly drops: Drops;
+  /** What the engine was built for. */
+  readonly grid: Grid;
+  /** What the rebuild found, until `recover` has recorded it. */
+  unrecorded: Restored | undefined;
+}
+
+/**
+ * Keeps the engine and the store in step: it gives the engine the jobs and the sites' news, and records
+ * what the engine decides. Its getters and `dependencyStatus` write nothing, and may be called at any time.
+ * The other methods run within a step of the dispatcher.
+ */
+export class Scheduler {
+  /** The time of the present step, or of the last. */
+  stepMs = 0;
+  /** Whether the policy ever does. It is known once the engine has been built. */
+  makesPromises = false;
+  /** What the dispatcher is to do once the step is on disk. */
+  readonly actions: (() => void)[] = [];
+  readonly workRequests: WorkRequest[] = [];
+  private loaded: Memory | undefined;
+  /** Jobs that no round has seen yet. */
+  private readonly unanswered = new Set<string>();
+  private nextSaveMs = 0;
+
+  constructor(private readonly parts: SchedulerParts) {}
+
+  get engine(): Engine {
+    return this.memory.engine;
+  }
+
+  get policy(): Policy {
+    return this.memory.policy;
+  }
+
+  get isLoaded(): boolean {
+    return this.loaded !== undefined;
+  }
+
+  get isRecovered(): boolean {
+    return this.loaded?.grid === this.parts.fleet.grid && !this.loaded.unrecorded;
+  }
+
+  /** Whether a step is due at once. */
+  get isBehind(): boolean {
+    const { inbox, fleet } = this.parts;
+    return inbox.byTag.size > 0 || fleet.hasNews || this.isDropping;
+  }
+
+  dependencyStatus(after: readonly string[]): DependencyStatus {
+    return dependencyStatus(after, this.context);
+  }
+
+  afterCommit(action: () => void): void {
+    this.actions.push(action);
+  }
+
+  /** Ends the jobs that the rebuilt engine could not take, and follows again the attempts at sites. */
+  recover(): void {
+    const { store, fleet, clock } = this.parts;
+    const { memory } = this;
+    const { ended, running } = memory.unrecorded!;
+    for (const { id, state, reason } of ended) store.endQueued(id, state, reason, clock.now());
+    fleet.saveDiscoveries();
+    memory.attempts.recover(running);
+    memory.unrecorded = undefined;
+  }
+
+  /** Forgets all that is not on disk. */
+  discard(): void {
+    this.loaded = undefined;
+    this.actions.length = this.workRequests.length = 0;
+  }
+
+  /** The second half of every step: takes the sites' news, and records what follows from it. */
+  advance({ runsRound }: { runsRound: boolean }): void {
+    const { store, fleet } = this.parts;
+    const { attempts, engine, drops } = this.memory;
+    const { stepMs } = this;
+    attempts.takeNews(stepMs);
+    attempts.review(fleet.update(engine, stepMs), stepMs);
+    const changed = attempts.takeChanged();
+    if (changed.length > 0) this.update(changed.map((id) => store.job(id)!));
+    if (runsRound) this.runRound();
+    else this.recordEvents();
+    drops.writeSome(stepMs);
+    if (stepMs >= this.nextSaveMs) this.savePolicy();
+  }
+
+  /** Gives newly queued jobs to the engine. */
+  admit(jobs: readonly JobRecord[]): void {
+    this.recordEvents();
+    admit(jobs, 'arrived', this.context);
+    for (const { id } of jobs) this.unanswered.add(id);
+  }
+
+  /** Tells the engine of changes to unfinished jobs. Those to a running job wait until it is queued again. */
+  update(jobs: readonly JobRecord[]): void {
+    const { engine, attempts } = this.memory;
+    this.recordEvents();
+    for (const { id, state } of jobs) if (state === 'running') attempts.outdated.add(id);
+    const queued = jobs.filter(({ id, state }) => state === 'queued' && engine.job(id));
+    readmitQueued(queued, this.context);
+  }
+
+  /** Does nothing to a job that has ended. */
+  cancel({ id, state }: JobRecord): void {
+    const { engine, attempts } = this.memory;
+    if (state === 'running') attempts.stop(id, 'cancelled');
+    if (state !== 'queued') return;
+    if (engine.job(id)) engine.onEnd(id, 'cancelled', this.stepMs);
+    this.parts.store.endQueued(id, 'cancelled', CANCELLED, this.stepMs);
+  }
+
+  /** Has the policy answer the jobs admitted so far, so that a quote takes account of them. */
+  settleArrivals(): void {
+    if (this.unanswered.size > 0 && this.makesPromises) this.runRound();
+    else this.recordEvents();
+  }
+
+  /** Goes on until the store shows the end of every job whose dependency did not complete. */
+  *writeDrops(): Counted {
+    this.recordEvents();
+    this.memory.drops.writeSome(this.stepMs);
+    while (this.isDropping) yield JOBS_A_SLICE;
+  }
+
+  savePolicy(): void {
+    const state = this.loaded?.policy.save?.();
+    if (state !== undefined) this.parts.store.savePolicyState(this.parts.policy.name, state);
+    this.nextSaveMs = this.stepMs + SAVE_POLICY_EVERY_MS;
+  }
+
+  private get memory(): Memory {
+    if (this.loaded?.grid !== this.parts.fleet.grid) this.loaded = this.rebuild();
+    return this.loaded;
+  }
+
+  private get isDropping(): boolean {
+    const { engine, drops } = this.memory;
+    return engine.isDropping || drops.pending;
+  }
+
+  private get context(): AdmissionContext {
+    const { store, access } = this.parts;
+    const { engine, drops, unrecorded } = this.memory;
+    const nowMs = this.stepMs;
+    return {
+      engine,
+      store,
+      access,
+      nowMs,
+      end: (id, state, reason) => store.endQueued(id, state, reason, nowMs),
+      isDropped: unrecorded?.isDropped ?? drops.has,
+    };
+  }
+
+  private rebuild(): Memory {
+    const { parts } = this;
+    const { store, fleet } = parts;
+    const { grid } = fleet;
+    const nowMs = parts.clock.now();
+    const policyState = this.loaded?.policy.save?.() ?? store.policyState(parts.policy.name);
+    const policy = parts.policy.create();
+    const restored = restoreEngine({ ...parts, grid, policy, policyState, nowMs });
+    const { engine } = restored;
+    this.makesPromises = engine.makesPromises;
+    fleet.introduce(engine, nowMs);
+    const afterCommit = this.afterCommit.bind(this);
+    const attempts = new Attempts({ ...parts, engine, afterCommit });
+    return { engine, policy, attempts, drops: new Drops(store), grid, unrecorded: restored };
+  }
+
+  /** Records what has followed from events alone, such as the loss of dependants. */
+  private recordEvents(): void {
+    for (const decision of this.engine.takeDecisions()) this.record(decision);
+  }
+
+  private runRound(): void {
+    const { engine, stepMs } = this;
+    const suspects = this.parts.fleet.faults.takeSuspects();
+    if (suspects.length > 0)
+      for (const decision of engine.decideWithout(suspects, stepMs)) this.record(decision);
+    for (const decision of engine.decide(stepMs)) this.record(decision);
+    this.unanswered.clear();
+  }
+
+  private record(decision: Decision): void {
+    const { store } = this.parts;
+    const { memory } = this;
+    switch (decision.type) {
+      case 'start':
+        return memory.attempts.launch(decision.run);
+      case 'withdraw':
+        return memory.attempts.withdraw(decision.run.job.id);
+      case 'stop':
+        return memory.attempts.stop(decision.run.job.id, 'requeued');
+      case 'drop':
+        return memory.drops.add(decision.job.id, decision.dependency);
+      case 'promise': {
+        const { id } = decision.job;
+        const promise = { atSubmission: this.unanswered.has(id), ...decision.promise };
+        return store.updateJob(id, { promise });
+      }
+      case 'reserve': {
+        const { job, reservation } = decision;
+        return store.updateJob(job.id, {
+          reservation: reservation
+            ? { startMs: reservation.startMs, ...nameOf(reservation.pool) }
+            : null,
+        });
+      }
+      case 'work':
+        this.workRequests.push({
+          input: decision.input,
+          isWanted: () => this.loaded === memory && this.isRecovered,
+          answer: (result, nowMs) => memory.engine.onAnswer(decision.requestId, result, nowMs),
+        });
+    }
+  }
+}

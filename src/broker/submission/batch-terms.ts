@@ -1,0 +1,61 @@
+/** Settles the terms of a batch's stored jobs, with nobody to ask if they are refused. All of it runs within steps. */
+import { withChanges, type Changes } from '../../engine/quotes/negotiation.ts';
+import { messageOf } from '../../model/errors.ts';
+import { hasTerms, type OnRefusal } from '../../model/job.ts';
+import type { BrokerParts } from '../broker.ts';
+import type { Sliced } from '../slices.ts';
+import { specOf, termsOf } from '../specs.ts';
+import type { JobRecord } from '../store/records.ts';
+
+type Parts = Pick<BrokerParts, 'scheduler' | 'quoter' | 'access' | 'store'>;
+
+/** What becomes of a submission's tasks. With neither, they are admitted as they are. */
+export interface Settlement {
+  readonly rejection?: string;
+  readonly offer?: { readonly changes: Changes; readonly tasks: number };
+}
+
+/** @param first stands for all the tasks that are to be admitted. */
+export function* settleTerms(
+  first: JobRecord,
+  countTasks: () => number,
+  onRefusal: OnRefusal,
+  { scheduler, quoter, access }: Parts,
+): Sliced<Settlement> {
+  if (onRefusal === 'best-effort' || !hasTerms(first.needs)) return {};
+  scheduler.settleArrivals();
+  const { awaited, failed } = scheduler.dependencyStatus(first.after);
+  if (failed !== undefined) return {};
+  const tasks = first.task === null ? 1 : countTasks();
+  const spec = specOf(first, access.of(first), awaited);
+  try {
+    const { answer, verdict, changes } = yield* quoter.negotiate({ spec, tasks }, { onRefusal });
+    if (verdict === 'rejected') return { rejection: answer.refusal! };
+    return verdict === 'amended' ? { offer: { changes, tasks } } : {};
+  } catch (error) {
+    // The batch is stored, and another try might fail for ever.
+    return { rejection: `its terms could not be checked: ${messageOf(error)}` };
+  }
+}
+
+export function admitUnder(
+  { rejection, offer }: Settlement,
+  jobs: readonly JobRecord[],
+  { scheduler, store }: Parts,
+): void {
+  if (rejection !== undefined) {
+    for (const { id } of jobs) store.endQueued(id, 'rejected', rejection, scheduler.stepMs);
+    return;
+  }
+  if (!offer) return scheduler.admit(jobs);
+  scheduler.admit(
+    jobs.map((job) => {
+      const agreed = withChanges(job.needs, offer.changes, offer.tasks);
+      // An offered budget is for the run to come, and a stored one covers earlier attempts too.
+      const budget = offer.changes.budget === undefined ? agreed.budget : agreed.budget! + job.cost;
+      const change = { needs: { ...agreed, budget }, asked: termsOf(job.needs) };
+      store.updateJob(job.id, change);
+      return { ...job, ...change };
+    }),
+  );
+}

@@ -1,0 +1,107 @@
+import { basename } from 'node:path';
+import type { JobRequest, WorkRequest } from '../../api/schemas.ts';
+import type { Engine } from '../../engine/engine.ts';
+import { parseArray } from '../../model/array.ts';
+import { at, badInput, GridlarkError } from '../../model/errors.ts';
+import type { JobSpec } from '../../model/job.ts';
+import { suggest } from '../../model/words.ts';
+import type { Caller } from '../access/caller.ts';
+import type { BrokerParts } from '../broker.ts';
+import type { Fleet } from '../fleet/fleet.ts';
+import { draftSpec, needsOf } from '../specs.ts';
+import type { NewSubmission, Source } from '../store/records.ts';
+import { declaredFiles, InputSizes } from './files.ts';
+
+/** What is known of a request besides its body. */
+export type Origin = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+
+/** Turns the jobs of one request into submissions, and refuses those that could never run. */
+export class RequestChecker {
+  private readonly sizes: InputSizes;
+
+  constructor(
+    private readonly parts: BrokerParts,
+    private readonly caller: Caller,
+    private readonly context: Origin & Pick<JobRequest, 'directory' | 'umask'>,
+  ) {
+    this.sizes = new InputSizes(parts.store);
+  }
+
+  /** @param negotiable leaves a budget that buys no time for a quote to refuse, which can offer one that does. */
+  check(
+    request: WorkRequest & Pick<JobRequest, 'script' | 'arguments'>,
+    { negotiable = false } = {},
+  ): NewSubmission {
+    const { access, scheduler, fleet } = this.parts;
+    const { directory = this.parts.directory, umask, offers, forwardedAs } = this.context;
+    const { command, array: range } = request;
+    const array = range === undefined ? undefined : at('array', () => parseArray(range));
+    if (request.arguments && request.arguments.length !== array?.tasks.length)
+      throw badInput('arguments: there must be one for each task of the array');
+    const { text, tasks, ...redirect } = request.script ?? {};
+    const submission: NewSubmission = {
+      name: request.name ?? basename(command[0] ?? 'job'),
+      user: this.caller.user,
+      member: this.caller.member,
+      command,
+      needs: needsOf(request, array?.tasks.length ?? 1),
+      tasks: array?.tasks,
+      arguments: request.arguments,
+      maxRunning: array?.maxRunning ?? null,
+      script: text === undefined ? null : { text, tasks },
+      redirect: Object.keys(redirect).length > 0 ? redirect : null,
+      directory,
+      umask: umask ?? null,
+      files: declaredFiles(request, directory),
+      offers: offers?.length ? offers : null,
+      forwardedAs: forwardedAs ?? null,
+      after: [],
+      batch: null,
+      batchKey: null,
+    };
+    const spec = draftSpec(submission, access.of(submission), 0);
+    const fixed = negotiable ? { ...spec, budget: undefined } : spec;
+    requireFit(fixed, `the job "${submission.name}"`, scheduler.engine, fleet);
+    return submission;
+  }
+
+  /** @param waits whether the job waits for others, which may yet write an input that is missing. */
+  async measureInputs(submission: NewSubmission, waits: boolean): Promise<NewSubmission> {
+    const { files, tasks } = submission;
+    if (!files || !this.parts.access.mayStage(submission)) return submission;
+    const inputBytes = await this.sizes.of({ ...submission, task: tasks?.[0] ?? null }, waits);
+    return { ...submission, files: { ...files, inputBytes } };
+  }
+}
+
+/** Throws unless the job fits some pool. */
+export function requireFit(
+  spec: JobSpec,
+  subject: string,
+  engine: Engine,
+  fleet: Pick<Fleet, 'grid' | 'health'>,
+): void {
+  const refusal = engine.whyNoPool(spec);
+  if (!refusal) return;
+  const { sites } = fleet.grid;
+  const names = sites.map(({ name }) => name);
+  if (spec.site !== undefined && !names.includes(spec.site)) {
+    throw badInput(
+      `${subject} asks for the unknown site "${spec.site}"; ${suggest(spec.site, names)}`,
+    );
+  }
+  const candidates = sites.filter(({ name }) => (spec.site ?? name) === name);
+  const unknown = candidates
+    .filter(({ pools }) => pools.length === 0)
+    .map(
+      ({ name }) =>
+        `${name} has not told its pools (${fleet.health(name)?.problem ?? 'it offers none so far'})`,
+    );
+  if (unknown.length === candidates.length)
+    throw new GridlarkError('conflict', `${subject} has nowhere to go yet: ${unknown.join('; ')}`);
+  const advice = refusal.by.includes('access')
+    ? 'a site is open only to those in its "allow" list'
+    : 'ask for less, or add a pool to the grid';
+  const cause = `${subject} fits no pool (${refusal.reason})`;
+  throw badInput([cause, ...unknown, ...(spec.barred ? [] : [advice])].join('; '));
+}

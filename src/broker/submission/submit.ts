@@ -1,0 +1,188 @@
+import { createHash } from 'node:crypto';
+import { RefusalError } from '../../api/refusal.ts';
+import type { JobReceipt, JobRequest, QuoteAnswer } from '../../api/schemas.ts';
+import { withChanges } from '../../engine/quotes/negotiation.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
+import { hasTerms } from '../../model/job.ts';
+import type { Caller } from '../access/caller.ts';
+import type { BrokerParts } from '../broker.ts';
+import { Lookup } from '../queries/lookup.ts';
+import { viewOf } from '../queries/submission-view.ts';
+import type { Sliced } from '../slices.ts';
+import { draftSpec, taskCount, termsOf } from '../specs.ts';
+import type { Idempotency, NewSubmission } from '../store/records.ts';
+import type { Arrival } from './arrivals.ts';
+import { RequestChecker, type Origin } from './check.ts';
+import { partnerViews } from './partner-offers.ts';
+import { isLarge, outlineOf, type Answer, type Draft } from './quotes.ts';
+
+/** What is known of a submission besides its body. */
+export interface Sending extends Origin {
+  /** Sent again with the same key, it queues nothing and gets the first job's receipt. */
+  readonly idempotencyKey?: string;
+  /** Asked in the step that would store the job. If not, nothing is stored, and it is a conflict. */
+  readonly isWanted?: () => boolean;
+}
+
+/** One request for a job or an array. It is checked, negotiated, stored and admitted, in that order. */
+export class SubmitRequest {
+  /** The last quote's, unless the job has no terms that bind. */
+  private answer: Answer | undefined;
+  /** The answer to the terms as asked, if its first counter-offer was taken in their place. */
+  private refused: Answer | undefined;
+
+  constructor(
+    private readonly parts: BrokerParts,
+    private readonly caller: Caller,
+    private readonly request: JobRequest,
+    private readonly sending: Sending,
+  ) {}
+
+  /** What submitting it would give. Nothing is stored. */
+  async quote(): Promise<QuoteAnswer> {
+    const { scheduler, slicer, quoter, clock } = this.parts;
+    const submission = await this.check({ negotiable: true });
+    const { failed } = scheduler.dependencyStatus(submission.after);
+    if (failed !== undefined)
+      throw new GridlarkError(
+        'conflict',
+        `the job would never run: job ${failed} did not complete`,
+      );
+    const nowMs = clock.now();
+    const { answer } = await slicer.run(
+      quoter.negotiate(
+        this.draft(submission, nowMs),
+        { onRefusal: 'offer', forecast: true },
+        nowMs,
+      ),
+    );
+    return { ...answer, partners: partnerViews(this.sending.offers ?? [], nowMs) };
+  }
+
+  /** Queues it on terms that can be met, or throws a refusal with the counter-offers. */
+  async submit(): Promise<JobReceipt> {
+    const { request, caller } = this;
+    const { locks, slicer } = this.parts;
+    if (request.bestEffort && request.acceptOffer)
+      throw badInput('choose one of bestEffort and acceptOffer');
+    const { idempotencyKey: key } = this.sending;
+    const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
+    const lock = key === undefined ? [] : [JSON.stringify(['key', caller.member, key])];
+    const { id, repeated } = await locks.hold(lock, async () => {
+      const known = idempotency && (await slicer.run(this.earlier(idempotency)));
+      return { id: known ?? (await this.queue(idempotency)), repeated: known !== undefined };
+    });
+    return this.receipt(id, repeated);
+  }
+
+  private async queue(idempotency: Idempotency | undefined): Promise<number> {
+    const { arrivals, locks } = this.parts;
+    const negotiable = !this.request.bestEffort;
+    const submission = { ...(await this.check({ negotiable })), idempotency };
+    const binding = negotiable && hasTerms(submission.needs);
+    // A large array's quote holds nothing until it is admitted, so two could be granted the same room.
+    const lock = binding && isLarge(taskCount(submission)) ? ['large'] : [];
+    const id = await locks.hold(lock, () =>
+      arrivals.receive((arrival) => this.steps(submission, binding, arrival)),
+    );
+    if (id !== undefined) return id;
+    const { refusal, offers = [] } = this.answer ?? {};
+    throw refusal
+      ? new RefusalError(refusal, offers)
+      : new GridlarkError('conflict', 'the job was taken back before it was queued');
+  }
+
+  /** For all but a large array, the last quote, the storing and the admission share one step. */
+  private *steps(asked: NewSubmission, binding: boolean, arrival: Arrival): Sliced {
+    const { arrivals } = this.parts;
+    const agreed = binding ? yield* this.negotiate(asked, this.request.acceptOffer) : asked;
+    if (!agreed || this.sending.isWanted?.() === false) return;
+    const environmentId = arrivals.storeEnvironment(this.request.environment, this.caller);
+    const id = arrival.open(1, 'best-effort');
+    yield* arrivals.store(id, agreed, environmentId);
+    yield* arrival.admit();
+  }
+
+  private async check(options: { negotiable: boolean }): Promise<NewSubmission> {
+    const { parts, caller, request } = this;
+    const checker = new RequestChecker(parts, caller, { ...this.sending, ...request });
+    const dependencies = () =>
+      parts.slicer.run(new Lookup(parts, caller).settledIds(request.after ?? []));
+    const after = await dependencies();
+    const submission = { ...checker.check(request, options), after };
+    if (!submission.files) return submission;
+    const measured = await checker.measureInputs(submission, after.length > 0);
+    // A dependency may have been pruned meanwhile.
+    return { ...measured, after: await dependencies() };
+  }
+
+  /** The submission on terms that can be met, if there are any that the request allows. */
+  private *negotiate(asked: NewSubmission, acceptOffer = false): Sliced<NewSubmission | undefined> {
+    const { scheduler, quoter } = this.parts;
+    const draft = this.draft(asked, scheduler.stepMs);
+    const onRefusal = acceptOffer ? 'accept' : 'offer';
+    const { answer, verdict, changes } = yield* quoter.negotiate(draft, { onRefusal });
+    this.answer = answer;
+    if (verdict !== 'amended') return verdict === 'granted' ? asked : undefined;
+    this.refused = answer;
+    const needs = withChanges(asked.needs, changes, draft.tasks);
+    // Other steps ran during the search, so the offer is quoted again in the step that stores it.
+    return yield* this.negotiate({ ...asked, needs, asked: termsOf(asked.needs) });
+  }
+
+  private draft(submission: NewSubmission, nowMs: number): Draft {
+    const { scheduler, access } = this.parts;
+    const { awaited } = scheduler.dependencyStatus(submission.after);
+    const spec = draftSpec(submission, access.of(submission), nowMs, awaited);
+    return { spec, tasks: taskCount(submission) };
+  }
+
+  /** The submission that was made under this key, if there is one. */
+  private *earlier({ key, digest }: Idempotency): Sliced<number | undefined> {
+    const { store, arrivals } = this.parts;
+    const find = () => store.submissionByKey(this.caller.member, key);
+    const known = find();
+    if (known) yield* arrivals.settled(known.id);
+    if (!known || !find()) return undefined;
+    if (known.digest === digest) return known.id;
+    throw new GridlarkError(
+      'conflict',
+      `that idempotency key was used for job ${known.id}, which runs something else; use a new key`,
+    );
+  }
+
+  /** The promise is read from the jobs' records, so it is the one that they hold. */
+  private async receipt(id: number, repeated: boolean): Promise<JobReceipt> {
+    const { answer, refused } = this;
+    const { scheduler, slicer, clock } = this.parts;
+    const { detail, expected } = await slicer.run(viewOf(String(id), this.parts));
+    const { promise, probability, asked } = detail;
+    const outline = {
+      ...(answer?.expectedFinishAt ? answer : outlineOf({ forecast: expected })),
+      promise,
+      probability,
+    };
+    // A repeated request finds only the record of the offer that the first one took.
+    const changes = asked && {
+      deadline: asked.deadline === detail.deadline ? undefined : (detail.deadline ?? undefined),
+      budget: asked.budget === detail.budget ? undefined : (detail.budget ?? undefined),
+    };
+    return {
+      ...detail,
+      answer: {
+        ...outline,
+        partners: partnerViews(this.sending.offers ?? [], clock.now()),
+        policyPromises: scheduler.makesPromises,
+        refusal: refused?.refusal ?? (asked && 'the terms as asked could not be met'),
+        offers: refused?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),
+      },
+      repeated,
+    };
+  }
+}
+
+/** Covers what is run, and not its terms: a deadline such as `3h` differs on every try. */
+function digestOf({ command, array, arguments: own, script, directory }: JobRequest): string {
+  const identity = JSON.stringify([command, array, own, script?.text, directory]);
+  return createHash('sha256').update(identity).digest('hex');
+}

@@ -1,0 +1,110 @@
+/**
+ * How users write each option of a job: as a flag of `submit`, `quote` and `retry`, and as a key in a job
+ * file. The rows are those of `api/job-options.ts`, and each parser gives the API's value.
+ */
+import { parseDeadline } from './deadline.ts';
+import { badInput } from './errors.ts';
+import { MAX_RETRIES } from './recovery.ts';
+import {
+  notNegative,
+  parseBoolean,
+  parseDuration,
+  parseInteger,
+  parseNumber,
+  parsePriority,
+  parseSize,
+  positive,
+  SECOND_MS,
+} from './units.ts';
+
+export interface OptionSyntax {
+  /** The flag and the key, where they differ from the API's name. */
+  readonly name?: string;
+  /** What the flag's help calls its value. A switch has none. */
+  readonly value?: string;
+  readonly help: string;
+  /** The help for a switch's `--no-` form, if it has one. */
+  readonly negation?: string;
+  /** `list` is for names with commas between them. */
+  readonly parse: 'list' | ((text: string, nowMs: number) => unknown);
+}
+
+const atLeastOne = (text: string) => positive(parseInteger(text));
+const count = (text: string) => notNegative(parseInteger(text));
+
+export const OPTION_SYNTAX = {
+  cpus: { value: 'n', help: 'CPUs to hold (default: 1)', parse: atLeastOne },
+  nodes: {
+    value: 'n',
+    help: 'spread the CPUs over this many nodes of a partition',
+    parse: atLeastOne,
+  },
+  memoryBytes: {
+    name: 'memory',
+    value: 'size',
+    help: 'memory to hold, such as 4G',
+    parse: parseSize,
+  },
+  gpus: { value: 'n', help: 'GPUs to hold', parse: count },
+  limitSeconds: {
+    name: 'time',
+    value: 'duration',
+    help: 'stop the job after this long, such as 20m',
+    parse: (text) => positive(parseDuration(text)) / SECOND_MS,
+  },
+  priority: { value: '0-100', help: 'higher goes first (default: 50)', parse: parsePriority },
+  deadline: {
+    value: 'when',
+    help: 'finish by then: 3h, 17:00 or an ISO time',
+    parse: (text, nowMs) => new Date(parseDeadline(text, nowMs)).toISOString(),
+  },
+  budget: {
+    value: 'amount',
+    help: 'spend no more than this',
+    parse: (text) => notNegative(parseNumber(text)),
+  },
+  site: { value: 'name', help: 'run only at this site', parse: parseName },
+  features: { value: 'a,b', help: 'features that the pool must have', parse: 'list' },
+  restartable: {
+    help: 'let a policy stop the job and start it again elsewhere',
+    parse: parseBoolean,
+  },
+  retries: {
+    value: 'n',
+    help: 'if the job fails, run it again up to this many times',
+    parse: parseRetries,
+  },
+  requeue: {
+    help: 'run the job again if its site dies or it stalls (the default)',
+    negation: 'never do that',
+    parse: parseBoolean,
+  },
+} as const satisfies Record<string, OptionSyntax>;
+
+type Table = typeof OPTION_SYNTAX;
+type Parsed<Parse> = Parse extends (...args: never[]) => infer Value ? Value : string[];
+
+export type JobOptions = { [Field in keyof Table]?: Parsed<Table[Field]['parse']> };
+
+export const OPTION_ROWS = Object.entries<OptionSyntax>(OPTION_SYNTAX).map(([field, row]) => ({
+  field,
+  name: field,
+  ...row,
+}));
+
+/** Picks the options out of parsed flags or an entry of a job file, and gives them the API's names. */
+export function optionsIn(parsed: object): JobOptions {
+  const values = parsed as Record<string, unknown>;
+  const stated = OPTION_ROWS.filter(({ name }) => values[name] !== undefined);
+  return Object.fromEntries(stated.map(({ field, name }) => [field, values[name]]));
+}
+
+function parseName(text: string): string {
+  if (text === '') throw badInput('it must not be empty');
+  return text;
+}
+
+function parseRetries(text: string): number {
+  if (count(text) > MAX_RETRIES) throw badInput(`it may be at most ${MAX_RETRIES}`);
+  return count(text);
+}
