@@ -181,8 +181,8 @@ describe('a job file', () => {
         name: 'b',
         run: 'true',
         after: ['1.10'],
-        limitMs: 600_000,
-        deadlineMs: 3_600_005,
+        limitSeconds: 600,
+        deadline: '1970-01-01T01:00:00.005Z',
         array: '1-3',
       },
     ]);

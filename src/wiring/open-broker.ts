@@ -47,10 +47,7 @@ export interface OpenBroker {
   readonly close: () => void;
 }
 
-interface OpenOptions extends Pick<
-  BrokerOptions,
-  'directory' | 'environment' | 'onFault' | 'onWarning'
-> {
+interface OpenOptions extends Pick<BrokerOptions, 'directory' | 'environment' | 'onFault' | 'log'> {
   /** Refuses a grid that lacks a site where jobs are, which would lose them. */
   readonly keepsSites: boolean;
 }

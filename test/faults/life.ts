@@ -4,6 +4,7 @@ import { Store } from '../../src/broker/store/store.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { SECOND_MS } from '../../src/model/units.ts';
 import { brokerOptions } from '../support/fake-world.ts';
+import { logTo } from '../support/log.ts';
 import { driverFor } from './driver.ts';
 import { OVERHEADS } from './scenario.ts';
 
@@ -32,7 +33,7 @@ export class Life {
       },
       openLocal: (listener) => open('here', listener),
       openRemote: ({ name }, listener) => open(name, listener),
-      onWarning: (message) => timeline.note(`broker warns: ${message}`),
+      log: logTo((message) => timeline.note(`broker warns: ${message}`)),
       onFault: (error) => this.#explain(error),
     });
     this.service = this.broker.serviceFor(this.broker.owner);

@@ -6,6 +6,7 @@ import { splitBody } from '../../src/broker/http/bodies.ts';
 import { Store } from '../../src/broker/store/store.ts';
 import { createPolicy } from '../../src/create-policy.ts';
 import { gridOf } from './builders.ts';
+import { logTo } from './log.ts';
 import { scratch } from './scratch.ts';
 
 /** The options that have nothing to do with time, sites or the store. */
@@ -87,7 +88,7 @@ export function fakeWorld() {
           onTestFinished(() => snapshot.close());
           return quoteOnCopy(structuredClone(task), create(), snapshot);
         },
-        onWarning: (message) => world.warnings.push(message),
+        log: logTo((message) => world.warnings.push(message)),
         onFault: (error) => world.faults.push(error),
         ...more,
       });

@@ -159,12 +159,13 @@ export class Attempts {
       ...phase,
     });
     this.running.set(job.id, attempt);
+    this.debug(attempt, `goes to ${attempt.site}/${attempt.pool}`);
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
   /** Its CPUs are free, but the job and whatever waits for it need its outputs. */
   private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
-    const { store, engine, fleet, onWarning, afterCommit } = this.context;
+    const { store, engine, fleet, log, afterCommit } = this.context;
     const { jobId: id } = attempt;
     const { phase, phaseReason } = store.job(id)!;
     if (phaseReason !== reason) store.updateJob(id, { phase: 'delivering', phaseReason: reason });
@@ -172,7 +173,7 @@ export class Attempts {
     engine.onRelease(id, nowMs);
     fleet.faults.onStarted(attempt.site, attempt.startedMs);
     this.running.set(id, { ...attempt, gpuSlots: [] });
-    afterCommit(() => onWarning(`job ${id} has ended, but ${reason}`));
+    afterCommit(() => log.warn({ job: id }, `job ${id} has ended, but ${reason}`));
   }
 
   private progress(attempt: NewAttempt, { begunMs, pending }: News, nowMs: number): void {
@@ -236,6 +237,7 @@ export class Attempts {
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),
     });
+    this.debug(attempt, `ended as ${outcome}${reason ? `: ${reason}` : ''}`, { outcome, exitCode });
     if (fate === 'requeued') rejectIfUnfit(job.id, this.context, nowMs);
   }
 
@@ -287,6 +289,17 @@ export class Attempts {
     const kept = keep || !fleet.driver(attempt);
     if (!isLocal(attempt)) store.attempts.setLeftover(attempt, kept ? null : 'files');
     if (!kept) this.tell(attempt, (site) => cleanup.remove(site, attempt));
+  }
+
+  private debug({ jobId: job, number, site, pool }: NewAttempt, event: string, fields = {}): void {
+    const { log, afterCommit } = this.context;
+    if (!log.isLevelEnabled('debug')) return;
+    afterCommit(() =>
+      log.debug(
+        { job, attempt: number, site, pool, ...fields },
+        `attempt ${number} of job ${job} ${event}`,
+      ),
+    );
   }
 
   private tell(attempt: NewAttempt, action: (site: Site) => void): void {

@@ -6,17 +6,17 @@ const LEAST_PAUSE_MS = 250;
 /** Loads and forecasts move with no change to any job, and a page takes a long silence for a lost broker. */
 const LONGEST_PAUSE_MS = 2 * SECOND_MS;
 /** A costly event earns a pause of this many times its cost, which leaves the broker time for its work. */
-const REST = 20;
+const PAUSE_PER_COST = 20;
 
 /**
- * Server-sent events, each a whole picture, until `look` gives nothing. One is made only when the reader
- * asks for it, so a slow reader misses pictures and nothing piles up.
+ * Paces the events for one page, until `read` gives nothing. Each holds the whole state and is made only
+ * when the page has taken the last, so a slow page skips states and nothing piles up.
  */
 export async function* feed(
   { clock, dispatcher }: BrokerParts,
-  look: () => Promise<object | undefined>,
+  read: () => Promise<object | undefined>,
   abandoned: AbortSignal,
-): AsyncGenerator<string> {
+): AsyncGenerator<{ data: object }> {
   let changes = 0;
   let wake: () => void = () => undefined;
   const stopListening = dispatcher.onCommit(() => {
@@ -42,10 +42,10 @@ export async function* feed(
   while (!abandoned.aborted) {
     const seen = changes;
     const startMs = clock.now();
-    const picture = await look();
-    if (!picture) return;
-    const restMs = REST * (clock.now() - startMs);
-    yield `data: ${JSON.stringify(picture)}\n\n`;
+    const data = await read();
+    if (!data) return;
+    const restMs = PAUSE_PER_COST * (clock.now() - startMs);
+    yield { data };
     const pauseMs = Math.min(LONGEST_PAUSE_MS, Math.max(LEAST_PAUSE_MS, restMs));
     await sleep(pauseMs);
     await sleep(LONGEST_PAUSE_MS - pauseMs, () => changes > seen);

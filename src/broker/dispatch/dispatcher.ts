@@ -10,7 +10,7 @@ const RETRY_MS = 2 * SECOND_MS;
 
 type Parts = Pick<
   BrokerParts,
-  'store' | 'clock' | 'scheduler' | 'slicer' | 'policy' | 'onFault' | 'onWarning'
+  'store' | 'clock' | 'scheduler' | 'slicer' | 'policy' | 'onFault' | 'log'
 >;
 
 /**
@@ -85,7 +85,7 @@ export class Dispatcher {
       this.parts.scheduler.savePolicy();
     } catch (error) {
       // Only the last few seconds of experience are lost, which must not keep the broker from stopping.
-      this.parts.onWarning(`what the policy has just learnt is not saved: ${messageOf(error)}`);
+      this.parts.log.warn(`what the policy has just learnt is not saved: ${messageOf(error)}`);
     }
   }
 

@@ -357,6 +357,29 @@ test('questions are answered while nothing can be written', async () => {
   world.store.database.pragma('query_only = OFF');
 });
 
+test('a question after the grid has shrunk writes nothing, and the next step ends what no longer fits', async () => {
+  const { world, service } = remoteWorld({ name: 'far', kind: 'slurm', pools: [] });
+  const shrink = (cpus) =>
+    world.listener.onReport('far', {
+      load: 0,
+      seesProbe: true,
+      pools: [{ name: 'all', cpus }],
+      queues: {},
+    });
+  shrink(4);
+  await service.submit({ command, cpus: 4 });
+  await service.submit({ command, after: ['1'] });
+  const changes = world.store.database.prepare('SELECT total_changes()').pluck();
+  const before = changes.get();
+
+  shrink(2);
+  expect(service.sites()[0].pools).toMatchObject([{ cpus: 2 }]);
+  expect(world.broker.parts.scheduler.dependencyStatus(['1']).failed).toBe('1');
+  expect(changes.get()).toBe(before);
+  world.advance(0);
+  expect((await service.jobs()).map(({ state }) => state)).toEqual(['rejected', 'cancelled']);
+});
+
 test('a dependant waits while its predecessor is retried', async () => {
   const world = fakeWorld();
   const service = world.boot();

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
 import type { Availability, Engine } from '../../engine/engine.ts';
 import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
 import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
@@ -17,6 +18,7 @@ const TICK_MS = SECOND_MS;
 const FIRST_CONTACT_MS = 5 * SECOND_MS;
 /** Starting a job over the network, and hearing of its end. */
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
+const LOG_LEVELS = { up: 'info', stale: 'warn', down: 'error' } as const;
 
 export interface SiteCondition extends Pick<SiteReport, 'queues'> {
   readonly availability: Availability;
@@ -29,7 +31,7 @@ export interface FleetOptions {
   /** One driver serves all the local sites. */
   readonly openLocal: (listener: SiteListener) => Site;
   readonly openRemote: (site: SiteSpec, listener: SiteListener) => Site;
-  readonly onWarning: (message: string) => void;
+  readonly log: Logger;
 }
 
 interface Remote {
@@ -235,7 +237,10 @@ export class Fleet {
     const failedFirst = !report && problem === undefined && health.problem !== undefined;
     const firstReport = !report && problem === undefined && health.state === 'up';
     if (failedFirst || (health.state !== state && !firstReport))
-      this.options.onWarning(`the site ${site} ${condition(health)}`);
+      this.options.log[LOG_LEVELS[health.state]](
+        { site, state: health.state },
+        `the site ${site} ${condition(health)}`,
+      );
     if (!contact && health.state === state) return;
     this.changed.add(site);
     this.onContact?.();

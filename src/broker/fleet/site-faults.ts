@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { Clock } from '../clock.ts';
 
@@ -19,7 +20,7 @@ interface Fault {
 
 interface Options {
   readonly clock: Clock;
-  readonly onWarning: (message: string) => void;
+  readonly log: Logger;
 }
 
 /** The sites that could not start a job. Each is paused, and then on trial, until it starts one. */
@@ -88,7 +89,7 @@ export class SiteFaults {
     if (!fault || launchedMs <= fault.sinceMs) return;
     fault.cancelTimer?.();
     this.bySite.delete(site);
-    this.options.onWarning(`the site ${site} starts jobs again`);
+    this.options.log.info({ site }, `the site ${site} starts jobs again`);
     this.onChange(site);
   }
 
@@ -102,10 +103,10 @@ export class SiteFaults {
   }
 
   private pause(site: string, fault: Fault): void {
-    const { clock, onWarning } = this.options;
+    const { clock, log } = this.options;
     fault.onTrial = false;
     fault.pauseMs = Math.min(2 * fault.pauseMs || FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
-    onWarning(`the site ${site} is set aside: ${problemOf(fault)}`);
+    log.warn({ site }, `the site ${site} is set aside: ${problemOf(fault)}`);
     this.onChange(site);
     fault.cancelTimer?.();
     fault.cancelTimer = clock.after(fault.pauseMs, () => this.endPause(site));

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import type { Logger } from 'pino';
 import { SECOND_MS } from '../../model/units.ts';
 import type { Home } from './home.ts';
 import { damageMessage, explainStorageError, isDamage } from '../store/database.ts';
@@ -23,7 +24,7 @@ export class HomeCheck {
 
   constructor(
     private readonly home: Home,
-    private readonly onWarning: (message: string) => void,
+    private readonly log: Logger,
   ) {
     this.pages = new PageCheck(home.databasePath, () => this.onDamage());
     this.timer = setInterval(() => {
@@ -41,8 +42,9 @@ export class HomeCheck {
   /** As of now. It costs a few calls of `stat`. */
   problem(): HomeProblem | undefined {
     const problem = this.find();
-    if (problem?.message !== this.told)
-      this.onWarning(problem?.message ?? 'the cause is gone, and the broker accepts jobs again');
+    if (problem && problem.message !== this.told) this.log.error(problem.message);
+    if (!problem && this.told)
+      this.log.info('the cause is gone, and the broker accepts jobs again');
     this.told = problem?.message;
     return problem;
   }

@@ -1,3 +1,4 @@
+import { fastifySSE } from '@fastify/sse';
 import swagger from '@fastify/swagger';
 import Fastify, { type FastifyError, type FastifyInstance } from 'fastify';
 import {
@@ -96,6 +97,18 @@ export async function createServer(
     request.service = broker.serviceFor(caller);
     done();
   });
+  const { log } = broker.parts;
+  server.addHook('onResponse', ({ method, routeOptions, service }, reply, done) => {
+    // The route and not the URL, whose query may hold a user's text.
+    const fields = {
+      method,
+      route: routeOptions.url,
+      status: reply.statusCode,
+      user: (service as JobService | null)?.caller.user,
+    };
+    log.debug(fields, `${method} ${fields.route ?? '(no route)'} answered ${fields.status}`);
+    done();
+  });
   server.setNotFoundHandler((request) => {
     throw new GridlarkError('not-found', `there is no route ${request.method} ${request.url}`);
   });
@@ -134,6 +147,7 @@ export async function createServer(
     },
     { prefix: '/api/v1' },
   );
+  await server.register(fastifySSE, { heartbeatInterval: 0 });
   addMonitoringRoutes(server, broker, homeCheck);
   addDashboardRoutes(server, broker, authenticator);
   addSignInRoutes(server, authenticator.sessions);

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync } from 'no
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import type { Logger } from 'pino';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
@@ -25,7 +26,7 @@ export interface WorkspaceOptions {
   readonly forwardedDirectory: string;
   /** How much of one sender's inputs may be here at once. */
   readonly mostInputBytes: number;
-  readonly onWarning: (message: string) => void;
+  readonly log: Logger;
 }
 
 class NoRoom extends Error {}
@@ -117,7 +118,7 @@ export class Workspaces {
 
   /** A recalled tag bars a request that was already on its way, and none is on its way for so long. */
   private async expireRecalls(): Promise<void> {
-    const { store, clock, onWarning } = this.options;
+    const { store, clock, log } = this.options;
     const nowMs = clock.now();
     try {
       while (
@@ -126,7 +127,7 @@ export class Workspaces {
       )
         await setImmediate();
     } catch (error) {
-      onWarning(`cannot forget the tags that partners took back: ${messageOf(error)}`);
+      log.warn(`cannot forget the tags that partners took back: ${messageOf(error)}`);
     }
   }
 
@@ -138,7 +139,7 @@ export class Workspaces {
 
   private discard(path: string): Promise<void> {
     return rm(path, { recursive: true, force: true }).catch((error: unknown) =>
-      this.options.onWarning(`cannot remove a forwarded job's files: ${messageOf(error)}`),
+      this.options.log.warn(`cannot remove a forwarded job's files: ${messageOf(error)}`),
     );
   }
 

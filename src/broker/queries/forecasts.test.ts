@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { HOUR, ids, machine, world } from '../../../test/support/engine-world.ts';
+import { logTo } from '../../../test/support/log.ts';
 import { QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { Forecasts } from './forecasts.ts';
 
@@ -16,7 +17,7 @@ test('a review of many promises looks at so many at a time, and finds every risk
   const warnings = [];
   const forecasts = new Forecasts(() => grid.engine, {
     clock: { now: () => grid.nowMs, after: (_, action) => (timers.push(action), () => {}) },
-    onWarning: (message) => warnings.push(message),
+    log: logTo((message) => warnings.push(message)),
     onFault: (error) => expect.fail(error.stack),
   });
   const { riskOf } = QueueForecast.prototype;

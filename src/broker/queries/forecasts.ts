@@ -1,3 +1,4 @@
+import type { Logger } from 'pino';
 import type { Engine } from '../../engine/engine.ts';
 import type { Expectation, QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -17,8 +18,7 @@ const BETWEEN_SLICES_MS = 20;
 
 export interface ForecastOptions {
   readonly clock: Clock;
-  /** Hears when a promise comes to be at risk. */
-  readonly onWarning: (message: string) => void;
+  readonly log: Logger;
   readonly onFault: (error: unknown) => void;
 }
 
@@ -112,7 +112,7 @@ export class Forecasts {
     for (const [first, ...others] of groupBy(fresh, ([id]) => id.split('.')[0]).values()) {
       const [id, reason] = first!;
       const rest = others.length > 0 ? ` (and ${plural(others.length, 'other task')})` : '';
-      this.options.onWarning(`the promise to job ${id}${rest} is at risk: ${reason}`);
+      this.options.log.warn({ job: id }, `the promise to job ${id}${rest} is at risk: ${reason}`);
     }
   }
 }

@@ -18,23 +18,25 @@ import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.
 import { submitterContext } from '../flags/needs.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
 import { withExample } from '../flags/options.ts';
-import { complain, print } from '../output/print.ts';
+import { createLog, withLogFlags, type LogFlags } from '../output/log.ts';
+import { print } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 
 /** Beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));
 
-type Flags = GridFlags & PolicyFlags & ListenFlags;
+type Flags = GridFlags & PolicyFlags & ListenFlags & LogFlags;
 
 const explain = (error: unknown) => explainStorageError(error, databasePathIn(defaultHome()));
 
 export function define(command: Command): void {
   command.description('run the broker in the foreground');
-  withListenFlags(withPolicyFlags(withLiveGridFlags(command))).action((flags: Flags) =>
-    run(flags).catch((error: unknown) => {
-      throw explain(error);
-    }),
+  withLogFlags(withListenFlags(withPolicyFlags(withLiveGridFlags(command)))).action(
+    (flags: Flags) =>
+      run(flags).catch((error: unknown) => {
+        throw explain(error);
+      }),
   );
   withExample(
     command,
@@ -50,22 +52,22 @@ async function run(flags: Flags): Promise<void> {
   const grid = liveGrid(flags);
   const endpoints = endpointsOf(flags);
   const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
-  const onWarning = (message: string) => complain(`${new Date().toISOString()} ${message}`);
+  const log = createLog(flags);
   let homeCheck: HomeCheck | undefined;
   const onFault = (error: unknown) => {
-    if (!homeCheck?.problemIn(error)) onWarning(messageOf(explain(error)));
+    if (!homeCheck?.problemIn(error)) log.error({ err: error }, messageOf(explain(error)));
   };
   const { broker, home, close } = await openBroker(defaultHome(), grid, flags, {
     ...submitterContext(),
     onFault,
-    onWarning,
+    log,
     keepsSites: flags.grid === undefined,
   });
   const servers = [];
   try {
-    homeCheck = new HomeCheck(home, onWarning);
+    homeCheck = new HomeCheck(home, log);
     const warning = networkWarning(home.directory);
-    if (warning) complain(warning);
+    if (warning) log.warn(warning);
     const urls = [];
     const options = {
       token: home.ownerToken(),
@@ -91,7 +93,7 @@ async function run(flags: Flags): Promise<void> {
       `Gridlark is listening at ${urls[0]!} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
     );
     await stopped;
-    complain('stopping; running jobs carry on, and the next start picks them up');
+    log.info('stopping; running jobs carry on, and the next start picks them up');
   } finally {
     homeCheck?.close();
     for (const server of servers) await server.close();

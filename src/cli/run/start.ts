@@ -17,6 +17,7 @@ import { makeOutDirectory } from '../output/directory.ts';
 import { followToEnd } from '../wait/follow.ts';
 import { liveGrid, type GridFlags } from '../flags/live-grid.ts';
 import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
+import { createLog } from '../output/log.ts';
 import { complain } from '../output/print.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { submitterContext } from '../flags/needs.ts';
@@ -160,7 +161,7 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
   const opened = await openBroker(directory, grid, flags, {
     ...submitterContext(),
     onFault: (error) => complain(`${messageOf(error)}; trying again`),
-    onWarning: complain,
+    log: createLog({}, ({ msg }) => msg),
     keepsSites: flags.resume === true && flags.grid === undefined,
   });
   const { broker } = opened;

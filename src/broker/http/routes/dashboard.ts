@@ -1,4 +1,3 @@
-import { Readable } from 'node:stream';
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
@@ -21,16 +20,18 @@ export function addDashboardRoutes(
   const hide = true;
   const params = z.object({ id: jobId });
 
-  api.get('/dashboard/events', { schema: { hide }, exposeHeadRoute: false }, (request, reply) => {
-    // The bearer is checked for each event, since it may be revoked while the stream is open.
-    const look = async () =>
-      authenticator.identify(request) &&
-      schemas.overview.parse(await dashboard.overview(request.service));
-    return reply
-      .type('text/event-stream')
-      .headers({ 'cache-control': 'no-store', 'x-accel-buffering': 'no' })
-      .send(Readable.from(feed(broker.parts, look, whenAbandoned(reply)), { highWaterMark: 0 }));
-  });
+  api.get(
+    '/dashboard/events',
+    { schema: { hide }, exposeHeadRoute: false, sse: 'manual' },
+    (request, reply) => {
+      // The bearer is checked for each event, since it may be revoked while the stream is open.
+      const overview = async () =>
+        authenticator.identify(request) &&
+        schemas.overview.parse(await dashboard.overview(request.service));
+      reply.header('cache-control', 'no-store');
+      return reply.sse.send(feed(broker.parts, overview, whenAbandoned(reply)));
+    },
+  );
   api.get(
     '/dashboard/jobs',
     { schema: { hide, querystring: schemas.pageQuery, response: answers(schemas.jobPage) } },
