@@ -15,7 +15,13 @@ const mocking = ['src', 'test']
 
 export default defineConfig({
   test: {
-    tags: [{ name: 'slow', description: 'Run by `npm run test:slow`, and not by `npm test`.' }],
+    // `npm run test:slow` runs the tests with this tag, and `npm test` runs all the others.
+    tags: [
+      {
+        name: 'slow',
+        description: 'Needs Slurm, sshd, a browser, a mount or reference data, or takes seconds.',
+      },
+    ],
     projects: [
       // Importing the source again for each file would take longer than most of the tests do.
       {

@@ -90,16 +90,20 @@ test(
   },
 );
 
-test('a request is not repeated to a broker that ignores keys, nor if it never left', async () => {
-  const withoutKeys = (_, outgoing) => outgoing.end('{"paths":{}}');
-  const { client, proxy, broker, token } = await proxied(dropAnswer, withoutKeys);
-  await expect(client.submit({ command })).rejects.toThrow(/may have been queued.*too old/);
-  expect(proxy.requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
+test(
+  'a request is not repeated to a broker that ignores keys, nor if it never left',
+  { tags: 'slow' },
+  async () => {
+    const withoutKeys = (_, outgoing) => outgoing.end('{"paths":{}}');
+    const { client, proxy, broker, token } = await proxied(dropAnswer, withoutKeys);
+    await expect(client.submit({ command })).rejects.toThrow(/may have been queued.*too old/);
+    expect(proxy.requests.map(({ method }) => method)).toEqual(['POST', 'GET']);
 
-  await broker.kill();
-  const direct = new Client({ url: broker.url, token });
-  await expect(direct.submit({ command })).rejects.toThrow(/^no broker answers/);
-});
+    await broker.kill();
+    const direct = new Client({ url: broker.url, token });
+    await expect(direct.submit({ command })).rejects.toThrow(/^no broker answers/);
+  },
+);
 
 test(
   'long lists come whole and in order, and wait reads only the jobs that fell short',

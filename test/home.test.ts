@@ -48,20 +48,24 @@ async function served(me = user()) {
   return { ...me, broker, health, expectFailing };
 }
 
-test('whatever is taken from a running broker, it accepts no jobs until that is back', async () => {
-  const { home, path, health, expectFailing, submit, run } = await served();
-  for (const name of ['spool', 'logs', 'gridlark.db', 'gridlark.db-wal', 'lock', '']) {
-    const taken = join(home, name);
-    renameSync(taken, path('away'));
-    await expectFailing(taken);
-    if (name === '') expectRefusal(await run('jobs'), `${home}, which does not exist`);
-    renameSync(path('away'), taken);
-    expect(await health()).toMatchObject({ status: 200 });
-  }
-  expect(await submit('true', '--wait')).toBe('1');
-  rmSync(join(home, 'address.json'));
-  await expect.poll(async () => (await run('jobs')).status).toBe(0);
-});
+test(
+  'whatever is taken from a running broker, it accepts no jobs until that is back',
+  { tags: 'slow' },
+  async () => {
+    const { home, path, health, expectFailing, submit, run } = await served();
+    for (const name of ['spool', 'logs', 'gridlark.db', 'gridlark.db-wal', 'lock', '']) {
+      const taken = join(home, name);
+      renameSync(taken, path('away'));
+      await expectFailing(taken);
+      if (name === '') expectRefusal(await run('jobs'), `${home}, which does not exist`);
+      renameSync(path('away'), taken);
+      expect(await health()).toMatchObject({ status: 200 });
+    }
+    expect(await submit('true', '--wait')).toBe('1');
+    rmSync(join(home, 'address.json'));
+    await expect.poll(async () => (await run('jobs')).status).toBe(0);
+  },
+);
 
 test('a database that is copied over is noticed', async () => {
   const { home, ok, path, expectFailing } = await served();

@@ -166,25 +166,29 @@ test(
   },
 );
 
-test("each of a partner's pools has its own price and wait, and a job takes its terms along", async () => {
-  const lent = (name, price) => ({ ...own(), name, price, allow: ['sender'] });
-  const { far, me } = await pair({}, [lent('dear', 60), lent('cheap', 6)]);
-  const terms = ['--site', 'far', '--time', '10m', '--deadline', '30m', '--priority', '70'];
-  expect(await me.json('quote', ...terms)).toMatchObject({
-    pool: 'cheap/main',
-    cost: expect.closeTo(1),
-  });
+test(
+  "each of a partner's pools has its own price and wait, and a job takes its terms along",
+  { tags: 'slow' },
+  async () => {
+    const lent = (name, price) => ({ ...own(), name, price, allow: ['sender'] });
+    const { far, me } = await pair({}, [lent('dear', 60), lent('cheap', 6)]);
+    const terms = ['--site', 'far', '--time', '10m', '--deadline', '30m', '--priority', '70'];
+    expect(await me.json('quote', ...terms)).toMatchObject({
+      pool: 'cheap/main',
+      cost: expect.closeTo(1),
+    });
 
-  await far.owner.submit(until('go'), '--site', 'cheap', '--time', '2h');
-  await expect.poll(async () => (await me.json('quote', ...terms)).pool).toBe('dear/main');
-  await me.ok('wait', await me.submit('true', ...terms));
-  far.owner.write('go');
-  expect(await far.owner.json('show', '2')).toMatchObject({
-    site: 'dear',
-    priority: 70,
-    promise: 'firm',
-  });
-});
+    await far.owner.submit(until('go'), '--site', 'cheap', '--time', '2h');
+    await expect.poll(async () => (await me.json('quote', ...terms)).pool).toBe('dear/main');
+    await me.ok('wait', await me.submit('true', ...terms));
+    far.owner.write('go');
+    expect(await far.owner.json('show', '2')).toMatchObject({
+      site: 'dear',
+      priority: 70,
+      promise: 'firm',
+    });
+  },
+);
 
 test(
   "a listed pool of any name stands for the partner's, where a job sees its own id and task",

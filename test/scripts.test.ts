@@ -40,7 +40,7 @@ test('a Slurm script runs as it was at submission, even saved from Windows and n
   expect(await ok('logs', '1.7')).toBe('task 7 cpus 2 $(id)\nwarned\n');
 });
 
-test('a long script for another interpreter keeps its exit code', async () => {
+test('a long script for another interpreter keeps its exit code', { tags: 'slow' }, async () => {
   const { serve, run, json, write } = user();
   await serve();
   write(

@@ -37,7 +37,7 @@ async function largestCommit(world, work) {
   return most;
 }
 
-describe('a large array', () => {
+describe('a large array', { tags: 'slow' }, () => {
   test('is promised as it was quoted, by an engine that knows the queue', async () => {
     const { world, service, inMinutes } = booted();
     await service.submit({ command, cpus: 2, limitSeconds: 100 * 60 });

@@ -1,3 +1,4 @@
+// @module-tag slow
 /** The files that programs write for Gridlark, its own included. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -36,7 +36,7 @@ async function firstEvent(response) {
   return JSON.parse(/^data: (.*)/.exec(text)[1]);
 }
 
-test("a member's session is sent nothing of anyone else's jobs", async () => {
+test("a member's session is sent nothing of anyone else's jobs", { tags: 'slow' }, async () => {
   const { owner, ada } = await sharedBroker();
   const [asOwner, asAda] = [await sessionOf(owner), await sessionOf(ada)];
   expect(await firstEvent(await asOwner('dashboard/events'))).toMatchObject({

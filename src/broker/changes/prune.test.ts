@@ -158,7 +158,7 @@ describe.each([
   });
 });
 
-test('a prune waits for a large retry that is still being checked', async () => {
+test('a prune waits for a large retry that is still being checked', { tags: 'slow' }, async () => {
   const { service, ended, many, world } = withHistory();
   const failed = many(() => ({ state: 'failed' }));
   const array = ended({ tasks: 2, state: 'failed' });

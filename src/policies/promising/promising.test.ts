@@ -67,23 +67,27 @@ test('tasks that wait for their turn do not hide a later deadline', () => {
   expect(step(3)).toEqual(['due']);
 });
 
-test('promises a large array that waits for another, and again after a restart', () => {
-  const { engine } = driven('auto', gridOf(2000));
-  const terms = { limitMs: HOUR_MS, after: ['a'], deadlineMs: DAY_MS };
-  const specs = [...tasks('a', 20_000, { limitMs: HOUR_MS }), ...tasks('b', 20_000, terms)];
-  for (const spec of specs) engine.onArrival(spec, 0);
-  engine.decide(0);
-  expect(engine.job('b.19999').promise.kind).toBe('firm');
+test(
+  'promises a large array that waits for another, and again after a restart',
+  { tags: 'slow' },
+  () => {
+    const { engine } = driven('auto', gridOf(2000));
+    const terms = { limitMs: HOUR_MS, after: ['a'], deadlineMs: DAY_MS };
+    const specs = [...tasks('a', 20_000, { limitMs: HOUR_MS }), ...tasks('b', 20_000, terms)];
+    for (const spec of specs) engine.onArrival(spec, 0);
+    engine.decide(0);
+    expect(engine.job('b.19999').promise.kind).toBe('firm');
 
-  const restarted = driven('auto', gridOf(2000)).engine;
-  const [pool] = restarted.pools;
-  for (const spec of specs) {
-    const { promise, reservation, run } = engine.job(spec.id);
-    const held = run
-      ? { run: { pool, startMs: 0, price: 0 } }
-      : { reservation: { pool, startMs: reservation.startMs } };
-    restarted.onRecovered(spec, { promise, ...held }, 1);
-  }
-  expect(restarted.takeDecisions()).toEqual([]);
-  expect(restarted.job('b.19999').reservation.startMs).toBe(19 * HOUR_MS);
-});
+    const restarted = driven('auto', gridOf(2000)).engine;
+    const [pool] = restarted.pools;
+    for (const spec of specs) {
+      const { promise, reservation, run } = engine.job(spec.id);
+      const held = run
+        ? { run: { pool, startMs: 0, price: 0 } }
+        : { reservation: { pool, startMs: reservation.startMs } };
+      restarted.onRecovered(spec, { promise, ...held }, 1);
+    }
+    expect(restarted.takeDecisions()).toEqual([]);
+    expect(restarted.job('b.19999').reservation.startMs).toBe(19 * HOUR_MS);
+  },
+);

@@ -111,20 +111,24 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('%s', (name) => {
     expect(sitesOf(grid, jobs)).toEqual(new Set(['b']));
   });
 
-  test('lost reservations are found again before any other job has room, over several rounds', () => {
-    const many = ids(2500);
-    const grid = booked(name, many, () => ({ deadlineMs: 2502 * MINUTE }), machine('b', 1));
-    const { engine, spec, pool, nowMs } = grid;
-    engine.onAvailability(pool('a'), 'closed', nowMs);
-    engine.onAvailability(pool('b'), 'open', nowMs);
-    engine.onArrival(spec('urgent', { limitMs: 2 * HOUR, deadlineMs: 3 * HOUR }), nowMs);
-    engine.onArrival(spec('unpromised', { priority: 100, limitMs: 2 * HOUR }), nowMs);
-    grid.decide(1);
-    expect(sitesOf(grid, many)).toContain(undefined);
-    grid.pass(SECOND);
-    expect(sitesOf(grid, many)).toEqual(new Set(['b']));
-    expect(sitesOf(grid, ['urgent', 'unpromised'])).toEqual(new Set([undefined]));
-  });
+  test(
+    'lost reservations are found again before any other job has room, over several rounds',
+    { tags: 'slow' },
+    () => {
+      const many = ids(2500);
+      const grid = booked(name, many, () => ({ deadlineMs: 2502 * MINUTE }), machine('b', 1));
+      const { engine, spec, pool, nowMs } = grid;
+      engine.onAvailability(pool('a'), 'closed', nowMs);
+      engine.onAvailability(pool('b'), 'open', nowMs);
+      engine.onArrival(spec('urgent', { limitMs: 2 * HOUR, deadlineMs: 3 * HOUR }), nowMs);
+      engine.onArrival(spec('unpromised', { priority: 100, limitMs: 2 * HOUR }), nowMs);
+      grid.decide(1);
+      expect(sitesOf(grid, many)).toContain(undefined);
+      grid.pass(SECOND);
+      expect(sitesOf(grid, many)).toEqual(new Set(['b']));
+      expect(sitesOf(grid, ['urgent', 'unpromised'])).toEqual(new Set([undefined]));
+    },
+  );
 
   test('a lost attempt has the room that it left, ahead of a newcomer', () => {
     const grid = world(name, machine('a', 1));

@@ -159,16 +159,20 @@ test("a broker's records are never sent, and a file that goes meanwhile is not m
   await expect(packInputs([{ directory, path: 'home' }])).rejects.toThrow("a broker's records");
 });
 
-test('a garbled archive brings only what was declared, or is refused', async () => {
-  const parent = scratch();
-  const target = join(parent, 'target');
-  await forEachMutant(mutatedArchives, 300, async (bytes) => {
-    rmSync(target, { recursive: true, force: true });
-    mkdirSync(target);
-    await unpack(bytes, target, ['data']).catch((error) => {
-      if (!(error instanceof GridlarkError)) expect(error.message).toContain('cut short');
+test(
+  'a garbled archive brings only what was declared, or is refused',
+  { tags: 'slow' },
+  async () => {
+    const parent = scratch();
+    const target = join(parent, 'target');
+    await forEachMutant(mutatedArchives, 300, async (bytes) => {
+      rmSync(target, { recursive: true, force: true });
+      mkdirSync(target);
+      await unpack(bytes, target, ['data']).catch((error) => {
+        if (!(error instanceof GridlarkError)) expect(error.message).toContain('cut short');
+      });
+      expect(readdirSync(parent)).toEqual(['target']);
+      expect(['data']).toEqual(expect.arrayContaining(readdirSync(target)));
     });
-    expect(readdirSync(parent)).toEqual(['target']);
-    expect(['data']).toEqual(expect.arrayContaining(readdirSync(target)));
-  });
-});
+  },
+);
