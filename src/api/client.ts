@@ -28,7 +28,7 @@ import type {
   SiteStatus,
 } from './schemas.ts';
 
-/** Longer than the longest wait that a request may ask for. */
+/** How long a request may hear nothing. It is longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
 
 /** What a broker that is still running the first release says of the fields that have come since. */

@@ -13,7 +13,7 @@ export interface Connection {
 export interface Address {
   readonly url: string;
   readonly pid: number;
-  /** Version 0.1.0 wrote none. */
+  /** The broker's host. Version 0.1.0 wrote none. */
   readonly host?: string;
   /** The grid file, if there is one. */
   readonly grid?: string;

@@ -33,7 +33,7 @@ export function checkConnection({ url, token }: Connection): void {
   if (!/^[!-~]+$/.test(token.trim())) throw badInput('the token has characters that no token has');
 }
 
-/** Uses node:http, because loading `fetch` would be a large share of a short command's time. */
+/** Makes one request. It uses node:http, because loading `fetch` would be a large share of a short command's time. */
 export async function exchange(
   { url, token }: Connection,
   { path, body, silenceMs, onConnect, ...options }: Call,
@@ -70,7 +70,7 @@ export async function exchange(
   });
 }
 
-/** `stream/consumers` goes by way of a Blob, which is slow to load. */
+/** The whole body. `stream/consumers` would do, but it uses Blob, which is slow to load. */
 export function bodyOf(answer: IncomingMessage): Promise<Buffer> {
   const chunks: Buffer[] = [];
   return new Promise((resolve, reject) => {

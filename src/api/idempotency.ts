@@ -9,7 +9,7 @@ export const KEY_HEADER = 'idempotency-key';
 const PATIENCE_MS = MINUTE_MS;
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2 * SECOND_MS;
-/** A broker gives these only once it has looked for the key, or to a request that it would never take. */
+/** The errors which show that nothing was queued under the key. */
 const DEFINITE: readonly ErrorCode[] = ['bad-input', 'not-found', 'conflict', 'unmeetable'];
 
 export interface SubmitOptions {
@@ -26,7 +26,7 @@ export class MayBeQueuedError extends GridlarkError {}
 
 interface Broker<Receipt> {
   send(key: string): Promise<Receipt>;
-  /** One of an earlier release ignores the key. */
+  /** Whether the broker honours idempotency keys. One of an earlier release ignores them. */
   knowsKeys(): Promise<boolean>;
 }
 

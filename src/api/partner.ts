@@ -9,7 +9,7 @@ import { z } from 'zod';
 import { text } from './job-options.ts';
 import { logQuery } from './schemas.ts';
 
-/** A partner with more to say cuts it short. */
+/** The longest text in an answer. A longer one is cut short. */
 export const LONGEST_REMARK = 2000;
 /** How many waits a pool's report holds at most. */
 export const MOST_WAITS = 200;

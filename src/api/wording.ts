@@ -11,7 +11,7 @@ export function localTime(iso: string | null): string | null {
   return shifted.toISOString().slice(0, -5).replace('T', ' ');
 }
 
-/** A probability is rounded down, so that only a firm promise reads as certain. */
+/** A promise in words. Its probability is rounded down, so that only a firm promise reads as certain. */
 export function promiseText({
   promise,
   probability,

@@ -19,7 +19,7 @@ import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
 import type { BrokerParts } from './broker.ts';
 import { cancelAll } from './changes/cancel.ts';
-import { prune } from './changes/prune.ts';
+import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
 import { jobExplanation } from './queries/job-views.ts';
 import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';

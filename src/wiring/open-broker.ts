@@ -74,8 +74,8 @@ export async function openBroker(
   }
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
-  const historians = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
-  const quoters = new Threads<QuoteWorkerTask, Negotiated>('quote-worker.js', 1);
+  const historyThreads = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
+  const quoteThreads = new Threads<QuoteWorkerTask, Negotiated>('quote-worker.js', 1);
   const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({
@@ -101,15 +101,15 @@ export async function openBroker(
       policy: choice.policy.name,
       policies: POLICIES.map(({ name, description }) => ({ name, description })),
     },
-    studyHistory: (task, abandoned) =>
-      historians.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
-    quoteOnCopy: (task) => quoters.run({ ...task, databasePath: home.databasePath, flags }),
+    readHistory: (task, abandoned) =>
+      historyThreads.run({ ...task, ...probe, databasePath: home.databasePath, flags }, abandoned),
+    quoteOnCopy: (task) => quoteThreads.run({ ...task, databasePath: home.databasePath, flags }),
     splitBody: (task) => readers.run(task),
     ...options,
   });
   const close = () => {
     try {
-      for (const pool of [threads, historians, quoters, readers]) pool.close();
+      for (const pool of [threads, historyThreads, quoteThreads, readers]) pool.close();
       broker.close();
       store.close();
     } finally {

@@ -6,10 +6,10 @@ import { SECOND_MS } from '../model/units.ts';
 import { isLocal, kindName, KINDS, loadRemoteDrivers, reportPeriodMs } from '../sites/kinds.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
 
-/** Between TERM and KILL. */
+/** The time between TERM and KILL. */
 export const GRACE_MS = 5 * SECOND_MS;
 
-/** One for each user, so that `connect` serves the broker, `run` and `doctor` alike. */
+/** Where SSH connections are kept. There is one for each user, so `connect` serves every command. */
 export const remoteStateDirectory = () => join(defaultHome(), 'remote');
 
 /** Loads the drivers that the grid needs, and returns the functions that open its sites. */

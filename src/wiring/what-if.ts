@@ -38,7 +38,7 @@ export async function whatIf(
   return { recorded, replayed, changed, caveats: caveatsOf(replayed, live) };
 }
 
-/** The new pool has every feature of its site, and memory enough. */
+/** The grid with one more pool, which has every feature of its site and no memory limit. */
 function enlarged(grid: Grid, extraPool: WhatIfRequest['extraPool']): Grid {
   if (!extraPool) return grid;
   const { site: name, ...size } = extraPool;

@@ -17,7 +17,7 @@ export async function served(grid) {
     grid,
     create: () => createPolicy('auto'),
     whatIfChoices: { policy: 'auto', policies: [] },
-    studyHistory: (task) => study({ ...task, databasePath, probeRoot: '/', flags: {} }),
+    readHistory: (task) => study({ ...task, databasePath, probeRoot: '/', flags: {} }),
   });
   const pages = join(directory, 'pages');
   mkdirSync(pages);

@@ -19,15 +19,15 @@ export type JobAccess = Pick<
   'user' | 'groups' | 'barred' | 'inputAt' | 'inputBytes' | 'offers'
 >;
 
-type Reach = Pick<JobAccess, 'groups' | 'barred' | 'inputAt'>;
+type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'inputAt'>;
 
-const MOST_REACHES_KEPT = 1000;
+const MOST_ANSWERS_KEPT = 1000;
 
 /** Which sites a job may use, given who sent it and where its files are. */
 export class Access {
-  /** A reach is as large as the grid, so the many jobs that come from one place share theirs. */
-  private known: { readonly grid?: Grid; readonly reaches: Map<string, Reach> } = {
-    reaches: new Map(),
+  /** The answers so far. Each is as large as the grid, so the many jobs from one place share one. */
+  private known: { readonly grid?: Grid; readonly answers: Map<string, SiteAccess> } = {
+    answers: new Map(),
   };
 
   /** @param probeRoot where the file system that holds the broker's probe file is mounted. */
@@ -44,7 +44,7 @@ export class Access {
 
   of(source: Source): JobAccess {
     const { user, files, offers } = source;
-    const { groups, barred, inputAt } = this.reachOf(source);
+    const { groups, barred, inputAt } = this.siteAccessOf(source);
     return {
       user,
       groups,
@@ -61,25 +61,25 @@ export class Access {
     const stated = site.reach?.shares;
     if (stated) return translate(directory, stated);
     if (usesBrokersAccount(site)) return directory;
-    // Declared files are carried unless the grid file itself vouches for the directory.
+    // Declared files are copied unless the grid file lists the directory as shared.
     if (files || !this.sites.seeingProbe.includes(site.name)) return null;
     return translate(directory, [{ here: this.probeRoot, there: this.probeRoot }]);
   }
 
-  /** Staging reads and writes as the broker's account, which a member must already be trusted with. */
+  /** Whether files may be copied for this caller. Copying runs as the broker's account, so it needs that trust. */
   mayStage(source: Pick<Source, 'user' | 'member' | 'forwardedAs'>): boolean {
     if (source.member === null || source.forwardedAs !== null) return true;
     return this.openSites(source).some(usesBrokersAccount);
   }
 
-  private reachOf(source: Source): Reach {
+  private siteAccessOf(source: Source): SiteAccess {
     const { grid } = this.sites;
-    if (this.known.grid !== grid || this.known.reaches.size > MOST_REACHES_KEPT)
-      this.known = { grid, reaches: new Map() };
+    if (this.known.grid !== grid || this.known.answers.size > MOST_ANSWERS_KEPT)
+      this.known = { grid, answers: new Map() };
     const { user, member, directory, files, forwardedAs } = source;
     const groups = this.groupsOf(source);
     const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null]);
-    const known = this.known.reaches.get(key);
+    const known = this.known.answers.get(key);
     if (known) return known;
 
     const barred = grid.sites.flatMap((site) => {
@@ -87,13 +87,13 @@ export class Access {
       return reason === undefined ? [] : { site: site.name, reason };
     });
     const near = (site: SiteSpec) => this.directoryAt(site, source) !== null;
-    const reach = {
+    const answer = {
       groups,
       barred: barred.length > 0 ? barred : undefined,
       inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
     };
-    this.known.reaches.set(key, reach);
-    return reach;
+    this.known.answers.set(key, answer);
+    return answer;
   }
 
   private whyBarred(site: SiteSpec, source: Source): string | undefined {
@@ -112,7 +112,7 @@ export class Access {
   }
 }
 
-/** By the deepest share that holds the directory. */
+/** The directory's path at the site, by the deepest share that holds it. */
 function translate(directory: string, shares: readonly Share[]): string | null {
   for (const { here, there } of shares.toSorted((a, b) => b.here.length - a.here.length)) {
     const rest = relative(here, directory);

@@ -21,7 +21,7 @@ export class Authenticator {
     this.sessions = new Sessions(broker, ownerToken);
   }
 
-  /** Nobody, if the bearer is unknown or revoked. */
+  /** The caller, or nothing if the token is unknown or revoked. */
   identify(request: FastifyRequest): Caller | undefined {
     const { broker } = this;
     const offered = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1] ?? '';

@@ -11,7 +11,7 @@ import type { MemberRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { iso } from '../queries/job-views.ts';
 
-/** A token is 256 random bits, so a fast hash is as safe as a slow one. */
+/** The stored form of a token. A token is 256 random bits, so a fast hash is as safe as a slow one. */
 export function digestOf(token: string): string {
   return createHash('sha256').update(token).digest('hex');
 }
@@ -20,7 +20,7 @@ export function sameToken(one: string, other: string): boolean {
   return timingSafeEqual(Buffer.from(digestOf(one)), Buffer.from(digestOf(other)));
 }
 
-/** Who else may use the broker. */
+/** The members: those besides the owner who may use the broker. */
 export class Members {
   private readonly store: Store;
   private readonly names = new Locks();
@@ -75,7 +75,7 @@ export class Members {
     return this.names.hold([name], () => this.removeNow(name));
   }
 
-  /** They stay listed until the last of their jobs is cancelled, so that this can be repeated after a crash. */
+  /** Removes a member last, after their jobs are cancelled, so that it can be repeated after a crash. */
   private async removeNow(name: string): Promise<JobPages> {
     const { store, dispatcher, locks } = this.parts;
     const member = store.members.named(name);

@@ -22,7 +22,7 @@ interface Claims {
  * takes over a port that the broker has left gains nothing by relaying to the broker's new one.
  */
 export class Sessions {
-  /** By the code's digest. */
+  /** The sign-in codes that have not been used, by digest. */
   private readonly codes = new Map<string, Claims & { readonly key: string | undefined }>();
 
   constructor(
@@ -73,7 +73,7 @@ export class Sessions {
     return key === undefined ? undefined : { ...claims, ...sessionOf(body, key, port) };
   }
 
-  /** The owner's token is part of a member's key, or a copy of the database could forge sessions. */
+  /** The key that signs sessions. It includes the owner's token, or a copy of the database could forge them. */
   private keyOf(member: string | null): string | undefined {
     const digest = member === null ? 'owner' : this.broker.members.tokenDigest(member);
     return digest && sign(this.ownerToken, digest);

@@ -35,7 +35,7 @@ const JUST_SENT: Phase = { phase: 'pending', phaseReason: 'just sent' };
 
 export interface AttemptsContext extends SchedulerParts {
   readonly engine: Engine;
-  /** Sites are told only of what is on disk. */
+  /** Runs an action once the step is on disk. Sites are told only of what is stored. */
   readonly afterCommit: (action: () => void) => void;
 }
 
@@ -43,9 +43,9 @@ export interface AttemptsContext extends SchedulerParts {
 export class Attempts {
   /** The running jobs whose records have changed since the engine took them in. */
   readonly outdated = new Set<string>();
-  /** By job id. */
+  /** The attempts at sites, by job id. */
   private readonly running = new Map<string, NewAttempt>();
-  /** By tag. Their jobs have moved on, so whatever result they bring is discarded. */
+  /** The attempts that were given up, by tag. Any result that they bring is discarded. */
   private readonly abandoned = new Map<string, NewAttempt>();
   private readonly series: Series;
 
@@ -163,7 +163,7 @@ export class Attempts {
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
-  /** Its CPUs are free, but the job and whatever waits for it need its outputs. */
+  /** Notes that the command has ended. Its CPUs are free, but the job ends only when its outputs are here. */
   private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
     const { store, engine, fleet, log, afterCommit } = this.context;
     const { jobId: id } = attempt;
@@ -190,7 +190,7 @@ export class Attempts {
     }
   }
 
-  /** A site whose records were purged takes a job for unstarted, though it was seen to begin. */
+  /** Corrects a report of "unstarted" for a job that was seen to begin, which a site gives after losing its records. */
   private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
     const seenToBegin = () => hasOwnQueue({ kind }) && !waitsAtSite(this.context.store.job(jobId)!);
     return report.how === 'unstarted' && seenToBegin()

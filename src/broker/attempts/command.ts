@@ -1,7 +1,7 @@
 /** What one task really runs. */
 import type { JobRecord, Script } from '../store/records.ts';
 
-/** An argument may have 128 KiB, and a character takes up to four bytes. */
+/** A piece of a script that fits one argument: 128 KiB, at up to four bytes a character. */
 const PIECE = /.{1,30000}/gsu;
 
 /**
@@ -24,7 +24,7 @@ export function commandOf({ command, argument }: JobRecord): string[] {
     : [...command, argument];
 }
 
-/** A script travels in the command, so that every kind of site can run it. */
+/** The command for a site. A batch script is passed inside it, so that every kind of site can run it. */
 export function launchCommand(job: JobRecord, script: Script | null): string[] {
   const command = commandOf(job);
   if (!script) return command;
@@ -49,7 +49,7 @@ function slurmId({ id }: JobRecord): string {
   return id.replace('.', '_');
 }
 
-/** They replace a real Slurm's, whose array indices are not the user's. */
+/** The `SLURM_` variables of a script. They replace a real Slurm's, whose array indices are not the user's. */
 function slurmVariables({ name, needs, submissionId, task }: JobRecord, { tasks = 1 }: Script) {
   return [
     `SLURM_JOB_NAME=${name}`,

@@ -72,7 +72,7 @@ export function launchNeeds(needs: Needs): Launch['needs'] {
   return { cpus, memoryBytes, gpus, nodes, features };
 }
 
-/** Made from records alone, so that a later broker can make the same again. */
+/** What a site is told of an attempt. It is made from records alone, so that a later broker can make the same. */
 export function launchFor(
   job: JobRecord,
   attempt: NewAttempt,

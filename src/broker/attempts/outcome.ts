@@ -21,12 +21,12 @@ export interface Conclusion extends EndReport {
   readonly mayRunOn?: boolean;
 }
 
-/** As far as anyone saw. */
+/** Whether the attempt was seen to begin. */
 export function hasBegun(report: EndReport, job: JobRecord): boolean {
   return !neverBegan(report) && (report.startedMs !== undefined || !waitsAtSite(job));
 }
 
-/** Nobody saw a lost attempt end. It is charged the most that it can have run, so that a budget holds. */
+/** The time to charge for. A lost attempt is charged the most that it can have run, so that a budget holds. */
 export function chargedMs(
   report: Conclusion,
   attempt: AttemptRecord,

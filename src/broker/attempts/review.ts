@@ -5,7 +5,7 @@ import { fitsNoPool } from './outcome.ts';
 import { specOf } from '../specs.ts';
 import { waitsAtSite, type NewAttempt } from '../store/records.ts';
 
-/** Where a site does not say that a command has begun, one that has not failed by now has. */
+/** After this long a command counts as begun, at a site that does not report beginnings. */
 const SLOWEST_SETUP_MS = 30 * SECOND_MS;
 
 export type Context = Pick<AttemptsContext, 'store' | 'engine' | 'fleet' | 'access'>;
@@ -59,7 +59,7 @@ function hasPassedSetup(
   return !waitsAtSite(job) && nowMs >= store.attempts.latest(job)!.startedMs + SLOWEST_SETUP_MS;
 }
 
-/** A silent site may hold a finished result. To give that up gains nothing unless the job can run elsewhere. */
+/** Whether to keep an attempt at a silent site. It may have finished, so it is given up only to run elsewhere. */
 function isWorthWaitingFor(
   { jobId, site }: NewAttempt,
   { store, engine, fleet, access }: Context,

@@ -89,7 +89,7 @@ export class Series {
   }
 }
 
-/** A fault loses a whole series, which must not fail a job that had ended or had never begun. */
+/** Whether a job may join a series. A fault loses a whole series, so its jobs must be allowed to run again. */
 function mayRepeat({ needs }: JobRecord): boolean {
   return needs.requeue !== false;
 }

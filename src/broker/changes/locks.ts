@@ -19,7 +19,7 @@ export class Locks {
   }
 }
 
-/** Whoever changes a submission's jobs in several steps holds this. A batch has one for all of it. */
+/** The lock to hold while changing a submission's jobs in several steps. A batch has one for all its jobs. */
 export function lockOn(of: { id?: number; member: string | null; batch: string | null }): string {
   return of.batch === null ? String(of.id) : JSON.stringify(['batch', of.member, of.batch]);
 }

@@ -10,7 +10,7 @@ import type { JobRecord, Needs } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { shownState } from '../queries/job-views.ts';
 
-export function fellShort({ state }: Pick<JobRecord, 'state'>): boolean {
+export function isUnsuccessful({ state }: Pick<JobRecord, 'state'>): boolean {
   return isFinal(state) && state !== 'completed';
 }
 
@@ -35,9 +35,9 @@ export function requeue(job: JobRecord, needs: Needs, store: Store, nowMs: numbe
 interface Retried {
   readonly id: string;
   readonly taskIds: string[];
-  /** For these tasks together. */
+  /** The new budget, for these tasks together. */
   budget: number | undefined;
-  /** Whether that is what a new budget for the whole array leaves them. */
+  /** Whether the budget was given for the whole array, whose other tasks keep their part of it. */
   sharesBudget: boolean;
 }
 
@@ -55,7 +55,7 @@ export class Retry {
   *check(named: readonly string[], lookup: Lookup): Sliced {
     const { store } = this.parts;
     for (const id of named) {
-      if (!store.progressOf([id])[0]?.fellShort) {
+      if (!store.progressOf([id])[0]?.unsuccessful) {
         throw new GridlarkError(
           'conflict',
           `job ${id} is ${shownState(store.leadingTask(id))}; only a job that ended without completing can be retried`,
@@ -65,7 +65,7 @@ export class Retry {
     }
     const whole = new Set(named);
     for (const page of lookup.pages(named)) {
-      for (const job of page.filter(fellShort)) this.add(job, whole);
+      for (const job of page.filter(isUnsuccessful)) this.add(job, whole);
       yield page.length;
     }
     for (const submission of this.submissions) {
@@ -83,11 +83,11 @@ export class Retry {
       // A new budget for a whole array also covers its other tasks: each keeps what it has spent or still may.
       for (const others of submission.sharesBudget ? this.othersIn(submission) : []) {
         for (const job of others)
-          store.updateJob(job.id, { needs: { ...job.needs, budget: claimOf(job) } });
+          store.updateJob(job.id, { needs: { ...job.needs, budget: budgetKeptBy(job) } });
         yield others.length;
       }
       for (const ids of chunksOf(submission.taskIds)) {
-        const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(fellShort);
+        const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(isUnsuccessful);
         scheduler.admit(
           jobs.map((job) => requeue(job, this.newNeeds(job, submission), store, scheduler.stepMs)),
         );
@@ -112,9 +112,9 @@ export class Retry {
   private *requireDependencies({ id, taskIds }: Retried): Sliced {
     const { store } = this.parts;
     const progress = store.progressOf(store.job(taskIds[0]!)?.after ?? []);
-    for (const dependency of progress.filter((each) => each.fellShort)) {
+    for (const dependency of progress.filter((each) => each.unsuccessful)) {
       for (const page of store.pages({ id: dependency.id })) {
-        const blocker = page.find((job) => fellShort(job) && !this.ids.has(job.id));
+        const blocker = page.find((job) => isUnsuccessful(job) && !this.ids.has(job.id));
         if (blocker) {
           throw new GridlarkError(
             'conflict',
@@ -129,7 +129,7 @@ export class Retry {
   private *leaveBudgetForOthers(submission: Retried): Sliced {
     for (const others of this.othersIn(submission)) {
       for (const job of others)
-        submission.budget = Math.max(0, submission.budget! - (claimOf(job) ?? 0));
+        submission.budget = Math.max(0, submission.budget! - (budgetKeptBy(job) ?? 0));
       yield others.length;
     }
   }
@@ -155,6 +155,6 @@ export class Retry {
   }
 }
 
-function claimOf({ state, cost, needs }: JobRecord): number | undefined {
+function budgetKeptBy({ state, cost, needs }: JobRecord): number | undefined {
   return isFinal(state) ? cost : needs.budget;
 }

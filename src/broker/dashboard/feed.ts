@@ -1,11 +1,11 @@
 import { SECOND_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 
-/** Changes gather for at least this long. */
+/** The shortest time between two events. */
 const LEAST_PAUSE_MS = 250;
-/** Loads and forecasts move with no change to any job, and a page takes a long silence for a lost broker. */
+/** The longest. Loads and forecasts change by themselves, and a page takes a long silence for a lost broker. */
 const LONGEST_PAUSE_MS = 2 * SECOND_MS;
-/** A costly event earns a pause of this many times its cost, which leaves the broker time for its work. */
+/** The pause after an event, as a multiple of the time that it took. The rest is left for the broker's work. */
 const PAUSE_PER_COST = 20;
 
 /**

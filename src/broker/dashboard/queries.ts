@@ -25,7 +25,7 @@ import type { JobForecasts } from '../queries/forecasts.ts';
 const MOST_AT_RISK = 8;
 const MOST_WORDS = 8;
 const MOST_COUNTS_KEPT = 100;
-/** To sum up an array, every task is read, which takes seconds for a large one. */
+/** The largest array that a page sums up. Every task is read, which takes seconds for a large one. */
 const MOST_TASKS_SUMMED = 1000;
 
 export interface DashboardOptions {
@@ -36,7 +36,7 @@ export interface DashboardOptions {
 /** What the dashboard shows. Each answer is of bounded size, and holds only its caller's jobs. */
 export class DashboardQueries {
   private readonly store: Store;
-  /** Every open page asks for the same counts, so they are kept until a job changes. */
+  /** The counts of jobs, kept until a job changes because every open page asks for the same. */
   private counted = { revision: -1, bySelection: new Map<string, Promise<StateCount[]>>() };
 
   constructor(private readonly parts: BrokerParts) {
@@ -96,7 +96,7 @@ export class DashboardQueries {
     return { ...(await service.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
   }
 
-  /** At most so many jobs in each part. */
+  /** The jobs for the Plan view: ended, running and waiting, at most `most` of each. */
   async plan({ member }: Caller, most: number): Promise<Plan> {
     const { lists } = this.store;
     const view = this.parts.forecasts.now();

@@ -38,7 +38,7 @@ export function dependencyStatus(
   const open = store.progressOf(after);
   return {
     awaited: open.map(({ id }) => id),
-    failed: open.find(({ id, fellShort }) => fellShort || isDropped(id))?.id,
+    failed: open.find(({ id, unsuccessful }) => unsuccessful || isDropped(id))?.id,
   };
 }
 

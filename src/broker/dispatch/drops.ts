@@ -8,7 +8,7 @@ import type { Store } from '../store/store.ts';
  * found again from their dependencies.
  */
 export class Drops {
-  /** By submission, whose tasks all wait for the same jobs. */
+  /** The dropped jobs by submission, whose tasks all have the same dependencies. */
   private readonly unwritten = new Map<number, { dependency: string; ids: string[] }>();
 
   constructor(private readonly store: Store) {}

@@ -58,7 +58,7 @@ export function restoreEngine(sources: Sources): Restored {
   return { engine, running, ended, isDropped: context.isDropped };
 }
 
-/** The followers in a series go last, because each needs its leader. */
+/** Gives the engine the jobs that are at sites. The followers in a series go last, because each needs its leader. */
 function readmitRunning(
   atSites: readonly Attempted[],
   { engine, access, nowMs }: AdmissionContext,

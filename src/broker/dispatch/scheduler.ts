@@ -50,7 +50,7 @@ interface Memory {
 export class Scheduler {
   /** The time of the present step, or of the last. */
   stepMs = 0;
-  /** Whether the policy ever does. It is known once the engine has been built. */
+  /** Whether the policy makes promises. It is known once the engine has been built. */
   makesPromises = false;
   /** What the dispatcher is to do once the step is on disk. */
   readonly actions: (() => void)[] = [];

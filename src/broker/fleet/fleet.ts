@@ -16,7 +16,7 @@ import type { Store } from '../store/store.ts';
 const TICK_MS = SECOND_MS;
 /** How long a starting broker waits for a site that neither answers nor fails. */
 const FIRST_CONTACT_MS = 5 * SECOND_MS;
-/** Starting a job over the network, and hearing of its end. */
+/** The time to start a job over the network and to hear of its end. */
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
 const LOG_LEVELS = { up: 'info', stale: 'warn', down: 'error' } as const;
 
@@ -91,7 +91,7 @@ export class Fleet {
     return siteNamed(this.grid, name);
   }
 
-  /** Nothing, for a local site. */
+  /** The health of a remote site. A local site has none. */
   health(site: string): SiteHealth | undefined {
     return this.remotes.get(site)?.health;
   }
@@ -101,7 +101,7 @@ export class Fleet {
     return [...this.remotes].flatMap(([name, { discovery }]) => (discovery?.seesProbe ? name : []));
   }
 
-  /** Nothing, if a remote site has left the grid. */
+  /** The driver of a site, or nothing if a remote site has left the grid. */
   driver({ site, kind }: { site: string; kind?: SiteKind }): Site | undefined {
     if (isLocal({ kind })) return this.local;
     const same = this.options.grid.sites.some((spec) => spec.name === site && spec.kind === kind);
@@ -163,7 +163,7 @@ export class Fleet {
     return changed;
   }
 
-  /** By site: all of them, or only these. */
+  /** Whether each site takes work, and its queues: for all sites, or only these. */
   conditions(sites?: Iterable<string>): Map<string, SiteCondition> {
     const drained = this.options.store.sites.drained();
     const availabilityOf = (site: string): Availability => {

@@ -6,7 +6,7 @@ import type { SiteReport } from '../../sites/site.ts';
 const DEFAULT_GRACE_MS = 30 * MINUTE_MS;
 /** A site that has missed this many reports gets no work. */
 const MISSED_REPORTS = 3;
-/** A busy site may take this long over one contact, however short its period. */
+/** The least time before a report is overdue. A busy site may take this long over one poll. */
 const LEAST_PATIENCE_MS = 10 * SECOND_MS;
 
 export type SiteState = 'up' | 'stale' | 'down';
@@ -18,7 +18,7 @@ export class SiteHealth {
   problem: string | undefined;
   readonly graceMs: number;
   private readonly patienceMs: number;
-  /** Counts only time in which the broker was listening, so a laptop that sleeps loses no jobs. */
+  /** How long the site has been silent while the broker was awake, so that a laptop that sleeps loses no jobs. */
   private silentMs = 0;
 
   constructor(site: SiteSpec) {

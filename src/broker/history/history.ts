@@ -11,22 +11,22 @@ import type { KnownGrid } from '../access/access.ts';
 import type { BrokerParts } from '../broker.ts';
 
 /** To write one member's history, or everyone's, to a file as a workload; or to replay it with a change. */
-type Study =
+type HistoryRequest =
   { readonly member: string | null; readonly csvPath: string } | { readonly change: WhatIfRequest };
 
 /** Work on the whole history, which is too slow for the broker's thread. */
-export type HistoryTask = Study & KnownGrid;
+export type HistoryTask = HistoryRequest & KnownGrid;
 
-/** An error loses its class on the way between threads, so a user's is sent as data. */
+/** The result, or a user's error as data, because an error loses its class between threads. */
 export type HistoryResult =
   { readonly done: WhatIfAnswer | null } | { readonly code: ErrorCode; readonly message: string };
 
 export interface HistoryOptions {
   readonly whatIfChoices: WhatIfChoices;
-  readonly studyHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
+  readonly readHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
 }
 
-/** What the broker has run, to take away or to replay. */
+/** The jobs that the broker has run, to export or to replay. */
 export class History {
   constructor(private readonly parts: BrokerParts) {}
 
@@ -34,7 +34,7 @@ export class History {
     return this.parts.whatIfChoices;
   }
 
-  /** It goes by way of a temporary file, so that a slow reader holds neither a thread nor a snapshot. */
+  /** The history as CSV. It is written to a temporary file first, so that a slow reader holds no snapshot open. */
   async asCsv(
     { member }: Caller,
     abandoned: AbortSignal,
@@ -43,7 +43,7 @@ export class History {
     const discard = () => rm(directory, { recursive: true, force: true }).catch(this.parts.onFault);
     try {
       const csvPath = join(directory, 'history.csv');
-      await this.study({ member, csvPath }, abandoned);
+      await this.read({ member, csvPath }, abandoned);
       const { size: bytes } = await stat(csvPath);
       return { bytes, csv: createReadStream(csvPath).on('close', () => void discard()) };
     } catch (error) {
@@ -59,13 +59,13 @@ export class History {
   ): Promise<WhatIfAnswer> {
     requireOwner(caller, "replay everyone's jobs");
     if (change.extraPool) siteNamed(this.parts.fleet.grid, change.extraPool.site);
-    return (await this.study({ change }, abandoned))!;
+    return (await this.read({ change }, abandoned))!;
   }
 
-  private async study(task: Study, abandoned: AbortSignal) {
+  private async read(task: HistoryRequest, abandoned: AbortSignal) {
     const { grid, seeingProbe } = this.parts.fleet;
     const result = await this.parts
-      .studyHistory({ ...task, grid, seeingProbe }, abandoned)
+      .readHistory({ ...task, grid, seeingProbe }, abandoned)
       .catch((error: unknown) => {
         throw abandoned.aborted ? new GridlarkError('conflict', 'the request was given up') : error;
       });

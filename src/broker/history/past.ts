@@ -4,7 +4,7 @@ import type { JobResult } from '../../model/results.ts';
 import type { WorkloadJob } from '../../model/workload.ts';
 import type { PastStore, Ran } from '../store/past-store.ts';
 
-/** A workload has no arrays, and one array after another would need the product of their sizes. */
+/** The most tasks that stand for an array in a dependency. A workload has no arrays, so each is named. */
 const MOST_TASKS_AWAITED = 100;
 
 export interface PastJob {

@@ -44,7 +44,7 @@ export function backUp(home: string, destination: string, withLogs: boolean): vo
   }
 }
 
-/** One read transaction: the copy is of one instant, and the broker's writes do not wait for it. */
+/** Copies in one read transaction, so the copy is of one instant and the broker's writes do not wait. */
 function copyDatabase(from: string, to: string): void {
   const database = new Database(from, { readonly: true });
   try {

@@ -1,6 +1,6 @@
 import { statfsSync } from 'node:fs';
 
-/** By the number that Linux's `statfs` gives. Other systems have no fixed numbers. */
+/** Network file systems, by the number that Linux's `statfs` gives. Other systems have no fixed numbers. */
 const NETWORK_TYPES = new Map([
   [0x6969, 'NFS'],
   [0x517b, 'SMB'],
@@ -17,7 +17,7 @@ const NETWORK_TYPES = new Map([
   [0x7461636f, 'OCFS2'],
   [0x01021997, '9P'],
 ]);
-/** Used by sshfs and GlusterFS, but also by some local file systems. */
+/** FUSE is used by sshfs and GlusterFS, but also by some local file systems. */
 const FUSE = 0x65735546;
 
 /** A warning, if a broker's home is on a network file system. */

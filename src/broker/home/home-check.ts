@@ -9,9 +9,9 @@ const CHECK_EVERY_MS = SECOND_MS;
 
 /** Why a broker must accept no work. */
 export interface HomeProblem {
-  /** For anyone who can reach the port, so it holds no path. */
+  /** The cause with no path, for anyone who can reach the port. */
   readonly summary: string;
-  /** With the path and the remedy. */
+  /** The cause with the path and the remedy. */
   readonly message: string;
 }
 
@@ -39,7 +39,7 @@ export class HomeCheck {
     return this.pages.first;
   }
 
-  /** As of now. It costs a few calls of `stat`. */
+  /** The present problem, if any. It costs a few calls of `stat`. */
   problem(): HomeProblem | undefined {
     const problem = this.find();
     if (problem && problem.message !== this.told) this.log.error(problem.message);
@@ -64,7 +64,7 @@ export class HomeCheck {
     this.pages.close();
   }
 
-  /** Only a restart clears it, since the broker may have read the damaged page. */
+  /** Notes that the database is damaged. Only a restart clears that, since a damaged page may have been read. */
   private onDamage(): HomeProblem | undefined {
     this.damaged = true;
     return this.problem();

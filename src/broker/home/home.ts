@@ -22,7 +22,7 @@ import { explainStorageError, requireSafeToOpen } from '../store/database.ts';
 
 export const OWNER_ONLY = 0o600;
 
-/** In the header of a database that has a write-ahead log, and so not in a backup's. */
+/** The bytes in a database's header that show a write-ahead log. A backup's header lacks them. */
 const LIVE_MARK = { offset: 18, bytes: Buffer.of(2, 2) };
 
 export const databasePathIn = (home: string) => join(home, 'gridlark.db');
@@ -38,9 +38,9 @@ export class Home {
   readonly forwardedDirectory: string;
   readonly lockPath: string;
   private readonly lock: Database.Database;
-  /** Open until `release`, because to close any descriptor of a file drops SQLite's locks on it. */
+  /** The database's descriptor. It stays open, because to close any descriptor of a file drops SQLite's locks on it. */
   private readonly databaseFile: number;
-  /** By path, for the files that this process has open. */
+  /** The inodes of the files that this process has open, by path. */
   private readonly inodes = new Map<string, bigint | undefined>();
   private address: Address | undefined;
 
@@ -69,7 +69,7 @@ export class Home {
     rmSync(addressPath(this.directory), { force: true });
   }
 
-  /** With the store open: a file that is no longer the one which this process writes or has locked. */
+  /** A file that has been deleted or replaced since this process opened it. Call it with the store open. */
   replacedFile(): string | undefined {
     const log = `${this.databasePath}-wal`;
     if (!this.inodes.has(log)) this.inodes.set(log, inodeOf(log));
@@ -80,7 +80,7 @@ export class Home {
     return [this.databasePath, log, this.lockPath].find((path) => !this.isOwn(path));
   }
 
-  /** Made at the first start, and again if its file is deleted. */
+  /** The owner's token. It is made at the first start, and again if its file is deleted. */
   ownerToken(): string {
     const path = tokenPath(this.directory);
     const token = readFileSync(path, { encoding: 'utf8', flag: 'a+' }).trim();
@@ -122,7 +122,7 @@ export class Home {
     writeWhole(this.portPath(listener), `${port}\n`);
   }
 
-  /** Call it after the store is closed. */
+  /** Gives up the home. Call it after the store is closed. */
   release(): void {
     if (!this.lock.open) return;
     try {

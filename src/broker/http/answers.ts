@@ -3,7 +3,7 @@ import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import * as schemas from '../../api/schemas.ts';
 
-/** A client that takes nothing of a list for this long is cut off, since the list holds a snapshot open. */
+/** How long a client may stop reading a list before it is cut off. The list holds a snapshot open. */
 const SLOWEST_READER_MS = 120_000;
 
 export const jobList = z.array(schemas.job);

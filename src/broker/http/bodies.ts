@@ -13,7 +13,7 @@ const LARGE_BYTES = MEBIBYTE;
 const MOST_PROBLEMS = 5;
 const NOT_UTF8 = 'the body is not UTF-8';
 
-/** By the name that both threads know it by. */
+/** The schemas of request bodies, by a name that can be sent to the other thread. */
 const SCHEMAS = new Map(
   Object.entries<unknown>({ ...schemas, ...partner }).filter(
     (entry): entry is [string, z.ZodType] => entry[1] instanceof z.ZodType,

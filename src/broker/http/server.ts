@@ -38,7 +38,7 @@ const STATUS: Readonly<Record<ErrorCode, number>> = {
 /** The routes that queue jobs, or take their files. */
 const SUBMISSIONS = /^(POST|PUT) \/api\/v1\/(jobs|jobs\/retry|batches\/.*|partner\/(jobs|inputs))$/;
 
-/** The broker's home is out of order, which the broker has already said in its output. */
+/** The error for a request that a damaged home cannot serve. The log has told of the damage already. */
 class Unavailable extends GridlarkError {
   readonly statusCode = 503;
 
@@ -49,7 +49,7 @@ class Unavailable extends GridlarkError {
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** For whoever the request's token names. */
+    /** The service for the caller that the request's token names. */
     service: JobService;
   }
   interface FastifyContextConfig {
@@ -59,7 +59,7 @@ declare module 'fastify' {
 }
 
 export interface ServerOptions {
-  /** The owner's. */
+  /** The owner's token. */
   readonly token: string;
   readonly tls?: { readonly cert: Buffer; readonly key: Buffer };
   /** The directory of the dashboard's built files. */
@@ -69,7 +69,7 @@ export interface ServerOptions {
   readonly onFault: (error: unknown) => void;
 }
 
-/** The broker's HTTP face, ready to listen. */
+/** The broker's HTTP server, ready to listen. */
 export async function createServer(
   broker: Broker,
   { token, tls, pages, version, homeCheck, onFault }: ServerOptions,
@@ -83,7 +83,7 @@ export async function createServer(
   addBodyReader(server, broker.parts);
 
   const authenticator = new Authenticator(broker, token);
-  // On the root, so that no route can be added without it. Other users share loopback too.
+  // Authentication is on the root, so that no route can lack it. Other users share loopback too.
   server.decorateRequest('service').addHook('onRequest', (request, _reply, done) => {
     if (request.routeOptions.config.public) return done();
     const caller = authenticator.identify(request);

@@ -7,7 +7,7 @@ import { badInput, messageOf } from '../../model/errors.ts';
 import { listDirectory, packInputs } from '../../sites/files/pack.ts';
 import { isWithin } from '../access/access.ts';
 
-/** What a name takes on disk, so that a million empty files are not free. */
+/** What each entry is charged besides its contents, so that a million empty files count. */
 const BYTES_A_NAME = 4096;
 
 /**

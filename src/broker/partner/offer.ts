@@ -5,7 +5,7 @@ import type { PartnerOffer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { JobAccess } from '../access/access.ts';
 import { draftSpec } from '../specs.ts';
-import { lentName } from './lent.ts';
+import { lentName } from './lent-pools.ts';
 import { span } from './news.ts';
 
 /** Paper 001's rules. They take a site's speed and backlog and a job's priority, each from 0 to 1. */

@@ -20,7 +20,7 @@ import type { Forward, JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { iso } from '../queries/job-views.ts';
 import { packOutputs } from './archives.ts';
-import { lentPools, seesProbe, type LentPool } from './lent.ts';
+import { lentPools, seesProbe, type LentPool } from './lent-pools.ts';
 import { newsOf } from './news.ts';
 import { offerFor, type SiteRater } from './offer.ts';
 import { reportFor } from './report.ts';

@@ -141,7 +141,7 @@ test("a job goes to its pool's site with its limit, once, and is its sender's al
 test('a job keeps its priority and its deadline, and runs even if that cannot be met', async () => {
   const { a, owner } = await serve(undefined, () => createPolicy('auto'));
   await a.start('safe', { limitMs: HOUR_MS, priority: 80, deadlineInMs: 2 * HOUR_MS });
-  await a.start('hopeless', { limitMs: HOUR_MS, deadlineInMs: MINUTE_MS });
+  await a.start('givenUp', { limitMs: HOUR_MS, deadlineInMs: MINUTE_MS });
   await a.start('overdue', { limitMs: HOUR_MS, deadlineInMs: -MINUTE_MS });
   expect(await owner.jobs()).toMatchObject([
     { state: 'running', priority: 80, promise: 'firm' },

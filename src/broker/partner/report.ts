@@ -6,12 +6,12 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { HOUR_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import { isPool } from '../attempts/launch.ts';
-import type { LentPool } from './lent.ts';
+import type { LentPool } from './lent-pools.ts';
 import { span } from './news.ts';
 
-/** Half of a pool's waits may be of jobs that have begun, and half of jobs that have not. */
+/** The most waits reported of jobs that have begun, and likewise of jobs that have not. */
 const WAITS_OF_A_KIND = MOST_WAITS / 2;
-/** Only the head of a deep queue is read. */
+/** How much of a deep queue is read. */
 const MOST_WAITING = 1000;
 
 export function reportFor(
@@ -49,7 +49,7 @@ export function reportFor(
 
 const keyOf = (site: SiteSpec, pool: { name: string }) => JSON.stringify([site.name, pool.name]);
 
-/** By pool index. A waiting job counts against the first of its pools that has CPUs to spare. */
+/** Each pool's idle CPUs and waits, by index. A waiting job counts against the first of its pools with idle CPUs. */
 function queuesOf(engine: Engine, waitingIds: readonly string[], nowMs: number) {
   const queues = engine.pools.map(({ free }) => ({ idleCpus: free.cpus, waitsMs: [] as number[] }));
   for (const job of waitingIds.flatMap((id) => engine.job(id) ?? [])) {

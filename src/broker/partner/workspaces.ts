@@ -99,10 +99,10 @@ export class Workspaces {
   remove(forward: Forward): void {
     const { forwards } = this.options.store;
     if (!forwards.hasWorkspace(forward)) return;
-    const [path, doomed] = [this.pathOf(forward), this.inTransit()];
-    if (existsSync(path)) renameSync(path, doomed);
+    const [path, removed] = [this.pathOf(forward), this.inTransit()];
+    if (existsSync(path)) renameSync(path, removed);
     forwards.removeWorkspace(forward);
-    void this.discard(doomed);
+    void this.discard(removed);
   }
 
   /** Removes what senders have left behind. */
@@ -116,7 +116,7 @@ export class Workspaces {
     void this.expireRecalls();
   }
 
-  /** A recalled tag bars a request that was already on its way, and none is on its way for so long. */
+  /** Forgets old recalled tags. They only block a request that was already on its way. */
   private async expireRecalls(): Promise<void> {
     const { store, clock, log } = this.options;
     const nowMs = clock.now();
@@ -143,7 +143,7 @@ export class Workspaces {
     );
   }
 
-  /** A tag is the caller's text, so only its digest is used. */
+  /** A workspace's directory. A tag is the caller's text, so only its digest is used. */
   private pathOf({ member, tag }: Forward): string {
     const digest = createHash('sha256').update(JSON.stringify([member, tag]));
     return join(this.root(), digest.digest('hex').slice(0, 32));

@@ -6,13 +6,13 @@ import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';
 import type { Clock } from '../clock.ts';
 
-/** Even with no change a forecast ages, as jobs outlive their predictions. */
+/** How long a forecast is reused if no job changes. It ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;
-/** A forecast of more jobs than this outlasts changes, for long enough that forecasting never fills the broker's time. */
+/** A forecast of more jobs than this is reused in spite of changes, so that forecasting never fills the time. */
 const DEEP_QUEUE = 1000;
 const KEEP_MS_PER_JOB = 0.05;
 const REVIEW_AFTER_MS = SECOND_MS;
-/** A review looks at so many promises at a time, and lets other work go between. */
+/** How many promises a review checks before it lets other work run. */
 const PROMISES_A_SLICE = 2000;
 const BETWEEN_SLICES_MS = 20;
 
@@ -51,7 +51,7 @@ export class Forecasts {
     this.cancelReview?.();
   }
 
-  /** For one answer: every job in it is seen in the same forecast. */
+  /** The present forecast. Take it once for each answer, so that all the jobs in it agree. */
   now(): JobForecasts {
     const nowMs = this.options.clock.now();
     const outlook = this.outlook(nowMs);

@@ -7,7 +7,7 @@ import type { JobQuery } from '../store/job-query.ts';
 import { jobStatus } from './job-views.ts';
 import type { JobForecasts } from './forecasts.ts';
 
-/** No page is empty. */
+/** A list of jobs in pages, none of which is empty. */
 export type JobPages = AsyncGenerator<JobStatus[], void>;
 
 export async function allOf<Item>(pages: AsyncIterable<Item[]>): Promise<Item[]> {

@@ -30,7 +30,7 @@ export async function logFile(
   return statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
 }
 
-/** A file that holds both streams is shown once, as the output. */
+/** The file that a script names for a stream. One that holds both streams is shown once, as the output. */
 function ownFile(job: JobRecord, stream: 'stdout' | 'stderr'): string | undefined {
   const files = outputFiles(job);
   const path = stream === 'stderr' && files.stderr === files.stdout ? undefined : files[stream];

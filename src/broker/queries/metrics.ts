@@ -13,7 +13,7 @@ export interface Readings {
   readonly nowMs: number;
 }
 
-/** All are gauges: they are read from the store, where a retry can take a job out of a final state. */
+/** The metrics for Prometheus. All are gauges, because a retry can take a job out of a final state. */
 export function metricsText({ tallies, atRisk, sites, nowMs }: Readings): Promise<string> {
   const registry = new Registry();
   const gauge = (name: string, help: string, samples: readonly Sample[]) => {

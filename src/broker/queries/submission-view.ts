@@ -47,7 +47,7 @@ export function* viewOf(
   return { detail: array.detail(expected), expected };
 }
 
-/** For a large array, it goes by evenly spaced tasks that include the first and the last. */
+/** When an array should start and end. A large one is judged by evenly spaced tasks, with the first and the last. */
 function* jointExpectation(
   ids: readonly string[],
   view: JobForecasts,
@@ -68,11 +68,11 @@ function* jointExpectation(
 
 class ArraySum {
   readonly openIds: string[] = [];
-  /** The task that speaks for the array: a running one, else a waiting one, else the first to fall short. */
+  /** The task whose state is shown for the array, chosen as `Store.leadingTask` does. */
   private leader: JobRecord | undefined;
   private readonly counts: NonNullable<JobDetail['tasks']> = {};
   private readonly totals = { budget: 0, askedBudget: 0, cost: 0 };
-  /** That of its least certain task. */
+  /** The array's promise, which is that of its least certain task. */
   private promise: JobRecord['promise'] = { kind: 'firm', probability: 1, atSubmission: true };
   private riskReason: string | undefined;
   private startedMs: number | undefined;

@@ -8,7 +8,7 @@ import { networkWarning } from '../home/file-system.ts';
 import { tryLock } from '../home/lock.ts';
 import { MIGRATIONS } from './migrations.ts';
 
-/** SQLite gives an I/O error for a full quota, and for a side file that cannot grow. */
+/** The error codes for a full disk. SQLite gives an I/O error for a full quota, or a side file that cannot grow. */
 const NO_ROOM = /^(ENOSPC|EDQUOT|SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE|SHMOPEN))$/;
 
 /** Opens the broker's database, creating or upgrading it. One from a later release is left untouched. */
@@ -39,7 +39,7 @@ export function openDatabase(path: string): Database.Database {
   }
 }
 
-/** Reads no more than the file's size, since SQLite deletes the write-ahead log of an empty database. */
+/** Throws if opening could do harm. It does not open the file, since SQLite deletes the log of an empty database. */
 export function requireSafeToOpen(path: string): void {
   const home = dirname(path);
   if (!existsSync(`${home}/`)) return;
@@ -54,12 +54,12 @@ export function requireSafeToOpen(path: string): void {
   if (!statSync(path, { throwIfNoEntry: false })?.size) requireUnusedHome(path);
 }
 
-/** Over a network a lock may not be seen. On a local disk a free one shows that this host was only renamed. */
+/** Whether a broker on another host may hold the home. Over a network its lock may not be seen. */
 function mayBeHeld(home: string): boolean {
   return networkWarning(home) !== undefined || !tryLock(home)?.close();
 }
 
-/** A new database would give out the old ids again, and overwrite those jobs' logs. */
+/** Throws if a broker has used the directory. A new database would reuse ids, and overwrite those jobs' logs. */
 function requireUnusedHome(path: string): void {
   const home = dirname(path);
   if (!isBrokersHome(readdirSync(home))) return;
@@ -68,7 +68,7 @@ function requireUnusedHome(path: string): void {
   );
 }
 
-/** An error from another thread has lost its code. */
+/** Whether SQLite reported damage. An error from another thread has only its message left. */
 export function isDamage(error: unknown): boolean {
   return (
     /^SQLITE_(CORRUPT|NOTADB)/.test(systemCode(error) ?? '') ||

@@ -63,7 +63,7 @@ export class ForwardStore {
     return this.sql.rows(query, { timeMs });
   }
 
-  /** In all of the member's workspaces. */
+  /** The size of the inputs in all of the member's workspaces. */
   inputBytes(member: string | null): number {
     const query = `SELECT total(input_bytes) FROM workspaces WHERE member = ${MEMBER}`;
     return this.sql.value(query, { member }) as number;

@@ -43,7 +43,7 @@ export class JobFinder {
     private readonly revision: () => number,
   ) {}
 
-  /** In the order of submission. A page may be empty, and each is read only when it is asked for. */
+  /** The matching jobs, in the order of submission. A page may be empty, and is read only when it is asked for. */
   *pages(query: JobQuery): Iterable<JobRecord[]> {
     let limit = query.limit ?? Infinity;
     for (const { sql, values } of this.windows(query)) {

@@ -7,7 +7,7 @@ export interface Selection {
   /** Null for everyone's jobs. */
   readonly member: string | null;
   readonly array?: string;
-  /** Each must be the id, or be found in the name, the user or the command. */
+  /** Words to search for. Each must be the id, or be found in the name, the user or the command. */
   readonly words?: readonly string[];
   readonly state?: JobState;
 }
@@ -27,7 +27,7 @@ const LIKE = {
   pattern: (text: string) => `%${text.replace(/[!%_]/g, '!$&')}%`,
 };
 
-/** LIKE ignores case only in ASCII. This spells out both cases, and is several times slower. */
+/** A search that ignores case beyond ASCII, which LIKE does not. It is several times slower. */
 const GLOB = {
   test: (parameter: string) => `GLOB ${parameter}`,
   pattern: (text: string) =>
@@ -68,7 +68,7 @@ export class ListStore {
     return [...counts.values()];
   }
 
-  /** Newest first, but an array's tasks in their own order. */
+  /** The ids of the selected jobs: newest first, but an array's tasks in their own order. */
   *ids(selection: Selection, offset = 0, limit = Infinity): Sliced<string[]> {
     const { source, values } = sourceOf(selection);
     const newestFirst = selection.array === undefined;

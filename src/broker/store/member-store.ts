@@ -41,7 +41,7 @@ export class MemberStore {
     });
   }
 
-  /** Leaves a digest that no token has. */
+  /** Replaces the token's digest with one that no token has. */
   revokeToken(id: string): void {
     this.sql.run(`UPDATE members SET token_digest = ${REVOKED} WHERE id = :id`, { id });
   }

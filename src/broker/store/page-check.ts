@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { SECOND_MS } from '../../model/units.ts';
 
 const DAMAGED = 65;
-/** Takes the library and the database. */
+/** The check, as a script. Its arguments are the paths of the SQLite library and of the database. */
 const SCRIPT = `
 const [library, path] = process.argv.slice(1);
 try {
@@ -14,7 +14,7 @@ try {
   if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) process.exitCode = ${DAMAGED};
 }`;
 const START_WAITS_MS = SECOND_MS / 4;
-/** So the checks take at most a hundredth of one CPU. */
+/** The pause between checks, as a multiple of the last one's time. */
 const REST_FACTOR = 100;
 
 /**

@@ -14,7 +14,7 @@ export interface Ran
   readonly endedMs: number;
 }
 
-/** Leaves out jobs that are being pruned, and those with no known run time: unfinished, never begun, or lost. */
+/** The jobs that ran. It leaves out those being pruned, and those with no known run time. */
 const FROM_RAN = `
   FROM jobs j CROSS JOIN submissions s ON s.id = submission_id
     CROSS JOIN attempts a ON job_id = j.id AND number = attempt
@@ -49,13 +49,13 @@ export class PastStore {
     this.completedOfSubmission = this.column(completed('submission_id = CAST(:id AS INTEGER)'));
   }
 
-  /** Null if no job has run. */
+  /** When the first job that ran was submitted, or null if none has run. */
   firstSubmittedMs(): number | null {
     const { member } = this;
     return this.column(`SELECT min(submitted_ms) ${FROM_RAN}`).get({ member }) as number | null;
   }
 
-  /** In the order of submission, and one at a time. */
+  /** The jobs that ran, in the order of submission. */
   *ran(): Iterable<Ran> {
     for (const row of this.column(SELECT_RAN).iterate({ member: this.member }))
       yield JSON.parse(row as string) as Ran;

@@ -1,7 +1,7 @@
 import type { Database } from 'better-sqlite3';
 import { Sql } from './sql.ts';
 
-/** A job that ended after its time is kept. A partner may be slow to ask for its own. */
+/** The times after which an ended job is kept. A forwarded job has its own, since a partner may be slow to ask. */
 export interface Cutoffs {
   readonly endedMs: number;
   readonly forwardedEndedMs: number;
@@ -28,7 +28,7 @@ export interface IdRange {
   readonly lastId: number;
 }
 
-/** A condition on a job, so that what is left of an array or a run cannot pass for all of it. */
+/** SQL that hides a job while it is being pruned, so that part of an array or a batch is not taken for all of it. */
 export const NOT_BEING_PRUNED = `NOT EXISTS (SELECT 1 FROM arrivals
   WHERE phase = 'pruning' AND submission_id BETWEEN first_id AND last_id)`;
 
@@ -75,7 +75,7 @@ export class PruneStore {
     return this.sql.values(query, { id }) as number[];
   }
 
-  /** In the order of their names. */
+  /** The next batch, in the order of names. */
   batchAfter(batch: string): string | undefined {
     const query = 'SELECT batch FROM submissions WHERE batch > ? ORDER BY batch LIMIT 1';
     return this.sql.value(query, batch) as string | undefined;
@@ -91,7 +91,7 @@ export class PruneStore {
     return this.sql.value('SELECT count(*) FROM jobs WHERE submission_id = ?', id) as number;
   }
 
-  /** Within a transaction. */
+  /** Deletes whole submissions. Call it within a transaction. */
   remove(ids: readonly number[], revision: number): void {
     for (const statement of [
       `DELETE FROM jobs WHERE submission_id IN ${OF_THESE}`,

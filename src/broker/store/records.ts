@@ -130,7 +130,7 @@ export interface Idempotency {
 
 export interface ArrivalRecord {
   readonly id: number;
-  /** Of its submissions. */
+  /** The first and the last id of its submissions. */
   readonly firstId: number;
   readonly lastId: number;
   readonly onRefusal: OnRefusal;
@@ -160,7 +160,7 @@ export interface NewAttempt extends PoolName {
   readonly number: number;
   readonly tag: string;
   readonly kind: SiteKind;
-  /** As the site names it; null if the job's files are staged. */
+  /** The job's directory as the site names it; null if the job's files are copied there. */
   readonly directory: string | null;
   readonly limitMs: number | null;
   readonly gpuSlots: readonly number[];
@@ -184,14 +184,14 @@ export interface AttemptEnd {
   readonly reason: string | null;
 }
 
-/** What a remote site may still have of an ended attempt: the job itself, written off, or only its files. */
+/** What a remote site may still have of an ended attempt: a job that was given up, or only its files. */
 export type Leftover = 'job' | 'files';
 
 export interface AttemptRecord extends NewAttempt, AttemptEnd {
   readonly stopAs: StopOutcome | null;
 }
 
-/** A tag is its sender's own: another member may use the same. */
+/** Names a forwarded job: its sender, and the sender's tag. Another member may use the same tag. */
 export interface Forward {
   readonly member: string | null;
   readonly tag: string;
@@ -204,5 +204,5 @@ export interface MemberRecord {
   readonly addedMs: number;
 }
 
-/** What a site has said of itself that outlasts one report. */
+/** The part of a site's report that is stored. */
 export type Discovery = Pick<SiteReport, 'pools' | 'price' | 'seesProbe'>;

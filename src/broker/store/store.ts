@@ -29,14 +29,14 @@ const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
 const IN_BATCH = "batch = :batch AND coalesce(member, '') = coalesce(:member, '')";
 
-/** Each state is looked up in an index, so a large array costs no more than one job. */
+/** SQL for whether a job or any task of an array is in these states. It uses an index, so size does not matter. */
 const anyJobIs = (states: string) => `iif(instr(value, '.'),
   EXISTS (SELECT 1 FROM jobs WHERE id = value AND state IN (${states})),
   EXISTS (SELECT 1 FROM jobs WHERE submission_id = CAST(value AS INTEGER) AND state IN (${states})))`;
 
 const SELECT_PROGRESS = `
-  SELECT value AS id, ${anyJobIs("'failed', 'timeout', 'cancelled', 'lost', 'rejected'")} AS fellShort
-  FROM json_each(:ids) WHERE ${anyJobIs("'queued', 'running'")} OR fellShort`;
+  SELECT value AS id, ${anyJobIs("'failed', 'timeout', 'cancelled', 'lost', 'rejected'")} AS unsuccessful
+  FROM json_each(:ids) WHERE ${anyJobIs("'queued', 'running'")} OR unsuccessful`;
 
 export type JobChange = Partial<Omit<JobRecord, keyof Submission>>;
 
@@ -44,7 +44,7 @@ export type JobChange = Partial<Omit<JobRecord, keyof Submission>>;
 export interface Progress {
   readonly id: string;
   /** Whether it, or any of its tasks, ended without completing. */
-  readonly fellShort: 0 | 1;
+  readonly unsuccessful: 0 | 1;
 }
 
 export interface JobTally {
@@ -183,12 +183,12 @@ export class Store {
     );
   }
 
-  /** Offers count from the moment of submission, so they do not outlast a retry. */
+  /** Forgets the partners' offers. Their times count from the submission, so they are no use to a retry. */
   dropOffers(submissionId: number): void {
     this.sql.run('UPDATE submissions SET offers = NULL WHERE id = :submissionId', { submissionId });
   }
 
-  /** Not part of a job's record, because it may be large. */
+  /** A submission's batch script. It is not part of a job's record, because it may be large. */
   script(submissionId: number): Script | null {
     const query = 'SELECT script FROM submissions WHERE id = :submissionId';
     return this.sql.rows<{ script: Script | null }>(query, { submissionId })[0]!.script;
@@ -198,7 +198,7 @@ export class Store {
     return this.sql.values(SELECT_JOB, { id }).map(jobRecordOf)[0];
   }
 
-  /** In the order of submission, which puts every job after those it depends on. For a few jobs. */
+  /** The matching jobs in the order of submission, so each follows its dependencies. Use `pages` for many. */
   jobs(query: JobQuery = {}): JobRecord[] {
     return [...this.eachJob(query)];
   }
@@ -248,7 +248,7 @@ export class Store {
     return this.sql.values(query, { submissionId }) as number[];
   }
 
-  /** The job itself. For an array: a running task, else a waiting one, else the first to fall short. */
+  /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete. */
   leadingTask(id: string): JobRecord {
     const query = `SELECT id FROM jobs j WHERE ${idCondition(id)}
       ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN 3 ELSE 2 END, task
@@ -256,12 +256,12 @@ export class Store {
     return this.job(this.sql.value(query, { id }) as string)!;
   }
 
-  /** For those of these jobs and arrays that have not completed. */
+  /** The progress of those of these jobs and arrays that have not completed. */
   progressOf(ids: readonly string[]): Progress[] {
     return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
   }
 
-  /** Counts jobs, or one member's, by all that tells a tally apart. Each page of jobs has its own tallies. */
+  /** Counts all jobs, or one member's, by state, promise and outcome. Each page of jobs has its own counts. */
   *tallies(member: string | null): Iterable<JobTally[]> {
     for (const { sql, values } of this.finder.windows({ member: member ?? undefined })) {
       yield this.sql.rows(
@@ -308,7 +308,7 @@ export class Store {
   discardSome(arrival: ArrivalRecord): boolean {
     const more = this.arrivals.discardSome(arrival);
     if (!more) this.arrivals.close(arrival);
-    // Those who keep counts of the jobs go by the revision.
+    // The revision must rise, because cached counts of jobs depend on it.
     this.pruning.remove([], ++this.lastRevision);
     return more;
   }

@@ -57,7 +57,7 @@ export class Arrivals {
     return storedId;
   }
 
-  /** Within a step. The broker's own variables may hold secrets, so a member's job gets only its PATH. */
+  /** Within a step: stores a request's variables. The broker's own may hold secrets, so a member gets only its PATH. */
   storeEnvironment(stated: Environment | undefined, caller: Caller): number {
     const { store, environment } = this.parts;
     requireMembership(caller, store);

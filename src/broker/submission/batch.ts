@@ -6,7 +6,7 @@ import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
 import { lockOn } from '../changes/locks.ts';
-import { fellShort, requeue } from '../changes/retry.ts';
+import { isUnsuccessful, requeue } from '../changes/retry.ts';
 import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 import { taskCount } from '../specs.ts';
 import type { JobRecord, NewSubmission } from '../store/records.ts';
@@ -71,7 +71,7 @@ export class PutBatchRequest {
     }
   }
 
-  /** The new jobs are stored first, so that a lack of room stops the request before it has changed old ones. */
+  /** Stores, updates and admits. New jobs go first, so that a full disk stops the request before old ones change. */
   private *steps(arrival: Arrival): Sliced {
     const { ids, batch, entries, parts } = this;
     const { store, arrivals } = parts;
@@ -119,7 +119,7 @@ export class PutBatchRequest {
     return { known, fresh };
   }
 
-  /** What went wrong may have been a limit or the environment, so the request's replace the old ones. */
+  /** Gives a resumed submission the request's options and environment, since the old ones may be why it failed. */
   private *amend({ key, submission }: Entry, environmentId: number): Sliced {
     const { store, scheduler } = this.parts;
     const id = this.ids.get(key)!;
@@ -145,20 +145,20 @@ export class PutBatchRequest {
     const id = String(this.ids.get(key));
     yield 1;
     yield* scheduler.writeDrops();
-    if (!store.progressOf([id])[0]?.fellShort) return;
+    if (!store.progressOf([id])[0]?.unsuccessful) return;
     const taskIds: string[] = [];
     // The one that has spent most has least of its budget left.
-    let dearest: JobRecord | undefined;
+    let costliest: JobRecord | undefined;
     for (const page of store.pages({ id })) {
-      for (const job of page.filter(fellShort)) {
+      for (const job of page.filter(isUnsuccessful)) {
         taskIds.push(job.id);
-        if (job.cost > (dearest?.cost ?? -1)) dearest = job;
+        if (job.cost > (costliest?.cost ?? -1)) costliest = job;
       }
       yield page.length;
     }
-    if (!dearest) return;
+    if (!costliest) return;
     const again = {
-      ...dearest,
+      ...costliest,
       needs,
       setbacks: null,
       offers: null,
@@ -166,7 +166,7 @@ export class PutBatchRequest {
     };
     const terms = yield* settleTerms(again, () => taskIds.length, this.onRefusal, this.parts);
     for (const ids of chunksOf(taskIds)) {
-      const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(fellShort);
+      const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(isUnsuccessful);
       const queued = jobs.map((job) => requeue(job, needs, store, scheduler.stepMs));
       admitUnder(terms, queued, this.parts);
       yield ids.length;

@@ -37,7 +37,7 @@ export class InputSizes {
 
   constructor(private readonly store: Store) {}
 
-  /** An input that is missing is refused, unless the job waits for others, which may yet write it. */
+  /** The size of a job's inputs. A missing one is refused, unless the job waits for others, which may yet write it. */
   async of(
     job: Pick<JobRecord, 'directory' | 'task' | 'after' | 'files'>,
     waits: boolean,
@@ -84,7 +84,7 @@ export function pathsOf(
   return paths.map((path) => (task === null ? path : path.replaceAll('{task}', String(task))));
 }
 
-/** Links are followed, as they are when the files are sent. */
+/** The size of a file or a directory. Links are followed, as they are when the files are sent. */
 async function sizeOf(path: string): Promise<number> {
   const stats = await stat(path);
   return stats.isDirectory() ? sizeOfTree(path, []) : stats.size;

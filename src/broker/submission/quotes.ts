@@ -47,7 +47,7 @@ export interface QuoterOptions {
   readonly quoteOnCopy: (task: QuoteTask) => Promise<Negotiated>;
 }
 
-/** A policy answers for all of an array in one call, which for a large one is too long for the broker's thread. */
+/** Whether an array is quoted on another thread. A policy answers for all its tasks in one call. */
 export function isLarge(tasks: number): boolean {
   return tasks > JOBS_A_SLICE;
 }
@@ -55,7 +55,7 @@ export function isLarge(tasks: number): boolean {
 export class Quoter {
   constructor(private readonly parts: SchedulerParts & Pick<BrokerParts, 'scheduler'>) {}
 
-  /** Unless the draft is large or refused, this does not yield, so what it grants the next round can promise. */
+  /** Quotes a draft. Unless it is large or refused this does not yield, so the next round can promise what it grants. */
   *negotiate(
     draft: Draft,
     options: NegotiationOptions,

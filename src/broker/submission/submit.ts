@@ -26,7 +26,7 @@ export interface Sending extends Origin {
 
 /** One request for a job or an array. It is checked, negotiated, stored and admitted, in that order. */
 export class SubmitRequest {
-  /** The last quote's, unless the job has no terms that bind. */
+  /** The answer of the last quote, if there was one. */
   private answer: Answer | undefined;
   /** The answer to the terms as asked, if its first counter-offer was taken in their place. */
   private refused: Answer | undefined;
@@ -92,7 +92,7 @@ export class SubmitRequest {
       : new GridlarkError('conflict', 'the job was taken back before it was queued');
   }
 
-  /** For all but a large array, the last quote, the storing and the admission share one step. */
+  /** Negotiates, stores and admits. Unless the array is large, the last quote and all that follows share one step. */
   private *steps(asked: NewSubmission, binding: boolean, arrival: Arrival): Sliced {
     const { arrivals } = this.parts;
     const agreed = binding ? yield* this.negotiate(asked, this.request.acceptOffer) : asked;
@@ -151,7 +151,7 @@ export class SubmitRequest {
     );
   }
 
-  /** The promise is read from the jobs' records, so it is the one that they hold. */
+  /** The answer to the request. The promise is read from the jobs' records, so it is the one that they hold. */
   private async receipt(id: number, repeated: boolean): Promise<JobReceipt> {
     const { answer, refused } = this;
     const { scheduler, slicer, clock } = this.parts;
@@ -181,7 +181,7 @@ export class SubmitRequest {
   }
 }
 
-/** Covers what is run, and not its terms: a deadline such as `3h` differs on every try. */
+/** A digest of what is run. It leaves out the terms, because a deadline such as `3h` differs on every try. */
 function digestOf({ command, array, arguments: own, script, directory }: JobRequest): string {
   const identity = JSON.stringify([command, array, own, script?.text, directory]);
   return createHash('sha256').update(identity).digest('hex');

@@ -37,7 +37,7 @@ async function run(ids: string[], { wait }: { wait: boolean }): Promise<void> {
   print(`Cancelled ${plural(cancelled.count, 'job')}: ${cancelled.join(', ')}`);
 }
 
-/** Does not wait for a site that is out of reach, which may take as long as its grace. */
+/** Waits for running jobs to stop, except at a site that is out of reach, which may take as long as its grace. */
 async function waitForStops(client: Client, jobs: readonly JobStatus[]): Promise<void> {
   const silent = new Set<string | null>();
   for (let job of jobs) {

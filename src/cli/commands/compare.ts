@@ -75,14 +75,14 @@ export function define(command: Command): void {
 
 export async function compare(path: string, flags: Flags): Promise<void> {
   const failures = failuresOf(flags);
-  const entrants = await entrantsOf(flags);
+  const candidates = await candidatesOf(flags);
   const writeReport = await prepareReport(flags);
   const { workload, grid, isInferred } = loadReplayInput(path, flags);
   const { columns, partitionsAsSites, onRefusal, out } = flags;
   const piped = statSync(path).isFile() ? undefined : workload;
   const input = { path, reading: { columns, partitionsAsSites }, piped, grid, onRefusal };
   const hasRecord = workload.jobs.some((job) => job.recordedWaitMs !== undefined);
-  const tasks = entrants.flatMap(({ name, seeded, policy, set }) =>
+  const tasks = candidates.flatMap(({ name, seeded, policy, set }) =>
     Array.from({ length: seeded || failures ? flags.seeds : 1 }, (_, index): ReplayTask => ({
       ...input,
       flags: { policy, set, seed: index + 1 },
@@ -135,13 +135,13 @@ function folderOf(policy: string): string {
 }
 
 /** Checks every policy and setting before the first replay begins. */
-async function entrantsOf({ policies, set: all = {} }: Flags) {
+async function candidatesOf({ policies, set: all = {} }: Flags) {
   const named =
     policies === 'all'
       ? POLICIES.map(({ name }) => name)
       : policies.split(',').map((name) => name.trim());
   const unused = new Set(Object.keys(all));
-  const entrants = [];
+  const candidates = [];
   for (const policy of new Set(named)) {
     const { name, seeded, parameters = {} } = await loadPolicy(policy);
     const set = Object.fromEntries(
@@ -149,17 +149,17 @@ async function entrantsOf({ policies, set: all = {} }: Flags) {
     );
     await choosePolicy({ policy, set });
     for (const key of Object.keys(set)) unused.delete(key);
-    entrants.push({ name, seeded, policy, set });
+    candidates.push({ name, seeded, policy, set });
   }
   const [stray] = unused;
   if (stray !== undefined)
     throw badInput(
       `none of these policies has a parameter "${stray}"; "gridlark policies NAME" lists them`,
     );
-  const twice = [...groupBy(entrants, ({ name }) => name)].find(([, group]) => group.length > 1);
+  const twice = [...groupBy(candidates, ({ name }) => name)].find(([, group]) => group.length > 1);
   if (twice)
     throw badInput(`two of these policies are named "${twice[0]}"; rename the one in your module`);
-  return entrants;
+  return candidates;
 }
 
 async function replayAll(tasks: readonly ReplayTask[]): Promise<Replayed[]> {

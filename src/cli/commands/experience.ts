@@ -119,7 +119,7 @@ function learnerFor(choice: PolicyChoice): Learner {
   );
 }
 
-/** Experience names users and their jobs, so it is as private as the store. */
+/** Writes a file that only its owner can read, because experience names users and their jobs. */
 function write(path: string, experience: PolicyExperience): void {
   try {
     writeFileSync(path, `${formatExperience(experience)}\n`, { mode: 0o600 });

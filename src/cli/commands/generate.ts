@@ -41,7 +41,7 @@ interface Flags extends InputFlags {
   readonly compare?: string;
 }
 
-/** With no text for the grid where the user's own file is used. */
+/** A scenario and the text of its grid file. There is no text if the user gave a grid. */
 type Source = Scenario & { readonly gridText?: string };
 
 export function define(command: Command): void {

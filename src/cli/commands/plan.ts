@@ -29,7 +29,7 @@ const OPTIMISER = 'auto';
 const PLANNERS = [
   ...new Set([OPTIMISER, ...POLICIES.filter((known) => 'plan' in known).map(({ name }) => name)]),
 ].join(', ');
-/** These concern arrivals, prices and the power of pools, none of which a matrix has. */
+/** The parameters that `plan` refuses. They concern arrivals, prices and pools, none of which a matrix has. */
 const GRID_PARAMETERS = ['batch', 'remap', 'chance', 'loneBidder'];
 const DEFAULT_TIME_MS = 10 * SECOND_MS;
 
@@ -131,12 +131,12 @@ function printMachines(finishes: readonly number[], machineOf: readonly number[]
   print("\nFor each task's machine, add --json.");
 }
 
-/** A bound of 0 has no percentages. */
+/** How far a plan is above the bound, as a percentage unless the bound is 0. */
 function excess(length: number, bound: number): string {
   return bound > 0 ? `${(100 * (length / bound - 1)).toFixed(3)}%` : precise(length);
 }
 
-/** Good plans differ in the fourth figure or later. */
+/** A time with enough figures to tell good plans apart. */
 function precise(time: number): string {
   return String(Number(time.toPrecision(9)));
 }

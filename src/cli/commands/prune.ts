@@ -22,7 +22,7 @@ export function define(command: Command): void {
   withExample(command, 'prune --older-than 30d');
 }
 
-/** Elsewhere a plain number is seconds. Someone who meant days would lose their history. */
+/** A duration that must have a unit. Someone who meant days, and got seconds, would lose their history. */
 function parseAge(text: string): number {
   if (Number(text) > 0) throw badInput(`give a unit, as in ${text}d`);
   return parseDuration(text);

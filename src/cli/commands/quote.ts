@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
-import { printAnswer, refusalText, warnIfUnpromised } from '../submit/negotiate.ts';
+import { printAnswer, refusalText, warnIfUnpromised } from '../submit/quote-text.ts';
 import { withExample } from '../flags/options.ts';
 import { print, printJson } from '../output/print.ts';
 import { withWorkFlags, workOf, type WorkFlags } from '../flags/work.ts';

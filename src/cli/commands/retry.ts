@@ -4,7 +4,7 @@ import { NoAnswerError } from '../../api/idempotency.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { FirstFew } from '../output/first-few.ts';
-import { needsOf, withNeedFlags } from '../flags/needs.ts';
+import { needsOf, withJobOptionFlags } from '../flags/job-options.ts';
 import { withExample } from '../flags/options.ts';
 import { print } from '../output/print.ts';
 
@@ -12,7 +12,7 @@ export function define(command: Command): void {
   command
     .description('queue again, under the same ids, jobs that did not complete')
     .argument('<ids...>', 'jobs, arrays or tasks; the options replace what they asked for');
-  withNeedFlags(command).action(run);
+  withJobOptionFlags(command).action(run);
   withExample(command, 'retry 12 --time 4h');
 }
 

@@ -67,7 +67,7 @@ function sayIfBrokerIsElsewhere(): void {
     complain(`${whereItRuns(defaultHome(), address)}, so this run has a broker of its own`);
 }
 
-/** The user's broker has a policy and a seed of its own, whatever the flags say. */
+/** The policy that the flags name, unless the run went to the user's broker, which has its own. */
 async function ownPolicy({ broker }: StartedRun, { policy, seed = DEFAULT_SEED }: RunFlags) {
   if (broker !== 'own') return undefined;
   return { name: (await loadPolicy(policy)).name, seed };
@@ -89,7 +89,7 @@ async function follow(started: StartedRun, interrupted: Promise<void>): Promise<
       interrupted.then(
         () => 'stopping the jobs; press Ctrl-C again to leave without waiting for them',
       ),
-      failedStarts.hopeless.then(
+      failedStarts.givenUp.then(
         (cause) =>
           `stopping, since the next job has nowhere to run: ${cause}. Repair that, and go on with --resume`,
       ),

@@ -15,7 +15,7 @@ import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags/listen.ts';
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
 import { withExample } from '../flags/options.ts';
 import { createLog, withLogFlags, type LogFlags } from '../output/log.ts';
@@ -23,7 +23,7 @@ import { print } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 
-/** Beside the built program. */
+/** The dashboard's files, beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));
 
 type Flags = GridFlags & PolicyFlags & ListenFlags & LogFlags;

@@ -70,7 +70,7 @@ async function run(path: string, flags: Flags): Promise<void> {
   await reported;
 }
 
-/** The bar appears only in a terminal, and only once the replay has shown itself to be long. */
+/** Runs a replay with a progress bar, which appears only in a terminal and only for a long replay. */
 function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) => void) => T): T {
   const bar = new SingleBar({
     format: '{bar} {percentage}% | {value} of {total} jobs',

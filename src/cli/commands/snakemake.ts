@@ -8,7 +8,7 @@ import { readFileAs } from '../../formats/text.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { throughRestarts, warnOfRetry } from '../wait/follow.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 import { withExample } from '../flags/options.ts';
 import { complain, print } from '../output/print.ts';
 import { workOfJobscript } from '../snakemake/jobscript.ts';
@@ -43,7 +43,7 @@ async function submit(path: string): Promise<void> {
   print((await throughRestarts(() => new Client().submit(request, options))).id);
 }
 
-/** Any other answer would abort the workflow. Jobs outlive their broker, so without one they are running. */
+/** A job's state in Snakemake's words. Jobs outlive their broker, so with no broker they count as running. */
 async function statusOf(id: string): Promise<'running' | 'success' | 'failed'> {
   try {
     const { state } = (await new Client().jobs({ id, changedAfter: 0 }))[0]!;

@@ -7,14 +7,14 @@ import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
 import { warnOfRetry } from '../wait/follow.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 import {
   askAbout,
   changesText,
   printAnswer,
   refusalText,
   warnIfUnpromised,
-} from '../submit/negotiate.ts';
+} from '../submit/quote-text.ts';
 import { withExample } from '../flags/options.ts';
 import { complain, print } from '../output/print.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
@@ -83,7 +83,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
 
-/** An offer holds nothing, so one that is taken late may be refused in its turn. */
+/** Submits, and asks the user about counter-offers. An offer reserves nothing, so it may be refused in its turn. */
 async function negotiate(
   client: Client,
   request: JobRequest,

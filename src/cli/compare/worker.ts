@@ -35,10 +35,10 @@ export interface Replayed {
   readonly recorded: Recorded | undefined;
 }
 
-/** A thrown error would lose its class on the way between threads. */
+/** The result, or a user's error as data, because an error loses its class between threads. */
 export type ReplayAnswer = Replayed | { readonly code: ErrorCode; readonly message: string };
 
-/** Reading the file again is quicker than being sent it, and a thread sees only one. */
+/** The thread's workload. To read the file again is quicker than to be sent its jobs. */
 let workload: Workload | undefined;
 
 export default async function replay({

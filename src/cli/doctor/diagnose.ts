@@ -10,7 +10,7 @@ import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Launch, SiteReport } from '../../sites/site.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 import { siteOpeners } from '../../wiring/open-sites.ts';
 import { SiteObserver } from './site-observer.ts';
 

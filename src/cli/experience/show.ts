@@ -49,7 +49,7 @@ function describeLine(line: Line | undefined, hours: number): string {
   return `${figure(intercept)} ${slope < 0 ? '-' : '+'} ${figure(Math.abs(slope))} x jobs completed an hour (R squared ${rSquared.toFixed(3)}, over ${plural(hours, 'hour')})`;
 }
 
-/** For a policy whose state only it can read. */
+/** Prints the size of the experience, for a policy whose state only it can read. */
 function showSize(experience: PolicyExperience, json: boolean): void {
   const { policy } = experience;
   const bytes = Buffer.byteLength(formatExperience(experience));

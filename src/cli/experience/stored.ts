@@ -6,7 +6,7 @@ import { Store } from '../../broker/store/store.ts';
 import type { PolicyExperience } from '../../formats/experience-file.ts';
 import { at, GridlarkError } from '../../model/errors.ts';
 
-/** Takes no lock: the database lets a reader in beside a running broker. */
+/** Reads a policy's experience. It takes no lock, so it works beside a running broker. */
 export function readStored(policy: string): PolicyExperience {
   const path = databasePathIn(defaultHome());
   const state = existsSync(path)
@@ -19,7 +19,7 @@ export function readStored(policy: string): PolicyExperience {
   );
 }
 
-/** Holds the home meanwhile, because a broker would soon save its own experience over this. */
+/** Replaces a policy's experience. It holds the home, because a running broker would save its own over this. */
 export function writeStored({ policy, state }: PolicyExperience): void {
   const home = at('cannot import', () => new Home(defaultHome()));
   try {

@@ -21,7 +21,7 @@ export interface ListenFlags {
 }
 
 export interface Endpoint {
-  /** A plain one on loopback is `local`. */
+  /** `local` for plain HTTP on loopback, and `outer` for any other. */
   readonly name: 'local' | 'outer';
   readonly host: string;
   readonly port?: number;
@@ -37,7 +37,7 @@ export function withListenFlags(command: Command): Command {
     .option('--behind-proxy', 'allow plain HTTP beyond loopback, because a proxy adds TLS');
 }
 
-/** The one that was asked for, and last a plain one on loopback, which this machine's clients use. */
+/** The endpoint that was asked for, and last a plain one on loopback for this machine's clients. */
 export function endpointsOf(flags: ListenFlags): Endpoint[] {
   const { host = LOOPBACK, port, behindProxy } = flags;
   const tls = certificateOf(flags);

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import { scriptRequest } from '../submit/batch-script.ts';
-import { needsOf, withNeedFlags } from './needs.ts';
+import { needsOf, withJobOptionFlags } from './job-options.ts';
 import { requireUtf8Directory } from '../submit/not-utf8.ts';
 import { list } from './options.ts';
 
@@ -18,7 +18,7 @@ export interface WorkFlags {
 
 export function withWorkFlags(command: Command): Command {
   command.passThroughOptions().option('--name <name>', "(default: the program's)");
-  return withNeedFlags(command)
+  return withJobOptionFlags(command)
     .option(
       '--array <tasks>',
       'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
@@ -34,7 +34,7 @@ export function withWorkFlags(command: Command): Command {
     .option('--output <path>', "one to bring back; in an array, {task} is the task's number", each);
 }
 
-/** Flags override what a batch script asks for. */
+/** The request for a command and its flags. Flags override what a batch script asks for. */
 export async function workOf(command: string[], flags: WorkFlags): Promise<QuoteRequest> {
   const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
   requireUtf8Directory();
@@ -50,7 +50,7 @@ export async function workOf(command: string[], flags: WorkFlags): Promise<Quote
   return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
 }
 
-/** A file's name may hold a comma, so paths are not given as lists. */
+/** Collects a repeated flag. Paths are not given as lists, because a file's name may hold a comma. */
 function each(path: string, earlier: string[] = []): string[] {
   return [...earlier, path];
 }

@@ -8,10 +8,10 @@ import { thisMachine } from '../../sites/local/machine.ts';
 
 export interface Surroundings {
   readonly machine: PoolSpec;
-  /** Of a Slurm that answers on this machine. */
+  /** The partitions of a Slurm that answers on this machine. */
   readonly partitions: readonly string[];
   readonly slurmConf: string | undefined;
-  /** Named in the user's SSH configuration. None is contacted. */
+  /** The hosts in the user's SSH configuration. None is contacted. */
   readonly sshHosts: readonly string[];
 }
 

@@ -20,7 +20,7 @@ export function formatInferredGrid(grid: Grid): string {
   return formatGrid(grid, keepsJobs ? [...ABOUT, ...ABOUT_FEATURES] : ABOUT);
 }
 
-/** The file is meant to be edited, so one that is there is never replaced. */
+/** Writes the inferred grid for the user to edit. An existing file is never replaced. */
 export function offerInferredGrid(grid: Grid, out: string | undefined): void {
   if (out === undefined) return complain('--out would write that grid to a file, for editing');
   const [path, text] = [join(out, 'grid.yaml'), formatInferredGrid(grid)];

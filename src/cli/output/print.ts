@@ -4,7 +4,7 @@ export function print(text: string): void {
   process.stdout.write(`${text}\n`);
 }
 
-/** Takes each piece only when the last is written, and none once the reader has gone. */
+/** Prints pieces as fast as the reader takes them, and stops if the reader has gone. */
 export async function printPieces(pieces: AsyncIterable<string | Uint8Array>): Promise<void> {
   for await (const piece of pieces) {
     const error = await new Promise((resolve) => process.stdout.write(piece, resolve));

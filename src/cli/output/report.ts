@@ -24,7 +24,7 @@ export function withReportFlag(command: Command): Command {
   return command.option('--no-report', 'do not write report.html');
 }
 
-/** Call it before any slow work. There is no report without a directory, or with `--no-report`. */
+/** Starts to load the report's code, so call it before slow work. It gives nothing if no report is wanted. */
 export async function prepareReport({
   report,
   out,

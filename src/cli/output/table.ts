@@ -19,7 +19,7 @@ export function tableLines(rows: readonly (readonly Cell[])[], widths: number[])
   return cells.map((row) => row.map(padded).join('  ').trimEnd()).join('\n');
 }
 
-/** Plain ASCII skips the library, which is slow on a million cells. */
+/** A cell's width in the terminal. Plain ASCII skips the library, which is slow on a million cells. */
 function widthOf(cell: string): number {
   return /^[ -~]*$/.test(cell) ? cell.length : stringWidth(cell);
 }

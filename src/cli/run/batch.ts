@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import type { BatchRequest } from '../../api/schemas.ts';
 import type { FileJob } from '../../formats/job-file.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 
 /**
  * A job's key is a digest of what it runs and of its dependencies' keys. So on `--resume` an edited

@@ -20,7 +20,7 @@ import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
 import { createLog } from '../output/log.ts';
 import { complain } from '../output/print.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
-import { submitterContext } from '../flags/needs.ts';
+import { submitterContext } from '../submit/context.ts';
 import { readJournal, writeJournal, type Journal } from './journal.ts';
 
 export interface RunFlags extends GridFlags, PolicyFlags {
@@ -40,7 +40,7 @@ export interface StartedRun {
   readonly batchId: string;
   /** One for each entry of the file. */
   readonly ids: readonly string[];
-  /** What the policy shows of its workings. The user's broker would mix in other jobs, so it has none. */
+  /** What the policy shows of its decisions. The user's broker would mix in other jobs, so it has none. */
   readonly insight?: () => Insight;
   readonly close: () => Promise<void>;
 }
@@ -60,7 +60,7 @@ export async function startRun(run: RunRequest): Promise<StartedRun> {
     : startOnOwnBroker(run, journal);
 }
 
-/** A broker that was killed can leave a plausible address. One named by `GRIDLARK_URL` has to answer. */
+/** Whether the user's broker answers. It is an error if one that `GRIDLARK_URL` names does not. */
 async function usersBrokerIsUp(): Promise<boolean> {
   try {
     await new Client().sites();

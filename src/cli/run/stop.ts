@@ -8,7 +8,7 @@ import { throughRestarts } from '../wait/follow.ts';
 import type { StartedRun } from './start.ts';
 
 const ASK_AGAIN_MS = SECOND_MS;
-/** A faulty site's third try comes after this. */
+/** How long a run may do nothing but fail to start jobs. A faulty site has had two tries by then. */
 const FAILED_STARTS_MS = 25 * SECOND_MS;
 
 /** Resolves at the first Ctrl-C, TERM or hang-up. A second one ends the process in the usual way. */
@@ -26,13 +26,13 @@ export function interruption(): Promise<void> {
 /** Notices when a run does nothing but fail to start jobs. Nobody may be there to repair the site. */
 export class FailedStarts {
   /** Resolves with the latest cause. */
-  readonly hopeless: Promise<string>;
+  readonly givenUp: Promise<string>;
   private giveUp!: (cause: string) => void;
   private readonly atSites = new Set<string>();
   private sinceMs: number | undefined;
 
   constructor() {
-    this.hopeless = new Promise((resolve) => (this.giveUp = resolve));
+    this.givenUp = new Promise((resolve) => (this.giveUp = resolve));
   }
 
   update(changed: readonly JobStatus[]): void {

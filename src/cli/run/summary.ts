@@ -81,7 +81,7 @@ function shortest(path: string): string {
   return printable(nearby.startsWith('..') ? path : nearby);
 }
 
-/** Times are on the Unix clock. */
+/** A job as a row of `jobs.csv`, with times on the Unix clock. */
 function resultOf(job: JobStatus): JobResult {
   const ms = (iso: string | null) => (iso === null ? undefined : Date.parse(iso));
   const promised = job.promisedAtSubmission && !job.asked ? job : undefined;

@@ -7,7 +7,7 @@ import { MAX_SCRIPT_BYTES } from '../../model/job.ts';
 import { formatSize, SECOND_MS } from '../../model/units.ts';
 import { complain } from '../output/print.ts';
 
-/** Larger files are taken for programs, and are not opened. */
+/** The largest file that may be a script. Larger ones are taken for programs, and are not opened. */
 const LARGEST_READ_BYTES = 8 * MAX_SCRIPT_BYTES;
 
 /** What the command's script asks for; nothing, if the command is an ordinary program. */
@@ -50,7 +50,7 @@ function readIfSmall(path: string): Buffer | undefined {
   return stats.isFile() && stats.size <= LARGEST_READ_BYTES ? readFileSync(path) : undefined;
 }
 
-/** One that speaks of Slurm, or a script that could not be run as a program. */
+/** Whether the file is a script that mentions Slurm, or one that could not be run as a program. */
 function isBatchScript(path: string, bytes: Buffer): boolean {
   // Without its NULs, UTF-16 shows the same marks as UTF-8.
   const marks = bytes.toString('latin1').replaceAll('\0', '');

@@ -38,7 +38,7 @@ export function requireUtf8Directory(): void {
   );
 }
 
-/** Nothing, on a system without `/proc`. */
+/** The process's raw arguments or variables, or nothing on a system without `/proc`. */
 function rawList(name: 'cmdline' | 'environ'): Buffer[] | undefined {
   try {
     const entries = readFileSync(`/proc/self/${name}`, 'latin1').split('\0').slice(0, -1);
@@ -48,7 +48,7 @@ function rawList(name: 'cmdline' | 'environ'): Buffer[] | undefined {
   }
 }
 
-/** Without the raw bytes, every U+FFFD may stand for some that were lost. */
+/** The text that was altered. Without the raw bytes, any U+FFFD is taken for an alteration. */
 function garbled(raw: readonly Buffer[] | undefined, decoded: readonly string[]): string[] {
   return (
     raw?.filter((bytes) => !isUtf8(bytes)).map(spelt) ??

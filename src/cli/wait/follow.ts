@@ -8,9 +8,9 @@ import { formatDuration, MINUTE_MS } from '../../model/units.ts';
 import { complain } from '../output/print.ts';
 
 export const WAIT_SECONDS = 30;
-/** Lets changes gather, so that a flood of short jobs does not become a flood of requests. */
+/** The pause between two requests for changes, so that many short jobs do not cause as many requests. */
 export const PAUSE_MS = 50;
-/** So many jobs will not end in a moment, so their changes can gather for longer. */
+/** With more unfinished jobs than this the pause is longer, since they will not all end soon. */
 const MANY_JOBS = 500;
 const RESTART_PATIENCE_MS = MINUTE_MS;
 const JOBS_IN_A_PAGE = 2000;
@@ -43,7 +43,7 @@ export async function followToEnd(
   }
 }
 
-/** Jobs outlive their broker, so one that was answering is given time to come back. */
+/** Repeats a request while the broker is away, for a limited time. Jobs outlive their broker. */
 export async function throughRestarts<T>(request: () => Promise<T>): Promise<T> {
   let giveUpAt: number | undefined;
   for (;;) {

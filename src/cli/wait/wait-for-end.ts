@@ -20,7 +20,7 @@ const PAUSE_SHARE = 0.02;
 const SHORT_STATES: readonly JobState[] = JOB_STATES.filter(
   (state) => isFinal(state) && state !== 'completed',
 );
-/** So few are read in one request, instead of one for each state. */
+/** Up to this many jobs are read in one request, instead of one request for each state. */
 const FEW_JOBS = 100;
 
 /**
@@ -62,7 +62,7 @@ async function untilChanged(source: JobSource, job: JobStatus, askedFor: string 
   }
 }
 
-/** Returns whether there were any. */
+/** Names the jobs that did not complete, and returns whether there were any. */
 async function reportShortfalls(source: JobSource, id: string | undefined): Promise<boolean> {
   const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
   const jobs =
@@ -85,7 +85,7 @@ async function* eachJob(
   for await (const page of pagesOf(source, filter)) yield* page;
 }
 
-/** Merges lists that are each in that order. */
+/** Merges lists that are each in the order of submission. */
 async function* inOrderOfSubmission(lists: readonly AsyncIterator<JobStatus, undefined>[]) {
   const heads = [];
   for (const list of lists) heads.push({ list, job: (await list.next()).value });

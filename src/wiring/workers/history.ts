@@ -17,7 +17,7 @@ export type WorkerTask = HistoryTask & {
   readonly flags: PolicyFlags;
 };
 
-export default async function study(task: WorkerTask): Promise<HistoryResult> {
+export default async function readHistory(task: WorkerTask): Promise<HistoryResult> {
   try {
     if ('change' in task) return { done: await replay(task, task.change) };
     await writeFile(task.csvPath, workloadCsvPieces(jobsOf(readPast(task, task.member))));

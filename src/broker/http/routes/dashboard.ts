@@ -9,7 +9,7 @@ import type { Authenticator } from '../../access/authenticator.ts';
 import { logTail } from '../../dashboard/log-tail.ts';
 import { answers, whenAbandoned } from '../answers.ts';
 
-/** These are the dashboard's own, so they stand outside the API's prefix and its OpenAPI document. */
+/** The dashboard's own routes. They are outside the API's prefix and its OpenAPI document. */
 export function addDashboardRoutes(
   server: FastifyInstance,
   broker: Broker,

@@ -3,7 +3,7 @@ import { Registry } from 'prom-client';
 import type { Broker } from '../../broker.ts';
 import type { HomeCheck } from '../../home/home-check.ts';
 
-/** These stand outside the API's prefix, where monitoring tools look for them. */
+/** `/health` and `/metrics`. They are outside the API's prefix, where monitoring tools look for them. */
 export function addMonitoringRoutes(
   server: FastifyInstance,
   broker: Broker,

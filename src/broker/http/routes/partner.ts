@@ -5,7 +5,7 @@ import * as schemas from '../../../api/partner.ts';
 import type { Broker } from '../../broker.ts';
 import { answers } from '../answers.ts';
 
-/** For a broker that lists this one as a site of kind `peer`. */
+/** The routes for a partner: a broker that lists this one as a site of kind `peer`. */
 export function addPartnerRoutes(server: FastifyInstance, broker: Broker): void {
   const api = server.withTypeProvider<ZodTypeProvider>();
   const serviceOf = ({ service }: FastifyRequest) => broker.partnerServiceFor(service.caller);

@@ -14,7 +14,7 @@ export interface LentPool {
   readonly spec: PoolSpec;
 }
 
-/** A job is forwarded once at most, so our own partners' pools are not among these. */
+/** The pools that are open to a partner. Our own partners' pools are not, since a job is forwarded once at most. */
 export function lentPools(access: Access, caller: Caller): LentPool[] {
   const sites = access.openSites(caller).filter((site) => !kindOf(site).isPartner);
   return sites.flatMap((site) =>
@@ -28,7 +28,7 @@ export function lentName(site: SiteSpec, pool: Pick<PoolSpec, 'name'>): string {
   return `${site.name.replace(/[%/]/g, encodeURIComponent)}/${pool.name}`;
 }
 
-/** Only one who could look for it with a job is told whether a file exists. */
+/** Whether the partner's probe file is here. Only a partner whose jobs could look for it is told. */
 export async function seesProbe(path: string, lent: readonly LentPool[]): Promise<boolean> {
   if (!PROBE_NAME.test(basename(path)) || !lent.some(({ site }) => usesBrokersAccount(site)))
     return false;

@@ -1,7 +1,7 @@
 import { totalOf } from '../../model/total.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import type { IdRange, PruneStore } from '../store/prune-store.ts';
-import type { Kept } from './kept.ts';
+import type { Retention } from './retention.ts';
 
 /** What a prune removes whole or not at all: a job, an array, or a batch. */
 export interface Group {
@@ -23,7 +23,7 @@ interface Stretch extends IdRange {
  */
 export function* oldGroups(
   pruning: PruneStore,
-  kept: Kept,
+  kept: Retention,
 ): Iterator<Group | undefined, undefined> {
   const largest = new Map<string, Stretch>();
   let stretch: Stretch | undefined;

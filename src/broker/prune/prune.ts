@@ -4,25 +4,25 @@ import { join } from 'node:path';
 import type { PruneAnswer, PruneRequest } from '../../api/schemas.ts';
 import { MEBIBYTE, SECOND_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
-import { Kept } from '../history/kept.ts';
-import { oldGroups, type Group } from '../history/old-groups.ts';
+import { Retention } from './retention.ts';
+import { oldGroups, type Group } from './old-groups.ts';
 import { KEEP_MS } from '../partner/workspaces.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import type { PruneStore } from '../store/prune-store.ts';
 
 const ENVIRONMENTS_IN_A_SLICE = 200;
 const SLICE_MS = 10;
-/** To delete a larger file may take a while, so that is left to another thread. */
+/** The largest log that is deleted on the broker's thread. */
 const SMALL_LOG_BYTES = MEBIBYTE;
 
-/** Forgets old jobs, and then deletes every log that has no job, so that a crash in between strands none. */
+/** Removes old jobs, and then every log that has no job, so that a crash in between leaves no log for ever. */
 export async function prune(
   { olderThanSeconds, dryRun = false }: PruneRequest,
   parts: BrokerParts,
 ): Promise<PruneAnswer> {
   const { store, clock, logDirectory } = parts;
   const nowMs = clock.now();
-  const kept = new Kept(store.pruning, {
+  const kept = new Retention(store.pruning, {
     endedMs: nowMs - olderThanSeconds * SECOND_MS,
     forwardedEndedMs: nowMs - KEEP_MS,
   });
@@ -38,7 +38,7 @@ class Pruner {
 
   constructor(
     private readonly parts: BrokerParts,
-    private readonly kept: Kept,
+    private readonly kept: Retention,
     private readonly dryRun: boolean,
   ) {
     this.pruning = parts.store.pruning;

@@ -8,10 +8,10 @@ const JOBS_IN_A_SLICE = 2000;
  *
  * Jobs are read in the order of their last change, so one that is retried or submitted meanwhile is read too.
  */
-export class Kept {
+export class Retention {
   private readonly ids = new Set<number>();
   private readonly batches = new Set<string>();
-  /** Kept, but what they need has yet to be looked up. */
+  /** Kept submissions whose dependencies have yet to be looked up. */
   private readonly unexplored: number[] = [];
   private cursor: ChangeCursor = { revision: -1, rowid: 0 };
 
@@ -44,7 +44,7 @@ export class Kept {
     this.unexplored.push(id);
   }
 
-  /** The jobs of a batch wait only for each other. */
+  /** Keeps what a kept submission needs. The jobs of a batch depend only on each other. */
   private explore(id: number): void {
     const batch = this.pruning.submission(id)?.batch ?? null;
     if (batch !== null) this.batches.add(batch);

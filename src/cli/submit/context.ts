@@ -1,0 +1,13 @@
+import { requireUtf8Directory, requireUtf8Variables } from './not-utf8.ts';
+
+/** Where the command was typed, and with what variables and umask. The broker's token stays behind. */
+export function submitterContext() {
+  requireUtf8Directory();
+  requireUtf8Variables('GRIDLARK_TOKEN');
+  const environment = { ...process.env } as Record<string, string>;
+  delete environment.GRIDLARK_TOKEN;
+  // It can be read only by setting it.
+  const umask = process.umask(0o077);
+  process.umask(umask);
+  return { directory: process.cwd(), environment, umask };
+}
