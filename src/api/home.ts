@@ -31,7 +31,7 @@ export const addressPath = (home: string) => join(home, 'address.json');
 export const tokenPath = (home: string) => join(home, 'token');
 
 /** The broker that `GRIDLARK_URL` names, or else the one running in the user's home, if any. */
-export function findBroker(): Connection | undefined {
+function findBroker(): Connection | undefined {
   const { GRIDLARK_URL, GRIDLARK_TOKEN } = process.env;
   if (GRIDLARK_URL) {
     if (!GRIDLARK_TOKEN) throw badInput('GRIDLARK_URL is set, so GRIDLARK_TOKEN must be set too');

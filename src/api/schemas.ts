@@ -294,7 +294,7 @@ export const siteStatus = z.object({
   ),
 });
 
-export const memberName = z
+const memberName = z
   .string()
   .regex(
     /^[\p{L}\p{N}][\p{L}\p{N}._-]{0,63}$/u,

@@ -1,6 +1,3 @@
-import type { Policy } from '../engine/policy.ts';
-import type { Overheads } from '../engine/state/state.ts';
-import type { Json } from '../model/json.ts';
 import type { Insight } from '../model/results.ts';
 import { Access } from './access/access.ts';
 import type { Caller } from './access/caller.ts';
@@ -8,51 +5,20 @@ import { Members } from './access/members.ts';
 import { Cleanup } from './attempts/cleanup.ts';
 import { Inbox } from './attempts/inbox.ts';
 import { Locks } from './changes/locks.ts';
-import type { Clock } from './clock.ts';
-import { DashboardQueries, type DashboardOptions } from './dashboard/queries.ts';
+import { DashboardQueries } from './dashboard/queries.ts';
 import { Dispatcher } from './dispatch/dispatcher.ts';
 import { Scheduler } from './dispatch/scheduler.ts';
-import { Fleet, type FleetOptions } from './fleet/fleet.ts';
-import { History, type HistoryOptions } from './history/history.ts';
-import type { BodyOptions } from './http/bodies.ts';
+import { Fleet } from './fleet/fleet.ts';
+import { History } from './history/history.ts';
 import { JobService } from './job-service.ts';
-import { PartnerService, type PartnerOptions } from './partner/partner-service.ts';
+import type { BrokerOptions, Clock } from './options.ts';
+import { PartnerService } from './partner/partner-service.ts';
 import { Workspaces } from './partner/workspaces.ts';
 import { Forecasts } from './queries/forecasts.ts';
 import { Slicer } from './slices.ts';
-import type { Environment } from './store/records.ts';
 import type { JobTally } from './store/store.ts';
 import { Arrivals } from './submission/arrivals.ts';
-import { Quoter, type QuoterOptions } from './submission/quotes.ts';
-
-export interface BrokerOptions
-  extends
-    FleetOptions,
-    BodyOptions,
-    QuoterOptions,
-    HistoryOptions,
-    DashboardOptions,
-    PartnerOptions {
-  /** The name that the owner's jobs carry. */
-  readonly owner: string;
-  readonly policy: {
-    readonly name: string;
-    create(): Policy;
-    /** Does a policy's slow work, away from the broker's thread. */
-    work(input: Json): Promise<Json>;
-  };
-  readonly overheads: Overheads;
-  readonly logDirectory: string;
-  /** Where the file system that holds the broker's probe file is mounted. */
-  readonly probeRoot: string;
-  /** For a request that states no directory, or no environment. */
-  readonly directory: string;
-  readonly environment: Environment;
-  /** The share of this machine's CPUs that is in use. */
-  readonly localLoad: () => number;
-  /** Hears of faults that no request was waiting on. The broker tries again by itself. */
-  readonly onFault: (error: unknown) => void;
-}
+import { Quoter } from './submission/quotes.ts';
 
 /** The parts that outlast the engine, which is rebuilt on them. */
 export interface SchedulerParts extends Omit<BrokerOptions, 'grid'> {
@@ -90,7 +56,7 @@ export class Broker {
     this.members = new Members(parts);
     this.history = new History(parts);
     this.dashboard = new DashboardQueries(parts);
-    this.workspaces = new Workspaces(parts);
+    this.workspaces = new Workspaces(options);
   }
 
   /** Resolves once every site has answered, failed, or had its time to. */

@@ -2,7 +2,7 @@
  * The broker has one thread, so long work is written as a generator and run in slices. Between two
  * slices, requests are answered and reserved jobs start.
  */
-import type { Clock } from './clock.ts';
+import type { Clock } from './options.ts';
 
 /** A slice ends after so many jobs, or after so long. */
 export const JOBS_A_SLICE = 1000;

@@ -32,7 +32,7 @@ export interface OptionSyntax {
 const atLeastOne = (text: string) => positive(parseInteger(text));
 const count = (text: string) => notNegative(parseInteger(text));
 
-export const OPTION_SYNTAX = {
+const OPTION_SYNTAX = {
   cpus: { value: 'n', help: 'CPUs to hold (default: 1)', parse: atLeastOne },
   nodes: {
     value: 'n',

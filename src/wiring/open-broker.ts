@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
-import { Broker, type BrokerOptions } from '../broker/broker.ts';
-import type { Clock } from '../broker/clock.ts';
+import { Broker } from '../broker/broker.ts';
+import type { BrokerOptions, Clock } from '../broker/options.ts';
 import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home/home.ts';
 import { probeIn } from '../broker/access/probe.ts';

@@ -1,9 +1,8 @@
 import { SECOND_MS } from '../../model/units.ts';
 import { isLocal } from '../../sites/kinds.ts';
 import type { Site } from '../../sites/site.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerOptions } from '../options.ts';
 import type { NewAttempt } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 
 const PATIENCE_MS = 5 * SECOND_MS;
 
@@ -11,9 +10,7 @@ const PATIENCE_MS = 5 * SECOND_MS;
 export class Cleanup {
   private readonly underWay = new Set<Promise<void>>();
 
-  constructor(
-    private readonly options: { store: Store; clock: Clock; onFault: (error: unknown) => void },
-  ) {}
+  constructor(private readonly options: BrokerOptions) {}
 
   remove(site: Site, attempt: NewAttempt): void {
     const { store, onFault } = this.options;

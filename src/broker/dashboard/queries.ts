@@ -4,14 +4,12 @@ import type {
   JobRow,
   JobSheet,
   Learning,
-  Lesson,
   Overview,
   PageQuery,
   Plan,
 } from '../../api/dashboard.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { isFinal, JOB_STATES } from '../../model/job.ts';
-import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { requireOwner, type Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
@@ -27,11 +25,6 @@ const MOST_WORDS = 8;
 const MOST_COUNTS_KEPT = 100;
 /** The largest array that a page sums up. Every task is read, which takes seconds for a large one. */
 const MOST_TASKS_SUMMED = 1000;
-
-export interface DashboardOptions {
-  /** Reads the policy's saved state, if it is one that learns. */
-  readonly lessonsIn?: (saved: Json) => Lesson[];
-}
 
 /** What the dashboard shows. Each answer is of bounded size, and holds only its caller's jobs. */
 export class DashboardQueries {

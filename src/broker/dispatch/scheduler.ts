@@ -17,7 +17,7 @@ import {
   type AdmissionContext,
   type DependencyStatus,
 } from './admission.ts';
-import { Drops } from './drops.ts';
+import { UnwrittenDrops } from './unwritten-drops.ts';
 import { restoreEngine, type Restored } from './recovery.ts';
 
 const SAVE_POLICY_EVERY_MS = 10 * SECOND_MS;
@@ -35,7 +35,7 @@ interface Memory {
   readonly engine: Engine;
   readonly policy: Policy;
   readonly attempts: Attempts;
-  readonly drops: Drops;
+  readonly drops: UnwrittenDrops;
   /** What the engine was built for. */
   readonly grid: Grid;
   /** What the rebuild found, until `recover` has recorded it. */
@@ -205,7 +205,14 @@ export class Scheduler {
     fleet.introduce(engine, nowMs);
     const afterCommit = this.afterCommit.bind(this);
     const attempts = new Attempts({ ...parts, engine, afterCommit });
-    return { engine, policy, attempts, drops: new Drops(store), grid, unrecorded: restored };
+    return {
+      engine,
+      policy,
+      attempts,
+      drops: new UnwrittenDrops(store),
+      grid,
+      unrecorded: restored,
+    };
   }
 
   /** Records what has followed from events alone, such as the loss of dependants. */

@@ -1,17 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Logger } from 'pino';
 import type { Availability, Engine } from '../../engine/engine.ts';
 import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
 import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
 import { OWNER_GROUP } from '../access/caller.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerOptions } from '../options.ts';
 import type { AttemptListener } from '../attempts/inbox.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
 import type { Discovery } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 
 const TICK_MS = SECOND_MS;
 /** How long a starting broker waits for a site that neither answers nor fails. */
@@ -22,16 +20,6 @@ const LOG_LEVELS = { up: 'info', stale: 'warn', down: 'error' } as const;
 
 export interface SiteCondition extends Pick<SiteReport, 'queues'> {
   readonly availability: Availability;
-}
-
-export interface FleetOptions {
-  readonly grid: Grid;
-  readonly store: Store;
-  readonly clock: Clock;
-  /** One driver serves all the local sites. */
-  readonly openLocal: (listener: SiteListener) => Site;
-  readonly openRemote: (site: SiteSpec, listener: SiteListener) => Site;
-  readonly log: Logger;
 }
 
 interface Remote {
@@ -52,7 +40,7 @@ export class Fleet {
   private onContact: (() => void) | undefined;
 
   constructor(
-    private readonly options: FleetOptions,
+    private readonly options: BrokerOptions,
     attempts: AttemptListener,
     private readonly onNews: () => void,
   ) {

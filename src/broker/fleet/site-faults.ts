@@ -1,6 +1,5 @@
-import type { Logger } from 'pino';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerOptions } from '../options.ts';
 
 const FIRST_PAUSE_MS = 10 * SECOND_MS;
 const LONGEST_PAUSE_MS = 5 * MINUTE_MS;
@@ -18,11 +17,6 @@ interface Fault {
   cancelTimer?: () => void;
 }
 
-interface Options {
-  readonly clock: Clock;
-  readonly log: Logger;
-}
-
 /** The sites that could not start a job. Each is paused, and then on trial, until it starts one. */
 export class SiteFaults {
   private readonly bySite = new Map<string, Fault>();
@@ -32,7 +26,7 @@ export class SiteFaults {
 
   /** @param onChange hears when a site should be looked at again. */
   constructor(
-    private readonly options: Options,
+    private readonly options: Pick<BrokerOptions, 'clock' | 'log'>,
     private readonly onChange: (site: string) => void,
   ) {}
 

@@ -21,11 +21,6 @@ export type HistoryTask = HistoryRequest & KnownGrid;
 export type HistoryResult =
   { readonly done: WhatIfAnswer | null } | { readonly code: ErrorCode; readonly message: string };
 
-export interface HistoryOptions {
-  readonly whatIfChoices: WhatIfChoices;
-  readonly readHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
-}
-
 /** The jobs that the broker has run, to export or to replay. */
 export class History {
   constructor(private readonly parts: BrokerParts) {}

@@ -7,7 +7,8 @@ import * as partner from '../../api/partner.ts';
 import * as schemas from '../../api/schemas.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { MEBIBYTE } from '../../model/units.ts';
-import { chunksOf, type Sliced, type Slicer } from '../slices.ts';
+import type { BrokerParts } from '../broker.ts';
+import { chunksOf, type Sliced } from '../slices.ts';
 
 const LARGE_BYTES = MEBIBYTE;
 const MOST_PROBLEMS = 5;
@@ -30,19 +31,11 @@ export type SplitBody =
   | { readonly rest: string; readonly lists: Readonly<Record<string, readonly string[]>> }
   | { readonly problem: string };
 
-export interface BodyOptions {
-  /** Calls `splitBody`, away from the broker's thread. */
-  readonly splitBody: (task: BodyTask) => Promise<SplitBody>;
-}
-
 class Validated {
   constructor(readonly body: object) {}
 }
 
-export function addBodyReader(
-  server: FastifyInstance,
-  { splitBody, slicer }: BodyOptions & { slicer: Slicer },
-): void {
+export function addBodyReader(server: FastifyInstance, { splitBody, slicer }: BrokerParts): void {
   const parseSmall = server.getDefaultJsonParser('error', 'error');
   server.addContentTypeParser<Buffer>(
     'application/json',

@@ -22,13 +22,9 @@ import { iso } from '../queries/job-views.ts';
 import { packOutputs } from './archives.ts';
 import { lentPools, seesProbe, type LentPool } from './lent-pools.ts';
 import { newsOf } from './news.ts';
-import { offerFor, type SiteRater } from './offer.ts';
+import { offerFor } from './offer.ts';
 import { reportFor } from './report.ts';
-import type { WorkspaceOptions, Workspaces } from './workspaces.ts';
-
-export interface PartnerOptions extends WorkspaceOptions {
-  readonly rateSite: SiteRater;
-}
+import type { Workspaces } from './workspaces.ts';
 
 /** What another broker can ask of this one. It acts as a member, and sees only its own tags. */
 export class PartnerService {

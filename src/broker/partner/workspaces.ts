@@ -3,15 +3,13 @@ import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync } from 'no
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import type { Logger } from 'pino';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerOptions } from '../options.ts';
 import { declaredFiles } from '../submission/files.ts';
 import type { Forward } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
 import { metered } from './archives.ts';
 
 /** How long the files of a job that has ended wait for a sender that does not come back. */
@@ -20,15 +18,6 @@ export const KEEP_MS = 30 * DAY_MS;
 const TRANSIT = 'transit';
 const RECALLS_IN_A_SLICE = 1000;
 
-export interface WorkspaceOptions {
-  readonly store: Store;
-  readonly clock: Clock;
-  readonly forwardedDirectory: string;
-  /** How much of one sender's inputs may be here at once. */
-  readonly mostInputBytes: number;
-  readonly log: Logger;
-}
-
 class NoRoom extends Error {}
 
 /** The private directories of forwarded jobs whose files are carried. */
@@ -36,7 +25,7 @@ export class Workspaces {
   /** By member: the bytes of uploads that are under way. */
   private readonly arriving = new Map<string | null, number>();
 
-  constructor(private readonly options: WorkspaceOptions) {
+  constructor(private readonly options: BrokerOptions) {
     const transit = join(options.forwardedDirectory, TRANSIT);
     for (const name of existsSync(transit) ? readdirSync(transit) : [])
       void this.discard(join(transit, name));

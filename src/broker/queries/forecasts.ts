@@ -1,10 +1,9 @@
-import type { Logger } from 'pino';
 import type { Engine } from '../../engine/engine.ts';
 import type { Expectation, QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';
-import type { Clock } from '../clock.ts';
+import type { BrokerOptions } from '../options.ts';
 
 /** How long a forecast is reused if no job changes. It ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;
@@ -15,12 +14,6 @@ const REVIEW_AFTER_MS = SECOND_MS;
 /** How many promises a review checks before it lets other work run. */
 const PROMISES_A_SLICE = 2000;
 const BETWEEN_SLICES_MS = 20;
-
-export interface ForecastOptions {
-  readonly clock: Clock;
-  readonly log: Logger;
-  readonly onFault: (error: unknown) => void;
-}
 
 /** Forecasts on demand, and looks over the promises for as long as any job is unfinished. */
 export class Forecasts {
@@ -34,7 +27,7 @@ export class Forecasts {
   /** @param engine is asked each time, because a fault replaces the engine. */
   constructor(
     private readonly engine: () => Engine,
-    private readonly options: ForecastOptions,
+    private readonly options: Pick<BrokerOptions, 'clock' | 'log' | 'onFault'>,
   ) {}
 
   onChange(): void {

@@ -42,11 +42,6 @@ export interface QuoteTask extends KnownGrid, Pick<BrokerParts, 'overheads' | 'p
   readonly nowMs: number;
 }
 
-export interface QuoterOptions {
-  /** Answers from a copy of the engine, away from the broker's thread. */
-  readonly quoteOnCopy: (task: QuoteTask) => Promise<Negotiated>;
-}
-
 /** Whether an array is quoted on another thread. A policy answers for all its tasks in one call. */
 export function isLarge(tasks: number): boolean {
   return tasks > JOBS_A_SLICE;

@@ -7,7 +7,7 @@ import type { Store } from '../store/store.ts';
  * One failure can drop any number, so they are written a slice at a time. After a crash the rest are
  * found again from their dependencies.
  */
-export class Drops {
+export class UnwrittenDrops {
   /** The dropped jobs by submission, whose tasks all have the same dependencies. */
   private readonly unwritten = new Map<number, { dependency: string; ids: string[] }>();
 
