@@ -42,14 +42,8 @@ const pool = fields({
 });
 
 /** An entry with a `count` stands for several pools. */
-function poolsOf({
-  name,
-  count: copies,
-  memory,
-  node,
-  maxTime,
-  ...rest
-}: z.infer<typeof pool>): PoolSpec[] {
+function poolsOf(entry: z.infer<typeof pool>): PoolSpec[] {
+  const { name, count: copies, memory, node, maxTime, ...rest } = entry;
   const spec = {
     ...rest,
     memoryBytes: memory,

@@ -58,7 +58,7 @@ export const REACH_FIELDS = reach.shape;
 
 type Stated = z.infer<typeof reach>;
 
-/** A key that the kind has no use for is most likely a sign of the wrong kind. */
+/** Rejects a key that the site's kind does not use, which most likely means that the kind is wrong. */
 export function checkReach(site: Stated & { kind?: SiteKind }, context: z.RefinementCtx): void {
   for (const key of reach.keyof().options) {
     if (site[key] === undefined || kindOf(site).keys.includes(key)) continue;
@@ -71,13 +71,12 @@ export function checkReach(site: Stated & { kind?: SiteKind }, context: z.Refine
 /** @param directory the grid file's, from which paths on this machine count. */
 export function reachOf(stated: Stated, directory: string): Reach | undefined {
   if (Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
-  const { sshConfig, tokenFile, caFile, grace, reportEvery, shares, ...rest } = stated;
+  const { sshConfig, tokenFile, caFile, grace, reportEvery, ...rest } = stated;
   const onThisMachine = (path: string | undefined) =>
     path && (path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(directory, path));
   return {
     ...rest,
     directory: resolve(directory),
-    shares,
     sshConfig: onThisMachine(sshConfig),
     tokenFile: onThisMachine(tokenFile),
     caFile: onThisMachine(caFile),

@@ -11,13 +11,13 @@ import type { Resources } from '../model/resources.ts';
  * nothing: how long to wait for it is the broker's decision.
  */
 export interface Site {
-  /** Jobs are about to come, so whatever the first of them would wait for can be done now. */
+  /** Prepares for jobs that are about to come, so that the first need not wait. */
   warmUp?(): void;
   start(launch: Launch): void;
   /**
    * Starts a series, with tags as in `series.ts`. Followers that have not begun within `SERIES_MS` end
-   * as `unstarted`. By then there is news of every follower, and it comes all at once, with the ends
-   * of those that it followed. So it does after `recover`.
+   * as `unstarted`. By then every follower has been reported, all at once and with the ends
+   * of the jobs before it. The same holds after `recover`.
    */
   startSeries?(leader: Launch, followers: readonly Launch[]): void;
   /** Picks up an attempt that an earlier broker recorded at `recordedMs`. It never starts one. */
@@ -36,12 +36,12 @@ export interface Site {
   fetchLogs?(tag: string): Promise<void>;
   /** What the site would do with a job; nothing, if it does not answer promptly. Never rejects. */
   offer?(request: OfferRequest): Promise<PartnerOffer | undefined>;
-  /** Lets go of the site. Its jobs run on. */
+  /** Closes the driver. Its jobs run on. */
   close(): void;
 }
 
 export interface SiteListener {
-  /** Only for a follower, or at a site with a queue of its own; any other job begins at once. */
+  /** The command has begun. It is called only for a follower, or where a site has its own queue. */
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;
@@ -51,12 +51,13 @@ export interface SiteListener {
    */
   onUndelivered(tag: string, report: EndReport, reason: string): void;
   onEnd(tag: string, report: EndReport): void;
-  /** Comes every period, after the news of attempts that the same contact brought. */
+  /** The site's state, once every period, after the calls about attempts from the same poll. */
   onReport(site: string, report: SiteReport): void;
-  /** A contact failed. `problem` gives the cause and, where it is known, the remedy. */
+  /** A poll or a transfer failed. `problem` gives the cause and, where it is known, the remedy. */
   onTrouble(site: string, problem: string): void;
 }
 
+/** All that a site needs to run one attempt. */
 export interface Launch {
   readonly tag: string;
   readonly site: string;
@@ -67,25 +68,25 @@ export interface Launch {
   readonly command: readonly string[];
   /** Where the job runs, as the site names it; with `files`, the submitter's directory. */
   readonly directory: string;
-  /** If set, the job runs in a scratch directory of the site's, and these are carried. */
+  /** If set, the job runs in a scratch directory of the site's, and these are copied. */
   readonly files?: StagedFiles;
   /**
    * On this machine, all of the job's environment. Elsewhere it is added to the account's. A
    * follower's is added to that of the job before it.
    */
   readonly environment: Readonly<Record<string, string>>;
-  /** The submitter's. Without it, the job has the site's. A follower has its leader's. */
+  /** The submitter's umask. Without it, the job has the site's. A follower has its leader's. */
   readonly umask?: number;
   /** Memory is 0 where the job did not ask for any. */
   readonly needs: Resources & { readonly nodes: number; readonly features: readonly string[] };
   /** Which of the pool's GPUs are the job's, counting from 0. */
   readonly gpuSlots: readonly number[];
-  /** The site enforces it, with or without a broker. */
+  /** The time limit, which the site enforces with or without a broker. */
   readonly limitMs: number | undefined;
   /** For a partner, which orders its queue by them. */
   readonly priority?: number;
   readonly deadlineMs?: number;
-  /** On the broker's machine. They are whole by the time of `onEnd`. */
+  /** Log files on the broker's machine. They are complete by the time of `onEnd`. */
   readonly stdoutPath: string;
   readonly stderrPath: string;
 }
@@ -136,7 +137,7 @@ export function neverBegan({ how }: EndReport): boolean {
   return how === 'unstarted' || how === 'site-fault' || how === 'refused';
 }
 
-/** The limit counts from before `setup`, but a command that never began has not timed out. */
+/** The end of a job that reaches its limit during `setup`. Its command never began, so it has not timed out. */
 export const SLOW_SETUP: EndReport = {
   how: 'site-fault',
   detail: "the site's setup or login scripts had not finished by the job's limit",
@@ -154,7 +155,7 @@ export interface SiteReport {
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
   /**
-   * By tag, the attempts whose commands this contact found running, and for how long, by the site's
+   * By tag, the attempts whose commands this poll found running, and for how long, by the site's
    * clock. Only these can be found to have stalled.
    */
   readonly runTimesMs?: ReadonlyMap<string, number>;

@@ -17,29 +17,17 @@ export async function siteOpeners(
   grid: Grid,
   files: { spoolDirectory: string; probePath: string },
 ) {
-  const { spoolDirectory, probePath } = files;
   const LocalSite = await KINDS.local.loadDriver();
   const remoteDrivers = await loadRemoteDrivers(grid.sites);
+  const keeperScript = fileURLToPath(new URL('keeper.js', import.meta.url));
+  const options = { ...files, graceMs: GRACE_MS };
   return {
     openLocal: (listener: SiteListener): Site =>
-      new LocalSite(
-        {
-          spoolDirectory,
-          keeperScript: fileURLToPath(new URL('keeper.js', import.meta.url)),
-          graceMs: GRACE_MS,
-          sites: grid.sites.filter(isLocal),
-        },
-        listener,
-      ),
+      new LocalSite({ ...options, keeperScript, sites: grid.sites.filter(isLocal) }, listener),
     openRemote: (site: SiteSpec, listener: SiteListener): Site => {
       const Driver = remoteDrivers.get(kindName(site))!;
-      const options = {
-        stateDirectory: remoteStateDirectory(),
-        probePath,
-        graceMs: GRACE_MS,
-        reportEveryMs: reportPeriodMs(site),
-      };
-      return new Driver(site, options, listener);
+      const own = { stateDirectory: remoteStateDirectory(), reportEveryMs: reportPeriodMs(site) };
+      return new Driver(site, { ...options, ...own }, listener);
     },
   };
 }

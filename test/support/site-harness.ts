@@ -74,7 +74,7 @@ export function openSite(create, directory = scratch()) {
       await expect.poll(() => endsOf(tag)).toHaveLength(1);
       return endsOf(tag)[0].report;
     },
-    /** Waits for a report from a look that began after this call. */
+    /** Waits for a report from a poll that began after this call. */
     async nextReport() {
       const count = heard.reports.length;
       await expect.poll(() => heard.reports.length).toBeGreaterThan(count + 1);

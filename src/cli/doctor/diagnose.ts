@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { launchNeeds } from '../../broker/attempts/launch.ts';
 import { probeIn } from '../../broker/access/probe.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
@@ -34,12 +35,10 @@ export async function diagnose(
   const { probePath, probeRoot } = probeIn(home);
   const directory = mkdtempSync(join(home, 'check-'));
   const polledOften = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
-  const openers = await siteOpeners(
-    { sites: [site] },
-    { probePath, spoolDirectory: join(home, 'spool') },
-  );
+  const files = { probePath, spoolDirectory: join(home, 'spool') };
+  const { openLocal, openRemote } = await siteOpeners({ sites: [site] }, files);
   const observer = new SiteObserver((listener) =>
-    isLocal(site) ? openers.openLocal(listener) : openers.openRemote(polledOften, listener),
+    isLocal(site) ? openLocal(listener) : openRemote(polledOften, listener),
   );
   const wrong = (detail: string) => ({ site: site.name, ok: false, detail });
   try {
@@ -67,8 +66,8 @@ export async function diagnose(
       );
     const cpus = totalOf(pools, (pool) => pool.cpus);
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
-    const files = sharing(site, observer.report?.seesProbe ? probeRoot : undefined);
-    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${files}`;
+    const shared = sharing(site, observer.report?.seesProbe ? probeRoot : undefined);
+    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}`;
     return { site: site.name, ok: true, detail };
   } finally {
     observer.site.close();
@@ -136,8 +135,7 @@ async function tidyUp(observer: SiteObserver, tag: string): Promise<void> {
   if (!observer.end) observer.site.stop(tag);
   await observer.until(() => observer.end, TIDY_UP_MS);
   if (!observer.end) return;
-  observer.forget(tag);
-  await observer.until(() => observer.forgotten, TIDY_UP_MS);
+  await Promise.race([observer.site.forget(tag), delay(TIDY_UP_MS, undefined, { ref: false })]);
 }
 
 function sharing(site: SiteSpec, sharedRoot: string | undefined): string {

@@ -1,14 +1,13 @@
 import { EventEmitter, once } from 'node:events';
 import type { EndReport, Site, SiteListener, SiteReport } from '../../sites/site.ts';
 
-/** One driver, opened for one job, and the last of each thing that it said. */
+/** One driver, opened for one job, and the latest of each thing that it reported. */
 export class SiteObserver {
   readonly site: Site;
   report: SiteReport | undefined;
   trouble: string | undefined;
   pending: string | undefined;
   end: EndReport | undefined;
-  forgotten = false;
   private readonly events = new EventEmitter();
 
   constructor(open: (listener: SiteListener) => Site) {
@@ -20,10 +19,6 @@ export class SiteObserver {
       onUndelivered: (_tag, end, detail) => this.update({ end: { ...end, how: 'failed', detail } }),
       onEnd: (_tag, end) => this.update({ end }),
     });
-  }
-
-  forget(tag: string): void {
-    void this.site.forget(tag).then(() => this.update({ forgotten: true }));
   }
 
   /** Resolves when the condition holds, or the time is up. */

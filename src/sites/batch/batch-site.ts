@@ -6,25 +6,17 @@ import type { ExitRecord } from '../shell/job-scripts.ts';
 import { readLines, type Poll, type Records } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
 import { UNSTARTED, type Launch, type RemoteOptions, type SiteListener } from '../site.ts';
-import { hasEnded, isPending, type BatchJob, type Dialect, type Outcome } from './dialect.ts';
-import {
-  endAfterRun,
-  endedBySystem,
-  endWithoutRecord,
-  endWithoutRun,
-  formatOutcome,
-  outcomeAmong,
-  parseOutcome,
-} from './outcome.ts';
+import { hasEnded, isPending, type BatchJob, type Dialect } from './dialect.ts';
+import { Outcomes } from './outcome.ts';
 import { DEFINE_CALL, outcomeScript, submitScript } from './scripts.ts';
 
-const MAX_SUBMISSIONS_PER_CYCLE = 20;
+const MAX_SUBMITS_PER_CYCLE = 20;
 /** How long a job may take to be listed. A controller that comes back may answer a poll before an earlier submit. */
-const LATE_SUBMISSION_MS = 2 * SECOND_MS;
+const LATE_SUBMIT_MS = 2 * SECOND_MS;
 
 /** An attempt's place in a batch job. */
 interface Ticket {
-  /** They stay the same on every try, so a job whose submit command was never answered is still found. */
+  /** The job's name is the same on every try, so a job is found even if its submit command was never answered. */
   readonly name: string;
   readonly index: number;
   /** The batch system has been seen to have it. */
@@ -35,7 +27,8 @@ interface Ticket {
 /** A batch system that is reached through a shell. Its `Dialect` holds all that is particular to it. */
 export class BatchSite extends ShellSite {
   private readonly tickets = new WeakMap<ShellAttempt, Ticket>();
-  private readonly outcomes = new WeakMap<ShellAttempt, Outcome>();
+  private readonly outcomes: Outcomes;
+  /** Those that have recorded their end, and whose jobs are still listed. */
   private readonly leaving = new WeakSet<ShellAttempt>();
   /** Shrinks until it is within the cluster's limit on an array's size. */
   private largestArray: number;
@@ -49,6 +42,7 @@ export class BatchSite extends ShellSite {
     private readonly dialect: Dialect,
   ) {
     super(spec, options, listener, dialect);
+    this.outcomes = new Outcomes(dialect);
     this.largestArray = this.tasksAtOnce = dialect.largestArray;
   }
 
@@ -68,9 +62,9 @@ export class BatchSite extends ShellSite {
       const ticket = this.tickets.get(attempt);
       return ticket && (ticket.notBeforeMs ?? 0) <= performance.now();
     });
-    const batches = [...groupBy(due, (attempt) => this.tickets.get(attempt)!.name).values()];
-    for (const batch of batches.slice(0, MAX_SUBMISSIONS_PER_CYCLE)) {
-      const tasks = batch.filter(({ launchable }) => launchable).slice(0, this.tasksAtOnce);
+    const arrays = [...groupBy(due, (attempt) => this.tickets.get(attempt)!.name).values()];
+    for (const array of arrays.slice(0, MAX_SUBMITS_PER_CYCLE)) {
+      const tasks = array.filter(({ launchable }) => launchable).slice(0, this.tasksAtOnce);
       if (tasks.length > 0 && !(await this.submit(tasks))) {
         const notBeforeMs = performance.now() + this.options.reportEveryMs;
         for (const attempt of due) this.tickets.get(attempt)!.notBeforeMs = notBeforeMs;
@@ -84,10 +78,7 @@ export class BatchSite extends ShellSite {
     return `${DEFINE_CALL}\n${this.dialect.statusScript(full)}`;
   }
 
-  protected async reconcile(
-    attempts: readonly ShellAttempt[],
-    poll: Poll,
-  ): Promise<ShellAttempt[]> {
+  protected async reconcile(attempts: readonly ShellAttempt[], poll: Poll) {
     const failure = this.failureIn(poll.lines);
     const ours = this.dialect.readJobs(poll, `gridlark-${this.workdir.namespace}-`);
     const byTicket = groupBy(ours, ({ name, index }) => `${name} ${index}`);
@@ -99,7 +90,8 @@ export class BatchSite extends ShellSite {
       const jobs = byTicket.get(records?.ticket ?? '') ?? [];
       this.noteBegin(attempt, records);
       if (jobs.some(({ phase }) => phase === 'running')) running.push(attempt);
-      scripts.push(...this.noteOutcome(attempt, records, jobs));
+      const outcome = records && this.outcomes.note(attempt, records, jobs);
+      if (outcome) scripts.push(outcomeScript(this.workdir.path(attempt.key), outcome));
       if (!failure) unwanted.push(...this.reconcileAttempt(attempt, poll, jobs));
       // The wrapper has run `wasEnded`, so its record is enough.
       else if (records?.ending && records.ending.cause !== 'signal') this.afterRun(attempt, poll);
@@ -129,17 +121,9 @@ export class BatchSite extends ShellSite {
     return this.dialect.readFailure(status, output);
   }
 
-  /** Tasks that were started together, and ask for the same, become one array once all are prepared. */
+  /** Names each attempt's job. Tasks that were started together become one array, once all are prepared. */
   private assignTickets(attempts: readonly ShellAttempt[]): void {
-    const cohortOf = ({
-      launch: { arrayId, pool, needs, limitMs },
-      key,
-      cycleNumber,
-    }: ShellAttempt) =>
-      arrayId === undefined ? key : JSON.stringify([arrayId, cycleNumber, pool, needs, limitMs]);
-    const incomplete = new Set(
-      [...this.attempts.values()].filter(({ unprepared }) => unprepared).map(cohortOf),
-    );
+    const incomplete = new Set(this.inPhase('new', 'uploading', 'uploaded').map(cohortOf));
     for (const [cohort, tasks] of groupBy(attempts, cohortOf)) {
       if (incomplete.has(cohort)) continue;
       for (const [position, attempt] of tasks.entries()) {
@@ -149,7 +133,7 @@ export class BatchSite extends ShellSite {
     }
   }
 
-  /** Resolves with false if the batch system will take no more for now. */
+  /** Submits one job or array. Resolves with false if the batch system will take no more for now. */
   private async submit(attempts: readonly ShellAttempt[]): Promise<boolean> {
     const { dialect } = this;
     const tasks = attempts.map((each) => ({ key: each.key, ...this.tickets.get(each)! }));
@@ -228,24 +212,22 @@ export class BatchSite extends ShellSite {
 
   private afterRun(attempt: ShellAttempt, poll: Poll): void {
     const records = poll.records.get(attempt.key)!;
-    const outcome = this.outcomes.get(attempt);
-    const report = endAfterRun(this.dialect, attempt, records, outcome);
+    const report = this.outcomes.afterRun(attempt, records);
     if (report) this.end(attempt, report, records);
     else if (attempt.isMissing('exit record', poll))
-      this.end(attempt, endWithoutRecord(this.dialect, outcome), records);
+      this.end(attempt, this.outcomes.withoutRecord(attempt), records);
   }
 
   /** The attempt has no live job, and no claim shows. If NFS hides one, the broker's own claim will fail. */
   private afterNoRun(attempt: ShellAttempt, poll: Poll, ticket?: Ticket): void {
-    const outcome = this.outcomes.get(attempt);
     const fault = poll.records.get(attempt.key)?.fault;
-    if (fault) this.revoke(attempt, unwritable(fault));
-    else if (outcome) this.revoke(attempt, endWithoutRun(this.dialect, outcome));
+    const report = fault ? unwritable(fault) : this.outcomes.withoutRun(attempt);
+    if (report) this.revoke(attempt, report);
     else if (ticket?.accepted)
       this.revoke(attempt, { how: 'lost', detail: `it left ${this.dialect.name} before it began` });
     else if (!ticket) {
       if (!attempt.resend) this.revoke(attempt, UNSTARTED);
-    } else if (attempt.isMissing('job', poll, LATE_SUBMISSION_MS)) attempt.resend = true;
+    } else if (attempt.isMissing('job', poll, LATE_SUBMIT_MS)) attempt.resend = true;
   }
 
   private noteBegin(attempt: ShellAttempt, records: Records | undefined): void {
@@ -254,20 +236,12 @@ export class BatchSite extends ShellSite {
     this.listener.onBegin(attempt.launch.tag, records.startedMs!);
     this.timer.hurry();
   }
+}
 
-  /** Remembers the job's outcome. Returns a script that records it, unless the exit record says as much. */
-  private noteOutcome(
-    attempt: ShellAttempt,
-    records: Records | undefined,
-    jobs: BatchJob[],
-  ): string[] {
-    if (!records || !jobs.every(hasEnded) || this.outcomes.has(attempt)) return [];
-    const outcome = parseOutcome(records.outcome) ?? outcomeAmong(this.dialect, jobs);
-    if (!outcome) return [];
-    this.outcomes.set(attempt, outcome);
-    if (records.outcome || (records.ending && !endedBySystem(this.dialect, outcome))) return [];
-    return [outcomeScript(this.workdir.path(attempt.key), formatOutcome(outcome))];
-  }
+/** The same for the attempts that can be one array. */
+function cohortOf({ launch, key, cycleNumber }: ShellAttempt): string {
+  const { arrayId, pool, needs, limitMs } = launch;
+  return arrayId === undefined ? key : JSON.stringify([arrayId, cycleNumber, pool, needs, limitMs]);
 }
 
 /** Strays are our pending jobs that have nothing left to claim, or that repeat an earlier one. */

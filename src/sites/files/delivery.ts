@@ -6,11 +6,11 @@ import { BlockedWriteError } from './write-errors.ts';
 
 const FIRST_PAUSE_MS = SECOND_MS / 2;
 const LONGEST_PAUSE_MS = 15 * SECOND_MS;
-/** A try may fail although its check passed, as under a quota. The more it fetched, the longer the pause. */
+/** Sets the pause after a try that failed although its check passed, as under a quota, by how much it fetched. */
 const WASTED_BYTES_PER_MS = 20_000;
 const LONGEST_RETRY_PAUSE_MS = 5 * MINUTE_MS;
 
-/** A message may quote a name that the site chose. */
+/** Makes a message safe for a terminal. It may quote a name that the site chose. */
 const printable = (text: string) => text.slice(0, 1000).replace(/\p{Cc}/gu, ' ');
 
 /** The logs and outputs of a command that has ended. */
@@ -33,7 +33,7 @@ export interface Delivery {
 /** Tries until the files are here, or never can be. Rejects only if the site cannot be reached. */
 export async function deliver(delivery: Delivery): Promise<EndReport> {
   const { report, stopped, abandoned } = delivery;
-  /** A job that was stopped, or reached its limit, keeps that as its end. */
+  /** Leaves the files at the site. A job that was stopped, or reached its limit, keeps that as its end. */
   const giveUp = async (how: EndReport['how'], { message }: Error): Promise<EndReport> => {
     if (abandoned.aborted) return report;
     const kept = `${printable(message)}; its files are kept ${await delivery.keep()}`;

@@ -2,7 +2,7 @@ import { appendFile, stat, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { requireRoom, writeFailure } from './write-errors.ts';
 
-/** Our copy of a log that grows at a site. It is not held open, because many may be waiting for their turn. */
+/** Our copy of a log that grows at a site. It is not held open, because there may be very many. */
 export class LogCopy {
   private lastUpdate: Promise<unknown> = Promise.resolve();
 
@@ -12,7 +12,7 @@ export class LogCopy {
     private begun: boolean,
   ) {}
 
-  /** Adds what the copy lacks, and resolves with its size. Updates take turns. */
+  /** Adds what the copy lacks, and resolves with its size. Updates run one at a time. */
   update(from: (offset: number) => AsyncIterable<Buffer> | []): Promise<number> {
     const { path } = this;
     const writing = <T>(action: Promise<T>) =>

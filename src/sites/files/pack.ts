@@ -12,8 +12,8 @@ const BLOCK = 512;
 const END_OF_ARCHIVE = Buffer.alloc(2 * BLOCK);
 
 /**
- * Links are followed, so the stream holds only files and directories. Whatever else is found in a
- * directory, such as a socket or a broken link, is left out. A later input wins a name.
+ * Makes a tar stream of the inputs. Links are followed, and whatever is neither a file nor a directory,
+ * such as a socket or a broken link, is left out. Of two inputs with one name, the later is sent.
  */
 export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readable> {
   const sources = new Map<string, string>();
@@ -52,7 +52,7 @@ export async function packInputs(inputs: StagedFiles['inputs']): Promise<Readabl
   return Readable.from(blocks(), { objectMode: false });
 }
 
-/** A few names at a time, so that a huge directory does not hold the thread. `flaw` is of one that was left out. */
+/** Lists a directory without blocking the thread for long. `invalidName` says why a name was left out. */
 export async function listDirectory(
   path: string,
 ): Promise<{ names: string[]; invalidName?: string }> {
@@ -68,7 +68,7 @@ export async function listDirectory(
   return { names, invalidName };
 }
 
-/** One that cannot be looked at counts, so that the cause is reported. */
+/** Whether it is a file or a directory. One that cannot be examined counts, so that the cause is reported. */
 function isCarried(path: string): Promise<boolean> {
   return stat(path).then(
     (kind) => kind.isFile() || kind.isDirectory(),

@@ -1,25 +1,16 @@
 /** Moves files that have arrived to their places in a job's directory. */
 import { access, chmod, constants, lstat, mkdir, realpath, rename, stat } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
+import type { ReceivedEntries } from './unpack.ts';
 import { writeFailure } from './write-errors.ts';
 
-/** By path within the job's directory. */
-interface ReceivedFiles {
-  /** Where each is held. */
-  readonly files: ReadonlyMap<string, string>;
-  /** With their modes. */
-  readonly directories: ReadonlyMap<string, number>;
-  /** The directories that hold files, and were not sent themselves. */
-  readonly otherParents: ReadonlySet<string>;
-}
-
-/** Some file systems have no modes, and a file is worth having without its own. */
+/** Sets a mode if it can. Some file systems have none. */
 export const setMode = (path: string, mode: number) => chmod(path, mode).catch(() => undefined);
 
-/** `root` is a real path. A directory that was there already keeps its mode. */
+/** Moves the entries under `root`, a real path. A directory that was there already keeps its mode. */
 export async function putInPlace(
   root: string,
-  received: ReceivedFiles,
+  received: ReceivedEntries,
   what: string,
 ): Promise<void> {
   const finalModes: [string, number][] = [];

@@ -5,7 +5,7 @@ import { GridlarkError } from '../../model/errors.ts';
 import { some } from '../../model/words.ts';
 import type { EndReport } from '../site.ts';
 
-/** It would recur, and so fails the attempt. Any other error is a broken transfer, which may be tried again. */
+/** An error that would recur, and so fails the attempt. Any other error is a broken transfer, which may be tried again. */
 export const failure = (message: string) => new GridlarkError('failed', message);
 
 /** Catches a `failure` of an attempt that has no result, so that the next attempt need not wait for its logs. */
@@ -16,7 +16,7 @@ export function ignoreFailure(error: unknown): void {
 /** One spelling for each relative path. */
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, '');
 
-/** Why a file cannot be carried under this name, if it cannot. As text, two such names could become one. */
+/** Why a file cannot be transferred under this name, if it cannot. As text, two such names could become one. */
 export function invalidNameReason(name: Buffer): string | undefined {
   if (isUtf8(name)) return undefined;
   const escaped = name
@@ -25,7 +25,7 @@ export function invalidNameReason(name: Buffer): string | undefined {
   return `${escaped} has a name that is not UTF-8`;
 }
 
-/** A job that claims success has failed if it left out an output. */
+/** Turns a successful end into a failure if an output is missing. */
 export function withMissingOutputs(report: EndReport, missing: readonly string[]): EndReport {
   if (missing.length === 0 || report.exitCode !== 0 || report.how !== 'exited') return report;
   return { ...report, how: 'failed', detail: `it did not write its output ${some(missing)}` };

@@ -17,7 +17,7 @@ const DISK_BLOCK = 4096;
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
  * Nothing is put in place until all of it has arrived and been found to be what was declared.
  * A directory is merged into one that exists. What is written is in proportion to what was sent.
- * It rejects with an `Obstacle` where the fault is this machine's.
+ * It rejects with a `BlockedWriteError` where the fault is this machine's.
  *
  * @param declared without it, any name will do, and the caller must charge for its directories.
  * @param tag lets another try clear away what a crash left of this one.
@@ -59,7 +59,7 @@ export async function unpackOutputs(
   }
 }
 
-/** One file at a time, because `rm` would set about them all at once. What it leaves, the next try reports. */
+/** Removes the directory one file at a time, because `rm` would start on all at once. The next try reports a failure. */
 async function clear(temporaryDirectory: string): Promise<void> {
   try {
     for await (const { name } of await opendir(temporaryDirectory))
@@ -70,7 +70,7 @@ async function clear(temporaryDirectory: string): Promise<void> {
   }
 }
 
-/** Each slice is written before the next is read. Rejects unless the archive is whole. */
+/** Parses the archive, writing each slice before it reads the next. Rejects unless the archive is whole. */
 async function readEntries(
   archive: AsyncIterable<Uint8Array>,
   take: (entry: ReadEntry) => void,
@@ -97,12 +97,13 @@ async function readEntries(
   if (!seen.end) throw new Error('the transfer of files was cut short');
 }
 
-/** What an archive has brought. It is held under numbers, so no name is used until it is checked. */
-class ReceivedEntries {
-  /** Where each is held. */
+/** An archive's entries, by path. Files are stored under numbers, so no name is used until it is checked. */
+export class ReceivedEntries {
+  /** Each file's temporary path. */
   readonly files = new Map<string, string>();
-  /** With their modes. */
+  /** Each directory's mode. */
   readonly directories = new Map<string, number>();
+  /** The directories that hold files, and were not sent themselves. */
   readonly otherParents = new Set<string>();
   /** The room that the entries so far need. */
   bytes = 0;

@@ -2,12 +2,12 @@ import { statfs } from 'node:fs/promises';
 import { GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import { failure } from './staging.ts';
 
-/** This file system cannot hold such a name, or such a file. */
+/** The errors of a file system that cannot hold such a name, or such a file. */
 const PERMANENT_CODES = /^(ENAMETOOLONG|EILSEQ|EINVAL|EFBIG)$/;
 
-/** Something on this machine keeps a job's files from being written, and someone may remove it. */
+/** Something on this machine keeps a job's files from being written, and the user can fix it. */
 export class BlockedWriteError extends GridlarkError {
-  /** What was fetched in vain. */
+  /** How much was fetched, and then discarded. */
   wastedBytes = 0;
 
   constructor(
@@ -19,7 +19,7 @@ export class BlockedWriteError extends GridlarkError {
   }
 }
 
-/** What an error in writing `what` means for its delivery. */
+/** Classifies an error in writing `what`, as permanent or as a `BlockedWriteError`. */
 export function writeFailure(
   what: string,
   error: unknown,
@@ -32,7 +32,7 @@ export function writeFailure(
   return PERMANENT_CODES.test(code) ? failure(message) : new BlockedWriteError(message, check);
 }
 
-/** A user's quota does not show here, and nor does the room of a file system that states no size. */
+/** Rejects if the file system lacks room. It cannot see a quota, or a file system that states no size. */
 export async function requireRoom(directory: string, bytes: number, names = 0): Promise<void> {
   const { blocks, bavail, bsize, files, ffree } = await statfs(directory);
   if ((blocks > 0 && bavail * bsize < bytes) || (files > 0 && ffree < names))

@@ -5,7 +5,7 @@ export const NO_RECORD: EndReport = {
   detail: 'the machine restarted, or the process that watched the job was killed',
 };
 
-/** What can be believed of a report from the spool or a keeper. A schema library would make the keeper large. */
+/** Validates a report from the spool or a keeper. A schema library would make the keeper large. */
 export function endReportOf(value: unknown): EndReport {
   const fields = (value ?? {}) as Record<string, unknown>;
   const how = ENDINGS.find((known) => known === fields.how);

@@ -7,12 +7,12 @@ export type Exit = { readonly code: number } | { readonly signal: number };
 export class LogError extends Error {}
 
 /**
- * Any other error is that of `spawn`, for a program that cannot be run. `unstarted` proves that the command
- * never ran. After `lost` it may be running still.
+ * How an execution ended. An error other than `LogError` is from `spawn`, for a program that cannot be run.
+ * `unstarted` proves that the command never ran. After `lost` it may be running still.
  */
 export type Result = Exit | Error | 'unstarted' | 'lost';
 
-/** A command that has been handed over, and what is heard of it. Neither promise rejects. */
+/** One command given to the spawner, with its process group and its result. Neither promise rejects. */
 export class Execution {
   /** The command's process group, once it begins; or nothing, once it never will. */
   readonly group: Promise<number | undefined>;

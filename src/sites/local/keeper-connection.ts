@@ -8,18 +8,15 @@ import { lastLines } from './last-lines.ts';
 import { PARENT_FD } from './protocol.ts';
 import { KEEPER_LOG, type Spool } from './spool.ts';
 
-/** The least that any system allows. */
+/** The longest path of a socket that every system allows. */
 const SOCKET_PATH_BYTES = 103;
 
-export interface SpawnedKeeper {
-  /** It can be written to at once, and closes if the keeper fails to come up. */
-  readonly connection: Duplex;
-  /** Once the line has closed: the cause, as far as it is known, and where to look. */
-  readonly exitReason: () => string;
-}
-
-export function spawnKeeper(script: string, spool: Spool, name: string): SpawnedKeeper {
-  // Before the log is made, which would pass for an old spool's.
+/**
+ * Starts a keeper. Its `connection` can be written to at once, and closes if the keeper fails to start.
+ * After that, `exitReason` gives the cause, as far as it is known, and where to look.
+ */
+export function spawnKeeper(script: string, spool: Spool, name: string) {
+  // Before the log is made, which would be taken for an old spool's.
   spool.noteAge();
   const logPath = join(spool.directory, KEEPER_LOG);
   const log = openSync(logPath, 'a');
@@ -45,12 +42,12 @@ export function spawnKeeper(script: string, spool: Spool, name: string): Spawned
   }
 }
 
-/** Node may need these to find its libraries. No job inherits the keeper's variables. */
+/** The dynamic loader's variables, which Node may need to find its libraries. No job inherits the keeper's variables. */
 function loaderVariables(): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => /^(DY)?LD_/.test(name)));
 }
 
-/** Reaches the keeper of an earlier broker. The line closes at once if that keeper is gone. */
+/** Reaches the keeper of an earlier broker. The connection closes at once if that keeper is gone. */
 export function connectToKeeper(spoolDirectory: string, name: string): Duplex {
   const path = join(spoolDirectory, name);
   if (Buffer.byteLength(path) <= SOCKET_PATH_BYTES) return connect(path);

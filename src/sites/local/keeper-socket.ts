@@ -14,19 +14,19 @@ export class KeeperSocket {
     private readonly onBroker: (broker: Socket) => void,
   ) {}
 
-  /** The path is relative, because a home may be renamed with all that is in it. */
+  /** Whether the socket is still in the spool. The path is relative, because the home may be renamed. */
   get reachable(): boolean {
     return existsSync(join('..', basename(this.directory), this.name));
   }
 
-  /** A new home in the same place is another broker's. */
+  /** Whether the broker's home was deleted. A new one in the same place is another broker's. */
   get homeIsGone(): boolean {
     if (this.reachable) return false;
     const home = dirname(this.directory);
     return !existsSync(home) || statSync(home).ino !== this.homeInode;
   }
 
-  /** The socket is made before this returns. */
+  /** Makes the socket at once, and resolves when it is listening. */
   async listen(): Promise<void> {
     // Jobs and brokers keep the process alive. The listener alone must not.
     this.server = createServer(this.onBroker).unref();

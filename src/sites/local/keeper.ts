@@ -1,13 +1,13 @@
 /**
- * The keeper: a small process, in a session of its own, that watches over a broker's local jobs.
- * It enforces limits and records exit codes whether or not the broker lives, and leaves once it has
+ * The keeper: a small process, in a session of its own, that supervises a broker's local jobs.
+ * It enforces limits and records exit codes whether or not the broker lives, and exits once it has
  * no broker, no job, and no result that it has yet to record. Its working directory is the spool, and
  * its argument is the name of the socket where a later broker can find it.
  */
 import { Socket } from 'node:net';
 import { messageOf } from '../../model/errors.ts';
 import { seatOf } from '../series.ts';
-import type { EndReport } from '../site.ts';
+import { UNSTARTED } from '../site.ts';
 import { KeeperSocket } from './keeper-socket.ts';
 import { CHECK_SPOOL_MS, PARENT_FD, receive, send } from './protocol.ts';
 import type { Command, Reply, Request, SeriesStatus } from './protocol.ts';
@@ -21,13 +21,13 @@ const socket = new KeeperSocket(name, serve);
 const spawner = new Spawner();
 /** By the leader's tag. */
 const running = new Map<string, SeriesRun>();
-/** By the leader's tag: news that could not be written, and that no broker is known to have stored. */
+/** By the leader's tag: each status that could not be written, and that no broker is known to have stored. */
 const held = new Map<string, SeriesStatus>();
 const brokers = new Set<Socket>();
 /** The spool was deleted, and the claims have yet to be made again in the new one. */
 let claimsMissing = false;
-/** Once it is shutting down: what it has been asked to start, and will hand back as it leaves. */
-let declined: (readonly Command[])[] | undefined;
+/** Set once it is shutting down: the series that it was asked to start since, to be reported as unstarted. */
+let declined: { tag: string; status: SeriesStatus }[] | undefined;
 
 function serve(broker: Socket): void {
   brokers.add(broker.on('close', () => brokers.delete(broker)));
@@ -41,19 +41,16 @@ function serve(broker: Socket): void {
 }
 
 function start(commands: readonly Command[]): void {
-  if (declined) return void declined.push(commands);
   const { tag } = commands[0]!;
+  const unstarted = commands.map(() => UNSTARTED);
+  if (declined) return void declined.push({ tag, status: unstarted });
   try {
     restoreClaims();
     // A later broker may already have written this attempt off.
     if (running.has(tag) || spool.claim(tag, name) !== name) return;
   } catch (error) {
     const detail = `cannot write in ${socket.directory}: ${messageOf(error)}`;
-    const fault: EndReport = { how: 'site-fault', detail };
-    return announce(
-      tag,
-      commands.map((_, place) => (place === 0 ? fault : { how: 'unstarted' })),
-    );
+    return announce(tag, unstarted.with(0, { how: 'site-fault', detail }));
   }
   const series = new SeriesRun(commands, spawner, {
     onGroup: (id) => failureOf(() => spool.noteGroup(tag, id)),
@@ -67,7 +64,7 @@ function start(commands: readonly Command[]): void {
   void series.ended.then(() => running.delete(tag));
 }
 
-/** A full disk must not take the keeper, and so every job, down with it. */
+/** Runs a write, and returns its error's message. A full disk must not crash the keeper. */
 function failureOf(write: () => void): string | undefined {
   try {
     write();
@@ -77,7 +74,7 @@ function failureOf(write: () => void): string | undefined {
   }
 }
 
-/** Writes the news, or else holds it and returns why. */
+/** Writes a status to the spool, or else holds it in memory and returns why. */
 function record(tag: string, status: SeriesStatus): string | undefined {
   held.set(tag, status);
   const failure = failureOf(() => {
@@ -89,7 +86,7 @@ function record(tag: string, status: SeriesStatus): string | undefined {
   return failure;
 }
 
-/** If the spool was deleted or emptied, a later broker would take the jobs for lost, and run them again. */
+/** Claims its jobs again if the spool was deleted or emptied. Otherwise a later broker would run them again. */
 function restoreClaims(): void {
   if (!socket.reachable) {
     // A broker reports a missing spool to its user. With no broker, a result must not wait for one.
@@ -114,13 +111,13 @@ function checkSpool(): void {
   else checks.ref();
 }
 
-/** The news may have been written since the broker removed the records. */
+/** Drops a held status, and its records, which may have been written since the broker removed them. */
 function forget(leader: string): void {
   held.delete(leader);
   failureOf(() => spool.forget(leader));
 }
 
-/** A series that has no news yet is about to, and then every broker hears it. */
+/** Sends a series' status to a broker. If it has none yet, every broker gets it shortly. */
 function describe(leader: string, broker: Socket): void {
   const series = running.get(leader);
   const status = series ? series.status : (held.get(leader) ?? spool.readReports(leader));
@@ -144,11 +141,7 @@ async function shutDown(): Promise<void> {
   for (const series of all)
     series.stopAll({ how: 'lost', detail: 'the machine was shutting down' });
   await Promise.all(all.map(({ ended }) => ended));
-  for (const commands of declined)
-    announce(
-      commands[0]!.tag,
-      commands.map(() => ({ how: 'unstarted' })),
-    );
+  for (const { tag, status } of declined) announce(tag, status);
   checkSpool();
   process.exit();
 }

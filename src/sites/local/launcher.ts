@@ -14,7 +14,7 @@ const NO_VARIABLES: Variables = new Map();
 const SCRIPT = readFileSync(new URL('launcher.pl', import.meta.url), 'utf8');
 
 /**
- * A tiny process, in a session of its own, that runs one command after another. To fork Node costs
+ * A tiny process, in a session of its own, that runs one command after another. Forking Node costs
  * more than a short job does. It is Perl because a shell alters the environment, and cannot tell
  * `exit 137` from a signal.
  */
@@ -23,14 +23,14 @@ export class Launcher {
   private readonly child: ChildProcess;
   private readonly connection: Duplex;
   private readonly environment = new Map<string, string>();
-  /** The first is the one that runs, or is about to. */
+  /** Those that have not ended. The first is running, or about to. */
   private executions: Execution[] = [];
   private leader: Execution | undefined;
   private failure: Error | undefined;
 
   constructor(perl: string) {
     this.child = spawn(perl, ['-e', SCRIPT], {
-      // Or every child would look up the functions that only a child calls.
+      // Binds library functions once, so that no child has to look them up.
       env: { LD_BIND_NOW: '1' },
       stdio: ['ignore', 'inherit', 'inherit', 'pipe'],
       detached: true,
@@ -51,7 +51,7 @@ export class Launcher {
     return this.connection.writable;
   }
 
-  /** Runs a series. A command that a request cannot spell is `unstarted`, and so is all that follows it. */
+  /** Runs a series. A command that a request cannot encode is `unstarted`, and so is all that follows it. */
   run(commands: readonly Command[]): Execution[] {
     const executions = commands.map((command) => new Execution(command));
     const encoded: string[] = [];
@@ -68,7 +68,7 @@ export class Launcher {
     return executions;
   }
 
-  /** Asks it to begin no more commands. It does not hear this until it has read them. */
+  /** Asks it to begin no more commands. This has no effect before it has read them. */
   halt(): void {
     if (this.executions.length > 1) this.child.kill('SIGURG');
   }
@@ -115,7 +115,7 @@ function encode(job: Command, before: Variables): string | undefined {
     : `${words.length}\0${words.join('\0')}\0`;
 }
 
-/** `NAME` removes a variable, and `NAME=value` sets one. Nothing, if a name cannot be written so. */
+/** The changes to an environment: `NAME` removes, and `NAME=value` sets. Nothing, if a name cannot be written so. */
 function changesBetween(before: Variables, after: Command['environment']): string[] | undefined {
   const changes = [...before.keys()].filter((name) => !Object.hasOwn(after, name));
   for (const name in after) {

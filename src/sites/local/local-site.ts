@@ -5,7 +5,7 @@ import type { Duplex } from 'node:stream';
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import { PendingRecoveries } from '../pending-recoveries.ts';
+import { Outstanding } from '../outstanding.ts';
 import { seatOf } from '../series.ts';
 import { UNSTARTED, type EndReport, type Launch, type Site, type SiteListener } from '../site.ts';
 import { NO_RECORD } from './end-report.ts';
@@ -29,12 +29,12 @@ const SPOOL_DELETED: EndReport = {
 
 /** A series that has not ended. */
 interface Watched {
-  /** Nothing, until it is known. */
+  /** Its keeper's name, once that is known. */
   keeper?: string;
   readonly recordedMs: number;
-  /** Those that have not ended. */
+  /** The tags that have not ended. */
   readonly tags: Set<string>;
-  /** Those to be stopped once the keeper is known. */
+  /** The tags to be stopped once the keeper is known. */
   stops?: string[];
 }
 
@@ -58,7 +58,7 @@ export class LocalSite implements Site {
   private readonly holders = new Map<string, string>();
   /** By the leader's tag: the tags whose ends may not be on the broker's disk yet. */
   private readonly unforgotten = new Map<string, Set<string>>();
-  private readonly recoveries = new PendingRecoveries<string>();
+  private readonly recoveries = new Outstanding<string>();
   private readonly sweeps: NodeJS.Timeout;
   private ownKeeper = '';
   private closed = false;
@@ -109,15 +109,15 @@ export class LocalSite implements Site {
     // The keeper's one answer covers the whole series.
     if (this.watched.get(leader)?.tags.add(tag)) return;
     this.watched.set(leader, { recordedMs, tags: new Set([tag]) });
-    this.recoveries.add(leader);
+    void this.recoveries.add(leader);
     this.findKeeper(leader, performance.now() + RECLAIM_MS);
   }
 
   caughtUp(): Promise<void> {
-    return this.recoveries.done();
+    return this.recoveries.allDone();
   }
 
-  /** Waits its turn, so that the job that takes the freed CPU starts first. */
+  /** Yields first, so that the job that takes the freed CPU starts first. */
   async forget(tag: string): Promise<void> {
     await Promise.resolve();
     const { leader } = seatOf(tag);
@@ -153,7 +153,7 @@ export class LocalSite implements Site {
     for (const connection of this.keepers.values()) connection.destroy();
   }
 
-  /** Starts a keeper if this broker has none. */
+  /** The connection to this broker's keeper, which is started if there is none. */
   private ownConnection(): Duplex {
     const connection = this.keepers.get(this.ownKeeper);
     if (connection) return connection;
@@ -182,52 +182,43 @@ export class LocalSite implements Site {
       send(connection, { type: 'watch', tag: leader });
       for (const tag of series.stops ?? []) this.stop(tag);
     } catch {
-      // The disk is full, or the spool is missing. Nothing can be concluded until that is mended.
-      this.recoveries.answered(leader);
+      // The disk is full, or the spool is missing. Nothing can be concluded until that is fixed.
+      this.recoveries.done(leader);
       later();
     }
   }
 
-  /** Nothing, if a missing claim would prove that the series never began. */
+  /** The end to report if a claim may have been lost. Nothing, if a missing claim proves that the series never began. */
   private whyClaimMayBeMissing({ recordedMs }: Watched): EndReport | undefined {
     // Claims are not flushed to disk.
     if (recordedMs < Date.now() - uptime() * SECOND_MS) return REBOOTED;
     return this.spool.hasClaimsFrom(recordedMs) ? undefined : SPOOL_DELETED;
   }
 
-  /** Whatever one sweep cannot remove, a later one does. */
+  /** Cleans the spool. Errors are ignored, because a later sweep tries again. */
   private sweep(): void {
     sweepSpool(this.spool, {
       isOwn: (keeper) => keeper === this.ownKeeper && this.keepers.has(keeper),
-      isFollowed: (tag) => this.closed || this.watched.has(tag) || this.unforgotten.has(tag),
+      isWatched: (tag) => this.closed || this.watched.has(tag) || this.unforgotten.has(tag),
     }).catch(() => undefined);
   }
 
   private commandOf(launch: Launch, umask: number | undefined): Command {
-    const { tag, site, pool, gpuSlots, directory, limitMs, stdoutPath, stderrPath } = launch;
+    const { tag, site, pool, gpuSlots, command, directory, limitMs } = launch;
     const { sites, graceMs } = this.options;
     const gpus = this.nameGpus(site, pool, gpuSlots);
     const { env, setup } = sites.find(({ name }) => name === site)?.reach ?? {};
-    const program = setup ? afterSetup(setup, launch.command) : { command: launch.command };
+    const program = setup ? afterSetup(setup, command) : { command };
     const environment = {
       ...launch.environment,
       ...env,
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
-    return {
-      tag,
-      ...program,
-      directory,
-      environment,
-      umask,
-      limitMs,
-      graceMs,
-      stdoutPath,
-      stderrPath,
-    };
+    const logs = { stdoutPath: launch.stdoutPath, stderrPath: launch.stderrPath };
+    return { tag, ...program, directory, environment, umask, limitMs, graceMs, ...logs };
   }
 
-  /** @param whyGone is for this broker's own keeper. */
+  /** Handles a keeper's replies. `exitReason` is given for this broker's own keeper. */
   private listenTo(keeper: string, connection: Duplex, exitReason?: () => string): Duplex {
     this.keepers.set(keeper, connection);
     receive(connection, (reply: Reply) => {
@@ -239,7 +230,7 @@ export class LocalSite implements Site {
     return connection.on('close', () => this.onKeeperGone(keeper, connection, exitReason?.()));
   }
 
-  /** Lets the keeper of an earlier broker leave. */
+  /** Closes the connection to an earlier broker's keeper once it is not needed, so that the keeper can exit. */
   private disconnectIfIdle(keeper: string): void {
     if (keeper === this.ownKeeper || this.leadersAt(keeper).length > 0) return;
     if ([...this.holders.values()].includes(keeper)) return;
@@ -250,9 +241,8 @@ export class LocalSite implements Site {
   private onKeeperGone(keeper: string, connection: Duplex, cause: string | undefined): void {
     if (this.keepers.get(keeper) !== connection) return;
     this.keepers.delete(keeper);
-    const lost: EndReport = cause
-      ? { how: 'lost', detail: `the process that starts jobs has died; ${cause}` }
-      : NO_RECORD;
+    const detail = `the process that starts jobs has died; ${cause ?? ''}`;
+    const lost: EndReport = cause ? { how: 'lost', detail } : NO_RECORD;
     for (const leader of this.leadersAt(keeper)) {
       if (cause && this.spool.claimant(leader) === undefined) {
         const lostReport = this.whyClaimMayBeMissing(this.watched.get(leader)!);
@@ -265,11 +255,8 @@ export class LocalSite implements Site {
         !(reports.length > 0 && reports.every(hasEnded)) && this.spool.readGroup(leader);
       // Nothing would enforce its limit any more, or learn of its end.
       if (group) killOrphans(group);
-      this.report(
-        leader,
-        reports.map((report) => (hasEnded(report) ? report : lost)),
-        lost,
-      );
+      const status = reports.map((report) => (hasEnded(report) ? report : lost));
+      this.report(leader, status, lost);
     }
   }
 
@@ -277,7 +264,7 @@ export class LocalSite implements Site {
     return [...this.watched].filter(([, series]) => series.keeper === keeper).map(([tag]) => tag);
   }
 
-  /** @param missing is for the places beyond the end of the standing. */
+  /** Passes a status on to the listener. `missing` is the end of any job that the status leaves out. */
   private report(leader: string, status: SeriesStatus, missing = NO_RECORD): void {
     const { tags } = this.watched.get(leader)!;
     const unforgotten = this.unforgotten.get(leader) ?? new Set();
@@ -294,7 +281,7 @@ export class LocalSite implements Site {
       }
     }
     if (tags.size === 0) this.watched.delete(leader);
-    this.recoveries.answered(leader);
+    this.recoveries.done(leader);
   }
 }
 

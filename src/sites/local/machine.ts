@@ -20,11 +20,10 @@ function visibleGpus(): string[] | undefined {
 }
 
 function countGpus(): number {
-  const listed = () =>
-    spawnSync('nvidia-smi', ['--list-gpus'], { encoding: 'utf8', timeout: 10_000 });
-  return (
-    visibleGpus()?.length ?? (listed().stdout as string | null)?.match(/^GPU \d+/gm)?.length ?? 0
-  );
+  const visible = visibleGpus();
+  if (visible) return visible.length;
+  const listed = spawnSync('nvidia-smi', ['--list-gpus'], { encoding: 'utf8', timeout: 10_000 });
+  return (listed.stdout as string | null)?.match(/^GPU \d+/gm)?.length ?? 0;
 }
 
 /**

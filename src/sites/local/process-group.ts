@@ -8,13 +8,13 @@ import { lastLines } from './last-lines.ts';
 import type { Command } from './protocol.ts';
 import { LogError, type Exit, type Execution } from './execution.ts';
 
-/** A longer timer would overflow, and fire at once. */
+/** The longest delay of `setTimeout`. A longer one fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const POLL_MS = 20;
 /** `ps` gives whole seconds, counted from a boot time that is itself rounded. */
 const START_TOLERANCE_MS = 3000;
 
-/** The machine has run out of processes, memory or descriptors. */
+/** The errors of a machine that has run out of processes, memory or descriptors. */
 const SHORTAGES = ['EAGAIN', 'ENOMEM', 'EMFILE', 'ENFILE'];
 
 /** Why a job was ended, as its report will say. */
@@ -37,19 +37,13 @@ function signalGroup(processGroup: number, signal: NodeJS.Signals | 0): boolean 
 /** Kills a group that has lost its keeper. Process ids are reused, so its leader's start time must match. */
 export function killOrphans({ id, startedMs }: { id: number; startedMs: number }): void {
   const env = { PATH: process.env.PATH, LC_ALL: 'C', TZ: 'UTC' };
-  const { status, stdout } = spawnSync('ps', ['-o', 'lstart=', '-p', String(id)], {
-    env,
-    encoding: 'utf8',
-  });
-  if (
-    status === 0 &&
-    Math.abs(Date.parse(`${stdout.trim()} UTC`) - startedMs) < START_TOLERANCE_MS
-  ) {
-    signalGroup(id, 'SIGKILL');
-  }
+  const ps = spawnSync('ps', ['-o', 'lstart=', '-p', String(id)], { env, encoding: 'utf8' });
+  if (ps.status !== 0) return;
+  const leaderStartedMs = Date.parse(`${ps.stdout.trim()} UTC`);
+  if (Math.abs(leaderStartedMs - startedMs) < START_TOLERANCE_MS) signalGroup(id, 'SIGKILL');
 }
 
-/** As a shell would put it, with signals counted from 128. */
+/** An exit as a shell reports it, with signals counted from 128. */
 function describe(exit: Exit): Pick<EndReport, 'exitCode' | 'detail'> {
   if ('code' in exit) return { exitCode: exit.code };
   const [name = `signal ${exit.signal}`] =
@@ -120,7 +114,7 @@ export class ProcessGroup {
     const { id } = this;
     if (id === undefined) return;
     if (!signalGroup(id, 'SIGTERM')) {
-      // It has ended by itself, and the news is on its way.
+      // It has ended by itself, and its result is about to arrive.
       this.cause = undefined;
       return;
     }
@@ -164,7 +158,7 @@ export class ProcessGroup {
     try {
       appendFileSync(stderrPath, `gridlark: ${detail}\n`);
     } catch {
-      // The report carries the same words.
+      // The report has the same message.
     }
     return { how: hasDirectory ? 'exited' : 'refused', exitCode, detail };
   }

@@ -1,6 +1,6 @@
 /**
  * What the broker and a keeper say to each other, one JSON value a line. A keeper outlives its broker
- * and may meet a newer one, so `watch`, `stop` and the replies may only ever gain fields.
+ * and may be contacted by a newer one, so `watch`, `stop` and the replies may only ever gain fields.
  */
 import type { Duplex } from 'node:stream';
 import split from 'split2';
@@ -22,7 +22,7 @@ export interface Command extends Pick<
   readonly graceMs: number;
   /**
    * The program is a shell that runs the site's setup first. It is given one more argument, the number
-   * of a descriptor, and writes to that just before the job's own command. No exit code could say as much.
+   * of a descriptor, and writes to that just before the job's own command. An exit code could not tell the two apart.
    */
   readonly hasSetup?: boolean;
 }
@@ -32,13 +32,13 @@ export type SeriesStatus = readonly (EndReport | null)[];
 
 export type Request =
   | { readonly type: 'start'; readonly command: Command; readonly followers?: readonly Command[] }
-  /** `forget` is only for news that was `held`. A keeper of version 0.1.0 holds none. */
+  /** `forget` is only for a status that was `held`. A keeper of version 0.1.0 holds none. */
   | { readonly type: 'watch' | 'stop' | 'forget'; readonly tag: string };
 
 export type Reply = {
   /** For a series with followers, its leader's. */
   readonly tag: string;
-  /** The news could not be written, so the keeper stays until it can be, or until `forget`. */
+  /** The status could not be written, so the keeper stays until it can be, or until `forget`. */
   readonly held?: boolean;
 } & (
   | { readonly type: 'running' }
@@ -46,10 +46,10 @@ export type Reply = {
   | { readonly type: 'series'; readonly standing: SeriesStatus }
 );
 
-/** How often a keeper tries again to write what it holds, and looks whether its spool was deleted. */
+/** How often a keeper tries again to write what it holds, and checks whether its spool was deleted. */
 export const CHECK_SPOOL_MS = 500;
 
-/** The descriptor on which a keeper hears from the broker that started it. */
+/** The descriptor on which a keeper is connected to the broker that started it. */
 export const PARENT_FD = 3;
 
 export function send(socket: Duplex, message: Request | Reply): void {
@@ -60,12 +60,12 @@ export function receive(
   socket: Duplex,
   onMessage: ((request: Request) => void) | ((reply: Reply) => void),
 ): void {
-  // A peer that dies is handled by 'close'.
+  // The death of the other end is handled by 'close'.
   const ignore = () => undefined;
   socket.on('error', ignore).pipe(split(messageIn)).on('error', ignore).on('data', onMessage);
 }
 
-/** A line that is no message, such as the half that a dying peer leaves, is dropped. */
+/** Parses a line. One that is no message, such as half a line from a process that died, is dropped. */
 function messageIn(line: string): Request | Reply | undefined {
   try {
     const message = JSON.parse(line) as Request | Reply;

@@ -11,11 +11,11 @@ export interface SeriesListener {
   onStatus(status: SeriesStatus): void;
 }
 
-/** A leader and any followers, from their hand-over until the last process has gone. */
+/** A leader and any followers, from their launch until the last process has gone. */
 export class SeriesRun {
   /** Never rejects. */
   readonly ended: Promise<void>;
-  /** As last told to the listener. */
+  /** The last that was given to the listener. */
   status: SeriesStatus | undefined;
   private readonly started: Executions;
   private readonly reports: EndReport[] = [];
@@ -57,7 +57,7 @@ export class SeriesRun {
     this.publish(this.reports);
   }
 
-  /** The time is up. Once it is certain which command is the last, the rest need not wait for its end. */
+  /** Lets no more commands begin. Once it is certain which is the last, the others are reported without waiting for it. */
   private async cutOff(): Promise<void> {
     const { executions, halt } = this.started;
     halt();

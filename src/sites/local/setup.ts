@@ -3,8 +3,8 @@ import { delimiter, resolve } from 'node:path';
 import type { Command } from './protocol.ts';
 
 /**
- * Takes the setup, the command, and last the descriptor that `Command.hasSetup` describes. That moves
- * to a number which a setup is unlikely to use, and the command runs only if the write to it succeeds.
+ * A bash script. Its arguments are the setup, the command, and the descriptor of `Command.hasSetup`. That
+ * moves to a number which a setup is unlikely to use, and the command runs only if the write to it succeeds.
  */
 const SCRIPT = [
   'gridlark=("${@:1:$#-1}")',
@@ -14,10 +14,10 @@ const SCRIPT = [
   'builtin echo >&97 && exec -- "${gridlark[@]:1}" 97>&-',
 ].join('; ');
 
-/** The site's own, since a job's PATH may lack it. */
+/** The path of bash, from the broker's PATH, since a job's may lack it. */
 let bash: string | undefined;
 
-/** The command stays a list of arguments, which the shell passes on without reading. */
+/** A command that runs `setup` first. The shell passes the job's arguments on without parsing them. */
 export function afterSetup(
   setup: string,
   command: readonly string[],
@@ -25,7 +25,7 @@ export function afterSetup(
   bash ??= process.env.PATH?.split(delimiter)
     .map((directory) => resolve(directory, 'bash'))
     .find((path) => existsSync(path));
-  // The shell's complaints begin with the name that it is given here.
+  // The shell's error messages begin with the name that it is given here.
   const words = [bash ?? 'bash', '-c', SCRIPT, "the site's setup", setup, ...command];
   return { command: words, hasSetup: true };
 }

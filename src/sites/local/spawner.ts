@@ -8,11 +8,11 @@ import { messageOf } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { Launcher } from './launcher.ts';
 import type { Command } from './protocol.ts';
-import { LogError, Execution, type Exit } from './execution.ts';
+import { Execution, LogError, type Exit } from './execution.ts';
 
-/** Each costs the keeper a descriptor. */
+/** Limited, because each costs the keeper a descriptor. */
 const MAX_LAUNCHERS = 256;
-/** The C library never frees a variable that was set, so a launcher grows with each job. */
+/** A launcher is replaced after this many jobs, because the C library never frees a variable that was set. */
 const MAX_RUNS = 10_000;
 const IDLE_MS = SECOND_MS;
 /** See `Command.hasSetup`. */
@@ -32,7 +32,7 @@ export class Spawner {
 
   constructor(private readonly perl = '/usr/bin/perl') {}
 
-  /** Only a launcher runs followers. Without one, they are `unstarted`. */
+  /** Runs a series. Only a launcher runs followers; without one, they are `unstarted`. */
   run(commands: readonly Command[]): Executions {
     const launcher = this.take();
     const executions = launcher?.run(commands) ?? commands.map(unstarted);
@@ -69,7 +69,7 @@ function unstarted(command: Command): Execution {
   return execution;
 }
 
-/** The same turn, but that its command is run directly if no launcher would. */
+/** Wraps an execution, so that its command is spawned directly if no launcher starts it. */
 function withFallback(launched: Execution): Execution {
   const execution = new Execution(launched.command);
   void launched.group.then((id) => id !== undefined && execution.begin(id));

@@ -10,17 +10,17 @@ import { NOBODY, type Spool } from './spool.ts';
 export interface InUse {
   /** The keeper that this broker started, which is never sent a tag that was written off. */
   readonly isOwn: (keeper: string) => boolean;
-  readonly isFollowed: (tag: string) => boolean;
+  readonly isWatched: (tag: string) => boolean;
 }
 
-export async function sweepSpool(spool: Spool, { isOwn, isFollowed }: InUse): Promise<void> {
+export async function sweepSpool(spool: Spool, { isOwn, isWatched }: InUse): Promise<void> {
   const named = (pattern: RegExp) =>
     readdirSync(spool.directory).flatMap((name) => pattern.exec(name)?.[1] ?? []);
   const others = (pattern: RegExp) => named(pattern).filter((keeper) => !isOwn(keeper));
-  const isUnused = (tag: string) => !isFollowed(tag) && neverBegan(spool, tag);
+  const isUnused = (tag: string) => !isWatched(tag) && neverBegan(spool, tag);
 
   const tags = named(/^(.+)\.claim$/).filter(isUnused);
-  // Without its permit, a keeper that has no socket yet will start nothing. A young one may be another doctor's.
+  // Without its permit, a keeper that has no socket yet will start nothing. A recent one may belong to a `doctor` that is running.
   for (const keeper of others(/^(keeper-\w+)\.permit$/))
     if (tags.length > 0 || spool.permitAgeMs(keeper) > MINUTE_MS) spool.takePermit(keeper);
   let anyAlive = false;

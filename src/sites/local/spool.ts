@@ -57,12 +57,12 @@ export class Spool {
     return Date.now() - Number(this.readLink(`${keeper}.permit`));
   }
 
-  /** Returns whether the permit was there. A keeper takes its own once it listens, and leaves if it cannot. */
+  /** Removes a permit, and returns whether it was there. A keeper takes its own once it listens, and exits if it cannot. */
   takePermit(keeper: string): boolean {
     return this.remove(`${keeper}.permit`);
   }
 
-  /** A follower's group takes the place of its leader's. */
+  /** Records the process group. A follower's takes the place of its leader's. */
   noteGroup(tag: string, processGroup: number): void {
     this.remove(`${tag}.group`);
     symlinkSync(String(processGroup), join(this.directory, `${tag}.group`));
@@ -79,7 +79,7 @@ export class Spool {
     for (const kind of ['claim', 'group', 'end']) this.remove(`${tag}.${kind}`);
   }
 
-  /** A line for each command. A write that fails leaves the earlier lines as they were. */
+  /** Writes a line for each command. A write that fails leaves the earlier lines as they were. */
   writeReports(tag: string, status: SeriesStatus): void {
     const path = join(this.directory, `${tag}.end`);
     try {
@@ -91,7 +91,7 @@ export class Spool {
     }
   }
 
-  /** By place, for a tag whose keeper has finished with it or is gone. Those at the end may be missing. */
+  /** The series' reports in order, once its keeper has finished with it or is gone. The last ones may be missing. */
   readReports(tag: string): EndReport[] {
     try {
       return readFileSync(join(this.directory, `${tag}.end`), 'utf8')
@@ -113,7 +113,7 @@ export class Spool {
     }
   }
 
-  /** Returns the link's target, which may be an earlier one. A symlink is made whole or not at all. */
+  /** Makes a symlink unless it exists, and returns its target. A symlink is made whole or not at all. */
   private linkOnce(name: string, target: string): string {
     const path = join(this.directory, name);
     try {
@@ -139,7 +139,7 @@ function isAbsence(error: unknown): boolean {
   return systemCode(error) === 'ENOENT' || systemCode(error) === 'ENOTDIR';
 }
 
-/** A power cut can leave half a line, and so could version 0.1.0 on a full disk. */
+/** Parses a line. A power cut can leave half of one, and so could version 0.1.0 on a full disk. */
 function reportIn(line: string): EndReport {
   try {
     return endReportOf(JSON.parse(line));

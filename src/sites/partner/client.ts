@@ -13,24 +13,22 @@ import { AwakeTimer } from '../polling/awake-timer.ts';
 const MAX_JSON_BYTES = 16 * 1024 * 1024;
 /** Statuses that the same request would get again. */
 const REFUSALS = [400, 403, 409, 413, 422];
-/** How a full disk or quota is put, by the system, by SQLite or by a broker. */
+/** The messages for a full disk or quota, from the system, SQLite or a broker. */
 const NO_ROOM = /\b(ENOSPC|EDQUOT)\b|system error -122|disk is full|make room on its disk/;
-const HANDOVER = /^(jobs|inputs)\b/;
-/** Each kind of request has connections of its own, so that large files hold up nothing else. */
-const MAX_SOCKETS = { talk: Infinity, logs: 4, files: 4 };
+const SENDS_A_JOB = /^(jobs|inputs)\b/;
 const ANSWER_TIMEOUT_MS = 8 * SECOND_MS;
 const IDLE_TIMEOUT_MS = 30 * SECOND_MS;
 
-/** The partner could not be reached, or made no sense. Another try may do better. */
+/** The partner could not be reached, or its answer was invalid. Another try may succeed. */
 export class PartnerError extends Error {}
 
 /** The answer did not come within the time that the request allowed. */
-export class PartnerTimeout extends PartnerError {}
+export class TimeoutError extends PartnerError {}
 
 /** The partner would not take a job or its inputs. */
 export class PartnerRefusal extends GridlarkError {
   constructor(
-    /** `member` and `room` would hold for any job. */
+    /** What was refused. `member` and `room` would apply to any job. */
     readonly scope: 'job' | 'member' | 'room',
     words: string,
   ) {
@@ -39,33 +37,31 @@ export class PartnerRefusal extends GridlarkError {
 }
 
 export interface Request extends Pick<Call, 'method' | 'path' | 'body' | 'signal'> {
-  readonly agent?: keyof typeof MAX_SOCKETS;
-  /** For the whole answer. Without it, only silence ends the wait. */
+  readonly agent?: 'logs' | 'files';
+  /** A timeout for the whole answer. Without it, there is only the idle timeout. */
   readonly withinMs?: number;
 }
 
-/** A partner's words, made safe for a terminal. */
+/** A partner's text, made safe for a terminal. */
 export function printable(text: string): string {
   return text.slice(0, LONGEST_REMARK).replace(/\p{Cc}/gu, ' ');
 }
 
-/** Requests to one partner. A `GridlarkError` from here would recur; all else is `Trouble`. */
+/** Requests to one partner. A `GridlarkError` from here would recur; any other is a `PartnerError`. */
 export class PartnerClient {
   private readonly url: string;
-  private readonly agents: Readonly<Record<string, HttpAgent>>;
+  /** Each kind of request has connections of its own, so that large files hold up nothing else. */
+  private readonly agents: Readonly<Record<'json' | 'logs' | 'files', HttpAgent>>;
   private readonly open = new Set<AbortController>();
   private closed = false;
 
   constructor(private readonly reach: Reach) {
     this.url = reach.url ?? '';
     const Agent = this.url.startsWith('https:') ? HttpsAgent : HttpAgent;
-    this.agents = Object.fromEntries(
-      Object.entries(MAX_SOCKETS).map(([agent, maxSockets]) => [
-        agent,
-        // An idle connection is closed before a proxy would close it under a request.
-        new Agent({ keepAlive: true, maxSockets, timeout: 4 * SECOND_MS }),
-      ]),
-    );
+    // An idle connection is closed before a proxy would close it under a request.
+    const agent = (maxSockets: number) =>
+      new Agent({ keepAlive: true, maxSockets, timeout: 4 * SECOND_MS });
+    this.agents = { json: agent(Infinity), logs: agent(4), files: agent(4) };
   }
 
   post<Answer>(
@@ -81,11 +77,11 @@ export class PartnerClient {
     const answer = schema.safeParse(await readJson(this.stream(request), this.url));
     if (answer.success) return answer.data;
     const { path, message } = answer.error.issues[0]!;
-    const flaw = printable([path.join('.'), message].filter(Boolean).join(': '));
-    throw new PartnerError(`the answer from ${this.url} is not a Gridlark broker's (${flaw})`);
+    const problem = printable([path.join('.'), message].filter(Boolean).join(': '));
+    throw new PartnerError(`the answer from ${this.url} is not a Gridlark broker's (${problem})`);
   }
 
-  async *stream({ agent = 'talk', withinMs, signal, ...request }: Request): AsyncGenerator<Buffer> {
+  async *stream({ agent, withinMs, signal, ...request }: Request): AsyncGenerator<Buffer> {
     const ending = new AbortController();
     const abort = () => ending.abort();
     if (this.closed || signal?.aborted) throw new PartnerError('the request was called off');
@@ -93,33 +89,22 @@ export class PartnerClient {
     signal?.addEventListener('abort', abort);
     const giveUp = (ms: number) => () =>
       ending.abort(
-        new PartnerTimeout(`cannot reach ${this.url} (no answer in ${formatDuration(ms)})`),
+        new TimeoutError(`cannot reach ${this.url} (no answer in ${formatDuration(ms)})`),
       );
     const timer = withinMs ? new AwakeTimer(withinMs, giveUp(withinMs)) : undefined;
     try {
       const { token, ca } = await this.credentials();
+      const call = { ...request, path: `partner/${request.path}`, ca, silenceMs: IDLE_TIMEOUT_MS };
       const response = await exchange(
         { url: this.url, token },
-        {
-          ...request,
-          path: `partner/${request.path}`,
-          agent: this.agents[agent],
-          ca,
-          signal: ending.signal,
-          silenceMs: IDLE_TIMEOUT_MS,
-        },
+        { ...call, agent: this.agents[agent ?? 'json'], signal: ending.signal },
       );
       const { statusCode: status = 500 } = response;
-      if (status !== 200)
-        throw this.failureOf(
-          status,
-          await readJson(response, this.url),
-          HANDOVER.test(request.path),
-        );
+      if (status !== 200) throw this.failureOf(status, await readJson(response, this.url), request);
       yield* response;
     } catch (error) {
       if (error instanceof PartnerError || error instanceof GridlarkError) throw error;
-      if (ending.signal.reason instanceof PartnerTimeout) throw ending.signal.reason;
+      if (ending.signal.reason instanceof TimeoutError) throw ending.signal.reason;
       throw this.unreachable(ending.signal.aborted ? ending.signal.reason : error);
     } finally {
       timer?.clear();
@@ -134,7 +119,7 @@ export class PartnerClient {
     for (const agent of Object.values(this.agents)) agent.destroy();
   }
 
-  /** Read each time, so that a token can be put in place or replaced while the broker runs. */
+  /** Reads the token and certificate for each request, so that a token can be put in place or replaced while the broker runs. */
   private async credentials() {
     const { tokenFile = '', caFile } = this.reach;
     const cannotUse = (file: string, remedy: string) => (error: unknown) => {
@@ -158,11 +143,11 @@ export class PartnerClient {
     return `ask the partner's owner to run "gridlark member add", and put the token in ${this.reach.tokenFile ?? ''}`;
   }
 
-  private failureOf(status: number, body: unknown, isHandover: boolean): Error {
+  private failureOf(status: number, body: unknown, { path }: Request): Error {
     if (status === 401)
       return new PartnerError(`${this.url} refuses the token; ${this.tokenRemedy}`);
     const words = printable(failure.safeParse(body).data?.message ?? `status ${status}`);
-    if (isHandover && NO_ROOM.test(words)) return new PartnerRefusal('room', words);
+    if (SENDS_A_JOB.test(path) && NO_ROOM.test(words)) return new PartnerRefusal('room', words);
     return REFUSALS.includes(status)
       ? new PartnerRefusal(status === 403 ? 'member' : 'job', words)
       : new PartnerError(`${this.url} answered: ${words}`);

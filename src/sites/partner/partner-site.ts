@@ -8,13 +8,7 @@ import type { Due } from '../polling/poll-timer.ts';
 import { PollingSite } from '../polling/polling-site.ts';
 import type { EndReport, Launch, OfferRequest } from '../site.ts';
 import { PartnerAttempt } from './attempt.ts';
-import {
-  PartnerTimeout,
-  PartnerClient,
-  printable,
-  PartnerRefusal,
-  PartnerError,
-} from './client.ts';
+import { TimeoutError, PartnerClient, printable, PartnerRefusal, PartnerError } from './client.ts';
 import { siteReport } from './report.ts';
 
 /** These are short, because a user is waiting. */
@@ -36,7 +30,8 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     this.requestPoll();
   }
 
-  forget(tag: string): Promise<void> {
+  /** The removal goes with the next poll. */
+  override forget(tag: string): Promise<void> {
     this.timer.hurry();
     return this.removals.add(tag);
   }
@@ -57,7 +52,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
       return (await this.client.post('offers', request, schemas.offerAnswer, OFFER_TIMEOUT_MS))
         .offer;
     } catch (error) {
-      if (error instanceof PartnerTimeout) {
+      if (error instanceof TimeoutError) {
         this.offersSuspended = true;
         this.requestPoll();
       } else if (error instanceof PartnerError) this.reportTrouble(error);
@@ -106,7 +101,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
   }
 
   protected needsPoll(due: Due): boolean {
-    const idle = this.connected && this.attempts.size + this.removals.tags.length === 0;
+    const idle = this.connected && this.attempts.size + this.removals.keys.length === 0;
     return this.pollNow || due === 'report' || (due === 'poll' && !idle);
   }
 
@@ -125,7 +120,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
       follow: [],
       withdraw: [],
       stop: [],
-      forget: this.removals.tags,
+      forget: this.removals.keys,
       report: full ? { probePath: this.options.probePath } : undefined,
     };
     for (const { action, launch } of sent) request[action].push(launch.tag);
@@ -136,7 +131,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     const byTag = new Map(news.map((each) => [each.tag, each]));
     if ((full && !report) || sent.some(({ launch }) => !byTag.has(launch.tag)))
       throw new PartnerError("the partner's answer leaves out what it was asked");
-    this.removals.done(request.forget);
+    for (const tag of request.forget) this.removals.done(tag);
     for (const attempt of sent) this.onNews(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
     if (request.stop.length > 0) this.timer.hurry();
@@ -194,7 +189,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     }
     if (end) this.end(attempt, attempt.endBy(news, end));
     // Recovery does not wait for outputs, which may be large.
-    if (!end || (hasJob && attempt.launch.files?.outputs.length)) this.recoveries.answered(attempt);
+    if (!end || (hasJob && attempt.launch.files?.outputs.length)) this.recoveries.done(attempt);
   }
 
   private end(attempt: PartnerAttempt, report: EndReport): void {

@@ -3,7 +3,7 @@ import type { PoolSpec } from '../../model/grid.ts';
 import type { QueueReport } from '../../model/reports.ts';
 import type { SiteReport } from '../site.ts';
 
-/** A `listed` pool that is none of the partner's leaves the choice to it, so it has the best queue. */
+/** Converts a partner's report. A `listed` pool that the partner lacks stands for any of its pools, so it gets the idlest queue. */
 export function siteReport(
   { pools: reported, ...site }: PartnerReport,
   listed: readonly PoolSpec[],

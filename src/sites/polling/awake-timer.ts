@@ -4,7 +4,7 @@ const TICK_MS = 250;
 /** A longer gap between two ticks means that the broker was stopped, or its machine asleep. */
 const LONGEST_GAP_MS = 3 * SECOND_MS;
 
-/** A timer that counts only the time in which the broker could have heard an answer. */
+/** A timer that counts only the time in which the broker was running. */
 export class AwakeTimer {
   private readonly interval = setInterval(() => this.tick(), TICK_MS);
   private tickedMs = Date.now();
@@ -16,7 +16,7 @@ export class AwakeTimer {
     private readonly onLimit?: () => void,
   ) {}
 
-  /** If so, an answer that was asked for since this timer began may be out of date. */
+  /** Whether the broker has slept since this timer began, so that an answer may be out of date. */
   get slept(): boolean {
     return this.hasSlept || Date.now() - this.tickedMs > LONGEST_GAP_MS;
   }

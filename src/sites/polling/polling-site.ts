@@ -1,18 +1,19 @@
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { deliver, type Delivery } from '../files/delivery.ts';
-import { PendingRecoveries } from '../pending-recoveries.ts';
+import { Outstanding } from '../outstanding.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener } from '../site.ts';
 import type { RemoteAttempt } from './attempt.ts';
 import { withSleepDetection } from './awake-timer.ts';
 import { PollTimer, type Due } from './poll-timer.ts';
-import { Removals } from './removals.ts';
 
 /** What every remote driver does: in each cycle it polls the site if that is due, and then sends what is waiting. */
 export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site {
   protected readonly attempts = new Map<string, Attempt>();
-  protected readonly removals = new Removals();
-  protected readonly recoveries = new PendingRecoveries<Attempt>();
+  /** The tags whose records and files the site has yet to remove. */
+  protected readonly removals = new Outstanding<string>();
+  /** The recovered attempts that the site has yet to answer for. */
+  protected readonly recoveries = new Outstanding<Attempt>();
   protected readonly timer: PollTimer;
   /** False until a full poll has succeeded, and after any failure. Only polls are sent meanwhile. */
   protected connected = false;
@@ -28,7 +29,6 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     );
   }
 
-  abstract forget(tag: string): Promise<void>;
   /** `recordedMs` is given for a recovered attempt. */
   protected abstract createAttempt(launch: Launch, recordedMs?: number): Attempt;
   protected abstract needsPoll(due: Due): boolean;
@@ -45,11 +45,16 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
 
   recover(launch: Launch, recordedMs: number): void {
     const attempt = this.add(launch, recordedMs);
-    if (attempt) this.recoveries.add(attempt);
+    if (attempt) void this.recoveries.add(attempt);
   }
 
   caughtUp(): Promise<void> {
-    return this.recoveries.done();
+    return this.recoveries.allDone();
+  }
+
+  forget(tag: string): Promise<void> {
+    this.timer.wake();
+    return this.removals.add(tag);
   }
 
   stop(tag: string): void {
@@ -68,7 +73,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
       for (const controller of [transfers, stop]) controller.abort();
     this.attempts.clear();
     this.timer.close();
-    this.recoveries.giveUp();
+    for (const attempt of this.recoveries.keys) this.recoveries.done(attempt);
   }
 
   protected async cycle(due: Due): Promise<void> {
@@ -96,7 +101,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     collect().then(
       (report) => {
         if (this.attempts.delete(tag)) this.listener.onEnd(tag, report);
-        this.recoveries.answered(attempt);
+        this.recoveries.done(attempt);
       },
       (error: unknown) => {
         attempt.phase = 'sent';
@@ -110,7 +115,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     const { launch, stop, transfers } = attempt;
     const onWait = (reason: string) => {
       if (!this.closed) this.listener.onUndelivered(launch.tag, files.report, reason);
-      this.recoveries.answered(attempt);
+      this.recoveries.done(attempt);
     };
     return deliver({ ...files, onWait, stopped: stop.signal, abandoned: transfers.signal });
   }
@@ -118,7 +123,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
   protected reportTrouble(error: unknown): void {
     if (this.closed) return;
     this.connected = false;
-    this.recoveries.giveUp();
+    for (const attempt of this.recoveries.keys) this.recoveries.done(attempt);
     this.listener.onTrouble(this.spec.name, messageOf(error));
   }
 

@@ -28,10 +28,6 @@ export class ShellAttempt extends RemoteAttempt {
     super(launch, recovered);
   }
 
-  get unprepared(): boolean {
-    return ['new', 'uploading', 'uploaded'].includes(this.phase);
-  }
-
   get launchable(): boolean {
     return (
       !this.endIfRevoked && (this.phase === 'prepared' || (this.phase === 'sent' && this.resend))

@@ -1,5 +1,5 @@
 /**
- * The two scripts in an attempt's directory: `run` claims the attempt, watches over `job` and records
+ * The two scripts in an attempt's directory: `run` claims the attempt, supervises `job` and records
  * its end, and `job` becomes the user's command.
  */
 import { SECOND_MS } from '../../model/units.ts';
@@ -18,10 +18,10 @@ import {
   sitePath,
 } from './shell-text.ts';
 
-/** Both are ignored by default, so they cannot harm a process that has inherited a wrapper's id. */
+/** Signals to the wrapper. Both are ignored by default, so they cannot harm a process that has inherited a wrapper's id. */
 const LIMIT_SIGNAL = 'URG';
 export const STOP_SIGNAL = 'WINCH';
-/** What the job's shell keeps for itself. */
+/** Variables that the job's shell sets itself. */
 const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 
 /** Prints when a process began, which tells it from a later one with the same id. */
@@ -42,18 +42,16 @@ export interface ExitRecord {
   readonly written: Readonly<Record<'out' | 'err' | 'files' | 'bytes', number>>;
 }
 
-/** The script goes no further unless it has recorded the next stage, so these prove that no command ran. */
+/** Whether a stage proves that no command ran. The script records each stage before it goes on. */
 export const isBeforeCommand = (stage: string) => ['login', 'directory', 'setup'].includes(stage);
 
-export interface WrapperOptions {
-  readonly graceMs: number;
-  readonly hasSetup: boolean;
-  /** See `ShellHooks`. */
-  readonly wasEnded: string | undefined;
-}
-
-export function wrapperScript({ limitMs, files }: Launch, options: WrapperOptions): string {
-  const { graceMs, hasSetup, wasEnded } = options;
+/** The `run` script. For `wasEnded`, see `ShellHooks`. */
+export function wrapperScript(
+  { limitMs, files }: Launch,
+  graceMs: number,
+  hasSetup: boolean,
+  wasEnded?: string,
+): string {
   const outputs = files?.outputs.map(tidyPath) ?? [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
   const timer = (ms: number) =>
@@ -152,12 +150,11 @@ exec ${quoteAll([...prefix, ...command])}
 }
 
 function cannotRun(stage: 'missing' | 'forbidden', program = ''): string {
-  return stage === 'missing'
-    ? `command not found: ${program}`
-    : `permission denied: ${program}; is it executable?`;
+  if (stage === 'missing') return `command not found: ${program}`;
+  return `permission denied: ${program}; is it executable?`;
 }
 
-/** `fault` is the last line that `setup` printed as an error. */
+/** The end that an exit record shows. `fault` is the last line that `setup` printed as an error. */
 export function reportOf(ending: ExitRecord, launch: Launch, fault: string): EndReport {
   const { atMs: endedMs, exitCode, cause, stage } = ending;
   const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs });

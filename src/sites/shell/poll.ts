@@ -12,22 +12,22 @@ export interface Records {
   /** How long ago it started, by the site's clock, if its command has begun and no end is recorded. */
   readonly runMs: number | undefined;
   readonly ending: ExitRecord | undefined;
-  /** The last words of whatever kept the command from beginning. */
+  /** The last error message of whatever kept the command from beginning. */
   readonly fault: string;
-  /** What a broker noted of the site's own account of the end. */
+  /** The batch system's outcome, as a broker stored it. */
   readonly outcome: string;
   /** The logs that are not empty. */
   readonly logs: readonly string[];
-  /** What the site noted when it launched the attempt. */
+  /** The name and array index of its batch job. */
   readonly ticket: string;
 }
 
-/** One look at a site. */
+/** The answer to one poll of a site. */
 export interface Poll {
   /** By key, for every attempt of ours that has a directory. */
   readonly records: ReadonlyMap<string, Records>;
   readonly siteNowMs: number;
-  /** When the look began, by `performance.now`. */
+  /** When the poll began, by `performance.now`. */
   readonly askedMs: number;
   /** The rest of each line of the reply that began with this word. */
   readonly lines: (word: string) => string[];
@@ -38,7 +38,7 @@ export function readLines(reply: string): Poll['lines'] {
   return (word) => byWord.get(word)?.map((line) => line.slice(word.length + 1)) ?? [];
 }
 
-/** 0, unless it is a count that a machine could have. */
+/** Reads a count of up to ten digits. Anything else is 0. */
 export const readCount = (text = '') => (/^\d{1,10}$/.test(text) ? Number(text) : 0);
 
 /** Seconds since 1970, as milliseconds. NaN if it is no such time. */
@@ -83,10 +83,7 @@ export function readPoll(reply: string, askedMs: number): Poll {
   return { records: new Map(records), siteNowMs, askedMs, lines };
 }
 
-/**
- * A damaged record counts as none, so its job is lost once nothing runs it. The first release's have
- * only three words.
- */
+/** Reads an exit record. A damaged one counts as none. Those of the first release have only three words. */
 function readExitRecord(
   record: string,
   stage: string,

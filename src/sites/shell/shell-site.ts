@@ -59,22 +59,17 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
   protected abstract launch(attempts: readonly ShellAttempt[]): Promise<void>;
   /** A script that runs just before the records are read; if `full`, it also describes the site. */
   protected abstract statusScript(attempts: readonly ShellAttempt[], full: boolean): string;
-  /** Acts on a look, and returns the attempts that the site is still running. Throws if it cannot take work. */
+  /** Acts on a poll, and returns the attempts that the site is still running. Throws if it cannot take work. */
   protected abstract reconcile(
     attempts: readonly ShellAttempt[],
     poll: Poll,
   ): Promise<ShellAttempt[]> | ShellAttempt[];
-  /** The site as a full look shows it. */
+  /** The site as a full poll shows it. */
   protected abstract describe(poll: Poll): Omit<SiteReport, 'seesProbe'>;
 
   override recover(launch: Launch, recordedMs: number): void {
     super.recover(launch, recordedMs);
     this.timer.hurry();
-  }
-
-  forget(tag: string): Promise<void> {
-    this.timer.wake();
-    return this.removals.add(tag);
   }
 
   async fetchLogs(tag: string): Promise<void> {
@@ -113,7 +108,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
 
   /** Ends an attempt whose directory stays missing. NFS may hide it, or be away, for a while. */
   protected withoutDirectory(attempt: ShellAttempt, poll: Poll): void {
-    this.recoveries.answered(attempt);
+    this.recoveries.done(attempt);
     if (attempt.isMissing('directory', poll) || attempt.stopping)
       this.end(attempt, { how: 'lost', detail: 'its directory at the site has been removed' });
   }
@@ -133,13 +128,13 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     }
     const placeOf = (name: string) =>
       `at ${this.spec.name}, in ${this.workdir.show(launch.files ? `${name}/work` : name, this.home)}`;
-    const answered = () => this.recoveries.answered(attempt);
     return this.deliver(attempt, {
       report,
-      bring: () => this.transfers.collect(attempt, report, records, answered),
+      bring: () =>
+        this.transfers.collect(attempt, report, records, () => this.recoveries.done(attempt)),
       place: placeOf(key),
       keep: async () => {
-        // If the reply is lost, the next look must find the directory again.
+        // If the reply is lost, the next poll must find the directory again.
         attempt.mayBeKept = true;
         const name = await this.shell.run(this.workdir.keep(key));
         attempt.mayBeKept = false;
@@ -164,14 +159,13 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     await this.prepare(this.nextOf(this.inPhase('uploaded')));
     const launchable = [...this.attempts.values()].filter((attempt) => attempt.launchable);
     if (launchable.length > 0) await this.launch(launchable);
-    const tags = this.nextOf(this.removals.tags);
+    const tags = this.nextOf(this.removals.keys);
     if (tags.length > 0)
-      await this.shell.run(
-        tags.map((tag) => this.workdir.remove(this.workdir.keyOf(tag))).join('\n'),
-      );
-    this.removals.done(tags);
+      await this.shell.run(tags.map((tag) => this.workdir.remove(tag)).join('\n'));
+    for (const tag of tags) this.removals.done(tag);
   }
 
+  /** As many as one script takes. If there are more, another cycle follows. */
   private nextOf<Item>(items: Item[]): Item[] {
     if (items.length > MAX_DIRECTORIES_PER_SCRIPT) this.timer.wake();
     return items.slice(0, MAX_DIRECTORIES_PER_SCRIPT);
@@ -180,11 +174,10 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
   protected async poll(full: boolean, slept: () => boolean): Promise<boolean> {
     const sent = this.inPhase('sent');
     const kept = sent.filter(({ mayBeKept }) => mayBeKept);
+    const revoked = sent.filter(({ endIfRevoked }) => endIfRevoked);
     const script = [
       ...kept.map(({ key }) => this.workdir.restore(key)),
-      ...sent
-        .filter(({ endIfRevoked }) => endIfRevoked)
-        .map((attempt) => this.workdir.revoke(attempt)),
+      ...revoked.map((attempt) => this.workdir.revoke(attempt)),
       this.statusScript(sent, full),
       `[ ! -e ${quote(this.options.probePath)} ] || echo probe`,
       this.workdir.list(),
@@ -205,7 +198,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
       });
     this.connected = true;
     for (const attempt of sent)
-      if (goesOn(attempt, poll.records.get(attempt.key))) this.recoveries.answered(attempt);
+      if (goesOn(attempt, poll.records.get(attempt.key))) this.recoveries.done(attempt);
     return true;
   }
 
@@ -230,13 +223,11 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     if (attempts.length === 0) return;
     const { env, setup } = this.spec.reach ?? {};
     const { graceMs } = this.options;
-    const wrapping = { graceMs, hasSetup: Boolean(setup), wasEnded: this.hooks.wasEnded };
-    const scripts = attempts.map((attempt) =>
-      this.workdir.prepare(attempt, {
-        run: wrapperScript(attempt.launch, wrapping),
-        job: jobScript(attempt.launch, { ...env, ...this.environmentOf(attempt.launch) }, setup),
-      }),
-    );
+    const scripts = attempts.map(({ key, launch }) => {
+      const run = wrapperScript(launch, graceMs, Boolean(setup), this.hooks.wasEnded);
+      const job = jobScript(launch, { ...env, ...this.environmentOf(launch) }, setup);
+      return this.workdir.prepare(key, launch, { run, job });
+    });
     try {
       await this.shell.run(scripts.join('\n'));
       for (const attempt of attempts) attempt.phase = 'prepared';
@@ -257,10 +248,8 @@ function runTimesOf(running: readonly ShellAttempt[], { records }: Poll): Map<st
 }
 
 /** Whether recovery need not wait for the attempt's end. It does not wait for outputs, which may be large. */
-function goesOn(
-  { phase, endIfRevoked, launch }: ShellAttempt,
-  records: Records | undefined,
-): boolean {
+function goesOn(attempt: ShellAttempt, records: Records | undefined): boolean {
+  const { phase, endIfRevoked, launch } = attempt;
   if (phase === 'ending') return Boolean(records?.ending && launch.files?.outputs.length);
   return !endIfRevoked || records?.claimant === 'job';
 }

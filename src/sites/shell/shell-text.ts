@@ -1,4 +1,4 @@
-/** The only ways in which users' text enters a script. */
+/** Pieces of shell scripts. Users' text enters a script only through these. */
 
 export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -11,7 +11,7 @@ export function sitePath(path: string): string {
 
 export const isShellName = (name: string) => /^[A-Za-z_]\w*$/.test(name);
 
-/** With `command`, a name that this shell reserves is passed over instead of ending the script. */
+/** Exports variables. With `command`, a name that this shell reserves is skipped instead of ending the script. */
 export function exportAll(environment: Readonly<Record<string, string>> = {}): string {
   return Object.entries(environment)
     .filter(([name]) => isShellName(name))

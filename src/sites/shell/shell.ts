@@ -10,18 +10,18 @@ import { AwakeTimer } from '../polling/awake-timer.ts';
 import { exportAll, oneLine } from './shell-text.ts';
 
 const IDLE_TIMEOUT_MS = MINUTE_MS;
-/** A proxy that ssh started may hold its standard error open for ever. */
+/** How long to wait for the end of standard error, which a proxy that ssh started may hold open for ever. */
 const STDERR_WAIT_MS = 500;
 const STDERR_TAIL_LENGTH = 2000;
 
-/** `read` takes one line and no more, which leaves the rest of the input to that line's command. */
+/** Runs the first line of its input. `read` takes no more than that, which leaves the rest to that line's command. */
 export const BOOTSTRAP = 'read -r line && eval "$line"';
 
 /** A way to a site's `sh`. */
 export interface Transport {
   /** Starts `sh -c BOOTSTRAP`. */
   spawn(): ChildProcessWithoutNullStreams;
-  /** A script has run to its end. */
+  /** Called when a script has run to its end. */
   onReached?(): void;
   kill(child: ChildProcessWithoutNullStreams): void;
   /** The cause and remedy of a failure, from what was printed. */

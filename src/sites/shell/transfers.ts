@@ -16,14 +16,14 @@ import type { Workdir } from './workdir.ts';
 
 /** For files, and as many again for logs. With the poll's, that stays under sshd's ten sessions a connection. */
 const MAX_SESSIONS = 3;
-/** GNU tar would read backslashes in names as escapes, and Apple's would add files of its own. */
+/** tar, with settings. GNU's would read backslashes in names as escapes, and Apple's would add files of its own. */
 const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
 const LONGEST_PAUSE_MS = 10 * SECOND_MS;
 
 /** The site does not yet show all that the job wrote. */
 class NotYetVisible extends Error {}
 
-/** Moves inputs, outputs and logs. An error that is no `GridlarkError` is a broken connection. */
+/** Moves inputs, outputs and logs. Any error but a `GridlarkError` means a broken connection. */
 export class Transfers {
   private readonly limitFiles = pLimit(MAX_SESSIONS);
   private readonly limitLogs = pLimit(MAX_SESSIONS);
@@ -57,8 +57,8 @@ export class Transfers {
   }
 
   /**
-   * Brings back the logs and outputs of a job that has ended, and says how it ended in the light of
-   * them. It waits for those that the site shows shorter than the job left them.
+   * Brings back the logs and outputs of a job that has ended, and resolves with its end, which a missing
+   * output can change. It waits for files that the site shows shorter than the job left them.
    */
   async collect(attempt: ShellAttempt, report: EndReport, records: Records, onWait: () => void) {
     const { ending } = records;
@@ -122,7 +122,7 @@ export class Transfers {
     }
   }
 
-  /** The outputs as an archive, if all of them show and each can be carried. */
+  /** The outputs as an archive, if all of them show and each has a valid name. */
   private async *packed(
     { key, launch, transfers }: ShellAttempt,
     { ending }: Records,

@@ -9,7 +9,7 @@ import { BOOTSTRAP, type Transport } from './shell.ts';
 
 const INHERITED = /^(PATH|HOME|USER|LOGNAME|SHELL|LANG|LD_LIBRARY_PATH)$/;
 const MAX_PERSIST_SECONDS = 60;
-/** After each refused login in a row. Clusters ban an address that keeps failing. */
+/** The pause after each refused login in a row. Clusters ban an address that keeps failing. */
 const LOGIN_PAUSES_MS = [30 * SECOND_MS, 2 * MINUTE_MS, 10 * MINUTE_MS];
 
 /** Without ssh, commands get only the broker's `INHERITED` and `inherited` variables, since another may hold its token. */
@@ -93,7 +93,7 @@ export async function connectInteractively(
   return status ?? 255;
 }
 
-/** ssh must run in the state directory: the socket's path is relative, since a long one cannot be bound. */
+/** The arguments for an ssh that runs in the state directory. The socket's path is relative, since a long one cannot be bound. */
 function sshArguments({ reach }: SiteSpec, settings: readonly string[], command: string): string[] {
   const { ssh = '', sshConfig } = reach ?? {};
   const digest = createHash('sha256').update(JSON.stringify([ssh, sshConfig]));

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
-import type { RemoteOptions } from '../site.ts';
+import type { Launch, RemoteOptions } from '../site.ts';
 import type { ShellAttempt } from './attempt.ts';
 import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
-/** A record fills this many bytes from the start, and its first line is what it says. */
+/** A record fills this many bytes from the start, and only its first line counts. */
 const RECORD_BYTES = 512;
 const RECORDS = { stage: 'login', began: '', ended: '', fault: '', outcome: '' };
 
@@ -15,17 +15,17 @@ const RECORDS = { stage: 'login', began: '', ended: '', fault: '', outcome: '' }
  *
  * An attempt's `claim` can be made once: as a directory by the job, or as a file by the broker, which
  * keeps the job from ever running. Nothing launches an attempt before its directory is known to
- * exist, and no launch makes one, so a directory that has been removed is as final as a claim.
+ * exist, and no launch makes one, so removing the directory also keeps the job from running.
  *
  * Records and logs are made with the directory, and records never change their size. So a quota that
- * fills later loses none, and NFS has no absence or size of theirs to remember.
+ * fills later loses none, and NFS cannot cache that one is missing or short.
  */
 export class Workdir {
   /** Keeps apart the brokers, and the sites, that share a work directory. */
   readonly namespace: string;
-  /** As shell text, like every path here. */
+  /** The work directory as shell text, like every path here. */
   readonly root: string;
-  /** As a user would write it. */
+  /** The same, as a user would write it. */
   private readonly shown: string;
 
   constructor({ name, reach = {} }: SiteSpec, { probePath }: RemoteOptions) {
@@ -45,7 +45,7 @@ export class Workdir {
     return `${this.root}/${key}`;
   }
 
-  /** For a message. `home` is the account's. */
+  /** A path for a message. `home` is the account's. */
   show(name: string, home = '~'): string {
     const inHome = !posix.isAbsolute(this.shown);
     return posix.join(inHome ? home : '', this.shown.replace(/^~(\/|$)/, ''), name);
@@ -56,7 +56,7 @@ export class Workdir {
     return `${this.path(key)}.new`;
   }
 
-  prepare({ key, launch }: ShellAttempt, scripts: Readonly<Record<string, string>>): string {
+  prepare(key: string, launch: Launch, scripts: Readonly<Record<string, string>>): string {
     const parents = launch.files?.outputs.map((path) => `./${posix.dirname(path)}`);
     const steps = [
       `n=${this.temporaryPath(key)}`,
@@ -77,7 +77,7 @@ export class Workdir {
     return `[ -d ${this.path(key)} ] || (${steps.join(' &&\n')}) || exit`;
   }
 
-  /** Takes the claim unless the job has it, and leaves word if the job is to stop. */
+  /** Takes the claim unless the job has it, and makes a `stop` file if the job is to stop. */
   revoke({ key, recovered, startedMs, stopping }: ShellAttempt): string {
     const d = this.path(key);
     const make = recovered && startedMs === undefined ? `mkdir -p ${d};` : '';
@@ -87,7 +87,7 @@ export class Workdir {
     return `(umask 077; ${make} ${stop} ${claim}) 2>/dev/null`;
   }
 
-  /** Moves a directory out of the way of looks, if it can, and prints its name. */
+  /** Renames a directory, if it can, so that polls skip it, and prints its name. */
   keep(key: string): string {
     const kept = this.path(`kept-${key}`);
     return `mv ${this.path(key)} ${kept} 2>/dev/null
@@ -100,16 +100,16 @@ if [ -d ${kept} ]; then printf kept-${key}; else printf ${key}; fi`;
     return `[ ! -d ${kept} ] || mv ${kept} ${this.path(key)}`;
   }
 
-  /** Renames first: a job could claim a directory that was half removed. */
-  remove(key: string): string {
-    return `d=${this.path(key)}
+  /** Removes an attempt's directory. It is renamed first, because a job could claim a directory that was half removed. */
+  remove(tag: string): string {
+    return `d=${this.path(this.keyOf(tag))}
 [ ! -d "$d" ] || mv "$d" "$d.$$" || exit
 rm -rf "$d".* 2>/dev/null || { chmod -R u+rwx "$d".*; rm -rf "$d".*; } || :`;
   }
 
   /**
-   * Reads the latest record first, so that whatever came before it is there too. Each is opened and not
-   * merely looked at, which makes NFS ask its server.
+   * Prints every attempt's records. The latest is read first, so that whatever came before it is there too.
+   * Each is opened, which makes NFS ask its server.
    */
   list(): string {
     return `record() { line=; read -r line <"$d/$1" || line=; } 2>/dev/null

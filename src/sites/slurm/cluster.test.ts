@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { endedBySystem } from '../batch/outcome.ts';
+import { Outcomes } from '../batch/outcome.ts';
 import { readLines } from '../shell/poll.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf } from './failures.ts';
@@ -83,6 +83,7 @@ test('a request names every partition that the job fits, and spreads its needs o
 
 test("Slurm's own ends are told apart", () => {
   const states = ['OUT_OF_MEMORY', 'TIMEOUT', 'NODE_FAIL', 'PREEMPTED', 'FAILED'];
-  const hows = states.map((state) => endedBySystem({ name: 'Slurm', causeOf }, { state })?.how);
+  const outcomes = new Outcomes({ name: 'Slurm', causeOf });
+  const hows = states.map((state) => outcomes.imposedEnd({ state })?.how);
   expect(hows).toEqual(['failed', 'limit', 'lost', 'lost', undefined]);
 });

@@ -25,7 +25,7 @@ const longest = ({ partitions }: Group) => most(partitions.map(({ maxTimeMs }) =
 export class Cluster {
   private partitions: Partition[] = [];
   private groups: Group[] = [];
-  /** A partition that goes down stays a pool, so that the pools do not change under the broker. */
+  /** Partitions that have been up. They stay pools when they go down, so that the broker's pools do not change. */
   private readonly seenUp = new Set<string>();
   /** Whether a job that names no memory would be given all of a node's. */
   givesAllMemory = false;
@@ -116,7 +116,7 @@ export class Cluster {
   }
 }
 
-/** When more CPUs will have been given up than the waiting jobs want, or else all of them. */
+/** When running jobs will have freed more CPUs than the waiting jobs want, or else when the last one ends. */
 function whenFreed(running: SlurmJob[], wantedCpus: number): number | undefined {
   let freed = 0;
   running.sort((a, b) => a.endMs - b.endMs);
@@ -124,7 +124,7 @@ function whenFreed(running: SlurmJob[], wantedCpus: number): number | undefined 
   return (enough || running.at(-1))?.endMs;
 }
 
-/** A node that several partitions offer counts where jobs are safest and may run longest. */
+/** Groups partitions into pools. A node that several offer counts where jobs are not preempted and may run longest. */
 function groupPartitions(partitions: readonly Partition[]): Group[] {
   const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
   const alike = groupBy(

@@ -29,7 +29,7 @@ export interface Partition {
   readonly nodes: readonly Node[];
 }
 
-/** The partitions that have nodes, from the words of `scontrol`, `sinfo` and `id`. */
+/** The partitions that have nodes, from the output of `scontrol`, `sinfo` and `id`. */
 export function readPartitions(poll: Pick<Poll, 'lines'>, spec: SiteSpec): Partition[] {
   const rows = groupBy(poll.lines('node'), (line) => line.split('|')[1]);
   const userGroups = poll.lines('groups')[0]?.split(' ') ?? [];

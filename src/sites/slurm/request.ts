@@ -19,7 +19,7 @@ export function requestFor(
   const fitting = all.filter(({ maxTimeMs }) => maxTimeMs >= wantedMs);
   const partitions = fitting.some(({ up }) => up) ? fitting.filter(({ up }) => up) : fitting;
 
-  // The wrapper enforces the limit. Slurm's is only a backstop, and gives way to the partition's.
+  // The wrapper enforces the limit. Slurm's is only a backstop, and is capped at the partition's.
   const backstopMs = Math.min(
     (limitMs ?? 0) + graceMs + MINUTE_MS,
     ...partitions.map(({ maxTimeMs }) => Math.max(maxTimeMs, limitMs ?? 0)),

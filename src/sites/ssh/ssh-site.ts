@@ -18,7 +18,7 @@ echo "gpus $(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU')"`;
 const READ_LOAD = `
 echo "load $(cat /proc/loadavg 2>/dev/null || LC_ALL=C uptime | sed 's/.*averages*: *//')"`;
 
-/** `check KEY DIRECTORY [stop]`. A job whose wrapper has died is killed: nothing would enforce its limit. */
+/** Defines `check KEY DIRECTORY [stop]`. It kills a job whose wrapper has died, since nothing would enforce its limit. */
 const DEFINE_CHECK = `
 check() {
   { read -r at wrapper job timer <"$2/began"; } 2>/dev/null && [ -n "$wrapper" ] || return 0
