@@ -84,20 +84,21 @@ PreemptMode=REQUEUE`,
   const beforeFirstSbatch = (first) =>
     standingIn({ sbatch: `if mkdir "$0.done" 2>/dev/null; then ${first}; fi; exec $real "$@"` });
 
-  test('a job for more nodes than its partition has runs on those that there are', async () => {
-    const { start, ended, read } = open();
-    const needs = { cpus: 4, nodes: 2, memoryBytes: 2 ** 30 };
-    start('wide', 'echo $SLURM_JOB_NUM_NODES $SLURM_NTASKS $SLURM_MEM_PER_NODE', { needs });
-    expect(await ended('wide')).toMatchObject({ how: 'exited', exitCode: 0 });
-    expect(read('wide.out')).toBe('1 4 1024\n');
-  });
-
+  // First, because the jobs of other tests would count among the waits.
   test("it reports its pools, and other people's load", async () => {
     await occupy();
     const { load, pools, queues } = await open().nextReport();
     expect(pools).toMatchObject([{ name: 'main', cpus: 8, maxTimeMs: 86_400_000 }]);
     expect([load, queues.main.idleCpus, queues.main.waitsMs.length]).toEqual([1, 0, 1]);
     expect(queues.main.freeInMs).toBeLessThanOrEqual(300_000);
+  });
+
+  test('a job for more nodes than its partition has runs on those that there are', async () => {
+    const { start, ended, read } = open();
+    const needs = { cpus: 4, nodes: 2, memoryBytes: 2 ** 30 };
+    start('wide', 'echo $SLURM_JOB_NUM_NODES $SLURM_NTASKS $SLURM_MEM_PER_NODE', { needs });
+    expect(await ended('wide')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(read('wide.out')).toBe('1 4 1024\n');
   });
 
   test("a job asks for what it needs, and gets Slurm's variables but not the broker's", async () => {
