@@ -285,9 +285,9 @@ export class Engine {
     startAssigned(state, round);
     this.withdrawals.withdrawStuck();
 
-    if (round.arrivals.length > 0) round.arrivals = [];
-    if (state.readied.length > 0) state.readied = [];
-    if (state.unbacked.length > 0) state.unbacked = [];
+    round.arrivals = [];
+    state.readied = [];
+    state.unbacked = [];
     return this.takeDecisions();
   }
 

@@ -4,7 +4,6 @@ import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from '../policy.ts';
 import { costOf } from '../state/pool.ts';
 import { movedTo, type ExpectedRun } from './expected-run.ts';
-import type { JobTable } from '../state/job-table.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
@@ -49,7 +48,7 @@ export class QueueForecast {
   /** @param asOf reads the view as of a time. */
   constructor(
     private readonly view: View,
-    private readonly jobs: JobTable,
+    private readonly jobs: ReadonlyMap<string, Entry>,
     private readonly predictMs: Predictor,
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}

@@ -20,27 +20,6 @@ function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
   return undefined;
 }
 
-/**
- * Whether the jobs are certain to be eligible for the same pools. It compares all that `failedFilter` reads.
- * @param timed whether any pool has a longest time.
- */
-export function filterAlike(a: Entry, b: Entry, timed: boolean): boolean {
-  return (
-    a.site === b.site &&
-    a.user === b.user &&
-    a.groups === b.groups &&
-    a.barred === b.barred &&
-    a.cpus === b.cpus &&
-    a.memoryBytes === b.memoryBytes &&
-    a.gpus === b.gpus &&
-    a.nodes === b.nodes &&
-    a.features === b.features &&
-    (!timed || a.limitMs === b.limitMs) &&
-    a.budget === Infinity &&
-    b.budget === Infinity
-  );
-}
-
 type Filter = keyof typeof REASONS;
 
 const REASONS = {

@@ -114,7 +114,7 @@ export class Ledger {
   /** Up to when holds may conflict, in the pools that are not paused. Each conflict is told once. */
   takeConflicts(): number {
     let untilMs = -Infinity;
-    if (this.conflicts.size === 0) return untilMs;
+
     for (const [pool, endMs] of this.conflicts)
       if (pool.availability !== 'paused' && this.conflicts.delete(pool))
         untilMs = Math.max(untilMs, endMs);

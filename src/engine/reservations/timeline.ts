@@ -183,10 +183,7 @@ export class Timeline {
     const steps = this.stepsToChange(index);
     const at = stepAt(steps, timeMs);
     if (steps[at] === timeMs) return;
-    // At these lengths a loop beats splice, which allocates.
-    steps.push(0, 0, 0, 0);
-    for (let to = steps.length - 1; to >= at + STEP; to--) steps[to] = steps[to - STEP]!;
-    steps[at + STEP] = timeMs;
+    steps.splice(at + STEP, 0, timeMs, steps[at + CPUS]!, steps[at + MEMORY]!, steps[at + GPUS]!);
     if (steps.length > MAX_CHUNK)
       this.chunks.splice(index + 1, 0, { steps: steps.splice(MAX_CHUNK / 2), owner: this.owner! });
   }
@@ -201,8 +198,7 @@ export class Timeline {
     const before = (at > 0 ? at : earlier.length) - STEP;
     for (let field = CPUS; field <= GPUS; field++)
       if (steps[at + field] !== earlier[before + field]) return;
-    for (let to = at; to + STEP < steps.length; to++) steps[to] = steps[to + STEP]!;
-    for (let field = 0; field < STEP; field++) steps.pop();
+    steps.splice(at, STEP);
     if (steps.length === 0) this.chunks.splice(index, 1);
   }
 }

@@ -1,6 +1,5 @@
 import type { Entry } from './entry.ts';
 import { OrderedSet } from '../containers/ordered-set.ts';
-import type { JobTable } from './job-table.ts';
 
 interface ArrayState {
   readonly unfinished: Set<Entry>;
@@ -40,7 +39,7 @@ export class Dependencies {
   private propagating: Entry[] = [];
   private deferred: Entry[] = [];
 
-  constructor(private readonly jobs: JobTable) {}
+  constructor(private readonly jobs: ReadonlyMap<string, Entry>) {}
 
   /** No job waits for another. */
   get isEmpty(): boolean {

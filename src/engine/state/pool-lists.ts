@@ -1,11 +1,8 @@
 import type { Entry } from './entry.ts';
-import { eligiblePools, filterAlike } from '../refusals/filters.ts';
+import { eligiblePools } from '../refusals/filters.ts';
 import type { PoolState } from './pool.ts';
 
 type List = readonly PoolState[];
-
-/** With no more pools than this, there is too little filtering to save. */
-const FEW_POOLS = 4;
 
 /**
  * Makes the lists for `Job.pools`. Jobs with the same pools share one list. A policy may sort a list in
@@ -15,23 +12,13 @@ export class PoolLists {
   private readonly all: List;
   /** By the pools' indices, in the order that the list was made in. */
   private readonly byIndices = new Map<string, List>();
-  /** By CPUs, the last job that was filtered. Jobs come in runs that are much alike. */
-  private readonly lastFiltered = new Map<number, { job: Entry; list: List }>();
-  private readonly timed: boolean;
 
   constructor(private readonly pools: List) {
     this.all = this.find(pools);
-    this.timed = pools.some(({ rules }) => rules.maxTimeMs !== undefined);
   }
 
   eligibleFor(job: Entry): List {
-    const { pools } = this;
-    if (pools.length <= FEW_POOLS) return this.shared(eligiblePools(job, pools));
-    const last = this.lastFiltered.get(job.cpus);
-    if (last && filterAlike(job, last.job, this.timed)) return last.list;
-    const list = this.shared(eligiblePools(job, pools));
-    this.lastFiltered.set(job.cpus, { job, list });
-    return list;
+    return this.shared(eligiblePools(job, this.pools));
   }
 
   /** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */

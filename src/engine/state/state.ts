@@ -9,7 +9,6 @@ import type { Job, Terms } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
-import { JobTable } from './job-table.ts';
 
 /** Time that real jobs take beyond their run time. Both are zero in a simulation. */
 export interface Overheads {
@@ -27,7 +26,8 @@ export class State {
   nowMs = -Infinity;
   /** In the grid's order. Policies are given copies. */
   readonly pools: readonly PoolState[];
-  readonly jobs = new JobTable();
+  /** The jobs that have arrived and not ended, by id, in order of arrival. */
+  readonly jobs = new Map<string, Entry>();
   readonly queue: JobQueue;
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
@@ -43,8 +43,7 @@ export class State {
   /** Jobs whose reservations have changed, of which no decision has told yet. */
   readonly unreported: Entry[] = [];
   private reports = 0;
-  /** How many jobs wait in pools' queues. */
-  assigned = 0;
+
   private readonly lists: PoolLists;
   private sequence = 0;
 
@@ -109,7 +108,8 @@ export class State {
   }
 
   register(job: Entry): void {
-    this.jobs.add(job);
+    if (this.jobs.has(job.id)) throw new Error(`job ${job.id} has already arrived`);
+    this.jobs.set(job.id, job);
     this.ledger.onChange(job);
     this.sequence++;
   }
@@ -154,7 +154,6 @@ export class State {
     job.rank = terms?.rank ?? 0;
     job.turn = this.sequence++;
     pool.addAssigned(job);
-    this.assigned++;
   }
 
   hold(job: Entry): void {
@@ -256,7 +255,7 @@ export class State {
     this.ledger.drop(job, this.nowMs);
     this.ledger.onChange(job);
     job.phase = 'ended';
-    this.jobs.remove(job);
+    this.jobs.delete(job.id);
   }
 
   private attach(run: ActiveRun): void {
@@ -283,6 +282,5 @@ export class State {
     if (!job.assignment) return;
     job.assignment.pool.removeAssigned(job);
     job.assignment = undefined;
-    this.assigned--;
   }
 }

@@ -42,7 +42,6 @@ export class Withdrawals {
 
   /** Call it before the policy, so that a job that has come back has the first claim on its room. */
   finishMoves(): void {
-    if (this.moves.size === 0) return;
     for (const [job, { run, to, reason }] of this.moves) {
       if (job.run === run) continue;
       this.moves.delete(job);

@@ -70,8 +70,8 @@ export class Admissions {
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
     );
     if (this.newcomers.length > arrivals.length) this.trackReturned(new Set(arrivals));
-    if (this.newcomers.length > 0) this.newcomers = [];
-    for (const jobs of arrivals.length > 0 ? submissionsOf(arrivals) : []) {
+    this.newcomers = [];
+    for (const jobs of submissionsOf(arrivals)) {
       const reserved = this.reserve(jobs, round, 'arrival', skipsReservations);
       onVerdict?.(jobs, reserved);
       if (!reserved) this.trackUnreserved(jobs, round);
