@@ -7,12 +7,12 @@ export type Decision =
   | { readonly type: 'start'; readonly run: Run }
   /** Stop the run, then report its end as `requeued`. */
   | { readonly type: 'stop'; readonly run: Run }
-  /** Take back a pending run. Report its end as `requeued`, or its beginning if that came first. */
+  /** Cancel a run that waits in a foreign queue. Report its end as `requeued`, or its beginning if that came first. */
   | { readonly type: 'withdraw'; readonly run: Run }
   /** The job will never run, because the job `dependency` ended without completing. */
   | { readonly type: 'drop'; readonly job: Job; readonly dependency: string }
   | { readonly type: 'promise'; readonly job: Job; readonly promise: DeadlinePromise }
-  /** A reservation was made or moved; or, if there is none, lost to a fault. */
+  /** A reservation was made or moved. If `reservation` is undefined, the job lost its reservation to a fault. */
   | { readonly type: 'reserve'; readonly job: Job; readonly reservation: Reservation | undefined }
   /** Pass the input to `Policy.work`, and its result to `Engine.onAnswer`. */
   | { readonly type: 'work'; readonly requestId: number; readonly input: Json };

@@ -31,7 +31,7 @@ export interface Recovered {
     readonly price: number;
     readonly pending?: boolean;
   };
-  /** The running job that it was lined up behind. */
+  /** In a series, the running job that it is to follow. */
   readonly leaderId?: string;
   /** Its place in the order of arrival, if it had one in this engine. */
   readonly sequence?: number;
@@ -83,7 +83,7 @@ export class Engine {
     return this.policy.quote !== undefined;
   }
 
-  /** Whether jobs that can never run have yet to be dropped. @internal */
+  /** Whether any job with a failed dependency is still to be dropped. @internal */
   get isDropping(): boolean {
     return this.drops.isPending;
   }
@@ -93,12 +93,12 @@ export class Engine {
     const { ledger, nowMs, promisesFirst, unreported, dependencies } = this.state;
     if (promisesFirst || unreported.length > 0 || dependencies.isPropagating || this.isDropping)
       return nowMs + 1;
-    // One that is due already is waiting for room, and the end that makes room is an event.
+    // A reservation that is already due needs no timer: it waits for a job to end, which causes a round.
     const next = ledger.reservations.find(({ startMs }) => startMs > nowMs);
     return Math.min(this.round.wakeMs, this.withdrawals.wakeMs, next?.startMs ?? Infinity);
   }
 
-  /** Takes a job in, unless it fits no pool. All of an array must arrive before a job that waits for it. */
+  /** Adds a job, unless it fits no pool. All tasks of an array must arrive before a job that depends on the array. */
   onArrival(spec: JobSpec, nowMs: number): Refusal | undefined {
     this.advance(nowMs);
     const job = this.state.draft(spec);
@@ -108,7 +108,7 @@ export class Engine {
     return undefined;
   }
 
-  /** Takes back a job from before a restart. Running jobs must come before the others. @internal */
+  /** Restores a job after a restart. Running jobs must be restored before the others. @internal */
   onRecovered(
     spec: JobSpec,
     { promise, reservation, run, leaderId, sequence }: Recovered,
@@ -143,8 +143,8 @@ export class Engine {
   }
 
   /**
-   * Waiting jobs have new specs, and are taken in again as after a restart. Those that now fit no pool
-   * are left as they were, and returned by id with the reason. @internal
+   * Replaces the specs of waiting jobs. A job whose new spec fits no pool is left unchanged, and its refusal
+   * is returned under its id. @internal
    */
   onChanged(
     changes: readonly { spec: JobSpec; kept: Recovered }[],
@@ -181,7 +181,7 @@ export class Engine {
     this.state.reportLost(this.state.ledger.dropDependants([job], this.state.nowMs));
   }
 
-  /** The latest state of a pool whose queue is not ours. @internal */
+  /** Records the latest report of a foreign queue: one that Slurm or a partner manages. @internal */
   onQueue(pool: Pool, report: QueueReport, nowMs: number): void {
     this.advance(nowMs);
     asPoolState(pool).foreign?.onReport(report);
@@ -197,7 +197,10 @@ export class Engine {
     this.withdrawals.onBegin(run);
   }
 
-  /** A run's command began at this time. Returns whether that was too late for its firm end, which then moves. @internal */
+  /**
+   * Records when a run's command began. If it could now overrun its firm end, moves that end and returns
+   * true. @internal
+   */
   onLateStart(id: string, startedMs: number, nowMs: number): boolean {
     this.advance(nowMs);
     const { state } = this;
@@ -209,7 +212,7 @@ export class Engine {
     return true;
   }
 
-  /** The pool has failed the job, which now uses it only if no other that is up can take it. @internal */
+  /** Keeps a job away from a pool where it failed, as long as another of its pools is up. @internal */
   avoid(id: string, pool: Pool): void {
     const job = this.entry(id);
     job.avoided = [...job.avoided, asPoolState(pool)];
@@ -217,8 +220,9 @@ export class Engine {
   }
 
   /**
-   * A run has ended, or a waiting job was cancelled. Where the site measured the run time, pass it:
-   * news of an end can be late. A job that is requeued with no budget left ends as `timeout`.
+   * A run has ended, or a waiting job was cancelled. Pass `measuredMs` if the site measured the run time,
+   * because the report of an end can arrive late. A job that is requeued with no budget left ends as
+   * `timeout`.
    */
   onEnd(id: string, reported: Outcome, nowMs: number, measuredMs?: number): Ending {
     this.advance(nowMs);
@@ -226,7 +230,7 @@ export class Engine {
     const job = this.entry(id);
     const { run } = job;
     const ranMs = run ? (measuredMs ?? Math.max(0, state.nowMs - run.pool.beginMs(run))) : 0;
-    // The time a job takes to die is not charged, so that a budget holds.
+    // The cost is capped at the budget, so the time that it takes to stop a job is not charged.
     const cost = run ? Math.min(job.budget, costOf(run.price, job.cpus, ranMs)) : 0;
     job.budget -= cost;
     if (run) state.vacate(run);
@@ -253,7 +257,7 @@ export class Engine {
     this.resize(asPoolState(pool), capacity, true);
   }
 
-  /** It is cheap if nothing has changed. @internal */
+  /** Sets what a pool may be given. It returns at once if that has not changed. @internal */
   onAvailability(pool: Pool, availability: Availability, nowMs: number): void {
     const changed = asPoolState(pool);
     const before = changed.availability;
@@ -291,7 +295,7 @@ export class Engine {
     return this.takeDecisions();
   }
 
-  /** A round in which these jobs are not in the queue, so that others have the first chance. @internal */
+  /** Runs a round with these jobs left out of the queue, so that others can start first. @internal */
   decideWithout(ids: Iterable<string>, nowMs: number): readonly Decision[] {
     const { state } = this;
     const jobs = [...ids]
@@ -303,7 +307,7 @@ export class Engine {
     return decisions;
   }
 
-  /** What events alone have decided, with no round. @internal */
+  /** The decisions that events have caused since the last call, without running a round. @internal */
   takeDecisions(): readonly Decision[] {
     this.drops.dropSome();
     return this.state.takeDecisions();
@@ -314,18 +318,18 @@ export class Engine {
     return whyNoPool(this.state.draft(spec), this.state.pools);
   }
 
-  /** The same for a job that has arrived, as one that was running when its pool left the grid. @internal */
+  /** As `whyNoPool`, for a job in the engine. It may fit none if its pool left the grid while it ran. @internal */
   whyStranded(id: string): Refusal | undefined {
     return whyNoPool(this.entry(id), this.state.pools);
   }
 
-  /** The answer to submitting these jobs together. Changes nothing. */
+  /** What would be promised, refused and forecast if these jobs were submitted together. Changes nothing. */
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
     const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
     return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));
   }
 
-  /** What should become of these jobs if they arrived now, by the engine's own forecast. @internal */
+  /** The engine's own forecast for these jobs, if they arrived now. @internal */
   forecast(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
     const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
     const order = this.policy.order ?? byPriority;
@@ -333,7 +337,7 @@ export class Engine {
     return this.at(nowMs, () => expectDrafts(jobs, this.round, this.predictMs, passes));
   }
 
-  /** A new forecast for the jobs that have arrived. It costs nothing until it is read. @internal */
+  /** A new forecast for the jobs that have arrived. It is computed when it is first read. @internal */
   queueForecast(): QueueForecast {
     return new QueueForecast(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
   }
@@ -343,12 +347,12 @@ export class Engine {
     return this.state.jobs.get(id);
   }
 
-  /** Why a job that has not ended is where it is. Changes nothing. */
+  /** Why an unfinished job is waiting, or why it runs in its pool. Changes nothing. */
   explain(id: string, nowMs: number): Explanation {
     return this.at(nowMs, () => explain(this.entry(id), this.state, this.round, this.policy));
   }
 
-  /** What the filters say of each pool, in the order of `pools`. The job need not have arrived. @internal */
+  /** For each of `pools`, why the job may not use it, if it may not. The job need not have arrived. @internal */
   filter(spec: JobSpec): readonly (Refusal | undefined)[] {
     const job = this.state.draft(spec);
     return this.state.pools.map((pool) => whyIneligible(job, pool));
@@ -393,7 +397,7 @@ export class Engine {
     this.policy.onCapacity?.(pool, this.round);
   }
 
-  /** A firmly promised job whose launch came to nothing keeps the slot, while that can still save it. */
+  /** Gives a firm promise its reservation back after a failed launch, if the job can still meet its deadline. */
   private reinstate({ job, pool, startMs, firmEndMs, allowedMs, stopping }: ActiveRun): boolean {
     const { ledger, decisions, nowMs } = this.state;
     if (job.promise?.kind !== 'firm' || stopping || pool.foreign) return false;

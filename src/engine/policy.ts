@@ -1,9 +1,8 @@
 /**
  * The contract between the engine and a policy.
- *
- * A policy reads a `View` and proposes through a `Round`. The engine checks each proposal against
- * capacity, access and standing promises, and applies it at once or answers with a `Refusal`.
- * A policy must be deterministic: it has no clock but `nowMs`, and no randomness but its seed.
+ * A policy reads a `View` and proposes through a `Round`. The engine checks each proposal against capacity,
+ * access and existing promises, and applies it at once or answers with a `Refusal`. A policy must be
+ * deterministic: it has no clock but `nowMs`, and no randomness but its seed.
  */
 import type { SiteSpec } from '../model/grid.ts';
 import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../model/job.ts';
@@ -16,32 +15,32 @@ import type { Timeline } from './reservations/timeline.ts';
 export interface Policy {
   /** The order of `View.queue`; ties go to the earlier arrival. By default, highest priority first. */
   readonly order?: (a: Job, b: Job) => number;
-  /** Whether a job with a deadline goes to the cheapest safe site, so that forecasts can follow. @internal */
+  /** Whether the policy sends a job with a deadline to the cheapest safe site. Forecasts then do the same. @internal */
   readonly prefersCheaper?: boolean;
-  /** Whether jobs at the head of the queue may follow one like them, with no round between. @internal */
+  /** Whether identical jobs at the head of the queue may run in a series, with no round between them. @internal */
   readonly allowsSeries?: boolean;
   /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
   quote?(jobs: readonly Job[], view: View): Quote;
-  /** The job's run time at speed 1, as far as finished jobs tell. Without this, forecasts use the estimate. */
+  /** The job's predicted run time at speed 1. Without this, forecasts use `Job.estimateMs`. */
   predictMs?(job: Job): number;
   /** Why a job is still waiting. Must change nothing. */
   explain?(job: Job, view: View): Rationale | undefined;
   /** A job has arrived, or come back after a restart. It is not yet in the queue, or in a pool. */
   onArrival?(job: Job, view: View): void;
-  /** A run has ended, or a waiting job has left. This is the first sight of a real run time. */
+  /** A run has ended, or a waiting job has left. Only here does a policy learn a job's real run time. */
   onEnd?(ending: Ending, view: View): void;
   onCapacity?(pool: Pool, view: View): void;
   /**
-   * Does what `Round.request` asked for. It may run on another thread, on another instance of the
-   * policy, so the result must depend on the input and the policy's settings alone.
+   * Does the slow work that `Round.request` asked for. It may run on another thread, on another instance of
+   * the policy, so the result must depend on the input and the policy's settings alone.
    */
   work?(input: Json): Json;
   onAnswer?(requestId: number, result: Json, view: View): void;
-  /** What its learner chose and how its search went, for people to see. Must change nothing. @internal */
+  /** The policy's past choices and the progress of its searches, for reports. Must change nothing. @internal */
   insight?(): Insight;
-  /** What is worth keeping across a restart. Jobs are not: the engine is given those again. */
+  /** The state to keep across a restart. Leave out jobs, which the engine is given again. */
   save?(): Json;
   restore?(saved: Json): void;
 }
@@ -72,9 +71,9 @@ export interface Job extends Demand {
   readonly limitMs: number;
   readonly priority: number;
   readonly deadlineMs: number;
-  /** The deadline, brought forward as far as the deadlines of the job's dependants require. */
+  /** When the job must finish: its deadline, or earlier if a job that depends on it needs that. */
   readonly dueMs: number;
-  /** What is left to spend. */
+  /** The part of the budget that is left to spend. */
   readonly budget: number;
   readonly origin: string | undefined;
   readonly inputBytes: number;
@@ -112,21 +111,21 @@ export interface Pool {
   readonly availability: Availability;
   /** When it was last paused. @internal */
   readonly pausedMs: number;
-  /** By expected end. */
+  /** The pool's runs, in order of expected end. */
   readonly running: Iterable<Run>;
-  /** Jobs bound to this pool. The engine starts them in order, as room appears. */
+  /** The jobs assigned to this pool. The engine starts them in order, as room appears. */
   readonly assigned: Queue;
   /** The time it takes the job's input to get here. The job holds its CPUs meanwhile. */
   transferMs(job: Job): number;
   /** From a start here to the job's end: any wait in a foreign queue, the transfer, and the estimate over the speed. */
   expectedMs(job: Job): number;
-  /** The same without the wait, so it never changes. @internal */
+  /** How long the job is expected to hold its CPUs: `expectedMs` without the wait. It never changes. @internal */
   holdMs(job: Job): number;
-  /** What reaching the site adds to each job's time. @internal */
+  /** The time that remote access to the site adds to each job. @internal */
   readonly overheadMs: number;
   /**
-   * The wait to expect in a queue that is not ours, and 0 in one that is. `freeCpus` is what our
-   * other jobs will leave of the pool; by default, what they leave now. @internal
+   * The expected wait in a foreign queue (one that Slurm or a partner manages), or 0 for any other pool.
+   * `freeCpus` is what our other jobs will leave free; by default, what they leave now. @internal
    */
   foreignWaitMs(job: Job, freeCpus?: number): number;
   /** The chance that this wait is no longer than `slackMs`. @internal */
@@ -140,7 +139,7 @@ export interface Pool {
   backlogMs(nowMs: number): number;
   /** When the running jobs are expected to leave room for a need, and what else is free by then. */
   firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined;
-  /** Free capacity from now on, by the expected ends of the running jobs. The caller's to change. */
+  /** Free capacity from now on, by the expected ends of the running jobs. The caller may change it. */
   expectedTimeline(nowMs: number): Timeline;
 }
 
@@ -148,9 +147,9 @@ export interface Pool {
 export interface Queue extends Iterable<Job> {
   readonly size: number;
   /**
-   * The first job behind `after` (or the very first) that passes `test`. Whatever passes must also
-   * pass when it asks for less or may use more pools, because whole stretches are skipped by testing
-   * their least demand.
+   * The first job behind `after` (or from the start) that passes `test`. If a demand passes the test, so must
+   * any that asks for less or may use more pools: the queue skips many jobs at once by testing their least
+   * demand.
    */
   next(after?: Job, test?: (demand: Demand) => boolean): Job | undefined;
   /** @internal */
@@ -161,7 +160,7 @@ interface Reservations extends Iterable<Reservation> {
   readonly size: number;
   /** @internal */
   snapshot(): Snapshot<Reservation>;
-  /** The first so many. @internal */
+  /** The first `count` reservations. @internal */
   front(count: number): Reservation[];
 }
 
@@ -170,9 +169,9 @@ export interface View {
   /** As `Policy.prefersCheaper`. @internal */
   readonly prefersCheaper: boolean;
   readonly pools: readonly Pool[];
-  /** Jobs that are ready to run and bound to no pool. */
+  /** Jobs that are ready to run and assigned to no pool. */
   readonly queue: Queue;
-  /** By start. */
+  /** All reservations, in order of start. */
   readonly reservations: Reservations;
   /** Any job that has arrived and not ended. */
   job(id: string): Job | undefined;
@@ -183,9 +182,9 @@ export interface View {
   canReserve(job: Job, pool: Pool): boolean;
   /** The longest that the job can hold CPUs in this pool, and so the length of a reservation. */
   firmMs(job: Job, pool: Pool): number;
-  /** Capacity that neither a running job's limit nor a reservation claims. The caller's to change. */
+  /** The capacity that is certain to be free, given running jobs' limits and reservations. The caller may change it. */
   firmTimeline(pool: Pool): Timeline;
-  /** By when all that an entry of `Job.after` stands for is certain to have ended. @internal */
+  /** The time by which the job or array with this id is certain to have ended. @internal */
   certainEndMs(id: string): number;
 }
 
@@ -194,24 +193,25 @@ export interface Round extends View {
   readonly arrivals: readonly Job[];
   /** Jobs that have stopped being held since the last round. @internal */
   readonly readied: readonly Job[];
-  /** Jobs with firm promises that have been left with no reservation in a pool that is up, since the last round. @internal */
+  /** Firmly promised jobs whose reservation was lost, or whose pool was paused, since the last round. @internal */
   readonly unbacked: readonly Job[];
   /**
-   * Calls `reserveSome`, which returns whether it has finished. Until a round in which it has, only due
-   * reservations start, no others are made, and each round asks for the next. @internal
+   * Calls `reserveSome` to repair the reservations of firm promises. Until it returns true, in this round or
+   * a later one, only jobs with due reservations start, nothing else is reserved, and the engine asks for
+   * another round at once. @internal
    */
   putPromisesFirst(reserveSome: () => boolean): void;
   /** A job that starts where it was assigned keeps the terms of its assignment, unless given others. */
   start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
-  /** Binds a ready job to a pool's queue ahead of its start, or moves it to another pool's. */
+  /** Puts a ready job in a pool's queue ahead of its start, or moves it to another pool's. */
   assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
   /** Takes an assigned job back into the grid's queue. */
   recall(job: Job): Refusal | undefined;
   /** Stops a restartable job. It returns to the queue once its site confirms. */
   stop(job: Job): Refusal | undefined;
   /**
-   * Makes or moves reservations, all or none. That of a firm promise must end by its deadline. The
-   * engine refuses whatever would delay it, and starts the job itself when the time comes.
+   * Makes or moves reservations, all or none. The reservation of a firm promise must end by its deadline. The
+   * engine refuses whatever would delay a reservation, and starts the job itself when the time comes.
    */
   reserve(reservations: readonly Reservation[]): Refusal | undefined;
   /** Promises that the job will meet its deadline. A firm promise needs a reservation first. */
@@ -258,13 +258,16 @@ export interface Run {
   /** When the job took its CPUs. Its command begins `transferMs` later. */
   readonly startMs: number;
   readonly transferMs: number;
-  /** It was handed to a foreign queue at `startMs`, and has yet to begin. Then its times move. @internal */
+  /**
+   * Whether it still waits in a foreign queue, where it was sent at `startMs`. Its times move when it begins.
+   * @internal
+   */
   readonly pending: boolean;
   /** The run time at which the command is stopped, for its limit or its budget. */
   readonly allowedMs: number;
   /** By when the CPUs are certain to be free again. */
   readonly firmEndMs: number;
-  /** Moves later whenever the job outlives it. */
+  /** When the run is expected to end. It is moved later whenever the job runs past it. */
   readonly expectedEndMs: number;
   readonly price: number;
   readonly rationale: Rationale | undefined;

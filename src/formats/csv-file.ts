@@ -41,7 +41,10 @@ export function writeCsv<Item>(
 
 export type { Cells };
 
-/** Puts cells straight into bytes, which for millions of them is several times quicker than joining strings. */
+/**
+ * Writes cells straight into bytes. Passing every cell through csv-stringify raised the CPU time of a replay
+ * of 447,784 jobs from about 4.3 to 6.3 seconds.
+ */
 class Cells {
   private bytes = Buffer.allocUnsafe(BUFFER_BYTES);
   private length = 0;

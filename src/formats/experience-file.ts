@@ -46,7 +46,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-/** Only a policy knows its own state, so a digest is what shows damage for all of them. Layout and key order do not count. */
+/** A hash of the state, which detects damage for any policy. Layout and key order do not affect it. */
 function digestOf({ policy, state }: PolicyExperience): string {
   const sortKeys = (_key: string, value: unknown) =>
     value && typeof value === 'object' && !Array.isArray(value)

@@ -22,7 +22,7 @@ export class WorkloadBuilder {
   }
 }
 
-/** For a log of dates, whose own zero would mean nothing. Changes the jobs in place, as there may be millions. */
+/** Makes times relative to `zeroMs`, for a log of dates. It changes the jobs in place, as there may be millions. */
 export function countFrom(zeroMs: number, jobs: { submitMs: number; deadlineMs?: number }[]): void {
   for (const job of jobs) {
     job.submitMs -= zeroMs;

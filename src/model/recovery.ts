@@ -7,7 +7,7 @@ export const MAX_REQUEUES = 3;
 /** The most that a user may ask for, after failures of the job's own. */
 export const MAX_RETRIES = 100;
 
-/** Paper 002's threshold. It is applied to the limit, because a wrong estimate must not kill a job. */
+/** The multiple of its limit at which a run has stalled. The limit is used, so that a wrong estimate kills no job. */
 const STALL_FACTOR = 1.5;
 /** Slurm rounds a limit up to a minute, and enforces it up to a minute late. */
 const STALL_SLACK_MS = 2 * MINUTE_MS;

@@ -12,7 +12,7 @@ export interface QueueReport {
 export interface PartnerOffer {
   /** Which of the partner's pools it speaks for. */
   readonly pool?: string;
-  /** How well the partner's own site suits the job, by paper 001's rules. Higher is better. */
+  /** How well the partner's own site suits the job, by the rules of the `fuzzy` policy. Higher is better. */
   readonly score: number;
   /** Both count from the moment of asking, because two brokers' clocks may differ. */
   readonly startInMs: number;

@@ -161,7 +161,7 @@ export type Convergence = {
 
 export type Point = readonly [x: number, y: number];
 
-/** What a policy can show of its own workings. */
+/** A policy's choices and the progress of its searches, for reports. */
 export type Insight = { readonly choices?: ChoiceHistory; readonly search?: Convergence };
 
 export function metDeadline({ state, finishMs = Infinity, deadlineMs }: JobResult): boolean {

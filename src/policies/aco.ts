@@ -85,7 +85,8 @@ class AntColony implements Policy {
     const scores = scoresOf(pools, (pool) => weight(pool) / total);
     const pool = pools[this.random.weighted([...scores.values()])]!;
 
-    // Scaled so that the grid's outstanding work, or one usual job on each CPU, takes all the pheromone.
+    // The amount is scaled so that all outstanding work, or one average job on each CPU, would take all the
+    // pheromone.
     this.outstandingMs ??= outstandingMs(round);
     const usualMs = this.meanEstimateMs.add(job.estimateMs) / pool.speed;
     const amount = (job.cpus * job.estimateMs) / Math.max(this.outstandingMs, usualMs);

@@ -50,7 +50,7 @@ export function holdAuction(
     };
   }
 
-  // Pools of one site have one owner, who does not bid against themselves.
+  // The second price comes from another site, since the pools of one site have the same owner.
   const rival = lowest(bidders.filter((pool) => pool.site !== winner.site));
   const reserve = reservePrice(job, winner);
   const asked = rival

@@ -61,7 +61,7 @@ class Conservative implements Policy {
   }
 
   decide(round: Round): void {
-    // A slot is missed only when real jobs overrun or the round comes late. The plan is then void.
+    // A slot is missed only when a real job overruns or a round comes late. All slots are then given out again.
     if (this.nextStartMs < round.nowMs) this.timelines = undefined;
     const timelines = (this.timelines ??= this.freshTimelines(round));
     for (const timeline of timelines) timeline.forgetBefore(round.nowMs);
@@ -81,7 +81,7 @@ class Conservative implements Policy {
       this.nextStartMs = Math.min(this.nextStartMs, slot.startMs);
       if (slot.startMs > round.nowMs) round.wakeAt(slot.startMs);
     }
-    // Each start lets another job into the plan.
+    // Each start brings another job within `depth`, which needs a slot.
     if (waiting.length >= this.depth && waiting.some((job) => job.phase === 'running'))
       round.wakeAt(round.nowMs);
   }
@@ -114,7 +114,10 @@ class Conservative implements Policy {
     return pools.map((pool) => pool.expectedTimeline(nowMs));
   }
 
-  /** A job that cannot pass the one ahead searches from there, so a long run of like jobs is cheap. */
+  /**
+   * Moves each slot as early as it can go. A job that cannot pass the one ahead is searched for from that
+   * one's start.
+   */
   private moveUp(
     current: readonly (Slot | undefined)[],
     timelines: readonly Timeline[],
@@ -156,7 +159,7 @@ class Conservative implements Policy {
   }
 }
 
-/** Whether any earlier room that was too little for the job ahead must be too little for this one. */
+/** Whether the job cannot start before the one ahead, because it needs at least as much in the same pool. */
 function cannotPass({ job, pool, startMs }: Slot, ahead: Slot): boolean {
   return (
     job.pools.length === 1 &&

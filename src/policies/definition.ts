@@ -9,13 +9,13 @@ import type { WorkloadJob } from '../model/workload.ts';
 /** Something a user can change with `--set name=value`. */
 export interface Parameter<Value = unknown> {
   readonly description: string;
-  /** Written as a user would write it. */
+  /** The default value, as a user would write it. */
   readonly default: string;
   /** Throws an error that says what is wrong with the text. */
   parse(text: string, files: FileReaders): Value;
 }
 
-/** A policy does no I/O, so whoever creates it reads the files that its settings name. */
+/** Readers for the files that settings name. They are passed in, because a policy does no I/O. */
 export interface FileReaders {
   /** @internal */
   fuzzySystem(path: string): FuzzySystem;
@@ -42,7 +42,7 @@ export interface PolicyContext {
 
 export interface PlanContext {
   readonly random: Random;
-  /** A search should ask now and then, and answer with its best so far. Never true in a simulation. */
+  /** Whether a search must stop and return its best result so far. Never true in a simulation. */
   readonly timeIsUp: () => boolean;
 }
 

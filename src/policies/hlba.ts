@@ -39,7 +39,7 @@ function hierarchical(
   const meanEstimateMs = new RunningMean();
   return assigning((job, pools, { nowMs }) => {
     const usualMs = meanEstimateMs.add(job.estimateMs) / mean(pools.map((pool) => pool.speed));
-    // A CPU is either held or free, so use is graded by backlog: one usual job ahead is half use.
+    // A CPU is either held or free, so use is measured by backlog: one average job ahead counts as 50%.
     const use = scoresOf(pools, (pool) => 1 - usualMs / (usualMs + pool.backlogMs(nowMs)));
     const sparePower = (pool: Pool) => pool.speed * (1 - use.get(pool)!);
     const load = (pool: Pool) =>

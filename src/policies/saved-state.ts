@@ -1,4 +1,4 @@
-/** What a policy saved may come back from a user's file, or from a later release, so it is checked. */
+/** Checks a policy's saved state, which may come from a user's file or from a later release. */
 import { z } from 'zod';
 import { badInput } from '../model/errors.ts';
 import type { Json } from '../model/json.ts';

@@ -36,7 +36,7 @@ export class Faults {
   readonly counts = { outages: 0, stalls: 0, requeued: 0, lost: 0 } satisfies FailureCounts;
   private readonly changes = new EventQueue<PoolChange>();
   private readonly generators: readonly Random[];
-  /** For each job, a place for each attempt. */
+  /** For each job and each of its attempts, 1 if that attempt hangs. */
   private readonly stalling: Uint8Array;
   private readonly hits: Uint8Array;
   private poolsDown = 0;

@@ -2,7 +2,7 @@ import { singlePoolGrid, type Grid } from '../model/grid.ts';
 import type { Workload } from '../model/workload.ts';
 import { partitionGrid } from './partitions.ts';
 
-/** What a replay runs on when it is given no grid. */
+/** The grid for a replay that is given none. */
 export function loggedGrid(workload: Workload): Grid {
   return hasPartitions(workload) ? partitionGrid(workload.jobs) : loggedMachine(workload);
 }

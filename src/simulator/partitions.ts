@@ -14,7 +14,7 @@ export function partitionGrid(jobs: readonly WorkloadJob[]): Grid {
   return { sites: sites.sort(byName) };
 }
 
-/** Memory is left unaccounted: many clusters record what was asked for, and do not enforce it. */
+/** The pool for a partition. It has no memory limit, since many clusters record requests without enforcing them. */
 function poolFor({ name, feature }: Partition, jobs: readonly WorkloadJob[]): PoolSpec {
   return {
     name,
@@ -43,7 +43,7 @@ function peakOf(jobs: readonly WorkloadJob[], amountOf: (job: WorkloadJob) => nu
   return peak;
 }
 
-/** A job stays in the pools that list its partition as a feature. Where none does, it may go anywhere. */
+/** Restricts each job to the pools that list its partition as a feature. If none does, it may run anywhere. */
 export function keptInPartitions(jobs: readonly WorkloadJob[], grid: Grid): readonly WorkloadJob[] {
   if (!jobs.some((job) => job.partition?.feature)) return jobs;
   const needs = new Map([...featuresOf(grid)].map((feature) => [feature, [feature]]));

@@ -8,8 +8,9 @@ import { SECOND_MS } from '../model/units.ts';
 const JOBS_FORECAST = 600_000;
 
 /**
- * Compares what was predicted at each job's submission with what happened. A forecast of starts costs
- * as much as the queue is deep, so they are sampled, and each counts for those skipped before it.
+ * Compares what was predicted at each job's submission with what happened. Forecasting a start takes time in
+ * proportion to the queue's length, so starts are sampled, and each is weighted by the number skipped before
+ * it.
  */
 export class PredictionScore {
   private readonly runErrorsMs: number[] = [];

@@ -6,7 +6,7 @@ import {
   type PromiseMetrics,
 } from '../model/results.ts';
 
-/** Narrow near 1, where most stated probabilities lie. */
+/** The edges of the calibration bins. They are close together near 1, where most stated probabilities lie. */
 const BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
 
 /** How the promises made at submission fared. */

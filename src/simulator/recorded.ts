@@ -1,4 +1,4 @@
-/** Sets a replay beside what the log says really happened. */
+/** Compares a replay with the waits that the log records. */
 import { median } from 'simple-statistics';
 import type { Grid } from '../model/grid.ts';
 import type { Indexed } from '../model/indexed.ts';

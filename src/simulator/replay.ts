@@ -42,7 +42,7 @@ export function replay(
 ): Replay {
   // Nobody else's jobs are simulated, so every queue is ours.
   const ours = { foreignQueue: false, overheadMs: 0 };
-  // A spread would give each site a shape of its own, which slows every read of one.
+  // `Object.assign` keeps the sites in one V8 shape. A spread would not, which slows every read.
   const sites = grid.sites.map((site) => Object.assign({}, site, ours));
   return new Replayer(jobs, new Engine({ sites }, policy), policy, options).run();
 }
@@ -54,7 +54,7 @@ interface Execution extends TimedEvent {
 
 const DOWN = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
-/** The engine knows a job by its place in the file, because a log's own ids may repeat. */
+/** One replay. A job's id in the engine is its position in the file, because a log's own ids may repeat. */
 class Replayer {
   private readonly rows: Rows;
   private readonly arrivals: Arrivals;
@@ -114,7 +114,7 @@ class Replayer {
   private nextMs(): number {
     const { arrivals, completions, engine, faults } = this;
     const nextMs = Math.min(arrivals.nextMs, completions.nextMs, engine.nextWakeMs);
-    // Outages go on for ever, but only a pool's return could give the policy something new.
+    // Outages never end, so they count as a next event only while a pool is down: its return may let a job start.
     if (nextMs === Infinity && (faults?.allUp ?? true))
       throw leftWaiting(this.jobs.length - this.rows.ended);
     return faults ? Math.min(nextMs, faults.nextMs) : nextMs;

@@ -7,8 +7,8 @@ import type { WorkloadJob } from '../model/workload.ts';
 const PROGRESS_EVERY = 1024;
 
 /**
- * What has become of each job so far, by its place in the file. It is kept in columns, since an object
- * a job would take several times the memory, and keep the garbage collector busy.
+ * The result of each job so far, by its position in the file. It is stored in columns, since one object for
+ * each job would take several times the memory.
  */
 export class Rows {
   ended = 0;

@@ -1,7 +1,7 @@
 import type { Indexed } from '../../model/indexed.ts';
 import type { Job, View } from '../policy.ts';
 
-/** Jobs in the order of service. An array will do, and the views below save copying a long one. */
+/** A read-only list: an array, or one of the views below, which avoid copying a long queue. */
 export interface ListView<Item = Job> extends Indexed<Item> {
   indexOf(item: Item): number;
 }
@@ -27,7 +27,7 @@ export function sliceOf(list: ListView, start: number, end = list.length): ListV
   };
 }
 
-/** The line without the tail that `isBehind` passes. */
+/** The jobs before the first for which `isBehind` is true. It must be true for all later ones too. */
 export function takeUntil(list: ListView, isBehind: (job: Job) => boolean): ListView {
   let [low, high] = [0, list.length];
   while (low < high) {

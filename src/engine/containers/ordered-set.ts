@@ -8,8 +8,8 @@ interface Member<Item> {
 }
 
 /**
- * A set in order of rank, and then of addition. It may change while it is walked. A `Set` would not do
- * for a long queue, because a walk steps over every item that was deleted since its table last shrank.
+ * A set in order of rank, and then of addition. It may change during iteration. A built-in `Set` is slow as a
+ * long queue, because iteration steps over the entries that were recently deleted.
  */
 export class OrderedSet<Item> implements Iterable<Item> {
   private readonly members = new Map<Item, Member<Item>>();
@@ -30,7 +30,7 @@ export class OrderedSet<Item> implements Iterable<Item> {
     return this.members.has(item);
   }
 
-  /** An item that is in already keeps its place. */
+  /** Adds an item. One that is already in the set keeps its place. */
   add(item: Item, rank = 0): void {
     if (this.members.has(item)) return;
     const member = { item, rank, turn: this.turns++ };
@@ -45,7 +45,6 @@ export class OrderedSet<Item> implements Iterable<Item> {
     this.list.delete(member);
   }
 
-  /** The items as they are now. */
   snapshotView(): ListView<Item> {
     const snapshot = this.list.snapshot();
     return {

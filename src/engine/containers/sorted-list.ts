@@ -5,15 +5,15 @@ const MAX_CHUNK = 128;
 
 export interface Chunk<Item, Summary> {
   items: Item[];
-  /** A snapshot holds `items`, so they must be copied before they change. */
+  /** Whether a snapshot shares `items`, which must then be copied before they change. */
   shared: boolean;
-  /** A subclass's digest of the items. It is cleared when they change, unless the subclass amends it. */
+  /** A subclass's summary of the items. A change clears it, unless `withItem` or `withoutItem` updates it. */
   summary: Summary | undefined;
 }
 
 /**
- * A sorted sequence kept in short chunks, so that a change moves few items and a search can skip
- * whole chunks. No two items may compare as equal, and an item's key must not change while it is in.
+ * A sorted sequence kept in short chunks, so that a change moves few items and a search can skip whole
+ * chunks. No two items may compare as equal, and an item's key must not change while it is in the list.
  */
 export class SortedList<Item, Summary = never> {
   protected readonly chunks: Chunk<Item, Summary>[] = [];
@@ -62,14 +62,14 @@ export class SortedList<Item, Summary = never> {
     this.latest = undefined;
   }
 
-  /** For when keys have changed. */
+  /** Sorts the list again, after keys have changed. */
   sort(): void {
     const items = [...this];
     this.chunks.length = this.size = 0;
     for (const item of items) this.add(item);
   }
 
-  /** Deletes all that pass, in one walk, and returns them in order. */
+  /** Deletes the items that pass the test, and returns them in order. */
   extract(test: (item: Item) => boolean): Item[] {
     const extracted: Item[] = [];
     for (const chunk of this.chunks.splice(0)) {
@@ -94,14 +94,14 @@ export class SortedList<Item, Summary = never> {
     return items[this.countUpTo(items, item)] ?? this.chunks[chunkIndex + 1]?.items[0];
   }
 
-  /** The first so many. */
+  /** The first `count` items. */
   front(count: number): Item[] {
     const front: Item[] = [];
     this.find((item) => front.push(item) >= count);
     return front;
   }
 
-  /** The list must not change meanwhile. */
+  /** Visits the items with no snapshot, so `visit` must not change the list. */
   forEach(visit: (item: Item) => void): void {
     for (const { items } of this.chunks) for (const item of items) visit(item);
   }
@@ -112,7 +112,7 @@ export class SortedList<Item, Summary = never> {
     return (this.latest = new Snapshot(this.chunks.map(({ items }) => items)));
   }
 
-  /** Walks a snapshot, so the list may change meanwhile. */
+  /** Iterates over a snapshot, so the list may change meanwhile. */
   [Symbol.iterator](): Iterator<Item> {
     return this.snapshot()[Symbol.iterator]();
   }

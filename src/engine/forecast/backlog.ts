@@ -7,25 +7,25 @@ import { JobMix } from './job-mix.ts';
 import type { Job, Pool } from '../policy.ts';
 import type { Timeline } from '../reservations/timeline.ts';
 
-/** A line of jobs is poured in so many stretches. Within one, starts are spread evenly. */
+/** The jobs are divided into this many segments. Within one, starts are spread evenly. */
 const SEGMENTS = 16;
-/** A pool's room is read at times that lie this share further and further from now. */
+/** Free capacity is sampled in steps of time, each as long as this share of its distance from now. */
 const STEP_GROWTH = 0.25;
-/** To index a line costs about as much as this many searches of it. */
+/** Building an index of the jobs costs about as much as this many linear searches. */
 const SEARCHES_BEFORE_INDEX = 50;
-/** Steps of this size never fall in with a pattern that repeats along the queue. */
+/** Offsets the sampled positions, so that they never line up with a pattern that repeats along the queue. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
-/** What the jobs are poured into. */
+/** The parts of a `Forecast` that a backlog reads and updates. */
 interface BacklogContext {
   readonly nowMs: number;
-  /** By pool index, the time that the queue has reached there. Pouring raises it. */
+  /** By pool index, when the next queued job could start there. A backlog moves it later. */
   readonly nextStartMs: Float64Array;
   readonly timelineOf: (pool: Pool) => Timeline;
   readonly predictMs: (job: Job) => number;
 }
 
-/** The pools that a job would be served by, or nothing if it is counted elsewhere. */
+/** The pools that a job may use in the forecast, or undefined if it is counted elsewhere. */
 export type PoolsOf = (job: Job) => readonly Pool[] | undefined;
 
 export interface Sampling {
@@ -35,19 +35,19 @@ export interface Sampling {
   readonly predictions: number;
 }
 
-/** The jobs of one stretch that have the same pools. */
+/** The jobs of one segment that have the same pools. */
 interface Group {
-  /** What they all ask for, which says how much the sample stands for. */
+  /** The CPU time that the whole group asks for, to which the sample is scaled up. */
   cpuMs: number;
   readonly sample: Job[];
 }
 
 /**
- * Jobs too far back in a line to be placed one by one. Their work is added up from so many looks along
- * the line, and poured like a fluid into the room that their pools have left.
+ * An estimate for jobs too far back in a queue to be placed one by one. Their total work is estimated from a
+ * sample, and divided by the rate at which their pools' free capacity can serve it.
  */
 export class Backlog {
-  /** The fronts before each stretch, and after the last. */
+  /** `nextStartMs` before each segment, and after the last. */
   private readonly boundaries: Float64Array[];
   private positions: Map<Job, number> | undefined;
   private searches = 0;
@@ -64,14 +64,14 @@ export class Backlog {
     this.boundaries = [context.nextStartMs.slice()];
     for (let segment = 0; segment < segments; segment++) {
       const groups = this.groupsAmong(edge(segment), edge(segment + 1), jobs.length / jobsRead);
-      // Jobs with a choice of pools go where those with little choice have left room.
+      // Groups with the fewest pools go first, and the others use the capacity that they leave.
       for (const [pools, group] of [...groups].sort(([a], [b]) => a.length - b.length))
         this.addWork(group, pools);
       this.boundaries.push(context.nextStartMs.slice());
     }
   }
 
-  /** When the line should reach the job in each pool. Nothing, if the job was not poured here. */
+  /** The job's expected start in each pool, or undefined if it is not in this backlog. */
   startsOf(job: Job): ((pool: Pool) => number) | undefined {
     const position = this.poolsOf(job) ? this.positionOf(job) : -1;
     if (position < 0) return undefined;
@@ -87,7 +87,7 @@ export class Backlog {
     return this.positions.get(job) ?? -1;
   }
 
-  /** Each group's first job is in its sample, so that a few jobs for a scarce pool are not missed. */
+  /** Groups sampled jobs by their pools. Each group's first job is always kept, so a small group is not missed. */
   private groupsAmong(from: number, to: number, weight: number): Map<readonly Pool[], Group> {
     const groups = new Map<readonly Pool[], Group>();
     const sampledShare = (this.sampling.predictions * weight) / this.jobs.length;
@@ -104,6 +104,7 @@ export class Backlog {
     return groups;
   }
 
+  /** Moves the pools' `nextStartMs` on by the time that they need to serve the group. */
   private addWork({ cpuMs, sample }: Group, eligible: readonly Pool[]): void {
     const { nowMs, nextStartMs, timelineOf, predictMs } = this.context;
     const mix = new JobMix();

@@ -2,7 +2,7 @@ import { wholeMs } from '../../model/units.ts';
 import type { Job, Pool, Run } from '../policy.ts';
 import type { Timeline } from '../reservations/timeline.ts';
 
-/** The odds from which a deadline counts as safe without a reservation. */
+/** The least probability at which a deadline counts as safe without a reservation. */
 export const SAFE_CHANCE = 0.99;
 
 /** Where and when a job should run. */

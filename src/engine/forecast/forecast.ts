@@ -6,54 +6,54 @@ import type { Job, Pool, Run, View } from '../policy.ts';
 import { expectedInPool, expectedOfRun, holdMs, isSafe, type ExpectedRun } from './expected-run.ts';
 import { Timeline } from '../reservations/timeline.ts';
 
-/** Beyond this many jobs, gaps are no longer searched for. */
+/** After this many jobs, the forecast no longer backfills: each job starts after those before it. */
 const BACKFILL_DEPTH = 200;
 /**
- * The effort that may go on placing waiting jobs one by one, counted in pools weighed. It is enough
- * for 2,000 jobs in one pool, or 180 in a hundred. The rest become a `Backlog`.
+ * The most effort to spend on placing waiting jobs one by one, where trying one pool for one job costs 1. It
+ * is enough for 2,000 jobs in one pool, or 180 in a hundred. The remaining jobs become a `Backlog`.
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
 /** Beyond this effort, jobs that are held or waited for go into a `RoughForecast`. */
 const ROUGH_FROM_EFFORT = 2 * MOST_EFFORT;
-/** So many tasks stand for a larger array that is in the forecast already. */
+/** The size of the sample that represents a large array whose tasks are already in the forecast. */
 const TASKS_SAMPLED = 128;
 const OF_QUEUE: Sampling = { jobsRead: 8192, predictions: 1024 };
-/** Reservations are in order of start, so the few that a scarce pool has are near the front anyway. */
+/** Fewer are read, because reservations are in order of start and those of a small pool are near the front. */
 const OF_RESERVED: Sampling = { jobsRead: 1024, predictions: 1024 };
 
 /** A job's run time on a pool of speed 1. */
 export type Predictor = (job: Job) => number;
 
 /**
- * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are
- * added in the order in which they will be served, and each takes the place where it ends first. For a
- * prefersCheaper policy, a job with a deadline takes a cheaper place if that is safe.
+ * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are added in
+ * the order in which they will be served, and each takes the place where it ends first. If the policy
+ * `prefersCheaper`, a job with a deadline takes a cheaper place where that is safe.
  */
 export class Forecast {
   private readonly timelines = new Map<Pool, Timeline>();
   /** By pool index, the latest start so far. */
   private readonly nextStartMs: Float64Array;
-  /** By pool index, the work of placed jobs that waited for others. It does not move the front. */
+  /** By pool index, the work of placed jobs that have dependencies. They do not move `nextStartMs`. */
   private readonly laterMs: Float64Array;
   private readonly backlogs: Backlog[] = [];
   private rough: RoughForecast | undefined;
   private effort = 0;
   private added = 0;
   private readonly expectedRuns = new Map<Job, ExpectedRun | undefined>();
-  /** For arrays, and the jobs of a quote. */
+  /** When arrays, and the jobs of a quote, finish. */
   private readonly finishById = new Map<string, number>();
-  /** For each array that runs so many at a time, when its tasks finish, in the order that they were added. */
+  /** For each array with `maxRunning`, when its tasks finish, in the order that they were added. */
   private readonly cappedArrayEnds = new Map<string, number[]>();
 
-  /** What was forecast for a held job before, if that is still good. */
+  /** Gives an earlier forecast for a held job, if one is still valid. */
   earlier: ((job: Job) => ExpectedRun | undefined) | undefined;
   /** The effort that has gone into this forecast and its branches. */
   readonly totalEffort: { effort: number };
 
   /**
-   * @param drafts the jobs of a quote, which others among them may depend on.
-   * @param base a forecast that this one goes on from, and leaves as it is. It must not change meanwhile.
+   * @param drafts the jobs of a quote, which have not arrived but may depend on each other.
+   * @param base a forecast to extend. It is only read, and must not change while this one is in use.
    */
   constructor(
     private readonly view: View,
@@ -72,11 +72,12 @@ export class Forecast {
     this.backlogs.push(...base.backlogs);
   }
 
+  /** A forecast that extends this one with the jobs of a quote, and leaves this one unchanged. */
   branchFor(drafts: readonly Job[]): Forecast {
     return new Forecast(this.view, this.predictMs, drafts, this);
   }
 
-  /** Adds the jobs that have reservations, each in the pool where it has it. */
+  /** Adds the jobs that have reservations, each in its reserved pool. */
   addAsReserved(): this {
     const alone = new Map(this.view.pools.map((pool) => [pool, [pool]]));
     const poolsOf = ({ reservation }: Job) => reservation && alone.get(reservation.pool);
@@ -95,7 +96,7 @@ export class Forecast {
     );
   }
 
-  /** Adds the jobs that are bound to pools, and have no reservation. */
+  /** Adds the jobs that are assigned to pools and have no reservation. */
   addAssigned(): this {
     const total = totalOf(this.view.pools, ({ assigned }) => assigned.size);
     for (const pool of this.view.pools) {
@@ -110,10 +111,7 @@ export class Forecast {
     return this;
   }
 
-  /**
-   * Adds the queue's jobs that have no reservation.
-   * @param isBehind passes a tail of the queue, which is left out.
-   */
+  /** Adds the queued jobs that have no reservation, up to the first for which `isBehind` is true. */
   addQueued(isBehind?: (job: Job) => boolean): this {
     const jobs = this.view.queue.snapshot();
     const ahead = isBehind ? takeUntil(jobs, isBehind) : jobs;
@@ -122,7 +120,10 @@ export class Forecast {
     );
   }
 
-  /** @param backlogPoolsOf is for the jobs that become a backlog. Those with the same pools must share a list. */
+  /**
+   * Places jobs one by one until `MOST_EFFORT` is spent, and makes a backlog of the rest.
+   * @param backlogPoolsOf used for the backlog. It must give the same array for jobs with the same pools.
+   */
   addInOrder(
     jobs: ListView,
     poolsOf: PoolsOf,
@@ -143,7 +144,7 @@ export class Forecast {
     return this;
   }
 
-  /** Adds the job, after whatever it waits for. There is no prospect for one whose pools are all down. */
+  /** Adds the job after its dependencies. Returns undefined if its pools are all down. */
   add(job: Job, pools = job.pools): ExpectedRun | undefined {
     if (this.knows(job)) return this.expectedRunOf(job);
     this.addAwaited(job.after);
@@ -151,14 +152,14 @@ export class Forecast {
     return this.keep(job, this.inBacklog(job) ?? this.place(job, pools));
   }
 
-  /** As `add`, and rough if there have been very many. */
+  /** As `add`, but uses the rough forecast once much effort has been spent. */
   addHeld(job: Job): void {
     if (this.knows(job)) return;
     this.addAwaited(job.after);
     this.keep(job, this.roughly(job));
   }
 
-  /** Adds a job that has come since the forecast was made, even if it has started. */
+  /** Adds a job that arrived after the forecast was made. It is placed like a waiting job even if it has started. */
   append(job: Job, pools: readonly Pool[]): void {
     if (this.knows(job)) return;
     this.addAwaited(job.after);
@@ -168,7 +169,7 @@ export class Forecast {
   /** Adds the jobs that these entries of `Job.after` stand for, and all that those wait for. */
   addAwaited(ids: readonly string[]): void {
     if (ids.length === 0) return;
-    // A stack of our own, because a chain of dependencies can be very long.
+    // An explicit stack, because a long chain of dependencies would overflow the call stack.
     const pending: Job[] = [];
     for (this.pushUnknown(ids, pending); pending.length > 0;) {
       const job = pending.at(-1)!;
@@ -204,7 +205,7 @@ export class Forecast {
     this.totalEffort.effort += effort;
   }
 
-  /** The first comes out on top. Returns whether there were any. */
+  /** Pushes the named jobs that are not yet in the forecast, with the first on top. Returns whether there were any. */
   private pushUnknown(ids: readonly string[], pending: Job[]): boolean {
     const before = pending.length;
     for (let index = ids.length - 1; index >= 0; index--) {
@@ -236,7 +237,7 @@ export class Forecast {
     return this.backlogs.length > 0 && sample.every(isCounted) ? sample.reverse() : jobs;
   }
 
-  /** Far up a chain, a reservation or an earlier forecast is believed, so that the rest need not be followed. */
+  /** Once much effort is spent, a job's reservation or earlier forecast is used, and its dependencies are skipped. */
   private assumedRun(job: Job): ExpectedRun | undefined {
     if (this.effort < ROUGH_FROM_EFFORT) return undefined;
     if (!job.reservation) return job.phase === 'held' ? this.earlier?.(job) : undefined;
@@ -258,7 +259,7 @@ export class Forecast {
     return expected;
   }
 
-  /** Its room was taken when it was poured, so this takes none. */
+  /** The times of a job that a backlog already counts. It takes no further capacity. */
   private inBacklog(job: Job): ExpectedRun | undefined {
     for (const backlog of this.backlogs) {
       const startIn = backlog.startsOf(job);
@@ -275,6 +276,7 @@ export class Forecast {
     return undefined;
   }
 
+  /** Chooses a pool and a start for the job, and takes that capacity. */
   private place(job: Job, pools: readonly Pool[]): ExpectedRun | undefined {
     this.spend(EFFORT_PER_JOB + pools.length);
     const fromMs = this.readyMs(job);
@@ -327,6 +329,7 @@ export class Forecast {
     return readyMs;
   }
 
+  /** When an array's `maxRunning` lets its next task start. */
   private turnStartMs({ array }: Job): number {
     if (array?.maxRunning === undefined) return -Infinity;
     if (!this.cappedArrayEnds.has(array.id))
@@ -377,7 +380,7 @@ export class Forecast {
     const timeline = Timeline.constant(pool.free);
     const ends = [...pool.running].map((run) => ({ job: run.job, atMs: this.ofRun(run).finishMs }));
     this.totalEffort.effort += ends.length;
-    // In order, each end only adds a step at the tail.
+    // Sorted, so that each release only appends a step to the timeline.
     for (const { job, atMs } of ends.sort((a, b) => a.atMs - b.atMs))
       timeline.release(job, atMs, Infinity);
     return timeline;

@@ -1,7 +1,7 @@
 import { tallyOf, type Resources, type Tally } from '../../model/resources.ts';
 import type { Pool } from '../policy.ts';
 
-/** The mix of some jobs that have the same pools, and how fast a pool gets through such a mix. */
+/** The sizes and run times of a sample of jobs, from which a pool's throughput for such jobs is estimated. */
 export class JobMix {
   jobs = 0;
   private least: Tally | undefined;
@@ -38,14 +38,14 @@ export class JobMix {
       concurrentJobs(free.memoryBytes, least.memoryBytes, held.memoryBytes / runMs),
       concurrentJobs(free.gpus, least.gpus, held.gpus / runMs),
     );
-    // Only so many wide jobs fit at once, whatever fills the gaps between them.
+    // Wide jobs limit the rate too: only a whole number of them fit at once.
     for (const width of this.widths)
       atOnce = Math.min(atOnce, (Math.floor(free.cpus / width.cpus) * runMs) / width.runMs);
     return Math.max(0, atOnce) / (pool.overheadMs + runMs / jobs / pool.speed);
   }
 }
 
-/** How many jobs of a mean need share one resource. A remainder too small for any of them is wasted. */
+/** How many jobs of mean size fit in one resource. A remainder too small for the smallest job is wasted. */
 function concurrentJobs(free: number, least: number, mean: number): number {
   if (mean === 0) return Infinity;
   return (least === 0 ? free : Math.floor(free / least) * least) / mean;

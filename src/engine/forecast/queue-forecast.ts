@@ -8,7 +8,7 @@ import { movedTo, type ExpectedRun } from './expected-run.ts';
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
 
-/** The first start, the last finish and the total cost. Nothing, if any part is unknown. */
+/** Combines forecasts into the first start, last finish and total cost. Undefined if any part is unknown. */
 export function together(parts: readonly (Expectation | undefined)[]): Expectation | undefined {
   if (parts.length === 0) return undefined;
   return parts.reduce(
@@ -23,7 +23,7 @@ export function together(parts: readonly (Expectation | undefined)[]): Expectati
   );
 }
 
-/** What should become of jobs that have not arrived, if they go ahead of the first queued job that they `pass`. */
+/** The forecast for jobs that have not arrived. They go ahead of the first queued job for which `pass` is true. */
 export function expectDrafts(
   drafts: readonly Job[],
   view: View,
@@ -38,14 +38,14 @@ export function expectDrafts(
 }
 
 /**
- * What should become of the jobs in the engine. The queue is forecast once, when a waiting job is
- * first asked about. Jobs that arrive after that are put at its end.
+ * Forecasts for the jobs in the engine. The queue is forecast once, when a waiting job is first asked about.
+ * Jobs that arrive after that are put at its end.
  */
 export class QueueForecast {
   private forecast: Forecast | undefined;
   private includesHeld = false;
 
-  /** @param asOf reads the view as of a time. */
+  /** @param asOf calls `read` with the view's clock set to `nowMs`. */
   constructor(
     private readonly view: View,
     private readonly jobs: ReadonlyMap<string, Entry>,
@@ -53,7 +53,7 @@ export class QueueForecast {
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}
 
-  /** Nothing for a job that has ended, or whose pools are all down. */
+  /** The job's forecast. Undefined if it has ended, or if its pools are all down. */
   of(id: string, nowMs: number): Expectation | undefined {
     const job = this.jobs.get(id);
     return job && this.asOf(nowMs, () => priced(job, this.expectedRunOf(job), this.predictMs));
@@ -91,7 +91,7 @@ export class QueueForecast {
     const { view, predictMs } = this;
     if (job.run) return new Forecast(view, predictMs).add(job);
     this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
-    // Held jobs are placed one by one, however many they are, so that waits until one is asked about.
+    // Held jobs are slow to place, so they are added only once one of them is asked about.
     if (job.phase === 'held' && !this.includesHeld) {
       for (const other of this.jobs.values())
         if (other.phase === 'held' && !other.reservation) this.forecast.addHeld(other);
@@ -107,7 +107,7 @@ export class QueueForecast {
   }
 }
 
-/** A large array is asked about by a sample of its tasks, and the others take room too. */
+/** Adds all of an array's waiting tasks. Callers ask about only a sample of them, but the rest take capacity too. */
 function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
   const tasks = [...view.jobsNamed(arrayId)].filter((task) => !task.run && !forecast.has(task));
   const isHeld = ({ phase }: Job) => phase === 'held';
@@ -118,7 +118,7 @@ function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
   for (const task of tasks.filter(isHeld)) forecast.addHeld(task);
 }
 
-/** A reservation that is overdue, as after a restart, vouches for nothing. */
+/** When the job is certain to have ended. An overdue reservation, as after a restart, guarantees nothing. */
 function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
   if (run) return run.firmEndMs;
   return reservation && reservation.startMs >= nowMs ? reservation.endMs : Infinity;

@@ -2,17 +2,17 @@ import { fitsWithin } from '../../model/resources.ts';
 import type { Job, Pool } from '../policy.ts';
 import { holdMs, type ExpectedRun } from './expected-run.ts';
 
-/** How many pools are weighed for a job, beside the one that the last job took. */
+/** How many pools are tried for a job, besides the one that the last job took. */
 const POOLS_WEIGHED = 3;
 
 /**
- * A rough forecast of jobs that must be taken one by one, because they wait for each other. It reads no
- * timeline: each job uses up its share of a pool for its run time, behind the work before it.
+ * A cheap forecast for very many dependent jobs, which cannot be sampled as a `Backlog` is. It searches no
+ * timeline: each job delays its pool's next start by its share of the pool times its run time.
  */
 export class RoughForecast {
-  /** By pool index, the time that the work so far reaches. */
+  /** By pool index, when the next job could start. */
   private readonly nextStartMs: Float64Array;
-  /** The same for the latest jobs that became ready together, which may be far later. */
+  /** As `nextStartMs`, counting only the latest jobs that become ready at the same time. */
   private readonly groupNextStartMs: Float64Array;
   private groupReadyMs = NaN;
   private lastChoice = 0;

@@ -3,7 +3,7 @@ import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/fe
 import type { Policy, Quote, View } from '../policy.ts';
 import type { State } from '../state/state.ts';
 
-/** The policy's answer about jobs that have not arrived, within what the engine knows to be possible. */
+/** The policy's quote for jobs that have not arrived, unless the engine's own checks refuse them. */
 export function quote(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {
   for (const job of jobs) {
     const refusal =

@@ -17,7 +17,7 @@ export interface PoolVerdict {
   readonly score: number | undefined;
 }
 
-/** Why a job is where it is, and what each pool says of it. */
+/** Why a job is waiting or running where it is, with each pool's refusal and score. */
 export function explain(
   job: Entry,
   state: State,

@@ -19,7 +19,7 @@ export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal | un
   return never([...new Set(refused.map(({ by }) => by))].join(', '), some(reasons, 4, '; '));
 }
 
-/** Why no prediction and no idle grid could save a job's deadline or its budget. */
+/** Refuses a job whose deadline has passed, or whose budget is too small for its cheapest pool. */
 export function whyImpossible(job: Entry, nowMs: number): Refusal | undefined {
   if (job.deadlineMs <= nowMs) return never('deadline', 'the deadline has passed');
   if (job.limitMs === Infinity) return undefined;
@@ -27,7 +27,7 @@ export function whyImpossible(job: Entry, nowMs: number): Refusal | undefined {
   return withinBudget(cost, job.budget) ? undefined : overBudget(cost, job.budget);
 }
 
-/** Nobody knows when a pool will be back, so a job that must wait for one can be given no deadline. */
+/** Refuses a deadline if all the job's pools are down, since it is unknown when one will be back. */
 export function whyAllDown(job: Entry): Refusal | undefined {
   if (job.deadlineMs === Infinity || job.pools.some((pool) => fitsWithin(job, pool.capacity)))
     return undefined;

@@ -37,7 +37,7 @@ const REASONS = {
   budget: () => "the job's budget buys no time at this site's price",
 } satisfies Record<string, (job: Entry, pool: PoolState) => string>;
 
-/** A user whose name begins with `@` is not thereby in a group. */
+/** Whether the allow list names the user or one of their groups. An entry with `@` never matches a user name. */
 function isAllowed({ user, groups }: Entry, allow: readonly string[]): boolean {
   return allow.some((name) =>
     name.startsWith('@') ? groups.includes(name.slice(1)) : name === user,
@@ -70,7 +70,7 @@ export function eligiblePools(job: Entry, pools: readonly PoolState[]): readonly
   );
 }
 
-/** Forgives the rounding in a cost that equals the budget. */
+/** Whether the budget covers the cost, allowing for floating-point error. */
 export function withinBudget(cost: number, budget: number): boolean {
   return cost <= budget * (1 + 1e-12);
 }
@@ -100,10 +100,12 @@ export function overBudget(cost: number, budget: number): Refusal {
   return never('budget', `it would cost ${amount(cost)}, and the budget is ${amount(budget)}`);
 }
 
+/** A refusal that waiting cannot change. */
 export function never(by: string, reason: string): Refusal {
   return { by, reason, temporary: false };
 }
 
+/** A refusal that may not apply later. */
 export function notYet(by: string, reason: string): Refusal {
   return { by, reason, temporary: true };
 }

@@ -7,18 +7,18 @@ import { SortedList } from '../containers/sorted-list.ts';
 import { Timeline } from './timeline.ts';
 
 /**
- * The reservations behind firm promises. It counts every running job at its limit, so what it
- * allows holds however long jobs really take. Until a pool is asked about, it costs nothing.
+ * All reservations, and the capacity that they leave. Every running job is counted up to its limit, so a
+ * reservation is safe however long jobs really take. A pool's timeline is built when it is first needed.
  */
 export class Ledger {
-  /** By start. */
+  /** In order of start. */
   readonly reservations = new SortedList<ActiveReservation>(
     (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
   );
   private readonly timelines = new Map<PoolState, Timeline>();
-  /** By array id, until one of its tasks changes. Many jobs may wait for one large array. */
+  /** A cache of `certainEndMs` for arrays, since many jobs may wait for one large array. */
   private readonly arrayEnds = new Map<string, number>();
-  /** By pool: after a restart or a late start, holds may lack room up to this time. */
+  /** By pool, the time up to which reservations may lack room, after a restart or a late start. */
   private readonly conflicts = new Map<PoolState, number>();
 
   constructor(private readonly dependencies: Dependencies) {}
@@ -45,7 +45,7 @@ export class Ledger {
     return endMs === -Infinity ? Infinity : endMs;
   }
 
-  /** By when all that the job waits for is certain to have ended. */
+  /** The time by which all the job's dependencies are certain to have ended. */
   readyMs(job: Entry): number {
     let readyMs = -Infinity;
     for (const id of this.dependencies.awaitedIds(job))
@@ -53,17 +53,17 @@ export class Ledger {
     return readyMs;
   }
 
-  /** The job has come, has gone, or may now end at another time. */
+  /** Clears the cached end of the job's array. Call it when a job arrives, leaves, or gets another end. */
   onChange({ array }: Entry): void {
     if (array) this.arrayEnds.delete(array.id);
   }
 
-  /** Whether the job can hold the pool from now until `endMs`, with every reservation still good. */
+  /** Whether the job can run in the pool from now until `endMs` without delaying any reservation. */
   allowsStart(job: Entry, pool: PoolState, nowMs: number, endMs: number): boolean {
     if (this.reservations.size === 0) return true;
     const own = job.reservation;
     if (own && endMs > own.endMs) return false;
-    // Its own slot already covers the job from the slot's start.
+    // From the start of its own reservation, the job's capacity is already counted.
     const untilMs = own?.pool === pool ? Math.min(endMs, own.startMs) : endMs;
     return untilMs <= nowMs || this.timeline(pool).fits(job, nowMs, untilMs);
   }
@@ -81,7 +81,7 @@ export class Ledger {
     timeline?.forgetBefore(nowMs);
   }
 
-  /** Puts the holds in place of their jobs' present ones, or changes nothing and says why. */
+  /** Replaces these jobs' reservations. If any does not fit, changes nothing and says why. */
   replace(reservations: readonly ActiveReservation[], nowMs: number): Refusal | undefined {
     const before = reservations.flatMap(({ job }) => job.reservation ?? []);
     for (const { job } of reservations) this.drop(job, nowMs);
@@ -94,8 +94,8 @@ export class Ledger {
   }
 
   /**
-   * Takes back a hold after a restart, unless it waits for a job that may never end. Where a run that
-   * began late is in its way, it is postponed in the next round.
+   * Restores a reservation after a restart, unless the job or a dependency has no certain end. One that no
+   * longer fits is restored too, and postponed in the next round.
    */
   restore(reservation: ActiveReservation, nowMs: number): boolean {
     const { job, pool, startMs, endMs } = reservation;
@@ -111,7 +111,7 @@ export class Ledger {
     this.conflicts.set(pool, Math.max(this.conflicts.get(pool) ?? untilMs, untilMs));
   }
 
-  /** Up to when holds may conflict, in the pools that are not paused. Each conflict is told once. */
+  /** Returns and clears the latest time of a conflict, among the pools that are not paused. */
   takeConflicts(): number {
     let untilMs = -Infinity;
 
@@ -121,7 +121,7 @@ export class Ledger {
     return untilMs;
   }
 
-  /** Moves a hold whether or not there is room. The caller must move those that are then in its way. */
+  /** Moves a reservation whether or not there is room. The caller must move those that are then in its way. */
   postpone({ job, pool, startMs, endMs }: ActiveReservation, toMs: number, nowMs: number): void {
     this.drop(job, nowMs);
     this.add({ job, pool, startMs: toMs, endMs: toMs + endMs - startMs }, nowMs);
@@ -145,7 +145,7 @@ export class Ledger {
     this.onChange(job);
   }
 
-  /** Drops the holds that a resized pool can no longer honour, latest first, and returns their jobs. */
+  /** Drops the reservations that no longer fit a resized pool, keeping the earliest. Returns their jobs. */
   onResize(pool: PoolState, nowMs: number): Entry[] {
     const reservations = this.reservations.extract((reservation) => reservation.pool === pool);
     for (const { job } of reservations) {
@@ -159,7 +159,7 @@ export class Ledger {
     return [...lost, ...this.dropDependants(lost, nowMs)];
   }
 
-  /** A hold is only as good as those of the jobs it waits for. Returns the jobs that lost theirs. */
+  /** Drops the reservations of all that depend on these jobs, whose ends are no longer certain. Returns those jobs. */
   dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
     if (this.dependencies.isEmpty || this.reservations.size === 0) return [];
     const affected = [...jobs];
@@ -174,7 +174,7 @@ export class Ledger {
     return affected.slice(jobs.length);
   }
 
-  /** Follows each id once, or an array that waits for another would cost a step for each pair of tasks. */
+  /** The job's dependants, skipping ids in `followed`. Otherwise an array's would be listed again for each task. */
   private newDependantsOf({ id, array }: Entry, followed: Set<string>): Entry[] {
     return (array ? [id, array.id] : [id]).flatMap((name) => {
       if (!this.dependencies.isAwaited(name) || followed.has(name)) return [];
@@ -195,7 +195,10 @@ export class Ledger {
     return undefined;
   }
 
-  /** @param before the holds that these replace. Only a job that had one has dependants with holds. */
+  /**
+   * Refuses reservations that would start a job before a dependency is certain to have ended.
+   * @param before the reservations replaced. Only their jobs can have dependants with reservations.
+   */
   private whyOutOfOrder(
     reservations: readonly ActiveReservation[],
     before: readonly ActiveReservation[],

@@ -7,10 +7,10 @@ import type { Timeline } from './timeline.ts';
 const RESERVATIONS_PER_ROUND = 2000;
 
 /**
- * Makes room for reservations that have missed their starts, as after a pause or a restart. They and
- * those behind them keep their order, so none moves by more than the first was late. One that would
- * then miss a firm deadline is dropped, and delays no other. So is one that is late only because
- * it waits for a job in another pool: the policy must find it room that breaks no other promise.
+ * Moves reservations that missed their start, as after a pause or a restart, and those that are then in their
+ * way. The order is kept, so none moves by more than the first was late.
+ * A reservation is dropped if moving it would miss a firm deadline, or if it is late only because of a
+ * dependency in another pool. The policy must then find it new room.
  */
 export class Postponements {
   private work: Generator<undefined, void> | undefined;
@@ -18,7 +18,7 @@ export class Postponements {
 
   constructor(private readonly state: State) {}
 
-  /** Call it first in every round. */
+  /** Starts or continues the work, which may take several rounds. Call it first in every round. */
   advance(): void {
     const { state } = this;
     const { lastRoundMs } = this;
@@ -37,7 +37,7 @@ export class Postponements {
     const { ledger, nowMs, overheads } = this.state;
     const lateMs = nowMs - overheads.launchMs;
     if ((ledger.reservations.first?.startMs ?? Infinity) >= lateMs) return false;
-    // While a job waits for room, what is left of its slot keeps others out.
+    // A late reservation that only waits for room can stay: the rest of its time still keeps other jobs out.
     const isPressing = ({ job, pool, endMs }: ActiveReservation) =>
       pool.availability !== 'paused' &&
       job.phase !== 'held' &&
@@ -48,13 +48,13 @@ export class Postponements {
     return found !== undefined && found.startMs < lateMs;
   }
 
-  /** Goes through the holds that start by `untilMs`, and on for as long as a moved one may be in the way. */
+  /** Checks the reservations that start by `untilMs`, and later ones that a moved reservation may overlap. */
   private *postponeAll(untilMs: number, lastRoundMs: number): Generator<undefined, void> {
     const { state } = this;
     const { ledger } = state;
-    /** What is left by the runs, and by the holds that have been dealt with. */
+    /** By pool, the capacity left by the runs and by the reservations checked so far. */
     const rooms = new Map<PoolState, Timeline>();
-    /** The pools whose holds may push each other back. */
+    /** The pools in which a reservation has been moved. */
     const delayed = new Set<PoolState>();
     const hasConflicts = untilMs > state.nowMs;
     let seen = 0;
@@ -76,7 +76,7 @@ export class Postponements {
     }
   }
 
-  /** Returns the hold's new end, if it has moved. */
+  /** Keeps, moves or drops one reservation. Returns its new end if it was moved. */
   private postpone(
     reservation: ActiveReservation,
     room: Timeline,
@@ -103,7 +103,7 @@ export class Postponements {
       return startMs + lengthMs;
     }
     if (startMs + pool.transferMs(job) + state.allowedMs(job, pool, pool.price) <= endMs) {
-      // The time allowed for launching and stopping the job makes up for the delay.
+      // It still fits its reservation, by using the time that was allowed for launching and stopping it.
       room.take(job, startMs, endMs);
     } else {
       ledger.drop(job, nowMs);

@@ -8,19 +8,19 @@ const STEP = 4;
 
 /** A change moves and copies the steps of one chunk, however long the timeline is. */
 const MAX_CHUNK = 128 * STEP;
-/** How many steps a bounded search reads at each end, beyond those that the jobs of one moment can make. */
+/** How many steps `earlyStart` reads at each end of a timeline, plus two for each of the pool's CPUs. */
 const SEARCH_DEPTH = 1024;
 
 interface Chunk {
   /** Not empty. */
   readonly steps: number[];
-  /** Only the timeline that has this owner may change the steps. */
+  /** Only the timeline with the same `owner` may change the steps. Others copy them first. */
   readonly owner: object;
 }
 
 /** The free resources of one pool over time. Intervals include their start and not their end. */
 export class Timeline {
-  /** A copy shares its original's chunks until one of them changes, since most copies are only read. */
+  /** Marks the chunks that this timeline may change. Copies share chunks until then, since most are only read. */
   private owner: object | undefined;
 
   private constructor(private chunks: Chunk[]) {}
@@ -69,9 +69,8 @@ export class Timeline {
   }
 
   /**
-   * The first time from `fromMs` at which the need fits for the whole duration; `Infinity` if never.
-   * A job that already holds a slot here passes its start as `heldFromMs`, and so learns how far it
-   * could move up without giving the slot back first.
+   * The first time from `fromMs` at which the need fits for the whole duration; `Infinity` if never. To learn
+   * how far an existing slot could move up, pass its start as `heldFromMs`; it need not be released first.
    */
   earliestStart(
     need: Resources,
@@ -83,8 +82,8 @@ export class Timeline {
   }
 
   /**
-   * As `earliestStart`, but `Infinity` if that is after `lastMs`. Of very many steps it reads only the
-   * first and the last, so it may miss a gap between them. @internal
+   * As `earliestStart`, but `Infinity` if that is after `lastMs`. In a very long timeline it reads only the
+   * first and last steps, so it may miss a gap in the middle. @internal
    */
   earlyStart(need: Resources, durationMs: number, fromMs: number, lastMs = Infinity): number {
     const { chunks } = this;
@@ -112,7 +111,7 @@ export class Timeline {
     if (index > 0) this.chunks.splice(0, index);
   }
 
-  /** It takes all from `untilMs` to be free. Nothing, if it has found no start within so many steps. */
+  /** The first start that fits, treating time from `untilMs` as free. Undefined if none is found in `mostSteps`. */
   private search(
     need: Resources,
     durationMs: number,
@@ -188,7 +187,7 @@ export class Timeline {
       this.chunks.splice(index + 1, 0, { steps: steps.splice(MAX_CHUNK / 2), owner: this.owner! });
   }
 
-  /** A step must begin at this time. */
+  /** Removes the step that begins at this time, if it equals the one before it. */
   private mergeIfLevel(timeMs: number): void {
     const index = this.chunkAt(timeMs);
     const steps = this.stepsToChange(index);

@@ -20,22 +20,23 @@ interface Consequences {
 
 type SetDue = (job: Entry, dueMs: number) => void;
 
-/** How far up their chains a round passes deadlines, in jobs. */
+/** How many jobs a round may pass deadlines on to. */
 const PROPAGATION_STEPS = { perRound: 128, perArrival: 4 };
 
 const NO_CONSEQUENCES: Consequences = { ready: [], unrunnable: [] };
 
 /**
- * Tracks which jobs wait for which, and whose turn it is in an array. An array is one node of the
- * graph, so an array that follows another costs an edge a task and not an edge a pair of tasks.
+ * Tracks which jobs wait for which, and which tasks an array's `maxRunning` holds back. An array is one node
+ * of the graph, so an array that depends on another needs one edge for each task, not one for each pair of
+ * tasks.
  */
 export class Dependencies {
   private readonly waiters = new Map<string, Set<Entry>>();
   private readonly awaited = new Map<Entry, Set<string>>();
   private readonly arrays = new Map<string, ArrayState>();
-  /** Jobs in a chain that have arrived since deadlines were last spread. */
+  /** Jobs with dependencies or dependants that have arrived since deadlines were last propagated. */
   private readonly arrivedInChains: Entry[] = [];
-  /** Jobs whose due times have yet to be passed on: those being worked through, and those left since. */
+  /** Jobs whose due times are still to be passed on. `deferred` ones wait until `propagating` is empty. */
   private propagating: Entry[] = [];
   private deferred: Entry[] = [];
 
@@ -97,7 +98,7 @@ export class Dependencies {
     return { ready, unrunnable };
   }
 
-  /** Takes a waiting job out with no consequence for others, because it is about to be added again. */
+  /** Removes a waiting job without affecting its dependants, because it is about to be added again. */
   detach(job: Entry): void {
     this.stopWaiting(job);
     const array = this.arrayOf(job);
@@ -125,15 +126,15 @@ export class Dependencies {
     return this.waiters.has(id);
   }
 
-  /** The jobs that wait for this very id, whether a job's or an array's. */
+  /** The jobs that name this job id or array id in `after`. */
   waitersOf(id: string): Iterable<Entry> {
     return this.waiters.get(id) ?? [];
   }
 
   /**
-   * Passes new jobs' deadlines up their chains, so that what a job waits for is as urgent as it is.
-   * The latest arrival goes first, which settles a whole chain in one walk. A chain that grows by a
-   * job in each round would be walked in each, so what is far up is left for later rounds.
+   * Brings forward the due times of new jobs' dependencies, so that the new jobs can meet their deadlines.
+   * Starting from the latest arrival settles a whole chain in one pass. The work in a round is bounded, and
+   * the rest is deferred.
    */
   propagateDeadlines(setDue: SetDue): void {
     if (this.arrivedInChains.length === 0 && !this.isPropagating) return;
@@ -153,7 +154,7 @@ export class Dependencies {
     this.propagate(this.propagating, steps, setDue);
   }
 
-  /** Returns the steps that are left. If there are none, `tightened` keeps the jobs to go on from. */
+  /** Passes due times on for at most `steps` jobs, and returns the steps left. Unfinished jobs stay in `tightened`. */
   private propagate(tightened: Entry[], steps: number, setDue: SetDue): number {
     for (; steps > 0 && tightened.length > 0; steps--) {
       const job = tightened.pop()!;
@@ -172,6 +173,7 @@ export class Dependencies {
     return steps;
   }
 
+  /** Returns whether the job may run under its array's `maxRunning`. If not, it waits for its turn. */
   private takeTurn(job: Entry): boolean {
     const array = this.arrayOf(job);
     if (!array) return true;

@@ -8,12 +8,12 @@ import { MINUTE_MS } from '../../model/units.ts';
 import type { Job, Reservation, Run, Terms } from '../policy.ts';
 import type { PoolState } from './pool.ts';
 
-/** Where planning starts for a job with no limit. The guess doubles each time it is outlived. */
+/** The estimated run time of a job with no limit. It doubles each time the job runs past it. */
 const FIRST_GUESS_MS = 10 * MINUTE_MS;
 
 const NONE: readonly never[] = [];
 
-/** The engine's record of a job. It copies field by field, so nothing else on a spec reaches a policy. */
+/** The engine's record of a job. Fields are copied one by one, so that a log's run time never reaches a policy. */
 export class Entry implements Job {
   readonly id: string;
   readonly name: string;
@@ -44,7 +44,7 @@ export class Entry implements Job {
   /** The pools that pass every filter. */
   eligible: readonly PoolState[] = NONE;
   pools: readonly PoolState[] = NONE;
-  /** Pools that have failed the job. */
+  /** Pools where an attempt failed. */
   avoided: readonly PoolState[] = NONE;
   /** Pools that it was withdrawn from. */
   withdrawnFrom: readonly PoolState[] = NONE;
@@ -52,11 +52,11 @@ export class Entry implements Job {
   promise: DeadlinePromise | undefined = undefined;
   reservation: ActiveReservation | undefined = undefined;
   assignment: Assignment | undefined = undefined;
-  /** The place in a pool's queue. It outlasts the assignment, so that a walk can go on from a started job. */
+  /** The sort key in a pool's queue. It is kept after the job starts, so that `Queue.next` can continue from it. */
   rank = 0;
   turn = 0;
   run: ActiveRun | undefined = undefined;
-  /** The run whose CPUs it waits to inherit, while it is a follower in a series. */
+  /** In a series, the run whose CPUs this job will take over. */
   leader: ActiveRun | undefined = undefined;
 
   /** @param sequence the order of arrival, which breaks every tie. */
@@ -116,7 +116,7 @@ export interface ActiveRun extends Run {
   released: boolean;
 }
 
-/** A copy of a job, or an invented one, is a defect in the caller and not a proposal to refuse. */
+/** Throws for a job that the engine did not make, since that is a bug in the policy and not a proposal to refuse. */
 export function asEntry(job: Job): Entry {
   if (job instanceof Entry) return job;
   throw new TypeError('this job did not come from the engine');

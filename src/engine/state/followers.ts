@@ -4,9 +4,9 @@ import { asPoolState } from './pool.ts';
 import type { State } from './state.ts';
 
 /**
- * Jobs that are lined up behind a running one, to take its CPUs in turn with no round between. Only
- * those at the head of the queue qualify, and only if they ask for just what their leader did. Each
- * inherits its leader's times, so what was promised around the leader still holds.
+ * The jobs of a series: they wait behind a running job, the leader, and take its CPUs in turn with no round
+ * between. Only jobs at the head of the queue that ask for the same as the leader qualify. Each inherits the
+ * leader's start and firm end, so reservations are not affected.
  */
 export class Followers {
   constructor(
@@ -45,7 +45,7 @@ export class Followers {
     this.state.occupy(job, pool, { ...rationale, price }, startMs, firmEndMs);
   }
 
-  /** Its turn never came, so it has its old place in the queue again. */
+  /** Returns a follower that was never started to its old place in the queue. */
   onHandBack(id: string): void {
     this.state.ready(this.entry(id));
   }

@@ -4,25 +4,25 @@ import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
 import type { Job, Pool } from '../policy.ts';
 
-/** A job that waits no longer than this has found room, and is only being launched. */
+/** A wait up to this long is only the time to launch a job, and does not show that the queue is full. */
 export const IMMEDIATE_START_MS = 20 * SECOND_MS;
-/** The guess at a full queue's wait. It counts as one wait seen, so real ones soon outweigh it. */
+/** The assumed wait in a full queue. It counts as one observed wait, so real ones soon outweigh it. */
 const FULL_GUESS_MS = 30 * MINUTE_MS;
-/** What is allowed for a start that should be immediate. */
+/** The launch time that is added to every expected wait. */
 const LAUNCH_MS = 3 * SECOND_MS;
 const OFFER_STANDS_MS = MINUTE_MS;
-/** How sharply a wait seen bounds the next: twice as long gives odds of 94%, and thrice 99%. */
+/** The exponent of the chance to start in time: slack of twice an observed wait gives 94%, and three times 99%. */
 const SHARPNESS = 4;
 
-/** What the pool's site answered about the job, while that is recent enough to go by. */
+/** The partner's offer for this job, if it is recent enough to rely on. */
 export function freshOffer(job: Job, { site }: Pool, nowMs: number): PartnerOffer | undefined {
   if (nowMs - job.submitMs > OFFER_STANDS_MS) return undefined;
   return job.offers.find((offer) => offer.site === site.name);
 }
 
 /**
- * What is known of a queue that is not ours, and the waits to expect there. Until its first report
- * it counts as full.
+ * Estimates waits in a foreign queue: one that Slurm or a partner manages. Until its first report it counts
+ * as full.
  */
 export class ForeignQueue {
   /** Handed over and not yet begun, oldest first. */
@@ -32,7 +32,7 @@ export class ForeignQueue {
   private idleCpus = 0;
   private reportedMs = -Infinity;
   private freeAtMs = Infinity;
-  /** Ascending. Those of jobs that found room are left out: they say nothing of a full queue. */
+  /** The observed waits, ascending. Immediate starts are left out, since they say nothing about a full queue. */
   private waitsMs = [FULL_GUESS_MS];
 
   constructor(
@@ -45,7 +45,7 @@ export class ForeignQueue {
     let ownCpus = 0;
     for (const { job, pending } of this.pool.running)
       if (idleCpus > 0 || !pending) ownCpus += job.cpus;
-    // Where jobs are queueing, the CPUs that ours give back go to them.
+    // If other people's jobs are waiting, they will take the CPUs that ours free.
     this.shareCpus = idleCpus === 0 && longMs.length > 0 ? 0 : idleCpus + ownCpus;
     this.idleCpus = idleCpus;
     this.reportedMs = this.clock.nowMs;
@@ -58,7 +58,7 @@ export class ForeignQueue {
     return this.knownWaitMs(job, freeCpus) ?? this.bounded(this.usualWaitMs);
   }
 
-  /** The chance that the wait is no longer than `slackMs`. Each wait seen has an equal say. */
+  /** The chance that the wait is no longer than `slackMs`, averaged over the observed waits. */
   chanceWithin(job: Job, slackMs: number, freeCpus: number): number {
     if (slackMs <= 0) return 0;
     const knownMs = this.knownWaitMs(job, freeCpus);
@@ -68,12 +68,12 @@ export class ForeignQueue {
     return totalOf(waitsMs, chanceAfter) / waitsMs.length;
   }
 
-  /** Negative while the run is still on its way to the queue. */
+  /** How long a run has been in the queue. Negative while it is still on its way there. */
   waitedMs({ startMs, transferMs }: ActiveRun): number {
     return this.clock.nowMs - startMs - transferMs - this.pool.overheadMs;
   }
 
-  /** How much longer a pending run should wait. One that is overdue is given as long again. */
+  /** How much longer a pending run should wait. If it is overdue, as long again as it is overdue. */
   remainingMs(run: ActiveRun): number {
     const waitedMs = this.waitedMs(run);
     const foundFull =
@@ -85,7 +85,7 @@ export class ForeignQueue {
     return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs);
   }
 
-  /** The wait by a partner's word, or none for a job that finds room. */
+  /** The wait in a partner's offer, or 0 if the job should start at once. Undefined if it must queue. */
   private knownWaitMs(job: Job, freeCpus: number): number | undefined {
     const { nowMs } = this.clock;
     const offer = freshOffer(job, this.pool, nowMs);
@@ -109,7 +109,7 @@ export class ForeignQueue {
     return Math.max(IMMEDIATE_START_MS, this.freeAtMs - this.clock.nowMs);
   }
 
-  /** No shorter than our oldest job has waited, and no longer than the holders' limits allow. */
+  /** Keeps a wait between that of our oldest pending job and the time until running jobs reach their limits. */
   private bounded(waitMs: number): number {
     const [oldest] = this.pending;
     return Math.ceil(

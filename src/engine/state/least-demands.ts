@@ -1,16 +1,16 @@
 import type { Demand, Pool } from '../policy.ts';
 
-/** A few demands so low that, if they all fail a test, so does every one of some jobs. */
+/** Lower bounds on the demands of some jobs. If every bound fails a test, so does every job. */
 export class LeastDemands {
-  /** False once a job has left. The floor still holds then, but may be lower than it need be. */
+  /** False once a job has left. The bounds are still valid then, but may be too low. */
   isExact = true;
   private least: Demand;
   /**
-   * Narrow jobs are often long and short ones wide, and then `least` passes though no job does. So each
-   * width that is shorter than every narrower one has a step, which is otherwise as `least`.
+   * One bound for each CPU count whose shortest job is shorter than any narrower job. `least` alone is too
+   * weak: it combines the width of a long, narrow job with the length of a short, wide one.
    */
   private steps: Demand[];
-  /** The lists of pools that `least` takes in. Jobs share their lists, so there are few. */
+  /** The lists of pools that `least.pools` includes. Jobs share their lists, so there are few. */
   private readonly lists: (readonly Pool[])[] = [];
 
   /** @param jobs not empty. */
@@ -64,7 +64,7 @@ function lesser(a: Demand, b: Demand, pools = a.pools): Demand {
   };
 }
 
-/** One of the two lists itself, where that has them all. */
+/** The union of two lists. It reuses one of them if that contains the other. */
 function union(a: readonly Pool[], b: readonly Pool[]): readonly Pool[] {
   if (a === b) return a;
   const both = new Set([...a, ...b]);

@@ -21,7 +21,7 @@ export class PoolLists {
     return this.shared(eligiblePools(job, this.pools));
   }
 
-  /** Ties go to the first of a job's pools, so partners come in the order of their scores, after our own. */
+  /** Sorts a job's pools: our own first, then partners by the scores of their offers. Policies break ties this way. */
   byOffer({ offers }: Entry, list: List): List {
     return offers.length === 0 ? list : this.shared(byScore(list, offers));
   }

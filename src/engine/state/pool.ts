@@ -12,7 +12,7 @@ export function costOf(price: number, cpus: number, ranMs: number): number {
   return price === 0 ? 0 : (price * cpus * ranMs) / HOUR_MS;
 }
 
-/** One pool: what it holds now, and how long and how dear a job would be there. */
+/** One pool: its capacity, runs and assigned jobs, and what a job would take there in time and money. */
 export class PoolState implements Pool {
   readonly name: string;
   readonly label: string;
@@ -20,12 +20,12 @@ export class PoolState implements Pool {
   readonly price: number;
   readonly overheadMs: number;
   readonly foreign: ForeignQueue | undefined;
-  /** Gathered in one shape. Specs come in so many that reading them for each job is slow. */
+  /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
   readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'node' | 'maxTimeMs' | 'maxCpusPerUser'>;
 
   readonly size: Resources;
   capacity: Resources;
-  /** Frozen, like `capacity`: policies read these very objects, and the engine checks against them. */
+  /** Frozen, like `capacity`, because policies are given these objects and the engine's checks rely on them. */
   free: Resources;
   availability: Availability = 'open';
   pausedMs = -Infinity;
@@ -60,7 +60,7 @@ export class PoolState implements Pool {
         });
   }
 
-  /** What reservations may rest on. */
+  /** The capacity that reservations can count on. A paused pool keeps its full size. */
   get firmCapacity(): Resources {
     return this.availability === 'paused' ? this.size : this.capacity;
   }
@@ -107,7 +107,7 @@ export class PoolState implements Pool {
     return costOf(price, job.cpus, this.runMs(job));
   }
 
-  /** The limit is stretched on a slow pool, and never shortened on a fast one. */
+  /** The job's limit in this pool: longer on a slow pool, and never shorter on a fast one. */
   enforcedLimitMs(job: Job): number {
     return wholeMs(job.limitMs / Math.min(1, this.speed));
   }
@@ -115,7 +115,7 @@ export class PoolState implements Pool {
   /** The run time that the job's budget pays for. */
   affordableMs(job: Job, price = this.price): number {
     if (price === 0) return Infinity;
-    // The nudge keeps a budget that is exactly enough from being rounded down to too little.
+    // The 1e-6 keeps a budget that is exactly enough from being rounded down to too little.
     return Math.floor((job.budget / (price * job.cpus)) * HOUR_MS + 1e-6);
   }
 
@@ -142,7 +142,7 @@ export class PoolState implements Pool {
 
   removeAssigned(job: Entry): void {
     this.assigned.delete(job);
-    // An empty queue is exactly empty, whatever rounding has gathered.
+    // An empty queue is reset to 0, so that rounding errors do not build up.
     this.assignedMs =
       this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.holdMs(job);
   }
@@ -180,7 +180,7 @@ export class PoolState implements Pool {
     this.foreign?.pending.delete(run);
   }
 
-  /** Running jobs stay, so `free` is negative until enough of them end. */
+  /** Sets the capacity. Running jobs stay, so `free` can be negative until enough of them end. */
   resize(capacity: Resources): void {
     const free = tallyOf(capacity);
     for (const run of this.running) debit(free, run.job);
@@ -188,7 +188,7 @@ export class PoolState implements Pool {
     this.free = Object.freeze(free);
   }
 
-  /** Gives a new expected end to each job that has outlived its own: its limit, or else twice its age. */
+  /** Moves the expected end of each run that has passed it: to its limit, or else to twice its age. */
   extendOutlived(nowMs: number): void {
     if (this.foreign)
       for (const run of this.foreign.pending)

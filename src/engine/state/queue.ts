@@ -3,7 +3,7 @@ import { LeastDemands } from './least-demands.ts';
 import type { Demand, Job, Queue } from '../policy.ts';
 import { SortedList } from '../containers/sorted-list.ts';
 
-/** Each chunk knows its least demands, so backfilling skips the stretches where nothing can fit. */
+/** A queue of jobs. Each chunk keeps its least demands, so backfilling can skip chunks in which no job fits. */
 export class JobQueue extends SortedList<Entry, LeastDemands> implements Queue {
   next(after?: Job, test?: (demand: Demand) => boolean): Entry | undefined {
     const { chunks } = this;
@@ -17,7 +17,7 @@ export class JobQueue extends SortedList<Entry, LeastDemands> implements Queue {
       const { items, summary: least } = chunk;
       if (least && !least.anyPasses(test)) continue;
       for (; index < items.length; index++) if (test(items[index]!)) return items[index];
-      // The search came in for nothing, and a better floor may keep the next one out.
+      // No job in the chunk passed, so its bounds are made exact, which may let the next search skip it.
       if (!least?.isExact) chunk.summary = new LeastDemands(items);
     }
     return undefined;

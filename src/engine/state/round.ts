@@ -19,7 +19,7 @@ const WOULD_BREAK_PROMISE = notYet('promise', 'it would delay a job that holds a
 
 const PROMISES_FIRST = notYet('promise', 'firm promises are being given new reservations first');
 
-/** The gate between a policy and the state: nothing a policy proposes takes effect unchecked. */
+/** The `Round` that policies are given. It checks each proposal before it changes the state. */
 export class CheckedRound implements Round {
   readonly pools: readonly Pool[];
   readonly queue: Queue;
@@ -83,7 +83,7 @@ export class CheckedRound implements Round {
     return this.state.ledger.certainEndMs(id);
   }
 
-  /** Everything that stands between the job and a start in this pool, for `start` and for `explain`. */
+  /** Why the job cannot start in this pool now, if it cannot. `start` and `explain` share it. */
   whyNotNow(job: Entry, pool: PoolState, price = pool.price): Refusal | undefined {
     return (
       whyIneligible(job, pool) ??
@@ -181,7 +181,7 @@ export class CheckedRound implements Round {
     const { state } = this;
     state.repairing = false;
     state.repairing = state.postponing || !reserveSome();
-    // Those that were late go first, now that any promise with less slack has had its chance.
+    // Postponed reservations start now, since promises with less slack have had their chance at the room.
     if (state.postponedMs === state.nowMs) startReserved(state);
   }
 
@@ -215,7 +215,7 @@ export class CheckedRound implements Round {
     return refusal ?? (job.promise?.kind === 'firm' ? whyLate(job, endMs) : undefined);
   }
 
-  /** The jobs of a quote look real to a policy, but have not arrived. */
+  /** The engine's record of a job. Throws for the jobs of a quote, which have not arrived. */
   private entryOf(job: Job): Entry {
     if (job.phase === 'ended' || this.state.jobs.get(job.id) === job) return asEntry(job);
     throw new TypeError(`job ${job.id} is not in the engine`);
@@ -244,7 +244,7 @@ function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Ref
 
 function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
-  // A follower that gets its turn ends by its leader's firm end, so its reservation must end no sooner.
+  // A follower may still run until its leader's firm end, so its reservation must be in that pool and end no sooner.
   const { leader } = job;
   if (leader && (leader.pool !== pool || job.limitMs < leader.job.limitMs))
     return notYet('promise', `job ${job.id} is about to run in ${leader.pool.label}`);
@@ -254,7 +254,7 @@ function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
     return never('budget', `the budget of job ${job.id} could run out before its limit`);
   }
-  // The ledger counts resources and nothing else, so it cannot vouch for a start under these caps.
+  // The ledger counts only resources, so it cannot guarantee a start under a cap on running jobs.
   if (job.array?.maxRunning !== undefined || pool.spec.maxCpusPerUser !== undefined) {
     return never('promise', `a cap on running jobs could hold job ${job.id} back`);
   }

@@ -15,7 +15,7 @@ export class RunningList extends SortedList<ActiveRun, Tally> {
     super((a, b) => a.expectedEndMs - b.expectedEndMs || a.job.sequence - b.job.sequence);
   }
 
-  /** Lets runs end, in order, until `need` fits. Runs that end at the same moment all count. */
+  /** When `need` first fits as runs end, and what is spare beside it then. Runs that end together all count. */
   firstRoom(
     need: Resources,
     free: Resources,

@@ -18,10 +18,10 @@ export interface Overheads {
   readonly graceMs: number;
 }
 
-/** Each costs the caller a write, and one fault can change very many reservations. */
+/** The most `reserve` decisions to report at once. Each is a database write, and one fault can cause very many. */
 const REPORTS_AT_ONCE = 2000;
 
-/** Where every job is, and the moves between those places. It checks nothing: its callers do. */
+/** All jobs and pools, and the changes of a job's phase. It checks nothing: its callers do. */
 export class State {
   nowMs = -Infinity;
   /** In the grid's order. Policies are given copies. */
@@ -35,12 +35,12 @@ export class State {
   /** As in `Round`. */
   readied: Entry[] = [];
   unbacked: Entry[] = [];
-  /** Reservations are being postponed, or found for promises that lost theirs. Either may take several rounds. */
+  /** Whether reservations are being postponed, or replaced after a loss. Either may take several rounds. */
   postponing = false;
   repairing = false;
-  /** When any were last postponed. */
+  /** When reservations were last postponed. */
   postponedMs = -Infinity;
-  /** Jobs whose reservations have changed, of which no decision has told yet. */
+  /** Jobs whose changed reservations are still to be reported. */
   readonly unreported: Entry[] = [];
   private reports = 0;
 
@@ -59,7 +59,7 @@ export class State {
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
 
-  /** Whether all else must wait, because it is not yet known what room the firm promises need. */
+  /** Whether other starts and reservations must wait until those of firm promises are repaired. */
   get promisesFirst(): boolean {
     return this.postponing || this.repairing;
   }
@@ -77,6 +77,7 @@ export class State {
     }
   }
 
+  /** Lists the job in `unbacked` if it has a firm promise and no usable reservation. */
   noteIfUnbacked(job: Entry): void {
     const isSafe = job.reservation && job.reservation.pool.availability !== 'paused';
     if (job.promise?.kind === 'firm' && !isSafe) this.unbacked.push(job);
@@ -93,7 +94,7 @@ export class State {
     return decisions;
   }
 
-  /** A record of the job as if it were the next but `offset` to arrive. Nothing is changed. */
+  /** Makes the record of a job without adding it. `offset` is its position among jobs that are quoted together. */
   draft(spec: JobSpec, offset = 0, sequence = this.sequence + offset): Entry {
     const job = new Entry(spec, sequence);
     job.pools = job.eligible = this.lists.byOffer(job, this.lists.eligibleFor(job));
@@ -114,7 +115,7 @@ export class State {
     this.sequence++;
   }
 
-  /** For a job that is in no queue: goes by what is left of its budget. A reservation stands. */
+  /** Filters a job's pools again by its remaining budget, keeping any reserved pool. The job must be in no queue. */
   reprice(job: Entry): void {
     const covered = new Set(this.lists.eligibleFor(job));
     const pools = this.pools.filter((pool) => covered.has(pool) || pool === job.reservation?.pool);
@@ -128,10 +129,10 @@ export class State {
     const pools = this.unavoided(job);
     if (pools.length === job.pools.length && pools.every((pool) => job.pools.includes(pool)))
       return;
-    // A promise counts for more than a doubt about the pool.
+    // A job keeps the pool where it has a reservation, even if it failed there.
     if (job.reservation && !pools.includes(job.reservation.pool)) return;
     job.pools = pools;
-    // A queue keeps a summary of its jobs' pools.
+    // Queued again, because a queue keeps a summary of its jobs' pools.
     if (job.phase === 'queued' || job.phase === 'assigned') this.enqueue(job);
   }
 
@@ -166,13 +167,14 @@ export class State {
     job.leader = leader;
   }
 
-  /** The due time may be part of the queue's order, so a queued job is taken out for the change. */
+  /** Sets a job's due time. A queued job is removed for the change, since the queue may be sorted by it. */
   readonly setDue = (job: Entry, dueMs: number): void => {
     if (job.phase === 'queued') this.queue.delete(job);
     job.dueMs = dueMs;
     if (job.phase === 'queued') this.queue.add(job);
   };
 
+  /** The run time at which the job is stopped: its limit, the pool's limit, or what its budget pays for. */
   allowedMs(job: Entry, pool: PoolState, price: number): number {
     return Math.min(
       pool.enforcedLimitMs(job),
@@ -181,7 +183,7 @@ export class State {
     );
   }
 
-  /** Nothing bounds the wait in a foreign queue. */
+  /** The longest that the job can hold CPUs in the pool. The wait in a foreign queue has no bound. */
   firmMs(job: Entry, pool: PoolState, price = pool.price): number {
     return pool.foreign ? Infinity : this.boundMs(job, pool, price);
   }
@@ -222,7 +224,7 @@ export class State {
     return run;
   }
 
-  /** From here on, the run is as one that took its CPUs just in time to begin then. */
+  /** Records when a run's command began, and works out its start and its ends again from that time. */
   begin(run: ActiveRun, startedMs: number): void {
     const { job, pool } = run;
     this.vacate(run);
@@ -241,7 +243,7 @@ export class State {
     run.job.run = undefined;
   }
 
-  /** Nobody can say when the job will end, so nothing that waits for it can be certain. */
+  /** Frees a run's CPUs before its job ends. The job's end is then unknown, so its dependants have no certain start. */
   release(run: ActiveRun): void {
     this.vacate(run);
     run.job.run = run;

@@ -9,7 +9,7 @@ import type { State } from './state.ts';
 
 /** A run is overdue once it has waited this many times what was expected. */
 const OVERDUE_FACTOR = 2;
-/** Each withdrawal forfeits a place in a queue, so a job has only so many. */
+/** The most withdrawals for one job, since each loses it a place in a queue. */
 const MOST_WITHDRAWALS = 3;
 const LOOK_AGAIN_MS = 10 * SECOND_MS;
 
@@ -22,7 +22,7 @@ interface Move {
 /** Takes runs that are stuck in a foreign queue to a better pool, whatever the policy. */
 export class Withdrawals {
   wakeMs = Infinity;
-  /** From the withdrawal until the job has started again, or has begun where it was. */
+  /** The moves under way. One ends when the job is back in our queue, or has begun where it was. */
   private readonly moves = new Map<Entry, Move>();
   private readonly queues: readonly ForeignQueue[];
 
@@ -33,24 +33,24 @@ export class Withdrawals {
     this.queues = state.pools.flatMap((pool) => pool.foreign ?? []);
   }
 
-  /** The withdrawal, if there was one, came too late. */
+  /** Cancels the move of a run that began before it could be withdrawn. */
   onBegin(run: ActiveRun): void {
     if (this.moves.get(run.job)?.run !== run) return;
     this.moves.delete(run.job);
     run.stopping = false;
   }
 
-  /** Call it before the policy, so that a job that has come back has the first claim on its room. */
+  /** Starts withdrawn jobs in their new pools. Call it before the policy, which could take their room. */
   finishMoves(): void {
     for (const [job, { run, to, reason }] of this.moves) {
       if (job.run === run) continue;
       this.moves.delete(job);
-      // If the room has gone meanwhile, the job is the policy's again.
+      // If the room has been taken meanwhile, the job stays queued for the policy.
       if (job.phase === 'queued') this.round.start(job, to, { reason });
     }
   }
 
-  /** Call it after the policy, so that only room that is left over draws a job away. */
+  /** Withdraws runs that have a better pool. Call it after the policy, so that only spare room is used. */
   withdrawStuck(): void {
     if (this.queues.length === 0) return;
     this.wakeMs = Infinity;
@@ -91,7 +91,7 @@ export class Withdrawals {
     const stuck =
       queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs ||
       stayMs + Math.max(remainingMs, IMMEDIATE_START_MS) > leftMs;
-    // A wait that was foreseen may have been chosen for the price, so it is cut short only for free.
+    // An expected wait may have been chosen to save money, so such a job moves only to a pool that costs no more.
     const isGain = (pool: PoolState) =>
       stuck
         ? pool.holdMs(job) < stayMs

@@ -39,7 +39,7 @@ export function forEachBarredRow(table: Table, visit: RowVisitor, onStrayLine: (
         !row && next < Math.min(lines.length, index + MOST_LINES);
         next++
       ) {
-        // A whole row is never the rest of a name.
+        // A line that is a whole row by itself does not continue a name from the line before.
         if (align(lines[next]!)) break;
         row = align((text += `\n${lines[next]!}`));
         if (row) index = next;

@@ -8,15 +8,14 @@ const CHOICES = 6;
 const SAMPLE = 48;
 /** The target is below the best makespan by this share of its distance from the bound. */
 const TARGET_SHARE = 0.03;
-/** A fine, as a multiple of the machine's price, rises until it is the most. Then all are eased. */
+/** A machine's penalty, as a multiple of its price. When one rises to `most`, all are scaled down by `easing`. */
 const PENALTY = { least: 0.01, most: 10, rise: 1.2, easing: 0.05 };
 /** The most steps for which a task may not return to a machine. */
 const TENURE = 10;
 
 /**
- * Tabu search for an assignment in which every machine meets a target just below the best makespan so
- * far. It minimises the tasks' reduced costs plus a fine on each machine's lateness. The fines adapt,
- * so it works along the edge between cheap assignments and punctual ones.
+ * Tabu search for an assignment in which every machine meets a target just below the best makespan so far. It
+ * minimises the tasks' reduced costs plus an adaptive penalty on each machine's lateness.
  */
 export class EjectionSearch {
   best: readonly number[];
@@ -30,7 +29,7 @@ export class EjectionSearch {
   private readonly choices: (readonly number[] | undefined)[];
   /** The step before which a task may not return to a machine. */
   private readonly tabuUntil: Float64Array;
-  /** For each unit of time that a machine is late. */
+  /** By machine, the penalty for each unit of time past the target. */
   private readonly penalty: Float64Array;
   private readonly price: Float64Array;
   private target = 0;

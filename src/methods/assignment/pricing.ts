@@ -42,7 +42,7 @@ export function priceTasks({ tasks, machines, load }: Problem, weights: Float64A
   return { prices, worth, value: sum(worth), demand };
 }
 
-/** Good prices, quickly: a machine in demand grows dearer, by steps that halve when they overshoot. */
+/** Approximate prices: that of a machine in demand rises, by steps that halve when they overshoot. */
 export function roughPricing(problem: Problem, timeIsUp: () => boolean): Pricing {
   const steps = new Float64Array(problem.machines);
   let latest = priceTasks(problem, speeds(problem));

@@ -63,7 +63,10 @@ export function particleSwarm(
   return { machineOf: leader.best, order, curves: [progress.curve('makespan and flowtime')] };
 }
 
-/** It has a velocity for each pair of task and machine, and puts each task where that is greatest. */
+/**
+ * One schedule of the swarm. It has a velocity for each task and machine, and puts each task where that is
+ * greatest.
+ */
 class Particle {
   best: readonly number[];
   bestCost: number;
@@ -95,7 +98,7 @@ class Particle {
         if (velocity[row + machine]! > velocity[row + fastest]!) fastest = machine;
       position[task] = fastest;
     }
-    // A swarm that agrees feels no pull, and would never move again.
+    // One task is moved at random, since a swarm whose particles all agree would never move again.
     const task = this.random.below(position.length);
     position[task] = this.random.pick(this.eligible[task]!);
 

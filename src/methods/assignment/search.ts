@@ -33,8 +33,8 @@ export function heuristicSchedules(problem: Problem): (readonly number[])[] {
 }
 
 /**
- * A first population. A heuristic one has the greedy schedules, cheapest first, and then copies of the
- * cheapest with a few tasks moved. Random company would be too far behind ever to contribute.
+ * The first population. A heuristic one has the greedy schedules, cheapest first, and then copies of the
+ * cheapest with a few tasks moved. Random schedules would be too much worse to contribute.
  */
 export function firstSchedules(
   problem: Problem,

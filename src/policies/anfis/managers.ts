@@ -32,7 +32,7 @@ export class Managers {
     this.states[pool.index]!.count(job);
     return {
       pool,
-      // A model can stray just outside its range. That is kept for ranking, and only hidden here.
+      // A model's output can fall just outside 0 to 1. It is clamped for display, but not for ranking.
       scores: scoresOf(pools, (node) => clamp(loads.get(node)!)),
       reason: `it went to the lightest pool of the lightest site, whose load was ${clamp(site.load).toFixed(2)}; a score is a pool's load, from 0 to 1`,
     };
@@ -43,7 +43,7 @@ export class Managers {
     this.nextReportMs = -Infinity;
   }
 
-  /** Only a job to place needs a report, so there is no timer and an idle grid sleeps. */
+  /** Reads the pools' states if the last reading is old. It is called for each job to place, so no timer is needed. */
   private takeReportsIfDue({ pools, nowMs }: View): void {
     if (nowMs < this.nextReportMs) return;
     this.states = pools.map((pool) => new NodeState(pool, nowMs));

@@ -5,7 +5,10 @@ import { Random } from '../../methods/random.ts';
 
 export const DEFAULT_EPOCHS = 10;
 
-/** With the usual spread of 1, most rules see too few samples and validation fails tenfold. */
+/**
+ * The width of the fuzzy sets. At the usual 1, most rules see too few samples, and validation error is ten
+ * times higher.
+ */
 const SPREAD = 3;
 
 /** Fixed, so that the models are the same whatever the seed of a run. */

@@ -17,7 +17,7 @@ export class NodeState {
     this.free = tallyOf(pool.free);
   }
 
-  /** Without this, every job between two reports would go to the same pool. */
+  /** Adds a job that was sent to the pool. Otherwise every job between two reports would go to the same pool. */
   count(job: Job): void {
     this.backlogMs += this.pool.shareOf(job) * this.pool.holdMs(job);
     if (this.hasRoomFor(job)) debit(this.free, job);
@@ -30,9 +30,9 @@ export class NodeState {
   }
 
   /**
-   * No fixed range of burst time suits both jobs of seconds and jobs of days, so it is measured against
-   * the quickest pool. The scale is the wait or the run there, whichever is longer. Their sum would have
-   * long jobs weigh a backlog less than short jobs do, and the two kinds would drift to different sites.
+   * The node model's inputs. Burst time is measured against the quickest pool, since no fixed range suits
+   * jobs of both seconds and days. Its scale is the longer of the wait and the run there. With their sum,
+   * long jobs would mind a backlog less than short ones, and the two would drift to different sites.
    */
   inputs(job: Job, quickest: NodeState, fullQueue: number): NodeInputs {
     const { capacity, speed } = this.pool;

@@ -98,7 +98,7 @@ class Auto implements Policy {
   decide(round: Round): void {
     this.waitLimits.nowMs = round.nowMs;
     this.promiser.admit(round);
-    // Only after admission, so that a submission meets the same strategy as its quote did.
+    // The strategy changes only after admission, so that a submission is treated as its quote said.
     const situation = this.situation();
     this.adapt(situation);
     this.choices.add(round.nowMs, this.waitLimits.strategy.name, round.arrivals.length);
@@ -126,6 +126,7 @@ class Auto implements Policy {
     return review(input, this.replay);
   }
 
+  /** Takes in a review. Clearing the situation's name makes the next round choose a strategy again. */
   onAnswer(_requestId: number, result: Json): void {
     this.reviews.onAnswer(result);
     this.waitLimits.longestWaitMs = this.reviews.baseline.valueMs;

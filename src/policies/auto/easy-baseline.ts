@@ -3,10 +3,10 @@ import type { Replay } from '../definition.ts';
 import { backfilling } from '../shared/backfill.ts';
 import type { PastJob, SeenJob } from './history.ts';
 
-/** Above any real priority, so that a job which was running in the shadow goes straight on. */
+/** Above any real priority, so that a job that was running in the simulated schedule restarts at once. */
 const ALREADY_RUNNING = 101;
 
-/** A review replays only the oldest so many. Those behind them would have been waiting meanwhile. */
+/** The most jobs that a review replays, oldest first. Later ones would have been waiting behind them. */
 const MOST_REPLAYED = 5000;
 
 /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
@@ -25,18 +25,18 @@ export function runBaseline(jobs: readonly PastJob[], grid: Grid, replay: Replay
 
 interface BaselineJob {
   readonly seenJob: SeenJob;
-  /** When it started in the shadow, if it has. */
+  /** When it started in the simulated schedule, if it has. */
   startMs: number | undefined;
 }
 
 /**
- * The longest wait that EASY would have given, from a shadow schedule of the same jobs. Each review
- * carries on from where the last one stopped, so a job is replayed only while it is in the shadow's hands.
+ * The longest wait that EASY would have given, found by simulating it on the same jobs. Each review continues
+ * the simulation from the last one, so only jobs that are unfinished in it are replayed.
  */
 export class EasyBaseline {
-  /** Of waits that are over, or under way. */
+  /** The longest wait so far in the simulation. */
   longestMs = 0;
-  /** Of waits yet to be served, by prediction. It is not kept, as the next review knows better. */
+  /** The longest wait that the last review predicts for jobs that are still waiting. Each review replaces it. */
   private foreseenMs = 0;
   private jobs: BaselineJob[] = [];
   private reviewedMs = -Infinity;
@@ -60,7 +60,7 @@ export class EasyBaseline {
     this.jobs.push({ seenJob, startMs: undefined });
   }
 
-  /** The jobs to replay: what the shadow had in hand at the last review, and all that came since. */
+  /** The jobs to replay: those that were unfinished in the simulation at the last review, and all that came since. */
   jobsToReview(nowMs: number): PastJob[] {
     this.jobs = this.jobs.filter(({ seenJob }) => !seenJob.neverRan);
     this.underReview = this.jobs.length;
@@ -83,7 +83,7 @@ export class EasyBaseline {
   /** @param askedMs when `jobsToReview` was called. */
   onReview(times: BaselineRun, askedMs: number): void {
     this.foreseenMs = 0;
-    // The jobs that were left out stretch the waits to come in proportion.
+    // Predicted waits are scaled up for the jobs that were not replayed.
     const stretch = this.underReview / times.length;
     const carried = this.jobs.slice(0, times.length).filter((entry, index) => {
       const [startMs, finishMs] = times[index] ?? [];

@@ -2,7 +2,7 @@ import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job } from '../../engine/policy.ts';
 import type { Strategy } from './strategy.ts';
 
-/** To sort more jobs than this again would hold up a round, so they keep their order until there are fewer. */
+/** The most jobs that are sorted again for a new strategy. More would delay the round, so they keep their order. */
 const MOST_SORTED = 20_000;
 
 interface JobSize {
@@ -13,8 +13,8 @@ interface JobSize {
 }
 
 /**
- * Priority first, then smallest first. A share of the user's earlier unfinished work counts towards a
- * job's size, so one user's flood does not hold up another's first job of the same kind.
+ * The queue's order: by priority, then smallest first. A share of the user's earlier unfinished work counts
+ * towards a job's size, so one user's many jobs do not hold up another user's first.
  */
 export class FairOrder {
   private readonly sizes = new Map<Job, JobSize>();
@@ -43,7 +43,7 @@ export class FairOrder {
     this.sizes.delete(job);
   }
 
-  /** Returns whether the order has changed. If so, the queue must be sorted again straight afterwards. */
+  /** Switches to a strategy's order, and returns whether that changed it. If so, sort the queue again at once. */
   adopt(strategy: Strategy): boolean {
     if (strategy.widthExponent === this.strategy.widthExponent) return false;
     if (this.sizes.size > MOST_SORTED) return false;
@@ -53,7 +53,7 @@ export class FairOrder {
     return true;
   }
 
-  /** A job that has not arrived gets the ticket that it would get now. */
+  /** The size recorded at the job's arrival, or the size that it would get now. */
   private sizeOf(job: Job): JobSize {
     const known = this.sizes.get(job);
     if (known) return known;

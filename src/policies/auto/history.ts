@@ -19,11 +19,11 @@ export type PastJob = {
   readonly withinMs: number | null;
 };
 
-/** A job that the policy has seen, and what it has come to know of its length. */
+/** A job that has arrived, with its predicted run time and, once it ends, its real one. */
 export class SeenJob {
   private readonly predictedMs: number;
   private runtimeMs: number | undefined;
-  /** It left without running to its end, so it is no part of the workload. */
+  /** Whether it ended without having begun. Replays leave such jobs out. */
   neverRan = false;
 
   constructor(
@@ -41,7 +41,10 @@ export class SeenJob {
     else this.neverRan = true;
   }
 
-  /** An unfinished job is given its prediction, or more if it has already outlived that. */
+  /**
+   * The job as input to a replay. An unfinished one gets its predicted run time, or more if it is near or
+   * past that.
+   */
   asPast(nowMs: number): PastJob {
     const { job, predictedMs } = this;
     const { run, id, submitMs, cpus, memoryBytes, gpus, user, priority, deadlineMs } = job;

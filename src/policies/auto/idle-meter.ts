@@ -8,7 +8,7 @@ export class IdleMeter {
   private idleNow = 0;
   private lastMs: number | undefined;
 
-  /** With no past it reads 0, so that nothing is held back until idle time has been seen. */
+  /** The share starts at 0, so that no CPUs are held back until idle time has been seen. */
   constructor(public share = 0) {}
 
   /** Call it at the end of every round. */

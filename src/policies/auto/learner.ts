@@ -8,7 +8,7 @@ import { PACKED, ROOMY, STRATEGIES, type Strategy } from './strategy.ts';
 /** Trials kept for each situation. Older ones are forgotten, since workloads drift. */
 const MOST_TRIALS = 12;
 const LEAST_TRIALS = 3;
-/** A short replay hides some costs, such as lost throughput, so a rival must win by at least this. */
+/** The least share of the default's cost that a strategy must save. A short replay hides some costs. */
 const LEAST_SAVING = 0.05;
 
 export interface Situation {
@@ -32,8 +32,8 @@ export function nameOf({ deadlines, busy }: Situation): string {
 }
 
 /**
- * Keeps, for each situation, what every strategy would have cost in it. One replay is mostly luck, so a
- * strategy takes the place of the situation's default only when its lead is statistically clear.
+ * Keeps, for each situation, what every strategy cost in recent replays. One replay is noisy, so a strategy
+ * replaces the situation's default only when its lead is statistically significant.
  */
 export class Learner {
   private trials = new Map<string, readonly Costs[]>();

@@ -12,10 +12,10 @@ import { runBaseline, EasyBaseline, type BaselineRun } from './easy-baseline.ts'
 
 /** A trial replays this many of the latest jobs. Reservations make a replay several times slower. */
 const TRIAL_JOBS = { withDeadlines: 500, without: 1500 };
-/** In jobs. Trials come often at first. Each review passes over the whole backlog, so a deep one spaces them out. */
+/** The number of arrivals between trials. It grows with the jobs seen, and with the backlog that a review must read. */
 const TRIAL_EVERY = { least: 100, most: 1500, shareOfBacklog: 0.05 };
 const BASELINE_EVERY = 200;
-/** A shorter past teaches nothing, and a short run is over before a review could help it. */
+/** No review is made this soon after the first submission, since there is too little to learn from. */
 const LEAST_PAST_MS = 10 * SECOND_MS;
 
 type Request = {
@@ -42,7 +42,10 @@ interface Parts {
   readonly fairness: number;
 }
 
-/** Remembers the recent past, and decides when it is worth replaying: under EASY, and under every strategy. */
+/**
+ * Keeps recent jobs, and asks for reviews of them. A review replays them under EASY, to learn what counts as
+ * a long wait, and sometimes under every strategy (a trial).
+ */
 export class Reviews {
   readonly baseline = new EasyBaseline();
   private readonly unfinished = new Map<Job, SeenJob>();
@@ -70,7 +73,7 @@ export class Reviews {
     if (ending.outcome !== 'requeued') this.unfinished.delete(ending.job);
   }
 
-  /** @param someoneIsOverdue by the present yardstick, which is then worth bringing up to date. */
+  /** @param someoneIsOverdue whether a job seems to have waited too long, which is a reason to update the baseline. */
   requestIfDue(round: Round, situation: Situation, someoneIsOverdue: boolean): void {
     const { baseline } = this;
     const { waitLimits, learner, fairness } = this.parts;
@@ -109,7 +112,7 @@ export class Reviews {
   }
 }
 
-/** Sizes, speeds and prices are all that a replay of the past needs. */
+/** The grid for a replay, which needs only sizes, speeds and prices. */
 function gridOf({ pools }: View): Json {
   return {
     sites: pools.map(({ label, price, speed, size: { cpus, memoryBytes, gpus } }, index) => ({

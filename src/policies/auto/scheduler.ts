@@ -14,7 +14,7 @@ import { comparePools } from '../shared/placement.ts';
 import { FairOrder } from './fair-order.ts';
 import type { WaitLimits } from './wait-limits.ts';
 
-/** Moving reservations to let a job start is a rearrange, so each step of a round tries it only so often. */
+/** How often each phase of a round may try moving reservations to let a job start, which is slow. */
 const REARRANGEMENTS = 2;
 /** How many jobs that seem to fit may fail to start before a round gives up. It bounds work on a deep queue. */
 const MOST_MISSES = 200;
@@ -70,20 +70,20 @@ export class Scheduler {
     this.parts.waitLimits.idle.observe(round);
   }
 
-  /** A job that may yet meet its deadline, and has nothing to guarantee it, goes as soon as it can. */
+  /** Starts jobs that have a deadline but no reservation, ahead of the rest of the queue. */
   private startUnreserved(round: Round): void {
     const { admissions } = this.parts;
     const ready: Job[] = [];
     let seen = 0;
     for (const job of isFull(round) ? [] : admissions.unreserved.ready) {
       if (++seen > MOST_UNRESERVED) break;
-      // A task that can have no reservation is never tried for one, which is when others give up hope.
+      // Other jobs leave the set when a retry finds them too late. Tasks of a capped array get no retries.
       const isCapped = job.array?.maxRunning !== undefined;
       if (isCapped && !job.promise && job.dueMs <= round.nowMs) admissions.unreserved.delete(job);
       else if (job.phase === 'queued' && fitsSomewhereNow(job)) ready.push(job);
     }
     this.rearrangementsLeft = REARRANGEMENTS;
-    // Smallest first saves the most deadlines. Without a limit, a job's size is too much of a guess for that.
+    // Smallest first meets the most deadlines. A job with no limit has no reliable size, so it goes by its due time.
     const dueMs = (job: Job) => (job.limitMs === Infinity ? job.dueMs : -Infinity);
     for (const job of ready.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b))) {
       if (job.promise || !this.isOutranked(job, round))
@@ -91,7 +91,10 @@ export class Scheduler {
     }
   }
 
-  /** Starts or reserves for jobs that have waited too long. Returns one that must be guarded in another way. */
+  /**
+   * Starts or reserves jobs that have waited too long. Returns the first that gets neither, for backfilling
+   * to protect.
+   */
   private protectOverdue(round: Round): Job | undefined {
     const { waitLimits } = this.parts;
     let seen = 0;
@@ -103,7 +106,7 @@ export class Scheduler {
         continue;
       if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)
         continue;
-      // Promises go ahead of anything that has no reservation, so where there are any, it needs one too.
+      // Reservations go ahead of any unreserved job, so if there are any, this job needs one too.
       const proposal =
         round.reservations.size > 0 ? proposeForOverdue(job, round, waitLimits) : undefined;
       if (!proposal || round.reserve(proposal.changes)) return job;
@@ -111,14 +114,15 @@ export class Scheduler {
     return undefined;
   }
 
-  /** Returns the job at which it gave up, if it did. */
+  /** Starts jobs in queue order, with backfilling. Returns the job at which `MOST_MISSES` stopped it, if any. */
   private startInOrder(round: Round, overdue: Job | undefined): Job | undefined {
     const { queue, nowMs } = round;
     const { waitLimits, predictMs } = this.parts;
     if (isFull(round) || !queue.next(undefined, fitsSomewhereNow)) return undefined;
     let shadow: Shadow | undefined = overdue && shadowOf(round, overdue);
     let protecting = shadow !== undefined || !waitLimits.strategy.protectsHead;
-    // A job that is merely next may be passed on a prediction. An overdue one is passed only on a limit.
+    // Backfilling past the head goes by predicted run times. Past an overdue job it goes by limits, which are
+    // certain.
     const lengthMs = (job: Job, pool: Pool) =>
       overdue
         ? pool.expectedMs(job)
@@ -145,7 +149,8 @@ export class Scheduler {
     for (let job = next(); job; job = next(job)) {
       if (starts(job)) continue;
       if (++misses === MOST_MISSES) {
-        // Reservations may be what kept all those out. Unvisited, they would leave the pool idle until due.
+        // Reservations may have blocked those jobs, so start reserved jobs now, or the pool could idle until they are
+        // due.
         for (const { job: reserved } of soonestReservations(round))
           if (reserved.phase === 'queued' && fitsSomewhereNow(reserved)) starts(reserved);
         return job;
@@ -209,7 +214,7 @@ export class Scheduler {
   }
 }
 
-/** Whether a job that could not start has room, and is of a kind that may wait for every reservation. */
+/** Whether a waiting job fits now, but has no limit or is a task, so that every reservation may be blocking it. */
 function isBlockedByReservations(job: Job | undefined): boolean {
   if (!job || job.run) return false;
   return (job.limitMs === Infinity || job.array !== undefined) && fitsSomewhereNow(job);

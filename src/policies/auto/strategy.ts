@@ -4,7 +4,7 @@ export interface Strategy {
   readonly description: string;
   /** A job's size, for the queue's order, is its predicted run time times its CPUs to this power. */
   readonly widthExponent: number;
-  /** Of the CPUs that have lately been idle anyway, the share that long jobs leave free for short ones. */
+  /** The share of the recently idle CPUs that long jobs must leave free for short ones. */
   readonly headroom: number;
   /** Whether the first job in order that must wait keeps its room, as under EASY. */
   readonly protectsHead: boolean;

@@ -21,7 +21,7 @@ const MISS_AS_SLOWDOWN = 2000;
 /** What each strategy would have cost, by name. On one pool, placement makes no difference. */
 export function runTrial(trial: Trial, grid: Grid, replay: Replay): Record<string, number> {
   const onePool = grid.sites.flatMap((site) => site.pools).length === 1;
-  // The engine shows a policy a job's name, which here leads back to what was predicted for it.
+  // Each job is named by its index, so that the replayed policy can look up its prediction.
   const jobs = trial.jobs.map((job, index) => {
     const deadlineMs = job.withinMs === null ? undefined : job.submitMs + job.withinMs;
     return Object.assign({}, job, { id: String(index), name: String(index), deadlineMs });

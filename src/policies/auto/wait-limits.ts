@@ -9,17 +9,17 @@ import type { Strategy } from './strategy.ts';
 const SHORT_MS = 10 * MINUTE_MS;
 const LONG_MS = 32 * SHORT_MS;
 
-/** A reservation is moved for others' sake only until its job would have waited this many yardsticks. */
+/** A reservation may be moved back for other jobs until its job's wait is this multiple of `longWaitMs`. */
 const MOST_LONG_WAITS = 1.6;
 
-/** A job that needs a whole pool is protected after this much less of a wait. */
+/** The share by which the wait before protection is shorter for a job that needs a whole pool. */
 const WIDTH_ALLOWANCE = 0.3;
-/** Until there is a past to judge by, no wait shorter than this counts as long. */
+/** The least value of `longWaitMs`, which applies before there is any history. */
 const LEAST_LONG_WAIT_MS = HOUR_MS;
-/** A grid that is idle more than this is given no more headroom for it. */
+/** The largest idle share that counts towards headroom. */
 const MOST_IDLE = 0.5;
 
-/** What the recent past has been like, and how much waiting is tolerated. */
+/** The recent waits and idle time, and how much waiting is tolerated. */
 export type RecentLoad = {
   /** The longest wait that EASY would have given. No fixed threshold suits every machine. */
   readonly longestWaitMs: number;
@@ -28,7 +28,7 @@ export type RecentLoad = {
   readonly idleShare: number;
 };
 
-/** How long a job may be passed over, and how much room it should leave. */
+/** How long a job may be passed by others, and how many CPUs it must leave free for short jobs. */
 export class WaitLimits implements Preferences {
   nowMs = -Infinity;
   longestWaitMs: number;
@@ -57,7 +57,10 @@ export class WaitLimits implements Preferences {
     return Math.max(LEAST_LONG_WAIT_MS, this.longestWaitMs);
   }
 
-  /** Room for a wide job takes long to clear, so it is protected sooner. */
+  /**
+   * When the job has waited long enough to be protected. It is sooner for a wide job, whose room takes long
+   * to clear.
+   */
   overdueAtMs(job: Job): number {
     let share = 1;
     for (const pool of job.pools) share = Math.min(share, pool.shareOf(job));
@@ -75,9 +78,12 @@ export class WaitLimits implements Preferences {
     return job.submitMs + MOST_LONG_WAITS * this.longWaitMs;
   }
 
-  /** Only CPUs that would mostly be idle anyway are held back, so a loaded grid loses no throughput. */
+  /**
+   * The CPUs that the job must leave free. They are a share of those that are usually idle, so no throughput
+   * is lost.
+   */
   headroom(job: Job, { capacity }: Pool): number {
-    // Where EASY has made nobody wait long, there is nothing to keep room for.
+    // If even EASY gives no long waits, headroom is not needed.
     if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_LONG_WAIT_MS) return 0;
     const weight = Math.min(
       1,
@@ -90,7 +96,7 @@ export class WaitLimits implements Preferences {
     return fits && this.overdueAtMs(job) > this.nowMs ? cpus : 0;
   }
 
-  /** Promises are held up by a job's limit, and CPUs by its real length, so both count. */
+  /** The geometric mean of the job's limit, which delays reservations, and its predicted run time, which holds CPUs. */
   private lengthMs(job: Job): number {
     return Math.sqrt(job.estimateMs * this.predictMs(job));
   }

@@ -47,7 +47,7 @@ class Cuckoo implements Policy {
   private readonly repair = new ReservationRepair();
   /** For each pool, the last job to join its queue on a `likely` promise. */
   private readonly lastLikely = new Map<Pool, Job>();
-  /** How its `likely` promises have fared, which is the probability that it states for the next. */
+  /** How many of its `likely` promises were kept and broken, which sets the probability of the next. */
   private record = { kept: 0, broken: 0 };
 
   constructor(private readonly settings: Settings<typeof parameters>) {}
@@ -62,7 +62,7 @@ class Cuckoo implements Policy {
   }
 
   quote(jobs: readonly Job[], view: View): Quote {
-    // A job is weighed only once it is ready, so nothing can be said of one that must wait for others.
+    // Pools are compared only for a ready job, so a job that must wait for others gets an empty quote.
     const unready = (job: Job) =>
       job.after.length > 0 || job.array?.maxRunning !== undefined || poolsUp(job).length === 0;
     if (jobs.some(unready)) return {};
@@ -127,8 +127,8 @@ class Cuckoo implements Policy {
   }
 
   /**
-   * A reservation from before a restart stands. Its price was not stored, so it is worked out again from
-   * the wait since submission, which is at least the wait that earned the discount.
+   * Places a job by its reservation from before a restart. The price was not stored, so it is worked out
+   * again from the wait since submission, which is at least the wait that earned the discount.
    */
   private keepReservation({ job, pool, startMs }: Reservation): Placement {
     const discount = discountFor(startMs - job.submitMs, pool.holdMs(job), this.settings);

@@ -33,12 +33,12 @@ export interface PoolEstimate {
 
 export interface Verdict {
   readonly estimates: readonly PoolEstimate[];
-  /** The best offer; or, with a refusal, the best that can be done anyway. */
+  /** The best pool. With a refusal, it is the one to use for best effort. */
   readonly chosen: PoolEstimate;
   readonly refusal: Refusal | undefined;
 }
 
-/** Weighs the pools for one job after another. It changes nothing outside itself, so it serves quotes too. */
+/** Compares the pools for one job after another. It changes nothing outside itself, so quotes can use it too. */
 export class PoolComparison {
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly addedBacklogMs = new Map<Pool, number>();
@@ -102,7 +102,7 @@ export class PoolComparison {
     };
   }
 
-  /** Lets later jobs of this survey see one that is not really placed. */
+  /** Counts a quoted job as placed, so that the later jobs of the quote wait behind it. */
   addTentatively(job: Job, { pool, firmStartMs }: PoolEstimate): void {
     this.addedBacklogMs.set(
       pool,
@@ -123,7 +123,7 @@ export class PoolComparison {
         ? this.timelineOf(pool).earlyStart(job, view.firmMs(job, pool), nowMs)
         : Infinity;
     const firm = slotMs < Infinity && slotMs + view.firmMs(job, pool) <= job.dueMs;
-    // A slot is the surer guide, except in a fast pool, where it is longer than the jobs will take.
+    // The reservable slot predicts the wait best, except in a fast pool, where jobs end well before their limits.
     const wait =
       slotMs === Infinity
         ? queuedMs

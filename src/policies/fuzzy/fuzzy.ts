@@ -72,7 +72,7 @@ export const fuzzy: PolicyDefinition<typeof parameters> = {
   },
 };
 
-/** Stretches the inputs over the ranges that the model states, so that it may use any scale. */
+/** Makes the function that rates a site. Inputs are scaled to the model's ranges, so the model may use any scale. */
 function raterOf(system: FuzzySystem): (inputs: Inputs) => number {
   const infer = inferenceOf(system);
   const undecided = along(system.outputs[0]!, 0.5);
@@ -83,8 +83,8 @@ function raterOf(system: FuzzySystem): (inputs: Inputs) => number {
 }
 
 /**
- * A site is judged by those of its pools that could run the job. Its speed is a share of the fastest
- * such pool's, and its backlog is placed between the least and the most, so neither has a unit.
+ * The inputs for each site, from those of its pools that could run the job. Speed is a share of the fastest
+ * such pool's, and backlog is scaled from 0 for the least to 1 for the most.
  */
 function describeSites(job: Job, pools: readonly Pool[], view: View) {
   const sites = bySite(pools);

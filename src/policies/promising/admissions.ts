@@ -7,12 +7,12 @@ import type { Proposal, Preferences } from './proposal.ts';
 import { ReservationSearch } from './reservation-search.ts';
 import { PriceLimits } from './price-limits.ts';
 
-/** Each try is a rearrange, so only so many are made after a job ends. */
+/** The most tries at a reservation after a job ends. Each may move other reservations, which is slow. */
 const RETRIES = 3;
-/** How many hopeful jobs are looked at in a round. It bounds work on a deep queue. */
+/** The most unreserved jobs that a round looks at. It bounds work on a deep queue. */
 export const MOST_UNRESERVED = 200;
 
-/** Jobs that were submitted as one, and are promised as one: a plain job, or the tasks of an array. */
+/** Groups jobs into submissions, each of which gets one promise: a plain job, or the tasks of an array. */
 function submissionsOf(jobs: readonly Job[]): Job[][] {
   return [...groupBy(jobs, (job) => job.array?.id ?? job.id).values()];
 }
@@ -25,7 +25,7 @@ export class Admissions {
   private readonly repair = new ReservationRepair((job) => this.unreserved.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
   private newcomers: Job[] = [];
-  /** The arrays whose tasks have been made hopeful for a dependant, until one of them comes or goes. */
+  /** Arrays whose tasks were added to `unreserved` for a dependant. One is removed when a task arrives or ends. */
   private readonly followed = new Set<string>();
   private roomFreed = false;
 
@@ -56,8 +56,8 @@ export class Admissions {
   }
 
   /**
-   * Calls `onVerdict` for each new submission with a deadline, in turn.
-   * @param skipsReservations whether a submission is better off without the reservations that it could have.
+   * Tries to reserve for each new submission with a deadline, and calls `onVerdict` with the result.
+   * @param skipsReservations whether to pass up the reservations that were found for a submission.
    */
   admit(
     round: Round,
@@ -83,14 +83,14 @@ export class Admissions {
   private trackReturned(arrivals: ReadonlySet<Job>): void {
     for (const job of this.newcomers) {
       const isWaiting = job.phase !== 'ended' && !job.run && !job.reservation;
-      // A firm promise has a claim, and is hopeful only if that fails.
+      // A firm promise goes to `repair` first, which adds it to `unreserved` if it finds no room.
       if (!isWaiting || arrivals.has(job) || job.promise?.kind === 'firm') continue;
       this.unreserved.add(job);
       this.roomFreed = true;
     }
   }
 
-  /** What a job waits for is as urgent as it is. */
+  /** Adds the jobs to `unreserved`, along with those of their dependencies that have no certain end. */
   private trackUnreserved(jobs: readonly Job[], round: Round): void {
     const chain = new Set(jobs);
     for (const job of chain) {

@@ -5,8 +5,8 @@ const MOST_SEEN = 200;
 const EARLY = 'its reservation was keeping another job out';
 
 /**
- * Starts reserved jobs ahead of their time, soonest first. It is for a job that has room and is kept
- * out by reservations: to hold that room for it would leave the pool idle until they came due.
+ * Starts reserved jobs ahead of their time, soonest first. Use it when reservations block a job that would
+ * fit: otherwise the pool would stay idle until they came due.
  */
 export function startReservedEarly(round: Round, wanted: (job: Job) => boolean = () => true): void {
   for (const { job, pool } of soonestReservations(round)) {

@@ -5,17 +5,17 @@ import { OnlineLogistic } from '../../methods/logistic.ts';
 import type { Json } from '../../model/json.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 
-/** Before any evidence, only the room that the forecast leaves counts: thrice the time needed gives 85%. */
+/** The initial weights use only the forecast's slack: three times the time needed gives 85%. */
 export const FIRST_WEIGHTS = [0, 1.6, 0, 0, 0, 0, 0, 0];
 
 /** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
 const ALLOWED_BREAKS = 0.008;
-/** The probability that a promise needs. It slides as far as these with `AMPLE_CREDIT` of credit or debt. */
+/** The probability that a promise needs. It moves from `usual` to either end as credit reaches ±`AMPLE_CREDIT`. */
 const THRESHOLD = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
 const CREDIT_TIED_UP = 0.2;
 const AMPLE_CREDIT = 40;
 const RECENCY = 0.1;
-/** In one round, of the bets whose deadlines have passed. */
+/** The most tracked jobs that one round resolves for having passed their deadlines. */
 const MOST_RESOLVED = 5000;
 
 const clamp = (value: number, bound: number) => Math.max(-bound, Math.min(bound, value));
@@ -26,22 +26,22 @@ export interface Assessment {
 }
 
 /**
- * The chance that a job with no reservation meets its deadline, and whether that is enough to promise.
- * It learns from every such job, promised or not. Each promise earns a little credit and each broken
- * one spends a whole unit, so the bar rises by itself when too many break.
+ * The chance that a job with no reservation meets its deadline, and whether that is enough to promise. It
+ * learns from every such job, promised or not. Each promise earns a little credit and each broken one costs
+ * 1, so the threshold rises when too many break.
  */
 export class OnTimeModel {
   private model = new OnlineLogistic(FIRST_WEIGHTS);
   private credit = 0;
   private openPromises = 0;
-  /** How such jobs have fared of late, from -1 to 1: of all users, and of each. */
+  /** A moving average of recent outcomes, from -1 (all late) to 1 (all on time): overall, and by user. */
   private recentSuccess = 0;
   private readonly recentSuccessByUser = new Map<string, number>();
   private readonly open = new Map<Job, Assessment & { promised: boolean; turn: number }>();
   private readonly byDeadline = new OrderedSet<Job>();
   private turns = 0;
 
-  /** @param atLimits for a job bound for a foreign queue, its prospect if all our jobs run to their limits. */
+  /** @param atLimits for a job sent to a foreign queue, its forecast if all our jobs run to their limits. */
   assess(job: Job, expected: ExpectedRun, nowMs: number, atLimits?: ExpectedRun): Assessment {
     const { pool, startMs, finishMs } = expected;
     const leftMs = Math.max(1, job.deadlineMs - nowMs);
@@ -68,7 +68,7 @@ export class OnTimeModel {
   }
 
   isWorthPromising({ probability }: Assessment): boolean {
-    // Promises break in bursts, so each open one ties up more credit than its odds alone would.
+    // Promises tend to break together, so some credit is set aside for each open one.
     const creditLevel = clamp((this.credit - CREDIT_TIED_UP * this.openPromises) / AMPLE_CREDIT, 1);
     const range =
       creditLevel > 0 ? THRESHOLD.usual - THRESHOLD.inCredit : THRESHOLD.inDebt - THRESHOLD.usual;
@@ -79,7 +79,7 @@ export class OnTimeModel {
     this.credit += ALLOWED_BREAKS;
   }
 
-  /** An open promise is charged at its odds, so a burst of them cannot all draw on the same credit. */
+  /** Follows a job until its outcome is known. A promise is charged its risk now, so that a burst cannot overspend. */
   track(job: Job, assessment: Assessment, promised: boolean): void {
     this.open.set(job, { ...assessment, promised, turn: this.turns++ });
     this.byDeadline.add(job, job.deadlineMs);
@@ -88,7 +88,7 @@ export class OnTimeModel {
     this.credit += ALLOWED_BREAKS - (1 - assessment.probability);
   }
 
-  /** @param met undefined if the job left for a reason of its own, which says nothing of the odds. */
+  /** Learns from a job's outcome. `met` is undefined if it failed or was cancelled, which teaches nothing. */
   resolve(job: Job, met: boolean | undefined): void {
     const assessment = this.open.get(job);
     if (!assessment) return;
@@ -106,7 +106,10 @@ export class OnTimeModel {
     this.recentSuccessByUser.set(job.user, blend(ofUser, 2 * RECENCY));
   }
 
-  /** Bad news must not wait for a late job to end, or the odds would be rosiest when things are worst. */
+  /**
+   * Counts jobs as late once their deadlines pass. Waiting for them to end would make the model optimistic
+   * under load.
+   */
   resolveOverdue(nowMs: number): void {
     const overdue = [];
     for (const job of this.byDeadline)

@@ -3,7 +3,7 @@ import type { Json } from '../../model/json.ts';
 
 /** How much the latest run counts against all before it. Users work in bursts, so memory is short. */
 const RECENCY = 0.5;
-/** Habits kept, least recently used out first. */
+/** The most keys that are kept. The least recently used is dropped first. */
 const MOST_KEYS = 20_000;
 
 type RunTimes = readonly [logMean: number, runs: number];
@@ -62,7 +62,7 @@ export class RunTimePredictor {
   }
 }
 
-/** A short job may be seen to end before it is seen to begin, but then it has a run time. */
+/** Whether the job's command never ran. A short job can end while still marked pending, but then it has a run time. */
 export function neverBegan({ run, ranMs }: Ending): boolean {
   return !run || (run.pending && ranMs === 0);
 }
@@ -72,7 +72,7 @@ function scaleOf({ limitMs }: Job): number {
   return limitMs === Infinity ? 1 : limitMs;
 }
 
-/** Most alike first. */
+/** The keys under which a job's run time is recorded, most specific first. */
 function keysOf({ user, name, cpus, limitMs }: Job): string[] {
   const alike = `${user}\0${limitMs}`;
   return [`${alike}\0${cpus}\0${name}`, alike, ...(limitMs === Infinity ? [] : [user])];

@@ -2,12 +2,12 @@ import type { Job, Pool, Round, View } from '../../engine/policy.ts';
 import { isSafe, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
-/** Keeps a job with a deadline out of any site that is dearer than the one its promise rests on. */
+/** Keeps a job with a deadline out of sites that cost more than the one that its promise was based on. */
 export class PriceLimits {
-  /** For jobs with no reservation: where they were promised, and how long they may hold out for it. */
+  /** For jobs with no reservation: the pool that they were promised, and until when they may wait for it. */
   private readonly waits = new WeakMap<Job, { readonly pool: Pool; readonly untilMs: number }>();
 
-  /** Half of the job's slack may go on waiting for its turn. The rest is for going elsewhere. */
+  /** Lets the job wait for its forecast pool until half its slack is gone. The rest is kept for running elsewhere. */
   waitForCheaperPool(job: Job, expected: ExpectedRun, { nowMs }: View): void {
     const { pool, startMs, waitMs } = expected;
     if (!job.pools.some(({ price }) => price > pool.price) || !isSafe(job, expected)) return;

@@ -12,18 +12,18 @@ import { RunTimePredictor } from './predictor.ts';
 import { whyRefused } from './refusals.ts';
 import type { SavedPromiser } from './saved.ts';
 
-/** A job with no limit is promised nothing, and refused nothing, until so many like it have finished. */
+/** A job with no limit is neither promised nor refused until this many like it have finished. */
 const LEAST_RUNS = 3;
 
 /**
- * Answers deadlines for a policy. A promise is firm if reservations can be found for the jobs and all
- * that they wait for. Otherwise it is likely, if the odds are good enough.
+ * Quotes and promises deadlines for a policy. A promise is firm if reservations can be found for the jobs and
+ * all their dependencies. Otherwise it is likely, if the chance of being on time is high enough.
  */
 export class Promiser {
   readonly admissions: Admissions;
   private readonly predictor = new RunTimePredictor();
   private readonly onTime = new OnTimeModel();
-  /** Each job's prediction is made once, so that forecasts are cheap and the queue's order stands still. */
+  /** Each job's prediction, fixed at its arrival so that forecasts are cheap and the queue's order is stable. */
   private readonly predictions = new Map<Job, number>();
   private readonly ahead: WorkAhead;
   private readonly aheadAtLimits: WorkAhead;
@@ -39,7 +39,7 @@ export class Promiser {
 
   onArrival(job: Job, view: View): void {
     this.onAdmitted([], view);
-    // A job with no limit has nothing but the latest experience to go by, so its prediction stays open.
+    // A job with no limit is predicted afresh each time, since finished jobs are the only guide to its length.
     if (job.limitMs < Infinity) this.predictions.set(job, this.predictor.predictMs(job));
     this.admissions.onArrival(job);
   }
@@ -62,7 +62,7 @@ export class Promiser {
     this.admissions.onCapacity();
   }
 
-  /** Call it first in every round. */
+  /** Makes reservations and promises for the round's arrivals. Call it first in every round. */
   admit(round: Round): void {
     this.onAdmitted([], round);
     this.admissions.admit(
@@ -93,9 +93,9 @@ export class Promiser {
 
     const verdict = this.assess(jobs, expectedRuns, view, jobs);
     if (verdict?.promise) return { promise: verdict.promise, forecast };
-    // With neither a limit nor a history, there are no grounds for a refusal either.
+    // With neither a limit nor a history, there is no evidence for a refusal either.
     if (jobs.some((job) => !this.hasEvidence(job))) return { forecast };
-    // A cap rules out a reservation whatever the load, so only a late forecast is cause to refuse.
+    // An array with `maxRunning` can never be reserved, so it is refused only if its forecast is late.
     const { array, deadlineMs } = jobs[0]!;
     if (array?.maxRunning !== undefined && forecast && forecast.finishMs <= deadlineMs)
       return { forecast };
@@ -130,7 +130,7 @@ export class Promiser {
     for (const [index, job] of jobs.entries()) this.ahead.remember(job, expectedRuns[index], round);
     const verdict = this.assess(jobs, expectedRuns, round);
     if (!verdict) return;
-    // The tasks of an array stand or fall together, so only the last to finish teaches anything.
+    // An array is on time if its last task is, so only that task is tracked.
     this.onTime.track(verdict.job, verdict.assessment, verdict.promise !== undefined);
     if (!verdict.promise) return;
     for (const [index, job] of jobs.entries()) {
@@ -140,7 +140,10 @@ export class Promiser {
     }
   }
 
-  /** A site that takes no reservations may be cheaper than the proposal's, and all but as safe. */
+  /**
+   * Whether to pass up the proposed reservations for a cheaper site that takes none, but is almost certainly
+   * in time.
+   */
   private skipsReservations(
     jobs: readonly Job[],
     proposal: Proposal,
@@ -159,7 +162,10 @@ export class Promiser {
     return total((_, index) => expectedRuns[index]!.pool) < total(proposed);
   }
 
-  /** These jobs go after the reserved and the hopeful, and before the rest. None starts later than its slot. */
+  /**
+   * Forecasts these jobs behind the other jobs with deadlines. With a proposal, none starts later than its
+   * reservation.
+   */
   private expectedRunsOf(
     jobs: readonly Job[],
     view: View,
@@ -175,6 +181,10 @@ export class Promiser {
     });
   }
 
+  /**
+   * Judges the job that finishes last, and gives a likely promise if it qualifies. Undefined if there is no
+   * evidence.
+   */
   private assess(
     jobs: readonly Job[],
     expectedRuns: readonly (ExpectedRun | undefined)[],
@@ -194,7 +204,7 @@ export class Promiser {
     const assessment = this.onTime.assess(job, expected, view.nowMs, atLimits);
     const isAffordable = this.predictedCost(job, expected) <= job.budget;
     const isPromisable = isAffordable && this.onTime.isWorthPromising(assessment);
-    // With no limit, the past runs are all the evidence, and Laplace's rule says how far a few of them go.
+    // With no limit, past runs are the only evidence, so Laplace's rule of succession caps the probability.
     const ceiling = job.limitMs < Infinity ? 1 : 1 - 1 / (this.predictor.runsLike(job) + 2);
     const probability = Math.min(assessment.probability, ceiling);
     return { job, assessment, promise: isPromisable ? { kind: 'likely', probability } : undefined };

@@ -23,21 +23,21 @@ interface Search {
   readonly job: Job;
   readonly durationMs: number;
   readonly fromMs: number;
-  /** It found no room before this. */
+  /** The job fits at no time before this. */
   readonly soonestMs: number;
 }
 
 /**
- * A proposal to make or move reservations, drawn on copies of the firm timelines. It changes nothing,
- * so it serves a quote as well as an admission.
+ * A set of reservations to make or move, worked out on copies of the firm timelines. It changes nothing in
+ * the engine, so a quote can use it as well as an admission.
  */
 export class Proposal {
   /** Whether any job was given a cheaper slot than its quickest. */
   choseCheaper = false;
-  /** It fails if its jobs wait for more than this many that have no reservation. */
+  /** The most unreserved dependencies that it may place before it fails. */
   mostAwaited = Infinity;
   private unreserved = 0;
-  /** How many jobs it has looked at because others wait for them. */
+  /** How many dependencies it has looked at. */
   awaited = 0;
   private readonly timelines = new Map<Pool, Timeline>();
   private readonly slots = new Map<Job, Reservation>();
@@ -46,7 +46,7 @@ export class Proposal {
   private readonly applicants = new Set<Job>();
   private readonly waitLimited = new Set<Job>();
   private readonly endsById = new Map<string, number>();
-  /** By pool index, the latest. */
+  /** By pool index, the latest search. */
   private searches: (Search | undefined)[] = [];
   private assumedEnds: ReadonlyMap<string, number> | undefined;
 
@@ -70,13 +70,16 @@ export class Proposal {
     return this.unreserved > this.mostAwaited;
   }
 
-  /** Nobody can say when a reservation in a paused pool will start, so a proposal does not rest on one. */
+  /** The job's proposed or existing reservation. One in a paused pool is ignored, since its start is unknown. */
   slotOf(job: Job): Reservation | undefined {
     const isVoid = this.unbooked.has(job) || job.reservation?.pool.availability === 'paused';
     return this.slots.get(job) ?? (isVoid ? undefined : job.reservation);
   }
 
-  /** Takes these entries of `Job.after` to end then, and places none of their jobs. It is only for a trial. */
+  /**
+   * Assumes these end times for dependencies, and does not place them. The result only shows whether jobs
+   * could fit.
+   */
   assume(endsById: ReadonlyMap<string, number>): this {
     this.assumedEnds = endsById;
     return this;
@@ -96,13 +99,13 @@ export class Proposal {
     }
   }
 
-  /** Holds a job that has no reservation yet to the latest start that the policy wishes for it. */
+  /** Requires a job with no reservation to start by `Preferences.latestStartMs`. */
   limitWait(job: Job): this {
     this.waitLimited.add(job);
     return this;
   }
 
-  /** Gives the job this very slot, if there is room. */
+  /** Reserves exactly this pool and start for the job, if there is room. */
   pin(job: Job, pool: Pool, startMs: number): boolean {
     if (job.reservation && !this.unbooked.has(job)) this.unbook([job.reservation]);
     const endMs = startMs + this.view.firmMs(job, pool);
@@ -155,7 +158,10 @@ export class Proposal {
     return this.place(job);
   }
 
-  /** A stack of our own, because a chain of dependencies can be very long. */
+  /**
+   * Places dependencies, deepest first. It keeps an explicit stack, since a long chain would overflow the
+   * call stack.
+   */
   private placeAwaited(jobs: Job[]): boolean {
     for (const pending = jobs.reverse(); pending.length > 0;) {
       if (this.isTooLarge) return false;
@@ -169,6 +175,7 @@ export class Proposal {
     return true;
   }
 
+  /** The jobs behind an entry of `Job.after` that are neither running nor reserved. */
   private unplaced(id: string): Job[] {
     if (this.knownEndMs(id) !== undefined) return [];
     const { view } = this;
@@ -225,7 +232,7 @@ export class Proposal {
     return best !== undefined;
   }
 
-  /** Room is only ever taken, so a job that asks for no less than the last can start no sooner. */
+  /** The job's first start in the pool. If it needs no less than the last job searched for, it can start no sooner. */
   private search(job: Job, pool: Pool, durationMs: number, fromMs: number, lastMs: number): number {
     const last = this.searches[pool.index];
     const goesOn =
@@ -238,7 +245,10 @@ export class Proposal {
     return startMs;
   }
 
-  /** A saving must not take time that the job's dependants need, nor make it wait longer than is wished. */
+  /**
+   * Whether the job may take this later start to save money: in time for its dependants, and within its
+   * longest wait.
+   */
   private canWaitFor(job: Job, startMs: number, durationMs: number, fromMs: number): boolean {
     const latestMs = Math.max(fromMs, this.preferences.latestStartMs(job));
     return startMs <= latestMs && startMs + durationMs <= job.dueMs;
@@ -256,7 +266,7 @@ export class Proposal {
       : { cpus: job.cpus + headroom, memoryBytes: job.memoryBytes, gpus: job.gpus };
   }
 
-  /** By when a job, or a whole array, is certain to have ended. All of it is running or has a slot. */
+  /** When a job or a whole array is certain to have ended. Each of its jobs must be running or reserved. */
   private endOf(id: string): number {
     let endMs = this.knownEndMs(id);
     if (endMs !== undefined) return endMs;

@@ -3,17 +3,18 @@ import type { Job, Reservation, View } from '../../engine/policy.ts';
 import { arrayOf } from '../../model/indexed.ts';
 import { NO_PREFERENCES, Proposal, type Preferences } from './proposal.ts';
 
-/** Replanning takes time in the square of the reservations moved, so there is a bound on how many. */
+/** The most reservations that one proposal moves. The time taken grows with the square of this. */
 export const MOST_MOVED = 300;
 
+/** Places the moved jobs again, along with any new ones. Returns whether all fit. */
 type Refill = (proposal: Proposal, moved: Job[]) => boolean;
 
-/** Finds room for a firm promise that moves no other. */
+/** Finds room for a firm promise without moving any reservation. */
 export function proposeInGap(job: Job, view: View): Proposal | undefined {
   return propose(view, NO_PREFERENCES, [], (proposal) => proposal.placeAll([job]));
 }
 
-/** Lifts every reservation that can be moved, and has `fill` put them back. */
+/** Unbooks every reservation that can be moved, and has `fill` place them again. */
 export function rearrange(
   view: View,
   preferences: Preferences,
@@ -24,7 +25,7 @@ export function rearrange(
   return proposeMoves([...view.reservations], view, preferences, drafts, fill);
 }
 
-/** A rearrange for the sake of a firm promise. Of too many reservations, it lifts the last that start before it is due. */
+/** As `rearrange`, for a firm promise. If there are too many reservations, it moves the last before the job is due. */
 export function rearrangeAround(job: Job, view: View, fill: Refill): Proposal | undefined {
   const all = reservedJobs(view);
   const before = takeUntil(all, ({ reservation }) => reservation!.startMs >= job.dueMs).length;
@@ -52,7 +53,7 @@ function proposeMoves(
   });
 }
 
-/** Finds room for a job that has waited long: by the latest start wished for it if possible, else later. */
+/** Finds room for a job that has waited long: by the policy's latest start for it if possible, or else later. */
 export function proposeForOverdue(
   job: Job,
   view: View,
@@ -68,7 +69,7 @@ export function proposeForOverdue(
   );
 }
 
-/** A deadline counts for more than a saving, so a proposal that saved and failed is drawn again for speed. */
+/** Builds a proposal with `fill`. If that fails after choosing cheaper pools, it tries again with the quickest. */
 export function propose(
   view: View,
   preferences: Preferences,

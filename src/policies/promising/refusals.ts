@@ -17,7 +17,7 @@ export function whyRefused(
   return { by: 'deadline', reason, temporary: true };
 }
 
-/** More time would not help a job that can have no reservation, so the user is told what would. */
+/** Why the job got no reservation. It names any cause that a later deadline would not cure. */
 function whyNotFirm(job: Job, view: View): string {
   if (poolsUp(job).every((pool) => pool.site.foreignQueue))
     return 'it would wait in a queue that is not ours, where nothing can be reserved';

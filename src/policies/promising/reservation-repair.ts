@@ -3,18 +3,18 @@ import type { Job, Reservation, Round } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { proposeInGap, rearrangeAround, MOST_MOVED } from './propose.ts';
 
-/** Most pauses are over by then. Until then a job leaves a paused pool only if it cannot wait. */
+/** How long a job stays reserved in a paused pool, if its deadline allows. Most pauses are shorter. */
 const PATIENCE_MS = 30 * SECOND_MS;
-/** In jobs placed. */
+/** The most jobs that are placed in one round. */
 const EFFORT_PER_ROUND = 1000;
-/** Replans are slow, so after a fault only so many may fail. */
+/** How many attempts to move other reservations may fail after a fault. They are slow. */
 const FAILED_REARRANGEMENTS = 50;
-/** When a job has ended, the claims that failed before are tried again until so many have failed. */
+/** After a job ends, jobs that found no room before are tried again, until this many have failed. */
 const FAILED_RETRIES = 16;
 
 /**
- * Finds reservations for the firm promises that have lost theirs, or have them in a paused pool. Each
- * has its chance, least slack first, before any other job is given room.
+ * Finds new reservations for firm promises that have lost theirs, or have them in a paused pool. They are
+ * tried least slack first, before any other job is given room.
  */
 export class ReservationRepair {
   private untried = new OrderedSet<Job>();
@@ -25,7 +25,7 @@ export class ReservationRepair {
   private rearrangementsLeft = 0;
   private effort = 0;
 
-  /** @param onFailure hears of each job that is left with no reservation. */
+  /** @param onFailure is called for each job that is left with no reservation. */
   constructor(private readonly onFailure?: (job: Job) => void) {}
 
   onEnd(job: Job): void {
@@ -106,7 +106,7 @@ export class ReservationRepair {
 
   private reserve(job: Job, round: Round): boolean {
     if (!this.findRoom(job, round)) return false;
-    // It may be in the queue of a pool that it no longer waits for.
+    // The job may be assigned to its old pool, so it goes back to the grid's queue.
     if (job.phase === 'assigned') round.recall(job);
     return true;
   }
@@ -133,7 +133,7 @@ function isTooLate(job: Job, { nowMs }: Round): boolean {
   return nowMs + job.limitMs > job.deadlineMs;
 }
 
-/** It has a firm promise, or a job with a deadline waits for it. */
+/** Whether the job has a firm promise, or a job with a deadline depends on it. */
 function backsPromise({ promise, dueMs, deadlineMs }: Job): boolean {
   return promise?.kind === 'firm' || dueMs < deadlineMs;
 }

@@ -3,19 +3,25 @@ import { SECOND_MS } from '../../model/units.ts';
 import { Proposal, type Preferences } from './proposal.ts';
 import { propose, rearrange } from './propose.ts';
 
-/** How many reservations may be unbooked for the arrivals of one instant. */
+/** How many reservations may be moved for the arrivals of one instant. */
 const MOVES = { atFirst: 12_000, perSubmission: 10 };
-/** The jobs that a promise waits for are all given reservations in one round, so there is a bound on how many. */
+/** The most dependencies that are reserved for one promise. They must all be placed in one round. */
 const MOST_AWAITED = 20_000;
-/** A proposal that fails is remembered if it looked at more jobs that its own wait for. */
+/** A failed proposal is remembered if it looked at more dependencies than this. */
 const FEW_AWAITED = 100;
-/** It is remembered until this share of as many jobs have ended, or for a new submission this long after any has. */
+/**
+ * A failure is forgotten after `endsPerJob` ends for each job in it, or after one end and `ms` for a new
+ * submission.
+ */
 const MEMORY = { endsPerJob: 1 / 16, ms: SECOND_MS };
 
-/** Finds room for jobs by their deadlines, with bounds that keep the cost of a batch in line with its size. */
+/**
+ * Finds reservations that meet jobs' deadlines. Its work is bounded, so a batch takes time in proportion to
+ * its size.
+ */
 export class ReservationSearch {
   private instant = { nowMs: -Infinity, movesLeft: 0 };
-  /** By entry of `Job.after`: when it would have ended, in a proposal that failed. */
+  /** By entry of `Job.after`, its earliest end in a failed proposal. */
   private readonly soonestEnds = new Map<string, number>();
   private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
 
@@ -29,10 +35,7 @@ export class ReservationSearch {
     if (this.soonestEnds.size > 0) this.soonestEnds.clear();
   }
 
-  /**
-   * In a gap if there is one, else by moving others within their deadlines.
-   * @param purpose a quote's jobs have not arrived.
-   */
+  /** Proposes reservations in a gap if there is one, or else by moving others within their deadlines. */
   find(
     jobs: readonly Job[],
     view: View,
@@ -75,7 +78,7 @@ export class ReservationSearch {
     const instant =
       nowMs === this.instant.nowMs ? this.instant : { nowMs, movesLeft: MOVES.atFirst };
     const allowed = instant.movesLeft > 0;
-    // A quote uses up nothing, so that the submission gets the same answer.
+    // A quote does not use up the allowance, so that the submission gets the same answer.
     const isReal = drafts.length === 0;
     if (isReal) this.instant = { nowMs, movesLeft: instant.movesLeft + MOVES.perSubmission };
     if (!allowed) return undefined;
@@ -85,7 +88,10 @@ export class ReservationSearch {
     });
   }
 
-  /** The next job of a long chain then need not place the whole chain, only to fail again. */
+  /**
+   * Records the ends in a failed proposal, so that the next job of a long chain fails without placing the
+   * whole chain.
+   */
   private remember(failed: Proposal, job: Job, view: View, drafts: readonly Job[]): void {
     let readyMs = view.nowMs;
     for (const id of job.after) {

@@ -6,7 +6,7 @@ const FIRM_RANK = -(2 ** 50);
 
 /** Waiting jobs with no reservation that could still meet their deadline: firm promises, then oldest first. */
 export class UnreservedJobs {
-  /** Those that are not held, so that a round need not step over any number that are. */
+  /** Those that are not held. They are kept apart, so that a round need not step over the held ones. */
   readonly ready = new OrderedSet<Job>();
   /** Those that might yet be given a reservation. */
   readonly reservable = new OrderedSet<Job>();

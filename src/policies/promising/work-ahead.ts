@@ -3,9 +3,12 @@ import type { Job, View } from '../../engine/policy.ts';
 import { movedTo, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 
-/** Once so much has gone into the forecasts of one instant, they are added to and no longer made afresh. */
+/**
+ * Once this much effort is spent at one instant, new jobs are appended to the cached forecasts, which are not
+ * rebuilt.
+ */
 const EFFORT_PER_INSTANT = 100_000;
-/** What was forecast for held jobs is forgotten once this share of as many jobs have ended. */
+/** The forecasts of held jobs are dropped after this many jobs have ended for each of them. */
 const ENDS_PER_HELD_JOB = 1 / 16;
 
 interface Kept {
@@ -14,12 +17,12 @@ interface Kept {
   readonly newcomers: Job[];
 }
 
-/** Forecasts of the work that goes ahead of a new job: what is reserved or assigned, and then the hopeful. */
+/** Forecasts of the work ahead of a new job: reserved and assigned jobs, and then unreserved ones with deadlines. */
 export class WorkAhead {
-  /** A counter-offer takes many quotes at one instant, and a batch many admissions. */
+  /** The forecasts of this instant, cached because a counter-offer takes many quotes, and a batch many admissions. */
   private readonly kept = new Map<string, Kept>();
   private nowMs = -Infinity;
-  /** Of this instant's forecasts that are no longer kept. */
+  /** The effort spent at this instant on forecasts that have been discarded. */
   private spent = 0;
   private readonly held = new Map<Job, { expected: ExpectedRun; madeMs: number }>();
   private changes = 0;
@@ -37,20 +40,20 @@ export class WorkAhead {
     this.changes = 0;
   }
 
-  /** A chain that grows then need not be forecast from its start each time. */
+  /** Keeps a held job's forecast, so that a growing chain is not forecast from its start each time. */
   remember(job: Job, expected: ExpectedRun | undefined, { nowMs }: View): void {
     if (expected && job.after.length > 0) this.held.set(job, { expected, madeMs: nowMs });
   }
 
-  /** Nothing has changed but for what admission and a round do. */
+  /** Updates or discards the cached forecasts after these jobs were admitted. */
   onAdmitted(jobs: readonly Job[], { nowMs }: View): void {
     if (nowMs !== this.nowMs || this.effort < EFFORT_PER_INSTANT) return this.discard();
     for (const { newcomers } of this.kept.values()) for (const job of jobs) newcomers.push(job);
   }
 
   /**
-   * A forecast for the caller to add the jobs to.
-   * @param drafts the same jobs, if they have not arrived.
+   * A forecast of the work ahead, to which the caller adds `jobs`. Pass them as `drafts` too if they have not
+   * arrived.
    */
   forecast(
     view: View,
@@ -65,7 +68,10 @@ export class WorkAhead {
     return this.branch(forecast, jobs, drafts);
   }
 
-  /** The same for the jobs of a quote that have no deadline. They go behind the queue, but for those that go after them. */
+  /**
+   * As `forecast`, for quoted jobs with no deadline. It includes the queue up to the first job that
+   * `goesAfter` them.
+   */
   forecastQueue(
     view: View,
     drafts: readonly Job[],
@@ -74,7 +80,7 @@ export class WorkAhead {
     this.moveTo(view);
     if (this.effort < EFFORT_PER_INSTANT)
       return this.forecast(view, drafts, drafts, false).addQueued(goesAfter);
-    // Such jobs have about the same place in the queue.
+    // Jobs of one user and priority have about the same place in the queue, so they share a forecast.
     const { user, priority } = drafts[0]!;
     const make = () => this.forecastPlaced(view).addQueued(goesAfter);
     const forecast = this.keep(`${priority} ${user}`, make, () => true);
@@ -87,7 +93,7 @@ export class WorkAhead {
     [this.nowMs, this.spent] = [nowMs, 0];
   }
 
-  /** @param isAhead whether a queued newcomer with no reservation belongs in it. */
+  /** The cached forecast for `key`. `isAhead` says whether a new queued job with no reservation belongs in it. */
   private keep(key: string, make: () => Forecast, isAhead: (job: Job) => boolean): Forecast {
     let kept = this.kept.get(key);
     if (!kept) this.kept.set(key, (kept = { forecast: make(), newcomers: [] }));
@@ -98,7 +104,7 @@ export class WorkAhead {
   }
 
   private branch(forecast: Forecast, jobs: readonly Job[], drafts: readonly Job[]): Forecast {
-    // The next job of a chain or a fan-out then finds these in place.
+    // Dependencies go into the cached forecast, where the next job that shares them will find them.
     if (this.effort >= EFFORT_PER_INSTANT) forecast.addAwaited(jobs[0]!.after);
     return forecast.branchFor(drafts);
   }

@@ -2,7 +2,7 @@ import type { Job, Policy, Pool, Round, Terms } from '../../engine/policy.ts';
 import { runPoolQueue } from './backfill.ts';
 import { fitsSomewhereUp, isSoonerElsewhere, poolsUp } from './pool-estimates.ts';
 
-/** So that no round is long. The rest of the queue is bound in the next, a millisecond later. */
+/** The most jobs that a round assigns, to keep it short. The next round comes a millisecond later. */
 export const ASSIGNED_PER_ROUND = 1000;
 
 export interface Placement extends Terms {
@@ -16,8 +16,8 @@ export interface Placement extends Terms {
 type Chooser = (job: Job, pools: readonly Pool[], round: Round) => Placement | undefined;
 
 /**
- * A policy that binds each job to a pool as soon as it is ready, as a grid broker does. Each choice
- * sees the ones before it. Every pool then runs its own queue with EASY backfilling, as a cluster does.
+ * A policy that assigns each job to a pool as soon as it is ready, as a grid broker does. Each choice sees
+ * the ones before it. Every pool then runs its own queue with EASY backfilling, as a cluster does.
  */
 export function assigning(choose: Chooser): Pick<Policy, 'decide'> {
   return {

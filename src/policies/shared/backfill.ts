@@ -13,7 +13,7 @@ import { formatDuration } from '../../model/units.ts';
 import { Gap, isFull, type Shadow } from './gap.ts';
 import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
 
-/** Reservations may keep out every job that fits a gap, so only so many are tried. */
+/** The most jobs that may fail to backfill in a round. Reservations can block every job that fits a gap. */
 const MOST_BLOCKED = 200;
 
 interface BackfillOptions {
@@ -61,7 +61,7 @@ export function runPoolQueue(round: Round, pool: Pool): void {
   fillInOrder(new Gap(round, shadow), queue, first, mostMisses);
 }
 
-/** Returns the first job that has to wait. */
+/** Starts a pool's assigned jobs in order, and returns the first that has to wait. */
 function startAssigned(round: Round, pool: Pool): Job | undefined {
   let head = pool.assigned.next();
   while (head && round.canStart(head, pool) && !round.start(head, pool))
@@ -96,6 +96,7 @@ function fillShortestFirst(gap: Gap, queue: Queue, head: Job): void {
   }
 }
 
+/** EASY's shadow: the pool and time at which the head of the queue should start in order to finish first. */
 export function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
   let best: Shadow | undefined;
   for (const pool of head.pools) {

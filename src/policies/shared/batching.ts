@@ -30,7 +30,7 @@ interface BatchMethod<P extends Parameters> {
   readonly description: string;
   readonly parameters: P;
   readonly seeded?: boolean;
-  /** Bounded by steps, so that it gives the same answer every time. Times in the problem are seconds. */
+  /** Solves a batch, with times in seconds. It is bounded by steps, so that it always gives the same answer. */
   plan(problem: Problem, settings: Settings<P>, context: PlanContext): Solution;
   /** Whether a pool runs its shortest jobs first, and not in the order of the solution. */
   readonly shortestFirst?: boolean;
@@ -66,10 +66,10 @@ interface Batch {
   solution?: Solution;
 }
 
-/** Far enough apart that no time can outweigh a step of priority. */
+/** The distance between the ranks of two priorities, which is more than any time. */
 const RANK_PER_PRIORITY = 1e13;
 
-/** A place in a pool's queue: by priority, and then by the lesser of a time. */
+/** A job's rank in a pool's queue: by priority, and then by `thenByMs`, lowest first. */
 export function rankOf(job: Job, thenByMs: number): number {
   return -job.priority * RANK_PER_PRIORITY + Math.min(thenByMs, RANK_PER_PRIORITY - 1);
 }
@@ -124,7 +124,7 @@ class Batching implements Policy {
       : undefined;
   }
 
-  /** Jobs that were placed together, with nothing since, would only be placed the same way again. */
+  /** Takes waiting jobs back to be placed again, unless they were all placed in one batch. */
   private recallIfDue(round: Round): void {
     const { remapMs, batch } = this.options;
     this.remapAtMs ??= round.nowMs + remapMs;

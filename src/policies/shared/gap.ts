@@ -14,7 +14,7 @@ export function isFull({ pools }: View): boolean {
   return !pools.some(({ free }) => free.cpus > 0);
 }
 
-/** The room that is free now and that the head of the queue will not miss. */
+/** The capacity that is free now and can be used without delaying the head of the queue. */
 export class Gap {
   private readonly windowMs: number;
   private readonly hasOnePool: boolean;
@@ -29,7 +29,7 @@ export class Gap {
     this.hasOnePool = !rule || round.pools.length === 1;
   }
 
-  /** A quick test that never turns away a job that could start. */
+  /** Whether a job might fit the gap. It is a quick test, and never rejects a job that could start. */
   readonly mayHold = (demand: Demand): boolean => {
     if (this.hasOnePool) return this.mayHoldIn(this.shadow.pool, demand);
     for (const pool of demand.pools) if (this.mayHoldIn(pool, demand)) return true;

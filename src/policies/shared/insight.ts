@@ -7,7 +7,7 @@ import type { PolicyDefinition } from '../definition.ts';
 
 const MOST_SPANS = 128;
 
-/** Counts jobs by time and by the option that they met. When the spans run out, neighbours merge. */
+/** Counts jobs by span of time and by the option chosen for them. When there are too many spans, pairs are merged. */
 export class ChoiceLog {
   private readonly options: ChoiceHistory['options'];
   private fromMs: number | undefined;
@@ -42,7 +42,7 @@ export class ChoiceLog {
   }
 }
 
-/** Most batches are tiny, so it is the largest that shows what a search can do. */
+/** Keeps the progress of the search for the largest batch. Most batches are too small to show anything. */
 export class LargestSearch {
   private search: Convergence | undefined;
 
@@ -56,7 +56,7 @@ export class LargestSearch {
   }
 }
 
-/** The same policy, and a way to reach the instance that was last made of it. */
+/** Wraps a definition, so that the caller can reach the policy that it last created. */
 export function watched(definition: PolicyDefinition) {
   let last: Policy | undefined;
   const policy: PolicyDefinition = {

@@ -1,7 +1,7 @@
 import type { Job, Pool, Rationale, Round, View } from '../../engine/policy.ts';
 import { fitsSomewhereUp, isSoonerElsewhere } from './pool-estimates.ts';
 
-/** How a policy that binds jobs as they start picks among the pools with room, and says why. */
+/** How a policy picks among the pools that have room for a job now, and how it explains the choice. */
 export interface PoolRule {
   /** @param free not empty. */
   choose(job: Job, free: readonly Pool[]): Pool;

@@ -1,10 +1,10 @@
-/** What a policy that binds jobs to pools ahead of time expects of those pools. */
+/** Estimates of a pool's waits and load, for policies that assign jobs to pools ahead of their start. */
 import type { Demand, Job, Pool, View } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 
-/** The job's pools that are up far enough to hold it. */
+/** The job's pools that have enough capacity up to hold it. */
 export function poolsUp(job: Job): readonly Pool[] {
   return job.pools.filter((pool) => fitsWithin(job, pool.capacity));
 }
@@ -19,8 +19,8 @@ export function bySite(pools: readonly Pool[]): Pool[][] {
 }
 
 /**
- * How long a job that joined the pool's queue now would wait. It is exact for a pool that runs one job
- * at a time. In a larger one, the queue ahead is taken to drain like a fluid through all its CPUs.
+ * How long a job that joined the pool's queue now would wait. It is exact for a pool that runs one job at a
+ * time. In a larger one, the work ahead is assumed to use all the CPUs with no gaps.
  */
 export function waitMs(job: Job, pool: Pool, nowMs: number): number {
   const roomMs = (pool.firstRoom(job, nowMs)?.atMs ?? Infinity) - nowMs;
@@ -33,9 +33,8 @@ export function completionMs(job: Job, pool: Pool, nowMs: number): number {
 }
 
 /**
- * Whether the job should stay out of a foreign queue, because it would finish sooner by waiting for
- * another of `pools`. A job that would be in time there does not stay out for a dearer site.
- *
+ * Whether the job should stay out of a foreign queue, because it would finish sooner by waiting for another
+ * of `pools`. A job that would be in time there does not wait for a more expensive site.
  * @param rivals how many more jobs like it would wait for that other pool.
  */
 export function isSoonerElsewhere(

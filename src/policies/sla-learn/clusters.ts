@@ -53,7 +53,7 @@ export class Clusters {
       next.add({ kind, centre, guess, tallies: {} });
     }
 
-    // Each old centre counts as a member too, so that a cluster with no recent record has an heir.
+    // Each old centre counts as a member too, so that a cluster with no recent record still passes on its results.
     const observations = [
       ...this.all,
       ...members.map((centre, index) => ({ centre, kind: kinds[index]! })),
@@ -71,7 +71,7 @@ export class Clusters {
     return cluster;
   }
 
-  /** Among the clusters of the same kind, if there are any. */
+  /** The nearest cluster, among those of the same kind if there are any. */
   private nearest({ template, kind }: Observation): { cluster: Cluster; distance: number } {
     const alike = this.all.filter((cluster) => cluster.kind === kind);
     return this.distancesTo(template, alike.length > 0 ? alike : this.all).reduce((best, each) =>

@@ -109,7 +109,7 @@ export class DecisionUnit {
   }
 }
 
-/** Half of the clusters are left for situations that turn up before the next time. */
+/** Clusters the records. It uses at most half of `MOST_CLUSTERS`, and leaves the rest for new situations. */
 export function regroup({ points, rule, seed }: Regrouping): Clustering {
   return clusterByRule(points, rule, MOST_CLUSTERS / 2, seed);
 }

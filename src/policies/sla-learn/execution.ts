@@ -16,7 +16,7 @@ export interface Batch extends Choice {
   onPlaced(placed: readonly Job[], view: View): void;
 }
 
-/** How long a reservation that is due may be put off, so that it does not forestall the search. */
+/** How long a due reservation may be postponed, so that its job does not start before the search has placed it. */
 const SEARCH_ALLOWANCE_MS = SECOND_MS;
 
 /** The execution unit: runs a batch's action, and carries out the result as far as promises allow. */
@@ -123,7 +123,7 @@ export class ExecutionUnit {
   }
 }
 
-/** Staying near saves the transfer, which is no gain to a job that would be late for it. */
+/** The nearby pools where the job would be in time. If there are none, all its pools that are up. */
 function nearbyIfInTime(job: Job, { nowMs }: View): readonly Pool[] {
   const inTime = poolsNearby(job).filter(
     (pool) => nowMs + completionMs(job, pool, nowMs) <= job.dueMs,
@@ -131,7 +131,7 @@ function nearbyIfInTime(job: Job, { nowMs }: View): readonly Pool[] {
   return inTime.length > 0 ? inTime : poolsUp(job);
 }
 
-/** The engine refuses this where it would break a promise, and the reservation then places the job. */
+/** Postpones a job's reservation for the search. If that would break a promise, the engine refuses and it stands. */
 function putOff(job: Job, round: Round): void {
   const reservation = job.reservation;
   const startMs = round.nowMs + SEARCH_ALLOWANCE_MS;

@@ -5,9 +5,9 @@ import type { Cluster, ExperienceRecord, Tally } from './experience.ts';
 
 /** One batch says little, so an action is judged only after this many. */
 const ENOUGH_TRIALS = 10;
-/** Past this, older results fade, so that a situation can change its mind. */
+/** The cap on an action's count of trials, so that newer results gradually replace older ones. */
 const MOST_TRIALS = 200;
-/** Users' scores this close count as equal, and the system's goals then have a say. */
+/** Users' scores this close count as equal, and the reward then decides. */
 const USER_TOLERANCE = 0.02;
 const USER_WEIGHT = 0.7;
 
@@ -36,7 +36,10 @@ export function rewardOf({ user, system }: Tally): number {
   return USER_WEIGHT * user + (1 - USER_WEIGHT) * system;
 }
 
-/** No gain for the system makes up for a real loss to users. Nothing is best until the guess has had its trials. */
+/**
+ * The action with the best reward, among those that are about the best for users. Undefined until the first
+ * guess and one other action have had enough trials.
+ */
 export function provenAction({ tallies, guess }: Cluster): Action | undefined {
   const tried = ACTIONS.filter((action) => (tallies[action]?.trials ?? 0) >= ENOUGH_TRIALS);
   if (tried.length < 2 || !tried.includes(guess)) return undefined;

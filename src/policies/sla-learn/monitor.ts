@@ -97,7 +97,7 @@ export class Monitor {
     if (outcome === 'lost') return { satisfaction: 0, completion: 0 };
     if (outcome !== 'completed' || !run) return undefined;
     const completionMs = nowMs - job.submitMs;
-    // With no deadline to measure by, a user is as content as the wait was short beside the run.
+    // With no deadline, satisfaction is the run time as a share of the time since submission.
     if (job.deadlineMs === Infinity)
       return { satisfaction: Math.min(1, ranMs / Math.max(1, completionMs)), completion: 1 };
     const slowest = job.pools.reduce((least, { speed }) => Math.min(least, speed), run.pool.speed);
@@ -117,7 +117,7 @@ export class Monitor {
     };
   }
 
-  /** Counts the time since the last event, during which utilisation stood still. Idle spells are left out. */
+  /** Adds the time since the last event, at constant utilisation. Hours with nothing running are left out. */
   private passTime(nowMs: number, utilisationSince: () => number): void {
     let restMs = nowMs - (this.lastMs ?? nowMs);
     this.lastMs = nowMs;

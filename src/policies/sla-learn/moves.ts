@@ -18,7 +18,10 @@ export function poolsNearby(job: Job): readonly Pool[] {
   return home.length > 0 ? home : pools;
 }
 
-/** Situation 1's remedy: a young job with slack starts again at another site, and an urgent one takes its place. */
+/**
+ * The action for situation 1: restarts a recently started job with slack at another site, to make room for an
+ * urgent one.
+ */
 export class Moves {
   private readonly moved = new WeakSet<Job>();
   /** Jobs that are being stopped, and where they go next. */
@@ -44,7 +47,7 @@ export class Moves {
     return undefined;
   }
 
-  /** Sends on the jobs whose sites have confirmed the stop. */
+  /** Assigns stopped jobs to their new pools, once their sites have confirmed the stop. */
   finish(round: Round): void {
     for (const [job, { to, makesWayFor }] of this.underWay) {
       if (job.phase === 'running') continue;
@@ -81,7 +84,7 @@ export class Moves {
   }
 }
 
-/** A move throws work away, so it is only for a job that would otherwise be late. */
+/** Whether the job is urgent and would be late in every pool. A move loses work, so nothing less justifies one. */
 function needsRoom(job: Job, { nowMs }: View): boolean {
   return (
     job.priority >= HIGH_PRIORITY * TOP_PRIORITY &&

@@ -7,8 +7,9 @@ import { NO_PREFERENCES, type Preferences } from '../promising/proposal.ts';
 const MOST_SEEN = 200;
 
 /**
- * Backfilling protects the head of a pool's queue from other jobs, but not from reservations, so a steady
- * run of promises could hold a wide job back for ever. One that has waited long gets a reservation too.
+ * Gives a reservation to a job that has waited long in a pool's queue. Backfilling protects the head of that
+ * queue from other jobs but not from reservations, so new promises could otherwise hold a wide job back for
+ * ever.
  */
 export class OverdueProtection {
   private readonly protectedJobs = new WeakSet<Job>();
@@ -33,7 +34,10 @@ export class OverdueProtection {
     }
   }
 
-  /** A pool protects one job at a time, so that room is left to promise. */
+  /**
+   * The pool's first job with no reservation, unless one ahead is protected. Protecting more would leave no
+   * room to promise.
+   */
   private firstUnreserved(pool: Pool): Job | undefined {
     const { assigned } = pool;
     let seen = 0;
@@ -45,7 +49,7 @@ export class OverdueProtection {
   }
 }
 
-/** Where only reservations keep out the head of a pool's queue, their jobs may as well pass it now. */
+/** Starts reserved jobs early in the pools where only reservations block the head of the queue. */
 export function unblockPools(round: Round): void {
   const blocked = round.pools.filter((pool) => {
     const head = pool.assigned.next();

@@ -95,7 +95,7 @@ export function describeKind(kind: number): string {
   return seedOf(kind)?.description ?? 'tight deadlines, heavy load, scarcity';
 }
 
-/** The kind is an element too, so that a small step across a threshold is a large difference. */
+/** The features as a template. The kind is included, so that batches on either side of a threshold are far apart. */
 export function templateOf(features: Partial<Features>, kind: number): Template {
   const template = new Map<string, Element>([
     ['kind', { name: 'kind', metric: 'label', value: String(kind) }],

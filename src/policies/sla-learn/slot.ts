@@ -16,7 +16,7 @@ export class TimeSlot {
     this.lengthMs = leastMs;
   }
 
-  /** Opens the slot if it is shut. No job that waits for it gives it more than half its laxity. */
+  /** When the slot closes, opening it if need be. It closes before any waiting job has lost half its laxity. */
   closesMs(waiting: readonly Job[], view: View): number {
     if (utilisationOf(view) === 0) this.lengthMs = this.leastMs;
     const openedMs = (this.openedMs ??= view.nowMs);
@@ -26,7 +26,7 @@ export class TimeSlot {
     return openedMs + halfLaxities.reduce((a, b) => Math.min(a, b), this.lengthMs);
   }
 
-  /** The next slot is longer under heavy load, and shorter under light. */
+  /** Closes the slot. The next is longer under heavy load, and shorter under light. */
   close(view: View): void {
     if (this.openedMs === undefined) return;
     this.openedMs = undefined;
@@ -45,7 +45,7 @@ export class TimeSlot {
   }
 }
 
-/** A job skips the wait if its deadline is tight, or if its reservation would start it unplaced. */
+/** Whether a job is placed at once: its deadline is tight, or its reservation begins before the slot closes. */
 export function isUrgent(job: Job, nowMs: number, closesMs: number): boolean {
   return isTight(job, nowMs) || (job.reservation?.startMs ?? Infinity) <= closesMs;
 }

@@ -1,4 +1,4 @@
-/** Numbers for the eye: fewer figures than the terminal prints, and none that a picture cannot show. */
+/** Number formats for charts, with fewer digits than the terminal prints. */
 
 const SMALL = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });

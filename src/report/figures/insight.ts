@@ -1,4 +1,4 @@
-/** What policies show of their own workings. */
+/** The charts of a policy's choices and searches. */
 import type { ChoiceHistory, Convergence, Insight } from '../../model/results.ts';
 import { plural } from '../../model/words.ts';
 import { choicesChart } from '../charts/choices.ts';

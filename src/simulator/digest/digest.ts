@@ -11,7 +11,7 @@ const MOST_SPANS = 300;
 const MOST_JOBS_DRAWN = 500;
 const CLASS_SAMPLE = 1000;
 
-/** Boils a schedule down to what a report draws, in two passes over its jobs. There is none if no job ran. */
+/** Summarises a schedule for a report's charts, in two passes over its jobs. Undefined if no job ran. */
 export function digestOf(
   jobs: Indexed<JobResult>,
   grid: Capacity,

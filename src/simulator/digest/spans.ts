@@ -26,7 +26,7 @@ export class Spans {
   }
 }
 
-/** Something that rises and falls, such as the CPUs in use. An interval costs the same however long it is. */
+/** A quantity over time, such as the CPUs in use. Adding an interval takes constant time, whatever its length. */
 export class Level {
   /** The sum of weight times duration. */
   total = 0;

@@ -42,7 +42,10 @@ export class ThroughputMeter {
     if (state === 'completed') this.completed[this.spans.indexOf(finishMs - 1)]!++;
   }
 
-  /** Idle windows would flatter the line, and a last one that is cut short would have too few jobs. */
+  /**
+   * Fits utilisation to completed jobs. Idle windows and an incomplete last one are left out, as they would
+   * bias the fit.
+   */
   throughput(cpus: number): Throughput | undefined {
     const { fromMs, toMs, stepMs } = this.spans;
     const points = this.busy

@@ -93,7 +93,7 @@ export class Usage {
     return { of, parts };
   }
 
-  /** By pool, unless that would only repeat the sites' utilisation and widths have more to tell. */
+  /** The lanes of the schedule chart: by pool, or by job width where the pools would only repeat the sites' chart. */
   schedule(): Digest['schedule'] {
     const pools = this.allPools();
     const widths = this.byWidth();

@@ -1,4 +1,4 @@
-/** What can be added to any log, to ask what it would do under more pressure. */
+/** Adds deadlines or extra load to a log. */
 import type { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
 import { totalOf } from '../../model/total.ts';
@@ -28,8 +28,8 @@ export function withDeadlines(
 }
 
 /**
- * Adds copies of jobs until CPU time has grown by this share. Each copy arrives with a job drawn at
- * random, so days and weeks keep their rhythm, which squeezing the log's clock would break.
+ * Adds copies of jobs until CPU time has grown by this share. Each copy arrives with a job drawn at random,
+ * which keeps the daily and weekly pattern that compressing the log's time would break.
  */
 export function withExtraLoad(
   jobs: readonly WorkloadJob[],

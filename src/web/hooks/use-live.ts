@@ -6,7 +6,7 @@ import { hasCode, pause } from '../link/http.ts';
 import { ask } from '../link/link.ts';
 import { getStatus, nextStatus } from '../link/status.ts';
 
-/** An answer earns a rest of this many times what it took, so a page never fills the broker's time. */
+/** After a request, the page waits this many times as long as it took, so that it never keeps the broker busy. */
 const PAUSE_FACTOR = 9;
 const LONGEST_PAUSE_MS = 30 * SECOND_MS;
 

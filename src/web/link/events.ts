@@ -3,7 +3,7 @@ import type { Overview } from '../../api/dashboard.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { send } from './http.ts';
 
-/** The broker speaks every two seconds. A connection that is cut without notice only falls silent. */
+/** The silence after which the connection counts as lost. The broker sends an event every two seconds. */
 const LONGEST_SILENCE_MS = 10 * SECOND_MS;
 
 /** Reads the event stream until it ends. `EventSource` cannot send a bearer. */

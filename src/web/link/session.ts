@@ -1,4 +1,4 @@
-/** A session's life in the browser: how it is got, kept, and kept from strangers. */
+/** Gets and stores the browser's session, and checks the broker before the session is sent to it. */
 import type { ProofAnswer, Session } from '../../api/dashboard.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { json, send, unreachable } from './http.ts';

@@ -2,7 +2,7 @@ import { useDebounced } from '../../hooks/use-debounced.ts';
 import { TextField } from '../../parts/field.tsx';
 import { NEEDS, readNeeds, type NeedName, type Typed } from './needs.ts';
 
-/** Half a word is not yet a mistake. */
+/** How long typing must pause before a field is checked. */
 const TYPING_MS = 500;
 
 interface Props {
