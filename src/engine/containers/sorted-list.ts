@@ -3,7 +3,7 @@ import { Snapshot } from './snapshot.ts';
 /** Short enough that moving a chunk's items is cheap, long enough that there are few chunks. */
 const MAX_CHUNK = 128;
 
-export interface Chunk<Item, Summary> {
+interface Chunk<Item, Summary> {
   items: Item[];
   /** Whether a snapshot shares `items`, which must then be copied before they change. */
   shared: boolean;
@@ -30,7 +30,7 @@ export class SortedList<Item, Summary = never> {
     this.size++;
     this.latest = undefined;
     if (this.chunks.length === 0) {
-      this.chunks.push({ items: [item], shared: false, summary: undefined });
+      this.chunks.push(chunkOf([item]));
       return;
     }
     const chunkIndex = this.chunkFor(item);
@@ -41,11 +41,7 @@ export class SortedList<Item, Summary = never> {
     chunk.summary &&= this.withItem?.(chunk.summary, item);
     if (items.length > MAX_CHUNK) {
       chunk.summary = undefined;
-      this.chunks.splice(chunkIndex + 1, 0, {
-        items: items.splice(MAX_CHUNK / 2),
-        shared: false,
-        summary: undefined,
-      });
+      this.chunks.splice(chunkIndex + 1, 0, chunkOf(items.splice(MAX_CHUNK / 2)));
     }
   }
 
@@ -74,7 +70,7 @@ export class SortedList<Item, Summary = never> {
     const extracted: Item[] = [];
     for (const chunk of this.chunks.splice(0)) {
       const items = chunk.items.filter((item) => !(test(item) && extracted.push(item)));
-      if (items.length > 0) this.chunks.push({ items, shared: false, summary: undefined });
+      if (items.length > 0) this.chunks.push(chunkOf(items));
     }
     this.size -= extracted.length;
     this.latest = undefined;
@@ -126,7 +122,6 @@ export class SortedList<Item, Summary = never> {
     const { chunks } = this;
     let low = 0;
     let high = chunks.length - 1;
-
     while (low < high) {
       const middle = (low + high + 1) >> 1;
       if (this.compare(chunks[middle]!.items[0]!, item) <= 0) low = middle;
@@ -139,7 +134,6 @@ export class SortedList<Item, Summary = never> {
   protected countUpTo(items: readonly Item[], item: Item): number {
     let low = 0;
     let high = items.length;
-
     while (low < high) {
       const middle = (low + high) >> 1;
       if (this.compare(items[middle]!, item) <= 0) low = middle + 1;
@@ -147,6 +141,10 @@ export class SortedList<Item, Summary = never> {
     }
     return low;
   }
+}
+
+function chunkOf<Item>(items: Item[]): Chunk<Item, never> {
+  return { items, shared: false, summary: undefined };
 }
 
 function itemsToChange<Item>(chunk: Chunk<Item, unknown>): Item[] {

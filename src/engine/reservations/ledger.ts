@@ -114,7 +114,6 @@ export class Ledger {
   /** Returns and clears the latest time of a conflict, among the pools that are not paused. */
   takeConflicts(): number {
     let untilMs = -Infinity;
-
     for (const [pool, endMs] of this.conflicts)
       if (pool.availability !== 'paused' && this.conflicts.delete(pool))
         untilMs = Math.max(untilMs, endMs);

@@ -33,7 +33,6 @@ export class PoolState implements Pool {
   readonly running = new RunningList();
   readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
   private assignedMs = 0;
-
   private readonly cpusByUser = new Map<string, number>();
 
   constructor(
@@ -50,14 +49,12 @@ export class PoolState implements Pool {
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
     const { node, maxTimeMs, maxCpusPerUser } = spec;
     this.rules = { allow: site.allow, node, maxTimeMs, maxCpusPerUser };
-    this.size =
-      this.capacity =
-      this.free =
-        Object.freeze({
-          cpus: spec.cpus,
-          memoryBytes: spec.memoryBytes ?? Infinity,
-          gpus: spec.gpus ?? 0,
-        });
+    const size = {
+      cpus: spec.cpus,
+      memoryBytes: spec.memoryBytes ?? Infinity,
+      gpus: spec.gpus ?? 0,
+    };
+    this.size = this.capacity = this.free = Object.freeze(size);
   }
 
   /** The capacity that reservations can count on. A paused pool keeps its full size. */
@@ -193,12 +190,8 @@ export class PoolState implements Pool {
     if (this.foreign)
       for (const run of this.foreign.pending)
         this.expectEnd(run, this.beginMs(run) + Math.max(1, this.runMs(run.job)));
-
-    for (
-      let run = this.running.first;
-      run && run.expectedEndMs <= nowMs;
-      run = this.running.first
-    ) {
+    const { running } = this;
+    for (let run = running.first; run && run.expectedEndMs <= nowMs; run = running.first) {
       const bounded = run.firmEndMs > nowMs && run.job.limitMs < Infinity;
       this.expectEnd(run, bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs));
     }

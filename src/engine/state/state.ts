@@ -43,7 +43,6 @@ export class State {
   /** Jobs whose changed reservations are still to be reported. */
   readonly unreported: Entry[] = [];
   private reports = 0;
-
   private readonly lists: PoolLists;
   private sequence = 0;
 

@@ -35,7 +35,7 @@ interface Props {
 /** Draws only the rows in view. */
 export function JobRows({ page, count, onScroll }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
-  const [doomed, setDoomed] = useState<JobRow>();
+  const [toCancel, setToCancel] = useState<JobRow>();
   const [news, setNews] = useState('');
   const list = useVirtualizer({
     count: Math.min(count, MOST_ROWS),
@@ -47,9 +47,9 @@ export function JobRows({ page, count, onScroll }: Props) {
   useEffect(() => onScroll(top), [top]);
 
   function afterDialog(done: boolean) {
-    setDoomed(undefined);
-    if (!done || !doomed) return;
-    setNews(`Job ${doomed.id} was cancelled`);
+    setToCancel(undefined);
+    if (!done || !toCancel) return;
+    setNews(`Job ${toCancel.id} was cancelled`);
     // Its button is about to go.
     scroller.current?.focus();
   }
@@ -82,7 +82,7 @@ export function JobRows({ page, count, onScroll }: Props) {
                 aria-rowindex={index + 2}
                 style={{ top: start, height: ROW_HEIGHT }}
               >
-                {job ? <Cells job={job} onCancel={setDoomed} /> : <span className="blank" />}
+                {job ? <Cells job={job} onCancel={setToCancel} /> : <span className="blank" />}
               </div>
             );
           })}
@@ -91,7 +91,7 @@ export function JobRows({ page, count, onScroll }: Props) {
       <p role="status" className="unseen">
         {news}
       </p>
-      {doomed && <CancelDialog job={doomed} onClose={afterDialog} />}
+      {toCancel && <CancelDialog job={toCancel} onClose={afterDialog} />}
     </>
   );
 }
