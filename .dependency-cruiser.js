@@ -2,13 +2,14 @@
 const MAY_IMPORT = {
   model: [],
   methods: [],
-  api: ['model'],
+  'job-options': ['model'],
+  api: ['job-options', 'model'],
   engine: ['model'],
   policies: ['engine', 'methods', 'model'],
   simulator: ['engine', 'methods', 'model'],
-  formats: ['sites/kinds', 'methods', 'model'],
+  formats: ['sites/kinds', 'job-options', 'methods', 'model'],
   sites: ['api', 'model'],
-  broker: ['engine', 'sites', 'api', 'model'],
+  broker: ['engine', 'sites', 'api', 'job-options', 'model'],
   wiring: [
     'broker',
     'sites',
@@ -23,7 +24,7 @@ const MAY_IMPORT = {
     'model',
   ],
   report: ['api', 'model'],
-  web: ['report/charts', 'api', 'model'],
+  web: ['report/charts', 'api', 'job-options', 'model'],
   experiments: ['index', 'policies', 'methods', 'model'],
 };
 

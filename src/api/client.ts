@@ -5,7 +5,7 @@ import { requireBroker, type Connection } from './home.ts';
 import { bodyOf, checkConnection, exchange, parseJson, readJobs, type Call } from './http.ts';
 import { KEY_HEADER, NoAnswerError, submitOnce, type SubmitOptions } from './idempotency.ts';
 import { query } from './query.ts';
-import { RefusalError } from './refusal.ts';
+import { RefusalError } from './refusal-error.ts';
 import type {
   BatchReceipt,
   BatchRequest,
@@ -13,7 +13,6 @@ import type {
   JobDetail,
   JobExplanation,
   JobFilter,
-  JobNeeds,
   JobReceipt,
   JobRequest,
   JobStatus,
@@ -27,6 +26,7 @@ import type {
   QuoteRequest,
   SiteStatus,
 } from './schemas.ts';
+import type { AskedOptions } from '../job-options/schemas.ts';
 
 /** How long a request may hear nothing. It is longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
@@ -86,14 +86,14 @@ export class Client {
   }
 
   /** Queues again the jobs that ended without completing, and returns them. */
-  retry(ids: readonly string[], changes?: JobNeeds): Promise<JobStatus[]> {
+  retry(ids: readonly string[], changes?: AskedOptions): Promise<JobStatus[]> {
     return this.json('POST', 'jobs/retry', { ids, changes });
   }
 
   /** The same, but it hands over the jobs a few at a time. @internal */
   retryInParts(
     ids: readonly string[],
-    changes: JobNeeds,
+    changes: AskedOptions,
     onJobs: (jobs: JobStatus[]) => void,
   ): Promise<void> {
     const request = { method: 'POST', path: 'jobs/retry', body: { ids, changes } };

@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { JOB_STATES } from '../model/job.ts';
 import type { Insight } from '../model/results.ts';
-import { text } from './job-options.ts';
+import { text } from '../job-options/schemas.ts';
 import { job, jobDetail, jobId, siteStatus } from './schemas.ts';
 
 const instant = z.iso.datetime();

@@ -6,7 +6,7 @@
  * it does not know. What may not be ignored goes in `place`, which is strict, or on a new route.
  */
 import { z } from 'zod';
-import { text } from './job-options.ts';
+import { text } from '../job-options/schemas.ts';
 import { logQuery } from './schemas.ts';
 
 /** The longest text in an answer. A longer one is cut short. */

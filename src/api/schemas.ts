@@ -3,9 +3,7 @@ import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
-import { askedOptions, instant, shownOptions, text } from './job-options.ts';
-
-export type { JobNeeds } from './job-options.ts';
+import { askedOptions, instant, shownOptions, text } from '../job-options/schemas.ts';
 
 export const jobId = z
   .string()
@@ -329,7 +327,7 @@ export const failure = z.object({
   offers: z.array(offer).optional().describe('With the code unmeetable.'),
 });
 
-export type WorkRequest = z.infer<typeof work>;
+export type JobDescription = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
 export type QuoteRequest = z.infer<typeof quoteRequest>;
 export type QuoteAnswer = z.infer<typeof quoteAnswer>;

@@ -11,7 +11,7 @@ import { Scheduler } from './dispatch/scheduler.ts';
 import { Fleet } from './fleet/fleet.ts';
 import { History } from './history/history.ts';
 import { JobService } from './job-service.ts';
-import type { BrokerOptions, Clock } from './options.ts';
+import type { BrokerOptions, Clock } from './broker-options.ts';
 import { PartnerService } from './partner/partner-service.ts';
 import { Workspaces } from './partner/workspaces.ts';
 import { Forecasts } from './queries/forecasts.ts';
@@ -39,7 +39,7 @@ export interface BrokerParts extends SchedulerParts {
   readonly locks: Locks;
 }
 
-/** One queue in front of all the sites. No job is started before `start`, unless a batch negotiates. */
+/** One queue in front of all the sites. */
 export class Broker {
   readonly owner: Caller;
   readonly members: Members;

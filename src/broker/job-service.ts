@@ -4,7 +4,6 @@ import type {
   JobDetail,
   JobExplanation,
   JobFilter,
-  JobNeeds,
   JobReceipt,
   JobRequest,
   JobStatus,
@@ -15,6 +14,7 @@ import type {
   QuoteRequest,
   SiteStatus,
 } from '../api/schemas.ts';
+import type { AskedOptions } from '../job-options/schemas.ts';
 import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
 import type { BrokerParts } from './broker.ts';
@@ -30,9 +30,9 @@ import { viewOf } from './queries/submission-view.ts';
 import { inWholeSlices } from './slices.ts';
 import type { ReceivedOffer } from './store/records.ts';
 import { PutBatchRequest } from './submission/batch.ts';
-import type { Origin } from './submission/check.ts';
+import type { PartnerContext } from './submission/check.ts';
 import { gatherOffers } from './submission/partner-offers.ts';
-import { SubmitRequest, type Sending } from './submission/submit.ts';
+import { SubmitRequest, type SubmitContext } from './submission/submit.ts';
 
 /**
  * What one caller can ask of a broker; `Client` documents each operation. A request is checked in full
@@ -53,12 +53,15 @@ export class JobService {
     return gatherOffers(request, this.caller, this.parts);
   }
 
-  submit(request: JobRequest, sending: Sending = {}): Promise<JobReceipt> {
-    return new SubmitRequest(this.parts, this.caller, request, sending).submit();
+  submit(request: JobRequest, context: SubmitContext = {}): Promise<JobReceipt> {
+    return new SubmitRequest(this.parts, this.caller, request, context).submit();
   }
 
-  quote({ command = [], ...request }: QuoteRequest, origin: Origin = {}): Promise<QuoteAnswer> {
-    return new SubmitRequest(this.parts, this.caller, { ...request, command }, origin).quote();
+  quote(
+    { command = [], ...request }: QuoteRequest,
+    context: PartnerContext = {},
+  ): Promise<QuoteAnswer> {
+    return new SubmitRequest(this.parts, this.caller, { ...request, command }, context).quote();
   }
 
   putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
@@ -78,7 +81,7 @@ export class JobService {
     );
   }
 
-  retry(ids: readonly string[], changes: JobNeeds = {}): Promise<JobPages> {
+  retry(ids: readonly string[], changes: AskedOptions = {}): Promise<JobPages> {
     const { lookup, parts } = this;
     const { dispatcher } = parts;
     return this.changeJobs(ids, async (named) => {

@@ -37,6 +37,21 @@ async function largestCommit(world, work) {
   return most;
 }
 
+test('an array is not taken for the request before it, whose failed commit left its ids free', async () => {
+  const { world, service, count } = booted();
+  const transaction = world.store.transaction.bind(world.store);
+  vi.spyOn(world.store, 'transaction').mockImplementationOnce((change) =>
+    transaction(() => {
+      change();
+      throw new Error('the disk is full');
+    }),
+  );
+  const answers = await Promise.allSettled([service.submit({ command }), service.submit(ARRAY)]);
+  await world.broker.catchUp();
+  expect(answers.map(({ status }) => status)).toEqual(['rejected', 'fulfilled']);
+  expect(count()).toBe(TASKS);
+});
+
 describe('a large array', { tags: 'slow' }, () => {
   test('is promised as it was quoted, by an engine that knows the queue', async () => {
     const { world, service, inMinutes } = booted();

@@ -2,9 +2,9 @@
  * The broker has one thread, so long work is written as a generator and run in slices. Between two
  * slices, requests are answered and reserved jobs start.
  */
-import type { Clock } from './options.ts';
+import type { Clock } from './broker-options.ts';
 
-/** A slice ends after so many jobs, or after so long. */
+/** A slice ends after this many jobs, or after this long. */
 export const JOBS_A_SLICE = 1000;
 const SLICE_MS = 40;
 
@@ -22,9 +22,9 @@ export function* waitFor<T>(start: () => Promise<T>): Sliced<T> {
 /** Lets a slice end only after a whole slice of this work's jobs, so that a smaller change is all or none. */
 export function* inWholeSlices<Result>(work: Counted<Result>): Sliced<Result> {
   let jobs = 0;
-  for (let step = work.next(); ; step = work.next()) {
-    if (step.done) return step.value;
-    jobs += step.value;
+  for (let next = work.next(); ; next = work.next()) {
+    if (next.done) return next.value;
+    jobs += next.value;
     if (jobs < JOBS_A_SLICE) continue;
     yield jobs;
     jobs = 0;
@@ -91,10 +91,10 @@ export class Slicer {
 
   private slice<Result>(work: Sliced<Result>, resume: () => ReturnType<typeof work.next>) {
     const untilMs = this.clock.now() + SLICE_MS;
-    for (let jobs = 0, step = resume(); ; step = work.next()) {
-      if (step.done || typeof step.value !== 'number') return step;
-      jobs += step.value;
-      if (jobs >= JOBS_A_SLICE || this.clock.now() >= untilMs) return step;
+    for (let jobs = 0, next = resume(); ; next = work.next()) {
+      if (next.done || typeof next.value !== 'number') return next;
+      jobs += next.value;
+      if (jobs >= JOBS_A_SLICE || this.clock.now() >= untilMs) return next;
     }
   }
 

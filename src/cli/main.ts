@@ -4,7 +4,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { GridlarkError, messageOf, systemCode } from '../model/errors.ts';
 import { EXIT, exitStatusOf } from './exit.ts';
 import { requireUtf8Arguments } from './submit/not-utf8.ts';
-import { withExample } from './flags/options.ts';
+import { withExample } from './flags/readers.ts';
 import { complain } from './output/print.ts';
 
 /** Only the command that is called is loaded, so a short one does not pay for the server's libraries. */

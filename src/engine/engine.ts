@@ -266,7 +266,7 @@ export class Engine {
     changed.availability = availability;
     if (before === 'paused') changed.resumedMs = this.state.nowMs;
     if (availability === 'paused') changed.pausedMs = this.state.nowMs;
-    const capacity = availability === 'open' || availability === 'unproven' ? pool.size : NOTHING;
+    const capacity = availability === 'open' || availability === 'on-trial' ? pool.size : NOTHING;
     this.resize(changed, capacity, before === 'closed' || availability === 'closed');
   }
 

@@ -48,11 +48,11 @@ export interface Policy {
 /**
  * What a pool may be given at present.
  * - `open`: starts and reservations.
- * - `unproven`: starts, and no new reservations. It has failed, and may fail again.
+ * - `on-trial`: starts, and no new reservations. It has failed, and may fail again.
  * - `paused`: nothing new. It is expected back soon, so its reservations stand.
  * - `closed`: nothing, and its reservations are lost.
  */
-export type Availability = 'open' | 'unproven' | 'paused' | 'closed';
+export type Availability = 'open' | 'on-trial' | 'paused' | 'closed';
 
 /** What a job asks of a pool. */
 export interface Demand extends Resources {
@@ -201,10 +201,10 @@ export interface Round extends View {
    * another round at once. @internal
    */
   putPromisesFirst(reserveSome: () => boolean): void;
-  /** A job that starts where it was assigned keeps the terms of its assignment, unless given others. */
-  start(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
+  /** A job that starts where it was assigned keeps the options of its assignment, unless given others. */
+  start(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined;
   /** Puts a ready job in a pool's queue ahead of its start, or moves it to another pool's. */
-  assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined;
+  assign(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined;
   /** Takes an assigned job back into the grid's queue. */
   recall(job: Job): Refusal | undefined;
   /** Stops a restartable job. It returns to the queue once its site confirms. */
@@ -230,7 +230,7 @@ export interface Rationale {
   readonly scores?: ReadonlyMap<Pool, number>;
 }
 
-export interface Terms extends Rationale {
+export interface StartOptions extends Rationale {
   /** An agreed price for a CPU-hour, in place of the list price. */
   readonly price?: number;
   /** The place in a pool's queue, lowest first. Equal ranks keep the order of assignment. */

@@ -1,15 +1,16 @@
 import { z } from 'zod';
+import type { AskedOptions } from '../job-options/schemas.ts';
+import { OPTION_ROWS, optionsFrom } from '../job-options/syntax.ts';
 import { parseArray, taskCounter } from '../model/array.ts';
 import { dependencyOrder } from '../model/dependency-order.ts';
 import { badInput } from '../model/errors.ts';
-import { OPTION_ROWS, optionsIn, type JobOptions } from '../model/option-syntax.ts';
 import { suggest } from '../model/words.ts';
 import { parseJobLines } from './job-lines.ts';
 import { readFileAs } from './text.ts';
 import { fields, names, parsed, parseYaml, uniqueNames, word, words } from './yaml.ts';
 
 /** One entry of a job file. Its name is unique in the file. */
-export interface FileJob extends JobOptions {
+export interface FileJob extends AskedOptions {
   readonly name: string;
   /** A shell command. */
   readonly run: string;
@@ -55,7 +56,8 @@ export function jobFile(nowMs: number, countTasks = taskCounter()) {
     .transform((list) =>
       list.map((job, index): FileJob => {
         const { name = `job ${index + 1}`, run, after, array, input, output } = job;
-        return { name, run, after, array, input, output, ...optionsIn(job) };
+        const stated = optionsFrom((key) => job[key as keyof typeof job]);
+        return { name, run, after, array, input, output, ...stated };
       }),
     )
     .superRefine(uniqueNames('jobs'))

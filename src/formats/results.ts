@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Indexed } from '../model/indexed.ts';
 import type { JobResult, Metrics } from '../model/results.ts';
+import { withoutRoundingError } from '../model/units.ts';
 import { writeCsv, type Cells } from './csv-file.ts';
 
 /** Batsim's names, where it has one, so that its analysis tools read the file. */
@@ -36,7 +37,7 @@ function fillRow(row: Cells, job: JobResult): void {
   row.seconds(job.limitMs);
   row.seconds(job.deadlineMs);
   row.text(job.promise);
-  row.number(job.cost && Number(job.cost.toPrecision(12)));
+  row.number(job.cost && withoutRoundingError(job.cost));
   row.seconds(waitMs);
   row.seconds(ranMs);
   row.text(job.user);

@@ -1,5 +1,5 @@
 import { badInput } from './errors.ts';
-import { some } from './words.ts';
+import { listSome } from './words.ts';
 
 /**
  * Orders items so that each follows those it depends on, and otherwise keeps their order.
@@ -18,7 +18,7 @@ export function dependencyOrder<T>(
     if (open.has(item)) {
       const cycle = [...open].slice([...open].indexOf(item)).concat([item]);
       throw badInput(
-        `dependency cycle: ${some(cycle.map(nameOf), 12, ' -> ')}; remove one of these "after" entries`,
+        `dependency cycle: ${listSome(cycle.map(nameOf), 12, ' -> ')}; remove one of these "after" entries`,
       );
     }
     open.add(item);

@@ -22,6 +22,11 @@ export function parseInteger(text: string): number {
   return value;
 }
 
+/** Rounds a cost or a budget to twelve figures, so that 0.1 + 0.2 reads 0.3. */
+export function withoutRoundingError(amount: number): number {
+  return Number(amount.toPrecision(12));
+}
+
 export function positive(value: number): number {
   if (value <= 0) throw badInput('it must be more than 0');
   return value;

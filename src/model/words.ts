@@ -3,7 +3,7 @@ export function plural(count: number, noun: string): string {
 }
 
 /** Lists the first few items, and counts the rest. */
-export function some(items: readonly string[], most = 5, separator = ', '): string {
+export function listSome(items: readonly string[], most = 5, separator = ', '): string {
   const rest = items.length - most;
   return items.slice(0, most).join(separator) + (rest > 0 ? `${separator}and ${rest} more` : '');
 }
@@ -11,7 +11,7 @@ export function some(items: readonly string[], most = 5, separator = ', '): stri
 /** The second half of a message about an unknown word: the likely one, or else all of them. */
 export function suggest(typed: string, known: readonly string[]): string {
   const close = closest(typed, known);
-  return close === undefined ? `use one of: ${some(known, 40)}` : `did you mean "${close}"?`;
+  return close === undefined ? `use one of: ${listSome(known, 40)}` : `did you mean "${close}"?`;
 }
 
 /** The known word that `typed` is most likely a slip for, if any. */

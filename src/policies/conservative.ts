@@ -1,4 +1,13 @@
-import type { Ending, Job, Policy, Pool, Rationale, Round, Terms, View } from '../engine/policy.ts';
+import type {
+  Ending,
+  Job,
+  Policy,
+  Pool,
+  Rationale,
+  Round,
+  StartOptions,
+  View,
+} from '../engine/policy.ts';
 import type { Timeline } from '../engine/reservations/timeline.ts';
 import { fitsWithin } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';
@@ -20,7 +29,7 @@ export const conservative: PolicyDefinition<typeof parameters> = {
   create: ({ depth }) => new Conservative(depth),
 };
 
-const SLOT_CAME: Terms = { reason: 'its slot came up' };
+const SLOT_CAME: StartOptions = { reason: 'its slot came up' };
 
 interface Slot {
   readonly job: Job;

@@ -1,7 +1,7 @@
 /** The sentence with which a report opens, and the figures behind it. */
 import type { Metrics } from '../model/results.ts';
 import { formatSeconds } from '../model/units.ts';
-import { plural, some } from '../model/words.ts';
+import { plural, listSome } from '../model/words.ts';
 import { formatNumber, formatShare } from './charts/format.ts';
 import {
   formatEstimate,
@@ -64,7 +64,7 @@ export function verdictOn(ranked: readonly RankedPolicy[], by: Measure): Verdict
   const gaps = level.map(({ measures }) => measures[by].mean - best.measures[by].mean);
   const names = level.map(({ policy }) => policy);
   const who =
-    names.length > 4 ? some(names, 3) : `${names.slice(0, -1).join(', ')} and ${names.at(-1)!}`;
+    names.length > 4 ? listSome(names, 3) : `${names.slice(0, -1).join(', ')} and ${names.at(-1)!}`;
   const how = gaps.every((gap) => gap === 0)
     ? 'tie'
     : level.every(({ measures }) => isClose(best.measures[by].mean, measures[by].mean))

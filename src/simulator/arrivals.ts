@@ -12,7 +12,7 @@ interface Parts {
   readonly rows: Rows;
   readonly onRefusal: OnRefusal;
   /** Has the policy answer the jobs that have arrived so far. */
-  readonly settleArrivals: () => void;
+  readonly answerArrivals: () => void;
 }
 
 /** Submits a log's jobs to the engine, as their users would have. */
@@ -50,15 +50,15 @@ export class Arrivals {
     const index = this.order[this.arrived++]!;
     if (rows.stateOf(index) === 'rejected') return undefined;
     const awaited = this.links.get(index)?.filter((other) => rows.stateOf(other) !== 'completed');
-    const doomed = awaited?.some((other) => isFinal(rows.stateOf(other)));
+    const dependencyFailed = awaited?.some((other) => isFinal(rows.stateOf(other)));
     const asked = this.specOf(index, awaited?.map(String));
-    const spec = doomed ? asked : this.agreed(index, asked);
+    const spec = dependencyFailed ? asked : this.agreed(index, asked);
     const refusal = engine.onArrival(spec ?? asked, asked.submitMs);
     if (refusal) {
       rows.skip(index, `fits no pool (${refusal.by})`);
       return undefined;
     }
-    if (spec && !doomed) return spec.id;
+    if (spec && !dependencyFailed) return spec.id;
     // It arrives only to leave, so that the engine drops the dependants that came before it.
     const outcome = spec ? 'cancelled' : 'rejected';
     if (!spec) this.withdrawn++;
@@ -90,10 +90,10 @@ export class Arrivals {
 
   /** The job on the terms that it ends up with, or nothing if it is withdrawn. */
   private agreed(index: number, spec: JobSpec): JobSpec | undefined {
-    const { engine, rows, onRefusal, settleArrivals } = this.parts;
+    const { engine, rows, onRefusal, answerArrivals } = this.parts;
     if (onRefusal === 'best-effort' || !hasTerms(spec) || engine.whyNoPool(spec)) return spec;
     // A quote must take account of what the earlier arrivals of this instant were promised.
-    if (engine.makesPromises) settleArrivals();
+    if (engine.makesPromises) answerArrivals();
     const { verdict, changes } = runToEnd(negotiate(engine, [spec], spec.submitMs, { onRefusal }));
     if (verdict !== 'amended') return verdict === 'rejected' ? undefined : spec;
     rows.amended.add(index);

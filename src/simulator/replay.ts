@@ -74,10 +74,10 @@ class Replayer {
   ) {
     const { onRefusal = 'best-effort', failures } = options;
     const rows = (this.rows = new Rows(jobs, options.onProgress));
-    const settleArrivals = () => {
+    const answerArrivals = () => {
       if (this.arrivalsUndecided) this.decide();
     };
-    this.arrivals = new Arrivals(jobs, { engine, rows, onRefusal, settleArrivals });
+    this.arrivals = new Arrivals(jobs, { engine, rows, onRefusal, answerArrivals });
     const scope = { pools: engine.pools, jobs: jobs.length, fromMs: this.arrivals.nextMs };
     this.faults = failures && new Faults(failures, failures.seed, scope);
     this.score =

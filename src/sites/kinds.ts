@@ -18,7 +18,7 @@ interface Kind<Driver> {
   /** Those that a live broker needs. A simulation needs none. */
   readonly requiredKeys?: readonly (Key & keyof Reach)[];
   /** Jobs wait there in a queue that is not ours. */
-  readonly hasOwnQueue?: true;
+  readonly hasForeignQueue?: true;
   /** It is another Gridlark broker. */
   readonly isPartner?: true;
   /** The default of `reportEvery`, where it is not `REPORT_EVERY_MS`. */
@@ -51,7 +51,7 @@ export const KINDS: Readonly<Kinds> = {
   },
   slurm: {
     keys: [...SHELL_KEYS, 'account', 'qos', 'flags'],
-    hasOwnQueue: true,
+    hasForeignQueue: true,
     usesBrokersAccount: true,
     advice: {
       noPools:
@@ -63,7 +63,7 @@ export const KINDS: Readonly<Kinds> = {
   peer: {
     keys: [...REMOTE_KEYS, 'url', 'tokenFile', 'caFile'],
     requiredKeys: ['url', 'tokenFile'],
-    hasOwnQueue: true,
+    hasForeignQueue: true,
     isPartner: true,
     reportEveryMs: 3 * SECOND_MS,
     advice: {
@@ -95,8 +95,8 @@ export function isLocal(site: HasKind): boolean {
   return kindName(site) === 'local';
 }
 
-export function hasOwnQueue(site: HasKind): boolean {
-  return kindOf(site).hasOwnQueue ?? false;
+export function hasForeignQueue(site: HasKind): boolean {
+  return kindOf(site).hasForeignQueue ?? false;
 }
 
 /** Whether the site's jobs run as the broker's own user, among its own files. */

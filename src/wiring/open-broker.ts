@@ -1,6 +1,6 @@
 import { userInfo } from 'node:os';
 import { Broker } from '../broker/broker.ts';
-import type { BrokerOptions, Clock } from '../broker/options.ts';
+import type { BrokerOptions, Clock } from '../broker/broker-options.ts';
 import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home/home.ts';
 import { probeIn } from '../broker/access/probe.ts';
@@ -12,7 +12,7 @@ import { badInput } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import { SECOND_MS } from '../model/units.ts';
-import { some } from '../model/words.ts';
+import { listSome } from '../model/words.ts';
 import { isLocal } from '../sites/kinds.ts';
 import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
@@ -69,7 +69,7 @@ export async function openBroker(
     store.close();
     home.release();
     throw badInput(
-      `jobs are still at ${some(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
+      `jobs are still at ${listSome(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
     );
   }
   const create = policyFactory(choice.policy, choice);

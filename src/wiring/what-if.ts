@@ -1,9 +1,9 @@
 import type { WhatIfAnswer, WhatIfRequest } from '../api/what-if.ts';
 import { GridlarkError } from '../model/errors.ts';
 import type { Grid } from '../model/grid.ts';
-import { hasOwnQueue } from '../sites/kinds.ts';
+import { hasForeignQueue } from '../sites/kinds.ts';
 import type { JobResult, Summary } from '../model/results.ts';
-import { plural, some } from '../model/words.ts';
+import { plural, listSome } from '../model/words.ts';
 import type { WorkloadJob } from '../model/workload.ts';
 import { findPolicy } from '../policies/registry.ts';
 import { simulate } from '../simulate.ts';
@@ -51,12 +51,13 @@ function enlarged(grid: Grid, extraPool: WhatIfRequest['extraPool']): Grid {
 }
 
 function caveatsOf({ jobsWithoutLimit, skipped }: Summary, { sites }: Grid): string[] {
-  const shared = sites.filter(hasOwnQueue).map(({ name }) => name);
+  const shared = sites.filter(hasForeignQueue).map(({ name }) => name);
   return [
     jobsWithoutLimit > 0 &&
       `${plural(jobsWithoutLimit, 'job')} had no limit, so the replays knew how long they would run.`,
     skipped > 0 &&
       `The replay leaves out ${plural(skipped, 'job')} that today's grid could not run.`,
-    shared.length > 0 && `The replays have ${some(shared)} to themselves, with nobody else's jobs.`,
+    shared.length > 0 &&
+      `The replays have ${listSome(shared)} to themselves, with nobody else's jobs.`,
   ].filter((caveat) => caveat !== false);
 }

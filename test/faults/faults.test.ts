@@ -52,7 +52,7 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', { tags: 'sl
       'takes a job that its site never heard of for done',
       'no acknowledged job is lost',
       () =>
-        plant(Attempts, 'credible', (_, __, report) =>
+        plant(Attempts, 'corrected', (_, __, report) =>
           report.how === 'unstarted' ? { how: 'exited', exitCode: 0 } : report,
         ),
     ],
@@ -86,7 +86,7 @@ describe.skipIf(process.env.GRIDLARK_SEEDS)('the simulation itself', { tags: 'sl
       "takes a site's fault for the job's",
       "no job fails for a site's fault",
       () =>
-        plant(Attempts, 'credible', (_, __, report) =>
+        plant(Attempts, 'corrected', (_, __, report) =>
           report.how === 'site-fault' ? { ...report, how: 'failed' } : report,
         ),
     ],

@@ -1,7 +1,7 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { Run } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
-import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
+import { hasForeignQueue, isLocal } from '../../sites/kinds.ts';
 import { neverBegan, type EndReport, type Launch, type Site } from '../../sites/site.ts';
 import type { SchedulerParts } from '../broker.ts';
 import { rejectIfUnfit, reviewAttempt } from './review.ts';
@@ -19,7 +19,7 @@ import {
   type Conclusion,
 } from './outcome.ts';
 import { Series } from './series.ts';
-import { specOf } from '../specs.ts';
+import { specOf } from '../engine-specs.ts';
 import {
   waitsAtSite,
   type AttemptRecord,
@@ -117,7 +117,7 @@ export class Attempts {
         if (news.undelivered && !news.end)
           this.awaitDelivery(attempt, news.undelivered.reason, nowMs);
         if (!news.end) continue;
-        this.end(attempt, this.credible(attempt, news.end), nowMs);
+        this.end(attempt, this.corrected(attempt, news.end), nowMs);
       }
       this.forget(attempt, news.end?.keep);
     }
@@ -191,8 +191,9 @@ export class Attempts {
   }
 
   /** Corrects a report of "unstarted" for a job that was seen to begin, which a site gives after losing its records. */
-  private credible({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
-    const seenToBegin = () => hasOwnQueue({ kind }) && !waitsAtSite(this.context.store.job(jobId)!);
+  private corrected({ jobId, site, kind }: NewAttempt, report: EndReport): EndReport {
+    const seenToBegin = () =>
+      hasForeignQueue({ kind }) && !waitsAtSite(this.context.store.job(jobId)!);
     return report.how === 'unstarted' && seenToBegin()
       ? { how: 'lost', detail: `the site ${site} has no record of it any more` }
       : report;

@@ -1,7 +1,7 @@
 import { SECOND_MS } from '../../model/units.ts';
 import { isLocal } from '../../sites/kinds.ts';
 import type { Site } from '../../sites/site.ts';
-import type { BrokerOptions } from '../options.ts';
+import type { BrokerOptions } from '../broker-options.ts';
 import type { NewAttempt } from '../store/records.ts';
 
 const PATIENCE_MS = 5 * SECOND_MS;

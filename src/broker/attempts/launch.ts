@@ -8,7 +8,8 @@ import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
 import { launchCommand } from './command.ts';
 import { stagedFiles } from '../submission/files.ts';
-import type { JobRecord, Needs, NewAttempt, PoolName } from '../store/records.ts';
+import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
+import type { Needs } from '../../job-options/stored.ts';
 import type { Store } from '../store/store.ts';
 
 export function nameOf(pool: Pool): PoolName {

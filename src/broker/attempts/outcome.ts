@@ -1,7 +1,7 @@
 import type { Outcome, Refusal, Run } from '../../engine/policy.ts';
 import { MAX_REQUEUES } from '../../model/recovery.ts';
 import { formatDuration } from '../../model/units.ts';
-import { some } from '../../model/words.ts';
+import { listSome } from '../../model/words.ts';
 import { neverBegan, type EndReport } from '../../sites/site.ts';
 import {
   waitsAtSite,
@@ -92,7 +92,7 @@ export function withRefusal(
 /** Why a job that every pool has refused cannot run. */
 export function refusedEverywhere({ refusals = [] }: Setbacks): string {
   const causes = new Set(refusals.map(({ site, reason }) => `${site}: ${reason}`));
-  return causes.size === 1 ? refusals[0]!.reason : some([...causes], 4, '; ');
+  return causes.size === 1 ? refusals[0]!.reason : listSome([...causes], 4, '; ');
 }
 
 export function reasonFor(

@@ -2,7 +2,7 @@ import { stallAfterMs } from '../../model/recovery.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { AttemptsContext } from './attempts.ts';
 import { fitsNoPool } from './outcome.ts';
-import { specOf } from '../specs.ts';
+import { specOf } from '../engine-specs.ts';
 import { waitsAtSite, type NewAttempt } from '../store/records.ts';
 
 /** After this long a command counts as begun, at a site that does not report beginnings. */

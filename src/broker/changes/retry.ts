@@ -1,12 +1,13 @@
-import type { JobNeeds } from '../../api/schemas.ts';
+import type { AskedOptions } from '../../job-options/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Lookup } from '../queries/lookup.ts';
 import { chunksOf, type Counted, type Sliced } from '../slices.ts';
-import { needsOf, specOf } from '../specs.ts';
+import { specOf } from '../engine-specs.ts';
+import { needsOf, type Needs } from '../../job-options/stored.ts';
 import { requireFit } from '../submission/check.ts';
-import type { JobRecord, Needs } from '../store/records.ts';
+import type { JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { shownState } from '../queries/job-views.ts';
 
@@ -15,7 +16,12 @@ export function isUnsuccessful({ state }: Pick<JobRecord, 'state'>): boolean {
 }
 
 /** Within a step: makes an ended job a queued one, which has yet to be admitted. */
-export function requeue(job: JobRecord, needs: Needs, store: Store, nowMs: number): JobRecord {
+export function resetForRetry(
+  job: JobRecord,
+  needs: Needs,
+  store: Store,
+  nowMs: number,
+): JobRecord {
   const change = {
     state: 'queued',
     needs,
@@ -48,7 +54,7 @@ export class Retry {
 
   constructor(
     private readonly parts: BrokerParts,
-    private readonly changes: JobNeeds,
+    private readonly changes: AskedOptions,
   ) {}
 
   /** @param named canonical ids. */
@@ -89,7 +95,9 @@ export class Retry {
       for (const ids of chunksOf(submission.taskIds)) {
         const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(isUnsuccessful);
         scheduler.admit(
-          jobs.map((job) => requeue(job, this.newNeeds(job, submission), store, scheduler.stepMs)),
+          jobs.map((job) =>
+            resetForRetry(job, this.newNeeds(job, submission), store, scheduler.stepMs),
+          ),
         );
         yield ids.length;
       }

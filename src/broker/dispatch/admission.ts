@@ -4,7 +4,7 @@ import type { FinalState } from '../../model/job.ts';
 import type { Access, JobAccess } from '../access/access.ts';
 import { poolNamed } from '../attempts/launch.ts';
 import { dependencyFailed, fitsNoPool } from '../attempts/outcome.ts';
-import { specOf } from '../specs.ts';
+import { specOf } from '../engine-specs.ts';
 import type { JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 

@@ -3,7 +3,7 @@ import { GridlarkError, messageOf } from '../../model/errors.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
-import type { WorkRequest } from './scheduler.ts';
+import type { PolicyWork } from './scheduler.ts';
 
 /** How long to wait after a fault, such as a full disk, before trying again. */
 const RETRY_MS = 2 * SECOND_MS;
@@ -27,7 +27,7 @@ export class Dispatcher {
 
   constructor(private readonly parts: Parts) {}
 
-  /** Until this is called, changes and ends are recorded, but only `settleArrivals` starts anything. */
+  /** Begins to run rounds. Until then, steps only record changes and ends, unless a batch needs a round for a quote. */
   start(): void {
     this.phase = 'scheduling';
     this.step();
@@ -36,7 +36,7 @@ export class Dispatcher {
   /** Makes a change, runs a round, and commits both or neither. */
   step<T>(change: (nowMs: number) => T = () => undefined as T): T {
     const { scheduler, clock } = this.parts;
-    if (!scheduler.isRecovered) this.commit(() => scheduler.recover());
+    this.recover();
     const nowMs = (scheduler.stepMs = clock.now());
     const result = this.commit(() => {
       const changed = change(nowMs);
@@ -89,6 +89,16 @@ export class Dispatcher {
     }
   }
 
+  /** An action of the recovery may fail and undo it. A step would then lose the news of running jobs. */
+  private recover(): void {
+    const { scheduler } = this.parts;
+    for (let tries = 0; !scheduler.isRecovered; tries++) {
+      this.failing ||= tries === 2;
+      if (tries === 2) throw new Error('the jobs that were running could not be picked up again');
+      this.commit(() => scheduler.recover());
+    }
+  }
+
   private commit<T>(change: () => T): T {
     const { store, scheduler, onFault } = this.parts;
     let result: T;
@@ -116,7 +126,7 @@ export class Dispatcher {
     this.wakeAfter(RETRY_MS);
   }
 
-  private async work({ input, isWanted, answer }: WorkRequest): Promise<void> {
+  private async work({ input, isWanted, answer }: PolicyWork): Promise<void> {
     try {
       const result = await this.parts.policy.work(input);
       if (this.phase !== 'closed' && isWanted()) this.step((nowMs) => answer(result, nowMs));

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { gridOf } from '../../../test/support/builders.ts';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { MAX_REQUEUES } from '../../model/recovery.ts';
@@ -378,6 +379,38 @@ test('a question after the grid has shrunk writes nothing, and the next step end
   expect(changes.get()).toBe(before);
   world.advance(0);
   expect((await service.jobs()).map(({ state }) => state)).toEqual(['rejected', 'cancelled']);
+});
+
+describe('if a driver throws while running jobs are picked up', () => {
+  /** Restarts with two running jobs, of which the first has ended and the second throws so many times. */
+  async function restart(throws) {
+    const world = fakeWorld();
+    const grid = gridOf(2);
+    const service = world.boot({ grid });
+    for (let job = 0; job < 2; job++) await service.submit({ command });
+    const openLocal = (listener) => ({
+      recover({ tag }) {
+        if (tag.startsWith('1-')) listener.onEnd(tag, { how: 'exited', exitCode: 0 });
+        else if (throws-- > 0) throw new Error('EIO');
+      },
+      forget: async () => {},
+      close() {},
+    });
+    return { boot: () => world.boot({ grid, openLocal }), world };
+  }
+
+  test('once, no result is lost', async () => {
+    const { boot, world } = await restart(1);
+    boot();
+    expect(world.store.jobs().map(({ state }) => state)).toEqual(['completed', 'running']);
+  });
+
+  test('again and again, no step is made without them', async () => {
+    const { boot, world } = await restart(2);
+    expect(boot).toThrow('could not be picked up again');
+    world.advance(2000);
+    expect(world.store.jobs().map(({ state }) => state)).toEqual(['completed', 'running']);
+  });
 });
 
 test('a dependant waits while its predecessor is retried', async () => {

@@ -7,7 +7,7 @@ import type { FinalState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { seatOf } from '../../sites/series.ts';
 import { poolNamed } from '../attempts/launch.ts';
-import { specOf } from '../specs.ts';
+import { specOf } from '../engine-specs.ts';
 import {
   waitsAtSite,
   type Attempted,

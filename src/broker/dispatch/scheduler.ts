@@ -23,7 +23,7 @@ import { restoreEngine, type Restored } from './recovery.ts';
 const SAVE_POLICY_EVERY_MS = 10 * SECOND_MS;
 
 /** Slow work that a policy has asked for. */
-export interface WorkRequest {
+export interface PolicyWork {
   readonly input: Json;
   /** False once the policy that asked has been replaced. */
   readonly isWanted: () => boolean;
@@ -54,7 +54,7 @@ export class Scheduler {
   makesPromises = false;
   /** What the dispatcher is to do once the step is on disk. */
   readonly actions: (() => void)[] = [];
-  readonly workRequests: WorkRequest[] = [];
+  readonly workRequests: PolicyWork[] = [];
   private loaded: Memory | undefined;
   /** Jobs that no round has seen yet. */
   private readonly unanswered = new Set<string>();
@@ -119,14 +119,14 @@ export class Scheduler {
     const changed = attempts.takeChanged();
     if (changed.length > 0) this.update(changed.map((id) => store.job(id)!));
     if (runsRound) this.runRound();
-    else this.recordEvents();
+    else this.recordConsequences();
     drops.writeSome(stepMs);
     if (stepMs >= this.nextSaveMs) this.savePolicy();
   }
 
   /** Gives newly queued jobs to the engine. */
   admit(jobs: readonly JobRecord[]): void {
-    this.recordEvents();
+    this.recordConsequences();
     admit(jobs, 'arrived', this.context);
     for (const { id } of jobs) this.unanswered.add(id);
   }
@@ -134,7 +134,7 @@ export class Scheduler {
   /** Tells the engine of changes to unfinished jobs. Those to a running job wait until it is queued again. */
   update(jobs: readonly JobRecord[]): void {
     const { engine, attempts } = this.memory;
-    this.recordEvents();
+    this.recordConsequences();
     for (const { id, state } of jobs) if (state === 'running') attempts.outdated.add(id);
     const queued = jobs.filter(({ id, state }) => state === 'queued' && engine.job(id));
     readmitQueued(queued, this.context);
@@ -150,14 +150,14 @@ export class Scheduler {
   }
 
   /** Has the policy answer the jobs admitted so far, so that a quote takes account of them. */
-  settleArrivals(): void {
+  answerArrivals(): void {
     if (this.unanswered.size > 0 && this.makesPromises) this.runRound();
-    else this.recordEvents();
+    else this.recordConsequences();
   }
 
   /** Goes on until the store shows the end of every job whose dependency did not complete. */
   *writeDrops(): Counted {
-    this.recordEvents();
+    this.recordConsequences();
     this.memory.drops.writeSome(this.stepMs);
     while (this.isDropping) yield JOBS_A_SLICE;
   }
@@ -216,7 +216,7 @@ export class Scheduler {
   }
 
   /** Records what has followed from events alone, such as the loss of dependants. */
-  private recordEvents(): void {
+  private recordConsequences(): void {
     for (const decision of this.engine.takeDecisions()) this.record(decision);
   }
 

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Availability, Engine } from '../../engine/engine.ts';
 import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
-import { hasOwnQueue, isLocal } from '../../sites/kinds.ts';
+import { hasForeignQueue, isLocal } from '../../sites/kinds.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
 import { OWNER_GROUP } from '../access/caller.ts';
-import type { BrokerOptions } from '../options.ts';
+import type { BrokerOptions } from '../broker-options.ts';
 import type { AttemptListener } from '../attempts/inbox.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
@@ -159,7 +159,7 @@ export class Fleet {
       const fault = this.faults.at(site);
       if (drained.has(site) || state === 'down') return 'closed';
       if (state === 'stale' || fault?.onTrial === false) return 'paused';
-      return fault ? 'unproven' : 'open';
+      return fault ? 'on-trial' : 'open';
     };
     return new Map(
       [...(sites ?? this.grid.sites.map(({ name }) => name))].map((site) => [
@@ -192,7 +192,7 @@ export class Fleet {
       allow,
       pools: site.pools.length > 0 ? site.pools : discovered,
       price: site.price ?? discovery?.price,
-      foreignQueue: hasOwnQueue(site),
+      foreignQueue: hasForeignQueue(site),
       overheadMs: REMOTE_OVERHEAD_MS,
     };
   }

@@ -1,5 +1,5 @@
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import type { BrokerOptions } from '../options.ts';
+import type { BrokerOptions } from '../broker-options.ts';
 
 const FIRST_PAUSE_MS = 10 * SECOND_MS;
 const LONGEST_PAUSE_MS = 5 * MINUTE_MS;

@@ -7,7 +7,7 @@ import {
   serializerCompiler,
 } from 'fastify-type-provider-zod';
 import { MAX_REQUEST_BYTES, REQUEST_TOO_LARGE } from '../../api/http.ts';
-import { RefusalError } from '../../api/refusal.ts';
+import { RefusalError } from '../../api/refusal-error.ts';
 import type { Failure } from '../../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 import type { Broker } from '../broker.ts';

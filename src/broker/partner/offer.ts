@@ -4,7 +4,7 @@ import { TOP_PRIORITY, DEFAULT_PRIORITY } from '../../model/job.ts';
 import type { PartnerOffer } from '../../model/reports.ts';
 import { wholeMs } from '../../model/units.ts';
 import type { JobAccess } from '../access/access.ts';
-import { draftSpec } from '../specs.ts';
+import { draftSpec } from '../engine-specs.ts';
 import { lentName } from './lent-pools.ts';
 import { span } from './news.ts';
 

@@ -7,7 +7,7 @@ import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
-import type { BrokerOptions } from '../options.ts';
+import type { BrokerOptions } from '../broker-options.ts';
 import { declaredFiles } from '../submission/files.ts';
 import type { Forward } from '../store/records.ts';
 import { metered } from './archives.ts';

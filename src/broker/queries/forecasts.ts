@@ -3,7 +3,7 @@ import type { Expectation, QueueForecast } from '../../engine/forecast/queue-for
 import { SECOND_MS } from '../../model/units.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';
-import type { BrokerOptions } from '../options.ts';
+import type { BrokerOptions } from '../broker-options.ts';
 
 /** How long a forecast is reused if no job changes. It ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;
@@ -18,7 +18,7 @@ const BETWEEN_SLICES_MS = 20;
 /** Forecasts on demand, and looks over the promises for as long as any job is unfinished. */
 export class Forecasts {
   private cached:
-    { engine: Engine; outlook: QueueForecast; madeMs: number; size: number } | undefined;
+    { engine: Engine; forecast: QueueForecast; madeMs: number; size: number } | undefined;
   private changed = false;
   private warned: ReadonlyMap<string, string> = new Map();
   private reviewing: Generator<undefined, void> | undefined;
@@ -47,8 +47,8 @@ export class Forecasts {
   /** The present forecast. Take it once for each answer, so that all the jobs in it agree. */
   now(): JobForecasts {
     const nowMs = this.options.clock.now();
-    const outlook = this.outlook(nowMs);
-    return { expected: (id) => outlook.of(id, nowMs), risk: (id) => outlook.riskOf(id, nowMs) };
+    const forecast = this.forecast(nowMs);
+    return { expected: (id) => forecast.of(id, nowMs), risk: (id) => forecast.riskOf(id, nowMs) };
   }
 
   /** The risks that were last found, and no forecasts. It costs nothing, however deep the queue. */
@@ -56,17 +56,17 @@ export class Forecasts {
     return { expected: () => undefined, risk: (id) => this.warned.get(id) };
   }
 
-  private outlook(nowMs: number): QueueForecast {
+  private forecast(nowMs: number): QueueForecast {
     const engine = this.engine();
     const { cached } = this;
     if (cached?.engine === engine) {
       const deepMs = cached.size > DEEP_QUEUE ? cached.size * KEEP_MS_PER_JOB : 0;
       if (Math.abs(nowMs - cached.madeMs) < Math.max(deepMs, this.changed ? 0 : KEEP_MS))
-        return cached.outlook;
+        return cached.forecast;
     }
     this.changed = false;
-    this.cached = { engine, outlook: engine.queueForecast(), madeMs: nowMs, size: engine.size };
-    return this.cached.outlook;
+    this.cached = { engine, forecast: engine.queueForecast(), madeMs: nowMs, size: engine.size };
+    return this.cached.forecast;
   }
 
   private reviewSoon(delayMs = REVIEW_AFTER_MS): void {
@@ -86,7 +86,7 @@ export class Forecasts {
 
   private *review(): Generator<undefined, void> {
     const risks = new Map<string, string>();
-    const promised = this.outlook(this.options.clock.now()).promised();
+    const promised = this.forecast(this.options.clock.now()).promised();
     for (let from = 0; from < promised.length; from += PROMISES_A_SLICE) {
       if (from > 0) yield;
       const view = this.now();

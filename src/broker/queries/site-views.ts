@@ -3,7 +3,7 @@ import type { Pool } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { credit } from '../../model/resources.ts';
-import { some } from '../../model/words.ts';
+import { listSome } from '../../model/words.ts';
 import { kindName } from '../../sites/kinds.ts';
 import type { SiteReport } from '../../sites/site.ts';
 import type { Caller } from '../access/caller.ts';
@@ -43,7 +43,7 @@ function closedPools({ pools }: SiteSpec, report: SiteReport | undefined): strin
   const queues = report?.queues;
   const closed = queues ? pools.map(({ name }) => name).filter((name) => !queues[name]) : [];
   return closed.length > 0
-    ? `down or drained there, and taking no jobs: ${some(closed)}`
+    ? `down or drained there, and taking no jobs: ${listSome(closed)}`
     : undefined;
 }
 

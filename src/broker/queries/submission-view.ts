@@ -3,6 +3,7 @@ import type { JobDetail } from '../../api/schemas.ts';
 import { together, type Expectation } from '../../engine/forecast/queue-forecast.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
+import { withoutRoundingError } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
@@ -114,7 +115,6 @@ class ArraySum {
     const { totals, promise, riskReason = null } = this;
     const leader = this.leader!;
     const status = jobStatus(leader, this.store);
-    const rounded = (sum: number) => Number(sum.toPrecision(12));
     return {
       ...status,
       id: String(leader.submissionId),
@@ -128,10 +128,10 @@ class ArraySum {
       riskReason,
       asked: status.asked && {
         ...status.asked,
-        budget: status.asked.budget && rounded(totals.askedBudget),
+        budget: status.asked.budget && withoutRoundingError(totals.askedBudget),
       },
-      budget: status.budget === null ? null : rounded(totals.budget),
-      cost: rounded(totals.cost),
+      budget: status.budget === null ? null : withoutRoundingError(totals.budget),
+      cost: withoutRoundingError(totals.cost),
       startedAt: isoOrNull(this.startedMs),
       finishedAt: isFinal(leader.state) ? isoOrNull(this.finishedMs) : null,
       revision: this.revision,

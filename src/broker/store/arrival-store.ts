@@ -17,7 +17,7 @@ export class ArrivalStore {
     this.sql = new Sql(database, []);
   }
 
-  /** Sets aside so many consecutive ids for submissions. */
+  /** Sets aside consecutive ids, one for each submission. */
   open(submissions: number, onRefusal: OnRefusal): ArrivalRecord {
     const lastId = this.sql.value(
       "UPDATE sqlite_sequence SET seq = seq + CAST(? AS INTEGER) WHERE name = 'submissions' RETURNING seq",

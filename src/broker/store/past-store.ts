@@ -61,7 +61,7 @@ export class PastStore {
       yield JSON.parse(row as string) as Ran;
   }
 
-  /** The job if it completed, or the last so many tasks of the array to complete, in that order. */
+  /** The job if it completed, or the last `most` tasks of the array to complete, in that order. */
   lastCompleted(id: string, most: number): string[] {
     const statement = id.includes('.') ? this.completedTask : this.completedOfSubmission;
     return (statement.all({ id, most, member: this.member }) as string[]).reverse();

@@ -1,17 +1,15 @@
-import type { JobNeeds } from '../../api/job-options.ts';
 import type { Outcome } from '../../engine/policy.ts';
+import type { Needs } from '../../job-options/stored.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal } from '../../model/job.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
-/** A job's options, stored as JSON. Times are in milliseconds, and the budget is one task's share. */
-export type Needs = Readonly<
-  Omit<JobNeeds, 'limitSeconds' | 'deadline' | 'features'> &
-    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features'>
->;
-
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
+
+export function termsOf({ deadlineMs, budget }: Needs): AskedTerms {
+  return { deadlineMs, budget };
+}
 
 export interface StoredPromise extends DeadlinePromise {
   readonly atSubmission: boolean;
@@ -74,6 +72,10 @@ export interface NewSubmission extends Omit<Submission, 'environmentId'> {
   readonly arguments: readonly string[] | undefined;
   readonly script: Script | null;
   readonly idempotency?: Idempotency;
+}
+
+export function taskCount({ tasks }: NewSubmission): number {
+  return tasks?.length ?? 1;
 }
 
 /**

@@ -229,7 +229,7 @@ export class Store {
     return this.sql.values(query, forward).map(jobRecordOf)[0];
   }
 
-  /** The first so many queued jobs. */
+  /** The first `most` queued jobs. */
   waitingIds(most: number): string[] {
     const query = `SELECT id FROM jobs WHERE finished_ms IS NULL AND state = 'queued'
       ORDER BY position LIMIT :most`;

@@ -1,25 +1,38 @@
+import type { BatchRequest } from '../../api/schemas.ts';
 import { groupBy } from '../../model/group-by.ts';
-import type { OnRefusal } from '../../model/job.ts';
 import { requireMembership, type Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
-import { taskCount } from '../specs.ts';
+import {
+  taskCount,
+  type ArrivalRecord,
+  type Environment,
+  type NewSubmission,
+} from '../store/records.ts';
 import type { IdRange } from '../store/prune-store.ts';
-import type { ArrivalRecord, Environment, JobRecord, NewSubmission } from '../store/records.ts';
-import { admitUnder, settleTerms, type Settlement } from './batch-terms.ts';
+import type { Store } from '../store/store.ts';
+import { admitUnder, negotiateTerms, type TermsOutcome } from './batch-terms.ts';
 
-/** The new submissions of one request. The request opens it, stores them, and then admits them. */
+/** One request's new submissions. Within its steps, the request calls these in order. */
 export interface Arrival {
-  /** Sets aside so many consecutive ids, and returns the first. */
-  open(submissions: number, onRefusal: OnRefusal): number;
-  /** Gives the stored jobs to the engine. */
-  admit(): Sliced;
+  /** Stores the request's variables, and sets aside an id for each submission. */
+  open(submissions: number, request: Pick<BatchRequest, 'environment' | 'onRefusal'>): Opened;
+  /** Stores a submission's jobs as queued. It yields only between the slices of a large array. */
+  add(id: number, submission: NewSubmission): Sliced;
+  /** Marks them as all stored, and gives them to the engine. */
+  finish(): Sliced;
+}
+
+interface Opened {
+  readonly firstId: number;
+  readonly environmentId: number;
 }
 
 /**
  * Takes in the jobs of a request, all or none, in as many steps as that needs: first into the store,
  * and then into the engine. If a crash or a failed write interrupts the first, what was stored is
- * deleted. If it interrupts the second, the rest is admitted later.
+ * deleted. If it interrupts the second, the rest is admitted later. A prune deletes a large array or
+ * batch in the same way as an interrupted arrival.
  */
 export class Arrivals {
   /** The arrivals that this process is working on. */
@@ -29,52 +42,16 @@ export class Arrivals {
   constructor(private readonly parts: Omit<BrokerParts, 'arrivals' | 'locks'>) {}
 
   /** Runs a request's steps. Resolves with the first id, or with nothing if they stored nothing. */
-  async receive(steps: (arrival: Arrival) => Sliced): Promise<number | undefined> {
-    const { store, scheduler, dispatcher, onFault } = this.parts;
-    let record: ArrivalRecord | undefined;
+  async receive(caller: Caller, steps: (arrival: Arrival) => Sliced): Promise<number | undefined> {
     let storedId: number | undefined;
-    const arrival: Arrival = {
-      open: (submissions, onRefusal) => {
-        record = store.arrivals.open(submissions, onRefusal);
-        this.owned.add(record.id);
-        return record.firstId;
-      },
-      admit: () => {
-        store.arrivals.setStored(record!);
-        scheduler.afterCommit(() => (storedId = record!.firstId));
-        return this.admit(record!);
-      },
-    };
     try {
-      await dispatcher.change(steps(arrival));
+      await this.parts.dispatcher.change(this.run(caller, steps, (id) => (storedId = id)));
     } catch (error) {
       // Once they are all stored they will run, so whoever sent them must not hear of a failure.
       if (storedId === undefined) throw error;
-      onFault(error);
-    } finally {
-      if (record) this.disown(record);
+      this.parts.onFault(error);
     }
     return storedId;
-  }
-
-  /** Within a step: stores a request's variables. The broker's own may hold secrets, so a member gets only its PATH. */
-  storeEnvironment(stated: Environment | undefined, caller: Caller): number {
-    const { store, environment } = this.parts;
-    requireMembership(caller, store);
-    const variables = Object.entries(stated ?? environment).filter(([name]) =>
-      stated || caller.member === null ? name !== 'GRIDLARK_TOKEN' : name === 'PATH',
-    );
-    return store.addEnvironment(Object.fromEntries(variables));
-  }
-
-  /** Within steps: stores its jobs as queued. It yields only between the slices of a large array. */
-  *store(id: number, submission: NewSubmission, environmentId: number): Sliced {
-    const { store, scheduler } = this.parts;
-    store.addSubmission(id, submission, environmentId);
-    for (let index = 0; index < taskCount(submission); index++) {
-      if (index > 0 && index % JOBS_A_SLICE === 0) yield JOBS_A_SLICE;
-      store.addJob(id, submission, index, scheduler.stepMs);
-    }
   }
 
   /** Waits until a submission is in the engine, or has been deleted. By default, until all are. */
@@ -101,11 +78,59 @@ export class Arrivals {
         .pause()
         .then(() =>
           dispatcher.change(
-            arrival.phase === 'admitting' ? this.admit(arrival) : this.discard(arrival),
+            arrival.phase === 'admitting' ? this.admitInSlices(arrival) : this.discard(arrival),
           ),
         )
         .catch(onFault)
         .finally(() => this.disown(arrival));
+    }
+  }
+
+  private *run(
+    caller: Caller,
+    steps: (arrival: Arrival) => Sliced,
+    onStored: (firstId: number) => void,
+  ): Sliced {
+    const { store, scheduler } = this.parts;
+    let record: ArrivalRecord | undefined;
+    let environmentId: number;
+    try {
+      yield* steps({
+        open: (submissions, { environment, onRefusal = 'best-effort' }) => {
+          environmentId = this.storeEnvironment(environment, caller);
+          record = store.arrivals.open(submissions, onRefusal);
+          this.owned.add(record.id);
+          return { firstId: record.firstId, environmentId };
+        },
+        add: (id, submission) => this.storeJobs(id, submission, environmentId),
+        finish: () => {
+          store.arrivals.setStored(record!);
+          scheduler.afterCommit(() => onStored(record!.firstId));
+          return this.admitInSlices(record!);
+        },
+      });
+    } finally {
+      // This must come before any other step, which may be given the id again if this one is rolled back.
+      if (record) this.disown(record);
+    }
+  }
+
+  /** Stores a request's variables. The broker's own may hold secrets, so a member gets only its PATH. */
+  private storeEnvironment(stated: Environment | undefined, caller: Caller): number {
+    const { store, environment } = this.parts;
+    requireMembership(caller, store);
+    const variables = Object.entries(stated ?? environment).filter(([name]) =>
+      stated || caller.member === null ? name !== 'GRIDLARK_TOKEN' : name === 'PATH',
+    );
+    return store.addEnvironment(Object.fromEntries(variables));
+  }
+
+  private *storeJobs(id: number, submission: NewSubmission, environmentId: number): Sliced {
+    const { store, scheduler } = this.parts;
+    store.addSubmission(id, submission, environmentId);
+    for (let index = 0; index < taskCount(submission); index++) {
+      if (index > 0 && index % JOBS_A_SLICE === 0) yield JOBS_A_SLICE;
+      store.addJob(id, submission, index, scheduler.stepMs);
     }
   }
 
@@ -114,28 +139,24 @@ export class Arrivals {
     this.mayBeInterrupted = true;
   }
 
-  private *admit(arrival: ArrivalRecord): Sliced {
-    const { store } = this.parts;
-    const { onRefusal, lastId: upTo } = arrival;
-    let settled: { submissionId: number; terms: Settlement } | undefined;
-    for (let after = arrival.after, more = true; more;) {
-      const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
-      more = page.length > JOBS_A_SLICE;
-      const slice = more ? wholeSubmissions(page) : page;
-      const groups =
-        onRefusal === 'best-effort' ? [slice] : groupBy(slice, (job) => job.submissionId).values();
-      for (const jobs of slice.length > 0 ? groups : []) {
-        const { submissionId } = jobs[0]!;
-        if (settled?.submissionId !== submissionId) {
-          const tasks = () => store.countJobs({ id: String(submissionId), after });
-          const terms = yield* settleTerms(jobs[0]!, tasks, onRefusal, this.parts);
-          settled = { submissionId, terms };
-        }
-        admitUnder(settled.terms, jobs, this.parts);
-        after = jobs.at(-1)!.id;
-        store.arrivals.setAdmitted(arrival, after);
-        if (more || jobs.at(-1) !== slice.at(-1)) yield jobs.length;
+  private *admitInSlices(arrival: ArrivalRecord): Sliced {
+    const { parts } = this;
+    const { store } = parts;
+    let agreed: { submissionId: number; outcome: TermsOutcome } | undefined;
+    for (const { jobs, after, isLast } of unadmittedGroups(arrival, store)) {
+      const first = jobs[0]!;
+      const { submissionId } = first;
+      // The tasks of a large array come in several groups, and share one negotiation.
+      if (agreed?.submissionId !== submissionId) {
+        const countTasks = () => store.countJobs({ id: String(submissionId), after });
+        agreed = {
+          submissionId,
+          outcome: yield* negotiateTerms(first, countTasks, arrival.onRefusal, parts),
+        };
       }
+      admitUnder(agreed.outcome, jobs, parts);
+      store.arrivals.setAdmitted(arrival, jobs.at(-1)!.id);
+      if (!isLast) yield jobs.length;
     }
     store.arrivals.close(arrival);
   }
@@ -145,8 +166,23 @@ export class Arrivals {
   }
 }
 
-/** A slice of a page that has one job too many. An array is promised as one, so it is split only if it must be. */
-function wholeSubmissions(page: readonly JobRecord[]): JobRecord[] {
-  const cut = page.findIndex(({ submissionId }) => submissionId === page.at(-1)!.submissionId);
-  return page.slice(0, cut || JOBS_A_SLICE);
+/**
+ * The jobs that have yet to be admitted, a slice at a time, or a submission at a time if their terms are
+ * negotiated. Each group comes with the id of the job before it.
+ */
+function* unadmittedGroups({ after, lastId: upTo, onRefusal }: ArrivalRecord, store: Store) {
+  for (let more = true; more;) {
+    const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
+    if (page.length === 0) return;
+    more = page.length > JOBS_A_SLICE;
+    // An array is promised as one, so it is split only if it is larger than a slice.
+    const cut = page.findIndex(({ submissionId }) => submissionId === page.at(-1)!.submissionId);
+    const slice = more ? page.slice(0, cut || JOBS_A_SLICE) : page;
+    const groups =
+      onRefusal === 'best-effort' ? [slice] : groupBy(slice, (job) => job.submissionId).values();
+    for (const jobs of groups) {
+      yield { jobs, after, isLast: !more && jobs.at(-1) === slice.at(-1) };
+      after = jobs.at(-1)!.id;
+    }
+  }
 }

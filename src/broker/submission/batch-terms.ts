@@ -1,29 +1,29 @@
-/** Settles the terms of a batch's stored jobs, with nobody to ask if they are refused. All of it runs within steps. */
+/** Negotiates the terms of a batch's stored jobs, with nobody to ask if they are refused. All of it runs within steps. */
 import { withChanges, type Changes } from '../../engine/quotes/negotiation.ts';
 import { messageOf } from '../../model/errors.ts';
 import { hasTerms, type OnRefusal } from '../../model/job.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
-import { specOf, termsOf } from '../specs.ts';
-import type { JobRecord } from '../store/records.ts';
+import { specOf } from '../engine-specs.ts';
+import { termsOf, type JobRecord } from '../store/records.ts';
 
 type Parts = Pick<BrokerParts, 'scheduler' | 'quoter' | 'access' | 'store'>;
 
 /** What becomes of a submission's tasks. With neither, they are admitted as they are. */
-export interface Settlement {
+export interface TermsOutcome {
   readonly rejection?: string;
   readonly offer?: { readonly changes: Changes; readonly tasks: number };
 }
 
 /** @param first stands for all the tasks that are to be admitted. */
-export function* settleTerms(
+export function* negotiateTerms(
   first: JobRecord,
   countTasks: () => number,
   onRefusal: OnRefusal,
   { scheduler, quoter, access }: Parts,
-): Sliced<Settlement> {
+): Sliced<TermsOutcome> {
   if (onRefusal === 'best-effort' || !hasTerms(first.needs)) return {};
-  scheduler.settleArrivals();
+  scheduler.answerArrivals();
   const { awaited, failed } = scheduler.dependencyStatus(first.after);
   if (failed !== undefined) return {};
   const tasks = first.task === null ? 1 : countTasks();
@@ -39,7 +39,7 @@ export function* settleTerms(
 }
 
 export function admitUnder(
-  { rejection, offer }: Settlement,
+  { rejection, offer }: TermsOutcome,
   jobs: readonly JobRecord[],
   { scheduler, store }: Parts,
 ): void {

@@ -1,17 +1,15 @@
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
 import { taskCounter } from '../../model/array.ts';
 import { badInput } from '../../model/errors.ts';
-import type { OnRefusal } from '../../model/job.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
 import { lockOn } from '../changes/locks.ts';
-import { isUnsuccessful, requeue } from '../changes/retry.ts';
+import { isUnsuccessful, resetForRetry } from '../changes/retry.ts';
 import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
-import { taskCount } from '../specs.ts';
-import type { JobRecord, NewSubmission } from '../store/records.ts';
+import { taskCount, type JobRecord, type NewSubmission } from '../store/records.ts';
 import type { Arrival } from './arrivals.ts';
-import { admitUnder, settleTerms } from './batch-terms.ts';
+import { admitUnder, negotiateTerms } from './batch-terms.ts';
 import { RequestChecker } from './check.ts';
 
 interface Entry {
@@ -26,16 +24,13 @@ export class PutBatchRequest {
   private readonly entries = new Map<string, Entry>();
   /** The ids of submissions, by key. */
   private readonly ids = new Map<string, number>();
-  private readonly onRefusal: OnRefusal;
 
   constructor(
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
     private readonly batch: string,
     private readonly request: BatchRequest,
-  ) {
-    this.onRefusal = request.onRefusal ?? 'best-effort';
-  }
+  ) {}
 
   /** Yields the pages of the receipt. */
   async *run(): AsyncGenerator<BatchReceipt, void> {
@@ -43,7 +38,7 @@ export class PutBatchRequest {
     await slicer.run(this.check());
     fleet.warmUp();
     await locks.hold([lockOn({ member: this.caller.member, batch: this.batch })], () =>
-      arrivals.receive((arrival) => this.steps(arrival)),
+      arrivals.receive(this.caller, (arrival) => this.steps(arrival)),
     );
     for (const jobs of chunksOf(this.request.jobs)) {
       yield jobs.map(({ key }) => ({ key, id: String(this.ids.get(key)) }));
@@ -74,29 +69,24 @@ export class PutBatchRequest {
   /** Stores, updates and admits. New jobs go first, so that a full disk stops the request before old ones change. */
   private *steps(arrival: Arrival): Sliced {
     const { ids, batch, entries, parts } = this;
-    const { store, arrivals } = parts;
+    const { store } = parts;
     const { member } = this.caller;
     const { known, fresh } = yield* this.compareWithStore();
     const resumes = ids.size > 0;
-    const environmentId = arrivals.storeEnvironment(this.request.environment, this.caller);
-    const firstId = arrival.open(fresh.length, this.onRefusal);
+    const { firstId, environmentId } = arrival.open(fresh.length, this.request);
     for (const [index, { key, after: keys, submission }] of fresh.entries()) {
       ids.set(key, firstId + index);
       const after = keys.map((other) => String(ids.get(other)));
-      yield* arrivals.store(
-        firstId + index,
-        { ...submission, after, batch, batchKey: key },
-        environmentId,
-      );
+      yield* arrival.add(firstId + index, { ...submission, after, batch, batchKey: key });
       yield taskCount(submission);
     }
     if (resumes) {
       for (const entry of known) yield* this.amend(entry, environmentId);
       const unfinished = store.pages({ batch, member, unfinished: true, upTo: firstId - 1 });
       yield* cancelAll(unfinished, parts, ({ batchKey }) => !entries.has(batchKey ?? ''));
-      for (const entry of known) yield* this.requeue(entry);
+      for (const entry of known) yield* this.retry(entry);
     }
-    yield* arrival.admit();
+    yield* arrival.finish();
   }
 
   /** Reads the ids that the batch has already, and tells its entries from the new ones. */
@@ -140,7 +130,7 @@ export class PutBatchRequest {
     }
   }
 
-  private *requeue({ key, submission: { needs } }: Entry): Sliced {
+  private *retry({ key, submission: { needs } }: Entry): Sliced {
     const { store, scheduler } = this.parts;
     const id = String(this.ids.get(key));
     yield 1;
@@ -164,10 +154,11 @@ export class PutBatchRequest {
       offers: null,
       submittedMs: scheduler.stepMs,
     };
-    const terms = yield* settleTerms(again, () => taskIds.length, this.onRefusal, this.parts);
+    const { onRefusal = 'best-effort' } = this.request;
+    const terms = yield* negotiateTerms(again, () => taskIds.length, onRefusal, this.parts);
     for (const ids of chunksOf(taskIds)) {
       const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(isUnsuccessful);
-      const queued = jobs.map((job) => requeue(job, needs, store, scheduler.stepMs));
+      const queued = jobs.map((job) => resetForRetry(job, needs, store, scheduler.stepMs));
       admitUnder(terms, queued, this.parts);
       yield ids.length;
     }

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { JobRequest, WorkRequest } from '../../api/schemas.ts';
+import type { JobRequest, JobDescription } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { parseArray } from '../../model/array.ts';
 import { at, badInput, GridlarkError } from '../../model/errors.ts';
@@ -8,12 +8,13 @@ import { suggest } from '../../model/words.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Fleet } from '../fleet/fleet.ts';
-import { draftSpec, needsOf } from '../specs.ts';
+import { draftSpec } from '../engine-specs.ts';
+import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
 import { declaredFiles, InputSizes } from './files.ts';
 
-/** What is known of a request besides its body. */
-export type Origin = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+/** What partners have to do with a request: their offers for it, or the tag under which one sent it. */
+export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
 
 /** Turns the jobs of one request into submissions, and refuses those that could never run. */
 export class RequestChecker {
@@ -22,14 +23,14 @@ export class RequestChecker {
   constructor(
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
-    private readonly context: Origin & Pick<JobRequest, 'directory' | 'umask'>,
+    private readonly context: PartnerContext & Pick<JobRequest, 'directory' | 'umask'>,
   ) {
     this.sizes = new InputSizes(parts.store);
   }
 
   /** @param negotiable leaves a budget that buys no time for a quote to refuse, which can offer one that does. */
   check(
-    request: WorkRequest & Pick<JobRequest, 'script' | 'arguments'>,
+    request: JobDescription & Pick<JobRequest, 'script' | 'arguments'>,
     { negotiable = false } = {},
   ): NewSubmission {
     const { access, scheduler, fleet } = this.parts;

@@ -2,7 +2,7 @@
 import type { Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, normalize, relative, resolve } from 'node:path';
-import type { WorkRequest } from '../../api/schemas.ts';
+import type { JobDescription } from '../../api/schemas.ts';
 import { badInput, messageOf, systemCode } from '../../model/errors.ts';
 import { namesToCarry } from '../../sites/files/own-files.ts';
 import type { StagedFiles } from '../../sites/site.ts';
@@ -16,7 +16,7 @@ const STATS_AT_ONCE = 64;
 type Input = StagedFiles['inputs'][number];
 
 export function declaredFiles(
-  { inputs = [], outputs = [] }: Pick<WorkRequest, 'inputs' | 'outputs'>,
+  { inputs = [], outputs = [] }: Pick<JobDescription, 'inputs' | 'outputs'>,
   directory: string,
 ): DeclaredFiles | null {
   if (inputs.length + outputs.length === 0) return null;

@@ -2,7 +2,7 @@ import type { QuoteAnswer, QuoteRequest } from '../../api/schemas.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { launchNeeds } from '../attempts/launch.ts';
-import { needsOf } from '../specs.ts';
+import { needsOf } from '../../job-options/stored.ts';
 import type { ReceivedOffer } from '../store/records.ts';
 import { iso } from '../queries/job-views.ts';
 

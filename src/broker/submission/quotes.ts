@@ -11,7 +11,7 @@ import {
 } from '../../engine/quotes/negotiation.ts';
 import type { JobSpec } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
-import { SECOND_MS } from '../../model/units.ts';
+import { SECOND_MS, withoutRoundingError } from '../../model/units.ts';
 import type { KnownGrid } from '../access/access.ts';
 import type { BrokerParts, SchedulerParts } from '../broker.ts';
 import type { SiteCondition } from '../fleet/fleet.ts';
@@ -21,7 +21,7 @@ import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 /** An offered deadline leaves this long for an answer. */
 const TIME_TO_ANSWER_MS = 30 * SECOND_MS;
 
-/** So many jobs like this one, which have not arrived. */
+/** A job that has not arrived, and how many tasks like it there are. */
 export interface Draft {
   readonly spec: JobSpec;
   readonly tasks: number;
@@ -106,7 +106,7 @@ export function outlineOf({ promise, forecast }: Quote): Outline {
     expectedFinishAt: isoOrNull(forecast?.finishMs),
     site: forecast?.pool.site.name ?? null,
     pool: forecast?.pool.name ?? null,
-    cost: forecast ? Number(forecast.cost.toPrecision(12)) : null,
+    cost: forecast ? withoutRoundingError(forecast.cost) : null,
   };
 }
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { RefusalError } from '../../api/refusal.ts';
+import { RefusalError } from '../../api/refusal-error.ts';
 import type { JobReceipt, JobRequest, QuoteAnswer } from '../../api/schemas.ts';
 import { withChanges } from '../../engine/quotes/negotiation.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
@@ -9,18 +9,18 @@ import type { BrokerParts } from '../broker.ts';
 import { Lookup } from '../queries/lookup.ts';
 import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
-import { draftSpec, taskCount, termsOf } from '../specs.ts';
-import type { Idempotency, NewSubmission } from '../store/records.ts';
+import { draftSpec } from '../engine-specs.ts';
+import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
 import type { Arrival } from './arrivals.ts';
-import { RequestChecker, type Origin } from './check.ts';
+import { RequestChecker, type PartnerContext } from './check.ts';
 import { partnerViews } from './partner-offers.ts';
 import { isLarge, outlineOf, type Answer, type Draft } from './quotes.ts';
 
-/** What is known of a submission besides its body. */
-export interface Sending extends Origin {
+/** What is known of a submission besides its request's body. */
+export interface SubmitContext extends PartnerContext {
   /** Sent again with the same key, it queues nothing and gets the first job's receipt. */
   readonly idempotencyKey?: string;
-  /** Asked in the step that would store the job. If not, nothing is stored, and it is a conflict. */
+  /** Called just before the job is stored. If it returns false, the request fails as a conflict. */
   readonly isWanted?: () => boolean;
 }
 
@@ -35,7 +35,7 @@ export class SubmitRequest {
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
     private readonly request: JobRequest,
-    private readonly sending: Sending,
+    private readonly context: SubmitContext,
   ) {}
 
   /** What submitting it would give. Nothing is stored. */
@@ -56,7 +56,7 @@ export class SubmitRequest {
         nowMs,
       ),
     );
-    return { ...answer, partners: partnerViews(this.sending.offers ?? [], nowMs) };
+    return { ...answer, partners: partnerViews(this.context.offers ?? [], nowMs) };
   }
 
   /** Queues it on terms that can be met, or throws a refusal with the counter-offers. */
@@ -65,7 +65,7 @@ export class SubmitRequest {
     const { locks, slicer } = this.parts;
     if (request.bestEffort && request.acceptOffer)
       throw badInput('choose one of bestEffort and acceptOffer');
-    const { idempotencyKey: key } = this.sending;
+    const { idempotencyKey: key } = this.context;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const lock = key === undefined ? [] : [JSON.stringify(['key', caller.member, key])];
     const { id, repeated } = await locks.hold(lock, async () => {
@@ -83,7 +83,7 @@ export class SubmitRequest {
     // A large array's quote holds nothing until it is admitted, so two could be granted the same room.
     const lock = binding && isLarge(taskCount(submission)) ? ['large'] : [];
     const id = await locks.hold(lock, () =>
-      arrivals.receive((arrival) => this.steps(submission, binding, arrival)),
+      arrivals.receive(this.caller, (arrival) => this.steps(submission, binding, arrival)),
     );
     if (id !== undefined) return id;
     const { refusal, offers = [] } = this.answer ?? {};
@@ -94,18 +94,16 @@ export class SubmitRequest {
 
   /** Negotiates, stores and admits. Unless the array is large, the last quote and all that follows share one step. */
   private *steps(asked: NewSubmission, binding: boolean, arrival: Arrival): Sliced {
-    const { arrivals } = this.parts;
     const agreed = binding ? yield* this.negotiate(asked, this.request.acceptOffer) : asked;
-    if (!agreed || this.sending.isWanted?.() === false) return;
-    const environmentId = arrivals.storeEnvironment(this.request.environment, this.caller);
-    const id = arrival.open(1, 'best-effort');
-    yield* arrivals.store(id, agreed, environmentId);
-    yield* arrival.admit();
+    if (!agreed || this.context.isWanted?.() === false) return;
+    const { firstId } = arrival.open(1, this.request);
+    yield* arrival.add(firstId, agreed);
+    yield* arrival.finish();
   }
 
   private async check(options: { negotiable: boolean }): Promise<NewSubmission> {
     const { parts, caller, request } = this;
-    const checker = new RequestChecker(parts, caller, { ...this.sending, ...request });
+    const checker = new RequestChecker(parts, caller, { ...this.context, ...request });
     const dependencies = () =>
       parts.slicer.run(new Lookup(parts, caller).settledIds(request.after ?? []));
     const after = await dependencies();
@@ -171,7 +169,7 @@ export class SubmitRequest {
       ...detail,
       answer: {
         ...outline,
-        partners: partnerViews(this.sending.offers ?? [], clock.now()),
+        partners: partnerViews(this.context.offers ?? [], clock.now()),
         policyPromises: scheduler.makesPromises,
         refusal: refused?.refusal ?? (asked && 'the terms as asked could not be met'),
         offers: refused?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),

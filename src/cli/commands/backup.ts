@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { defaultHome } from '../../api/home.ts';
 import { backUp } from '../../broker/home/backup.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print, printable } from '../output/print.ts';
 
 export function define(command: Command): void {

@@ -2,10 +2,10 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
-import { plural, some } from '../../model/words.ts';
+import { plural, listSome } from '../../model/words.ts';
 import { FirstFew } from '../output/first-few.ts';
 import { throughRestarts } from '../wait/follow.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
 
 const LOOK_SECONDS = 1;
@@ -30,7 +30,7 @@ async function run(ids: string[], { wait }: { wait: boolean }): Promise<void> {
     }
   });
   if (cancelled.count === 0) {
-    complain(`nothing to cancel: ${some(ids)} had already ended`);
+    complain(`nothing to cancel: ${listSome(ids)} had already ended`);
     return;
   }
   if (wait) await waitForStops(client, stopping);

@@ -15,7 +15,7 @@ import type { ReplayAnswer, Replayed, ReplayTask } from '../compare/worker.ts';
 import { skipReport } from '../output/describe.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
 import { offerInferredGrid } from '../output/inferred-grid.ts';
-import { atLeast, withExample } from '../flags/options.ts';
+import { atLeast, withExample } from '../flags/readers.ts';
 import { complain, printJson } from '../output/print.ts';
 import { addSetting } from '../flags/policy.ts';
 import { loadPolicy, choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';

@@ -4,7 +4,7 @@ import { siteNamed } from '../../model/grid.ts';
 import { connectInteractively } from '../../sites/shell/transports.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { remoteStateDirectory } from '../../wiring/open-sites.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print } from '../output/print.ts';
 
 export function define(command: Command): void {

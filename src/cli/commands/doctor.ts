@@ -8,7 +8,7 @@ import { MINUTE_MS, parseDuration } from '../../model/units.ts';
 import { diagnose } from '../doctor/diagnose.ts';
 import { EXIT } from '../exit.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
-import { atLeast, withExample } from '../flags/options.ts';
+import { atLeast, withExample } from '../flags/readers.ts';
 import { complain, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print } from '../output/print.ts';
 
 export function define(command: Command): void {

@@ -12,7 +12,7 @@ import { plural } from '../../model/words.ts';
 import { findPolicy } from '../../policies/registry.ts';
 import { showExperience } from '../experience/show.ts';
 import { readStored, writeStored } from '../experience/stored.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { figure, print, printable, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 

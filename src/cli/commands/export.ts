@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { printPieces } from '../output/print.ts';
 import { replaceFile } from '../output/replace-file.ts';
 

@@ -7,7 +7,7 @@ import { along, type FuzzySystem } from '../../methods/fuzzy/system.ts';
 import { badInput } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { BUILT_IN_MODELS } from '../../policies/fuzzy/models.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, print, printJson } from '../output/print.ts';
 
 const SIGNIFICANT_DIGITS = 10;

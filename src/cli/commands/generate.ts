@@ -18,7 +18,7 @@ import { commandLine, skipReport } from '../output/describe.ts';
 import { wouldReplace, holdsOther, makeOutDirectory } from '../output/directory.ts';
 import { MODELS, modelScenario, type Model } from '../generate/models.ts';
 import { formatInferredGrid } from '../output/inferred-grid.ts';
-import { atLeast, flag, withExample } from '../flags/options.ts';
+import { atLeast, flag, withExample } from '../flags/readers.ts';
 import { complain, print, printable } from '../output/print.ts';
 import {
   loadReplayInput,

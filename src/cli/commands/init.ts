@@ -5,7 +5,7 @@ import { systemCode } from '../../model/errors.ts';
 import { commandLine } from '../output/describe.ts';
 import { starterGrid } from '../init/starter-grid.ts';
 import { surroundings } from '../init/surroundings.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print, printable } from '../output/print.ts';
 
 export function define(command: Command): void {

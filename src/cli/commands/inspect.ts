@@ -5,7 +5,7 @@ import { totalSkipped } from '../../model/workload.ts';
 import { classify } from '../../simulator/classes.ts';
 import { hasPartitions } from '../../simulator/logged-grid.ts';
 import { skipReport } from '../output/describe.ts';
-import { atLeast, withExample } from '../flags/options.ts';
+import { atLeast, withExample } from '../flags/readers.ts';
 import { figure, print, printFields, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 import { loadWorkload, withReadFlags, WORKLOAD_ARGUMENT } from '../flags/workload-input.ts';

@@ -5,7 +5,7 @@ import { JOB_STATES, type JobState } from '../../model/job.ts';
 import { localTime, promiseText, runTime } from '../output/describe.ts';
 import { FirstFew } from '../output/first-few.ts';
 import { holdUpOf, pagesOf } from '../wait/follow.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, printJsonPages, printPieces } from '../output/print.ts';
 import { tableLines, type Cell } from '../output/table.ts';
 

@@ -4,7 +4,7 @@ import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal } from '../../model/job.ts';
 import { throughRestarts } from '../wait/follow.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain } from '../output/print.ts';
 
 const POLL_SECONDS = 0.2;

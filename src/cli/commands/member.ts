@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { plural } from '../../model/words.ts';
 import { localTime } from '../output/describe.ts';
-import { list, withExample } from '../flags/options.ts';
+import { list, withExample } from '../flags/readers.ts';
 import { complain, print, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
 
 export function define(command: Command): void {

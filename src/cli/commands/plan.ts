@@ -11,7 +11,7 @@ import { readSettings } from '../../create-policy.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import type { PlanContext } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { atLeast, withExample } from '../flags/options.ts';
+import { atLeast, withExample } from '../flags/readers.ts';
 import { print, printFields, printJson } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import type { PolicyFlags } from '../../wiring/policy-choice.ts';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { PolicyDefinition } from '../../policies/definition.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print, printJson } from '../output/print.ts';
 import { loadPolicy } from '../../wiring/policy-choice.ts';
 import { printTable } from '../output/table.ts';

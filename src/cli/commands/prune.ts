@@ -3,7 +3,7 @@ import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
 import { formatSize, parseDuration, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { flag, withExample } from '../flags/options.ts';
+import { flag, withExample } from '../flags/readers.ts';
 import { print, printJson } from '../output/print.ts';
 
 interface Flags {

@@ -2,21 +2,21 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
 import { printAnswer, refusalText, warnIfUnpromised } from '../submit/quote-text.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { print, printJson } from '../output/print.ts';
-import { withWorkFlags, workOf, type WorkFlags } from '../flags/work.ts';
+import { withJobFlags, jobRequestOf, type JobFlags } from '../flags/job-request.ts';
 
 export function define(command: Command): void {
   command
     .description('say what "submit" would answer, without submitting')
     .usage('[options] [-- <command> [args...]]')
     .argument('[command...]', 'lets the run time be predicted from earlier runs of it');
-  withWorkFlags(command).option('--json', 'print JSON').action(run);
+  withJobFlags(command).option('--json', 'print JSON').action(run);
   withExample(command, 'quote --cpus 4 --time 2h --deadline 17:00 --budget 5');
 }
 
-async function run(command: string[], flags: WorkFlags & { json?: boolean }): Promise<void> {
-  const request = await workOf(command, flags);
+async function run(command: string[], flags: JobFlags & { json?: boolean }): Promise<void> {
+  const request = await jobRequestOf(command, flags);
   const answer = await new Client().quote(request);
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer.offers));

@@ -6,7 +6,7 @@ import { readWorkload } from '../../formats/workload.ts';
 import { badInput } from '../../model/errors.ts';
 import type { Findings } from '../../model/findings.ts';
 import { makeOutDirectory } from '../output/directory.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { figure, print, printJson } from '../output/print.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { printTable } from '../output/table.ts';

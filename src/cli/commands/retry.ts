@@ -4,8 +4,8 @@ import { NoAnswerError } from '../../api/idempotency.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { plural } from '../../model/words.ts';
 import { FirstFew } from '../output/first-few.ts';
-import { needsOf, withJobOptionFlags } from '../flags/job-options.ts';
-import { withExample } from '../flags/options.ts';
+import { optionsInFlags, withJobOptionFlags } from '../flags/job-request.ts';
+import { withExample } from '../flags/readers.ts';
 import { print } from '../output/print.ts';
 
 export function define(command: Command): void {
@@ -19,7 +19,7 @@ export function define(command: Command): void {
 async function run(ids: string[], flags: object): Promise<void> {
   const queued = new FirstFew();
   await new Client()
-    .retryInParts(ids, needsOf(flags), (jobs) => {
+    .retryInParts(ids, optionsInFlags(flags), (jobs) => {
       for (const { id } of jobs) queued.add(id);
     })
     .catch((error: unknown) => {

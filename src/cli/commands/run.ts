@@ -9,7 +9,7 @@ import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
 import { followToEnd } from '../wait/follow.ts';
 import { withLiveGridFlags } from '../flags/live-grid.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { loadPolicy } from '../../wiring/policy-choice.ts';

@@ -17,7 +17,7 @@ import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags
 import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
 import { submitterContext } from '../submit/context.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { createLog, withLogFlags, type LogFlags } from '../output/log.ts';
 import { print } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import { commandLine, localTime, promiseText, runTime } from '../output/describe.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { figure, printFields, printJson } from '../output/print.ts';
 
 export function define(command: Command): void {

@@ -10,7 +10,7 @@ import { skipReport } from '../output/describe.ts';
 import { makeOutDirectory } from '../output/directory.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
 import { offerInferredGrid } from '../output/inferred-grid.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { figure, percent, print, printFields, printJson } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { SiteStatus } from '../../api/schemas.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 

@@ -9,7 +9,7 @@ import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { throughRestarts, warnOfRetry } from '../wait/follow.ts';
 import { submitterContext } from '../submit/context.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
 import { workOfJobscript } from '../snakemake/jobscript.ts';
 

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { SubmitOptions } from '../../api/idempotency.ts';
-import { RefusalError } from '../../api/refusal.ts';
+import { RefusalError } from '../../api/refusal-error.ts';
 import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
@@ -15,12 +15,12 @@ import {
   refusalText,
   warnIfUnpromised,
 } from '../submit/quote-text.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
-import { withWorkFlags, workOf, type WorkFlags } from '../flags/work.ts';
+import { withJobFlags, jobRequestOf, type JobFlags } from '../flags/job-request.ts';
 
-interface Flags extends WorkFlags {
+interface Flags extends JobFlags {
   readonly acceptOffer?: boolean;
   readonly bestEffort?: boolean;
   readonly idempotencyKey?: string;
@@ -36,7 +36,7 @@ export function define(command: Command): void {
       '[command...]',
       'the program and its arguments, which no shell will read; or a script with #SBATCH lines',
     );
-  withWorkFlags(command)
+  withJobFlags(command)
     .addOption(
       new Option(
         '--accept-offer',
@@ -62,7 +62,7 @@ export function define(command: Command): void {
 async function run(words: string[], flags: Flags): Promise<void> {
   const { acceptOffer, bestEffort, idempotencyKey } = flags;
   const client = new Client();
-  const { command, ...work } = await workOf(words, flags);
+  const { command, ...work } = await jobRequestOf(words, flags);
   if (!command) throw badInput('name a command, a script, or a file of commands with --each-line');
   const request = { ...submitterContext(), ...work, command, acceptOffer, bestEffort };
   const job = await negotiate(client, request, { idempotencyKey, onRetry: warnOfRetry });

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
-import { withExample } from '../flags/options.ts';
+import { withExample } from '../flags/readers.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
 
 export function define(command: Command): void {

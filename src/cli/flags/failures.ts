@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { badInput } from '../../model/errors.ts';
 import { parseDuration, parseNumber } from '../../model/units.ts';
 import { checkFailures, type Failures } from '../../simulator/failures.ts';
-import { flag } from './options.ts';
+import { flag } from './readers.ts';
 
 export interface FailureFlags {
   readonly outages?: Failures['outages'];

@@ -8,7 +8,7 @@ import type { ServerOptions } from '../../broker/http/server.ts';
 import { isLoopback } from '../../model/address.ts';
 import { badInput, GridlarkError, messageOf, systemCode } from '../../model/errors.ts';
 import { parseInteger } from '../../model/units.ts';
-import { flag } from './options.ts';
+import { flag } from './readers.ts';
 
 const LOOPBACK = '127.0.0.1';
 

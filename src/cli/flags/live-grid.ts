@@ -5,7 +5,7 @@ import { badInput } from '../../model/errors.ts';
 import type { Grid } from '../../model/grid.ts';
 import { kindName, kindOf } from '../../sites/kinds.ts';
 import { thisMachine } from '../../sites/local/machine.ts';
-import { atLeast } from './options.ts';
+import { atLeast } from './readers.ts';
 
 export interface GridFlags {
   readonly grid?: string;

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Command } from 'commander';
-import { atLeast } from './options.ts';
+import { atLeast } from './readers.ts';
 
 export function withPolicyFlags(command: Command): Command {
   return command

@@ -4,13 +4,13 @@ import { readWorkload, type ReadOptions } from '../../formats/workload.ts';
 import { at, badInput } from '../../model/errors.ts';
 import type { Grid } from '../../model/grid.ts';
 import { totalOf } from '../../model/total.ts';
-import { plural, some } from '../../model/words.ts';
+import { plural, listSome } from '../../model/words.ts';
 import type { Workload } from '../../model/workload.ts';
 import { simulateLazily, type LazySimulation, type SimulateOptions } from '../../simulate.ts';
 import { hasPartitions, loggedGrid, loggedMachine } from '../../simulator/logged-grid.ts';
 import { partitionsNotIn } from '../../simulator/partitions.ts';
 import { skipReport } from '../output/describe.ts';
-import { atLeast, list } from './options.ts';
+import { atLeast, list } from './readers.ts';
 import { complain } from '../output/print.ts';
 import { withRefusalFlag, type RefusalFlag } from './on-refusal.ts';
 
@@ -102,13 +102,13 @@ function warnOfMismatch({ jobs }: Workload, grid: Grid): void {
   for (const site of grid.sites) origins.delete(site.name);
   if (origins.size > 0) {
     complain(
-      `the grid has no site ${some([...origins])}, so input from there travels to whichever site is chosen`,
+      `the grid has no site ${listSome([...origins])}, so input from there travels to whichever site is chosen`,
     );
   }
   const unlisted = partitionsNotIn(jobs, grid);
   if (unlisted.length > 0) {
     complain(
-      `the jobs of ${some(unlisted)} may run in any pool; to keep a partition's jobs in some, list it in their features`,
+      `the jobs of ${listSome(unlisted)} may run in any pool; to keep a partition's jobs in some, list it in their features`,
     );
   }
 }

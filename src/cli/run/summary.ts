@@ -4,7 +4,7 @@ import { writeResults } from '../../formats/results.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { metDeadline, type JobResult } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
-import { plural, some } from '../../model/words.ts';
+import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
@@ -35,14 +35,14 @@ export async function summarise(
   if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
   for (const [what, value] of promiseFields(metrics.promises)) print(`${what}: ${value}.`);
   const amended = jobs.filter((job) => job.asked);
-  if (amended.length > 0) print(`Took a counter-offer: ${some(amended.map(label))}.`);
+  if (amended.length > 0) print(`Took a counter-offer: ${listSome(amended.map(label))}.`);
   if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
   printCalibration(metrics.promises);
 
   const late = jobs.filter(
     (job, index) => job.state === 'completed' && job.deadline && !metDeadline(results[index]!),
   );
-  if (late.length > 0) print(`Late: ${some(late.map(label))}.`);
+  if (late.length > 0) print(`Late: ${listSome(late.map(label))}.`);
   const failures = jobs.filter(({ state }) => state !== 'completed' && state !== 'cancelled');
   for (const job of failures.slice(0, MOST_FAILURES_SHOWN)) {
     print(
@@ -57,7 +57,7 @@ export async function summarise(
   if (failures.length > MOST_FAILURES_SHOWN)
     print(`\njobs.csv lists the other ${figure(failures.length - MOST_FAILURES_SHOWN)}.`);
   const cancelled = jobs.filter(({ state }) => state === 'cancelled');
-  if (cancelled.length > 0) print(`\nCancelled: ${some(cancelled.map(label))}.`);
+  if (cancelled.length > 0) print(`\nCancelled: ${listSome(cancelled.map(label))}.`);
 
   print(`\nResults are in ${printable(directory)}.`);
   if (metrics.completed < jobs.length)

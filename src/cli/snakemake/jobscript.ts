@@ -1,4 +1,4 @@
-import type { WorkRequest } from '../../api/schemas.ts';
+import type { JobDescription } from '../../api/schemas.ts';
 import { parseDeadline } from '../../model/deadline.ts';
 import { badInput } from '../../model/errors.ts';
 import { MEBIBYTE, parseNumber } from '../../model/units.ts';
@@ -11,7 +11,7 @@ interface Properties {
 }
 
 /** Snakemake describes a job in a comment of its script. */
-export function workOfJobscript(text: string): Omit<WorkRequest, 'command'> {
+export function workOfJobscript(text: string): Omit<JobDescription, 'command'> {
   const { rule, groupid, threads, resources } = propertiesOf(text);
   // A resource that depends on a file yet to be made reads "<TBD>".
   const stated = (name: string) => {

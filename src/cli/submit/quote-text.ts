@@ -1,6 +1,7 @@
 /** How quotes and counter-offers read, and the question that a terminal asks. */
-import type { RefusalError } from '../../api/refusal.ts';
-import type { JobNeeds, JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
+import type { RefusalError } from '../../api/refusal-error.ts';
+import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
+import type { AskedOptions } from '../../job-options/schemas.ts';
 import { formatDuration } from '../../model/units.ts';
 import { localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printFields } from '../output/print.ts';
@@ -24,7 +25,10 @@ export function printAnswer(answer: QuoteAnswer): void {
 }
 
 /** Warns of a deadline that was taken without a promise. */
-export function warnIfUnpromised(answer: QuoteAnswer, { deadline, limitSeconds }: JobNeeds): void {
+export function warnIfUnpromised(
+  answer: QuoteAnswer,
+  { deadline, limitSeconds }: AskedOptions,
+): void {
   if (deadline === undefined || answer.promise) return;
   if (limitSeconds === undefined) {
     if (!answer.policyPromises) return;

@@ -3,7 +3,7 @@
  * counter-offer is found by asking for quotes, and is one that a quote granted.
  */
 import type { JobSpec } from '../../model/job.ts';
-import { DAY_MS, SECOND_MS } from '../../model/units.ts';
+import { DAY_MS, SECOND_MS, withoutRoundingError } from '../../model/units.ts';
 import type { Engine } from '../engine.ts';
 import type { Quote } from '../policy.ts';
 
@@ -144,7 +144,7 @@ class Search {
     const unit = 10 ** (Math.floor(Math.log10(Math.max(cost, asked) || 1)) + 1 - BUDGET_DIGITS);
     return yield* this.least(Math.floor(asked / unit), Math.ceil(cost / unit - 1e-6), (count) => ({
       ...fixed,
-      budget: Number((count * unit).toPrecision(12)),
+      budget: withoutRoundingError(count * unit),
     }));
   }
 

@@ -1,5 +1,5 @@
 import { formatDuration } from '../../model/units.ts';
-import { some } from '../../model/words.ts';
+import { listSome } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
 import { whyIneligible } from './filters.ts';
 import type { Policy, Pool, Rationale, Refusal } from '../policy.ts';
@@ -28,7 +28,7 @@ export function explain(
     ? job.run.rationale
     : job.phase === 'held'
       ? undefined
-      : (job.assignment?.terms ?? policy.explain?.(job, round));
+      : (job.assignment?.options ?? policy.explain?.(job, round));
   return {
     reason: [situationOf(job, state), rationale?.reason].filter(Boolean).join('; '),
     pools: state.pools.map((pool) => ({
@@ -57,7 +57,7 @@ function situationOf(job: Entry, state: State): string {
   if (job.phase === 'held') {
     const awaited = state.dependencies.awaitedIds(job);
     return awaited.length > 0
-      ? `waiting for job ${some(awaited)} to complete`
+      ? `waiting for job ${listSome(awaited)} to complete`
       : `waiting for its turn: its array runs ${job.array?.maxRunning ?? 0} at a time`;
   }
   if (job.reservation) {

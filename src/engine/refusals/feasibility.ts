@@ -2,7 +2,7 @@ import { groupBy } from '../../model/group-by.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration } from '../../model/units.ts';
-import { some } from '../../model/words.ts';
+import { listSome } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
 import { never, notYet, overBudget, whyIneligible, withinBudget } from './filters.ts';
 import type { Refusal } from '../policy.ts';
@@ -14,9 +14,9 @@ export function whyNoPool(job: Entry, pools: readonly PoolState[]): Refusal | un
   const refused = pools.map((pool) => ({ pool, ...whyIneligible(job, pool)! }));
   const reasons = [...groupBy(refused, ({ reason }) => reason)].map(([reason, group]) => {
     const labels = group.map(({ pool }) => pool.label);
-    return `${some(labels, 3)}: ${reason}`;
+    return `${listSome(labels, 3)}: ${reason}`;
   });
-  return never([...new Set(refused.map(({ by }) => by))].join(', '), some(reasons, 4, '; '));
+  return never([...new Set(refused.map(({ by }) => by))].join(', '), listSome(reasons, 4, '; '));
 }
 
 /** Refuses a job whose deadline has passed, or whose budget is too small for its cheapest pool. */
@@ -34,7 +34,7 @@ export function whyAllDown(job: Entry): Refusal | undefined {
   const labels = job.pools.map((pool) => pool.label);
   return notYet(
     'deadline',
-    `every pool that could run the job is faulty, down or drained: ${some(labels, 3)}`,
+    `every pool that could run the job is faulty, down or drained: ${listSome(labels, 3)}`,
   );
 }
 

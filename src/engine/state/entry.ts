@@ -5,7 +5,7 @@ import {
   type JobSpec,
 } from '../../model/job.ts';
 import { MINUTE_MS } from '../../model/units.ts';
-import type { Job, Reservation, Run, Terms } from '../policy.ts';
+import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
 import type { PoolState } from './pool.ts';
 
 /** The estimated run time of a job with no limit. It doubles each time the job runs past it. */
@@ -99,7 +99,7 @@ export interface ActiveReservation extends Reservation {
 
 interface Assignment {
   readonly pool: PoolState;
-  readonly terms: Terms | undefined;
+  readonly options: StartOptions | undefined;
 }
 
 export interface ActiveRun extends Run {
@@ -122,6 +122,6 @@ export function asEntry(job: Job): Entry {
   throw new TypeError('this job did not come from the engine');
 }
 
-export function assignedTerms({ assignment }: Entry, pool: PoolState): Terms | undefined {
-  return assignment?.pool === pool ? assignment.terms : undefined;
+export function assignedOptions({ assignment }: Entry, pool: PoolState): StartOptions | undefined {
+  return assignment?.pool === pool ? assignment.options : undefined;
 }

@@ -1,6 +1,6 @@
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
-import { asEntry, assignedTerms, type Entry, type ActiveReservation } from './entry.ts';
+import { asEntry, assignedOptions, type Entry, type ActiveReservation } from './entry.ts';
 import {
   never,
   notYet,
@@ -9,7 +9,7 @@ import {
   whyNoRoom,
   withinBudget,
 } from '../refusals/filters.ts';
-import type { Job, Pool, Queue, Refusal, Reservation, Round, Terms } from '../policy.ts';
+import type { Job, Pool, Queue, Refusal, Reservation, Round, StartOptions } from '../policy.ts';
 import { asPoolState, type PoolState } from './pool.ts';
 import { startReserved } from './starts.ts';
 import type { State } from './state.ts';
@@ -93,27 +93,27 @@ export class CheckedRound implements Round {
     );
   }
 
-  start(job: Job, pool: Pool, stated?: Terms): Refusal | undefined {
+  start(job: Job, pool: Pool, stated?: StartOptions): Refusal | undefined {
     const entry = this.entryOf(job);
     const place = asPoolState(pool);
-    const terms = stated ?? assignedTerms(entry, place);
+    const options = stated ?? assignedOptions(entry, place);
     const refusal =
       whyNotReady(entry) ??
-      whyBadPrice(entry, place, terms) ??
-      this.whyNotNow(entry, place, terms?.price);
-    if (!refusal) this.state.start(entry, place, terms);
+      whyBadPrice(entry, place, options) ??
+      this.whyNotNow(entry, place, options?.price);
+    if (!refusal) this.state.start(entry, place, options);
     return refusal;
   }
 
-  assign(job: Job, pool: Pool, terms?: Terms): Refusal | undefined {
+  assign(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined {
     const [entry, place] = [this.entryOf(job), asPoolState(pool)];
     const refusal =
-      whyNotReady(entry) ?? whyIneligible(entry, place) ?? whyBadPrice(entry, place, terms);
+      whyNotReady(entry) ?? whyIneligible(entry, place) ?? whyBadPrice(entry, place, options);
     if (refusal) return refusal;
-    if (!Number.isFinite(terms?.rank ?? 0))
+    if (!Number.isFinite(options?.rank ?? 0))
       return never('terms', 'the rank is not a finite number');
     if (!place.mayQueue(job)) return notYet('room', 'too much of the pool is down');
-    this.state.assign(entry, place, terms);
+    this.state.assign(entry, place, options);
     return undefined;
   }
 
@@ -231,8 +231,12 @@ function whyNotReady(job: Job): Refusal | undefined {
   return { by: 'phase', reason: `the job is ${job.phase}`, temporary: job.phase === 'held' };
 }
 
-function whyBadPrice(job: Entry, pool: PoolState, terms: Terms | undefined): Refusal | undefined {
-  const price = terms?.price;
+function whyBadPrice(
+  job: Entry,
+  pool: PoolState,
+  options: StartOptions | undefined,
+): Refusal | undefined {
+  const price = options?.price;
   if (price === undefined) return undefined;
   if (!(price >= 0 && price < Infinity))
     return never('terms', 'the price is not a number from 0 up');

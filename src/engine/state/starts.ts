@@ -1,5 +1,5 @@
 /** The starts that the engine makes itself, after the policy has had its round. */
-import { assignedTerms, type ActiveReservation } from './entry.ts';
+import { assignedOptions, type ActiveReservation } from './entry.ts';
 import type { Round } from '../policy.ts';
 import type { State } from './state.ts';
 
@@ -12,8 +12,8 @@ export function startReserved(state: State): void {
     // A start within the launch allowance still ends inside its slot.
     const onTime = state.nowMs - startMs <= state.overheads.launchMs;
     if (!onTime && state.postponing) continue;
-    const terms = assignedTerms(job, pool) ?? { reason: 'its reservation came due' };
-    state.start(job, pool, terms, onTime ? endMs : undefined);
+    const options = assignedOptions(job, pool) ?? { reason: 'its reservation came due' };
+    state.start(job, pool, options, onTime ? endMs : undefined);
   }
 }
 

@@ -5,7 +5,7 @@ import type { Decision } from '../decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
 import { Ledger } from '../reservations/ledger.ts';
-import type { Job, Terms } from '../policy.ts';
+import type { Job, StartOptions } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
@@ -147,11 +147,11 @@ export class State {
     this.readied.push(job);
   }
 
-  assign(job: Entry, pool: PoolState, terms: Terms | undefined): void {
+  assign(job: Entry, pool: PoolState, options: StartOptions | undefined): void {
     this.unqueue(job);
     job.phase = 'assigned';
-    job.assignment = { pool, terms };
-    job.rank = terms?.rank ?? 0;
+    job.assignment = { pool, options };
+    job.rank = options?.rank ?? 0;
     job.turn = this.sequence++;
     pool.addAssigned(job);
   }
@@ -187,21 +187,21 @@ export class State {
     return pool.foreign ? Infinity : this.boundMs(job, pool, price);
   }
 
-  start(job: Entry, pool: PoolState, terms: Terms | undefined, firmEndMs?: number): void {
+  start(job: Entry, pool: PoolState, options: StartOptions | undefined, firmEndMs?: number): void {
     this.decisions.push({
       type: 'start',
-      run: this.occupy(job, pool, terms, this.nowMs, firmEndMs),
+      run: this.occupy(job, pool, options, this.nowMs, firmEndMs),
     });
   }
 
   occupy(
     job: Entry,
     pool: PoolState,
-    terms: Terms | undefined,
+    options: StartOptions | undefined,
     startMs: number,
     firmEndMs?: number,
   ): ActiveRun {
-    const price = terms?.price ?? pool.price;
+    const price = options?.price ?? pool.price;
     const run: ActiveRun = {
       job,
       pool,
@@ -213,7 +213,7 @@ export class State {
       expectedEndMs: startMs + pool.expectedMs(job),
       firmEndMs: firmEndMs ?? startMs + this.firmMs(job, pool, price),
       price,
-      rationale: terms,
+      rationale: options,
       stopping: false,
       released: false,
     };

@@ -1,7 +1,7 @@
 /** Rows of values for a fuzzy system's inputs. */
 import { at, badInput } from '../../model/errors.ts';
 import { parseNumber } from '../../model/units.ts';
-import { plural, some } from '../../model/words.ts';
+import { plural, listSome } from '../../model/words.ts';
 
 /**
  * Each row has a number for each input, in order. If a header comes first, the columns are found by
@@ -27,7 +27,9 @@ export function parseInputRows(text: string, names: readonly string[]): number[]
       if (cells.length === expected.length)
         return columns.map((column) => parseNumber(cells[column]!));
       const found = plural(cells.length, 'value');
-      throw badInput(`the row has ${found}; it needs ${expected.length}: ${some(expected, 10)}`);
+      throw badInput(
+        `the row has ${found}; it needs ${expected.length}: ${listSome(expected, 10)}`,
+      );
     }),
   );
 }

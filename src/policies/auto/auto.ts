@@ -9,7 +9,7 @@ import { ChoiceLog } from '../shared/insight.ts';
 import { Learner, nameOf, type Choice, type Situation } from './learner.ts';
 import { review, Reviews } from './reviews.ts';
 import { parseSaved, VERSION } from './saved.ts';
-import { Scheduler } from './scheduler.ts';
+import { StrategyRunner } from './strategy-runner.ts';
 import { PACKED, STRATEGIES } from './strategy.ts';
 import { WaitLimits } from './wait-limits.ts';
 
@@ -56,7 +56,7 @@ class Auto implements Policy {
   private readonly choices = new ChoiceLog(STRATEGIES);
   private readonly waitLimits: WaitLimits;
   private readonly promiser: Promiser;
-  private readonly scheduler: Scheduler;
+  private readonly runner: StrategyRunner;
   private readonly reviews: Reviews;
   private deadlineShare = 0;
   private chosen: Choice | undefined;
@@ -72,14 +72,14 @@ class Auto implements Policy {
     const { admissions } = (this.promiser = new Promiser(waitLimits));
     const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
     const learner = learn === 'on' ? this.learner : undefined;
-    this.scheduler = new Scheduler({ waitLimits, admissions, predictMs, fairness, explain });
+    this.runner = new StrategyRunner({ waitLimits, admissions, predictMs, fairness, explain });
     this.reviews = new Reviews({ waitLimits, learner, predictMs, fairness });
-    this.order = this.scheduler.order.compare;
+    this.order = this.runner.order.compare;
   }
 
   onArrival(job: Job, view: View): void {
     this.promiser.onArrival(job, view);
-    this.scheduler.onArrival(job);
+    this.runner.onArrival(job);
     this.reviews.onArrival(job);
     this.deadlineShare +=
       DEADLINE_RECENCY * (Number(job.deadlineMs < Infinity) - this.deadlineShare);
@@ -87,7 +87,7 @@ class Auto implements Policy {
 
   onEnd(ending: Ending, view: View): void {
     this.reviews.onEnd(ending);
-    this.scheduler.onEnd(ending.job);
+    this.runner.onEnd(ending.job);
     this.promiser.onEnd(ending, view);
   }
 
@@ -102,8 +102,8 @@ class Auto implements Policy {
     const situation = this.situation();
     this.adapt(situation);
     this.choices.add(round.nowMs, this.waitLimits.strategy.name, round.arrivals.length);
-    this.scheduler.dispatch(round);
-    this.reviews.requestIfDue(round, situation, this.scheduler.someoneIsOverdue());
+    this.runner.dispatch(round);
+    this.reviews.requestIfDue(round, situation, this.runner.someoneIsOverdue());
   }
 
   quote(jobs: readonly Job[], view: View): Quote {

@@ -1,6 +1,6 @@
 import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
-import { neverBegan } from '../promising/predictor.ts';
+import { hasNoRunTime } from '../promising/predictor.ts';
 
 /** A past job in a form that can be replayed, saved or sent to a thread. */
 export type PastJob = {
@@ -36,7 +36,7 @@ export class SeenJob {
   onEnd(ending: Ending): void {
     const { outcome, run, ranMs } = ending;
     if (outcome === 'requeued') return;
-    if (run && !neverBegan(ending))
+    if (run && !hasNoRunTime(ending))
       this.runtimeMs = Math.max(1, Math.round(ranMs * run.pool.speed));
     else this.neverRan = true;
   }

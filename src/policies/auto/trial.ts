@@ -4,7 +4,7 @@ import { boundedSlowdown, type JobResult } from '../../model/results.ts';
 import type { Replay } from '../definition.ts';
 import { Admissions } from '../promising/admissions.ts';
 import type { PastJob } from './history.ts';
-import { Scheduler } from './scheduler.ts';
+import { StrategyRunner } from './strategy-runner.ts';
 import { STRATEGIES, type Strategy } from './strategy.ts';
 import { WaitLimits, type RecentLoad } from './wait-limits.ts';
 
@@ -39,22 +39,22 @@ function underStrategy(strategy: Strategy, { jobs, recentLoad, fairness }: Trial
   const predictMs = (job: Job) => jobs[Number(job.name)]!.predictedMs;
   const waitLimits = new WaitLimits(strategy, recentLoad, predictMs);
   const admissions = new Admissions(waitLimits, predictMs);
-  const scheduler = new Scheduler({ waitLimits, admissions, predictMs, fairness });
+  const runner = new StrategyRunner({ waitLimits, admissions, predictMs, fairness });
   return {
     prefersCheaper: true,
-    order: scheduler.order.compare,
+    order: runner.order.compare,
     onArrival(job) {
       admissions.onArrival(job);
-      scheduler.onArrival(job);
+      runner.onArrival(job);
     },
     onEnd({ job }) {
       admissions.onEnd(job);
-      scheduler.onEnd(job);
+      runner.onEnd(job);
     },
     decide(round) {
       waitLimits.nowMs = round.nowMs;
       admissions.admit(round);
-      scheduler.dispatch(round);
+      runner.dispatch(round);
     },
   };
 }

@@ -30,7 +30,8 @@ export class RunTimePredictor {
   onEnd(ending: Ending): void {
     const { job, outcome, run, ranMs } = ending;
     // A job that was stopped or lost says nothing of how long it needed.
-    if (!run || neverBegan(ending) || !['completed', 'failed', 'timeout'].includes(outcome)) return;
+    if (!run || hasNoRunTime(ending) || !['completed', 'failed', 'timeout'].includes(outcome))
+      return;
     const sample = Math.log(Math.max(1, ranMs * run.pool.speed) / scaleOf(job));
     for (const key of keysOf(job)) {
       const [before, runs] = this.runTimes.get(key) ?? [sample, 0];
@@ -63,7 +64,7 @@ export class RunTimePredictor {
 }
 
 /** Whether the job's command never ran. A short job can end while still marked pending, but then it has a run time. */
-export function neverBegan({ run, ranMs }: Ending): boolean {
+export function hasNoRunTime({ run, ranMs }: Ending): boolean {
   return !run || (run.pending && ranMs === 0);
 }
 

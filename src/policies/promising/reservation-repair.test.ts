@@ -46,9 +46,9 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('%s', (name) => {
     expect(risks(grid)).toEqual([]);
   });
 
-  test('an unproven pool starts jobs and keeps its reservations, and takes no new ones', () => {
+  test('a pool on trial starts jobs and keeps its reservations, and takes no new ones', () => {
     const grid = booked(name, ['old'], () => ({ deadlineMs: HOUR }));
-    grid.tell('a', 'unproven');
+    grid.tell('a', 'on-trial');
     expect(grid.quote({ deadlineMs: 2 * HOUR }).promise?.kind).not.toBe('firm');
     grid.submit('new', { deadlineMs: 2 * HOUR });
     expect(sitesOf(grid, ['old', 'new'])).toEqual(new Set(['a', undefined]));
@@ -215,7 +215,7 @@ test.each(['waiting', 'running'])(
 test('cuckoo serves other jobs, and rests, while thousands wait for a paused pool', () => {
   const jobs = ids(2500);
   const grid = booked('cuckoo', jobs, () => ({ deadlineMs: 50 * HOUR }), machine('b', 1));
-  grid.engine.onAvailability(grid.pool('b'), 'unproven', grid.nowMs);
+  grid.engine.onAvailability(grid.pool('b'), 'on-trial', grid.nowMs);
   grid.tell('a', 'paused');
   grid.submit('other');
   expect(grid.siteOf('other')).toBe('b');

@@ -1,11 +1,11 @@
-import type { Job, Policy, Pool, Round, Terms } from '../../engine/policy.ts';
+import type { Job, Policy, Pool, Round, StartOptions } from '../../engine/policy.ts';
 import { runPoolQueue } from './backfill.ts';
 import { fitsSomewhereUp, isSoonerElsewhere, poolsUp } from './pool-estimates.ts';
 
 /** The most jobs that a round assigns, to keep it short. The next round comes a millisecond later. */
 export const ASSIGNED_PER_ROUND = 1000;
 
-export interface Placement extends Terms {
+export interface Placement extends StartOptions {
   readonly pool: Pool;
 }
 

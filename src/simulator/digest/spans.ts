@@ -70,7 +70,7 @@ export function sumOf(levels: readonly Level[], whole = 1): number[] {
     .map((sum) => whole && sum / whole);
 }
 
-/** At most so many items, evenly spaced. */
+/** At most `most` items, evenly spaced. */
 export function sample<Item>(items: Indexed<Item>, most: number): Item[] {
   const length = Math.min(items.length, most);
   return Array.from({ length }, (_, index) =>

@@ -2,7 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { GridlarkError } from '../../model/errors.ts';
-import { some } from '../../model/words.ts';
+import { listSome } from '../../model/words.ts';
 import type { EndReport } from '../site.ts';
 
 /** An error that would recur, and so fails the attempt. Any other error is a broken transfer, which may be tried again. */
@@ -28,5 +28,5 @@ export function invalidNameReason(name: Buffer): string | undefined {
 /** Turns a successful end into a failure if an output is missing. */
 export function withMissingOutputs(report: EndReport, missing: readonly string[]): EndReport {
   if (missing.length === 0 || report.exitCode !== 0 || report.how !== 'exited') return report;
-  return { ...report, how: 'failed', detail: `it did not write its output ${some(missing)}` };
+  return { ...report, how: 'failed', detail: `it did not write its output ${listSome(missing)}` };
 }

@@ -5,7 +5,7 @@ import { packInputs } from '../files/pack.ts';
 import { unpackOutputs } from '../files/unpack.ts';
 import { LOGS, RemoteAttempt } from '../polling/attempt.ts';
 import { UNSTARTED, type EndReport, type Launch, type OfferRequest } from '../site.ts';
-import { printable, PartnerRefusal, type PartnerClient } from './client.ts';
+import { partnerRemark, PartnerRefusal, type PartnerClient } from './client.ts';
 
 /** An attempt that is forwarded to a partner, and the transfer of its files. */
 export class PartnerAttempt extends RemoteAttempt {
@@ -53,12 +53,12 @@ export class PartnerAttempt extends RemoteAttempt {
       return { how: 'lost', detail: 'the partner no longer knows of it' };
     const { how, exitCode, detail, ranMs } = end;
     if (how === 'unstarted') return this.endIfUnstarted;
-    if (end.refused) return { how: 'refused', detail: detail && printable(detail) };
-    this.directory = end.directory && printable(end.directory);
+    if (end.refused) return { how: 'refused', detail: detail && partnerRemark(detail) };
+    this.directory = end.directory && partnerRemark(end.directory);
     const { startedMs } = this;
     const timed = startedMs !== undefined && ranMs !== undefined;
     const endedMs = timed ? Math.min(Date.now(), startedMs + ranMs) : undefined;
-    return { how, exitCode, detail: detail && printable(detail), startedMs, endedMs };
+    return { how, exitCode, detail: detail && partnerRemark(detail), startedMs, endedMs };
   }
 
   async upload(): Promise<schemas.InputsAnswer> {

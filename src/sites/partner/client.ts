@@ -43,7 +43,7 @@ export interface Request extends Pick<Call, 'method' | 'path' | 'body' | 'signal
 }
 
 /** A partner's text, made safe for a terminal. */
-export function printable(text: string): string {
+export function partnerRemark(text: string): string {
   return text.slice(0, LONGEST_REMARK).replace(/\p{Cc}/gu, ' ');
 }
 
@@ -77,7 +77,7 @@ export class PartnerClient {
     const answer = schema.safeParse(await readJson(this.stream(request), this.url));
     if (answer.success) return answer.data;
     const { path, message } = answer.error.issues[0]!;
-    const problem = printable([path.join('.'), message].filter(Boolean).join(': '));
+    const problem = partnerRemark([path.join('.'), message].filter(Boolean).join(': '));
     throw new PartnerError(`the answer from ${this.url} is not a Gridlark broker's (${problem})`);
   }
 
@@ -146,7 +146,7 @@ export class PartnerClient {
   private failureOf(status: number, body: unknown, { path }: Request): Error {
     if (status === 401)
       return new PartnerError(`${this.url} refuses the token; ${this.tokenRemedy}`);
-    const words = printable(failure.safeParse(body).data?.message ?? `status ${status}`);
+    const words = partnerRemark(failure.safeParse(body).data?.message ?? `status ${status}`);
     if (SENDS_A_JOB.test(path) && NO_ROOM.test(words)) return new PartnerRefusal('room', words);
     return REFUSALS.includes(status)
       ? new PartnerRefusal(status === 403 ? 'member' : 'job', words)
@@ -157,7 +157,7 @@ export class PartnerClient {
     const code = systemCode(error);
     return new PartnerError(
       /CERT|VERIFY/.test(code ?? '')
-        ? `${this.url} is not trusted (${printable(messageOf(error))}); name its certificate in "caFile"`
+        ? `${this.url} is not trusted (${partnerRemark(messageOf(error))}); name its certificate in "caFile"`
         : `cannot reach ${this.url} (${code ?? messageOf(error)})`,
     );
   }

@@ -8,7 +8,13 @@ import type { Due } from '../polling/poll-timer.ts';
 import { PollingSite } from '../polling/polling-site.ts';
 import type { EndReport, Launch, OfferRequest } from '../site.ts';
 import { PartnerAttempt } from './attempt.ts';
-import { TimeoutError, PartnerClient, printable, PartnerRefusal, PartnerError } from './client.ts';
+import {
+  TimeoutError,
+  PartnerClient,
+  partnerRemark,
+  PartnerRefusal,
+  PartnerError,
+} from './client.ts';
 import { siteReport } from './report.ts';
 
 /** These are short, because a user is waiting. */
@@ -151,7 +157,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     if (!answer || attempt.action !== 'follow' || this.closed) return;
     attempt.deferred = answer.wait !== undefined;
     attempt.phase = attempt.deferred ? 'new' : 'uploaded';
-    this.notePending(attempt, answer.wait && printable(answer.wait));
+    this.notePending(attempt, answer.wait && partnerRemark(answer.wait));
     this.timer.wake();
   }
 
@@ -176,10 +182,10 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     if (this.closed) return;
     const { hasJob, pending, fault, startedAgoMs, end } = news;
     attempt.accepted ||= hasJob;
-    this.notePending(attempt, pending && printable(pending));
+    this.notePending(attempt, pending && partnerRemark(pending));
     // The partner would hold the job until its site is repaired. Ours may have room for it elsewhere.
     if (fault !== undefined && attempt.action === 'follow') {
-      const detail = `the partner could not start it: ${printable(fault)}`;
+      const detail = `the partner could not start it: ${partnerRemark(fault)}`;
       attempt.endIfUnstarted = { how: 'site-fault', detail };
       this.takeBack(attempt.launch.tag);
     }

@@ -1,4 +1,4 @@
-import { RefusalError } from '../../api/refusal.ts';
+import { RefusalError } from '../../api/refusal-error.ts';
 import type { Failure } from '../../api/schemas.ts';
 import { GridlarkError, type ErrorCode } from '../../model/errors.ts';
 

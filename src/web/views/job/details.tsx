@@ -1,7 +1,7 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
 import { commandLine, promiseText } from '../../../api/wording.ts';
 import { formatSeconds, formatSize } from '../../../model/units.ts';
-import { plural, some } from '../../../model/words.ts';
+import { plural, listSome } from '../../../model/words.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { jobHref } from '../../hooks/use-route.ts';
 import { Card } from '../../parts/card.tsx';
@@ -35,8 +35,8 @@ export function Details({ job }: { job: JobSheet }) {
           ['Time limit', job.limitSeconds && formatSeconds(job.limitSeconds)],
           ['Priority', String(job.priority)],
           ['After', after.length > 0 && after],
-          ['Inputs', some(job.inputs)],
-          ['Outputs', some(job.outputs)],
+          ['Inputs', listSome(job.inputs)],
+          ['Outputs', listSome(job.outputs)],
           ['Pool', placeOf(job)],
           ['Submitted', exactly(job.submittedAt)],
           ['Started', exactly(job.startedAt)],

@@ -1,10 +1,10 @@
 /**
  * The options of a job, as the API takes and shows them. The broker stores, changes and shows every
- * option in this table with no further code. `model/option-syntax.ts` gives each its flag and its key
+ * option in this table with no further code. `syntax.ts` gives each its flag and its key
  * in a job file. A name is part of the API and of the stored format, so it never changes.
  */
 import { z } from 'zod';
-import { DEFAULT_PRIORITY } from '../model/job.ts';
+import { DEFAULT_PRIORITY, TOP_PRIORITY } from '../model/job.ts';
 import { MAX_RETRIES } from '../model/recovery.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
@@ -43,7 +43,7 @@ export const JOB_OPTIONS = {
     'The job is stopped at this run time.',
   ),
   priority: option(
-    z.number().min(0).max(100),
+    z.number().min(0).max(TOP_PRIORITY),
     z.number(),
     DEFAULT_PRIORITY,
     'Higher first; 50 by default.',
@@ -87,5 +87,5 @@ function shapeOf<Side extends 'asked' | 'shown'>(side: Side) {
 export const askedOptions = z.strictObject(shapeOf('asked'));
 export const shownOptions = z.object(shapeOf('shown')).omit({ site: true });
 
-export type JobNeeds = z.infer<typeof askedOptions>;
+export type AskedOptions = z.infer<typeof askedOptions>;
 export type ShownOptions = z.infer<typeof shownOptions>;

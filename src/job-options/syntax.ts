@@ -1,10 +1,10 @@
 /**
  * How users write each option of a job: as a flag of `submit`, `quote` and `retry`, and as a key in a job
- * file. The rows are those of `api/job-options.ts`, and each parser gives the API's value.
+ * file. The rows are those of `schemas.ts`, and each parser gives the API's value.
  */
-import { parseDeadline } from './deadline.ts';
-import { badInput } from './errors.ts';
-import { MAX_RETRIES } from './recovery.ts';
+import { parseDeadline } from '../model/deadline.ts';
+import { badInput } from '../model/errors.ts';
+import { MAX_RETRIES } from '../model/recovery.ts';
 import {
   notNegative,
   parseBoolean,
@@ -15,9 +15,10 @@ import {
   parseSize,
   positive,
   SECOND_MS,
-} from './units.ts';
+} from '../model/units.ts';
+import type { AskedOptions } from './schemas.ts';
 
-export interface OptionSyntax {
+interface OptionSyntax {
   /** The flag and the key, where they differ from the API's name. */
   readonly name?: string;
   /** What the flag's help calls its value. A switch has none. */
@@ -79,12 +80,7 @@ const OPTION_SYNTAX = {
     negation: 'never do that',
     parse: parseBoolean,
   },
-} as const satisfies Record<string, OptionSyntax>;
-
-type Table = typeof OPTION_SYNTAX;
-type Parsed<Parse> = Parse extends (...args: never[]) => infer Value ? Value : string[];
-
-export type JobOptions = { [Field in keyof Table]?: Parsed<Table[Field]['parse']> };
+} satisfies Record<keyof AskedOptions, OptionSyntax>;
 
 export const OPTION_ROWS = Object.entries<OptionSyntax>(OPTION_SYNTAX).map(([field, row]) => ({
   field,
@@ -92,11 +88,10 @@ export const OPTION_ROWS = Object.entries<OptionSyntax>(OPTION_SYNTAX).map(([fie
   ...row,
 }));
 
-/** Picks the options out of parsed flags or an entry of a job file, and gives them the API's names. */
-export function optionsIn(parsed: object): JobOptions {
-  const values = parsed as Record<string, unknown>;
-  const stated = OPTION_ROWS.filter(({ name }) => values[name] !== undefined);
-  return Object.fromEntries(stated.map(({ field, name }) => [field, values[name]]));
+/** The options that are stated, under the API's names. `valueOf` gives the parsed value of a flag or a key. */
+export function optionsFrom(valueOf: (name: string) => unknown): AskedOptions {
+  const entries = OPTION_ROWS.map(({ field, name }) => [field, valueOf(name)] as const);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 
 function parseName(text: string): string {

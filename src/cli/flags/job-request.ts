@@ -1,12 +1,13 @@
 import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
-import { scriptRequest } from '../submit/batch-script.ts';
-import { needsOf, withJobOptionFlags } from './job-options.ts';
+import type { AskedOptions } from '../../job-options/schemas.ts';
+import { OPTION_ROWS, optionsFrom } from '../../job-options/syntax.ts';
+import { scriptRequest } from '../submit/sbatch-script.ts';
 import { requireUtf8Directory } from '../submit/not-utf8.ts';
-import { list } from './options.ts';
+import { flag, list } from './readers.ts';
 
 /** What `submit` and `quote` both take. */
-export interface WorkFlags {
+export interface JobFlags {
   readonly cpus?: number;
   readonly name?: string;
   readonly array?: string;
@@ -16,7 +17,21 @@ export interface WorkFlags {
   readonly output?: string[];
 }
 
-export function withWorkFlags(command: Command): Command {
+export function withJobOptionFlags(command: Command): Command {
+  for (const { name, value, help, negation, parse } of OPTION_ROWS) {
+    const read = parse === 'list' ? list : flag((text) => parse(text, Date.now()));
+    if (value) command.option(`--${name} <${value}>`, help, read as (text: string) => unknown);
+    else command.option(`--${name}`, help);
+    if (negation) command.option(`--no-${name}`, negation);
+  }
+  return command;
+}
+
+export function optionsInFlags(flags: object): AskedOptions {
+  return optionsFrom((name) => flags[new Option(`--${name}`).attributeName() as keyof object]);
+}
+
+export function withJobFlags(command: Command): Command {
   command.passThroughOptions().option('--name <name>', "(default: the program's)");
   return withJobOptionFlags(command)
     .option(
@@ -35,7 +50,7 @@ export function withWorkFlags(command: Command): Command {
 }
 
 /** The request for a command and its flags. Flags override what a batch script asks for. */
-export async function workOf(command: string[], flags: WorkFlags): Promise<QuoteRequest> {
+export async function jobRequestOf(command: string[], flags: JobFlags): Promise<QuoteRequest> {
   const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
   requireUtf8Directory();
   const layers = [
@@ -44,7 +59,7 @@ export async function workOf(command: string[], flags: WorkFlags): Promise<Quote
     eachLine === undefined
       ? {}
       : (await import('../submit/each-line.ts')).eachLineRequest(eachLine, command),
-    { ...needsOf(flags), name, array, after, inputs, outputs },
+    { ...optionsInFlags(flags), name, array, after, inputs, outputs },
   ];
   const stated = layers.flatMap((layer) => Object.entries<unknown>(layer));
   return Object.fromEntries(stated.filter(([, value]) => value !== undefined));

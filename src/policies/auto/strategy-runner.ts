@@ -29,7 +29,7 @@ interface Parts {
 }
 
 /** Starts jobs under one strategy. The live policy and the learner's replays both run this. */
-export class Scheduler {
+export class StrategyRunner {
   readonly order: FairOrder;
   /** Jobs that have not started, oldest first. */
   private readonly waiting = new OrderedSet<Job>();
