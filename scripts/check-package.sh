@@ -13,6 +13,8 @@ echo '{ "private": true, "type": "module" }' >package.json
 npm install --no-audit --no-fund "$package" @types/node@20
 export PATH=$project/node_modules/.bin:$PATH GRIDLARK_HOME=$project/home
 unset GRIDLARK_URL GRIDLARK_TOKEN
+# So that `gridlark init` asks no real cluster.
+export SLURM_CONF=/dev/null
 cp -r node_modules/gridlark/examples .
 
 gridlark compare examples/replay/week.csv --grid examples/replay/grid.yaml --policies easy,edf --out results

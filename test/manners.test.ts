@@ -28,10 +28,12 @@ test('piped output has no progress and no escape codes', async () => {
 });
 
 test('init writes a grid file that works, examples included, and replaces none unasked', async () => {
-  const { start, run, ok, json, write, path, directory } = user();
+  const { start, ok, json, write, path, directory } = user();
+  // With this PATH it finds no Slurm to ask, even where one is installed.
+  const init = () => start(['init'], { HOME: directory, PATH: directory }).done;
   mkdirSync(path('.ssh'));
   write('.ssh/config', 'Host attic *.internal\n  User me\n');
-  await start(['init'], { HOME: directory }).done;
+  await init();
   const text = readFileSync(path('grid.yaml'), 'utf8');
   expect(text).toContain('names: attic.');
   expect(JSON.parse(readFileSync(/\$schema=(.*)/.exec(text)[1], 'utf8')).title).toContain(
@@ -40,7 +42,7 @@ test('init writes a grid file that works, examples included, and replaces none u
   expect(await json('doctor', 'local', '--grid', 'grid.yaml')).toMatchObject([
     { site: 'local', ok: true },
   ]);
-  expectRefusal(await run('init'), 'exists already', 1);
+  expectRefusal(await init(), 'exists already', 1);
   write('all.yaml', text.replace(/^ {2}# (?=- | {2})/gm, '  '));
   expect(readFileSync(path('all.yaml'), 'utf8')).toContain('\n  - name: campus');
   await ok('doctor', 'local', '--grid', 'all.yaml');

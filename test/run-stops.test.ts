@@ -75,7 +75,7 @@ test('a run gives up once it has done nothing but fail to start jobs for a while
   const failsAfter = async (seconds, ...others) => {
     vi.advanceTimersByTime(seconds * 1000);
     failedStarts.update([...others, job('1', 'queued', { reason: 'no such module' })]);
-    return Promise.race([failedStarts.hopeless, Promise.resolve('goes on')]);
+    return Promise.race([failedStarts.givenUp, Promise.resolve('goes on')]);
   };
   expect(await failsAfter(0)).toBe('goes on');
   expect(await failsAfter(600, job('2', 'running', { site: 'other' }))).toBe('goes on');

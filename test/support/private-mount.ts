@@ -4,14 +4,16 @@ import { once } from 'node:events';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, TestRunner } from 'vitest';
 import { user } from './cli.ts';
 import { scratch } from './scratch.ts';
 
 const TRIAL = ['-rmu', 'sh', '-c', 'mount -t tmpfs trial "$0" && nsenter --version', tmpdir()];
 
+/** The tests that need this are tagged `slow`. */
 export const canUnshare = spawnSync('unshare', TRIAL).status === 0;
-if (!canUnshare) process.stderr.write('Skipping tests that need "unshare -rmu" and nsenter.\n');
+if (!canUnshare && TestRunner.matchesTags(['slow']))
+  process.stderr.write('Skipping tests that need "unshare -rmu" and nsenter.\n');
 
 /** Runs a command on a host of this name, which shares all files with this one. */
 export const onHost = (name) => ['unshare', '-ru', 'sh', '-c', 'hostname "$0" && exec "$@"', name];
