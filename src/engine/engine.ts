@@ -289,9 +289,9 @@ export class Engine {
     startAssigned(state, round);
     this.withdrawals.withdrawStuck();
 
-    round.arrivals = [];
-    state.readied = [];
-    state.unbacked = [];
+    if (round.arrivals.length > 0) round.arrivals = [];
+    if (state.readied.length > 0) state.readied = [];
+    if (state.unbacked.length > 0) state.unbacked = [];
     return this.takeDecisions();
   }
 

@@ -31,7 +31,17 @@ export class Snapshot<Item> {
     return index < 0 ? -1 : this.starts[index]! + this.chunks[index]!.indexOf(item);
   }
 
-  *[Symbol.iterator](): Iterator<Item> {
-    for (const items of this.chunks) yield* items;
+  /** A generator takes about twice as long. */
+  [Symbol.iterator](): Iterator<Item> {
+    const { chunks } = this;
+    let chunkIndex = 0;
+    let index = 0;
+    return {
+      next() {
+        if (index === chunks[chunkIndex]?.length) [chunkIndex, index] = [chunkIndex + 1, 0];
+        const items = chunks[chunkIndex];
+        return items ? { done: false, value: items[index++]! } : { done: true, value: undefined };
+      },
+    };
   }
 }

@@ -19,6 +19,9 @@ export class SortedList<Item, Summary = never> {
   protected readonly chunks: Chunk<Item, Summary>[] = [];
   size = 0;
   private latest: Snapshot<Item> | undefined;
+  /** Where a search looks first. One change is often next to the last, and each comparison may miss the cache. */
+  private nearChunk = 0;
+  private nearPosition = 0;
 
   constructor(private readonly compare: (a: Item, b: Item) => number) {}
 
@@ -37,7 +40,10 @@ export class SortedList<Item, Summary = never> {
     const chunk = this.chunks[chunkIndex]!;
     const items = itemsToChange(chunk);
     const position = this.countUpTo(items, item);
-    items.splice(position, 0, item);
+    // At these lengths a loop beats splice, which allocates.
+    for (let index = items.length; index > position; index--) items[index] = items[index - 1]!;
+    items[position] = item;
+    this.nearPosition = position + 1;
     chunk.summary &&= this.withItem?.(chunk.summary, item);
     if (items.length > MAX_CHUNK) {
       chunk.summary = undefined;
@@ -51,7 +57,14 @@ export class SortedList<Item, Summary = never> {
     const position = chunk?.items.indexOf(item) ?? -1;
     if (!chunk || position < 0) throw new Error('the item is not in the list, or its key changed');
     const items = itemsToChange(chunk);
-    items.splice(position, 1);
+    // The first is the one that leaves most often, and `shift` moves the rest at no cost.
+    if (position === 0) items.shift();
+    else {
+      for (let index = position + 1; index < items.length; index++)
+        items[index - 1] = items[index]!;
+      items.pop();
+    }
+    this.nearPosition = position;
     chunk.summary &&= this.withoutItem?.(chunk.summary, item);
     if (items.length === 0) this.chunks.splice(chunkIndex, 1);
     this.size--;
@@ -122,18 +135,27 @@ export class SortedList<Item, Summary = never> {
     const { chunks } = this;
     let low = 0;
     let high = chunks.length - 1;
+    if (high <= 0) return 0;
+    const near = Math.min(this.nearChunk, high);
+    if (near > 0 && this.compare(chunks[near]!.items[0]!, item) > 0) high = near - 1;
+    else if (near < high && this.compare(chunks[near + 1]!.items[0]!, item) <= 0) low = near + 1;
+    else return near;
     while (low < high) {
       const middle = (low + high + 1) >> 1;
       if (this.compare(chunks[middle]!.items[0]!, item) <= 0) low = middle;
       else high = middle - 1;
     }
-    return low;
+    return (this.nearChunk = low);
   }
 
   /** How many of the items do not come after `item`. */
   protected countUpTo(items: readonly Item[], item: Item): number {
     let low = 0;
     let high = items.length;
+    const near = Math.min(this.nearPosition, high);
+    if (near > 0 && this.compare(items[near - 1]!, item) > 0) high = near - 1;
+    else if (near < high && this.compare(items[near]!, item) <= 0) low = near + 1;
+    else return near;
     while (low < high) {
       const middle = (low + high) >> 1;
       if (this.compare(items[middle]!, item) <= 0) low = middle + 1;

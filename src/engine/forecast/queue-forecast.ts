@@ -4,6 +4,7 @@ import { Forecast, type Predictor } from './forecast.ts';
 import type { Job, Quote, View } from '../policy.ts';
 import { costOf } from '../state/pool.ts';
 import { movedTo, type ExpectedRun } from './expected-run.ts';
+import type { JobTable } from '../state/job-table.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
 export type Expectation = NonNullable<Quote['forecast']>;
@@ -48,7 +49,7 @@ export class QueueForecast {
   /** @param asOf calls `read` with the view's clock set to `nowMs`. */
   constructor(
     private readonly view: View,
-    private readonly jobs: ReadonlyMap<string, Entry>,
+    private readonly jobs: JobTable,
     private readonly predictMs: Predictor,
     private readonly asOf: <T>(nowMs: number, read: () => T) => T,
   ) {}

@@ -114,6 +114,7 @@ export class Ledger {
   /** Returns and clears the latest time of a conflict, among the pools that are not paused. */
   takeConflicts(): number {
     let untilMs = -Infinity;
+    if (this.conflicts.size === 0) return untilMs;
     for (const [pool, endMs] of this.conflicts)
       if (pool.availability !== 'paused' && this.conflicts.delete(pool))
         untilMs = Math.max(untilMs, endMs);

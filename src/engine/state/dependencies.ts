@@ -1,5 +1,6 @@
 import type { Entry } from './entry.ts';
 import { OrderedSet } from '../containers/ordered-set.ts';
+import type { JobTable } from './job-table.ts';
 
 interface ArrayState {
   readonly unfinished: Set<Entry>;
@@ -40,7 +41,7 @@ export class Dependencies {
   private propagating: Entry[] = [];
   private deferred: Entry[] = [];
 
-  constructor(private readonly jobs: ReadonlyMap<string, Entry>) {}
+  constructor(private readonly jobs: JobTable) {}
 
   /** No job waits for another. */
   get isEmpty(): boolean {

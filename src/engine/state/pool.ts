@@ -33,6 +33,8 @@ export class PoolState implements Pool {
   readonly running = new RunningList();
   readonly assigned = new JobQueue((a, b) => a.rank - b.rank || a.turn - b.turn);
   private assignedMs = 0;
+  /** No run is expected to end before this. */
+  private soonestEndMs = Infinity;
   private readonly cpusByUser = new Map<string, number>();
 
   constructor(
@@ -166,7 +168,7 @@ export class PoolState implements Pool {
   }
 
   occupy(run: ActiveRun): void {
-    this.running.add(run);
+    this.list(run);
     this.count(run.job, 1);
     if (run.pending) this.foreign?.pending.add(run);
   }
@@ -190,18 +192,25 @@ export class PoolState implements Pool {
     if (this.foreign)
       for (const run of this.foreign.pending)
         this.expectEnd(run, this.beginMs(run) + Math.max(1, this.runMs(run.job)));
+    if (nowMs < this.soonestEndMs) return;
     const { running } = this;
     for (let run = running.first; run && run.expectedEndMs <= nowMs; run = running.first) {
       const bounded = run.firmEndMs > nowMs && run.job.limitMs < Infinity;
       this.expectEnd(run, bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs));
     }
+    this.soonestEndMs = this.running.first?.expectedEndMs ?? Infinity;
   }
 
   private expectEnd(run: ActiveRun, endMs: number): void {
     if (endMs === run.expectedEndMs) return;
     this.running.delete(run);
     run.expectedEndMs = endMs;
+    this.list(run);
+  }
+
+  private list(run: ActiveRun): void {
     this.running.add(run);
+    this.soonestEndMs = Math.min(this.soonestEndMs, run.expectedEndMs);
   }
 
   private count({ user, cpus, memoryBytes, gpus }: Job, sign: 1 | -1): void {

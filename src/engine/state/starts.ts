@@ -17,7 +17,8 @@ export function startReserved(state: State): void {
   }
 }
 
-export function startAssigned({ pools }: State, round: Round): void {
+export function startAssigned({ pools, assigned }: State, round: Round): void {
+  if (assigned === 0) return;
   for (const pool of pools) {
     for (let job = pool.assigned.first; job && pool.hasRoomFor(job); job = pool.assigned.first) {
       if (round.start(job, pool)) break;

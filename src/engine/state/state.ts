@@ -9,6 +9,7 @@ import type { Job, StartOptions } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
+import { JobTable } from './job-table.ts';
 
 /** Time that real jobs take beyond their run time. Both are zero in a simulation. */
 export interface Overheads {
@@ -26,8 +27,7 @@ export class State {
   nowMs = -Infinity;
   /** In the grid's order. Policies are given copies. */
   readonly pools: readonly PoolState[];
-  /** The jobs that have arrived and not ended, by id, in order of arrival. */
-  readonly jobs = new Map<string, Entry>();
+  readonly jobs = new JobTable();
   readonly queue: JobQueue;
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
@@ -43,6 +43,8 @@ export class State {
   /** Jobs whose changed reservations are still to be reported. */
   readonly unreported: Entry[] = [];
   private reports = 0;
+  /** How many jobs wait in pools' queues. */
+  assigned = 0;
   private readonly lists: PoolLists;
   private sequence = 0;
 
@@ -108,8 +110,7 @@ export class State {
   }
 
   register(job: Entry): void {
-    if (this.jobs.has(job.id)) throw new Error(`job ${job.id} has already arrived`);
-    this.jobs.set(job.id, job);
+    this.jobs.add(job);
     this.ledger.onChange(job);
     this.sequence++;
   }
@@ -154,6 +155,7 @@ export class State {
     job.rank = options?.rank ?? 0;
     job.turn = this.sequence++;
     pool.addAssigned(job);
+    this.assigned++;
   }
 
   hold(job: Entry): void {
@@ -256,7 +258,7 @@ export class State {
     this.ledger.drop(job, this.nowMs);
     this.ledger.onChange(job);
     job.phase = 'ended';
-    this.jobs.delete(job.id);
+    this.jobs.remove(job);
   }
 
   private attach(run: ActiveRun): void {
@@ -283,5 +285,6 @@ export class State {
     if (!job.assignment) return;
     job.assignment.pool.removeAssigned(job);
     job.assignment = undefined;
+    this.assigned--;
   }
 }

@@ -42,6 +42,7 @@ export class Withdrawals {
 
   /** Starts withdrawn jobs in their new pools. Call it before the policy, which could take their room. */
   finishMoves(): void {
+    if (this.moves.size === 0) return;
     for (const [job, { run, to, reason }] of this.moves) {
       if (job.run === run) continue;
       this.moves.delete(job);

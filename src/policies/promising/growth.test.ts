@@ -2,9 +2,7 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { HOUR, ids, machine, MINUTE, SECOND, world } from '../../../test/support/engine-world.ts';
 import { PoolState } from '../../engine/state/pool.ts';
-import { CheckedRound } from '../../engine/state/round.ts';
-import { Dependencies } from '../../engine/state/dependencies.ts';
-import { Engine } from '../../engine/engine.ts';
+import { JobTable } from '../../engine/state/job-table.ts';
 import { Timeline } from '../../engine/reservations/timeline.ts';
 
 /** Counts the pools that are weighed for jobs, the jobs that are looked up, and the slots that are taken. */
@@ -12,10 +10,7 @@ function countOperations() {
   const counter = { operations: 0 };
   for (const [{ prototype }, name] of [
     [PoolState, 'transferMs'],
-    [Engine, 'entry'],
-    [CheckedRound, 'job'],
-    [CheckedRound, 'entryOf'],
-    [Dependencies, 'jobsNamed'],
+    [JobTable, 'get'],
     [Timeline, 'take'],
   ]) {
     const method = prototype[name];

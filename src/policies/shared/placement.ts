@@ -23,13 +23,15 @@ export function freePool(
   rule: PoolRule,
   allowed?: (pool: Pool) => boolean,
 ): Pool | undefined {
-  const free = job.pools.filter(
-    (pool) =>
-      view.canStart(job, pool) &&
-      (allowed?.(pool) ?? true) &&
-      !isSoonerElsewhere(job, pool, job.pools, view, view.queue.size - 1),
-  );
-  return free.length > 0 ? rule.choose(job, free) : undefined;
+  let free: Pool[] | undefined;
+  for (const pool of job.pools) {
+    if (!view.canStart(job, pool) || (allowed && !allowed(pool))) continue;
+    if (isSoonerElsewhere(job, pool, job.pools, view, view.queue.size - 1)) continue;
+    // A push onto an empty array makes room for seventeen.
+    if (free) free.push(pool);
+    else free = [pool];
+  }
+  return free && rule.choose(job, free);
 }
 
 /** Quicker first, then cheaper, then the site where the job was submitted. */
