@@ -4,6 +4,7 @@ import { OPTION_ROWS, optionsFrom } from '../job-options/syntax.ts';
 import { parseArray, taskCounter } from '../model/array.ts';
 import { dependencyOrder } from '../model/dependency-order.ts';
 import { badInput } from '../model/errors.ts';
+import { parseList } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import { parseJobLines } from './job-lines.ts';
 import { readFileAs } from './text.ts';
@@ -40,7 +41,10 @@ export function parseJobFile(text: string, nowMs: number, namedAsYaml = false): 
 export function jobFile(nowMs: number, countTasks = taskCounter()) {
   const options = OPTION_ROWS.map(
     ({ name, parse }) =>
-      [name, (parse === 'list' ? names : parsed((text) => parse(text, nowMs))).optional()] as const,
+      [
+        name,
+        (parse === parseList ? names : parsed((text) => parse(text, nowMs))).optional(),
+      ] as const,
   );
   const entry = fields({
     name: word.optional(),

@@ -10,6 +10,7 @@ import {
   parseBoolean,
   parseDuration,
   parseInteger,
+  parseList,
   parseNumber,
   parsePriority,
   parseSize,
@@ -26,14 +27,13 @@ interface OptionSyntax {
   readonly help: string;
   /** The help for a switch's `--no-` form, if it has one. */
   readonly negation?: string;
-  /** `list` is for names with commas between them. */
-  readonly parse: 'list' | ((text: string, nowMs: number) => unknown);
+  readonly parse: (text: string, nowMs: number) => unknown;
 }
 
 const atLeastOne = (text: string) => positive(parseInteger(text));
 const count = (text: string) => notNegative(parseInteger(text));
 
-const OPTION_SYNTAX = {
+export const OPTION_SYNTAX: Record<keyof AskedOptions, OptionSyntax> = {
   cpus: { value: 'n', help: 'CPUs to hold (default: 1)', parse: atLeastOne },
   nodes: {
     value: 'n',
@@ -65,7 +65,7 @@ const OPTION_SYNTAX = {
     parse: (text) => notNegative(parseNumber(text)),
   },
   site: { value: 'name', help: 'run only at this site', parse: parseName },
-  features: { value: 'a,b', help: 'features that the pool must have', parse: 'list' },
+  features: { value: 'a,b', help: 'features that the pool must have', parse: parseList },
   restartable: {
     help: 'let a policy stop the job and start it again elsewhere',
     parse: parseBoolean,
@@ -80,9 +80,9 @@ const OPTION_SYNTAX = {
     negation: 'never do that',
     parse: parseBoolean,
   },
-} satisfies Record<keyof AskedOptions, OptionSyntax>;
+};
 
-export const OPTION_ROWS = Object.entries<OptionSyntax>(OPTION_SYNTAX).map(([field, row]) => ({
+export const OPTION_ROWS = Object.entries(OPTION_SYNTAX).map(([field, row]) => ({
   field,
   name: field,
   ...row,

@@ -37,6 +37,11 @@ export function notNegative(value: number): number {
   return value;
 }
 
+/** Words with commas or spaces between them. */
+export function parseList(text: string): string[] {
+  return text.split(/[\s,]+/).filter(Boolean);
+}
+
 export function parsePriority(text: string): number {
   const priority = parseNumber(text);
   if (priority < 0 || priority > 100) throw badInput(`"${text}" is not from 0 to 100`);

@@ -111,7 +111,7 @@ export class Workspaces {
     const nowMs = clock.now();
     try {
       while (
-        store.pruning.isOpen &&
+        store.isOpen &&
         store.forwards.expireRecalls(nowMs - KEEP_MS, nowMs, RECALLS_IN_A_SLICE)
       )
         await setImmediate();

@@ -1,21 +1,16 @@
-import type { Database } from 'better-sqlite3';
 import type { OnRefusal } from '../../model/job.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import type { ArrivalRecord } from './records.ts';
-import { Sql } from './sql.ts';
+import type { Sql } from './sql.ts';
 
 const SELECT = `
   SELECT id, first_id AS firstId, last_id AS lastId, on_refusal AS onRefusal, phase,
-    coalesce((SELECT id FROM jobs WHERE position = admitted_position), CAST(first_id - 1 AS TEXT)) AS after
+    coalesce((SELECT id FROM jobs WHERE position = admitted_position), CAST(first_id - 1 AS TEXT)) AS lastAdmitted
   FROM arrivals`;
 
 /** The requests whose jobs are still being stored, or given to the engine. */
 export class ArrivalStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, []);
-  }
+  constructor(private readonly sql: Sql) {}
 
   /** Sets aside consecutive ids, one for each submission. */
   open(submissions: number, onRefusal: OnRefusal): ArrivalRecord {
@@ -29,8 +24,15 @@ export class ArrivalStore {
        VALUES (:firstId, :lastId, :onRefusal, 'storing')`,
       { firstId, lastId, onRefusal },
     );
-    const after = String(firstId - 1);
-    return { id: Number(lastInsertRowid), firstId, lastId, onRefusal, phase: 'storing', after };
+    const lastAdmitted = String(firstId - 1);
+    return {
+      id: Number(lastInsertRowid),
+      firstId,
+      lastId,
+      onRefusal,
+      phase: 'storing',
+      lastAdmitted,
+    };
   }
 
   all(): ArrivalRecord[] {

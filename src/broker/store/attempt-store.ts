@@ -1,4 +1,3 @@
-import type { Database } from 'better-sqlite3';
 import type {
   AttemptEnd,
   AttemptRecord,
@@ -8,7 +7,7 @@ import type {
   PoolName,
   StopOutcome,
 } from './records.ts';
-import { Sql, WAITS_AT_SITE } from './sql.ts';
+import { WAITS_AT_SITE, type Sql } from './sql.ts';
 
 const SELECT = `
   SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
@@ -18,11 +17,7 @@ const SELECT = `
 const SELECT_ONE = `${SELECT} WHERE job_id = :id AND number = :attempt`;
 
 export class AttemptStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, ['gpuSlots', 'rationale']);
-  }
+  constructor(private readonly sql: Sql) {}
 
   of(jobId: string): AttemptRecord[] {
     return this.sql.rows(`${SELECT} WHERE job_id = :jobId ORDER BY number`, { jobId });

@@ -50,7 +50,11 @@ const INSERTED = ['id', 'script', 'idempotencyKey', 'requestDigest', ...Object.k
 
 export const COLUMN_OF = new Map(FIELDS.map((field) => [field, snakeCase(field)]));
 
-export const JSON_FIELDS = ['script', ...FIELDS.filter((field) => JOB[field] === 'json')];
+/** In all tables and statements. */
+export const JSON_FIELDS = [
+  ...FIELDS.filter((field) => JOB[field] === 'json'),
+  ...['script', 'gpuSlots', 'rationale', 'groups', 'discovery', 'ids'],
+];
 
 export const INSERT_SUBMISSION = `INSERT INTO submissions (${INSERTED.map(snakeCase).join()})
   VALUES (:${INSERTED.join(', :')})`;

@@ -1,7 +1,6 @@
-import type { Database } from 'better-sqlite3';
 import { total } from '../../model/total.ts';
 import type { Forward } from './records.ts';
-import { Sql } from './sql.ts';
+import type { Sql } from './sql.ts';
 
 const MEMBER = "coalesce(:member, '')";
 const THIS_ONE = `member = ${MEMBER} AND tag = :tag`;
@@ -12,11 +11,7 @@ const HAS_JOB = `EXISTS (SELECT 1 FROM submissions s
 
 /** What is kept of partners' tags, besides their jobs. */
 export class ForwardStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, []);
-  }
+  constructor(private readonly sql: Sql) {}
 
   isRecalled(forward: Forward): boolean {
     return this.sql.value(`SELECT 1 FROM recalled_tags WHERE ${THIS_ONE}`, forward) !== undefined;

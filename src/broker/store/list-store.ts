@@ -1,7 +1,6 @@
-import type { Database } from 'better-sqlite3';
 import type { JobState } from '../../model/job.ts';
 import type { Sliced } from '../slices.ts';
-import { SHOWN_STATE, Sql } from './sql.ts';
+import { SHOWN_STATE, type Sql } from './sql.ts';
 
 export interface Selection {
   /** Null for everyone's jobs. */
@@ -36,11 +35,7 @@ const GLOB = {
 
 /** Counts and pages jobs without reading their records, so that a long history stays cheap to browse. */
 export class ListStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, []);
-  }
+  constructor(private readonly sql: Sql) {}
 
   /** Rises with every change to any job. */
   revision(): number {

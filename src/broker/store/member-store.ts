@@ -1,17 +1,12 @@
-import type { Database } from 'better-sqlite3';
 import type { MemberRecord } from './records.ts';
-import { Sql } from './sql.ts';
+import type { Sql } from './sql.ts';
 
 const SELECT = 'SELECT id, name, groups, added_ms AS addedMs FROM members';
 
 const REVOKED = "'revoked ' || id";
 
 export class MemberStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, ['groups']);
-  }
+  constructor(private readonly sql: Sql) {}
 
   all(): MemberRecord[] {
     return this.sql.rows(`${SELECT} ORDER BY name`);

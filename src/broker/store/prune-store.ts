@@ -1,5 +1,4 @@
-import type { Database } from 'better-sqlite3';
-import { Sql } from './sql.ts';
+import type { Sql } from './sql.ts';
 
 /** The times after which an ended job is kept. A forwarded job has its own, since a partner may be slow to ask. */
 export interface Cutoffs {
@@ -45,15 +44,7 @@ const OF_THESE = '(SELECT value FROM json_each(:ids))';
 
 /** Finds and removes old history, a little at a time. */
 export class PruneStore {
-  private readonly sql: Sql;
-
-  constructor(private readonly database: Database) {
-    this.sql = new Sql(database, ['ids']);
-  }
-
-  get isOpen(): boolean {
-    return this.database.open;
-  }
+  constructor(private readonly sql: Sql) {}
 
   changedAfter({ revision, rowid }: ChangeCursor, cutoffs: Cutoffs, most: number): ChangedJob[] {
     return this.sql.rows(SELECT_CHANGED, { revision, rowid, ...cutoffs, most });

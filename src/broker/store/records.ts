@@ -139,7 +139,7 @@ export interface ArrivalRecord {
   /** After a crash, one that is `admitting` is completed, and any other is deleted. */
   readonly phase: 'storing' | 'admitting' | 'pruning';
   /** The jobs that come after this id have yet to be admitted. */
-  readonly after: string;
+  readonly lastAdmitted: string;
 }
 
 export interface PoolName {

@@ -1,13 +1,8 @@
-import type { Database } from 'better-sqlite3';
 import type { Discovery } from './records.ts';
-import { Sql } from './sql.ts';
+import type { Sql } from './sql.ts';
 
 export class SiteStore {
-  private readonly sql: Sql;
-
-  constructor(database: Database) {
-    this.sql = new Sql(database, ['discovery']);
-  }
+  constructor(private readonly sql: Sql) {}
 
   discovery(site: string): Discovery | undefined {
     const query = 'SELECT discovery FROM discoveries WHERE site = :site';

@@ -1,4 +1,5 @@
 import type { Database, Statement } from 'better-sqlite3';
+import { JSON_FIELDS } from './columns.ts';
 
 type Row = Record<string, unknown>;
 
@@ -8,14 +9,11 @@ export const WAITS_AT_SITE = "phase IN ('following', 'pending')";
 /** A job's state as users see it. */
 export const SHOWN_STATE = `iif(${WAITS_AT_SITE}, 'queued', state)`;
 
-/** Runs prepared statements, and keeps the named fields as JSON. */
+/** Runs prepared statements, and converts the fields that are stored as JSON. */
 export class Sql {
   private readonly statements = new Map<string, Statement>();
 
-  constructor(
-    private readonly database: Database,
-    private readonly jsonFields: readonly string[],
-  ) {}
+  constructor(private readonly database: Database) {}
 
   run(sql: string, values: object) {
     return this.statement(sql).run(this.convert({ ...values }, JSON.stringify));
@@ -43,7 +41,7 @@ export class Sql {
   }
 
   private convert(row: Row, convert: (value: unknown) => unknown): Row {
-    for (const field of this.jsonFields) {
+    for (const field of JSON_FIELDS) {
       if (row[field] !== undefined && row[field] !== null) row[field] = convert(row[field]);
     }
     return row;

@@ -9,7 +9,7 @@ import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
 import { ForwardStore } from './forward-store.ts';
 import { JobFinder, type JobQuery } from './job-query.ts';
-import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, JSON_FIELDS, SELECT_JOBS } from './columns.ts';
+import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, SELECT_JOBS } from './columns.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
@@ -72,16 +72,16 @@ export class Store {
 
   constructor(source: string | Database) {
     this.database = typeof source === 'string' ? openDatabase(source) : source;
-    this.sql = new Sql(this.database, JSON_FIELDS);
+    this.sql = new Sql(this.database);
     this.atomically = this.database.transaction((change: () => unknown) => change());
     this.finder = new JobFinder(this.sql, () => this.revision);
-    this.members = new MemberStore(this.database);
-    this.sites = new SiteStore(this.database);
-    this.attempts = new AttemptStore(this.database);
-    this.arrivals = new ArrivalStore(this.database);
-    this.forwards = new ForwardStore(this.database);
-    this.lists = new ListStore(this.database);
-    this.pruning = new PruneStore(this.database);
+    this.members = new MemberStore(this.sql);
+    this.sites = new SiteStore(this.sql);
+    this.attempts = new AttemptStore(this.sql);
+    this.arrivals = new ArrivalStore(this.sql);
+    this.forwards = new ForwardStore(this.sql);
+    this.lists = new ListStore(this.sql);
+    this.pruning = new PruneStore(this.sql);
     this.lastRevision = this.lists.revision();
   }
 
@@ -93,6 +93,10 @@ export class Store {
   /** Rises with every change to any job. */
   get revision(): number {
     return this.lastRevision;
+  }
+
+  get isOpen(): boolean {
+    return this.database.open;
   }
 
   snapshot(): Store {
@@ -258,7 +262,7 @@ export class Store {
 
   /** The progress of those of these jobs and arrays that have not completed. */
   progressOf(ids: readonly string[]): Progress[] {
-    return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
+    return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids });
   }
 
   /** Counts all jobs, or one member's, by state, promise and outcome. Each page of jobs has its own counts. */

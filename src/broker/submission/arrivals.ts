@@ -170,7 +170,10 @@ export class Arrivals {
  * The jobs that have yet to be admitted, a slice at a time, or a submission at a time if their terms are
  * negotiated. Each group comes with the id of the job before it.
  */
-function* unadmittedGroups({ after, lastId: upTo, onRefusal }: ArrivalRecord, store: Store) {
+function* unadmittedGroups(
+  { lastAdmitted: after, lastId: upTo, onRefusal }: ArrivalRecord,
+  store: Store,
+) {
   for (let more = true; more;) {
     const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
     if (page.length === 0) return;

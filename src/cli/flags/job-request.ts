@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { OPTION_ROWS, optionsFrom } from '../../job-options/syntax.ts';
+import { parseList } from '../../model/units.ts';
 import { scriptRequest } from '../submit/sbatch-script.ts';
 import { requireUtf8Directory } from '../submit/not-utf8.ts';
 import { flag, list } from './readers.ts';
@@ -19,7 +20,7 @@ export interface JobFlags {
 
 export function withJobOptionFlags(command: Command): Command {
   for (const { name, value, help, negation, parse } of OPTION_ROWS) {
-    const read = parse === 'list' ? list : flag((text) => parse(text, Date.now()));
+    const read = parse === parseList ? list : flag((text) => parse(text, Date.now()));
     if (value) command.option(`--${name} <${value}>`, help, read as (text: string) => unknown);
     else command.option(`--${name}`, help);
     if (negation) command.option(`--no-${name}`, negation);

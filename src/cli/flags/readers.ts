@@ -1,7 +1,7 @@
 /** Readers for flags and arguments that several commands share. */
 import { InvalidArgumentError, type Command } from 'commander';
 import { messageOf } from '../../model/errors.ts';
-import { notNegative, parseInteger, positive } from '../../model/units.ts';
+import { notNegative, parseInteger, parseList, positive } from '../../model/units.ts';
 
 /** Has commander report a parser's complaint, with the flag's name. */
 export function flag<T>(parse: (text: string) => T): (text: string) => T {
@@ -21,7 +21,7 @@ export function atLeast(least: 0 | 1, parse = parseInteger): (text: string) => n
 
 /** For a flag that takes a list with commas, or is given several times. */
 export function list(text: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, ...text.split(/[\s,]+/).filter(Boolean)];
+  return [...earlier, ...parseList(text)];
 }
 
 export function withExample(command: Command, ...examples: string[]): Command {

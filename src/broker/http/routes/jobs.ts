@@ -20,11 +20,11 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     async ({ body, headers, service }, reply) => {
-      const sending = {
+      const context = {
         offers: await service.offersFor(body),
         idempotencyKey: headers['idempotency-key'],
       };
-      return reply.status(201).send(await service.submit(body, sending));
+      return reply.status(201).send(await service.submit(body, context));
     },
   );
   api.post(

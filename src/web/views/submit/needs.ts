@@ -1,18 +1,9 @@
 /** The form's fields, read by the same parsers as the command line's flags. */
 import type { QuoteRequest } from '../../../api/schemas.ts';
+import { OPTION_SYNTAX } from '../../../job-options/syntax.ts';
 import { parseArray } from '../../../model/array.ts';
-import { parseDeadline } from '../../../model/deadline.ts';
 import { badInput, messageOf } from '../../../model/errors.ts';
-import {
-  notNegative,
-  parseDuration,
-  parseInteger,
-  parseNumber,
-  parsePriority,
-  parseSize,
-  positive,
-  SECOND_MS,
-} from '../../../model/units.ts';
+import { parseList } from '../../../model/units.ts';
 
 interface Need {
   readonly label: string;
@@ -20,44 +11,33 @@ interface Need {
   readonly read: (text: string) => QuoteRequest;
 }
 
-const words = (text: string) => text.split(/[\s,]+/).filter(Boolean);
-
 const need = (label: string, hint: string, read: Need['read']): Need => ({ label, hint, read });
 
+const option = (field: keyof typeof OPTION_SYNTAX, label: string, hint: string) =>
+  need(label, hint, (text) => ({ [field]: OPTION_SYNTAX[field].parse(text, Date.now()) }));
+
 export const NEEDS = {
-  cpus: need('CPUs', '1 by default.', (text) => ({ cpus: positive(parseInteger(text)) })),
-  time: need('Time limit', 'Such as 20m. The job is stopped then.', (text) => ({
-    limitSeconds: positive(parseDuration(text)) / SECOND_MS,
-  })),
-  deadline: need('Deadline', 'Such as 3h, 17:00 or 2030-01-31 17:00.', (text) => ({
-    deadline: new Date(parseDeadline(text, Date.now())).toISOString(),
-  })),
-  budget: need('Budget', 'The most to spend.', (text) => ({
-    budget: notNegative(parseNumber(text)),
-  })),
+  cpus: option('cpus', 'CPUs', '1 by default.'),
+  time: option('limitSeconds', 'Time limit', 'Such as 20m. The job is stopped then.'),
+  deadline: option('deadline', 'Deadline', 'Such as 3h, 17:00 or 2030-01-31 17:00.'),
+  budget: option('budget', 'Budget', 'The most to spend.'),
   name: need('Name', 'By default, the first word of the command.', (name) => ({ name })),
   directory: need('Directory', 'On the broker’s machine; by default, its own.', (directory) => ({
     directory,
   })),
-  memory: need('Memory', 'Such as 4G.', (text) => ({ memoryBytes: parseSize(text) })),
-  gpus: need('GPUs', 'None by default.', (text) => ({ gpus: notNegative(parseInteger(text)) })),
+  memory: option('memoryBytes', 'Memory', 'Such as 4G.'),
+  gpus: option('gpus', 'GPUs', 'None by default.'),
   array: need('Array', 'Such as 1-100. Each task gets $GRIDLARK_TASK.', (array) => {
     parseArray(array);
     return { array };
   }),
   after: need('After', 'The ids of jobs that must complete first.', (text) => ({
-    after: words(text),
+    after: parseList(text),
   })),
-  site: need('Site', 'Any, by default.', (site) => ({ site })),
-  features: need('Features', 'Those that the pool must have.', (text) => ({
-    features: words(text),
-  })),
-  priority: need('Priority', 'From 0 to 100; 50 by default.', (text) => ({
-    priority: parsePriority(text),
-  })),
-  retries: need('Retries', 'More attempts, if the job fails.', (text) => ({
-    retries: notNegative(parseInteger(text)),
-  })),
+  site: option('site', 'Site', 'Any, by default.'),
+  features: option('features', 'Features', 'Those that the pool must have.'),
+  priority: option('priority', 'Priority', 'From 0 to 100; 50 by default.'),
+  retries: option('retries', 'Retries', 'More attempts, if the job fails.'),
 };
 
 export type NeedName = keyof typeof NEEDS;
