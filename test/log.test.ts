@@ -9,6 +9,15 @@ test('the log is quiet by default, and its lines have a time and a level', async
   expect(stderr).toMatch(/^gridlark: \d{4}-\S+Z INFO stopping; [^\n]+\n$/);
 });
 
+test("a job's text cannot split a line", async () => {
+  const { serve, run } = user();
+  const broker = await serve('--log-level', 'debug');
+  await run('submit', '--wait', '--', 'no\nsuch');
+  const { stderr } = await broker.kill('SIGTERM');
+  expect(stderr).toContain('no\\nsuch');
+  expect(stderr).toMatch(/^(gridlark: .*\n)+$/);
+});
+
 test('at level debug it tells of each attempt and request, and as JSON it has their fields', async () => {
   const { serve, run, submit } = user();
   const broker = await serve('--log-level', 'debug', '--log-format', 'json');

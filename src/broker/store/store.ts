@@ -262,7 +262,7 @@ export class Store {
 
   /** The progress of those of these jobs and arrays that have not completed. */
   progressOf(ids: readonly string[]): Progress[] {
-    return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids });
+    return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
   }
 
   /** Counts all jobs, or one member's, by state, promise and outcome. Each page of jobs has its own counts. */

@@ -1,7 +1,7 @@
 /** The broker's log, on standard error. */
 import { Option, type Command } from 'commander';
 import { pino, stdTimeFunctions, type Level, type Logger } from 'pino';
-import { complain } from './print.ts';
+import { complain, printable } from './print.ts';
 
 export interface LogFlags {
   readonly logLevel?: Level;
@@ -24,7 +24,7 @@ export function withLogFlags(command: Command): Command {
 /** @param asText words a line for a terminal. */
 export function createLog(
   { logLevel: level = 'info', logFormat }: LogFlags,
-  asText = ({ time, level, msg }: Line) => `${time} ${level.toUpperCase()} ${msg}`,
+  asText = ({ time, level, msg }: Line) => `${time} ${level.toUpperCase()} ${printable(msg)}`,
 ): Logger {
   const formatters = { level: (label: string) => ({ level: label }) };
   const text = { write: (line: string) => complain(asText(JSON.parse(line) as Line)) };
