@@ -21,6 +21,19 @@ const BUNDLED = [
   'zod',
 ];
 
+/**
+ * Node loads each file in about half a millisecond, so the small modules that many commands share go in three files.
+ * A group also takes what its modules import, unless an earlier group has it.
+ */
+const SHARED = [
+  { name: 'model', test: /(src\/model\/[\w-]+\.ts|package\.json)$/ },
+  { name: 'client', test: /src\/api\/(client|wording)\.ts$/ },
+  {
+    name: 'commands',
+    test: /src\/cli\/(submit\/(context|quote-text)|flags\/job-request|wait\/[\w-]+)\.ts$/,
+  },
+];
+
 export default defineConfig({
   platform: 'node',
   target: 'node20.19',
@@ -41,6 +54,7 @@ export default defineConfig({
     'compare-worker': 'src/cli/compare/worker.ts',
     keeper: 'src/sites/local/keeper.ts',
   },
+  outputOptions: { codeSplitting: { groups: SHARED } },
   copy: ['src/sites/local/launcher.pl'],
   plugins: [bundledLicenses()],
   dts: { entry: 'src/index.ts' },
