@@ -27,7 +27,7 @@ const BUNDLED = [
  */
 const SHARED = [
   { name: 'model', test: /(src\/model\/[\w-]+\.ts|package\.json)$/ },
-  { name: 'client', test: /src\/api\/(client|wording)\.ts$/ },
+  { name: 'client', test: /src\/api\/(client|job-text)\.ts$/ },
   {
     name: 'commands',
     test: /src\/cli\/(submit\/(context|quote-text)|flags\/job-request|wait\/[\w-]+)\.ts$/,

@@ -9,7 +9,7 @@ import { WorkAhead } from './work-ahead.ts';
 import { OnTimeModel, type Assessment } from './on-time-model.ts';
 import { NO_PREFERENCES, type Proposal } from './proposal.ts';
 import { RunTimePredictor } from './predictor.ts';
-import { whyRefused } from './refusals.ts';
+import { whyRefused } from './refusal-text.ts';
 import type { SavedPromiser } from './saved.ts';
 
 /** A job with no limit is neither promised nor refused until this many like it have finished. */

@@ -3,7 +3,7 @@
  * draws it, with `Plot.plot({ ...chart.options, document })`.
  */
 import * as Plot from '@observablehq/plot';
-import { localTime } from '../../api/wording.ts';
+import { localTime } from '../../api/job-text.ts';
 import { roundStepMs } from '../../model/digest.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { shorten } from './format.ts';

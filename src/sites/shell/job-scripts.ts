@@ -45,12 +45,20 @@ export interface ExitRecord {
 /** Whether a stage proves that no command ran. The script records each stage before it goes on. */
 export const isBeforeCommand = (stage: string) => ['login', 'directory', 'setup'].includes(stage);
 
-/** The `run` script. For `wasEnded`, see `ShellHooks`. */
+/** What the wrapper must know of a batch system that runs it. */
+export interface WrapperHooks {
+  /** It signals every process of a job that it ends, so the wrapper passes no signal on. */
+  readonly signalsEveryProcess?: boolean;
+  /** Shell text that runs just after the command, and succeeds if the batch system was ending the job. */
+  readonly wasEnded?: string;
+}
+
+/** The `run` script. */
 export function wrapperScript(
   { limitMs, files }: Launch,
   graceMs: number,
   hasSetup: boolean,
-  wasEnded?: string,
+  { signalsEveryProcess, wasEnded }: WrapperHooks,
 ): string {
   const outputs = files?.outputs.map(tidyPath) ?? [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
@@ -90,8 +98,7 @@ began=$(${NOW})
 job=$!
 trap 'halt limit TERM' ${LIMIT_SIGNAL}
 trap 'halt stopped TERM' ${STOP_SIGNAL}
-# Slurm signals every process of a job itself.
-trap 'if [ -n "$SLURM_JOB_ID" ]; then halt signal 0; else halt signal TERM; fi' TERM HUP
+trap 'halt signal ${signalsEveryProcess ? 0 : 'TERM'}' TERM HUP
 ${limitMs === undefined ? '' : `detach sh -c '${timer(limitMs)}' sh $$ & timer=$!`}
 ${startTimeOf('"$job"')} >"$d/birth"
 ${overwrite('"$d/began"', '"$began $$ $job $timer"')}
@@ -112,7 +119,7 @@ read -r stage <"$d/stage"
 set -- $(wc -c <"$d/out" || echo 0) $(wc -c <"$d/err" || echo 0) ${outputs.length > 0 ? `$(cd "$d/work" && ${measure(outputs)})` : ''}
 # A file system that copies on write needs room even for this.
 until ${overwrite('"$d/ended"', '"$ended $code ${cause:--} ${stage:-unknown} $*"')} || [ ! -d "$d" ]; do sleep 1; done
-# Slurm's COMPLETED must mean that the command succeeded.
+# A batch system may record a success only if the command succeeded.
 [ "$code" != 0 ] || [ "$cause$stage" = command ] || code=1
 exit "$code"
 `;

@@ -7,7 +7,7 @@ import { PollingSite } from '../polling/polling-site.ts';
 import { neverBegan, UNSTARTED } from '../site.ts';
 import type { EndReport, Launch, RemoteOptions, SiteListener, SiteReport } from '../site.ts';
 import { ShellAttempt } from './attempt.ts';
-import { jobScript, wrapperScript } from './job-scripts.ts';
+import { jobScript, wrapperScript, type WrapperHooks } from './job-scripts.ts';
 import { readPoll, type Poll, type Records } from './poll.ts';
 import { quote } from './shell-text.ts';
 import { ScriptError, Shell } from './shell.ts';
@@ -25,11 +25,9 @@ export const unwritable = (cause: string): EndReport => ({
 });
 
 /** What a batch system adds to a shell site. */
-export interface ShellHooks {
+export interface ShellHooks extends WrapperHooks {
   /** The variables of the broker's that its commands need, when they run on this machine. */
   readonly inheritedVariables?: RegExp;
-  /** Shell text that runs just after the command, and succeeds if the batch system was ending the job. */
-  readonly wasEnded?: string;
 }
 
 /** A site that is reached through a shell, and that keeps a directory for each attempt. */
@@ -224,7 +222,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     const { env, setup } = this.spec.reach ?? {};
     const { graceMs } = this.options;
     const scripts = attempts.map(({ key, launch }) => {
-      const run = wrapperScript(launch, graceMs, Boolean(setup), this.hooks.wasEnded);
+      const run = wrapperScript(launch, graceMs, Boolean(setup), this.hooks);
       const job = jobScript(launch, { ...env, ...this.environmentOf(launch) }, setup);
       return this.workdir.prepare(key, launch, { run, job });
     });

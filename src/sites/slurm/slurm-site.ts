@@ -43,6 +43,7 @@ function slurmDialect(spec: SiteSpec, { graceMs }: RemoteOptions): Dialect<Slurm
       /^((SLURMD?|SBATCH|SRUN|SALLOC)_|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$)/,
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
+    signalsEveryProcess: true,
     wasEnded: WAS_ENDED,
     submitScript: (launch, ...rest) =>
       submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),

@@ -1,5 +1,5 @@
 import type { JobRow } from '../../api/dashboard.ts';
-import { promiseText } from '../../api/wording.ts';
+import { promiseText } from '../../api/job-text.ts';
 import { Badge } from './badge.tsx';
 
 export function PromiseCell({ job }: { job: JobRow }) {

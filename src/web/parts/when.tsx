@@ -1,5 +1,5 @@
 import type { JobRow } from '../../api/dashboard.ts';
-import { localTime, runTime } from '../../api/wording.ts';
+import { localTime, runTime } from '../../api/job-text.ts';
 import { useOverview } from '../link/status.ts';
 import { clockTime, relative } from '../words.ts';
 

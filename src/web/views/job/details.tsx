@@ -1,5 +1,5 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
-import { commandLine, promiseText } from '../../../api/wording.ts';
+import { commandLine, promiseText } from '../../../api/job-text.ts';
 import { formatSeconds, formatSize } from '../../../model/units.ts';
 import { plural, listSome } from '../../../model/words.ts';
 import { formatNumber } from '../../../report/charts/format.ts';

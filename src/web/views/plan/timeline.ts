@@ -1,5 +1,5 @@
 import type { JobRow, Plan } from '../../../api/dashboard.ts';
-import { localTime } from '../../../api/wording.ts';
+import { localTime } from '../../../api/job-text.ts';
 import { isFinal } from '../../../model/job.ts';
 import { MINUTE_MS } from '../../../model/units.ts';
 import type { Period } from '../../../report/charts/chart.ts';

@@ -1,5 +1,5 @@
 import type { JobRequest, CounterOffer } from '../../../api/schemas.ts';
-import { promiseText } from '../../../api/wording.ts';
+import { promiseText } from '../../../api/job-text.ts';
 import { Facts } from '../../parts/facts.tsx';
 import { exactly } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';

@@ -1,6 +1,6 @@
 import { useMemo, type ReactNode } from 'react';
 import type { JobRequest, QuoteAnswer, QuoteRequest } from '../../../api/schemas.ts';
-import { promiseText } from '../../../api/wording.ts';
+import { promiseText } from '../../../api/job-text.ts';
 import { SECOND_MS } from '../../../model/units.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { every, NEVER, useLive } from '../../hooks/use-live.ts';
