@@ -172,6 +172,11 @@ export class Engine {
     return refusals;
   }
 
+  /** Shows the policy a waiting job among the next round's arrivals. Call it after `onChanged`. @internal */
+  onResubmitted(id: string): void {
+    this.round.arrivals.push(this.entry(id));
+  }
+
   /** A run's command has ended, so its CPUs are free. The job ends later, with `onEnd`. @internal */
   onRelease(id: string, nowMs: number): void {
     this.advance(nowMs);

@@ -140,6 +140,17 @@ export class Scheduler {
     readmitQueued(queued, this.context);
   }
 
+  /** As `update`, and has the policy answer again each waiting job that has a deadline and no promise. */
+  resubmit(jobs: readonly JobRecord[]): void {
+    this.update(jobs);
+    for (const { id, state, needs, promise, reservation } of jobs) {
+      const wantsPromise = needs.deadlineMs !== undefined && !promise && !reservation;
+      if (state !== 'queued' || !wantsPromise || !this.engine.job(id)) continue;
+      this.engine.onResubmitted(id);
+      this.unanswered.add(id);
+    }
+  }
+
   /** Does nothing to a job that has ended. */
   cancel({ id, state }: JobRecord): void {
     const { engine, attempts } = this.memory;

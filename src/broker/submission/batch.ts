@@ -8,6 +8,7 @@ import { lockOn } from '../changes/locks.ts';
 import { isUnsuccessful, resetForRetry } from '../changes/retry.ts';
 import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 import { taskCount, type JobRecord, type NewSubmission } from '../store/records.ts';
+import { amendment } from './amendment.ts';
 import type { Arrival } from './arrivals.ts';
 import { admitUnder, negotiateTerms } from './batch-terms.ts';
 import { RequestChecker } from './check.ts';
@@ -116,16 +117,16 @@ export class PutBatchRequest {
     yield 1;
     if (store.progressOf([String(id)]).length === 0) return;
     store.updateSubmission(id, { ...submission, environmentId });
-    const change = { needs: submission.needs, asked: null, promise: null, reservation: null };
     const amendJob = (job: JobRecord): JobRecord => {
       const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
       if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
       if (attempt && job.phase !== 'following') return job;
+      const change = amendment(job, submission.needs, this.request.onRefusal);
       store.updateJob(job.id, change);
       return { ...job, ...change };
     };
     for (const page of store.pages({ id: String(id), unfinished: true })) {
-      scheduler.update(page.map(amendJob));
+      scheduler.resubmit(page.map(amendJob));
       yield page.length;
     }
   }

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../../test/support/builders.ts';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { optimist, PRICED_GRID } from '../../../test/support/promising.ts';
@@ -87,6 +87,77 @@ test.each([
   expect(listed.map(({ state }) => state)).toEqual(states);
   expect(listed[0]).toMatchObject({ promise: 'firm', promisedAtSubmission: true });
   expect(listed[1].promise).toBe(promise);
+});
+
+describe.each(['auto', 'cuckoo'])('a batch that is resumed under %s', (policy) => {
+  const create = () => createPolicy(policy);
+
+  /** Its first job runs until 100 s, and its second is promised the ten seconds after that. */
+  async function begun(onRefusal = 'best-effort', deadline = 115) {
+    const { world, broker, at } = booted({ create });
+    const batch = (second) => ({
+      onRefusal,
+      jobs: [
+        { command, key: 'a', limitSeconds: 100, deadline: at(100) },
+        { command, key: 'b', limitSeconds: 10, deadline: at(deadline), ...second },
+      ],
+    });
+    await broker.putBatch('batch', batch());
+    expect(await broker.job('2')).toMatchObject({ state: 'queued', promise: 'firm' });
+    const resume = async (second) => {
+      const restarted = world.boot({ create });
+      await restarted.putBatch('batch', batch(second));
+      return restarted;
+    };
+    return { at, resume };
+  }
+
+  test.each([
+    ['the same deadline', 115],
+    ['a later deadline', 118],
+  ])('keeps the promise and the reservation of a waiting job with %s', async (_, deadline) => {
+    const { at, resume } = await begun();
+    const broker = await resume({ deadline: at(deadline) });
+    expect(await broker.job('2')).toMatchObject({
+      deadline: at(deadline),
+      promise: 'firm',
+      promisedAtSubmission: true,
+      atRisk: false,
+    });
+    const rival = await broker.quote({ limitSeconds: 10, deadline: at(112) });
+    expect(rival.promise).toBeNull();
+  });
+
+  test('keeps an offer that was accepted', async () => {
+    const { at, resume } = await begun('accept', 50);
+    const job = await (await resume({ deadline: at(55) })).job('2');
+    expect(job).toMatchObject({ promise: 'firm', atRisk: false, asked: { deadline: at(55) } });
+    expect(job.deadline >= at(110)).toBe(true);
+  });
+
+  test.each([
+    ['a limit that still fits', 12, 'firm'],
+    ['a limit that no longer fits', 20, null],
+  ])('answers a waiting job again if it now has %s', async (_, limitSeconds, promise) => {
+    const { resume } = await begun();
+    const job = await (await resume({ limitSeconds })).job('2');
+    expect(job).toMatchObject({ state: 'queued', limitSeconds, promise });
+  });
+});
+
+test('a resumed batch keeps the reservation of a job that a promised one waits for', async () => {
+  const { world, broker, at } = booted({ create: () => createPolicy('auto') });
+  const jobs = [
+    { command, key: 'a', limitSeconds: 100, deadline: at(100) },
+    { command, key: 'b', limitSeconds: 10 },
+    { command, key: 'c', limitSeconds: 10, deadline: at(125), after: ['b'] },
+  ];
+  const reservations = () => ['2', '3'].map((id) => world.store.job(id).reservation);
+  await broker.putBatch('batch', { jobs });
+  const before = reservations();
+  await broker.putBatch('batch', { jobs });
+  expect(reservations()).toEqual(before);
+  expect(before).not.toContain(null);
 });
 
 test('a promise made in a later round is marked so', async () => {

@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Needs } from '../../job-options/stored.ts';
+import type { OnRefusal } from '../../model/job.ts';
+import { termsOf, type JobRecord } from '../store/records.ts';
+
+type Amendment = Pick<JobRecord, 'needs' | 'asked' | 'promise' | 'reservation'>;
+
+/**
+ * What changes in a waiting job when its batch is resumed with `needs`. A job file's deadlines count from
+ * the moment it is run, so a later deadline alone must leave a promise, and any offer behind it, in force.
+ */
+export function amendment(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): Amendment {
+  // A job with no promise of its own may hold a reservation for a dependant's.
+  const { promise, reservation } = job;
+  const askedBefore = onRefusal === 'accept' ? { ...job.needs, ...job.asked } : job.needs;
+  const isSame = isDeepStrictEqual(withLaterDeadline(askedBefore, needs), needs);
+  if (!(promise ?? reservation) || !isSame)
+    return { needs, asked: null, promise: null, reservation: null };
+  const agreed = withLaterDeadline(job.needs, needs);
+  const asked = isDeepStrictEqual(agreed, needs) ? null : termsOf(needs);
+  return { needs: agreed, asked, promise, reservation };
+}
+
+/** Gives `needs` the other's deadline, if both have one and the other's is later. */
+function withLaterDeadline(needs: Needs, { deadlineMs = -Infinity }: Needs): Needs {
+  return deadlineMs > (needs.deadlineMs ?? Infinity) ? { ...needs, deadlineMs } : needs;
+}
