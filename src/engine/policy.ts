@@ -68,6 +68,8 @@ export interface Job extends Demand {
   readonly name: string;
   readonly user: string;
   readonly submitMs: number;
+  /** The order of arrival. @internal */
+  readonly sequence: number;
   readonly limitMs: number;
   readonly priority: number;
   readonly deadlineMs: number;

@@ -13,6 +13,9 @@ import type { IdRange } from '../store/prune-store.ts';
 import type { Store } from '../store/store.ts';
 import { admitUnder, negotiateTerms, type TermsOutcome } from './batch-terms.ts';
 
+/** Small enough for a slice to end on time while a large heap is being collected. */
+const SUBMISSIONS_A_GROUP = 100;
+
 /** One request's new submissions. Within its steps, the request calls these in order. */
 export interface Arrival {
   /** Stores the request's variables, and sets aside an id for each submission. */
@@ -167,23 +170,23 @@ export class Arrivals {
 }
 
 /**
- * The jobs that have yet to be admitted, a slice at a time, or a submission at a time if their terms are
- * negotiated. Each group comes with the id of the job before it.
+ * The jobs that have yet to be admitted, in groups, each with the id of the job before it. Submissions come one
+ * at a time if their terms are negotiated. Otherwise the first slice is one group, so that the policy sees the
+ * whole of a small batch before it starts any of it.
  */
 function* unadmittedGroups(
   { lastAdmitted: after, lastId: upTo, onRefusal }: ArrivalRecord,
   store: Store,
 ) {
-  for (let more = true; more;) {
+  for (let more = true, isFirst = true; more; isFirst = false) {
     const page = store.jobs({ after, upTo, state: 'queued', limit: JOBS_A_SLICE + 1 });
     if (page.length === 0) return;
     more = page.length > JOBS_A_SLICE;
     // An array is promised as one, so it is split only if it is larger than a slice.
     const cut = page.findIndex(({ submissionId }) => submissionId === page.at(-1)!.submissionId);
     const slice = more ? page.slice(0, cut || JOBS_A_SLICE) : page;
-    const groups =
-      onRefusal === 'best-effort' ? [slice] : groupBy(slice, (job) => job.submissionId).values();
-    for (const jobs of groups) {
+    const size = onRefusal !== 'best-effort' ? 1 : isFirst ? Infinity : SUBMISSIONS_A_GROUP;
+    for (const jobs of groupBy(slice, (job) => Math.floor(job.submissionId / size)).values()) {
       yield { jobs, after, isLast: !more && jobs.at(-1) === slice.at(-1) };
       after = jobs.at(-1)!.id;
     }

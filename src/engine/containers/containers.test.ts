@@ -4,6 +4,7 @@ import { Entry } from '../state/entry.ts';
 import { eligiblePools } from '../refusals/filters.ts';
 import { JobQueue } from '../state/queue.ts';
 import { RunningList } from '../state/running.ts';
+import { JobMap } from './job-map.ts';
 import { SortedList } from './sorted-list.ts';
 import { State } from '../state/state.ts';
 import { Timeline } from '../reservations/timeline.ts';
@@ -143,4 +144,20 @@ test('a job has its own pools, however like the last job it is', () => {
     expect(jobs[1].pools, field).not.toBe(jobs[0].pools);
     for (const job of jobs) expect([...job.pools], field).toEqual(eligiblePools(job, state.pools));
   }
+});
+
+test('a job map holds what a built-in map would, even for jobs with the same sequence number', () => {
+  const jobs = [0, 0, 1, 4096, 65_536, 1_000_000].map((sequence) => ({ sequence }));
+  check(fc.array(fc.tuple(fc.constantFrom(...jobs), fc.option(int(0, 9)))), (changes) => {
+    const [map, expected] = [new JobMap(), new Map()];
+    for (const [job, value] of changes) {
+      for (const each of [map, expected]) {
+        if (value === null) each.delete(job);
+        else each.set(job, value);
+      }
+    }
+    expect(map.size).toBe(expected.size);
+    expect(jobs.map((job) => map.get(job))).toEqual(jobs.map((job) => expected.get(job)));
+    expect(new Map(map)).toEqual(expected);
+  });
 });

@@ -1,3 +1,4 @@
+import { JobMap, type Sequenced } from './job-map.ts';
 import type { ListView } from './list-view.ts';
 import { SortedList } from './sorted-list.ts';
 
@@ -8,18 +9,18 @@ interface Member<Item> {
 }
 
 /**
- * A set in order of rank, and then of addition. It may change during iteration. A built-in `Set` is slow as a
+ * A set of jobs in order of rank, and then of addition. It may change during iteration. A built-in `Set` is slow as a
  * long queue, because iteration steps over the entries that were recently deleted.
  */
-export class OrderedSet<Item> implements Iterable<Item> {
-  private readonly members = new Map<Item, Member<Item>>();
+export class OrderedSet<Item extends Sequenced> implements Iterable<Item> {
+  private readonly members = new JobMap<Item, Member<Item>>();
   private readonly list = new SortedList<Member<Item>>(
     (a, b) => a.rank - b.rank || a.turn - b.turn,
   );
   private turns = 0;
 
   get size(): number {
-    return this.members.size;
+    return this.list.size;
   }
 
   get first(): Item | undefined {
@@ -27,12 +28,12 @@ export class OrderedSet<Item> implements Iterable<Item> {
   }
 
   has(item: Item): boolean {
-    return this.members.has(item);
+    return this.members.get(item) !== undefined;
   }
 
   /** Adds an item. One that is already in the set keeps its place. */
   add(item: Item, rank = 0): void {
-    if (this.members.has(item)) return;
+    if (this.has(item)) return;
     const member = { item, rank, turn: this.turns++ };
     this.members.set(item, member);
     this.list.add(member);

@@ -1,3 +1,4 @@
+import { JobMap } from '../../engine/containers/job-map.ts';
 import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Job } from '../../engine/policy.ts';
 import type { Strategy } from './strategy.ts';
@@ -17,7 +18,7 @@ interface JobSize {
  * towards a job's size, so one user's many jobs do not hold up another user's first.
  */
 export class FairOrder {
-  private readonly sizes = new Map<Job, JobSize>();
+  private readonly sizes = new JobMap<Job, JobSize>();
   private readonly workByUser = new Map<string, { jobs: number; cpuMs: number }>();
 
   constructor(

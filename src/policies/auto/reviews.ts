@@ -1,3 +1,4 @@
+import { JobMap } from '../../engine/containers/job-map.ts';
 import type { Predictor } from '../../engine/forecast/forecast.ts';
 import type { Ending, Job, Round, View } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
@@ -48,7 +49,7 @@ interface Parts {
  */
 export class Reviews {
   readonly baseline = new EasyBaseline();
-  private readonly unfinished = new Map<Job, SeenJob>();
+  private readonly unfinished = new JobMap<Job, SeenJob>();
   private recent: SeenJob[] = [];
   private seen = 0;
   private firstSubmitMs = Infinity;

@@ -1,3 +1,4 @@
+import { JobMap } from '../../engine/containers/job-map.ts';
 import type { Ending, Job, Pool, Quote, Round, View } from '../../engine/policy.ts';
 import { movedTo, SAFE_CHANCE, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { together } from '../../engine/forecast/queue-forecast.ts';
@@ -24,7 +25,7 @@ export class Promiser {
   private readonly predictor = new RunTimePredictor();
   private readonly onTime = new OnTimeModel();
   /** Each job's prediction, fixed at its arrival so that forecasts are cheap and the queue's order is stable. */
-  private readonly predictions = new Map<Job, number>();
+  private readonly predictions = new JobMap<Job, number>();
   private readonly ahead: WorkAhead;
   private readonly aheadAtLimits: WorkAhead;
 

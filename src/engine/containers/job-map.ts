@@ -1,0 +1,40 @@
+/** All that a `JobMap` needs of a job. */
+export interface Sequenced {
+  readonly sequence: number;
+}
+
+const PARTS = 16;
+/** So many consecutive jobs share a part, which makes the parts grow at different times. */
+const RUN_LENGTH = 4096;
+
+/**
+ * A map from jobs, in no order. A built-in `Map` grows by rehashing every entry at once, which takes a fifth of
+ * a second at half a million jobs. This one is in parts, which each take a sixteenth of that.
+ */
+export class JobMap<Key extends Sequenced, Value> implements Iterable<[Key, Value]> {
+  private readonly parts = Array.from({ length: PARTS }, () => new Map<Key, Value>());
+
+  get size(): number {
+    return this.parts.reduce((size, part) => size + part.size, 0);
+  }
+
+  get(job: Key): Value | undefined {
+    return this.partOf(job).get(job);
+  }
+
+  set(job: Key, value: Value): void {
+    this.partOf(job).set(job, value);
+  }
+
+  delete(job: Key): void {
+    this.partOf(job).delete(job);
+  }
+
+  *[Symbol.iterator](): Iterator<[Key, Value]> {
+    for (const part of this.parts) yield* part;
+  }
+
+  private partOf({ sequence }: Key): Map<Key, Value> {
+    return this.parts[Math.floor(sequence / RUN_LENGTH) % PARTS]!;
+  }
+}
