@@ -145,9 +145,7 @@ export class Scheduler {
     this.update(jobs);
     for (const { id, state, needs, promise, reservation } of jobs) {
       const wantsPromise = needs.deadlineMs !== undefined && !promise && !reservation;
-      if (state !== 'queued' || !wantsPromise || !this.engine.job(id)) continue;
-      this.engine.onResubmitted(id);
-      this.unanswered.add(id);
+      if (state === 'queued' && wantsPromise && this.engine.job(id)) this.engine.onResubmitted(id);
     }
   }
 

@@ -18,7 +18,9 @@ export function amendment(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): 
     return { needs, asked: null, promise: null, reservation: null };
   const agreed = withLaterDeadline(job.needs, needs);
   const asked = isDeepStrictEqual(agreed, needs) ? null : termsOf(needs);
-  return { needs: agreed, asked, promise, reservation };
+  // To meet the later deadline must not count as keeping the promise that was made for the first.
+  const renewed = promise && agreed !== job.needs ? { ...promise, atSubmission: false } : promise;
+  return { needs: agreed, asked, promise: renewed, reservation };
 }
 
 /** Gives `needs` the other's deadline, if both have one and the other's is later. */

@@ -113,15 +113,15 @@ describe.each(['auto', 'cuckoo'])('a batch that is resumed under %s', (policy) =
   }
 
   test.each([
-    ['the same deadline', 115],
-    ['a later deadline', 118],
-  ])('keeps the promise and the reservation of a waiting job with %s', async (_, deadline) => {
+    ['the same deadline', 115, true],
+    ['a later deadline', 118, false],
+  ])('keeps the promise of a waiting job with %s', async (_, deadline, promisedAtSubmission) => {
     const { at, resume } = await begun();
     const broker = await resume({ deadline: at(deadline) });
     expect(await broker.job('2')).toMatchObject({
       deadline: at(deadline),
       promise: 'firm',
-      promisedAtSubmission: true,
+      promisedAtSubmission,
       atRisk: false,
     });
     const rival = await broker.quote({ limitSeconds: 10, deadline: at(112) });
@@ -141,7 +141,12 @@ describe.each(['auto', 'cuckoo'])('a batch that is resumed under %s', (policy) =
   ])('answers a waiting job again if it now has %s', async (_, limitSeconds, promise) => {
     const { resume } = await begun();
     const job = await (await resume({ limitSeconds })).job('2');
-    expect(job).toMatchObject({ state: 'queued', limitSeconds, promise });
+    expect(job).toMatchObject({
+      state: 'queued',
+      limitSeconds,
+      promise,
+      promisedAtSubmission: false,
+    });
   });
 });
 
