@@ -1,8 +1,9 @@
 import { execFile } from 'node:child_process';
-import { chmodSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { freePort } from './needs.ts';
+import { removeDirectory } from './scratch.ts';
 
 const SCRIPT = join(import.meta.dirname, 'slurm-lab.sh');
 const execute = promisify(execFile);
@@ -18,7 +19,7 @@ export async function slurmLab(count = 1, { cpus = 8, conf = '' } = {}) {
   const clusters = [];
   const close = async () => {
     await Promise.all(clusters.map((cluster) => cluster.stop()));
-    rmSync(root, { recursive: true, force: true, maxRetries: 5 });
+    await removeDirectory(root);
   };
   try {
     for (let number = 1; number <= count; number++) {

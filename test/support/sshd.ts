@@ -6,13 +6,13 @@ import {
   mkdtempSync,
   readFileSync,
   realpathSync,
-  rmSync,
   writeFileSync,
 } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram, freePort } from './needs.ts';
+import { removeDirectory } from './scratch.ts';
 
 /**
  * Starts an SSH server on loopback, for this account, with keys and a home directory of its own. Like
@@ -94,7 +94,7 @@ GlobalKnownHostsFile /dev/null
     start,
     async close() {
       await stop();
-      rmSync(directory, { recursive: true, force: true, maxRetries: 5 });
+      await removeDirectory(directory);
     },
   };
 }
