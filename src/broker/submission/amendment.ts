@@ -12,15 +12,19 @@ type Amendment = Pick<JobRecord, 'needs' | 'asked' | 'promise' | 'reservation'>;
 export function amendment(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): Amendment {
   // A job with no promise of its own may hold a reservation for a dependant's.
   const { promise, reservation } = job;
-  const askedBefore = onRefusal === 'accept' ? { ...job.needs, ...job.asked } : job.needs;
-  const isSame = isDeepStrictEqual(withLaterDeadline(askedBefore, needs), needs);
-  if (!(promise ?? reservation) || !isSame)
+  if (!(promise ?? reservation) || !isSameRequest(job, needs, onRefusal))
     return { needs, asked: null, promise: null, reservation: null };
   const agreed = withLaterDeadline(job.needs, needs);
   const asked = isDeepStrictEqual(agreed, needs) ? null : termsOf(needs);
   // To meet the later deadline must not count as keeping the promise that was made for the first.
   const renewed = promise && agreed !== job.needs ? { ...promise, atSubmission: false } : promise;
   return { needs: agreed, asked, promise: renewed, reservation };
+}
+
+/** Whether `needs` is what the job asked for before, apart from a later deadline. */
+function isSameRequest(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): boolean {
+  const askedBefore = onRefusal === 'accept' ? { ...job.needs, ...job.asked } : job.needs;
+  return isDeepStrictEqual(withLaterDeadline(askedBefore, needs), needs);
 }
 
 /** Gives `needs` the other's deadline, if both have one and the other's is later. */
