@@ -12,29 +12,30 @@ const RUN_LENGTH = 4096;
  * a second at half a million jobs. This one is in parts, which each take a sixteenth of that.
  */
 export class JobMap<Key extends Sequenced, Value> implements Iterable<[Key, Value]> {
-  private readonly parts = Array.from({ length: PARTS }, () => new Map<Key, Value>());
+  /** Each is made on first use, since every array of jobs has a map that is usually empty. */
+  private readonly parts: (Map<Key, Value> | undefined)[] = [];
 
   get size(): number {
-    return this.parts.reduce((size, part) => size + part.size, 0);
+    return this.parts.reduce((size, part) => size + (part?.size ?? 0), 0);
   }
 
   get(job: Key): Value | undefined {
-    return this.partOf(job).get(job);
+    return this.parts[partOf(job)]?.get(job);
   }
 
   set(job: Key, value: Value): void {
-    this.partOf(job).set(job, value);
+    (this.parts[partOf(job)] ??= new Map()).set(job, value);
   }
 
   delete(job: Key): void {
-    this.partOf(job).delete(job);
+    this.parts[partOf(job)]?.delete(job);
   }
 
   *[Symbol.iterator](): Iterator<[Key, Value]> {
-    for (const part of this.parts) yield* part;
+    for (const part of this.parts) yield* part ?? [];
   }
+}
 
-  private partOf({ sequence }: Key): Map<Key, Value> {
-    return this.parts[Math.floor(sequence / RUN_LENGTH) % PARTS]!;
-  }
+function partOf({ sequence }: Sequenced): number {
+  return Math.floor(sequence / RUN_LENGTH) % PARTS;
 }
