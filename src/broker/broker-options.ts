@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { Lesson } from '../api/dashboard.ts';
 import type { WhatIfChoices } from '../api/what-if.ts';
 import type { Policy } from '../engine/policy.ts';
-import type { Overheads } from '../engine/state/state.ts';
+import type { Overheads } from '../model/overheads.ts';
 import type { Grid, SiteSpec } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import type { Site, SiteListener } from '../sites/site.ts';

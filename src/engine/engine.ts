@@ -1,6 +1,7 @@
 import type { Grid } from '../model/grid.ts';
 import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
+import type { Overheads } from '../model/overheads.ts';
 import type { QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
@@ -17,7 +18,7 @@ import { quote } from './quotes/quote.ts';
 import { CheckedRound } from './state/round.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
-import { State, type Overheads } from './state/state.ts';
+import { State } from './state/state.ts';
 import { Withdrawals } from './state/withdrawals.ts';
 
 /** What had been decided about a job before a restart. */

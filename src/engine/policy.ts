@@ -5,7 +5,7 @@
  * deterministic: it has no clock but `nowMs`, and no randomness but its seed.
  */
 import type { SiteSpec } from '../model/grid.ts';
-import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec } from '../model/job.ts';
+import type { ArrayMembership, DeadlinePromise, FinalState, JobSpec, Work } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Insight } from '../model/results.ts';
@@ -86,10 +86,16 @@ export interface Job extends Demand {
   readonly restartable: boolean;
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
+  /** @internal */
+  readonly work: Work | undefined;
+  /** Whether only a firm promise will do. @internal */
+  readonly firm: boolean;
 
   /** `held` jobs wait for a dependency, or for their turn in an array or a series. */
   readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
   readonly promise: DeadlinePromise | undefined;
+  /** The odds of meeting the deadline that the policy stated, whether or not it promised. @internal */
+  readonly chance: number | undefined;
   readonly reservation: Reservation | undefined;
   readonly run: Run | undefined;
 }
@@ -292,6 +298,10 @@ export interface Quote {
   readonly promise?: DeadlinePromise;
   /** Why the deadline or the budget cannot be met. */
   readonly refusal?: Refusal;
+  /** The odds of meeting the deadline, whether or not they are enough for a promise. @internal */
+  readonly chance?: number;
+  /** What the run times rest on, such as "your limit". @internal */
+  readonly basis?: string;
   readonly forecast?: {
     readonly pool: Pool;
     readonly startMs: number;

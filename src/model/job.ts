@@ -50,6 +50,20 @@ export interface JobSpec {
   /** Jobs, or whole arrays, that have yet to complete and must do so first. */
   readonly after?: readonly string[];
   readonly array?: ArrayMembership;
+  /** What the job runs. Where that is unknown, as in a log, its name stands for the program. @internal */
+  readonly work?: Work;
+  /** Whether only a firm promise will do for the deadline. @internal */
+  readonly firm?: boolean;
+}
+
+/** What a job runs. A user's earlier runs of the same program are the evidence for its run time. */
+export interface Work {
+  /** Identifies the program, with the script in place of an interpreter. */
+  readonly program: string;
+  /** The program as messages name it, such as `train.py`. */
+  readonly label: string;
+  /** Equal for two jobs only if their whole commands are, arguments included. */
+  readonly variant: string;
 }
 
 export interface ArrayMembership {

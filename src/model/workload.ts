@@ -14,7 +14,7 @@ export interface Partition {
 }
 
 /** A row of a log: a job, and the run time that only the simulator may know in advance. */
-export interface WorkloadJob extends Omit<JobSpec, 'array' | 'avoid' | 'offers'> {
+export interface WorkloadJob extends Omit<JobSpec, 'array' | 'avoid' | 'offers' | 'work' | 'firm'> {
   /** On a pool of speed 1. */
   readonly runtimeMs: number;
   /** @internal How long it really waited, where the log says. No policy sees this. */

@@ -1,7 +1,7 @@
 /** Builds an engine from the store, as after a restart. Nothing here writes. */
 import { Engine } from '../../engine/engine.ts';
 import type { Policy } from '../../engine/policy.ts';
-import type { Overheads } from '../../engine/state/state.ts';
+import type { Overheads } from '../../model/overheads.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { FinalState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';

@@ -3,6 +3,7 @@ import {
   type ArrayMembership,
   type DeadlinePromise,
   type JobSpec,
+  type Work,
 } from '../../model/job.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
@@ -38,6 +39,8 @@ export class Entry implements Job {
   readonly restartable: boolean;
   readonly after: readonly string[];
   readonly array: ArrayMembership | undefined;
+  readonly work: Work | undefined;
+  readonly firm: boolean;
 
   dueMs: number;
   budget: number;
@@ -50,6 +53,7 @@ export class Entry implements Job {
   withdrawnFrom: readonly PoolState[] = NONE;
   phase: Job['phase'] = 'held';
   promise: DeadlinePromise | undefined = undefined;
+  chance: number | undefined = undefined;
   reservation: ActiveReservation | undefined = undefined;
   assignment: Assignment | undefined = undefined;
   /** The sort key in a pool's queue. It is kept after the job starts, so that `Queue.next` can continue from it. */
@@ -88,6 +92,8 @@ export class Entry implements Job {
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;
     this.array = spec.array;
+    this.work = spec.work;
+    this.firm = spec.firm ?? false;
   }
 }
 

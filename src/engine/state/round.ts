@@ -173,6 +173,7 @@ export class CheckedRound implements Round {
       if (refusal) return refusal;
     }
     entry.promise = { kind, probability };
+    entry.chance = probability;
     this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
     return undefined;
   }

@@ -1,5 +1,6 @@
 import type { Grid } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
+import type { Overheads } from '../../model/overheads.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Decision } from '../decision.ts';
 import { Dependencies } from './dependencies.ts';
@@ -10,14 +11,6 @@ import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
 import { JobTable } from './job-table.ts';
-
-/** Time that real jobs take beyond their run time. Both are zero in a simulation. */
-export interface Overheads {
-  /** From the moment a job is due to start until its command runs. */
-  readonly launchMs: number;
-  /** From the request to stop until the job is killed. */
-  readonly graceMs: number;
-}
 
 /** The most `reserve` decisions to report at once. Each is a database write, and one fault can cause very many. */
 const REPORTS_AT_ONCE = 2000;
