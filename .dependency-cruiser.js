@@ -4,7 +4,7 @@ const MAY_IMPORT = {
   methods: [],
   'job-options': ['model'],
   api: ['job-options', 'model'],
-  engine: ['model'],
+  engine: ['methods', 'model'],
   policies: ['engine', 'methods', 'model'],
   simulator: ['engine', 'methods', 'model'],
   formats: ['sites/kinds', 'job-options', 'methods', 'model'],

@@ -10,15 +10,16 @@ import { explain, type Explanation } from './refusals/explain.ts';
 import { whyNoPool } from './refusals/feasibility.ts';
 import { whyIneligible } from './refusals/filters.ts';
 import { Followers } from './state/followers.ts';
-import { expectDrafts, QueueForecast, type Expectation } from './forecast/queue-forecast.ts';
+import { QueueForecast, type Expectation } from './forecast/queue-forecast.ts';
 import type { Availability, Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf, type PoolState } from './state/pool.ts';
 import { Postponements } from './reservations/postponements.ts';
-import { quote } from './quotes/quote.ts';
+import { quote, withForecast } from './quotes/quote.ts';
+import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
-import { State } from './state/state.ts';
+import { orderOf, State } from './state/state.ts';
 import { Withdrawals } from './state/withdrawals.ts';
 
 /** What had been decided about a job before a restart. */
@@ -38,11 +39,15 @@ export interface Recovered {
   readonly sequence?: number;
 }
 
+/** @internal */
+export interface Copy {
+  readonly engine: Engine;
+  readonly policy: Policy;
+}
+
 export type { Availability };
 
 const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
-
-const byPriority = (a: Job, b: Job) => b.priority - a.priority;
 
 /**
  * The scheduler, as a deterministic state machine: events in, decisions out. The caller reports
@@ -57,12 +62,19 @@ export class Engine {
   private readonly postponements: Postponements;
   private readonly drops: Drops;
 
+  /** Whether there has been an event since the last round. */
+  private isUndecided = false;
+  private answers = 0;
+
+  constructor(grid: Grid, policy: Policy, overheads?: Overheads);
+  /** @internal */
+  constructor(copied: State, policy: Policy);
   constructor(
-    grid: Grid,
+    source: Grid | State,
     private readonly policy: Policy,
     overheads: Overheads = { launchMs: 0, graceMs: 0 },
   ) {
-    this.state = new State(grid, policy.order ?? byPriority, overheads);
+    this.state = source instanceof State ? source : new State(source, orderOf(policy), overheads);
     this.round = new CheckedRound(this.state, policy.prefersCheaper ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
     this.postponements = new Postponements(this.state);
@@ -122,7 +134,7 @@ export class Engine {
     if (run) {
       state.register(job);
       this.policy.onArrival?.(job, this.round);
-      state.dependencies.addRunning(job);
+      state.dependencies.addActive(job);
       if (leaderId === undefined) {
         const active = state.occupy(job, asPoolState(run.pool), { price: run.price }, run.startMs);
         if (active.pending && !run.pending) state.begin(active, run.startMs);
@@ -212,7 +224,7 @@ export class Engine {
     const { state } = this;
     const { run } = this.entry(id);
     if (!run || run.pending || run.released) return false;
-    if (startedMs + run.allowedMs + state.overheads.graceMs <= run.firmEndMs) return false;
+    if (startedMs + run.allowedMs + state.graceMs(run.job) <= run.firmEndMs) return false;
     state.begin(run, Math.min(state.nowMs, startedMs));
     state.ledger.noteConflict(run.pool, run.firmEndMs);
     return true;
@@ -278,6 +290,7 @@ export class Engine {
 
   onAnswer(requestId: number, result: Json, nowMs: number): void {
     this.advance(nowMs);
+    this.answers++;
     this.policy.onAnswer?.(requestId, result, this.round);
   }
 
@@ -298,6 +311,7 @@ export class Engine {
     if (round.arrivals.length > 0) round.arrivals = [];
     if (state.readied.length > 0) state.readied = [];
     if (state.unbacked.length > 0) state.unbacked = [];
+    this.isUndecided = false;
     return this.takeDecisions();
   }
 
@@ -331,21 +345,48 @@ export class Engine {
 
   /** What would be promised, refused and forecast if these jobs were submitted together. Changes nothing. */
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
-    const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
+    const verdict = this.verdict(specs, nowMs);
+    return verdict.forecast ? withForecast(verdict, this.forecast(specs, nowMs), nowMs) : verdict;
+  }
+
+  /** As `quote`, but quicker: the only forecast is the estimate that the policy judged by. @internal */
+  verdict(specs: readonly JobSpec[], nowMs: number): Quote {
+    const jobs = this.drafts(specs);
     return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));
   }
 
-  /** The engine's own forecast for these jobs, if they arrived now. @internal */
+  /** The forecast for these jobs together, if they arrived now. @internal */
   forecast(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
-    const jobs = specs.map((spec, offset) => this.state.draft(spec, offset));
-    const order = this.policy.order ?? byPriority;
-    const passes = (queued: Job) => order(jobs[0]!, queued) < 0;
-    return this.at(nowMs, () => expectDrafts(jobs, this.round, this.predictMs, passes));
+    return this.queueForecast().ofDrafts(specs, nowMs);
   }
 
-  /** A new forecast for the jobs that have arrived. It is computed when it is first read. @internal */
+  /** A new forecast. It is computed as it is read. @internal */
   queueForecast(): QueueForecast {
-    return new QueueForecast(this.round, this.state.jobs, this.predictMs, this.at.bind(this));
+    const { state, round: view, policy } = this;
+    return new QueueForecast({
+      state,
+      view,
+      policy,
+      at: this.at.bind(this),
+      copy: this.copy.bind(this),
+      drafts: this.drafts.bind(this),
+    });
+  }
+
+  /**
+   * An engine in the same state, with a policy of its own. Undefined if the policy cannot be copied.
+   * @param jobs those to copy, in order of arrival. They must include every running job. @internal
+   */
+  copy(jobs: Iterable<Entry> = this.state.jobs.values()): Copy | undefined {
+    const copied = this.policy.copyForForecast && copyState(this.state, jobs, this.policy);
+    if (!copied) return undefined;
+    const { state, policy, copies } = copied;
+    const engine = new Engine(state, policy);
+    engine.round.arrivals = this.round.arrivals.flatMap((job) => copies.get(job) ?? []);
+    // A copy asks again for any answer that the original is waiting for.
+    const isDue = this.isUndecided || this.answers < this.round.requests;
+    engine.round.wakeMs = isDue ? state.nowMs : this.nextWakeMs;
+    return { engine, policy };
   }
 
   /** A job that has arrived and not ended. @internal */
@@ -364,16 +405,19 @@ export class Engine {
     return this.state.pools.map((pool) => whyIneligible(job, pool));
   }
 
-  private readonly predictMs = (job: Job): number => this.policy.predictMs?.(job) ?? job.estimateMs;
+  private drafts(specs: readonly JobSpec[]): Entry[] {
+    return specs.map((spec, offset) => this.state.draft(spec, offset));
+  }
 
   private advance(nowMs: number): void {
+    this.isUndecided = true;
     if (nowMs > this.state.nowMs) this.state.nowMs = nowMs;
   }
 
   /** Reads the state as of a later time, without moving the clock there. */
   private at<T>(nowMs: number, read: () => T): T {
     const before = this.state.nowMs;
-    this.advance(nowMs);
+    this.state.nowMs = Math.max(before, nowMs);
     try {
       return read();
     } finally {

@@ -23,8 +23,20 @@ export interface Policy {
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
   quote?(jobs: readonly Job[], view: View): Quote;
-  /** The job's predicted run time at speed 1. Without this, forecasts use `Job.estimateMs`. */
-  predictMs?(job: Job): number;
+  /**
+   * The job's predicted run time at speed 1, given that it has already run for `ranMs` at that speed. Without
+   * this, forecasts use `Job.estimateMs`.
+   */
+  predictMs?(job: Job, ranMs?: number): number;
+  /** The earlier runs that the prediction rests on, in words. Undefined if there are none. @internal */
+  evidenceFor?(job: Job, ranMs?: number): string | undefined;
+  /**
+   * A new instance that decides for the copied jobs as this one would for the originals. Forecasts run it
+   * ahead, so nothing that it does may change this one. `createPolicy` gives a default. @internal
+   */
+  copyForForecast?(copied: Copied): Policy | undefined;
+  /** Whether a copy would draw other numbers, so that running it ahead would show nothing. @internal */
+  drawsRandomNumbers?: boolean;
   /** Why a job is still waiting. Must change nothing. */
   explain?(job: Job, view: View): Rationale | undefined;
   /** A job has arrived, or come back after a restart. It is not yet in the queue, or in a pool. */
@@ -43,6 +55,15 @@ export interface Policy {
   /** The state to keep across a restart. Leave out jobs, which the engine is given again. */
   save?(): Json;
   restore?(saved: Json): void;
+}
+
+/** The jobs and pools of a copy of the engine. @internal */
+export interface Copied {
+  /** Its queues are still empty. */
+  readonly view: View;
+  /** Each copy by its original, in order of arrival. A copy of a deep queue has only the front. */
+  readonly jobs: ReadonlyMap<Job, Job>;
+  poolOf(original: Pool): Pool;
 }
 
 /**
@@ -133,11 +154,11 @@ export interface Pool {
   readonly overheadMs: number;
   /**
    * The expected wait in a foreign queue (one that Slurm or a partner manages), or 0 for any other pool.
-   * `freeCpus` is what our other jobs will leave free; by default, what they leave now. @internal
+   * It counts from the handover, which by default is now. @internal
    */
-  foreignWaitMs(job: Job, freeCpus?: number): number;
+  foreignWaitMs(job: Job, handover?: Handover): number;
   /** The chance that this wait is no longer than `slackMs`. @internal */
-  chanceWithin(job: Job, slackMs: number, freeCpus?: number): number;
+  chanceWithin(job: Job, slackMs: number, handover?: Handover): number;
   /** When the command of one of this pool's runs began, or should begin. @internal */
   beginMs(run: Run): number;
   expectedCost(job: Job, price?: number): number;
@@ -149,6 +170,12 @@ export interface Pool {
   firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined;
   /** Free capacity from now on, by the expected ends of the running jobs. The caller may change it. */
   expectedTimeline(nowMs: number): Timeline;
+}
+
+/** When a job is sent to a foreign queue, and how many CPUs our other jobs leave free there by then. @internal */
+export interface Handover {
+  readonly atMs: number;
+  readonly freeCpus: number;
 }
 
 /** Jobs in order. It is safe to start or assign jobs while walking it. */
@@ -190,6 +217,8 @@ export interface View {
   canReserve(job: Job, pool: Pool): boolean;
   /** The longest that the job can hold CPUs in this pool, and so the length of a reservation. */
   firmMs(job: Job, pool: Pool): number;
+  /** When the reservation of a new firm promise must end. It leaves room for one slow launch. @internal */
+  lastFirmEndMs(job: Job): number;
   /** The capacity that is certain to be free, given running jobs' limits and reservations. The caller may change it. */
   firmTimeline(pool: Pool): Timeline;
   /** The time by which the job or array with this id is certain to have ended. @internal */
@@ -224,6 +253,8 @@ export interface Round extends View {
   reserve(reservations: readonly Reservation[]): Refusal | undefined;
   /** Promises that the job will meet its deadline. A firm promise needs a reservation first. */
   promise(job: Job, promise: DeadlinePromise): Refusal | undefined;
+  /** Records the odds of a deadline that gets no promise. @internal */
+  stateChance(job: Job, chance: number): void;
   /** Sorts the queue again. `Policy.order` may change its answers only just before this is called. */
   reorder(): void;
   /** Asks for a round at that time or earlier. The request lasts until the next round. */

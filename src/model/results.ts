@@ -21,6 +21,7 @@ export interface JobResult {
   /** The promise made at submission for the terms as asked, so none after a counter-offer. */
   readonly promise: PromiseKind | undefined;
   readonly probability: number | undefined;
+  readonly chance?: number;
   readonly cost: number;
 }
 

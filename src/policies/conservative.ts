@@ -1,4 +1,5 @@
 import type {
+  Copied,
   Ending,
   Job,
   Policy,
@@ -51,6 +52,18 @@ class Conservative implements Policy {
   private roomFreed = false;
 
   constructor(private readonly depth: number) {}
+
+  copyForForecast(copied: Copied): Policy {
+    const copy = new Conservative(this.depth);
+    for (const slot of this.slots.values()) {
+      const job = copied.jobs.get(slot.job);
+      if (job) copy.slots.set(job, { ...slot, job, pool: copied.poolOf(slot.pool) });
+    }
+    copy.timelines = this.timelines?.map((timeline) => timeline.copy());
+    copy.nextStartMs = this.nextStartMs;
+    copy.roomFreed = this.roomFreed;
+    return copy;
+  }
 
   onEnd({ job, run }: Ending, { nowMs }: View): void {
     const slot = this.slots.get(job);

@@ -33,11 +33,12 @@ export const ihlba: PolicyDefinition<typeof parameters> = {
 };
 
 function hierarchical(
-  { cpuWeight, memoryWeight, tolerance }: Settings<typeof parameters>,
+  settings: Settings<typeof parameters>,
   poolRule: 'load' | 'spare power',
+  meanEstimateMs = new RunningMean(),
 ): Policy {
-  const meanEstimateMs = new RunningMean();
-  return assigning((job, pools, { nowMs }) => {
+  const { cpuWeight, memoryWeight, tolerance } = settings;
+  const placing = assigning((job, pools, { nowMs }) => {
     const usualMs = meanEstimateMs.add(job.estimateMs) / mean(pools.map((pool) => pool.speed));
     // A CPU is either held or free, so use is measured by backlog: one average job ahead counts as 50%.
     const use = scoresOf(pools, (pool) => 1 - usualMs / (usualMs + pool.backlogMs(nowMs)));
@@ -64,6 +65,10 @@ function hierarchical(
       reason: `its site had the most power to spare of those with a load up to ${threshold.toFixed(2)}; a score is a pool's ${poolRule}`,
     };
   });
+  return {
+    ...placing,
+    copyForForecast: () => hierarchical(settings, poolRule, meanEstimateMs.copy()),
+  };
 }
 
 function memoryUse({ free, size }: Pool): number {

@@ -1,3 +1,4 @@
+import type { Policy } from '../engine/policy.ts';
 import { eligibleMachines, indices } from '../methods/assignment/problem.ts';
 import { leastBy } from '../methods/least.ts';
 import type { PolicyDefinition } from './definition.ts';
@@ -16,9 +17,12 @@ export const roundRobin: PolicyDefinition = {
     });
     return { machineOf, order: indices(problem.tasks) };
   },
-  create() {
-    let turn = 0;
-    return assigning((_job, pools, round) => {
+  create: () => inTurn(0),
+};
+
+function inTurn(turn: number): Policy {
+  return {
+    ...assigning((_job, pools, round) => {
       const { length } = round.pools;
       const scores = scoresOf(pools, (pool) => (pool.index - turn + length) % length);
       const pool = leastBy(pools, (candidate) => [scores.get(candidate)!])!;
@@ -28,6 +32,7 @@ export const roundRobin: PolicyDefinition = {
         scores,
         reason: "it was this pool's turn; a score is how many turns a pool had to go",
       };
-    });
-  },
-};
+    }),
+    copyForForecast: () => inTurn(turn),
+  };
+}

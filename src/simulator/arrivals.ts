@@ -94,7 +94,10 @@ export class Arrivals {
     if (onRefusal === 'best-effort' || !hasTerms(spec) || engine.whyNoPool(spec)) return spec;
     // A quote must take account of what the earlier arrivals of this instant were promised.
     if (engine.makesPromises) answerArrivals();
-    const { verdict, changes } = runToEnd(negotiate(engine, [spec], spec.submitMs, { onRefusal }));
+    const { quote, verdict, changes } = runToEnd(
+      negotiate(engine, [spec], spec.submitMs, { onRefusal }),
+    );
+    if (verdict !== 'granted') rows.stateChance(index, quote.chance);
     if (verdict !== 'amended') return verdict === 'rejected' ? undefined : spec;
     rows.amended.add(index);
     return withChanges(spec, changes);

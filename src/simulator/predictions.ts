@@ -4,13 +4,12 @@ import type { Job, Run } from '../engine/policy.ts';
 import type { Errors, PredictionMetrics } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
 
-/** The forecasts of a whole replay cover at most about this many jobs. */
-const JOBS_FORECAST = 600_000;
+/** The effort that may go into forecasts, as `QueueForecast` counts it: at first, and for each job that arrives. */
+const EFFORT = { atFirst: 100_000, perJob: 10 };
 
 /**
- * Compares what was predicted at each job's submission with what happened. Forecasting a start takes time in
- * proportion to the queue's length, so starts are sampled, and each is weighted by the number skipped before
- * it.
+ * Compares what was predicted at each job's submission with what happened. Forecasting a start takes time that
+ * grows with the queue's length, so starts are sampled, and each is weighted by the number skipped before it.
  */
 export class PredictionScore {
   private readonly runErrorsMs: number[] = [];
@@ -21,11 +20,11 @@ export class PredictionScore {
   private waited = 0;
   private skipped = 0;
   private measured = 0;
+  private effortLeft = EFFORT.atFirst;
 
   constructor(
     private readonly engine: Engine,
     private readonly predictMs: (job: Job) => number,
-    private readonly totalJobs: number,
   ) {}
 
   onArrival(job: Job, runtimeMs: number): void {
@@ -42,11 +41,11 @@ export class PredictionScore {
       this.limitErrorsMs.push(Math.abs(job.limitMs - runtimeMs));
       if (!job.run) waiting.push(job);
     }
+    this.effortLeft += EFFORT.perJob * this.arrivals.length;
     this.arrivals = [];
     this.waited += waiting.length;
     this.skipped += waiting.length;
-    const stride = (this.totalJobs * this.engine.size) / JOBS_FORECAST;
-    if (waiting.length === 0 || this.skipped < stride) return;
+    if (waiting.length === 0 || this.effortLeft <= 0) return;
 
     const queueForecast = this.engine.queueForecast();
     const weight = Math.round(this.skipped / waiting.length);
@@ -55,6 +54,7 @@ export class PredictionScore {
       const expected = queueForecast.of(job.id, nowMs);
       if (expected) this.forecasts.set(job, { startMs: expected.startMs, weight });
     }
+    this.effortLeft -= queueForecast.effort + this.engine.size;
   }
 
   onStart({ job, startMs }: Run): void {

@@ -30,7 +30,7 @@ interface ReplayOptions {
   readonly failures?: Failures & { readonly seed: number };
   readonly onProgress?: (ended: number, total: number) => void;
   /** Called after every round, for tests. */
-  readonly onRound?: (engine: Engine) => void;
+  readonly onRound?: (engine: Engine, nowMs: number) => void;
 }
 
 /** Feeds a log to the engine on a virtual clock. Only this module acts on a job's run time. */
@@ -80,8 +80,7 @@ class Replayer {
     this.arrivals = new Arrivals(jobs, { engine, rows, onRefusal, answerArrivals });
     const scope = { pools: engine.pools, jobs: jobs.length, fromMs: this.arrivals.nextMs };
     this.faults = failures && new Faults(failures, failures.seed, scope);
-    this.score =
-      policy.predictMs && new PredictionScore(engine, policy.predictMs.bind(policy), jobs.length);
+    this.score = policy.predictMs && new PredictionScore(engine, policy.predictMs.bind(policy));
   }
 
   run(): Replay {
@@ -100,7 +99,7 @@ class Replayer {
       }
       this.decide();
       this.score?.afterRound(nowMs);
-      this.options.onRound?.(this.engine);
+      this.options.onRound?.(this.engine, nowMs);
     }
     return {
       jobs: rows.results(),
@@ -140,6 +139,8 @@ class Replayer {
           reported = true;
           break;
         case 'drop':
+          if (!decision.job.promise)
+            this.rows.stateChance(Number(decision.job.id), decision.job.chance);
           this.rows.settle(Number(decision.job.id), 'cancelled');
           break;
         case 'promise':

@@ -21,6 +21,8 @@ export class Rows {
   private readonly startsMs: Float64Array;
   private readonly finishesMs: Float64Array;
   private readonly costs: Float64Array;
+  /** The odds that were stated for deadlines with no promise. */
+  private readonly chances = new Map<number, number>();
   private readonly promises = new Map<number, DeadlinePromise>();
   private readonly skippedPlaces = new Set<number>();
 
@@ -55,7 +57,12 @@ export class Rows {
     if (job.submitMs === nowMs && !this.amended.has(index)) this.promises.set(index, promise);
   }
 
-  start(index: number, { pool }: Run, beginMs: number): void {
+  stateChance(index: number, chance: number | undefined): void {
+    if (chance !== undefined && !this.chances.has(index)) this.chances.set(index, chance);
+  }
+
+  start(index: number, { job, pool }: Run, beginMs: number): void {
+    if (!job.promise) this.stateChance(index, job.chance);
     this.states[index] = 'running';
     this.pools[index] = pool;
     this.startsMs[index] = beginMs;
@@ -103,6 +110,7 @@ export class Rows {
       deadlineMs: job.deadlineMs,
       promise: promise?.kind,
       probability: promise?.probability,
+      chance: promise?.probability ?? this.chances.get(index),
       cost: this.costs[index]!,
     };
   }

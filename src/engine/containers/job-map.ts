@@ -27,6 +27,18 @@ export class JobMap<Key extends Sequenced, Value> implements Iterable<[Key, Valu
     (this.parts[partOf(job)] ??= new Map()).set(job, value);
   }
 
+  /** Sets another map's values under the copies of its jobs. */
+  copyFrom(
+    original: JobMap<Key, Value>,
+    copies: ReadonlyMap<Key, Key>,
+    copyOf = (value: Value) => value,
+  ): void {
+    for (const [job, copy] of copies) {
+      const value = original.get(job);
+      if (value !== undefined) this.set(copy, copyOf(value));
+    }
+  }
+
   delete(job: Key): void {
     this.parts[partOf(job)]?.delete(job);
   }

@@ -27,6 +27,18 @@ export class OrderedSet<Item extends Sequenced> implements Iterable<Item> {
     return this.list.first?.item;
   }
 
+  /** The first `count` items. */
+  front(count: number): Item[] {
+    return this.list.front(count).map(({ item }) => item);
+  }
+
+  /** Adds the copies of another set's items, in their order. */
+  copyFrom(original: OrderedSet<Item>, copies: ReadonlyMap<Item, Item>): void {
+    const members = [...copies.keys()].flatMap((item) => original.members.get(item) ?? []);
+    for (const { item, rank } of members.sort((a, b) => a.turn - b.turn))
+      this.add(copies.get(item)!, rank);
+  }
+
   has(item: Item): boolean {
     return this.members.get(item) !== undefined;
   }

@@ -5,6 +5,9 @@ import type { Timeline } from '../reservations/timeline.ts';
 /** The least probability at which a deadline counts as safe without a reservation. */
 export const SAFE_CHANCE = 0.99;
 
+/** A job's run time on a pool of speed 1, given that it has already run for `ranMs` at that speed. */
+export type Predictor = (job: Job, ranMs?: number) => number;
+
 /** Where and when a job should run. */
 export interface ExpectedRun {
   readonly pool: Pool;
@@ -33,14 +36,21 @@ export function expectedInPool(
   const handedMs = timeline.earlyStart(job, durationMs, fromMs);
   if (handedMs === Infinity) return undefined;
   const freeCpus = timeline.cpusAt(handedMs);
-  const waitMs = pool.foreignWaitMs(job, freeCpus);
+  const waitMs = pool.foreignWaitMs(job, { atMs: handedMs, freeCpus });
   const startMs = handedMs + waitMs;
   return { pool, startMs, finishMs: startMs + durationMs, waitMs, freeCpus };
 }
 
+/** How long a run's command has run so far, at speed 1. */
+export function ranMs(run: Run, nowMs: number): number {
+  const { pool } = run;
+  return Math.max(0, nowMs - pool.beginMs(run) - pool.overheadMs) * pool.speed;
+}
+
 /** The times of a started job. One that has passed its prediction is given as long again, within its limit. */
-export function expectedOfRun(run: Run, predictedMs: number, nowMs: number): ExpectedRun {
+export function expectedOfRun(run: Run, predictMs: Predictor, nowMs: number): ExpectedRun {
   const { job, pool, firmEndMs } = run;
+  const predictedMs = Math.min(predictMs(job, ranMs(run, nowMs)), run.allowedMs * pool.speed);
   const startMs = run.pending ? pool.beginMs(run) : run.startMs;
   const predictedEndMs =
     startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
@@ -55,7 +65,8 @@ export function movedTo(expected: ExpectedRun, startMs: number): ExpectedRun {
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */
 export function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
   const { pool, startMs, waitMs, freeCpus } = expected;
-  return pool.chanceWithin(job, job.dueMs - (startMs - waitMs) - neededMs, freeCpus);
+  const atMs = startMs - waitMs;
+  return pool.chanceWithin(job, job.dueMs - atMs - neededMs, { atMs, freeCpus });
 }
 
 /** Whether the job should be in time even if it runs to its limit, or for longer than predicted. */

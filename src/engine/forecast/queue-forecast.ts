@@ -1,68 +1,78 @@
-import { formatDuration, wholeMs } from '../../model/units.ts';
+import type { JobSpec } from '../../model/job.ts';
+import { formatDuration } from '../../model/units.ts';
+import type { Copy } from '../engine.ts';
+import type { Job, Policy, View } from '../policy.ts';
 import type { Entry } from '../state/entry.ts';
-import { Forecast, type Predictor } from './forecast.ts';
-import type { Job, Quote, View } from '../policy.ts';
-import { costOf } from '../state/pool.ts';
-import { movedTo, type ExpectedRun } from './expected-run.ts';
-import type { JobTable } from '../state/job-table.ts';
+import { orderOf, type State } from '../state/state.ts';
+import { Estimate } from './estimate.ts';
+import { basisOf, expectationOf, together, type Expectation } from './expectation.ts';
+import { expectedOfRun, ranMs, type ExpectedRun, type Predictor } from './expected-run.ts';
+import { frontOf, MOST_COPIED, type Front } from './front.ts';
+import { Lookahead, type Foreseen } from './lookahead.ts';
+import { QueueEstimate } from './queue-estimate.ts';
 
-/** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
-export type Expectation = NonNullable<Quote['forecast']>;
+export { together, type Expectation };
 
-/** Combines forecasts into the first start, last finish and total cost. Undefined if any part is unknown. */
-export function together(parts: readonly (Expectation | undefined)[]): Expectation | undefined {
-  if (parts.length === 0) return undefined;
-  return parts.reduce(
-    (whole, part) =>
-      whole &&
-      part && {
-        pool: part.startMs < whole.startMs ? part.pool : whole.pool,
-        startMs: Math.min(whole.startMs, part.startMs),
-        finishMs: Math.max(whole.finishMs, part.finishMs),
-        cost: whole.cost + part.cost,
-      },
-  );
-}
-
-/** The forecast for jobs that have not arrived. They go ahead of the first queued job for which `pass` is true. */
-export function expectDrafts(
-  drafts: readonly Job[],
-  view: View,
-  predictMs: Predictor,
-  pass?: (job: Job) => boolean,
-): Expectation | undefined {
-  const forecast = new Forecast(view, predictMs, drafts)
-    .addAsReserved()
-    .addAssigned()
-    .addQueued(pass);
-  return together(drafts.map((job) => priced(job, forecast.add(job), predictMs)));
+/** The parts of the engine that a forecast reads. */
+interface Source {
+  readonly state: State;
+  readonly view: View;
+  readonly policy: Policy;
+  /** Calls `read` with the clock set to `nowMs`. */
+  readonly at: <T>(nowMs: number, read: () => T) => T;
+  readonly copy: (jobs: Iterable<Entry>) => Copy | undefined;
+  readonly drafts: (specs: readonly JobSpec[]) => Entry[];
 }
 
 /**
- * Forecasts for the jobs in the engine. The queue is forecast once, when a waiting job is first asked about.
- * Jobs that arrive after that are put at its end.
+ * The forecaster behind every expected time that a user is shown. It runs the policy ahead for the front of
+ * the queue, and estimates the rest. Both are made when a waiting job is first asked about.
  */
 export class QueueForecast {
-  private forecast: Forecast | undefined;
-  private includesHeld = false;
+  private front: Front | undefined | null = null;
+  private lookahead: Lookahead | undefined;
+  private estimate: QueueEstimate | undefined;
 
-  /** @param asOf calls `read` with the view's clock set to `nowMs`. */
-  constructor(
-    private readonly view: View,
-    private readonly jobs: JobTable,
-    private readonly predictMs: Predictor,
-    private readonly asOf: <T>(nowMs: number, read: () => T) => T,
-  ) {}
+  constructor(private readonly source: Source) {}
+
+  /** The work done so far, in jobs looked at. */
+  get effort(): number {
+    return (this.lookahead?.effort ?? 0) + (this.estimate?.effort ?? 0);
+  }
 
   /** The job's forecast. Undefined if it has ended, or if its pools are all down. */
   of(id: string, nowMs: number): Expectation | undefined {
-    const job = this.jobs.get(id);
-    return job && this.asOf(nowMs, () => priced(job, this.expectedRunOf(job), this.predictMs));
+    const { state, view, at } = this.source;
+    const job = state.jobs.get(id);
+    if (!job) return undefined;
+    return at(nowMs, () => {
+      const { run } = job;
+      if (run) return this.priced(job, { ...expectedOfRun(run, this.predictMs, view.nowMs), run });
+      const foreseen = this.foreseen(job);
+      if (foreseen) return this.priced(job, foreseen);
+      this.estimate ??= new QueueEstimate(view, state.jobs, this.predictMs);
+      return this.priced(job, this.estimate.of(job));
+    });
+  }
+
+  /** The forecast for jobs that have not arrived, taken together. */
+  ofDrafts(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
+    const { at, drafts } = this.source;
+    if (specs.length === 0) return undefined;
+    return at(nowMs, () => this.foreseenDrafts(specs) ?? this.estimatedDrafts(drafts(specs)));
+  }
+
+  /** What the job's promise and its expected times rest on. Undefined if it has ended. */
+  basisOf(id: string, nowMs: number): string | undefined {
+    const { state, policy, at } = this.source;
+    const job = state.jobs.get(id);
+    const isFirm = job?.promise?.kind === 'firm';
+    return job && at(nowMs, () => basisOf(job, policy, isFirm, job.run && ranMs(job.run, nowMs)));
   }
 
   /** Why the job's promise may not be kept, if there is cause to think so. */
   riskOf(id: string, nowMs: number): string | undefined {
-    const job = this.jobs.get(id);
+    const job = this.source.state.jobs.get(id);
     if (!job?.promise) return undefined;
     const { run, reservation, deadlineMs } = job;
     if (nowMs > deadlineMs) return 'its deadline has passed';
@@ -85,53 +95,77 @@ export class QueueForecast {
 
   /** The unfinished jobs that have promises. */
   promised(): Job[] {
-    return [...this.jobs.values()].filter((job) => job.promise);
+    return [...this.source.state.jobs.values()].filter((job) => job.promise);
   }
 
-  private expectedRunOf(job: Job): ExpectedRun | undefined {
-    const { view, predictMs } = this;
-    if (job.run) return new Forecast(view, predictMs).add(job);
-    this.forecast ??= new Forecast(view, predictMs).addAsReserved().addAssigned().addQueued();
-    // Held jobs are slow to place, so they are added only once one of them is asked about.
-    if (job.phase === 'held' && !this.includesHeld) {
-      for (const other of this.jobs.values())
-        if (other.phase === 'held' && !other.reservation) this.forecast.addHeld(other);
-      this.includesHeld = true;
-    }
-    if (job.array && !this.forecast.has(job)) addNewTasks(this.forecast, view, job.array.id);
-    const expected = this.forecast.add(job);
+  private readonly predictMs: Predictor = (job, ranMs) =>
+    this.source.policy.predictMs?.(job, ranMs) ?? job.estimateMs;
+
+  private foreseen(job: Entry): Foreseen | undefined {
+    if (this.front === null) this.front = frontOf(this.source.state);
+    if (!this.front?.jobs.has(job)) return undefined;
+    this.lookahead ??= this.lookAhead(this.front);
+    const foreseen = this.lookahead?.of(job.id);
+    return foreseen && this.inOriginal(foreseen);
+  }
+
+  private foreseenDrafts(specs: readonly JobSpec[]): Expectation | undefined {
+    const { state } = this.source;
+    if (state.jobs.size + specs.length > MOST_COPIED) return undefined;
+    const lookahead = this.lookAhead(frontOf(state)!, specs);
+    return together(
+      specs.map(({ id }) => {
+        const foreseen = lookahead?.of(id);
+        return foreseen && this.priced(foreseen.run.job, this.inOriginal(foreseen));
+      }),
+    );
+  }
+
+  /** A policy that quotes knows best where it would put the jobs in a deep queue. */
+  private estimatedDrafts(drafts: readonly Entry[]): Expectation | undefined {
+    const { view, policy } = this.source;
+    const own = policy.quote?.(drafts, view).forecast;
+    if (own) return own;
+    const estimate = new Estimate(view, this.predictMs, drafts)
+      .addAsReserved()
+      .addAssigned()
+      .addQueued((queued) => orderOf(policy)(drafts[0]!, queued) < 0);
+    return together(drafts.map((job) => this.priced(job, estimate.add(job))));
+  }
+
+  private lookAhead({ jobs, starts }: Front, drafts: readonly JobSpec[] = []) {
+    const { state, policy } = this.source;
+    const unfinished = [...jobs].filter(({ phase }) => phase !== 'ended');
+    const copy = policy.drawsRandomNumbers ? undefined : this.source.copy(unfinished);
+    if (!copy) return undefined;
+    const runs = unfinished.flatMap(({ id, run }) => (run ? copy.engine.job(id)!.run! : []));
+    const lookahead = new Lookahead(copy, runs, this.predictMs, state.nowMs, starts);
+    for (const spec of drafts) copy.engine.onArrival(spec, state.nowMs);
+    if (drafts.length > 0) lookahead.decide();
+    return lookahead;
+  }
+
+  /** A run of the copy, in the original's pool. If time has passed since the copy was made, it starts no sooner than now. */
+  private inOriginal(foreseen: Foreseen): Foreseen {
+    const { pools, nowMs } = this.source.state;
+    const { pool, startMs, finishMs } = foreseen;
+    const lateMs = Math.max(0, nowMs - startMs);
+    const times = { startMs: startMs + lateMs, finishMs: finishMs + lateMs };
+    return { ...foreseen, pool: pools[pool.index]!, ...times };
+  }
+
+  private priced(job: Job, expected: ExpectedRun | Foreseen | undefined): Expectation | undefined {
     if (!expected) return undefined;
-    // The engine starts a job when its reservation is due, whatever else waits.
-    const reservedMs = job.reservation?.startMs ?? Infinity;
-    const latestMs = reservedMs >= view.nowMs ? reservedMs : Infinity;
-    return movedTo(expected, Math.max(view.nowMs, Math.min(expected.startMs, latestMs)));
+    const price = 'run' in expected ? expected.run.price : undefined;
+    const { jobs, nowMs } = this.source.state;
+    const run = jobs.get(job.id)?.run;
+    const soFarMs = run ? ranMs(run, nowMs) : 0;
+    return expectationOf(job, expected, Math.max(soFarMs, this.predictMs(job, soFarMs)), price);
   }
-}
-
-/** Adds all of an array's waiting tasks. Callers ask about only a sample of them, but the rest take capacity too. */
-function addNewTasks(forecast: Forecast, view: View, arrayId: string): void {
-  const tasks = [...view.jobsNamed(arrayId)].filter((task) => !task.run && !forecast.has(task));
-  const isHeld = ({ phase }: Job) => phase === 'held';
-  forecast.addInOrder(
-    tasks.filter((task) => !isHeld(task)),
-    (task) => task.pools,
-  );
-  for (const task of tasks.filter(isHeld)) forecast.addHeld(task);
 }
 
 /** When the job is certain to have ended. An overdue reservation, as after a restart, guarantees nothing. */
 function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
   if (run) return run.firmEndMs;
   return reservation && reservation.startMs >= nowMs ? reservation.endMs : Infinity;
-}
-
-function priced(
-  job: Job,
-  expected: ExpectedRun | undefined,
-  predictMs: Predictor,
-): Expectation | undefined {
-  if (!expected) return undefined;
-  const { pool, startMs, finishMs } = expected;
-  const cost = costOf(job.run?.price ?? pool.price, job.cpus, wholeMs(predictMs(job) / pool.speed));
-  return { pool, startMs, finishMs, cost: Math.min(cost, job.budget) };
 }

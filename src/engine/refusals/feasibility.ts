@@ -43,10 +43,16 @@ export function whyTooLong(jobs: readonly Entry[], nowMs: number): Refusal | und
   for (const job of jobs) {
     const quickestMs = leastOverPools(job, (pool) => pool.expectedMs(job));
     if (job.limitMs === Infinity || nowMs + quickestMs <= job.deadlineMs) continue;
+    const left = formatDuration(job.deadlineMs - nowMs);
+    if (quickestMs === job.limitMs)
+      return never(
+        'deadline',
+        `its limit of ${formatDuration(quickestMs)} is longer than the ${left} to its deadline`,
+      );
     const queued = leastOverPools(job, (pool) => pool.holdMs(job)) < quickestMs;
     return (queued ? notYet : never)(
       'deadline',
-      `the job may take ${formatDuration(quickestMs)}${queued ? " with the wait in its site's queue" : ''}, and its deadline is in ${formatDuration(job.deadlineMs - nowMs)}`,
+      `at its limit the job may take ${formatDuration(quickestMs)}${queued ? " with the wait in its site's queue" : ''}, and its deadline is in ${left}`,
     );
   }
   return whyTooMuchWork(jobs, nowMs);
@@ -67,6 +73,6 @@ function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefin
   if (neededMs <= leftMs) return undefined;
   return never(
     'deadline',
-    `together the tasks may take ${formatDuration(neededMs)}, and the deadline is in ${formatDuration(leftMs)}`,
+    `together the tasks may take ${formatDuration(neededMs)} at their limits, and the deadline is in ${formatDuration(leftMs)}`,
   );
 }

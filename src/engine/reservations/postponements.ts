@@ -34,18 +34,19 @@ export class Postponements {
   }
 
   private anyIsLate(): boolean {
-    const { ledger, nowMs, overheads } = this.state;
-    const lateMs = nowMs - overheads.launchMs;
-    if ((ledger.reservations.first?.startMs ?? Infinity) >= lateMs) return false;
+    const { state } = this;
+    const { ledger, nowMs } = state;
+    if ((ledger.reservations.first?.startMs ?? Infinity) >= nowMs) return false;
     // A late reservation that only waits for room can stay: the rest of its time still keeps other jobs out.
-    const isPressing = ({ job, pool, endMs }: ActiveReservation) =>
+    const isPressing = ({ job, pool, startMs, endMs }: ActiveReservation) =>
+      nowMs - startMs > state.launchMs(job) &&
       pool.availability !== 'paused' &&
       job.phase !== 'held' &&
       (endMs <= nowMs || pool.hasRoomFor(job));
     const found = ledger.reservations.find(
-      (reservation) => reservation.startMs >= lateMs || isPressing(reservation),
+      (reservation) => reservation.startMs >= nowMs || isPressing(reservation),
     );
-    return found !== undefined && found.startMs < lateMs;
+    return found !== undefined && found.startMs < nowMs;
   }
 
   /** Checks the reservations that start by `untilMs`, and later ones that a moved reservation may overlap. */
@@ -83,12 +84,12 @@ export class Postponements {
     mayPush: boolean,
   ): number | undefined {
     const { state } = this;
-    const { ledger, nowMs, overheads } = state;
+    const { ledger, nowMs } = state;
     const { job, pool, endMs } = reservation;
     const lengthMs = endMs - reservation.startMs;
     const dueMs = Math.max(nowMs, reservation.startMs);
     const fromMs = Math.max(dueMs, ledger.readyMs(job));
-    const onTime = fromMs === dueMs && nowMs - reservation.startMs <= overheads.launchMs;
+    const onTime = fromMs === dueMs && nowMs - reservation.startMs <= state.launchMs(job);
     if (onTime && room.fits(job, dueMs, endMs)) {
       room.take(job, dueMs, endMs);
       return undefined;

@@ -52,17 +52,21 @@ export class Dependencies {
     return this.propagating.length + this.deferred.length > 0;
   }
 
-  /** Returns whether the job may run at once. */
-  add(job: Entry): boolean {
+  /**
+   * Returns whether the job may run at once.
+   * @param awaited those of its dependencies that have yet to complete.
+   */
+  add(job: Entry, awaited = job.after): boolean {
     this.arrayOf(job)?.unfinished.add(job);
-    if (job.after.length > 0 || this.waiters.has(job.id)) this.arrivedInChains.push(job);
-    if (job.after.length === 0) return this.takeTurn(job);
-    this.awaited.set(job, new Set(job.after));
-    for (const id of job.after) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
+    if (awaited.length > 0 || this.waiters.has(job.id)) this.arrivedInChains.push(job);
+    if (awaited.length === 0) return this.takeTurn(job);
+    this.awaited.set(job, new Set(awaited));
+    for (const id of awaited) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
     return false;
   }
 
-  addRunning(job: Entry): void {
+  /** Adds a job that is running or ready, and so has had its turn. */
+  addActive(job: Entry): void {
     this.arrayOf(job)?.unfinished.add(job);
     this.arrayOf(job)?.active.add(job);
   }

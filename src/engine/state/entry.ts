@@ -79,7 +79,7 @@ export class Entry implements Job {
     this.nodes = spec.nodes ?? Infinity;
     this.submitMs = spec.submitMs;
     this.limitMs = spec.limitMs ?? Infinity;
-    this.estimateMs = spec.limitMs ?? FIRST_GUESS_MS;
+    this.estimateMs = this.limitMs < Infinity ? this.limitMs : FIRST_GUESS_MS;
     this.priority = spec.priority ?? DEFAULT_PRIORITY;
     this.deadlineMs = this.dueMs = spec.deadlineMs ?? Infinity;
     this.budget = spec.budget ?? Infinity;

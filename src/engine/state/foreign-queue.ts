@@ -2,7 +2,7 @@ import type { PartnerOffer, QueueReport } from '../../model/reports.ts';
 import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
-import type { Job, Pool } from '../policy.ts';
+import type { Handover, Job, Pool } from '../policy.ts';
 
 /** A wait up to this long is only the time to launch a job, and does not show that the queue is full. */
 export const IMMEDIATE_START_MS = 20 * SECOND_MS;
@@ -10,14 +10,15 @@ export const IMMEDIATE_START_MS = 20 * SECOND_MS;
 const FULL_GUESS_MS = 30 * MINUTE_MS;
 /** The launch time that is added to every expected wait. */
 const LAUNCH_MS = 3 * SECOND_MS;
+/** How long an offer is relied on after the start that it names. */
 const OFFER_STANDS_MS = MINUTE_MS;
 /** The exponent of the chance to start in time: slack of twice an observed wait gives 94%, and three times 99%. */
 const SHARPNESS = 4;
 
 /** The partner's offer for this job, if it is recent enough to rely on. */
 export function freshOffer(job: Job, { site }: Pool, nowMs: number): PartnerOffer | undefined {
-  if (nowMs - job.submitMs > OFFER_STANDS_MS) return undefined;
-  return job.offers.find((offer) => offer.site === site.name);
+  const offer = job.offers.find((each) => each.site === site.name);
+  return offer && nowMs <= job.submitMs + offer.startInMs + OFFER_STANDS_MS ? offer : undefined;
 }
 
 /**
@@ -53,17 +54,27 @@ export class ForeignQueue {
     this.waitsMs = [...longMs, FULL_GUESS_MS].sort((a, b) => a - b);
   }
 
-  /** @param freeCpus what our other jobs leave of the pool when this one is handed over. */
-  waitMs(job: Job, freeCpus: number): number {
-    return this.knownWaitMs(job, freeCpus) ?? this.bounded(this.usualWaitMs);
+  copyFrom(original: ForeignQueue): void {
+    this.shareCpus = original.shareCpus;
+    this.idleCpus = original.idleCpus;
+    this.reportedMs = original.reportedMs;
+    this.freeAtMs = original.freeAtMs;
+    this.waitsMs = original.waitsMs;
+  }
+
+  /** The wait from the handover on. Time spent waiting here for room is not counted again. */
+  waitMs(job: Job, handover: Handover): number {
+    return this.knownWaitMs(job, handover) ?? this.bounded(this.usualWaitMs, handover);
   }
 
   /** The chance that the wait is no longer than `slackMs`, averaged over the observed waits. */
-  chanceWithin(job: Job, slackMs: number, freeCpus: number): number {
+  chanceWithin(job: Job, slackMs: number, handover: Handover): number {
     if (slackMs <= 0) return 0;
-    const knownMs = this.knownWaitMs(job, freeCpus);
+    const knownMs = this.knownWaitMs(job, handover);
     const waitsMs =
-      knownMs === undefined ? this.waitsMs.map((waitMs) => this.bounded(waitMs)) : [knownMs];
+      knownMs === undefined
+        ? this.waitsMs.map((waitMs) => this.bounded(waitMs, handover))
+        : [knownMs];
     const chanceAfter = (waitMs: number) => 1 / (1 + ((waitMs + LAUNCH_MS) / slackMs) ** SHARPNESS);
     return totalOf(waitsMs, chanceAfter) / waitsMs.length;
   }
@@ -82,15 +93,14 @@ export class ForeignQueue {
       this.idleCpus < run.job.cpus;
     if (!foundFull) return Math.abs(run.expectedWaitMs - waitedMs);
     const wholeMs = Math.max(run.expectedWaitMs, this.usualWaitMs);
-    return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs);
+    return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs(this.clock.nowMs));
   }
 
   /** The wait in a partner's offer, or 0 if the job should start at once. Undefined if it must queue. */
-  private knownWaitMs(job: Job, freeCpus: number): number | undefined {
-    const { nowMs } = this.clock;
-    const offer = freshOffer(job, this.pool, nowMs);
+  private knownWaitMs(job: Job, { atMs, freeCpus }: Handover): number | undefined {
+    const offer = freshOffer(job, this.pool, atMs);
     if (offer && (offer.pool ?? this.pool.name) === this.pool.name)
-      return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - nowMs));
+      return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - atMs));
     // A job is not handed over until our own have left room for it.
     const heldCpus = this.pool.capacity.cpus - Math.max(freeCpus, job.cpus);
     if (Math.max(0, heldCpus) + job.cpus > this.shareCpus) return undefined;
@@ -105,15 +115,15 @@ export class ForeignQueue {
     return this.waitsMs[this.waitsMs.length >> 1]!;
   }
 
-  private get untilFreeMs(): number {
-    return Math.max(IMMEDIATE_START_MS, this.freeAtMs - this.clock.nowMs);
+  private untilFreeMs(fromMs: number): number {
+    return Math.max(IMMEDIATE_START_MS, this.freeAtMs - fromMs);
   }
 
   /** Keeps a wait between that of our oldest pending job and the time until running jobs reach their limits. */
-  private bounded(waitMs: number): number {
+  private bounded(waitMs: number, { atMs }: Handover): number {
     const [oldest] = this.pending;
     return Math.ceil(
-      Math.min(Math.max(waitMs, oldest ? this.waitedMs(oldest) : 0), this.untilFreeMs),
+      Math.min(Math.max(waitMs, oldest ? this.waitedMs(oldest) : 0), this.untilFreeMs(atMs)),
     );
   }
 }

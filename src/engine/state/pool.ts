@@ -3,7 +3,7 @@ import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resource
 import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { ForeignQueue } from './foreign-queue.ts';
-import type { Availability, Job, Pool, Run } from '../policy.ts';
+import type { Availability, Handover, Job, Pool, Run } from '../policy.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
 import { Timeline } from '../reservations/timeline.ts';
@@ -88,12 +88,12 @@ export class PoolState implements Pool {
     return this.foreignWaitMs(job) + this.holdMs(job);
   }
 
-  foreignWaitMs(job: Job, freeCpus?: number): number {
-    return this.foreign?.waitMs(job, freeCpus ?? this.free.cpus) ?? 0;
+  foreignWaitMs(job: Job, handover?: Handover): number {
+    return this.foreign?.waitMs(job, handover ?? this.handoverNow) ?? 0;
   }
 
-  chanceWithin(job: Job, slackMs: number, freeCpus = this.free.cpus): number {
-    return this.foreign?.chanceWithin(job, slackMs, freeCpus) ?? Number(slackMs >= 0);
+  chanceWithin(job: Job, slackMs: number, handover = this.handoverNow): number {
+    return this.foreign?.chanceWithin(job, slackMs, handover) ?? Number(slackMs >= 0);
   }
 
   beginMs(run: Run): number {
@@ -199,6 +199,24 @@ export class PoolState implements Pool {
       this.expectEnd(run, bounded ? run.firmEndMs : nowMs + Math.max(1, nowMs - run.startMs));
     }
     this.soonestEndMs = this.running.first?.expectedEndMs ?? Infinity;
+  }
+
+  /** Takes over all but the jobs from the same pool of another engine. */
+  copyFrom(original: PoolState): void {
+    this.availability = original.availability;
+    this.pausedMs = original.pausedMs;
+    this.resumedMs = original.resumedMs;
+    this.resize(original.capacity);
+    if (original.foreign) this.foreign?.copyFrom(original.foreign);
+  }
+
+  /** Takes over the sum for the assigned jobs, since a sum made afresh could round differently and break a tie. */
+  copyBacklogFrom(original: PoolState): void {
+    this.assignedMs = original.assignedMs;
+  }
+
+  private get handoverNow(): Handover {
+    return { atMs: this.clock.nowMs, freeCpus: this.free.cpus };
   }
 
   private expectEnd(run: ActiveRun, endMs: number): void {

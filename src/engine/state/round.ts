@@ -26,7 +26,7 @@ export class CheckedRound implements Round {
   readonly reservations: Round['reservations'];
   arrivals: Entry[] = [];
   wakeMs = Infinity;
-  private requests = 0;
+  requests = 0;
 
   constructor(
     private readonly state: State,
@@ -73,6 +73,10 @@ export class CheckedRound implements Round {
 
   firmMs(job: Job, pool: Pool): number {
     return this.state.firmMs(asEntry(job), asPoolState(pool));
+  }
+
+  lastFirmEndMs(job: Job): number {
+    return job.deadlineMs - this.state.overheads.launchMs + this.state.launchMs(job);
   }
 
   firmTimeline(pool: Pool): Timeline {
@@ -176,6 +180,10 @@ export class CheckedRound implements Round {
     entry.chance = probability;
     this.state.decisions.push({ type: 'promise', job, promise: entry.promise });
     return undefined;
+  }
+
+  stateChance(job: Job, chance: number): void {
+    this.entryOf(job).chance = chance;
   }
 
   putPromisesFirst(reserveSome: () => boolean): void {

@@ -10,7 +10,7 @@ export function startReserved(state: State): void {
   for (const { job, pool, startMs, endMs } of due) {
     if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
     // A start within the launch allowance still ends inside its slot.
-    const onTime = state.nowMs - startMs <= state.overheads.launchMs;
+    const onTime = state.nowMs - startMs <= state.launchMs(job);
     if (!onTime && state.postponing) continue;
     const options = assignedOptions(job, pool) ?? { reason: 'its reservation came due' };
     state.start(job, pool, options, onTime ? endMs : undefined);

@@ -1,12 +1,12 @@
 import type { Grid } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
-import type { Overheads } from '../../model/overheads.ts';
+import { allowanceMs, type Overheads } from '../../model/overheads.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Decision } from '../decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
 import { Ledger } from '../reservations/ledger.ts';
-import type { Job, StartOptions } from '../policy.ts';
+import type { Job, Policy, StartOptions } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
@@ -14,6 +14,12 @@ import { JobTable } from './job-table.ts';
 
 /** The most `reserve` decisions to report at once. Each is a database write, and one fault can cause very many. */
 const REPORTS_AT_ONCE = 2000;
+
+const byPriority = (a: Job, b: Job) => b.priority - a.priority;
+
+export function orderOf(policy: Policy): (a: Job, b: Job) => number {
+  return policy.order ?? byPriority;
+}
 
 /** All jobs and pools, and the changes of a job's phase. It checks nothing: its callers do. */
 export class State {
@@ -38,11 +44,12 @@ export class State {
   private reports = 0;
   /** How many jobs wait in pools' queues. */
   assigned = 0;
+  /** The next place in the order of arrival. */
+  sequence = 0;
   private readonly lists: PoolLists;
-  private sequence = 0;
 
   constructor(
-    grid: Grid,
+    readonly grid: Grid,
     order: (a: Job, b: Job) => number,
     readonly overheads: Overheads,
   ) {
@@ -177,6 +184,15 @@ export class State {
     );
   }
 
+  /** The time that the job is allowed for its launch. */
+  launchMs(job: Job): number {
+    return allowanceMs(this.overheads.launchMs, job);
+  }
+
+  graceMs(job: Job): number {
+    return allowanceMs(this.overheads.graceMs, job);
+  }
+
   /** The longest that the job can hold CPUs in the pool. The wait in a foreign queue has no bound. */
   firmMs(job: Entry, pool: PoolState, price = pool.price): number {
     return pool.foreign ? Infinity : this.boundMs(job, pool, price);
@@ -254,15 +270,14 @@ export class State {
     this.jobs.remove(job);
   }
 
-  private attach(run: ActiveRun): void {
+  attach(run: ActiveRun): void {
     run.job.run = run;
     this.ledger.onStart(run, this.nowMs);
     run.pool.occupy(run);
   }
 
   private boundMs(job: Entry, pool: PoolState, price: number): number {
-    const { launchMs, graceMs } = this.overheads;
-    const aroundMs = launchMs + pool.overheadMs + graceMs;
+    const aroundMs = this.launchMs(job) + pool.overheadMs + this.graceMs(job);
     return aroundMs + pool.transferMs(job) + this.allowedMs(job, pool, price);
   }
 

@@ -111,10 +111,11 @@ export class Withdrawals {
   private isOpen(job: Entry, pool: PoolState, incoming: Tally): boolean {
     const together = { ...incoming, user: job.user };
     credit(together, job);
+    const handover = { atMs: this.state.nowMs, freeCpus: pool.free.cpus - incoming.cpus };
     return (
       !job.withdrawnFrom.includes(pool) &&
       pool.hasRoomFor(together) &&
-      pool.foreignWaitMs(job, pool.free.cpus - incoming.cpus) === 0 &&
+      pool.foreignWaitMs(job, handover) === 0 &&
       withinBudget(pool.expectedCost(job), job.budget) &&
       !this.round.whyNotNow(job, pool)
     );

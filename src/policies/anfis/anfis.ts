@@ -1,3 +1,4 @@
+import type { Policy } from '../../engine/policy.ts';
 import type { PolicyDefinition } from '../definition.ts';
 import { period, whole } from '../parameters.ts';
 import { assigning } from '../shared/assigning.ts';
@@ -18,11 +19,14 @@ export const anfis: PolicyDefinition<typeof parameters> = {
   name: 'anfis',
   description: 'Trained fuzzy models send each job to the lightest pool of the lightest site.',
   parameters,
-  create({ report, fullQueue, epochs }) {
-    const managers = new Managers(trainedModels(epochs), { reportMs: report, fullQueue });
-    return {
-      ...assigning((job, pools, round) => managers.place(job, pools, round)),
-      onCapacity: () => managers.expireReports(),
-    };
-  },
+  create: ({ report, fullQueue, epochs }) =>
+    placingBy(new Managers(trainedModels(epochs), { reportMs: report, fullQueue })),
 };
+
+function placingBy(managers: Managers): Policy {
+  return {
+    ...assigning((job, pools, round) => managers.place(job, pools, round)),
+    onCapacity: () => managers.expireReports(),
+    copyForForecast: (copied) => placingBy(managers.copy(copied)),
+  };
+}

@@ -1,4 +1,4 @@
-import type { Job, Pool, View } from '../../engine/policy.ts';
+import type { Copied, Job, Pool, View } from '../../engine/policy.ts';
 import { evaluate } from '../../methods/anfis/network.ts';
 import { leastBy } from '../../methods/least.ts';
 import type { Placement } from '../shared/assigning.ts';
@@ -22,6 +22,13 @@ export class Managers {
     private readonly models: Models,
     private readonly options: Options,
   ) {}
+
+  copy({ view }: Copied): Managers {
+    const copy = new Managers(this.models, this.options);
+    copy.states = this.states.map((state, index) => state.copyFor(view.pools[index]!));
+    copy.nextReportMs = this.nextReportMs;
+    return copy;
+  }
 
   place(job: Job, pools: readonly Pool[], view: View): Placement {
     this.takeReportsIfDue(view);

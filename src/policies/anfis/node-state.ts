@@ -17,6 +17,11 @@ export class NodeState {
     this.free = tallyOf(pool.free);
   }
 
+  copyFor(pool: Pool): NodeState {
+    const { waiting, backlogMs, free } = this;
+    return Object.assign(new NodeState(pool, 0), { waiting, backlogMs, free: tallyOf(free) });
+  }
+
   /** Adds a job that was sent to the pool. Otherwise every job between two reports would go to the same pool. */
   count(job: Job): void {
     this.backlogMs += this.pool.shareOf(job) * this.pool.holdMs(job);

@@ -1,4 +1,13 @@
-import type { Ending, Job, Policy, Quote, Rationale, Round, View } from '../../engine/policy.ts';
+import type {
+  Copied,
+  Ending,
+  Job,
+  Policy,
+  Quote,
+  Rationale,
+  Round,
+  View,
+} from '../../engine/policy.ts';
 import type { Json } from '../../model/json.ts';
 import type { Insight } from '../../model/results.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -48,11 +57,11 @@ export function choicesIn(saved: Json): Choice[] {
 
 /** Each round: recognise the situation, take the strategy that has done best in it, admit, and start jobs. */
 class Auto implements Policy {
-  readonly predictMs = (job: Job): number => this.promiser.predictMs(job);
+  readonly predictMs = (job: Job, ranMs?: number): number => this.promiser.predictMs(job, ranMs);
   readonly prefersCheaper = true;
   readonly allowsSeries = true;
   readonly order: (a: Job, b: Job) => number;
-  private readonly learner = new Learner();
+  private readonly learner: Learner;
   private readonly choices = new ChoiceLog(STRATEGIES);
   private readonly waitLimits: WaitLimits;
   private readonly promiser: Promiser;
@@ -61,20 +70,38 @@ class Auto implements Policy {
   private deadlineShare = 0;
   private chosen: Choice | undefined;
 
+  /** @param original makes this a copy, which reads what the original has learnt and adds nothing. */
   constructor(
     private readonly settings: Settings<typeof parameters>,
     private readonly replay: Replay,
+    original?: Auto,
   ) {
     const { learn, fairness, patience } = settings;
-    const { predictMs } = this;
+    const predictMs = (job: Job) => this.promiser.guessMs(job);
     const noPast = { patience, longestWaitMs: 0, idleShare: 0 };
     const waitLimits = (this.waitLimits = new WaitLimits(PACKED, noPast, predictMs));
-    const { admissions } = (this.promiser = new Promiser(waitLimits));
+    const { admissions } = (this.promiser = new Promiser(waitLimits, original?.promiser));
     const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
-    const learner = learn === 'on' ? this.learner : undefined;
+    this.learner = original?.learner ?? new Learner();
+    const learner = learn === 'on' && !original ? this.learner : undefined;
     this.runner = new StrategyRunner({ waitLimits, admissions, predictMs, fairness, explain });
     this.reviews = new Reviews({ waitLimits, learner, predictMs, fairness });
     this.order = this.runner.order.compare;
+  }
+
+  evidenceFor(job: Job, ranMs?: number): string | undefined {
+    return this.promiser.evidenceFor(job, ranMs);
+  }
+
+  copyForForecast(copied: Copied): Policy {
+    const copy = new Auto(this.settings, this.replay, this);
+    copy.waitLimits.copyFrom(this.waitLimits);
+    copy.promiser.copyFrom(this.promiser, copied);
+    copy.runner.copyFrom(this.runner, copied);
+    copy.reviews.copyFrom(this.reviews, copied);
+    copy.deadlineShare = this.deadlineShare;
+    copy.chosen = this.chosen;
+    return copy;
   }
 
   onArrival(job: Job, view: View): void {

@@ -56,6 +56,14 @@ export class EasyBaseline {
     return this.jobs.length;
   }
 
+  copyFrom(original: EasyBaseline, copyOf: (seenJob: SeenJob) => SeenJob): void {
+    Object.assign(this, original);
+    this.jobs = original.jobs.map(({ seenJob, startMs }) => ({
+      seenJob: copyOf(seenJob),
+      startMs,
+    }));
+  }
+
   add(seenJob: SeenJob): void {
     this.jobs.push({ seenJob, startMs: undefined });
   }

@@ -1,6 +1,6 @@
 import { JobMap } from '../../engine/containers/job-map.ts';
-import type { Predictor } from '../../engine/forecast/forecast.ts';
-import type { Job } from '../../engine/policy.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
+import type { Copied, Job } from '../../engine/policy.ts';
 import type { Strategy } from './strategy.ts';
 
 /** The most jobs that are sorted again for a new strategy. More would delay the round, so they keep their order. */
@@ -29,6 +29,12 @@ export class FairOrder {
 
   readonly compare = (a: Job, b: Job): number =>
     b.priority - a.priority || this.sizeOf(a).key - this.sizeOf(b).key;
+
+  copyFrom(original: FairOrder, { jobs }: Copied): void {
+    this.strategy = original.strategy;
+    this.sizes.copyFrom(original.sizes, jobs, (size) => ({ ...size }));
+    for (const [user, work] of original.workByUser) this.workByUser.set(user, { ...work });
+  }
 
   add(job: Job): void {
     const size = this.sizeOf(job);

@@ -1,6 +1,6 @@
-import type { Predictor } from '../../engine/forecast/forecast.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
-import { hasNoRunTime } from '../promising/predictor.ts';
+import { hasNoRunTime } from '../promising/size-guess.ts';
 
 /** A past job in a form that can be replayed, saved or sent to a thread. */
 export type PastJob = {
@@ -31,6 +31,10 @@ export class SeenJob {
     predictMs: Predictor,
   ) {
     this.predictedMs = predictMs(job);
+  }
+
+  copyFor(job: Job): SeenJob {
+    return new SeenJob(job, () => this.predictedMs);
   }
 
   onEnd(ending: Ending): void {

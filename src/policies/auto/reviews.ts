@@ -1,6 +1,7 @@
 import { JobMap } from '../../engine/containers/job-map.ts';
-import type { Predictor } from '../../engine/forecast/forecast.ts';
-import type { Ending, Job, Round, View } from '../../engine/policy.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
+import type { Copied, Ending, Job, Round, View } from '../../engine/policy.ts';
+import { MOST_COPIED } from '../../engine/forecast/front.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -58,6 +59,20 @@ export class Reviews {
   private pending: { readonly askedMs: number; readonly situation: Situation } | undefined;
 
   constructor(private readonly parts: Parts) {}
+
+  /** A copy goes on with the baseline only if it has all of its jobs. It makes no trials. */
+  copyFrom(original: Reviews, { jobs }: Copied): void {
+    this.baseline.longestMs = original.baseline.longestMs;
+    if (jobs.size < original.unfinished.size || original.baseline.size > MOST_COPIED) return;
+    this.firstSubmitMs = original.firstSubmitMs;
+    this.lastReviewMs = original.pending ? -Infinity : original.lastReviewMs;
+    for (const [job, copy] of jobs)
+      this.unfinished.set(copy, original.unfinished.get(job)!.copyFor(copy));
+    this.baseline.copyFrom(original.baseline, (seen) => {
+      const copy = jobs.get(seen.job);
+      return copy ? this.unfinished.get(copy)! : seen;
+    });
+  }
 
   onArrival(job: Job): void {
     const seenJob = new SeenJob(job, this.parts.predictMs);

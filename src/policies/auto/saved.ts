@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { savedPromiser } from '../promising/saved.ts';
 import { count, stateReader } from '../saved-state.ts';
 
-export const VERSION = 1;
+export const VERSION = 2;
 
 /** JSON writes a cost that is not finite as null. The learner passes over both. */
 const costs = z.record(z.string(), z.number().nullable());
@@ -11,7 +11,7 @@ const costs = z.record(z.string(), z.number().nullable());
 export const parseSaved = stateReader(
   'auto',
   z.object({
-    version: z.literal(VERSION),
+    version: z.literal([1, VERSION]),
     promiser: savedPromiser,
     learner: z.array(z.tuple([z.string(), z.array(costs)])),
     longestWaitMs: count,

@@ -1,6 +1,6 @@
-import type { Predictor } from '../../engine/forecast/forecast.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
-import type { Job, Pool, Round } from '../../engine/policy.ts';
+import type { Copied, Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_UNRESERVED, type Admissions } from '../promising/admissions.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
@@ -38,6 +38,11 @@ export class StrategyRunner {
 
   constructor(private readonly parts: Parts) {
     this.order = new FairOrder(parts.waitLimits.strategy, parts.fairness, parts.predictMs);
+  }
+
+  copyFrom(original: StrategyRunner, copied: Copied): void {
+    this.order.copyFrom(original.order, copied);
+    this.waiting.copyFrom(original.waiting, copied.jobs);
   }
 
   someoneIsOverdue(): boolean {

@@ -1,4 +1,4 @@
-import type { Predictor } from '../../engine/forecast/forecast.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool } from '../../engine/policy.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import type { Preferences } from '../promising/proposal.ts';
@@ -43,6 +43,13 @@ export class WaitLimits implements Preferences {
     this.longestWaitMs = longestWaitMs;
     this.patience = patience;
     this.idle = new IdleMeter(idleShare);
+  }
+
+  copyFrom(original: WaitLimits): void {
+    this.strategy = original.strategy;
+    this.nowMs = original.nowMs;
+    this.longestWaitMs = original.longestWaitMs;
+    Object.assign(this.idle, original.idle);
   }
 
   get recentLoad(): RecentLoad {

@@ -1,6 +1,7 @@
 /** After Prakash, Saranya, Rukmani Jothi and Vigneshwaran, "An Optimal Job Scheduling in Grid Using Cuckoo Algorithm". */
 import { z } from 'zod';
 import type {
+  Copied,
   Ending,
   Job,
   Policy,
@@ -55,6 +56,16 @@ class Cuckoo implements Policy {
   decide(round: Round): void {
     this.repair.run(round);
     this.placing.decide(round);
+  }
+
+  copyForForecast(copied: Copied): Policy {
+    const copy = new Cuckoo(this.settings);
+    copy.record = { ...this.record };
+    for (const [pool, job] of this.lastLikely) {
+      const last = copied.jobs.get(job);
+      if (last) copy.lastLikely.set(copied.poolOf(pool), last);
+    }
+    return copy;
   }
 
   onCapacity(): void {

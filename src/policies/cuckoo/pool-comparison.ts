@@ -5,7 +5,7 @@ import { leastBy } from '../../methods/least.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Settings } from '../definition.ts';
 import { choice, real } from '../parameters.ts';
-import { waitMs } from '../shared/pool-estimates.ts';
+import { foreignWaitAfter, waitMs } from '../shared/pool-estimates.ts';
 
 export const parameters = {
   goal: choice('What to minimise among the pools within deadline and budget.', ['cost', 'time']),
@@ -116,13 +116,15 @@ export class PoolComparison {
     const { view } = this;
     const { nowMs } = view;
     const runMs = pool.holdMs(job);
-    const foreignMs = pool.foreignWaitMs(job);
     const queuedMs = waitMs(job, pool, nowMs) + (this.addedBacklogMs.get(pool) ?? 0);
+    const foreignMs = foreignWaitAfter(queuedMs, job, pool, nowMs);
     const slotMs =
       job.deadlineMs < Infinity && !this.unreserved.has(pool) && view.canReserve(job, pool)
         ? this.timelineOf(pool).earlyStart(job, view.firmMs(job, pool), nowMs)
         : Infinity;
-    const firm = slotMs < Infinity && slotMs + view.firmMs(job, pool) <= job.dueMs;
+    const firm =
+      slotMs < Infinity &&
+      slotMs + view.firmMs(job, pool) <= Math.min(job.dueMs, view.lastFirmEndMs(job));
     // The reservable slot predicts the wait best, except in a fast pool, where jobs end well before their limits.
     const wait =
       slotMs === Infinity

@@ -1,5 +1,5 @@
-import type { Predictor } from '../../engine/forecast/forecast.ts';
-import type { Job, Round } from '../../engine/policy.ts';
+import type { Predictor } from '../../engine/forecast/expected-run.ts';
+import type { Copied, Job, Round } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
@@ -34,6 +34,13 @@ export class Admissions {
     private readonly predictMs: Predictor,
   ) {
     this.search = new ReservationSearch(preferences);
+  }
+
+  copyFrom(original: Admissions, copied: Copied): void {
+    this.unreserved.copyFrom(original.unreserved, copied);
+    this.priceLimits.copyFrom(original.priceLimits, copied);
+    this.newcomers = original.newcomers.flatMap((job) => copied.jobs.get(job) ?? []);
+    this.roomFreed = original.roomFreed;
   }
 
   onArrival(job: Job): void {

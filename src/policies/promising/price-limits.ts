@@ -1,4 +1,4 @@
-import type { Job, Pool, Round, View } from '../../engine/policy.ts';
+import type { Copied, Job, Pool, Round, View } from '../../engine/policy.ts';
 import { isSafe, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import { fitsWithin } from '../../model/resources.ts';
 
@@ -6,6 +6,13 @@ import { fitsWithin } from '../../model/resources.ts';
 export class PriceLimits {
   /** For jobs with no reservation: the pool that they were promised, and until when they may wait for it. */
   private readonly waits = new WeakMap<Job, { readonly pool: Pool; readonly untilMs: number }>();
+
+  copyFrom(original: PriceLimits, copied: Copied): void {
+    for (const [job, copy] of copied.jobs) {
+      const wait = original.waits.get(job);
+      if (wait) this.waits.set(copy, { ...wait, pool: copied.poolOf(wait.pool) });
+    }
+  }
 
   /** Lets the job wait for its forecast pool until half its slack is gone. The rest is kept for running elsewhere. */
   waitForCheaperPool(job: Job, expected: ExpectedRun, { nowMs }: View): void {

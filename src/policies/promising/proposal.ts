@@ -1,4 +1,4 @@
-import { jobsNamed } from '../../engine/forecast/forecast.ts';
+import { jobsNamed } from '../../engine/forecast/estimate.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/reservations/timeline.ts';
 import { fitsWithin } from '../../model/resources.ts';
@@ -135,11 +135,12 @@ export class Proposal {
   }
 
   private mustEndMs(job: Job): number {
-    const reservation = job.reservation;
-    const bound = reservation
-      ? reservation.startMs + this.view.firmMs(job, reservation.pool) <= job.deadlineMs
-      : this.applicants.has(job);
-    return bound ? job.deadlineMs : Infinity;
+    const { reservation } = job;
+    // A promise that has been made may use up its margin.
+    const lastEndMs = job.promise && !reservation ? job.deadlineMs : this.view.lastFirmEndMs(job);
+    if (!reservation) return this.applicants.has(job) ? lastEndMs : Infinity;
+    const endMs = reservation.startMs + this.view.firmMs(job, reservation.pool);
+    return endMs <= job.deadlineMs ? Math.max(endMs, lastEndMs) : Infinity;
   }
 
   private movableUntilMs(job: Job): number {

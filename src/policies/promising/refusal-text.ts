@@ -1,20 +1,29 @@
-import type { Job, Quote, Refusal, View } from '../../engine/policy.ts';
-import { formatDuration } from '../../model/units.ts';
+import type { Job, Refusal, View } from '../../engine/policy.ts';
 import { poolsUp } from '../shared/pool-estimates.ts';
-import type { Assessment } from './on-time-model.ts';
+
+interface StatedOdds {
+  readonly chance: number;
+  readonly needed: number;
+  /** The earlier runs that they rest on, in words. */
+  readonly evidence: string | undefined;
+}
 
 /** Why a deadline can have neither kind of promise. */
-export function whyRefused(
-  job: Job,
-  view: View,
-  forecast: Quote['forecast'],
-  assessment: Assessment | undefined,
-): Refusal {
-  const reason =
-    forecast && assessment
-      ? `${whyNotFirm(job, view)}; it should finish in about ${formatDuration(forecast.finishMs - view.nowMs)}, and its chance of being on time is ${Math.round(100 * assessment.probability)}%`
-      : 'too much of every pool that could run it is faulty, down or drained';
-  return { by: 'deadline', reason, temporary: true };
+export function whyRefused(job: Job, view: View, odds: StatedOdds | undefined): Refusal {
+  const reason = odds
+    ? [
+        whyNotFirm(job, view),
+        job.firm ? 'only a firm promise was asked for' : whyNotLikely(job, odds),
+      ]
+    : ['too much of every pool that could run it is faulty, down or drained'];
+  return { by: 'deadline', reason: reason.join('; '), temporary: true };
+}
+
+function whyNotLikely({ work }: Job, { chance, needed, evidence }: StatedOdds): string {
+  const [stated, bar] = [Math.floor(100 * chance), Math.ceil(100 * needed - 1e-9)];
+  const odds = `its chance of being on time is ${stated}%, and a promise needs ${Math.min(99.8, bar)}%`;
+  if (evidence) return `by ${evidence}, ${odds}`;
+  return `no completed run${work?.label ? ` of ${work.label}` : ''} shows that it takes less than its limit, so ${odds}`;
 }
 
 /** Why the job got no reservation. It names any cause that a later deadline would not cure. */

@@ -1,5 +1,6 @@
+import { JobMap } from '../../engine/containers/job-map.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
-import type { Job } from '../../engine/policy.ts';
+import type { Copied, Job } from '../../engine/policy.ts';
 
 /** Ahead of every job that has no firm promise. */
 const FIRM_RANK = -(2 ** 50);
@@ -10,11 +11,18 @@ export class UnreservedJobs {
   readonly ready = new OrderedSet<Job>();
   /** Those that might yet be given a reservation. */
   readonly reservable = new OrderedSet<Job>();
-  private readonly ranks = new Map<Job, number>();
+  private readonly ranks = new JobMap<Job, number>();
   private added = 0;
 
+  copyFrom(original: UnreservedJobs, { jobs }: Copied): void {
+    this.ready.copyFrom(original.ready, jobs);
+    this.reservable.copyFrom(original.reservable, jobs);
+    this.ranks.copyFrom(original.ranks, jobs);
+    this.added = original.added;
+  }
+
   has(job: Job): boolean {
-    return this.ranks.has(job);
+    return this.ranks.get(job) !== undefined;
   }
 
   add(job: Job): void {
@@ -31,7 +39,8 @@ export class UnreservedJobs {
   }
 
   delete(job: Job): void {
-    if (!this.ranks.delete(job)) return;
+    if (!this.has(job)) return;
+    this.ranks.delete(job);
     this.ready.delete(job);
     this.reservable.delete(job);
   }

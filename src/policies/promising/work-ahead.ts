@@ -1,28 +1,28 @@
-import { Forecast, type Predictor } from '../../engine/forecast/forecast.ts';
+import { Estimate } from '../../engine/forecast/estimate.ts';
 import type { Job, View } from '../../engine/policy.ts';
-import { movedTo, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import { movedTo, type ExpectedRun, type Predictor } from '../../engine/forecast/expected-run.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 
 /**
- * Once this much effort is spent at one instant, new jobs are appended to the cached forecasts, which are not
+ * Once this much effort is spent at one instant, new jobs are appended to the cached estimates, which are not
  * rebuilt.
  */
 const EFFORT_PER_INSTANT = 100_000;
-/** The forecasts of held jobs are dropped after this many jobs have ended for each of them. */
+/** The estimates of held jobs are dropped after this many jobs have ended for each of them. */
 const ENDS_PER_HELD_JOB = 1 / 16;
 
 interface Kept {
-  readonly forecast: Forecast;
+  readonly estimate: Estimate;
   /** Jobs that have been admitted since it was last used. */
   readonly newcomers: Job[];
 }
 
-/** Forecasts of the work ahead of a new job: reserved and assigned jobs, and then unreserved ones with deadlines. */
+/** Estimates of the work ahead of a new job: reserved and assigned jobs, and then unreserved ones with deadlines. */
 export class WorkAhead {
-  /** The forecasts of this instant, cached because a counter-offer takes many quotes, and a batch many admissions. */
+  /** The estimates of this instant, cached because a counter-offer takes many quotes, and a batch many admissions. */
   private readonly kept = new Map<string, Kept>();
   private nowMs = -Infinity;
-  /** The effort spent at this instant on forecasts that have been discarded. */
+  /** The effort spent at this instant on estimates that have been discarded. */
   private spent = 0;
   private readonly held = new Map<Job, { expected: ExpectedRun; madeMs: number }>();
   private changes = 0;
@@ -40,51 +40,51 @@ export class WorkAhead {
     this.changes = 0;
   }
 
-  /** Keeps a held job's forecast, so that a growing chain is not forecast from its start each time. */
+  /** Keeps a held job's estimate, so that a growing chain is not estimated from its start each time. */
   remember(job: Job, expected: ExpectedRun | undefined, { nowMs }: View): void {
     if (expected && job.after.length > 0) this.held.set(job, { expected, madeMs: nowMs });
   }
 
-  /** Updates or discards the cached forecasts after these jobs were admitted. */
+  /** Updates or discards the cached estimates after these jobs were admitted. */
   onAdmitted(jobs: readonly Job[], { nowMs }: View): void {
     if (nowMs !== this.nowMs || this.effort < EFFORT_PER_INSTANT) return this.discard();
     for (const { newcomers } of this.kept.values()) for (const job of jobs) newcomers.push(job);
   }
 
   /**
-   * A forecast of the work ahead, to which the caller adds `jobs`. Pass them as `drafts` too if they have not
+   * An estimate of the work ahead, to which the caller adds `jobs`. Pass them as `drafts` too if they have not
    * arrived.
    */
-  forecast(
+  estimate(
     view: View,
     jobs: readonly Job[],
     drafts: readonly Job[],
     withUnreserved: boolean,
-  ): Forecast {
+  ): Estimate {
     this.moveTo(view);
-    const make = () => (withUnreserved ? this.forecastUnreserved(view) : this.forecastPlaced(view));
+    const make = () => (withUnreserved ? this.estimateUnreserved(view) : this.estimatePlaced(view));
     const isAhead = (job: Job) => withUnreserved && this.unreserved.has(job);
-    const forecast = this.keep(withUnreserved ? 'unreserved' : 'placed', make, isAhead);
-    return this.branch(forecast, jobs, drafts);
+    const estimate = this.keep(withUnreserved ? 'unreserved' : 'placed', make, isAhead);
+    return this.branch(estimate, jobs, drafts);
   }
 
   /**
-   * As `forecast`, for quoted jobs with no deadline. It includes the queue up to the first job that
+   * As `estimate`, for quoted jobs with no deadline. It includes the queue up to the first job that
    * `goesAfter` them.
    */
-  forecastQueue(
+  estimateQueue(
     view: View,
     drafts: readonly Job[],
     goesAfter?: (queued: Job) => boolean,
-  ): Forecast {
+  ): Estimate {
     this.moveTo(view);
     if (this.effort < EFFORT_PER_INSTANT)
-      return this.forecast(view, drafts, drafts, false).addQueued(goesAfter);
-    // Jobs of one user and priority have about the same place in the queue, so they share a forecast.
+      return this.estimate(view, drafts, drafts, false).addQueued(goesAfter);
+    // Jobs of one user and priority have about the same place in the queue, so they share an estimate.
     const { user, priority } = drafts[0]!;
-    const make = () => this.forecastPlaced(view).addQueued(goesAfter);
-    const forecast = this.keep(`${priority} ${user}`, make, () => true);
-    return this.branch(forecast, drafts, drafts);
+    const make = () => this.estimatePlaced(view).addQueued(goesAfter);
+    const estimate = this.keep(`${priority} ${user}`, make, () => true);
+    return this.branch(estimate, drafts, drafts);
   }
 
   private moveTo({ nowMs }: View): void {
@@ -93,20 +93,20 @@ export class WorkAhead {
     [this.nowMs, this.spent] = [nowMs, 0];
   }
 
-  /** The cached forecast for `key`. `isAhead` says whether a new queued job with no reservation belongs in it. */
-  private keep(key: string, make: () => Forecast, isAhead: (job: Job) => boolean): Forecast {
+  /** The cached estimate for `key`. `isAhead` says whether a new queued job with no reservation belongs in it. */
+  private keep(key: string, make: () => Estimate, isAhead: (job: Job) => boolean): Estimate {
     let kept = this.kept.get(key);
-    if (!kept) this.kept.set(key, (kept = { forecast: make(), newcomers: [] }));
+    if (!kept) this.kept.set(key, (kept = { estimate: make(), newcomers: [] }));
     for (const job of kept.newcomers.splice(0))
       if (job.phase !== 'held' && (job.phase !== 'queued' || job.reservation || isAhead(job)))
-        kept.forecast.append(job, job.run ? [job.run.pool] : job.pools);
-    return kept.forecast;
+        kept.estimate.append(job, job.run ? [job.run.pool] : job.pools);
+    return kept.estimate;
   }
 
-  private branch(forecast: Forecast, jobs: readonly Job[], drafts: readonly Job[]): Forecast {
-    // Dependencies go into the cached forecast, where the next job that shares them will find them.
-    if (this.effort >= EFFORT_PER_INSTANT) forecast.addAwaited(jobs[0]!.after);
-    return forecast.branchFor(drafts);
+  private branch(estimate: Estimate, jobs: readonly Job[], drafts: readonly Job[]): Estimate {
+    // Dependencies go into the cached estimate, where the next job that shares them will find them.
+    if (this.effort >= EFFORT_PER_INSTANT) estimate.addAwaited(jobs[0]!.after);
+    return estimate.branchFor(drafts);
   }
 
   private discard(): void {
@@ -122,19 +122,19 @@ export class WorkAhead {
 
   private get effort(): number {
     let effort = this.spent;
-    for (const { forecast } of this.kept.values()) effort += forecast.totalEffort.effort;
+    for (const { estimate } of this.kept.values()) effort += estimate.totalEffort.effort;
     return effort;
   }
 
-  private forecastPlaced(view: View): Forecast {
-    const forecast = new Forecast(view, this.predictMs);
-    forecast.earlier = (job) => this.earlier(job);
-    return forecast.addReservedEarly().addAssigned();
+  private estimatePlaced(view: View): Estimate {
+    const estimate = new Estimate(view, this.predictMs);
+    estimate.earlier = (job) => this.earlier(job);
+    return estimate.addReservedEarly().addAssigned();
   }
 
-  private forecastUnreserved(view: View): Forecast {
+  private estimateUnreserved(view: View): Estimate {
     const { unreserved } = this;
-    return this.forecastPlaced(view).addInOrder(unreserved.ready.snapshotView(), (job) =>
+    return this.estimatePlaced(view).addInOrder(unreserved.ready.snapshotView(), (job) =>
       job.phase === 'queued' && !job.reservation && unreserved.has(job) ? job.pools : undefined,
     );
   }

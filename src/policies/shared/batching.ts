@@ -104,6 +104,15 @@ class Batching implements Policy {
     round.request({ problem: this.pending.problem, seed: this.random.seed() });
   }
 
+  /** The copy solves again any batch that is being solved here. */
+  copyForForecast(): Policy {
+    // The seed is of no account, since a method that draws numbers is not run ahead.
+    const copy = new Batching(this.options, new Random(0));
+    copy.remapAtMs = this.remapAtMs;
+    copy.batchesSinceRemap = this.batchesSinceRemap - Number(this.pending !== undefined);
+    return copy;
+  }
+
   work(input: Json): Json {
     const { problem, seed } = input as { problem: Problem; seed: number };
     return this.options.solve(problem, new Random(seed));

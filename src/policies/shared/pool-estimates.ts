@@ -29,7 +29,14 @@ export function waitMs(job: Job, pool: Pool, nowMs: number): number {
 
 /** From now until the job would finish in this pool. */
 export function completionMs(job: Job, pool: Pool, nowMs: number): number {
-  return waitMs(job, pool, nowMs) + pool.expectedMs(job);
+  const ownWaitMs = waitMs(job, pool, nowMs);
+  return ownWaitMs + foreignWaitAfter(ownWaitMs, job, pool, nowMs) + pool.holdMs(job);
+}
+
+/** The further wait in a foreign queue, for a job that first waits `ownWaitMs` behind our own jobs. */
+export function foreignWaitAfter(ownWaitMs: number, job: Job, pool: Pool, nowMs: number): number {
+  if (!pool.site.foreignQueue || ownWaitMs === Infinity) return 0;
+  return pool.foreignWaitMs(job, { atMs: nowMs + ownWaitMs, freeCpus: pool.free.cpus });
 }
 
 /**

@@ -9,22 +9,18 @@ const MOST_KEYS = 20_000;
 type RunTimes = readonly [logMean: number, runs: number];
 
 /**
- * Predicts a run time from the same user's finished jobs: those of the same name, size and limit if
- * there are any, else ever less alike ones. It averages logarithms, since run times vary by factors.
+ * Guesses how long a job will hold its CPUs, for the order of the queue. It takes any hint from the same user's
+ * ended jobs, crashes included, because a wrong guess costs only some waiting. No promise or forecast rests on it.
+ * It averages logarithms, since run times vary by factors.
  */
-export class RunTimePredictor {
+export class SizeGuesser {
   private runTimes = new Map<string, RunTimes>();
 
   /** At speed 1, and never past the limit. With nothing to go on, it is the job's estimate. */
-  predictMs(job: Job): number {
+  guessMs(job: Job): number {
     const logMean = this.logMeanFor(job);
     if (logMean === undefined) return job.estimateMs;
     return Math.min(job.limitMs, Math.ceil(Math.exp(logMean) * scaleOf(job)));
-  }
-
-  /** How many finished jobs had this one's user, name, size and limit. */
-  runsLike(job: Job): number {
-    return this.runTimes.get(keysOf(job)[0]!)?.[1] ?? 0;
   }
 
   onEnd(ending: Ending): void {

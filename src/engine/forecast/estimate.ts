@@ -1,12 +1,19 @@
 import { totalOf } from '../../model/total.ts';
 import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
-import { RoughForecast } from './rough-forecast.ts';
+import { RoughEstimate } from './rough-estimate.ts';
 import { takeUntil, sliceOf, reservedJobs, type ListView } from '../containers/list-view.ts';
 import type { Job, Pool, Run, View } from '../policy.ts';
-import { expectedInPool, expectedOfRun, holdMs, isSafe, type ExpectedRun } from './expected-run.ts';
+import {
+  expectedInPool,
+  expectedOfRun,
+  holdMs,
+  isSafe,
+  type ExpectedRun,
+  type Predictor,
+} from './expected-run.ts';
 import { Timeline } from '../reservations/timeline.ts';
 
-/** After this many jobs, the forecast no longer backfills: each job starts after those before it. */
+/** After this many jobs, the estimate no longer backfills: each job starts after those before it. */
 const BACKFILL_DEPTH = 200;
 /**
  * The most effort to spend on placing waiting jobs one by one, where trying one pool for one job costs 1. It
@@ -14,30 +21,28 @@ const BACKFILL_DEPTH = 200;
  */
 const MOST_EFFORT = 20_000;
 const EFFORT_PER_JOB = 9;
-/** Beyond this effort, jobs that are held or waited for go into a `RoughForecast`. */
+/** Beyond this effort, jobs that are held or waited for go into a `RoughEstimate`. */
 const ROUGH_FROM_EFFORT = 2 * MOST_EFFORT;
-/** The size of the sample that represents a large array whose tasks are already in the forecast. */
+/** The size of the sample that represents a large array whose tasks are already in the estimate. */
 const TASKS_SAMPLED = 128;
 const OF_QUEUE: Sampling = { jobsRead: 8192, predictions: 1024 };
 /** Fewer are read, because reservations are in order of start and those of a small pool are near the front. */
 const OF_RESERVED: Sampling = { jobsRead: 1024, predictions: 1024 };
 
-/** A job's run time on a pool of speed 1. */
-export type Predictor = (job: Job) => number;
-
 /**
- * When jobs should start and finish, if each takes its predicted time and no others arrive. Jobs are added in
+ * A quick estimate of when jobs should start and finish, for where running the policy ahead would cost too much.
+ * Each takes its predicted time, and no others arrive. Jobs are added in
  * the order in which they will be served, and each takes the place where it ends first. If the policy
  * `prefersCheaper`, a job with a deadline takes a cheaper place where that is safe.
  */
-export class Forecast {
+export class Estimate {
   private readonly timelines = new Map<Pool, Timeline>();
   /** By pool index, the latest start so far. */
   private readonly nextStartMs: Float64Array;
   /** By pool index, the work of placed jobs that have dependencies. They do not move `nextStartMs`. */
   private readonly laterMs: Float64Array;
   private readonly backlogs: Backlog[] = [];
-  private rough: RoughForecast | undefined;
+  private rough: RoughEstimate | undefined;
   private effort = 0;
   private added = 0;
   private readonly expectedRuns = new Map<Job, ExpectedRun | undefined>();
@@ -46,20 +51,20 @@ export class Forecast {
   /** For each array with `maxRunning`, when its tasks finish, in the order that they were added. */
   private readonly cappedArrayEnds = new Map<string, number[]>();
 
-  /** Gives an earlier forecast for a held job, if one is still valid. */
+  /** Gives an earlier estimate for a held job, if one is still valid. */
   earlier: ((job: Job) => ExpectedRun | undefined) | undefined;
-  /** The effort that has gone into this forecast and its branches. */
+  /** The effort that has gone into this estimate and its branches. */
   readonly totalEffort: { effort: number };
 
   /**
    * @param drafts the jobs of a quote, which have not arrived but may depend on each other.
-   * @param base a forecast to extend. It is only read, and must not change while this one is in use.
+   * @param base an estimate to extend. It is only read, and must not change while this one is in use.
    */
   constructor(
     private readonly view: View,
     private readonly predictMs: Predictor,
     private readonly drafts: readonly Job[] = [],
-    private readonly base?: Forecast,
+    private readonly base?: Estimate,
   ) {
     this.nextStartMs =
       base?.nextStartMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
@@ -72,9 +77,9 @@ export class Forecast {
     this.backlogs.push(...base.backlogs);
   }
 
-  /** A forecast that extends this one with the jobs of a quote, and leaves this one unchanged. */
-  branchFor(drafts: readonly Job[]): Forecast {
-    return new Forecast(this.view, this.predictMs, drafts, this);
+  /** An estimate that extends this one with the jobs of a quote, and leaves this one unchanged. */
+  branchFor(drafts: readonly Job[]): Estimate {
+    return new Estimate(this.view, this.predictMs, drafts, this);
   }
 
   /** Adds the jobs that have reservations, each in its reserved pool. */
@@ -152,14 +157,14 @@ export class Forecast {
     return this.keep(job, this.inBacklog(job) ?? this.place(job, pools));
   }
 
-  /** As `add`, but uses the rough forecast once much effort has been spent. */
+  /** As `add`, but uses the rough estimate once much effort has been spent. */
   addHeld(job: Job): void {
     if (this.knows(job)) return;
     this.addAwaited(job.after);
     this.keep(job, this.roughly(job));
   }
 
-  /** Adds a job that arrived after the forecast was made. It is placed like a waiting job even if it has started. */
+  /** Adds a job that arrived after the estimate was made. It is placed like a waiting job even if it has started. */
   append(job: Job, pools: readonly Pool[]): void {
     if (this.knows(job)) return;
     this.addAwaited(job.after);
@@ -205,7 +210,7 @@ export class Forecast {
     this.totalEffort.effort += effort;
   }
 
-  /** Pushes the named jobs that are not yet in the forecast, with the first on top. Returns whether there were any. */
+  /** Pushes the named jobs that are not yet in the estimate, with the first on top. Returns whether there were any. */
   private pushUnknown(ids: readonly string[], pending: Job[]): boolean {
     const before = pending.length;
     for (let index = ids.length - 1; index >= 0; index--) {
@@ -237,7 +242,7 @@ export class Forecast {
     return this.backlogs.length > 0 && sample.every(isCounted) ? sample.reverse() : jobs;
   }
 
-  /** Once much effort is spent, a job's reservation or earlier forecast is used, and its dependencies are skipped. */
+  /** Once much effort is spent, a job's reservation or earlier estimate is used, and its dependencies are skipped. */
   private assumedRun(job: Job): ExpectedRun | undefined {
     if (this.effort < ROUGH_FROM_EFFORT) return undefined;
     if (!job.reservation) return job.phase === 'held' ? this.earlier?.(job) : undefined;
@@ -251,7 +256,7 @@ export class Forecast {
     const inBacklog = this.inBacklog(job);
     if (inBacklog || this.effort < ROUGH_FROM_EFFORT)
       return inBacklog ?? this.place(job, job.pools);
-    this.rough ??= new RoughForecast(
+    this.rough ??= new RoughEstimate(
       this.nextStartMs.map((atMs, index) => atMs + this.laterMs[index]!),
     );
     const expected = this.rough.add(job, this.predictMs(job), this.readyMs(job));
@@ -320,7 +325,7 @@ export class Forecast {
   }
 
   private ofRun(run: Run): ExpectedRun {
-    return expectedOfRun(run, this.predictMs(run.job), this.view.nowMs);
+    return expectedOfRun(run, this.predictMs, this.view.nowMs);
   }
 
   private readyMs(job: Job): number {

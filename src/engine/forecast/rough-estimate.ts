@@ -6,10 +6,10 @@ import { holdMs, type ExpectedRun } from './expected-run.ts';
 const POOLS_WEIGHED = 3;
 
 /**
- * A cheap forecast for very many dependent jobs, which cannot be sampled as a `Backlog` is. It searches no
+ * A cheap estimate for very many dependent jobs, which cannot be sampled as a `Backlog` is. It searches no
  * timeline: each job delays its pool's next start by its share of the pool times its run time.
  */
-export class RoughForecast {
+export class RoughEstimate {
   /** By pool index, when the next job could start. */
   private readonly nextStartMs: Float64Array;
   /** As `nextStartMs`, counting only the latest jobs that become ready at the same time. */

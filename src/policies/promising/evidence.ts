@@ -1,0 +1,185 @@
+import { JobMap } from '../../engine/containers/job-map.ts';
+import { OrderedSet } from '../../engine/containers/ordered-set.ts';
+import { ranMs as ranSoFarMs } from '../../engine/forecast/expected-run.ts';
+import type { Ending, Job, View } from '../../engine/policy.ts';
+import {
+  arrayKeyOf,
+  describeRuns,
+  likeRuns,
+  limitKeyOf,
+  type LikeRuns,
+  type PastRun,
+} from './like-runs.ts';
+import { RunTimes } from './run-times.ts';
+import { hasNoRunTime } from './size-guess.ts';
+
+/** The most runs that are kept: of one program with one limit and size, of one program, and in all. */
+const MOST_RUNS = { alike: 60, ofProgram: 200, all: 20_000 };
+/** How many of a program's oldest unfinished jobs are checked for having outlived the evidence. */
+const MOST_WATCHED = 8;
+/** The most distributions that are cached for one program. */
+const MOST_KINDS = 1000;
+
+export type SavedEvidence = [program: string, runs: PastRun[]][];
+
+interface Judged extends LikeRuns {
+  readonly times: RunTimes;
+}
+
+/** One user's runs of one program. */
+interface Program {
+  /** Latest first. */
+  readonly runs: PastRun[];
+  /** What the runs say of each kind of job, until the next run ends. */
+  judged: Map<string, Judged>;
+  readonly unfinished: OrderedSet<Job>;
+  /** The oldest unfinished jobs, until one comes or goes. */
+  watched: Job[] | undefined;
+}
+
+/** What was last looked up for an unfinished job. It holds while the program has the same `judged`. */
+interface Lookup {
+  readonly program: Program;
+  readonly judged: Program['judged'];
+  readonly kind: string;
+  readonly known: Judged;
+}
+
+/** What earlier runs of the same work say about a job's run time. The same work is the same user and program. */
+export class Evidence {
+  /** The least recently run comes first. */
+  private programs = new Map<string, Program>();
+  private readonly lookups = new JobMap<Job, Lookup>();
+  private runs = 0;
+  private view: View | undefined;
+
+  runTimesOf(job: Job): RunTimes {
+    return this.judge(job).times;
+  }
+
+  /** The runs that the job's prediction rests on, in words, unless there are none or it has outlived them. */
+  describe(job: Job, ranMs = 0): string | undefined {
+    const judged = this.judge(job);
+    const { runs, outlivedMs } = judged.times;
+    return runs > 0 && ranMs < outlivedMs ? describeRuns(job, judged) : undefined;
+  }
+
+  onArrival(job: Job, view: View): void {
+    this.view = view;
+    const key = keyOf(job);
+    if (!this.programs.has(key)) this.programs.set(key, programWith([]));
+    const program = this.programs.get(key)!;
+    program.unfinished.add(job);
+    program.watched = undefined;
+  }
+
+  onEnd(ending: Ending): void {
+    const { job, outcome, run, ranMs } = ending;
+    const key = keyOf(job);
+    const program = this.programs.get(key) ?? programWith([]);
+    if (outcome !== 'requeued') program.unfinished.delete(job);
+    program.watched = undefined;
+    this.lookups.delete(job);
+    if (run && !hasNoRunTime(ending) && outcome !== 'lost') {
+      this.add(program, {
+        // Rounded up, since times are whole milliseconds at the pool's speed.
+        ms: Math.max(1, Math.min(job.limitMs, Math.floor((ranMs + 0.5) * run.pool.speed))),
+        completed: outcome === 'completed',
+        limitMs: limitKeyOf(job),
+        cpus: job.cpus,
+        variant: job.work?.variant ?? '',
+        array: arrayKeyOf(job),
+      });
+    }
+    this.programs.delete(key);
+    if (program.runs.length + program.unfinished.size > 0) this.programs.set(key, program);
+    if (this.runs > MOST_RUNS.all) this.forgetOldest();
+  }
+
+  save(): SavedEvidence {
+    return [...this.programs].flatMap(([key, { runs }]) =>
+      runs.length > 0 ? [[key, [...runs]]] : [],
+    );
+  }
+
+  restore(saved: SavedEvidence): void {
+    this.programs = new Map(saved.map(([key, runs]) => [key, programWith(runs)]));
+    this.runs = saved.reduce((sum, [, runs]) => sum + runs.length, 0);
+  }
+
+  private add(program: Program, run: PastRun): void {
+    const { runs } = program;
+    const isAlike = ({ limitMs, cpus, completed }: PastRun) =>
+      limitMs === run.limitMs && cpus === run.cpus && completed === run.completed;
+    // Many runs of one kind, such as a sweep that crashes, must not push out the others.
+    const alike = runs.filter(isAlike);
+    if (alike.length >= MOST_RUNS.alike) runs.splice(runs.indexOf(alike.at(-1)!), 1);
+    else if (runs.length >= MOST_RUNS.ofProgram) runs.pop();
+    else this.runs++;
+    runs.unshift(run);
+    program.judged = new Map();
+  }
+
+  private forgetOldest(): void {
+    for (const [key, program] of this.programs) {
+      this.runs -= program.runs.splice(0).length;
+      program.judged = new Map();
+      if (program.unfinished.size === 0) this.programs.delete(key);
+      if (this.runs <= MOST_RUNS.all) return;
+    }
+  }
+
+  private judge(job: Job): Judged {
+    let lookup = this.lookups.get(job);
+    if (!lookup || lookup.judged !== lookup.program.judged) lookup = this.lookUp(job);
+    return lookup.known.times.runs === 0 ? lookup.known : this.withRunning(job, lookup);
+  }
+
+  private lookUp(job: Job): Lookup {
+    const program = this.programs.get(keyOf(job)) ?? programWith([]);
+    const { runs, judged, unfinished } = program;
+    const variant = job.work?.variant;
+    const isRepeat = variant !== undefined && runs.some((run) => run.variant === variant);
+    const kind = `${job.limitMs} ${job.cpus} ${arrayKeyOf(job)} ${isRepeat ? variant : ''}`;
+    if (judged.size >= MOST_KINDS) judged.clear();
+    if (!judged.has(kind)) judged.set(kind, judge(job, likeRuns(job, runs)));
+    const lookup = { program, judged, kind, known: judged.get(kind)! };
+    if (unfinished.has(job)) this.lookups.set(job, lookup);
+    return lookup;
+  }
+
+  /** Adds the like jobs that have outlived the evidence and are still going. */
+  private withRunning(job: Job, { program, judged, kind, known }: Lookup): Judged {
+    const agesMs: number[] = [];
+    let anySibling = false;
+    for (const other of (program.watched ??= program.unfinished.front(MOST_WATCHED))) {
+      const { run, limitMs, cpus, array } = other;
+      if (!run || other.id === job.id || limitMs !== job.limitMs || cpus !== job.cpus) continue;
+      const ageMs = ranSoFarMs(run, this.view!.nowMs);
+      if (ageMs < known.times.outlivedMs) continue;
+      // Rounded down to a power of two, so that the result can be kept for a while.
+      agesMs.push(Math.max(known.times.outlivedMs, 2 ** Math.floor(Math.log2(ageMs))));
+      anySibling ||= array !== undefined && array.id === job.array?.id;
+    }
+    if (agesMs.length === 0) return known;
+    // The earlier runs were other work after all, if one of the array's own tasks has outlived them.
+    if (anySibling && !known.areSiblings) return judge(job, likeRuns(job, []));
+    const key = `${kind} ${agesMs.join()}`;
+    const running = agesMs.map((ms) => ({ ms, completed: false, weight: 1 }));
+    if (!judged.has(key))
+      judged.set(key, judge(job, { ...known, samples: [...running, ...known.samples] }));
+    return judged.get(key)!;
+  }
+}
+
+function judge({ limitMs, estimateMs }: Job, like: LikeRuns): Judged {
+  return { ...like, times: new RunTimes(like.samples, limitMs, estimateMs) };
+}
+
+function programWith(runs: PastRun[]): Program {
+  return { runs, judged: new Map(), unfinished: new OrderedSet(), watched: undefined };
+}
+
+export function keyOf({ user, work, name }: Job): string {
+  return `${user}\0${work?.program ?? name}`;
+}

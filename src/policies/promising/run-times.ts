@@ -1,0 +1,155 @@
+import { SECOND_MS } from '../../model/units.ts';
+
+/** An earlier run, as evidence for one job. */
+export interface Sample {
+  readonly ms: number;
+  /** If not, the run says only that the work takes at least this long. */
+  readonly completed: boolean;
+  /** How many runs it counts as. */
+  readonly weight: number;
+}
+
+/** How many runs the chance counts as that the job is unlike all the earlier ones. */
+const SURPRISE_WEIGHT = 0.4;
+/** Work changes in spells, so the latest run is counted this many more times, the one before half as many, and so on. */
+const LATEST_EXTRA = 3;
+/** Each run is spread over nearby times, by at least this much on a log scale, or by this share of their deviation. */
+const SMOOTHING = { least: 0.08, ofDeviation: 0.3 };
+/** Runs are taken to be this much longer than measured. Starting a process takes more or less time. */
+const JITTER_MS = 200;
+/** Runs that deviate by less than this on a log scale are steady, and their mean predicts the next. */
+const STEADY_DEVIATION = 0.7;
+/** A job has outlived the evidence once it has run this many times the longest run, and a second more. */
+const OUTLIVED_FACTOR = 1.5;
+
+/** The distribution of a job's run time at speed 1. Part of it lies on earlier runs, and the rest between those and the limit. */
+export class RunTimes {
+  /** The times of the completed runs, ascending, and the share of the earlier runs that each stands for. */
+  private readonly timesMs: number[] = [];
+  private readonly shares: number[] = [];
+  /** The share of the earlier runs that were still going after the longest completed one. */
+  private readonly longerShare: number;
+  private readonly surprise: number;
+  private readonly smoothing: number;
+  readonly expectedMs: number;
+
+  /**
+   * @param samples latest first.
+   * @param estimateMs the limit, or a guess for a job that has none.
+   */
+  constructor(
+    samples: readonly Sample[],
+    private readonly limitMs: number,
+    private readonly estimateMs: number,
+  ) {
+    // The estimate of Kaplan and Meier: a run that was cut short passes its weight on to the longer ones.
+    const ascending = samples
+      .map(({ ms, completed, weight }, age) => ({
+        ms: Math.min(ms, limitMs),
+        completed,
+        weight: weight * (1 + LATEST_EXTRA / 2 ** age),
+      }))
+      .sort((a, b) => a.ms - b.ms || Number(b.completed) - Number(a.completed));
+    let weightLeft = ascending.reduce((sum, { weight }) => sum + weight, 0);
+    let shareLeft = 1;
+    for (const { ms, completed, weight } of ascending) {
+      if (completed) {
+        const share = Math.min(1, weight / weightLeft) * shareLeft;
+        this.timesMs.push(ms);
+        this.shares.push(share);
+        shareLeft -= share;
+      }
+      weightLeft -= weight;
+    }
+    this.longerShare = shareLeft;
+    const completed = samples.filter((sample) => sample.completed);
+    const count = completed.reduce((sum, { weight }) => sum + weight, 0);
+    this.surprise = SURPRISE_WEIGHT / (SURPRISE_WEIGHT + count);
+    const deviation = logDeviation(completed);
+    this.smoothing = Math.max(SMOOTHING.least, SMOOTHING.ofDeviation * Math.min(1, deviation));
+    const usualMs = deviation < STEADY_DEVIATION ? meanMs(completed) : recentMs(completed);
+    const longerMs = 2 * (ascending.at(-1)?.ms ?? 0);
+    const mixedMs = (1 - shareLeft) * usualMs + shareLeft * longerMs;
+    this.expectedMs =
+      count === 0 ? estimateMs : Math.max(1, Math.min(limitMs, Math.round(mixedMs)));
+  }
+
+  /** How many completed runs it rests on. */
+  get runs(): number {
+    return this.timesMs.length;
+  }
+
+  /** A job that has run for longer than this is not like the earlier runs. */
+  get outlivedMs(): number {
+    return OUTLIVED_FACTOR * (this.timesMs.at(-1) ?? Infinity) + SECOND_MS;
+  }
+
+  /** The expected run time of a job that is still going after `ranMs`. */
+  expectedAfterMs(ranMs: number): number {
+    if (ranMs < this.expectedMs || this.runs === 0) return this.expectedMs;
+    if (ranMs >= this.outlivedMs) return this.limitMs < Infinity ? this.limitMs : 2 * ranMs;
+    let [share, sumMs] = [0, 0];
+    for (const [index, ms] of this.timesMs.entries()) {
+      if (ms <= ranMs) continue;
+      share += this.shares[index]!;
+      sumMs += this.shares[index]! * ms;
+    }
+    return Math.min(this.limitMs, Math.ceil(share > 0 ? sumMs / share : this.outlivedMs));
+  }
+
+  /** The chance that each of `tasks` like jobs takes no longer than `ms`. */
+  chanceWithin(ms: number, tasks = 1): number {
+    if (ms >= this.limitMs) return 1;
+    if (ms <= 0) return 0;
+    const { timesMs, shares, smoothing, surprise } = this;
+    let like = 0;
+    for (let index = 0; index < timesMs.length; index++)
+      like += shares[index]! / (1 + ((timesMs[index]! + JITTER_MS) / ms) ** (1 / smoothing));
+    const unlike = this.chanceIfUnlike(ms);
+    return (1 - surprise) * (like + this.longerShare * unlike) ** tasks + surprise * unlike;
+  }
+
+  /** A time that the job should keep to, with about this chance. With little evidence, it is the limit. */
+  boundMs(chance: number): number {
+    let within = 0;
+    for (const [index, ms] of this.timesMs.entries()) {
+      within += (1 - this.surprise) * this.shares[index]!;
+      if (within >= chance) return Math.min(this.limitMs, Math.max(this.expectedMs, ms));
+    }
+    return this.limitMs < Infinity ? this.limitMs : Math.max(this.estimateMs, 2 * this.expectedMs);
+  }
+
+  /** Half of the unlike jobs are taken to need their whole limit. The rest lie between the longest run and that. */
+  private chanceIfUnlike(ms: number): number {
+    const longestMs = this.timesMs.at(-1);
+    if (longestMs === undefined) return ms / this.limitMs / 2;
+    if (ms <= longestMs) return 0;
+    if (this.limitMs === Infinity) return (1 - Math.sqrt(longestMs / ms)) / 2;
+    return Math.log(ms / longestMs) / Math.log(this.limitMs / longestMs) / 2;
+  }
+}
+
+function meanMs(samples: readonly Sample[]): number {
+  let [weights, sumMs] = [0, 0];
+  for (const { ms, weight } of samples) {
+    weights += weight;
+    sumMs += weight * ms;
+  }
+  return sumMs / weights;
+}
+
+/** A geometric mean in which each run counts as much as all before it. */
+function recentMs(samples: readonly Sample[]): number {
+  return samples.reduceRight((before, { ms }) => Math.sqrt(before * ms), samples.at(-1)!.ms);
+}
+
+function logDeviation(samples: readonly Sample[]): number {
+  let [sum, squares] = [0, 0];
+  for (const { ms } of samples) {
+    const log = Math.log(ms + JITTER_MS);
+    sum += log;
+    squares += log * log;
+  }
+  const { length } = samples;
+  return length < 2 ? 0 : Math.sqrt(Math.max(0, squares - (sum * sum) / length) / (length - 1));
+}
