@@ -78,7 +78,7 @@ class Auto implements Policy {
   ) {
     const { learn, fairness, patience } = settings;
     const predictMs = (job: Job) => this.promiser.guessMs(job);
-    const noPast = { patience, longestWaitMs: 0, idleShare: 0 };
+    const noPast = { patience, longestWaitMs: 0, idleShare: 0, crowding: 0 };
     const waitLimits = (this.waitLimits = new WaitLimits(PACKED, noPast, predictMs));
     const { admissions } = (this.promiser = new Promiser(waitLimits, original?.promiser));
     const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
@@ -157,6 +157,7 @@ class Auto implements Policy {
   onAnswer(_requestId: number, result: Json): void {
     this.reviews.onAnswer(result);
     this.waitLimits.longestWaitMs = this.reviews.baseline.valueMs;
+    this.waitLimits.crowding = this.reviews.baseline.crowding;
     this.chosen &&= { ...this.chosen, situation: '' };
   }
 
@@ -171,6 +172,7 @@ class Auto implements Policy {
       learner: this.learner.save(),
       longestWaitMs: this.reviews.baseline.longestMs,
       idleShare: this.waitLimits.idle.share,
+      crowding: this.waitLimits.crowding,
       deadlineShare: this.deadlineShare,
     };
   }
@@ -180,6 +182,7 @@ class Auto implements Policy {
     this.promiser.restore(saved.promiser);
     if (this.settings.learn === 'on') this.learner.restore(saved.learner);
     this.waitLimits.longestWaitMs = this.reviews.baseline.longestMs = saved.longestWaitMs;
+    this.waitLimits.crowding = this.reviews.baseline.crowding = saved.crowding;
     this.waitLimits.idle.share = saved.idleShare;
     this.deadlineShare = saved.deadlineShare;
   }

@@ -9,6 +9,9 @@ const ALREADY_RUNNING = 101;
 /** The most jobs that a review replays, oldest first. Later ones would have been waiting behind them. */
 const MOST_REPLAYED = 5000;
 
+/** The weight of each job in `crowding`. */
+const CROWDING_RECENCY = 1 / 2000;
+
 /** When each job starts and finishes under EASY, in the order given; null if it fits no pool. */
 export type BaselineRun = readonly (readonly [startMs: number, finishMs: number] | null)[];
 
@@ -36,6 +39,8 @@ interface BaselineJob {
 export class EasyBaseline {
   /** The longest wait so far in the simulation. */
   longestMs = 0;
+  /** As `RecentLoad.crowding`. */
+  crowding = 0;
   /** The longest wait that the last review predicts for jobs that are still waiting. Each review replaces it. */
   private foreseenMs = 0;
   private jobs: BaselineJob[] = [];
@@ -97,11 +102,14 @@ export class EasyBaseline {
       const [startMs, finishMs] = times[index] ?? [];
       if (startMs === undefined || finishMs === undefined) return false;
       if (entry.startMs === undefined) {
-        const { submitMs } = entry.seenJob.job;
+        const { submitMs, estimateMs } = entry.seenJob.job;
         this.longestMs = Math.max(this.longestMs, Math.min(startMs, askedMs) - submitMs);
         const aheadMs = Math.max(0, startMs - askedMs);
         this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs + (stretch - 1) * aheadMs);
-        if (startMs <= askedMs) entry.startMs = startMs;
+        if (startMs <= askedMs) {
+ entry.startMs = startMs;
+ this.crowding += CROWDING_RECENCY * (Number(startMs - submitMs > estimateMs) - this.crowding);
+}
       }
       return finishMs > askedMs;
     });

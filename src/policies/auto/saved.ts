@@ -16,6 +16,7 @@ export const parseSaved = stateReader(
     learner: z.array(z.tuple([z.string(), z.array(costs)])),
     longestWaitMs: count,
     idleShare: z.number(),
+    crowding: count.default(0),
     deadlineShare: z.number(),
   }),
   VERSION,

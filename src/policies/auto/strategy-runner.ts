@@ -1,11 +1,12 @@
 import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
-import type { Copied, Job, Pool, Round } from '../../engine/policy.ts';
+import type { Copied, Job, Pool, Reservation, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_UNRESERVED, type Admissions } from '../promising/admissions.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
-import type { Proposal } from '../promising/proposal.ts';
-import { proposeForOverdue, rearrange, rearrangeAround } from '../promising/propose.ts';
+import { NO_PREFERENCES, type Proposal } from '../promising/proposal.ts';
+import { TUNE } from '../../methods/tune.ts';
+import { proposeSooner, proposeForOverdue, rearrange, rearrangeAround } from '../promising/propose.ts';
 import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { isSoonerElsewhere, poolsUp } from '../shared/pool-estimates.ts';
@@ -103,20 +104,32 @@ export class StrategyRunner {
   private protectOverdue(round: Round): Job | undefined {
     const { waitLimits } = this.parts;
     let seen = 0;
+    let advancesLeft = TUNE.adv ?? 1;
     for (const job of this.waiting) {
       if (job.run) this.waiting.delete(job);
       else if (job.submitMs > waitLimits.overdueHorizonMs || ++seen > MOST_MISSES) break;
       if (waitLimits.overdueAtMs(job) > round.nowMs) continue;
       if (job.phase !== 'queued' || this.isOutranked(job, round) || poolsUp(job).length === 0)
         continue;
-      if (this.tryToStart(round, job, 'it had waited long enough', false) || job.reservation)
+      if (this.tryToStart(round, job, 'it had waited long enough', false)) continue;
+      if (job.reservation) {
+        if (advancesLeft-- > 0) this.advance(round, job.reservation);
         continue;
+      }
       // Reservations go ahead of any unreserved job, so if there are any, this job needs one too.
       const proposal =
         round.reservations.size > 0 ? proposeForOverdue(job, round, waitLimits) : undefined;
       if (!proposal || round.reserve(proposal.changes)) return job;
     }
     return undefined;
+  }
+
+  /** Moves a reservation up into the room that jobs have left by ending early, before newer jobs take it. */
+  private advance(round: Round, reservation: Reservation): void {
+    const { job, pool, startMs } = reservation;
+    if ((pool.firstRoom(job, round.nowMs)?.atMs ?? Infinity) >= startMs) return;
+    const proposal = proposeSooner(reservation, round, this.parts.waitLimits, this.parts.admissions.moves.spend(round));
+    if (proposal) round.reserve(proposal.changes);
   }
 
   /** Starts jobs in queue order, with backfilling. Returns the job at which `MOST_MISSES` stopped it, if any. */
@@ -202,12 +215,13 @@ export class StrategyRunner {
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
     if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
+    if (!job.promise || job.reservation) if (!this.parts.admissions.moves.spend(round)) return false;
     const fill = (draft: Proposal, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
     const isUnbacked = job.promise?.kind === 'firm' && !job.reservation;
     const proposal = isUnbacked
       ? rearrangeAround(job, round, fill)
-      : rearrange(round, this.parts.waitLimits, [], fill);
+      : rearrange(round, job.promise?.kind === 'likely' && TUNE.nopref ? NO_PREFERENCES : this.parts.waitLimits, [], fill);
     return (
       proposal !== undefined &&
       !round.reserve(proposal.changes.filter((change) => change.job !== job || job.reservation))

@@ -2,6 +2,7 @@ import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool } from '../../engine/policy.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import type { Preferences } from '../promising/proposal.ts';
+import { TUNE } from '../../methods/tune.ts';
 import { IdleMeter } from './idle-meter.ts';
 import type { Strategy } from './strategy.ts';
 
@@ -10,10 +11,10 @@ const SHORT_MS = 10 * MINUTE_MS;
 const LONG_MS = 32 * SHORT_MS;
 
 /** A reservation may be moved back for other jobs until its job's wait is this multiple of `longWaitMs`. */
-const MOST_LONG_WAITS = 1.6;
+const MOST_LONG_WAITS = TUNE.mlw ?? 1.6;
 
 /** The share by which the wait before protection is shorter for a job that needs a whole pool. */
-const WIDTH_ALLOWANCE = 0.3;
+const WIDTH_ALLOWANCE = TUNE.wa ?? 0.3;
 /** The least value of `longWaitMs`, which applies before there is any history. */
 const LEAST_LONG_WAIT_MS = HOUR_MS;
 /** The largest idle share that counts towards headroom. */
@@ -26,22 +27,26 @@ export type RecentLoad = {
   /** The share of that after which a job is protected. */
   readonly patience: number;
   readonly idleShare: number;
+  /** The share of recent jobs that EASY would have kept waiting for longer than their limits. */
+  readonly crowding: number;
 };
 
 /** How long a job may be passed by others, and how many CPUs it must leave free for short jobs. */
 export class WaitLimits implements Preferences {
   nowMs = -Infinity;
   longestWaitMs: number;
+  crowding: number;
   readonly idle: IdleMeter;
   private readonly patience: number;
 
   constructor(
     public strategy: Strategy,
-    { longestWaitMs, patience, idleShare }: RecentLoad,
+    { longestWaitMs, patience, idleShare, crowding }: RecentLoad,
     private readonly predictMs: Predictor,
   ) {
     this.longestWaitMs = longestWaitMs;
     this.patience = patience;
+    this.crowding = crowding;
     this.idle = new IdleMeter(idleShare);
   }
 
@@ -49,6 +54,7 @@ export class WaitLimits implements Preferences {
     this.strategy = original.strategy;
     this.nowMs = original.nowMs;
     this.longestWaitMs = original.longestWaitMs;
+    this.crowding = original.crowding;
     Object.assign(this.idle, original.idle);
   }
 
@@ -57,6 +63,7 @@ export class WaitLimits implements Preferences {
       longestWaitMs: this.longestWaitMs,
       patience: this.patience,
       idleShare: this.idle.share,
+      crowding: this.crowding,
     };
   }
 
@@ -91,7 +98,7 @@ export class WaitLimits implements Preferences {
    */
   headroom(job: Job, { capacity }: Pool): number {
     // If even EASY gives no long waits, headroom is not needed.
-    if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_LONG_WAIT_MS) return 0;
+    if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_LONG_WAIT_MS || this.crowding < (TUNE.crowd ?? 0.01)) return 0;
     const weight = Math.min(
       1,
       Math.log(this.lengthMs(job) / SHORT_MS) / Math.log(LONG_MS / SHORT_MS),

@@ -5,6 +5,7 @@ import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
 import type { Proposal, Preferences } from './proposal.ts';
 import { ReservationSearch } from './reservation-search.ts';
+import { MoveBudget } from './move-budget.ts';
 import { PriceLimits } from './price-limits.ts';
 
 /** The most tries at a reservation after a job ends. Each may move other reservations, which is slow. */
@@ -21,6 +22,7 @@ function submissionsOf(jobs: readonly Job[]): Job[][] {
 export class Admissions {
   readonly unreserved = new UnreservedJobs();
   readonly priceLimits = new PriceLimits();
+  readonly moves = new MoveBudget();
   readonly search: ReservationSearch;
   private readonly repair = new ReservationRepair((job) => this.unreserved.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
@@ -33,7 +35,7 @@ export class Admissions {
     preferences: Preferences,
     private readonly predictMs: Predictor,
   ) {
-    this.search = new ReservationSearch(preferences);
+    this.search = new ReservationSearch(preferences, this.moves);
   }
 
   copyFrom(original: Admissions, copied: Copied): void {
@@ -41,6 +43,7 @@ export class Admissions {
     this.priceLimits.copyFrom(original.priceLimits, copied);
     this.newcomers = original.newcomers.flatMap((job) => copied.jobs.get(job) ?? []);
     this.roomFreed = original.roomFreed;
+    this.moves.left = original.moves.left;
   }
 
   onArrival(job: Job): void {
@@ -53,6 +56,7 @@ export class Admissions {
     this.unreserved.delete(job);
     this.repair.onEnd(job);
     this.search.onEnd();
+    this.moves.onEnd();
     this.roomFreed = true;
   }
 

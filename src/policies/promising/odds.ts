@@ -6,8 +6,7 @@ import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import { endMsOf } from './promise-bar.ts';
 import type { RunTimes } from './run-times.ts';
 
-export const TUNE = (globalThis as unknown as { TUNE?: Record<string, number> }).TUNE ?? {};
-
+import { TUNE } from '../../methods/tune.ts';
 /** At first the odds of a run time are those of the evidence. */
 export const FIRST_RUN_WEIGHTS = [0, 1, 0, 0];
 /** At first a start in time has 97% if even the cautious estimate is just in time, and 99% with three times the room. */

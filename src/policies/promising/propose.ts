@@ -69,6 +69,25 @@ export function proposeForOverdue(
   );
 }
 
+/** Finds an earlier start for a reserved job: ahead of the other reservations if they can be moved, or else in a gap. */
+export function proposeSooner(
+  reservation: Reservation,
+  view: View,
+  preferences: Preferences,
+  mayMove: boolean,
+): Proposal | undefined {
+  const { job, startMs } = reservation;
+  const isSooner = (proposal: Proposal) =>
+    proposal.placeAll([], [job]) && proposal.slotOf(job)!.startMs < startMs;
+  const first = mayMove ? rearrange(
+    view,
+    preferences,
+    [],
+    (proposal, moved) => isSooner(proposal) && proposal.placeAll([], moved),
+  ) : undefined;
+  return first ?? proposeMoves([reservation], view, preferences, [], isSooner);
+}
+
 /** Builds a proposal with `fill`. If that fails after choosing cheaper pools, it tries again with the quickest. */
 export function propose(
   view: View,

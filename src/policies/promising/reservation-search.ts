@@ -1,5 +1,6 @@
 import type { Job, View } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import type { MoveBudget } from './move-budget.ts';
 import { Proposal, type Preferences } from './proposal.ts';
 import { propose, rearrange } from './propose.ts';
 
@@ -25,7 +26,7 @@ export class ReservationSearch {
   private readonly soonestEnds = new Map<string, number>();
   private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
 
-  constructor(private readonly preferences: Preferences) {}
+  constructor(private readonly preferences: Preferences, private readonly moves: MoveBudget) {}
 
   onEnd(): void {
     if (++this.memory.ends >= this.memory.jobs * MEMORY.endsPerJob) this.forget();
@@ -59,8 +60,11 @@ export class ReservationSearch {
       draft.mostAwaited = MOST_AWAITED;
       return draft.placeAll(jobs);
     });
-    const proposal =
-      inGap ?? (last!.isTooLarge ? undefined : this.findByMoving(jobs, view, drafts));
+    const mayMove = () =>
+      !last!.isTooLarge &&
+      hasRoomInTime(jobs[0]!, view) &&
+      (purpose !== 'retry' || this.moves.spend(view));
+    const proposal = inGap ?? (mayMove() ? this.findByMoving(jobs, view, drafts) : undefined);
     if (proposal || last!.awaited <= FEW_AWAITED) return proposal;
     this.memory = { madeMs: view.nowMs, jobs: last!.awaited, ends: 0 };
     this.remember(last!, jobs[0]!, view, drafts);
@@ -72,8 +76,6 @@ export class ReservationSearch {
     view: View,
     drafts: readonly Job[],
   ): Proposal | undefined {
-    if (!jobs.every((job) => job.pools.some((pool) => view.canReserve(job, pool))))
-      return undefined;
     const { nowMs } = view;
     const instant =
       nowMs === this.instant.nowMs ? this.instant : { nowMs, movesLeft: MOVES.atFirst };
@@ -104,4 +106,13 @@ export class ReservationSearch {
     const leastMs = Math.min(...job.pools.map((pool) => view.firmMs(job, pool)));
     this.soonestEnds.set(job.array?.id ?? job.id, readyMs + leastMs);
   }
+}
+
+/** Whether the running jobs leave the job room in time. If they do not, moving reservations is of no use. */
+function hasRoomInTime(job: Job, view: View): boolean {
+  return job.pools.some(
+    (pool) =>
+      view.canReserve(job, pool) &&
+      (pool.firstRoom(job, view.nowMs)?.atMs ?? Infinity) + view.firmMs(job, pool) <= job.deadlineMs,
+  );
 }

@@ -1,0 +1,1 @@
+export const TUNE = (globalThis as unknown as { TUNE?: Record<string, number> }).TUNE ?? {};
