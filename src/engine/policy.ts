@@ -172,7 +172,7 @@ export interface Pool {
   expectedTimeline(nowMs: number): Timeline;
 }
 
-/** When a job is sent to a foreign queue, and how many CPUs our other jobs leave free there by then. @internal */
+/** When a job is sent to a foreign queue, and how many CPUs our other jobs leave free there by then. */
 export interface Handover {
   readonly atMs: number;
   readonly freeCpus: number;

@@ -7,10 +7,12 @@ import { slaLearnScenario } from '../../experiments/sla-learn.ts';
 import type { Random } from '../../methods/random.ts';
 import { badInput } from '../../model/errors.ts';
 import type { Scenario, Workload } from '../../model/workload.ts';
+import { labScenario } from '../../simulator/generate/lab.ts';
 import { realisticScenario } from '../../simulator/generate/realistic.ts';
 
 const DRAWN = {
   realistic: realisticScenario,
+  lab: labScenario,
   'sla-learn': slaLearnScenario,
   fuzzy: (random, tasks = FIRST_BATCH.tasks) => fuzzyScenario(random, { ...FIRST_BATCH, tasks }),
   'fuzzy-2': (random, tasks = SECOND_BATCH.tasks) =>

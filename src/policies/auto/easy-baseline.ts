@@ -1,3 +1,4 @@
+import { TUNE } from '../../methods/tune.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Replay } from '../definition.ts';
 import { backfilling } from '../shared/backfill.ts';
@@ -50,7 +51,7 @@ export class EasyBaseline {
   private underReview = 0;
 
   get valueMs(): number {
-    return Math.max(this.longestMs, this.foreseenMs);
+    return Math.max(this.longestMs, (TUNE.fore ?? 1) * this.foreseenMs);
   }
 
   get unreviewed(): number {

@@ -35,6 +35,8 @@ export class StrategyRunner {
   /** Jobs that have not started, oldest first. */
   private readonly waiting = new OrderedSet<Job>();
 
+  /** Wide jobs with no reservation, oldest first. */
+  private readonly wide = new OrderedSet<Job>();
   private rearrangementsLeft = 0;
 
   constructor(private readonly parts: Parts) {
@@ -44,6 +46,7 @@ export class StrategyRunner {
   copyFrom(original: StrategyRunner, copied: Copied): void {
     this.order.copyFrom(original.order, copied);
     this.waiting.copyFrom(original.waiting, copied.jobs);
+    this.wide.copyFrom(original.wide, copied.jobs);
   }
 
   someoneIsOverdue(): boolean {
@@ -53,6 +56,7 @@ export class StrategyRunner {
 
   onArrival(job: Job): void {
     this.order.add(job);
+    if (job.pools.every((pool) => pool.shareOf(job) >= (TUNE.wide ?? 0.25))) this.wide.add(job);
     this.waiting.add(job);
   }
 
@@ -62,13 +66,16 @@ export class StrategyRunner {
       return;
     }
     this.order.delete(job);
+    this.wide.delete(job);
     this.waiting.delete(job);
   }
 
   /** Call it once the round's arrivals have been admitted. */
   dispatch(round: Round): void {
     if (this.order.adopt(this.parts.waitLimits.strategy)) round.reorder();
+    this.startLongWaiting(round);
     this.startUnreserved(round);
+    this.reserveForWide(round);
     const overdue = this.protectOverdue(round);
     const unreached = this.startInOrder(round, overdue);
     if (isBlockedByReservations(overdue) || isBlockedByReservations(unreached))
@@ -124,11 +131,49 @@ export class StrategyRunner {
     return undefined;
   }
 
+  private startLongWaiting(round: Round): void {
+    const { waitLimits } = this.parts;
+    if (isFull(round)) return;
+    this.rearrangementsLeft = REARRANGEMENTS;
+    let seen = 0;
+    const horizon = round.nowMs - (TUNE.opp ?? 0.3) * waitLimits.longWaitMs;
+    for (const job of this.waiting) {
+      if (job.run) this.waiting.delete(job);
+      else if (job.submitMs > horizon || ++seen > MOST_MISSES) break;
+      if (job.phase !== 'queued' || !fitsSomewhereNow(job) || this.isOutranked(job, round)) continue;
+      const isOverdue = waitLimits.overdueAtMs(job) <= round.nowMs;
+      if (!isOverdue && !job.pools.every((pool) => pool.shareOf(job) >= (TUNE.wide ?? 0.25))) continue;
+      this.free = isOverdue && TUNE.free === 1;
+      this.tryToStart(round, job, 'it had waited long enough', true);
+      this.free = false;
+    }
+  }
+  private free = false;
+  private ahead(job: Job) {
+    const { waitLimits } = this.parts;
+    return { ...NO_PREFERENCES, latestStartMs: (other: Job) => other.sequence <= job.sequence || (TUNE.young && waitLimits.overdueAtMs(other) <= waitLimits.nowMs) ? waitLimits.latestStartMs(other) : Infinity };
+  }
+
+  private reserveForWide(round: Round): void {
+    const { waitLimits } = this.parts;
+    if (round.reservations.size === 0) return;
+    let seen = 0;
+    for (const job of this.wide) {
+      if (++seen > 20) return;
+      if (job.phase === 'held') continue;
+      if (!job.run && !job.reservation && (shadowOf(round, job)?.atMs ?? 0) < job.submitMs + (TUNE.room ?? 1e9) * waitLimits.longWaitMs) continue;
+      this.wide.delete(job);
+      if (job.run || job.reservation) continue;
+      const proposal = proposeForOverdue(job, round, waitLimits);
+      if (proposal) round.reserve(proposal.changes);
+    }
+  }
+
   /** Moves a reservation up into the room that jobs have left by ending early, before newer jobs take it. */
   private advance(round: Round, reservation: Reservation): void {
     const { job, pool, startMs } = reservation;
     if ((pool.firstRoom(job, round.nowMs)?.atMs ?? Infinity) >= startMs) return;
-    const proposal = proposeSooner(reservation, round, this.parts.waitLimits, this.parts.admissions.moves.spend(round));
+    const proposal = proposeSooner(reservation, round, TUNE.advfree ? this.ahead(job) : this.parts.waitLimits, TUNE.advfree ? true : this.parts.admissions.moves.spend(round));
     if (proposal) round.reserve(proposal.changes);
   }
 
@@ -215,13 +260,13 @@ export class StrategyRunner {
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
     if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
-    if (!job.promise || job.reservation) if (!this.parts.admissions.moves.spend(round)) return false;
+    if (!this.free && (!job.promise || job.reservation)) if (!this.parts.admissions.moves.spend(round)) return false;
     const fill = (draft: Proposal, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
     const isUnbacked = job.promise?.kind === 'firm' && !job.reservation;
     const proposal = isUnbacked
       ? rearrangeAround(job, round, fill)
-      : rearrange(round, job.promise?.kind === 'likely' && TUNE.nopref ? NO_PREFERENCES : this.parts.waitLimits, [], fill);
+      : rearrange(round, this.free || (job.promise?.kind === 'likely' && TUNE.nopref) ? this.ahead(job) : this.parts.waitLimits, [], fill);
     return (
       proposal !== undefined &&
       !round.reserve(proposal.changes.filter((change) => change.job !== job || job.reservation))

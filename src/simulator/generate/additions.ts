@@ -53,11 +53,11 @@ export function withExtraLoad(
 }
 
 /** In CPU-milliseconds. */
-export function totalWork(jobs: readonly WorkloadJob[]): number {
+export function totalWork(jobs: readonly Omit<WorkloadJob, 'id'>[]): number {
   return totalOf(jobs, workOf);
 }
 
-function workOf(job: WorkloadJob): number {
+function workOf(job: Omit<WorkloadJob, 'id'>): number {
   return job.cpus * cutRuntimeMs(job);
 }
 

@@ -101,7 +101,7 @@ function jobOf(template: JobTemplate, random: Random): WorkloadJob {
 }
 
 /** Time 0 is midnight before a Monday. Nights and weekends see a third of a working day's arrivals. */
-function busyMoment(spanMs: number, random: Random): number {
+export function busyMoment(spanMs: number, random: Random): number {
   for (;;) {
     const ms = random.below(spanMs / SECOND_MS) * SECOND_MS;
     const hour = (ms % DAY_MS) / HOUR_MS;
