@@ -74,9 +74,11 @@ export class StrategyRunner {
   dispatch(round: Round): void {
     if (this.order.adopt(this.parts.waitLimits.strategy)) round.reorder();
     this.startLongWaiting(round);
-    this.startUnreserved(round);
     this.reserveForWide(round);
-    const overdue = this.protectOverdue(round);
+    let overdue = TUNE.first === 0 ? undefined : this.protectOverdue(round);
+    this.parts.admissions.retry(round);
+    this.startUnreserved(round);
+    if (TUNE.first === 0) overdue = this.protectOverdue(round);
     const unreached = this.startInOrder(round, overdue);
     if (isBlockedByReservations(overdue) || isBlockedByReservations(unreached))
       startReservedEarly(round);
@@ -98,8 +100,22 @@ export class StrategyRunner {
     this.rearrangementsLeft = REARRANGEMENTS;
     // Smallest first meets the most deadlines. A job with no limit has no reliable size, so it goes by its due time.
     const dueMs = (job: Job) => (job.limitMs === Infinity ? job.dueMs : -Infinity);
-    for (const job of ready.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b))) {
-      if (job.promise || !this.isOutranked(job, round))
+    const promised = ready.filter((job) => job.promise);
+    const others = ready.filter((job) => !job.promise);
+    for (const job of promised) this.tryToStart(round, job, 'its promise has no reservation behind it', true);
+    if (TUNE.hold !== 0) {
+      let seen = 0;
+      for (const job of admissions.unreserved.ready) {
+        if (++seen > 50) break;
+        if (job.phase !== 'queued' || job.reservation || (job.promise?.probability ?? 0) < (TUNE.holdp ?? 0.9)) continue;
+        const proposal = proposeForOverdue(job, round, this.parts.waitLimits);
+        if (proposal) round.reserve(proposal.changes);
+        break;
+      }
+    }
+    this.rearrangementsLeft = REARRANGEMENTS;
+    for (const job of others.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b))) {
+      if (!this.isOutranked(job, round))
         this.tryToStart(round, job, 'its deadline has no reservation behind it', true);
     }
   }
@@ -260,7 +276,7 @@ export class StrategyRunner {
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
     if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
-    if (!this.free && (!job.promise || job.reservation)) if (!this.parts.admissions.moves.spend(round)) return false;
+    if (!this.free && job.promise?.kind !== 'likely' && (!job.promise || job.reservation)) if (!this.parts.admissions.moves.spend(round)) return false;
     const fill = (draft: Proposal, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
     const isUnbacked = job.promise?.kind === 'firm' && !job.reservation;

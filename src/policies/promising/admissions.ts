@@ -87,7 +87,11 @@ export class Admissions {
       onVerdict?.(jobs, reserved);
       if (!reserved) this.trackUnreserved(jobs, round);
     }
-    if (this.roomFreed) this.retry(round);
+  }
+
+  /** Tries again for jobs that have no reservation, if room has been freed. Call it in every round, after `admit`. */
+  retry(round: Round): void {
+    if (this.roomFreed) this.retrySome(round);
     this.roomFreed = false;
   }
 
@@ -115,7 +119,7 @@ export class Admissions {
     }
   }
 
-  private retry(round: Round): void {
+  private retrySome(round: Round): void {
     let [tries, seen] = [RETRIES, 0];
     for (const job of this.unreserved.reservable) {
       if (++seen > MOST_UNRESERVED) return;

@@ -3,7 +3,6 @@ import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import { ranMs as ranSoFarMs } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job, View } from '../../engine/policy.ts';
 import {
-  arrayKeyOf,
   describeRuns,
   likeRuns,
   limitKeyOf,
@@ -88,7 +87,8 @@ export class Evidence {
         limitMs: limitKeyOf(job),
         cpus: job.cpus,
         variant: job.work?.variant ?? '',
-        array: arrayKeyOf(job),
+        array: job.array?.id ?? '',
+        submitMs: job.submitMs,
       });
     }
     this.programs.delete(key);
@@ -140,7 +140,7 @@ export class Evidence {
     const { runs, judged, unfinished } = program;
     const variant = job.work?.variant;
     const isRepeat = variant !== undefined && runs.some((run) => run.variant === variant);
-    const kind = `${job.limitMs} ${job.cpus} ${arrayKeyOf(job)} ${isRepeat ? variant : ''}`;
+    const kind = `${job.limitMs} ${job.cpus} ${job.array ? `${job.array.id} ${job.submitMs}` : ''} ${isRepeat ? variant : ''}`;
     if (judged.size >= MOST_KINDS) judged.clear();
     if (!judged.has(kind)) judged.set(kind, judge(job, likeRuns(job, runs)));
     const lookup = { program, judged, kind, known: judged.get(kind)! };

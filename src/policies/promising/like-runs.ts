@@ -1,6 +1,7 @@
 /** Chooses, among a user's earlier runs of one program, those that say most about a job. */
 import type { Job } from '../../engine/policy.ts';
-import { formatDuration } from '../../model/units.ts';
+import { TUNE } from '../../methods/tune.ts';
+import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Sample } from './run-times.ts';
 
@@ -13,13 +14,14 @@ export type PastRun = {
   readonly cpus: number;
   /** As `Work.variant`, or empty if the command is unknown. */
   readonly variant: string;
-  /** Its array's id and time of submission, or empty. */
+  /** Its array's id, or empty. */
   readonly array: string;
+  readonly submitMs: number;
 };
 
 /** The kinds of likeness, closest first. */
 const KINDS = [
-  { isLike: (run, job) => run.array !== '' && run.array === arrayKeyOf(job), weight: 1 },
+  { isLike: (run, job) => run.array === job.array?.id && run.submitMs === job.submitMs, weight: 1 },
   { isLike: (run, job) => run.variant === job.work?.variant && run.cpus === job.cpus, weight: 1 },
   { isLike: (run, job) => run.limitMs === limitKeyOf(job) && run.cpus === job.cpus, weight: 0.8 },
   { isLike: () => true, weight: 0.4 },
@@ -31,6 +33,10 @@ const MOST_RUNS = 60;
 /** Each run counts this much of the next later one. */
 const RECENCY = 0.985;
 
+/** Logged runs that were submitted this close together are taken for one sweep. */
+const SWEEP_MS = 5 * SECOND_MS;
+const TRUST = { unnamed: TUNE.unnamed ?? 0.4, inSweep: TUNE.sweep ?? 0.4, shortInSweep: 0.05 };
+
 export interface LikeRuns {
   /** The closest kind first, and within a kind the latest. */
   readonly samples: readonly Sample[];
@@ -38,10 +44,6 @@ export interface LikeRuns {
   readonly areSiblings: boolean;
   /** The closest runs that completed, as they were measured. */
   readonly closest: readonly PastRun[];
-}
-
-export function arrayKeyOf({ array, submitMs }: Job): string {
-  return array ? `${array.id}@${submitMs}` : '';
 }
 
 export function limitKeyOf({ limitMs }: Job): number {
@@ -65,8 +67,9 @@ export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
     if (closest.length === 0) [closest, closestKind, closestMs] = [done, kind, usualMs];
     // Less like runs show how much the time varies. Its usual length is that of the closest.
     const scale = usualMs > 0 ? closestMs / usualMs : 1;
-    for (const run of taken) {
-      const weight = KINDS[kind]!.weight * RECENCY ** samples.length;
+    for (const [index, run] of taken.entries()) {
+      const trust = job.work ? 1 : trustInLogged(run, taken[index + 1], job);
+      const weight = trust * KINDS[kind]!.weight * RECENCY ** samples.length;
       samples.push({ ms: timeOf(run) * scale, completed: run.completed, weight });
     }
     completed += done.length;
@@ -87,6 +90,17 @@ export function describeRuns(job: Job, { closest, areSiblings, samples }: LikeRu
   const differs = job.work && closest.every(({ variant }) => variant !== job.work?.variant);
   const what = `${label}${differs ? ' with other arguments' : ''}`;
   return `${plural(closest.length, 'run')} of ${what}, ${range}${rest}`;
+}
+
+/**
+ * How far a run in a log is trusted. A log has no commands, so its runs may be of other work. Nor does it say
+ * which runs crashed, and a sweep that crashes looks like many short runs.
+ */
+function trustInLogged(run: PastRun, before: PastRun | undefined, { name }: Job): number {
+  const trust = name === '' ? TRUST.unnamed : 1;
+  if (!before || Math.abs(run.submitMs - before.submitMs) > SWEEP_MS) return trust;
+  const mayHaveCrashed = run.ms < Math.min(MINUTE_MS, run.limitMs / 50);
+  return trust * (mayHaveCrashed ? TRUST.shortInSweep : TRUST.inSweep);
 }
 
 /** A user who raises the limit expects a longer run, and fewer CPUs may make it longer too. */

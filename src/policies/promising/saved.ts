@@ -17,6 +17,7 @@ const pastRun = z.object({
   cpus: z.number().positive(),
   variant: z.string(),
   array: z.string(),
+  submitMs: z.number(),
 });
 
 const version2 = z.object({
