@@ -86,7 +86,7 @@ export class Clusters {
       .slice(0, NEIGHBOURS);
     const votesFor = (action: Action) =>
       voters
-        .filter(({ cluster }) => bestAction(cluster) === action)
+        .filter(({ cluster }) => bestAction(cluster, ACTIONS) === action)
         .reduce((sum, { distance }) => sum + 1 / distance, 0);
     return leastBy(ACTIONS, (action) => [-votesFor(action)])!;
   }

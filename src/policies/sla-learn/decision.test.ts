@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { readSettings } from '../../create-policy.ts';
 import { Random } from '../../methods/random.ts';
+import { ACTIONS } from './actions.ts';
 import { DecisionUnit, regroup } from './decision.ts';
 import { satisfactionOf } from './monitor.ts';
 import { slaLearn } from './sla-learn.ts';
@@ -73,6 +74,59 @@ test("the system's goals count only between actions that serve users equally", (
   teach(unit, 'baco', 0.7, 1);
   expect(unit.choose(CALM).action).toBe('pso');
   teach(unit, 'auction', 0.79, 0.5);
+  expect(unit.choose(CALM).action).toBe('auction');
+});
+
+/** Every action risks `others` deadlines, but for those named. */
+function warn(unit, named, { times = 30, others = 1 } = {}) {
+  const risks = { ...Object.fromEntries(ACTIONS.map((action) => [action, others])), ...named };
+  for (let time = 0; time < times; time++) unit.learnRisks(CALM, () => risks);
+}
+
+test('an action that risks deadlines is dropped after 30 batches, in every cluster of that kind only', () => {
+  const unit = unitWith({ radius: 0.01 });
+  warn(unit, { baco: 0 }, { times: 29 });
+  expect(unit.choose(CALM).action).toBe('pso');
+  warn(unit, { baco: 0 }, { times: 1 });
+  expect(unit.choose({ ...CALM, service: 0.9 })).toEqual({
+    action: 'baco',
+    reason: expect.stringContaining('fewest deadlines at risk'),
+  });
+  expect(unit.choose({ ...CALM, tightness: 0.8 }).action).toBe('nearby');
+});
+
+test('a batch that is hard for every action counts against none, and a small gap is ignored', () => {
+  const unit = unitWith();
+  warn(unit, {}, { times: 99, others: 40 });
+  warn(unit, { baco: 0 }, { times: 1 });
+  expect(unit.save().risks[0].extra.pso).toBeCloseTo(0.01);
+  expect(unit.choose(CALM).action).toBe('pso');
+});
+
+test('good results for its own batch do not excuse an action that risks later deadlines', () => {
+  const unit = unitWith();
+  teach(unit, 'pso', 0.5, 0.5);
+  teach(unit, 'auction', 0.7, 0.5);
+  teach(unit, 'nearby', 0.9, 0.5);
+  warn(unit, { pso: 0, auction: 0 });
+  expect(unit.choose(CALM).action).toBe('auction');
+});
+
+test('only safe actions are tried at random', () => {
+  const unit = unitWith({ explore: 1 });
+  const tried = () => new Set(Array.from({ length: 100 }, () => unit.choose(CALM).action));
+  expect(tried()).toEqual(new Set(ACTIONS));
+  warn(unit, { baco: 0, auction: 0 });
+  expect(tried()).toEqual(new Set(['baco', 'auction']));
+});
+
+test('a well known kind is only sampled, and still follows a change', () => {
+  const unit = unitWith();
+  warn(unit, { baco: 0 }, { times: 500 });
+  let measured = 0;
+  for (let time = 0; time < 1000; time++) unit.learnRisks(CALM, () => void measured++);
+  expect(Math.round(measured / 100)).toBe(1);
+  warn(unit, { auction: 0 }, { times: 5000 });
   expect(unit.choose(CALM).action).toBe('auction');
 });
 

@@ -6,12 +6,16 @@ import {
   type RuleForK,
 } from '../../methods/k-means.ts';
 import type { Random } from '../../methods/random.ts';
-import { ACTION_NAMES, ACTIONS, type Action } from './actions.ts';
+import { ACTION_NAMES, type Action } from './actions.ts';
 import { Clusters, MOST_CLUSTERS } from './clusters.ts';
+import type { Risks } from './deadline-risk.ts';
 import type { Cluster, Experience, ExperienceRecord } from './experience.ts';
-import { credit, provenAction, rewardOf, tallyOf } from './goals.ts';
+import { bestAction, credit, provenAction, rewardOf, tallyOf } from './goals.ts';
 import type { SlaSettings } from './parameters.ts';
-import { describeKind, FEATURES, seedOf, SEEDS, type Features } from './situations.ts';
+import { RiskTable } from './risk-table.ts';
+import { describeKind, FEATURES, kindOf, seedOf, SEEDS, type Features } from './situations.ts';
+
+const SAMPLED_SHARE = 0.1;
 
 export interface Choice {
   readonly action: Action;
@@ -25,11 +29,12 @@ export type Regrouping = {
   readonly seed: number;
 };
 
-type Saved = Pick<Experience, 'clusters' | 'records' | 'sinceClustering'>;
+type Saved = Pick<Experience, 'clusters' | 'risks' | 'records' | 'sinceClustering'>;
 
 /** The decision unit: matches a batch to a situation, chooses an action, and learns from the result. */
 export class DecisionUnit {
   private clusters = new Clusters();
+  private risks = new RiskTable();
   private records: ExperienceRecord[] = [];
   private sinceClustering = 0;
   private regrouping: { requestId: number; members: readonly Features[] } | undefined;
@@ -47,6 +52,14 @@ export class DecisionUnit {
       action,
       reason: `situation ${situation} (${describeKind(cluster.kind)}), action: ${ACTION_NAMES[action]}, ${why}`,
     };
+  }
+
+  /** Measuring is slow, so a kind of situation that is well known is only sampled. */
+  learnRisks(features: Features, measure: () => Risks | undefined): void {
+    const kind = kindOf(features);
+    if (this.risks.isFull(kind) && this.random.next() >= SAMPLED_SHARE) return;
+    const risks = measure();
+    if (risks) this.risks.add(kind, risks);
   }
 
   learn(record: ExperienceRecord): void {
@@ -83,11 +96,18 @@ export class DecisionUnit {
       ...cluster,
       tallies: { ...cluster.tallies },
     }));
-    return { clusters, records: [...this.records], sinceClustering: this.sinceClustering };
+    const risks = this.risks.save();
+    return {
+      clusters,
+      ...(risks.length > 0 && { risks }),
+      records: [...this.records],
+      sinceClustering: this.sinceClustering,
+    };
   }
 
-  restore({ clusters, records, sinceClustering }: Saved): void {
+  restore({ clusters, risks, records, sinceClustering }: Saved): void {
     this.clusters = new Clusters(clusters);
+    this.risks = new RiskTable(risks);
     this.records = records.slice(-this.settings.memory);
     this.sinceClustering = sinceClustering;
   }
@@ -96,11 +116,17 @@ export class DecisionUnit {
     const { action, explore } = this.settings;
     if (action !== 'learn' && action !== 'seeded') return [action, 'which is set for every batch'];
     if (action === 'learn') {
+      const safe = this.risks.safeActions(cluster.kind);
       if (this.random.next() < explore)
-        return [this.random.pick(ACTIONS), 'tried at random, to learn how it does'];
-      const proven = provenAction(cluster);
+        return [this.random.pick(safe), 'tried at random, to learn how it does'];
+      const proven = provenAction(cluster, safe);
       const reward = proven && rewardOf(cluster.tallies[proven]!).toFixed(2);
       if (proven) return [proven, `which has done best there, with a reward of ${reward!}`];
+      if (!safe.includes(cluster.guess))
+        return [
+          bestAction(cluster, safe),
+          'which has put the fewest deadlines at risk in such situations',
+        ];
     }
     const seeded = seedOf(cluster.kind)?.action;
     return seeded && (action === 'seeded' || seeded === cluster.guess)

@@ -6,7 +6,7 @@ import { holdAuction } from '../auction.ts';
 import { assignAndRun, type Placement } from '../shared/assigning.ts';
 import { problemOf, rankOf, secondsAlone } from '../shared/batching.ts';
 import { completionMs, poolsUp } from '../shared/pool-estimates.ts';
-import { search, staysNearby, type Search } from './actions.ts';
+import { search, staysNearby, type Action, type Search } from './actions.ts';
 import type { Choice } from './decision.ts';
 import { FIRST_RANK, poolsNearby, type Moves } from './moves.ts';
 
@@ -36,14 +36,10 @@ export class ExecutionUnit {
   execute(batch: Batch, round: Round): void {
     const { action, jobs } = batch;
     if (action === 'auction') {
-      this.place(batch, jobs, round, (job) => holdAuction(job, poolsUp(job), round.nowMs, 'bid'));
+      this.place(batch, jobs, round, (job) => auctionOf(job, round));
       return;
     }
-    const problem = problemOf(
-      jobs,
-      round,
-      staysNearby(action) ? (job) => nearbyIfInTime(job, round) : poolsUp,
-    );
+    const problem = problemFor(action, jobs, round);
     const input: Search = { action, problem, seed: this.random.seed() };
     // One job needs no search.
     if (jobs.length === 1) {
@@ -121,6 +117,21 @@ export class ExecutionUnit {
     });
     return followed && job.phase !== 'queued';
   }
+}
+
+/** Where an action would send each job. Nothing is placed, so an auction's bids ignore the rest of the batch. */
+export function poolsChosenBy(action: Action, jobs: readonly Job[], view: View): Pool[] {
+  if (action === 'auction') return jobs.map((job) => auctionOf(job, view).pool);
+  const { machineOf } = search({ action, problem: problemFor(action, jobs, view), seed: 1 });
+  return machineOf.map((machine) => view.pools[machine]!);
+}
+
+function auctionOf(job: Job, { nowMs }: View): Placement {
+  return holdAuction(job, poolsUp(job), nowMs, 'bid');
+}
+
+function problemFor(action: Action, jobs: readonly Job[], view: View): Problem {
+  return problemOf(jobs, view, staysNearby(action) ? (job) => nearbyIfInTime(job, view) : poolsUp);
 }
 
 /** The nearby pools where the job would be in time. If there are none, all its pools that are up. */

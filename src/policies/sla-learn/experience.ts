@@ -23,13 +23,18 @@ const record = z.object({
 /** The mean results of one action in one situation. Trials are shared out when clusters change. */
 const tally = z.object({ trials: count, user: share, system: share });
 
+const kind = z.int().min(0).max(SEEDS.length);
+
 const cluster = z.object({
-  kind: z.int().min(0).max(SEEDS.length),
+  kind,
   centre: z.partialRecord(z.enum(FEATURES), share),
   /** The action to take until another has proved better. */
   guess: action,
   tallies: z.partialRecord(action, tally),
 });
+
+/** In one kind of situation, how many more deadlines each action put at risk than the batch's best, on average. */
+const riskTally = z.object({ kind, batches: count, extra: z.record(action, count) });
 
 const rate = z
   .object({ accepted: count, asked: count.min(1) })
@@ -44,6 +49,8 @@ const experience = z.object({
       (clusters) => SEEDS.every(({ number }, index) => clusters[index]?.kind === number),
       'the six seeded situations must come first',
     ),
+  /** Absent until the actions have been compared on some batch. */
+  risks: z.array(riskTally).optional(),
   records: z.array(record),
   sinceClustering: count,
   requests: z.object({ status: requestStatus, first: rate, second: rate }),
@@ -56,6 +63,7 @@ export type SystemStatus = z.infer<typeof systemStatus>;
 export type RequestStatus = z.infer<typeof requestStatus>;
 export type ExperienceRecord = z.infer<typeof record>;
 export type Tally = z.infer<typeof tally>;
+export type RiskTally = z.infer<typeof riskTally>;
 export type Cluster = z.infer<typeof cluster>;
 export type Experience = z.infer<typeof experience>;
 

@@ -1,6 +1,6 @@
 /** How the actions that were tried in a situation are judged. */
 import { leastBy } from '../../methods/least.ts';
-import { ACTIONS, type Action } from './actions.ts';
+import type { Action } from './actions.ts';
 import type { Cluster, ExperienceRecord, Tally } from './experience.ts';
 
 /** One batch says little, so an action is judged only after this many. */
@@ -36,20 +36,27 @@ export function rewardOf({ user, system }: Tally): number {
   return USER_WEIGHT * user + (1 - USER_WEIGHT) * system;
 }
 
+/** The cluster's guess, unless that puts deadlines at risk. `safe` has the least risk first. */
+function firstChoice({ guess }: Cluster, safe: readonly Action[]): Action {
+  return safe.includes(guess) ? guess : safe[0]!;
+}
+
 /**
- * The action with the best reward, among those that are about the best for users. Undefined until the first
- * guess and one other action have had enough trials.
+ * The safe action with the best reward, among those that are about the best for users. Undefined until the
+ * first choice and one other have had enough trials.
  */
-export function provenAction({ tallies, guess }: Cluster): Action | undefined {
-  const tried = ACTIONS.filter((action) => (tallies[action]?.trials ?? 0) >= ENOUGH_TRIALS);
-  if (tried.length < 2 || !tried.includes(guess)) return undefined;
+export function provenAction(cluster: Cluster, safe: readonly Action[]): Action | undefined {
+  const { tallies } = cluster;
+  const first = firstChoice(cluster, safe);
+  const tried = safe.filter((action) => (tallies[action]?.trials ?? 0) >= ENOUGH_TRIALS);
+  if (tried.length < 2 || !tried.includes(first)) return undefined;
   const bestForUsers = Math.max(...tried.map((action) => tallies[action]!.user));
   return leastBy(
     tried.filter((action) => tallies[action]!.user >= bestForUsers - USER_TOLERANCE),
-    (action) => [-rewardOf(tallies[action]!), Number(action !== guess)],
+    (action) => [-rewardOf(tallies[action]!), Number(action !== first)],
   );
 }
 
-export function bestAction(cluster: Cluster): Action {
-  return provenAction(cluster) ?? cluster.guess;
+export function bestAction(cluster: Cluster, safe: readonly Action[]): Action {
+  return provenAction(cluster, safe) ?? firstChoice(cluster, safe);
 }

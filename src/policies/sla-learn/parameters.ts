@@ -8,7 +8,7 @@ export const parameters = {
     'seeded',
     ...ACTIONS,
   ]),
-  explore: real('The share of batches that try an action at random.', 0.1, 0, 1),
+  explore: real('The share of batches that try a safe action at random.', 0.1, 0, 1),
   radius: real('A batch further than this from every situation starts a new one.', 0.25, 0, 1),
   clusters: choice(
     "The rule for the number of clusters: the root of half the records, or Hartigan's.",

@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { gridOf, job, outcomes, starts } from '../../../test/support/builders.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { Engine } from '../../engine/engine.ts';
+import { arrayOf } from '../../model/indexed.ts';
 import { replay } from '../../simulator/replay.ts';
 import { summarise } from './summary.ts';
 
@@ -139,6 +141,37 @@ test('a run of promises holds a wide job back only as long as its patience', () 
   expect(startOfWide('5m')).toBeLessThan(600);
 });
 
+describe('where the seeded action takes the only pool that urgent jobs can use', () => {
+  const grid = {
+    sites: [site('cheap', {}, { price: 1 }), site('fast', { speed: 4 }, { price: 9 })],
+  };
+  const jobs = Array.from({ length: 100 }, (_, index) => 1000 * index).flatMap((submit) => [
+    job(`slack${submit}`, { submit, run: 900 }),
+    ...[submit + 30, submit + 900].map((at) =>
+      job(`urgent${at}`, { submit: at, run: 200, deadline: at + 100 }),
+    ),
+  ]);
+  function run(settings, saved) {
+    const policy = createPolicy('sla-learn', { settings: { explore: 0, ...settings } });
+    if (saved) policy.restore(saved);
+    const results = arrayOf(replay(jobs, grid, policy).jobs);
+    const missed = results.filter(({ finishMs, deadlineMs }) => finishMs > deadlineMs).length;
+    return { missed, saved: JSON.parse(JSON.stringify(policy.save())) };
+  }
+
+  test('learning leaves that pool free', () => {
+    expect(run({ action: 'seeded' }).missed).toBe(100);
+    const { missed, saved } = run({});
+    expect(missed).toBe(30);
+    expect(summarise(saved).situations[5]).toMatchObject({
+      action: 'auction',
+      proven: true,
+      ruledOut: ['make-room', 'slow-down', 'nearby', 'baco', 'pso'],
+    });
+    expect(run({}, saved).missed).toBe(0);
+  });
+});
+
 describe('experience', () => {
   function trained() {
     const policy = createPolicy('sla-learn', { settings: { recluster: 30, memory: 50 } });
@@ -162,6 +195,16 @@ describe('experience', () => {
     expect(saved.clusters.length).toBeGreaterThan(6);
   });
 
+  test('of version 1 opens whole, with no action ruled out', () => {
+    const file = new URL('../../../test/fixtures/experience-1-sla-learn.json', import.meta.url);
+    const { state } = JSON.parse(readFileSync(file, 'utf8'));
+    const policy = createPolicy('sla-learn');
+    policy.restore(state);
+    const { clusters, records, sinceClustering, requests, hours } = state;
+    expect(policy.save()).toMatchObject({ clusters, records, sinceClustering, requests, hours });
+    expect(summarise(state).situations.flatMap(({ ruledOut }) => ruledOut)).toEqual([]);
+  });
+
   test('finds that each job of ten minutes uses a 24th of an hour of four CPUs', () => {
     const { line } = summarise(trained());
     expect(line.slope).toBeCloseTo(1 / 24, 2);
@@ -171,6 +214,7 @@ describe('experience', () => {
   test.each([
     [{ version: 2 }, 'reads version 1'],
     [{ clusters: [] }, 'six seeded situations'],
+    [{ risks: [{ kind: 3, batches: 40, extra: { baco: 0 } }] }, 'risks.0.extra'],
     [{ hours: [[1, 7]] }, 'hours.0.1'],
   ])('is refused with %j', (damage, message) => {
     const policy = createPolicy('sla-learn');

@@ -12,6 +12,7 @@ import { ASSIGNED_PER_ROUND, runPoolQueues } from '../shared/assigning.ts';
 import { nextBatch } from '../shared/batching.ts';
 import { ChoiceLog, LargestSearch } from '../shared/insight.ts';
 import { ACTION_NAMES, ACTIONS, search, type Search } from './actions.ts';
+import { DeadlineRisk } from './deadline-risk.ts';
 import { DecisionUnit, regroup, type Regrouping } from './decision.ts';
 import { ExecutionUnit } from './execution.ts';
 import {
@@ -25,6 +26,7 @@ import { meanStatus, Monitor } from './monitor.ts';
 import { Moves } from './moves.ts';
 import { OverdueProtection, unblockPools } from './overdue.ts';
 import { parameters, type SlaSettings } from './parameters.ts';
+import type { Features } from './situations.ts';
 import { isUrgent, TimeSlot } from './slot.ts';
 
 export const slaLearn: PolicyDefinition<typeof parameters> = {
@@ -50,6 +52,7 @@ interface Trial {
 class SlaLearn implements Policy {
   readonly order = byDeadline;
   private readonly monitor = new Monitor();
+  private readonly risk = new DeadlineRisk();
   private readonly trials = new Map<Job, Trial>();
   private readonly choices = new ChoiceLog(
     ACTIONS.map((name) => ({ name, description: ACTION_NAMES[name] })),
@@ -178,6 +181,7 @@ class SlaLearn implements Policy {
   /** Takes a batch through the three units. Returns whether all its jobs have left the grid's queue. */
   private dispatch(jobs: readonly Job[], round: Round): boolean {
     const features = featuresOf(jobs, round, this.monitor.status, this.settings.means);
+    if (this.settings.action === 'learn') this.compareActions(jobs, features, round);
     const { action, reason } = this.decision.choose(features);
     this.choices.add(round.nowMs, action, jobs.length);
     const slotMs = this.slot.lengthMs;
@@ -189,5 +193,10 @@ class SlaLearn implements Policy {
     };
     this.execution.execute({ action, reason, jobs, onPlaced }, round);
     return jobs.every((job) => job.phase !== 'queued');
+  }
+
+  private compareActions(jobs: readonly Job[], features: Features, view: View): void {
+    this.decision.learnRisks(features, () => this.risk.measure(jobs, view));
+    this.risk.remember(jobs);
   }
 }

@@ -5,6 +5,7 @@ import { ACTIONS, type Action } from './actions.ts';
 import { nameOf } from './decision.ts';
 import { parseExperience } from './experience.ts';
 import { bestAction, provenAction, rewardOf } from './goals.ts';
+import { RiskTable } from './risk-table.ts';
 import { describeKind } from './situations.ts';
 
 interface SituationSummary {
@@ -15,6 +16,8 @@ interface SituationSummary {
   /** Whether the action has been weighed against another, and is not just the first guess. */
   readonly proven: boolean;
   readonly reward: number | undefined;
+  /** The actions that put more deadlines at risk than the best does. */
+  readonly ruledOut: readonly Action[];
 }
 
 interface ExperienceSummary {
@@ -28,17 +31,20 @@ interface ExperienceSummary {
 }
 
 export function summarise(saved: Json): ExperienceSummary {
-  const { clusters, records, requests, hours } = parseExperience(saved);
+  const { clusters, risks, records, requests, hours } = parseExperience(saved);
+  const table = new RiskTable(risks);
   const situations = clusters.map((cluster, index) => {
-    const action = bestAction(cluster);
+    const safe = table.safeActions(cluster.kind);
+    const action = bestAction(cluster, safe);
     const tally = cluster.tallies[action];
     return {
       name: nameOf(index),
       description: describeKind(cluster.kind),
       trials: Math.round(totalOf(ACTIONS, (each) => cluster.tallies[each]?.trials ?? 0)),
       action,
-      proven: provenAction(cluster) !== undefined,
+      proven: action !== cluster.guess || provenAction(cluster, safe) !== undefined,
       reward: tally && rewardOf(tally),
+      ruledOut: ACTIONS.filter((each) => !safe.includes(each)),
     };
   });
   return {
