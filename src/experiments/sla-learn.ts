@@ -7,15 +7,19 @@ import { HOUR_MS, MINUTE_MS } from '../model/units.ts';
 import type { Scenario } from '../model/workload.ts';
 import { watched } from '../policies/shared/insight.ts';
 import { ACTIONS } from '../policies/sla-learn/actions.ts';
+import { parseExperience, type Experience } from '../policies/sla-learn/experience.ts';
 import { slaLearn } from '../policies/sla-learn/sla-learn.ts';
 import { summarise } from '../policies/sla-learn/summary.ts';
 import type { Paper } from './experiment.ts';
 
 const SEEDS = [1, 2, 3, 4, 5];
+const TRAINING_SEEDS = [11, 12, 13, 14, 15];
 const JOBS = 3000;
-const MODES = ['learn', 'seeded', ...ACTIONS] as const;
+const MODES = ['learn', 'trained', 'seeded', ...ACTIONS] as const;
 
 type Mode = (typeof MODES)[number];
+/** What the learner knows of the actions. Run times are left out, since the other rows start without them. */
+type Learnt = Partial<Pick<Experience, 'clusters' | 'risks' | 'records'>>;
 
 const GRID: Grid = {
   sites: [
@@ -30,7 +34,7 @@ const GRID: Grid = {
   })),
 };
 
-const METHOD = `Our own experiment: the mean over ${SEEDS.length} seeds of ${JOBS} jobs on three unequal sites, with busy and quiet spells. "learn" starts with no experience, "seeded" keeps to the paper's six rules, and the rest always take one action.`;
+const METHOD = `Our own experiment: the mean over ${SEEDS.length} seeds of ${JOBS} jobs on three unequal sites, with busy and quiet spells. "learn" starts with no experience, "trained" with that of ${TRAINING_SEEDS.length} other seeds, "seeded" keeps to the paper's six rules, and the rest always take one action.`;
 
 export const slaLearnPaper: Paper = {
   id: '000',
@@ -38,7 +42,16 @@ export const slaLearnPaper: Paper = {
   authors: 'Rashida and Rahmani',
   title: 'A SLA-Aware Scheduling Architecture in Grid System Using Learning Techniques',
   reproduce() {
-    const runs = new Map(MODES.map((mode) => [mode, SEEDS.map((seed) => run(mode, seed))]));
+    const learnt = TRAINING_SEEDS.reduce<Learnt>(
+      (before, seed) => run('learn', seed, before).learnt,
+      {},
+    );
+    const runs = new Map(
+      MODES.map((mode) => [
+        mode,
+        SEEDS.map((seed) => (mode === 'trained' ? run('learn', seed, learnt) : run(mode, seed))),
+      ]),
+    );
     const figures = (mode: Mode, read: (summary: Summary) => number) =>
       runs.get(mode)!.map(({ summary }) => read(summary));
     const table = (title: string, read: (summary: Summary) => number): Table => ({
@@ -105,15 +118,29 @@ export const slaLearnPaper: Paper = {
   },
 };
 
-function run(action: Mode, seed: number) {
-  const { policy, instance } = watched(slaLearn);
+function run(action: Exclude<Mode, 'trained'>, seed: number, before: Learnt = {}) {
+  const { policy, instance } = watched(startingWith(before));
   const { summary } = simulate(slaLearnScenario(new Random(seed)), {
     grid: GRID,
     policy,
     seed,
     settings: { action },
   });
-  return { summary, experience: summarise(instance().save!()), ...instance().insight!() };
+  const saved = instance().save!();
+  const { clusters, risks, records } = parseExperience(saved);
+  const learnt: Learnt = { clusters, risks, records };
+  return { summary, learnt, experience: summarise(saved), ...instance().insight!() };
+}
+
+function startingWith(learnt: Learnt): typeof slaLearn {
+  return {
+    ...slaLearn,
+    create(settings, context) {
+      const policy = slaLearn.create(settings, context);
+      policy.restore!({ ...parseExperience(policy.save!()), ...learnt });
+      return policy;
+    },
+  };
 }
 
 /** Twelve hours at about the grid's full power, then twelve at a third of that. Jobs come in small bursts. */
