@@ -1,4 +1,5 @@
 import type { PoolSpec } from '../model/grid.ts';
+import { allowanceMs } from '../model/overheads.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 
@@ -83,12 +84,19 @@ export interface Launch {
   readonly gpuSlots: readonly number[];
   /** The time limit, which the site enforces with or without a broker. */
   readonly limitMs: number | undefined;
+  /** The limit as the user gave it, before the pool's speed and the budget are applied. */
+  readonly askedLimitMs?: number;
   /** For a partner, which orders its queue by them. */
   readonly priority?: number;
   readonly deadlineMs?: number;
   /** Log files on the broker's machine. They are complete by the time of `onEnd`. */
   readonly stdoutPath: string;
   readonly stderrPath: string;
+}
+
+/** An attempt's time between TERM and KILL, which is what the engine reserves for that. */
+export function graceOf({ askedLimitMs: limitMs, deadlineMs }: Launch, mostMs: number): number {
+  return allowanceMs(mostMs, { limitMs, deadlineMs });
 }
 
 /** Each path is relative, has no `..`, and names a file or a whole directory. */
@@ -174,7 +182,7 @@ export interface RemoteOptions {
   readonly stateDirectory: string;
   /** A file of the broker's, named `probe-` and 32 random hex digits. The name identifies the broker. */
   readonly probePath: string;
-  /** Between TERM and KILL. */
+  /** Between TERM and KILL, at most. */
   readonly graceMs: number;
   readonly reportEveryMs: number;
 }

@@ -6,7 +6,7 @@ import { SECOND_MS } from '../model/units.ts';
 import { isLocal, kindName, KINDS, loadRemoteDrivers, reportPeriodMs } from '../sites/kinds.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
 
-/** The time between TERM and KILL. */
+/** The time between TERM and KILL, at most. */
 export const GRACE_MS = 5 * SECOND_MS;
 
 /** Where SSH connections are kept. There is one for each user, so `connect` serves every command. */

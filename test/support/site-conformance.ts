@@ -68,6 +68,16 @@ export function runsJobs(create) {
     await expect.poll(() => isAlive(child)).toBe(false);
   });
 
+  test('a short job with a deadline is killed sooner than the grace allows others', async () => {
+    const patient = (options, ...rest) => create({ ...options, graceMs: 3_600_000 }, ...rest);
+    const { site, start, ended, path } = openSite(patient);
+    const terms = { askedLimitMs: 4000, deadlineMs: Date.now() };
+    start('t', `trap '' TERM; echo $$ > job; ${until('never')}`, terms);
+    await firstLine(path('job'));
+    site.stop('t');
+    expect(await ended('t')).toMatchObject({ how: 'stopped', exitCode: 137 });
+  });
+
   test('what a job leaves in the background ends with it, and its own result stands', async () => {
     const { start, ended, path } = openSite(create);
     start('t', `(${until('never')}) & echo $! > child`, { limitMs: 20 * 3_600_000 });

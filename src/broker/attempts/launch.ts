@@ -107,6 +107,7 @@ export function launchFor(
     needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,
     limitMs: attempt.limitMs ?? undefined,
+    askedLimitMs: job.needs.limitMs,
     priority: job.needs.priority,
     deadlineMs: job.needs.deadlineMs,
   };

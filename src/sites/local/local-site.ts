@@ -7,7 +7,14 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { Outstanding } from '../outstanding.ts';
 import { seatOf } from '../series.ts';
-import { UNSTARTED, type EndReport, type Launch, type Site, type SiteListener } from '../site.ts';
+import {
+  graceOf,
+  UNSTARTED,
+  type EndReport,
+  type Launch,
+  type Site,
+  type SiteListener,
+} from '../site.ts';
 import { NO_RECORD } from './end-report.ts';
 import { connectToKeeper, spawnKeeper } from './keeper-connection.ts';
 import { gpuNamer } from './machine.ts';
@@ -205,7 +212,8 @@ export class LocalSite implements Site {
 
   private commandOf(launch: Launch, umask: number | undefined): Command {
     const { tag, site, pool, gpuSlots, command, directory, limitMs } = launch;
-    const { sites, graceMs } = this.options;
+    const { sites } = this.options;
+    const graceMs = graceOf(launch, this.options.graceMs);
     const gpus = this.nameGpus(site, pool, gpuSlots);
     const { env, setup } = sites.find(({ name }) => name === site)?.reach ?? {};
     const program = setup ? afterSetup(setup, command) : { command };

@@ -122,7 +122,7 @@ export class ProcessGroup {
     signalGroup(id, 'SIGCONT');
     const killAt = performance.now() + this.command.graceMs;
     while (performance.now() < killAt) {
-      await delay(POLL_MS);
+      await delay(Math.max(0, Math.min(POLL_MS, killAt - performance.now())));
       if (!signalGroup(id, 0)) return;
     }
     signalGroup(id, 'SIGKILL');

@@ -62,6 +62,7 @@ export function wrapperScript(
 ): string {
   const outputs = files?.outputs.map(tidyPath) ?? [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
+  const naps = Math.max(1, Math.ceil(graceMs / 100));
   const timer = (ms: number) =>
     `sleep ${(ms / SECOND_MS).toFixed(3)} || sleep ${seconds(ms)}; kill -s ${LIMIT_SIGNAL} $1`;
   return `d=\${0%/*} mask=$(umask)
@@ -78,7 +79,7 @@ signal() { kill -s "$1" -- "-$job" || { [ -z "$code" ] && kill -s "$1" "$job"; }
 empty() {
   signal "$1" || return 0
   signal CONT
-  if sleep 0.01; then nap=0.1 naps=${Math.ceil(graceMs / 100)}; else nap=1 naps=${seconds(graceMs)}; fi
+  if sleep 0.01; then nap=${(graceMs / naps / SECOND_MS).toFixed(3)} naps=${naps}; else nap=1 naps=${seconds(graceMs)}; fi
   while [ "$naps" -gt 0 ]; do
     signal 0 || return 0
     sleep "$nap"

@@ -4,7 +4,7 @@ import { ignoreFailure } from '../files/staging.ts';
 import { LOGS } from '../polling/attempt.ts';
 import type { Due } from '../polling/poll-timer.ts';
 import { PollingSite } from '../polling/polling-site.ts';
-import { neverBegan, UNSTARTED } from '../site.ts';
+import { graceOf, neverBegan, UNSTARTED } from '../site.ts';
 import type { EndReport, Launch, RemoteOptions, SiteListener, SiteReport } from '../site.ts';
 import { ShellAttempt } from './attempt.ts';
 import { jobScript, wrapperScript, type WrapperHooks } from './job-scripts.ts';
@@ -222,7 +222,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     const { env, setup } = this.spec.reach ?? {};
     const { graceMs } = this.options;
     const scripts = attempts.map(({ key, launch }) => {
-      const run = wrapperScript(launch, graceMs, Boolean(setup), this.hooks);
+      const run = wrapperScript(launch, graceOf(launch, graceMs), Boolean(setup), this.hooks);
       const job = jobScript(launch, { ...env, ...this.environmentOf(launch) }, setup);
       return this.workdir.prepare(key, launch, { run, job });
     });
