@@ -1,7 +1,8 @@
 /** Jobs as the engine takes them. */
-import type { JobSpec } from '../model/job.ts';
+import type { JobSpec, Work } from '../model/job.ts';
 import type { JobAccess } from './access/access.ts';
 import type { JobRecord, NewSubmission } from './store/records.ts';
+import { taskWork, UNKNOWN_WORK, type WorkSource } from './work/work.ts';
 
 /** @param after the dependencies that have yet to complete. */
 export function specOf(job: JobRecord, access: JobAccess, after: readonly string[] = []): JobSpec {
@@ -10,6 +11,7 @@ export function specOf(job: JobRecord, access: JobAccess, after: readonly string
   return Object.assign({}, needs, access, {
     id: job.id,
     name: job.name,
+    work: job.work ?? unrecordedWork(job),
     submitMs: job.submittedMs,
     budget: needs.budget === undefined ? undefined : Math.max(0, needs.budget - job.cost),
     nodes: needs.nodes ?? 1,
@@ -23,6 +25,12 @@ export function specOf(job: JobRecord, access: JobAccess, after: readonly string
   });
 }
 
+/** A job from an earlier release is like only the other tasks of its array. */
+function unrecordedWork({ id, submissionId }: JobRecord): Work {
+  const program = `job ${submissionId}`;
+  return { program, label: program, variant: id };
+}
+
 /** The job that a submission would become, or one of its tasks. */
 export function draftSpec(
   {
@@ -30,12 +38,39 @@ export function draftSpec(
     needs,
     tasks,
     maxRunning,
+    work = UNKNOWN_WORK,
   }: Pick<NewSubmission, 'name' | 'needs'> & Partial<NewSubmission>,
   access: JobAccess,
   nowMs: number,
   after: readonly string[] = [],
+  id = 'new',
 ): JobSpec {
-  const id = 'new';
   const array = tasks && { id, maxRunning: maxRunning ?? undefined };
-  return { id, name, submitMs: nowMs, after, array, ...needs, ...access, nodes: needs.nodes ?? 1 };
+  return {
+    id,
+    name,
+    work,
+    submitMs: nowMs,
+    after,
+    array,
+    ...needs,
+    ...access,
+    nodes: needs.nodes ?? 1,
+  };
+}
+
+/** A job that has not arrived, and how many tasks like it there are. It can be sent to another thread. */
+export interface Draft {
+  readonly spec: JobSpec;
+  readonly tasks: number;
+  /** For tasks that have arguments of their own. */
+  readonly source?: WorkSource;
+}
+
+export function taskSpecs({ spec, tasks, source }: Draft): JobSpec[] {
+  return Array.from({ length: tasks }, (_, index) => ({
+    ...spec,
+    id: `${spec.id}.${index}`,
+    work: source ? taskWork(source, index) : spec.work,
+  }));
 }

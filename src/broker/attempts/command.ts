@@ -17,7 +17,10 @@ while [ "$gridlark_pieces" -gt 0 ]; do printf %s "$1"; shift; gridlark_pieces=$(
 exec 9<"$gridlark_file"; rm -f "$gridlark_file"; exec env "$@"`;
 
 /** The command as its user would write it for this task. */
-export function commandOf({ command, argument }: JobRecord): string[] {
+export function commandOf({
+  command,
+  argument,
+}: Pick<JobRecord, 'command' | 'argument'>): string[] {
   if (argument === null) return [...command];
   return command.includes('{}')
     ? command.map((word) => (word === '{}' ? argument : word))

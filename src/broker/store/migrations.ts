@@ -171,4 +171,9 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TRIGGER attempts_go_with_their_job BEFORE DELETE ON jobs
     BEGIN DELETE FROM attempts WHERE job_id = OLD.id; END;
   `,
+  /* 3 */ `
+  ALTER TABLE jobs ADD work TEXT;                   -- JSON, see Work
+  ALTER TABLE jobs ADD chance REAL;                 -- the stated odds of meeting the deadline
+  ALTER TABLE jobs ADD earlier_statements TEXT;     -- JSON array, see Statement
+  `,
 ];

@@ -1,7 +1,7 @@
 import type { Outcome } from '../../engine/policy.ts';
 import type { Needs } from '../../job-options/stored.ts';
 import type { SiteKind } from '../../model/grid.ts';
-import type { DeadlinePromise, JobSpec, JobState, OnRefusal } from '../../model/job.ts';
+import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
 /** What a counter-offer replaced. */
@@ -13,6 +13,16 @@ export function termsOf({ deadlineMs, budget }: Needs): AskedTerms {
 
 export interface StoredPromise extends DeadlinePromise {
   readonly atSubmission: boolean;
+}
+
+/** What was promised or stated about one deadline of a job, and how the job stood when that ceased to apply. */
+export interface Statement {
+  readonly deadlineMs: number;
+  readonly promise: DeadlinePromise | null;
+  readonly chance: number | null;
+  readonly state: JobState;
+  /** Null while it applies. */
+  readonly finishedMs: number | null;
 }
 
 export type Environment = Readonly<Record<string, string>>;
@@ -71,6 +81,8 @@ export interface NewSubmission extends Omit<Submission, 'environmentId'> {
   readonly tasks: readonly number[] | undefined;
   readonly arguments: readonly string[] | undefined;
   readonly script: Script | null;
+  /** Apart from the tasks' own arguments. */
+  readonly work: Work;
   readonly idempotency?: Idempotency;
 }
 
@@ -96,12 +108,18 @@ export interface JobRecord extends Submission {
   readonly submissionId: number;
   readonly task: number | null;
   readonly argument: string | null;
+  /** Null for a job that was stored before format 3. */
+  readonly work: Work | null;
   readonly needs: Needs;
   readonly state: JobState;
   readonly reason: string | null;
   readonly submittedMs: number;
   readonly finishedMs: number | null;
   readonly promise: StoredPromise | null;
+  /** The odds of meeting the deadline that the policy stated when it was given the job. */
+  readonly chance: number | null;
+  /** What had been stated for the job before each retry, or change of its terms. */
+  readonly earlierStatements: readonly Statement[] | null;
   readonly asked: AskedTerms | null;
   readonly reservation: StoredReservation | null;
   /** How far the attempt of a `running` job has come. Null in every other state. */

@@ -4,6 +4,7 @@ import type { FinalState, JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
+import { taskWork } from '../work/work.ts';
 import { ArrivalStore } from './arrival-store.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
@@ -144,11 +145,22 @@ export class Store {
     const { needs, asked = null } = submission;
     const task = submission.tasks?.[index] ?? null;
     const argument = submission.arguments?.[index] ?? null;
+    const work = taskWork(submission, index);
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
     this.sql.run(
-      `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
-       VALUES (:id, :submissionId, :task, :argument, :needs, :asked, 'queued', :nowMs, :revision)`,
-      { id, submissionId, task, argument, needs, asked, nowMs, revision: ++this.lastRevision },
+      `INSERT INTO jobs (id, submission_id, task, argument, work, needs, asked, state, submitted_ms, revision)
+       VALUES (:id, :submissionId, :task, :argument, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
+      {
+        id,
+        submissionId,
+        task,
+        argument,
+        work,
+        needs,
+        asked,
+        nowMs,
+        revision: ++this.lastRevision,
+      },
     );
   }
 

@@ -27,7 +27,7 @@ export function* negotiateTerms(
   const { awaited, failed } = scheduler.dependencyStatus(first.after);
   if (failed !== undefined) return {};
   const tasks = first.task === null ? 1 : countTasks();
-  const spec = specOf(first, access.of(first), awaited);
+  const spec = { ...specOf(first, access.of(first), awaited), id: 'new' };
   try {
     const { answer, verdict, changes } = yield* quoter.negotiate({ spec, tasks }, { onRefusal });
     if (verdict === 'rejected') return { rejection: answer.refusal! };

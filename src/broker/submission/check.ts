@@ -11,6 +11,7 @@ import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
+import { workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
 
 /** What partners have to do with a request: their offers for it, or the tag under which one sent it. */
@@ -40,6 +41,7 @@ export class RequestChecker {
     if (request.arguments && request.arguments.length !== array?.tasks.length)
       throw badInput('arguments: there must be one for each task of the array');
     const { text, tasks, ...redirect } = request.script ?? {};
+    const script = text === undefined ? null : { text, tasks };
     const submission: NewSubmission = {
       name: request.name ?? basename(command[0] ?? 'job'),
       user: this.caller.user,
@@ -49,7 +51,8 @@ export class RequestChecker {
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
-      script: text === undefined ? null : { text, tasks },
+      script,
+      work: workOf({ command, directory, script }),
       redirect: Object.keys(redirect).length > 0 ? redirect : null,
       directory,
       umask: umask ?? null,

@@ -9,23 +9,17 @@ import {
   type NegotiationOptions,
   type Searching,
 } from '../../engine/quotes/negotiation.ts';
-import type { JobSpec } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { SECOND_MS, withoutRoundingError } from '../../model/units.ts';
 import type { KnownGrid } from '../access/access.ts';
 import type { BrokerParts, SchedulerParts } from '../broker.ts';
+import { taskSpecs, type Draft } from '../engine-specs.ts';
 import type { SiteCondition } from '../fleet/fleet.ts';
 import { isoOrNull } from '../queries/job-views.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 
 /** An offered deadline leaves this long for an answer. */
 const TIME_TO_ANSWER_MS = 30 * SECOND_MS;
-
-/** A job that has not arrived, and how many tasks like it there are. */
-export interface Draft {
-  readonly spec: JobSpec;
-  readonly tasks: number;
-}
 
 export type Answer = Omit<QuoteAnswer, 'partners'>;
 
@@ -76,11 +70,11 @@ export class Quoter {
 
 export function* negotiateOn(
   engine: Engine,
-  { spec, tasks }: Draft,
+  draft: Draft,
   options: NegotiationOptions,
   nowMs: number,
 ): Searching<Negotiated> {
-  const specs = Array.from({ length: tasks }, (_, index) => ({ ...spec, id: `new.${index}` }));
+  const specs = taskSpecs(draft);
   const { quote, offers, verdict, changes } = yield* negotiate(engine, specs, nowMs, {
     ...options,
     marginMs: TIME_TO_ANSWER_MS,

@@ -9,12 +9,12 @@ import type { BrokerParts } from '../broker.ts';
 import { Lookup } from '../queries/lookup.ts';
 import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
-import { draftSpec } from '../engine-specs.ts';
+import { draftSpec, type Draft } from '../engine-specs.ts';
 import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
 import type { Arrival } from './arrivals.ts';
 import { RequestChecker, type PartnerContext } from './check.ts';
 import { partnerViews } from './partner-offers.ts';
-import { isLarge, outlineOf, type Answer, type Draft } from './quotes.ts';
+import { isLarge, outlineOf, type Answer } from './quotes.ts';
 
 /** What is known of a submission besides its request's body. */
 export interface SubmitContext extends PartnerContext {
@@ -132,7 +132,7 @@ export class SubmitRequest {
     const { scheduler, access } = this.parts;
     const { awaited } = scheduler.dependencyStatus(submission.after);
     const spec = draftSpec(submission, access.of(submission), nowMs, awaited);
-    return { spec, tasks: taskCount(submission) };
+    return { spec, tasks: taskCount(submission), source: submission.arguments && submission };
   }
 
   /** The submission that was made under this key, if there is one. */
