@@ -17,6 +17,7 @@ export { readGrid } from './formats/grid-file.ts';
 export { readWorkload } from './formats/workload.ts';
 
 export { Client } from './api/client.ts';
+export type { PromiseScore } from './api/promise-score.ts';
 export type { RefusalError } from './api/refusal-error.ts';
 export type {
   JobDetail,

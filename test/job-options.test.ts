@@ -17,6 +17,7 @@ const SAMPLES = {
   limitSeconds: ['20m', 1200],
   priority: ['70', 70],
   deadline: ['2099-01-01T00:00:00Z', '2099-01-01T00:00:00.000Z'],
+  firm: ['true', true],
   budget: ['2.5', 2.5],
   site: ['lab', 'lab'],
   restartable: ['true', true],

@@ -22,7 +22,7 @@ import { slurmLab } from './support/slurm.ts';
 test.for(MIGRATIONS.map((_, index) => index + 1))(
   'a database of format %d shows the same jobs, and its unfinished ones go on',
   async (format) => {
-    const { nowMs, jobs } = fixture(`format-${format}.json`);
+    const { nowMs, jobs, promises = {} } = fixture(`format-${format}.json`);
     const world = Object.assign(fakeWorld(), { nowMs });
     new Database(world.databasePath).exec(fixtureText(`format-${format}.sql`)).close();
 
@@ -30,6 +30,7 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     expect(await Promise.all(world.store.jobs().map(({ id }) => service.job(id)))).toMatchObject(
       jobs,
     );
+    expect(await service.promises()).toMatchObject(promises);
     expect(world.broker.members.list()).toMatchObject([{ name: 'ada', groups: ['physics'] }]);
     expect(service.sites().map(({ draining }) => draining)).toEqual([false, true]);
 

@@ -4,6 +4,7 @@ import type { SignInCode } from './dashboard.ts';
 import { requireBroker, type Connection } from './home.ts';
 import { bodyOf, checkConnection, exchange, parseJson, readJobs, type Call } from './http.ts';
 import { KEY_HEADER, NoAnswerError, submitOnce, type SubmitOptions } from './idempotency.ts';
+import type { PromiseScore } from './promise-score.ts';
 import { query } from './query.ts';
 import { RefusalError } from './refusal-error.ts';
 import type {
@@ -32,7 +33,7 @@ import type { AskedOptions } from '../job-options/schemas.ts';
 const SILENCE_MS = 120_000;
 
 /** What a broker that is still running the first release says of the fields that have come since. */
-const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished)"/;
+const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished|late|firm)"/;
 
 type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 
@@ -111,6 +112,11 @@ export class Client {
 
   sites(): Promise<SiteStatus[]> {
     return this.json('GET', 'sites');
+  }
+
+  /** What was promised, kept and broken, and how the stated odds came out. A member gets their own. */
+  promises(): Promise<PromiseScore> {
+    return this.json('GET', 'promises');
   }
 
   /** The jobs that have run, as a workload in CSV. */
@@ -209,8 +215,9 @@ function failureOf(url: string, status: number, body: Buffer): GridlarkError {
     code,
     message = `${url} answered with status ${status}`,
     offers = [],
+    basis,
   } = (parseJson(body) ?? {}) as Partial<Failure>;
-  if (code === 'unmeetable') return new RefusalError(message, offers);
+  if (code === 'unmeetable') return new RefusalError(message, offers, basis);
   // With no code it is a proxy's, which may have passed the request on.
   const Kind = code === undefined && status >= 500 ? NoAnswerError : GridlarkError;
   const hint = NEWER_KEYS.test(message)

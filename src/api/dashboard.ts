@@ -38,6 +38,7 @@ const jobRow = job.pick({
   submittedAt: true,
   startedAt: true,
   finishedAt: true,
+  lateSeconds: true,
   expectedStartAt: true,
   expectedFinishAt: true,
 });

@@ -1,6 +1,7 @@
 /** How jobs read, in the terminal and in the dashboard. */
-import { formatDuration, MINUTE_MS } from '../model/units.ts';
-import type { JobStatus } from './schemas.ts';
+import { formatDuration, formatSeconds, MINUTE_MS } from '../model/units.ts';
+import { plural } from '../model/words.ts';
+import type { JobDetail, JobStatus } from './schemas.ts';
 
 /** Local time, as `2030-01-31 17:00:00`. */
 export function localTime(iso: string | null): string | null {
@@ -11,13 +12,37 @@ export function localTime(iso: string | null): string | null {
   return shifted.toISOString().slice(0, -5).replace('T', ' ');
 }
 
-/** A promise in words. Its probability is rounded down, so that only a firm promise reads as certain. */
+/** Rounded down, so that only a firm promise reads as certain. */
+function oddsText(probability: number): string {
+  return `${Math.min(99.9, Math.floor(1000 * probability + 1e-6) / 10)}%`;
+}
+
 export function promiseText({
   promise,
   probability,
 }: Pick<JobStatus, 'promise' | 'probability'>): string | null {
   if (promise !== 'likely') return promise;
-  return `likely (${Math.min(99.9, Math.floor(1000 * (probability ?? 0) + 1e-6) / 10)}%)`;
+  return `likely (${oddsText(probability ?? 0)})`;
+}
+
+/** The odds of a deadline that has no promise. A promise states its own. */
+export function chanceText({
+  promise,
+  chance,
+}: Pick<JobStatus, 'promise' | 'chance'>): string | null {
+  // A broker of an earlier release leaves the field out.
+  return promise === null && typeof chance === 'number' ? oddsText(chance) : null;
+}
+
+/** `3s late`, or for an array `2 tasks late, by up to 3s`. */
+export function lateText({
+  lateSeconds,
+  lateTasks,
+}: Pick<JobStatus, 'lateSeconds'> & Partial<Pick<JobDetail, 'lateTasks'>>): string | null {
+  if (!lateSeconds) return null;
+  const time = formatSeconds(lateSeconds);
+  if (!lateTasks) return `${time} late`;
+  return `${plural(lateTasks, 'task')} late, by ${lateTasks > 1 ? 'up to ' : ''}${time}`;
 }
 
 export function runTime({

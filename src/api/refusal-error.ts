@@ -6,6 +6,8 @@ export class RefusalError extends GridlarkError {
   constructor(
     message: string,
     readonly offers: readonly CounterOffer[],
+    /** What the run times behind the refusal rest on. */
+    readonly basis: string | null = null,
   ) {
     super('unmeetable', message);
   }

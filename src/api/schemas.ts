@@ -104,6 +104,10 @@ export const jobFilter = z.strictObject({
     .union([z.boolean(), z.stringbool()])
     .optional()
     .describe('Only queued and running jobs.'),
+  late: z
+    .union([z.boolean(), z.stringbool()])
+    .optional()
+    .describe('Only jobs that ended after their deadlines.'),
   after: jobId
     .optional()
     .describe('Only jobs that were submitted after this one. With limit, it pages a list.'),
@@ -135,14 +139,29 @@ export const attemptLogQuery = logQuery.extend({
   attempt: z.coerce.number<number>().int().positive().optional().describe('The latest by default.'),
 });
 
+const basis = z
+  .string()
+  .nullable()
+  .describe('What the expected run time rests on, such as "your limit".');
+
+const lateSeconds = z
+  .number()
+  .nullable()
+  .describe("How long after its deadline the job ended. For an array, its latest task's.");
+
 const prospects = {
   promise: z.enum(PROMISE_KINDS).nullable(),
   probability: z
     .number()
     .nullable()
     .describe('That the promise is kept, as stated when it was made.'),
+  chance: z
+    .number()
+    .nullable()
+    .describe('The odds of meeting the deadline, promised or not. For a job, as first stated.'),
   expectedStartAt: instant.nullable(),
   expectedFinishAt: instant.nullable(),
+  basis,
 };
 
 const outline = z.object({
@@ -204,6 +223,7 @@ export const job = z.object({
   submittedAt: instant,
   startedAt: instant.nullable(),
   finishedAt: instant.nullable(),
+  lateSeconds,
   cost: z.number(),
   attempt: z.int().describe('How many times the job has been started.'),
   revision: z.int().describe('Rises with every change to any job.'),
@@ -214,6 +234,7 @@ export const jobDetail = job.extend({
     .partialRecord(z.enum(JOB_STATES), z.int())
     .nullable()
     .describe('For a whole array, how many tasks are in each state.'),
+  lateTasks: z.int().nullable().describe('For a whole array, how many tasks ended late.'),
   attempts: z.array(
     z.object({
       number: z.int(),
@@ -241,6 +262,12 @@ export const explanation = z.object({
   id: z.string(),
   state: z.enum(JOB_STATES),
   reason: z.string(),
+  expectedStartAt: instant.nullable(),
+  expectedFinishAt: instant.nullable(),
+  expectedSite: z.string().nullable().describe('Where a waiting job should run.'),
+  expectedPool: z.string().nullable(),
+  basis,
+  lateSeconds,
   pools: z.array(
     z.object({
       site: z.string(),
@@ -325,6 +352,7 @@ export const failure = z.object({
   code: z.enum(ERROR_CODES),
   message: z.string(),
   offers: z.array(offer).optional().describe('With the code unmeetable.'),
+  basis: basis.optional(),
 });
 
 export type JobDescription = z.infer<typeof work>;

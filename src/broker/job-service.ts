@@ -1,3 +1,4 @@
+import type { PromiseScore } from '../api/promise-score.ts';
 import type {
   BatchReceipt,
   BatchRequest,
@@ -19,6 +20,7 @@ import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
 import type { BrokerParts } from './broker.ts';
 import { cancelAll } from './changes/cancel.ts';
+import { promiseScore } from './history/score.ts';
 import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
 import { jobExplanation } from './queries/job-views.ts';
@@ -134,6 +136,11 @@ export class JobService {
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     return logFile(job!, { stream, number: attempt ?? job!.attempt }, this.parts);
+  }
+
+  promises(): Promise<PromiseScore> {
+    const { store, slicer, clock } = this.parts;
+    return slicer.run(promiseScore(store, this.caller.member, clock.now()));
   }
 
   sites(): SiteStatus[] {

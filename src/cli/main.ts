@@ -22,6 +22,7 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ['cancel', () => import('./commands/cancel.ts')],
   ['retry', () => import('./commands/retry.ts')],
   ['explain', () => import('./commands/explain.ts')],
+  ['promises', () => import('./commands/promises.ts')],
   ['sites', () => import('./commands/sites.ts')],
   ['drain', () => import('./commands/drain.ts')],
   ['resume', () => import('./commands/resume.ts')],

@@ -9,7 +9,7 @@ import { writeCsv, type Cells } from './csv-file.ts';
 const HEADER = [
   ...['job_id', 'state', 'site', 'pool', 'submission_time', 'starting_time', 'finish_time'],
   ...['requested_number_of_resources', 'requested_time', 'deadline', 'promise', 'cost'],
-  ...['waiting_time', 'execution_time', 'user', 'name'],
+  ...['waiting_time', 'execution_time', 'user', 'name', 'chance'],
 ];
 
 /** Writes `jobs.csv` and `summary.json` into a directory that exists. */
@@ -42,4 +42,5 @@ function fillRow(row: Cells, job: JobResult): void {
   row.seconds(ranMs);
   row.text(job.user);
   row.text(job.name);
+  row.number(job.chance);
 }

@@ -49,6 +49,12 @@ export const JOB_OPTIONS = {
     'Higher first; 50 by default.',
   ),
   deadline: option(instant, instant.nullable(), null),
+  firm: option(
+    z.boolean(),
+    z.boolean(),
+    false,
+    'Queue the job only with a firm promise. It needs a deadline and a limit.',
+  ),
   budget: option(
     z.number().nonnegative(),
     z.number().nullable(),

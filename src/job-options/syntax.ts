@@ -59,6 +59,11 @@ export const OPTION_SYNTAX: Record<keyof AskedOptions, OptionSyntax> = {
     help: 'finish by then: 3h, 17:00 or an ISO time',
     parse: (text, nowMs) => new Date(parseDeadline(text, nowMs)).toISOString(),
   },
+  firm: {
+    help: 'accept only a firm promise for the deadline; it needs a limit',
+    negation: 'accept any answer (the default)',
+    parse: parseBoolean,
+  },
   budget: {
     value: 'amount',
     help: 'spend no more than this',

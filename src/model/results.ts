@@ -21,6 +21,8 @@ export interface JobResult {
   /** The promise made at submission for the terms as asked, so none after a counter-offer. */
   readonly promise: PromiseKind | undefined;
   readonly probability: number | undefined;
+  /** The odds of meeting the deadline as asked that were stated at submission, promised or not. */
+  readonly chance?: number;
   readonly cost: number;
 }
 
@@ -44,6 +46,9 @@ export interface Metrics {
   readonly cost: number;
   readonly sites: readonly SiteMetrics[];
 }
+
+/** The edges of the bins for stated odds. They are close together near 1, where most of those lie. */
+export const CHANCE_BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
 
 /** A promise is kept if its job completes by the deadline. */
 export interface PromiseCount {

@@ -1,6 +1,6 @@
 import { basename } from 'node:path';
 import type { Metrics, Summary } from '../model/results.ts';
-import { formatSeconds } from '../model/units.ts';
+import { formatDuration, formatSeconds } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { formatNumber, formatShare } from './charts/format.ts';
 import { section } from './figure.ts';
@@ -52,7 +52,7 @@ function replayPage({ file, summary, digest }: Replay): Page {
   };
 }
 
-function runPage({ file, metrics, policy, failures, digest }: Run): Page {
+function runPage({ file, metrics, policy, failures, late, digest }: Run): Page {
   const unlisted = metrics.jobs - metrics.completed - failures.length;
   const began = digest
     ? `The first job was submitted at ${new Date(digest.fromMs).toISOString().slice(0, 19).replace('T', ' ')} UTC. `
@@ -69,6 +69,12 @@ function runPage({ file, metrics, policy, failures, digest }: Run): Page {
           failures.map(({ name, state, reason }) => [name, state, reason]),
         ),
       note(unlisted > 0 && `jobs.csv lists the other ${formatNumber(unlisted)}.`),
+      late.jobs > 0 &&
+        table(
+          [{ title: 'Ended late' }, { title: 'By', numeric: true }],
+          late.latest.map(({ name, lateMs }) => [name, formatDuration(lateMs)]),
+        ),
+      note(late.jobs > late.latest.length && `${formatNumber(late.jobs)} jobs ended late in all.`),
       digest && replaySections(metrics, digest),
       digest && policy && section('Inside the policy', insightFigures(policy.name, digest)),
     ],

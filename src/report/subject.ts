@@ -21,6 +21,11 @@ export interface Run {
   readonly policy: { readonly name: string; readonly seed: number } | undefined;
   /** The first of the jobs that did not complete. */
   readonly failures: readonly { name: string; state: string; reason: string }[];
+  /** How many jobs ended after their deadlines, and those that did so by most. */
+  readonly late: {
+    readonly jobs: number;
+    readonly latest: readonly { name: string; lateMs: number }[];
+  };
   readonly digest: Digest | undefined;
 }
 

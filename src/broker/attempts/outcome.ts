@@ -14,6 +14,8 @@ import {
 
 export const CANCELLED = 'cancelled on request';
 
+export const NOT_FIRM = 'it asks for a firm promise, and none could be made for its deadline';
+
 const NO_SETBACKS: Setbacks = { faults: 0, failures: 0, avoid: [] };
 
 export interface Conclusion extends EndReport {

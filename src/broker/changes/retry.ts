@@ -1,3 +1,4 @@
+import { RefusalError } from '../../api/refusal-error.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
@@ -5,6 +6,7 @@ import type { BrokerParts } from '../broker.ts';
 import type { Lookup } from '../queries/lookup.ts';
 import { chunksOf, type Counted, type Sliced } from '../slices.ts';
 import { specOf } from '../engine-specs.ts';
+import { withStatementClosed } from '../history/statements.ts';
 import { needsOf, type Needs } from '../../job-options/stored.ts';
 import { requireFit } from '../submission/check.ts';
 import type { JobRecord } from '../store/records.ts';
@@ -31,6 +33,7 @@ export function resetForRetry(
     asked: null,
     setbacks: null,
     submittedMs: nowMs,
+    ...withStatementClosed(job, nowMs),
   } as const;
   store.updateJob(job.id, change);
   if (job.offers) store.dropOffers(job.submissionId);
@@ -78,6 +81,7 @@ export class Retry {
       yield* this.requireDependencies(submission);
       if (submission.sharesBudget) yield* this.leaveBudgetForOthers(submission);
       yield* this.requireFit(submission);
+      yield* this.requireFirmPromise(submission);
     }
   }
 
@@ -151,6 +155,26 @@ export class Retry {
       requireFit(specOf(again, access.of(job)), `job ${id}`, scheduler.engine, fleet);
       yield 1;
     }
+  }
+
+  /** It cannot count the other jobs of this request, so the scheduler may still reject a job. */
+  private *requireFirmPromise(submission: Retried): Sliced {
+    const { scheduler, quoter, access, store, clock } = this.parts;
+    const job = store.job(submission.taskIds[0]!);
+    const needs = job && this.newNeeds(job, submission);
+    if (!job || !needs?.firm) return;
+    const nowMs = clock.now();
+    const again = { ...job, needs, setbacks: null, offers: null, submittedMs: nowMs };
+    const awaited = job.after.filter((id) => {
+      const { awaited, failed } = scheduler.dependencyStatus([id]);
+      return awaited.length > 0 && failed === undefined;
+    });
+    const spec = { ...specOf(again, access.of(again), awaited), id: 'new' };
+    const draft = { spec, tasks: submission.taskIds.length };
+    const { answer } = yield* quoter.negotiate(draft, { onRefusal: 'offer' }, nowMs);
+    if (answer.refusal === null) return;
+    const message = `job ${submission.id} needs a firm promise, and ${answer.refusal}`;
+    throw new RefusalError(message, answer.offers, answer.basis);
   }
 
   private *othersIn({ id }: Retried): Iterable<JobRecord[]> {

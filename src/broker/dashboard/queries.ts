@@ -17,7 +17,7 @@ import type { JobService } from '../job-service.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
 import type { Selection, StateCount } from '../store/list-store.ts';
 import type { Store } from '../store/store.ts';
-import { iso, jobStatus, rankOf } from '../queries/job-views.ts';
+import { iso, jobStatus, rankOf, secondsOrNull } from '../queries/job-views.ts';
 import type { JobForecasts } from '../queries/forecasts.ts';
 
 const MOST_AT_RISK = 8;
@@ -86,7 +86,11 @@ export class DashboardQueries {
       return { ...(await service.job(id)), sample: null };
     const { state } = counts.toSorted((a, b) => rankOf(a.state) - rankOf(b.state))[0]!;
     const [sample = ''] = await this.ids({ ...selection, state }, 0, 1);
-    return { ...(await service.job(sample)), id, sample, tasks: byState(counts), attempts: [] };
+    const detail = await service.job(sample);
+    const late = await this.parts.slicer.run(
+      latenessOf(detail.deadline ? this.store.lateness(id) : []),
+    );
+    return { ...detail, ...late, id, sample, tasks: byState(counts), attempts: [] };
   }
 
   /** The jobs for the Plan view: ended, running and waiting, at most `most` of each. */
@@ -153,6 +157,18 @@ function* firstToStart(ids: readonly string[], most: number, view: JobForecasts)
     starts = starts.sort((a, b) => a.startMs - b.startMs).slice(0, most);
   }
   return starts.map(({ id }) => id);
+}
+
+function* latenessOf(
+  pages: ReturnType<Store['lateness']>,
+): Sliced<Pick<JobSheet, 'lateTasks' | 'lateSeconds'>> {
+  let [lateTasks, lateMs] = [0, 0];
+  for (const { tasks, mostMs } of pages) {
+    lateTasks += tasks;
+    lateMs = Math.max(lateMs, mostMs);
+    yield 0;
+  }
+  return { lateTasks, lateSeconds: secondsOrNull(lateMs) };
 }
 
 function byState(counts: readonly StateCount[]): Counts {

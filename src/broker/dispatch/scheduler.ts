@@ -1,12 +1,12 @@
 import type { Decision } from '../../engine/decision.ts';
 import type { Engine } from '../../engine/engine.ts';
-import type { Policy } from '../../engine/policy.ts';
+import type { Job, Policy } from '../../engine/policy.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { Attempts } from '../attempts/attempts.ts';
 import { nameOf } from '../attempts/launch.ts';
-import { CANCELLED } from '../attempts/outcome.ts';
+import { CANCELLED, NOT_FIRM } from '../attempts/outcome.ts';
 import type { SchedulerParts } from '../broker.ts';
 import { JOBS_A_SLICE, type Counted } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
@@ -58,6 +58,8 @@ export class Scheduler {
   private loaded: Memory | undefined;
   /** Jobs that no round has seen yet. */
   private readonly unanswered = new Set<string>();
+  /** The jobs with deadlines that the next round is to answer: those, and any that were resubmitted. */
+  private readonly asking = new Set<string>();
   private nextSaveMs = 0;
 
   constructor(private readonly parts: SchedulerParts) {}
@@ -128,7 +130,10 @@ export class Scheduler {
   admit(jobs: readonly JobRecord[]): void {
     this.recordConsequences();
     admit(jobs, 'arrived', this.context);
-    for (const { id } of jobs) this.unanswered.add(id);
+    for (const { id, needs } of jobs) {
+      this.unanswered.add(id);
+      if (needs.deadlineMs !== undefined) this.asking.add(id);
+    }
   }
 
   /** Tells the engine of changes to unfinished jobs. Those to a running job wait until it is queued again. */
@@ -145,7 +150,9 @@ export class Scheduler {
     this.update(jobs);
     for (const { id, state, needs, promise, reservation } of jobs) {
       const wantsPromise = needs.deadlineMs !== undefined && !promise && !reservation;
-      if (state === 'queued' && wantsPromise && this.engine.job(id)) this.engine.onResubmitted(id);
+      if (state !== 'queued' || !wantsPromise || !this.engine.job(id)) continue;
+      this.engine.onResubmitted(id);
+      this.asking.add(id);
     }
   }
 
@@ -232,10 +239,31 @@ export class Scheduler {
   private runRound(): void {
     const { engine, stepMs } = this;
     const suspects = this.parts.fleet.faults.takeSuspects();
-    if (suspects.length > 0)
-      for (const decision of engine.decideWithout(suspects, stepMs)) this.record(decision);
-    for (const decision of engine.decide(stepMs)) this.record(decision);
+    if (suspects.length > 0) this.recordRound(engine.decideWithout(suspects, stepMs));
+    // A job that is rejected may have been given room, which another can then have.
+    while (this.recordRound(engine.decide(stepMs)).length > 0);
     this.unanswered.clear();
+  }
+
+  /** Records a round and the odds that it stated. Rejects and returns the `firm` jobs that got no firm promise. */
+  private recordRound(decisions: readonly Decision[]): Job[] {
+    const { engine, asking, stepMs } = this;
+    const { store } = this.parts;
+    const asked = [...asking].flatMap((id) => engine.job(id) ?? []);
+    const refused = new Set(asked.filter((job) => job.firm && job.promise?.kind !== 'firm'));
+    for (const decision of decisions) {
+      const job = 'run' in decision ? decision.run.job : 'job' in decision && decision.job;
+      if (!job || !refused.has(job)) this.record(decision);
+    }
+    for (const { id, chance } of asked.filter((job) => !job.promise && !job.firm))
+      if (chance !== undefined) store.updateJob(id, { chance });
+    asking.clear();
+    // Dependants go first, or the engine would drop them before their turn.
+    for (const { id } of [...refused].reverse()) {
+      engine.onEnd(id, 'rejected', stepMs);
+      store.endQueued(id, 'rejected', NOT_FIRM, stepMs);
+    }
+    return [...refused];
   }
 
   private record(decision: Decision): void {
@@ -253,7 +281,8 @@ export class Scheduler {
       case 'promise': {
         const { id } = decision.job;
         const promise = { atSubmission: this.unanswered.has(id), ...decision.promise };
-        return store.updateJob(id, { promise });
+        const odds = this.asking.has(id) && { chance: promise.probability };
+        return store.updateJob(id, { promise, ...odds });
       }
       case 'reserve': {
         const { job, reservation } = decision;

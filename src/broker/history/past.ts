@@ -55,6 +55,7 @@ export function recordedResult({ ran, job, zeroMs }: PastJob): JobResult {
     finishMs: Math.max(submittedMs, startedMs, endedMs) - zeroMs,
     promise: undefined,
     probability: undefined,
+    chance: ran.asked ? undefined : (ran.chance ?? undefined),
     cost,
   };
 }

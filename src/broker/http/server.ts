@@ -158,7 +158,7 @@ export async function createServer(
 function failureOf(error: FastifyError | Unavailable): Failure {
   const { message, statusCode = 500 } = error;
   if (error instanceof RefusalError)
-    return { code: error.code, message, offers: [...error.offers] };
+    return { code: error.code, message, offers: [...error.offers], basis: error.basis };
   if (error instanceof GridlarkError) return { code: error.code, message };
   if (statusCode === 413) return { code: 'bad-input', message: REQUEST_TOO_LARGE };
   if (hasZodFastifySchemaValidationErrors(error)) {

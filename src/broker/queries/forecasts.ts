@@ -48,12 +48,16 @@ export class Forecasts {
   now(): JobForecasts {
     const nowMs = this.options.clock.now();
     const forecast = this.forecast(nowMs);
-    return { expected: (id) => forecast.of(id, nowMs), risk: (id) => forecast.riskOf(id, nowMs) };
+    return {
+      expected: (id) => forecast.of(id, nowMs),
+      basis: (id) => forecast.basisOf(id, nowMs),
+      risk: (id) => forecast.riskOf(id, nowMs),
+    };
   }
 
   /** The risks that were last found, and no forecasts. It costs nothing, however deep the queue. */
   lastReview(): JobForecasts {
-    return { expected: () => undefined, risk: (id) => this.warned.get(id) };
+    return { expected: () => undefined, basis: () => undefined, risk: (id) => this.warned.get(id) };
   }
 
   private forecast(nowMs: number): QueueForecast {
@@ -113,5 +117,7 @@ export class Forecasts {
 /** What can be told of unfinished jobs beyond their records. */
 export interface JobForecasts {
   expected(id: string): Expectation | undefined;
+  /** What the expected run time rests on. */
+  basis(id: string): string | undefined;
   risk(id: string): string | undefined;
 }

@@ -1,11 +1,13 @@
 /** Turns records and engine state into the API's answers. */
 import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
 import type { JobState } from '../../model/job.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { BrokerParts } from '../broker.ts';
 import { pathsOf } from '../submission/files.ts';
 import { isPool, logPaths, nameOf } from '../attempts/launch.ts';
 import { specOf } from '../engine-specs.ts';
+import { lateMsOf, statedChance } from '../history/statements.ts';
 import { optionsShown } from '../../job-options/stored.ts';
 import { waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
@@ -14,6 +16,8 @@ import type { JobForecasts } from './forecasts.ts';
 export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
   ms === null || ms === undefined ? null : iso(ms);
+
+export const secondsOrNull = (ms: number | undefined) => (ms ? ms / SECOND_MS : null);
 
 /** The attempt behind a job's present state. One from before a retry, or one that was requeued, is not. */
 export function presentAttempt(job: JobRecord, store: Store): AttemptRecord | undefined {
@@ -48,8 +52,10 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
     pool: attempt?.pool ?? null,
     promise: job.promise?.kind ?? null,
     probability: job.promise?.probability ?? null,
+    chance: statedChance(job),
     expectedStartAt: state === 'queued' ? isoOrNull(expected?.startMs) : null,
     expectedFinishAt: isoOrNull(expected?.finishMs),
+    basis: view?.basis(job.id) ?? null,
     promisedAtSubmission: job.promise?.atSubmission ?? false,
     atRisk: risk !== undefined,
     riskReason: risk ?? null,
@@ -63,6 +69,7 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
     submittedAt: iso(job.submittedMs),
     startedAt: state === 'queued' ? null : isoOrNull(attempt?.startedMs),
     finishedAt: isoOrNull(job.finishedMs),
+    lateSeconds: secondsOrNull(lateMsOf(job)),
     cost: job.cost,
     attempt: job.attempt,
     revision: job.revision,
@@ -86,17 +93,36 @@ export function jobDetail(
     reason: attempt.reason,
     ...logPaths(logDirectory, attempt),
   }));
-  return { ...jobStatus(job, store, view), tasks: null, attempts };
+  return { ...jobStatus(job, store, view), tasks: null, lateTasks: null, attempts };
 }
 
 export function rankOf(state: JobState): number {
   return state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
 }
 
-export function jobExplanation(
+export function jobExplanation(job: JobRecord, parts: BrokerParts): JobExplanation {
+  const view = parts.forecasts.now();
+  const { state, expectedStartAt, expectedFinishAt, basis, lateSeconds } = jobStatus(
+    job,
+    parts.store,
+    view,
+  );
+  const pool = state === 'queued' ? view.expected(job.id)?.pool : undefined;
+  return {
+    ...reasonsFor(job, parts),
+    expectedStartAt,
+    expectedFinishAt,
+    expectedSite: pool?.site.name ?? null,
+    expectedPool: pool?.name ?? null,
+    basis,
+    lateSeconds,
+  };
+}
+
+function reasonsFor(
   job: JobRecord,
   { store, scheduler: { engine }, access, clock }: BrokerParts,
-): JobExplanation {
+): Pick<JobExplanation, 'id' | 'state' | 'reason' | 'pools'> {
   const { id, state } = job;
   if (state === 'queued') {
     if (!engine.job(id))

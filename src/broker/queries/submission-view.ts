@@ -5,6 +5,7 @@ import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { withoutRoundingError } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
+import { lateMsOf, statedChance } from '../history/statements.ts';
 import type { Sliced } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
@@ -14,6 +15,7 @@ import {
   jobStatus,
   presentAttempt,
   rankOf,
+  secondsOrNull,
   shownState,
 } from './job-views.ts';
 import type { JobForecasts } from './forecasts.ts';
@@ -69,12 +71,15 @@ function* jointExpectation(
 
 class ArraySum {
   readonly openIds: string[] = [];
-  /** The task whose state is shown for the array, chosen as `Store.leadingTask` does. */
+  /** The task whose state is shown for the array, in the order of `rankOf`. */
   private leader: JobRecord | undefined;
   private readonly counts: NonNullable<JobDetail['tasks']> = {};
   private readonly totals = { budget: 0, askedBudget: 0, cost: 0 };
   /** The array's promise, which is that of its least certain task. */
   private promise: JobRecord['promise'] = { kind: 'firm', probability: 1, atSubmission: true };
+  /** The least of the tasks' stated odds. */
+  private chance: number | null = null;
+  private readonly late = { tasks: 0, mostMs: 0 };
   private riskReason: string | undefined;
   private startedMs: number | undefined;
   private finishedMs: number | undefined;
@@ -101,6 +106,13 @@ class ArraySum {
         probability: Math.min(promise.probability, this.promise.probability),
         atSubmission: promise.atSubmission && this.promise.atSubmission,
       };
+    const chance = statedChance(task);
+    if (chance !== null) this.chance = Math.min(chance, this.chance ?? 1);
+    const lateMs = lateMsOf(task);
+    if (lateMs !== undefined) {
+      this.late.tasks++;
+      this.late.mostMs = Math.max(this.late.mostMs, lateMs);
+    }
 
     const attempt = state === 'queued' ? undefined : presentAttempt(task, this.store);
     if (attempt) this.startedMs = Math.min(this.startedMs ?? Infinity, attempt.startedMs);
@@ -121,8 +133,10 @@ class ArraySum {
       reason: status.reason && `task ${leader.id}: ${status.reason}`,
       promise: promise?.kind ?? null,
       probability: promise?.probability ?? null,
+      chance: this.chance,
       expectedStartAt: status.state === 'queued' ? isoOrNull(expected?.startMs) : null,
       expectedFinishAt: isoOrNull(expected?.finishMs),
+      basis: this.view.basis(this.openIds.at(-1) ?? leader.id) ?? null,
       promisedAtSubmission: promise?.atSubmission ?? false,
       atRisk: riskReason !== null,
       riskReason,
@@ -134,8 +148,10 @@ class ArraySum {
       cost: withoutRoundingError(totals.cost),
       startedAt: isoOrNull(this.startedMs),
       finishedAt: isFinal(leader.state) ? isoOrNull(this.finishedMs) : null,
+      lateSeconds: secondsOrNull(this.late.mostMs),
       revision: this.revision,
       tasks: this.counts,
+      lateTasks: this.late.tasks,
       attempts: [],
     };
   }

@@ -5,7 +5,7 @@ import { JOB_FIELDS, jobRecordOf } from './columns.ts';
 import { LAST_POSITION, positionBefore, positionOf } from './position.ts';
 import { NOT_BEING_PRUNED } from './prune-store.ts';
 import type { JobRecord } from './records.ts';
-import { SHOWN_STATE, type Sql } from './sql.ts';
+import { LATE_MS, SHOWN_STATE, type Sql } from './sql.ts';
 
 /** Up to this many changes are found by their revisions, and sorted. */
 const FEW_CHANGES = 2 * JOBS_A_SLICE;
@@ -18,6 +18,8 @@ export interface JobQuery {
   /** The state as users see it, in which a job that a site's queue holds is queued. */
   readonly shownState?: JobState;
   readonly unfinished?: boolean;
+  /** Only jobs that ended after their deadlines. */
+  readonly late?: boolean;
   /** Leaves out the jobs of an arrival that the engine has yet to be given. */
   readonly admitted?: boolean;
   readonly changedAfter?: number;
@@ -98,7 +100,7 @@ export class JobFinder {
 }
 
 function conditionsOf(query: JobQuery): string[] {
-  const { id, batch, state, shownState, admitted, changedAfter, member } = query;
+  const { id, batch, state, shownState, late, admitted, changedAfter, member } = query;
   return [
     NOT_BEING_PRUNED,
     // A plain job has the position of a task 0.
@@ -106,6 +108,7 @@ function conditionsOf(query: JobQuery): string[] {
     batch !== undefined && 'batch = :batch',
     state !== undefined && 'state = :state',
     shownState !== undefined && `${SHOWN_STATE} = :shownState`,
+    late && `${LATE_MS} > 0`,
     member !== undefined && 'member IS :member',
     changedAfter !== undefined && 'revision > :changedAfter',
     admitted &&

@@ -8,7 +8,10 @@ export interface Ran
   extends
     Source,
     PoolName,
-    Pick<JobRecord, 'id' | 'name' | 'needs' | 'asked' | 'after' | 'cost' | 'submittedMs'> {
+    Pick<
+      JobRecord,
+      'id' | 'name' | 'needs' | 'asked' | 'chance' | 'after' | 'cost' | 'submittedMs'
+    > {
   readonly state: FinalState;
   readonly startedMs: number;
   readonly endedMs: number;
@@ -26,7 +29,7 @@ const SELECT_RAN = `
   SELECT json_object(
     'id', j.id, 'name', name, 'user', user, 'member', member, 'directory', s.directory,
     'files', json(files), 'offers', json(offers), 'forwardedAs', forwarded_as, 'after', json(after),
-    'needs', json(needs), 'asked', json(asked), 'state', state, 'cost', cost, 'site', site, 'pool', pool,
+    'needs', json(needs), 'asked', json(asked), 'chance', chance, 'state', state, 'cost', cost, 'site', site, 'pool', pool,
     'submittedMs', submitted_ms, 'startedMs', started_ms, 'endedMs', ended_ms)
   ${FROM_RAN} ORDER BY submission_id, task`;
 

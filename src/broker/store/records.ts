@@ -133,6 +133,12 @@ export interface JobRecord extends Submission {
   readonly revision: number;
 }
 
+/** The part of a job that the score of promises is made from. */
+export type StatedJob = Pick<
+  JobRecord,
+  'id' | 'needs' | 'promise' | 'chance' | 'earlierStatements' | 'state' | 'finishedMs'
+>;
+
 /** The attempts that were repeated since the job was last queued by its user. */
 export interface Setbacks {
   readonly faults: number;

@@ -9,6 +9,9 @@ export const WAITS_AT_SITE = "phase IN ('following', 'pending')";
 /** A job's state as users see it. */
 export const SHOWN_STATE = `iif(${WAITS_AT_SITE}, 'queued', state)`;
 
+/** `lateMsOf`, in SQL. It is positive for a job that ended late. */
+export const LATE_MS = "iif(state = 'rejected', NULL, finished_ms - (needs ->> 'deadlineMs'))";
+
 /** Runs prepared statements, and converts the fields that are stored as JSON. */
 export class Sql {
   private readonly statements = new Map<string, Statement>();

@@ -21,10 +21,11 @@ import type {
   JobRecord,
   NewSubmission,
   Script,
+  StatedJob,
   Submission,
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
-import { SHOWN_STATE, Sql } from './sql.ts';
+import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
 
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
@@ -264,10 +265,10 @@ export class Store {
     return this.sql.values(query, { submissionId }) as number[];
   }
 
-  /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete. */
+  /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete or was late. */
   leadingTask(id: string): JobRecord {
     const query = `SELECT id FROM jobs j WHERE ${idCondition(id)}
-      ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN 3 ELSE 2 END, task
+      ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN iif(${LATE_MS} > 0, 3, 4) ELSE 2 END, task
       LIMIT 1`;
     return this.job(this.sql.value(query, { id }) as string)!;
   }
@@ -290,6 +291,27 @@ export class Store {
         values,
       );
     }
+  }
+
+  /** The jobs for which a promise or odds were ever stated: all, or one member's. A page may be empty. */
+  *statedJobs(member: string | null): Iterable<StatedJob[]> {
+    for (const { sql, values } of this.finder.windows({ member: member ?? undefined })) {
+      yield this.sql.rows(
+        `SELECT j.id, needs, promise, chance, earlier_statements AS earlierStatements, state,
+           finished_ms AS finishedMs
+         ${sql} AND coalesce(promise, chance, earlier_statements) IS NOT NULL`,
+        values,
+      );
+    }
+  }
+
+  /** For each page of an array's tasks: how many ended late, and by how much at most. */
+  *lateness(id: string): Iterable<{ tasks: number; mostMs: number }> {
+    for (const { sql, values } of this.finder.windows({ id, late: true }))
+      yield* this.sql.rows<{ tasks: number; mostMs: number }>(
+        `SELECT count(*) AS tasks, coalesce(max(${LATE_MS}), 0) AS mostMs ${sql}`,
+        values,
+      );
   }
 
   /** Whose a submission is, and in which batch. */

@@ -1,15 +1,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Needs } from '../../job-options/stored.ts';
 import type { OnRefusal } from '../../model/job.ts';
+import { withStatementClosed } from '../history/statements.ts';
 import { termsOf, type JobRecord } from '../store/records.ts';
 
-type Amendment = Pick<JobRecord, 'needs' | 'asked' | 'promise' | 'reservation'>;
+type Terms = Pick<JobRecord, 'needs' | 'asked' | 'promise' | 'reservation'>;
 
 /**
  * What changes in a waiting job when its batch is resumed with `needs`. A job file's deadlines count from
  * the moment it is run, so a later deadline alone must leave a promise, and any offer behind it, in force.
  */
-export function amendment(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): Amendment {
+export function amendment(
+  job: JobRecord,
+  needs: Needs,
+  nowMs: number,
+  onRefusal?: OnRefusal,
+): Terms & Partial<ReturnType<typeof withStatementClosed>> {
+  const terms = newTerms(job, needs, onRefusal);
+  const stands = terms.promise === job.promise && isDeepStrictEqual(terms.needs, job.needs);
+  return stands ? terms : { ...terms, ...withStatementClosed(job, nowMs) };
+}
+
+function newTerms(job: JobRecord, needs: Needs, onRefusal?: OnRefusal): Terms {
   // A job with no promise of its own may hold a reservation for a dependant's.
   const { promise, reservation } = job;
   if (!(promise ?? reservation) || !isSameRequest(job, needs, onRefusal))

@@ -185,7 +185,8 @@ function* unadmittedGroups(
     // An array is promised as one, so it is split only if it is larger than a slice.
     const cut = page.findIndex(({ submissionId }) => submissionId === page.at(-1)!.submissionId);
     const slice = more ? page.slice(0, cut || JOBS_A_SLICE) : page;
-    const size = onRefusal !== 'best-effort' ? 1 : isFirst ? Infinity : SUBMISSIONS_A_GROUP;
+    const negotiates = onRefusal !== 'best-effort' || slice.some(({ needs }) => needs.firm);
+    const size = negotiates ? 1 : isFirst ? Infinity : SUBMISSIONS_A_GROUP;
     for (const jobs of groupBy(slice, (job) => Math.floor(job.submissionId / size)).values()) {
       yield { jobs, after, isLast: !more && jobs.at(-1) === slice.at(-1) };
       after = jobs.at(-1)!.id;

@@ -19,9 +19,11 @@ export interface TermsOutcome {
 export function* negotiateTerms(
   first: JobRecord,
   countTasks: () => number,
-  onRefusal: OnRefusal,
+  wanted: OnRefusal,
   { scheduler, quoter, access }: Parts,
 ): Sliced<TermsOutcome> {
+  const { firm } = first.needs;
+  const onRefusal = firm && wanted === 'best-effort' ? 'withdraw' : wanted;
   if (onRefusal === 'best-effort' || !hasTerms(first.needs)) return {};
   scheduler.answerArrivals();
   const { awaited, failed } = scheduler.dependencyStatus(first.after);
@@ -30,7 +32,8 @@ export function* negotiateTerms(
   const spec = { ...specOf(first, access.of(first), awaited), id: 'new' };
   try {
     const { answer, verdict, changes } = yield* quoter.negotiate({ spec, tasks }, { onRefusal });
-    if (verdict === 'rejected') return { rejection: answer.refusal! };
+    if (verdict === 'rejected' || (firm && verdict === 'best-effort'))
+      return { rejection: answer.refusal! };
     return verdict === 'amended' ? { offer: { changes, tasks } } : {};
   } catch (error) {
     // The batch is stored, and another try might fail for ever.

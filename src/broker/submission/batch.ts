@@ -121,7 +121,7 @@ export class PutBatchRequest {
       const attempt = job.state === 'running' ? store.attempts.latest(job) : undefined;
       if (attempt?.stopAs === 'cancelled') store.attempts.requestStop(attempt, 'requeued');
       if (attempt && job.phase !== 'following') return job;
-      const change = amendment(job, submission.needs, this.request.onRefusal);
+      const change = amendment(job, submission.needs, scheduler.stepMs, this.request.onRefusal);
       store.updateJob(job.id, change);
       return { ...job, ...change };
     };

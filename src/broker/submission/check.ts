@@ -78,13 +78,14 @@ export class RequestChecker {
   }
 }
 
-/** Throws unless the job fits some pool. */
+/** Throws unless the job's options agree with one another, and it fits some pool. */
 export function requireFit(
   spec: JobSpec,
   subject: string,
   engine: Engine,
   fleet: Pick<Fleet, 'grid' | 'health'>,
 ): void {
+  if (spec.firm) requireFirmTerms(spec, subject);
   const refusal = engine.whyNoPool(spec);
   if (!refusal) return;
   const { sites } = fleet.grid;
@@ -108,4 +109,13 @@ export function requireFit(
     : 'ask for less, or add a pool to the grid';
   const cause = `${subject} fits no pool (${refusal.reason})`;
   throw badInput([cause, ...unknown, ...(spec.barred ? [] : [advice])].join('; '));
+}
+
+function requireFirmTerms({ deadlineMs, limitMs }: JobSpec, subject: string): void {
+  const missing = [
+    deadlineMs === undefined && 'a deadline (--deadline)',
+    limitMs === undefined && 'a limit (--time)',
+  ].filter(Boolean);
+  if (missing.length > 0)
+    throw badInput(`${subject} asks for a firm promise, which needs ${missing.join(' and ')}`);
 }

@@ -40,6 +40,7 @@ test('a refusal carries offers and queues nothing, and an offer outlasts a pause
     code: 'unmeetable',
     message: quoted.refusal,
     offers: quoted.offers,
+    basis: quoted.basis,
   });
   expect(await broker.jobs()).toEqual([]);
 

@@ -92,12 +92,14 @@ function whyRefused({ by, reason }: Refusal): string {
   return `the ${by.includes('budget') ? 'budget' : 'deadline'} cannot be met: ${reason}`;
 }
 
-export function outlineOf({ promise, forecast }: Quote): Outline {
+export function outlineOf({ promise, chance, basis, forecast }: Quote): Outline {
   return {
     promise: promise?.kind ?? null,
     probability: promise?.probability ?? null,
+    chance: chance ?? promise?.probability ?? null,
     expectedStartAt: isoOrNull(forecast?.startMs),
     expectedFinishAt: isoOrNull(forecast?.finishMs),
+    basis: basis ?? null,
     site: forecast?.pool.site.name ?? null,
     pool: forecast?.pool.name ?? null,
     cost: forecast ? withoutRoundingError(forecast.cost) : null,

@@ -65,6 +65,7 @@ export class SubmitRequest {
     const { locks, slicer } = this.parts;
     if (request.bestEffort && request.acceptOffer)
       throw badInput('choose one of bestEffort and acceptOffer');
+    if (request.bestEffort && request.firm) throw badInput('choose one of bestEffort and firm');
     const { idempotencyKey: key } = this.context;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const lock = key === undefined ? [] : [JSON.stringify(['key', caller.member, key])];
@@ -86,9 +87,9 @@ export class SubmitRequest {
       arrivals.receive(this.caller, (arrival) => this.steps(submission, binding, arrival)),
     );
     if (id !== undefined) return id;
-    const { refusal, offers = [] } = this.answer ?? {};
+    const { refusal, offers = [], basis } = this.answer ?? {};
     throw refusal
-      ? new RefusalError(refusal, offers)
+      ? new RefusalError(refusal, offers, basis)
       : new GridlarkError('conflict', 'the job was taken back before it was queued');
   }
 
@@ -154,11 +155,13 @@ export class SubmitRequest {
     const { answer, refused } = this;
     const { scheduler, slicer, clock } = this.parts;
     const { detail, expected } = await slicer.run(viewOf(String(id), this.parts));
-    const { promise, probability, asked } = detail;
+    const { promise, probability, chance, asked } = detail;
     const outline = {
       ...(answer?.expectedFinishAt ? answer : outlineOf({ forecast: expected })),
       promise,
       probability,
+      chance,
+      basis: answer?.basis ?? detail.basis,
     };
     // A repeated request finds only the record of the offer that the first one took.
     const changes = asked && {

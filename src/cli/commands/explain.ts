@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { withExample } from '../flags/readers.ts';
-import { figure, print, printable, printJson } from '../output/print.ts';
+import { lateText, localTime } from '../output/describe.ts';
+import { figure, print, printable, printFields, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 
 export function define(command: Command): void {
@@ -19,8 +20,18 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     printJson(explanation);
     return;
   }
-  const { state, reason, pools } = explanation;
-  print(`Job ${explanation.id} (${state}): ${printable(reason)}.\n`);
+  const { state, reason, pools, expectedSite, expectedPool } = explanation;
+  const standing = [state, lateText(explanation)].filter(Boolean).join(', ');
+  print(`Job ${explanation.id} (${standing}): ${printable(reason)}.\n`);
+  if (explanation.expectedFinishAt) {
+    printFields([
+      ['Expected start', localTime(explanation.expectedStartAt)],
+      ['Expected finish', localTime(explanation.expectedFinishAt)],
+      ['Expected place', expectedSite && `${expectedSite}/${expectedPool ?? ''}`],
+      ['Based on', explanation.basis],
+    ]);
+    print('');
+  }
   const scored = pools.some(({ score }) => score !== null);
   printTable([
     ['POOL', ...(scored ? ['SCORE'] : []), 'VERDICT'],

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { localTime, promiseText, runTime } from '../output/describe.ts';
+import { lateText, localTime, promiseText, runTime } from '../output/describe.ts';
 import { FirstFew } from '../output/first-few.ts';
 import { holdUpOf, pagesOf } from '../wait/follow.ts';
 import { withExample } from '../flags/readers.ts';
@@ -64,7 +64,7 @@ function cellsOf(job: JobStatus): Cell[] {
     localTime(job.expectedStartAt),
     localTime(job.expectedFinishAt),
     localTime(job.deadline),
-    job.atRisk ? `${promiseText(job) ?? ''}, at risk` : promiseText(job),
+    [promiseText(job), job.atRisk && 'at risk', lateText(job)].filter(Boolean).join(', ') || null,
     job.name,
   ];
 }

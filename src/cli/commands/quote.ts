@@ -19,7 +19,7 @@ async function run(command: string[], flags: JobFlags & { json?: boolean }): Pro
   const request = await jobRequestOf(command, flags);
   const answer = await new Client().quote(request);
   if (flags.json) printJson(answer);
-  else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer.offers));
+  else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer));
   else printAnswer(answer);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
   else warnIfUnpromised(answer, request);

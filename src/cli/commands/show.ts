@@ -1,7 +1,14 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
-import { commandLine, localTime, promiseText, runTime } from '../output/describe.ts';
+import {
+  chanceText,
+  commandLine,
+  lateText,
+  localTime,
+  promiseText,
+  runTime,
+} from '../output/describe.ts';
 import { withExample } from '../flags/readers.ts';
 import { figure, printFields, printJson } from '../output/print.ts';
 
@@ -52,12 +59,15 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
       job.asked?.deadline !== job.deadline && localTime(job.asked?.deadline ?? null),
     ],
     ['Promise', promiseText(job)],
+    ['Odds', chanceText(job)],
     ['At risk', job.riskReason],
     ['Submitted', localTime(job.submittedAt)],
     ['Expected start', localTime(job.expectedStartAt)],
     ['Expected finish', localTime(job.expectedFinishAt)],
+    ['Based on', job.basis],
     ['Started', localTime(job.startedAt)],
     ['Finished', localTime(job.finishedAt)],
+    ['Ended', lateText(job)],
     ['Run time', runTime(job)],
     ['Budget', job.budget !== null && figure(job.budget)],
     ['Cost', job.cost > 0 && figure(job.cost)],

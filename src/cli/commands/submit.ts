@@ -43,7 +43,12 @@ export function define(command: Command): void {
         'if the deadline or budget cannot be met, take the first counter-offer',
       ).conflicts('bestEffort'),
     )
-    .option('--best-effort', 'queue the job even if its deadline or budget cannot be met')
+    .addOption(
+      new Option(
+        '--best-effort',
+        'queue the job even if its deadline or budget cannot be met',
+      ).conflicts('firm'),
+    )
     .option(
       '--idempotency-key <key>',
       'queue nothing if a job was submitted with this key, and print that job',
@@ -79,6 +84,8 @@ async function run(words: string[], flags: Flags): Promise<void> {
   );
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
+  if (job.firm && job.state === 'rejected')
+    throw new GridlarkError('unmeetable', `job ${job.id} is rejected: ${job.reason ?? ''}`);
   if (flags.wait) await waitForEnd(client, job.id);
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
@@ -94,14 +101,16 @@ async function negotiate(
   } catch (error) {
     if (!(error instanceof RefusalError)) throw error;
     const { code, message, offers } = error;
-    if (!process.stdin.isTTY || !process.stderr.isTTY || request.acceptOffer) {
+    const { firm, acceptOffer } = request;
+    const hasChoice = offers.length > 0 || !firm;
+    if (!process.stdin.isTTY || !process.stderr.isTTY || acceptOffer || !hasChoice) {
       const text =
         offers.length > 0
-          ? `${refusalText(message, offers)}\nNothing was queued. Pass --accept-offer to take offer 1, or --best-effort.`
-          : `${message}; change that, or pass --best-effort`;
+          ? `${refusalText(message, error)}\nNothing was queued. Pass --accept-offer to take offer 1${firm ? '' : ', or --best-effort'}.`
+          : refusalText(`${message}; change that${firm ? '' : ', or pass --best-effort'}`, error);
       throw new GridlarkError(code, text);
     }
-    const changes = await askAbout(error);
+    const changes = await askAbout(error, request);
     if (!changes) throw new GridlarkError(code, 'nothing was queued');
     return negotiate(client, { ...request, ...changes }, options);
   }

@@ -2,7 +2,14 @@
 import { totalSkipped, type SkipCounts } from '../../model/workload.ts';
 import { figure } from './print.ts';
 
-export { commandLine, localTime, promiseText, runTime } from '../../api/job-text.ts';
+export {
+  chanceText,
+  commandLine,
+  lateText,
+  localTime,
+  promiseText,
+  runTime,
+} from '../../api/job-text.ts';
 
 export function skipReport(skipped: SkipCounts = {}): string {
   const reasons = Object.entries(skipped).map(([reason, count]) => `${reason}: ${figure(count)}`);

@@ -2,7 +2,7 @@ import { relative } from 'node:path';
 import type { JobStatus } from '../../api/schemas.ts';
 import { writeResults } from '../../formats/results.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { metDeadline, type JobResult } from '../../model/results.ts';
+import type { JobResult } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
@@ -19,7 +19,7 @@ export async function summarise(
   jobs: readonly JobStatus[],
   { service, insight }: StartedRun,
   directory: string,
-): Promise<() => Pick<Run, 'metrics' | 'failures' | 'digest'>> {
+): Promise<() => Pick<Run, 'metrics' | 'failures' | 'late' | 'digest'>> {
   const results = jobs.map(resultOf);
   const grid = { sites: await service.sites() };
   const metrics = measure(results, grid);
@@ -39,10 +39,15 @@ export async function summarise(
   if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
   printCalibration(metrics.promises);
 
-  const late = jobs.filter(
-    (job, index) => job.state === 'completed' && job.deadline && !metDeadline(results[index]!),
-  );
-  if (late.length > 0) print(`Late: ${listSome(late.map(label))}.`);
+  const late = results
+    .flatMap(({ finishMs = 0, deadlineMs = Infinity }, index) =>
+      finishMs > deadlineMs ? { name: label(jobs[index]!), lateMs: finishMs - deadlineMs } : [],
+    )
+    .sort((a, b) => b.lateMs - a.lateMs);
+  if (late.length > 0)
+    print(
+      `Late: ${listSome(late.map(({ name, lateMs }) => `${name} by ${formatDuration(lateMs)}`))}.`,
+    );
   const failures = jobs.filter(({ state }) => state !== 'completed' && state !== 'cancelled');
   for (const job of failures.slice(0, MOST_FAILURES_SHOWN)) {
     print(
@@ -67,6 +72,7 @@ export async function summarise(
     failures: [...failures, ...cancelled]
       .slice(0, MOST_FAILURES_SHOWN)
       .map((job) => ({ name: label(job), state: job.state, reason: job.reason ?? '' })),
+    late: { jobs: late.length, latest: late.slice(0, MOST_FAILURES_SHOWN) },
     digest: digestOf(results, grid, insight?.()),
   });
 }
@@ -100,6 +106,7 @@ function resultOf(job: JobStatus): JobResult {
     deadlineMs: ms((job.asked ?? job).deadline),
     promise: promised?.promise ?? undefined,
     probability: promised?.probability ?? undefined,
+    chance: job.asked ? undefined : (job.chance ?? undefined),
     cost: job.cost,
   };
 }

@@ -3,18 +3,20 @@ import type { RefusalError } from '../../api/refusal-error.ts';
 import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { formatDuration } from '../../model/units.ts';
-import { localTime, promiseText } from '../output/describe.ts';
-import { complain, figure, printFields } from '../output/print.ts';
+import { chanceText, localTime, promiseText } from '../output/describe.ts';
+import { complain, figure, printable, printFields } from '../output/print.ts';
 
 const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are faulty, down or drained';
 
 export function printAnswer(answer: QuoteAnswer): void {
   printFields([
     ['Promise', promiseText(answer)],
+    ['Odds', chanceText(answer)],
     ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
     ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ['Based on', answer.basis],
     ...answer.partners.map(
       ({ site, score, expectedFinishAt, price, probability }): [string, string] => [
         `Offer from ${site}`,
@@ -51,25 +53,30 @@ export function changesText({ deadline, budget }: CounterOffer['changes']): stri
     .join(' and ');
 }
 
-/** The refusal, and under it a numbered line for each offer. */
-export function refusalText(message: string, offers: readonly CounterOffer[]): string {
+/** The refusal, and under it what it rests on, and a numbered line for each offer. */
+export function refusalText(
+  message: string,
+  { offers, basis }: Pick<RefusalError, 'offers' | 'basis'>,
+): string {
   const lines = offers.map((offer, index) => {
+    const own = offer.basis && offer.basis !== basis ? `, based on ${offer.basis}` : '';
     const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
     const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';
-    return `  offer ${index + 1}: ${changesText(offer.changes)}${promise}${cost}`;
+    return `  offer ${index + 1}: ${changesText(offer.changes)}${own}${promise}${cost}`;
   });
-  return [message, ...lines].join('\n');
+  return [message, ...(basis ? [`  based on ${basis}`] : []), ...lines].map(printable).join('\n');
 }
 
 /** What to change in the request, or nothing if the user gives up. */
-export async function askAbout({
-  message,
-  offers,
-}: RefusalError): Promise<Partial<JobRequest> | undefined> {
-  complain(refusalText(message, offers));
+export async function askAbout(
+  refusal: RefusalError,
+  { firm }: AskedOptions,
+): Promise<Partial<JobRequest> | undefined> {
+  const { message, offers } = refusal;
+  complain(refusalText(message, refusal));
   const choices = [
     ...offers.map((_, index) => `[${index + 1}] take offer ${index + 1}`),
-    '[b] queue it as best effort',
+    ...(firm ? [] : ['[b] queue it as best effort']),
     '[N] do not submit',
   ];
   const { createInterface } = await import('node:readline');
@@ -84,7 +91,7 @@ export async function askAbout({
       const answer = line.trim().toLowerCase();
       const offer = offers[/^y(es)?$/.test(answer) ? 0 : Number(answer) - 1];
       if (offer) return offer.changes;
-      if (answer === 'b') return { bestEffort: true };
+      if (answer === 'b' && !firm) return { bestEffort: true };
       if (/^(no?)?$/.test(answer)) return undefined;
       terminal.prompt();
     }
@@ -96,7 +103,7 @@ export async function askAbout({
   }
 }
 
-function whenText(iso: string | null): string | null {
+export function whenText(iso: string | null): string | null {
   if (iso === null) return null;
   const seconds = Math.round((Date.parse(iso) - Date.now()) / 1000);
   return `${localTime(iso) ?? ''} (${seconds > 0 ? `in ${formatDuration(seconds * 1000)}` : 'now'})`;

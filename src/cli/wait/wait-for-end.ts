@@ -12,6 +12,8 @@ import {
   WAIT_SECONDS,
   type JobSource,
 } from './follow.ts';
+import { lateText } from '../output/describe.ts';
+import { FirstFew } from '../output/first-few.ts';
 import { complain } from '../output/print.ts';
 
 const LONGEST_PAUSE_MS = 1000;
@@ -25,7 +27,7 @@ const FEW_JOBS = 100;
 
 /**
  * Waits for a job or an array, or with no id for every job. Then it names those that did not complete,
- * and sets the exit status by them.
+ * and sets the exit status by them. It also names those that ended late.
  */
 export async function waitForEnd(client: JobSource, id: string | undefined): Promise<void> {
   // Asked for as changes, jobs come with no forecasts, which are dear and of no use here.
@@ -37,6 +39,7 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
 
   // With no broker at all, `wait --all` fails at once.
   let [open] = await (id === undefined ? client : source).jobs(narrow(unfinished));
+  let few: JobStatus[] | undefined;
   do {
     for (; open; [open] = await source.jobs(unfinished)) {
       const holdUp = holdUpOf(open);
@@ -46,10 +49,13 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
       await delay(Math.min(Math.max(PAUSE_MS, pauseMs), LONGEST_PAUSE_MS));
       await untilChanged(source, open, id);
     }
-    if (await reportShortfalls(source, id)) return;
+    const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
+    few = first && first.length < FEW_JOBS ? first : undefined;
+    if (await reportShortfalls(source, few)) break;
     // A job that was retried while the ended ones were being read is in neither list.
     [open] = await source.jobs(unfinished);
   } while (open);
+  await reportLate(few ?? eachJob(source, { late: true }));
 }
 
 async function untilChanged(source: JobSource, job: JobStatus, askedFor: string | undefined) {
@@ -62,13 +68,14 @@ async function untilChanged(source: JobSource, job: JobStatus, askedFor: string 
   }
 }
 
-/** Names the jobs that did not complete, and returns whether there were any. */
-async function reportShortfalls(source: JobSource, id: string | undefined): Promise<boolean> {
-  const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
+/**
+ * Names the jobs that did not complete, and returns whether there were any.
+ * @param few all the jobs, if they are few.
+ */
+async function reportShortfalls(source: JobSource, few: JobStatus[] | undefined): Promise<boolean> {
   const jobs =
-    first && first.length < FEW_JOBS
-      ? first.filter(({ state }) => SHORT_STATES.includes(state))
-      : inOrderOfSubmission(SHORT_STATES.map((state) => eachJob(source, { state })));
+    few?.filter(({ state }) => SHORT_STATES.includes(state)) ??
+    inOrderOfSubmission(SHORT_STATES.map((state) => eachJob(source, { state })));
   let any = false;
   for await (const job of jobs) {
     complain(`job ${job.id} (${job.name}) ${job.state}: ${job.reason ?? ''}`);
@@ -76,6 +83,29 @@ async function reportShortfalls(source: JobSource, id: string | undefined): Prom
     any = true;
   }
   return any;
+}
+
+/** One line for a job or an array, however many of its tasks ended late. */
+async function reportLate(jobs: Iterable<JobStatus> | AsyncIterable<JobStatus>): Promise<void> {
+  const lines = new FirstFew();
+  let last: { id: string; name: string; lateSeconds: number; lateTasks: number } | undefined;
+  const addLine = () =>
+    last &&
+    lines.add(
+      `job ${last.id} (${last.name}) ended ${last.lateTasks > 0 ? 'with ' : ''}${lateText(last) ?? ''}`,
+    );
+  for await (const { id: taskId, name, lateSeconds } of jobs) {
+    if (!lateSeconds) continue;
+    const [id = '', task] = taskId.split('.');
+    if (last?.id !== id) {
+      addLine();
+      last = { id, name, lateSeconds, lateTasks: 0 };
+    }
+    last.lateSeconds = Math.max(last.lateSeconds, lateSeconds);
+    if (task !== undefined) last.lateTasks++;
+  }
+  addLine();
+  if (lines.count > 0) complain(lines.join('\n'));
 }
 
 async function* eachJob(

@@ -77,8 +77,9 @@ function barOf(job: JobResult, lane: number): GanttBar {
   const late = job.deadlineMs !== undefined && !metDeadline(job);
   const kind = job.state !== 'completed' ? 'failed' : late ? 'late' : 'ran';
   const whose = job.user ? ` (${shorten(job.user, LONGEST_NAME)})` : '';
+  const lateMs = endMs - (job.deadlineMs ?? Infinity);
   const title =
-    `${nameOf(job)}${whose}: ${kind === 'late' ? kind : job.state}. ` +
+    `${nameOf(job)}${whose}: ${job.state}${lateMs > 0 ? `, ${formatDuration(lateMs)} late` : ''}. ` +
     `Waited ${formatDuration(startMs - job.submitMs)}, and ran for ${formatDuration(endMs - startMs)} ` +
     `on ${plural(job.cpus, 'CPU')} of ${placeOf(job)}.`;
   return { lane, startMs, endMs, kind, title };

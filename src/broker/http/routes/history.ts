@@ -1,5 +1,6 @@
 import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { promiseScore } from '../../../api/promise-score.ts';
 import { pruneAnswer, pruneRequest } from '../../../api/schemas.ts';
 import { whatIfAnswer, whatIfChoices, whatIfRequest } from '../../../api/what-if.ts';
 import type { History } from '../../history/history.ts';
@@ -16,6 +17,16 @@ export function addHistoryRoutes(server: FastifyInstance, history: History): voi
       // With its length, an answer that was cut short cannot pass for a whole one.
       return reply.type('text/csv; charset=utf-8').header('content-length', bytes).send(csv);
     },
+  );
+  api.get(
+    '/promises',
+    {
+      schema: {
+        summary: 'What was promised, kept and broken, and the stated odds against the outcomes.',
+        response: answers(promiseScore),
+      },
+    },
+    ({ service }) => service.promises(),
   );
   api.post(
     '/prune',

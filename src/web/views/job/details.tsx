@@ -1,5 +1,5 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
-import { commandLine, promiseText } from '../../../api/job-text.ts';
+import { chanceText, commandLine, promiseText } from '../../../api/job-text.ts';
 import { formatSeconds, formatSize } from '../../../model/units.ts';
 import { plural, listSome } from '../../../model/words.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
@@ -42,11 +42,13 @@ export function Details({ job }: { job: JobSheet }) {
           ['Started', exactly(job.startedAt)],
           ['Should start', exactly(job.expectedStartAt)],
           ['Should finish', exactly(job.expectedFinishAt)],
+          ['Based on', job.basis],
           ['Finished', exactly(job.finishedAt)],
           ['Run time', job.startedAt && <RunTime {...job} />],
           ['Deadline', exactly(job.deadline)],
           ['First asked for', job.asked?.deadline !== job.deadline && exactly(job.asked?.deadline)],
           ['Promise', job.deadline && (promiseText(job) ?? 'none')],
+          ['Odds', chanceText(job)],
           ['Budget', job.budget !== null && formatNumber(job.budget)],
           ['Cost', job.cost > 0 && formatCost(job.cost)],
           ['Exit code', job.exitCode !== null && String(job.exitCode)],

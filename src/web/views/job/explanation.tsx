@@ -21,6 +21,9 @@ export function Explanation({ job }: { job: JobSheet }) {
       {data && (
         <>
           <p>{sentence(data.reason)}</p>
+          {data.expectedSite !== null && (
+            <p>It should run in {placeOf({ site: data.expectedSite, pool: data.expectedPool })}.</p>
+          )}
           <Table
             rows={data.pools}
             keyOf={(_, index) => index}

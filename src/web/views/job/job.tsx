@@ -1,9 +1,10 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
+import { lateText } from '../../../api/job-text.ts';
 import { plural } from '../../../model/words.ts';
 import { shorten } from '../../../report/charts/format.ts';
 import { useLive } from '../../hooks/use-live.ts';
 import { jobHref } from '../../hooks/use-route.ts';
-import { StateBadge } from '../../parts/badge.tsx';
+import { Badge, StateBadge } from '../../parts/badge.tsx';
 import { Page } from '../../parts/page.tsx';
 import { Problem } from '../../parts/problem.tsx';
 import { sentence, total } from '../../words.ts';
@@ -45,11 +46,13 @@ export function JobView({ id }: { id: string }) {
 
 function StateLine({ job }: { job: JobSheet }) {
   const [array = '', task] = job.id.split('.');
+  const late = lateText(job);
   return (
     <span className="standing">
       <span role="status">
         <StateBadge state={job.state} />
       </span>
+      {late && <Badge tone="bad" glyph="▲" text={late} />}
       {job.tasks && <span>An array of {plural(total(job.tasks), 'task')}.</span>}
       {task && (
         <span>

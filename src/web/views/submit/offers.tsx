@@ -23,6 +23,7 @@ export function Offers({ offers, onSubmit }: Props) {
                 ['Promise', promiseText(offer)],
                 ['Pool', placeOf(offer)],
                 ['Should cost', offer.cost && formatCost(offer.cost)],
+                ['Based on', offer.basis],
               ]}
             />
             <button type="button" className="primary" onClick={() => onSubmit(offer.changes)}>

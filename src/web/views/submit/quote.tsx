@@ -1,6 +1,6 @@
 import { useMemo, type ReactNode } from 'react';
 import type { JobRequest, QuoteAnswer, QuoteRequest } from '../../../api/schemas.ts';
-import { promiseText } from '../../../api/job-text.ts';
+import { chanceText, promiseText } from '../../../api/job-text.ts';
 import { SECOND_MS } from '../../../model/units.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { every, NEVER, useLive } from '../../hooks/use-live.ts';
@@ -54,6 +54,7 @@ export function Quote({ script, typed, refusals, busy, onSubmit, children }: Pro
       <p role="status" className={`notice ${tone}`} aria-busy={behind}>
         {text}
       </p>
+      {quote?.refusal && quote.basis && <p className="muted">Based on {quote.basis}.</p>}
       {quote?.refusal && <Offers offers={quote.offers} onSubmit={onSubmit} />}
       {quote && !quote.refusal && <Outline quote={quote} />}
       {children}
@@ -72,6 +73,8 @@ function Outline({ quote }: { quote: QuoteAnswer }) {
         ['Should finish', exactly(quote.expectedFinishAt)],
         ['Pool', placeOf(quote)],
         ['Should cost', quote.cost && formatCost(quote.cost)],
+        ['Odds', chanceText(quote)],
+        ['Based on', quote.basis],
         ...quote.partners.map(
           ({ site, expectedFinishAt, price }) =>
             [
