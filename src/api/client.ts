@@ -8,6 +8,8 @@ import type { PromiseScore } from './promise-score.ts';
 import { query } from './query.ts';
 import { RefusalError } from './refusal-error.ts';
 import type {
+  BatchQuote,
+  BatchQuoteRequest,
   BatchReceipt,
   BatchRequest,
   Failure,
@@ -64,6 +66,11 @@ export class Client {
    */
   putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
     return this.json('PUT', `batches/${encodeURIComponent(batch)}`, request);
+  }
+
+  /** One answer for all the jobs of a batch, which are not queued. A refusal is an answer here too. */
+  quoteBatch(request: BatchQuoteRequest): Promise<BatchQuote> {
+    return this.json('POST', 'batch-quotes', request);
   }
 
   /** Oldest first. An array is listed task by task. */

@@ -87,6 +87,16 @@ export const batchRequest = z.strictObject({
   ),
 });
 
+export const batchQuoteRequest = batchRequest.omit({ onRefusal: true }).extend({
+  batch: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('A batch to resume: only what is left of it counts.'),
+  deadline: instant.optional().describe('For every job that has no earlier one.'),
+  firm: z.boolean().optional().describe('Whether only a firm promise will do.'),
+});
+
 export const batchReceipt = z.array(z.object({ key: z.string(), id: z.string() }));
 
 export const cancelRequest = z.strictObject({ ids: z.array(jobId) });
@@ -190,6 +200,23 @@ export const quoteAnswer = outline.extend({
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
   refusal: z.string().nullable().describe('Why the deadline or the budget cannot be met as asked.'),
   offers: z.array(offer),
+});
+
+export const batchQuote = quoteAnswer.omit({ partners: true }).extend({
+  jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
+  chain: z
+    .array(
+      z.object({
+        key: z.string(),
+        name: z.string(),
+        task: z.int().nullable(),
+        site: z.string(),
+        pool: z.string(),
+        expectedStartAt: instant,
+        expectedFinishAt: instant,
+      }),
+    )
+    .describe('The job that ends last, and before each the dependency that it waits longest for.'),
 });
 
 export const job = z.object({
@@ -363,6 +390,8 @@ export type Outline = z.infer<typeof outline>;
 export type CounterOffer = z.infer<typeof offer>;
 export type JobReceipt = z.infer<typeof jobReceipt>;
 export type BatchRequest = z.infer<typeof batchRequest>;
+export type BatchQuoteRequest = z.infer<typeof batchQuoteRequest>;
+export type BatchQuote = z.infer<typeof batchQuote>;
 export type BatchReceipt = z.infer<typeof batchReceipt>;
 export type JobFilter = z.infer<typeof jobFilter>;
 export type LogQuery = z.infer<typeof attemptLogQuery>;

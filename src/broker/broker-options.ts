@@ -11,7 +11,7 @@ import type { BodyTask, SplitBody } from './http/bodies.ts';
 import type { SiteRater } from './partner/offer.ts';
 import type { Environment } from './store/records.ts';
 import type { Store } from './store/store.ts';
-import type { Negotiated, QuoteTask } from './submission/quotes.ts';
+import type { QuoteResult, QuoteTask } from './submission/quotes.ts';
 
 export interface Clock {
   now(): number;
@@ -55,7 +55,7 @@ export interface BrokerOptions {
   readonly rateSite: SiteRater;
 
   // These run on other threads, as the policy's `work` does.
-  readonly quoteOnCopy: (task: QuoteTask) => Promise<Negotiated>;
+  readonly quoteOnCopy: (task: QuoteTask) => Promise<QuoteResult>;
   readonly readHistory: (task: HistoryTask, abandoned: AbortSignal) => Promise<HistoryResult>;
   readonly splitBody: (task: BodyTask) => Promise<SplitBody>;
 }

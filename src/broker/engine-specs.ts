@@ -70,7 +70,7 @@ export interface Draft {
 export function taskSpecs({ spec, tasks, source }: Draft): JobSpec[] {
   return Array.from({ length: tasks }, (_, index) => ({
     ...spec,
-    id: `${spec.id}.${index}`,
+    id: spec.array ? `${spec.id}.${index}` : spec.id,
     work: source ? taskWork(source, index) : spec.work,
   }));
 }

@@ -1,5 +1,7 @@
 import type { PromiseScore } from '../api/promise-score.ts';
 import type {
+  BatchQuote,
+  BatchQuoteRequest,
   BatchReceipt,
   BatchRequest,
   JobDetail,
@@ -31,6 +33,7 @@ import { siteStatuses } from './queries/site-views.ts';
 import { viewOf } from './queries/submission-view.ts';
 import { inWholeSlices } from './slices.ts';
 import type { ReceivedOffer } from './store/records.ts';
+import { QuoteBatchRequest } from './submission/batch-quote.ts';
 import { PutBatchRequest } from './submission/batch.ts';
 import type { PartnerContext } from './submission/check.ts';
 import { gatherOffers } from './submission/partner-offers.ts';
@@ -64,6 +67,10 @@ export class JobService {
     context: PartnerContext = {},
   ): Promise<QuoteAnswer> {
     return new SubmitRequest(this.parts, this.caller, { ...request, command }, context).quote();
+  }
+
+  quoteBatch(request: BatchQuoteRequest): Promise<BatchQuote> {
+    return this.parts.slicer.run(new QuoteBatchRequest(this.parts, this.caller, request).quote());
   }
 
   putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {

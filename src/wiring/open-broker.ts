@@ -4,7 +4,7 @@ import type { BrokerOptions, Clock } from '../broker/broker-options.ts';
 import type { HistoryResult } from '../broker/history/history.ts';
 import { Home } from '../broker/home/home.ts';
 import { probeIn } from '../broker/access/probe.ts';
-import type { Negotiated } from '../broker/submission/quotes.ts';
+import type { QuoteResult } from '../broker/submission/quotes.ts';
 import type { BodyTask, SplitBody } from '../broker/http/bodies.ts';
 import { Store } from '../broker/store/store.ts';
 import { inferenceOf } from '../methods/fuzzy/inference.ts';
@@ -75,7 +75,7 @@ export async function openBroker(
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
   const historyThreads = new Threads<WorkerTask, HistoryResult>('history-worker.js', 2);
-  const quoteThreads = new Threads<QuoteWorkerTask, Negotiated>('quote-worker.js', 1);
+  const quoteThreads = new Threads<QuoteWorkerTask, QuoteResult>('quote-worker.js', 1);
   const readers = new Threads<BodyTask, SplitBody>('body-worker.js', 1);
   const probe = probeIn(home.directory);
   const broker = new Broker({

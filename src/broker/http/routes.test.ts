@@ -78,6 +78,20 @@ const ROUTES = {
       },
     },
   ],
+  'POST /api/v1/batch-quotes': [
+    200,
+    {
+      body: {
+        batch: 'hers',
+        deadline: needs.deadline,
+        firm: false,
+        jobs: [
+          { ...work, key: 'a' },
+          { ...work, key: 'b', after: ['a'] },
+        ],
+      },
+    },
+  ],
   'GET /api/v1/sites': [200],
   'POST /api/v1/sites/:name/drain': [403, { params: { name: 'lab' } }],
   'POST /api/v1/sites/:name/resume': [403, { params: { name: 'lab' } }],

@@ -337,6 +337,17 @@ export class Store {
     this.updateJob(id, { state, reason, finishedMs: nowMs, reservation: null });
   }
 
+  /** For a throwaway copy: ends every unfinished job, and leaves nothing to do at any site. */
+  forgetWorkUnderWay(nowMs: number): void {
+    for (const statement of [
+      `UPDATE jobs SET state = 'cancelled', finished_ms = :nowMs, phase = NULL, reservation = NULL
+       WHERE finished_ms IS NULL`,
+      'UPDATE attempts SET leftover = NULL WHERE leftover IS NOT NULL',
+      'DELETE FROM arrivals',
+    ])
+      this.sql.run(statement, { nowMs });
+  }
+
   /** Forgets whole submissions. Their ids are never used again. */
   remove(submissionIds: readonly number[]): void {
     this.pruning.remove(submissionIds, ++this.lastRevision);

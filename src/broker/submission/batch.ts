@@ -1,30 +1,21 @@
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
-import { taskCounter } from '../../model/array.ts';
-import { badInput } from '../../model/errors.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
 import { lockOn } from '../changes/locks.ts';
 import { isUnsuccessful, resetForRetry } from '../changes/retry.ts';
-import { chunksOf, JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
-import { taskCount, type JobRecord, type NewSubmission } from '../store/records.ts';
+import { chunksOf, JOBS_A_SLICE, type Sliced } from '../slices.ts';
+import { taskCount, type JobRecord } from '../store/records.ts';
 import { amendment } from './amendment.ts';
 import type { Arrival } from './arrivals.ts';
+import { checkedEntries, knownIds, type Entry } from './batch-entries.ts';
 import { admitUnder, negotiateTerms } from './batch-terms.ts';
-import { RequestChecker } from './check.ts';
-
-interface Entry {
-  readonly key: string;
-  /** The keys of its dependencies. */
-  readonly after: readonly string[];
-  readonly submission: NewSubmission;
-}
 
 /** One request to make a batch consist of these jobs, which is how `run` both submits and resumes. */
 export class PutBatchRequest {
-  private readonly entries = new Map<string, Entry>();
+  private entries = new Map<string, Entry>();
   /** The ids of submissions, by key. */
-  private readonly ids = new Map<string, number>();
+  private ids = new Map<string, number>();
 
   constructor(
     private readonly parts: BrokerParts,
@@ -36,7 +27,7 @@ export class PutBatchRequest {
   /** Yields the pages of the receipt. */
   async *run(): AsyncGenerator<BatchReceipt, void> {
     const { slicer, fleet, arrivals, locks } = this.parts;
-    await slicer.run(this.check());
+    this.entries = await slicer.run(checkedEntries(this.request, this.caller, this.parts));
     fleet.warmUp();
     await locks.hold([lockOn({ member: this.caller.member, batch: this.batch })], () =>
       arrivals.receive(this.caller, (arrival) => this.steps(arrival)),
@@ -47,32 +38,13 @@ export class PutBatchRequest {
     }
   }
 
-  private *check(): Sliced {
-    const { entries, request } = this;
-    const checker = new RequestChecker(this.parts, this.caller, request);
-    const countTasks = taskCounter();
-    for (const job of request.jobs) {
-      const { key, after = [] } = job;
-      const unknown = after.find((other) => !entries.has(other));
-      if (unknown !== undefined)
-        throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
-      if (entries.has(key)) throw badInput(`two jobs have the key "${key}"`);
-      const checked = checker.check(job);
-      countTasks(() => taskCount(checked));
-      const submission = checked.files
-        ? yield* waitFor(() => checker.measureInputs(checked, after.length > 0))
-        : checked;
-      entries.set(key, { key, after, submission });
-      yield 1;
-    }
-  }
-
   /** Stores, updates and admits. New jobs go first, so that a full disk stops the request before old ones change. */
   private *steps(arrival: Arrival): Sliced {
-    const { ids, batch, entries, parts } = this;
+    const { batch, entries, parts } = this;
     const { store } = parts;
     const { member } = this.caller;
     const { known, fresh } = yield* this.compareWithStore();
+    const { ids } = this;
     const resumes = ids.size > 0;
     const { firstId, environmentId } = arrival.open(fresh.length, this.request);
     for (const [index, { key, after: keys, submission }] of fresh.entries()) {
@@ -92,15 +64,7 @@ export class PutBatchRequest {
 
   /** Reads the ids that the batch has already, and tells its entries from the new ones. */
   private *compareWithStore(): Sliced<Record<'known' | 'fresh', Entry[]>> {
-    const { store, arrivals } = this.parts;
-    const { batch, ids } = this;
-    const { member } = this.caller;
-    const lastId = store.lastOfBatch(batch, member);
-    if (lastId !== undefined) yield* arrivals.settled(lastId);
-    for (const page of store.keysOfBatch(batch, member)) {
-      for (const { key, id } of page) ids.set(key, id);
-      yield page.length;
-    }
+    const ids = (this.ids = yield* knownIds(this.batch, this.caller, this.parts));
     const known: Entry[] = [];
     const fresh: Entry[] = [];
     for (const entry of this.entries.values()) {

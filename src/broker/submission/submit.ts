@@ -11,10 +11,11 @@ import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
 import { draftSpec, type Draft } from '../engine-specs.ts';
 import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
+import { outlineOf, type Answer } from './answers.ts';
 import type { Arrival } from './arrivals.ts';
 import { RequestChecker, type PartnerContext } from './check.ts';
 import { partnerViews } from './partner-offers.ts';
-import { isLarge, outlineOf, type Answer } from './quotes.ts';
+import { isLarge } from './quotes.ts';
 
 /** What is known of a submission besides its request's body. */
 export interface SubmitContext extends PartnerContext {

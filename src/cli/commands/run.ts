@@ -1,10 +1,10 @@
-import { basename, join } from 'node:path';
 import type { Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
 import type { JobStatus } from '../../api/schemas.ts';
+import type { WholeTerms } from '../../api/whole-terms.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
-import { readJobFile } from '../../formats/job-file.ts';
+import { badInput } from '../../model/errors.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
 import { followToEnd } from '../wait/follow.ts';
@@ -13,19 +13,28 @@ import { withExample } from '../flags/readers.ts';
 import { complain } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { loadPolicy } from '../../wiring/policy-choice.ts';
-import { withRefusalFlag, type RefusalFlag } from '../flags/on-refusal.ts';
+import { withRefusalFlag } from '../flags/on-refusal.ts';
+import { withWholeTermsFlags } from '../flags/whole-terms.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
-import { batchOf } from '../run/batch.ts';
 import { Progress } from '../run/progress.ts';
-import { startRun, type RunFlags, type StartedRun } from '../run/start.ts';
+import { runRequestOf, type RunFlags } from '../run/request.ts';
+import { startRun, type StartedRun } from '../run/start.ts';
 import { FailedStarts, interruption, stopJobs } from '../run/stop.ts';
 import { summarise } from '../run/summary.ts';
+import { agreeOnWhole, answerOnly } from '../run/whole-quote.ts';
+
+interface Flags extends RunFlags, WholeTerms, ReportFlags {
+  readonly dryRun?: boolean;
+  readonly json?: boolean;
+}
 
 export function define(command: Command): void {
   command
     .description('run a file of jobs to the end, through your broker if one is running')
     .argument('<file>', 'YAML, or one shell command a line');
-  withRefusalFlag(withPolicyFlags(withLiveGridFlags(command)))
+  withRefusalFlag(withWholeTermsFlags(withPolicyFlags(withLiveGridFlags(command))))
+    .option('--dry-run', 'say when it would all end, and with what promise; run nothing')
+    .option('--json', 'with --dry-run, print JSON')
     .option(
       '--out <dir>',
       'for logs, results and what --resume needs (default: gridlark-runs/FILE)',
@@ -33,22 +42,35 @@ export function define(command: Command): void {
     .option('--resume', 'go on with the last run, without redoing what completed')
     .action(run);
   withReportFlag(command);
-  withExample(command, 'run commands.txt --cpus 4', 'run pipeline.yaml --resume');
+  withExample(
+    command,
+    'run commands.txt --cpus 4',
+    'run pipeline.yaml --deadline 17:00',
+    'run pipeline.yaml --resume',
+  );
 }
 
-async function run(path: string, flags: RunFlags & RefusalFlag & ReportFlags): Promise<void> {
-  const batch = { ...batchOf(readJobFile(path, Date.now())), onRefusal: flags.onRefusal };
-  const directory = flags.out ?? join('gridlark-runs', basename(path));
+async function run(path: string, flags: Flags): Promise<void> {
+  const { dryRun, json, firm, onRefusal } = flags;
+  if (json && !dryRun) throw badInput('--json goes with --dry-run; a run writes summary.json');
+  const request = await runRequestOf(path, flags);
+  const terms = { deadline: flags.deadline, firm };
+  if (dryRun) return answerOnly(request, terms, json);
+  const { batch, deadline } =
+    (terms.deadline ?? firm)
+      ? await agreeOnWhole(request, terms)
+      : { batch: { ...request.batch, onRefusal }, deadline: undefined };
+  const { directory } = request;
   const interrupted = interruption();
   const explain = (error: unknown) => explainStorageError(error, databasePathIn(directory));
-  const started = await startRun({ path, batch, directory, flags }).catch((error: unknown) => {
+  const started = await startRun({ ...request, batch }).catch((error: unknown) => {
     throw explain(error);
   });
   try {
     if (started.broker === 'own') sayIfBrokerIsElsewhere();
     const writeReport = await prepareReport({ ...flags, out: directory });
     const jobs = await follow(started, interrupted);
-    const report = await summarise(jobs, started, directory);
+    const report = await summarise(jobs, started, directory, deadline);
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
     if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;

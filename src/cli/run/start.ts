@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { existsSync, rmdirSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
@@ -16,24 +15,13 @@ import type { Insight } from '../../model/results.ts';
 import { plural } from '../../model/words.ts';
 import { makeOutDirectory } from '../output/directory.ts';
 import { followToEnd } from '../wait/follow.ts';
-import { liveGrid, type GridFlags } from '../flags/live-grid.ts';
+import { liveGrid } from '../flags/live-grid.ts';
 import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
 import { createLog } from '../output/log.ts';
 import { complain } from '../output/print.ts';
-import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { submitterContext } from '../submit/context.ts';
-import { readJournal, writeJournal, type Journal } from './journal.ts';
-
-export interface RunFlags extends GridFlags, PolicyFlags {
-  readonly resume?: boolean;
-}
-
-interface RunRequest {
-  readonly path: string;
-  readonly batch: BatchRequest;
-  readonly directory: string;
-  readonly flags: RunFlags;
-}
+import { writeJournal, type Journal } from './journal.ts';
+import type { RunFlags, RunRequest } from './request.ts';
 
 export interface StartedRun {
   readonly service: Pick<Client, 'jobs' | 'job' | 'cancel' | 'sites'>;
@@ -46,39 +34,19 @@ export interface StartedRun {
   readonly close: () => Promise<void>;
 }
 
-/** Hands the file's jobs to the user's broker if one is running, else to one inside this process. */
-export async function startRun(run: RunRequest): Promise<StartedRun> {
-  const { directory, flags } = run;
-  const last = readJournal(directory);
-  if (flags.resume && !last)
-    complain(`${directory} holds no earlier run, so this one starts from the beginning`);
-  const journal: Journal =
-    flags.resume && last
-      ? last
-      : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
-  return journal.broker === 'user'
-    ? startOnUsersBroker(run, journal, last)
-    : startOnOwnBroker(run, journal);
+/** Hands the file's jobs to their broker. */
+export function startRun(run: RunRequest): Promise<StartedRun> {
+  return run.journal.broker === 'user' ? startOnUsersBroker(run) : startOnOwnBroker(run);
 }
 
-/** Whether the user's broker answers. It is an error if one that `GRIDLARK_URL` names does not. */
-async function usersBrokerIsUp(): Promise<boolean> {
-  try {
-    await new Client().sites();
-    return true;
-  } catch (error) {
-    if (error instanceof GridlarkError && error.code === 'unreachable' && !process.env.GRIDLARK_URL)
-      return false;
-    throw error;
-  }
-}
-
-async function startOnUsersBroker(
-  { path, batch, directory, flags }: RunRequest,
-  journal: Journal,
-  last: Journal | undefined,
-): Promise<StartedRun> {
-  await choosePolicy(flags);
+async function startOnUsersBroker({
+  path,
+  batch,
+  directory,
+  flags,
+  journal,
+  last,
+}: RunRequest): Promise<StartedRun> {
   const client = new Client();
   const previous = last?.broker === 'user' ? await client.jobs({ batch: last.batch }) : [];
   const unfinished = previous.filter((job) => !isFinal(job.state)).length;
@@ -89,14 +57,6 @@ async function startOnUsersBroker(
     );
   }
   if (last?.broker === 'own') (await openOwnBroker(directory, liveGrid({}), {})).close();
-  const ignored = (['grid', 'cpus', 'policy', 'set', 'seed'] as const).filter(
-    (name) => flags[name] !== undefined,
-  );
-  if (ignored.length > 0) {
-    complain(
-      `the jobs go to your running broker, so this has no effect: ${ignored.map((name) => `--${name}`).join(', ')}`,
-    );
-  }
   const existed = existsSync(directory);
   makeOutDirectory(directory);
   // Written first, so that a crash cannot leave jobs that no journal names.
@@ -113,11 +73,13 @@ async function startOnUsersBroker(
   }
 }
 
-async function startOnOwnBroker(
-  { path, batch, directory, flags }: RunRequest,
-  journal: Journal,
-): Promise<StartedRun> {
-  await choosePolicy(flags);
+async function startOnOwnBroker({
+  path,
+  batch,
+  directory,
+  flags,
+  journal,
+}: RunRequest): Promise<StartedRun> {
   const grid = liveGrid(flags);
   if (grid.sites.every(isLocal)) at(path, () => checkFit(batch, grid));
 

@@ -8,6 +8,7 @@ import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
+import { localTime } from '../output/describe.ts';
 import { figure, print, printable } from '../output/print.ts';
 import { printCalibration, promiseFields } from '../output/promise-report.ts';
 import type { StartedRun } from './start.ts';
@@ -19,6 +20,7 @@ export async function summarise(
   jobs: readonly JobStatus[],
   { service, insight }: StartedRun,
   directory: string,
+  deadline: string | undefined,
 ): Promise<() => Pick<Run, 'metrics' | 'failures' | 'late' | 'digest'>> {
   const results = jobs.map(resultOf);
   const grid = { sites: await service.sites() };
@@ -31,6 +33,7 @@ export async function summarise(
   print(
     `${plural(jobs.length, 'job')} in ${formatDuration(metrics.makespan * SECOND_MS)}: ${counts.join(', ')}.`,
   );
+  if (deadline !== undefined) print(wholeOutcome(jobs, deadline));
   const { met, total } = metrics.deadlines;
   if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
   for (const [what, value] of promiseFields(metrics.promises)) print(`${what}: ${value}.`);
@@ -75,6 +78,18 @@ export async function summarise(
     late: { jobs: late.length, latest: late.slice(0, MOST_FAILURES_SHOWN) },
     digest: digestOf(results, grid, insight?.()),
   });
+}
+
+/** Whether the deadline for the whole file was met. */
+function wholeOutcome(jobs: readonly JobStatus[], deadline: string): string {
+  const subject = `The deadline of ${localTime(deadline) ?? ''} was`;
+  const short = jobs.filter(({ state }) => state !== 'completed').length;
+  if (short > 0) return `${subject} not met: ${plural(short, 'job')} did not complete.`;
+  const endMs = jobs.reduce((last, job) => Math.max(last, Date.parse(job.finishedAt!)), 0);
+  const spareMs = Date.parse(deadline) - endMs;
+  return spareMs >= 0
+    ? `${subject} met, with ${formatDuration(spareMs)} to spare.`
+    : `${subject} missed by ${formatDuration(-spareMs)}.`;
 }
 
 function label({ name, id }: JobStatus): string {

@@ -6,7 +6,8 @@ import { formatDuration } from '../../model/units.ts';
 import { chanceText, localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printable, printFields } from '../output/print.ts';
 
-const NO_FORECAST = 'unknown; "gridlark sites" shows whether its sites are faulty, down or drained';
+export const NO_FORECAST =
+  'unknown; "gridlark sites" shows whether its sites are faulty, down or drained';
 
 export function printAnswer(answer: QuoteAnswer): void {
   printFields([

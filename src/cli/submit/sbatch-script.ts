@@ -4,11 +4,14 @@ import { basename, delimiter, join, resolve } from 'node:path';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import { badInput } from '../../model/errors.ts';
 import { MAX_SCRIPT_BYTES } from '../../model/job.ts';
+import { isScriptName } from '../../model/script-name.ts';
 import { formatSize, SECOND_MS } from '../../model/units.ts';
 import { complain } from '../output/print.ts';
 
 /** The largest file that may be a script. Larger ones are taken for programs, and are not opened. */
 const LARGEST_READ_BYTES = 8 * MAX_SCRIPT_BYTES;
+
+const SBATCH_LINE = /^[\x80-\xff]{0,3}#SBATCH/m;
 
 /** What the command's script asks for; nothing, if the command is an ordinary program. */
 export async function scriptRequest(
@@ -44,6 +47,19 @@ export async function scriptRequest(
   };
 }
 
+/**
+ * Whether a command's first word names a file for `run`. Such a file cannot be meant as a program or a
+ * batch script: it is named as YAML, or else nothing shows that it holds code.
+ */
+export function isJobFile(path: string): boolean {
+  if (!can(path, constants.R_OK) || !statSync(path).isFile()) return false;
+  const bytes = readIfSmall(path) ?? Buffer.of();
+  const marks = marksIn(bytes);
+  if (/^[\x80-\xff]{0,3}#!/.test(marks) || SBATCH_LINE.test(marks)) return false;
+  if (/\.(ya?ml|json)$/i.test(path)) return true;
+  return !isScriptName(path) && !marks.includes('SLURM_') && !isRunnable(path);
+}
+
 function readIfSmall(path: string): Buffer | undefined {
   if (!can(path, constants.R_OK)) return undefined;
   const stats = statSync(path);
@@ -52,13 +68,21 @@ function readIfSmall(path: string): Buffer | undefined {
 
 /** Whether the file is a script that mentions Slurm, or one that could not be run as a program. */
 function isBatchScript(path: string, bytes: Buffer): boolean {
-  // Without its NULs, UTF-16 shows the same marks as UTF-8.
-  const marks = bytes.toString('latin1').replaceAll('\0', '');
+  const marks = marksIn(bytes);
   if (!/^[\x80-\xff]{0,3}#/.test(marks) && !/\.(sh|bash|sbatch|slurm)$/.test(path)) return false;
-  if (/^[\x80-\xff]{0,3}#SBATCH/m.test(marks)) return true;
-  if (path.includes('/')) return marks.includes('SLURM_') || !can(path, constants.X_OK);
+  if (SBATCH_LINE.test(marks)) return true;
+  return (path.includes('/') && marks.includes('SLURM_')) || !isRunnable(path);
+}
+
+/** Without its NULs, UTF-16 shows the same marks as UTF-8. */
+function marksIn(bytes: Buffer): string {
+  return bytes.toString('latin1').replaceAll('\0', '');
+}
+
+function isRunnable(path: string): boolean {
+  if (path.includes('/')) return can(path, constants.X_OK);
   const directories = process.env.PATH?.split(delimiter) ?? [];
-  return !directories.some((directory) => can(join(directory, path), constants.X_OK));
+  return directories.some((directory) => can(join(directory, path), constants.X_OK));
 }
 
 function can(path: string, mode: number): boolean {

@@ -111,6 +111,17 @@ export function addJobRoutes(server: FastifyInstance): void {
         .send(piece);
     },
   );
+  api.post(
+    '/batch-quotes',
+    {
+      schema: {
+        summary: 'One answer for all the jobs of a batch. Nothing is queued or held.',
+        body: schemas.batchQuoteRequest,
+        response: answers(schemas.batchQuote),
+      },
+    },
+    ({ body, service }) => service.quoteBatch(body),
+  );
   api.put(
     '/batches/:batch',
     {

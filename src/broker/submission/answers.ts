@@ -1,0 +1,43 @@
+/** The engine's quotes, worded as the API does. */
+import type { CounterOffer, Outline, QuoteAnswer } from '../../api/schemas.ts';
+import type { Engine } from '../../engine/engine.ts';
+import type { Quote, Refusal } from '../../engine/policy.ts';
+import type { CounterOffer as FoundOffer } from '../../engine/quotes/negotiation.ts';
+import { SECOND_MS, withoutRoundingError } from '../../model/units.ts';
+import { isoOrNull } from '../queries/job-views.ts';
+
+/** An offered deadline leaves this long for an answer. */
+export const TIME_TO_ANSWER_MS = 30 * SECOND_MS;
+
+export type Answer = Omit<QuoteAnswer, 'partners'>;
+
+export function answerOf(quote: Quote, offers: readonly FoundOffer[], engine: Engine): Answer {
+  return {
+    ...outlineOf(quote),
+    policyPromises: engine.makesPromises,
+    refusal: quote.refusal ? whyRefused(quote.refusal) : null,
+    offers: offers.map(offerOf),
+  };
+}
+
+function whyRefused({ by, reason }: Refusal): string {
+  return `the ${by.includes('budget') ? 'budget' : 'deadline'} cannot be met: ${reason}`;
+}
+
+export function outlineOf({ promise, chance, basis, forecast }: Quote): Outline {
+  return {
+    promise: promise?.kind ?? null,
+    probability: promise?.probability ?? null,
+    chance: chance ?? promise?.probability ?? null,
+    expectedStartAt: isoOrNull(forecast?.startMs),
+    expectedFinishAt: isoOrNull(forecast?.finishMs),
+    basis: basis ?? null,
+    site: forecast?.pool.site.name ?? null,
+    pool: forecast?.pool.name ?? null,
+    cost: forecast ? withoutRoundingError(forecast.cost) : null,
+  };
+}
+
+function offerOf({ changes: { deadlineMs, budget }, quote }: FoundOffer): CounterOffer {
+  return { changes: { deadline: isoOrNull(deadlineMs) ?? undefined, budget }, ...outlineOf(quote) };
+}

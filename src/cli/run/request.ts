@@ -1,0 +1,66 @@
+/** What a run is asked to do, and which broker is to do it. */
+import { randomUUID } from 'node:crypto';
+import { basename, join } from 'node:path';
+import { Client } from '../../api/client.ts';
+import type { BatchRequest } from '../../api/schemas.ts';
+import { readJobFile } from '../../formats/job-file.ts';
+import { GridlarkError } from '../../model/errors.ts';
+import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
+import type { GridFlags } from '../flags/live-grid.ts';
+import type { RefusalFlag } from '../flags/on-refusal.ts';
+import { complain } from '../output/print.ts';
+import { batchOf } from './batch.ts';
+import { readJournal, type Journal } from './journal.ts';
+
+export interface RunFlags extends GridFlags, PolicyFlags, RefusalFlag {
+  readonly out?: string;
+  readonly resume?: boolean;
+}
+
+export interface RunRequest {
+  readonly path: string;
+  readonly batch: BatchRequest;
+  readonly directory: string;
+  readonly flags: RunFlags;
+  readonly journal: Journal;
+  /** That of the last run in the directory. */
+  readonly last: Journal | undefined;
+}
+
+/** The jobs go to the user's broker if one is running, else to one inside this process. Nothing is written. */
+export async function runRequestOf(path: string, flags: RunFlags): Promise<RunRequest> {
+  const batch = batchOf(readJobFile(path, Date.now()));
+  const directory = flags.out ?? join('gridlark-runs', basename(path));
+  const last = readJournal(directory);
+  if (flags.resume && !last)
+    complain(`${directory} holds no earlier run, so this one starts from the beginning`);
+  const journal: Journal =
+    flags.resume && last
+      ? last
+      : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
+  await choosePolicy(flags);
+  if (journal.broker === 'user') sayWhatIsIgnored(flags);
+  return { path, batch, directory, flags, journal, last };
+}
+
+/** Whether the user's broker answers. It is an error if one that `GRIDLARK_URL` names does not. */
+async function usersBrokerIsUp(): Promise<boolean> {
+  try {
+    await new Client().sites();
+    return true;
+  } catch (error) {
+    if (error instanceof GridlarkError && error.code === 'unreachable' && !process.env.GRIDLARK_URL)
+      return false;
+    throw error;
+  }
+}
+
+function sayWhatIsIgnored(flags: RunFlags): void {
+  const ignored = (['grid', 'cpus', 'policy', 'set', 'seed'] as const).filter(
+    (name) => flags[name] !== undefined,
+  );
+  if (ignored.length === 0) return;
+  complain(
+    `the jobs go to your running broker, so this has no effect: ${ignored.map((name) => `--${name}`).join(', ')}`,
+  );
+}

@@ -1,0 +1,107 @@
+/** One answer for a whole job file: how it is asked for, how it reads, and what a run does about it. */
+import { Client } from '../../api/client.ts';
+import type { BatchQuote, BatchRequest } from '../../api/schemas.ts';
+import { underTerms, type WholeTerms } from '../../api/whole-terms.ts';
+import { GridlarkError, located } from '../../model/errors.ts';
+import { formatDuration } from '../../model/units.ts';
+import { EXIT } from '../exit.ts';
+import { liveGrid } from '../flags/live-grid.ts';
+import { chanceText, localTime, promiseText } from '../output/describe.ts';
+import { complain, figure, print, printFields, printJson } from '../output/print.ts';
+import { printTable, type Cell } from '../output/table.ts';
+import { changesText, NO_FORECAST, refusalText, whenText } from '../submit/quote-text.ts';
+import type { RunRequest } from './request.ts';
+
+/** Of a longer chain, so many jobs are shown from each end. */
+const LINKS_SHOWN = 10;
+
+/** What `run --dry-run` and `quote FILE` do. */
+export async function answerOnly(run: RunRequest, terms: WholeTerms, json = false): Promise<void> {
+  const answer = await quoteWhole(run, terms);
+  if (json) printJson(answer);
+  else printWhole(answer, terms);
+  if (answer.refusal) process.exitCode = EXIT.unmeetable;
+}
+
+/** Prints the answer, and gives the batch and the deadline to run with. Throws if nothing is to run. */
+export async function agreeOnWhole(
+  run: RunRequest,
+  asked: WholeTerms,
+): Promise<{ batch: BatchRequest; deadline: string | undefined }> {
+  const answer = await quoteWhole(run, asked);
+  printWhole(answer, asked);
+  print('');
+  const terms = answer.refusal ? termsAfterRefusal(answer, run, asked) : asked;
+  const jobs = run.batch.jobs.map((job) => underTerms(job, terms));
+  // The whole was quoted as it arrives together. Only budgets, and what no offer mends, are left for each job.
+  const isSettled =
+    (!answer.refusal || terms !== asked) && jobs.every((job) => job.budget === undefined);
+  const onRefusal = isSettled ? undefined : run.flags.onRefusal;
+  return { batch: { ...run.batch, jobs, onRefusal }, deadline: terms.deadline };
+}
+
+function termsAfterRefusal(
+  { offers: [offer] }: BatchQuote,
+  { batch, flags: { onRefusal = 'best-effort' } }: RunRequest,
+  asked: WholeTerms,
+): WholeTerms {
+  if (onRefusal === 'accept' && offer) {
+    complain(`took the offer of ${changesText(offer.changes)}`);
+    return { ...asked, deadline: offer.changes.deadline };
+  }
+  if (onRefusal === 'withdraw' || asked.firm || batch.jobs.every(({ firm }) => firm)) {
+    const advice = offer ? '; pass --on-refusal accept to take the offer' : '';
+    throw new GridlarkError('unmeetable', `nothing was run${advice}`);
+  }
+  complain('the file has no promise as a whole, and runs as best effort');
+  return asked;
+}
+
+async function quoteWhole(run: RunRequest, { deadline, firm }: WholeTerms): Promise<BatchQuote> {
+  const { path, directory, flags, journal, last } = run;
+  const { jobs } = run.batch;
+  const batch = journal === last ? journal.batch : undefined;
+  const request = { directory: run.batch.directory, jobs, batch, deadline, firm };
+  const ask = (broker: Pick<Client, 'quoteBatch'>) =>
+    broker.quoteBatch(request).catch((error: unknown) => {
+      throw located(path, error);
+    });
+  if (journal.broker === 'user') return ask(new Client());
+  const { withScratchBroker } = await import('./scratch-broker.ts');
+  return withScratchBroker(directory, liveGrid(flags), flags, ask);
+}
+
+function printWhole(answer: BatchQuote, { deadline }: WholeTerms): void {
+  const { refusal, jobs, chain } = answer;
+  if (jobs === 0) return print('Every job has completed, so nothing is left to run.');
+  if (refusal) print(refusalText(`Refused: ${refusal}`, answer));
+  if (refusal && answer.expectedFinishAt === null) return;
+  if (refusal) print('');
+  printFields([
+    ['Jobs', figure(jobs)],
+    ['Deadline', whenText(deadline ?? null)],
+    ['Promise', promiseText(answer) ?? (deadline !== undefined && 'none')],
+    ['Odds', chanceText(answer)],
+    ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
+    ['Expected finish', whenText(answer.expectedFinishAt)],
+    ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ['Based on', !refusal && answer.basis],
+  ]);
+  if (chain.length === 0) return;
+  const rows = chain.map(rowOf);
+  const hidden = rows.length - 2 * LINKS_SHOWN;
+  if (hidden > 1) rows.splice(LINKS_SHOWN, hidden, [`(${figure(hidden)} more)`]);
+  print('');
+  printTable([['DECIDING CHAIN', 'START', 'FINISH', 'TIME', 'PLACE'], ...rows]);
+}
+
+function rowOf(link: BatchQuote['chain'][number]): Cell[] {
+  const { name, task, site, pool, expectedStartAt: start, expectedFinishAt: finish } = link;
+  return [
+    task === null ? name : `${name}[${task}]`,
+    localTime(start),
+    localTime(finish),
+    formatDuration(Date.parse(finish) - Date.parse(start)),
+    `${site}/${pool}`,
+  ];
+}
