@@ -18,8 +18,8 @@ test('a promise that was kept is in the score', async () => {
 test('a promise that a drain broke is named in the score', { tags: 'slow' }, async () => {
   const { serve, submit, ok, json } = user();
   await serve('--cpus', '1');
-  await submit('sleep 60', '--time', '2s');
-  await submit('true', '--name', 'stranded', '--time', '1s', '--deadline', '11s');
+  await submit(until('never'), '--time', '5s');
+  await submit('true', '--name', 'stranded', '--time', '1s', '--deadline', '16s');
   await ok('drain', 'local');
   await expect.poll(async () => (await json('promises')).broken, { interval: 500 }).toBe(1);
   await ok('cancel', '2');

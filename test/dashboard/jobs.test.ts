@@ -49,6 +49,22 @@ describeInBrowser('jobs in the dashboard', (newPage) => {
     expect(problems).toEqual([]);
   });
 
+  test('a late job says so in the list and on its page, and a waiting one has its basis', async () => {
+    const owner = await ownerWithBroker();
+    const past = ['--best-effort', '--deadline', '2001-01-01T00:00'];
+    await owner.submit('true', '--array', '1-2', '--wait', ...past);
+    await owner.submit(owner.held, '--cpus', '2', '--time', '1h');
+    await owner.submit('true', '--time', '1m');
+    const { page, problems } = await signIn(await newPage(), owner, 'jobs');
+    await textOf(page.getByRole('table', { name: 'Jobs' })).toMatch(/\d+d.* late/);
+    await visit(page, 'jobs/1');
+    await textOf(page.getByRole('main')).toMatch(/2 tasks late, by up to \d+d/);
+    await visit(page, 'jobs/3');
+    await textOf(card(page, 'Details')).toMatch(/Based on\s+your limit/);
+    await textOf(card(page, 'Why it is waiting')).toContain('It should run in lab/ws');
+    expect(problems).toEqual([]);
+  });
+
   test('a long list draws only the rows in view, and any of them can be cancelled', async () => {
     const owner = await ownerWithBroker();
     await owner.ok('drain', 'lab');

@@ -27,6 +27,7 @@ describeInBrowser('submitting from the dashboard', (newPage) => {
     await textOf(card(page, 'Quote')).toContain('Mend the marked field');
     await fill(page, { CPUs: '2', 'Time limit': '10m', Deadline: '1h' });
     await textOf(card(page, 'Quote')).toContain('The deadline can be promised: firm');
+    await textOf(card(page, 'Quote')).toMatch(/Based on\s+your limit/);
     expect(await owner.json('jobs')).toEqual([]);
 
     await button(page, 'Submit').click();
@@ -45,6 +46,7 @@ describeInBrowser('submitting from the dashboard', (newPage) => {
     const { page } = await signIn(await newPage(), owner, 'submit');
     await fill(page, TOO_SOON);
     await textOf(card(page, 'Quote')).toContain('New deadline');
+    await textOf(card(page, 'Quote')).toContain('Based on your limit.');
     await page.getByLabel('Deadline').press('Enter');
     await textOf(page.getByRole('alert')).toContain('Nothing was queued');
     expect(await owner.json('jobs')).toEqual([]);
