@@ -54,7 +54,7 @@ describeInBrowser('jobs in the dashboard', (newPage) => {
     const past = ['--best-effort', '--deadline', '2001-01-01T00:00'];
     await owner.submit('true', '--array', '1-2', '--wait', ...past);
     await owner.submit(owner.held, '--cpus', '2', '--time', '1h');
-    await owner.submit('true', '--time', '1m');
+    await owner.submit('date', '--time', '1m');
     const { page, problems } = await signIn(await newPage(), owner, 'jobs');
     await textOf(page.getByRole('table', { name: 'Jobs' })).toMatch(/\d+d.* late/);
     await visit(page, 'jobs/1');

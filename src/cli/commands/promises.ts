@@ -19,7 +19,10 @@ export function define(command: Command): void {
 
 async function run({ json }: { json?: boolean }): Promise<void> {
   const score = await new Client().promises();
-  if (json) return printJson(score);
+  if (json) {
+    printJson(score);
+    return;
+  }
   const rows = [
     ['firm', score.firm],
     ['likely', score.likely],

@@ -6,6 +6,7 @@ import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
+import { plural } from '../../model/words.ts';
 import { warnOfRetry } from '../wait/follow.ts';
 import { submitterContext } from '../submit/context.ts';
 import {
@@ -84,8 +85,12 @@ async function run(words: string[], flags: Flags): Promise<void> {
   );
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
-  if (job.firm && job.state === 'rejected')
-    throw new GridlarkError('unmeetable', `job ${job.id} is rejected: ${job.reason ?? ''}`);
+  const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');
+  if (job.firm && rejected > 0)
+    throw new GridlarkError(
+      'unmeetable',
+      `${plural(rejected, 'job')} lost the room for a firm promise, and will not run`,
+    );
   if (flags.wait) await waitForEnd(client, job.id);
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
@@ -100,14 +105,14 @@ async function negotiate(
     return await client.submit(request, options);
   } catch (error) {
     if (!(error instanceof RefusalError)) throw error;
-    const { code, message, offers } = error;
+    const { code, message, offers, basis } = error;
     const { firm, acceptOffer } = request;
     const hasChoice = offers.length > 0 || !firm;
     if (!process.stdin.isTTY || !process.stderr.isTTY || acceptOffer || !hasChoice) {
       const text =
         offers.length > 0
           ? `${refusalText(message, error)}\nNothing was queued. Pass --accept-offer to take offer 1${firm ? '' : ', or --best-effort'}.`
-          : refusalText(`${message}; change that${firm ? '' : ', or pass --best-effort'}`, error);
+          : `${message}${basis ? ` (based on ${basis})` : ''}; change that${firm ? '' : ', or pass --best-effort'}`;
       throw new GridlarkError(code, text);
     }
     const changes = await askAbout(error, request);

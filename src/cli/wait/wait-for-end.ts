@@ -12,8 +12,7 @@ import {
   WAIT_SECONDS,
   type JobSource,
 } from './follow.ts';
-import { lateText } from '../output/describe.ts';
-import { FirstFew } from '../output/first-few.ts';
+import { LateJobs } from './late-jobs.ts';
 import { complain } from '../output/print.ts';
 
 const LONGEST_PAUSE_MS = 1000;
@@ -39,7 +38,7 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
 
   // With no broker at all, `wait --all` fails at once.
   let [open] = await (id === undefined ? client : source).jobs(narrow(unfinished));
-  let few: JobStatus[] | undefined;
+  let late: LateJobs;
   do {
     for (; open; [open] = await source.jobs(unfinished)) {
       const holdUp = holdUpOf(open);
@@ -49,13 +48,12 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
       await delay(Math.min(Math.max(PAUSE_MS, pauseMs), LONGEST_PAUSE_MS));
       await untilChanged(source, open, id);
     }
-    const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
-    few = first && first.length < FEW_JOBS ? first : undefined;
-    if (await reportShortfalls(source, few)) break;
+    late = new LateJobs();
+    if (await reportShortfalls(source, id, late)) break;
     // A job that was retried while the ended ones were being read is in neither list.
     [open] = await source.jobs(unfinished);
   } while (open);
-  await reportLate(few ?? eachJob(source, { late: true }));
+  late.report();
 }
 
 async function untilChanged(source: JobSource, job: JobStatus, askedFor: string | undefined) {
@@ -68,44 +66,30 @@ async function untilChanged(source: JobSource, job: JobStatus, askedFor: string 
   }
 }
 
-/**
- * Names the jobs that did not complete, and returns whether there were any.
- * @param few all the jobs, if they are few.
- */
-async function reportShortfalls(source: JobSource, few: JobStatus[] | undefined): Promise<boolean> {
+/** Names the jobs that did not complete, and returns whether there were any. Those that were late go to `late`. */
+async function reportShortfalls(
+  source: JobSource,
+  id: string | undefined,
+  late: LateJobs,
+): Promise<boolean> {
+  const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
+  const filters: JobFilter[] = [
+    ...SHORT_STATES.map((state) => ({ state })),
+    { state: 'completed', late: true },
+  ];
   const jobs =
-    few?.filter(({ state }) => SHORT_STATES.includes(state)) ??
-    inOrderOfSubmission(SHORT_STATES.map((state) => eachJob(source, { state })));
+    first && first.length < FEW_JOBS
+      ? first
+      : inOrderOfSubmission(filters.map((filter) => eachJob(source, filter)));
   let any = false;
   for await (const job of jobs) {
+    late.add(job);
+    if (!SHORT_STATES.includes(job.state)) continue;
     complain(`job ${job.id} (${job.name}) ${job.state}: ${job.reason ?? ''}`);
     process.exitCode = EXIT.failed;
     any = true;
   }
   return any;
-}
-
-/** One line for a job or an array, however many of its tasks ended late. */
-async function reportLate(jobs: Iterable<JobStatus> | AsyncIterable<JobStatus>): Promise<void> {
-  const lines = new FirstFew();
-  let last: { id: string; name: string; lateSeconds: number; lateTasks: number } | undefined;
-  const addLine = () =>
-    last &&
-    lines.add(
-      `job ${last.id} (${last.name}) ended ${last.lateTasks > 0 ? 'with ' : ''}${lateText(last) ?? ''}`,
-    );
-  for await (const { id: taskId, name, lateSeconds } of jobs) {
-    if (!lateSeconds) continue;
-    const [id = '', task] = taskId.split('.');
-    if (last?.id !== id) {
-      addLine();
-      last = { id, name, lateSeconds, lateTasks: 0 };
-    }
-    last.lateSeconds = Math.max(last.lateSeconds, lateSeconds);
-    if (task !== undefined) last.lateTasks++;
-  }
-  addLine();
-  if (lines.count > 0) complain(lines.join('\n'));
 }
 
 async function* eachJob(
