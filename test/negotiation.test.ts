@@ -42,6 +42,22 @@ test(
 );
 
 test.runIf(hasScript)(
+  'a terminal is not offered best effort for a firm job',
+  { tags: 'slow' },
+  async () => {
+    const { serve, startInTerminal, json } = user();
+    await serve('--cpus', '1');
+    const terminal = startInTerminal(['submit', '--firm', ...TOO_SOON, '--', 'true']);
+    for (const [asked, line] of ['b\n', '1\n'].entries()) {
+      await expect.poll(() => terminal.output.stdout.split('not submit?').length).toBe(asked + 2);
+      terminal.type(line);
+    }
+    expect((await terminal.done).stdout).not.toContain('best effort');
+    expect(await json('jobs')).toMatchObject([{ firm: true, promise: 'firm' }]);
+  },
+);
+
+test.runIf(hasScript)(
   'a terminal is asked, until its answer makes sense',
   { tags: 'slow' },
   async () => {

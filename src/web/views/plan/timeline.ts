@@ -1,5 +1,5 @@
 import type { JobRow, Plan } from '../../../api/dashboard.ts';
-import { localTime } from '../../../api/job-text.ts';
+import { lateText, localTime } from '../../../api/job-text.ts';
 import { isFinal } from '../../../model/job.ts';
 import { MINUTE_MS } from '../../../model/units.ts';
 import type { Period } from '../../../report/charts/chart.ts';
@@ -27,7 +27,8 @@ function barOf(job: JobRow, lane: number): GanttBar | undefined {
   const endMs = Date.parse(end);
   const deadlineMs = job.deadline === null ? undefined : Date.parse(job.deadline);
   const label = `${job.id} ${job.name}`;
-  const due = job.deadline === null ? '' : `\ndue ${localTime(job.deadline) ?? ''}`;
+  const standing = [localTime(job.deadline), lateText(job)].filter(Boolean).join(', ended ');
+  const due = standing && `\ndue ${standing}`;
   return {
     lane,
     startMs: Date.parse(start),
