@@ -78,6 +78,26 @@ describe.for(['a broker of its own', "the user's broker"])('with %s', { tags: 's
   });
 });
 
+test(
+  'a dry run asks a remote site for its pools, and leaves nothing behind',
+  { tags: 'slow' },
+  async () => {
+    const [me, partner] = [withPipeline(), user()];
+    partner.write(
+      'grid.yaml',
+      'sites: [{ name: lab, allow: [us], pools: [{ name: ws, cpus: 2 }] }]',
+    );
+    const { url } = await partner.serve('--grid', 'grid.yaml');
+    me.write('token', await partner.ok('member', 'add', 'us'));
+    chmodSync(me.path('token'), 0o600);
+    me.write('grid.yaml', `sites: [{ name: far, kind: peer, url: '${url}', tokenFile: token }]`);
+    const answer = await me.json('run', 'jobs.yaml', '--grid', 'grid.yaml', '--dry-run');
+    expect(answer.chain).toMatchObject([{ site: 'far' }, { site: 'far' }]);
+    expect(readdirSync(me.directory).sort()).toEqual(['grid.yaml', 'jobs.yaml', 'token']);
+    expect(await partner.json('jobs')).toEqual([]);
+  },
+);
+
 describe('a deadline that is refused for the file', { tags: 'slow' }, () => {
   const refused = (me, ...flags) =>
     me.run('run', 'jobs.yaml', '--no-report', '--deadline', '2001-01-01T00:00', ...flags);

@@ -175,7 +175,7 @@ describe('what a later release stored is refused, untouched', { tags: 'slow' }, 
 
   test.for(['auto', 'sla-learn'])('the saved state of %s', async (policy) => {
     const { run, write, home } = user();
-    const state = { ...fixture(`experience-1-${policy}.json`).state, version: 2 };
+    const state = { ...fixture(`experience-1-${policy}.json`).state, version: 1000 };
     write('later.json', formatExperience({ policy, state }));
     expectRefusal(await run('experience', 'import', 'later.json'), 'upgrade Gridlark');
 

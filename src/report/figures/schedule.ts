@@ -78,8 +78,10 @@ function barOf(job: JobResult, lane: number): GanttBar {
   const kind = job.state !== 'completed' ? 'failed' : late ? 'late' : 'ran';
   const whose = job.user ? ` (${shorten(job.user, LONGEST_NAME)})` : '';
   const lateMs = endMs - (job.deadlineMs ?? Infinity);
+  const lateness = lateMs > 0 ? `late by ${formatDuration(lateMs)}` : '';
+  const ending = kind === 'late' ? lateness : [job.state, lateness].filter(Boolean).join(', ');
   const title =
-    `${nameOf(job)}${whose}: ${job.state}${lateMs > 0 ? `, ${formatDuration(lateMs)} late` : ''}. ` +
+    `${nameOf(job)}${whose}: ${ending}. ` +
     `Waited ${formatDuration(startMs - job.submitMs)}, and ran for ${formatDuration(endMs - startMs)} ` +
     `on ${plural(job.cpus, 'CPU')} of ${placeOf(job)}.`;
   return { lane, startMs, endMs, kind, title };
