@@ -78,10 +78,9 @@ function barOf(job: JobResult, lane: number): GanttBar {
   const kind = job.state !== 'completed' ? 'failed' : late ? 'late' : 'ran';
   const whose = job.user ? ` (${shorten(job.user, LONGEST_NAME)})` : '';
   const lateMs = endMs - (job.deadlineMs ?? Infinity);
-  const lateness = lateMs > 0 ? `late by ${formatDuration(lateMs)}` : '';
-  const ending = kind === 'late' ? lateness : [job.state, lateness].filter(Boolean).join(', ');
+  const lateness = lateMs > 0 ? `It ended ${formatDuration(lateMs)} after its deadline. ` : '';
   const title =
-    `${nameOf(job)}${whose}: ${ending}. ` +
+    `${nameOf(job)}${whose}: ${kind === 'late' ? kind : job.state}. ${lateness}` +
     `Waited ${formatDuration(startMs - job.submitMs)}, and ran for ${formatDuration(endMs - startMs)} ` +
     `on ${plural(job.cpus, 'CPU')} of ${placeOf(job)}.`;
   return { lane, startMs, endMs, kind, title };
