@@ -87,6 +87,16 @@ export const batchRequest = z.strictObject({
   ),
 });
 
+export const batchQuoteRequest = batchRequest.omit({ onRefusal: true }).extend({
+  batch: z
+    .string()
+    .min(1)
+    .optional()
+    .describe('A batch to resume: only what is left of it counts.'),
+  deadline: instant.optional().describe('For every job that has no earlier one.'),
+  firm: z.boolean().optional().describe('Whether only a firm promise will do.'),
+});
+
 export const batchReceipt = z.array(z.object({ key: z.string(), id: z.string() }));
 
 export const cancelRequest = z.strictObject({ ids: z.array(jobId) });
@@ -104,6 +114,10 @@ export const jobFilter = z.strictObject({
     .union([z.boolean(), z.stringbool()])
     .optional()
     .describe('Only queued and running jobs.'),
+  late: z
+    .union([z.boolean(), z.stringbool()])
+    .optional()
+    .describe('Only jobs that ended after their deadlines.'),
   after: jobId
     .optional()
     .describe('Only jobs that were submitted after this one. With limit, it pages a list.'),
@@ -135,14 +149,29 @@ export const attemptLogQuery = logQuery.extend({
   attempt: z.coerce.number<number>().int().positive().optional().describe('The latest by default.'),
 });
 
+const basis = z
+  .string()
+  .nullable()
+  .describe('What the expected run time rests on, such as "your limit".');
+
+const lateSeconds = z
+  .number()
+  .nullable()
+  .describe("How long after its deadline the job ended. For an array, its latest task's.");
+
 const prospects = {
   promise: z.enum(PROMISE_KINDS).nullable(),
   probability: z
     .number()
     .nullable()
     .describe('That the promise is kept, as stated when it was made.'),
+  chance: z
+    .number()
+    .nullable()
+    .describe('The odds of meeting the deadline, promised or not. For a job, as first stated.'),
   expectedStartAt: instant.nullable(),
   expectedFinishAt: instant.nullable(),
+  basis,
 };
 
 const outline = z.object({
@@ -171,6 +200,23 @@ export const quoteAnswer = outline.extend({
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
   refusal: z.string().nullable().describe('Why the deadline or the budget cannot be met as asked.'),
   offers: z.array(offer),
+});
+
+export const batchQuote = quoteAnswer.omit({ partners: true }).extend({
+  jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
+  chain: z
+    .array(
+      z.object({
+        key: z.string(),
+        name: z.string(),
+        task: z.int().nullable(),
+        site: z.string(),
+        pool: z.string(),
+        expectedStartAt: instant,
+        expectedFinishAt: instant,
+      }),
+    )
+    .describe('The job that ends last, and before each the dependency that it waits longest for.'),
 });
 
 export const job = z.object({
@@ -204,6 +250,7 @@ export const job = z.object({
   submittedAt: instant,
   startedAt: instant.nullable(),
   finishedAt: instant.nullable(),
+  lateSeconds,
   cost: z.number(),
   attempt: z.int().describe('How many times the job has been started.'),
   revision: z.int().describe('Rises with every change to any job.'),
@@ -214,6 +261,7 @@ export const jobDetail = job.extend({
     .partialRecord(z.enum(JOB_STATES), z.int())
     .nullable()
     .describe('For a whole array, how many tasks are in each state.'),
+  lateTasks: z.int().nullable().describe('For a whole array, how many tasks ended late.'),
   attempts: z.array(
     z.object({
       number: z.int(),
@@ -241,6 +289,12 @@ export const explanation = z.object({
   id: z.string(),
   state: z.enum(JOB_STATES),
   reason: z.string(),
+  expectedStartAt: instant.nullable(),
+  expectedFinishAt: instant.nullable(),
+  expectedSite: z.string().nullable().describe('Where a waiting job should run.'),
+  expectedPool: z.string().nullable(),
+  basis,
+  lateSeconds,
   pools: z.array(
     z.object({
       site: z.string(),
@@ -325,6 +379,7 @@ export const failure = z.object({
   code: z.enum(ERROR_CODES),
   message: z.string(),
   offers: z.array(offer).optional().describe('With the code unmeetable.'),
+  basis: basis.optional(),
 });
 
 export type JobDescription = z.infer<typeof work>;
@@ -335,6 +390,8 @@ export type Outline = z.infer<typeof outline>;
 export type CounterOffer = z.infer<typeof offer>;
 export type JobReceipt = z.infer<typeof jobReceipt>;
 export type BatchRequest = z.infer<typeof batchRequest>;
+export type BatchQuoteRequest = z.infer<typeof batchQuoteRequest>;
+export type BatchQuote = z.infer<typeof batchQuote>;
 export type BatchReceipt = z.infer<typeof batchReceipt>;
 export type JobFilter = z.infer<typeof jobFilter>;
 export type LogQuery = z.infer<typeof attemptLogQuery>;

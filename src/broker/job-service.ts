@@ -1,4 +1,7 @@
+import type { PromiseScore } from '../api/promise-score.ts';
 import type {
+  BatchQuote,
+  BatchQuoteRequest,
   BatchReceipt,
   BatchRequest,
   JobDetail,
@@ -19,6 +22,7 @@ import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
 import type { BrokerParts } from './broker.ts';
 import { cancelAll } from './changes/cancel.ts';
+import { promiseScore } from './history/score.ts';
 import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
 import { jobExplanation } from './queries/job-views.ts';
@@ -29,6 +33,7 @@ import { siteStatuses } from './queries/site-views.ts';
 import { viewOf } from './queries/submission-view.ts';
 import { inWholeSlices } from './slices.ts';
 import type { ReceivedOffer } from './store/records.ts';
+import { QuoteBatchRequest } from './submission/batch-quote.ts';
 import { PutBatchRequest } from './submission/batch.ts';
 import type { PartnerContext } from './submission/check.ts';
 import { gatherOffers } from './submission/partner-offers.ts';
@@ -62,6 +67,10 @@ export class JobService {
     context: PartnerContext = {},
   ): Promise<QuoteAnswer> {
     return new SubmitRequest(this.parts, this.caller, { ...request, command }, context).quote();
+  }
+
+  quoteBatch(request: BatchQuoteRequest): Promise<BatchQuote> {
+    return this.parts.slicer.run(new QuoteBatchRequest(this.parts, this.caller, request).quote());
   }
 
   putBatch(batch: string, request: BatchRequest): Promise<BatchReceipt> {
@@ -134,6 +143,11 @@ export class JobService {
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     return logFile(job!, { stream, number: attempt ?? job!.attempt }, this.parts);
+  }
+
+  promises(): Promise<PromiseScore> {
+    const { store, slicer, clock } = this.parts;
+    return slicer.run(promiseScore(store, this.caller.member, clock.now()));
   }
 
   sites(): SiteStatus[] {

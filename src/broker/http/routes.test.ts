@@ -78,6 +78,20 @@ const ROUTES = {
       },
     },
   ],
+  'POST /api/v1/batch-quotes': [
+    200,
+    {
+      body: {
+        batch: 'hers',
+        deadline: needs.deadline,
+        firm: false,
+        jobs: [
+          { ...work, key: 'a' },
+          { ...work, key: 'b', after: ['a'] },
+        ],
+      },
+    },
+  ],
   'GET /api/v1/sites': [200],
   'POST /api/v1/sites/:name/drain': [403, { params: { name: 'lab' } }],
   'POST /api/v1/sites/:name/resume': [403, { params: { name: 'lab' } }],
@@ -94,6 +108,7 @@ const ROUTES = {
   'GET /api/v1/partner/log': [400, { query: 'tag=done&stream=stdout&offset=1' }],
   'GET /api/v1/partner/outputs': [400, { query: 'tag=done' }],
   'GET /api/v1/history': [200],
+  'GET /api/v1/promises': [200],
   'POST /api/v1/prune': [403, { body: { olderThanSeconds: 0, dryRun: false } }],
   'GET /api/v1/what-if': [200],
   'POST /api/v1/what-if': [

@@ -4,6 +4,7 @@ import type { FinalState, JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { totalOf } from '../../model/total.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
+import { taskWork } from '../work/work.ts';
 import { ArrivalStore } from './arrival-store.ts';
 import { AttemptStore } from './attempt-store.ts';
 import { openDatabase } from './database.ts';
@@ -20,10 +21,11 @@ import type {
   JobRecord,
   NewSubmission,
   Script,
+  StatedJob,
   Submission,
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
-import { SHOWN_STATE, Sql } from './sql.ts';
+import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
 
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
@@ -144,11 +146,22 @@ export class Store {
     const { needs, asked = null } = submission;
     const task = submission.tasks?.[index] ?? null;
     const argument = submission.arguments?.[index] ?? null;
+    const work = taskWork(submission, index);
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
     this.sql.run(
-      `INSERT INTO jobs (id, submission_id, task, argument, needs, asked, state, submitted_ms, revision)
-       VALUES (:id, :submissionId, :task, :argument, :needs, :asked, 'queued', :nowMs, :revision)`,
-      { id, submissionId, task, argument, needs, asked, nowMs, revision: ++this.lastRevision },
+      `INSERT INTO jobs (id, submission_id, task, argument, work, needs, asked, state, submitted_ms, revision)
+       VALUES (:id, :submissionId, :task, :argument, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
+      {
+        id,
+        submissionId,
+        task,
+        argument,
+        work,
+        needs,
+        asked,
+        nowMs,
+        revision: ++this.lastRevision,
+      },
     );
   }
 
@@ -252,10 +265,10 @@ export class Store {
     return this.sql.values(query, { submissionId }) as number[];
   }
 
-  /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete. */
+  /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete or was late. */
   leadingTask(id: string): JobRecord {
     const query = `SELECT id FROM jobs j WHERE ${idCondition(id)}
-      ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN 3 ELSE 2 END, task
+      ORDER BY CASE ${SHOWN_STATE} WHEN 'running' THEN 0 WHEN 'queued' THEN 1 WHEN 'completed' THEN iif(${LATE_MS} > 0, 3, 4) ELSE 2 END, task
       LIMIT 1`;
     return this.job(this.sql.value(query, { id }) as string)!;
   }
@@ -280,6 +293,27 @@ export class Store {
     }
   }
 
+  /** The jobs for which a promise or odds were ever stated: all, or one member's. A page may be empty. */
+  *statedJobs(member: string | null): Iterable<StatedJob[]> {
+    for (const { sql, values } of this.finder.windows({ member: member ?? undefined })) {
+      yield this.sql.rows(
+        `SELECT j.id, needs, promise, chance, earlier_statements AS earlierStatements, state,
+           finished_ms AS finishedMs
+         ${sql} AND coalesce(promise, chance, earlier_statements) IS NOT NULL`,
+        values,
+      );
+    }
+  }
+
+  /** For each page of an array's tasks: how many ended late, and by how much at most. */
+  *lateness(id: string): Iterable<{ tasks: number; mostMs: number }> {
+    for (const { sql, values } of this.finder.windows({ id, late: true }))
+      yield* this.sql.rows<{ tasks: number; mostMs: number }>(
+        `SELECT count(*) AS tasks, coalesce(max(${LATE_MS}), 0) AS mostMs ${sql}`,
+        values,
+      );
+  }
+
   /** Whose a submission is, and in which batch. */
   ownerOf(id: number): ({ id: number } & Pick<Submission, 'member' | 'batch'>) | undefined {
     const query = 'SELECT id, member, batch FROM submissions WHERE id = :id';
@@ -301,6 +335,17 @@ export class Store {
   /** Ends a job that is not at a site. */
   endQueued(id: string, state: FinalState, reason: string, nowMs: number): void {
     this.updateJob(id, { state, reason, finishedMs: nowMs, reservation: null });
+  }
+
+  /** For a throwaway copy: ends every unfinished job, and leaves nothing to do at any site. */
+  forgetWorkUnderWay(nowMs: number): void {
+    for (const statement of [
+      `UPDATE jobs SET state = 'cancelled', finished_ms = :nowMs, phase = NULL, reservation = NULL
+       WHERE finished_ms IS NULL`,
+      'UPDATE attempts SET leftover = NULL WHERE leftover IS NOT NULL',
+      'DELETE FROM arrivals',
+    ])
+      this.sql.run(statement, { nowMs });
   }
 
   /** Forgets whole submissions. Their ids are never used again. */

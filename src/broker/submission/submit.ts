@@ -9,12 +9,13 @@ import type { BrokerParts } from '../broker.ts';
 import { Lookup } from '../queries/lookup.ts';
 import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
-import { draftSpec } from '../engine-specs.ts';
+import { draftSpec, type Draft } from '../engine-specs.ts';
 import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
+import { outlineOf, type Answer } from './answers.ts';
 import type { Arrival } from './arrivals.ts';
 import { RequestChecker, type PartnerContext } from './check.ts';
 import { partnerViews } from './partner-offers.ts';
-import { isLarge, outlineOf, type Answer, type Draft } from './quotes.ts';
+import { isLarge } from './quotes.ts';
 
 /** What is known of a submission besides its request's body. */
 export interface SubmitContext extends PartnerContext {
@@ -65,6 +66,7 @@ export class SubmitRequest {
     const { locks, slicer } = this.parts;
     if (request.bestEffort && request.acceptOffer)
       throw badInput('choose one of bestEffort and acceptOffer');
+    if (request.bestEffort && request.firm) throw badInput('choose one of bestEffort and firm');
     const { idempotencyKey: key } = this.context;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const lock = key === undefined ? [] : [JSON.stringify(['key', caller.member, key])];
@@ -86,9 +88,9 @@ export class SubmitRequest {
       arrivals.receive(this.caller, (arrival) => this.steps(submission, binding, arrival)),
     );
     if (id !== undefined) return id;
-    const { refusal, offers = [] } = this.answer ?? {};
+    const { refusal, offers = [], basis } = this.answer ?? {};
     throw refusal
-      ? new RefusalError(refusal, offers)
+      ? new RefusalError(refusal, offers, basis)
       : new GridlarkError('conflict', 'the job was taken back before it was queued');
   }
 
@@ -132,7 +134,7 @@ export class SubmitRequest {
     const { scheduler, access } = this.parts;
     const { awaited } = scheduler.dependencyStatus(submission.after);
     const spec = draftSpec(submission, access.of(submission), nowMs, awaited);
-    return { spec, tasks: taskCount(submission) };
+    return { spec, tasks: taskCount(submission), source: submission.arguments && submission };
   }
 
   /** The submission that was made under this key, if there is one. */
@@ -154,11 +156,13 @@ export class SubmitRequest {
     const { answer, refused } = this;
     const { scheduler, slicer, clock } = this.parts;
     const { detail, expected } = await slicer.run(viewOf(String(id), this.parts));
-    const { promise, probability, asked } = detail;
+    const { promise, probability, chance, asked } = detail;
     const outline = {
       ...(answer?.expectedFinishAt ? answer : outlineOf({ forecast: expected })),
       promise,
       probability,
+      chance,
+      basis: answer?.basis ?? detail.basis,
     };
     // A repeated request finds only the record of the offer that the first one took.
     const changes = asked && {

@@ -6,6 +6,7 @@ import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
+import { plural } from '../../model/words.ts';
 import { warnOfRetry } from '../wait/follow.ts';
 import { submitterContext } from '../submit/context.ts';
 import {
@@ -43,7 +44,12 @@ export function define(command: Command): void {
         'if the deadline or budget cannot be met, take the first counter-offer',
       ).conflicts('bestEffort'),
     )
-    .option('--best-effort', 'queue the job even if its deadline or budget cannot be met')
+    .addOption(
+      new Option(
+        '--best-effort',
+        'queue the job even if its deadline or budget cannot be met',
+      ).conflicts('firm'),
+    )
     .option(
       '--idempotency-key <key>',
       'queue nothing if a job was submitted with this key, and print that job',
@@ -79,6 +85,12 @@ async function run(words: string[], flags: Flags): Promise<void> {
   );
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
+  const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');
+  if (job.firm && rejected > 0)
+    throw new GridlarkError(
+      'unmeetable',
+      `${plural(rejected, 'job')} lost the room for a firm promise, and will not run`,
+    );
   if (flags.wait) await waitForEnd(client, job.id);
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
@@ -93,15 +105,17 @@ async function negotiate(
     return await client.submit(request, options);
   } catch (error) {
     if (!(error instanceof RefusalError)) throw error;
-    const { code, message, offers } = error;
-    if (!process.stdin.isTTY || !process.stderr.isTTY || request.acceptOffer) {
+    const { code, message, offers, basis } = error;
+    const { firm, acceptOffer } = request;
+    const hasChoice = offers.length > 0 || !firm;
+    if (!process.stdin.isTTY || !process.stderr.isTTY || acceptOffer || !hasChoice) {
       const text =
         offers.length > 0
-          ? `${refusalText(message, offers)}\nNothing was queued. Pass --accept-offer to take offer 1, or --best-effort.`
-          : `${message}; change that, or pass --best-effort`;
+          ? `${refusalText(message, error)}\nNothing was queued. Pass --accept-offer to take offer 1${firm ? '' : ', or --best-effort'}.`
+          : `${message}${basis ? ` (based on ${basis})` : ''}; change that${firm ? '' : ', or pass --best-effort'}`;
       throw new GridlarkError(code, text);
     }
-    const changes = await askAbout(error);
+    const changes = await askAbout(error, request);
     if (!changes) throw new GridlarkError(code, 'nothing was queued');
     return negotiate(client, { ...request, ...changes }, options);
   }

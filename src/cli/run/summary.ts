@@ -2,12 +2,13 @@ import { relative } from 'node:path';
 import type { JobStatus } from '../../api/schemas.ts';
 import { writeResults } from '../../formats/results.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { metDeadline, type JobResult } from '../../model/results.ts';
+import type { JobResult } from '../../model/results.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
+import { localTime } from '../output/describe.ts';
 import { figure, print, printable } from '../output/print.ts';
 import { printCalibration, promiseFields } from '../output/promise-report.ts';
 import type { StartedRun } from './start.ts';
@@ -19,7 +20,8 @@ export async function summarise(
   jobs: readonly JobStatus[],
   { service, insight }: StartedRun,
   directory: string,
-): Promise<() => Pick<Run, 'metrics' | 'failures' | 'digest'>> {
+  deadline: string | undefined,
+): Promise<() => Pick<Run, 'metrics' | 'failures' | 'late' | 'digest'>> {
   const results = jobs.map(resultOf);
   const grid = { sites: await service.sites() };
   const metrics = measure(results, grid);
@@ -31,6 +33,7 @@ export async function summarise(
   print(
     `${plural(jobs.length, 'job')} in ${formatDuration(metrics.makespan * SECOND_MS)}: ${counts.join(', ')}.`,
   );
+  if (deadline !== undefined) print(wholeOutcome(jobs, deadline));
   const { met, total } = metrics.deadlines;
   if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
   for (const [what, value] of promiseFields(metrics.promises)) print(`${what}: ${value}.`);
@@ -39,10 +42,15 @@ export async function summarise(
   if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
   printCalibration(metrics.promises);
 
-  const late = jobs.filter(
-    (job, index) => job.state === 'completed' && job.deadline && !metDeadline(results[index]!),
-  );
-  if (late.length > 0) print(`Late: ${listSome(late.map(label))}.`);
+  const late = results
+    .flatMap(({ finishMs = 0, deadlineMs = Infinity }, index) =>
+      finishMs > deadlineMs ? { name: label(jobs[index]!), lateMs: finishMs - deadlineMs } : [],
+    )
+    .sort((a, b) => b.lateMs - a.lateMs);
+  if (late.length > 0)
+    print(
+      `Late: ${listSome(late.map(({ name, lateMs }) => `${name} by ${formatDuration(lateMs)}`))}.`,
+    );
   const failures = jobs.filter(({ state }) => state !== 'completed' && state !== 'cancelled');
   for (const job of failures.slice(0, MOST_FAILURES_SHOWN)) {
     print(
@@ -67,8 +75,21 @@ export async function summarise(
     failures: [...failures, ...cancelled]
       .slice(0, MOST_FAILURES_SHOWN)
       .map((job) => ({ name: label(job), state: job.state, reason: job.reason ?? '' })),
+    late: { jobs: late.length, latest: late.slice(0, MOST_FAILURES_SHOWN) },
     digest: digestOf(results, grid, insight?.()),
   });
+}
+
+/** Whether the deadline for the whole file was met. */
+function wholeOutcome(jobs: readonly JobStatus[], deadline: string): string {
+  const subject = `The deadline of ${localTime(deadline) ?? ''} was`;
+  const short = jobs.filter(({ state }) => state !== 'completed').length;
+  if (short > 0) return `${subject} not met: ${plural(short, 'job')} did not complete.`;
+  const endMs = jobs.reduce((last, job) => Math.max(last, Date.parse(job.finishedAt!)), 0);
+  const spareMs = Date.parse(deadline) - endMs;
+  return spareMs >= 0
+    ? `${subject} met, with ${formatDuration(spareMs)} to spare.`
+    : `${subject} missed by ${formatDuration(-spareMs)}.`;
 }
 
 function label({ name, id }: JobStatus): string {
@@ -100,6 +121,7 @@ function resultOf(job: JobStatus): JobResult {
     deadlineMs: ms((job.asked ?? job).deadline),
     promise: promised?.promise ?? undefined,
     probability: promised?.probability ?? undefined,
+    chance: job.asked ? undefined : (job.chance ?? undefined),
     cost: job.cost,
   };
 }

@@ -12,6 +12,7 @@ import {
   WAIT_SECONDS,
   type JobSource,
 } from './follow.ts';
+import { LateJobs } from './late-jobs.ts';
 import { complain } from '../output/print.ts';
 
 const LONGEST_PAUSE_MS = 1000;
@@ -25,7 +26,7 @@ const FEW_JOBS = 100;
 
 /**
  * Waits for a job or an array, or with no id for every job. Then it names those that did not complete,
- * and sets the exit status by them.
+ * and sets the exit status by them. It also names those that ended late.
  */
 export async function waitForEnd(client: JobSource, id: string | undefined): Promise<void> {
   // Asked for as changes, jobs come with no forecasts, which are dear and of no use here.
@@ -37,6 +38,7 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
 
   // With no broker at all, `wait --all` fails at once.
   let [open] = await (id === undefined ? client : source).jobs(narrow(unfinished));
+  let late: LateJobs;
   do {
     for (; open; [open] = await source.jobs(unfinished)) {
       const holdUp = holdUpOf(open);
@@ -46,10 +48,12 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
       await delay(Math.min(Math.max(PAUSE_MS, pauseMs), LONGEST_PAUSE_MS));
       await untilChanged(source, open, id);
     }
-    if (await reportShortfalls(source, id)) return;
+    late = new LateJobs();
+    if (await reportShortfalls(source, id, late)) break;
     // A job that was retried while the ended ones were being read is in neither list.
     [open] = await source.jobs(unfinished);
   } while (open);
+  late.report();
 }
 
 async function untilChanged(source: JobSource, job: JobStatus, askedFor: string | undefined) {
@@ -62,15 +66,25 @@ async function untilChanged(source: JobSource, job: JobStatus, askedFor: string 
   }
 }
 
-/** Names the jobs that did not complete, and returns whether there were any. */
-async function reportShortfalls(source: JobSource, id: string | undefined): Promise<boolean> {
+/** Names the jobs that did not complete, and returns whether there were any. Those that were late go to `late`. */
+async function reportShortfalls(
+  source: JobSource,
+  id: string | undefined,
+  late: LateJobs,
+): Promise<boolean> {
   const first = id === undefined ? undefined : await source.jobs({ limit: FEW_JOBS });
+  const filters: JobFilter[] = [
+    ...SHORT_STATES.map((state) => ({ state })),
+    { state: 'completed', late: true },
+  ];
   const jobs =
     first && first.length < FEW_JOBS
-      ? first.filter(({ state }) => SHORT_STATES.includes(state))
-      : inOrderOfSubmission(SHORT_STATES.map((state) => eachJob(source, { state })));
+      ? first
+      : inOrderOfSubmission(filters.map((filter) => eachJob(source, filter)));
   let any = false;
   for await (const job of jobs) {
+    late.add(job);
+    if (!SHORT_STATES.includes(job.state)) continue;
     complain(`job ${job.id} (${job.name}) ${job.state}: ${job.reason ?? ''}`);
     process.exitCode = EXIT.failed;
     any = true;
