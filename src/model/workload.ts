@@ -43,7 +43,10 @@ export interface Scenario {
 }
 
 /** A run time past the limit is cut there. */
-export function cutRuntimeMs({ runtimeMs, limitMs = runtimeMs }: Pick<WorkloadJob, 'runtimeMs' | 'limitMs'>): number {
+export function cutRuntimeMs({
+  runtimeMs,
+  limitMs = runtimeMs,
+}: Pick<WorkloadJob, 'runtimeMs' | 'limitMs'>): number {
   return Math.min(runtimeMs, limitMs);
 }
 

@@ -30,7 +30,10 @@ const parameters = {
     0,
     1,
   ),
-  patience: real("A job is protected once it has waited this share of EASY's longest wait.", 1),
+  patience: real(
+    "A job is protected once it has waited this multiple of EASY's longest wait.",
+    1.3,
+  ),
 };
 
 export const auto: PolicyDefinition<typeof parameters> = {
@@ -130,7 +133,7 @@ class Auto implements Policy {
     this.adapt(situation);
     this.choices.add(round.nowMs, this.waitLimits.strategy.name, round.arrivals.length);
     this.runner.dispatch(round);
-    this.reviews.requestIfDue(round, situation, this.runner.someoneIsOverdue());
+    this.reviews.requestIfDue(round, situation, this.runner.longWaits.someoneIsOverdue());
   }
 
   quote(jobs: readonly Job[], view: View): Quote {

@@ -1,4 +1,3 @@
-import { TUNE } from '../../methods/tune.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Replay } from '../definition.ts';
 import { backfilling } from '../shared/backfill.ts';
@@ -10,6 +9,8 @@ const ALREADY_RUNNING = 101;
 /** The most jobs that a review replays, oldest first. Later ones would have been waiting behind them. */
 const MOST_REPLAYED = 5000;
 
+/** The share of a foreseen wait that counts. It rests on guessed run times, which are often far too long. */
+const TRUST_IN_FORESEEN = 0.5;
 /** The weight of each job in `crowding`. */
 const CROWDING_RECENCY = 1 / 2000;
 
@@ -51,7 +52,7 @@ export class EasyBaseline {
   private underReview = 0;
 
   get valueMs(): number {
-    return Math.max(this.longestMs, (TUNE.fore ?? 1) * this.foreseenMs);
+    return Math.max(this.longestMs, TRUST_IN_FORESEEN * this.foreseenMs);
   }
 
   get unreviewed(): number {
@@ -108,9 +109,10 @@ export class EasyBaseline {
         const aheadMs = Math.max(0, startMs - askedMs);
         this.foreseenMs = Math.max(this.foreseenMs, startMs - submitMs + (stretch - 1) * aheadMs);
         if (startMs <= askedMs) {
- entry.startMs = startMs;
- this.crowding += CROWDING_RECENCY * (Number(startMs - submitMs > estimateMs) - this.crowding);
-}
+          entry.startMs = startMs;
+          this.crowding +=
+            CROWDING_RECENCY * (Number(startMs - submitMs > estimateMs) - this.crowding);
+        }
       }
       return finishMs > askedMs;
     });

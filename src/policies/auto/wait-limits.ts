@@ -1,8 +1,7 @@
 import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool } from '../../engine/policy.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
-import type { Preferences } from '../promising/proposal.ts';
-import { TUNE } from '../../methods/tune.ts';
+import { NO_PREFERENCES, type Preferences } from '../promising/proposal.ts';
 import { IdleMeter } from './idle-meter.ts';
 import type { Strategy } from './strategy.ts';
 
@@ -11,12 +10,14 @@ const SHORT_MS = 10 * MINUTE_MS;
 const LONG_MS = 32 * SHORT_MS;
 
 /** A reservation may be moved back for other jobs until its job's wait is this multiple of `longWaitMs`. */
-const MOST_LONG_WAITS = TUNE.mlw ?? 1.6;
+const MOST_LONG_WAITS = 1.5;
 
 /** The share by which the wait before protection is shorter for a job that needs a whole pool. */
-const WIDTH_ALLOWANCE = TUNE.wa ?? 0.3;
+const WIDTH_ALLOWANCE = 0.5;
 /** The least value of `longWaitMs`, which applies before there is any history. */
 const LEAST_LONG_WAIT_MS = HOUR_MS;
+/** Below this crowding, headroom would delay more jobs than it saves. */
+const LEAST_CROWDING = 0.01;
 /** The largest idle share that counts towards headroom. */
 const MOST_IDLE = 0.5;
 
@@ -24,7 +25,7 @@ const MOST_IDLE = 0.5;
 export type RecentLoad = {
   /** The longest wait that EASY would have given. No fixed threshold suits every machine. */
   readonly longestWaitMs: number;
-  /** The share of that after which a job is protected. */
+  /** The multiple of that after which a job is protected. */
   readonly patience: number;
   readonly idleShare: number;
   /** The share of recent jobs that EASY would have kept waiting for longer than their limits. */
@@ -92,13 +93,25 @@ export class WaitLimits implements Preferences {
     return job.submitMs + MOST_LONG_WAITS * this.longWaitMs;
   }
 
+  /** The limits that hold when reservations are moved for a job that is overdue or promised: those of older jobs. */
+  forOlderThan({ sequence }: Job): Preferences {
+    const latestStartMs = (job: Job) =>
+      job.sequence <= sequence ? this.latestStartMs(job) : Infinity;
+    return { ...NO_PREFERENCES, latestStartMs };
+  }
+
   /**
    * The CPUs that the job must leave free. They are a share of those that are usually idle, so no throughput
    * is lost.
    */
   headroom(job: Job, { capacity }: Pool): number {
-    // If even EASY gives no long waits, headroom is not needed.
-    if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_LONG_WAIT_MS || this.crowding < (TUNE.crowd ?? 0.01)) return 0;
+    // If even EASY gives few or short waits, headroom is not needed.
+    if (
+      this.strategy.headroom === 0 ||
+      this.longestWaitMs < LEAST_LONG_WAIT_MS ||
+      this.crowding < LEAST_CROWDING
+    )
+      return 0;
     const weight = Math.min(
       1,
       Math.log(this.lengthMs(job) / SHORT_MS) / Math.log(LONG_MS / SHORT_MS),

@@ -5,7 +5,7 @@ import {
   type ExpectedRun,
   type Predictor,
 } from '../../engine/forecast/expected-run.ts';
-import type { Job, View } from '../../engine/policy.ts';
+import type { Job, Pool, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
 import { keyOf, type Evidence } from './evidence.ts';
 import type { Odds, Outlook } from './odds.ts';
@@ -99,6 +99,7 @@ export class Assessor {
       const cautious = jobs.map((each, at) => estimate.add(each, [expectedRuns[at]!.pool]))[last];
       cautiousMs = cautious ? Math.max(handedMs, cautious.startMs - cautious.waitMs) : Infinity;
     }
+    if (cautiousMs <= nowMs) cautiousMs = unblockedMs(job, expected.pool, view);
     const outlook = { job, nowMs, times, tasks, expected, cautiousMs };
     const firstMs = expectedRuns.reduce((first, { startMs }) => Math.min(first, startMs), Infinity);
     // An array's tasks are short or long together, so each of its turns must fit its share of the time.
@@ -134,4 +135,10 @@ export class Assessor {
     }
     return [...byProgram.values()].reduce((all, chance) => all * chance, 1);
   }
+}
+
+/** When a job that has room now may start. Reservations keep it out if it could run into them, unless they can be moved. */
+function unblockedMs(job: Job, pool: Pool, view: View): number {
+  if (view.reservations.size === 0 || pool.site.foreignQueue) return view.nowMs;
+  return view.firmTimeline(pool).earlyStart(job, view.firmMs(job, pool), view.nowMs);
 }

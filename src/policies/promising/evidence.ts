@@ -2,13 +2,7 @@ import { JobMap } from '../../engine/containers/job-map.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import { ranMs as ranSoFarMs } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job, View } from '../../engine/policy.ts';
-import {
-  describeRuns,
-  likeRuns,
-  limitKeyOf,
-  type LikeRuns,
-  type PastRun,
-} from './like-runs.ts';
+import { describeRuns, likeRuns, limitKeyOf, type LikeRuns, type PastRun } from './like-runs.ts';
 import { RunTimes } from './run-times.ts';
 import { hasNoRunTime } from './size-guess.ts';
 

@@ -1,6 +1,5 @@
 /** Chooses, among a user's earlier runs of one program, those that say most about a job. */
 import type { Job } from '../../engine/policy.ts';
-import { TUNE } from '../../methods/tune.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Sample } from './run-times.ts';
@@ -20,12 +19,9 @@ export type PastRun = {
 };
 
 /** The kinds of likeness, closest first. */
-const KINDS = [
-  { isLike: (run, job) => run.array === job.array?.id && run.submitMs === job.submitMs, weight: 1 },
-  { isLike: (run, job) => run.variant === job.work?.variant && run.cpus === job.cpus, weight: 1 },
-  { isLike: (run, job) => run.limitMs === limitKeyOf(job) && run.cpus === job.cpus, weight: 0.8 },
-  { isLike: () => true, weight: 0.4 },
-] satisfies { isLike: (run: PastRun, job: Job) => boolean; weight: number }[];
+const [SIBLING, SAME_COMMAND, SAME_REQUEST, SAME_PROGRAM] = [0, 1, 2, 3];
+/** How many runs one of each kind counts as. */
+const WEIGHTS = [1, 1, 0.8, 0.4];
 
 /** Less like runs are added only while the closer ones are fewer than this. */
 const ENOUGH_RUNS = 24;
@@ -35,7 +31,7 @@ const RECENCY = 0.985;
 
 /** Logged runs that were submitted this close together are taken for one sweep. */
 const SWEEP_MS = 5 * SECOND_MS;
-const TRUST = { unnamed: TUNE.unnamed ?? 0.4, inSweep: TUNE.sweep ?? 0.4, shortInSweep: 0.05 };
+const TRUST = { unnamed: 0.35, inSweep: 0.4, shortInSweep: 0.05 };
 
 export interface LikeRuns {
   /** The closest kind first, and within a kind the latest. */
@@ -52,29 +48,44 @@ export function limitKeyOf({ limitMs }: Job): number {
 
 /** @param runs latest first. */
 export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
-  const byKind = KINDS.map((): PastRun[] => []);
-  for (const run of runs) byKind[KINDS.findIndex(({ isLike }) => isLike(run, job))]!.push(run);
+  const byKind = WEIGHTS.map((): PastRun[] => []);
+  for (const run of runs) byKind[kindOf(run, job)]!.push(run);
   const samples: Sample[] = [];
   let closest: PastRun[] = [];
-  let [closestKind, closestMs, completed] = [-1, 0, 0];
+  let [closestKind, closestMs, completed, recency] = [-1, 0, 0, 1];
   for (const [kind, some] of byKind.entries()) {
     if (completed >= ENOUGH_RUNS) break;
-    const taken = some.slice(0, MOST_RUNS - completed);
+    if (some.length === 0) continue;
+    const taken = latest(some, (kind === SAME_PROGRAM ? ENOUGH_RUNS : MOST_RUNS) - completed);
     const timeOf = (run: PastRun) =>
-      Math.min(job.limitMs, kind === KINDS.length - 1 ? scaledMs(run, job) : run.ms);
+      Math.min(job.limitMs, kind === SAME_PROGRAM ? scaledMs(run, job) : run.ms);
     const done = taken.filter((run) => run.completed);
     const usualMs = done.length === 0 ? 0 : geometricMean(done.map(timeOf));
     if (closest.length === 0) [closest, closestKind, closestMs] = [done, kind, usualMs];
     // Less like runs show how much the time varies. Its usual length is that of the closest.
     const scale = usualMs > 0 ? closestMs / usualMs : 1;
-    for (const [index, run] of taken.entries()) {
+    taken.forEach((run, index) => {
       const trust = job.work ? 1 : trustInLogged(run, taken[index + 1], job);
-      const weight = trust * KINDS[kind]!.weight * RECENCY ** samples.length;
+      const weight = trust * WEIGHTS[kind]! * recency;
       samples.push({ ms: timeOf(run) * scale, completed: run.completed, weight });
-    }
+      if (run.completed) recency *= RECENCY;
+    });
     completed += done.length;
   }
-  return { samples, closest, areSiblings: closestKind === 0 && closest.length > 0 };
+  return { samples, closest, areSiblings: closestKind === SIBLING && closest.length > 0 };
+}
+
+/** The latest runs, as far back as the given number of completed ones. */
+function latest(runs: readonly PastRun[], completed: number): readonly PastRun[] {
+  const last = runs.findIndex((run) => run.completed && --completed === 0);
+  return last < 0 ? runs : runs.slice(0, last + 1);
+}
+
+function kindOf({ array, submitMs, variant, cpus, limitMs }: PastRun, job: Job): number {
+  if (array === job.array?.id && submitMs === job.submitMs) return SIBLING;
+  if (cpus !== job.cpus) return SAME_PROGRAM;
+  if (variant === job.work?.variant) return SAME_COMMAND;
+  return limitMs === limitKeyOf(job) ? SAME_REQUEST : SAME_PROGRAM;
 }
 
 /** Such as "14 runs of train.py, 12m to 19m". */

@@ -6,11 +6,15 @@ import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import { endMsOf } from './promise-bar.ts';
 import type { RunTimes } from './run-times.ts';
 
-import { TUNE } from '../../methods/tune.ts';
 /** At first the odds of a run time are those of the evidence. */
 export const FIRST_RUN_WEIGHTS = [0, 1, 0, 0];
 /** At first a start in time has 97% if even the cautious estimate is just in time, and 99% with three times the room. */
 export const FIRST_START_WEIGHTS = [-0.5, 0.5, 0.5, 4, 0, 0, 0, 0];
+
+/** A start seems sure from these odds on. */
+const SURE = { chance: 0.9, first: { jobs: 20, late: 0 }, memory: 300 };
+/** Late starts come in spells, so the count of them is raised by this many of its standard errors. */
+const UPSET_MARGIN = 1.5;
 
 const MOST_CHANCE = 0.999;
 const RECENCY = 0.1;
@@ -43,7 +47,10 @@ interface Records {
 }
 
 type Weights = { weights: number[]; evidence: number[] };
-export type SavedOdds = { run: Weights; start: Weights };
+export type SavedOdds = { run: Weights; start: Weights; upsets: Upsets };
+
+/** Of the jobs that seemed sure to start in time, how many there were lately, and how many did not. */
+type Upsets = { jobs: number; late: number };
 
 /**
  * The chance that a job with no reservation meets its deadline: over the distribution of its run time, the
@@ -52,6 +59,7 @@ export type SavedOdds = { run: Weights; start: Weights };
 export class Odds {
   private runModel = new OnlineLogistic(FIRST_RUN_WEIGHTS);
   private startModel = new OnlineLogistic(FIRST_START_WEIGHTS);
+  private upsets: Upsets = SURE.first;
   private recentStarts = 0;
   private readonly recentStartsByUser = new Map<string, number>();
   private readonly tracked = new Map<Job, Tracked>();
@@ -128,10 +136,11 @@ export class Odds {
 
   save(): SavedOdds {
     const saved = ({ weights, evidence }: Weights) => ({ weights, evidence });
-    return { run: saved(this.runModel), start: saved(this.startModel) };
+    return { run: saved(this.runModel), start: saved(this.startModel), upsets: this.upsets };
   }
 
-  restore({ run, start }: SavedOdds): void {
+  restore({ run, start, upsets }: SavedOdds): void {
+    this.upsets = upsets;
     this.runModel = new OnlineLogistic(run.weights, run.evidence);
     this.startModel = new OnlineLogistic(start.weights, start.evidence);
   }
@@ -149,7 +158,13 @@ export class Odds {
 
   private chanceOfStart(outlook: Outlook, records: Records, byMs: number): number {
     if (outlook.cautiousMs <= outlook.nowMs) return 1;
-    return this.startModel.probability(startFeatures(outlook, records, byMs));
+    // No estimate foresees the jobs that arrive later, so no start is surer than sure ones have proved to be.
+    const { jobs, late } = this.upsets;
+    const ceiling = 1 - (late + UPSET_MARGIN * Math.sqrt(late)) / jobs;
+    return Math.min(
+      Math.max(0.5, ceiling),
+      this.startModel.probability(startFeatures(outlook, records, byMs)),
+    );
   }
 
   private learnRun(outlook: Outlook, runMs: number): void {
@@ -163,7 +178,13 @@ export class Odds {
     const { job, nowMs, cautiousMs, expected } = outlook;
     if (cautiousMs <= nowMs || byMs <= nowMs || expected.pool.site.foreignQueue) return;
     const features = startFeatures(outlook, records, byMs);
-    const surprise = Number(wasInTime) - this.startModel.probability(features);
+    const chance = this.startModel.probability(features);
+    const surprise = Number(wasInTime) - chance;
+    if (chance >= SURE.chance) {
+      const { jobs, late } = this.upsets;
+      const kept = 1 - 1 / SURE.memory;
+      this.upsets = { jobs: kept * jobs + 1, late: kept * late + Number(!wasInTime) };
+    }
     this.startModel.learn(features, wasInTime);
     const blend = (before: number, weight: number) => before + weight * (surprise - before);
     this.recentStarts = blend(this.recentStarts, RECENCY);
@@ -206,8 +227,8 @@ function startFeatures(outlook: Outlook, records: Records, byMs: number): number
     logRatio(expected.startMs - expected.waitMs - nowMs),
     logRatio(cautiousMs - nowMs),
     Number(byMs >= cautiousMs),
-    Math.min(0, logRatio(HOUR_MS)) * (TUNE.hour ?? 0.5),
-    Math.sqrt(expected.pool.shareOf(job)) * (TUNE.share ?? 2),
+    Math.min(0, logRatio(HOUR_MS)) / 2,
+    2 * Math.sqrt(expected.pool.shareOf(job)),
     4 * records.starts,
     4 * records.userStarts,
   ];

@@ -1,11 +1,13 @@
 import type { Ending, Job } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
 
-/** The share of all promises that may be broken. The aim is 99% kept, and this leaves room for bad luck. */
-const ALLOWED_BREAKS = 0.008;
+/** What a kept promise earns. It pays for promises at low odds, of which so few break that 99% of all are kept. */
+const EARNED = 0.007;
+/** From these odds on, a kept promise also earns its stated risk. Such promises pay for themselves while their odds are true. */
+const SELF_PAYING_FROM = 0.85;
 /** The odds that a promise needs. They move from `usual` to either end as credit reaches ±`AMPLE_CREDIT`. */
 const BAR = { inCredit: 0.6, usual: 0.95, inDebt: 0.998 };
-const AMPLE_CREDIT = 25;
+const AMPLE_CREDIT = 15;
 /** Promises tend to break together, so this much credit is set aside for each open likely one. */
 const CREDIT_TIED_UP = 0.2;
 /** A user's jobs count as one promise if they were submitted within the same span of this length. */
@@ -50,7 +52,9 @@ export class PromiseBar {
     this.settled.set(span, isKept);
     if (this.settled.size > SPANS_REMEMBERED)
       this.settled.delete(this.settled.keys().next().value!);
-    this.credit = Math.min(2 * AMPLE_CREDIT, this.credit + (isKept ? ALLOWED_BREAKS : -1));
+    const { probability } = job.promise;
+    const earned = EARNED + (probability >= SELF_PAYING_FROM ? 1 - probability : 0);
+    this.credit = Math.min(2 * AMPLE_CREDIT, this.credit + (isKept ? earned : -1));
   }
 }
 

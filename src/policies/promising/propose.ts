@@ -79,12 +79,14 @@ export function proposeSooner(
   const { job, startMs } = reservation;
   const isSooner = (proposal: Proposal) =>
     proposal.placeAll([], [job]) && proposal.slotOf(job)!.startMs < startMs;
-  const first = mayMove ? rearrange(
-    view,
-    preferences,
-    [],
-    (proposal, moved) => isSooner(proposal) && proposal.placeAll([], moved),
-  ) : undefined;
+  const first = mayMove
+    ? rearrange(
+        view,
+        preferences,
+        [],
+        (proposal, moved) => isSooner(proposal) && proposal.placeAll([], moved),
+      )
+    : undefined;
   return first ?? proposeMoves([reservation], view, preferences, [], isSooner);
 }
 

@@ -26,7 +26,10 @@ export class ReservationSearch {
   private readonly soonestEnds = new Map<string, number>();
   private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
 
-  constructor(private readonly preferences: Preferences, private readonly moves: MoveBudget) {}
+  constructor(
+    private readonly preferences: Preferences,
+    private readonly moves: MoveBudget,
+  ) {}
 
   onEnd(): void {
     if (++this.memory.ends >= this.memory.jobs * MEMORY.endsPerJob) this.forget();
@@ -113,6 +116,7 @@ function hasRoomInTime(job: Job, view: View): boolean {
   return job.pools.some(
     (pool) =>
       view.canReserve(job, pool) &&
-      (pool.firstRoom(job, view.nowMs)?.atMs ?? Infinity) + view.firmMs(job, pool) <= job.deadlineMs,
+      (pool.firstRoom(job, view.nowMs)?.atMs ?? Infinity) + view.firmMs(job, pool) <=
+        job.deadlineMs,
   );
 }

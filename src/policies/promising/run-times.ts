@@ -11,8 +11,8 @@ export interface Sample {
 
 /** How many runs the chance counts as that the job is unlike all the earlier ones. */
 const SURPRISE_WEIGHT = 0.4;
-/** Work changes in spells, so the latest run is counted this many more times, the one before half as many, and so on. */
-const LATEST_EXTRA = 3;
+/** Work changes in spells, so the latest runs are counted this many more times. */
+const LATEST_EXTRA = [3, 1.5, 0.75, 0.4];
 /** Each run is spread over nearby times, by at least this much on a log scale, or by this share of their deviation. */
 const SMOOTHING = { least: 0.08, ofDeviation: 0.3 };
 /** Runs are taken to be this much longer than measured. Starting a process takes more or less time. */
@@ -47,7 +47,7 @@ export class RunTimes {
       .map(({ ms, completed, weight }, age) => ({
         ms: Math.min(ms, limitMs),
         completed,
-        weight: weight * (1 + LATEST_EXTRA / 2 ** age),
+        weight: weight * (1 + (LATEST_EXTRA[age] ?? 0)),
       }))
       .sort((a, b) => a.ms - b.ms || Number(b.completed) - Number(a.completed));
     let weightLeft = ascending.reduce((sum, { weight }) => sum + weight, 0);

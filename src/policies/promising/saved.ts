@@ -24,7 +24,11 @@ const version2 = z.object({
   predictor,
   runs: z.array(z.tuple([z.string(), z.array(pastRun)])),
   odds: z
-    .object({ run: model(FIRST_RUN_WEIGHTS.length), start: model(FIRST_START_WEIGHTS.length) })
+    .object({
+      run: model(FIRST_RUN_WEIGHTS.length),
+      start: model(FIRST_START_WEIGHTS.length),
+      upsets: z.object({ jobs: z.number().positive(), late: count }),
+    })
     .optional(),
   credit: z.number(),
 });

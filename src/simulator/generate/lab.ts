@@ -41,7 +41,9 @@ interface Program {
 type Planned = Omit<WorkloadJob, 'id'>;
 
 export function labScenario(random: Random, count = 2000): Scenario {
-  const programs = Array.from({ length: PEOPLE }, (_, n) => programsOf(`user-${n + 1}`, random)).flat();
+  const programs = Array.from({ length: PEOPLE }, (_, n) =>
+    programsOf(`user-${n + 1}`, random),
+  ).flat();
   const submissions: Planned[][] = [];
   for (let left = count; left > 0; left -= submissions.at(-1)!.length)
     submissions.push(submissionOf(random.pick(programs), random).slice(0, left));
@@ -75,7 +77,9 @@ function submissionOf(program: Program, random: Random): Planned[] {
     program.usualMs = Math.min(limitMs / 2, program.usualMs * logBetween(1 / 3, 3, random));
   const tasks = random.next() < SHARES.sweeps ? Math.round(logBetween(...SWEEP_TASKS, random)) : 1;
   const deadlineMs =
-    random.next() < SHARES.deadlines ? seconds(limitMs * logBetween(...DEADLINES, random)) : undefined;
+    random.next() < SHARES.deadlines
+      ? seconds(limitMs * logBetween(...DEADLINES, random))
+      : undefined;
   const jobsOf = (crashes: number) =>
     Array.from({ length: tasks }, (): Planned => {
       const ms =

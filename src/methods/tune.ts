@@ -1,1 +1,0 @@
-export const TUNE = (globalThis as unknown as { TUNE?: Record<string, number> }).TUNE ?? {};

@@ -1,0 +1,91 @@
+import type { Job, Pool, Round } from '../../engine/policy.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import type { Admissions } from '../promising/admissions.ts';
+import { cheapestSafeFirst } from '../promising/price-limits.ts';
+import type { Proposal } from '../promising/proposal.ts';
+import { rearrange, rearrangeAround } from '../promising/propose.ts';
+import { comparePools } from '../shared/placement.ts';
+import { isSoonerElsewhere } from '../shared/pool-estimates.ts';
+import type { WaitLimits } from './wait-limits.ts';
+
+/** How often each phase of a round may try moving reservations to let a job start, which is slow. */
+const REARRANGEMENTS = 2;
+const ASSURED_FROM = 0.95;
+
+export interface StarterParts {
+  readonly waitLimits: WaitLimits;
+  readonly admissions: Admissions;
+  /** Says why a job is started. */
+  readonly explain?: (why: string) => string;
+}
+
+/** Chooses a pool for a job and starts it there, moving reservations if they are in its way. */
+export class Starter {
+  private rearrangementsLeft = 0;
+
+  constructor(private readonly parts: StarterParts) {}
+
+  /** Call it before each phase of a round that may move reservations. */
+  beginPhase(): void {
+    this.rearrangementsLeft = REARRANGEMENTS;
+  }
+
+  /** Returns the pool where the job started, if it did. */
+  tryToStart(
+    round: Round,
+    job: Job,
+    why: string,
+    allowed?: (pool: Pool) => boolean,
+  ): Pool | undefined {
+    const open = this.parts.admissions.priceLimits.poolsFor(job, round);
+    const free = open.filter(
+      (pool) =>
+        fitsWithin(job, pool.free) &&
+        (allowed?.(pool) ?? true) &&
+        !isSoonerElsewhere(job, pool, open, round, round.queue.size - 1),
+    );
+    if (free.length === 0) return undefined;
+    const tightest = this.parts.waitLimits.strategy.placement === 'tightest';
+    free.sort(
+      (a, b) =>
+        (tightest && (a.expectedMs(job) - b.expectedMs(job) || a.free.cpus - b.free.cpus)) ||
+        comparePools(job, a, b),
+    );
+    const pools = cheapestSafeFirst(job, free, round);
+    const pool =
+      pools.find((candidate) => round.canStart(job, candidate)) ??
+      pools.find((candidate) => this.moveReservationsFor(round, job, candidate));
+    if (!pool) return undefined;
+    return round.start(job, pool, { reason: this.parts.explain?.(why) }) ? undefined : pool;
+  }
+
+  /** Moves reservations, each within its deadline, so that the job can start now. */
+  private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
+    if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
+    const proposal = this.proposalToStart(round, job, pool);
+    return (
+      proposal !== undefined &&
+      !round.reserve(proposal.changes.filter((change) => change.job !== job || job.reservation))
+    );
+  }
+
+  private proposalToStart(round: Round, job: Job, pool: Pool): Proposal | undefined {
+    const { waitLimits, admissions } = this.parts;
+    const fill = (draft: Proposal, moved: Job[]) =>
+      draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
+    if (job.promise?.kind === 'firm' && !job.reservation) return rearrangeAround(job, round, fill);
+    const isOwed =
+      (isAssured(job) && !job.reservation) || waitLimits.overdueAtMs(job) <= round.nowMs;
+    if (isOwed) return rearrange(round, waitLimits.forOlderThan(job), [], fill);
+    return admissions.moves.spend(round) ? rearrange(round, waitLimits, [], fill) : undefined;
+  }
+}
+
+/** Whether the job was promised at such odds that it goes ahead even of a job that has waited long. */
+export function isAssured({ promise }: Job): boolean {
+  return promise !== undefined && promise.probability >= ASSURED_FROM;
+}
+
+export function isOutranked(job: Job, { queue }: Round): boolean {
+  return (queue.next()?.priority ?? 0) > job.priority;
+}
