@@ -78,13 +78,25 @@ test.for([
   expect(jobs.filter(({ phase }) => phase)).toEqual(store.jobs({ state: 'running' }));
 });
 
-test.for(['auto', 'sla-learn'])('a file of experience from %s can be imported', async (policy) => {
+test.for([
+  ['auto', 1],
+  ['auto', 2],
+  ['sla-learn', 1],
+  ['sla-learn', 2],
+])('experience from %s of version %i is imported, and restored', async ([policy, version]) => {
   const { ok } = user();
-  const name = `experience-1-${policy}.json`;
+  const name = `experience-${version}-${policy}.json`;
+  const { state } = fixture(name);
   await ok('experience', 'import', fixturePath(name));
-  expect(JSON.parse(await ok('experience', 'export', '--policy', policy)).state).toEqual(
-    fixture(name).state,
-  );
+  expect(JSON.parse(await ok('experience', 'export', '--policy', policy)).state).toEqual(state);
+
+  const instance = createPolicy(policy);
+  instance.restore(state);
+  const promiserOf = (saved) => saved.promiser ?? saved.promises;
+  const { predictor, runs = [] } = promiserOf(state);
+  expect(instance.save().version).toBe(2);
+  expect(promiserOf(instance.save())).toMatchObject({ predictor, runs });
+  expect(runs.length > 0).toBe(version === 2);
 });
 
 /** By default, one that was killed after `early`. Then `good` and `bad` ended, which only the spool records. */

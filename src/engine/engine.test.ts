@@ -365,7 +365,7 @@ test('a quote refuses what no pool could do, and changes nothing', () => {
   const quote = (spec) =>
     engine.quote([{ id: 'q', submitMs: 0, cpus: 1, limitMs: 3_600_000, ...spec }], 0);
   expect(quote({ deadlineMs: 60_000 }).refusal.reason).toBe(
-    'the job may take 1h, and its deadline is in 1m',
+    'its limit of 1h is longer than the 1m to its deadline',
   );
   expect(quote({ budget: 0.5 }).refusal.reason).toBe('it would cost 1, and the budget is 0.5');
   expect(quote({ budget: 1, deadlineMs: 3_600_000 })).toEqual({});

@@ -346,10 +346,17 @@ export class Engine {
   /** What would be promised, refused and forecast if these jobs were submitted together. Changes nothing. */
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
     const verdict = this.verdict(specs, nowMs);
-    return verdict.forecast ? withForecast(verdict, this.forecast(specs, nowMs), nowMs) : verdict;
+    const { promise, refusal, forecast } = verdict.forecast
+      ? withForecast(verdict, this.forecast(specs, nowMs), nowMs)
+      : verdict;
+    return {
+      ...(promise && { promise }),
+      ...(refusal && { refusal }),
+      ...(forecast && { forecast }),
+    };
   }
 
-  /** As `quote`, but quicker: the only forecast is the estimate that the policy judged by. @internal */
+  /** As `quote`, with the odds and the basis. It is quicker, since its only forecast is the policy's own estimate. @internal */
   verdict(specs: readonly JobSpec[], nowMs: number): Quote {
     const jobs = this.drafts(specs);
     return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));

@@ -1,20 +1,18 @@
 import { mean } from 'simple-statistics';
 import {
+  CHANCE_BIN_EDGES,
   metDeadline,
   type JobResult,
   type PromiseCount,
   type PromiseMetrics,
 } from '../model/results.ts';
 
-/** The edges of the calibration bins. They are close together near 1, where most stated probabilities lie. */
-const BIN_EDGES = [0, 0.5, 0.8, 0.9, 0.95, 0.99, 1];
-
 /** How the promises made at submission fared. */
 export function measurePromises(promised: readonly JobResult[], deadlines: number): PromiseMetrics {
   const likely = promised.filter((job) => job.promise === 'likely');
   const stated = (job: JobResult) => job.probability ?? 1;
-  const calibration = BIN_EDGES.slice(1).flatMap((to, index) => {
-    const from = BIN_EDGES[index]!;
+  const calibration = CHANCE_BIN_EDGES.slice(1).flatMap((to, index) => {
+    const from = CHANCE_BIN_EDGES[index]!;
     const bin = likely.filter((job) => stated(job) >= from && (stated(job) < to || to === 1));
     if (bin.length === 0) return [];
     const { made, kept } = count(bin);

@@ -20,13 +20,19 @@ export const LESSON_READERS = new Map<string, (saved: Json) => Lesson[]>([
   [
     slaLearn.name,
     (saved) =>
-      summarise(saved).situations.map(({ description, action, trials, reward, proven }) => ({
-        situation: description,
-        choice: ACTION_NAMES[action],
-        evidence:
-          proven && reward !== undefined
-            ? `it has the best reward, ${reward.toFixed(2)}, after ${plural(trials, 'trial')}`
-            : `it is the first guess, after ${plural(trials, 'trial')}`,
-      })),
+      summarise(saved).situations.map(
+        ({ description, action, trials, reward, proven, ruledOut }) => ({
+          situation: description,
+          choice: ACTION_NAMES[action],
+          evidence:
+            proven && reward !== undefined
+              ? `it has the best reward${among(ruledOut)}, ${reward.toFixed(2)}, after ${plural(trials, 'trial')}`
+              : `it is the first guess${among(ruledOut)}, after ${plural(trials, 'trial')}`,
+        }),
+      ),
   ],
 ]);
+
+function among(ruledOut: readonly unknown[]): string {
+  return ruledOut.length > 0 ? ' among those that put fewest deadlines at risk' : '';
+}

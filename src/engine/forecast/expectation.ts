@@ -33,11 +33,18 @@ export function together(parts: readonly (Expectation | undefined)[]): Expectati
   );
 }
 
-/** What a job's promise and its expected times rest on, in words. */
-export function basisOf(job: Job, policy: Policy, isFirm: boolean, ranMs = 0): string {
+const LIMIT = 'your limit';
+
+/** What a job's predicted run time rests on, in words. */
+export function basisOf(job: Job, policy: Policy, ranMs = 0): string {
   const evidence = policy.evidenceFor?.(job, ranMs);
-  if (evidence) return isFirm ? `your limit; the expected times rest on ${evidence}` : evidence;
-  if (job.limitMs < Infinity) return 'your limit';
+  if (evidence) return evidence;
+  if (job.limitMs < Infinity) return LIMIT;
   if (ranMs >= job.estimateMs) return 'a guess that it is half done, since it has no limit';
   return `a guess of ${formatDuration(job.estimateMs)}, since it has no limit`;
+}
+
+/** A firm promise rests on the limit, whatever the prediction rests on. */
+export function firmBasis(basis: string): string {
+  return basis === LIMIT ? LIMIT : `${LIMIT}; the expected times rest on ${basis}`;
 }

@@ -1,5 +1,14 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import {
+  cluster,
+  HOUR,
+  ids,
+  machine,
+  MINUTE,
+  SECOND,
+  world,
+} from '../../../test/support/engine-world.ts';
 import { replay } from '../../../test/support/replay.ts';
 import { scenario } from '../../../test/support/scenarios.ts';
 import { createPolicy } from '../../create-policy.ts';
@@ -45,7 +54,69 @@ describe.each(repeatable)('%s, with true limits and no further arrivals', (name)
       compared += real?.length ?? 0;
       expect(real ?? []).toMatchObject(expected ?? []);
     });
-    fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 40) });
+    fc.assert(property, { seed: 1, numRuns: 40 });
     expect(compared).toBeGreaterThan(50);
   });
+});
+
+test('short jobs are forecast to pass long ones that have time to spare, as they then do', () => {
+  const lab = world('auto', machine('lab', 1));
+  lab.submit('running', { limitMs: 5 * SECOND });
+  lab.submit(['long1', 'long2'], { limitMs: 40 * SECOND, deadlineMs: HOUR });
+  lab.submit(ids(6), { limitMs: 2 * SECOND });
+  const forecast = lab.engine.queueForecast();
+  const expected = [...ids(6), 'long1', 'long2'].map((id) => [id, forecast.of(id, 0).startMs]);
+  expect(expected.map(([, ms]) => ms / SECOND)).toEqual([5, 7, 9, 11, 13, 15, 17, 57]);
+  lab.runAll();
+  const starts = lab.decisions.flatMap(({ type, run }) =>
+    type === 'start' ? [[run.job.id, run.startMs]] : [],
+  );
+  expect(starts.slice(1)).toEqual(expected);
+});
+
+test('a job that will wait for the cheap site is forecast there, before and after it is submitted', () => {
+  const lab = world('auto', machine('dear', 1, { price: 10 }), machine('cheap', 1, { price: 1 }));
+  lab.submit('running', { site: 'cheap' });
+  const terms = { deadlineMs: HOUR };
+  const there = { pool: lab.pool('cheap'), startMs: MINUTE };
+  expect(lab.quote(terms).forecast).toMatchObject(there);
+  lab.submit('next', terms);
+  expect(lab.engine.queueForecast().of('next', 0)).toMatchObject(there);
+});
+
+test.each(['auto', 'easy', 'cuckoo'])(
+  "under %s, a partner's wait behind our own job counts once",
+  (name) => {
+    const lab = world(name, cluster('partner', 1));
+    lab.report('partner', 1);
+    lab.submit('ours', { limitMs: 10 * MINUTE });
+    lab.engine.onBegin('ours', 0, 0);
+    lab.report('partner', 0, { freeInMs: 10 * MINUTE });
+    const offers = [
+      { site: 'partner', score: 1, price: 0, startInMs: 10 * MINUTE, finishInMs: 11 * MINUTE },
+    ];
+    const { refusal, forecast } = lab.quote({ offers, deadlineMs: 15 * MINUTE });
+    expect(refusal).toBeUndefined();
+    expect(forecast).toMatchObject({ startMs: 10 * MINUTE, finishMs: 11 * MINUTE });
+  },
+);
+
+test('a policy of your own is run ahead on an instance of its own', () => {
+  const started = [];
+  const lastFirst = {
+    name: 'last-first',
+    create() {
+      const mine = started[started.push([]) - 1];
+      return {
+        decide(round) {
+          const job = [...round.queue].at(-1);
+          if (job && !round.start(job, round.pools[0])) mine.push(job.id);
+        },
+      };
+    },
+  };
+  const lab = world(lastFirst, machine('lab', 1));
+  lab.submit(ids(3));
+  expect(lab.engine.queueForecast().of('j0', 0).startMs).toBe(2 * MINUTE);
+  expect(started).toEqual([['j2'], ['j1', 'j0']]);
 });

@@ -5,7 +5,7 @@ import type { Job, Policy, View } from '../policy.ts';
 import type { Entry } from '../state/entry.ts';
 import { orderOf, type State } from '../state/state.ts';
 import { Estimate } from './estimate.ts';
-import { basisOf, expectationOf, together, type Expectation } from './expectation.ts';
+import { basisOf, expectationOf, firmBasis, together, type Expectation } from './expectation.ts';
 import { expectedOfRun, ranMs, type ExpectedRun, type Predictor } from './expected-run.ts';
 import { frontOf, MOST_COPIED, type Front } from './front.ts';
 import { Lookahead, type Foreseen } from './lookahead.ts';
@@ -62,12 +62,13 @@ export class QueueForecast {
     return at(nowMs, () => this.foreseenDrafts(specs) ?? this.estimatedDrafts(drafts(specs)));
   }
 
-  /** What the job's promise and its expected times rest on. Undefined if it has ended. */
-  basisOf(id: string, nowMs: number): string | undefined {
+  /** What the job's expected times rest on, and by default its promise too. Undefined if it has ended. */
+  basisOf(id: string, nowMs: number, withPromise = true): string | undefined {
     const { state, policy, at } = this.source;
     const job = state.jobs.get(id);
-    const isFirm = job?.promise?.kind === 'firm';
-    return job && at(nowMs, () => basisOf(job, policy, isFirm, job.run && ranMs(job.run, nowMs)));
+    if (!job) return undefined;
+    const basis = at(nowMs, () => basisOf(job, policy, job.run && ranMs(job.run, nowMs)));
+    return withPromise && job.promise?.kind === 'firm' ? firmBasis(basis) : basis;
   }
 
   /** Why the job's promise may not be kept, if there is cause to think so. */

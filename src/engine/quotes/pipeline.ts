@@ -5,11 +5,15 @@ import { FIRM, type JobSpec } from '../../model/job.ts';
 import { formatDuration } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import type { Engine } from '../engine.ts';
-import { together, type Expectation } from '../forecast/expectation.ts';
+import { firmBasis, together, type Expectation } from '../forecast/expectation.ts';
 import type { QueueForecast } from '../forecast/queue-forecast.ts';
 import type { Job, Pool, Quote, Refusal } from '../policy.ts';
 import { notYet } from '../refusals/filters.ts';
+import { fullQuote } from './negotiation.ts';
 import { earliestDeadline, mostQuotes, type Searching } from './search.ts';
+
+/** How many submissions are quoted without their dependencies, to find a cause that lies in one of them. */
+const MOST_QUOTED_ALONE = 50;
 
 export interface PipelineOptions {
   /** Applies to every job that has no earlier one. */
@@ -67,7 +71,7 @@ function withDeadline(specs: readonly JobSpec[], lastMs?: number, firm?: boolean
 
 function quoteWhole(engine: Engine, specs: readonly JobSpec[], nowMs: number): WholeQuote {
   const trial = engine.copy()?.engine;
-  if (!trial) return { ...engine.quote(specs, nowMs), chain: [] };
+  if (!trial) return { ...fullQuote(engine, specs, nowMs), chain: [] };
   for (const spec of specs) {
     const refusal = trial.onArrival(spec, nowMs);
     if (refusal) return { refusal: naming(spec, refusal), chain: [] };
@@ -132,9 +136,6 @@ function whyRefused(
   return latest && naming(latest, notYet('deadline', whyLate(latest, finishMs(latest), nowMs)));
 }
 
-/** How many submissions are quoted without their dependencies, to find a cause that lies in one of them. */
-const MOST_QUOTED_ALONE = 50;
-
 function whyLate({ deadlineMs, firm, chance }: Job, finishMs: number, nowMs: number): string {
   if (finishMs === Infinity) return 'it waits for a pool that is faulty, down or drained';
   const times = `after the jobs ahead of it, it should finish in about ${formatDuration(finishMs - nowMs)}, and its deadline is in ${formatDuration(deadlineMs - nowMs)}`;
@@ -157,7 +158,7 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
   const least = (some: readonly Job[]) => some.reduce((low, job) => Math.min(low, job.chance!), 1);
   const awaited = new Set(jobs.flatMap(({ after }) => after));
   const last = jobs.filter((job) => !awaited.has(job.array?.id ?? job.id));
-  const byProgram = [...groupBy(last, (job) => job.work?.program ?? job.name).values()];
+  const byProgram = [...groupBy(last, programOf).values()];
   const chance = Math.min(
     least(jobs),
     byProgram.reduce((all, some) => all * least(some), 1),
@@ -167,7 +168,13 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
 }
 
 function basisOf(jobs: readonly Job[], forecast: QueueForecast, nowMs: number): string {
-  const firsts = [...groupBy(jobs, (job) => job.work?.program ?? job.name).values()];
-  const bases = firsts.flatMap(([job]) => forecast.basisOf(job!.id, nowMs)!.split('; '));
-  return listSome([...new Set(bases)], 4, '; ');
+  const firsts = [...groupBy(jobs, programOf).values()].map(([job]) => job!);
+  const bases = firsts.map(({ id }) => forecast.basisOf(id, nowMs, false)!);
+  const some = listSome([...new Set(bases)], 4, '; ');
+  const isFirm = jobs.every(({ promise }) => promise?.kind === 'firm');
+  return isFirm ? firmBasis(some) : some;
+}
+
+function programOf({ work, name }: Job): string {
+  return work?.program ?? name;
 }

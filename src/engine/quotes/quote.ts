@@ -1,5 +1,5 @@
 import { formatDuration } from '../../model/units.ts';
-import { basisOf, type Expectation } from '../forecast/expectation.ts';
+import { basisOf, firmBasis, type Expectation } from '../forecast/expectation.ts';
 import type { Entry } from '../state/entry.ts';
 import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
 import { notYet } from '../refusals/filters.ts';
@@ -12,7 +12,7 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
   const [first] = jobs;
   if (!first) return answer;
   const isFirm = answer.promise?.kind === 'firm';
-  const basis = basisOf(first, policy, isFirm);
+  const basis = isFirm ? firmBasis(basisOf(first, policy)) : basisOf(first, policy);
   if (!first.firm || isFirm || answer.refusal)
     return { ...answer, chance: answer.promise?.probability ?? answer.chance, basis };
   const reason = policy.quote

@@ -58,25 +58,12 @@ describe('promises', () => {
   });
 
   test('are likely where limits rule a reservation out, but experience says that there is time', () => {
-    const habit = many(5, (index) =>
-      job(`past${index}`, { submit: 100 * index, limit: 10 * HOUR }),
+    const habit = many(48, (index) =>
+      job(`past${index}`, { submit: 20 * index, limit: 10 * HOUR }),
     );
     const ask = job('ask', { submit: 1000, limit: 10 * HOUR, deadline: 1000 + HOUR });
     expect(outcomes('auto', gridOf(1), [...habit, ask]).ask.promise).toBe('likely');
     expect(outcomes('auto', gridOf(1), [ask]).ask.promise).toBeUndefined();
-  });
-
-  test('to a job with no limit need past runs of its own name, and claim no more than those show', () => {
-    const engine = new Engine(gridOf(1), createPolicy('auto'));
-    const spec = (id, name) => ({ id, name, submitMs: 0, cpus: 1 });
-    for (const id of ['1', '2', '3']) {
-      engine.onArrival(spec(id, 'quick'), 0);
-      engine.decide(0);
-      engine.onEnd(id, 'completed', 0, 10);
-    }
-    const quote = (name) => engine.quote([{ ...spec('new', name), deadlineMs: 3_600_000 }], 0);
-    expect(quote('quick').promise).toEqual({ kind: 'likely', probability: 0.8 });
-    expect(Object.keys(quote('other'))).toEqual(['forecast']);
   });
 
   test('are given as they were quoted', () => {

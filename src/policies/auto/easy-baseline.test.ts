@@ -11,7 +11,7 @@ test('a flood is judged by a replay of its oldest jobs, stretched over the rest'
   lab.nowMs = 10 * SECOND;
   lab.decide();
   expect(requests()[0].input.baselineJobs).toHaveLength(5000);
-  // EASY's longest wait would be 200 hours, and a job as wide as its pool is protected after 70% of that.
+  // EASY's longest wait would be 200 hours, of which half counts. A job as wide as its pool is protected after 65% of that.
   const { reason } = policy.explain(engine.job('j11999'), { nowMs: lab.nowMs });
-  expect(reason).toMatch(/may pass it for another 5d ?(19|20)h/);
+  expect(reason).toMatch(/may pass it for another 2d 17h/);
 });

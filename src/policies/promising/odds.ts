@@ -1,8 +1,8 @@
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
-import { OnlineLogistic } from '../../methods/logistic.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
+import { LearntChance, type SavedChance } from './learnt-chance.ts';
 import { endMsOf } from './promise-bar.ts';
 import type { RunTimes } from './run-times.ts';
 
@@ -10,11 +10,6 @@ import type { RunTimes } from './run-times.ts';
 export const FIRST_RUN_WEIGHTS = [0, 1, 0, 0];
 /** At first a start in time has 97% if even the cautious estimate is just in time, and 99% with three times the room. */
 export const FIRST_START_WEIGHTS = [-0.5, 0.5, 0.5, 4, 0, 0, 0, 0];
-
-/** A start seems sure from these odds on. */
-const SURE = { chance: 0.9, first: { jobs: 20, late: 0 }, memory: 300 };
-/** Late starts come in spells, so the count of them is raised by this many of its standard errors. */
-const UPSET_MARGIN = 1.5;
 
 const MOST_CHANCE = 0.999;
 const RECENCY = 0.1;
@@ -40,26 +35,21 @@ interface Tracked {
   readonly records: Records;
 }
 
-/** Moving averages of how things went lately, from -1 to 1. */
+/** Moving averages of how much better than their odds starts have gone lately: of everyone, and of one user. */
 interface Records {
   readonly starts: number;
   readonly userStarts: number;
 }
 
-type Weights = { weights: number[]; evidence: number[] };
-export type SavedOdds = { run: Weights; start: Weights; upsets: Upsets };
-
-/** Of the jobs that seemed sure to start in time, how many there were lately, and how many did not. */
-type Upsets = { jobs: number; late: number };
+export type SavedOdds = { run: SavedChance; start: SavedChance };
 
 /**
  * The chance that a job with no reservation meets its deadline: over the distribution of its run time, the
  * chance that it starts early enough. Both parts are checked against every such job, promised or not.
  */
 export class Odds {
-  private runModel = new OnlineLogistic(FIRST_RUN_WEIGHTS);
-  private startModel = new OnlineLogistic(FIRST_START_WEIGHTS);
-  private upsets: Upsets = SURE.first;
+  private readonly runModel = new LearntChance(FIRST_RUN_WEIGHTS);
+  private readonly startModel = new LearntChance(FIRST_START_WEIGHTS);
   private recentStarts = 0;
   private readonly recentStartsByUser = new Map<string, number>();
   private readonly tracked = new Map<Job, Tracked>();
@@ -135,14 +125,12 @@ export class Odds {
   }
 
   save(): SavedOdds {
-    const saved = ({ weights, evidence }: Weights) => ({ weights, evidence });
-    return { run: saved(this.runModel), start: saved(this.startModel), upsets: this.upsets };
+    return { run: this.runModel.save(), start: this.startModel.save() };
   }
 
-  restore({ run, start, upsets }: SavedOdds): void {
-    this.upsets = upsets;
-    this.runModel = new OnlineLogistic(run.weights, run.evidence);
-    this.startModel = new OnlineLogistic(start.weights, start.evidence);
+  restore({ run, start }: SavedOdds): void {
+    this.runModel.restore(run);
+    this.startModel.restore(start);
   }
 
   private recordsFor({ user }: Job): Records {
@@ -153,18 +141,12 @@ export class Odds {
   private chanceOfRun(outlook: Outlook, runMs: number): number {
     const shown = shownChance(outlook, runMs);
     if (shown === 0 || shown === 1) return shown;
-    return Math.min(Math.max(0.5, shown), this.runModel.probability(runFeatures(outlook, shown)));
+    return Math.min(Math.max(0.5, shown), this.runModel.of(runFeatures(outlook, shown)));
   }
 
   private chanceOfStart(outlook: Outlook, records: Records, byMs: number): number {
     if (outlook.cautiousMs <= outlook.nowMs) return 1;
-    // No estimate foresees the jobs that arrive later, so no start is surer than sure ones have proved to be.
-    const { jobs, late } = this.upsets;
-    const ceiling = 1 - (late + UPSET_MARGIN * Math.sqrt(late)) / jobs;
-    return Math.min(
-      Math.max(0.5, ceiling),
-      this.startModel.probability(startFeatures(outlook, records, byMs)),
-    );
+    return this.startModel.of(startFeatures(outlook, records, byMs));
   }
 
   private learnRun(outlook: Outlook, runMs: number): void {
@@ -177,15 +159,7 @@ export class Odds {
     const byMs = lastEndMs(outlook) - runMs;
     const { job, nowMs, cautiousMs, expected } = outlook;
     if (cautiousMs <= nowMs || byMs <= nowMs || expected.pool.site.foreignQueue) return;
-    const features = startFeatures(outlook, records, byMs);
-    const chance = this.startModel.probability(features);
-    const surprise = Number(wasInTime) - chance;
-    if (chance >= SURE.chance) {
-      const { jobs, late } = this.upsets;
-      const kept = 1 - 1 / SURE.memory;
-      this.upsets = { jobs: kept * jobs + 1, late: kept * late + Number(!wasInTime) };
-    }
-    this.startModel.learn(features, wasInTime);
+    const surprise = this.startModel.learn(startFeatures(outlook, records, byMs), wasInTime);
     const blend = (before: number, weight: number) => before + weight * (surprise - before);
     this.recentStarts = blend(this.recentStarts, RECENCY);
     this.recentStartsByUser.set(job.user, blend(this.recordsFor(job).userStarts, 2 * RECENCY));

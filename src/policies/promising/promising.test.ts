@@ -51,7 +51,10 @@ describe.each(['auto', 'sla-learn'])('%s', (name) => {
         0,
       );
     expect(quote(3).refusal.reason).toMatch(/so many at a time/);
-    expect(quote(5)).toEqual({ forecast: expect.objectContaining({ finishMs: 4 * HOUR_MS }) });
+    expect(quote(5)).toMatchObject({
+      promise: { kind: 'likely' },
+      forecast: { finishMs: 4 * HOUR_MS },
+    });
   });
 });
 

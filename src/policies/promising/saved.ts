@@ -10,6 +10,9 @@ const model = (features: number) =>
     evidence: z.array(z.number().positive()).length(features),
   });
 
+const chance = ({ length }: readonly number[]) =>
+  model(length).extend({ sure: z.number().positive(), upsets: count });
+
 const pastRun = z.object({
   ms: z.number().positive(),
   completed: z.boolean(),
@@ -23,13 +26,7 @@ const pastRun = z.object({
 const version2 = z.object({
   predictor,
   runs: z.array(z.tuple([z.string(), z.array(pastRun)])),
-  odds: z
-    .object({
-      run: model(FIRST_RUN_WEIGHTS.length),
-      start: model(FIRST_START_WEIGHTS.length),
-      upsets: z.object({ jobs: z.number().positive(), late: count }),
-    })
-    .optional(),
+  odds: z.object({ run: chance(FIRST_RUN_WEIGHTS), start: chance(FIRST_START_WEIGHTS) }).optional(),
   credit: z.number(),
 });
 

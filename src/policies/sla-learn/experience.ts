@@ -5,7 +5,7 @@ import { count, share, stateReader } from '../saved-state.ts';
 import { ACTIONS } from './actions.ts';
 import { FEATURES, SEEDS } from './situations.ts';
 
-export const VERSION = 1;
+export const VERSION = 2;
 
 const action = z.enum(ACTIONS);
 const systemStatus = z.object({ utilisation: share, balance: share });
@@ -41,7 +41,7 @@ const rate = z
   .refine(({ accepted, asked }) => accepted <= asked, 'more were accepted than asked');
 
 const experience = z.object({
-  version: z.literal(VERSION),
+  version: z.literal([1, VERSION]),
   /** The seeded situations come first. */
   clusters: z
     .array(cluster)

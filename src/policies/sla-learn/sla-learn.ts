@@ -104,8 +104,12 @@ class SlaLearn implements Policy {
     return this.promiser.quote(jobs, view);
   }
 
-  predictMs(job: Job): number {
-    return this.promiser.predictMs(job);
+  predictMs(job: Job, ranMs?: number): number {
+    return this.promiser.predictMs(job, ranMs);
+  }
+
+  evidenceFor(job: Job, ranMs?: number): string | undefined {
+    return this.promiser.evidenceFor(job, ranMs);
   }
 
   explain(job: Job): Rationale {

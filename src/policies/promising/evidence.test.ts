@@ -1,0 +1,182 @@
+import { describe, expect, test } from 'vitest';
+import { HOUR, ids, machine, MINUTE, SECOND, world } from '../../../test/support/engine-world.ts';
+import { createPolicy } from '../../create-policy.ts';
+import { Engine } from '../../engine/engine.ts';
+import { fullQuote } from '../../engine/quotes/negotiation.ts';
+
+const workOf = (label, variant = label) => ({ program: `/home/${label}`, label, variant });
+const TRAIN = { user: 'ada', work: workOf('train.py'), limitMs: 4 * HOUR };
+
+function lab(name = 'auto', cpus = 2) {
+  const self = world(name, machine('lab', cpus));
+  let serial = 0;
+  const tasks = (id, count, rest) =>
+    ids(count, `${id}.`).map((each) => self.spec(each, { ...TRAIN, array: { id }, ...rest }));
+  return Object.assign(self, {
+    /** Runs jobs one after another, each for the next of these times. */
+    ran(timesMs, rest = {}, outcome = 'completed') {
+      for (const ms of timesMs) {
+        const id = `past${serial++}`;
+        self.submit(id, { ...TRAIN, ...rest });
+        while (!self.engine.job(id).run) self.pass(SECOND);
+        self.nowMs += ms;
+        self.end(id, outcome);
+      }
+    },
+    within: (ms) => ({ deadlineMs: self.nowMs + ms }),
+    quoteOne: (withinMs, rest) => self.quote({ ...TRAIN, ...self.within(withinMs), ...rest }),
+    quoteSweep: (withinMs = 5 * HOUR) =>
+      fullQuote(self.engine, tasks('new', 60, self.within(withinMs)), self.nowMs),
+    submitSweep(id, count, rest) {
+      for (const spec of tasks(id, count, rest)) self.engine.onArrival(spec, self.nowMs);
+      self.decide();
+    },
+    finishOf: (id) => self.engine.queueForecast().of(id, self.nowMs).finishMs - self.nowMs,
+  });
+}
+
+const times = (count, ms) => Array(count).fill(ms);
+
+describe.each(['auto', 'sla-learn'])('under %s', (name) => {
+  test.each([
+    ['another program', { work: workOf('ls') }, 'completed'],
+    ['another user', { user: 'bob' }, 'completed'],
+    ['runs that crashed', {}, 'failed'],
+    ['runs that were cancelled', {}, 'cancelled'],
+    ['runs that timed out', { limitMs: SECOND }, 'timeout'],
+  ])('%s is no evidence that a job is short', (_, rest, outcome) => {
+    const me = lab(name);
+    me.ran(times(40, SECOND), rest, outcome);
+    const { promise, refusal, basis, forecast } = me.quoteSweep();
+    expect([promise, basis]).toEqual([undefined, 'your limit']);
+    expect(refusal.reason).toMatch(/^together the tasks may take 5d at their limits/);
+    expect(forecast.finishMs - me.nowMs).toBe(120 * HOUR);
+    expect(me.quoteOne(HOUR).refusal.reason).toMatch(/^its limit of 4h is longer than the 1h to/);
+  });
+
+  test('a few dozen like runs earn a likely promise inside a loose limit, and two do not', () => {
+    const me = lab(name);
+    me.ran([2 * MINUTE, 3 * MINUTE]);
+    expect(me.quoteOne(HOUR).refusal.reason).toMatch(/by 2 runs of train.py, 2m to 3m, its chance/);
+    expect(me.quoteSweep().promise).toBeUndefined();
+    me.ran(times(28, 150 * SECOND));
+    for (const { promise, basis } of [me.quoteOne(HOUR), me.quoteSweep()]) {
+      expect(promise.kind).toBe('likely');
+      expect(promise.probability).toBeLessThan(0.995);
+      expect(basis).toBe('30 runs of train.py, 2m to 3m');
+    }
+    expect(me.quoteOne(2 * MINUTE).promise).toBeUndefined();
+    expect(me.quoteSweep(HOUR).promise).toBeUndefined();
+    expect(me.quoteOne(HOUR, { firm: true }).refusal.reason).toMatch(/only a firm promise/);
+  });
+});
+
+test('runs that timed out count against the odds', () => {
+  const me = lab();
+  me.ran(times(30, MINUTE));
+  me.ran(times(4, 4 * HOUR), {}, 'timeout');
+  expect(me.quoteOne(HOUR).chance).toBeLessThan(0.85);
+});
+
+test('one run of the very command outweighs many with other arguments', () => {
+  const me = lab();
+  const long = { work: workOf('train.py', 'long') };
+  me.ran([2 * HOUR], long);
+  me.ran(times(40, MINUTE));
+  const { chance, forecast } = me.quoteOne(HOUR, long);
+  expect(chance).toBeLessThan(0.05);
+  expect(forecast.finishMs - me.nowMs).toBe(2 * HOUR);
+});
+
+test('a job with no limit is promised on its runs alone, and refused only if it should be late', () => {
+  const me = lab();
+  const open = { limitMs: undefined };
+  me.ran(times(3, MINUTE), open);
+  const verdict = ({ promise, refusal }) => promise?.kind ?? refusal?.by;
+  expect([HOUR, SECOND].map((ms) => verdict(me.quoteOne(ms, open)))).toEqual([
+    undefined,
+    'deadline',
+  ]);
+  me.ran(times(30, MINUTE), open);
+  expect(verdict(me.quoteOne(HOUR, open))).toBe('likely');
+});
+
+test("a promise allows for the chance that a job's dependency takes long", () => {
+  const me = lab();
+  const prepare = { ...TRAIN, work: workOf('prepare.sh') };
+  me.ran(times(40, MINUTE));
+  me.ran([SECOND], prepare);
+  me.submit('first', prepare);
+  expect(me.quoteOne(HOUR).promise.kind).toBe('likely');
+  expect(me.quoteOne(HOUR, { after: ['first'] }).promise).toBeUndefined();
+});
+
+describe("an array's forecast", () => {
+  test.each([100, 5000])('of %i tasks follows its first finished task at once', (count) => {
+    const me = lab('auto', 1);
+    me.ran(times(30, 100));
+    me.submitSweep('a', count);
+    me.nowMs += 900;
+    me.end('a.0');
+    expect(me.finishOf(`a.${count - 1}`) / (900 * (count - 1))).toBeCloseTo(1, 1);
+    expect(me.engine.queueForecast().basisOf('a.9', me.nowMs)).toMatch(
+      /^1 finished task of its array, 900ms/,
+    );
+  });
+
+  test('goes back to the limit, with a warning, once a task has outlived the earlier runs', () => {
+    const me = lab();
+    me.ran(times(30, MINUTE));
+    me.submitSweep('a', 12, me.within(2 * HOUR));
+    me.nowMs += MINUTE;
+    expect(me.engine.job('a.11').promise.kind).toBe('likely');
+    expect(me.risks().size).toBe(0);
+    me.nowMs += MINUTE;
+    expect(me.risks().size).toBe(12);
+    expect(me.finishOf('a.11')).toBe(24 * HOUR - 2 * MINUTE);
+  });
+});
+
+describe('the odds that a promise needs', () => {
+  const neededBy = (me) =>
+    me.quoteOne(HOUR, { user: 'new' }).refusal.reason.match(/needs ([\d.]+)%/)[1];
+
+  test.each(['cancelled', 'completed'])(
+    'are not lowered by a large array that is %s',
+    (outcome) => {
+      const me = lab('auto', 2000);
+      me.submitSweep('a', 2000, { limitMs: MINUTE, ...me.within(HOUR) });
+      for (const id of ids(2000, 'a.')) me.engine.onEnd(id, outcome, me.nowMs);
+      expect(neededBy(me)).toBe('95');
+    },
+  );
+
+  test('rise when a promise from before a restart is broken, and stay so after another', () => {
+    const restarted = (saved) => {
+      const policy = createPolicy('auto');
+      if (saved) policy.restore(JSON.parse(JSON.stringify(saved)));
+      return { policy, engine: new Engine({ sites: [machine('lab', 1)] }, policy) };
+    };
+    const { engine, policy } = restarted();
+    const spec = { id: '1', submitMs: 0, cpus: 1, ...TRAIN, deadlineMs: HOUR };
+    const run = { pool: engine.pools[0], startMs: 0, price: 0 };
+    engine.onRecovered(spec, { promise: { kind: 'likely', probability: 0.97 }, run }, 2 * HOUR);
+    engine.onEnd('1', 'completed', 2 * HOUR);
+    const { refusal } = restarted(policy.save()).engine.quote([spec], 0);
+    expect(refusal.reason).toMatch(/a promise needs 96%/);
+  });
+});
+
+test('a firm promise allows a short task little for its launch and its grace, and keeps one slow launch to spare', () => {
+  const engine = new Engine({ sites: [machine('lab', 1)] }, createPolicy('auto'), {
+    launchMs: 2000,
+    graceMs: 5000,
+  });
+  const kindFor = (count, limitMs, deadlineMs) => {
+    const task = (id) => ({ id, submitMs: 0, cpus: 1, limitMs, deadlineMs, array: { id: 'a' } });
+    return engine.quote(ids(count).map(task), 0).promise?.kind;
+  };
+  expect([kindFor(1000, 2000, HOUR), kindFor(1000, 3000, HOUR)]).toEqual(['firm', 'firm']);
+  expect(kindFor(1, 2000, 4100)).toBe('firm');
+  expect(kindFor(1, 2000, 4099)).not.toBe('firm');
+});
