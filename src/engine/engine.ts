@@ -210,6 +210,8 @@ export class Engine {
     this.advance(nowMs);
     const { run } = this.entry(id);
     if (!run?.pending) return;
+    if (run.expectedWaitMs === 0)
+      run.pool.foreign?.launch.add(startedMs - run.startMs - run.transferMs);
     // The site's clock may differ from ours.
     this.state.begin(run, Math.min(this.state.nowMs, Math.max(run.startMs, startedMs)));
     this.withdrawals.onBegin(run);
@@ -251,6 +253,8 @@ export class Engine {
     // The cost is capped at the budget, so the time that it takes to stop a job is not charged.
     const cost = run ? Math.min(job.budget, costOf(run.price, job.cpus, ranMs)) : 0;
     job.budget -= cost;
+    if (run && measuredMs !== undefined && reported === 'completed')
+      state.noteTurnaround(run, ranMs);
     if (run) state.vacate(run);
     if (reported === 'requeued' && cost > 0 && job.budget < Infinity) state.reprice(job);
     const outcome =

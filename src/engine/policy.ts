@@ -34,7 +34,7 @@ export interface Policy {
    * A new instance that decides for the copied jobs as this one would for the originals. Forecasts run it
    * ahead, so nothing that it does may change this one. `createPolicy` gives a default. @internal
    */
-  copyForForecast?(copied: Copied): Policy | undefined;
+  copyForForecast?: (copied: Copied) => Policy | undefined;
   /** Whether a copy would draw other numbers, so that running it ahead would show nothing. @internal */
   drawsRandomNumbers?: boolean;
   /** Why a job is still waiting. Must change nothing. */
@@ -150,8 +150,12 @@ export interface Pool {
   expectedMs(job: Job): number;
   /** How long the job is expected to hold its CPUs: `expectedMs` without the wait. It never changes. @internal */
   holdMs(job: Job): number;
-  /** The time that remote access to the site adds to each job. @internal */
+  /** The time that is allowed for remote access to the site, for each job. @internal */
   readonly overheadMs: number;
+  /** How much longer than their commands runs have lately held their CPUs. @internal */
+  readonly usualOverheadMs: number;
+  /** How long jobs have lately taken to begin in a foreign queue that had room, or 0 for any other pool. @internal */
+  readonly usualLaunchMs: number;
   /**
    * The expected wait in a foreign queue (one that Slurm or a partner manages), or 0 for any other pool.
    * It counts from the handover, which by default is now. @internal

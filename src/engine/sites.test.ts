@@ -14,7 +14,8 @@ test('a site admits its groups, and keeps out a job that is barred from it', () 
 test('input travels only to the sites that lack it, and overhead counts in a firm promise', () => {
   const grid = world('auto', machine('a', 1, { bytesPerSecond: 1, overheadMs: 5 * SECOND }));
   const quote = (inputAt, deadlineMs) => grid.quote({ inputBytes: 10, inputAt, deadlineMs });
-  expect(quote([], HOUR).forecast.finishMs).toBe(75 * SECOND);
+  // Until it has been measured, the overhead is expected to be a twentieth of what is allowed.
+  expect(quote([], HOUR).forecast.finishMs).toBe(70.25 * SECOND);
   expect(quote(['a'], 65 * SECOND).promise.kind).toBe('firm');
   expect(quote(['a'], 64 * SECOND).promise).toBeUndefined();
 });

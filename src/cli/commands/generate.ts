@@ -48,7 +48,9 @@ export function define(command: Command): void {
   command
     .description('make a workload and a grid, or add deadlines or load to a log')
     .addArgument(
-      new Argument('[model]', "realistic (the default), or a paper's experiment").choices(MODELS),
+      new Argument('[model]', "realistic (the default), lab, or a paper's experiment").choices(
+        MODELS,
+      ),
     )
     .addOption(
       new Option('--jobs <n>', "how many (default: the model's own number)")

@@ -21,7 +21,12 @@ export interface ExpectedRun {
 
 /** For how long a job with this run time at speed 1 holds its CPUs. */
 export function holdMs(job: Job, pool: Pool, predictedMs: number): number {
-  return pool.overheadMs + pool.transferMs(job) + wholeMs(predictedMs / pool.speed);
+  return (
+    pool.usualLaunchMs +
+    pool.usualOverheadMs +
+    pool.transferMs(job) +
+    wholeMs(predictedMs / pool.speed)
+  );
 }
 
 /** The job's first fit in a pool's timeline, from `fromMs` on. */
@@ -44,7 +49,7 @@ export function expectedInPool(
 /** How long a run's command has run so far, at speed 1. */
 export function ranMs(run: Run, nowMs: number): number {
   const { pool } = run;
-  return Math.max(0, nowMs - pool.beginMs(run) - pool.overheadMs) * pool.speed;
+  return Math.max(0, nowMs - pool.beginMs(run) - pool.usualOverheadMs) * pool.speed;
 }
 
 /** The times of a started job. One that has passed its prediction is given as long again, within its limit. */
@@ -53,8 +58,10 @@ export function expectedOfRun(run: Run, predictMs: Predictor, nowMs: number): Ex
   const predictedMs = Math.min(predictMs(job, ranMs(run, nowMs)), run.allowedMs * pool.speed);
   const startMs = run.pending ? pool.beginMs(run) : run.startMs;
   const predictedEndMs =
-    startMs + (run.pending ? wholeMs(predictedMs / pool.speed) : holdMs(job, pool, predictedMs));
-  const endMs = predictedEndMs > nowMs ? predictedEndMs : Math.min(firmEndMs, 2 * nowMs - startMs);
+    pool.beginMs(run) + wholeMs(predictedMs / pool.speed) + pool.usualOverheadMs;
+  // One that has reached its limit is about to end, though more time is allowed for that.
+  const lastMs = Math.min(firmEndMs, pool.beginMs(run) + run.allowedMs);
+  const endMs = predictedEndMs > nowMs ? predictedEndMs : Math.min(lastMs, 2 * nowMs - startMs);
   return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
 }
 

@@ -120,3 +120,16 @@ test('a policy of your own is run ahead on an instance of its own', () => {
   expect(lab.engine.queueForecast().of('j0', 0).startMs).toBe(2 * MINUTE);
   expect(started).toEqual([['j2'], ['j1', 'j0']]);
 });
+
+test('the time between one job and the next is learnt, and an outage is not', () => {
+  const lab = world('easy', machine('far', 1, { overheadMs: 10 * SECOND }));
+  lab.submit(ids(12));
+  for (const [id, delayMs] of [
+    ['j0', 2 * SECOND],
+    ['j1', HOUR],
+  ]) {
+    lab.nowMs += MINUTE + delayMs;
+    lab.end(id, 'completed', MINUTE);
+  }
+  expect(lab.engine.queueForecast().of('j11', lab.nowMs).finishMs - lab.nowMs).toBe(620 * SECOND);
+});

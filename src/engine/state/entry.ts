@@ -117,6 +117,8 @@ export interface ActiveRun extends Run {
   pending: boolean;
   /** The wait in a foreign queue that was expected when it was handed over. */
   readonly expectedWaitMs: number;
+  /** The runs that have ended on its CPUs since `startMs`. The runs of a series share this. */
+  ended: { runs: number; ranMs: number };
   stopping: boolean;
   /** Its command has ended and its CPUs are free, but the job has yet to end. */
   released: boolean;

@@ -41,8 +41,8 @@ export class Followers {
 
   onBegin(id: string): void {
     const job = this.entry(id);
-    const { pool, price, rationale, startMs, firmEndMs } = job.leader!;
-    this.state.occupy(job, pool, { ...rationale, price }, startMs, firmEndMs);
+    const { pool, price, rationale, startMs, firmEndMs, ended } = job.leader!;
+    this.state.occupy(job, pool, { ...rationale, price }, startMs, firmEndMs).ended = ended;
   }
 
   /** Returns a follower that was never started to its old place in the queue. */

@@ -69,8 +69,8 @@ describe('the expected wait', () => {
     return grid.quote().forecast.startMs;
   };
 
-  test('is none until what we have handed over fills the idle CPUs', () => {
-    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 3)).toBe(0);
+  test('is only the launch until what we have handed over fills the idle CPUs', () => {
+    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 3)).toBe(SECOND);
     expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 4)).toBe(HOUR);
   });
 

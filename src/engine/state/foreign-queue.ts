@@ -2,6 +2,7 @@ import type { PartnerOffer, QueueReport } from '../../model/reports.ts';
 import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
+import { UsualDelay } from './usual-delay.ts';
 import type { Handover, Job, Pool } from '../policy.ts';
 
 /** A wait up to this long is only the time to launch a job, and does not show that the queue is full. */
@@ -28,6 +29,8 @@ export function freshOffer(job: Job, { site }: Pool, nowMs: number): PartnerOffe
 export class ForeignQueue {
   /** Handed over and not yet begun, oldest first. */
   readonly pending = new Set<ActiveRun>();
+  /** How long a job takes to begin when it need not wait. */
+  readonly launch = new UsualDelay(SECOND_MS, IMMEDIATE_START_MS);
   /** How many CPUs our jobs could hold in all, without waiting for anyone else's. */
   private shareCpus = 0;
   private idleCpus = 0;
@@ -55,6 +58,7 @@ export class ForeignQueue {
   }
 
   copyFrom(original: ForeignQueue): void {
+    this.launch.ms = original.launch.ms;
     this.shareCpus = original.shareCpus;
     this.idleCpus = original.idleCpus;
     this.reportedMs = original.reportedMs;
@@ -82,6 +86,14 @@ export class ForeignQueue {
   /** How long a run has been in the queue. Negative while it is still on its way there. */
   waitedMs({ startMs, transferMs }: ActiveRun): number {
     return this.clock.nowMs - startMs - transferMs - this.pool.overheadMs;
+  }
+
+  /** When a pending run should begin. One that need not wait is given the usual launch, and not the slowest. */
+  expectedBeginMs(run: ActiveRun): number {
+    const { nowMs } = this.clock;
+    const dueMs = run.startMs + run.transferMs + run.expectedWaitMs + this.pool.usualLaunchMs;
+    const isLaunching = run.expectedWaitMs === 0 && this.waitedMs(run) <= 0;
+    return isLaunching ? Math.max(nowMs, dueMs) : nowMs + Math.ceil(this.remainingMs(run));
   }
 
   /** How much longer a pending run should wait. If it is overdue, as long again as it is overdue. */

@@ -1,12 +1,17 @@
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import type { Overheads } from '../../model/overheads.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { ForeignQueue } from './foreign-queue.ts';
 import type { Availability, Handover, Job, Pool, Run } from '../policy.ts';
+import { UsualDelay } from './usual-delay.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
 import { Timeline } from '../reservations/timeline.ts';
+
+/** Until it has been measured, a run's turnaround is taken to be this share of what is allowed for it. */
+const USUAL_SHARE_OF_OVERHEAD = 0.05;
 
 export function costOf(price: number, cpus: number, ranMs: number): number {
   return price === 0 ? 0 : (price * cpus * ranMs) / HOUR_MS;
@@ -19,6 +24,8 @@ export class PoolState implements Pool {
   readonly speed: number;
   readonly price: number;
   readonly overheadMs: number;
+  /** How much longer than its command a run holds its CPUs, not counting any wait in a foreign queue. */
+  readonly turnaround: UsualDelay;
   readonly foreign: ForeignQueue | undefined;
   /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
   readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'node' | 'maxTimeMs' | 'maxCpusPerUser'>;
@@ -41,13 +48,15 @@ export class PoolState implements Pool {
     readonly spec: PoolSpec,
     readonly site: SiteSpec,
     readonly index: number,
-    private readonly clock: { readonly nowMs: number },
+    private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
     this.speed = spec.speed ?? 1;
     this.price = spec.price ?? site.price ?? 0;
     this.overheadMs = wholeMs(site.overheadMs ?? 0);
+    const mostMs = this.overheadMs + clock.overheads.launchMs;
+    this.turnaround = new UsualDelay(USUAL_SHARE_OF_OVERHEAD * this.overheadMs, mostMs);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
     const { node, maxTimeMs, maxCpusPerUser } = spec;
     this.rules = { allow: site.allow, node, maxTimeMs, maxCpusPerUser };
@@ -67,6 +76,14 @@ export class PoolState implements Pool {
   /** Whether the job can be in this pool's queue: the pool is up, or the job's reservation stands here. */
   mayQueue(job: Job): boolean {
     return fitsWithin(job, job.reservation?.pool === this ? this.firmCapacity : this.capacity);
+  }
+
+  get usualOverheadMs(): number {
+    return Math.round(this.turnaround.ms);
+  }
+
+  get usualLaunchMs(): number {
+    return Math.round(this.foreign?.launch.ms ?? 0);
   }
 
   transferMs({ origin, inputBytes, inputAt }: Job): number {
@@ -98,7 +115,7 @@ export class PoolState implements Pool {
 
   beginMs(run: Run): number {
     return run.pending && this.foreign
-      ? this.clock.nowMs + Math.ceil(this.foreign.remainingMs(run as ActiveRun))
+      ? this.foreign.expectedBeginMs(run as ActiveRun)
       : run.startMs + run.transferMs;
   }
 
@@ -206,6 +223,7 @@ export class PoolState implements Pool {
     this.availability = original.availability;
     this.pausedMs = original.pausedMs;
     this.resumedMs = original.resumedMs;
+    this.turnaround.ms = original.turnaround.ms;
     this.resize(original.capacity);
     if (original.foreign) this.foreign?.copyFrom(original.foreign);
   }

@@ -225,6 +225,7 @@ export class State {
       firmEndMs: firmEndMs ?? startMs + this.firmMs(job, pool, price),
       price,
       rationale: options,
+      ended: { runs: 0, ranMs: 0 },
       stopping: false,
       released: false,
     };
@@ -243,6 +244,17 @@ export class State {
     run.expectedEndMs = run.startMs + pool.holdMs(job);
     run.firmEndMs = run.startMs + this.boundMs(job, pool, run.price);
     this.attach(run);
+  }
+
+  /** Learns by how much a run that completed held its CPUs for longer than its command ran. */
+  noteTurnaround(
+    { pool, startMs, transferMs, ended, pending, released }: ActiveRun,
+    ranMs: number,
+  ): void {
+    if (pending || released) return;
+    ended.runs++;
+    ended.ranMs += ranMs;
+    pool.turnaround.add((this.nowMs - startMs - transferMs - ended.ranMs) / ended.runs);
   }
 
   vacate(run: ActiveRun): void {

@@ -23,7 +23,7 @@ import { PACKED, STRATEGIES } from './strategy.ts';
 import { WaitLimits } from './wait-limits.ts';
 
 const parameters = {
-  learn: choice('Whether to choose strategies by replaying the recent past.', ['on', 'off']),
+  learn: choice('Whether to choose strategies by replaying the recent past.', ['off', 'on']),
   fairness: real(
     "The share of a user's earlier unfinished work that counts towards the size of their next job.",
     0.01,
@@ -39,7 +39,7 @@ const parameters = {
 export const auto: PolicyDefinition<typeof parameters> = {
   name: 'auto',
   description:
-    'The default. Promises deadlines, runs small jobs first, and learns from replays of its past.',
+    'The default. Promises deadlines, runs small jobs first, and learns how long jobs take.',
   parameters,
   create: (settings, { replay }) => new Auto(settings, replay),
 };

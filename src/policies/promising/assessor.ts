@@ -7,14 +7,13 @@ import {
 } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
+import { fitsWithin } from '../../model/resources.ts';
 import { keyOf, type Evidence } from './evidence.ts';
 import type { Odds, Outlook } from './odds.ts';
 import type { Proposal } from './proposal.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 import { WorkAhead } from './work-ahead.ts';
 
-/** In the cautious estimate, each job takes a time that it should keep to with this chance. */
-const CAUTION = 0.95;
 /** Below these odds for the run alone, the cautious estimate would change little, and is not made. */
 const HOPELESS = 0.5;
 /** The most dependencies whose own risks are counted. */
@@ -43,14 +42,14 @@ export class Assessor {
     const { evidence, unreserved, predictMs } = parts;
     this.ahead = new WorkAhead(unreserved, predictMs);
     this.cautiouslyAhead = new WorkAhead(unreserved, (job, ranMs = 0) => {
-      const boundMs = evidence.runTimesOf(job).boundMs(CAUTION);
+      const boundMs = evidence.runTimesOf(job).cautiousMs;
       return ranMs < boundMs ? boundMs : Math.min(job.limitMs, Math.max(job.estimateMs, 2 * ranMs));
     });
   }
 
-  onChange(): void {
-    this.ahead.onChange();
-    this.cautiouslyAhead.onChange();
+  onChange(cause: 'end' | 'capacity'): void {
+    this.ahead.onChange(cause);
+    this.cautiouslyAhead.onChange(cause);
   }
 
   onAdmitted(jobs: readonly Job[], view: View): void {
@@ -139,6 +138,7 @@ export class Assessor {
 
 /** When a job that has room now may start. Reservations keep it out if it could run into them, unless they can be moved. */
 function unblockedMs(job: Job, pool: Pool, view: View): number {
-  if (view.reservations.size === 0 || pool.site.foreignQueue) return view.nowMs;
+  const isClear = view.reservations.size === 0 && fitsWithin(job, pool.free);
+  if (isClear || pool.site.foreignQueue) return view.nowMs;
   return view.firmTimeline(pool).earlyStart(job, view.firmMs(job, pool), view.nowMs);
 }

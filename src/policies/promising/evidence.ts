@@ -144,15 +144,17 @@ export class Evidence {
 
   /** Adds the like jobs that have outlived the evidence and are still going. */
   private withRunning(job: Job, { program, judged, kind, known }: Lookup): Judged {
+    const { outlivedMs } = known.times;
+    if (outlivedMs >= job.limitMs) return known;
     const agesMs: number[] = [];
     let anySibling = false;
     for (const other of (program.watched ??= program.unfinished.front(MOST_WATCHED))) {
       const { run, limitMs, cpus, array } = other;
       if (!run || other.id === job.id || limitMs !== job.limitMs || cpus !== job.cpus) continue;
       const ageMs = ranSoFarMs(run, this.view!.nowMs);
-      if (ageMs < known.times.outlivedMs) continue;
+      if (ageMs < outlivedMs) continue;
       // Rounded down to a power of two, so that the result can be kept for a while.
-      agesMs.push(Math.max(known.times.outlivedMs, 2 ** Math.floor(Math.log2(ageMs))));
+      agesMs.push(Math.max(outlivedMs, 2 ** Math.floor(Math.log2(ageMs))));
       anySibling ||= array !== undefined && array.id === job.array?.id;
     }
     if (agesMs.length === 0) return known;

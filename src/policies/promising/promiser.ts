@@ -70,7 +70,7 @@ export class Promiser {
   }
 
   onEnd(ending: Ending, { nowMs }: View): void {
-    this.assessor.onChange();
+    this.assessor.onChange('end');
     const { job, outcome } = ending;
     if (!this.original) {
       this.evidence.onEnd(ending);
@@ -87,7 +87,7 @@ export class Promiser {
   }
 
   onCapacity(): void {
-    this.assessor.onChange();
+    this.assessor.onChange('capacity');
     this.admissions.onCapacity();
   }
 

@@ -22,6 +22,9 @@ const STEADY_DEVIATION = 0.7;
 /** A job has outlived the evidence once it has run this many times the longest run, and a second more. */
 const OUTLIVED_FACTOR = 1.5;
 
+/** The chance that a job keeps to its `cautiousMs`. */
+const CAUTION = 0.95;
+
 /** The distribution of a job's run time at speed 1. Part of it lies on earlier runs, and the rest between those and the limit. */
 export class RunTimes {
   /** The times of the completed runs, ascending, and the share of the earlier runs that each stands for. */
@@ -31,6 +34,7 @@ export class RunTimes {
   private readonly longerShare: number;
   private readonly surprise: number;
   private readonly smoothing: number;
+  private knownCautiousMs: number | undefined;
   readonly expectedMs: number;
 
   /**
@@ -109,8 +113,12 @@ export class RunTimes {
     return (1 - surprise) * (like + this.longerShare * unlike) ** tasks + surprise * unlike;
   }
 
-  /** A time that the job should keep to, with about this chance. With little evidence, it is the limit. */
-  boundMs(chance: number): number {
+  /** A time that the job should very likely keep to. With little evidence, it is the limit. */
+  get cautiousMs(): number {
+    return (this.knownCautiousMs ??= this.boundMs(CAUTION));
+  }
+
+  private boundMs(chance: number): number {
     let within = 0;
     for (const [index, ms] of this.timesMs.entries()) {
       within += (1 - this.surprise) * this.shares[index]!;

@@ -1,6 +1,7 @@
 import { Estimate } from '../../engine/forecast/estimate.ts';
 import type { Job, View } from '../../engine/policy.ts';
 import { movedTo, type ExpectedRun, type Predictor } from '../../engine/forecast/expected-run.ts';
+import { MINUTE_MS } from '../../model/units.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 
 /**
@@ -8,6 +9,8 @@ import type { UnreservedJobs } from './unreserved-jobs.ts';
  * rebuilt.
  */
 const EFFORT_PER_INSTANT = 100_000;
+/** An estimate of a long queue outlasts a few changes: one for so much of the effort that made it, for a minute at most. */
+const LASTING = { fromEffort: 2000, effortPerChange: 150, ms: MINUTE_MS };
 /** The estimates of held jobs are dropped after this many jobs have ended for each of them. */
 const ENDS_PER_HELD_JOB = 1 / 16;
 
@@ -19,11 +22,13 @@ interface Kept {
 
 /** Estimates of the work ahead of a new job: reserved and assigned jobs, and then unreserved ones with deadlines. */
 export class WorkAhead {
-  /** The estimates of this instant, cached because a counter-offer takes many quotes, and a batch many admissions. */
+  /** The latest estimates, cached because a counter-offer takes many quotes, and a batch many admissions. */
   private readonly kept = new Map<string, Kept>();
   private nowMs = -Infinity;
   /** The effort spent at this instant on estimates that have been discarded. */
   private spent = 0;
+  /** For how many more changes, and until when, the cached estimates may be used. */
+  private lasting = { changes: 0, untilMs: -Infinity };
   private readonly held = new Map<Job, { expected: ExpectedRun; madeMs: number }>();
   private changes = 0;
 
@@ -32,9 +37,8 @@ export class WorkAhead {
     private readonly predictMs: Predictor,
   ) {}
 
-  /** A job has ended, or a pool has changed. */
-  onChange(): void {
-    this.discard();
+  onChange(cause: 'end' | 'capacity'): void {
+    if (cause === 'capacity' || --this.lasting.changes <= 0) this.discard();
     if (this.held.size === 0 || ++this.changes < this.held.size * ENDS_PER_HELD_JOB) return;
     this.held.clear();
     this.changes = 0;
@@ -47,7 +51,8 @@ export class WorkAhead {
 
   /** Updates or discards the cached estimates after these jobs were admitted. */
   onAdmitted(jobs: readonly Job[], { nowMs }: View): void {
-    if (nowMs !== this.nowMs || this.effort < EFFORT_PER_INSTANT) return this.discard();
+    const isBusy = nowMs === this.nowMs && this.effort >= EFFORT_PER_INSTANT;
+    if ((this.lasting.changes -= jobs.length) <= 0 && !isBusy) return this.discard();
     for (const { newcomers } of this.kept.values()) for (const job of jobs) newcomers.push(job);
   }
 
@@ -89,14 +94,22 @@ export class WorkAhead {
 
   private moveTo({ nowMs }: View): void {
     if (nowMs === this.nowMs) return;
-    this.kept.clear();
-    [this.nowMs, this.spent] = [nowMs, 0];
+    if (nowMs > this.lasting.untilMs || this.lasting.changes <= 0) this.discard();
+    this.nowMs = nowMs;
+    // What the cached estimates cost was spent at earlier instants.
+    this.spent -= this.effort;
   }
 
   /** The cached estimate for `key`. `isAhead` says whether a new queued job with no reservation belongs in it. */
   private keep(key: string, make: () => Estimate, isAhead: (job: Job) => boolean): Estimate {
     let kept = this.kept.get(key);
-    if (!kept) this.kept.set(key, (kept = { estimate: make(), newcomers: [] }));
+    if (!kept) {
+      kept = { estimate: make(), newcomers: [] };
+      const { effort } = kept.estimate.totalEffort;
+      const changes = effort < LASTING.fromEffort ? 0 : effort / LASTING.effortPerChange;
+      if (this.kept.size === 0) this.lasting = { changes, untilMs: this.nowMs + LASTING.ms };
+      this.kept.set(key, kept);
+    }
     for (const job of kept.newcomers.splice(0))
       if (job.phase !== 'held' && (job.phase !== 'queued' || job.reservation || isAhead(job)))
         kept.estimate.append(job, job.run ? [job.run.pool] : job.pools);

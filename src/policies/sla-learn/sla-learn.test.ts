@@ -212,7 +212,7 @@ describe('experience', () => {
   });
 
   test.each([
-    [{ version: 3 }, 'reads version 1'],
+    [{ version: 3 }, 'reads version 2'],
     [{ clusters: [] }, 'six seeded situations'],
     [{ risks: [{ kind: 3, batches: 40, extra: { baco: 0 } }] }, 'risks.0.extra'],
     [{ hours: [[1, 7]] }, 'hours.0.1'],
