@@ -33,6 +33,8 @@ type Phase = Pick<JobRecord, 'phase' | 'phaseReason'>;
 const RUNNING: Phase = { phase: 'running', phaseReason: null };
 const JUST_SENT: Phase = { phase: 'pending', phaseReason: 'just sent' };
 
+const NO_ENDS = { anyEnded: false, anyLate: false };
+
 export interface AttemptsContext extends SchedulerParts {
   readonly engine: Engine;
   /** Runs an action once the step is on disk. Sites are told only of what is stored. */
@@ -48,6 +50,7 @@ export class Attempts {
   /** The attempts that were given up, by tag. Any result that they bring is discarded. */
   private readonly abandoned = new Map<string, NewAttempt>();
   private readonly series: Series;
+  private ends = NO_ENDS;
 
   constructor(private readonly context: AttemptsContext) {
     this.series = new Series(context);
@@ -148,6 +151,13 @@ export class Attempts {
     return ids.filter((id) => this.context.engine.job(id));
   }
 
+  /** Whether any attempt has ended since the last call, and any of those after a promised deadline. */
+  takeEnds(): typeof NO_ENDS {
+    const { ends } = this;
+    this.ends = NO_ENDS;
+    return ends;
+  }
+
   private open(job: JobRecord, attempt: NewAttempt, site: SiteSpec, phase: Phase): Launch {
     const { store, logDirectory } = this.context;
     store.attempts.add(attempt);
@@ -216,6 +226,8 @@ export class Attempts {
     const fate = setbacks && granted !== 'requeued' ? outcome : granted;
     if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
     this.running.delete(job.id);
+    const isLate = job.promise !== null && endedMs > (job.needs.deadlineMs ?? Infinity);
+    this.ends = { anyEnded: true, anyLate: this.ends.anyLate || isLate };
     if (run && !neverBegan(report)) this.series.onEnd(run.pool, ranMs);
 
     const reason = reasonFor(outcome, report, run);

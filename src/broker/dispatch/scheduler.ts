@@ -123,7 +123,9 @@ export class Scheduler {
     if (runsRound) this.runRound();
     else this.recordConsequences();
     drops.writeSome(stepMs);
-    if (stepMs >= this.nextSaveMs) this.savePolicy();
+    // A kill must not lose a broken promise, and an idle broker may take no further step.
+    const { anyEnded, anyLate } = attempts.takeEnds();
+    if (stepMs >= this.nextSaveMs || anyLate || (anyEnded && engine.size === 0)) this.savePolicy();
   }
 
   /** Gives newly queued jobs to the engine. */

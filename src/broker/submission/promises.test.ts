@@ -221,12 +221,12 @@ test('a firm promise that loses its reservation is at risk until the policy rese
   const idle = world.boot({ grid, create: () => ({ decide() {} }) });
   expect(await idle.job('2')).toMatchObject({
     atRisk: true,
-    riskReason: 'it lost its reservation to a fault or a drain',
+    riskReason: 'it lost its reservation to a fault, an outage or a drain',
   });
   world.advance(1000);
   world.advance(1000);
   expect(world.warnings).toEqual([
-    'the promise to job 2 is at risk: it lost its reservation to a fault or a drain',
+    'the promise to job 2 is at risk: it lost its reservation to a fault, an outage or a drain',
   ]);
   expect(await world.boot({ grid, create: cuckoo }).job('2')).toMatchObject({
     promise: 'firm',

@@ -85,7 +85,7 @@ export class QueueForecast {
     }
     if (certainEndMs(job, nowMs) <= deadlineMs) return undefined;
     if (job.promise.kind === 'firm' && !run && !reservation)
-      return 'it lost its reservation to a fault or a drain';
+      return 'it lost its reservation to a fault, an outage or a drain';
     const expected = this.of(job.id, nowMs);
     if (!expected) return 'every pool that it can use is faulty, down or drained';
     const lateMs = expected.finishMs - deadlineMs;

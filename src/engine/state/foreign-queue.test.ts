@@ -212,7 +212,9 @@ describe("partners' offers", () => {
     for (const site of ['a', 'b']) grid.report(site, 0, HOUR_LONG);
     grid.pass(10 * MINUTE);
     const offers = [offer('b', 1, 2 * MINUTE)];
-    expect(grid.quote({ offers, submitMs: 9.5 * MINUTE }).forecast.startMs).toBe(11.5 * MINUTE);
+    expect(grid.quote({ offers, submitMs: 9.5 * MINUTE }).forecast.startMs).toBe(
+      11.5 * MINUTE + SECOND,
+    );
     expect(grid.quote({ offers, submitMs: 0 }).forecast.startMs).toBe(70 * MINUTE);
   });
 

@@ -88,12 +88,14 @@ export class ForeignQueue {
     return this.clock.nowMs - startMs - transferMs - this.pool.overheadMs;
   }
 
-  /** When a pending run should begin. One that need not wait is given the usual launch, and not the slowest. */
+  /** When a pending run should begin. One whose wait is known is given the usual launch, and not the slowest. */
   expectedBeginMs(run: ActiveRun): number {
     const { nowMs } = this.clock;
     const dueMs = run.startMs + run.transferMs + run.expectedWaitMs + this.pool.usualLaunchMs;
-    const isLaunching = run.expectedWaitMs === 0 && this.waitedMs(run) <= 0;
-    return isLaunching ? Math.max(nowMs, dueMs) : nowMs + Math.ceil(this.remainingMs(run));
+    const isKnown = run.expectedWaitMs === 0 || freshOffer(run.job, this.pool, nowMs) !== undefined;
+    return isKnown && this.waitedMs(run) <= run.expectedWaitMs
+      ? Math.max(nowMs, dueMs)
+      : nowMs + Math.ceil(this.remainingMs(run));
   }
 
   /** How much longer a pending run should wait. If it is overdue, as long again as it is overdue. */
@@ -103,7 +105,9 @@ export class ForeignQueue {
       waitedMs >= IMMEDIATE_START_MS &&
       this.reportedMs > run.startMs &&
       this.idleCpus < run.job.cpus;
-    if (!foundFull) return Math.abs(run.expectedWaitMs - waitedMs);
+    // A partner's offer already allows for its queue.
+    const isOffered = run.expectedWaitMs > 0 && freshOffer(run.job, this.pool, this.clock.nowMs);
+    if (!foundFull || isOffered) return Math.abs(run.expectedWaitMs - waitedMs);
     const wholeMs = Math.max(run.expectedWaitMs, this.usualWaitMs);
     return Math.min(Math.abs(wholeMs - waitedMs), this.untilFreeMs(this.clock.nowMs));
   }

@@ -158,7 +158,7 @@ describe('learning', () => {
   });
 
   test('scores every strategy on the past, and keeps what it learnt', () => {
-    const policy = createPolicy('auto');
+    const policy = createPolicy('auto', { settings: { learn: 'on' } });
     replay(crowd(600), gridOf(32), policy);
     const saved = JSON.parse(JSON.stringify(policy.save()));
     const [costs] = saved.learner.at(-1)[1].slice(-1);

@@ -13,6 +13,7 @@ import type { Insight } from '../../model/results.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { PolicyDefinition, Replay, Settings } from '../definition.ts';
 import { choice, real } from '../parameters.ts';
+import { isAssured } from '../promising/assured-jobs.ts';
 import { Promiser } from '../promising/promiser.ts';
 import { ChoiceLog } from '../shared/insight.ts';
 import { Learner, nameOf, type Choice, type Situation } from './learner.ts';
@@ -84,7 +85,7 @@ class Auto implements Policy {
     const noPast = { patience, longestWaitMs: 0, idleShare: 0, crowding: 0 };
     const waitLimits = (this.waitLimits = new WaitLimits(PACKED, noPast, predictMs));
     const { admissions } = (this.promiser = new Promiser(waitLimits, original?.promiser));
-    const explain = (why: string) => `${why}; ${this.chosen?.account ?? ''}`;
+    const explain = (why: string) => this.withStrategy(why);
     this.learner = original?.learner ?? new Learner();
     const learner = learn === 'on' && !original ? this.learner : undefined;
     this.runner = new StrategyRunner({ waitLimits, admissions, predictMs, fairness, explain });
@@ -143,13 +144,13 @@ class Auto implements Policy {
 
   explain(job: Job, { nowMs }: View): Rationale {
     const leftMs = this.waitLimits.overdueAtMs(job) - nowMs;
-    const protection =
-      leftMs > 0
+    const protection = isAssured(job)
+      ? 'no job may pass it that would put its promise at risk'
+      : leftMs > 0
         ? `smaller jobs may pass it for another ${formatDuration(leftMs)}`
         : 'it has waited long enough to be protected';
-    return {
-      reason: `it is predicted to run for ${formatDuration(this.predictMs(job))}, and ${protection}; ${this.chosen?.account ?? ''}`,
-    };
+    const predicted = `it is predicted to run for ${formatDuration(this.predictMs(job))}`;
+    return { reason: this.withStrategy(`${predicted}, and ${protection}`) };
   }
 
   work(input: Json): Json {
@@ -188,6 +189,13 @@ class Auto implements Policy {
     this.waitLimits.crowding = this.reviews.baseline.crowding = saved.crowding;
     this.waitLimits.idle.share = saved.idleShare;
     this.deadlineShare = saved.deadlineShare;
+  }
+
+  /** Adds the strategy and the evidence for it, if it was learnt. */
+  private withStrategy(reason: string): string {
+    return this.settings.learn === 'on' && this.chosen
+      ? `${reason}; ${this.chosen.account}`
+      : reason;
   }
 
   private situation(): Situation {

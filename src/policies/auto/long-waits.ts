@@ -88,7 +88,7 @@ export class LongWaits {
   /** Reservations go ahead of any unreserved job, so if there are any, a job that is to be protected needs one too. */
   private reserve(job: Job, round: Round): boolean {
     if (round.reservations.size === 0) return false;
-    const proposal = proposeForOverdue(job, round, this.parts.waitLimits);
+    const proposal = proposeForOverdue(job, round, this.parts.admissions.preferences);
     return proposal !== undefined && !round.reserve(proposal.changes);
   }
 
@@ -96,8 +96,8 @@ export class LongWaits {
   private advance(reservation: Reservation, round: Round): void {
     const { job, pool, startMs } = reservation;
     if ((pool.firstRoom(job, round.nowMs)?.atMs ?? Infinity) >= startMs) return;
-    const { waitLimits, admissions } = this.parts;
-    const proposal = proposeSooner(reservation, round, waitLimits, admissions.moves.spend(round));
+    const { preferences, moves } = this.parts.admissions;
+    const proposal = proposeSooner(reservation, round, preferences, moves.spend(round));
     if (proposal) round.reserve(proposal.changes);
   }
 }

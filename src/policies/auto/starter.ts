@@ -1,16 +1,17 @@
+import { holdMs } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Admissions } from '../promising/admissions.ts';
+import { isAssured } from '../promising/assured-jobs.ts';
 import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import type { Proposal } from '../promising/proposal.ts';
-import { rearrange, rearrangeAround } from '../promising/propose.ts';
+import { MOST_MOVED, rearrange, rearrangeAround } from '../promising/propose.ts';
 import { comparePools } from '../shared/placement.ts';
 import { isSoonerElsewhere } from '../shared/pool-estimates.ts';
 import type { WaitLimits } from './wait-limits.ts';
 
 /** How often each phase of a round may try moving reservations to let a job start, which is slow. */
 const REARRANGEMENTS = 2;
-const ASSURED_FROM = 0.95;
 
 export interface StarterParts {
   readonly waitLimits: WaitLimits;
@@ -42,6 +43,7 @@ export class Starter {
       (pool) =>
         fitsWithin(job, pool.free) &&
         (allowed?.(pool) ?? true) &&
+        this.leavesHeldRoom(round, job, pool) &&
         !isSoonerElsewhere(job, pool, open, round, round.queue.size - 1),
     );
     if (free.length === 0) return undefined;
@@ -57,6 +59,17 @@ export class Starter {
       pools.find((candidate) => this.moveReservationsFor(round, job, candidate));
     if (!pool) return undefined;
     return round.start(job, pool, { reason: this.parts.explain?.(why) }) ? undefined : pool;
+  }
+
+  /** Whether the job would be over before the assured jobs need the pool, or would fit beside them. */
+  private leavesHeldRoom(round: Round, job: Job, pool: Pool): boolean {
+    const { assured } = this.parts.admissions;
+    const hold = isAssured(job) && !job.reservation ? undefined : assured.holdAt(round);
+    if (!hold?.pools.includes(pool)) return true;
+    const lengthMs = job.limitMs < Infinity ? holdMs(job, pool, assured.cautiousMs(job)) : Infinity;
+    if (round.nowMs + lengthMs <= hold.fromMs) return true;
+    const spare = pool.firstRoom(hold.job, round.nowMs)?.spare;
+    return spare === undefined || fitsWithin(job, spare);
   }
 
   /** Moves reservations, each within its deadline, so that the job can start now. */
@@ -76,14 +89,12 @@ export class Starter {
     if (job.promise?.kind === 'firm' && !job.reservation) return rearrangeAround(job, round, fill);
     const isOwed =
       (isAssured(job) && !job.reservation) || waitLimits.overdueAtMs(job) <= round.nowMs;
-    if (isOwed) return rearrange(round, waitLimits.forOlderThan(job), [], fill);
-    return admissions.moves.spend(round) ? rearrange(round, waitLimits, [], fill) : undefined;
+    const isFree = isOwed && round.reservations.size <= MOST_MOVED;
+    if (!isFree && !admissions.moves.spend(round)) return undefined;
+    const { preferences } = admissions;
+    const limits = isOwed ? { ...preferences, ...waitLimits.forOlderThan(job) } : preferences;
+    return rearrange(round, limits, [], fill);
   }
-}
-
-/** Whether the job was promised at such odds that it goes ahead even of a job that has waited long. */
-export function isAssured({ promise }: Job): boolean {
-  return promise !== undefined && promise.probability >= ASSURED_FROM;
 }
 
 export function isOutranked(job: Job, { queue }: Round): boolean {

@@ -2,12 +2,13 @@ import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Copied, Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_UNRESERVED } from '../promising/admissions.ts';
+import { isAssured } from '../promising/assured-jobs.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { isFull, type Shadow } from '../shared/gap.ts';
 import { FairOrder } from './fair-order.ts';
 import { LongWaits } from './long-waits.ts';
-import { isAssured, isOutranked, Starter, type StarterParts } from './starter.ts';
+import { isOutranked, Starter, type StarterParts } from './starter.ts';
 
 /** How many jobs that seem to fit may fail to start before a round gives up. It bounds work on a deep queue. */
 const MOST_MISSES = 200;

@@ -5,6 +5,7 @@ import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
 import type { Proposal, Preferences } from './proposal.ts';
 import { ReservationSearch } from './reservation-search.ts';
+import { AssuredJobs } from './assured-jobs.ts';
 import { MoveBudget } from './move-budget.ts';
 import { PriceLimits } from './price-limits.ts';
 
@@ -23,6 +24,9 @@ export class Admissions {
   readonly unreserved = new UnreservedJobs();
   readonly priceLimits = new PriceLimits();
   readonly moves = new MoveBudget();
+  readonly assured: AssuredJobs;
+  /** The policy's, and the room that is held for assured jobs. */
+  readonly preferences: Preferences;
   readonly search: ReservationSearch;
   private readonly repair = new ReservationRepair((job) => this.unreserved.add(job));
   /** Jobs with deadlines that have arrived, or come back from a restart or a site, since the last round. */
@@ -31,15 +35,24 @@ export class Admissions {
   private readonly followed = new Set<string>();
   private roomFreed = false;
 
+  /** @param cautiousMs a run time that a job should very likely keep to. */
   constructor(
     preferences: Preferences,
     private readonly predictMs: Predictor,
+    cautiousMs = predictMs,
   ) {
-    this.search = new ReservationSearch(preferences, this.moves);
+    this.assured = new AssuredJobs(cautiousMs);
+    this.preferences = {
+      latestStartMs: (job) => preferences.latestStartMs(job),
+      headroom: (job, pool) => preferences.headroom(job, pool),
+      holdAt: (view) => this.assured.holdAt(view),
+    };
+    this.search = new ReservationSearch(this.preferences, this.moves);
   }
 
   copyFrom(original: Admissions, copied: Copied): void {
     this.unreserved.copyFrom(original.unreserved, copied);
+    this.assured.copyFrom(original.assured, copied);
     this.priceLimits.copyFrom(original.priceLimits, copied);
     this.newcomers = original.newcomers.flatMap((job) => copied.jobs.get(job) ?? []);
     this.roomFreed = original.roomFreed;
@@ -54,6 +67,7 @@ export class Admissions {
   onEnd(job: Job): void {
     if (job.array) this.followed.delete(job.array.id);
     this.unreserved.delete(job);
+    this.assured.delete(job);
     this.repair.onEnd(job);
     this.search.onEnd();
     this.moves.onEnd();
@@ -76,7 +90,10 @@ export class Admissions {
     skipsReservations?: (jobs: readonly Job[], proposal: Proposal) => boolean,
   ): void {
     this.repair.run(round);
-    for (const job of round.readied) this.unreserved.onReady(job);
+    for (const job of round.readied) {
+      this.unreserved.onReady(job);
+      this.assured.add(job);
+    }
     const arrivals = round.arrivals.filter(
       (job) => job.deadlineMs < Infinity && job.phase !== 'ended',
     );
@@ -101,6 +118,7 @@ export class Admissions {
       // A firm promise goes to `repair` first, which adds it to `unreserved` if it finds no room.
       if (!isWaiting || arrivals.has(job) || job.promise?.kind === 'firm') continue;
       this.unreserved.add(job);
+      this.assured.add(job);
       this.roomFreed = true;
     }
   }
@@ -111,6 +129,7 @@ export class Admissions {
     for (const job of chain) {
       if (job.run || job.reservation) continue;
       this.unreserved.add(job);
+      this.assured.add(job);
       for (const id of job.after) {
         if (this.followed.has(id) || round.certainEndMs(id) < Infinity) continue;
         if (!round.job(id)) this.followed.add(id);

@@ -76,6 +76,7 @@ test('runs that timed out count against the odds', () => {
   me.ran(times(30, MINUTE));
   me.ran(times(4, 4 * HOUR), {}, 'timeout');
   expect(me.quoteOne(HOUR).chance).toBeLessThan(0.85);
+  expect(me.quoteOne(HOUR).basis).toMatch(/and 4 that ran for longer without completing$/);
 });
 
 test('one run of the very command outweighs many with other arguments', () => {
@@ -86,6 +87,35 @@ test('one run of the very command outweighs many with other arguments', () => {
   const { chance, forecast } = me.quoteOne(HOUR, long);
   expect(chance).toBeLessThan(0.05);
   expect(forecast.finishMs - me.nowMs).toBe(2 * HOUR);
+});
+
+test('many runs with one set of arguments say little of another, and runs with many sets say much', () => {
+  const me = lab();
+  const withArguments = (variant) => ({ work: workOf('train.py', variant) });
+  me.ran(times(36, MINUTE), withArguments('--help'));
+  expect(me.quoteOne(HOUR, withArguments('--epochs 500')).promise).toBeUndefined();
+  for (const seed of ids(30)) me.ran([MINUTE], withArguments(seed));
+  expect(me.quoteOne(HOUR, withArguments('another seed')).promise.kind).toBe('likely');
+});
+
+test.each([
+  ['with no deadline', {}],
+  ['with a firm promise', { deadlineMs: 100 * HOUR }],
+])('a newer job %s waits for a likely promise that needs the whole pool', (_, terms) => {
+  const me = lab();
+  const wide = { cpus: 2, work: workOf('merge.sh') };
+  me.ran(times(40, MINUTE));
+  me.ran(times(40, MINUTE), wide);
+  me.submit('running', TRAIN);
+  me.submit('promised', { ...TRAIN, ...wide, ...me.within(10 * MINUTE) });
+  expect(me.engine.job('promised').promise.kind).toBe('likely');
+  me.submit('long', { limitMs: HOUR, ...terms });
+  me.submit('short', { limitMs: MINUTE });
+  expect([me.siteOf('long'), me.siteOf('short')]).toEqual([undefined, 'lab']);
+  me.nowMs += MINUTE;
+  me.end('running');
+  me.end('short');
+  expect(me.siteOf('promised')).toBe('lab');
 });
 
 test('a job with no limit is promised on its runs alone, and refused only if it should be late', () => {
@@ -163,7 +193,7 @@ describe('the odds that a promise needs', () => {
     engine.onRecovered(spec, { promise: { kind: 'likely', probability: 0.97 }, run }, 2 * HOUR);
     engine.onEnd('1', 'completed', 2 * HOUR);
     const { refusal } = restarted(policy.save()).engine.quote([spec], 0);
-    expect(refusal.reason).toMatch(/a promise needs 96%/);
+    expect(refusal.reason).toMatch(/a promise needs 95.3%/);
   });
 });
 

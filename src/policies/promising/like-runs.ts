@@ -51,6 +51,7 @@ export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
   const byKind = WEIGHTS.map((): PastRun[] => []);
   for (const run of runs) byKind[kindOf(run, job)]!.push(run);
   const samples: Sample[] = [];
+  const repeats = new Map<string, number>();
   let closest: PastRun[] = [];
   let [closestKind, closestMs, completed, recency] = [-1, 0, 0, 1];
   for (const [kind, some] of byKind.entries()) {
@@ -65,7 +66,9 @@ export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
     // Less like runs show how much the time varies. Its usual length is that of the closest.
     const scale = usualMs > 0 ? closestMs / usualMs : 1;
     taken.forEach((run, index) => {
-      const trust = job.work ? 1 : trustInLogged(run, taken[index + 1], job);
+      const trust = job.work
+        ? trustInLive(run, kind, repeats)
+        : trustInLogged(run, taken[index + 1], job);
       const weight = trust * WEIGHTS[kind]! * recency;
       samples.push({ ms: timeOf(run) * scale, completed: run.completed, weight });
       if (run.completed) recency *= RECENCY;
@@ -91,16 +94,37 @@ function kindOf({ array, submitMs, variant, cpus, limitMs }: PastRun, job: Job):
 /** Such as "14 runs of train.py, 12m to 19m". */
 export function describeRuns(job: Job, { closest, areSiblings, samples }: LikeRuns): string {
   const timesMs = closest.map(({ ms }) => ms);
-  const ends = new Set([Math.min(...timesMs), Math.max(...timesMs)].map(formatDuration));
-  const range = [...ends].join(' to ');
-  const more = samples.filter(({ completed }) => completed).length - closest.length;
-  const rest = more > 0 ? `, and ${plural(more, 'less like run')}` : '';
-  if (areSiblings)
-    return `${plural(closest.length, 'finished task')} of its array, ${range}${rest}`;
+  const longestMs = Math.max(...timesMs);
+  const range = [...new Set([Math.min(...timesMs), longestMs].map(formatDuration))].join(' to ');
   const label = job.work?.label ?? (job.name || "this user's jobs");
   const differs = job.work && closest.every(({ variant }) => variant !== job.work?.variant);
-  const what = `${label}${differs ? ' with other arguments' : ''}`;
-  return `${plural(closest.length, 'run')} of ${what}, ${range}${rest}`;
+  const runs = areSiblings
+    ? `${plural(closest.length, 'finished task')} of its array`
+    : `${plural(closest.length, 'run')} of ${label}${differs ? ' with other arguments' : ''}`;
+  const isScaled = closest.some(
+    (run) => kindOf(run, job) === SAME_PROGRAM && scaledMs(run, job) !== run.ms,
+  );
+  const lessLike = samples.filter(({ completed }) => completed).length - closest.length;
+  const longer = samples.filter(({ completed, ms }) => !completed && ms > longestMs).length;
+  return [
+    `${runs}, ${range}`,
+    isScaled && "scaled to this job's limit and CPUs",
+    lessLike > 0 && `and ${plural(lessLike, 'less like run')}`,
+    longer > 0 && `and ${longer} that ran for longer without completing`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/**
+ * How far a run of a known command is trusted. Repeats of one other command cannot show how the arguments
+ * change the time, so together they count as only a few runs.
+ */
+function trustInLive(run: PastRun, kind: number, repeats: Map<string, number>): number {
+  if (kind <= SAME_COMMAND || !run.completed) return 1;
+  const count = (repeats.get(run.variant) ?? 0) + 1;
+  repeats.set(run.variant, count);
+  return 1 / count;
 }
 
 /**

@@ -12,10 +12,18 @@ export class MoveBudget {
     this.left = Math.min(MOVES.most, this.left + MOVES.perEnd);
   }
 
-  /** Pays for one try at moving all the reservations, and returns whether it could. */
-  spend({ reservations: { size } }: View): boolean {
-    if (size > Math.min(this.left, MOST_MOVED)) return false;
-    this.left -= size;
+  covers(view: View): boolean {
+    return costOf(view) <= this.left;
+  }
+
+  /** Pays for one try at moving the reservations, and returns whether it could. */
+  spend(view: View): boolean {
+    if (!this.covers(view)) return false;
+    this.left -= costOf(view);
     return true;
   }
+}
+
+function costOf({ reservations }: View): number {
+  return Math.min(reservations.size, MOST_MOVED);
 }

@@ -39,7 +39,12 @@ export class Promiser {
     const { odds, predictMs } = this;
     const evidence = (this.evidence = original?.evidence ?? new Evidence());
     this.guesser = original?.guesser ?? new SizeGuesser();
-    const { unreserved } = (this.admissions = new Admissions(preferences, this.guessMs));
+    const cautiousMs = (job: Job) => evidence.runTimesOf(job).cautiousMs;
+    const { unreserved } = (this.admissions = new Admissions(
+      preferences,
+      this.guessMs,
+      cautiousMs,
+    ));
     this.assessor = new Assessor({ evidence, odds, unreserved, predictMs });
   }
 

@@ -1,7 +1,8 @@
 import { jobsNamed } from '../../engine/forecast/estimate.ts';
 import type { Job, Pool, Reservation, View } from '../../engine/policy.ts';
 import type { Timeline } from '../../engine/reservations/timeline.ts';
-import { fitsWithin } from '../../model/resources.ts';
+import { credit, fitsWithin, tallyOf } from '../../model/resources.ts';
+import { isAssured, type Hold } from './assured-jobs.ts';
 
 /** What a policy wants of the reservations that are made for it. */
 export interface Preferences {
@@ -9,6 +10,7 @@ export interface Preferences {
   latestStartMs(job: Job): number;
   /** CPUs that the job should leave free beside it, if its deadline allows. */
   headroom(job: Job, pool: Pool): number;
+  holdAt?(view: View): Hold | undefined;
 }
 
 export const NO_PREFERENCES: Preferences = { latestStartMs: () => Infinity, headroom: () => 0 };
@@ -37,6 +39,7 @@ export class Proposal {
   /** The most unreserved dependencies that it may place before it fails. */
   mostAwaited = Infinity;
   private unreserved = 0;
+  private readonly hold: Hold | undefined;
   /** How many dependencies it has looked at. */
   awaited = 0;
   private readonly timelines = new Map<Pool, Timeline>();
@@ -56,7 +59,9 @@ export class Proposal {
     private readonly preferences: Preferences,
     private readonly drafts: readonly Job[] = [],
     private readonly prefersCheaper = view.prefersCheaper,
-  ) {}
+  ) {
+    this.hold = preferences.holdAt?.(view);
+  }
 
   /** The reservations that differ from those in force. */
   get changes(): Reservation[] {
@@ -209,6 +214,7 @@ export class Proposal {
       const lastMs = Math.min(mustEndMs - durationMs, movableUntilMs, Number.MAX_SAFE_INTEGER);
       const timeline = this.timelineOf(pool);
       let startMs = this.search(job, pool, durationMs, fromMs, lastMs);
+      if (startMs <= lastMs && this.hold) startMs = this.clearOfHold(job, pool, startMs, lastMs);
       if (startMs > lastMs) continue;
       if (startMs < preferredMs) {
         const padded = this.padded(job, pool);
@@ -244,6 +250,21 @@ export class Proposal {
     const noneBeforeMs = Math.min(startMs, lastMs + 1);
     this.searches[pool.index] = { job, durationMs, fromMs, soonestMs: noneBeforeMs };
     return startMs;
+  }
+
+  /** This start, or a later one if it would take room that is held. A reservation that was there before may stay. */
+  private clearOfHold(job: Job, pool: Pool, startMs: number, lastMs: number): number {
+    const { job: assured, pools, fromMs, untilMs } = this.hold!;
+    const durationMs = this.view.firmMs(job, pool);
+    if (!pools.includes(pool) || startMs + durationMs <= fromMs || startMs >= untilMs)
+      return startMs;
+    if (isAssured(job) && !job.reservation) return startMs;
+    const timeline = this.timelineOf(pool);
+    const both = tallyOf(job);
+    credit(both, assured);
+    if (timeline.fits(both, startMs, Math.min(untilMs, startMs + durationMs))) return startMs;
+    const clearMs = Math.max(startMs, Math.min(untilMs, job.reservation?.startMs ?? Infinity));
+    return timeline.earlyStart(job, durationMs, clearMs, lastMs);
   }
 
   /**

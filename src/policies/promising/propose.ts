@@ -14,15 +14,14 @@ export function proposeInGap(job: Job, view: View): Proposal | undefined {
   return propose(view, NO_PREFERENCES, [], (proposal) => proposal.placeAll([job]));
 }
 
-/** Unbooks every reservation that can be moved, and has `fill` place them again. */
+/** Unbooks the soonest reservations, and has `fill` place them again. */
 export function rearrange(
   view: View,
   preferences: Preferences,
   drafts: readonly Job[],
   fill: Refill,
 ): Proposal | undefined {
-  if (view.reservations.size > MOST_MOVED) return undefined;
-  return proposeMoves([...view.reservations], view, preferences, drafts, fill);
+  return proposeMoves(view.reservations.front(MOST_MOVED), view, preferences, drafts, fill);
 }
 
 /** As `rearrange`, for a firm promise. If there are too many reservations, it moves the last before the job is due. */
@@ -61,7 +60,8 @@ export function proposeForOverdue(
 ): Proposal | undefined {
   const inGap = new Proposal(view, preferences);
   if (!inGap.placeAll([], [job])) return undefined;
-  if (inGap.slotOf(job)!.startMs <= preferences.latestStartMs(job)) return inGap;
+  const isSoonEnough = inGap.slotOf(job)!.startMs <= preferences.latestStartMs(job);
+  if (isSoonEnough || view.reservations.size > MOST_MOVED) return inGap;
   return (
     rearrange(view, preferences, [], (proposal, moved) =>
       proposal.limitWait(job).placeAll([], [job, ...moved]),

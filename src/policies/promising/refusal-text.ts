@@ -20,8 +20,8 @@ export function whyRefused(job: Job, view: View, odds: StatedOdds | undefined): 
 }
 
 function whyNotLikely({ work }: Job, { chance, needed, evidence }: StatedOdds): string {
-  const [stated, bar] = [Math.floor(100 * chance), Math.ceil(100 * needed - 1e-9)];
-  const odds = `its chance of being on time is ${stated}%, and a promise needs ${Math.min(99.8, bar)}%`;
+  const [stated, bar] = [Math.floor(1000 * chance) / 10, Math.round(1000 * needed) / 10];
+  const odds = `its chance of being on time is ${stated}%, and a promise needs ${bar}%`;
   if (evidence) return `by ${evidence}, ${odds}`;
   return `no completed run${work?.label ? ` of ${work.label}` : ''} shows that it takes less than its limit, so ${odds}`;
 }

@@ -2,7 +2,7 @@ import type { Job, View } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { MoveBudget } from './move-budget.ts';
 import { Proposal, type Preferences } from './proposal.ts';
-import { propose, rearrange } from './propose.ts';
+import { MOST_MOVED, propose, rearrange } from './propose.ts';
 
 /** How many reservations may be moved for the arrivals of one instant. */
 const MOVES = { atFirst: 12_000, perSubmission: 10 };
@@ -15,6 +15,8 @@ const FEW_AWAITED = 100;
  * submission.
  */
 const MEMORY = { endsPerJob: 1 / 16, ms: SECOND_MS };
+
+type Purpose = 'quote' | 'arrival' | 'retry';
 
 /**
  * Finds reservations that meet jobs' deadlines. Its work is bounded, so a batch takes time in proportion to
@@ -40,11 +42,7 @@ export class ReservationSearch {
   }
 
   /** Proposes reservations in a gap if there is one, or else by moving others within their deadlines. */
-  find(
-    jobs: readonly Job[],
-    view: View,
-    purpose: 'quote' | 'arrival' | 'retry',
-  ): Proposal | undefined {
+  find(jobs: readonly Job[], view: View, purpose: Purpose): Proposal | undefined {
     const { preferences, memory } = this;
     const drafts = purpose === 'quote' ? jobs : [];
     if (purpose !== 'retry' && memory.ends > 0 && view.nowMs - memory.madeMs > MEMORY.ms)
@@ -64,14 +62,18 @@ export class ReservationSearch {
       return draft.placeAll(jobs);
     });
     const mayMove = () =>
-      !last!.isTooLarge &&
-      hasRoomInTime(jobs[0]!, view) &&
-      (purpose !== 'retry' || this.moves.spend(view));
+      !last!.isTooLarge && hasRoomInTime(jobs[0]!, view) && this.affordsMoves(view, purpose);
     const proposal = inGap ?? (mayMove() ? this.findByMoving(jobs, view, drafts) : undefined);
     if (proposal || last!.awaited <= FEW_AWAITED) return proposal;
     this.memory = { madeMs: view.nowMs, jobs: last!.awaited, ends: 0 };
     this.remember(last!, jobs[0]!, view, drafts);
     return undefined;
+  }
+
+  /** A new job may always move a few reservations. A quote spends nothing, so that the submission gets the same answer. */
+  private affordsMoves(view: View, purpose: Purpose): boolean {
+    if (purpose !== 'retry' && view.reservations.size <= MOST_MOVED) return true;
+    return purpose === 'quote' ? this.moves.covers(view) : this.moves.spend(view);
   }
 
   private findByMoving(
