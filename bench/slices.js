@@ -3,7 +3,7 @@ import { dataPath } from './support.js';
 
 const JOBS = 30_000;
 
-/** A log, and the first job of the slice. No setting was chosen while watching these. */
+/** A log, and the first job of the slice. Learning by replay was not tuned on these. */
 const SLICES = [
   ['ctc', 'CTC-SP2-1996-3.1-cln', 47_000],
   ['hpc2n', 'HPC2N-2002-2.2-cln', 110_000],

@@ -1,5 +1,6 @@
 import type { Engine } from '../engine/engine.ts';
-import { negotiate, runToEnd, withChanges } from '../engine/quotes/negotiation.ts';
+import { negotiate, withChanges } from '../engine/quotes/negotiation.ts';
+import { runToEnd } from '../engine/quotes/search.ts';
 import { groupBy } from '../model/group-by.ts';
 import { hasTerms, isFinal, type JobSpec, type OnRefusal } from '../model/job.ts';
 import type { Refusals } from '../model/results.ts';

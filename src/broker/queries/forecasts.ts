@@ -1,5 +1,6 @@
 import type { Engine } from '../../engine/engine.ts';
-import type { Expectation, QueueForecast } from '../../engine/forecast/queue-forecast.ts';
+import type { Expectation } from '../../engine/forecast/expectation.ts';
+import type { QueueForecast } from '../../engine/forecast/queue-forecast.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';

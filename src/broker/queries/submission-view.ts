@@ -1,6 +1,6 @@
 /** One job in full, or all the tasks of an array summed up. */
 import type { JobDetail } from '../../api/schemas.ts';
-import { together, type Expectation } from '../../engine/forecast/queue-forecast.ts';
+import { together, type Expectation } from '../../engine/forecast/expectation.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { withoutRoundingError } from '../../model/units.ts';

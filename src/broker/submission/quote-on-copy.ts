@@ -1,5 +1,5 @@
 import type { Policy } from '../../engine/policy.ts';
-import { runToEnd } from '../../engine/quotes/negotiation.ts';
+import { runToEnd } from '../../engine/quotes/search.ts';
 import { Access } from '../access/access.ts';
 import { restoreEngine } from '../dispatch/recovery.ts';
 import { tellEngine } from '../fleet/fleet.ts';

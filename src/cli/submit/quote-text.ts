@@ -63,7 +63,7 @@ export function refusalText(
     const own = offer.basis && offer.basis !== basis ? `, based on ${offer.basis}` : '';
     const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
     const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';
-    return `  offer ${index + 1}: ${changesText(offer.changes)}${own}${promise}${cost}`;
+    return `  offer ${index + 1}: ${changesText(offer.changes)}${promise}${cost}${own}`;
   });
   return [message, ...(basis ? [`  based on ${basis}`] : []), ...lines].map(printable).join('\n');
 }

@@ -11,8 +11,6 @@ import { frontOf, MOST_COPIED, type Front } from './front.ts';
 import { Lookahead, type Foreseen } from './lookahead.ts';
 import { QueueEstimate } from './queue-estimate.ts';
 
-export { together, type Expectation };
-
 /** The parts of the engine that a forecast reads. */
 interface Source {
   readonly state: State;

@@ -4,7 +4,8 @@ import { gridOf } from '../../../test/support/builders.ts';
 import { optimist, PRICED_GRID } from '../../../test/support/promising.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { Engine } from '../engine.ts';
-import { runToEnd, counterOffers, fullQuote, withChanges } from './negotiation.ts';
+import { counterOffers, fullQuote, withChanges } from './negotiation.ts';
+import { runToEnd } from './search.ts';
 
 const spec = (terms = {}) => ({ id: 'q', submitMs: 0, cpus: 1, limitMs: 100_000, ...terms });
 const changesOf = (...args) => runToEnd(counterOffers(...args)).map(({ changes }) => changes);

@@ -15,8 +15,6 @@ import {
   type Searching,
 } from './search.ts';
 
-export { runToEnd, type Searching } from './search.ts';
-
 const BUDGET_DIGITS = 4;
 
 /** What is to replace the terms as asked. The budget is for all the jobs together. */

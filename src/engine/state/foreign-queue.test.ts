@@ -9,7 +9,8 @@ import {
   world,
 } from '../../../test/support/engine-world.ts';
 import { POLICIES } from '../../policies/registry.ts';
-import { counterOffers, runToEnd } from '../quotes/negotiation.ts';
+import { counterOffers } from '../quotes/negotiation.ts';
+import { runToEnd } from '../quotes/search.ts';
 
 const HOUR_LONG = { waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
 

@@ -164,7 +164,7 @@ describe('learning', () => {
     const [costs] = saved.learner.at(-1)[1].slice(-1);
     expect(Object.keys(costs)).toEqual(['packed', 'narrow', 'roomy', 'spacious']);
     expect(new Set(Object.values(costs)).size).toBeGreaterThan(2);
-    const successor = createPolicy('auto');
+    const successor = createPolicy('auto', { settings: { learn: 'on' } });
     successor.restore(saved);
     expect(successor.save()).toEqual(saved);
   });

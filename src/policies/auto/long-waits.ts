@@ -8,7 +8,7 @@ import { isOutranked, type Starter, type StarterParts } from './starter.ts';
 /** A job is wide if it needs this share of every pool that it can use. Room for it is rare, and slow to clear. */
 const WIDE_SHARE = 0.4;
 /** Shares of a long wait. A wide job takes free room after the first, and is reserved if it would wait past the second. */
-const WIDE_WAITS = { toTakeRoom: 0.1, toReserve: 0.8 };
+const WIDE_WAITS = { toTakeRoom: 0.3, toReserve: 0.8 };
 /** How many of the oldest jobs a round looks at. It bounds work on a deep queue. */
 const MOST_SEEN = { waiting: 200, wide: 20 };
 

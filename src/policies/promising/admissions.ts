@@ -67,7 +67,7 @@ export class Admissions {
   onEnd(job: Job): void {
     if (job.array) this.followed.delete(job.array.id);
     this.unreserved.delete(job);
-    this.assured.delete(job);
+    this.assured.onEnd(job);
     this.repair.onEnd(job);
     this.search.onEnd();
     this.moves.onEnd();

@@ -29,6 +29,8 @@ export function isAssured({ promise }: Job): boolean {
  */
 export class AssuredJobs {
   private readonly jobs = new OrderedSet<Job>();
+  /** The latest hold, since a round asks for it once for every job that it tries. */
+  private latest: { readonly nowMs: number; readonly hold: Hold } | undefined;
 
   /** @param cautiousMs a run time that a job should very likely keep to. */
   constructor(readonly cautiousMs: Predictor) {}
@@ -39,15 +41,26 @@ export class AssuredJobs {
 
   /** Adds the job if it has such a promise. Call it again when a held job becomes ready. */
   add(job: Job): void {
-    if (job.promise?.kind === 'likely' && isAssured(job)) this.jobs.add(job);
+    if (job.promise?.kind !== 'likely' || !isAssured(job)) return;
+    this.jobs.add(job);
+    this.latest = undefined;
   }
 
-  delete(job: Job): void {
+  onEnd(job: Job): void {
     this.jobs.delete(job);
+    this.latest = undefined;
   }
 
   holdAt(view: View): Hold | undefined {
     if (this.jobs.size === 0) return undefined;
+    const { latest } = this;
+    if (latest?.nowMs === view.nowMs && isWaiting(latest.hold.job, view)) return latest.hold;
+    const hold = this.findHold(view);
+    this.latest = hold && { nowMs: view.nowMs, hold };
+    return hold;
+  }
+
+  private findHold(view: View): Hold | undefined {
     const waiting = this.front(view);
     const [job] = waiting;
     if (!job) return undefined;
@@ -69,13 +82,16 @@ export class AssuredJobs {
   }
 
   /** The first jobs that still wait for room and could be on time. The others that it passes are removed. */
-  private front({ nowMs }: View): Job[] {
+  private front(view: View): Job[] {
     const waiting: Job[] = [];
     for (const job of this.jobs) {
-      if (job.phase !== 'queued' || job.reservation || job.deadlineMs <= nowMs)
-        this.jobs.delete(job);
+      if (!isWaiting(job, view)) this.jobs.delete(job);
       else if (waiting.push(job) === MOST_READ) break;
     }
     return waiting;
   }
+}
+
+function isWaiting({ phase, reservation, deadlineMs }: Job, { nowMs }: View): boolean {
+  return phase === 'queued' && !reservation && deadlineMs > nowMs;
 }

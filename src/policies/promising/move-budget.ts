@@ -2,7 +2,7 @@ import type { View } from '../../engine/policy.ts';
 import { MOST_MOVED } from './propose.ts';
 
 /** How many reservations may be moved for each job that ends, and how many such moves can be saved up. */
-const MOVES = { perEnd: 20, most: 20_000 };
+const MOVES = { perEnd: 40, most: 20_000 };
 
 /** Bounds the moves of reservations that only improve a schedule. On a busy grid they would take most of a policy's time. */
 export class MoveBudget {

@@ -256,8 +256,9 @@ export class Proposal {
   private clearOfHold(job: Job, pool: Pool, startMs: number, lastMs: number): number {
     const { job: assured, pools, fromMs, untilMs } = this.hold!;
     const durationMs = this.view.firmMs(job, pool);
-    if (!pools.includes(pool) || startMs + durationMs <= fromMs || startMs >= untilMs)
-      return startMs;
+    // A later slot comes after the limits of running jobs, and the assured jobs should start well before those.
+    const takesFreeRoom = startMs <= this.view.nowMs && pools.includes(pool);
+    if (!takesFreeRoom || startMs + durationMs <= fromMs) return startMs;
     if (isAssured(job) && !job.reservation) return startMs;
     const timeline = this.timelineOf(pool);
     const both = tallyOf(job);
