@@ -12,13 +12,13 @@ import { realisticScenario } from '../../simulator/generate/realistic.ts';
 
 const DRAWN = {
   realistic: realisticScenario,
-  lab: labScenario,
   'sla-learn': slaLearnScenario,
   fuzzy: (random, tasks = FIRST_BATCH.tasks) => fuzzyScenario(random, { ...FIRST_BATCH, tasks }),
   'fuzzy-2': (random, tasks = SECOND_BATCH.tasks) =>
     fuzzyScenario(random, { ...SECOND_BATCH, tasks }),
   anfis: anfisScenario,
   cuckoo: cuckooScenario,
+  lab: labScenario,
 } satisfies Record<string, (random: Random, jobs?: number) => Scenario>;
 
 export type Model = keyof typeof DRAWN | 'fcm-ga';

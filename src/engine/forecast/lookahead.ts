@@ -4,8 +4,10 @@ import type { Copy } from '../engine.ts';
 import type { Run } from '../policy.ts';
 import { expectedOfRun, type ExpectedRun, type Predictor } from './expected-run.ts';
 
-/** The most effort to spend, where a round costs 1 for each unfinished job. It is enough for 500 jobs. */
-const MOST_EFFORT = 150_000;
+/** The most effort to spend, where a round costs 1 for each unfinished job. It is enough for 400 jobs. */
+const MOST_EFFORT = 100_000;
+/** The slow work that a policy asks for costs about as much as this many rounds. */
+const ROUNDS_PER_WORK = 5;
 
 /** A job's run in the copy. */
 export interface Foreseen extends ExpectedRun {
@@ -89,6 +91,7 @@ export class Lookahead {
         this.requeue(decision.run);
         reported = true;
       } else if (decision.type === 'work') {
+        this.effort += ROUNDS_PER_WORK * engine.size;
         engine.onAnswer(decision.requestId, policy.work?.(decision.input) ?? null, this.nowMs);
         reported = true;
       }

@@ -162,7 +162,7 @@ class Auto implements Policy {
     this.reviews.onAnswer(result);
     this.waitLimits.longestWaitMs = this.reviews.baseline.valueMs;
     this.waitLimits.crowding = this.reviews.baseline.crowding;
-    this.chosen &&= { ...this.chosen, situation: '' };
+    if (this.settings.learn === 'on') this.chosen &&= { ...this.chosen, situation: '' };
   }
 
   insight(): Insight {
@@ -191,11 +191,12 @@ class Auto implements Policy {
     this.deadlineShare = saved.deadlineShare;
   }
 
-  /** Adds the strategy and the evidence for it, if it was learnt. */
+  /** Adds the strategy, and the evidence for it if it is learnt. */
   private withStrategy(reason: string): string {
-    return this.settings.learn === 'on' && this.chosen
-      ? `${reason}; ${this.chosen.account}`
-      : reason;
+    if (!this.chosen) return reason;
+    const { situation, strategy, account } = this.chosen;
+    const fixed = `the situation is "${situation}", so the order is ${strategy.description}`;
+    return `${reason}; ${this.settings.learn === 'on' ? account : fixed}`;
   }
 
   private situation(): Situation {

@@ -59,7 +59,7 @@ function submit(grid, count, termsOf, oneByOne = false) {
   const { engine } = grid;
   for (const [index, id] of ids(count).entries()) {
     const spec = grid.spec(id, termsOf(index, count));
-    if (oneByOne) engine.quote([spec], grid.nowMs);
+    if (oneByOne) engine.verdict([spec], grid.nowMs);
     engine.onArrival(spec, grid.nowMs);
     if (oneByOne || index % 1000 === 999) engine.decide(grid.nowMs);
     if (index % 1000 === 999) grid.nowMs++;
