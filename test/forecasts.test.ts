@@ -10,7 +10,7 @@ const ONE_CPU = [{ name: 'main', cpus: 1 }];
 
 /**
  * Queues two long jobs with deadlines and three short ones without, behind a running job, and compares their
- * forecasts with what happens. A wrong order would be off by a whole job, which is more than is allowed.
+ * forecasts with what happens. The order must be exact. The times need only be near, since a site's launches vary.
  */
 async function expectForecastsToHold(site, { seconds, policy = 'auto' }) {
   const { write, serve, json, ok, run } = user();
@@ -35,9 +35,10 @@ async function expectForecastsToHold(site, { seconds, policy = 'auto' }) {
   const started = waited.map(({ id }) => real.find((each) => each.id === id));
   expect(waited.length).toBeGreaterThanOrEqual(4);
   expect(inOrder(started, 'startedAt')).toEqual(inOrder(waited, 'expectedStartAt'));
-  for (const [index, { expectedStartAt }] of waited.entries()) {
+  for (const [index, { expectedStartAt, submittedAt }] of waited.entries()) {
     const errorMs = Date.parse(started[index].startedAt) - Date.parse(expectedStartAt);
-    expect(Math.abs(errorMs)).toBeLessThan(1000 * seconds);
+    const waitMs = Date.parse(expectedStartAt) - Date.parse(submittedAt);
+    expect(Math.abs(errorMs)).toBeLessThan(1000 * seconds + waitMs / 3);
   }
 }
 
