@@ -352,7 +352,7 @@ export class Engine {
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
     const verdict = this.verdict(specs, nowMs);
     const { promise, refusal, forecast } = verdict.forecast
-      ? withForecast(verdict, this.forecast(specs, nowMs), nowMs)
+      ? withForecast(verdict, this.forecast(specs, nowMs, verdict.forecast), nowMs)
       : verdict;
     return {
       ...(promise && { promise }),
@@ -367,9 +367,9 @@ export class Engine {
     return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));
   }
 
-  /** The forecast for these jobs together, if they arrived now. @internal */
-  forecast(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
-    return this.queueForecast().ofDrafts(specs, nowMs);
+  /** As `QueueForecast.ofDrafts`. @internal */
+  forecast(specs: readonly JobSpec[], nowMs: number, own?: Expectation): Expectation | undefined {
+    return this.queueForecast().ofDrafts(specs, nowMs, own);
   }
 
   /** A new forecast. It is computed as it is read. @internal */

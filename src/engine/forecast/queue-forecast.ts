@@ -53,11 +53,17 @@ export class QueueForecast {
     });
   }
 
-  /** The forecast for jobs that have not arrived, taken together. */
-  ofDrafts(specs: readonly JobSpec[], nowMs: number): Expectation | undefined {
+  /**
+   * The forecast for jobs that have not arrived, taken together.
+   * @param own the policy's estimate from its quote. It knows best where it would put them in a deep queue.
+   */
+  ofDrafts(specs: readonly JobSpec[], nowMs: number, own?: Expectation): Expectation | undefined {
     const { at, drafts } = this.source;
     if (specs.length === 0) return undefined;
-    return at(nowMs, () => this.foreseenDrafts(specs) ?? this.estimatedDrafts(drafts(specs)));
+    return at(
+      nowMs,
+      () => this.foreseenDrafts(specs) ?? own ?? this.estimatedDrafts(drafts(specs)),
+    );
   }
 
   /** What the job's expected times rest on, and by default its promise too. Undefined if it has ended. */
@@ -120,11 +126,8 @@ export class QueueForecast {
     );
   }
 
-  /** A policy that quotes knows best where it would put the jobs in a deep queue. */
   private estimatedDrafts(drafts: readonly Entry[]): Expectation | undefined {
     const { view, policy } = this.source;
-    const own = policy.quote?.(drafts, view).forecast;
-    if (own) return own;
     const estimate = new Estimate(view, this.predictMs, drafts)
       .addAsReserved()
       .addAssigned()

@@ -84,7 +84,7 @@ export function fullQuote(engine: Engine, specs: readonly JobSpec[], nowMs: numb
 
 function completed(verdict: Quote, engine: Engine, specs: readonly JobSpec[], nowMs: number) {
   if (verdict.refusal && !verdict.forecast) return verdict;
-  return withForecast(verdict, engine.forecast(specs, nowMs), nowMs);
+  return withForecast(verdict, engine.forecast(specs, nowMs, verdict.forecast), nowMs);
 }
 
 /**
