@@ -16,7 +16,7 @@ const SEARCHES_BEFORE_INDEX = 50;
 /** Offsets the sampled positions, so that they never line up with a pattern that repeats along the queue. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
-/** The parts of a `Estimate` that a backlog reads and updates. */
+/** The parts of an `Estimate` that a backlog reads and updates. */
 interface BacklogContext {
   readonly nowMs: number;
   /** By pool index, when the next queued job could start there. A backlog moves it later. */

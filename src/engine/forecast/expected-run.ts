@@ -56,11 +56,11 @@ export function ranMs(run: Run, nowMs: number): number {
 export function expectedOfRun(run: Run, predictMs: Predictor, nowMs: number): ExpectedRun {
   const { job, pool, firmEndMs } = run;
   const predictedMs = Math.min(predictMs(job, ranMs(run, nowMs)), run.allowedMs * pool.speed);
-  const startMs = run.pending ? pool.beginMs(run) : run.startMs;
-  const predictedEndMs =
-    pool.beginMs(run) + wholeMs(predictedMs / pool.speed) + pool.usualOverheadMs;
+  const beginMs = pool.beginMs(run);
+  const startMs = run.pending ? beginMs : run.startMs;
+  const predictedEndMs = beginMs + wholeMs(predictedMs / pool.speed) + pool.usualOverheadMs;
   // One that has reached its limit is about to end, though more time is allowed for that.
-  const lastMs = Math.min(firmEndMs, pool.beginMs(run) + run.allowedMs);
+  const lastMs = Math.min(firmEndMs, beginMs + run.allowedMs);
   const endMs = predictedEndMs > nowMs ? predictedEndMs : Math.min(lastMs, 2 * nowMs - startMs);
   return { pool, startMs, finishMs: Math.max(nowMs + 1, endMs), waitMs: 0, freeCpus: 0 };
 }
@@ -70,7 +70,7 @@ export function movedTo(expected: ExpectedRun, startMs: number): ExpectedRun {
 }
 
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */
-export function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
+function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
   const { pool, startMs, waitMs, freeCpus } = expected;
   const atMs = startMs - waitMs;
   return pool.chanceWithin(job, job.dueMs - atMs - neededMs, { atMs, freeCpus });

@@ -8,6 +8,7 @@ import {
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
 import { fitsWithin } from '../../model/resources.ts';
+import { totalOf } from '../../model/total.ts';
 import { keyOf, type Evidence } from './evidence.ts';
 import type { Odds, Outlook } from './odds.ts';
 import type { Proposal } from './proposal.ts';
@@ -124,7 +125,7 @@ export class Assessor {
       const awaited = tasks.at(-1);
       if (!awaited) continue;
       for (const other of awaited.after) ids.add(other);
-      const cpus = awaited.pools.reduce((sum, { capacity }) => sum + capacity.cpus, 0);
+      const cpus = totalOf(awaited.pools, ({ capacity }) => capacity.cpus);
       const turns = Math.max(1, Math.ceil((tasks.length * awaited.cpus) / cpus));
       const times = this.parts.evidence.runTimesOf(awaited);
       const soFarMs = awaited.run ? ranMs(awaited.run, view.nowMs) : 0;

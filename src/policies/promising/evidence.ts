@@ -1,3 +1,4 @@
+import { totalOf } from '../../model/total.ts';
 import { JobMap } from '../../engine/containers/job-map.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import { ranMs as ranSoFarMs } from '../../engine/forecast/expected-run.ts';
@@ -98,7 +99,7 @@ export class Evidence {
 
   restore(saved: SavedEvidence): void {
     this.programs = new Map(saved.map(([key, runs]) => [key, programWith(runs)]));
-    this.runs = saved.reduce((sum, [, runs]) => sum + runs.length, 0);
+    this.runs = totalOf(saved, ([, runs]) => runs.length);
   }
 
   private add(program: Program, run: PastRun): void {

@@ -1,4 +1,5 @@
 import { SECOND_MS } from '../../model/units.ts';
+import { totalOf } from '../../model/total.ts';
 
 /** An earlier run, as evidence for one job. */
 export interface Sample {
@@ -54,7 +55,7 @@ export class RunTimes {
         weight: weight * (1 + (LATEST_EXTRA[age] ?? 0)),
       }))
       .sort((a, b) => a.ms - b.ms || Number(b.completed) - Number(a.completed));
-    let weightLeft = ascending.reduce((sum, { weight }) => sum + weight, 0);
+    let weightLeft = totalOf(ascending, ({ weight }) => weight);
     let shareLeft = 1;
     for (const { ms, completed, weight } of ascending) {
       if (completed) {
@@ -67,7 +68,7 @@ export class RunTimes {
     }
     this.longerShare = shareLeft;
     const completed = samples.filter((sample) => sample.completed);
-    const count = completed.reduce((sum, { weight }) => sum + weight, 0);
+    const count = totalOf(completed, ({ weight }) => weight);
     this.surprise = SURPRISE_WEIGHT / (SURPRISE_WEIGHT + count);
     const deviation = logDeviation(completed);
     this.smoothing = Math.max(SMOOTHING.least, SMOOTHING.ofDeviation * Math.min(1, deviation));
