@@ -62,8 +62,21 @@ export interface Work {
   readonly program: string;
   /** The program as messages name it, such as `train.py`. */
   readonly label: string;
-  /** Equal for two jobs only if their whole commands are, arguments included. */
+  /** Equal for two jobs only if they are the same command: in arguments, edition and variables. */
   readonly variant: string;
+  /** Changes when the program's script is edited. */
+  readonly edition?: string;
+  /** Changes with the environment variables that the command or its script names. */
+  readonly variables?: string;
+  /** Equal for two commands that differ only in the values of their arguments and variables. */
+  readonly shape?: string;
+  /** The sizes of those values that are numbers, in order. */
+  readonly numbers?: readonly number[];
+}
+
+/** Equal for jobs that run the same program. */
+export function programKeyOf({ work, name }: { work: Work | undefined; name: string }): string {
+  return work?.program ?? name;
 }
 
 export interface ArrayMembership {

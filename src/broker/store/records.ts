@@ -2,6 +2,7 @@ import type { Outcome } from '../../engine/policy.ts';
 import type { Needs } from '../../job-options/stored.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
+import type { Surroundings } from '../work/surroundings.ts';
 import type { SiteReport } from '../../sites/site.ts';
 
 /** What a counter-offer replaced. */
@@ -83,6 +84,8 @@ export interface NewSubmission extends Omit<Submission, 'environmentId'> {
   readonly script: Script | null;
   /** Apart from the tasks' own arguments. */
   readonly work: Work;
+  /** For the work of tasks that have arguments of their own. It is not stored. */
+  readonly surroundings?: Surroundings;
   readonly idempotency?: Idempotency;
 }
 

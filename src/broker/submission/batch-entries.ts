@@ -30,7 +30,8 @@ export function* checkedEntries(
     if (unknown !== undefined)
       throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
     if (entries.has(key)) throw badInput(`two jobs have the key "${key}"`);
-    const checked = checker.check(underTerms(job, request));
+    const known = checker.withWork(checker.check(underTerms(job, request)));
+    const checked = known instanceof Promise ? yield* waitFor(() => known) : known;
     countTasks(() => taskCount(checked));
     const submission = checked.files
       ? yield* waitFor(() => checker.measureInputs(checked, after.length > 0))

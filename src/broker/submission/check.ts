@@ -11,7 +11,8 @@ import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
-import { workOf } from '../work/work.ts';
+import { SurroundingsReader } from '../work/surroundings.ts';
+import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
 
 /** What partners have to do with a request: their offers for it, or the tag under which one sent it. */
@@ -20,16 +21,23 @@ export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
 /** Turns the jobs of one request into submissions, and refuses those that could never run. */
 export class RequestChecker {
   private readonly sizes: InputSizes;
+  private readonly reader: SurroundingsReader;
 
   constructor(
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
-    private readonly context: PartnerContext & Pick<JobRequest, 'directory' | 'umask'>,
+    private readonly context: PartnerContext &
+      Pick<JobRequest, 'directory' | 'umask' | 'environment'>,
   ) {
     this.sizes = new InputSizes(parts.store);
+    const inherited = caller.member === null ? parts.environment : {};
+    this.reader = new SurroundingsReader(context.environment ?? inherited);
   }
 
-  /** @param negotiable leaves a budget that buys no time for a quote to refuse, which can offer one that does. */
+  /**
+   * Gives a submission that has yet to be passed to `withWork`.
+   * @param negotiable leaves a budget that buys no time for a quote to refuse, which can offer one that does.
+   */
   check(
     request: JobDescription & Pick<JobRequest, 'script' | 'arguments'>,
     { negotiable = false } = {},
@@ -52,7 +60,7 @@ export class RequestChecker {
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
       script,
-      work: workOf({ command, directory, script }),
+      work: UNKNOWN_WORK,
       redirect: Object.keys(redirect).length > 0 ? redirect : null,
       directory,
       umask: umask ?? null,
@@ -67,6 +75,20 @@ export class RequestChecker {
     const fixed = negotiable ? { ...spec, budget: undefined } : spec;
     requireFit(fixed, `the job "${submission.name}"`, scheduler.engine, fleet);
     return submission;
+  }
+
+  /** Adds what the submission runs. The answer is a promise only if there are scripts to read first. */
+  withWork(submission: NewSubmission): NewSubmission | Promise<NewSubmission> {
+    const { reader } = this;
+    const { paths, texts } = sourcesOf(submission);
+    const finish = () => {
+      const surroundings = reader.of(paths, texts);
+      return { ...submission, surroundings, work: workOf(submission, surroundings) };
+    };
+    // Files are read as the broker's account, which needs the same trust as copying them.
+    const mayRead = submission.forwardedAs === null && this.parts.access.mayStage(submission);
+    const unread = mayRead ? reader.unread(paths) : [];
+    return unread.length > 0 ? reader.read(unread).then(finish) : finish();
   }
 
   /** @param waits whether the job waits for others, which may yet write an input that is missing. */

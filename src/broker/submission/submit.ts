@@ -109,9 +109,9 @@ export class SubmitRequest {
     const dependencies = () =>
       parts.slicer.run(new Lookup(parts, caller).settledIds(request.after ?? []));
     const after = await dependencies();
-    const submission = { ...checker.check(request, options), after };
-    if (!submission.files) return submission;
+    const submission = await checker.withWork({ ...checker.check(request, options), after });
     const measured = await checker.measureInputs(submission, after.length > 0);
+    if (after.length === 0) return measured;
     // A dependency may have been pruned meanwhile.
     return { ...measured, after: await dependencies() };
   }

@@ -8,6 +8,8 @@ export interface Program {
   /** Equal for two commands if they run the same program. */
   readonly identity: readonly string[];
   readonly label: string;
+  /** The full paths of the files that hold its code, as far as the command names them. */
+  readonly files: readonly string[];
 }
 
 interface Context {
@@ -21,6 +23,10 @@ const ASSIGNMENT = /^[A-Za-z_]\w*=/;
 const FLAG_WITH_VALUE = /=|^-[A-Za-z]+\d/;
 const SUBCOMMAND = /^[A-Za-z][A-Za-z_:-]*$/;
 const MOST_SUBCOMMANDS = 2;
+/** Snakemake writes a script for each job, and names it after the rule. */
+const SNAKEMAKE_JOB = /^(.*)\/\.snakemake\/tmp\.[^/]+\/snakejob\.([^/]+)\.\d+\.sh$/;
+const OWN_PROGRAM = /^\.\/[\w-]+$/;
+const WORD = /[\w./-]+/g;
 const DATA_FILE =
   /\.(txt|[ct]sv|json|dat|log|gz|zip|h5|nc|np[yz]|png|jpe?g|tiff?|fa|fq|fast[aq]|[bs]am|vcf)$/;
 
@@ -30,7 +36,10 @@ export function programOf(command: readonly string[], context: Context): Program
 
 /** A file, as the job's directory names it. */
 export function fileProgram(path: string, directory: string): Program {
-  return { identity: [resolve(directory, path)], label: basename(path) };
+  const whole = resolve(directory, path);
+  const [, workflow, rule] = SNAKEMAKE_JOB.exec(whole) ?? [];
+  if (rule) return { identity: ['snakemake', workflow!, rule], label: `rule ${rule}`, files: [] };
+  return { identity: [whole], label: basename(path), files: [whole] };
 }
 
 /** Looks through wrappers and interpreters. Gives nothing where it cannot tell what they run. */
@@ -46,7 +55,7 @@ function programIn(words: readonly string[], context: Context): Program | undefi
       const program =
         !launcher && (word.includes('/') || isScriptName(word))
           ? fileProgram(word, directory)
-          : { identity: launcher ? [word, directory] : [word], label: basename(word) };
+          : { identity: launcher ? [word, directory] : [word], label: basename(word), files: [] };
       return withArguments(program, words.slice(index), context);
     }
 
@@ -59,8 +68,11 @@ function programIn(words: readonly string[], context: Context): Program | undefi
       return (inner && programIn(inner, context)) ?? textProgram(rest, context, target);
     }
     if (operand.kind === 'code') return textProgram(words.slice(index), context, target);
-    if (operand.kind === 'module')
-      return withArguments({ identity: ['-m', target, directory], label: target }, rest, context);
+    if (operand.kind === 'module') {
+      const files = [resolve(directory, `${target.replaceAll('.', '/')}.py`)];
+      const module = { identity: ['-m', target, directory], label: target, files };
+      return withArguments(module, rest, context);
+    }
     if (launcher.runs === 'script')
       return withArguments(fileProgram(target, directory), rest, context);
     index = operand.index + (launcher.hasImage ? 1 : 0);
@@ -85,7 +97,7 @@ function firstOperand(words: readonly string[], from: number, launcher: Launcher
 
 /** Adds what a program's arguments say of its work: its subcommands, and a script that it is given. */
 function withArguments(
-  { identity, label }: Program,
+  { identity, label, files }: Program,
   [name = '', ...args]: readonly string[],
   { directory, argument }: Context,
 ): Program | undefined {
@@ -101,12 +113,13 @@ function withArguments(
   }
   // A wrapper that is not known is often followed by a program such as `./sim`.
   const script = args.find(
-    (word) => word !== argument && (isScriptName(word) || /^\.\/[\w-]+$/.test(word)),
+    (word) => word !== argument && (isScriptName(word) || OWN_PROGRAM.test(word)),
   );
   const given = script === undefined ? [] : [fileProgram(script, directory)];
   return {
     identity: [...identity, ...subcommands, ...given.flatMap((each) => each.identity)],
     label: [label, ...subcommands, ...given.map((each) => each.label)].join(' '),
+    files: [...files, ...given.flatMap((each) => each.files)],
   };
 }
 
@@ -117,10 +130,14 @@ function textProgram(
   code?: string,
 ): Program {
   const masked = (text: string) =>
-    text.replace(/[\w./-]+/g, (word) => (NUMBER.test(word) || DATA_FILE.test(word) ? '#' : word));
+    text.replace(WORD, (word) => (NUMBER.test(word) || DATA_FILE.test(word) ? '…' : word));
   const isData = (word: string) => word === argument && code !== undefined && word !== code;
+  const texts = words.filter((word) => !isData(word)).map(masked);
+  const isCode = (word: string) => isScriptName(word) || OWN_PROGRAM.test(word);
+  const scripts = texts.flatMap((text) => text.match(WORD) ?? []).filter(isCode);
   return {
-    identity: ['text', directory, ...words.filter((word) => !isData(word)).map(masked)],
-    label: code ?? words.join(' '),
+    identity: ['text', directory, ...texts],
+    label: `"${masked(code ?? words.join(' '))}"`,
+    files: scripts.map((path) => resolve(directory, path)),
   };
 }

@@ -1,3 +1,6 @@
+import { execFileSync } from 'node:child_process';
+import { truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { createPolicy } from '../../create-policy.ts';
@@ -11,6 +14,7 @@ const work = (command, directory = '/lab') =>
     script: null,
   });
 const line = (text) => ['/bin/sh', '-c', text];
+const jobscript = (run, rule, job) => `/lab/.snakemake/tmp.${run}/snakejob.${rule}.${job}.sh`;
 
 test.for(
   [
@@ -45,8 +49,9 @@ test.for([
   ['python -m lab.fit 1', 'python3 -um lab.fit 2', 'lab.fit'],
   ['make -j 4 all', 'make -j8 all', 'make all'],
   ['sleep 1', line('sleep 20'), 'sleep'],
-  [line('zcat a.gz | head -n 5'), line('zcat in/b.gz | head -n 70'), 'zcat a.gz | head -n 5'],
-  [['python', '-c', 'fit(0.1)'], ['python', '-c', 'fit(20)'], 'fit(0.1)'],
+  [line('zcat a.gz | head -n 5'), line('zcat in/b.gz | head -n 70'), '"zcat … | head -n …"'],
+  [['python', '-c', 'fit(0.1)'], ['python', '-c', 'fit(20)'], '"fit(…)"'],
+  [`sh ${jobscript('x1', 'align', 3)}`, `sh ${jobscript('y2', 'align', 14)}`, 'rule align'],
 ])('%j and %j are one program in two variants', ([first, second, label]) => {
   expect(work(first)).toMatchObject({ program: work(second).program, label });
   expect(work(first).variant).not.toBe(work(second).variant);
@@ -61,6 +66,7 @@ test.for([
   ['npm run build', 'npm run test'],
   ['python manage.py migrate', 'python manage.py test'],
   ['./sim1', './sim2'],
+  [`sh ${jobscript('x', 'align', 1)}`, `sh ${jobscript('x', 'sort', 1)}`],
   ['srun --unheard-of value ./a', 'srun --unheard-of value ./b'],
   ['time -v ./a input', 'time -v ./b input'],
   ['torchrun --standalone a.py', 'torchrun --standalone b.py'],
@@ -90,7 +96,29 @@ test('the directory matters for what is found there, and not for a tool', () => 
 
 test('what is saved stays short, however long or odd the command', () => {
   for (const piece of ['a', '"', "'x' ", '1.', '😀', '-a ', 'env '])
-    expect(JSON.stringify(work(line(piece.repeat(3000)))).length).toBeLessThan(160);
+    expect(JSON.stringify(work(line(piece.repeat(3000)))).length).toBeLessThan(400);
+});
+
+test('a simple command is the same with or without a shell, unless it redirects its input', () => {
+  expect(work(line('bash "prep.sh" 3 > log'))).toEqual(work('bash prep.sh 3'));
+  expect(work(line('./a < small')).variant).not.toBe(work(line('./a < large')).variant);
+});
+
+test.for([
+  ['./a --epochs 10 --lr=1e-3 -j8 in/7.csv', [10, 0.001, 8]],
+  ['./a .5 -3 1:500 10m 12345', [0.5, 3, 500, 10, 12_000]],
+  ['env SEED=7 N=2 ./a --seed 99 --random-state=4 seeds.txt 5', [2, 5]],
+  [['python', '-c', 'time.sleep(500)'], [500]],
+  ['./a liver', undefined],
+])('the numbers of %j are %j', ([command, numbers]) => {
+  expect(work(command).numbers).toEqual(numbers);
+});
+
+test('flags and the number of arguments change the shape, and values do not', () => {
+  const hasShape = (command) => work(command).shape === work('./a -n 5s x.csv').shape;
+  expect(hasShape('./a -n 70s data/heart.csv')).toBe(true);
+  const others = ['./a -m 5s x.csv', './a -n 5h x.csv', './a -n all x.csv', './a -n 5s x.csv y'];
+  expect(others.filter(hasShape)).toEqual([]);
 });
 
 describe('in the engine', () => {
@@ -103,7 +131,13 @@ describe('in the engine', () => {
       quote: (jobs) => (quoted.push(...jobs.map((job) => job.work)), {}),
     });
     const workIn = (id) => world.broker.parts.scheduler.engine.job(id).work;
-    return { quoted, workIn, boot: () => world.boot({ create }), broker: world.boot({ create }) };
+    const broker = world.boot({ create });
+    return {
+      ...{ world, quoted, workIn, broker },
+      boot: () => world.boot({ create }),
+      write: (name, text) => writeFileSync(join(world.directory, name), text),
+      submitted: async (command, rest) => workIn((await broker.submit({ command, ...rest })).id),
+    };
   }
 
   test('a job has the same work as a draft, as a job, and after a restart', async () => {
@@ -125,6 +159,64 @@ describe('in the engine', () => {
     for (const [first, second] of [['1.1', '1.2'].map(workIn), ['2', '3'].map(workIn)]) {
       expect(first.program).toBe(second.program);
       expect(first.variant).not.toBe(second.variant);
+    }
+  });
+
+  test.for([
+    [['python', 'a.py'], 'a.py'],
+    [['python', '-m', 'a'], 'a.py'],
+    [['./a'], 'a'],
+    [line('date; bash a.sh | tee log'), 'a.sh'],
+  ])('%j has another edition once the text of %s changes', async ([command, name]) => {
+    const { write, submitted } = booted();
+    const works = [];
+    for (const text of ['short', 'short', 'longs']) {
+      write(name, text);
+      works.push(await submitted(command));
+    }
+    const [first, again, edited] = works;
+    expect(again).toEqual(first);
+    expect(edited.program).toBe(first.program);
+    expect(edited.edition).not.toBe(first.edition);
+    expect(edited.variant).not.toBe(first.variant);
+  });
+
+  test('a job, a task and a line of a job file that run one command have the same work', async () => {
+    const { broker, write, submitted, workIn } = booted();
+    write('a.sh', 'sleep $1');
+    const work = await submitted(['bash', 'a.sh', '3']);
+    await broker.submit({ command: ['bash', 'a.sh'], array: '1-1', arguments: ['3'] });
+    await broker.submit({ command: ['/bin/sh', '-c'], array: '1-1', arguments: ['bash a.sh 3'] });
+    await broker.putBatch('file', { jobs: [{ key: 'a', command: line('bash a.sh 3') }] });
+    expect(work.edition).toBeDefined();
+    expect(['2.1', '3.1', '4'].map(workIn)).toEqual([work, work, work]);
+  });
+
+  test('a pipe is not opened, and a huge file is known by its size', async () => {
+    const { world, write, submitted } = booted();
+    execFileSync('mkfifo', [join(world.directory, 'pipe.sh')]);
+    expect((await submitted(['bash', 'pipe.sh'])).edition).toBeUndefined();
+    write('huge', '');
+    const editions = new Set();
+    for (const bytes of [2 ** 33, 2 ** 33 + 1]) {
+      truncateSync(join(world.directory, 'huge'), bytes);
+      editions.add((await submitted(['./huge'])).edition);
+    }
+    expect(editions.size).toBe(2);
+  });
+
+  test('only the variables that a command or its script names make a difference', async () => {
+    const { write, submitted } = booted();
+    write('a.py', 'run(os.environ["EPOCHS"], os.environ["PWD"])');
+    const usual = { EPOCHS: '2', STEPS: '3', PWD: '/a', WINDOWID: '1' };
+    const workWith = (changes) =>
+      submitted(line('python a.py $STEPS'), { environment: { ...usual, ...changes } });
+    const first = await workWith({});
+    expect(await workWith({ PWD: '/b', WINDOWID: '2' })).toEqual(first);
+    for (const changes of [{ EPOCHS: '15' }, { STEPS: '15' }]) {
+      const { variant, shape, numbers } = await workWith(changes);
+      expect(variant).not.toBe(first.variant);
+      expect([shape, numbers]).toEqual([first.shape, expect.arrayContaining([15])]);
     }
   });
 

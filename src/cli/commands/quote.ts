@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
+import { submitterContext } from '../submit/context.ts';
 import { printAnswer, refusalText, warnIfUnpromised } from '../submit/quote-text.ts';
 import { isJobFile } from '../submit/sbatch-script.ts';
 import { withExample } from '../flags/readers.ts';
@@ -28,7 +29,7 @@ async function run(
   const [first = '', ...rest] = command;
   if (isJobFile(first))
     return (await import('../submit/quote-file.ts')).quoteFile(first, rest, quote);
-  const request = await jobRequestOf(command, flags);
+  const request = { ...submitterContext(), ...(await jobRequestOf(command, flags)) };
   const answer = await new Client().quote(request);
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer));

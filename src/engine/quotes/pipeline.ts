@@ -1,7 +1,7 @@
 /** One answer for many submissions that may wait for each other. It is found by admitting them to a copy of the engine. */
 import { leastBy } from '../../methods/least.ts';
 import { groupBy } from '../../model/group-by.ts';
-import { FIRM, type JobSpec } from '../../model/job.ts';
+import { FIRM, programKeyOf, type JobSpec } from '../../model/job.ts';
 import { formatDuration } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import type { Engine } from '../engine.ts';
@@ -158,7 +158,7 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
   const least = (some: readonly Job[]) => some.reduce((low, job) => Math.min(low, job.chance!), 1);
   const awaited = new Set(jobs.flatMap(({ after }) => after));
   const last = jobs.filter((job) => !awaited.has(job.array?.id ?? job.id));
-  const byProgram = [...groupBy(last, programOf).values()];
+  const byProgram = [...groupBy(last, programKeyOf).values()];
   const chance = Math.min(
     least(jobs),
     byProgram.reduce((all, some) => all * least(some), 1),
@@ -168,13 +168,9 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
 }
 
 function basisOf(jobs: readonly Job[], forecast: QueueForecast, nowMs: number): string {
-  const firsts = [...groupBy(jobs, programOf).values()].map(([job]) => job!);
+  const firsts = [...groupBy(jobs, programKeyOf).values()].map(([job]) => job!);
   const bases = firsts.map(({ id }) => forecast.basisOf(id, nowMs, false)!);
   const some = listSome([...new Set(bases)], 4, '; ');
   const isFirm = jobs.every(({ promise }) => promise?.kind === 'firm');
   return isFirm ? firmBasis(some) : some;
-}
-
-function programOf({ work, name }: Job): string {
-  return work?.program ?? name;
 }

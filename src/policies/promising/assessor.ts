@@ -1,30 +1,28 @@
-import { jobsNamed } from '../../engine/forecast/estimate.ts';
-import {
-  movedTo,
-  ranMs,
-  type ExpectedRun,
-  type Predictor,
-} from '../../engine/forecast/expected-run.ts';
+import { movedTo, type ExpectedRun, type Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
 import { fitsWithin } from '../../model/resources.ts';
-import { totalOf } from '../../model/total.ts';
-import { keyOf, type Evidence } from './evidence.ts';
+import { awaitedBy, chanceAheadOf, chanceOfAwaited } from './delays.ts';
+import type { Evidence } from './evidence.ts';
 import type { Odds, Outlook } from './odds.ts';
 import type { Proposal } from './proposal.ts';
+import type { RunTimes } from './run-times.ts';
 import type { UnreservedJobs } from './unreserved-jobs.ts';
 import { WorkAhead } from './work-ahead.ts';
 
 /** Below these odds for the run alone, the cautious estimate would change little, and is not made. */
 const HOPELESS = 0.5;
-/** The most dependencies whose own risks are counted. */
-const MOST_AWAITED = 64;
+
+/** The job's own run time, the jobs that it depends on, or its wait for CPUs. */
+export type Doubt = 'run' | 'awaited' | 'ahead';
 
 export interface Assessment {
   /** Of the job that should finish last. */
   readonly outlook: Outlook;
   /** That all the jobs are on time. */
   readonly chance: number;
+  /** What lowers that chance most. */
+  readonly doubt: Doubt;
 }
 
 interface Parts {
@@ -88,7 +86,8 @@ export class Assessor {
     const { nowMs } = view;
     const last = leastBy(expectedRuns.keys(), (index) => [-expectedRuns[index]!.finishMs, -index])!;
     const [job, expected] = [jobs[last]!, expectedRuns[last]!];
-    const times = this.parts.evidence.runTimesOf(job);
+    const { evidence, odds } = this.parts;
+    const times = evidence.runTimesOf(job);
     const tasks = expectedRuns.filter(({ finishMs }) => finishMs > expected.startMs).length;
     const handedMs = expected.startMs - expected.waitMs;
     const isHopeless =
@@ -99,41 +98,63 @@ export class Assessor {
       const cautious = jobs.map((each, at) => estimate.add(each, [expectedRuns[at]!.pool]))[last];
       cautiousMs = cautious ? Math.max(handedMs, cautious.startMs - cautious.waitMs) : Infinity;
     }
+    const awaited = awaitedBy(job, view, drafts);
+    const chanceAhead =
+      cautiousMs > handedMs
+        ? chanceAheadOf(this.jobsAhead(view), [jobs, ...awaited], expected, evidence, nowMs)
+        : undefined;
     if (cautiousMs <= nowMs) cautiousMs = unblockedMs(job, expected.pool, view);
-    const outlook = { job, nowMs, times, tasks, expected, cautiousMs };
+    const outlook = { job, nowMs, times, tasks, expected, cautiousMs, chanceAhead };
     const firstMs = expectedRuns.reduce((first, { startMs }) => Math.min(first, startMs), Infinity);
     // An array's tasks are short or long together, so each of its turns must fit its share of the time.
     const turns = (expected.finishMs - firstMs) / (expected.finishMs - expected.startMs);
-    const ofTurns =
-      turns > 1
-        ? times.chanceWithin(((job.deadlineMs - firstMs) / turns) * expected.pool.speed)
-        : 1;
-    const own = Math.min(this.parts.odds.chanceOf(outlook), ofTurns);
-    return { outlook, chance: own * this.chanceOfAwaited(outlook, view, drafts) };
+    const ofTurnsFrom = (fromMs: number) =>
+      times.chanceWithin(((job.deadlineMs - fromMs) / turns) * expected.pool.speed);
+    const ofOthers = this.chanceOfOtherCommands(jobs, expectedRuns, job);
+    const own = Math.min(odds.chanceOf(outlook), turns > 1 ? ofTurnsFrom(firstMs) : 1, ofOthers(0));
+    const slackMs = Math.max(0, job.deadlineMs - expected.finishMs);
+    const ofAwaited = chanceOfAwaited(awaited, slackMs, evidence, nowMs);
+    const chance = own * ofAwaited;
+    const waits = firstMs > nowMs || (jobs.length === 1 && cautiousMs > nowMs);
+    const withNoWait = waits ? Math.min(ofTurnsFrom(nowMs), ofOthers(firstMs - nowMs)) : chance;
+    // The odds are about the product of two parts, and the lower one is the cause.
+    if (withNoWait ** 2 <= chance) return { outlook, chance, doubt: 'run' };
+    const isHeld = awaited.length > 0 && (ofAwaited <= own || fitsWithin(job, expected.pool.free));
+    return { outlook, chance, doubt: isHeld ? 'awaited' : 'ahead' };
   }
 
-  /** The chance that no program that the job waits for takes so much longer than expected as to use up its slack. */
-  private chanceOfAwaited({ job, expected }: Outlook, view: View, drafts: readonly Job[]): number {
-    if (job.after.length === 0) return 1;
-    const slackMs = Math.max(0, job.deadlineMs - expected.finishMs);
-    const byProgram = new Map<string, number>();
-    const ids = new Set(job.after);
-    let seen = 0;
-    for (const id of ids) {
-      if (++seen > MOST_AWAITED) break;
-      const tasks = jobsNamed(id, view, drafts);
-      const awaited = tasks.at(-1);
-      if (!awaited) continue;
-      for (const other of awaited.after) ids.add(other);
-      const cpus = totalOf(awaited.pools, ({ capacity }) => capacity.cpus);
-      const turns = Math.max(1, Math.ceil((tasks.length * awaited.cpus) / cpus));
-      const times = this.parts.evidence.runTimesOf(awaited);
-      const soFarMs = awaited.run ? ranMs(awaited.run, view.nowMs) : 0;
-      const withinMs = times.expectedAfterMs(soFarMs) + slackMs / turns;
-      const chance = times.chanceWithin(withinMs);
-      byProgram.set(keyOf(awaited), Math.min(chance, byProgram.get(keyOf(awaited)) ?? 1));
+  /**
+   * Tasks with arguments of their own may have other evidence than the last. Gives the least of their chances, were
+   * they to start so much sooner than expected.
+   */
+  private chanceOfOtherCommands(
+    jobs: readonly Job[],
+    expectedRuns: readonly ExpectedRun[],
+    last: Job,
+  ): (soonerMs: number) => number {
+    const leastRoomMs = new Map<RunTimes, number>();
+    for (const [index, job] of jobs.entries()) {
+      if (job.work?.variant === last.work?.variant) continue;
+      const times = this.parts.evidence.runTimesOf(job);
+      const { startMs, pool } = expectedRuns[index]!;
+      const roomMs = (job.deadlineMs - startMs) * pool.speed;
+      leastRoomMs.set(times, Math.min(roomMs, leastRoomMs.get(times) ?? Infinity));
     }
-    return [...byProgram.values()].reduce((all, chance) => all * chance, 1);
+    return (soonerMs) =>
+      [...leastRoomMs].reduce(
+        (least, [times, roomMs]) => Math.min(least, times.chanceWithin(roomMs + soonerMs)),
+        1,
+      );
+  }
+
+  /** The jobs that `WorkAhead` counts. */
+  private *jobsAhead(view: View): Iterable<Job> {
+    for (const { running, assigned } of view.pools) {
+      for (const { job } of running) yield job;
+      yield* assigned;
+    }
+    for (const { job } of view.reservations) yield job;
+    yield* this.parts.unreserved.ready;
   }
 }
 

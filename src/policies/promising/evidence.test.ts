@@ -57,7 +57,8 @@ describe.each(['auto', 'sla-learn'])('under %s', (name) => {
   test('a few dozen like runs earn a likely promise inside a loose limit, and two do not', () => {
     const me = lab(name);
     me.ran([2 * MINUTE, 3 * MINUTE]);
-    expect(me.quoteOne(HOUR).refusal.reason).toMatch(/by 2 runs of train.py, 2m to 3m, its chance/);
+    expect(me.quoteOne(HOUR).basis).toBe('2 runs of train.py, 2m to 3m');
+    expect(me.quoteOne(HOUR).refusal.reason).toMatch(/deadline; by earlier runs, its chance/);
     expect(me.quoteSweep().promise).toBeUndefined();
     me.ran(times(28, 150 * SECOND));
     for (const { promise, basis } of [me.quoteOne(HOUR), me.quoteSweep()]) {
@@ -96,6 +97,118 @@ test('many runs with one set of arguments say little of another, and runs with m
   expect(me.quoteOne(HOUR, withArguments('--epochs 500')).promise).toBeUndefined();
   for (const seed of ids(30)) me.ran([MINUTE], withArguments(seed));
   expect(me.quoteOne(HOUR, withArguments('another seed')).promise.kind).toBe('likely');
+});
+
+describe('after 40 runs with numbers from 101 to 140', () => {
+  const given = (number, rest) => ({
+    work: { ...workOf('train.py', `${number}`), shape: '#', numbers: [number], ...rest },
+  });
+  function swept() {
+    const me = lab();
+    for (let number = 101; number <= 140; number++) me.ran([SECOND], given(number));
+    return me;
+  }
+
+  test.each([
+    ['a number among them', given(120.5)],
+    ['a number near them', given(200)],
+    ['a limit that is six times as long', { ...given(120), limitMs: 24 * HOUR }],
+  ])('%s is promised', (_, job) => {
+    const me = swept();
+    me.ran(times(30, SECOND), given(120));
+    expect(me.quoteOne(HOUR, job).promise.kind).toBe('likely');
+  });
+
+  test.each([
+    ['a far larger number', given(3600), 'with very different arguments'],
+    ['a far smaller number', given(0.01), 'with very different arguments'],
+    ['another shape', given(120.5, { shape: '#--all' }), 'with very different arguments'],
+    ['an edited script', given(120.5, { edition: 'new' }), 'before it was edited'],
+    ['a far larger variable', given(900, { variables: 'N' }), 'with other environment variables'],
+    ['a far longer limit', { ...given(120), limitMs: 48 * HOUR }, 'with a much shorter limit'],
+  ])('%s has no promise inside its limit', (_, job, words) => {
+    const { chance, basis } = swept().quoteOne(3.9 * HOUR, job);
+    expect(chance).toBeLessThan(0.85);
+    expect(basis).toContain(`runs of train.py ${words}, 1s`);
+  });
+
+  test('one large number does not vouch for those below it', () => {
+    const me = swept();
+    me.ran([SECOND], given(5000));
+    expect(me.quoteOne(HOUR, given(3600)).promise).toBeUndefined();
+  });
+
+  test('an array is not promised if any one task has a far larger number', () => {
+    const me = swept();
+    const promiseFor = (numbers) => {
+      const terms = { ...TRAIN, ...me.within(HOUR), array: { id: 'a' } };
+      const tasks = numbers.map((each, at) => me.spec(`a.${at}`, { ...terms, ...given(each) }));
+      return fullQuote(me.engine, tasks, me.nowMs).promise?.kind;
+    };
+    expect(promiseFor([100, 141, 142, 143, 144])).toBe('likely');
+    expect(promiseFor([3600, 141, 142, 143, 144])).toBeUndefined();
+  });
+});
+
+test.each([
+  ['other arguments', { work: workOf('train.py', 'long') }, 'likely'],
+  ['the same command', {}, undefined],
+  ['the same command and another limit', { limitMs: 5 * HOUR }, undefined],
+])('long jobs with %s count alike, running or cancelled', (_, rest, kind) => {
+  const me = lab('auto', 8);
+  me.ran(times(40, SECOND));
+  me.submit(ids(4), { ...TRAIN, ...rest });
+  me.nowMs += MINUTE;
+  const running = me.quoteOne(HOUR);
+  for (const id of ids(4)) me.end(id, 'cancelled');
+  expect(running.promise?.kind).toBe(kind);
+  expect(me.quoteOne(HOUR).chance).toBeCloseTo(running.chance, 3);
+});
+
+test("one program's broken promise does not cost another its own", () => {
+  const me = lab();
+  const other = { work: workOf('plot.py') };
+  me.ran(times(32, SECOND));
+  me.ran(times(32, SECOND), other);
+  const before = me.quoteOne(MINUTE, other).chance;
+  me.ran([2 * MINUTE], me.within(MINUTE));
+  expect(me.quoteOne(MINUTE, other).chance).toBeGreaterThan(before - 0.01);
+});
+
+describe('a short job behind other work', () => {
+  const short = { work: workOf('new.sh'), limitMs: 5 * SECOND };
+
+  test("has odds that follow that work's runs, and a refusal that names it", () => {
+    const me = lab('auto', 1);
+    me.submitSweep('a', 12);
+    const quotes = ids(9, 'a.').map((id) => {
+      me.nowMs += 2 * SECOND;
+      me.end(id);
+      return me.quoteOne(MINUTE, short);
+    });
+    expect(quotes[0].refusal.reason).toMatch(/^the work ahead of it may take too long, so its/);
+    expect(quotes[0].chance).toBeGreaterThan(0.7);
+    expect(quotes[2].chance).toBeGreaterThan(0.85);
+    expect(quotes[8].promise.kind).toBe('likely');
+  });
+
+  test.each([0, 1100])('has about the odds of a dependency that has run for %i ms', (ranMs) => {
+    const me = lab();
+    me.ran(times(32, SECOND));
+    me.submit('first', { ...TRAIN, ...me.within(20 * SECOND) });
+    me.nowMs += ranMs;
+    const { chance } = me.quoteOne(30 * SECOND, { ...short, after: ['first'] });
+    expect(chance).toBeGreaterThan(0.96);
+    expect(chance).toBeLessThan(0.99);
+  });
+
+  test('is told when the doubt is about a dependency', () => {
+    const me = lab();
+    me.submit('first', TRAIN);
+    expect(me.quoteOne(MINUTE, { ...short, after: ['first'] }).refusal.reason).toMatch(
+      /^a job that it depends on may end too late, so its chance/,
+    );
+  });
 });
 
 test.each([
@@ -165,6 +278,15 @@ describe("an array's forecast", () => {
     expect(me.risks().size).toBe(12);
     expect(me.finishOf('a.11')).toBe(24 * HOUR - 2 * MINUTE);
   });
+});
+
+test('an array stays at its limit when the task that outlived the earlier runs is cancelled', () => {
+  const me = lab('auto', 1);
+  me.ran(times(30, MINUTE));
+  me.submitSweep('a', 3);
+  me.nowMs += 5 * MINUTE;
+  me.end('a.0', 'cancelled');
+  expect(me.finishOf('a.2')).toBe(8 * HOUR);
 });
 
 describe('the odds that a promise needs', () => {

@@ -1,9 +1,11 @@
+import { programKeyOf } from '../../model/job.ts';
 import { totalOf } from '../../model/total.ts';
 import { JobMap } from '../../engine/containers/job-map.ts';
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import { ranMs as ranSoFarMs } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job, View } from '../../engine/policy.ts';
-import { describeRuns, likeRuns, limitKeyOf, type LikeRuns, type PastRun } from './like-runs.ts';
+import { describeRuns, likeRuns, type LikeRuns } from './like-runs.ts';
+import { isSibling, pastRunOf, SIBLING, UsualNumbers, type PastRun } from './likeness.ts';
 import { RunTimes } from './run-times.ts';
 import { hasNoRunTime } from './size-guess.ts';
 
@@ -26,6 +28,7 @@ interface Program {
   readonly runs: PastRun[];
   /** What the runs say of each kind of job, until the next run ends. */
   judged: Map<string, Judged>;
+  usual: UsualNumbers;
   readonly unfinished: OrderedSet<Job>;
   /** The oldest unfinished jobs, until one comes or goes. */
   watched: Job[] | undefined;
@@ -75,16 +78,9 @@ export class Evidence {
     program.watched = undefined;
     this.lookups.delete(job);
     if (run && !hasNoRunTime(ending) && outcome !== 'lost') {
-      this.add(program, {
-        // Rounded up, since times are whole milliseconds at the pool's speed.
-        ms: Math.max(1, Math.min(job.limitMs, Math.floor((ranMs + 0.5) * run.pool.speed))),
-        completed: outcome === 'completed',
-        limitMs: limitKeyOf(job),
-        cpus: job.cpus,
-        variant: job.work?.variant ?? '',
-        array: job.array?.id ?? '',
-        submitMs: job.submitMs,
-      });
+      // Rounded up, since times are whole milliseconds at the pool's speed.
+      const ms = Math.max(1, Math.min(job.limitMs, Math.floor((ranMs + 0.5) * run.pool.speed)));
+      this.add(program, pastRunOf(job, ms, outcome === 'completed'));
     }
     this.programs.delete(key);
     if (program.runs.length + program.unfinished.size > 0) this.programs.set(key, program);
@@ -112,13 +108,13 @@ export class Evidence {
     else if (runs.length >= MOST_RUNS.ofProgram) runs.pop();
     else this.runs++;
     runs.unshift(run);
-    program.judged = new Map();
+    Object.assign(program, nothingJudged(runs));
   }
 
   private forgetOldest(): void {
     for (const [key, program] of this.programs) {
       this.runs -= program.runs.splice(0).length;
-      program.judged = new Map();
+      Object.assign(program, nothingJudged(program.runs));
       if (program.unfinished.size === 0) this.programs.delete(key);
       if (this.runs <= MOST_RUNS.all) return;
     }
@@ -133,50 +129,60 @@ export class Evidence {
   private lookUp(job: Job): Lookup {
     const program = this.programs.get(keyOf(job)) ?? programWith([]);
     const { runs, judged, unfinished } = program;
-    const variant = job.work?.variant;
-    const isRepeat = variant !== undefined && runs.some((run) => run.variant === variant);
-    const kind = `${job.limitMs} ${job.cpus} ${job.array ? `${job.array.id} ${job.submitMs}` : ''} ${isRepeat ? variant : ''}`;
+    const { work } = job;
+    const isRepeat = work !== undefined && runs.some((run) => run.variant === work.variant);
+    const isUsual = program.usual.include(work);
+    const command = isRepeat ? work.variant : work && `${work.edition} ${work.shape} ${isUsual}`;
+    const kind = `${job.limitMs} ${job.cpus} ${job.array ? `${job.array.id} ${job.submitMs}` : ''} ${command}`;
     if (judged.size >= MOST_KINDS) judged.clear();
-    if (!judged.has(kind)) judged.set(kind, judge(job, likeRuns(job, runs)));
+    if (!judged.has(kind)) judged.set(kind, judge(job, runs, isUsual));
     const lookup = { program, judged, kind, known: judged.get(kind)! };
     if (unfinished.has(job)) this.lookups.set(job, lookup);
     return lookup;
   }
 
-  /** Adds the like jobs that have outlived the evidence and are still going. */
+  /** Adds the jobs that have outlived the evidence and are still going, as if they had just been cancelled. */
   private withRunning(job: Job, { program, judged, kind, known }: Lookup): Judged {
     const { outlivedMs } = known.times;
     if (outlivedMs >= job.limitMs) return known;
-    const agesMs: number[] = [];
-    let anySibling = false;
+    const running: [Job, ms: number][] = [];
+    let key = kind;
     for (const other of (program.watched ??= program.unfinished.front(MOST_WATCHED))) {
-      const { run, limitMs, cpus, array } = other;
-      if (!run || other.id === job.id || limitMs !== job.limitMs || cpus !== job.cpus) continue;
-      const ageMs = ranSoFarMs(run, this.view!.nowMs);
+      if (!other.run || other.id === job.id) continue;
+      const ageMs = ranSoFarMs(other.run, this.view!.nowMs);
       if (ageMs < outlivedMs) continue;
       // Rounded down to a power of two, so that the result can be kept for a while.
-      agesMs.push(Math.max(outlivedMs, 2 ** Math.floor(Math.log2(ageMs))));
-      anySibling ||= array !== undefined && array.id === job.array?.id;
+      const ms = Math.max(outlivedMs, 2 ** Math.floor(Math.log2(ageMs)));
+      running.push([other, ms]);
+      key += ` ${other.id} ${ms}${other.work && other.work.variant === job.work?.variant ? '=' : ''}`;
     }
-    if (agesMs.length === 0) return known;
-    // The earlier runs were other work after all, if one of the array's own tasks has outlived them.
-    if (anySibling && !known.areSiblings) return judge(job, likeRuns(job, []));
-    const key = `${kind} ${agesMs.join()}`;
-    const running = agesMs.map((ms) => ({ ms, completed: false, weight: 1 }));
-    if (!judged.has(key))
-      judged.set(key, judge(job, { ...known, samples: [...running, ...known.samples] }));
+    if (running.length === 0) return known;
+    if (!judged.has(key)) {
+      const runs = [...running.map(([other, ms]) => pastRunOf(other, ms, false)), ...program.runs];
+      judged.set(key, judge(job, runs, program.usual.include(job.work)));
+    }
     return judged.get(key)!;
   }
 }
 
-function judge({ limitMs, estimateMs }: Job, like: LikeRuns): Judged {
-  return { ...like, times: new RunTimes(like.samples, limitMs, estimateMs) };
+function judge(job: Job, runs: readonly PastRun[], isUsual: boolean): Judged {
+  const like = likeRuns(job, runs, isUsual);
+  const times = new RunTimes(like.samples, job.limitMs, job.estimateMs);
+  // The earlier runs were other work after all, if one of the array's own tasks has outlived them.
+  const isOutlived =
+    like.closestKind > SIBLING &&
+    runs.some((run) => run.ms >= times.outlivedMs && isSibling(run, job));
+  return isOutlived ? judge(job, [], isUsual) : { ...like, times };
+}
+
+function nothingJudged(runs: readonly PastRun[]): Pick<Program, 'judged' | 'usual'> {
+  return { judged: new Map(), usual: new UsualNumbers(runs) };
 }
 
 function programWith(runs: PastRun[]): Program {
-  return { runs, judged: new Map(), unfinished: new OrderedSet(), watched: undefined };
+  return { runs, ...nothingJudged(runs), unfinished: new OrderedSet(), watched: undefined };
 }
 
-export function keyOf({ user, work, name }: Job): string {
-  return `${user}\0${work?.program ?? name}`;
+export function keyOf(job: Job): string {
+  return `${job.user}\0${programKeyOf(job)}`;
 }

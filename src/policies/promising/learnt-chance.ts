@@ -18,8 +18,9 @@ export class LearntChance {
   private sure = SURE_OUTCOMES.atFirst;
   private upsets = 0;
 
-  constructor(firstWeights: readonly number[]) {
-    this.model = new OnlineLogistic(firstWeights);
+  /** @param firstEvidence as `OnlineLogistic.evidence`. The more there is, the less one outcome moves a weight. */
+  constructor(firstWeights: readonly number[], firstEvidence?: readonly number[]) {
+    this.model = new OnlineLogistic(firstWeights, firstEvidence);
   }
 
   of(features: readonly number[]): number {

@@ -1,27 +1,21 @@
 /** Chooses, among a user's earlier runs of one program, those that say most about a job. */
+import { mean } from 'simple-statistics';
 import type { Job } from '../../engine/policy.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
+import {
+  hadMuchShorterLimit,
+  likenessOf,
+  OTHER_WORK,
+  SAME_COMMAND,
+  SAME_PROGRAM,
+  SIBLING,
+  type PastRun,
+} from './likeness.ts';
 import type { Sample } from './run-times.ts';
 
-/** An earlier run. It is saved as JSON, so a limit of 0 stands for none. */
-export type PastRun = {
-  /** At speed 1. */
-  readonly ms: number;
-  readonly completed: boolean;
-  readonly limitMs: number;
-  readonly cpus: number;
-  /** As `Work.variant`, or empty if the command is unknown. */
-  readonly variant: string;
-  /** Its array's id, or empty. */
-  readonly array: string;
-  readonly submitMs: number;
-};
-
-/** The kinds of likeness, closest first. */
-const [SIBLING, SAME_COMMAND, SAME_REQUEST, SAME_PROGRAM] = [0, 1, 2, 3];
-/** How many runs one of each kind counts as. */
-const WEIGHTS = [1, 1, 0.8, 0.4];
+/** How many runs one of each kind of likeness counts as. */
+const WEIGHTS = [1, 1, 0.8, 0.4, 0.2];
 
 /** Less like runs are added only while the closer ones are fewer than this. */
 const ENOUGH_RUNS = 24;
@@ -36,20 +30,19 @@ const TRUST = { unnamed: 0.35, inSweep: 0.4, shortInSweep: 0.05 };
 export interface LikeRuns {
   /** The closest kind first, and within a kind the latest. */
   readonly samples: readonly Sample[];
-  /** Whether the closest are tasks of the job's own array. */
-  readonly areSiblings: boolean;
   /** The closest runs that completed, as they were measured. */
   readonly closest: readonly PastRun[];
+  /** Their kind of likeness. */
+  readonly closestKind: number;
 }
 
-export function limitKeyOf({ limitMs }: Job): number {
-  return limitMs === Infinity ? 0 : limitMs;
-}
-
-/** @param runs latest first. */
-export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
+/**
+ * @param runs latest first.
+ * @param isUsual as for `likenessOf`.
+ */
+export function likeRuns(job: Job, runs: readonly PastRun[], isUsual: boolean): LikeRuns {
   const byKind = WEIGHTS.map((): PastRun[] => []);
-  for (const run of runs) byKind[kindOf(run, job)]!.push(run);
+  for (const run of runs) byKind[likenessOf(run, job, isUsual)]!.push(run);
   const samples: Sample[] = [];
   const repeats = new Map<string, number>();
   let closest: PastRun[] = [];
@@ -57,11 +50,12 @@ export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
   for (const [kind, some] of byKind.entries()) {
     if (completed >= ENOUGH_RUNS) break;
     if (some.length === 0) continue;
-    const taken = latest(some, (kind === SAME_PROGRAM ? ENOUGH_RUNS : MOST_RUNS) - completed);
+    const taken = latest(some, (kind >= SAME_PROGRAM ? ENOUGH_RUNS : MOST_RUNS) - completed);
     const timeOf = (run: PastRun) =>
-      Math.min(job.limitMs, kind === SAME_PROGRAM ? scaledMs(run, job) : run.ms);
+      Math.min(job.limitMs, kind >= SAME_PROGRAM ? scaledMs(run, job) : run.ms);
     const done = taken.filter((run) => run.completed);
-    const usualMs = done.length === 0 ? 0 : geometricMean(done.map(timeOf));
+    // The library's `geometricMean` multiplies, which overflows with a few dozen long runs.
+    const usualMs = done.length === 0 ? 0 : Math.exp(mean(done.map(timeOf).map(Math.log)));
     if (closest.length === 0) [closest, closestKind, closestMs] = [done, kind, usualMs];
     // Less like runs show how much the time varies. Its usual length is that of the closest.
     const scale = usualMs > 0 ? closestMs / usualMs : 1;
@@ -75,7 +69,7 @@ export function likeRuns(job: Job, runs: readonly PastRun[]): LikeRuns {
     });
     completed += done.length;
   }
-  return { samples, closest, areSiblings: closestKind === SIBLING && closest.length > 0 };
+  return { samples, closest, closestKind: closest.length > 0 ? closestKind : -1 };
 }
 
 /** The latest runs, as far back as the given number of completed ones. */
@@ -84,46 +78,53 @@ function latest(runs: readonly PastRun[], completed: number): readonly PastRun[]
   return last < 0 ? runs : runs.slice(0, last + 1);
 }
 
-function kindOf({ array, submitMs, variant, cpus, limitMs }: PastRun, job: Job): number {
-  if (array === job.array?.id && submitMs === job.submitMs) return SIBLING;
-  if (cpus !== job.cpus) return SAME_PROGRAM;
-  if (variant === job.work?.variant) return SAME_COMMAND;
-  return limitMs === limitKeyOf(job) ? SAME_REQUEST : SAME_PROGRAM;
-}
-
 /** Such as "14 runs of train.py, 12m to 19m". */
-export function describeRuns(job: Job, { closest, areSiblings, samples }: LikeRuns): string {
+export function describeRuns(job: Job, { closest, closestKind, samples }: LikeRuns): string {
   const timesMs = closest.map(({ ms }) => ms);
   const longestMs = Math.max(...timesMs);
   const range = [...new Set([Math.min(...timesMs), longestMs].map(formatDuration))].join(' to ');
   const label = job.work?.label ?? (job.name || "this user's jobs");
-  const differs = job.work && closest.every(({ variant }) => variant !== job.work?.variant);
-  const runs = areSiblings
-    ? `${plural(closest.length, 'finished task')} of its array`
-    : `${plural(closest.length, 'run')} of ${label}${differs ? ' with other arguments' : ''}`;
-  const isScaled = closest.some(
-    (run) => kindOf(run, job) === SAME_PROGRAM && scaledMs(run, job) !== run.ms,
-  );
-  const lessLike = samples.filter(({ completed }) => completed).length - closest.length;
+  const runs =
+    closestKind === SIBLING
+      ? `${plural(closest.length, 'finished task')} of its array`
+      : `${plural(closest.length, 'run')} of ${label}${differenceOf(job, closest, closestKind)}`;
+  const isScaled =
+    closestKind >= SAME_PROGRAM && closest.some((run) => scaledMs(run, job) !== run.ms);
+  const others = samples.filter(({ completed }) => completed).length - closest.length;
   const longer = samples.filter(({ completed, ms }) => !completed && ms > longestMs).length;
   return [
     `${runs}, ${range}`,
     isScaled && "scaled to this job's limit and CPUs",
-    lessLike > 0 && `and ${plural(lessLike, 'less like run')}`,
+    others > 0 && `and ${plural(others, 'other run')}`,
     longer > 0 && `and ${longer} that ran for longer without completing`,
   ]
     .filter(Boolean)
     .join(', ');
 }
 
+/** What sets all these runs apart from the job. */
+function differenceOf(job: Job, runs: readonly PastRun[], kind: number): string {
+  const { work } = job;
+  if (!work) return '';
+  const allDifferIn = (field: 'edition' | 'variables' | 'variant') =>
+    runs.every((run) => run[field] !== work[field]);
+  if (allDifferIn('edition')) return ' before it was edited';
+  if (allDifferIn('variables')) return ' with other environment variables';
+  if (kind !== OTHER_WORK) return allDifferIn('variant') ? ' with other arguments' : '';
+  if (runs.every((run) => hadMuchShorterLimit(run, job))) return ' with a much shorter limit';
+  const isSameScript = runs.every(({ edition }) => edition === work.edition);
+  return isSameScript ? ' with very different arguments' : ' that differ much from this job';
+}
+
 /**
  * How far a run of a known command is trusted. Repeats of one other command cannot show how the arguments
- * change the time, so together they count as only a few runs.
+ * change the time, so together they count as only a few runs. So do all the runs of other work.
  */
 function trustInLive(run: PastRun, kind: number, repeats: Map<string, number>): number {
   if (kind <= SAME_COMMAND || !run.completed) return 1;
-  const count = (repeats.get(run.variant) ?? 0) + 1;
-  repeats.set(run.variant, count);
+  const command = kind === OTHER_WORK ? '' : run.variant;
+  const count = (repeats.get(command) ?? 0) + 1;
+  repeats.set(command, count);
   return 1 / count;
 }
 
@@ -144,8 +145,4 @@ function scaledMs({ ms, limitMs, cpus }: PastRun, job: Job): number {
   // Where the program is unknown, the limit is the only guide to what a job is.
   const isKnown = job.work !== undefined || job.name !== '';
   return ms * (isKnown ? Math.max(1, byLimit, cpus / job.cpus) : byLimit);
-}
-
-function geometricMean(values: readonly number[]): number {
-  return Math.exp(values.reduce((sum, value) => sum + Math.log(value), 0) / values.length);
 }

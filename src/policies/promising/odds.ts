@@ -8,6 +8,8 @@ import type { RunTimes } from './run-times.ts';
 
 /** At first the odds of a run time are those of the evidence. */
 export const FIRST_RUN_WEIGHTS = [0, 1, 0, 0];
+/** All programs share those weights, so the miss of one must move them only a little. */
+const FIRST_RUN_EVIDENCE = [25, 400, 150, 1];
 /** At first a start in time has 97% if even the cautious estimate is just in time, and 99% with three times the room. */
 export const FIRST_START_WEIGHTS = [-0.5, 0.5, 0.5, 4, 0, 0, 0, 0];
 
@@ -28,6 +30,8 @@ export interface Outlook {
   readonly expected: ExpectedRun;
   /** When it would get its CPUs if the jobs ahead of it took long. */
   readonly cautiousMs: number;
+  /** The chance that those jobs delay it by no more than this, if they are few enough to be judged by their own runs. */
+  readonly chanceAhead?: (slackMs: number) => number;
 }
 
 interface Tracked {
@@ -48,7 +52,7 @@ export type SavedOdds = { run: SavedChance; start: SavedChance };
  * chance that it starts early enough. Both parts are checked against every such job, promised or not.
  */
 export class Odds {
-  private readonly runModel = new LearntChance(FIRST_RUN_WEIGHTS);
+  private readonly runModel = new LearntChance(FIRST_RUN_WEIGHTS, FIRST_RUN_EVIDENCE);
   private readonly startModel = new LearntChance(FIRST_START_WEIGHTS);
   private recentStarts = 0;
   private readonly recentStartsByUser = new Map<string, number>();
@@ -146,7 +150,13 @@ export class Odds {
 
   private chanceOfStart(outlook: Outlook, records: Records, byMs: number): number {
     if (outlook.cautiousMs <= outlook.nowMs) return 1;
-    return this.startModel.of(startFeatures(outlook, records, byMs));
+    const { expected, cautiousMs, chanceAhead } = outlook;
+    const learnt = this.startModel.of(startFeatures(outlook, records, byMs));
+    const slackMs = byMs - (expected.startMs - expected.waitMs);
+    if (!chanceAhead || slackMs <= 0 || byMs >= cautiousMs) return learnt;
+    // The cautious estimate jumps to a job's limit when its runs are few, but they still say something.
+    const ifInTime = startFeatures({ ...outlook, cautiousMs: byMs }, records, byMs);
+    return Math.max(learnt, chanceAhead(slackMs) * this.startModel.of(ifInTime));
   }
 
   private learnRun(outlook: Outlook, runMs: number): void {

@@ -139,8 +139,7 @@ export class Promiser {
     const isUnreservable = first.limitMs === Infinity || first.array?.maxRunning !== undefined;
     if (isUnreservable && !first.firm && forecast && forecast.finishMs <= first.deadlineMs)
       return { forecast, chance };
-    const evidence = this.evidenceFor(first);
-    const odds = assessment && { chance: assessment.chance, needed: this.bar.chance, evidence };
+    const odds = assessment && { ...assessment, needed: this.bar.chance };
     return { refusal: whyRefused(first, view, odds), forecast, chance };
   }
 

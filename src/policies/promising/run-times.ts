@@ -114,6 +114,12 @@ export class RunTimes {
     return (1 - surprise) * (like + this.longerShare * unlike) ** tasks + surprise * unlike;
   }
 
+  /** As `chanceWithin`, for jobs that are still going after `ranMs`. */
+  chanceWithinAfter(ranMs: number, ms: number, tasks = 1): number {
+    const [within, ended] = [this.chanceWithin(ms, tasks), this.chanceWithin(ranMs, tasks)];
+    return within === 1 ? 1 : Math.max(0, within - ended) / (1 - ended);
+  }
+
   /** A time that the job should very likely keep to. With little evidence, it is the limit. */
   get cautiousMs(): number {
     return (this.knownCautiousMs ??= this.boundMs(CAUTION));

@@ -19,6 +19,10 @@ const pastRun = z.object({
   limitMs: count,
   cpus: z.number().positive(),
   variant: z.string(),
+  edition: z.string().optional(),
+  variables: z.string().optional(),
+  shape: z.string().optional(),
+  numbers: z.array(z.number()).optional(),
   array: z.string(),
   submitMs: z.number(),
 });
