@@ -34,7 +34,9 @@ test('a job that ended late says so wherever it is shown', { tags: 'slow' }, asy
     stderr: expect.stringMatching(/job 1 \(true\) ended \d+d.* late/),
   });
   await submit('true', '--best-effort', '--array', '1-101', ...PAST);
-  expect((await run('wait', '2')).stderr).toMatch(/^.*job 2 .* 101 tasks late, by up to \d+d.*\n$/);
+  expect((await run('wait', '2')).stderr).toMatch(
+    /^(.* late: its deadline has passed.*\n)?.*job 2 .* 101 tasks late, by up to \d+d.*\n$/,
+  );
   expect(await ok('jobs')).toMatch(/\n1 +completed .* \d+d.* late +true\n/);
   expect(await ok('show', '1')).toMatch(/Ended +\d+d.* late/);
   expect(await ok('show', '2')).toMatch(/Ended +101 tasks late/);

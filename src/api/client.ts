@@ -12,6 +12,7 @@ import type {
   BatchQuoteRequest,
   BatchReceipt,
   BatchRequest,
+  DeadlineRisk,
   Failure,
   JobDetail,
   JobExplanation,
@@ -27,6 +28,7 @@ import type {
   PruneRequest,
   QuoteAnswer,
   QuoteRequest,
+  RiskFilter,
   SiteStatus,
 } from './schemas.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
@@ -110,6 +112,11 @@ export class Client {
 
   explain(id: string): Promise<JobExplanation> {
     return this.json('GET', `${jobPath(id)}/explanation`);
+  }
+
+  /** The unfinished jobs and arrays that may miss their deadlines, promised or not. */
+  risks(filter: RiskFilter = {}): Promise<DeadlineRisk[]> {
+    return this.json('GET', `risks${query(filter)}`);
   }
 
   /** A piece of the latest attempt's output. It is empty when there is no more for now. */

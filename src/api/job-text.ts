@@ -1,7 +1,8 @@
 /** How jobs read, in the terminal and in the dashboard. */
+import { isFinal } from '../model/job.ts';
 import { formatDuration, formatSeconds, MINUTE_MS } from '../model/units.ts';
 import { plural } from '../model/words.ts';
-import type { JobDetail, JobStatus } from './schemas.ts';
+import type { JobDetail, JobExplanation, JobStatus } from './schemas.ts';
 
 /** Local time, as `2030-01-31 17:00:00`. */
 export function localTime(iso: string | null): string | null {
@@ -43,6 +44,34 @@ export function lateText({
   const time = formatSeconds(lateSeconds);
   if (!lateTasks) return `${time} late`;
   return `${plural(lateTasks, 'task')} late, by ${lateTasks > 1 ? 'up to ' : ''}${time}`;
+}
+
+type Standing = Pick<
+  JobStatus,
+  'state' | 'deadline' | 'expectedFinishAt' | 'atRisk' | 'lateSeconds'
+>;
+
+/** `already 3s late`, for a job that has not ended by its deadline. */
+export function overdueText(
+  { state, deadline }: Pick<JobStatus, 'state' | 'deadline'>,
+  nowMs = Date.now(),
+): string | null {
+  const lateMs = nowMs - Date.parse(deadline ?? '');
+  return !isFinal(state) && lateMs > 0 ? `already ${formatDuration(lateMs)} late` : null;
+}
+
+/** The mark of a job that missed its deadline, or may miss it. */
+export function standingText(job: Standing, nowMs = Date.now()): string | null {
+  const late = lateText(job) ?? overdueText(job, nowMs);
+  if (late) return late;
+  if (job.atRisk) return 'at risk';
+  const lateMs = Date.parse(job.expectedFinishAt ?? '') - Date.parse(job.deadline ?? '');
+  return lateMs > 0 ? `expected ${formatDuration(lateMs)} late` : null;
+}
+
+/** The verdict on a pool that does not refuse the job. Its room is looked at only for a job that has no place yet. */
+export function fitText({ state, pools }: Pick<JobExplanation, 'state' | 'pools'>): string {
+  return state === 'queued' && !pools.some(({ chosen }) => chosen) ? 'has room' : 'eligible';
 }
 
 export function runTime({

@@ -1,7 +1,7 @@
 import { GridlarkError } from '../model/errors.ts';
 import type { CounterOffer } from './schemas.ts';
 
-/** A deadline or a budget cannot be met, and nothing was queued. */
+/** A deadline or a budget is refused, and nothing was queued. */
 export class RefusalError extends GridlarkError {
   constructor(
     message: string,

@@ -57,11 +57,11 @@ export const jobRequest = work.extend({
   bestEffort: z
     .boolean()
     .optional()
-    .describe('Queue the job even if its deadline or budget cannot be met.'),
+    .describe('Queue the job even if its deadline or budget is refused.'),
   acceptOffer: z
     .boolean()
     .optional()
-    .describe('If they cannot be met, queue the job on the terms of the first counter-offer.'),
+    .describe('If they are refused, queue the job on the terms of the first counter-offer.'),
 });
 
 export const submitHeaders = z.looseObject({
@@ -198,7 +198,7 @@ const partnerOffer = z.object({
 export const quoteAnswer = outline.extend({
   partners: z.array(partnerOffer).describe('What the partners that answered would do.'),
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
-  refusal: z.string().nullable().describe('Why the deadline or the budget cannot be met as asked.'),
+  refusal: z.string().nullable().describe('Why the deadline or the budget is refused as asked.'),
   offers: z.array(offer),
 });
 
@@ -294,6 +294,7 @@ export const explanation = z.object({
   expectedSite: z.string().nullable().describe('Where a waiting job should run.'),
   expectedPool: z.string().nullable(),
   basis,
+  ...job.pick({ deadline: true, atRisk: true, riskReason: true }).shape,
   lateSeconds,
   pools: z.array(
     z.object({
@@ -310,6 +311,18 @@ export const explanation = z.object({
         .nullable(),
     }),
   ),
+});
+
+export const riskFilter = jobFilter.pick({ id: true, batch: true });
+
+export const deadlineRisk = z.object({
+  id: z.string().describe("The job, or the array's task that should be latest."),
+  name: z.string(),
+  promised: z.boolean(),
+  overdue: z.boolean().describe('Whether the deadline has passed already.'),
+  reason: z.string(),
+  basis,
+  jobs: z.int().describe("How many of an array's tasks are at risk, or else 1."),
 });
 
 export const siteStatus = z.object({
@@ -398,6 +411,8 @@ export type LogQuery = z.infer<typeof attemptLogQuery>;
 export type JobStatus = z.infer<typeof job>;
 export type JobDetail = z.infer<typeof jobDetail>;
 export type JobExplanation = z.infer<typeof explanation>;
+export type RiskFilter = z.infer<typeof riskFilter>;
+export type DeadlineRisk = z.infer<typeof deadlineRisk>;
 export type SiteStatus = z.infer<typeof siteStatus>;
 export type MemberRequest = z.infer<typeof memberRequest>;
 export type Member = z.infer<typeof member>;

@@ -4,6 +4,7 @@ import type {
   BatchQuoteRequest,
   BatchReceipt,
   BatchRequest,
+  DeadlineRisk,
   JobDetail,
   JobExplanation,
   JobFilter,
@@ -15,6 +16,7 @@ import type {
   PruneRequest,
   QuoteAnswer,
   QuoteRequest,
+  RiskFilter,
   SiteStatus,
 } from '../api/schemas.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
@@ -25,6 +27,7 @@ import { cancelAll } from './changes/cancel.ts';
 import { promiseScore } from './history/score.ts';
 import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
+import { deadlineRisks } from './queries/deadline-risks.ts';
 import { jobExplanation } from './queries/job-views.ts';
 import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';
 import { logFile, readPiece } from './queries/logs.ts';
@@ -127,6 +130,12 @@ export class JobService {
   explain(id: string): JobExplanation {
     const job = this.parts.store.leadingTask(this.lookup.canonicalId(id));
     return jobExplanation(job, this.parts);
+  }
+
+  async risks({ id, batch }: RiskFilter = {}): Promise<DeadlineRisk[]> {
+    const { lookup, parts } = this;
+    const query = lookup.restrict({ batch, id: id && lookup.canonicalId(id) });
+    return parts.slicer.run(deadlineRisks(query, parts));
   }
 
   async log(id: string, { stream, offset, attempt }: LogQuery): Promise<Buffer> {

@@ -352,7 +352,7 @@ export class Engine {
   quote(specs: readonly JobSpec[], nowMs: number): Quote {
     const verdict = this.verdict(specs, nowMs);
     const { promise, refusal, forecast } = verdict.forecast
-      ? withForecast(verdict, this.forecast(specs, nowMs, verdict.forecast), nowMs)
+      ? withForecast(verdict, this, specs, nowMs)
       : verdict;
     return {
       ...(promise && { promise }),

@@ -1,4 +1,5 @@
 import { badInput } from './errors.ts';
+import { groupBy } from './group-by.ts';
 import { plural } from './words.ts';
 
 export const MAX_ARRAY_TASKS = 100_000;
@@ -48,4 +49,19 @@ export function parseArray(text: string): ArraySpec {
     tasks: [...tasks].sort((a, b) => a - b),
     maxRunning: cap === undefined ? undefined : Number(cap),
   };
+}
+
+interface Submitted {
+  readonly id: string;
+  readonly array?: { readonly id: string };
+}
+
+/** The id of the job's array, or else its own. */
+export function submissionIdOf({ id, array }: Submitted): string {
+  return array?.id ?? id;
+}
+
+/** Groups jobs as they were submitted: a plain job alone, and the tasks of an array together. */
+export function submissionsOf<Job extends Submitted>(jobs: readonly Job[]): Job[][] {
+  return [...groupBy(jobs, submissionIdOf).values()];
 }

@@ -55,7 +55,9 @@ export function world(policyName, ...sites) {
     /** Why each promise that is at risk may not be kept, by job id. */
     risks() {
       const forecast = engine.queueForecast();
-      const all = forecast.promised().map(({ id }) => [id, forecast.riskOf(id, self.nowMs)]);
+      const all = forecast
+        .promised()
+        .map(({ id }) => [id, forecast.riskOf(id, self.nowMs)?.reason]);
       return new Map(all.filter(([, risk]) => risk));
     },
     withdrawn: () =>

@@ -1,10 +1,11 @@
 import type { Engine } from '../../engine/engine.ts';
 import type { Expectation } from '../../engine/forecast/expectation.ts';
 import type { QueueForecast } from '../../engine/forecast/queue-forecast.ts';
+import type { Risk } from '../../engine/forecast/risk.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { groupBy } from '../../model/group-by.ts';
 import { plural } from '../../model/words.ts';
 import type { BrokerOptions } from '../broker-options.ts';
+import { WorstRisks } from './worst-risks.ts';
 
 /** How long a forecast is reused if no job changes. It ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;
@@ -21,7 +22,7 @@ export class Forecasts {
   private cached:
     { engine: Engine; forecast: QueueForecast; madeMs: number; size: number } | undefined;
   private changed = false;
-  private warned: ReadonlyMap<string, string> = new Map();
+  private warned: ReadonlyMap<string, Risk> = new Map();
   private reviewing: Generator<undefined, void> | undefined;
   private cancelReview: (() => void) | undefined;
 
@@ -46,13 +47,15 @@ export class Forecasts {
   }
 
   /** The present forecast. Take it once for each answer, so that all the jobs in it agree. */
-  now(): JobForecasts {
+  now(): PresentForecasts {
     const nowMs = this.options.clock.now();
     const forecast = this.forecast(nowMs);
     return {
       expected: (id) => forecast.of(id, nowMs),
       basis: (id) => forecast.basisOf(id, nowMs),
       risk: (id) => forecast.riskOf(id, nowMs),
+      deadlineRisk: (id) => forecast.deadlineRiskOf(id, nowMs),
+      hasDeadlines: () => forecast.hasDeadlines(),
     };
   }
 
@@ -90,7 +93,7 @@ export class Forecasts {
   }
 
   private *review(): Generator<undefined, void> {
-    const risks = new Map<string, string>();
+    const risks = new Map<string, Risk>();
     const promised = this.forecast(this.options.clock.now()).promised();
     for (let from = 0; from < promised.length; from += PROMISES_A_SLICE) {
       if (from > 0) yield;
@@ -103,14 +106,16 @@ export class Forecasts {
     this.warnOf(risks);
   }
 
-  private warnOf(risks: ReadonlyMap<string, string>): void {
-    const fresh = [...risks].filter(([id]) => !this.warned.has(id));
+  /** One line for an array, however many of its tasks are affected. */
+  private warnOf(risks: ReadonlyMap<string, Risk>): void {
+    const worst = new WorstRisks();
+    for (const [id, risk] of risks) worst.add(id, risk);
+    const fresh = [...risks.keys()].filter((id) => !this.warned.has(id));
     this.warned = risks;
-    // One line for an array, however many of its tasks are affected.
-    for (const [first, ...others] of groupBy(fresh, ([id]) => id.split('.')[0]).values()) {
-      const [id, reason] = first!;
-      const rest = others.length > 0 ? ` (and ${plural(others.length, 'other task')})` : '';
-      this.options.log.warn({ job: id }, `the promise to job ${id}${rest} is at risk: ${reason}`);
+    for (const { id, reason, overdue, jobs } of new Set(fresh.map((id) => worst.of(id)!))) {
+      const rest = jobs > 1 ? ` (and ${plural(jobs - 1, 'other task')})` : '';
+      const message = `the promise to job ${id}${rest} is ${overdue ? 'broken' : 'at risk'}: ${reason}`;
+      this.options.log.warn({ job: id, atRisk: true }, message);
     }
   }
 }
@@ -120,5 +125,12 @@ export interface JobForecasts {
   expected(id: string): Expectation | undefined;
   /** What the expected run time rests on. */
   basis(id: string): string | undefined;
-  risk(id: string): string | undefined;
+  /** Why the job's promise may not be kept. */
+  risk(id: string): Risk | undefined;
+}
+
+interface PresentForecasts extends JobForecasts {
+  /** Why the job may miss its deadline, promised or not. */
+  deadlineRisk(id: string): Risk | undefined;
+  hasDeadlines(): boolean;
 }

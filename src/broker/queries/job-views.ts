@@ -58,7 +58,7 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
     basis: view?.basis(job.id) ?? null,
     promisedAtSubmission: job.promise?.atSubmission ?? false,
     atRisk: risk !== undefined,
-    riskReason: risk ?? null,
+    riskReason: risk?.reason ?? null,
     asked: asked && { deadline: isoOrNull(asked.deadlineMs), budget: asked.budget ?? null },
     command: commandOf(job),
     directory: job.directory,
@@ -102,12 +102,10 @@ export function rankOf(state: JobState): number {
 
 export function jobExplanation(job: JobRecord, parts: BrokerParts): JobExplanation {
   const view = parts.forecasts.now();
-  const { state, expectedStartAt, expectedFinishAt, basis, lateSeconds } = jobStatus(
-    job,
-    parts.store,
-    view,
-  );
-  const pool = state === 'queued' ? view.expected(job.id)?.pool : undefined;
+  const status = jobStatus(job, parts.store, view);
+  const { expectedStartAt, expectedFinishAt, basis, deadline, atRisk, riskReason, lateSeconds } =
+    status;
+  const pool = status.state === 'queued' ? view.expected(job.id)?.pool : undefined;
   return {
     ...reasonsFor(job, parts),
     expectedStartAt,
@@ -115,6 +113,9 @@ export function jobExplanation(job: JobRecord, parts: BrokerParts): JobExplanati
     expectedSite: pool?.site.name ?? null,
     expectedPool: pool?.name ?? null,
     basis,
+    deadline,
+    atRisk,
+    riskReason,
     lateSeconds,
   };
 }

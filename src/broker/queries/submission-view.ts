@@ -19,6 +19,7 @@ import {
   shownState,
 } from './job-views.ts';
 import type { JobForecasts } from './forecasts.ts';
+import { WorstRisks } from './worst-risks.ts';
 
 const MOST_TASKS_FORECAST = 2000;
 
@@ -80,7 +81,7 @@ class ArraySum {
   /** The least of the tasks' stated odds. */
   private chance: number | null = null;
   private readonly late = { tasks: 0, mostMs: 0 };
-  private riskReason: string | undefined;
+  private readonly risks = new WorstRisks();
   private startedMs: number | undefined;
   private finishedMs: number | undefined;
   private revision = 0;
@@ -119,13 +120,13 @@ class ArraySum {
     if (finishedMs !== null) this.finishedMs = Math.max(this.finishedMs ?? 0, finishedMs);
     if (isFinal(state)) return;
     this.openIds.push(id);
-    const risk = this.riskReason === undefined && this.view.risk(id);
-    if (risk) this.riskReason = `task ${id}: ${risk}`;
+    this.risks.add(id, this.view.risk(id));
   }
 
   detail(expected: Expectation | undefined): JobDetail {
-    const { totals, promise, riskReason = null } = this;
+    const { totals, promise } = this;
     const leader = this.leader!;
+    const risk = this.risks.of(leader.id);
     const status = jobStatus(leader, this.store);
     return {
       ...status,
@@ -138,8 +139,8 @@ class ArraySum {
       expectedFinishAt: isoOrNull(expected?.finishMs),
       basis: this.view.basis(this.openIds.at(-1) ?? leader.id) ?? null,
       promisedAtSubmission: promise?.atSubmission ?? false,
-      atRisk: riskReason !== null,
-      riskReason,
+      atRisk: risk !== undefined,
+      riskReason: risk ? `task ${risk.id}: ${risk.reason}` : null,
       asked: status.asked && {
         ...status.asked,
         budget: status.asked.budget && withoutRoundingError(totals.askedBudget),

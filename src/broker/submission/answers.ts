@@ -3,11 +3,11 @@ import type { CounterOffer, Outline, QuoteAnswer } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Quote, Refusal } from '../../engine/policy.ts';
 import type { CounterOffer as FoundOffer } from '../../engine/quotes/negotiation.ts';
-import { SECOND_MS, withoutRoundingError } from '../../model/units.ts';
+import { withoutRoundingError } from '../../model/units.ts';
 import { isoOrNull } from '../queries/job-views.ts';
 
-/** An offered deadline leaves this long for an answer. */
-export const TIME_TO_ANSWER_MS = 30 * SECOND_MS;
+/** A deadline with lower odds is said to be one that cannot be met. */
+const LEAST_CHANCE = 0.01;
 
 export type Answer = Omit<QuoteAnswer, 'partners'>;
 
@@ -15,13 +15,15 @@ export function answerOf(quote: Quote, offers: readonly FoundOffer[], engine: En
   return {
     ...outlineOf(quote),
     policyPromises: engine.makesPromises,
-    refusal: quote.refusal ? whyRefused(quote.refusal) : null,
+    refusal: quote.refusal ? whyRefused(quote.refusal, quote.chance) : null,
     offers: offers.map(offerOf),
   };
 }
 
-function whyRefused({ by, reason }: Refusal): string {
-  return `the ${by.includes('budget') ? 'budget' : 'deadline'} cannot be met: ${reason}`;
+function whyRefused({ by, reason, temporary }: Refusal, chance: number | undefined): string {
+  if (by.includes('budget')) return `the budget cannot be met: ${reason}`;
+  const mayBeMet = chance === undefined ? temporary : chance >= LEAST_CHANCE;
+  return `the deadline cannot be ${mayBeMet ? 'promised' : 'met'}: ${reason}`;
 }
 
 export function outlineOf({ promise, chance, basis, forecast }: Quote): Outline {

@@ -59,7 +59,7 @@ test.for(ON_REFUSAL)(
       { state: 'running', promise: 'firm' },
       onRefusal === 'accept'
         ? { state: 'queued', promise: 'firm' }
-        : { state: 'rejected', reason: expect.stringContaining('the deadline cannot be met') },
+        : { state: 'rejected', reason: expect.stringContaining('the deadline cannot be promised') },
       { state: 'queued' },
     ]);
   },

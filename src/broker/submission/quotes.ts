@@ -1,4 +1,5 @@
 /** The engine's negotiation, run without blocking the broker. */
+import { TIME_TO_ANSWER_MS } from '../../api/offers.ts';
 import type { Engine } from '../../engine/engine.ts';
 import {
   negotiate,
@@ -13,7 +14,7 @@ import type { BrokerParts, SchedulerParts } from '../broker.ts';
 import { taskSpecs, type Draft } from '../engine-specs.ts';
 import type { SiteCondition } from '../fleet/fleet.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
-import { answerOf, TIME_TO_ANSWER_MS, type Answer } from './answers.ts';
+import { answerOf, type Answer } from './answers.ts';
 import { quoteWholeOn, type WholeAnswer, type WholeQuestion } from './whole-quote.ts';
 
 export interface Negotiated extends Pick<Negotiation, 'verdict' | 'changes'> {

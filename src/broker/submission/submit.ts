@@ -175,7 +175,7 @@ export class SubmitRequest {
         ...outline,
         partners: partnerViews(this.context.offers ?? [], clock.now()),
         policyPromises: scheduler.makesPromises,
-        refusal: refused?.refusal ?? (asked && 'the terms as asked could not be met'),
+        refusal: refused?.refusal ?? (asked && 'the terms as asked were refused'),
         offers: refused?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),
       },
       repeated,

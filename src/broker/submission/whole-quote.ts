@@ -1,11 +1,12 @@
 /** One answer for many drafts that may wait for each other. Question and answer can be sent between threads. */
+import { TIME_TO_ANSWER_MS } from '../../api/offers.ts';
 import type { Engine } from '../../engine/engine.ts';
 import { quotePipeline, type PipelineOptions } from '../../engine/quotes/pipeline.ts';
 import type { Searching } from '../../engine/quotes/search.ts';
 import { nameOf } from '../attempts/launch.ts';
 import { taskSpecs, type Draft } from '../engine-specs.ts';
 import type { PoolName } from '../store/records.ts';
-import { answerOf, TIME_TO_ANSWER_MS, type Answer } from './answers.ts';
+import { answerOf, type Answer } from './answers.ts';
 
 export interface WholeQuestion extends Pick<PipelineOptions, 'deadlineMs' | 'firm'> {
   /** In the order of admission. */

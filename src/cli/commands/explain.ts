@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { withExample } from '../flags/readers.ts';
-import { lateText, localTime } from '../output/describe.ts';
+import { fitText, localTime, riskField, standingText } from '../output/describe.ts';
 import { figure, print, printable, printFields, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 
@@ -21,12 +21,14 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     return;
   }
   const { state, reason, pools, expectedSite, expectedPool } = explanation;
-  const standing = [state, lateText(explanation)].filter(Boolean).join(', ');
+  const standing = [state, standingText(explanation)].filter(Boolean).join(', ');
   print(`Job ${explanation.id} (${standing}): ${printable(reason)}.\n`);
-  if (explanation.expectedFinishAt) {
+  if (explanation.expectedFinishAt ?? explanation.riskReason) {
     printFields([
       ['Expected start', localTime(explanation.expectedStartAt)],
       ['Expected finish', localTime(explanation.expectedFinishAt)],
+      ['Deadline', localTime(explanation.deadline ?? null)],
+      riskField(explanation),
       ['Expected place', expectedSite && `${expectedSite}/${expectedPool ?? ''}`],
       ['Based on', explanation.basis],
     ]);
@@ -42,7 +44,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
         ? `${refusal.temporary ? 'not yet' : 'never'}: ${refusal.reason}`
         : chosen
           ? 'chosen'
-          : 'fits',
+          : fitText(explanation),
     ]),
   ]);
 }

@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { lateText, localTime, promiseText, runTime } from '../output/describe.ts';
+import { localTime, promiseText, riskField, runTime, standingText } from '../output/describe.ts';
 import { FirstFew } from '../output/first-few.ts';
 import { holdUpOf, pagesOf } from '../wait/follow.ts';
 import { withExample } from '../flags/readers.ts';
@@ -43,7 +43,8 @@ async function run({ state, json }: { state?: JobState; json?: boolean }): Promi
       for (const job of page) {
         const holdUp = holdUpOf(job);
         if (holdUp) holdUps.add(holdUp);
-        if (job.riskReason) risks.add(`job ${job.id} is at risk: ${job.riskReason}`);
+        if (job.riskReason)
+          risks.add(`job ${job.id} is ${riskField(job)[0].toLowerCase()}: ${job.riskReason}`);
       }
       yield `${tableLines([...header.splice(0), ...page.map(cellsOf)], widths)}\n`;
     }
@@ -64,7 +65,7 @@ function cellsOf(job: JobStatus): Cell[] {
     localTime(job.expectedStartAt),
     localTime(job.expectedFinishAt),
     localTime(job.deadline),
-    [promiseText(job), job.atRisk && 'at risk', lateText(job)].filter(Boolean).join(', ') || null,
+    [promiseText(job), standingText(job)].filter(Boolean).join(', ') || null,
     job.name,
   ];
 }

@@ -8,6 +8,7 @@ import { badInput } from '../../model/errors.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
 import { followToEnd } from '../wait/follow.ts';
+import { warningOfMisses, type Watch } from '../wait/miss-warnings.ts';
 import { withLiveGridFlags } from '../flags/live-grid.ts';
 import { withExample } from '../flags/readers.ts';
 import { complain } from '../output/print.ts';
@@ -20,8 +21,8 @@ import { Progress } from '../run/progress.ts';
 import { runRequestOf, type RunFlags } from '../run/request.ts';
 import { startRun, type StartedRun } from '../run/start.ts';
 import { FailedStarts, interruption, stopJobs } from '../run/stop.ts';
-import { summarise } from '../run/summary.ts';
-import { agreeOnWhole, answerOnly } from '../run/whole-quote.ts';
+import { label, summarise } from '../run/summary.ts';
+import { agreeOnWhole, answerOnly, checkOwnDeadlines } from '../run/whole-quote.ts';
 
 interface Flags extends RunFlags, WholeTerms, ReportFlags {
   readonly dryRun?: boolean;
@@ -51,15 +52,15 @@ export function define(command: Command): void {
 }
 
 async function run(path: string, flags: Flags): Promise<void> {
-  const { dryRun, json, firm, onRefusal } = flags;
+  const { dryRun, json, firm } = flags;
   if (json && !dryRun) throw badInput('--json goes with --dry-run; a run writes summary.json');
   const request = await runRequestOf(path, flags);
   const terms = { deadline: flags.deadline, firm };
   if (dryRun) return answerOnly(request, terms, json);
-  const { batch, deadline } =
+  const { batch, deadline, wasTold } =
     (terms.deadline ?? firm)
       ? await agreeOnWhole(request, terms)
-      : { batch: { ...request.batch, onRefusal }, deadline: undefined };
+      : await checkOwnDeadlines(request);
   const { directory } = request;
   const interrupted = interruption();
   const explain = (error: unknown) => explainStorageError(error, databasePathIn(directory));
@@ -69,7 +70,9 @@ async function run(path: string, flags: Flags): Promise<void> {
   try {
     if (started.broker === 'own') sayIfBrokerIsElsewhere();
     const writeReport = await prepareReport({ ...flags, out: directory });
-    const jobs = await follow(started, interrupted);
+    const hasDeadlines = batch.jobs.some((job) => job.deadline !== undefined);
+    const filters = hasDeadlines ? [{ batch: started.batchId }] : [];
+    const jobs = await follow(started, interrupted, { filters, wasTold });
     const report = await summarise(jobs, started, directory, deadline);
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
@@ -95,7 +98,11 @@ async function ownPolicy({ broker }: StartedRun, { policy, seed = DEFAULT_SEED }
   return { name: (await loadPolicy(policy)).name, seed };
 }
 
-async function follow(started: StartedRun, interrupted: Promise<void>): Promise<JobStatus[]> {
+async function follow(
+  started: StartedRun,
+  interrupted: Promise<void>,
+  watch: Watch,
+): Promise<JobStatus[]> {
   const { service, batchId, ids, broker } = started;
   // A resumed batch also holds jobs that have since left the file.
   const wanted = new Set(ids);
@@ -103,10 +110,13 @@ async function follow(started: StartedRun, interrupted: Promise<void>): Promise<
   const progress = new Progress();
   const failedStarts = new FailedStarts();
   try {
-    const ended = followToEnd(service, { batch: batchId }, (changed) => {
-      progress.update(changed.filter(inFile));
-      if (broker === 'own') failedStarts.update(changed);
-    });
+    const warn = (message: string) => progress.warn(message);
+    const ended = warningOfMisses(service, { ...watch, label, warn }, () =>
+      followToEnd(service, { batch: batchId }, (changed) => {
+        progress.update(changed.filter(inFile));
+        if (broker === 'own') failedStarts.update(changed);
+      }),
+    );
     const stopped = Promise.race([
       interrupted.then(
         () => 'stopping the jobs; press Ctrl-C again to leave without waiting for them',

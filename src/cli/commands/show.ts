@@ -7,6 +7,7 @@ import {
   lateText,
   localTime,
   promiseText,
+  riskField,
   runTime,
 } from '../output/describe.ts';
 import { withExample } from '../flags/readers.ts';
@@ -60,7 +61,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ],
     ['Promise', promiseText(job)],
     ['Odds', chanceText(job)],
-    ['At risk', job.riskReason],
+    riskField(job),
     ['Submitted', localTime(job.submittedAt)],
     ['Expected start', localTime(job.expectedStartAt)],
     ['Expected finish', localTime(job.expectedFinishAt)],

@@ -18,6 +18,7 @@ import {
 } from '../submit/quote-text.ts';
 import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
+import { warningOfMisses } from '../wait/miss-warnings.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
 import { withJobFlags, jobRequestOf, type JobFlags } from '../flags/job-request.ts';
 
@@ -41,13 +42,13 @@ export function define(command: Command): void {
     .addOption(
       new Option(
         '--accept-offer',
-        'if the deadline or budget cannot be met, take the first counter-offer',
+        'if the deadline or budget is refused, take the first counter-offer',
       ).conflicts('bestEffort'),
     )
     .addOption(
       new Option(
         '--best-effort',
-        'queue the job even if its deadline or budget cannot be met',
+        'queue the job even if its deadline or budget is refused',
       ).conflicts('firm'),
     )
     .option(
@@ -84,14 +85,16 @@ async function run(words: string[], flags: Flags): Promise<void> {
     flags.parsable ? job.id : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}`,
   );
   if (!ended && !flags.parsable) printAnswer(answer);
-  if (!ended) warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
+  const isMissTold =
+    !ended && warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
   const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');
   if (job.firm && rejected > 0)
     throw new GridlarkError(
       'unmeetable',
       `${plural(rejected, 'job')} lost the room for a firm promise, and will not run`,
     );
-  if (flags.wait) await waitForEnd(client, job.id);
+  const watch = { filters: job.deadline ? [{ id: job.id }] : [], wasTold: () => isMissTold };
+  if (flags.wait) await warningOfMisses(client, watch, () => waitForEnd(client, job.id));
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
 }
 
@@ -112,7 +115,7 @@ async function negotiate(
       const text =
         offers.length > 0
           ? `${refusalText(message, error)}\nNothing was queued. Pass --accept-offer to take offer 1${firm ? '' : ', or --best-effort'}.`
-          : `${message}${basis ? ` (based on ${basis})` : ''}; change that${firm ? '' : ', or pass --best-effort'}`;
+          : `${message}${basis ? ` (based on ${basis})` : ''}; change that, or ${firm ? 'leave out --firm' : 'pass --best-effort'}`;
       throw new GridlarkError(code, text);
     }
     const changes = await askAbout(error, request);

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { badInput } from '../../model/errors.ts';
 import { withExample } from '../flags/readers.ts';
+import { warningOfMisses } from '../wait/miss-warnings.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
 
 export function define(command: Command): void {
@@ -18,5 +19,8 @@ async function run(ids: string[], { all = false }: { all?: boolean }): Promise<v
   const client = new Client();
   // A mistyped id should not come to light only after hours of waiting for the others.
   for (const id of ids) await client.jobs({ id, limit: 1, changedAfter: 0 });
-  for (const id of all ? [undefined] : ids) await waitForEnd(client, id);
+  const wanted = all ? [undefined] : ids;
+  await warningOfMisses(client, { filters: wanted.map((id) => ({ id })) }, async () => {
+    for (const id of wanted) await waitForEnd(client, id);
+  });
 }

@@ -9,7 +9,7 @@ export function withRefusalFlag(command: Command): Command {
   return command.addOption(
     new Option(
       '--on-refusal <what>',
-      'if a deadline or budget cannot be met: run the job anyway (the default), take the counter-offer, or reject the job',
+      'if a deadline or budget is refused: run the job anyway (the default), take the counter-offer, or reject the job',
     ).choices(ON_REFUSAL),
   );
 }

@@ -8,7 +8,7 @@ export interface LogFlags {
   readonly logFormat?: 'text' | 'json';
 }
 
-type Line = Record<'time' | 'level' | 'msg', string>;
+type Line = Record<'time' | 'level' | 'msg', string> & { readonly atRisk?: boolean };
 
 export function withLogFlags(command: Command): Command {
   return command
@@ -21,13 +21,19 @@ export function withLogFlags(command: Command): Command {
     .addOption(new Option('--log-format <format>', '(default: text)').choices(['text', 'json']));
 }
 
-/** @param asText words a line for a terminal. */
+/** @param asText words a line for a terminal, or leaves it out. */
 export function createLog(
   { logLevel: level = 'info', logFormat }: LogFlags,
-  asText = ({ time, level, msg }: Line) => `${time} ${level.toUpperCase()} ${printable(msg)}`,
+  asText = ({ time, level, msg }: Line): string | undefined =>
+    `${time} ${level.toUpperCase()} ${printable(msg)}`,
 ): Logger {
   const formatters = { level: (label: string) => ({ level: label }) };
-  const text = { write: (line: string) => complain(asText(JSON.parse(line) as Line)) };
+  const text = {
+    write(line: string) {
+      const message = asText(JSON.parse(line) as Line);
+      if (message !== undefined) complain(message);
+    },
+  };
   const options = { level, base: null, timestamp: stdTimeFunctions.isoTime, formatters };
   return pino(options, logFormat === 'json' ? process.stderr : text);
 }

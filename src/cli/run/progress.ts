@@ -1,6 +1,9 @@
 import { SingleBar } from 'cli-progress';
 import type { JobStatus } from '../../api/schemas.ts';
 import { isFinal, type JobState } from '../../model/job.ts';
+import { complain } from '../output/print.ts';
+
+const CLEAR_LINE = '\r\x1b[K';
 
 /** A bar, which shows only in a terminal. */
 export class Progress {
@@ -24,6 +27,12 @@ export class Progress {
     if (this.stopped) return;
     if (this.bar.isActive) this.bar.update(this.counts.ended, this.counts);
     else this.bar.start(this.states.size, this.counts.ended, this.counts);
+  }
+
+  /** Prints a message in the bar's place. The bar is drawn again below it. */
+  warn(message: string): void {
+    if (this.bar.isActive) process.stderr.write(CLEAR_LINE);
+    complain(message);
   }
 
   stop(): void {

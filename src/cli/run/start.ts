@@ -24,7 +24,7 @@ import { writeJournal, type Journal } from './journal.ts';
 import type { RunFlags, RunRequest } from './request.ts';
 
 export interface StartedRun {
-  readonly service: Pick<Client, 'jobs' | 'job' | 'cancel' | 'sites'>;
+  readonly service: Pick<Client, 'jobs' | 'job' | 'risks' | 'cancel' | 'sites'>;
   readonly broker: Journal['broker'];
   readonly batchId: string;
   /** One for each entry of the file. */
@@ -91,6 +91,7 @@ async function startOnOwnBroker({
     const service: StartedRun['service'] = {
       jobs: (filter) => owner.jobs(filter),
       job: (id) => owner.job(id),
+      risks: (filter) => owner.risks(filter),
       cancel: async (ids) => allOf(await owner.cancel(ids)),
       sites: () => Promise.resolve(owner.sites()),
     };
@@ -124,7 +125,8 @@ async function openOwnBroker(directory: string, grid: Grid, flags: RunFlags): Pr
   const opened = await openBroker(directory, grid, flags, {
     ...submitterContext(),
     onFault: (error) => complain(`${messageOf(error)}; trying again`),
-    log: createLog({}, ({ msg }) => msg),
+    // The run warns of risks itself, by the jobs' names.
+    log: createLog({}, ({ msg, atRisk }) => (atRisk ? undefined : msg)),
     keepsSites: flags.resume === true && flags.grid === undefined,
   });
   const { broker } = opened;

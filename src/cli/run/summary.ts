@@ -8,6 +8,7 @@ import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
 import { measure } from '../../simulator/metrics.ts';
+import { measurePromises } from '../../simulator/promises.ts';
 import { localTime } from '../output/describe.ts';
 import { figure, print, printable } from '../output/print.ts';
 import { printCalibration, promiseFields } from '../output/promise-report.ts';
@@ -36,15 +37,27 @@ export async function summarise(
   if (deadline !== undefined) print(wholeOutcome(jobs, deadline));
   const { met, total } = metrics.deadlines;
   if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
-  for (const [what, value] of promiseFields(metrics.promises)) print(`${what}: ${value}.`);
+  // As in `gridlark promises`, a promise is void if its job ended in time without completing.
+  const promised = results.filter(({ promise }) => promise);
+  const judged = results.filter(
+    ({ promise, state }, at) => promise && (state === 'completed' || jobs[at]!.lateSeconds),
+  );
+  const score = measurePromises(judged, total);
+  const { firm, likely } = score;
+  for (const [what, value] of promiseFields({ ...metrics.promises, firm, likely }))
+    print(`${what}: ${value}.`);
+  if (judged.length < promised.length)
+    print(
+      `Void promises: ${figure(promised.length - judged.length)}, for jobs that did not complete.`,
+    );
   const amended = jobs.filter((job) => job.asked);
   if (amended.length > 0) print(`Took a counter-offer: ${listSome(amended.map(label))}.`);
   if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
-  printCalibration(metrics.promises);
+  printCalibration(score);
 
-  const late = results
-    .flatMap(({ finishMs = 0, deadlineMs = Infinity }, index) =>
-      finishMs > deadlineMs ? { name: label(jobs[index]!), lateMs: finishMs - deadlineMs } : [],
+  const late = jobs
+    .flatMap((job) =>
+      job.lateSeconds ? { name: label(job), lateMs: Math.round(job.lateSeconds * SECOND_MS) } : [],
     )
     .sort((a, b) => b.lateMs - a.lateMs);
   if (late.length > 0)
@@ -92,7 +105,7 @@ function wholeOutcome(jobs: readonly JobStatus[], deadline: string): string {
     : `${subject} missed by ${formatDuration(-spareMs)}.`;
 }
 
-function label({ name, id }: JobStatus): string {
+export function label({ name, id }: Pick<JobStatus, 'id' | 'name'>): string {
   const task = id.split('.')[1];
   return printable(task === undefined ? name : `${name}[${task}]`);
 }

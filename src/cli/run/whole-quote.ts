@@ -4,40 +4,81 @@ import type { BatchQuote, BatchRequest } from '../../api/schemas.ts';
 import { underTerms, type WholeTerms } from '../../api/whole-terms.ts';
 import { GridlarkError, located } from '../../model/errors.ts';
 import { formatDuration } from '../../model/units.ts';
+import { listSome } from '../../model/words.ts';
 import { EXIT } from '../exit.ts';
 import { liveGrid } from '../flags/live-grid.ts';
 import { chanceText, localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, print, printFields, printJson } from '../output/print.ts';
 import { printTable, type Cell } from '../output/table.ts';
 import { changesText, NO_FORECAST, refusalText, whenText } from '../submit/quote-text.ts';
+import type { Watch } from '../wait/miss-warnings.ts';
 import type { RunRequest } from './request.ts';
 
 /** Of a longer chain, so many jobs are shown from each end. */
 const LINKS_SHOWN = 10;
 
+/** What is to be run, and which of its misses the user has been warned of. */
+interface Agreement extends Pick<Watch, 'wasTold'> {
+  readonly batch: BatchRequest;
+  /** For the whole file. */
+  readonly deadline?: string;
+}
+
 /** What `run --dry-run` and `quote FILE` do. */
 export async function answerOnly(run: RunRequest, terms: WholeTerms, json = false): Promise<void> {
   const answer = await quoteWhole(run, terms);
   if (json) printJson(answer);
-  else printWhole(answer, terms);
+  else printWhole(answer, run, terms);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
+  else warnIfUnpromised(answer, run, terms);
 }
 
 /** Prints the answer, and gives the batch and the deadline to run with. Throws if nothing is to run. */
-export async function agreeOnWhole(
-  run: RunRequest,
-  asked: WholeTerms,
-): Promise<{ batch: BatchRequest; deadline: string | undefined }> {
+export async function agreeOnWhole(run: RunRequest, asked: WholeTerms): Promise<Agreement> {
   const answer = await quoteWhole(run, asked);
-  printWhole(answer, asked);
+  printWhole(answer, run, asked);
   print('');
+  if (!answer.refusal) warnIfUnpromised(answer, run, asked);
   const terms = answer.refusal ? termsAfterRefusal(answer, run, asked) : asked;
   const jobs = run.batch.jobs.map((job) => underTerms(job, terms));
   // The whole was quoted as it arrives together. Only budgets, and what no offer mends, are left for each job.
   const isSettled =
     (!answer.refusal || terms !== asked) && jobs.every((job) => job.budget === undefined);
   const onRefusal = isSettled ? undefined : run.flags.onRefusal;
-  return { batch: { ...run.batch, jobs, onRefusal }, deadline: terms.deadline };
+  const wasTold = () => answer.refusal !== null && terms === asked;
+  return { batch: { ...run.batch, jobs, onRefusal }, deadline: terms.deadline, wasTold };
+}
+
+/** For a file with no terms as a whole: warns if a job's own deadline is refused, and goes on. */
+export async function checkOwnDeadlines(run: RunRequest): Promise<Agreement> {
+  const { onRefusal } = run.flags;
+  const batch = { ...run.batch, onRefusal };
+  if (ownDeadlines(run).length === 0) return { batch };
+  const answer = await quoteWhole(run, {}).catch((error: unknown) => {
+    // The run itself reports a bad file or a missing broker.
+    if (!(error instanceof GridlarkError)) throw error;
+  });
+  const refusal = answer?.refusal;
+  if (!refusal) return { batch };
+  complain(refusal);
+  const isAmended = onRefusal === 'accept';
+  return { batch, wasTold: ({ name }) => !isAmended && refusal.includes(`"${name}"`) };
+}
+
+/** Says why deadlines that are not refused have no promise either. */
+function warnIfUnpromised(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerms): void {
+  const due = deadline === undefined ? ownDeadlines(run) : run.batch.jobs;
+  if (answer.promise || answer.jobs === 0 || due.length === 0) return;
+  const reason = !answer.policyPromises
+    ? "the broker's policy makes no promises"
+    : run.batch.jobs.some(({ limitSeconds }) => limitSeconds === undefined)
+      ? 'some jobs have no limit and too few earlier runs to say how long they take; give each a "time" in a YAML job file'
+      : 'not every job can have a promise yet, so the file runs as best effort';
+  complain(`the deadline is not promised: ${reason}`);
+}
+
+function ownDeadlines({ batch }: RunRequest): BatchRequest['jobs'] {
+  return batch.jobs.filter(({ deadline }) => deadline !== undefined);
 }
 
 function termsAfterRefusal(
@@ -71,17 +112,26 @@ async function quoteWhole(run: RunRequest, { deadline, firm }: WholeTerms): Prom
   return withScratchBroker(directory, liveGrid(flags), flags, ask);
 }
 
-function printWhole(answer: BatchQuote, { deadline }: WholeTerms): void {
+function printWhole(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerms): void {
   const { refusal, jobs, chain } = answer;
   if (jobs === 0) return print('Every job has completed, so nothing is left to run.');
   if (refusal) print(refusalText(`Refused: ${refusal}`, answer));
   if (refusal && answer.expectedFinishAt === null) return;
   if (refusal) print('');
+  const own = ownDeadlines(run);
+  const isPartial = deadline === undefined && own.length < run.batch.jobs.length;
+  const promise = promiseText(answer);
+  const odds = chanceText(answer);
   printFields([
     ['Jobs', figure(jobs)],
-    ['Deadline', whenText(deadline ?? null)],
-    ['Promise', promiseText(answer) ?? (deadline !== undefined && 'none')],
-    ['Odds', chanceText(answer)],
+    ['Deadline', whenText(deadline ?? null) ?? listSome(own.map(deadlineText), 3, '; ')],
+    [
+      'Promise',
+      promise
+        ? `${promise}${isPartial ? ', only for the jobs that have deadlines' : ''}`
+        : (deadline !== undefined || own.length > 0) && 'none',
+    ],
+    ['Odds', odds && `${odds} that every job in the file is on time`],
     ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Expected cost', answer.cost !== null && figure(answer.cost)],
@@ -93,6 +143,10 @@ function printWhole(answer: BatchQuote, { deadline }: WholeTerms): void {
   if (hidden > 1) rows.splice(LINKS_SHOWN, hidden, [`(${figure(hidden)} more)`]);
   print('');
   printTable([['DECIDING CHAIN', 'START', 'FINISH', 'TIME', 'PLACE'], ...rows]);
+}
+
+function deadlineText({ name = '', deadline }: BatchRequest['jobs'][number]): string {
+  return `${whenText(deadline ?? null) ?? ''} for ${name}`;
 }
 
 function rowOf(link: BatchQuote['chain'][number]): Cell[] {

@@ -1,4 +1,5 @@
 /** How quotes and counter-offers read, and the question that a terminal asks. */
+import { TIME_TO_ANSWER_TEXT } from '../../api/offers.ts';
 import type { RefusalError } from '../../api/refusal-error.ts';
 import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
@@ -27,22 +28,24 @@ export function printAnswer(answer: QuoteAnswer): void {
   ]);
 }
 
-/** Warns of a deadline that was taken without a promise. */
+/** Warns of a deadline that was taken without a promise. Returns whether it said that the job should miss it. */
 export function warnIfUnpromised(
   answer: QuoteAnswer,
   { deadline, limitSeconds }: AskedOptions,
-): void {
-  if (deadline === undefined || answer.promise) return;
+): boolean {
+  if (deadline === undefined || answer.promise) return false;
   if (limitSeconds === undefined) {
-    if (!answer.policyPromises) return;
-    complain(
-      'the deadline is not promised: nothing says how long the job takes; with --time, room can be reserved for it',
-    );
-  } else if (Date.parse(answer.expectedFinishAt ?? '') > Date.parse(deadline)) {
-    complain('the deadline is not promised, and the job is expected to miss it');
-  } else if (answer.policyPromises) {
-    complain('the deadline is not promised, so the job runs as best effort');
+    if (answer.policyPromises)
+      complain(
+        'the deadline is not promised: nothing says how long the job takes; with --time, room can be reserved for it',
+      );
+    return false;
   }
+  const isLate = Date.parse(answer.expectedFinishAt ?? '') > Date.parse(deadline);
+  if (isLate) complain('the deadline is not promised, and the job is expected to miss it');
+  else if (answer.policyPromises)
+    complain('the deadline is not promised, so the job runs as best effort');
+  return isLate;
 }
 
 export function changesText({ deadline, budget }: CounterOffer['changes']): string {
@@ -63,7 +66,8 @@ export function refusalText(
     const own = offer.basis && offer.basis !== basis ? `, based on ${offer.basis}` : '';
     const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
     const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';
-    return `  offer ${index + 1}: ${changesText(offer.changes)}${promise}${cost}${own}`;
+    const margin = offer.changes.deadline ? `, including ${TIME_TO_ANSWER_TEXT}` : '';
+    return `  offer ${index + 1}: ${changesText(offer.changes)}${margin}${promise}${cost}${own}`;
   });
   return [message, ...(basis ? [`  based on ${basis}`] : []), ...lines].map(printable).join('\n');
 }

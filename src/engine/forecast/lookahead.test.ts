@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
+import { gridOf } from '../../../test/support/builders.ts';
 import {
   cluster,
   HOUR,
@@ -13,6 +14,7 @@ import { replay } from '../../../test/support/replay.ts';
 import { scenario } from '../../../test/support/scenarios.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { POLICIES } from '../../policies/registry.ts';
+import { Engine } from '../engine.ts';
 
 const repeatable = POLICIES.filter(({ seeded }) => !seeded).map(({ name }) => name);
 
@@ -132,4 +134,13 @@ test('the time between one job and the next is learnt, and an outage is not', ()
     lab.end(id, 'completed', MINUTE);
   }
   expect(lab.engine.queueForecast().of('j11', lab.nowMs).finishMs - lab.nowMs).toBe(620 * SECOND);
+});
+
+test('a policy that cannot be copied is asked for a copy once, and not for each job', () => {
+  const engine = new Engine(gridOf(1), { decide() {} });
+  for (const id of ids(5)) engine.onArrival({ id, submitMs: 0, cpus: 1, limitMs: MINUTE }, 0);
+  const copy = vi.spyOn(engine, 'copy').mockReturnValue(undefined);
+  const forecast = engine.queueForecast();
+  expect(ids(5).map((id) => forecast.of(id, 0).startMs / MINUTE)).toEqual([0, 1, 2, 3, 4]);
+  expect(copy).toHaveBeenCalledTimes(1);
 });

@@ -1,5 +1,4 @@
 import type { JobSpec } from '../../model/job.ts';
-import { formatDuration } from '../../model/units.ts';
 import type { Copy } from '../engine.ts';
 import type { Job, Policy, View } from '../policy.ts';
 import type { Entry } from '../state/entry.ts';
@@ -10,6 +9,7 @@ import { expectedOfRun, ranMs, type ExpectedRun, type Predictor } from './expect
 import { frontOf, MOST_COPIED, type Front } from './front.ts';
 import { Lookahead, type Foreseen } from './lookahead.ts';
 import { QueueEstimate } from './queue-estimate.ts';
+import { whyAtRisk, type Risk } from './risk.ts';
 
 /** The parts of the engine that a forecast reads. */
 interface Source {
@@ -27,8 +27,9 @@ interface Source {
  * the queue, and estimates the rest. Both are made when a waiting job is first asked about.
  */
 export class QueueForecast {
+  /** These two are null until they are first needed, and undefined if they cannot be made. */
   private front: Front | undefined | null = null;
-  private lookahead: Lookahead | undefined;
+  private lookahead: Lookahead | undefined | null = null;
   private estimate: QueueEstimate | undefined;
 
   constructor(private readonly source: Source) {}
@@ -76,26 +77,27 @@ export class QueueForecast {
   }
 
   /** Why the job's promise may not be kept, if there is cause to think so. */
-  riskOf(id: string, nowMs: number): string | undefined {
+  riskOf(id: string, nowMs: number): Risk | undefined {
     const job = this.source.state.jobs.get(id);
-    if (!job?.promise) return undefined;
-    const { run, reservation, deadlineMs } = job;
-    if (nowMs > deadlineMs) return 'its deadline has passed';
-    if (reservation?.pool.availability === 'paused') {
-      const { pool, endMs } = reservation;
-      // All of the pool's reservations may have to move by as long as it has been paused.
-      if (endMs + nowMs - pool.pausedMs <= deadlineMs) return undefined;
-      return `its reservation is in ${pool.label}, which has taken no work for ${formatDuration(nowMs - pool.pausedMs)}`;
-    }
-    if (certainEndMs(job, nowMs) <= deadlineMs) return undefined;
-    if (job.promise.kind === 'firm' && !run && !reservation)
-      return 'it lost its reservation to a fault, an outage or a drain';
-    const expected = this.of(job.id, nowMs);
-    if (!expected) return 'every pool that it can use is faulty, down or drained';
-    const lateMs = expected.finishMs - deadlineMs;
-    if (lateMs <= 0) return undefined;
-    const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';
-    return `it ${where}is expected to finish ${formatDuration(lateMs)} late`;
+    return job?.promise && whyAtRisk(job, nowMs, () => this.of(id, nowMs));
+  }
+
+  /** As `riskOf`, for any deadline, promised or not. */
+  deadlineRiskOf(id: string, nowMs: number): Risk | undefined {
+    const job = this.source.state.jobs.get(id);
+    if (!job || job.deadlineMs === Infinity) return undefined;
+    const expected = () => this.of(id, nowMs);
+    // A guess at a job's own length foresees no miss, unless the job would not even start in time.
+    const isGuessed = !job.promise && job.limitMs === Infinity && job.chance === undefined;
+    if (isGuessed && Math.max(nowMs, expected()?.startMs ?? Infinity) <= job.deadlineMs)
+      return undefined;
+    return whyAtRisk(job, nowMs, expected);
+  }
+
+  /** Whether any unfinished job has a deadline. */
+  hasDeadlines(): boolean {
+    for (const job of this.source.state.jobs.values()) if (job.deadlineMs < Infinity) return true;
+    return false;
   }
 
   /** The unfinished jobs that have promises. */
@@ -109,7 +111,7 @@ export class QueueForecast {
   private foreseen(job: Entry): Foreseen | undefined {
     if (this.front === null) this.front = frontOf(this.source.state);
     if (!this.front?.jobs.has(job)) return undefined;
-    this.lookahead ??= this.lookAhead(this.front);
+    if (this.lookahead === null) this.lookahead = this.lookAhead(this.front);
     const foreseen = this.lookahead?.of(job.id);
     return foreseen && this.inOriginal(foreseen);
   }
@@ -164,10 +166,4 @@ export class QueueForecast {
     const soFarMs = run ? ranMs(run, nowMs) : 0;
     return expectationOf(job, expected, Math.max(soFarMs, this.predictMs(job, soFarMs)), price);
   }
-}
-
-/** When the job is certain to have ended. An overdue reservation, as after a restart, guarantees nothing. */
-function certainEndMs({ run, reservation }: Entry, nowMs: number): number {
-  if (run) return run.firmEndMs;
-  return reservation && reservation.startMs >= nowMs ? reservation.endMs : Infinity;
 }

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { gridOf } from '../../../test/support/builders.ts';
 import { optimist, PRICED_GRID } from '../../../test/support/promising.ts';
 import { createPolicy } from '../../create-policy.ts';
@@ -87,4 +87,12 @@ test("with no quote from the policy, the forecast follows the queue's order and 
   expect(startOf({})).toBe(700_000);
   expect(startOf({ priority: 90 })).toBe(500_000);
   expect(startOf({ priority: 90, after: ['1'] })).toBe(700_000);
+});
+
+test('a search for offers forecasts no terms twice', () => {
+  const engine = busy('easy');
+  const forecast = vi.spyOn(engine, 'forecast');
+  expect(changesOf(engine, [spec({ deadlineMs: 50_000 })], 0)).toEqual([{ deadlineMs: 600_000 }]);
+  const deadlines = forecast.mock.calls.map(([[{ deadlineMs }]]) => deadlineMs);
+  expect(deadlines).toEqual([...new Set(deadlines)]);
 });

@@ -57,7 +57,7 @@ export function* negotiate(
   const verdict = engine.verdict(specs, nowMs);
   const isShown = forecast ?? (verdict.refusal !== undefined && onRefusal === 'offer');
   const quote = isShown
-    ? completed(verdict, engine, specs, nowMs)
+    ? withForecast(verdict, engine, specs, nowMs)
     : { ...verdict, forecast: undefined };
   if (!quote.refusal) return { quote, offers: [], verdict: 'granted', changes: {} };
   const offers =
@@ -79,12 +79,7 @@ export function withChanges<Terms extends Pick<JobSpec, 'deadlineMs' | 'budget'>
 
 /** The engine's quote, with a forecast even where the policy gave none. */
 export function fullQuote(engine: Engine, specs: readonly JobSpec[], nowMs: number): Quote {
-  return completed(engine.verdict(specs, nowMs), engine, specs, nowMs);
-}
-
-function completed(verdict: Quote, engine: Engine, specs: readonly JobSpec[], nowMs: number) {
-  if (verdict.refusal && !verdict.forecast) return verdict;
-  return withForecast(verdict, engine.forecast(specs, nowMs, verdict.forecast), nowMs);
+  return withForecast(engine.verdict(specs, nowMs), engine, specs, nowMs);
 }
 
 /**
@@ -100,15 +95,46 @@ export function* counterOffers(
   isShown = true,
 ): Searching<CounterOffer[]> {
   const offers = yield* new OfferSearch(engine, specs, nowMs, marginMs).all();
-  if (!isShown) return offers;
-  return offers.map(({ changes, quote }) => ({
-    changes,
-    quote: completed(quote, engine, changed(specs, changes), nowMs),
+  return offers.map((offer) => ({
+    changes: offer.changes,
+    quote: isShown ? offer.fullQuote : offer.quote,
   }));
 }
 
-function changed(specs: readonly JobSpec[], changes: Changes): JobSpec[] {
-  return specs.map((spec) => withChanges(spec, changes, specs.length));
+/** Other terms, and the verdict on them. Their forecast is slow to make, so it is made only if it is read. */
+class Candidate implements CounterOffer {
+  private readonly specs: readonly JobSpec[];
+  private readonly verdict: Quote;
+  private full: Quote | undefined;
+
+  constructor(
+    readonly changes: Changes,
+    asked: readonly JobSpec[],
+    private readonly engine: Engine,
+    private readonly nowMs: number,
+  ) {
+    this.specs = asked.map((spec) => withChanges(spec, changes, asked.length));
+    this.verdict = engine.verdict(this.specs, nowMs);
+  }
+
+  get fullQuote(): Quote {
+    return (this.full ??= withForecast(this.verdict, this.engine, this.specs, this.nowMs));
+  }
+
+  /** A promise does not rest on the forecast, so the policy's own estimate will do for it. */
+  get quote(): Quote {
+    const { verdict } = this;
+    return verdict.promise && verdict.forecast ? verdict : this.fullQuote;
+  }
+
+  /** To be accepted is not enough: a deadline must be promised, or else expected to be met by the job's limit. */
+  get isGranted(): boolean {
+    const { refusal, promise } = this.verdict;
+    const { deadlineMs, limitMs } = this.specs[0]!;
+    if (refusal) return false;
+    if (deadlineMs === undefined || promise) return true;
+    return limitMs !== undefined && (this.fullQuote.forecast?.finishMs ?? Infinity) <= deadlineMs;
+  }
 }
 
 class OfferSearch {
@@ -123,7 +149,7 @@ class OfferSearch {
     this.quotes = mostQuotes(specs.length + engine.size);
   }
 
-  *all(): Searching<CounterOffer[]> {
+  *all(): Searching<Candidate[]> {
     const found = [yield* this.earliestDeadline({}), yield* this.lowestBudget({})];
     const offers = found.flatMap((one) => one ?? []);
     if (offers.length > 0 || this.specs[0]?.deadlineMs === undefined) return offers;
@@ -133,7 +159,7 @@ class OfferSearch {
     return both ? [both] : [];
   }
 
-  private *earliestDeadline(fixed: Changes): Searching<CounterOffer | undefined> {
+  private *earliestDeadline(fixed: Changes): Searching<Candidate | undefined> {
     const { nowMs, marginMs, quotes } = this;
     const askedMs = this.specs[0]?.deadlineMs;
     if (askedMs === undefined) return undefined;
@@ -142,7 +168,7 @@ class OfferSearch {
     );
   }
 
-  private *lowestBudget(fixed: Changes): Searching<CounterOffer | undefined> {
+  private *lowestBudget(fixed: Changes): Searching<Candidate | undefined> {
     const { budget: share, limitMs } = this.specs[0] ?? {};
     // With no limit, nobody knows what budget would see the job to its end.
     if (share === undefined || limitMs === undefined) return undefined;
@@ -157,20 +183,8 @@ class OfferSearch {
     );
   }
 
-  /** To be accepted is not enough: a deadline must be promised, or else expected to be met by the job's limit. */
-  private attempt(changes: Changes): CounterOffer | undefined {
-    const { engine, nowMs } = this;
-    const specs = changed(this.specs, changes);
-    const verdict = engine.verdict(specs, nowMs);
-    if (verdict.refusal) return undefined;
-    // A promise does not rest on the forecast, which is slow to make.
-    const quote =
-      verdict.promise && verdict.forecast ? verdict : completed(verdict, engine, specs, nowMs);
-    const { deadlineMs, limitMs } = specs[0]!;
-    const inTime =
-      deadlineMs === undefined ||
-      quote.promise !== undefined ||
-      (limitMs !== undefined && (quote.forecast?.finishMs ?? Infinity) <= deadlineMs);
-    return inTime ? { changes, quote } : undefined;
+  private attempt(changes: Changes): Candidate | undefined {
+    const candidate = new Candidate(changes, this.specs, this.engine, this.nowMs);
+    return candidate.isGranted ? candidate : undefined;
   }
 }

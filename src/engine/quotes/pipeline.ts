@@ -1,5 +1,6 @@
 /** One answer for many submissions that may wait for each other. It is found by admitting them to a copy of the engine. */
 import { leastBy } from '../../methods/least.ts';
+import { submissionIdOf, submissionsOf } from '../../model/array.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { FIRM, type JobSpec } from '../../model/job.ts';
 import { formatDuration } from '../../model/units.ts';
@@ -98,7 +99,7 @@ function quoteWhole(engine: Engine, specs: readonly JobSpec[], nowMs: number): W
 
 function chainOf(expected: ReadonlyMap<Job, Expectation>): ChainLink[] {
   const lastOf = (jobs: Iterable<Job>) => leastBy(jobs, (job) => [-expected.get(job)!.finishMs]);
-  const named = groupBy([...expected.keys()], (job) => job.array?.id ?? job.id);
+  const named = groupBy([...expected.keys()], submissionIdOf);
   const chain: ChainLink[] = [];
   for (let job = lastOf(expected.keys()); job;) {
     const { pool, startMs, finishMs } = expected.get(job)!;
@@ -108,7 +109,7 @@ function chainOf(expected: ReadonlyMap<Job, Expectation>): ChainLink[] {
   return chain.reverse();
 }
 
-/** The refusal of the first job whose terms cannot be met, or of the latest if several are only too late. */
+/** The refusal of the first job whose terms are refused, or of the latest if several are only too late. */
 function whyRefused(
   engine: Engine,
   specs: readonly JobSpec[],
@@ -125,8 +126,7 @@ function whyRefused(
       : isLate && job.chance !== undefined;
   };
   const doubtful = specs.filter((spec, at) => spec.budget !== undefined || isRefused(jobs[at]!));
-  const submissions = [...groupBy(doubtful, (spec) => spec.array?.id ?? spec.id).values()];
-  for (const tasks of submissions.slice(0, MOST_QUOTED_ALONE)) {
+  for (const tasks of submissionsOf(doubtful).slice(0, MOST_QUOTED_ALONE)) {
     const alone = tasks.map((task) => Object.assign({}, task, { after: [] }));
     const { refusal } = engine.verdict(alone, nowMs);
     if (refusal) return naming(tasks[0]!, refusal);
@@ -140,7 +140,7 @@ function whyLate({ deadlineMs, firm, chance }: Job, finishMs: number, nowMs: num
   if (finishMs === Infinity) return 'it waits for a pool that is faulty, down or drained';
   const times = `after the jobs ahead of it, it should finish in about ${formatDuration(finishMs - nowMs)}, and its deadline is in ${formatDuration(deadlineMs - nowMs)}`;
   if (finishMs > deadlineMs) return times;
-  if (firm || chance === undefined) return `no promise can be firm, though ${times}`;
+  if (firm || chance === undefined) return `it can have no reservation, though ${times}`;
   return `its chance of being on time is only ${Math.floor(100 * chance)}%: ${times}`;
 }
 
@@ -157,7 +157,7 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
   if (jobs.every(({ promise }) => promise?.kind === 'firm')) return { promise: FIRM, chance: 1 };
   const least = (some: readonly Job[]) => some.reduce((low, job) => Math.min(low, job.chance!), 1);
   const awaited = new Set(jobs.flatMap(({ after }) => after));
-  const last = jobs.filter((job) => !awaited.has(job.array?.id ?? job.id));
+  const last = jobs.filter((job) => !awaited.has(submissionIdOf(job)));
   const byProgram = [...groupBy(last, programOf).values()];
   const chance = Math.min(
     least(jobs),

@@ -1,5 +1,7 @@
+import type { JobSpec } from '../../model/job.ts';
 import { formatDuration } from '../../model/units.ts';
-import { basisOf, firmBasis, type Expectation } from '../forecast/expectation.ts';
+import type { Engine } from '../engine.ts';
+import { basisOf, firmBasis } from '../forecast/expectation.ts';
 import type { Entry } from '../state/entry.ts';
 import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
 import { notYet } from '../refusals/filters.ts';
@@ -15,22 +17,28 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
   const basis = isFirm ? firmBasis(basisOf(first, policy)) : basisOf(first, policy);
   if (!first.firm || isFirm || answer.refusal)
     return { ...answer, chance: answer.promise?.probability ?? answer.chance, basis };
-  const reason = policy.quote
-    ? 'it can have no reservation'
-    : "the broker's policy makes no promises";
-  return { refusal: notYet('deadline', `no promise can be firm: ${reason}`), basis };
+  if (!policy.quote)
+    return { refusal: notYet('deadline', "the broker's policy makes no promises") };
+  const reason = 'a firm promise needs a reservation, and it can have none';
+  return { refusal: notYet('deadline', reason), basis };
 }
 
-/** The quote with this forecast in place of the policy's estimate. A refused deadline is told when the jobs would end. */
+/**
+ * The verdict with the full forecast in place of the policy's estimate. A refused deadline is told when the
+ * jobs would end.
+ */
 export function withForecast(
-  quote: Quote,
-  forecast: Expectation | undefined,
+  verdict: Quote,
+  engine: Engine,
+  specs: readonly JobSpec[],
   nowMs: number,
 ): Quote {
-  const { refusal } = quote;
-  if (refusal?.by !== 'deadline' || !forecast) return { ...quote, forecast };
+  const { refusal } = verdict;
+  if (refusal && !verdict.forecast) return verdict;
+  const forecast = engine.forecast(specs, nowMs, verdict.forecast);
+  if (refusal?.by !== 'deadline' || !forecast) return { ...verdict, forecast };
   const reason = `${refusal.reason}; it should finish in about ${formatDuration(forecast.finishMs - nowMs)}`;
-  return { ...quote, forecast, refusal: { ...refusal, reason } };
+  return { ...verdict, forecast, refusal: { ...refusal, reason } };
 }
 
 function answerFor(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {

@@ -1,8 +1,9 @@
 import { formatDuration } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
-import { whyIneligible } from './filters.ts';
+import { notYet, whyIneligible } from './filters.ts';
 import type { Policy, Pool, Rationale, Refusal } from '../policy.ts';
+import type { PoolState } from '../state/pool.ts';
 import type { CheckedRound } from '../state/round.ts';
 import type { State } from '../state/state.ts';
 
@@ -33,10 +34,19 @@ export function explain(
     reason: [situationOf(job, state), rationale?.reason].filter(Boolean).join('; '),
     pools: state.pools.map((pool) => ({
       pool,
-      refusal: job.run ? whyIneligible(job, pool) : round.whyNotNow(job, pool),
+      refusal: job.run
+        ? whyIneligible(job, pool)
+        : (round.whyNotNow(job, pool) ?? whyQueuedAtSite(job, pool)),
       score: scoreOf(pool, rationale),
     })),
   };
+}
+
+/** Our own jobs may leave room in a cluster that other people's jobs fill. */
+function whyQueuedAtSite(job: Entry, pool: PoolState): Refusal | undefined {
+  const waitMs = pool.foreignWaitMs(job);
+  if (waitMs === 0) return undefined;
+  return notYet('room', `it would wait about ${formatDuration(waitMs)} in the site's own queue`);
 }
 
 function scoreOf(pool: Pool, rationale: Rationale | undefined): number | undefined {
@@ -61,8 +71,9 @@ function situationOf(job: Entry, state: State): string {
       : `waiting for its turn: its array runs ${job.array?.maxRunning ?? 0} at a time`;
   }
   if (job.reservation) {
-    const { pool, startMs } = job.reservation;
-    return `reserved in ${pool.label}, to start within ${formatDuration(Math.max(0, startMs - state.nowMs))}`;
+    // The reservation's present start is left out, since the policy may move it. The forecast allows for that.
+    const bound = job.promise?.kind === 'firm' ? ' within its deadline' : '';
+    return `reserved in ${job.reservation.pool.label}, at a time that may move${bound}`;
   }
   const queue = job.assignment?.pool.assigned ?? state.queue;
   const whose = job.assignment ? `the queue of ${job.assignment.pool.label}` : 'the queue';

@@ -131,7 +131,7 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
 
 test('a pending run says so, and its promise is at risk once the cluster proves full', () => {
   const grid = world('auto', cluster('a', 8));
-  const risk = () => grid.engine.queueForecast().riskOf('j', grid.nowMs);
+  const risk = () => grid.engine.queueForecast().riskOf('j', grid.nowMs)?.reason;
   grid.report('a', 8);
   grid.submit('j', { deadlineMs: 5 * MINUTE });
   grid.pass(30 * SECOND);
@@ -141,6 +141,16 @@ test('a pending run says so, and its promise is at risk once the cluster proves 
   expect(risk()).toMatch(/still pending in a\/p.*late/);
   grid.engine.onBegin('j', grid.nowMs, grid.nowMs);
   expect(risk()).toBeUndefined();
+});
+
+test("explain gives the wait in a cluster that other people's jobs fill", () => {
+  const grid = world('easy', cluster('a', 8));
+  const refusal = () => grid.engine.explain('j', grid.nowMs).pools[0].refusal;
+  grid.engine.onArrival(grid.spec('j'), grid.nowMs);
+  grid.engine.onQueue(grid.engine.pools[0], { idleCpus: 8, waitsMs: [] }, grid.nowMs);
+  expect(refusal()).toBeUndefined();
+  grid.engine.onQueue(grid.engine.pools[0], { idleCpus: 0, waitsMs: [] }, grid.nowMs);
+  expect(refusal().reason).toBe("it would wait about 30m in the site's own queue");
 });
 
 describe('withdrawal', () => {

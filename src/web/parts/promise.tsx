@@ -1,9 +1,12 @@
 import type { JobRow } from '../../api/dashboard.ts';
-import { lateText, promiseText } from '../../api/job-text.ts';
+import { lateText, overdueText, promiseText, standingText } from '../../api/job-text.ts';
+import { useOverview } from '../link/status.ts';
 import { Badge } from './badge.tsx';
 
 export function PromiseCell({ job }: { job: JobRow }) {
-  const late = lateText(job);
-  if (late) return <Badge tone="bad" glyph="▲" text={late} />;
-  return job.atRisk ? <Badge tone="warn" glyph="▲" text="at risk" /> : promiseText(job);
+  const nowMs = Date.parse(useOverview().at);
+  const standing = standingText(job, nowMs);
+  if (!standing) return promiseText(job);
+  const isLate = lateText(job) ?? overdueText(job, nowMs);
+  return <Badge tone={isLate ? 'bad' : 'warn'} glyph="▲" text={standing} />;
 }

@@ -95,6 +95,17 @@ export function addJobRoutes(server: FastifyInstance): void {
     (request) => request.service.explain(request.params.id),
   );
   api.get(
+    '/risks',
+    {
+      schema: {
+        summary: 'The unfinished jobs and arrays that may miss their deadlines, promised or not.',
+        querystring: schemas.riskFilter,
+        response: answers(z.array(schemas.deadlineRisk)),
+      },
+    },
+    ({ query, service }) => service.risks(query),
+  );
+  api.get(
     '/jobs/:id/log',
     {
       schema: {

@@ -1,4 +1,5 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
+import { fitText } from '../../../api/job-text.ts';
 import type { JobExplanation } from '../../../api/schemas.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { EVERY_EVENT, useLive, WHEN_JOBS_CHANGE } from '../../hooks/use-live.ts';
@@ -34,7 +35,7 @@ export function Explanation({ job }: { job: JobSheet }) {
                 kind: 'number',
                 cell: ({ score }) => score !== null && formatNumber(score),
               },
-              { name: 'Verdict', kind: 'prose', cell: verdict },
+              { name: 'Verdict', kind: 'prose', cell: (pool) => verdict(pool, data) },
             ]}
           />
         </>
@@ -43,7 +44,10 @@ export function Explanation({ job }: { job: JobSheet }) {
   );
 }
 
-function verdict({ chosen, refusal }: JobExplanation['pools'][number]) {
+function verdict(
+  { chosen, refusal }: JobExplanation['pools'][number],
+  explanation: JobExplanation,
+) {
   if (refusal) return `${refusal.temporary ? 'Not yet' : 'Never'}: ${refusal.reason}`;
-  return chosen ? <Badge tone="good" glyph="✓" text="chosen" /> : 'It fits';
+  return chosen ? <Badge tone="good" glyph="✓" text="chosen" /> : sentence(fitText(explanation));
 }

@@ -1,9 +1,10 @@
 import type { JobSheet } from '../../../api/dashboard.ts';
-import { lateText } from '../../../api/job-text.ts';
+import { lateText, overdueText } from '../../../api/job-text.ts';
 import { plural } from '../../../model/words.ts';
 import { shorten } from '../../../report/charts/format.ts';
 import { useLive } from '../../hooks/use-live.ts';
 import { jobHref } from '../../hooks/use-route.ts';
+import { useOverview } from '../../link/status.ts';
 import { Badge, StateBadge } from '../../parts/badge.tsx';
 import { Page } from '../../parts/page.tsx';
 import { Problem } from '../../parts/problem.tsx';
@@ -17,6 +18,7 @@ import { Logs } from './logs.tsx';
 
 export function JobView({ id }: { id: string }) {
   const { data: job, error } = useLive<JobSheet>(`dashboard/jobs/${id}`);
+  const overdue = useOverdue(job);
   return (
     <Page
       title={job ? `Job ${job.id}: ${shorten(job.name, 80)}` : `Job ${id}`}
@@ -26,7 +28,7 @@ export function JobView({ id }: { id: string }) {
       <Problem text={error} />
       {job?.riskReason && (
         <p className="notice warn">
-          <b>The promise is at risk.</b> {sentence(job.riskReason)}
+          <b>The promise is {overdue ? 'broken' : 'at risk'}.</b> {sentence(job.riskReason)}
         </p>
       )}
       {job?.tasks && <JobList array={job.id} />}
@@ -44,9 +46,14 @@ export function JobView({ id }: { id: string }) {
   );
 }
 
+function useOverdue(job: JobSheet | undefined) {
+  const nowMs = Date.parse(useOverview().at);
+  return job && overdueText(job, nowMs);
+}
+
 function StateLine({ job }: { job: JobSheet }) {
   const [array = '', task] = job.id.split('.');
-  const late = lateText(job);
+  const late = useOverdue(job) ?? lateText(job);
   return (
     <span className="standing">
       <span role="status">

@@ -1,5 +1,6 @@
 import type { JobRequest, CounterOffer } from '../../../api/schemas.ts';
 import { promiseText } from '../../../api/job-text.ts';
+import { TIME_TO_ANSWER_TEXT } from '../../../api/offers.ts';
 import { Facts } from '../../parts/facts.tsx';
 import { exactly } from '../../parts/when.tsx';
 import { formatCost, placeOf } from '../../words.ts';
@@ -19,6 +20,7 @@ export function Offers({ offers, onSubmit }: Props) {
             <Facts
               facts={[
                 ['New deadline', exactly(deadline)],
+                ['Includes', deadline && TIME_TO_ANSWER_TEXT],
                 ['New budget', budget !== undefined && String(budget)],
                 ['Promise', promiseText(offer)],
                 ['Pool', placeOf(offer)],

@@ -87,7 +87,7 @@ export function SubmitView() {
 }
 
 function problemOf(error: Error | undefined): string | undefined {
-  if (hasCode(error, 'unmeetable')) return 'nothing was queued: those terms cannot be met';
+  if (hasCode(error, 'unmeetable')) return 'nothing was queued: those terms were refused';
   if (hasCode(error, 'unreachable'))
     return 'the broker did not answer, so the job may have been queued. Submit the form again as it is: the job will be queued only once';
   return error?.message;
