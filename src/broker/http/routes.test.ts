@@ -64,6 +64,7 @@ const ROUTES = {
   'POST /api/v1/jobs/retry': [404, { body: { ids: ['1'], changes: needs } }],
   'GET /api/v1/jobs/:id': [404, { params }],
   'GET /api/v1/jobs/:id/explanation': [404, { params }],
+  'GET /api/v1/risks': [404, { query: 'id=3&batch=hers' }],
   'GET /api/v1/jobs/:id/log': [404, { params, query: 'stream=stdout&offset=1&attempt=1' }],
   'PUT /api/v1/batches/:batch': [
     200,
@@ -230,6 +231,14 @@ test("a member's counts are of their own jobs, and a partner's tags are its own"
     expect((await send(route, eve)).text).not.toContain(sign);
     expect((await send(route, ada)).text).toContain(sign);
   }
+});
+
+test("a member's risks are of their own jobs", async () => {
+  const { send, ada, eve } = await adasBroker();
+  const body = { command: ['overdue'], deadline: '2000-01-01T00:00:00Z', bestEffort: true };
+  await send('POST /api/v1/jobs', ada, { body });
+  expect((await send('GET /api/v1/risks', ada, {})).text).toContain('"name":"overdue"');
+  expect((await send('GET /api/v1/risks', eve, {})).text).toBe('[]');
 });
 
 function mutatedRequests(request) {

@@ -48,7 +48,10 @@ async function watchUntil(
       const isKnown = told.has(submission) || (isFirst && wasTold?.(risk));
       told.add(submission);
       if (isKnown) continue;
-      if (++warnings > MOST_WARNINGS) return warn('more jobs may miss their deadlines');
+      if (++warnings > MOST_WARNINGS) {
+        warn('more jobs may miss their deadlines');
+        return;
+      }
       warn(warningOf(risk, label(risk)));
     }
     const pauseMs = Math.max(LEAST_PAUSE_MS, PAUSE_FACTOR * (performance.now() - begunMs));
