@@ -225,6 +225,10 @@ export interface View {
   lastFirmEndMs(job: Job): number;
   /** The capacity that is certain to be free, given running jobs' limits and reservations. The caller may change it. */
   firmTimeline(pool: Pool): Timeline;
+  /** Of the soonest `mostRead` reservations, those that hold room in the pool at this time. @internal */
+  reservedAt(pool: Pool, timeMs: number, mostRead: number): Reservation[];
+  /** The jobs with reservations that depend on these, directly or not. It stops once there are more than `most`. @internal */
+  reservedDependants(jobs: readonly Job[], most: number): Job[];
   /** The time by which the job or array with this id is certain to have ended. @internal */
   certainEndMs(id: string): number;
 }

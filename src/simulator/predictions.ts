@@ -5,7 +5,7 @@ import type { Errors, PredictionMetrics } from '../model/results.ts';
 import { SECOND_MS } from '../model/units.ts';
 
 /** The effort that may go into forecasts, as `QueueForecast` counts it: at first, and for each job that arrives. */
-const EFFORT = { atFirst: 100_000, perJob: 1 };
+const EFFORT = { atFirst: 40_000, perJob: 1 };
 
 /**
  * Compares what was predicted at each job's submission with what happened. Forecasting a start takes time that

@@ -29,6 +29,17 @@ export class Ledger {
     return timeline;
   }
 
+  /** As `View.reservedAt`. */
+  reservedAt(pool: PoolState, timeMs: number, mostRead: number): ActiveReservation[] {
+    const found: ActiveReservation[] = [];
+    this.reservations.find((reservation) => {
+      if (reservation.startMs > timeMs || mostRead-- === 0) return true;
+      if (reservation.pool === pool && reservation.endMs > timeMs) found.push(reservation);
+      return false;
+    });
+    return found;
+  }
+
   /** By when a job, or a whole array, is certain to have ended. */
   certainEndMs(id: string): number {
     const known = this.arrayEnds.get(id);
@@ -161,17 +172,23 @@ export class Ledger {
 
   /** Drops the reservations of all that depend on these jobs, whose ends are no longer certain. Returns those jobs. */
   dropDependants(jobs: readonly Entry[], nowMs: number): Entry[] {
+    const dependants = this.reservedDependants(jobs);
+    for (const job of dependants) this.drop(job, nowMs);
+    return dependants;
+  }
+
+  /** The jobs with reservations that depend on these, directly or not. It stops once there are more than `most`. */
+  reservedDependants(jobs: readonly Entry[], most = Infinity): Entry[] {
     if (this.dependencies.isEmpty || this.reservations.size === 0) return [];
-    const affected = [...jobs];
+    const found = new Set<Entry>();
     const followed = new Set<string>();
-    for (const job of affected) {
-      for (const dependant of this.newDependantsOf(job, followed)) {
-        if (!dependant.reservation) continue;
-        this.drop(dependant, nowMs);
-        affected.push(dependant);
-      }
-    }
-    return affected.slice(jobs.length);
+    const follow = (job: Entry) => {
+      for (const other of this.newDependantsOf(job, followed))
+        if (other.reservation) found.add(other);
+    };
+    jobs.forEach(follow);
+    for (const job of found) if (found.size <= most) follow(job);
+    return [...found];
   }
 
   /** The job's dependants, skipping ids in `followed`. Otherwise an array's would be listed again for each task. */

@@ -56,16 +56,21 @@ export class Timeline {
   }
 
   fits(need: Resources, startMs: number, endMs: number): boolean {
+    return this.firstShortageMs(need, startMs, endMs) === undefined;
+  }
+
+  /** The first time in the interval at which the need does not fit, if there is one. @internal */
+  firstShortageMs(need: Resources, startMs: number, endMs: number): number | undefined {
     const { chunks } = this;
     let index = this.chunkAt(startMs);
     for (let at = stepAt(chunks[index]!.steps, startMs); index < chunks.length; index++, at = 0) {
       const { steps } = chunks[index]!;
       for (; at < steps.length; at += STEP) {
-        if (steps[at]! >= endMs) return true;
-        if (!hasRoom(steps, at, need)) return false;
+        if (steps[at]! >= endMs) return undefined;
+        if (!hasRoom(steps, at, need)) return Math.max(startMs, steps[at]!);
       }
     }
-    return true;
+    return undefined;
   }
 
   /**

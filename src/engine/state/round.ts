@@ -83,6 +83,14 @@ export class CheckedRound implements Round {
     return this.state.ledger.timeline(asPoolState(pool)).copy();
   }
 
+  reservedAt(pool: Pool, timeMs: number, mostRead: number): Reservation[] {
+    return this.state.ledger.reservedAt(asPoolState(pool), timeMs, mostRead);
+  }
+
+  reservedDependants(jobs: readonly Job[], most: number): Job[] {
+    return this.state.ledger.reservedDependants(jobs.map(asEntry), most);
+  }
+
   certainEndMs(id: string): number {
     return this.state.ledger.certainEndMs(id);
   }

@@ -57,6 +57,26 @@ describe('promises', () => {
     });
   });
 
+  test('make way for a job that is too tight to be reserved, however many of them there are', () => {
+    const loose = many(400, (index) =>
+      job(`loose${index}`, { submit: 20, run: 4, limit: 5, deadline: 10 * HOUR }),
+    );
+    const other = { run: 20, limit: 100, user: 'other' };
+    const tight = job('tight', { ...other, submit: 21, deadline: 80 });
+    const results = outcomes('auto', gridOf(1), [job('past', other), ...loose, tight]);
+    expect(results.tight).toMatchObject({ promise: undefined, startMs: 24_000 });
+    expect(results.loose399).toMatchObject({ promise: 'firm', state: 'completed' });
+  });
+
+  test('that were refused do not hide a later job that is due sooner', () => {
+    const refused = many(300, (index) =>
+      job(`early${index}`, { submit: 1, run: 100, limit: 100 * HOUR, deadline: 99 * HOUR }),
+    );
+    const soon = job('soon', { submit: 52, run: 100, limit: 100 * HOUR, deadline: 1000 });
+    const past = job('past', { run: 1, limit: 100 * HOUR });
+    expect(starts('auto', gridOf(1), [past, ...refused, soon]).soon).toBe(101);
+  });
+
   test('are likely where limits rule a reservation out, but experience says that there is time', () => {
     const habit = many(48, (index) =>
       job(`past${index}`, { submit: 20 * index, limit: 10 * HOUR }),

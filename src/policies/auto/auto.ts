@@ -194,8 +194,8 @@ class Auto implements Policy {
   /** Adds the strategy, and the evidence for it if it is learnt. */
   private withStrategy(reason: string): string {
     if (!this.chosen) return reason;
-    const { situation, strategy, account } = this.chosen;
-    const fixed = `the situation is "${situation}", so the order is ${strategy.description}`;
+    const { strategy, account } = this.chosen;
+    const fixed = `the order is ${strategy.description}`;
     return `${reason}; ${this.settings.learn === 'on' ? account : fixed}`;
   }
 

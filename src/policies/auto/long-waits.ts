@@ -97,7 +97,7 @@ export class LongWaits {
     const { job, pool, startMs } = reservation;
     if ((pool.firstRoom(job, round.nowMs)?.atMs ?? Infinity) >= startMs) return;
     const { preferences, moves } = this.parts.admissions;
-    const proposal = proposeSooner(reservation, round, preferences, moves.spend(round));
+    const proposal = proposeSooner(reservation, round, preferences, moves.spendOnAll(round));
     if (proposal) round.reserve(proposal.changes);
   }
 }

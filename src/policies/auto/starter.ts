@@ -3,6 +3,7 @@ import type { Job, Pool, Round } from '../../engine/policy.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Admissions } from '../promising/admissions.ts';
 import { isAssured } from '../promising/assured-jobs.ts';
+import { proposeDisplacing } from '../promising/displace.ts';
 import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import type { Proposal } from '../promising/proposal.ts';
 import { MOST_MOVED, rearrange, rearrangeAround } from '../promising/propose.ts';
@@ -10,8 +11,8 @@ import { comparePools } from '../shared/placement.ts';
 import { isSoonerElsewhere } from '../shared/pool-estimates.ts';
 import type { WaitLimits } from './wait-limits.ts';
 
-/** How often each phase of a round may try moving reservations to let a job start, which is slow. */
-const REARRANGEMENTS = 2;
+/** In each phase of a round, how often moving a few reservations may fail, and how often all may be placed again. */
+const TRIES = { displacing: 10, rearranging: 2 };
 
 export interface StarterParts {
   readonly waitLimits: WaitLimits;
@@ -22,13 +23,13 @@ export interface StarterParts {
 
 /** Chooses a pool for a job and starts it there, moving reservations if they are in its way. */
 export class Starter {
-  private rearrangementsLeft = 0;
+  private triesLeft = { ...TRIES };
 
   constructor(private readonly parts: StarterParts) {}
 
   /** Call it before each phase of a round that may move reservations. */
   beginPhase(): void {
-    this.rearrangementsLeft = REARRANGEMENTS;
+    this.triesLeft = { ...TRIES };
   }
 
   /** Returns the pool where the job started, if it did. */
@@ -74,7 +75,7 @@ export class Starter {
 
   /** Moves reservations, each within its deadline, so that the job can start now. */
   private moveReservationsFor(round: Round, job: Job, pool: Pool): boolean {
-    if (pool.site.foreignQueue || this.rearrangementsLeft-- <= 0) return false;
+    if (pool.site.foreignQueue) return false;
     const proposal = this.proposalToStart(round, job, pool);
     return (
       proposal !== undefined &&
@@ -83,17 +84,29 @@ export class Starter {
   }
 
   private proposalToStart(round: Round, job: Job, pool: Pool): Proposal | undefined {
+    const { triesLeft } = this;
     const { waitLimits, admissions } = this.parts;
+    const { moves } = admissions;
     const fill = (draft: Proposal, moved: Job[]) =>
       draft.pin(job, pool, round.nowMs) && draft.placeAll([], moved);
-    if (job.promise?.kind === 'firm' && !job.reservation) return rearrangeAround(job, round, fill);
+    if (job.promise?.kind === 'firm' && !job.reservation)
+      return triesLeft.rearranging-- > 0 ? rearrangeAround(job, round, fill) : undefined;
+
     const isOwed =
       (isAssured(job) && !job.reservation) || waitLimits.overdueAtMs(job) <= round.nowMs;
-    const isFree = isOwed && round.reservations.size <= MOST_MOVED;
-    if (!isFree && !admissions.moves.spend(round)) return undefined;
-    const { preferences } = admissions;
-    const limits = isOwed ? { ...preferences, ...waitLimits.forOlderThan(job) } : preferences;
-    return rearrange(round, limits, [], fill);
+    const preferences = isOwed
+      ? { ...admissions.preferences, ...waitLimits.forOlderThan(job) }
+      : admissions.preferences;
+    const isUrgent = isOwed || admissions.unreserved.has(job);
+    if (triesLeft.displacing > 0 && moves.allowsFew(isUrgent)) {
+      const proposal = proposeDisplacing(job, pool, round, { preferences, isUrgent, moves });
+      if (proposal) return proposal;
+      triesLeft.displacing--;
+    }
+    // Placing all the reservations again is slow, but can find room where moving a few cannot.
+    if (!isOwed || triesLeft.rearranging-- <= 0) return undefined;
+    const isAffordable = round.reservations.size <= MOST_MOVED || moves.spendOnAll(round);
+    return isAffordable ? rearrange(round, preferences, [], fill) : undefined;
   }
 }
 

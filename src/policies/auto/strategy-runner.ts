@@ -2,7 +2,6 @@ import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Copied, Job, Pool, Round } from '../../engine/policy.ts';
 import { debit, fitsWithin } from '../../model/resources.ts';
 import { MOST_UNRESERVED } from '../promising/admissions.ts';
-import { isAssured } from '../promising/assured-jobs.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
 import { isFull, type Shadow } from '../shared/gap.ts';
@@ -12,6 +11,8 @@ import { isOutranked, Starter, type StarterParts } from './starter.ts';
 
 /** How many jobs that seem to fit may fail to start before a round gives up. It bounds work on a deep queue. */
 const MOST_MISSES = 200;
+/** Urgent jobs whose sizes differ by less than about this factor go by their due times. */
+const SIZE_CLASS_RATIO = 4;
 
 interface Parts extends StarterParts {
   readonly fairness: number;
@@ -62,21 +63,29 @@ export class StrategyRunner {
 
   /** Starts jobs that have a promise at high odds but no reservation, in the order in which they were promised. */
   private startAssured(round: Round): void {
+    if (isFull(round)) return;
     this.starter.beginPhase();
-    for (const job of this.unreservedThatFit(round))
-      if (isAssured(job))
+    for (const job of this.parts.admissions.assured.front(round))
+      if (fitsSomewhereNow(job))
         this.starter.tryToStart(round, job, 'its promise has no reservation behind it');
   }
 
-  /** Starts the other unreserved jobs that could still meet their deadlines, ahead of the rest of the queue. */
+  /** Starts unreserved jobs that could still meet their deadlines, ahead of the rest of the queue. */
   private startUnreserved(round: Round): void {
-    const jobs = this.unreservedThatFit(round).filter((job) => !isAssured(job));
     this.starter.beginPhase();
-    // Smallest first meets the most deadlines. A job with no limit has no reliable size, so it goes by its due time.
-    const dueMs = (job: Job) => (job.limitMs === Infinity ? job.dueMs : -Infinity);
-    for (const job of jobs.sort((a, b) => dueMs(a) - dueMs(b) || this.order.compare(a, b)))
+    // The sort is stable, so jobs of one class stay in order of due time.
+    const bySize = this.unreservedThatFit(round)
+      .map((job) => ({ job, size: this.sizeClassOf(job) }))
+      .sort((a, b) => a.size - b.size || 0);
+    for (const { job } of bySize)
       if (job.promise || !isOutranked(job, round))
         this.starter.tryToStart(round, job, 'its deadline has no reservation behind it');
+  }
+
+  /** Smallest first meets the most deadlines. A job with no limit has no reliable size, so it comes last. */
+  private sizeClassOf(job: Job): number {
+    if (job.limitMs === Infinity) return Infinity;
+    return Math.floor(Math.log(job.cpus * this.parts.predictMs(job)) / Math.log(SIZE_CLASS_RATIO));
   }
 
   private unreservedThatFit(round: Round): Job[] {

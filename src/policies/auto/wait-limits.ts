@@ -11,13 +11,17 @@ const LONG_MS = 32 * SHORT_MS;
 
 /** A reservation may be moved back for other jobs until its job's wait is this multiple of `longWaitMs`. */
 const MOST_LONG_WAITS = 1.5;
+/** For an urgent job, the narrowest job may be moved back this many more. A job that needs `noneFromShare` of a pool may not. */
+const EXTRA_LONG_WAITS = { most: 3, noneFromShare: 0.1 };
 
 /** The share by which the wait before protection is shorter for a job that needs a whole pool. */
 const WIDTH_ALLOWANCE = 0.5;
 /** The least value of `longWaitMs`, which applies before there is any history. */
 const LEAST_LONG_WAIT_MS = HOUR_MS;
-/** Below this crowding, headroom would delay more jobs than it saves. */
-const LEAST_CROWDING = 0.01;
+/** Below this crowding, headroom shrinks, since it would delay more jobs than it saves. */
+const FULL_CROWDING = 0.01;
+/** The least headroom, as a share of a pool. Without it, one large sweep would keep every urgent job out. */
+const LEAST_HEADROOM = 0.03;
 /** The largest idle share that counts towards headroom. */
 const MOST_IDLE = 0.5;
 
@@ -77,11 +81,8 @@ export class WaitLimits implements Preferences {
    * to clear.
    */
   overdueAtMs(job: Job): number {
-    let share = 1;
-    for (const pool of job.pools) share = Math.min(share, pool.shareOf(job));
-    return (
-      job.submitMs + this.patience * this.longWaitMs * (1 - WIDTH_ALLOWANCE * Math.sqrt(share))
-    );
+    const allowance = WIDTH_ALLOWANCE * Math.sqrt(leastShareOf(job));
+    return job.submitMs + this.patience * this.longWaitMs * (1 - allowance);
   }
 
   /** No job that was submitted after this time is overdue. */
@@ -91,6 +92,12 @@ export class WaitLimits implements Preferences {
 
   latestStartMs(job: Job): number {
     return job.submitMs + MOST_LONG_WAITS * this.longWaitMs;
+  }
+
+  /** A narrow job seldom waits for its reservation, since it fits whatever room another leaves early. */
+  extraWaitMs(job: Job): number {
+    const { most, noneFromShare } = EXTRA_LONG_WAITS;
+    return most * Math.max(0, 1 - leastShareOf(job) / noneFromShare) * this.longWaitMs;
   }
 
   /** The limits that hold when reservations are moved for a job that is overdue or promised: those of older jobs. */
@@ -105,20 +112,15 @@ export class WaitLimits implements Preferences {
    * is lost.
    */
   headroom(job: Job, { capacity }: Pool): number {
-    // If even EASY gives few or short waits, headroom is not needed.
-    if (
-      this.strategy.headroom === 0 ||
-      this.longestWaitMs < LEAST_LONG_WAIT_MS ||
-      this.crowding < LEAST_CROWDING
-    )
-      return 0;
+    // If even EASY gives short waits, headroom is not needed.
+    if (this.strategy.headroom === 0 || this.longestWaitMs < LEAST_LONG_WAIT_MS) return 0;
     const weight = Math.min(
       1,
       Math.log(this.lengthMs(job) / SHORT_MS) / Math.log(LONG_MS / SHORT_MS),
     );
-    const cpus = Math.floor(
-      this.strategy.headroom * Math.min(MOST_IDLE, this.idle.share) * capacity.cpus * weight,
-    );
+    const need = Math.min(1, this.crowding / FULL_CROWDING);
+    const share = this.strategy.headroom * need * Math.min(MOST_IDLE, this.idle.share);
+    const cpus = Math.floor(Math.max(LEAST_HEADROOM, share) * capacity.cpus * weight);
     const fits = cpus > 0 && job.cpus + cpus <= capacity.cpus;
     return fits && this.overdueAtMs(job) > this.nowMs ? cpus : 0;
   }
@@ -127,4 +129,11 @@ export class WaitLimits implements Preferences {
   private lengthMs(job: Job): number {
     return Math.sqrt(job.estimateMs * this.predictMs(job));
   }
+}
+
+/** The part of a pool that the job takes up, where that is least. */
+function leastShareOf(job: Job): number {
+  let share = 1;
+  for (const pool of job.pools) share = Math.min(share, pool.shareOf(job));
+  return share;
 }

@@ -1,6 +1,6 @@
 import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Copied, Job, Round } from '../../engine/policy.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { submissionsOf } from '../../model/array.ts';
 import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
 import type { Proposal, Preferences } from './proposal.ts';
@@ -9,15 +9,10 @@ import { AssuredJobs } from './assured-jobs.ts';
 import { MoveBudget } from './move-budget.ts';
 import { PriceLimits } from './price-limits.ts';
 
-/** The most tries at a reservation after a job ends. Each may move other reservations, which is slow. */
+/** The most tries at a reservation after a job ends. */
 const RETRIES = 3;
 /** The most unreserved jobs that a round looks at. It bounds work on a deep queue. */
 export const MOST_UNRESERVED = 200;
-
-/** Groups jobs into submissions, each of which gets one promise: a plain job, or the tasks of an array. */
-function submissionsOf(jobs: readonly Job[]): Job[][] {
-  return [...groupBy(jobs, (job) => job.array?.id ?? job.id).values()];
-}
 
 /** Gives jobs with deadlines their reservations, and keeps trying for those that could not have one. */
 export class Admissions {
@@ -44,6 +39,7 @@ export class Admissions {
     this.assured = new AssuredJobs(cautiousMs);
     this.preferences = {
       latestStartMs: (job) => preferences.latestStartMs(job),
+      extraWaitMs: (job) => preferences.extraWaitMs(job),
       headroom: (job, pool) => preferences.headroom(job, pool),
       holdAt: (view) => this.assured.holdAt(view),
     };
@@ -56,7 +52,7 @@ export class Admissions {
     this.priceLimits.copyFrom(original.priceLimits, copied);
     this.newcomers = original.newcomers.flatMap((job) => copied.jobs.get(job) ?? []);
     this.roomFreed = original.roomFreed;
-    this.moves.left = original.moves.left;
+    this.moves.copyFrom(original.moves);
   }
 
   onArrival(job: Job): void {

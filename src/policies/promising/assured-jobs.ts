@@ -82,7 +82,7 @@ export class AssuredJobs {
   }
 
   /** The first jobs that still wait for room and could be on time. The others that it passes are removed. */
-  private front(view: View): Job[] {
+  front(view: View): Job[] {
     const waiting: Job[] = [];
     for (const job of this.jobs) {
       if (!isWaiting(job, view)) this.jobs.delete(job);

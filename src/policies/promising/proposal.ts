@@ -8,12 +8,18 @@ import { isAssured, type Hold } from './assured-jobs.ts';
 export interface Preferences {
   /** A reservation may be moved to start as late as this, if the deadline allows. */
   latestStartMs(job: Job): number;
+  /** How much later than that it may be moved by an urgent proposal. */
+  extraWaitMs(job: Job): number;
   /** CPUs that the job should leave free beside it, if its deadline allows. */
   headroom(job: Job, pool: Pool): number;
   holdAt?(view: View): Hold | undefined;
 }
 
-export const NO_PREFERENCES: Preferences = { latestStartMs: () => Infinity, headroom: () => 0 };
+export const NO_PREFERENCES: Preferences = {
+  latestStartMs: () => Infinity,
+  extraWaitMs: () => 0,
+  headroom: () => 0,
+};
 
 interface Slot {
   readonly pool: Pool;
@@ -38,6 +44,8 @@ export class Proposal {
   choseCheaper = false;
   /** The most unreserved dependencies that it may place before it fails. */
   mostAwaited = Infinity;
+  /** Whether it is to save a deadline or to end a long wait, so that reservations may be moved further. */
+  isUrgent = false;
   private unreserved = 0;
   private readonly hold: Hold | undefined;
   /** How many dependencies it has looked at. */
@@ -125,6 +133,7 @@ export class Proposal {
    */
   placeAll(applicants: readonly Job[], others: readonly Job[] = []): boolean {
     for (const job of applicants) this.applicants.add(job);
+    this.isUrgent ||= applicants.length > 0;
     const jobs = [...applicants, ...others];
     const byLeastSlack = jobs
       .map((job) => ({ job, lastMs: this.lastStartMs(job) }))
@@ -132,7 +141,18 @@ export class Proposal {
     return byLeastSlack.every(({ job }) => this.placeChain(job));
   }
 
-  private lastStartMs(job: Job): number {
+  /** The first time at which the job would lack room in the pool, if it started now. */
+  firstShortageMs(job: Job, pool: Pool): number | undefined {
+    const { nowMs } = this.view;
+    return this.timelineOf(pool).firstShortageMs(job, nowMs, nowMs + this.view.firmMs(job, pool));
+  }
+
+  cpusAt(pool: Pool, timeMs: number): number {
+    return this.timelineOf(pool).cpusAt(timeMs);
+  }
+
+  /** About how late the job's reservation may start. */
+  lastStartMs(job: Job): number {
     return Math.min(
       (this.mustEndMs(job) < Infinity ? job.dueMs : Infinity) - job.limitMs,
       this.movableUntilMs(job),
@@ -151,7 +171,9 @@ export class Proposal {
   private movableUntilMs(job: Job): number {
     const { reservation } = job;
     if (!reservation && !this.waitLimited.has(job)) return Infinity;
-    return Math.max(reservation?.startMs ?? -Infinity, this.preferences.latestStartMs(job));
+    const { preferences } = this;
+    const extraMs = this.isUrgent && reservation ? preferences.extraWaitMs(job) : 0;
+    return Math.max(reservation?.startMs ?? -Infinity, preferences.latestStartMs(job) + extraMs);
   }
 
   private placeChain(job: Job): boolean {

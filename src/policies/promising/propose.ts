@@ -63,9 +63,10 @@ export function proposeForOverdue(
   const isSoonEnough = inGap.slotOf(job)!.startMs <= preferences.latestStartMs(job);
   if (isSoonEnough || view.reservations.size > MOST_MOVED) return inGap;
   return (
-    rearrange(view, preferences, [], (proposal, moved) =>
-      proposal.limitWait(job).placeAll([], [job, ...moved]),
-    ) ?? inGap
+    rearrange(view, preferences, [], (proposal, moved) => {
+      proposal.isUrgent = true;
+      return proposal.limitWait(job).placeAll([], [job, ...moved]);
+    }) ?? inGap
   );
 }
 
@@ -80,12 +81,10 @@ export function proposeSooner(
   const isSooner = (proposal: Proposal) =>
     proposal.placeAll([], [job]) && proposal.slotOf(job)!.startMs < startMs;
   const first = mayMove
-    ? rearrange(
-        view,
-        preferences,
-        [],
-        (proposal, moved) => isSooner(proposal) && proposal.placeAll([], moved),
-      )
+    ? rearrange(view, preferences, [], (proposal, moved) => {
+        proposal.isUrgent = true;
+        return isSooner(proposal) && proposal.placeAll([], moved);
+      })
     : undefined;
   return first ?? proposeMoves([reservation], view, preferences, [], isSooner);
 }

@@ -4,8 +4,6 @@ import type { MoveBudget } from './move-budget.ts';
 import { Proposal, type Preferences } from './proposal.ts';
 import { MOST_MOVED, propose, rearrange } from './propose.ts';
 
-/** How many reservations may be moved for the arrivals of one instant. */
-const MOVES = { atFirst: 12_000, perSubmission: 10 };
 /** The most dependencies that are reserved for one promise. They must all be placed in one round. */
 const MOST_AWAITED = 20_000;
 /** A failed proposal is remembered if it looked at more dependencies than this. */
@@ -23,7 +21,6 @@ type Purpose = 'quote' | 'arrival' | 'retry';
  * its size.
  */
 export class ReservationSearch {
-  private instant = { nowMs: -Infinity, movesLeft: 0 };
   /** By entry of `Job.after`, its earliest end in a failed proposal. */
   private readonly soonestEnds = new Map<string, number>();
   private memory = { madeMs: -Infinity, jobs: 0, ends: 0 };
@@ -41,7 +38,7 @@ export class ReservationSearch {
     if (this.soonestEnds.size > 0) this.soonestEnds.clear();
   }
 
-  /** Proposes reservations in a gap if there is one, or else by moving others within their deadlines. */
+  /** Proposes reservations in a gap if there is one. For a new submission, it may also move others within their deadlines. */
   find(jobs: readonly Job[], view: View, purpose: Purpose): Proposal | undefined {
     const { preferences, memory } = this;
     const drafts = purpose === 'quote' ? jobs : [];
@@ -62,8 +59,13 @@ export class ReservationSearch {
       return draft.placeAll(jobs);
     });
     const mayMove = () =>
-      !last!.isTooLarge && hasRoomInTime(jobs[0]!, view) && this.affordsMoves(view, purpose);
-    const proposal = inGap ?? (mayMove() ? this.findByMoving(jobs, view, drafts) : undefined);
+      purpose !== 'retry' &&
+      !last!.isTooLarge &&
+      hasRoomInTime(jobs[0]!, view) &&
+      this.affordsMoves(view, purpose === 'quote');
+    const byMoving = () =>
+      rearrange(view, preferences, drafts, (draft, moved) => draft.placeAll(jobs, moved));
+    const proposal = inGap ?? (mayMove() ? byMoving() : undefined);
     if (proposal || last!.awaited <= FEW_AWAITED) return proposal;
     this.memory = { madeMs: view.nowMs, jobs: last!.awaited, ends: 0 };
     this.remember(last!, jobs[0]!, view, drafts);
@@ -71,28 +73,11 @@ export class ReservationSearch {
   }
 
   /** A new job may always move a few reservations. A quote spends nothing, so that the submission gets the same answer. */
-  private affordsMoves(view: View, purpose: Purpose): boolean {
-    if (purpose !== 'retry' && view.reservations.size <= MOST_MOVED) return true;
-    return purpose === 'quote' ? this.moves.covers(view) : this.moves.spend(view);
-  }
-
-  private findByMoving(
-    jobs: readonly Job[],
-    view: View,
-    drafts: readonly Job[],
-  ): Proposal | undefined {
-    const { nowMs } = view;
-    const instant =
-      nowMs === this.instant.nowMs ? this.instant : { nowMs, movesLeft: MOVES.atFirst };
-    const allowed = instant.movesLeft > 0;
-    // A quote does not use up the allowance, so that the submission gets the same answer.
-    const isReal = drafts.length === 0;
-    if (isReal) this.instant = { nowMs, movesLeft: instant.movesLeft + MOVES.perSubmission };
-    if (!allowed) return undefined;
-    return rearrange(view, this.preferences, drafts, (proposal, moved) => {
-      if (isReal) this.instant.movesLeft -= moved.length;
-      return proposal.placeAll(jobs, moved);
-    });
+  private affordsMoves(view: View, isQuote: boolean): boolean {
+    const { moves } = this;
+    const isFree = view.reservations.size <= MOST_MOVED;
+    const isPaid = isFree || (isQuote ? moves.allowsAll(view) : moves.spendOnAll(view));
+    return isPaid && moves.spendAtInstant(view, isQuote);
   }
 
   /**

@@ -5,20 +5,18 @@ import type { Copied, Job } from '../../engine/policy.ts';
 /** Ahead of every job that has no firm promise. */
 const FIRM_RANK = -(2 ** 50);
 
-/** Waiting jobs with no reservation that could still meet their deadline: firm promises, then oldest first. */
+/** Waiting jobs with no reservation that could still meet their deadline: firm promises, then the soonest due. */
 export class UnreservedJobs {
   /** Those that are not held. They are kept apart, so that a round need not step over the held ones. */
   readonly ready = new OrderedSet<Job>();
   /** Those that might yet be given a reservation. */
   readonly reservable = new OrderedSet<Job>();
   private readonly ranks = new JobMap<Job, number>();
-  private added = 0;
 
   copyFrom(original: UnreservedJobs, { jobs }: Copied): void {
     this.ready.copyFrom(original.ready, jobs);
     this.reservable.copyFrom(original.reservable, jobs);
     this.ranks.copyFrom(original.ranks, jobs);
-    this.added = original.added;
   }
 
   has(job: Job): boolean {
@@ -27,7 +25,7 @@ export class UnreservedJobs {
 
   add(job: Job): void {
     if (this.has(job)) return;
-    const rank = this.added++ + (job.promise?.kind === 'firm' ? FIRM_RANK : 0);
+    const rank = job.promise?.kind === 'firm' ? FIRM_RANK : Math.min(job.dueMs, Number.MAX_VALUE);
     this.ranks.set(job, rank);
     if (job.array?.maxRunning === undefined) this.reservable.add(job, rank);
     if (job.phase !== 'held') this.ready.add(job, rank);
