@@ -332,3 +332,16 @@ test('a firm promise allows a short task little for its launch and its grace, an
   expect(kindFor(1, 2000, 4100)).toBe('firm');
   expect(kindFor(1, 2000, 4099)).not.toBe('firm');
 });
+
+test('in a deep queue of many kinds of job, a run that is longer than all before counts at once', () => {
+  const me = lab('auto', 1);
+  me.ran(times(40, SECOND));
+  me.submit('first', TRAIN);
+  for (const [index, id] of ids(200).entries())
+    me.submit(id, { ...TRAIN, limitMs: TRAIN.limitMs + index * MINUTE });
+  const predictedMs = () => ids(200).map((id) => me.policy.predictMs(me.engine.job(id)));
+  expect(Math.max(...predictedMs())).toBeLessThan(2 * SECOND);
+  me.nowMs += HOUR;
+  me.end('first');
+  expect(Math.min(...predictedMs())).toBeGreaterThan(10 * SECOND);
+});

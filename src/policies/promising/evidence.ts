@@ -14,19 +14,28 @@ const MOST_RUNS = { alike: 60, ofProgram: 200, all: 20_000 };
 /** How many of a program's oldest unfinished jobs are checked for having outlived the evidence. */
 const MOST_WATCHED = 8;
 /** The most distributions that are cached for one program. */
-const MOST_KINDS = 1000;
+const MOST_KINDS = 4000;
+/**
+ * Where a program has this many runs, and waiting jobs of this many kinds, one more run changes little. So only
+ * a few kinds are judged again for each.
+ */
+const MANY = { runs: 30, kinds: 64, judgedPerRun: 4 };
 
 export type SavedEvidence = [program: string, runs: PastRun[]][];
 
 interface Judged extends LikeRuns {
   readonly times: RunTimes;
+  /** It holds until the program's `added` is past this. */
+  readonly lastAdded: number;
 }
 
 /** One user's runs of one program. */
 interface Program {
   /** Latest first. */
   readonly runs: PastRun[];
-  /** What the runs say of each kind of job, until the next run ends. */
+  /** How many runs have been added. */
+  added: number;
+  /** What the runs say of each kind of job. */
   judged: Map<string, Judged>;
   usual: UsualNumbers;
   readonly unfinished: OrderedSet<Job>;
@@ -100,6 +109,8 @@ export class Evidence {
 
   private add(program: Program, run: PastRun): void {
     const { runs } = program;
+    const isNews =
+      runs.every(({ ms }) => ms < run.ms) || runs.every(({ array }) => array !== run.array);
     const isAlike = ({ limitMs, cpus, completed }: PastRun) =>
       limitMs === run.limitMs && cpus === run.cpus && completed === run.completed;
     // Many runs of one kind, such as a sweep that crashes, must not push out the others.
@@ -108,7 +119,9 @@ export class Evidence {
     else if (runs.length >= MOST_RUNS.ofProgram) runs.pop();
     else this.runs++;
     runs.unshift(run);
-    Object.assign(program, nothingJudged(runs));
+    program.added++;
+    program.usual = new UsualNumbers(runs);
+    if (isNews || runsToIgnore(program) === 0) program.judged = new Map();
   }
 
   private forgetOldest(): void {
@@ -122,7 +135,8 @@ export class Evidence {
 
   private judge(job: Job): Judged {
     let lookup = this.lookups.get(job);
-    if (!lookup || lookup.judged !== lookup.program.judged) lookup = this.lookUp(job);
+    if (!lookup || lookup.judged !== lookup.program.judged || !holds(lookup.known, lookup.program))
+      lookup = this.lookUp(job);
     return lookup.known.times.runs === 0 ? lookup.known : this.withRunning(job, lookup);
   }
 
@@ -135,7 +149,7 @@ export class Evidence {
     const command = isRepeat ? work.variant : work && `${work.edition} ${work.shape} ${isUsual}`;
     const kind = `${job.limitMs} ${job.cpus} ${job.array ? `${job.array.id} ${job.submitMs}` : ''} ${command}`;
     if (judged.size >= MOST_KINDS) judged.clear();
-    if (!judged.has(kind)) judged.set(kind, judge(job, runs, isUsual));
+    if (!holds(judged.get(kind), program)) judged.set(kind, judge(job, runs, program));
     const lookup = { program, judged, kind, known: judged.get(kind)! };
     if (unfinished.has(job)) this.lookups.set(job, lookup);
     return lookup;
@@ -157,22 +171,32 @@ export class Evidence {
       key += ` ${other.id} ${ms}${other.work && other.work.variant === job.work?.variant ? '=' : ''}`;
     }
     if (running.length === 0) return known;
-    if (!judged.has(key)) {
+    if (!holds(judged.get(key), program)) {
       const runs = [...running.map(([other, ms]) => pastRunOf(other, ms, false)), ...program.runs];
-      judged.set(key, judge(job, runs, program.usual.include(job.work)));
+      judged.set(key, judge(job, runs, program));
     }
     return judged.get(key)!;
   }
 }
 
-function judge(job: Job, runs: readonly PastRun[], isUsual: boolean): Judged {
-  const like = likeRuns(job, runs, isUsual);
+function judge(job: Job, runs: readonly PastRun[], program: Program): Judged {
+  const like = likeRuns(job, runs, program.usual.include(job.work));
   const times = new RunTimes(like.samples, job.limitMs, job.estimateMs);
   // The earlier runs were other work after all, if one of the array's own tasks has outlived them.
   const isOutlived =
     like.closestKind > SIBLING &&
     runs.some((run) => run.ms >= times.outlivedMs && isSibling(run, job));
-  return isOutlived ? judge(job, [], isUsual) : { ...like, times };
+  if (isOutlived) return judge(job, [], program);
+  return { ...like, times, lastAdded: program.added + runsToIgnore(program) };
+}
+
+function runsToIgnore({ runs, judged, unfinished }: Program): number {
+  const kinds = Math.min(judged.size, unfinished.size);
+  return runs.length < MANY.runs || kinds < MANY.kinds ? 0 : kinds / MANY.judgedPerRun;
+}
+
+function holds(judged: Judged | undefined, { added }: Program): boolean {
+  return judged !== undefined && added <= judged.lastAdded;
 }
 
 function nothingJudged(runs: readonly PastRun[]): Pick<Program, 'judged' | 'usual'> {
@@ -180,7 +204,13 @@ function nothingJudged(runs: readonly PastRun[]): Pick<Program, 'judged' | 'usua
 }
 
 function programWith(runs: PastRun[]): Program {
-  return { runs, ...nothingJudged(runs), unfinished: new OrderedSet(), watched: undefined };
+  return {
+    runs,
+    added: 0,
+    ...nothingJudged(runs),
+    unfinished: new OrderedSet(),
+    watched: undefined,
+  };
 }
 
 export function keyOf(job: Job): string {
