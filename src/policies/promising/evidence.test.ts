@@ -138,6 +138,15 @@ describe('after 40 runs with numbers from 101 to 140', () => {
     expect(me.quoteOne(HOUR, given(3600)).promise).toBeUndefined();
   });
 
+  test.each([
+    ['made no difference', () => MINUTE, 'likely'],
+    ['set the run time', (number) => number * SECOND, undefined],
+  ])('a larger number is judged by whether the numbers %s', (_, msFor, kind) => {
+    const me = lab();
+    for (let number = 1; number <= 40; number++) me.ran([msFor(number)], given(number));
+    expect(me.quoteOne(HOUR, given(300)).promise?.kind).toBe(kind);
+  });
+
   test('an array is not promised if any one task has a far larger number', () => {
     const me = swept();
     const promiseFor = (numbers) => {

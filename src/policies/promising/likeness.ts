@@ -1,4 +1,5 @@
 /** How like a job an earlier run of its program is. */
+import { mean } from 'simple-statistics';
 import type { Job } from '../../engine/policy.ts';
 import type { Work } from '../../model/job.ts';
 
@@ -25,6 +26,8 @@ const MOST_RAISE = 10;
 const USUAL = { below: 10, above: 2 };
 /** This share of the largest numbers is left out, so that one large run does not vouch for all below it. */
 const OUTLIERS = 0.05;
+/** However level the run times are, a trend of this share between the smaller and larger numbers could be hidden. */
+const LEAST_TREND = 0.05;
 
 type Range = readonly [least: number, most: number];
 
@@ -79,16 +82,27 @@ export class UsualNumbers {
     if (!this.rangesByForm.has(form)) this.rangesByForm.set(form, this.rangesFor(work));
     return this.rangesByForm.get(form)!.every(([least, most], place) => {
       const number = work.numbers![place]!;
-      return number === 0 || (number >= least / USUAL.below && number <= most * USUAL.above);
+      return number === 0 || (number >= least && number <= most);
     });
   }
 
   private rangesFor(work: Work): Range[] {
     const seen = this.runs.filter((run) => run.completed && isSameForm(run, work));
     if (seen.length === 0) return [];
-    return work.numbers!.map((_, place) => {
-      const ascending = seen.map(({ numbers }) => numbers?.[place] ?? 0).sort((a, b) => a - b);
-      return [ascending[0]!, ascending.at(-1 - Math.floor(OUTLIERS * seen.length))!];
-    });
+    return work.numbers!.map((_, place) =>
+      rangeOf(seen.map(({ numbers, ms }) => ({ number: numbers?.[place] ?? 0, ms }))),
+    );
   }
+}
+
+/** A number that has not changed the run time, such as a seed, is usual until its trend would double that time. */
+function rangeOf(runs: { number: number; ms: number }[]): Range {
+  runs.sort((a, b) => a.number - b.number);
+  const least = runs[0]!.number;
+  const most = runs.at(-1 - Math.floor(OUTLIERS * runs.length))!.number;
+  const half = Math.ceil(runs.length / 2);
+  const meanMs = (some: typeof runs) => mean(some.map(({ ms }) => ms));
+  const trend = Math.max(LEAST_TREND, 1 - meanMs(runs.slice(0, half)) / meanMs(runs.slice(-half)));
+  const doublingAt = most + (most - least) / 2 / trend;
+  return [least / USUAL.below, Math.max(most * USUAL.above, doublingAt)];
 }
