@@ -166,6 +166,8 @@ export interface Pool {
   /** When the command of one of this pool's runs began, or should begin. @internal */
   beginMs(run: Run): number;
   expectedCost(job: Job, price?: number): number;
+  /** The longest run here that the job's budget pays for. @internal */
+  affordableMs(job: Job): number;
   /** The part of the pool that a job takes up, from 0 to 1: its share of whatever it needs most of. */
   shareOf(job: Job): number;
   /** How long the running and assigned jobs would take if they could fill the pool perfectly. */

@@ -15,6 +15,8 @@ import { earliestDeadline, mostQuotes, type Searching } from './search.ts';
 
 /** How many submissions are quoted without their dependencies, to find a cause that lies in one of them. */
 const MOST_QUOTED_ALONE = 50;
+/** Odds that differ by no more than this are about the same. */
+const SAME_CHANCE = 0.02;
 
 export interface PipelineOptions {
   /** Applies to every job that has no earlier one. */
@@ -128,8 +130,10 @@ function whyRefused(
   const doubtful = specs.filter((spec, at) => spec.budget !== undefined || isRefused(jobs[at]!));
   for (const tasks of submissionsOf(doubtful).slice(0, MOST_QUOTED_ALONE)) {
     const alone = tasks.map((task) => Object.assign({}, task, { after: [] }));
-    const { refusal } = engine.verdict(alone, nowMs);
-    if (refusal) return naming(tasks[0]!, refusal);
+    const { refusal, chance = 0 } = engine.verdict(alone, nowMs);
+    // The odds of a job alone would mislead, if what it waits for makes them far worse.
+    const inFile = jobs.find(({ id }) => id === tasks[0]!.id)!.chance ?? 1;
+    if (refusal && chance <= inFile + SAME_CHANCE) return naming(tasks[0]!, refusal);
   }
   const finishMs = (job: Job) => expected.get(job)?.finishMs ?? Infinity;
   const latest = leastBy(jobs.filter(isRefused), (job) => [job.deadlineMs - finishMs(job)]);

@@ -47,7 +47,7 @@ export class Ledger {
     let endMs = -Infinity;
     let isArray = false;
     for (const { reservation, run, array } of this.dependencies.jobsNamed(id)) {
-      const ownMs = reservation?.endMs ?? (run?.stopping === false ? run.firmEndMs : Infinity);
+      const ownMs = reservation?.endMs ?? (run && isReliable(run) ? run.firmEndMs : Infinity);
       endMs = Math.max(endMs, ownMs);
       isArray = array?.id === id;
       if (endMs === Infinity) break;
@@ -243,4 +243,9 @@ export function leftByRuns(pool: PoolState): Timeline {
   const timeline = Timeline.constant(pool.firmCapacity);
   for (const run of pool.running) timeline.take(run.job, run.startMs, run.firmEndMs);
   return timeline;
+}
+
+/** Nothing may rest on a run that is being stopped, or whose budget would stop it before its limit. */
+function isReliable({ job, pool, price, stopping }: ActiveRun): boolean {
+  return !stopping && pool.affordableMs(job, price) >= pool.enforcedLimitMs(job);
 }

@@ -106,10 +106,11 @@ export class Assessor {
     if (cautiousMs <= nowMs) cautiousMs = unblockedMs(job, expected.pool, view);
     const outlook = { job, nowMs, times, tasks, expected, cautiousMs, chanceAhead };
     const firstMs = expectedRuns.reduce((first, { startMs }) => Math.min(first, startMs), Infinity);
-    // An array's tasks are short or long together, so each of its turns must fit its share of the time.
+    // An array's tasks may be short or long together, so its mean turn must fit its share of the time.
     const turns = (expected.finishMs - firstMs) / (expected.finishMs - expected.startMs);
+    const meanTimes = turns > 1 ? times.meanOf(jobs.length) : times;
     const ofTurnsFrom = (fromMs: number) =>
-      times.chanceWithin(((job.deadlineMs - fromMs) / turns) * expected.pool.speed);
+      meanTimes.chanceWithin(((job.deadlineMs - fromMs) / turns) * expected.pool.speed);
     const ofOthers = this.chanceOfOtherCommands(jobs, expectedRuns, job);
     const own = Math.min(odds.chanceOf(outlook), turns > 1 ? ofTurnsFrom(firstMs) : 1, ofOthers(0));
     const slackMs = Math.max(0, job.deadlineMs - expected.finishMs);

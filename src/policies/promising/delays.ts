@@ -22,7 +22,7 @@ export function awaitedBy(job: Job, view: View, drafts: readonly Job[]): Job[][]
   return awaited.filter((tasks) => tasks.length > 0);
 }
 
-/** The chance that no awaited program uses up the slack. */
+/** The chance that no awaited program uses up the slack, or its own budget. */
 export function chanceOfAwaited(
   awaited: readonly Job[][],
   slackMs: number,
@@ -36,7 +36,9 @@ export function chanceOfAwaited(
     const turns = Math.max(1, Math.ceil((tasks.length * last.cpus) / cpus));
     const times = evidence.runTimesOf(last);
     const soFarMs = ranSoFarMs(last, nowMs);
-    const withinMs = times.expectedAfterMs(soFarMs) + slackMs / turns;
+    const pools = last.run ? [last.run.pool] : last.pools;
+    const affordableMs = Math.max(...pools.map((pool) => pool.affordableMs(last) * pool.speed));
+    const withinMs = Math.min(times.expectedAfterMs(soFarMs) + slackMs / turns, affordableMs);
     const chance = times.chanceWithinAfter(soFarMs, withinMs);
     byProgram.set(keyOf(last), Math.min(chance, byProgram.get(keyOf(last)) ?? 1));
   }

@@ -181,7 +181,7 @@ export class Evidence {
 
 function judge(job: Job, runs: readonly PastRun[], program: Program): Judged {
   const like = likeRuns(job, runs, program.usual.include(job.work));
-  const times = new RunTimes(like.samples, job.limitMs, job.estimateMs);
+  const times = new RunTimes(like.samples, job);
   // The earlier runs were other work after all, if one of the array's own tasks has outlived them.
   const isOutlived =
     like.closestKind > SIBLING &&

@@ -12,7 +12,7 @@ import {
   SIBLING,
   type PastRun,
 } from './likeness.ts';
-import type { Sample } from './run-times.ts';
+import { JITTER_MS, type Sample } from './run-times.ts';
 
 /** How many runs one of each kind of likeness counts as. */
 const WEIGHTS = [1, 1, 0.8, 0.4, 0.2];
@@ -52,24 +52,35 @@ export function likeRuns(job: Job, runs: readonly PastRun[], isUsual: boolean): 
     if (some.length === 0) continue;
     const taken = latest(some, (kind >= SAME_PROGRAM ? ENOUGH_RUNS : MOST_RUNS) - completed);
     const timeOf = (run: PastRun) =>
-      Math.min(job.limitMs, kind >= SAME_PROGRAM ? scaledMs(run, job) : run.ms);
+      Math.min(job.limitMs, kind >= SAME_PROGRAM && run.completed ? scaledMs(run, job) : run.ms);
     const done = taken.filter((run) => run.completed);
     // The library's `geometricMean` multiplies, which overflows with a few dozen long runs.
     const usualMs = done.length === 0 ? 0 : Math.exp(mean(done.map(timeOf).map(Math.log)));
     if (closest.length === 0) [closest, closestKind, closestMs] = [done, kind, usualMs];
     // Less like runs show how much the time varies. Its usual length is that of the closest.
-    const scale = usualMs > 0 ? closestMs / usualMs : 1;
+    const isAsBefore = closestKind === SIBLING && spans(done, closestMs);
+    const scale = usualMs > 0 && !isAsBefore ? closestMs / usualMs : 1;
     taken.forEach((run, index) => {
       const trust = job.work
         ? trustInLive(run, kind, repeats)
         : trustInLogged(run, taken[index + 1], job);
       const weight = trust * WEIGHTS[kind]! * recency;
-      samples.push({ ms: timeOf(run) * scale, completed: run.completed, weight });
+      const array = run.array === '' ? undefined : run.submitMs;
+      samples.push({ ms: timeOf(run) * scale, completed: run.completed, weight, array });
       if (run.completed) recency *= RECENCY;
     });
     completed += done.length;
   }
   return { samples, closest, closestKind: closest.length > 0 ? closestKind : -1 };
+}
+
+/** Whether the tasks of the latest array among these runs took both about this time and far longer. */
+function spans(runs: readonly PastRun[], ms: number): boolean {
+  const tasks = runs.filter(({ array }) => array !== '' && array === runs[0]!.array);
+  return (
+    tasks.some((task) => task.ms <= ms + JITTER_MS) &&
+    tasks.some((task) => task.ms > 2 * ms + JITTER_MS)
+  );
 }
 
 /** The latest runs, as far back as the given number of completed ones. */

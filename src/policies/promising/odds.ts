@@ -183,8 +183,7 @@ function lastEndMs({ job, expected: { pool } }: Outlook): number {
 
 /** The longest run that the job's limit and its budget allow, in its pool. */
 function allowedMs({ job, expected: { pool } }: Outlook): number {
-  const affordableMs = (job.budget / pool.expectedCost(job)) * job.estimateMs;
-  return Math.min(job.limitMs, pool.price > 0 ? affordableMs : Infinity) / pool.speed;
+  return Math.min(job.limitMs / pool.speed, pool.affordableMs(job));
 }
 
 /** The longest run that would be in time from the earliest start. */

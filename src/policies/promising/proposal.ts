@@ -320,7 +320,7 @@ export class Proposal {
       const slot = this.slotOf(job);
       if (slot) endMs = Math.max(endMs, slot.startMs + this.view.firmMs(job, slot.pool));
       else if (job.run!.pool.availability === 'paused') endMs = Infinity;
-      else endMs = Math.max(endMs, job.run!.firmEndMs);
+      else endMs = Math.max(endMs, this.view.certainEndMs(job.id));
     }
     this.endsById.set(id, endMs);
     return endMs;

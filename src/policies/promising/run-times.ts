@@ -1,4 +1,5 @@
 import { SECOND_MS } from '../../model/units.ts';
+import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
 
 /** An earlier run, as evidence for one job. */
@@ -8,6 +9,17 @@ export interface Sample {
   readonly completed: boolean;
   /** How many runs it counts as. */
   readonly weight: number;
+  /** The same for the tasks of one array, and undefined for any other run. */
+  readonly array?: number;
+}
+
+/** What is known of the job itself. */
+interface Request {
+  readonly limitMs: number;
+  /** The limit, or a guess for a job that has none. */
+  readonly estimateMs: number;
+  /** Its command, if that is known. */
+  readonly work?: unknown;
 }
 
 /** How many runs the chance counts as that the job is unlike all the earlier ones. */
@@ -17,8 +29,8 @@ const LATEST_EXTRA = [3, 1.5, 0.75, 0.4];
 /** Each run is spread over nearby times, by at least this much on a log scale, or by this share of their deviation. */
 const SMOOTHING = { least: 0.08, ofDeviation: 0.3 };
 /** Runs are taken to be this much longer than measured. Starting a process takes more or less time. */
-const JITTER_MS = 200;
-/** Runs that deviate by less than this on a log scale are steady, and their mean predicts the next. */
+export const JITTER_MS = 200;
+/** Where commands are unknown, runs that deviate by more than this on a log scale are taken to be of different work. */
 const STEADY_DEVIATION = 0.7;
 /** A job has outlived the evidence once it has run this many times the longest run, and a second more. */
 const OUTLIVED_FACTOR = 1.5;
@@ -35,18 +47,18 @@ export class RunTimes {
   private readonly longerShare: number;
   private readonly surprise: number;
   private readonly smoothing: number;
+  private readonly limitMs: number;
+  private readonly estimateMs: number;
   private knownCautiousMs: number | undefined;
   readonly expectedMs: number;
 
-  /**
-   * @param samples latest first.
-   * @param estimateMs the limit, or a guess for a job that has none.
-   */
+  /** @param samples latest first. */
   constructor(
-    samples: readonly Sample[],
-    private readonly limitMs: number,
-    private readonly estimateMs: number,
+    private readonly samples: readonly Sample[],
+    { limitMs, estimateMs, work }: Request,
   ) {
+    this.limitMs = limitMs;
+    this.estimateMs = estimateMs;
     // The estimate of Kaplan and Meier: a run that was cut short passes its weight on to the longer ones.
     const ascending = samples
       .map(({ ms, completed, weight }, age) => ({
@@ -71,8 +83,12 @@ export class RunTimes {
     const count = totalOf(completed, ({ weight }) => weight);
     this.surprise = SURPRISE_WEIGHT / (SURPRISE_WEIGHT + count);
     const deviation = logDeviation(completed);
-    this.smoothing = Math.max(SMOOTHING.least, SMOOTHING.ofDeviation * Math.min(1, deviation));
-    const usualMs = deviation < STEADY_DEVIATION ? meanMs(completed) : recentMs(completed);
+    // A few runs that end at once do not make a long one more likely.
+    const upwards = work ? Math.min(deviation, upperLogDeviation(this.timesMs)) : deviation;
+    this.smoothing = Math.max(SMOOTHING.least, SMOOTHING.ofDeviation * Math.min(1, upwards));
+    // Only the mean adds up to the time that many jobs take.
+    const isOneWork = work !== undefined || deviation < STEADY_DEVIATION;
+    const usualMs = isOneWork ? meanMs(completed) : recentMs(completed);
     const longerMs = 2 * (ascending.at(-1)?.ms ?? 0);
     const mixedMs = (1 - shareLeft) * usualMs + shareLeft * longerMs;
     this.expectedMs =
@@ -112,6 +128,23 @@ export class RunTimes {
       like += shares[index]! / (1 + ((timesMs[index]! + JITTER_MS) / ms) ** (1 / smoothing));
     const unlike = this.chanceIfUnlike(ms);
     return (1 - surprise) * (like + this.longerShare * unlike) ** tasks + surprise * unlike;
+  }
+
+  /** The distribution of the mean of an array's tasks. Only what varied within earlier arrays is taken to average out. */
+  meanOf(tasks: number): RunTimes {
+    const inArrays = this.samples.filter(
+      ({ array, completed }) => array !== undefined && completed,
+    );
+    if (tasks <= 2 || inArrays.length === 0) return this;
+    const byArray = groupBy(inArrays, ({ array }) => array);
+    const samples = this.samples.map((sample) => {
+      const siblings = sample.completed ? byArray.get(sample.array) : undefined;
+      if (!siblings) return sample;
+      const centreMs = meanMs(siblings);
+      const spread = Math.min(1, Math.sqrt(1 / tasks + 1 / siblings.length));
+      return { ...sample, ms: centreMs + (sample.ms - centreMs) * spread };
+    });
+    return new RunTimes(samples, { limitMs: this.limitMs, estimateMs: this.estimateMs });
   }
 
   /** As `chanceWithin`, for jobs that are still going after `ranMs`. */
@@ -167,4 +200,14 @@ function logDeviation(samples: readonly Sample[]): number {
   }
   const { length } = samples;
   return length < 2 ? 0 : Math.sqrt(Math.max(0, squares - (sum * sum) / length) / (length - 1));
+}
+
+/** The deviation from the median of the longer half, on a log scale. */
+function upperLogDeviation(ascendingMs: readonly number[]): number {
+  const [medianMs = 0, ...longerMs] = ascendingMs.slice((ascendingMs.length - 1) >> 1);
+  const squares = totalOf(
+    longerMs,
+    (ms) => Math.log((ms + JITTER_MS) / (medianMs + JITTER_MS)) ** 2,
+  );
+  return Math.sqrt(squares / Math.max(1, longerMs.length));
 }
