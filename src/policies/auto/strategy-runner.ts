@@ -53,7 +53,8 @@ export class StrategyRunner {
     if (this.order.adopt(waitLimits.strategy)) round.reorder();
     this.startAssured(round);
     const overdue = this.longWaits.protect(round);
-    admissions.retry(round);
+    // Reservations are moved for such a job when it can start, which is far quicker.
+    admissions.retry(round, 'retry-in-gap');
     this.startUnreserved(round);
     const unreached = this.startInOrder(round, overdue);
     if (isBlockedByReservations(overdue) || isBlockedByReservations(unreached))

@@ -4,7 +4,7 @@ import { submissionsOf } from '../../model/array.ts';
 import { ReservationRepair } from './reservation-repair.ts';
 import { UnreservedJobs } from './unreserved-jobs.ts';
 import type { Proposal, Preferences } from './proposal.ts';
-import { ReservationSearch } from './reservation-search.ts';
+import { ReservationSearch, type Retry } from './reservation-search.ts';
 import { AssuredJobs } from './assured-jobs.ts';
 import { MoveBudget } from './move-budget.ts';
 import { PriceLimits } from './price-limits.ts';
@@ -103,8 +103,8 @@ export class Admissions {
   }
 
   /** Tries again for jobs that have no reservation, if room has been freed. Call it in every round, after `admit`. */
-  retry(round: Round): void {
-    if (this.roomFreed) this.retrySome(round);
+  retry(round: Round, how: Retry): void {
+    if (this.roomFreed) this.retrySome(round, how);
     this.roomFreed = false;
   }
 
@@ -134,7 +134,7 @@ export class Admissions {
     }
   }
 
-  private retrySome(round: Round): void {
+  private retrySome(round: Round, how: Retry): void {
     let [tries, seen] = [RETRIES, 0];
     for (const job of this.unreserved.reservable) {
       if (++seen > MOST_UNRESERVED) return;
@@ -146,7 +146,7 @@ export class Admissions {
       if (job.run || job.reservation || (lost && !job.promise)) {
         this.unreserved.delete(job);
       } else if (job.limitMs < Infinity && round.nowMs + job.limitMs <= job.deadlineMs) {
-        if (this.reserve([job], round, 'retry')) this.unreserved.delete(job);
+        if (this.reserve([job], round, how)) this.unreserved.delete(job);
         if (--tries === 0) return;
       }
     }
@@ -155,7 +155,7 @@ export class Admissions {
   private reserve(
     jobs: readonly Job[],
     round: Round,
-    purpose: 'arrival' | 'retry',
+    purpose: 'arrival' | Retry,
     skipsReservations?: (jobs: readonly Job[], proposal: Proposal) => boolean,
   ): boolean {
     const proposal = this.search.find(jobs, round, purpose);

@@ -14,7 +14,8 @@ const FEW_AWAITED = 100;
  */
 const MEMORY = { endsPerJob: 1 / 16, ms: SECOND_MS };
 
-type Purpose = 'quote' | 'arrival' | 'retry';
+export type Retry = 'retry-in-gap' | 'retry-by-moving';
+type Purpose = 'quote' | 'arrival' | Retry;
 
 /**
  * Finds reservations that meet jobs' deadlines. Its work is bounded, so a batch takes time in proportion to
@@ -38,12 +39,11 @@ export class ReservationSearch {
     if (this.soonestEnds.size > 0) this.soonestEnds.clear();
   }
 
-  /** Proposes reservations in a gap if there is one. For a new submission, it may also move others within their deadlines. */
+  /** Proposes reservations in a gap if there is one, or else by moving others within their deadlines. */
   find(jobs: readonly Job[], view: View, purpose: Purpose): Proposal | undefined {
     const { preferences, memory } = this;
     const drafts = purpose === 'quote' ? jobs : [];
-    if (purpose !== 'retry' && memory.ends > 0 && view.nowMs - memory.madeMs > MEMORY.ms)
-      this.forget();
+    if (isNew(purpose) && memory.ends > 0 && view.nowMs - memory.madeMs > MEMORY.ms) this.forget();
     if (this.soonestEnds.size > 0 && jobs[0]!.after.some((id) => this.soonestEnds.has(id))) {
       const trial = new Proposal(view, preferences, drafts, false).assume(this.soonestEnds);
       if (!trial.placeAll(jobs)) {
@@ -59,10 +59,10 @@ export class ReservationSearch {
       return draft.placeAll(jobs);
     });
     const mayMove = () =>
-      purpose !== 'retry' &&
+      purpose !== 'retry-in-gap' &&
       !last!.isTooLarge &&
       hasRoomInTime(jobs[0]!, view) &&
-      this.affordsMoves(view, purpose === 'quote');
+      this.affordsMoves(view, purpose);
     const byMoving = () =>
       rearrange(view, preferences, drafts, (draft, moved) => draft.placeAll(jobs, moved));
     const proposal = inGap ?? (mayMove() ? byMoving() : undefined);
@@ -73,9 +73,10 @@ export class ReservationSearch {
   }
 
   /** A new job may always move a few reservations. A quote spends nothing, so that the submission gets the same answer. */
-  private affordsMoves(view: View, isQuote: boolean): boolean {
+  private affordsMoves(view: View, purpose: Purpose): boolean {
     const { moves } = this;
-    const isFree = view.reservations.size <= MOST_MOVED;
+    const isQuote = purpose === 'quote';
+    const isFree = isNew(purpose) && view.reservations.size <= MOST_MOVED;
     const isPaid = isFree || (isQuote ? moves.allowsAll(view) : moves.spendOnAll(view));
     return isPaid && moves.spendAtInstant(view, isQuote);
   }
@@ -96,6 +97,10 @@ export class ReservationSearch {
     const leastMs = Math.min(...job.pools.map((pool) => view.firmMs(job, pool)));
     this.soonestEnds.set(job.array?.id ?? job.id, readyMs + leastMs);
   }
+}
+
+function isNew(purpose: Purpose): boolean {
+  return purpose === 'quote' || purpose === 'arrival';
 }
 
 /** Whether the running jobs leave the job room in time. If they do not, moving reservations is of no use. */

@@ -82,7 +82,7 @@ class SlaLearn implements Policy {
     // Room that was made for an urgent job goes to that job, before anything can be reserved in it.
     this.moves.finish(round);
     this.promiser.admit(round);
-    this.promiser.admissions.retry(round);
+    this.promiser.admissions.retry(round, 'retry-by-moving');
     this.monitor.onNegotiated(round.arrivals);
     this.execution.applyAnswer(round);
     runPoolQueues(round);
