@@ -19,7 +19,7 @@ export function specOf(job: JobRecord, access: JobAccess, after: readonly string
     array:
       job.task === null
         ? undefined
-        : { id: String(job.submissionId), maxRunning: job.maxRunning ?? undefined },
+        : { id: String(job.submissionId), maxRunning: job.maxRunning ?? undefined, task: job.task },
     avoid: setbacks?.avoid,
     barred: setbacks?.refusals ? [...(access.barred ?? []), ...setbacks.refusals] : access.barred,
   });

@@ -62,9 +62,12 @@ export interface Work {
   readonly program: string;
   /** The program as messages name it, such as `train.py`. */
   readonly label: string;
-  /** Equal for two jobs only if they are the same command: in arguments, edition and variables. */
+  /** Equal for two jobs only if they are the same command: in arguments, edition, variables and rough sizes. */
   readonly variant: string;
-  /** Changes when the program's script is edited. */
+  /**
+   * Words that change when a file is edited. The first is for the program's scripts, and may be empty. Then comes
+   * `path:text`, as two digests, for each configuration file that the command names.
+   */
   readonly edition?: string;
   /** Changes with the environment variables that the command or its script names. */
   readonly variables?: string;
@@ -72,6 +75,12 @@ export interface Work {
   readonly shape?: string;
   /** The sizes of those values that are numbers, in order. */
   readonly numbers?: readonly number[];
+  /** The bytes of the declared inputs, and then of the files that each word names. 0 stands for none. */
+  readonly sizes?: readonly number[];
+  /** The largest task number in its array, unless the tasks have arguments of their own. */
+  readonly lastTask?: number;
+  /** Whether the task's number is among the arguments, so that each task is a command of its own. */
+  readonly namesTask?: boolean;
 }
 
 /** Equal for jobs that run the same program. */
@@ -83,6 +92,8 @@ export interface ArrayMembership {
   /** Shares its name space with job ids. */
   readonly id: string;
   readonly maxRunning?: number;
+  /** The task's number, once it has arrived at a broker. */
+  readonly task?: number;
 }
 
 /** A batch script travels in its job's arguments, which the operating system bounds. */

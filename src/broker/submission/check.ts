@@ -77,18 +77,18 @@ export class RequestChecker {
     return submission;
   }
 
-  /** Adds what the submission runs. The answer is a promise only if there are scripts to read first. */
+  /** Adds what the submission runs. The answer is a promise only if there are files to read first. */
   withWork(submission: NewSubmission): NewSubmission | Promise<NewSubmission> {
     const { reader } = this;
-    const { paths, texts } = sourcesOf(submission);
+    const sources = sourcesOf(submission);
     const finish = () => {
-      const surroundings = reader.of(paths, texts);
+      const surroundings = reader.of(sources);
       return { ...submission, surroundings, work: workOf(submission, surroundings) };
     };
     // Files are read as the broker's account, which needs the same trust as copying them.
     const mayRead = submission.forwardedAs === null && this.parts.access.mayStage(submission);
-    const unread = mayRead ? reader.unread(paths) : [];
-    return unread.length > 0 ? reader.read(unread).then(finish) : finish();
+    const reading = mayRead ? reader.read(sources) : undefined;
+    return reading ? reading.then(finish) : finish();
   }
 
   /** @param waits whether the job waits for others, which may yet write an input that is missing. */
@@ -96,7 +96,8 @@ export class RequestChecker {
     const { files, tasks } = submission;
     if (!files || !this.parts.access.mayStage(submission)) return submission;
     const inputBytes = await this.sizes.of({ ...submission, task: tasks?.[0] ?? null }, waits);
-    return { ...submission, files: { ...files, inputBytes } };
+    const measured = { ...submission, files: { ...files, inputBytes } };
+    return { ...measured, work: workOf(measured, submission.surroundings) };
   }
 }
 

@@ -4,10 +4,13 @@
 const TOKEN = /(?<![\w./+-])-[A-Za-z](?=\d)|[\w./+-]+(?:[:,]\d+)*=?/g;
 const NUMBER = /^[+-]?\.?\d+(?:[.:,-]\d+)*(?:e[+-]?\d+)?(?<unit>[smhdkKMG]?)$/;
 const PART_OF_NUMBER = /\d*\.?\d+(?:e[+-]?\d+)?/g;
-/** The number after such a name says nothing of how much work there is. */
-const SEED = /seed|random.state/i;
+const FLAG = /^(--?[A-Za-z][\w.-]*)(?:=(.*))?$/s;
+const ASSIGNMENT = /^[A-Za-z_][\w.]*=/;
+/** The value after such a name says nothing of how much work there is. A rate of samples or frames does. */
+const NO_AMOUNT =
+  /seed(?!s)|random.state|(?<![a-z])(lr|wd|(?<!(sample|sampling|frame|bit).)rate|decay|momentum|dropout|alpha|beta|gamma|temperature)\d?=?$/i;
 const MOST_NUMBERS = 16;
-const LONGEST_WORD = 10_000;
+export const LONGEST_WORD = 10_000;
 
 export interface Outline {
   /** For each word, its flags and names, and a mark for each number. Values are left out. */
@@ -16,21 +19,43 @@ export interface Outline {
   readonly numbers: readonly number[];
 }
 
+/** The plain words, and then the options in order of name. `--name=value` becomes two words. */
+export function inStandardOrder(words: readonly string[]): string[] {
+  const plain: string[] = [];
+  const options: { name: string; value: string[] }[] = [];
+  let awaitsValue = false;
+  for (const word of words) {
+    const [, flag, value] = FLAG.exec(word) ?? [];
+    if (flag) options.push({ name: flag, value: value === undefined ? [] : [value] });
+    else if (awaitsValue) options.at(-1)!.value.push(word);
+    else if (ASSIGNMENT.test(word)) options.push({ name: word, value: [] });
+    else plain.push(word);
+    awaitsValue = flag !== undefined && value === undefined;
+  }
+  options.sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  return [...plain, ...options.flatMap(({ name, value }) => [name, ...value])];
+}
+
 export function outlineOf(words: readonly string[]): Outline {
   const numbers: number[] = [];
   let before = '';
   const markOf = (token: string) => {
-    const isSeed = SEED.test(before) && isName(before);
+    const isAmount = !(isName(before) && NO_AMOUNT.test(before));
     before = token;
     const unit = NUMBER.exec(token)?.groups?.unit;
     if (unit === undefined) return isName(token) ? token : '';
-    if (!isSeed && numbers.length < MOST_NUMBERS) numbers.push(sizeOf(token));
+    if (!isAmount) return '';
+    if (numbers.length < MOST_NUMBERS) numbers.push(sizeOf(token));
     return `#${unit}`;
   };
   const shape = words.map((word) =>
     (word.slice(0, LONGEST_WORD).match(TOKEN) ?? []).map(markOf).join(''),
   );
   return { shape, numbers };
+}
+
+export function isNumber(word: string): boolean {
+  return NUMBER.test(word);
 }
 
 function isName(token: string): boolean {

@@ -105,9 +105,11 @@ test('a simple command is the same with or without a shell, unless it redirects 
 });
 
 test.for([
-  ['./a --epochs 10 --lr=1e-3 -j8 in/7.csv', [10, 0.001, 8]],
+  ['./a --epochs 10 --tol=1e-3 -j8 in/7.csv', [10, 0.001, 8]],
+  ['./a --lr 3e-3 --weight-decay=0.1 beta2=0.9 --learning_rate 1', undefined],
+  ['./a --generate 1 --num-seeds 2 --sample-rate 3 --warmup-decay-steps 4', [1, 2, 3, 4]],
   ['./a .5 -3 1:500 10m 12345', [0.5, 3, 500, 10, 12_000]],
-  ['env SEED=7 N=2 ./a --seed 99 --random-state=4 seeds.txt 5', [2, 5]],
+  ['env SEED=7 N=2 ./a --seed 99 --random-state=4 seeds.txt 5', [5, 2]],
   [['python', '-c', 'time.sleep(500)'], [500]],
   ['./a liver', undefined],
 ])('the numbers of %j are %j', ([command, numbers]) => {
@@ -119,6 +121,14 @@ test('flags and the number of arguments change the shape, and values do not', ()
   expect(hasShape('./a -n 70s data/heart.csv')).toBe(true);
   const others = ['./a -m 5s x.csv', './a -n 5h x.csv', './a -n all x.csv', './a -n 5s x.csv y'];
   expect(others.filter(hasShape)).toEqual([]);
+});
+
+test('the order and spelling of options, and the interpreter, make no difference', () => {
+  const usual = work('./t.sh in.csv --seed 1 --epochs 5 a=1 b=2');
+  expect(work('sh t.sh in.csv b=2 a=1 --epochs=5 --seed=1')).toEqual(usual);
+  expect(work('/bin/bash /lab/t.sh --epochs 5 in.csv --seed 1 a=1 b=2')).toEqual(usual);
+  const ofTask = work(line('./t.sh in.csv --seed $GRIDLARK_TASK --epochs 5 a=1 b=2'));
+  expect([ofTask.shape, ofTask.numbers]).toEqual([usual.shape, usual.numbers]);
 });
 
 describe('in the engine', () => {
@@ -190,6 +200,58 @@ describe('in the engine', () => {
     await broker.putBatch('file', { jobs: [{ key: 'a', command: line('bash a.sh 3') }] });
     expect(work.edition).toBeDefined();
     expect(['2.1', '3.1', '4'].map(workIn)).toEqual([work, work, work]);
+  });
+
+  test.for([
+    [['./a', '--config', 'x.yaml']],
+    [['./a', '--config=x.yaml']],
+    [['./a', 'CONFIG=x.yaml']],
+    [line('./a < x.yaml | tee y.json')],
+    [['job', 'x.yaml'], { script: { text: 'fit $1' } }],
+    [['job'], { script: { text: 'fit $1' }, array: '1-1', arguments: ['x.yaml'] }],
+  ])('%j has another edition once its configuration changes', async ([command, rest]) => {
+    const { broker, write, workIn } = booted();
+    const editions = [];
+    for (const text of ['secs: 1', 'secs: 1', 'secs: 4']) {
+      write('x.yaml', text);
+      const { id } = await broker.submit({ command, ...rest });
+      editions.push(workIn(rest?.array ? `${id}.1` : id).edition);
+    }
+    expect(editions.map((edition) => edition === editions[0])).toEqual([true, true, false]);
+  });
+
+  test.for([
+    [['./a', '--out', 'y.json'], 'y.json'],
+    [['./a', '--log-file=y.json'], 'y.json'],
+    [['./a', '-o', 'y.txt'], 'y.txt'],
+    [['./a', 'results.json'], 'results.json'],
+    [['./a', 'run.log'], 'run.log'],
+    [line('./a | sort >> y.json'), 'y.json'],
+    [['./a', 'y.json'], 'y.json', { outputs: ['y.json'] }],
+  ])('%j is the same once it has written %s', async ([command, name, rest]) => {
+    const { write, submitted } = booted();
+    const first = await submitted(command, rest);
+    write(name, 'written');
+    expect(await submitted(command, rest)).toEqual(first);
+  });
+
+  test('inputs are known by their sizes, whether named or declared', async () => {
+    const { write, submitted } = booted();
+    const works = [];
+    write('reference', 'x'.repeat(50));
+    for (const bytes of [600, 700, 20_000]) {
+      write('my reads.fq', 'x'.repeat(bytes));
+      works.push(await submitted(['./a', 'absent.fq', 'my reads.fq'], { inputs: ['reference'] }));
+    }
+    expect(works[2].sizes).toEqual([50, 0, 20_000]);
+    expect(works.map(({ variant }) => variant === works[0].variant)).toEqual([true, true, false]);
+  });
+
+  test("an array's tasks share a work, which has the largest of their numbers", async () => {
+    const { world, broker, workIn } = booted();
+    await broker.submit({ command: line('./a --seed $GRIDLARK_TASK'), array: '300,4-5' });
+    expect(workIn('1.4')).toMatchObject({ lastTask: 300, namesTask: true });
+    expect(world.broker.parts.scheduler.engine.job('1.4').array.task).toBe(4);
   });
 
   test('a pipe is not opened, and a huge file is known by its size', async () => {

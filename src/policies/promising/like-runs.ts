@@ -4,12 +4,16 @@ import type { Job } from '../../engine/policy.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import {
+  editedSince,
   hadMuchShorterLimit,
+  hadMuchSmallerInput,
+  hadMuchSmallerTask,
   likenessOf,
   OTHER_WORK,
   SAME_COMMAND,
   SAME_PROGRAM,
   SIBLING,
+  variantOf,
   type PastRun,
 } from './likeness.ts';
 import type { Sample } from './run-times.ts';
@@ -106,14 +110,20 @@ export function describeRuns(job: Job, { closest, closestKind, samples }: LikeRu
 function differenceOf(job: Job, runs: readonly PastRun[], kind: number): string {
   const { work } = job;
   if (!work) return '';
-  const allDifferIn = (field: 'edition' | 'variables' | 'variant') =>
-    runs.every((run) => run[field] !== work[field]);
-  if (allDifferIn('edition')) return ' before it was edited';
-  if (allDifferIn('variables')) return ' with other environment variables';
-  if (kind !== OTHER_WORK) return allDifferIn('variant') ? ' with other arguments' : '';
+  const edits = runs.map((run) => editedSince(run, work));
+  if (edits.every((edit) => edit === 'script')) return ' before it was edited';
+  if (edits.every(Boolean)) return ' before its configuration file was edited';
+  if (runs.every((run) => run.variables !== work.variables))
+    return ' with other environment variables';
+  const isRepeat = (run: PastRun) => run.variant === variantOf(work, run.task);
+  if (kind !== OTHER_WORK) return runs.some(isRepeat) ? '' : ' with other arguments';
   if (runs.every((run) => hadMuchShorterLimit(run, job))) return ' with a much shorter limit';
-  const isSameScript = runs.every(({ edition }) => edition === work.edition);
-  return isSameScript ? ' with very different arguments' : ' that differ much from this job';
+  if (runs.every((run) => isRepeat(run) && hadMuchSmallerTask(run, work)))
+    return ' with much smaller task numbers';
+  if (edits.some(Boolean)) return ' that differ much from this job';
+  return runs.every((run) => hadMuchSmallerInput(run, work))
+    ? ' with much smaller inputs'
+    : ' with very different arguments';
 }
 
 /**

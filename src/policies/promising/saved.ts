@@ -23,6 +23,8 @@ const pastRun = z.object({
   variables: z.string().optional(),
   shape: z.string().optional(),
   numbers: z.array(z.number()).optional(),
+  sizes: z.array(z.number()).optional(),
+  task: z.number().optional(),
   array: z.string(),
   submitMs: z.number(),
 });
