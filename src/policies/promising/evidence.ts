@@ -146,7 +146,8 @@ export class Evidence {
     const { work } = job;
     const isRepeat = work !== undefined && runs.some((run) => run.variant === work.variant);
     const isUsual = program.usual.include(work);
-    const command = isRepeat ? work.variant : work && `${work.edition} ${work.shape} ${isUsual}`;
+    const form = work && `${work.edition} ${work.shape}`;
+    const command = `${isRepeat ? work.variant : form} ${isUsual}`;
     const kind = `${job.limitMs} ${job.cpus} ${job.array ? `${job.array.id} ${job.submitMs}` : ''} ${command}`;
     if (judged.size >= MOST_KINDS) judged.clear();
     if (!holds(judged.get(kind), program)) judged.set(kind, judge(job, runs, program));
