@@ -201,3 +201,36 @@ test(
     expect(await me.ok('logs', '2.7')).toBe('2 7\n');
   },
 );
+
+test(
+  "a busy partner's promise is ours too, and the job ends on time there",
+  { tags: 'slow', timeout: 90_000 },
+  async () => {
+    const far = await partner({ sites: [own({ price: 36, allow: ['sender'] })] });
+    const me = user();
+    me.write(
+      'grid.yaml',
+      JSON.stringify({ sites: [own({ price: 3600 }), peer('far', far.reach)] }),
+    );
+    await me.serve('--grid', 'grid.yaml');
+    await allUp(me);
+
+    const long = await far.owner.submit(until('never'), '--time', '1h');
+    for (const flags of [[], ['--site', 'far'], ['--budget', '10']]) {
+      expect(await me.json('quote', '--time', '10m', '--deadline', '2h', ...flags)).toMatchObject({
+        site: 'far',
+        promise: 'likely',
+        probability: 0.999,
+      });
+    }
+    await far.owner.ok('cancel', long);
+
+    await far.owner.submit('sleep 14.5', '--time', '15s');
+    const id = await me.submit('sleep 3', '--time', '4s', '--deadline', '40s');
+    await me.ok('wait', id);
+    const [here, there] = [await me.json('show', id), await far.owner.json('show', '3')];
+    expect(here).toMatchObject({ site: 'far', promise: 'likely', attempt: 1, lateSeconds: null });
+    expect(there).toMatchObject({ promise: 'firm', lateSeconds: null });
+    expect((Date.parse(here.deadline) - Date.parse(there.deadline)) / 1000).toBeGreaterThan(3);
+  },
+);

@@ -35,6 +35,46 @@ test('a dry run gives the end, the promise, the basis and the chain, and writes 
   expect(readdirSync(directory)).toEqual(['jobs.yaml']);
 });
 
+test('the chain says how long a job waits for CPUs', async () => {
+  const { ok, write } = user();
+  write(
+    'jobs.yaml',
+    `jobs:
+  - { name: prep, run: 'true', time: 3m }
+  - { name: left, run: 'true', time: 9m, after: [prep] }
+  - { name: right, run: 'true', time: 9m, after: [prep] }`,
+  );
+  expect(await ok('run', 'jobs.yaml', '--dry-run', '--cpus', '1')).toMatch(
+    /PLACE +WAITS FIRST\nprep .*\nright .* 9m( \ds)? for CPUs$/m,
+  );
+});
+
+test('a flag that a job file does not take is sent only to where it works', async () => {
+  const { run } = withPipeline();
+  const { stderr } = await run('quote', 'jobs.yaml', '--budget', '3');
+  expect(stderr).toContain('not "--budget"; a YAML job file gives each job its own options');
+  expectRefusal(
+    await run('quote', 'jobs.yaml', '--grid', 'g'),
+    '"gridlark run --dry-run" takes that',
+  );
+});
+
+test(
+  'quote and submit warn if like runs took longer than the limit',
+  { tags: 'slow' },
+  async () => {
+    const { serve, ok, run } = user();
+    await serve('--cpus', '1');
+    const command = ['--', 'sleep', '1.5'];
+    await ok('submit', '--time', '5s', '--wait', ...command);
+    const warning =
+      /like runs took about .*, so the job will probably be stopped at its limit of 1s/;
+    expect((await run('quote', '--time', '5s', ...command)).stderr).toBe('');
+    for (const words of [['quote'], ['submit', '--deadline', '1m'], ['submit']])
+      expect((await run(...words, '--time', '1s', ...command)).stderr).toMatch(warning);
+  },
+);
+
 describe.for(['a broker of its own', "the user's broker"])('with %s', { tags: 'slow' }, (which) => {
   async function ready() {
     const me = withPipeline();

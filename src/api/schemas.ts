@@ -197,12 +197,17 @@ const partnerOffer = z.object({
 
 export const quoteAnswer = outline.extend({
   partners: z.array(partnerOffer).describe('What the partners that answered would do.'),
+  likeRunSeconds: z
+    .number()
+    .nullable()
+    .describe("How long like runs took, if that is longer than the job's limit."),
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
   refusal: z.string().nullable().describe('Why the deadline or the budget is refused as asked.'),
   offers: z.array(offer),
 });
 
-export const batchQuote = quoteAnswer.omit({ partners: true }).extend({
+export const batchQuote = quoteAnswer.omit({ partners: true, likeRunSeconds: true }).extend({
+  refusedName: z.string().nullable().describe('The name of the job that the refusal is about.'),
   jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
   chain: z
     .array(

@@ -15,7 +15,7 @@ import { QueueForecast } from './forecast/queue-forecast.ts';
 import type { Availability, Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf, type PoolState } from './state/pool.ts';
 import { Postponements } from './reservations/postponements.ts';
-import { quote, withForecast } from './quotes/quote.ts';
+import { quote, runBeyondLimitMs, withForecast } from './quotes/quote.ts';
 import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { Drops } from './state/drops.ts';
@@ -365,6 +365,13 @@ export class Engine {
   verdict(specs: readonly JobSpec[], nowMs: number): Quote {
     const jobs = this.drafts(specs);
     return this.at(nowMs, () => quote(jobs, this.state, this.round, this.policy));
+  }
+
+  /** How long like runs took, if that is longer than the job's limit. The job need not have arrived. @internal */
+  runBeyondLimitMs(spec: JobSpec): number | undefined {
+    if (spec.limitMs === undefined) return undefined;
+    const unlimited = this.state.draft({ ...spec, limitMs: undefined, budget: undefined });
+    return runBeyondLimitMs(unlimited, spec.limitMs, this.policy);
   }
 
   /** As `QueueForecast.ofDrafts`. @internal */

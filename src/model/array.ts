@@ -61,6 +61,11 @@ export function submissionIdOf({ id, array }: Submitted): string {
   return array?.id ?? id;
 }
 
+/** The number of the submission that a broker's job id belongs to: 12 for both `12` and `12.3`. */
+export function submissionNumberOf(id: string): number {
+  return Number.parseInt(id);
+}
+
 /** Groups jobs as they were submitted: a plain job alone, and the tasks of an array together. */
 export function submissionsOf<Job extends Submitted>(jobs: readonly Job[]): Job[][] {
   return [...groupBy(jobs, submissionIdOf).values()];

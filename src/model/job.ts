@@ -44,7 +44,11 @@ export interface JobSpec {
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
   /** What partners answered when the job was submitted. */
-  readonly offers?: readonly (PartnerOffer & { readonly site: string })[];
+  readonly offers?: readonly (PartnerOffer & {
+    readonly site: string;
+    /** The job's deadline when the partner was asked. */
+    readonly deadlineMs?: number;
+  })[];
   /** Whether the job may be stopped and started again from its beginning. */
   readonly restartable?: boolean;
   /** Jobs, or whole arrays, that have yet to complete and must do so first. */

@@ -8,6 +8,9 @@ export interface QueueReport {
   readonly freeInMs?: number;
 }
 
+/** The time that is allowed for a job to reach a partner, and again for the news of its end to come back. */
+export const PARTNER_TRIP_MS = 5000;
+
 /** A partner's answer about one job. */
 export interface PartnerOffer {
   /** Which of the partner's pools it speaks for. */

@@ -1,6 +1,6 @@
 /** Turns records and engine state into the API's answers. */
 import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
-import type { JobState } from '../../model/job.ts';
+import { isFinal, type JobState } from '../../model/job.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { BrokerParts } from '../broker.ts';
@@ -47,7 +47,8 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
     user: job.user,
     state,
     reason: shownReason(job, attempt),
-    exitCode: attempt?.exitCode ?? null,
+    // In a long read, the attempt may have ended since the job's record was fetched.
+    exitCode: isFinal(state) ? (attempt?.exitCode ?? null) : null,
     site: attempt?.site ?? null,
     pool: attempt?.pool ?? null,
     promise: job.promise?.kind ?? null,

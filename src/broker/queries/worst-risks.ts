@@ -1,4 +1,5 @@
 import type { Risk } from '../../engine/forecast/risk.ts';
+import { submissionNumberOf } from '../../model/array.ts';
 
 export interface WorstRisk extends Risk {
   /** The job, or the array's task that should be latest. */
@@ -15,12 +16,12 @@ export class WorstRisks {
     if (!risk) return;
     const before = this.of(id);
     const worst = before && before.lateMs >= risk.lateMs ? before : { ...risk, id };
-    this.bySubmission.set(Number.parseInt(id), { ...worst, jobs: (before?.jobs ?? 0) + 1 });
+    this.bySubmission.set(submissionNumberOf(id), { ...worst, jobs: (before?.jobs ?? 0) + 1 });
   }
 
   /** @param id names a job, an array, or any task of it. */
   of(id: string): WorstRisk | undefined {
-    return this.bySubmission.get(Number.parseInt(id));
+    return this.bySubmission.get(submissionNumberOf(id));
   }
 
   all(): WorstRisk[] {

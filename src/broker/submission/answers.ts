@@ -9,7 +9,7 @@ import { isoOrNull } from '../queries/job-views.ts';
 /** A deadline with lower odds is said to be one that cannot be met. */
 const LEAST_CHANCE = 0.01;
 
-export type Answer = Omit<QuoteAnswer, 'partners'>;
+export type Answer = Omit<QuoteAnswer, 'partners' | 'likeRunSeconds'>;
 
 export function answerOf(quote: Quote, offers: readonly FoundOffer[], engine: Engine): Answer {
   return {

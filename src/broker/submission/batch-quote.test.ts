@@ -71,6 +71,7 @@ test("a job's own earlier deadline stands, and no later one for the batch mends 
   const jobs = [job('a', 100), job('b', 100, { after: ['a'], deadline: at(150) })];
   expect(await broker.quoteBatch({ jobs, deadline: at(1000) })).toMatchObject({
     refusal: expect.stringContaining('"b"'),
+    refusedName: 'b',
     offers: [],
   });
 });

@@ -25,7 +25,7 @@ export async function gatherOffers(
       )
         return [];
       const offer = await fleet.driver({ site, kind })?.offer?.(question);
-      return offer ? [{ ...offer, site }] : [];
+      return offer ? [{ ...offer, site, deadlineMs }] : [];
     }),
   );
   return offers.flat();

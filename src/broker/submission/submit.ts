@@ -6,10 +6,11 @@ import { badInput, GridlarkError } from '../../model/errors.ts';
 import { hasTerms } from '../../model/job.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
+import { secondsOrNull } from '../queries/job-views.ts';
 import { Lookup } from '../queries/lookup.ts';
 import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
-import { draftSpec, type Draft } from '../engine-specs.ts';
+import { draftSpec, taskSpecs, type Draft } from '../engine-specs.ts';
 import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
 import { outlineOf, type Answer } from './answers.ts';
 import type { Arrival } from './arrivals.ts';
@@ -31,6 +32,7 @@ export class SubmitRequest {
   private answer: Answer | undefined;
   /** The answer to the terms as asked, if its first counter-offer was taken in their place. */
   private refused: Answer | undefined;
+  private likeRunSeconds: number | null = null;
 
   constructor(
     private readonly parts: BrokerParts,
@@ -57,7 +59,8 @@ export class SubmitRequest {
         nowMs,
       ),
     );
-    return { ...answer, partners: partnerViews(this.context.offers ?? [], nowMs) };
+    const partners = partnerViews(this.context.offers ?? [], nowMs);
+    return { ...answer, partners, likeRunSeconds: this.secondsBeyondLimit(submission) };
   }
 
   /** Queues it on terms that can be met, or throws a refusal with the counter-offers. */
@@ -98,6 +101,7 @@ export class SubmitRequest {
   private *steps(asked: NewSubmission, binding: boolean, arrival: Arrival): Sliced {
     const agreed = binding ? yield* this.negotiate(asked, this.request.acceptOffer) : asked;
     if (!agreed || this.context.isWanted?.() === false) return;
+    this.likeRunSeconds = this.secondsBeyondLimit(agreed);
     const { firstId } = arrival.open(1, this.request);
     yield* arrival.add(firstId, agreed);
     yield* arrival.finish();
@@ -137,6 +141,14 @@ export class SubmitRequest {
     return { spec, tasks: taskCount(submission), source: submission.arguments && submission };
   }
 
+  /** How long like runs took, if that is longer than the limit. An array is judged by its first task. */
+  private secondsBeyondLimit(submission: NewSubmission): number | null {
+    const { scheduler, clock } = this.parts;
+    if (!scheduler.makesPromises || submission.needs.limitMs === undefined) return null;
+    const [first] = taskSpecs({ ...this.draft(submission, clock.now()), tasks: 1 });
+    return secondsOrNull(scheduler.engine.runBeyondLimitMs(first!));
+  }
+
   /** The submission that was made under this key, if there is one. */
   private *earlier({ key, digest }: Idempotency): Sliced<number | undefined> {
     const { store, arrivals } = this.parts;
@@ -174,6 +186,7 @@ export class SubmitRequest {
       answer: {
         ...outline,
         partners: partnerViews(this.context.offers ?? [], clock.now()),
+        likeRunSeconds: this.likeRunSeconds,
         policyPromises: scheduler.makesPromises,
         refusal: refused?.refusal ?? (asked && 'the terms as asked were refused'),
         offers: refused?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),

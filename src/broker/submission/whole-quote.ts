@@ -23,6 +23,7 @@ export interface Link extends PoolName {
 }
 
 export interface WholeAnswer extends Answer {
+  readonly refusedName: string | null;
   readonly links: readonly Link[];
 }
 
@@ -31,7 +32,7 @@ export function* quoteWholeOn(
   { drafts, replaced, deadlineMs, firm }: WholeQuestion,
   nowMs: number,
 ): Searching<WholeAnswer> {
-  if (drafts.length === 0) return { ...answerOf({}, [], engine), links: [] };
+  if (drafts.length === 0) return { ...answerOf({}, [], engine), refusedName: null, links: [] };
   for (const id of replaced.toReversed()) if (engine.job(id)) engine.onEnd(id, 'cancelled', nowMs);
   // A running job may have ended since the drafts were made.
   const isAwaited = (id: string) => !/^\d/.test(id) || engine.job(id) !== undefined;
@@ -42,5 +43,5 @@ export function* quoteWholeOn(
   const { chain, offer, ...quote } = yield* quotePipeline(engine, specs, nowMs, options);
   const offers = offer ? [{ changes: { deadlineMs: offer.deadlineMs }, quote: offer.quote }] : [];
   const links = chain.map((link) => ({ ...link, ...nameOf(link.pool) }));
-  return { ...answerOf(quote, offers, engine), links };
+  return { ...answerOf(quote, offers, engine), refusedName: quote.refusal?.name ?? null, links };
 }

@@ -2,7 +2,12 @@ import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
 import { submitterContext } from '../submit/context.ts';
-import { printAnswer, refusalText, warnIfUnpromised } from '../submit/quote-text.ts';
+import {
+  printAnswer,
+  refusalText,
+  warnIfLimitIsShort,
+  warnIfUnpromised,
+} from '../submit/quote-text.ts';
 import { isJobFile } from '../submit/sbatch-script.ts';
 import { withExample } from '../flags/readers.ts';
 import { print, printJson } from '../output/print.ts';
@@ -34,6 +39,7 @@ async function run(
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer));
   else printAnswer(answer);
+  warnIfLimitIsShort(answer, request);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
   else warnIfUnpromised(answer, request);
 }

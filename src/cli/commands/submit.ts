@@ -14,6 +14,7 @@ import {
   changesText,
   printAnswer,
   refusalText,
+  warnIfLimitIsShort,
   warnIfUnpromised,
 } from '../submit/quote-text.ts';
 import { withExample } from '../flags/readers.ts';
@@ -85,6 +86,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
     flags.parsable ? job.id : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}`,
   );
   if (!ended && !flags.parsable) printAnswer(answer);
+  if (!ended) warnIfLimitIsShort(answer, request);
   const isMissTold =
     !ended && warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
   const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');

@@ -3,7 +3,7 @@ import { Client } from '../../api/client.ts';
 import type { BatchQuote, BatchRequest } from '../../api/schemas.ts';
 import { underTerms, type WholeTerms } from '../../api/whole-terms.ts';
 import { GridlarkError, located } from '../../model/errors.ts';
-import { formatDuration } from '../../model/units.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import { EXIT } from '../exit.ts';
 import { liveGrid } from '../flags/live-grid.ts';
@@ -16,6 +16,8 @@ import type { RunRequest } from './request.ts';
 
 /** Of a longer chain, so many jobs are shown from each end. */
 const LINKS_SHOWN = 10;
+/** A shorter gap in the chain is only the time to launch a job. */
+const LEAST_WAIT_SHOWN_MS = 2 * SECOND_MS;
 
 /** What is to be run, and which of its misses the user has been warned of. */
 interface Agreement extends Pick<Watch, 'wasTold'> {
@@ -58,11 +60,10 @@ export async function checkOwnDeadlines(run: RunRequest): Promise<Agreement> {
     // The run itself reports a bad file or a missing broker.
     if (!(error instanceof GridlarkError)) throw error;
   });
-  const refusal = answer?.refusal;
-  if (!refusal) return { batch };
-  complain(refusal);
+  if (!answer?.refusal) return { batch };
+  complain(answer.refusal);
   const isAmended = onRefusal === 'accept';
-  return { batch, wasTold: ({ name }) => !isAmended && refusal.includes(`"${name}"`) };
+  return { batch, wasTold: ({ name }) => !isAmended && name === answer.refusedName };
 }
 
 /** Says why deadlines that are not refused have no promise either. */
@@ -138,11 +139,32 @@ function printWhole(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerm
     ['Based on', !refusal && answer.basis],
   ]);
   if (chain.length === 0) return;
-  const rows = chain.map(rowOf);
+  const waits = waitsIn(chain, run);
+  const rows = chain.map((link, at) => [...rowOf(link), waits[at] ?? '']);
   const hidden = rows.length - 2 * LINKS_SHOWN;
   if (hidden > 1) rows.splice(LINKS_SHOWN, hidden, [`(${figure(hidden)} more)`]);
+  const waitTitle = waits.some(Boolean) ? 'WAITS FIRST' : '';
   print('');
-  printTable([['DECIDING CHAIN', 'START', 'FINISH', 'TIME', 'PLACE'], ...rows]);
+  printTable([['DECIDING CHAIN', 'START', 'FINISH', 'TIME', 'PLACE', waitTitle], ...rows]);
+}
+
+/** For each job of the chain, how long it waits once its dependencies have ended, and for what. */
+function waitsIn(chain: BatchQuote['chain'], { batch }: RunRequest): (string | undefined)[] {
+  const jobs = new Map(batch.jobs.map((job) => [job.key, job]));
+  return chain.map(({ key, expectedStartAt }, at) => {
+    const before = chain[at - 1];
+    const readyMs = before ? Date.parse(before.expectedFinishAt) : Date.now();
+    const waitMs = Date.parse(expectedStartAt) - readyMs;
+    if (waitMs < LEAST_WAIT_SHOWN_MS) return undefined;
+    const { gpus, memoryBytes, array } = jobs.get(key) ?? {};
+    const needs = [
+      'CPUs',
+      gpus && 'GPUs',
+      memoryBytes && 'memory',
+      array?.includes('%') && 'its turn',
+    ];
+    return `${formatDuration(waitMs)} for ${needs.filter(Boolean).join(' or ')}`;
+  });
 }
 
 function deadlineText({ name = '', deadline }: BatchRequest['jobs'][number]): string {

@@ -3,7 +3,7 @@ import { TIME_TO_ANSWER_TEXT } from '../../api/offers.ts';
 import type { RefusalError } from '../../api/refusal-error.ts';
 import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
-import { formatDuration } from '../../model/units.ts';
+import { formatDuration, formatSeconds } from '../../model/units.ts';
 import { chanceText, localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printable, printFields } from '../output/print.ts';
 
@@ -26,6 +26,16 @@ export function printAnswer(answer: QuoteAnswer): void {
       ],
     ),
   ]);
+}
+
+export function warnIfLimitIsShort(
+  { likeRunSeconds }: QuoteAnswer,
+  { limitSeconds }: AskedOptions,
+): void {
+  if (!likeRunSeconds || !limitSeconds) return;
+  complain(
+    `like runs took about ${formatSeconds(likeRunSeconds)}, so the job will probably be stopped at its limit of ${formatSeconds(limitSeconds)}; give it a longer --time`,
+  );
 }
 
 /** Warns of a deadline that was taken without a promise. Returns whether it said that the job should miss it. */

@@ -2,6 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client } from '../../api/client.ts';
 import type { DeadlineRisk, RiskFilter } from '../../api/schemas.ts';
+import { submissionNumberOf } from '../../model/array.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -44,7 +45,7 @@ async function watchUntil(
   for (let isFirst = true; !signal.aborted; isFirst = false) {
     const begunMs = performance.now();
     for await (const risk of risksOf(source, filters, signal)) {
-      const submission = Number.parseInt(risk.id);
+      const submission = submissionNumberOf(risk.id);
       const isKnown = told.has(submission) || (isFirst && wasTold?.(risk));
       told.add(submission);
       if (isKnown) continue;

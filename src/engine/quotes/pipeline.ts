@@ -32,7 +32,13 @@ export interface ChainLink {
   readonly finishMs: number;
 }
 
+interface JobRefusal extends Refusal {
+  /** The name of the job that is refused. */
+  readonly name: string;
+}
+
 interface WholeQuote extends Quote {
+  readonly refusal?: Refusal & Partial<JobRefusal>;
   /** The job that ends last, after the dependency that it waits longest for, and so on. The earliest is first. */
   readonly chain: readonly ChainLink[];
 }
@@ -115,7 +121,7 @@ function whyRefused(
   specs: readonly JobSpec[],
   expected: ReadonlyMap<Job, Expectation | undefined>,
   nowMs: number,
-): Refusal | undefined {
+): JobRefusal | undefined {
   const jobs = [...expected.keys()];
   const isRefused = (job: Job) => {
     if (job.deadlineMs === Infinity || job.promise?.kind === 'firm') return false;
@@ -144,8 +150,8 @@ function whyLate({ deadlineMs, firm, chance }: Job, finishMs: number, nowMs: num
   return `its chance of being on time is only ${Math.floor(100 * chance)}%: ${times}`;
 }
 
-function naming({ name, id }: Pick<JobSpec, 'name' | 'id'>, refusal: Refusal): Refusal {
-  return { ...refusal, reason: `for the job "${name || id}", ${refusal.reason}` };
+function naming({ name, id }: Pick<JobSpec, 'name' | 'id'>, refusal: Refusal): JobRefusal {
+  return { ...refusal, name: name || id, reason: `for the job "${name || id}", ${refusal.reason}` };
 }
 
 /**

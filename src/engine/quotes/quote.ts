@@ -41,6 +41,22 @@ export function withForecast(
   return { ...verdict, forecast, refusal: { ...refusal, reason } };
 }
 
+/**
+ * The run time that the policy predicts from like runs, if the job's limit would stop it sooner in every pool.
+ * @param unlimited the job without its limit, since no prediction exceeds a limit.
+ */
+export function runBeyondLimitMs(
+  unlimited: Entry,
+  limitMs: number,
+  policy: Policy,
+): number | undefined {
+  if (!policy.predictMs || !policy.evidenceFor?.(unlimited)) return undefined;
+  // A slow pool stretches the limit as much as the run.
+  const speed = unlimited.pools.reduce((most, pool) => Math.max(most, pool.speed), 1);
+  const runMs = Math.round(policy.predictMs(unlimited) / speed);
+  return runMs > limitMs ? runMs : undefined;
+}
+
 function answerFor(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {
   for (const job of jobs) {
     const refusal =

@@ -235,6 +235,57 @@ describe("partners' offers", () => {
     expect(grid.siteOf('j')).toBe('b');
   });
 
+  describe('that promise the deadline', () => {
+    const terms = (probability, more = {}) => ({
+      limitMs: 10 * MINUTE,
+      deadlineMs: 2 * HOUR,
+      offers: [{ ...offer('far', 1, HOUR), probability, deadlineMs: 2 * HOUR }],
+      ...more,
+    });
+    function dearOrFar(cpus = 1) {
+      const far = cluster('far', cpus, { price: 1, bytesPerSecond: 1 });
+      const grid = world('auto', machine('own', 1, { price: 100 }), far);
+      grid.report('far', 0);
+      return grid;
+    }
+    const chanceAtFar = (grid, asked) => grid.quote({ ...asked, site: 'far' }).chance;
+
+    test.each([
+      [1, 0.999],
+      [0.97, 0.97],
+      [0.7, 0.7],
+    ])('at odds of %d give ours as %d', (stated, ours) => {
+      expect(chanceAtFar(dearOrFar(), terms(stated))).toBeCloseTo(ours, 3);
+    });
+
+    test('win the job from a dear site, which does not take it back during the wait', () => {
+      const grid = dearOrFar();
+      grid.submit('j', terms(1));
+      expect(grid.siteOf('j')).toBe('far');
+      expect(grid.engine.job('j').promise.kind).toBe('likely');
+      grid.pass(HOUR);
+      expect(grid.withdrawn()).toEqual([]);
+      grid.pass(HOUR);
+      expect(grid.withdrawn()).toEqual(['j']);
+    });
+
+    test.each([
+      ['no promise', terms(undefined)],
+      ['another deadline', terms(1, { deadlineMs: 119 * MINUTE })],
+      ['an array', terms(1, { array: { id: 'a' } })],
+      ['an old offer', terms(1, { submitMs: -2 * MINUTE })],
+      ['a long transfer', terms(1, { inputBytes: 120, inputAt: ['own'] })],
+    ])('count for nothing with %s', (_, asked) => {
+      expect(chanceAtFar(dearOrFar(), asked)).toBeLessThan(0.95);
+    });
+
+    test.each([1, 2])('count for nothing behind a job of ours, with %d CPUs there', (cpus) => {
+      const grid = dearOrFar(cpus);
+      grid.submit('ahead', { site: 'far', offers: [offer('far', 1)] });
+      expect(chanceAtFar(grid, terms(1))).toBeLessThan(0.95);
+    });
+  });
+
   test('give fuzzy its ratings', () => {
     const grid = partners('fuzzy', 4);
     grid.submit('j', { offers: [offer('a', 0.3), offer('b', 0.7)] });

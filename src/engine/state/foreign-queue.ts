@@ -1,4 +1,4 @@
-import type { PartnerOffer, QueueReport } from '../../model/reports.ts';
+import { PARTNER_TRIP_MS, type QueueReport } from '../../model/reports.ts';
 import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
@@ -16,8 +16,10 @@ const OFFER_STANDS_MS = MINUTE_MS;
 /** The exponent of the chance to start in time: slack of twice an observed wait gives 94%, and three times 99%. */
 const SHARPNESS = 4;
 
+type Offer = Job['offers'][number];
+
 /** The partner's offer for this job, if it is recent enough to rely on. */
-export function freshOffer(job: Job, { site }: Pool, nowMs: number): PartnerOffer | undefined {
+export function freshOffer(job: Job, { site }: Pool, nowMs: number): Offer | undefined {
   const offer = job.offers.find((each) => each.site === site.name);
   return offer && nowMs <= job.submitMs + offer.startInMs + OFFER_STANDS_MS ? offer : undefined;
 }
@@ -71,16 +73,32 @@ export class ForeignQueue {
     return this.knownWaitMs(job, handover) ?? this.bounded(this.usualWaitMs, handover);
   }
 
-  /** The chance that the wait is no longer than `slackMs`, averaged over the observed waits. */
+  /** The chance that the wait is no longer than `slackMs`: as a partner promised, or else by the observed waits. */
   chanceWithin(job: Job, slackMs: number, handover: Handover): number {
     if (slackMs <= 0) return 0;
     const knownMs = this.knownWaitMs(job, handover);
+    const isNext = handover.atMs <= this.clock.nowMs && handover.freeCpus >= this.pool.free.cpus;
+    const promised = isNext ? this.promisedChance(job, handover.atMs) : undefined;
+    if (promised !== undefined && slackMs >= (knownMs ?? Infinity)) return promised;
     const waitsMs =
       knownMs === undefined
         ? this.waitsMs.map((waitMs) => this.bounded(waitMs, handover))
         : [knownMs];
     const chanceAfter = (waitMs: number) => 1 / (1 + ((waitMs + LAUNCH_MS) / slackMs) ** SHARPNESS);
     return totalOf(waitsMs, chanceAfter) / waitsMs.length;
+  }
+
+  /**
+   * The odds that a partner gave this job's deadline, if they hold for a handover at that time. The partner was
+   * asked about one job that comes at once, with none of ours ahead of it.
+   */
+  promisedChance(job: Job, handoverMs: number): number | undefined {
+    const offer = this.offerFor(job, this.clock.nowMs);
+    const [oldest] = this.pending;
+    if (offer?.deadlineMs !== job.dueMs || job.array || (oldest && oldest.job !== job))
+      return undefined;
+    const lastMs = job.submitMs + Math.min(offer.startInMs, OFFER_STANDS_MS) + PARTNER_TRIP_MS;
+    return handoverMs + this.pool.transferMs(job) <= lastMs ? offer.probability : undefined;
   }
 
   /** How long a run has been in the queue. Negative while it is still on its way there. */
@@ -114,9 +132,8 @@ export class ForeignQueue {
 
   /** The wait in a partner's offer, or 0 if the job should start at once. Undefined if it must queue. */
   private knownWaitMs(job: Job, { atMs, freeCpus }: Handover): number | undefined {
-    const offer = freshOffer(job, this.pool, atMs);
-    if (offer && (offer.pool ?? this.pool.name) === this.pool.name)
-      return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - atMs));
+    const offer = this.offerFor(job, atMs);
+    if (offer) return Math.max(0, Math.ceil(job.submitMs + offer.startInMs - atMs));
     // A job is not handed over until our own have left room for it.
     const heldCpus = this.pool.capacity.cpus - Math.max(freeCpus, job.cpus);
     if (Math.max(0, heldCpus) + job.cpus > this.shareCpus) return undefined;
@@ -125,6 +142,11 @@ export class ForeignQueue {
     const heldBack =
       oldest && oldest.job.cpus <= job.cpus && this.waitedMs(oldest) > IMMEDIATE_START_MS;
     return heldBack ? undefined : 0;
+  }
+
+  private offerFor(job: Job, atMs: number): Offer | undefined {
+    const offer = freshOffer(job, this.pool, atMs);
+    return (offer?.pool ?? this.pool.name) === this.pool.name ? offer : undefined;
   }
 
   private get usualWaitMs(): number {

@@ -1,6 +1,7 @@
 import { credit, type Tally } from '../../model/resources.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
+import { SAFE_CHANCE } from '../forecast/expected-run.ts';
 import { withinBudget } from '../refusals/filters.ts';
 import { IMMEDIATE_START_MS, type ForeignQueue } from './foreign-queue.ts';
 import type { PoolState } from './pool.ts';
@@ -89,9 +90,11 @@ export class Withdrawals {
     const leftMs = job.dueMs - this.state.nowMs;
     const remainingMs = queue.remainingMs(run);
     const stayMs = remainingMs + from.runMs(job);
+    // A wait may prove twice as long as expected, unless a partner has promised the deadline.
+    const isPromised = (queue.promisedChance(job, run.startMs) ?? 0) >= SAFE_CHANCE;
+    const marginMs = isPromised ? 0 : Math.max(remainingMs, IMMEDIATE_START_MS);
     const stuck =
-      queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs ||
-      stayMs + Math.max(remainingMs, IMMEDIATE_START_MS) > leftMs;
+      queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs || stayMs + marginMs > leftMs;
     // An expected wait may have been chosen to save money, so such a job moves only to a pool that costs no more.
     const isGain = (pool: PoolState) =>
       stuck

@@ -1,5 +1,6 @@
 import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
+import { PARTNER_TRIP_MS } from '../../model/reports.ts';
 import { tidyPath, withMissingOutputs } from '../files/staging.ts';
 import { packInputs } from '../files/pack.ts';
 import { unpackOutputs } from '../files/unpack.ts';
@@ -38,7 +39,9 @@ export class PartnerAttempt extends RemoteAttempt {
       ? { inputs: files.inputs.map(({ path }) => tidyPath(path)), outputs: [...files.outputs] }
       : { directory };
     const { needs, limitMs, priority, deadlineMs } = this.launch;
-    const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - Date.now();
+    // The partner may use all the time that it is given.
+    const deadlineInMs =
+      deadlineMs === undefined ? undefined : deadlineMs - PARTNER_TRIP_MS - Date.now();
     const request: OfferRequest = { needs, limitMs, priority, deadlineInMs };
     return { tag, pool, name, command, environment, umask, ...request, place };
   }

@@ -1,6 +1,6 @@
 import * as schemas from '../../api/partner.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import type { PartnerOffer } from '../../model/reports.ts';
+import { PARTNER_TRIP_MS, type PartnerOffer } from '../../model/reports.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { ignoreFailure } from '../files/staging.ts';
 import { withSleepDetection } from '../polling/awake-timer.ts';
@@ -54,8 +54,12 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
 
   async offer(request: OfferRequest): Promise<PartnerOffer | undefined> {
     if (this.offersSuspended) return undefined;
+    // The partner's promise must still hold when the job has got there, and leave time for the news to come back.
+    const deadlineInMs =
+      request.deadlineInMs === undefined ? undefined : request.deadlineInMs - 2 * PARTNER_TRIP_MS;
+    const question = { ...request, deadlineInMs };
     try {
-      return (await this.client.post('offers', request, schemas.offerAnswer, OFFER_TIMEOUT_MS))
+      return (await this.client.post('offers', question, schemas.offerAnswer, OFFER_TIMEOUT_MS))
         .offer;
     } catch (error) {
       if (error instanceof TimeoutError) {
