@@ -1,4 +1,5 @@
 /** What commands say of a deadline that may be missed, or has no promise. */
+import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { user } from './support/cli.ts';
 
@@ -42,10 +43,11 @@ describe('a miss that comes into view later', { tags: 'slow' }, () => {
       if (which === "the user's broker") await me.serve('--cpus', '2');
       const job = `{ name: fit, run: sh fit.sh, time: 1h, array: 1-40 }`;
       me.write('jobs.yaml', `jobs: [${job}]`);
-      me.write('fit.sh', 'true');
+      me.write('fit.sh', UNTIL_GO);
+      me.write('go');
       await me.ok('run', 'jobs.yaml', '--no-report');
       me.write('jobs.yaml', `jobs: [${job.replace('1-40', '1-2')}]`);
-      me.write('fit.sh', UNTIL_GO);
+      rmSync(me.path('go'));
       const run = me.start(['run', 'jobs.yaml', '--no-report', '--deadline', '5m']);
       await expect.poll(() => run.output.stdout).toMatch(/Promise +likely/);
       expect(await warningsOf(run, me, /at risk/)).toEqual([
