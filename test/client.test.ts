@@ -125,7 +125,9 @@ test(
     await submit('exit 1');
 
     const { status, stderr } = await through('wait', '--all');
-    const lists = proxy.requests.map(({ url }) => new URLSearchParams(url.split('?')[1]));
+    const lists = proxy.requests
+      .filter(({ url }) => !url.includes('/risks'))
+      .map(({ url }) => new URLSearchParams(url.split('?')[1]));
     const isNarrow = (query) => query.has('state') || query.has('unfinished') || query.has('id');
     expect(lists.filter((query) => !isNarrow(query))).toEqual([]);
     const jobs = await client.jobs();

@@ -1,5 +1,6 @@
 import { SECOND_MS } from '../../src/model/units.ts';
 import { SERIES_MS } from '../../src/sites/series.ts';
+import { graceOf } from '../../src/sites/site.ts';
 import { OVERHEADS } from './scenario.ts';
 
 /** A site's own side: it outlives brokers, and keeps the only true record of what ran. */
@@ -68,7 +69,7 @@ export class Machine {
     if (!attempt.startedMs) return this.withdraw(tag);
     attempt.stoppedMs = this.timeline.nowMs;
     attempt.cancelExit();
-    const dyingMs = this.random.pick([0, OVERHEADS.graceMs]);
+    const dyingMs = this.random.pick([0, graceOf(attempt, OVERHEADS.graceMs)]);
     this.timeline.after(dyingMs, () => this.#end(attempt, { how }));
   }
 
