@@ -8,6 +8,7 @@ import type {
   PageQuery,
   Plan,
 } from '../../api/dashboard.ts';
+import { submissionNumberOf } from '../../model/array.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { isFinal, JOB_STATES } from '../../model/job.ts';
 import { totalOf } from '../../model/total.ts';
@@ -60,7 +61,7 @@ export class DashboardQueries {
   atRisk({ member }: Caller): string[] {
     const { atRisk } = this.parts.forecasts;
     if (member === null) return atRisk;
-    return [...groupBy(atRisk, (id) => Number.parseInt(id))].flatMap(([submissionId, ids]) =>
+    return [...groupBy(atRisk, submissionNumberOf)].flatMap(([submissionId, ids]) =>
       this.store.ownerOf(submissionId)?.member === member ? ids : [],
     );
   }

@@ -1,3 +1,4 @@
+import { submissionNumberOf } from '../../model/array.ts';
 import { dependencyFailed } from '../attempts/outcome.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import type { Store } from '../store/store.ts';
@@ -18,10 +19,10 @@ export class UnwrittenDrops {
   }
 
   /** @param id of a job or an array. */
-  readonly has = (id: string): boolean => this.unwritten.has(Number.parseInt(id));
+  readonly has = (id: string): boolean => this.unwritten.has(submissionNumberOf(id));
 
   add(id: string, dependency: string): void {
-    const submissionId = Number.parseInt(id);
+    const submissionId = submissionNumberOf(id);
     const known = this.unwritten.get(submissionId);
     if (known) known.ids.push(id);
     else this.unwritten.set(submissionId, { dependency, ids: [id] });

@@ -1,3 +1,4 @@
+import { submissionNumberOf } from '../../model/array.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Caller } from '../access/caller.ts';
@@ -24,7 +25,7 @@ export class Lookup {
     const canonical = id.split('.').map(Number).join('.');
     if (
       store.has(canonical) &&
-      (member === null || store.ownerOf(Number.parseInt(id))?.member === member)
+      (member === null || store.ownerOf(submissionNumberOf(id))?.member === member)
     )
       return canonical;
     throw new GridlarkError('not-found', `there is no job ${id}; "gridlark jobs" lists them`);
@@ -34,7 +35,7 @@ export class Lookup {
   *settledIds(ids: readonly string[]): Sliced<string[]> {
     const canonical = [];
     for (const id of ids) {
-      yield* this.parts.arrivals.settled(Number.parseInt(id));
+      yield* this.parts.arrivals.settled(submissionNumberOf(id));
       canonical.push(this.canonicalId(id));
       yield 1;
     }
@@ -45,7 +46,7 @@ export class Lookup {
   *locksOn(ids: readonly string[]): Sliced<string[]> {
     const locks = new Set<string>();
     for (const id of ids) {
-      const submission = this.parts.store.ownerOf(Number.parseInt(id));
+      const submission = this.parts.store.ownerOf(submissionNumberOf(id));
       if (submission) locks.add(lockOn(submission));
       yield 1;
     }

@@ -1,6 +1,7 @@
 /** Waits for any number of jobs, while it holds only a few. */
 import { setTimeout as delay } from 'node:timers/promises';
 import type { JobFilter, JobStatus } from '../../api/schemas.ts';
+import { submissionNumberOf } from '../../model/array.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal, JOB_STATES, type JobState } from '../../model/job.ts';
 import { EXIT } from '../exit.ts';
@@ -113,5 +114,5 @@ async function* inOrderOfSubmission(lists: readonly AsyncIterator<JobStatus, und
 
 function compareIds(a: string, b: string): number {
   const taskOf = (id: string) => Number(id.split('.')[1] ?? 0);
-  return Number.parseInt(a) - Number.parseInt(b) || taskOf(a) - taskOf(b);
+  return submissionNumberOf(a) - submissionNumberOf(b) || taskOf(a) - taskOf(b);
 }

@@ -137,9 +137,10 @@ function whyRefused(
   for (const tasks of submissionsOf(doubtful).slice(0, MOST_QUOTED_ALONE)) {
     const alone = tasks.map((task) => Object.assign({}, task, { after: [] }));
     const { refusal, chance = 0 } = engine.verdict(alone, nowMs);
+    if (!refusal) continue;
     // The odds of a job alone would mislead, if what it waits for makes them far worse.
     const inFile = jobs.find(({ id }) => id === tasks[0]!.id)!.chance ?? 1;
-    if (refusal && chance <= inFile + SAME_CHANCE) return naming(tasks[0]!, refusal);
+    if (chance <= inFile + SAME_CHANCE) return naming(tasks[0]!, refusal);
   }
   const finishMs = (job: Job) => expected.get(job)?.finishMs ?? Infinity;
   const latest = leastBy(jobs.filter(isRefused), (job) => [job.deadlineMs - finishMs(job)]);

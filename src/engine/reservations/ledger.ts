@@ -247,5 +247,5 @@ export function leftByRuns(pool: PoolState): Timeline {
 
 /** Nothing may rest on a run that is being stopped, or whose budget would stop it before its limit. */
 function isReliable({ job, pool, price, stopping }: ActiveRun): boolean {
-  return !stopping && pool.affordableMs(job, price) >= pool.enforcedLimitMs(job);
+  return !stopping && pool.budgetCoversLimit(job, price);
 }

@@ -128,6 +128,10 @@ export class PoolState implements Pool {
     return wholeMs(job.limitMs / Math.min(1, this.speed));
   }
 
+  budgetCoversLimit(job: Job, price = this.price): boolean {
+    return this.affordableMs(job, price) >= this.enforcedLimitMs(job);
+  }
+
   /** The run time that the job's budget pays for. */
   affordableMs(job: Job, price = this.price): number {
     if (price === 0) return Infinity;

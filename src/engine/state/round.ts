@@ -272,7 +272,7 @@ function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (pool.foreign) return never('promise', `the queue of ${pool.label} is not ours`);
   if (pool.availability !== 'open')
     return notYet('promise', `${pool.label} takes no new reservations for now`);
-  if (pool.affordableMs(job) < pool.enforcedLimitMs(job)) {
+  if (!pool.budgetCoversLimit(job)) {
     return never('budget', `the budget of job ${job.id} could run out before its limit`);
   }
   // The ledger counts only resources, so it cannot guarantee a start under a cap on running jobs.

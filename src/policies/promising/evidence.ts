@@ -127,7 +127,8 @@ export class Evidence {
   private forgetOldest(): void {
     for (const [key, program] of this.programs) {
       this.runs -= program.runs.splice(0).length;
-      Object.assign(program, nothingJudged(program.runs));
+      program.judged = new Map();
+      program.usual = new UsualNumbers(program.runs);
       if (program.unfinished.size === 0) this.programs.delete(key);
       if (this.runs <= MOST_RUNS.all) return;
     }
@@ -200,15 +201,12 @@ function holds(judged: Judged | undefined, { added }: Program): boolean {
   return judged !== undefined && added <= judged.lastAdded;
 }
 
-function nothingJudged(runs: readonly PastRun[]): Pick<Program, 'judged' | 'usual'> {
-  return { judged: new Map(), usual: new UsualNumbers(runs) };
-}
-
 function programWith(runs: PastRun[]): Program {
   return {
     runs,
     added: 0,
-    ...nothingJudged(runs),
+    judged: new Map(),
+    usual: new UsualNumbers(runs),
     unfinished: new OrderedSet(),
     watched: undefined,
   };

@@ -1,4 +1,5 @@
 import type { Job, View } from '../../engine/policy.ts';
+import { submissionIdOf } from '../../model/array.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { MoveBudget } from './move-budget.ts';
 import { Proposal, type Preferences } from './proposal.ts';
@@ -95,7 +96,7 @@ export class ReservationSearch {
     }
     if (drafts.length > 0) return;
     const leastMs = Math.min(...job.pools.map((pool) => view.firmMs(job, pool)));
-    this.soonestEnds.set(job.array?.id ?? job.id, readyMs + leastMs);
+    this.soonestEnds.set(submissionIdOf(job), readyMs + leastMs);
   }
 }
 

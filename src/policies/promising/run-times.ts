@@ -1,3 +1,4 @@
+import type { Job } from '../../engine/policy.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
@@ -11,15 +12,6 @@ export interface Sample {
   readonly weight: number;
   /** The same for the tasks of one array, and undefined for any other run. */
   readonly array?: number;
-}
-
-/** What is known of the job itself. */
-interface Request {
-  readonly limitMs: number;
-  /** The limit, or a guess for a job that has none. */
-  readonly estimateMs: number;
-  /** Its command, if that is known. */
-  readonly work?: unknown;
 }
 
 /** How many runs the chance counts as that the job is unlike all the earlier ones. */
@@ -55,7 +47,7 @@ export class RunTimes {
   /** @param samples latest first. */
   constructor(
     private readonly samples: readonly Sample[],
-    { limitMs, estimateMs, work }: Request,
+    { limitMs, estimateMs, work }: Pick<Job, 'limitMs' | 'estimateMs'> & Partial<Pick<Job, 'work'>>,
   ) {
     this.limitMs = limitMs;
     this.estimateMs = estimateMs;
