@@ -1,11 +1,34 @@
+/** The `user` of every job that goes through our own account at a site. */
+export const OWN_USER = '';
+
+/** A job in a queue that is not ours, as any account there may see it. Times are on our clock. */
+export interface ListedJob {
+  /** It stays the same while the job is listed. Each task of an array has its own. */
+  readonly id: string;
+  /** It is only compared with others, and is never stored. */
+  readonly user: string;
+  /** Its partition or class of service, unless that is the one that our jobs get. */
+  readonly queue?: string | undefined;
+  readonly cpus: number;
+  readonly limitMs: number | undefined;
+  readonly submitMs: number;
+  readonly startMs?: number | undefined;
+  /** When it ended, or was cancelled. */
+  readonly endMs?: number | undefined;
+  /** It may not start yet, because of a hold, a dependency or a begin time. */
+  readonly isHeld?: boolean;
+}
+
 /** The state of a queue that is not ours: a Slurm partition's, or a partner's. */
 export interface QueueReport {
-  /** CPUs that a job sent now could have at once: idle, and not wanted by jobs that are waiting. */
+  /** The CPUs that are up and run nothing. Waiting jobs that are listed may want them. */
   readonly idleCpus: number;
-  /** How long recent jobs, anyone's, have waited there, or have waited so far. */
-  readonly waitsMs: readonly number[];
-  /** When CPUs will be free at the latest, going by the limits of the jobs that hold them. */
-  readonly freeInMs?: number;
+  /** Those that wait, run or have lately ended. */
+  readonly jobs: readonly ListedJob[];
+  /** The site lists no jobs but ours, so others may be waiting for the idle CPUs. */
+  readonly hidesOthers?: boolean;
+  /** From a partner, which lists no jobs of others: how long they have lately waited, or have waited so far. */
+  readonly waitsMs?: readonly number[];
 }
 
 /** The time that is allowed for a job to reach a partner, and again for the news of its end to come back. */
