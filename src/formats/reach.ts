@@ -47,6 +47,7 @@ const reach = z.object({
   account: word.optional(),
   qos: word.optional(),
   flags: words.optional(),
+  history: word.optional(),
   url: url.optional(),
   tokenFile: word.optional(),
   caFile: word.optional(),
@@ -71,13 +72,14 @@ export function checkReach(site: Stated & { kind?: SiteKind }, context: z.Refine
 /** @param directory the grid file's, from which paths on this machine count. */
 export function reachOf(stated: Stated, directory: string): Reach | undefined {
   if (Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
-  const { sshConfig, tokenFile, caFile, grace, reportEvery, ...rest } = stated;
+  const { sshConfig, history, tokenFile, caFile, grace, reportEvery, ...rest } = stated;
   const onThisMachine = (path: string | undefined) =>
     path && (path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(directory, path));
   return {
     ...rest,
     directory: resolve(directory),
     sshConfig: onThisMachine(sshConfig),
+    history: onThisMachine(history),
     tokenFile: onThisMachine(tokenFile),
     caFile: onThisMachine(caFile),
     graceMs: grace,

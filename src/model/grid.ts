@@ -49,6 +49,8 @@ export interface Reach {
   readonly qos?: string;
   /** More arguments for the command that submits a job to a batch system. */
   readonly flags?: readonly string[];
+  /** A log of the cluster's past jobs, to learn its waits from. */
+  readonly history?: string;
   readonly url?: string;
   readonly tokenFile?: string;
   readonly caFile?: string;

@@ -50,7 +50,7 @@ export const KINDS: Readonly<Kinds> = {
     loadDriver: async () => (await import('./ssh/ssh-site.ts')).SshSite,
   },
   slurm: {
-    keys: [...SHELL_KEYS, 'account', 'qos', 'flags'],
+    keys: [...SHELL_KEYS, 'account', 'qos', 'flags', 'history'],
     hasForeignQueue: true,
     usesBrokersAccount: true,
     advice: {

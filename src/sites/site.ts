@@ -1,5 +1,6 @@
 import type { PoolSpec } from '../model/grid.ts';
 import { allowanceMs } from '../model/overheads.ts';
+import type { PartitionedJob, PoolPartitions } from '../model/partitions.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 
@@ -37,6 +38,11 @@ export interface Site {
   fetchLogs?(tag: string): Promise<void>;
   /** What the site would do with a job; nothing, if it does not answer promptly. Never rejects. */
   offer?(request: OfferRequest): Promise<PartnerOffer | undefined>;
+  /**
+   * Reads the last weeks of a cluster's accounting, beside the polls. Call it after a report. It rejects if the
+   * site or its accounting did not answer, and a later try may then succeed.
+   */
+  readAccounting?(): Promise<Accounting>;
   /** Closes the driver. Its jobs run on. */
   close(): void;
 }
@@ -162,12 +168,19 @@ export interface SiteReport {
   readonly price?: number;
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
+  /** By pool, for a cluster. */
+  readonly partitions?: Readonly<Record<string, PoolPartitions>>;
+  /** Tells the cluster or partner behind the site's name from any other. */
+  readonly identity?: string;
   /**
    * By tag, the attempts whose commands this poll found running, and for how long, by the site's
    * clock. Only these can be found to have stalled.
    */
   readonly runTimesMs?: ReadonlyMap<string, number>;
 }
+
+/** Everyone's jobs, or why the cluster does not give them. */
+export type Accounting = { readonly jobs: readonly PartitionedJob[] } | { readonly whyNot: string };
 
 export interface OfferRequest {
   readonly needs: Launch['needs'];

@@ -20,6 +20,8 @@ export class PartnerAttempt extends RemoteAttempt {
   deferred = false;
   /** How many copies of the request to run it have been sent. */
   sends = 0;
+  /** When the first was sent. For a recovered attempt that has begun, it is not known. */
+  sentMs: number | undefined;
   /** Where the partner has its files. */
   directory: string | undefined;
 
@@ -28,7 +30,7 @@ export class PartnerAttempt extends RemoteAttempt {
     private readonly client: PartnerClient,
     /** When an earlier broker recorded it, if one did. */
     recordedMs: number | undefined,
-    private readonly sinceMs = recordedMs ?? Date.now(),
+    readonly sinceMs = recordedMs ?? Date.now(),
   ) {
     super(launch, recordedMs !== undefined);
   }

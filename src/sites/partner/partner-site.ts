@@ -15,6 +15,7 @@ import {
   PartnerRefusal,
   PartnerError,
 } from './client.ts';
+import { Listing } from './listing.ts';
 import { siteReport } from './report.ts';
 
 /** These are short, because a user is waiting. */
@@ -26,6 +27,7 @@ const MAX_STARTS_PER_CYCLE = 20;
 /** Another Gridlark broker, which runs our jobs as those of one of its members. */
 export class PartnerSite extends PollingSite<PartnerAttempt> {
   private readonly client = new PartnerClient(this.spec.reach ?? {});
+  private readonly listing = new Listing();
   /** The next cycle must poll, whether or not a poll is due. */
   private pollNow = false;
   /** An offer was late. None is asked for until a poll has shown that the partner answers. */
@@ -145,7 +147,11 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     for (const attempt of sent) this.onNews(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
     if (request.stop.length > 0) this.timer.hurry();
-    if (report) this.listener.onReport(this.spec.name, siteReport(report, this.spec.pools));
+    if (report)
+      this.listener.onReport(this.spec.name, {
+        ...siteReport(report, this.spec.pools, this.listing.take()),
+        identity: this.spec.reach?.url,
+      });
     this.connected ||= full;
     return true;
   }
@@ -168,7 +174,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
   private async send(attempt: PartnerAttempt): Promise<void> {
     if (attempt.action !== 'follow' || this.closed) return;
     attempt.phase = 'sending';
-    attempt.sends++;
+    if (attempt.sends++ === 0) attempt.sentMs = Date.now();
     try {
       await withSleepDetection(async (slept) => {
         const news = await this.client.post('jobs', attempt.job, schemas.news);
@@ -197,7 +203,9 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
       this.listener.onBegin(attempt.launch.tag, attempt.begin(startedAgoMs));
       this.timer.hurry();
     }
-    if (end) this.end(attempt, attempt.endBy(news, end));
+    const report = end && attempt.endBy(news, end);
+    if (attempt.accepted) this.listing.onNews(attempt, report);
+    if (report) this.end(attempt, report);
     // Recovery does not wait for outputs, which may be large.
     if (!end || (hasJob && attempt.launch.files?.outputs.length)) this.recoveries.done(attempt);
   }

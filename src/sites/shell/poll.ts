@@ -27,6 +27,8 @@ export interface Poll {
   /** By key, for every attempt of ours that has a directory. */
   readonly records: ReadonlyMap<string, Records>;
   readonly siteNowMs: number;
+  /** When the reply arrived, by the broker's clock. */
+  readonly nowMs: number;
   /** When the poll began, by `performance.now`. */
   readonly askedMs: number;
   /** The rest of each line of the reply that began with this word. */
@@ -80,7 +82,7 @@ export function readPoll(reply: string, askedMs: number): Poll {
       },
     ];
   });
-  return { records: new Map(records), siteNowMs, askedMs, lines };
+  return { records: new Map(records), siteNowMs, nowMs, askedMs, lines };
 }
 
 /** Reads an exit record. A damaged one counts as none. Those of the first release have only three words. */

@@ -1,15 +1,11 @@
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
+import { jobsOfPool, type PartitionedJob, type PoolPartitions } from '../../model/partitions.ts';
 import type { QueueReport } from '../../model/reports.ts';
 import { total, totalOf } from '../../model/total.ts';
-import { hasEnded, isPending } from '../batch/dialect.ts';
 import type { Poll } from '../shell/poll.ts';
+import { NO_CONFIG, readConfig } from './config.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
-import { taskCount, type SlurmJob } from './queue.ts';
-
-const MAX_WAITS = 50;
-/** The reasons of jobs that would take CPUs if there were any. */
-const COMPETING = /^(None|Priority|Resources|Nodes required)/;
 
 /** Nodes that count as one pool, and the partitions that lead to them. */
 interface Group {
@@ -20,6 +16,8 @@ interface Group {
 
 const most = (values: readonly number[]) => values.reduce((a, b) => Math.max(a, b), 0);
 const longest = ({ partitions }: Group) => most(partitions.map(({ maxTimeMs }) => maxTimeMs));
+const isOpen = ({ partitions, nodes }: Group) =>
+  partitions.some(({ up }) => up) && nodes.some(({ up }) => up);
 
 /** A cluster's partitions and nodes, seen as pools. */
 export class Cluster {
@@ -27,8 +25,7 @@ export class Cluster {
   private groups: Group[] = [];
   /** Partitions that have been up. They stay pools when they go down, so that the broker's pools do not change. */
   private readonly seenUp = new Set<string>();
-  /** Whether a job that names no memory would be given all of a node's. */
-  givesAllMemory = false;
+  config = NO_CONFIG;
   /** Whether `update` has been called. */
   known = false;
 
@@ -43,10 +40,7 @@ export class Cluster {
         ({ name, allowed }) => allowed && (this.seenUp.has(name) || this.seenUp.size === 0),
       ),
     );
-    const config = poll.lines('config').join('\n');
-    if (config)
-      this.givesAllMemory =
-        /^SelectTypeParameters.*MEMORY/im.test(config) && !/^DefMemPer\w+\s*= [1-9]/m.test(config);
+    if (poll.lines('config').length > 0) this.config = readConfig(poll);
   }
 
   /** Where a pool's jobs may be sent. Empty leaves the choice to Slurm. */
@@ -58,20 +52,45 @@ export class Cluster {
     return this.known && this.partitionsOf(pool).every(({ nodes }) => nodes.every(({ up }) => up));
   }
 
-  report(jobs: readonly SlurmJob[], siteNowMs: number) {
-    const nodes = this.groups.flatMap((group) => group.nodes);
-    const queues = (this.spec.pools.length > 0 ? this.spec.pools : this.groups).flatMap(
-      ({ name }) => {
-        const group = this.groupOf(name);
-        const open = group?.partitions.some(({ up }) => up) && group.nodes.some(({ up }) => up);
-        return group && open ? [[name, this.queueOf(group, jobs, siteNowMs)] as const] : [];
-      },
+  /** For each pool, the partitions whose jobs compete for its nodes. */
+  get poolPartitions(): Record<string, PoolPartitions> {
+    const names = (partitions: readonly Partition[]) => partitions.map(({ name }) => name);
+    return Object.fromEntries(
+      this.pools.map(({ name, partitions, nodes }) => {
+        const ours = new Set(nodes.map((node) => node.name));
+        const sharing = this.partitions.filter((each) =>
+          each.nodes.some((node) => ours.has(node.name)),
+        );
+        const cpus = totalOf(nodes, (node) => node.cpus);
+        return [name, { own: names(partitions), sharing: names(sharing), cpus }];
+      }),
     );
+  }
+
+  report(jobs: readonly PartitionedJob[]) {
+    const nodes = this.groups.flatMap((group) => group.nodes);
+    const { identity, hidesOthers } = this.config;
+    const partitions = this.poolPartitions;
+    const queueOf = (pool: Group): QueueReport => ({
+      idleCpus: totalOf(pool.nodes, ({ idleCpus }) => idleCpus),
+      jobs: jobsOfPool(jobs, partitions[pool.name]!),
+      hidesOthers,
+    });
     return {
       load: totalOf(nodes, (node) => node.busyCpus) / (totalOf(nodes, ({ cpus }) => cpus) || 1),
       pools: this.groups.map(poolOf),
-      queues: Object.fromEntries(queues),
+      queues: Object.fromEntries(
+        this.pools.filter(isOpen).map((pool) => [pool.name, queueOf(pool)]),
+      ),
+      partitions,
+      identity,
     };
+  }
+
+  /** The pools that the grid file lists, or else all. */
+  private get pools(): Group[] {
+    const { pools } = this.spec;
+    return pools.length > 0 ? pools.flatMap(({ name }) => this.groupOf(name) ?? []) : this.groups;
   }
 
   private groupOf(pool: string): Group | undefined {
@@ -83,45 +102,6 @@ export class Cluster {
       this.partitions.find(({ isDefault }) => isDefault);
     return partition && { name: pool, partitions: [partition], nodes: partition.nodes };
   }
-
-  private queueOf({ nodes }: Group, all: readonly SlurmJob[], nowMs: number): QueueReport {
-    const names = new Set(nodes.map(({ name }) => name));
-    const sharing = this.partitions.filter((each) =>
-      each.nodes.some(({ name }) => names.has(name)),
-    );
-    const jobs = all.filter((job) => sharing.some(({ name }) => job.partitions.includes(name)));
-    const waiting = jobs.filter((job) => isPending(job) && COMPETING.test(job.reason));
-    // A job that was cancelled while it waited is given that moment as its start and its end.
-    const started = jobs.filter(
-      (job) => !isPending(job) && job.startMs && job.endMs !== job.startMs,
-    );
-    const spare =
-      totalOf(nodes, ({ idleCpus }) => idleCpus) -
-      totalOf(waiting, (job) => job.cpus * taskCount(job));
-    const latest = (some: SlurmJob[], time: 'startMs' | 'submittedMs') =>
-      some.sort((a, b) => b[time] - a[time]).slice(0, MAX_WAITS);
-    const waitsMs = [
-      ...latest(started, 'startMs').map((job) => job.startMs - job.submittedMs),
-      ...latest(waiting, 'submittedMs').map((job) => Math.round(nowMs - job.submittedMs)),
-    ];
-    const freeAtMs = whenFreed(
-      started.filter((job) => !hasEnded(job) && job.endMs),
-      -spare,
-    );
-    return {
-      idleCpus: Math.max(0, spare),
-      waitsMs: waitsMs.filter((ms) => ms >= 0),
-      freeInMs: freeAtMs && Math.max(0, Math.round(freeAtMs - nowMs)),
-    };
-  }
-}
-
-/** When running jobs will have freed more CPUs than the waiting jobs want, or else when the last one ends. */
-function whenFreed(running: SlurmJob[], wantedCpus: number): number | undefined {
-  let freed = 0;
-  running.sort((a, b) => a.endMs - b.endMs);
-  const enough = wantedCpus >= 0 && running.find(({ cpus }) => (freed += cpus) > wantedCpus);
-  return (enough || running.at(-1))?.endMs;
 }
 
 /** Groups partitions into pools. A node that several offer counts where jobs are not preempted and may run longest. */

@@ -85,14 +85,15 @@ function parsePartition(
       fields.get('ReqResv') !== 'YES',
     preemptible: (fields.get('PreemptMode') ?? 'OFF') !== 'OFF',
     hasDefaultMemory: Number(fields.get('DefMemPerCPU') ?? fields.get('DefMemPerNode')) > 0,
-    maxTimeMs: parseTimeLimit(fields.get('MaxTime') ?? ''),
+    maxTimeMs: readTimeLimit(fields.get('MaxTime')) ?? Infinity,
     nodes,
   };
 }
 
-function parseTimeLimit(text: string): number {
-  const [, days = 0, hours, minutes, seconds] =
-    /^(?:(\d{1,6})-)?(\d\d?):(\d\d):(\d\d)$/.exec(text) ?? [];
-  if (!hours) return Infinity;
-  return +days * DAY_MS + (+hours * 3600 + Number(minutes) * 60 + Number(seconds)) * SECOND_MS;
+/** Reads `[[days-]hours:]minutes:seconds`. Any word, such as `UNLIMITED`, is no limit. */
+export function readTimeLimit(text = ''): number | undefined {
+  const [, days = 0, hours = 0, minutes, seconds] =
+    /^(?:(?:(\d{1,6})-)?(\d\d?):)?(\d\d?):(\d\d)$/.exec(text) ?? [];
+  if (!minutes) return undefined;
+  return +days * DAY_MS + (+hours * 3600 + +minutes * 60 + Number(seconds)) * SECOND_MS;
 }

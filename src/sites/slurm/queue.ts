@@ -1,9 +1,9 @@
-import { total } from '../../model/total.ts';
 import type { BatchJob } from '../batch/dialect.ts';
 import { readCount, readInstant } from '../shell/poll.ts';
+import { readTimeLimit } from './partitions.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
-export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%r|%j';
+export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%l|%V|%S|%e|%r|%j';
 
 /** The most tasks that we submit as one array. */
 export const LARGEST_ARRAY = 1000;
@@ -16,13 +16,22 @@ const LIVE = new Map<string, BatchJob['phase']>([
   ['COMPLETING', 'exiting'],
 ]);
 
+interface TaskRange {
+  readonly first: number;
+  readonly last: number;
+  readonly step: number;
+}
+
 /** A line of `squeue`: a job, a task of an array, or all of an array's waiting tasks. Times are the site's. */
 export interface SlurmJob extends BatchJob {
   /** Empty unless it is an array. */
-  readonly tasks: readonly { first: number; last: number; step: number }[];
+  readonly tasks: readonly TaskRange[];
+  /** How many of the array's tasks may run at once. */
+  readonly throttle: number;
   readonly uid: string;
   readonly partitions: readonly string[];
   readonly cpus: number;
+  readonly limitMs: number | undefined;
   /** These and `endMs` are NaN where Slurm has none. */
   readonly submittedMs: number;
   readonly startMs: number;
@@ -31,17 +40,12 @@ export interface SlurmJob extends BatchJob {
 export function parseJob(line: string): SlurmJob {
   const [id = '', tasks = '', uid = '', state = '', partitions = '', cpus, ...rest] =
     line.split('|');
-  const [submitted, start, end, reason = '', ...name] = rest;
+  const [limit, submitted, start, end, reason = '', ...name] = rest;
   const [startMs, endMs] = [readInstant(start), readInstant(end)];
   return {
     id,
-    tasks: [...tasks.replace(/%.*/, '').matchAll(/(\d+)(?:-(\d+)(?::(\d+))?)?/g)].map(
-      ([, first, last = first, step]) => ({
-        first: readCount(first),
-        last: readCount(last),
-        step: readCount(step) || 1,
-      }),
-    ),
+    tasks: readTasks(tasks),
+    throttle: readCount(tasks.split('%')[1]) || Infinity,
     uid,
     state,
     phase: LIVE.get(state) ?? (ENDED.test(state) ? 'ended' : 'other'),
@@ -49,6 +53,7 @@ export function parseJob(line: string): SlurmJob {
     cancelledWhilePending: state === 'CANCELLED' && !(endMs > startMs),
     partitions: partitions.split(','),
     cpus: readCount(cpus),
+    limitMs: readTimeLimit(limit),
     submittedMs: readInstant(submitted),
     startMs,
     endMs,
@@ -57,18 +62,30 @@ export function parseJob(line: string): SlurmJob {
   };
 }
 
-export function taskCount({ tasks }: SlurmJob): number {
-  const counts = tasks.map(({ first, last, step }) => Math.floor((last - first) / step) + 1);
-  return Math.max(1, total(counts));
+/** Reads an array's indexes, such as `0-8:2,11%3`. */
+export function readTasks(text: string): TaskRange[] {
+  return [...text.replace(/%.*/, '').matchAll(/(\d+)(?:-(\d+)(?::(\d+))?)?/g)].map(
+    ([, first, last = first, step]) => ({
+      first: readCount(first),
+      last: readCount(last),
+      step: readCount(step) || 1,
+    }),
+  );
+}
+
+/** The first indexes in these ranges. */
+export function firstIndexes(tasks: readonly TaskRange[], most: number): number[] {
+  const indexes: number[] = [];
+  for (const { first, last, step } of tasks)
+    for (let index = first; index <= last && indexes.length < most; index += step)
+      indexes.push(index);
+  return indexes;
 }
 
 /** One entry for each task of a job of ours, with the id that `scancel` takes. A plain job is task 0. */
 export function eachTask(job: SlurmJob): (SlurmJob & { index: number })[] {
   if (job.tasks.length === 0) return [{ ...job, index: 0 }];
-  return job.tasks.flatMap(({ first, last, step }) => {
-    const tasks = [];
-    for (let index = first; index <= Math.min(last, LARGEST_ARRAY - 1); index += step)
-      tasks.push({ ...job, id: `${job.id}_${index}`, index });
-    return tasks;
-  });
+  return firstIndexes(job.tasks, LARGEST_ARRAY)
+    .filter((index) => index < LARGEST_ARRAY)
+    .map((index) => ({ ...job, id: `${job.id}_${index}`, index }));
 }

@@ -28,7 +28,7 @@ export function requestFor(
     ...(partitions[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? [0]),
   );
   const wouldTakeAll =
-    cluster.givesAllMemory &&
+    cluster.config.givesAllMemory &&
     partitions.some(({ hasDefaultMemory }) => !hasDefaultMemory) &&
     !flags.some((flag) => /^--(mem|exclusive)/.test(flag));
   const options = {

@@ -1,18 +1,32 @@
 import { randomBytes } from 'node:crypto';
 import type { SiteSpec } from '../../model/grid.ts';
+import { HOUR_MS } from '../../model/units.ts';
 import { BatchSite } from '../batch/batch-site.ts';
 import type { Dialect } from '../batch/dialect.ts';
+import { DEFINE_CALL } from '../batch/scripts.ts';
 import type { Poll } from '../shell/poll.ts';
 import { quoteAll } from '../shell/shell-text.ts';
-import type { RemoteOptions, SiteListener } from '../site.ts';
+import { SiteClock } from '../shell/site-clock.ts';
+import type { Accounting, RemoteOptions, SiteListener } from '../site.ts';
+import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
+import { listJobs } from './listing.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { requestFor } from './request.ts';
 
 /** Clears the account's own defaults for Slurm's commands, which could hide jobs or make the commands ask questions. */
-const CLEAR_DEFAULTS = `unset $(env | sed -nE 's/^((SQUEUE|SINFO|SCANCEL|SCONTROL)_[A-Z_]*)=.*/\\1/p') SBATCH_WAIT SBATCH_ARRAY_INX`;
+const CLEAR_DEFAULTS = `unset $(env | sed -nE 's/^((SQUEUE|SACCT|SINFO|SCANCEL|SCONTROL)_[A-Z_]*)=.*/\\1/p') SBATCH_WAIT SBATCH_ARRAY_INX`;
+
+/** Begins a script that asks about the cluster. `tell WORD [MARK]` prints what a `call` said, as lines of that word. */
+const BEFORE_QUESTIONS = `${CLEAR_DEFAULTS}
+tell() { printf '%s\\n' "$said" | LC_ALL=C sed -n "s/^$2/$1 /p"; }
+export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
+echo "uid $(id -u)"`;
+
+/** The settings seldom change, but `PrivateData` must not go unnoticed. */
+const CONFIG_EVERY_MS = HOUR_MS;
 
 /**
  * Asks the controller whether it is ending the job. Slurm signals a job's processes one by one, so a script
@@ -28,13 +42,35 @@ esac`;
 
 /** A Slurm cluster, from its login node or over ssh. It needs no accounting, and nothing installed. */
 export class SlurmSite extends BatchSite {
+  private readonly cluster: Cluster;
+  private readonly clock: SiteClock;
+
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
-    super(spec, options, listener, slurmDialect(spec, options));
+    const [cluster, clock] = [new Cluster(spec), new SiteClock()];
+    super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
+    this.cluster = cluster;
+    this.clock = clock;
+  }
+
+  readAccounting(): Promise<Accounting> {
+    const { cluster, clock, shell, options } = this;
+    return readAccounting({
+      config: cluster.config,
+      pools: Object.values(cluster.poolPartitions),
+      clock,
+      reportEveryMs: options.reportEveryMs,
+      run: (script) => shell.run(`${DEFINE_CALL}\n${BEFORE_QUESTIONS}\n${script}`),
+    });
   }
 }
 
-function slurmDialect(spec: SiteSpec, { graceMs }: RemoteOptions): Dialect<SlurmJob> {
-  const cluster = new Cluster(spec);
+function slurmDialect(
+  spec: SiteSpec,
+  { graceMs }: RemoteOptions,
+  cluster: Cluster,
+  clock: SiteClock,
+): Dialect<SlurmJob> {
+  let configDueMs = 0;
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
     name: 'Slurm',
@@ -48,7 +84,7 @@ function slurmDialect(spec: SiteSpec, { graceMs }: RemoteOptions): Dialect<Slurm
     submitScript: (launch, ...rest) =>
       submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
     cancelScript,
-    statusScript: (full) => statusScript(full, !cluster.known),
+    statusScript: (full) => statusScript(full, full && performance.now() >= configDueMs),
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
       const ours = allJobs(poll).filter((job) => job.uid === uid && job.name.startsWith(prefix));
@@ -56,7 +92,9 @@ function slurmDialect(spec: SiteSpec, { graceMs }: RemoteOptions): Dialect<Slurm
     },
     describe(poll) {
       cluster.update(poll);
-      return cluster.report(allJobs(poll), poll.siteNowMs);
+      clock.compare(poll);
+      if (poll.lines('config').length > 0) configDueMs = performance.now() + CONFIG_EVERY_MS;
+      return cluster.report(listJobs(allJobs(poll), poll.lines('uid')[0], clock));
     },
     readFailure,
     neverStarts: (job, pool) => neverStarts(job, cluster.allNodesUp(pool)),
@@ -88,10 +126,7 @@ function statusScript(full: boolean, withConfig: boolean): string {
     full && 'call scontrol --oneliner show partition && tell partition',
     withConfig && 'call scontrol show config && tell config',
   ];
-  return `${CLEAR_DEFAULTS}
-tell() { printf '%s\\n' "$said" | LC_ALL=C sed -n "s/^$2/$1 /p"; }
-export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
-echo "uid $(id -u)"
+  return `${BEFORE_QUESTIONS}
 echo "groups $(id -Gn 2>/dev/null)"
 ${steps.filter(Boolean).join(' &&\n')}`;
 }
