@@ -53,16 +53,17 @@ export function parseSacct(table: Table): Workload {
   else forEachBarredRow(table, visit, () => builder.skip('a line with no columns'));
 
   const { jobs, skipped } = builder;
-  countFrom(
-    jobs.reduce((first, job) => Math.min(first, job.submitMs), Infinity),
-    jobs,
+  const originMs = jobs.reduce(
+    (first, job) => Math.min(first, job.submitMs),
+    jobs[0]?.submitMs ?? 0,
   );
+  countFrom(originMs, jobs);
   const warnings = [
     steps > 0 && `left out ${plural(steps, 'job step')}, since a step is part of its job`,
     backwards > 0 &&
       `no wait is known for ${plural(backwards, 'job')} that started before submission, as when clocks go back; SLURM_TIME_FORMAT=%s makes sacct avoid that`,
   ];
-  return { jobs, skipped, warnings: warnings.filter((text) => text !== false) };
+  return { jobs, skipped, originMs, warnings: warnings.filter((text) => text !== false) };
 }
 
 function requireColumns({ header, delimiter }: Table): void {
@@ -136,8 +137,17 @@ class JobRecord extends Row {
         memoryOf(asked?.get('mem')),
       gpus: (allocated && gpusIn(allocated)) ?? (asked && gpusIn(asked)),
       recordedWaitMs: startMs === undefined ? undefined : startMs - submitMs,
+      recordedHoldMs: startMs === undefined ? undefined : this.holdMs(submitMs, startMs),
+      recordedQueue: this.text('qos'),
       partition: this.partition(),
     };
+  }
+
+  private holdMs(submitMs: number, startMs: number): number | undefined {
+    // Few jobs are held, and dates are slow to read.
+    if (this.text('eligible') === this.text('submit')) return undefined;
+    const eligibleMs = this.time('eligible') ?? submitMs;
+    return eligibleMs > submitMs && eligibleMs <= startMs ? eligibleMs - submitMs : undefined;
   }
 
   private partition(): Partition {

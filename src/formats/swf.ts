@@ -15,10 +15,15 @@ const FIELD = {
   requested: 7,
   limit: 8,
   user: 11,
+  queue: 14,
   partition: 15,
 };
 
 const FIELDS = 18;
+
+const LARGEST_NUMBER = 1e11;
+
+const HEADER_LINE = /^[;#\s]*(MaxProcs|MaxNodes|UnixStartTime)\s*:\s*([1-9]\d*)/i;
 
 /** The rest can be done without, and some tools leave them off. */
 const LEAST_FIELDS = FIELD.limit + 1;
@@ -36,21 +41,21 @@ export function parseSwf(text: string, partitionsAsSites = false): Workload {
   const builder = new WorkloadBuilder();
   const header = new Map<string, number>();
   const siteOf = partitionsAsSites ? siteFinder(text) : undefined;
-  const needed = (siteOf ? FIELD.partition : FIELD.user) + 1;
+  const queueOf = queueFinder();
   const fields = new Fields();
   forEachLine(text, (line, number, start) => {
     const first = line.trimStart()[0];
     if (first === undefined) return;
     if (first === ';' || first === '#') {
-      const [, key, value] = /^[;#\s]*(MaxProcs|MaxNodes)\s*:\s*([1-9]\d*)/i.exec(line) ?? [];
+      const [, key, value] = HEADER_LINE.exec(line) ?? [];
       if (key) header.set(key.toLowerCase(), Number(value));
       return;
     }
     try {
       const cells = cellsBetweenTabs(line);
       if (cells) fields.set(cells);
-      else fields.split(text, start, start + line.length, needed);
-      const job = parseRow(fields);
+      else fields.split(text, start, start + line.length, FIELD.partition + 1);
+      const job = parseRow(fields, queueOf(fields));
       const partition = siteOf?.(fields.text(FIELD.partition));
       builder.add(partition ? Object.assign(job, { partition, origin: partition.cluster }) : job);
     } catch (error) {
@@ -58,7 +63,9 @@ export function parseSwf(text: string, partitionsAsSites = false): Workload {
     }
   });
   const cpus = header.get('maxprocs') ?? header.get('maxnodes');
-  return { jobs: builder.jobs, skipped: builder.skipped, cpus };
+  const start = header.get('unixstarttime');
+  const originMs = start !== undefined && start < LARGEST_NUMBER ? start * SECOND_MS : undefined;
+  return { jobs: builder.jobs, skipped: builder.skipped, cpus, originMs };
 }
 
 /** Nothing, unless tabs alone part the row's fields. */
@@ -72,7 +79,7 @@ function cellsBetweenTabs(line: string): string[] | undefined {
   throw badInput('two tabs in a row could be an empty field; write -1 in it, or use single tabs');
 }
 
-function parseRow(fields: Fields): WorkloadJob {
+function parseRow(fields: Fields, recordedQueue: string | undefined): WorkloadJob {
   if (fields.count < LEAST_FIELDS) {
     throw badInput(`an SWF row has ${FIELDS} fields, and this one has ${fields.count}`);
   }
@@ -90,15 +97,29 @@ function parseRow(fields: Fields): WorkloadJob {
     cpus,
     user: user === '-1' ? undefined : user,
     recordedWaitMs: wait >= 0 ? wholeMs(wait * SECOND_MS) : undefined,
+    recordedQueue,
   };
 }
 
 function numberAt(fields: Fields, index: number): number {
   const value = fields.number(index);
-  if (Math.abs(value) < 1e11) return value;
+  if (Math.abs(value) < LARGEST_NUMBER) return value;
   throw badInput(
     `field ${index + 1} is "${fields.text(index) ?? ''}", which is not a usable number`,
   );
+}
+
+/** Names a row's queue and partition together. Rows share each name, as there may be millions. */
+function queueFinder(): (fields: Fields) => string | undefined {
+  const names = new Map<string, string | undefined>();
+  return (fields) => {
+    const written = fields.span(FIELD.queue, FIELD.partition);
+    if (!names.has(written)) {
+      const name = `${fields.text(FIELD.queue) ?? -1}/${fields.text(FIELD.partition) ?? -1}`;
+      names.set(written, name === '-1/-1' ? undefined : name);
+    }
+    return names.get(written);
+  };
 }
 
 /** A partition's site takes its name from a line like `; Partition: 3 cern.ch`, if no other has that name. */

@@ -23,14 +23,15 @@ export function parseWorkloadCsv(table: Table): Workload {
     firstMs = Math.min(firstMs, job.submitMs);
   });
 
-  if (reader.hasDates) countFrom(firstMs, builder.jobs);
+  const originMs = reader.hasDates ? firstMs : undefined;
+  if (originMs !== undefined) countFrom(originMs, builder.jobs);
   const jobs = withoutDependants(builder, skippedIds);
   const warnings = unknownColumns(header);
   if (looksLikeSerialDates(jobs))
     warnings.push(
       "the submit times are read as seconds; if they are a spreadsheet's dates, format them as dates and save again",
     );
-  return { jobs, skipped: builder.skipped, warnings };
+  return { jobs, skipped: builder.skipped, originMs, warnings };
 }
 
 /** A date that has lost its format is a count of days since 1900, with the time as a fraction. */

@@ -1,5 +1,6 @@
 import type { Grid } from './grid.ts';
 import type { JobSpec } from './job.ts';
+import type { ListedJob } from './reports.ts';
 import { total } from './total.ts';
 
 /** Ten times the largest log that the benchmarks replay. */
@@ -19,6 +20,10 @@ export interface WorkloadJob extends Omit<JobSpec, 'array' | 'avoid' | 'offers' 
   readonly runtimeMs: number;
   /** @internal How long it really waited, where the log says. No policy sees this. */
   readonly recordedWaitMs?: number;
+  /** @internal The first part of that wait, in which a hold, a dependency or a begin time kept it from starting. */
+  readonly recordedHoldMs?: number;
+  /** @internal Its queue or class of service. It is only compared with others. */
+  readonly recordedQueue?: string;
   /** @internal The jobs of one partition share this object. */
   readonly partition?: Partition;
 }
@@ -32,6 +37,8 @@ export interface Workload {
   readonly skipped?: SkipCounts;
   /** The size of the machine, where the log states it. */
   readonly cpus?: number;
+  /** @internal The Unix time of the log's time 0, where the log has dates. */
+  readonly originMs?: number;
   /** Things the user should know about how the file was read. */
   readonly warnings?: readonly string[];
 }
@@ -48,6 +55,41 @@ export function cutRuntimeMs({
   limitMs = runtimeMs,
 }: Pick<WorkloadJob, 'runtimeMs' | 'limitMs'>): number {
   return Math.min(runtimeMs, limitMs);
+}
+
+/** A row of a log, as other accounts saw it in the queue. */
+export interface LoggedJob extends ListedJob {
+  readonly startMs: number;
+  readonly endMs: number;
+  readonly row: WorkloadJob;
+}
+
+/** Stands for every user that a log does not name. */
+const UNNAMED_USER = '?';
+
+/**
+ * The jobs that have a recorded wait, in the order in which they joined the queue. One that was held joins when it
+ * becomes eligible. Each has its place in `workload.jobs` for an id, since a log may repeat its own.
+ */
+export function listedJobsOf({ jobs, originMs = 0 }: Workload): LoggedJob[] {
+  const listed: LoggedJob[] = [];
+  jobs.forEach((row, index) => {
+    if (row.recordedWaitMs === undefined) return;
+    const submitMs = originMs + row.submitMs;
+    const startMs = submitMs + row.recordedWaitMs;
+    listed.push({
+      id: String(index),
+      user: row.user || UNNAMED_USER,
+      queue: row.recordedQueue,
+      cpus: row.cpus,
+      limitMs: row.limitMs,
+      submitMs: submitMs + (row.recordedHoldMs ?? 0),
+      startMs,
+      endMs: startMs + row.runtimeMs,
+      row,
+    });
+  });
+  return listed.sort((a, b) => a.submitMs - b.submitMs);
 }
 
 export function totalSkipped(skipped: SkipCounts = {}): number {
