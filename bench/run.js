@@ -12,6 +12,7 @@ const BENCHMARKS = [
   'auto',
   'harm',
   'odds',
+  'waits',
   'learning',
   'policies',
   'plan',

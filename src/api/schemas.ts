@@ -195,7 +195,30 @@ const partnerOffer = z.object({
   probability: z.number().nullable().describe('Of the deadline, if the partner promises it.'),
 });
 
+const queueWait = z.object({
+  site: z.string(),
+  pool: z.string(),
+  usualSeconds: z.number().describe('The job is as likely to wait less as to wait more.'),
+  boundSeconds: z.number().describe('It starts within this time, with odds of 95%.'),
+  jobsLearnt: z.int().describe("How many of this queue's jobs the forecast has learnt from."),
+  guessing: z.boolean().describe('Whether those are too few, so that the waits are a guess.'),
+  sooner: z
+    .array(
+      z.object({
+        changes: askedOptions.pick({ limitSeconds: true, cpus: true }),
+        usualSeconds: z.number(),
+      }),
+    )
+    .describe('A shorter limit, or fewer CPUs, with which the job would start much sooner.'),
+});
+
 export const quoteAnswer = outline.extend({
+  waits: z
+    .array(queueWait)
+    .optional()
+    .describe(
+      "The wait at each cluster and partner that the job may use, shortest first. For an array, its first task's. A broker of an earlier release leaves it out.",
+    ),
   partners: z.array(partnerOffer).describe('What the partners that answered would do.'),
   likeRunSeconds: z
     .number()
@@ -206,23 +229,27 @@ export const quoteAnswer = outline.extend({
   offers: z.array(offer),
 });
 
-export const batchQuote = quoteAnswer.omit({ partners: true, likeRunSeconds: true }).extend({
-  refusedName: z.string().nullable().describe('The name of the job that the refusal is about.'),
-  jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
-  chain: z
-    .array(
-      z.object({
-        key: z.string(),
-        name: z.string(),
-        task: z.int().nullable(),
-        site: z.string(),
-        pool: z.string(),
-        expectedStartAt: instant,
-        expectedFinishAt: instant,
-      }),
-    )
-    .describe('The job that ends last, and before each the dependency that it waits longest for.'),
-});
+export const batchQuote = quoteAnswer
+  .omit({ partners: true, likeRunSeconds: true, waits: true })
+  .extend({
+    refusedName: z.string().nullable().describe('The name of the job that the refusal is about.'),
+    jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
+    chain: z
+      .array(
+        z.object({
+          key: z.string(),
+          name: z.string(),
+          task: z.int().nullable(),
+          site: z.string(),
+          pool: z.string(),
+          expectedStartAt: instant,
+          expectedFinishAt: instant,
+        }),
+      )
+      .describe(
+        'The job that ends last, and before each the dependency that it waits longest for.',
+      ),
+  });
 
 export const job = z.object({
   id: z.string(),
@@ -287,7 +314,9 @@ export const jobReceipt = jobDetail.extend({
   repeated: z
     .boolean()
     .describe('Whether an earlier request with the same idempotency key queued the job.'),
-  answer: quoteAnswer.describe('Its offers hold only the one that was taken, if any.'),
+  answer: quoteAnswer
+    .omit({ waits: true })
+    .describe('Its offers hold only the one that was taken, if any.'),
 });
 
 export const explanation = z.object({
@@ -404,6 +433,7 @@ export type JobDescription = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
 export type QuoteRequest = z.infer<typeof quoteRequest>;
 export type QuoteAnswer = z.infer<typeof quoteAnswer>;
+export type QueueWait = z.infer<typeof queueWait>;
 export type Outline = z.infer<typeof outline>;
 export type CounterOffer = z.infer<typeof offer>;
 export type JobReceipt = z.infer<typeof jobReceipt>;

@@ -35,6 +35,7 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ['snakemake', () => import('./commands/snakemake.ts')],
   ['simulate', () => import('./commands/simulate.ts')],
   ['compare', () => import('./commands/compare.ts')],
+  ['backtest', () => import('./commands/backtest.ts')],
   ['generate', () => import('./commands/generate.ts')],
   ['reproduce', () => import('./commands/reproduce.ts')],
   ['plan', () => import('./commands/plan.ts')],

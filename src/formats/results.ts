@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { LEVELS, type BacktestSummary, type StatedWait } from '../model/backtest.ts';
 import type { Indexed } from '../model/indexed.ts';
 import type { JobResult, Metrics } from '../model/results.ts';
 import { withoutRoundingError } from '../model/units.ts';
@@ -15,6 +16,21 @@ const HEADER = [
 /** Writes `jobs.csv` and `summary.json` into a directory that exists. */
 export function writeResults(directory: string, jobs: Indexed<JobResult>, summary: Metrics): void {
   writeCsv(join(directory, 'jobs.csv'), HEADER, jobs, fillRow);
+  writeSummary(directory, summary);
+}
+
+/** Writes `waits.csv` and `summary.json` into a directory that exists. */
+export function writeBacktest(
+  directory: string,
+  waits: Indexed<StatedWait>,
+  summary: BacktestSummary,
+): void {
+  const header = ['job_id', 'wait', ...LEVELS.map((level) => `p${Math.round(100 * level)}`)];
+  writeCsv(join(directory, 'waits.csv'), header, waits, (row, { job, waitMs, boundsMs }) => {
+    row.text(job.row.id);
+    row.seconds(waitMs);
+    for (const boundMs of boundsMs) row.seconds(boundMs);
+  });
   writeSummary(directory, summary);
 }
 

@@ -35,6 +35,7 @@ describe('a dump', () => {
   const clean = parseWorkload(dump(rows));
 
   test('gives jobs that count from the first submission', () => {
+    expect(clean.originMs).toBe(Date.parse('2024-03-01T10:00:00Z'));
     expect(clean.jobs).toEqual([
       {
         id: '7',
@@ -76,7 +77,8 @@ describe('a dump', () => {
 
   test('from the command that we advise is read', () => {
     const header = /--format=(\S+)/.exec(SACCT_COMMAND)[1].replaceAll(',', '|');
-    const row = '1|c|p|u|1700000000|1700000005|1700000065|60|10:00|2|1|4G|cpu=2,mem=4G|FAILED';
+    const row =
+      '1|c|p|q|u|1700000000|1700000000|1700000005|1700000065|60|10:00|2|1|4G|cpu=2,mem=4G|FAILED';
     expect(parseWorkload(`${header}\n${row}`).jobs).toMatchObject([
       { runtimeMs: 60_000, limitMs: 600_000, recordedWaitMs: 5000, cpus: 2, memoryBytes: 4 * G },
     ]);
@@ -103,6 +105,11 @@ test.each([
   [{ Elapsed: undefined, End: '2024-03-01T10:06:00' }, { runtimeMs: 60_000 }],
   [{ Start: undefined }, { runtimeMs: HOUR, recordedWaitMs: undefined }],
   [{ Submit: undefined, Eligible: '2024-03-01T10:04:00' }, { recordedWaitMs: 60_000 }],
+  [{ Eligible: '2024-03-01T10:04:00' }, { recordedWaitMs: 300_000, recordedHoldMs: 240_000 }],
+  [{ Eligible: '2024-03-01T10:00:00' }, { recordedHoldMs: undefined }],
+  [{ Eligible: '2024-03-01T10:06:00' }, { recordedHoldMs: undefined }],
+  [{ Eligible: 'Unknown' }, { recordedHoldMs: undefined }],
+  [{ QOS: 'debug' }, { recordedQueue: 'debug' }],
   [{ Timelimit: '1-12:00:00' }, { limitMs: 36 * HOUR }],
   [{ Timelimit: 'UNLIMITED' }, { limitMs: undefined }],
   [{ Timelimit: 'Partition_Limit' }, { limitMs: undefined }],

@@ -11,7 +11,7 @@ import { countFrom, WorkloadBuilder } from './workload-builder.ts';
 
 /** Unix times have no zone to get wrong, and with no job names there is no text to garble a row. */
 export const SACCT_COMMAND =
-  'SLURM_TIME_FORMAT=%s sacct --allusers --allocations --duplicates --parsable2 --starttime=now-30days --format=JobID,Cluster,Partition,User,Submit,Start,End,ElapsedRaw,Timelimit,NCPUS,NNodes,ReqMem,AllocTRES,State > jobs.txt';
+  'SLURM_TIME_FORMAT=%s sacct --allusers --allocations --duplicates --parsable2 --starttime=now-30days --format=JobID,Cluster,Partition,QOS,User,Submit,Eligible,Start,End,ElapsedRaw,Timelimit,NCPUS,NNodes,ReqMem,AllocTRES,State > jobs.txt';
 
 /** Any of these in a header marks the table as Slurm's. */
 export const SACCT_MARKS = ['jobid', 'jobidraw', 'elapsed', 'elapsedraw', 'alloccpus', 'ncpus'];

@@ -8,7 +8,8 @@ export interface Page extends Verdict {
   /** What was done, such as "Replay of week.csv". */
   readonly title: string;
   readonly body: Content;
-  readonly seeds: string;
+  /** Absent where there is none to choose. */
+  readonly seeds?: string;
 }
 
 /** Should a name ever slip through as markup, it could neither run nor fetch anything. */
@@ -90,8 +91,11 @@ export function page(
           <dl>
             <dt>Command</dt>
             <dd><code>${command}</code></dd>
-            <dt>Seed</dt>
-            <dd>${seeds}</dd>
+            ${
+              seeds !== undefined &&
+              html`<dt>Seed</dt>
+                <dd>${seeds}</dd>`
+            }
             <dt>Version</dt>
             <dd>${version}</dd>
           </dl>
@@ -133,6 +137,18 @@ export function table(
       </tbody>
     </table>
   </div>`;
+}
+
+/** A few named figures, in large type. */
+export function tiles(figures: Readonly<Record<string, string>>): Markup {
+  const items = Object.entries(figures).map(
+    ([name, value]) =>
+      html`<div>
+        <dt>${name}</dt>
+        <dd>${value}</dd>
+      </div>`,
+  );
+  return html`<dl class="tiles">${items}</dl>`;
 }
 
 export function note(text: string | false): Content {

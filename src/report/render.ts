@@ -2,13 +2,14 @@ import { basename } from 'node:path';
 import type { Metrics, Summary } from '../model/results.ts';
 import { formatDuration, formatSeconds } from '../model/units.ts';
 import { plural } from '../model/words.ts';
+import { backtestPage } from './backtest.ts';
 import { formatNumber, formatShare } from './charts/format.ts';
 import { section } from './figure.ts';
 import { comparisonSections } from './figures/comparison.ts';
 import { replaySections } from './figures/replay.ts';
 import { insightFigures } from './figures/insight.ts';
 import { html, type Content } from './html.ts';
-import { note, page, table, type Page } from './page.ts';
+import { note, page, table, tiles, type Page } from './page.ts';
 import { reproductionPage } from './papers.ts';
 import { distanceFromRecord, recordedCell } from './recorded.ts';
 import { formatOf, howRanked, measuresShown, tidy, TITLES } from './ranking.ts';
@@ -33,6 +34,8 @@ function pageOf(subject: Subject): Page {
       return comparisonPage(subject);
     case 'reproduction':
       return reproductionPage(subject);
+    case 'backtest':
+      return backtestPage(subject);
   }
 }
 
@@ -42,7 +45,7 @@ function replayPage({ file, summary, digest }: Replay): Page {
     answer: `${summary.policy} ${outcomeOf(summary)}`,
     detail: [...faults(summary), ...caveats(summary)].join(' '),
     body: [
-      tiles(summary),
+      metricTiles(summary),
       digest && [
         replaySections(summary, digest),
         section('Inside the policy', insightFigures(summary.policy, digest)),
@@ -62,7 +65,7 @@ function runPage({ file, metrics, policy, failures, late, digest }: Run): Page {
     answer: `The run ${outcomeOf(metrics)}`,
     detail: `${began}${policy ? `The policy was ${policy.name}.` : 'Your broker scheduled the jobs.'}`,
     body: [
-      tiles(metrics),
+      metricTiles(metrics),
       failures.length > 0 &&
         table(
           [{ title: 'Did not complete' }, { title: 'State' }, { title: 'Reason' }],
@@ -158,7 +161,7 @@ function comparisonPage(comparison: Comparison): Page {
   };
 }
 
-function tiles(metrics: Metrics): Content {
+function metricTiles(metrics: Metrics): Content {
   const { deadlines, cost } = metrics;
   const figures = {
     'Mean wait': formatSeconds(metrics.meanWait),
@@ -168,14 +171,7 @@ function tiles(metrics: Metrics): Content {
     ...(deadlines.total > 0 && { 'Deadlines met': formatShare(deadlines.met / deadlines.total) }),
     ...(cost > 0 && { Cost: formatNumber(cost) }),
   };
-  const items = Object.entries(figures).map(
-    ([name, value]) =>
-      html`<div>
-        <dt>${name}</dt>
-        <dd>${value}</dd>
-      </div>`,
-  );
-  return metrics.makespan > 0 && html`<dl class="tiles">${items}</dl>`;
+  return metrics.makespan > 0 && tiles(figures);
 }
 
 function faults({ failures }: Summary): string[] {

@@ -1,10 +1,11 @@
 /** What a report is made from: plain data, small enough to send to another thread. */
+import type { BacktestSummary } from '../model/backtest.ts';
 import type { Digest } from '../model/digest.ts';
 import type { Findings } from '../model/findings.ts';
 import type { Metrics, Recorded, Summary } from '../model/results.ts';
 import type { Measure, RankedPolicy } from './ranking.ts';
 
-export type Subject = Replay | Run | Comparison | Reproduction;
+export type Subject = Replay | Run | Comparison | Reproduction | Backtest;
 
 export interface Replay {
   readonly kind: 'replay';
@@ -42,6 +43,12 @@ export interface Comparison {
 export interface Reproduction {
   readonly kind: 'reproduction';
   readonly papers: readonly (Findings & Record<'policy' | 'authors' | 'title', string>)[];
+}
+
+export interface Backtest {
+  readonly kind: 'backtest';
+  readonly file: string;
+  readonly summary: BacktestSummary;
 }
 
 export interface Provenance {

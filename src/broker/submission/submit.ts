@@ -3,7 +3,7 @@ import { RefusalError } from '../../api/refusal-error.ts';
 import type { JobReceipt, JobRequest, QuoteAnswer } from '../../api/schemas.ts';
 import { withChanges } from '../../engine/quotes/negotiation.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
-import { hasTerms } from '../../model/job.ts';
+import { hasTerms, type JobSpec } from '../../model/job.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { secondsOrNull } from '../queries/job-views.ts';
@@ -12,7 +12,7 @@ import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
 import { draftSpec, taskSpecs, type Draft } from '../engine-specs.ts';
 import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
-import { outlineOf, type Answer } from './answers.ts';
+import { outlineOf, waitsOf, type Answer } from './answers.ts';
 import type { Arrival } from './arrivals.ts';
 import { RequestChecker, type PartnerContext } from './check.ts';
 import { partnerViews } from './partner-offers.ts';
@@ -60,7 +60,8 @@ export class SubmitRequest {
       ),
     );
     const partners = partnerViews(this.context.offers ?? [], nowMs);
-    return { ...answer, partners, likeRunSeconds: this.secondsBeyondLimit(submission) };
+    const waits = waitsOf(this.firstTask(submission), scheduler.engine, clock.now());
+    return { ...answer, partners, waits, likeRunSeconds: this.secondsBeyondLimit(submission) };
   }
 
   /** Queues it on terms that can be met, or throws a refusal with the counter-offers. */
@@ -141,12 +142,15 @@ export class SubmitRequest {
     return { spec, tasks: taskCount(submission), source: submission.arguments && submission };
   }
 
+  private firstTask(submission: NewSubmission): JobSpec {
+    return taskSpecs({ ...this.draft(submission, this.parts.clock.now()), tasks: 1 })[0]!;
+  }
+
   /** How long like runs took, if that is longer than the limit. An array is judged by its first task. */
   private secondsBeyondLimit(submission: NewSubmission): number | null {
-    const { scheduler, clock } = this.parts;
+    const { scheduler } = this.parts;
     if (!scheduler.makesPromises || submission.needs.limitMs === undefined) return null;
-    const [first] = taskSpecs({ ...this.draft(submission, clock.now()), tasks: 1 });
-    return secondsOrNull(scheduler.engine.runBeyondLimitMs(first!));
+    return secondsOrNull(scheduler.engine.runBeyondLimitMs(this.firstTask(submission)));
   }
 
   /** The submission that was made under this key, if there is one. */

@@ -39,6 +39,9 @@ async function run(
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer));
   else printAnswer(answer);
+  // Aligning a table takes a library, which a grid with no foreign queue need not load.
+  if (!flags.json && answer.waits?.length)
+    (await import('../submit/wait-table.ts')).printWaits(answer.waits, request.array !== undefined);
   warnIfLimitIsShort(answer, request);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
   else warnIfUnpromised(answer, request);

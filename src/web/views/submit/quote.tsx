@@ -12,6 +12,7 @@ import { exactly, When } from '../../parts/when.tsx';
 import { formatCost, placeOf, sentence } from '../../words.ts';
 import { readNeeds, workOf, type Typed } from './needs.ts';
 import { Offers } from './offers.tsx';
+import { Waits } from './waits.tsx';
 
 const TYPING_MS = 250;
 /** Well within the time that an offer leaves for an answer. */
@@ -43,6 +44,7 @@ export function Quote({ script, typed, refusals, busy, onSubmit, children }: Pro
     body,
   );
   const quote = valid ? data : undefined;
+  const waits = quote?.waits ?? [];
   const behind = valid && (outdated || settled.script !== script || settled.typed !== typed);
   const { tone, text } = verdictOf(
     quote,
@@ -57,6 +59,7 @@ export function Quote({ script, typed, refusals, busy, onSubmit, children }: Pro
       {quote?.refusal && quote.basis && <p className="muted">Based on {quote.basis}.</p>}
       {quote?.refusal && <Offers offers={quote.offers} onSubmit={onSubmit} />}
       {quote && !quote.refusal && <Outline quote={quote} />}
+      {waits.length > 0 && <Waits waits={waits} isArray={body.array !== undefined} />}
       {children}
       <button className={quote?.refusal ? undefined : 'primary'} aria-disabled={busy}>
         Submit
