@@ -27,23 +27,14 @@ export class Fields {
 
   /** Takes fields that are already apart. */
   set(cells: readonly string[]): void {
-    this.source = cells.join(' ');
+    this.source = cells.join('');
     this.count = 0;
     let at = 0;
-    for (const cell of cells) {
-      this.add(at, at + cell.length);
-      at += cell.length + 1;
-    }
+    for (const cell of cells) this.add(at, (at += cell.length));
   }
 
   text(index: number): string | undefined {
     return index < this.count ? this.source.slice(this.starts[index], this.ends[index]) : undefined;
-  }
-
-  /** The text from one field to another, as far as the row goes. */
-  span(first: number, last: number): string {
-    if (first >= this.count) return '';
-    return this.source.slice(this.starts[first], this.ends[Math.min(last, this.count - 1)]);
   }
 
   /** What `Number` makes of a field that exists. */

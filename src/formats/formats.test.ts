@@ -12,6 +12,17 @@ import { writeResults } from './results.ts';
 import { parseWorkload, readWorkload } from './workload.ts';
 
 describe('SWF', () => {
+  test('a queue is told by its number or name and its partition, and the header dates the log', () => {
+    const ends = ['1 2', '2 1', '1 2', 'debug -1', '3', '-1 -1', ''];
+    const rows = ends.map((end) => `1 0 0 10 1 -1 -1 1 20 -1 1 5 -1 -1 ${end}`);
+    const { jobs, originMs } = parseWorkload(['; UnixStartTime: 843480031', ...rows].join('\n'));
+    expect(jobs.map((row) => row.recordedQueue)).toEqual([
+      ...['1/2', '2/1', '1/2', 'debug/-1', '3/-1'],
+      ...[undefined, undefined],
+    ]);
+    expect(originMs).toBe(843_480_031_000);
+  });
+
   const row = (id, submit, run, allocated, requested, limit) =>
     `${id} ${submit} -1 ${run} ${allocated} -1 -1 ${requested} ${limit} -1 1 7 -1 -1 -1 -1 -1 -1`;
 

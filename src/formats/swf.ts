@@ -109,16 +109,18 @@ function numberAt(fields: Fields, index: number): number {
   );
 }
 
-/** Names a row's queue and partition together. Rows share each name, as there may be millions. */
+/** Names a row's queue and partition together. Numbered ones are named once, as there may be millions of rows. */
 function queueFinder(): (fields: Fields) => string | undefined {
-  const names = new Map<string, string | undefined>();
+  const names: string[][] = [];
+  const nameOf = (fields: Fields) =>
+    `${fields.text(FIELD.queue) ?? -1}/${fields.text(FIELD.partition) ?? -1}`;
   return (fields) => {
-    const written = fields.span(FIELD.queue, FIELD.partition);
-    if (!names.has(written)) {
-      const name = `${fields.text(FIELD.queue) ?? -1}/${fields.text(FIELD.partition) ?? -1}`;
-      names.set(written, name === '-1/-1' ? undefined : name);
-    }
-    return names.get(written);
+    if (fields.count <= FIELD.queue) return undefined;
+    const queue = fields.number(FIELD.queue) + 1;
+    const partition = fields.count > FIELD.partition ? fields.number(FIELD.partition) + 1 : 0;
+    if (queue === 0 && partition === 0) return undefined;
+    if (Number.isNaN(queue + partition)) return nameOf(fields);
+    return ((names[queue] ??= [])[partition] ??= nameOf(fields));
   };
 }
 
