@@ -2,7 +2,6 @@ import type { Grid } from '../model/grid.ts';
 import type { DeadlinePromise, JobSpec } from '../model/job.ts';
 import type { Json } from '../model/json.ts';
 import type { Overheads } from '../model/overheads.ts';
-import type { QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Decision } from './decision.ts';
 import type { ActiveRun, Entry } from './state/entry.ts';
@@ -22,6 +21,8 @@ import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { orderOf, State } from './state/state.ts';
 import { Withdrawals } from './state/withdrawals.ts';
+import type { WaitModel } from './waits/wait-model.ts';
+import { poolWaits, type PoolWait } from './quotes/pool-waits.ts';
 
 /** What had been decided about a job before a restart. */
 export interface Recovered {
@@ -200,10 +201,10 @@ export class Engine {
     this.state.reportLost(this.state.ledger.dropDependants([job], this.state.nowMs));
   }
 
-  /** Records the latest report of a foreign queue: one that Slurm or a partner manages. @internal */
-  onQueue(pool: Pool, report: QueueReport, nowMs: number): void {
+  /** The model of a foreign queue, one that Slurm or a partner manages, has had news. It is only read. @internal */
+  onQueue(pool: Pool, model: WaitModel, nowMs: number): void {
     this.advance(nowMs);
-    asPoolState(pool).foreign?.onReport(report);
+    asPoolState(pool).foreign?.onReport(model);
   }
 
   /** A pending run has begun. For any other job, this does nothing. @internal */
@@ -372,6 +373,11 @@ export class Engine {
     if (spec.limitMs === undefined) return undefined;
     const unlimited = this.state.draft({ ...spec, limitMs: undefined, budget: undefined });
     return runBeyondLimitMs(unlimited, spec.limitMs, this.policy);
+  }
+
+  /** How long the job would wait in each foreign queue that it may use. It need not have arrived. @internal */
+  waitsFor(spec: JobSpec, nowMs: number): PoolWait[] {
+    return this.at(nowMs, () => poolWaits(spec, this.state));
   }
 
   /** As `QueueForecast.ofDrafts`. @internal */

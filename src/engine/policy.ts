@@ -161,7 +161,9 @@ export interface Pool {
    * It counts from the handover, which by default is now. @internal
    */
   foreignWaitMs(job: Job, handover?: Handover): number;
-  /** The chance that this wait is no longer than `slackMs`. @internal */
+  /** What to add to that wait, for its uncertainty, when pools are compared for a job with a deadline. @internal */
+  waitMarginMs(job: Job, handover?: Handover): number;
+  /** The chance that the wait is no longer than `slackMs`. @internal */
   chanceWithin(job: Job, slackMs: number, handover?: Handover): number;
   /** When the command of one of this pool's runs began, or should begin. @internal */
   beginMs(run: Run): number;

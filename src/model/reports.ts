@@ -27,6 +27,8 @@ export interface QueueReport {
   readonly jobs: readonly ListedJob[];
   /** The site lists no jobs but ours, so others may be waiting for the idle CPUs. */
   readonly hidesOthers?: boolean;
+  /** What the driver adds to the limit of each of our jobs when it submits them. */
+  readonly addedToLimitMs?: number;
   /** From a partner, which lists no jobs of others: how long they have lately waited, or have waited so far. */
   readonly waitsMs?: readonly number[];
 }

@@ -4,6 +4,7 @@ import { RoughEstimate } from './rough-estimate.ts';
 import { takeUntil, sliceOf, reservedJobs, type ListView } from '../containers/list-view.ts';
 import type { Job, Pool, Run, View } from '../policy.ts';
 import {
+  comparedFinishMs,
   expectedInPool,
   expectedOfRun,
   holdMs,
@@ -291,20 +292,21 @@ export class Estimate {
     const deep = this.added > BACKFILL_DEPTH || this.backlogs.length > 0;
     const predictedMs = this.predictMs(job);
     let best: ExpectedRun | undefined;
+    let bestMs = Infinity;
     let cheapest: ExpectedRun | undefined;
     for (const pool of pools) {
       const searchFromMs = deep ? Math.max(fromMs, this.nextStartMs[pool.index]!) : fromMs;
       // Most pools can be ruled out without a search of their timelines.
       const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
-      if (
-        best &&
-        atBest.finishMs >= best.finishMs &&
-        !(prefersCheaper && isCheaper(atBest, cheapest))
-      )
+      if (best && atBest.finishMs >= bestMs && !(prefersCheaper && isCheaper(atBest, cheapest)))
         continue;
       const expected = expectedInPool(job, pool, this.timelineOf(pool), predictedMs, searchFromMs);
       if (!expected) continue;
-      if (!best || expected.finishMs < best.finishMs) best = expected;
+      const comparedMs = comparedFinishMs(job, expected);
+      if (!best || comparedMs < bestMs) {
+        best = expected;
+        bestMs = comparedMs;
+      }
       if (prefersCheaper && isCheaper(expected, cheapest) && isSafe(job, expected))
         cheapest = expected;
     }

@@ -69,6 +69,13 @@ export function movedTo(expected: ExpectedRun, startMs: number): ExpectedRun {
   return { ...expected, startMs, finishMs: startMs + expected.finishMs - expected.startMs };
 }
 
+/** The job's finish as pools are compared, which allows for the uncertainty of a wait in a foreign queue. */
+export function comparedFinishMs(job: Job, expected: ExpectedRun): number {
+  const { pool, startMs, finishMs, waitMs, freeCpus } = expected;
+  if (!pool.site.foreignQueue) return finishMs;
+  return finishMs + pool.waitMarginMs(job, { atMs: startMs - waitMs, freeCpus });
+}
+
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */
 function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
   const { pool, startMs, waitMs, freeCpus } = expected;

@@ -8,6 +8,7 @@ import {
 import { MINUTE_MS } from '../../model/units.ts';
 import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
 import type { PoolState } from './pool.ts';
+import type { WaitForecast } from '../waits/forecast.ts';
 
 /** The estimated run time of a job with no limit. It doubles each time the job runs past it. */
 const FIRST_GUESS_MS = 10 * MINUTE_MS;
@@ -115,8 +116,9 @@ export interface ActiveRun extends Run {
   firmEndMs: number;
   expectedEndMs: number;
   pending: boolean;
-  /** The wait in a foreign queue that was expected when it was handed over. */
-  readonly expectedWaitMs: number;
+  /** Its wait in a foreign queue as forecast when it was handed over, and the usual one by that forecast. */
+  wait: WaitForecast | undefined;
+  expectedWaitMs: number;
   /** The runs that have ended on its CPUs since `startMs`. The runs of a series share this. */
   ended: { runs: number; ranMs: number };
   stopping: boolean;

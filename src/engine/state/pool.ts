@@ -86,6 +86,10 @@ export class PoolState implements Pool {
     return Math.round(this.foreign?.launch.ms ?? 0);
   }
 
+  get handoverNow(): Handover {
+    return { atMs: this.clock.nowMs, freeCpus: this.free.cpus };
+  }
+
   transferMs({ origin, inputBytes, inputAt }: Job): number {
     const { name, bytesPerSecond } = this.site;
     if (bytesPerSecond === undefined || origin === name) return 0;
@@ -107,6 +111,10 @@ export class PoolState implements Pool {
 
   foreignWaitMs(job: Job, handover?: Handover): number {
     return this.foreign?.waitMs(job, handover ?? this.handoverNow) ?? 0;
+  }
+
+  waitMarginMs(job: Job, handover?: Handover): number {
+    return this.foreign?.marginMs(job, handover ?? this.handoverNow) ?? 0;
   }
 
   chanceWithin(job: Job, slackMs: number, handover = this.handoverNow): number {
@@ -235,10 +243,6 @@ export class PoolState implements Pool {
   /** Takes over the sum for the assigned jobs, since a sum made afresh could round differently and break a tie. */
   copyBacklogFrom(original: PoolState): void {
     this.assignedMs = original.assignedMs;
-  }
-
-  private get handoverNow(): Handover {
-    return { atMs: this.clock.nowMs, freeCpus: this.free.cpus };
   }
 
   private expectEnd(run: ActiveRun, endMs: number): void {

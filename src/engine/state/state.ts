@@ -220,6 +220,7 @@ export class State {
       transferMs: pool.transferMs(job),
       allowedMs: this.allowedMs(job, pool, price),
       pending: pool.foreign !== undefined,
+      wait: pool.foreign?.forecast(job, pool.handoverNow),
       expectedWaitMs: pool.foreignWaitMs(job),
       expectedEndMs: startMs + pool.expectedMs(job),
       firmEndMs: firmEndMs ?? startMs + this.firmMs(job, pool, price),

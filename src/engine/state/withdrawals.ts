@@ -1,18 +1,25 @@
+import { leastBy } from '../../methods/least.ts';
 import { credit, type Tally } from '../../model/resources.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { SAFE_CHANCE } from '../forecast/expected-run.ts';
 import { withinBudget } from '../refusals/filters.ts';
-import { IMMEDIATE_START_MS, type ForeignQueue } from './foreign-queue.ts';
+import { IMMEDIATE_START_MS } from '../waits/first-guess.ts';
+import { BOUND_CHANCE, queuedMs, type ForeignQueue } from './foreign-queue.ts';
 import type { PoolState } from './pool.ts';
 import type { CheckedRound } from './round.ts';
 import type { State } from './state.ts';
 
-/** A run is overdue once it has waited this many times what was expected. */
-const OVERDUE_FACTOR = 2;
+/** A run is overdue once it has waited longer than the bound with this chance. */
+const OVERDUE_CHANCE = 0.8;
+/** A run gives up its place only for a queue where it has this chance of ending sooner than it usually would. */
+const MOVED_CHANCE = 0.8;
+/** Or for one that leaves at most this share of the risk to its deadline. */
+const RISK_LEFT = 0.5;
 /** The most withdrawals for one job, since each loses it a place in a queue. */
 const MOST_WITHDRAWALS = 3;
-const LOOK_AGAIN_MS = 10 * SECOND_MS;
+/** A run is looked at again when it has waited this much longer, or after the least time. */
+const LOOK_AGAIN = { share: 0.05, leastMs: 10 * SECOND_MS };
 
 interface Move {
   readonly run: ActiveRun;
@@ -69,7 +76,8 @@ export class Withdrawals {
     const waitedMs = queue.waitedMs(run);
     const to = waitedMs < IMMEDIATE_START_MS ? undefined : this.betterPool(run, queue, incoming);
     if (!to) {
-      const afterMs = waitedMs < IMMEDIATE_START_MS ? IMMEDIATE_START_MS - waitedMs : LOOK_AGAIN_MS;
+      const laterMs = Math.max(LOOK_AGAIN.leastMs, Math.ceil(LOOK_AGAIN.share * waitedMs));
+      const afterMs = waitedMs < IMMEDIATE_START_MS ? IMMEDIATE_START_MS - waitedMs : laterMs;
       this.wakeMs = Math.min(this.wakeMs, this.state.nowMs + afterMs);
       return;
     }
@@ -87,38 +95,45 @@ export class Withdrawals {
     incoming: readonly Tally[],
   ): PoolState | undefined {
     const { job, pool: from } = run;
-    const leftMs = job.dueMs - this.state.nowMs;
-    const remainingMs = queue.remainingMs(run);
-    const stayMs = remainingMs + from.runMs(job);
-    // A wait may prove twice as long as expected, unless a partner has promised the deadline.
-    const isPromised = (queue.promisedChance(job, run.startMs) ?? 0) >= SAFE_CHANCE;
-    const marginMs = isPromised ? 0 : Math.max(remainingMs, IMMEDIATE_START_MS);
-    const stuck =
-      queue.waitedMs(run) >= OVERDUE_FACTOR * run.expectedWaitMs || stayMs + marginMs > leftMs;
-    // An expected wait may have been chosen to save money, so such a job moves only to a pool that costs no more.
-    const isGain = (pool: PoolState) =>
-      stuck
-        ? pool.holdMs(job) < stayMs
-        : pool.price <= run.price && pool.holdMs(job) + IMMEDIATE_START_MS < stayMs;
-    const lateMs = (pool: PoolState) => Math.max(0, pool.holdMs(job) - leftMs);
-    return job.pools
-      .filter(
-        (pool) => pool !== from && isGain(pool) && this.isOpen(job, pool, incoming[pool.index]!),
-      )
-      .sort(
-        (a, b) => lateMs(a) - lateMs(b) || a.price - b.price || a.holdMs(job) - b.holdMs(job),
-      )[0];
+    const { nowMs } = this.state;
+    const leftMs = job.dueMs - nowMs;
+    const remaining = queue.remaining(run);
+    const stayMs = remaining.boundMs(0.5) + from.runMs(job);
+    const stayChance =
+      queue.promisedChance(job, run.startMs) ?? remaining.chanceWithin(leftMs - from.runMs(job));
+    const isOverdue = run.wait!.chanceWithin(queue.waitedMs(run)) >= OVERDUE_CHANCE;
+    const isStuck = isOverdue || stayChance < BOUND_CHANCE;
+    const options = job.pools
+      .filter((pool) => pool !== from && this.isOpen(job, pool, incoming[pool.index]!))
+      .map((pool) => {
+        const handover = { atMs: nowMs, freeCpus: pool.free.cpus - incoming[pool.index]!.cpus };
+        const wait = pool.foreign?.forecast(job, handover);
+        const endMs = (wait ? queuedMs(wait, MOVED_CHANCE) : 0) + pool.holdMs(job);
+        return { pool, endMs, chance: pool.chanceWithin(job, leftMs - pool.holdMs(job), handover) };
+      });
+    const gains = options.filter(({ pool, endMs, chance }) => {
+      if (1 - chance < RISK_LEFT * (1 - stayChance) && isStuck) return true;
+      if (chance < Math.min(stayChance, SAFE_CHANCE)) return false;
+      // An expected wait may have been chosen to save money, so such a job moves only to a pool that costs no more.
+      return isStuck
+        ? endMs < stayMs
+        : pool.price <= run.price && endMs + IMMEDIATE_START_MS < stayMs;
+    });
+    return leastBy(gains, ({ pool, endMs, chance }) => [
+      -Math.min(chance, SAFE_CHANCE),
+      Math.max(0, endMs - leftMs),
+      pool.price,
+      endMs,
+    ])?.pool;
   }
 
-  /** Whether the job could begin there now, beside those that are already on their way. */
+  /** Whether the job could be started there now, beside those that are already on their way. */
   private isOpen(job: Entry, pool: PoolState, incoming: Tally): boolean {
     const together = { ...incoming, user: job.user };
     credit(together, job);
-    const handover = { atMs: this.state.nowMs, freeCpus: pool.free.cpus - incoming.cpus };
     return (
       !job.withdrawnFrom.includes(pool) &&
       pool.hasRoomFor(together) &&
-      pool.foreignWaitMs(job, handover) === 0 &&
       withinBudget(pool.expectedCost(job), job.budget) &&
       !this.round.whyNotNow(job, pool)
     );

@@ -7,7 +7,7 @@ import { proposeDisplacing } from '../promising/displace.ts';
 import { cheapestSafeFirst } from '../promising/price-limits.ts';
 import type { Proposal } from '../promising/proposal.ts';
 import { MOST_MOVED, rearrange, rearrangeAround } from '../promising/propose.ts';
-import { comparePools } from '../shared/placement.ts';
+import { comparedMs, comparePools } from '../shared/placement.ts';
 import { isSoonerElsewhere } from '../shared/pool-estimates.ts';
 import type { WaitLimits } from './wait-limits.ts';
 
@@ -51,7 +51,7 @@ export class Starter {
     const tightest = this.parts.waitLimits.strategy.placement === 'tightest';
     free.sort(
       (a, b) =>
-        (tightest && (a.expectedMs(job) - b.expectedMs(job) || a.free.cpus - b.free.cpus)) ||
+        (tightest && (comparedMs(job, a) - comparedMs(job, b) || a.free.cpus - b.free.cpus)) ||
         comparePools(job, a, b),
     );
     const pools = cheapestSafeFirst(job, free, round);

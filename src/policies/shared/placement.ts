@@ -34,10 +34,15 @@ export function freePool(
   return free && rule.choose(job, free);
 }
 
+/** From a start in the pool to the job's end, as pools are compared. */
+export function comparedMs(job: Job, pool: Pool): number {
+  return pool.expectedMs(job) + pool.waitMarginMs(job);
+}
+
 /** Quicker first, then cheaper, then the site where the job was submitted. */
 export function comparePools(job: Job, a: Pool, b: Pool): number {
   return (
-    a.expectedMs(job) - b.expectedMs(job) ||
+    comparedMs(job, a) - comparedMs(job, b) ||
     a.price - b.price ||
     Number(b.site.name === job.origin) - Number(a.site.name === job.origin)
   );

@@ -51,13 +51,14 @@ export function isSoonerElsewhere(
   { nowMs }: View,
   rivals = 0,
 ): boolean {
-  if (pool.foreignWaitMs(job) === 0) return false;
-  const thereMs = completionMs(job, pool, nowMs);
+  if (pool.foreignWaitMs(job) + pool.waitMarginMs(job) === 0) return false;
+  const cautiousMs = (each: Pool) => completionMs(job, each, nowMs) + each.waitMarginMs(job);
+  const thereMs = cautiousMs(pool);
   const inTime = job.dueMs < Infinity && nowMs + thereMs <= job.dueMs;
   return pools.some(
     (other) =>
       !(inTime && other.price > pool.price) &&
-      completionMs(job, other, nowMs) + rivals * other.shareOf(job) * other.holdMs(job) < thereMs,
+      cautiousMs(other) + rivals * other.shareOf(job) * other.holdMs(job) < thereMs,
   );
 }
 

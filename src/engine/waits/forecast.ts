@@ -1,0 +1,65 @@
+import { chanceFrom } from '../../methods/log-odds.ts';
+import { BINS, placeOf, waitAt } from './bins.ts';
+import type { Correction } from './correction.ts';
+
+/** The distribution of one job's wait. */
+export interface WaitForecast {
+  chanceWithin(waitMs: number): number;
+  /** The shortest wait that has this chance of being enough. */
+  boundMs(chance: number): number;
+}
+
+/** A forecast from each bin's hazard: the chance of a start in it, if there has been none before. */
+export class HazardForecast implements WaitForecast {
+  /** The uncorrected chance of a start before each bin, and before the end of the last. */
+  private readonly before = new Float64Array(BINS + 1);
+
+  /** @param hazards as log odds. */
+  constructor(
+    hazards: Float64Array,
+    private readonly correction: Correction,
+  ) {
+    let waiting = 1;
+    for (let bin = 0; bin < BINS; bin++)
+      this.before[bin + 1] = 1 - (waiting *= chanceFrom(-hazards[bin]!));
+  }
+
+  chanceWithin(waitMs: number): number {
+    if (waitMs <= 0) return 0;
+    const { before } = this;
+    const place = placeOf(waitMs);
+    // After the last bin, half of the jobs that are left start with each doubling of the wait.
+    if (place >= BINS) return this.correction.stated(1 - (1 - before[BINS]!) / 2 ** (place - BINS));
+    const bin = Math.floor(place);
+    return this.correction.stated(before[bin]! + (place - bin) * (before[bin + 1]! - before[bin]!));
+  }
+
+  boundMs(stated: number): number {
+    const { before } = this;
+    const chance = this.correction.raw(stated);
+    const bin = before.findIndex((each) => each > chance) - 1;
+    const place =
+      bin < 0
+        ? BINS + Math.min(2, Math.log2((1 - before[BINS]!) / (1 - chance)) || 0)
+        : bin + (chance - before[bin]!) / (before[bin + 1]! - before[bin]!);
+    return Math.ceil(waitAt(place));
+  }
+}
+
+/** A wait that lasts until the later of two. Their causes are taken to be alike, so one chance is the lower. */
+export function laterOf(a: WaitForecast, b: WaitForecast): WaitForecast {
+  return {
+    chanceWithin: (waitMs) => Math.min(a.chanceWithin(waitMs), b.chanceWithin(waitMs)),
+    boundMs: (chance) => Math.max(a.boundMs(chance), b.boundMs(chance)),
+  };
+}
+
+/** What is left of a wait that has already lasted `waitedMs`. That is negative if it has yet to begin. */
+export function afterWaiting(whole: WaitForecast, waitedMs: number): WaitForecast {
+  const passed = Math.min(whole.chanceWithin(waitedMs), 1 - 1e-9);
+  return {
+    chanceWithin: (waitMs) =>
+      Math.max(0, whole.chanceWithin(waitedMs + waitMs) - passed) / (1 - passed),
+    boundMs: (chance) => Math.max(0, whole.boundMs(passed + chance * (1 - passed)) - waitedMs),
+  };
+}
