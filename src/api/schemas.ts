@@ -376,6 +376,10 @@ export const siteStatus = z.object({
     .nullable()
     .describe('Why the last contact or start failed, or which pools take no jobs.'),
   price: z.number(),
+  history: z
+    .string()
+    .nullable()
+    .describe("For a cluster or a partner: which past jobs its waits were learnt from, or why none."),
   pools: z.array(
     z.object({
       name: z.string(),
@@ -389,6 +393,10 @@ export const siteStatus = z.object({
       usedGpus: z.int(),
       runningJobs: z.int(),
       assignedJobs: z.int().describe("Jobs in the pool's own queue."),
+      waits: z
+        .object({ jobsLearnt: z.int(), isGuessing: z.boolean() })
+        .nullable()
+        .describe('In a queue that is not ours: how many jobs the forecasts of waits rest on.'),
     }),
   ),
 });

@@ -6,6 +6,7 @@ import type { Overheads } from '../model/overheads.ts';
 import type { Grid, SiteSpec } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
+import type { HistoryFile } from './fleet/history-file.ts';
 import type { HistoryResult, HistoryTask } from './history/history.ts';
 import type { BodyTask, SplitBody } from './http/bodies.ts';
 import type { SiteRater } from './partner/offer.ts';
@@ -46,6 +47,10 @@ export interface BrokerOptions {
   /** One driver serves all the local sites. */
   readonly openLocal: (listener: SiteListener) => Site;
   readonly openRemote: (site: SiteSpec, listener: SiteListener) => Site;
+  /** By site, for those that name one. */
+  readonly historyFiles: ReadonlyMap<string, HistoryFile>;
+  /** Whether to read other clusters' accounting. A broker that serves one run would ask anew for each. */
+  readonly readsAccounting: boolean;
   /** The share of this machine's CPUs that is in use. */
   readonly localLoad: () => number;
 

@@ -124,12 +124,12 @@ export class Broker {
 
 function assemble(options: BrokerOptions): BrokerParts {
   const inbox = new Inbox(() => dispatcher.wakeAfter(0));
-  const fleet = new Fleet(options, inbox.listener, () => {
+  const slicer = new Slicer(options.clock);
+  const fleet = new Fleet({ ...options, slicer }, inbox.listener, () => {
     // Otherwise the broker has yet to start, or is waiting to try a failed step again.
     if (scheduler.isLoaded) dispatcher.wakeAfter(0);
   });
   const access = new Access(fleet, options.store, options.probeRoot);
-  const slicer = new Slicer(options.clock);
   const base = { ...options, inbox, fleet, access, slicer, cleanup: new Cleanup(options) };
   const scheduler: Scheduler = new Scheduler(base);
   const dispatcher: Dispatcher = new Dispatcher({ ...base, scheduler });

@@ -19,6 +19,16 @@ export interface PoolPartitions {
   readonly cpus: number;
 }
 
+/** What it takes to make use of a cluster's past jobs. */
+export interface ClusterFacts {
+  readonly name: string | undefined;
+  /** How far its local time is ahead of UTC. */
+  readonly utcOffsetMs: number;
+  readonly pools: Readonly<Record<string, PoolPartitions>>;
+  /** Set where its settings show that there is no use in asking for its accounting. */
+  readonly whyNoAccounting: string | undefined;
+}
+
 /** The jobs that compete for a pool's nodes. */
 export function jobsOfPool(
   jobs: readonly PartitionedJob[],

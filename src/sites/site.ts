@@ -1,6 +1,6 @@
 import type { PoolSpec } from '../model/grid.ts';
 import { allowanceMs } from '../model/overheads.ts';
-import type { PartitionedJob, PoolPartitions } from '../model/partitions.ts';
+import type { ClusterFacts, PartitionedJob } from '../model/partitions.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 
@@ -168,8 +168,7 @@ export interface SiteReport {
   readonly price?: number;
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
-  /** By pool, for a cluster. */
-  readonly partitions?: Readonly<Record<string, PoolPartitions>>;
+  readonly cluster?: ClusterFacts;
   /** Tells the cluster or partner behind the site's name from any other. */
   readonly identity?: string;
   /**

@@ -18,6 +18,7 @@ import { policyFactory } from '../create-policy.ts';
 import { BUILT_IN_MODELS } from '../policies/fuzzy/models.ts';
 import { POLICIES } from '../policies/registry.ts';
 import { localLoad } from '../sites/local/machine.ts';
+import { readHistoryFiles } from './history-files.ts';
 import { LESSON_READERS } from './lessons.ts';
 import type { WorkerTask } from './workers/history.ts';
 import { GRACE_MS, siteOpeners } from './open-sites.ts';
@@ -50,6 +51,8 @@ export interface OpenBroker {
 interface OpenOptions extends Pick<BrokerOptions, 'directory' | 'environment' | 'onFault' | 'log'> {
   /** Refuses a grid that lacks a site where jobs are, which would lose them. */
   readonly keepsSites: boolean;
+  /** It serves for long, so it reads clusters' accounting, and learns their past while it works and not before. */
+  readonly isLasting?: boolean;
 }
 
 /** Wires a broker to the real world: a directory, the clock and the sites. */
@@ -57,9 +60,10 @@ export async function openBroker(
   directory: string,
   grid: Grid,
   flags: PolicyFlags,
-  { keepsSites, ...options }: OpenOptions,
+  { keepsSites, isLasting = false, ...options }: OpenOptions,
 ): Promise<OpenBroker> {
   const choice = await choosePolicy(flags);
+  const historyFiles = readHistoryFiles(grid);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
   const absent = keepsSites
@@ -95,6 +99,8 @@ export async function openBroker(
     clock: systemClock,
     ...probe,
     ...(await siteOpeners(grid, { ...probe, spoolDirectory: home.spoolDirectory })),
+    historyFiles,
+    readsAccounting: isLasting,
     localLoad,
     lessonsIn: LESSON_READERS.get(choice.policy.name),
     whatIfChoices: {
@@ -117,6 +123,7 @@ export async function openBroker(
     }
   };
   await broker.firstContact();
+  if (!isLasting) await broker.parts.fleet.historyLearnt();
   return { broker, home, close };
 }
 

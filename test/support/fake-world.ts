@@ -19,6 +19,8 @@ export const brokerOptions = (directory) => ({
   directory,
   environment: {},
   probeRoot: '/',
+  historyFiles: new Map(),
+  readsAccounting: true,
   localLoad: () => 0,
   splitBody: async (task) => splitBody(task),
 });

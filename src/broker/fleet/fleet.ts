@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Availability, Engine } from '../../engine/engine.ts';
+import type { WaitModel } from '../../engine/waits/wait-model.ts';
 import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
 import { hasForeignQueue, isLocal } from '../../sites/kinds.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
@@ -7,8 +8,12 @@ import type { Site, SiteListener, SiteReport } from '../../sites/site.ts';
 import { OWNER_GROUP } from '../access/caller.ts';
 import type { BrokerOptions } from '../broker-options.ts';
 import type { AttemptListener } from '../attempts/inbox.ts';
+import type { Slicer } from '../slices.ts';
+import { PastWaits } from './past-waits.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
+import { SiteWaits } from './site-waits.ts';
+import { WaitSaver } from './wait-saver.ts';
 import type { Discovery } from '../store/records.ts';
 
 const TICK_MS = SECOND_MS;
@@ -18,20 +23,26 @@ const FIRST_CONTACT_MS = 5 * SECOND_MS;
 const REMOTE_OVERHEAD_MS = 10 * SECOND_MS;
 const LOG_LEVELS = { up: 'info', stale: 'warn', down: 'error' } as const;
 
-export interface SiteCondition extends Pick<SiteReport, 'queues'> {
+export interface SiteCondition<Model = WaitModel> {
   readonly availability: Availability;
+  /** By pool, for those in a foreign queue that take jobs. */
+  readonly queues: ReadonlyMap<string, Model>;
 }
 
 interface Remote {
   readonly driver: Site;
   readonly health: SiteHealth;
   discovery: Discovery | undefined;
+  /** Where jobs wait in a foreign queue. */
+  readonly waits: SiteWaits | undefined;
+  readonly past: PastWaits | undefined;
 }
 
 /** The sites: how each is reached, what it has, and whether it can take work. */
 export class Fleet {
   readonly faults: SiteFaults;
   private readonly local: Site;
+  private readonly saver: WaitSaver;
   private readonly remotes = new Map<string, Remote>();
   /** Sites with news that the engine has yet to hear. */
   private readonly changed = new Set<string>();
@@ -40,14 +51,16 @@ export class Fleet {
   private onContact: (() => void) | undefined;
 
   constructor(
-    private readonly options: BrokerOptions,
+    private readonly options: BrokerOptions & { readonly slicer: Slicer },
     attempts: AttemptListener,
     private readonly onNews: () => void,
   ) {
-    this.faults = new SiteFaults(options, (site) => {
+    const onChange = (site: string) => {
       this.changed.add(site);
       onNews();
-    });
+    };
+    this.faults = new SiteFaults(options, onChange);
+    this.saver = new WaitSaver(options);
     const listener: SiteListener = {
       ...attempts,
       onReport: (site, report) => this.onReport(site, report),
@@ -56,10 +69,19 @@ export class Fleet {
     };
     this.local = options.openLocal(listener);
     for (const site of options.grid.sites.filter((candidate) => !isLocal(candidate))) {
+      const driver = options.openRemote(site, listener);
+      const waits = hasForeignQueue(site) ? new SiteWaits(site, options) : undefined;
+      const onLearnt = () => {
+        this.saver.saveNow();
+        onChange(site.name);
+      };
+      if (waits) this.saver.add(waits);
       this.remotes.set(site.name, {
         health: new SiteHealth(site),
         discovery: options.store.sites.discovery(site.name),
-        driver: options.openRemote(site, listener),
+        driver,
+        waits,
+        past: waits && new PastWaits(waits, driver, options, onLearnt),
       });
     }
     if (this.remotes.size > 0) this.tick();
@@ -82,6 +104,16 @@ export class Fleet {
   /** The health of a remote site. A local site has none. */
   health(site: string): SiteHealth | undefined {
     return this.remotes.get(site)?.health;
+  }
+
+  /** What has been learnt of the waits at a site with a foreign queue. */
+  waits(site: string): SiteWaits | undefined {
+    return this.remotes.get(site)?.waits;
+  }
+
+  /** Resolves once the sites that have answered have had their `history` files learnt. */
+  async historyLearnt(): Promise<void> {
+    for (const { past } of this.remotes.values()) await past?.learning;
   }
 
   /** The sites that see the broker's probe file. */
@@ -164,7 +196,7 @@ export class Fleet {
     return new Map(
       [...(sites ?? this.grid.sites.map(({ name }) => name))].map((site) => [
         site,
-        { availability: availabilityOf(site), queues: this.health(site)?.report?.queues },
+        { availability: availabilityOf(site), queues: this.waits(site)?.openModels ?? new Map() },
       ]),
     );
   }
@@ -172,7 +204,9 @@ export class Fleet {
   close(): void {
     this.cancelTick?.();
     this.faults.close();
+    for (const { past } of this.remotes.values()) past?.close();
     for (const driver of this.drivers()) driver.close();
+    this.saver.close();
   }
 
   private drivers(): Site[] {
@@ -206,7 +240,11 @@ export class Fleet {
       remote.discovery = discovery;
       this.shaped = undefined;
     }
-    this.observe(site, (health) => health.onReport(report, this.options.clock.now()), true);
+    const nowMs = this.options.clock.now();
+    remote.waits?.onReport(report, nowMs);
+    remote.past?.onReport(report);
+    this.saver.saveSoon();
+    this.observe(site, (health) => health.onReport(report, nowMs), true);
   }
 
   private tick(): void {
@@ -245,10 +283,10 @@ export function tellEngine(
   for (const pool of engine.pools) {
     const { availability, queues } = conditions.get(pool.site.name) ?? {};
     if (!availability) continue;
-    const queue = queues?.[pool.name];
-    engine.onAvailability(pool, pool.site.foreignQueue && !queue ? 'closed' : availability, nowMs);
-    if (queue && availability !== 'closed' && availability !== 'paused')
-      engine.onQueue(pool, queue, nowMs);
+    const model = queues?.get(pool.name);
+    engine.onAvailability(pool, pool.site.foreignQueue && !model ? 'closed' : availability, nowMs);
+    if (model && availability !== 'closed' && availability !== 'paused')
+      engine.onQueue(pool, model, nowMs);
   }
 }
 

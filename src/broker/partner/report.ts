@@ -35,13 +35,13 @@ export function reportFor(
     // A pool whose site is drained or not up has no capacity.
     if (!pool?.capacity.cpus) return { ...spec, name, price };
     const own = queues[pool.index]!;
-    const foreign = fleet.health(site.name)?.report?.queues?.[spec.name];
+    const foreign = fleet.waits(site.name)?.model(spec.name);
     const waitsMs = [
       ...own.waitsMs,
       ...recent.filter((wait) => isPool(wait, pool)).map(({ waitMs }) => waitMs),
-      ...(foreign?.waitsMs ?? []).map((waitMs) => span(0, waitMs)),
+      ...(foreign?.recentWaitsMs ?? []).map((waitMs) => span(0, waitMs)),
     ].slice(0, MOST_WAITS);
-    const idleCpus = Math.max(0, Math.min(own.idleCpus, foreign?.idleCpus ?? Infinity));
+    const idleCpus = Math.max(0, Math.min(own.idleCpus, Math.floor(foreign?.spareCpus ?? Infinity)));
     return { ...spec, name, price, queue: { idleCpus, waitsMs } };
   });
   return { load: Math.min(1, total.busyCpus / (total.cpus || 1)), price: total.price, pools };

@@ -23,6 +23,7 @@ export function siteStatuses(caller: Caller, parts: BrokerParts): SiteStatus[] {
   return fleet.grid.sites.map((site) => {
     const health = fleet.health(site.name);
     const fault = fleet.faults.at(site.name);
+    const waits = fleet.waits(site.name);
     const state = health?.state ?? 'up';
     return {
       name: site.name,
@@ -34,7 +35,11 @@ export function siteStatuses(caller: Caller, parts: BrokerParts): SiteStatus[] {
       reportedAt: isoOrNull(health ? health.reportedMs : here.nowMs),
       problem: health?.problem ?? fault?.problem ?? closedPools(site, health?.report) ?? null,
       price: site.price ?? 0,
-      pools: (pools.get(site.name) ?? []).map(poolStatus),
+      history: waits?.note ?? null,
+      pools: (pools.get(site.name) ?? []).map((pool) => ({
+        ...poolStatus(pool),
+        waits: waits?.progress(pool.name) ?? null,
+      })),
     };
   });
 }
@@ -47,7 +52,7 @@ function closedPools({ pools }: SiteSpec, report: SiteReport | undefined): strin
     : undefined;
 }
 
-function poolStatus(pool: Pool): SiteStatus['pools'][number] {
+function poolStatus(pool: Pool): Omit<SiteStatus['pools'][number], 'waits'> {
   const spec = pool.site.pools.find(({ name }) => name === pool.name)!;
   const runs = [...pool.running];
   const used = { cpus: 0, memoryBytes: 0, gpus: 0 };

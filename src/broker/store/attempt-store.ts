@@ -6,13 +6,14 @@ import type {
   NewAttempt,
   PoolName,
   StopOutcome,
+  TakenOffer,
 } from './records.ts';
 import { WAITS_AT_SITE, type Sql } from './sql.ts';
 
 const SELECT = `
   SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
     gpu_slots AS gpuSlots, price, rationale, started_ms AS startedMs, stop_as AS stopAs,
-    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason
+    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason, offer
   FROM attempts`;
 const SELECT_ONE = `${SELECT} WHERE job_id = :id AND number = :attempt`;
 
@@ -49,16 +50,20 @@ export class AttemptStore {
     this.sql.run(
       `INSERT INTO attempts
          (job_id, number, tag, site, pool, kind, directory, limit_ms, gpu_slots, price, rationale,
-          started_ms)
+          started_ms, offer)
        VALUES
          (:jobId, :number, :tag, :site, :pool, :kind, :directory, :limitMs, :gpuSlots, :price,
-          :rationale, :startedMs)`,
+          :rationale, :startedMs, :offer)`,
       attempt,
     );
   }
 
   begin(attempt: NewAttempt, startedMs: number): void {
     this.update(attempt, 'started_ms = :startedMs', { startedMs });
+  }
+
+  setOffer(attempt: NewAttempt, offer: TakenOffer | null): void {
+    this.update(attempt, 'offer = :offer', { offer });
   }
 
   requestStop(attempt: NewAttempt, stopAs: StopOutcome): void {

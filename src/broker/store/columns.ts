@@ -56,7 +56,7 @@ export const COLUMN_OF = new Map(FIELDS.map((field) => [field, snakeCase(field)]
 /** In all tables and statements. */
 export const JSON_FIELDS = [
   ...FIELDS.filter((field) => JOB[field] === 'json'),
-  ...['script', 'gpuSlots', 'rationale', 'groups', 'discovery', 'ids'],
+  ...['script', 'gpuSlots', 'rationale', 'groups', 'discovery', 'ids', 'history', 'offer'],
 ];
 
 export const INSERT_SUBMISSION = `INSERT INTO submissions (${INSERTED.map(snakeCase).join()})

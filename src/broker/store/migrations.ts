@@ -176,4 +176,21 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE jobs ADD chance REAL;                 -- the stated odds of meeting the deadline
   ALTER TABLE jobs ADD earlier_statements TEXT;     -- JSON array, see Statement
   `,
+  /* 4 */ `
+  CREATE TABLE wait_models (
+    site  TEXT NOT NULL,
+    pool  TEXT NOT NULL,
+    model TEXT NOT NULL,                            -- JSON, see SavedWaits
+    PRIMARY KEY (site, pool)
+  ) STRICT;
+
+  -- Whose waits those models have learnt.
+  CREATE TABLE wait_sources (
+    site     TEXT PRIMARY KEY,
+    identity TEXT,                                  -- of the cluster or partner
+    history  TEXT                                   -- JSON, see HistoryRecord
+  ) STRICT;
+
+  ALTER TABLE attempts ADD offer TEXT;              -- JSON, see TakenOffer
+  `,
 ];

@@ -196,6 +196,18 @@ export interface NewAttempt extends PoolName {
   readonly price: number;
   readonly rationale: StoredRationale;
   readonly startedMs: number;
+  readonly offer: TakenOffer | null;
+}
+
+/** What a partner had offered for an attempt, as far as it has yet to prove true or false. */
+export interface TakenOffer {
+  readonly start?: { readonly sentMs: number; readonly offeredMs: number };
+  readonly promise?: {
+    readonly probability: number;
+    readonly deadlineMs: number;
+    /** How long the partner expected the job to run. */
+    readonly runMs: number;
+  };
 }
 
 export interface Attempted {
@@ -235,3 +247,19 @@ export interface MemberRecord {
 
 /** The part of a site's report that is stored. */
 export type Discovery = Pick<SiteReport, 'pools' | 'price' | 'seesProbe'>;
+
+/** What came of reading a cluster's past jobs. That is done once. */
+export interface HistoryRecord {
+  /** Of the site's `history` file. There is none for its accounting. */
+  readonly digest?: string;
+  /** By pool, how many of the jobs that its model has learnt from were among them. */
+  readonly jobsLearnt: Readonly<Record<string, number>>;
+  /** For users. */
+  readonly note: string;
+}
+
+/** Whose waits a site's models have learnt. */
+export interface WaitSource {
+  readonly identity: string | null;
+  readonly history: HistoryRecord | null;
+}

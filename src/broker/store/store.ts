@@ -26,6 +26,7 @@ import type {
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
+import { WaitStore } from './wait-store.ts';
 
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
@@ -61,6 +62,7 @@ export interface JobTally {
 export class Store {
   readonly members: MemberStore;
   readonly sites: SiteStore;
+  readonly waits: WaitStore;
   readonly attempts: AttemptStore;
   readonly arrivals: ArrivalStore;
   readonly forwards: ForwardStore;
@@ -79,6 +81,7 @@ export class Store {
     this.finder = new JobFinder(this.sql, () => this.revision);
     this.members = new MemberStore(this.sql);
     this.sites = new SiteStore(this.sql);
+    this.waits = new WaitStore(this.sql);
     this.attempts = new AttemptStore(this.sql);
     this.arrivals = new ArrivalStore(this.sql);
     this.forwards = new ForwardStore(this.sql);

@@ -2,6 +2,7 @@ import type { Policy } from '../../engine/policy.ts';
 import { runToEnd } from '../../engine/quotes/search.ts';
 import { Access } from '../access/access.ts';
 import { restoreEngine } from '../dispatch/recovery.ts';
+import { restoreConditions } from '../fleet/copied-conditions.ts';
 import { tellEngine } from '../fleet/fleet.ts';
 import type { Store } from '../store/store.ts';
 import { negotiateOn, tasksIn, type QuoteResult, type QuoteTask } from './quotes.ts';
@@ -15,7 +16,7 @@ export function quoteOnCopy(task: QuoteTask, policy: Policy, store: Store): Quot
   const { question, conditions, nowMs, probeRoot } = task;
   const access = new Access(task, store, probeRoot);
   const { engine } = restoreEngine({ ...task, policy, store, access });
-  tellEngine(engine, conditions, nowMs);
+  tellEngine(engine, restoreConditions(conditions), nowMs);
   const admittedMs = nowMs + Math.ceil(tasksIn(question) * ADMISSION_MS_PER_TASK);
   return 'draft' in question
     ? runToEnd(negotiateOn(engine, question.draft, question.options, admittedMs))

@@ -12,7 +12,7 @@ import { totalOf } from '../../model/total.ts';
 import type { KnownGrid } from '../access/access.ts';
 import type { BrokerParts, SchedulerParts } from '../broker.ts';
 import { taskSpecs, type Draft } from '../engine-specs.ts';
-import type { SiteCondition } from '../fleet/fleet.ts';
+import { conditionsForCopy, type CopiedConditions } from '../fleet/copied-conditions.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 import { answerOf, type Answer } from './answers.ts';
 import { quoteWholeOn, type WholeAnswer, type WholeQuestion } from './whole-quote.ts';
@@ -26,7 +26,7 @@ type Question = { readonly draft: Draft; readonly options: NegotiationOptions } 
 /** A question, and all that another thread needs besides the store to build the same engine. */
 export interface QuoteTask extends KnownGrid, Pick<BrokerParts, 'overheads' | 'probeRoot'> {
   readonly question: Question;
-  readonly conditions: ReadonlyMap<string, SiteCondition>;
+  readonly conditions: CopiedConditions;
   readonly policyState: Json | undefined;
   readonly nowMs: number;
 }
@@ -72,7 +72,7 @@ export class Quoter {
         probeRoot,
         grid: fleet.grid,
         seeingProbe: fleet.seeingProbe,
-        conditions: fleet.conditions(),
+        conditions: conditionsForCopy(fleet),
         policyState: scheduler.policy.save?.(),
         nowMs: clock.now(),
       }),

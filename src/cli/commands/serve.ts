@@ -62,6 +62,7 @@ async function run(flags: Flags): Promise<void> {
     onFault,
     log,
     keepsSites: flags.grid === undefined,
+    isLasting: true,
   });
   const servers = [];
   try {

@@ -3,8 +3,9 @@ import { Client } from '../../api/client.ts';
 import type { SiteStatus } from '../../api/schemas.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import { withExample } from '../flags/readers.ts';
-import { complain, printJson } from '../output/print.ts';
+import { complain, print, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
+import { describeWaits } from '../output/waits-learnt.ts';
 
 export function define(command: Command): void {
   command
@@ -42,6 +43,10 @@ async function run({ json }: { json?: boolean }): Promise<void> {
         : site.pools.map((pool) => [...siteCells(site), ...poolCells(pool)]),
     ),
   ]);
+  for (const { name, pools, history } of sites) {
+    const learnt = pools.flatMap(({ name, waits }) => (waits ? { name, ...waits } : []));
+    if (learnt.length > 0) print(`${name}: ${describeWaits(learnt, history)}`);
+  }
   for (const { name, problem } of sites) if (problem) complain(`${name}: ${problem}`);
 }
 

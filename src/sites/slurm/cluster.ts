@@ -4,7 +4,7 @@ import { jobsOfPool, type PartitionedJob, type PoolPartitions } from '../../mode
 import type { QueueReport } from '../../model/reports.ts';
 import { total, totalOf } from '../../model/total.ts';
 import type { Poll } from '../shell/poll.ts';
-import { NO_CONFIG, readConfig } from './config.ts';
+import { readConfig } from './config.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
 
 /** Nodes that count as one pool, and the partitions that lead to them. */
@@ -25,9 +25,9 @@ export class Cluster {
   private groups: Group[] = [];
   /** Partitions that have been up. They stay pools when they go down, so that the broker's pools do not change. */
   private readonly seenUp = new Set<string>();
-  config = NO_CONFIG;
+  config = readConfig({ lines: () => [] });
   /** Whether `update` has been called. */
-  known = false;
+  private known = false;
 
   constructor(private readonly spec: SiteSpec) {}
 
@@ -69,7 +69,7 @@ export class Cluster {
 
   report(jobs: readonly PartitionedJob[]) {
     const nodes = this.groups.flatMap((group) => group.nodes);
-    const { identity, hidesOthers } = this.config;
+    const { name, identity, hidesOthers, utcOffsetMs, whyNoAccounting } = this.config;
     const partitions = this.poolPartitions;
     const queueOf = (pool: Group): QueueReport => ({
       idleCpus: totalOf(pool.nodes, ({ idleCpus }) => idleCpus),
@@ -82,7 +82,7 @@ export class Cluster {
       queues: Object.fromEntries(
         this.pools.filter(isOpen).map((pool) => [pool.name, queueOf(pool)]),
       ),
-      partitions,
+      cluster: { name, utcOffsetMs, pools: partitions, whyNoAccounting },
       identity,
     };
   }

@@ -1,35 +1,43 @@
+import { MINUTE_MS } from '../../model/units.ts';
 import type { Poll } from '../shell/poll.ts';
+
+export const NO_ACCOUNTING = 'the cluster keeps no accounting';
+export const PRIVATE_DATA = "PrivateData hides other users' jobs";
 
 /** What matters of a cluster's settings. */
 export interface Config {
+  readonly name: string | undefined;
   /** Its name and its controller's, since many clusters keep the name in Slurm's example. */
   readonly identity: string | undefined;
+  readonly utcOffsetMs: number;
   /** Whether a job that names no memory would be given all of a node's. */
   readonly givesAllMemory: boolean;
   /** Whether `PrivateData` keeps other users' jobs from this account. */
   readonly hidesOthers: boolean;
-  readonly hasAccounting: boolean;
+  readonly whyNoAccounting: string | undefined;
 }
 
-export const NO_CONFIG: Config = {
-  identity: undefined,
-  givesAllMemory: false,
-  hidesOthers: false,
-  hasAccounting: false,
-};
-
-/** From the output of `scontrol show config`, or of `sacctmgr show config`, and of `id`. */
+/** From the output of `scontrol show config` or `sacctmgr show config`, and of `id` and `date`. */
 export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
   const text = lines('config').join('\n');
   const value = (key: string) => new RegExp(`^${key} *= *(\\S+)`, 'im').exec(text)?.[1];
   const [name, controller] = [value('ClusterName'), value('SlurmctldHost\\[0\\]')];
-  const slurmUid = /\((\d+)\)/.exec(value('SlurmUser') ?? '')?.[1];
-  const seesAll = ['0', slurmUid ?? '0'].includes(lines('uid')[0] ?? '');
+  const slurmUid = /\((\d+)\)/.exec(value('SlurmUser') ?? '')?.[1] ?? '0';
+  const seesAll = ['0', slurmUid].includes(lines('uid')[0] ?? '');
+  const hidesOthers = /^PrivateData *=.*\bjobs\b/im.test(text) && !seesAll;
+  const keepsNone = /none$|^\(null\)$/.test(value('AccountingStorageType') ?? '');
   return {
+    name,
     identity: name && [name, controller?.replace(/\(.*/, '')].join('@'),
+    utcOffsetMs: readZone(lines('zone')[0]),
     givesAllMemory:
       /^SelectTypeParameters.*MEMORY/im.test(text) && !/^DefMemPer\w+\s*= [1-9]/m.test(text),
-    hidesOthers: /^PrivateData *=.*\bjobs\b/im.test(text) && !seesAll,
-    hasAccounting: !/^AccountingStorageType *= *(\S*none|\(null\))/im.test(text),
+    hidesOthers,
+    whyNoAccounting: hidesOthers ? PRIVATE_DATA : keepsNone ? NO_ACCOUNTING : undefined,
   };
+}
+
+function readZone(text = ''): number {
+  const [, sign, hours = 0, minutes = 0] = /^([-+])(\d\d)(\d\d)$/.exec(text) ?? [];
+  return (sign === '-' ? -1 : 1) * (60 * +hours + +minutes) * MINUTE_MS;
 }

@@ -5,6 +5,8 @@ import type { SlurmJob } from './queue.ts';
 const QUEUE_FULL = /(Max|Grp)Submit|temporarily unable|not available \(down|inactive or drain/i;
 const NO_ANSWER =
   /timed out|unable to contact|connect|communication|zero bytes|standby|authentication|munge|temporarily/i;
+/** What a command had listed before it failed. It names other users, so it must stay out of messages. */
+const ROWS = /(?<!\S)([^\s|]*\|){3}.*/s;
 /** A phrase that sbatch adds for every limit, so it does not tell them apart. */
 const ANY_POLICY = /Job violates accounting\/QOS policy \(.*?\)/;
 /** Refusals of what the job asks for. Any other would apply to the next job too. */
@@ -17,7 +19,11 @@ const NEVER_HERE =
   /^(PartitionTimeLimit|Invalid(QOS|Account)|MaxMemPerLimit|(Account|QOS)NotAllowed|QOSMin\w+|\w*Max\w+Per(Job|Node)(Limit)?)$/;
 
 export function readFailure(status: string, output: string): Failure {
-  const message = output.replace(/\b\w+: error: /g, '').trim();
+  const message =
+    output
+      .replace(ROWS, '')
+      .replace(/\b\w+: error: /g, '')
+      .trim() || 'a command stopped part of the way through';
   const advice = "set PATH in the site's env, such as /opt/slurm/bin:/usr/bin:/bin";
   if (status === '127') return { kind: 'no-answer', message: `${message}; ${advice}` };
   if (QUEUE_FULL.test(message)) return { kind: 'queue-full', message };

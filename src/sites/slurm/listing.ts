@@ -1,4 +1,4 @@
-/** Everyone's jobs in `squeue`, as a wait model takes them. */
+/** Everyone's jobs in `squeue` or `sacct`, as a wait model takes them. */
 import type { PartitionedJob } from '../../model/partitions.ts';
 import { OWN_USER } from '../../model/reports.ts';
 import { hasEnded, isPending } from '../batch/dialect.ts';
@@ -14,7 +14,7 @@ const HELD = /^(JobHeld|JobHold|Dependency|BeginTime|JobArrayTaskLimit)|requeued
 
 /** The lines that Slurm's commands print, with one entry for each task of an array. */
 export function listJobs(
-  lines: readonly JobLine[],
+  lines: readonly SlurmJob[],
   ownUid: string | undefined,
   clock: SiteClock,
 ): PartitionedJob[] {
@@ -39,9 +39,7 @@ export function listJobs(
   return jobs;
 }
 
-export type JobLine = Omit<SlurmJob, 'name'>;
-
-function jobOf(line: JobLine, ownUid: string | undefined, clock: SiteClock) {
+function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
   const { uid, partitions, cpus, limitMs, submittedMs } = line;
   const submitMs = clock.ours(submittedMs);
   if (submitMs === undefined || cpus === 0 || !uid) return undefined;
@@ -62,4 +60,22 @@ function jobOf(line: JobLine, ownUid: string | undefined, clock: SiteClock) {
     endMs: isOver ? endMs : undefined,
     isHeld: startMs === undefined && (HELD.test(line.reason) || /HOLD|SPECIAL_EXIT/.test(line.state)),
   };
+}
+
+/** Counts the wait of a job that was held from its release, as the accounting does. */
+export class Releases {
+  /** By id, the jobs of the last report that were ever seen held. One that still is has no time. */
+  private releasedMs = new Map<string, number | undefined>();
+
+  applyTo(jobs: readonly PartitionedJob[], nowMs: number): PartitionedJob[] {
+    const before = this.releasedMs;
+    this.releasedMs = new Map();
+    return jobs.map((job) => {
+      if (job.isHeld) this.releasedMs.set(job.id, undefined);
+      if (job.isHeld || !before.has(job.id)) return job;
+      const submitMs = Math.min(before.get(job.id) ?? nowMs, job.startMs ?? job.endMs ?? Infinity);
+      this.releasedMs.set(job.id, submitMs);
+      return { ...job, submitMs };
+    });
+  }
 }

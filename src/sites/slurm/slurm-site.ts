@@ -11,7 +11,7 @@ import type { Accounting, RemoteOptions, SiteListener } from '../site.ts';
 import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
-import { listJobs } from './listing.ts';
+import { listJobs, Releases } from './listing.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { requestFor } from './request.ts';
@@ -55,7 +55,6 @@ export class SlurmSite extends BatchSite {
   readAccounting(): Promise<Accounting> {
     const { cluster, clock, shell, options } = this;
     return readAccounting({
-      config: cluster.config,
       pools: Object.values(cluster.poolPartitions),
       clock,
       reportEveryMs: options.reportEveryMs,
@@ -70,6 +69,7 @@ function slurmDialect(
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
+  const releases = new Releases();
   let configDueMs = 0;
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
@@ -94,7 +94,8 @@ function slurmDialect(
       cluster.update(poll);
       clock.compare(poll);
       if (poll.lines('config').length > 0) configDueMs = performance.now() + CONFIG_EVERY_MS;
-      return cluster.report(listJobs(allJobs(poll), poll.lines('uid')[0], clock));
+      const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
+      return cluster.report(releases.applyTo(jobs, poll.nowMs));
     },
     readFailure,
     neverStarts: (job, pool) => neverStarts(job, cluster.allNodesUp(pool)),
@@ -124,7 +125,7 @@ function statusScript(full: boolean, withConfig: boolean): string {
     `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
     full && `call sinfo --noheader --all -N -o '${NODE_FORMAT}' && tell node`,
     full && 'call scontrol --oneliner show partition && tell partition',
-    withConfig && 'call scontrol show config && tell config',
+    withConfig && 'call scontrol show config && tell config && echo "zone $(date +%z)"',
   ];
   return `${BEFORE_QUESTIONS}
 echo "groups $(id -Gn 2>/dev/null)"
