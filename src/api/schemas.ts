@@ -379,7 +379,9 @@ export const siteStatus = z.object({
   history: z
     .string()
     .nullable()
-    .describe("For a cluster or a partner: which past jobs its waits were learnt from, or why none."),
+    .describe(
+      'For a cluster or a partner: which past jobs its waits were learnt from, or why none.',
+    ),
   pools: z.array(
     z.object({
       name: z.string(),

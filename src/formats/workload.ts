@@ -8,7 +8,7 @@ import { readFileAs } from './text.ts';
 import { parseWorkloadCsv } from './workload-csv.ts';
 
 /** Just under the longest string that Node can hold. */
-const MAX_LOG_BYTES = 500 * 2 ** 20;
+export const MAX_LOG_BYTES = 500 * 2 ** 20;
 const MAX_LINE = 1_000_000;
 
 export interface ReadOptions {

@@ -63,18 +63,16 @@ export async function openBroker(
   { keepsSites, isLasting = false, ...options }: OpenOptions,
 ): Promise<OpenBroker> {
   const choice = await choosePolicy(flags);
-  const historyFiles = readHistoryFiles(grid);
   const home = new Home(directory);
   const store = new Store(home.databasePath);
-  const absent = keepsSites
-    ? sitesInUse(store).filter((name) => !grid.sites.some((site) => site.name === name))
-    : [];
-  if (absent.length > 0) {
+  let historyFiles: BrokerOptions['historyFiles'];
+  try {
+    if (keepsSites) requireSitesInUse(store, grid);
+    historyFiles = readHistoryFiles(grid, (site) => store.waits.source(site).history?.digest);
+  } catch (error) {
     store.close();
     home.release();
-    throw badInput(
-      `jobs are still at ${listSome(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
-    );
+    throw error;
   }
   const create = policyFactory(choice.policy, choice);
   const threads = new Threads<PolicyTask, Json>('policy-worker.js', 1);
@@ -127,8 +125,13 @@ export async function openBroker(
   return { broker, home, close };
 }
 
-/** The remote sites that have unfinished jobs. */
-function sitesInUse(store: Store): string[] {
+/** Throws if the grid lacks a remote site that has unfinished jobs. */
+function requireSitesInUse(store: Store, { sites }: Grid): void {
   const out = store.jobs({ state: 'running' }).map((job) => store.attempts.latest(job)!);
-  return [...new Set(out.filter((attempt) => !isLocal(attempt)).map(({ site }) => site))];
+  const inUse = new Set(out.filter((attempt) => !isLocal(attempt)).map(({ site }) => site));
+  const absent = [...inUse].filter((name) => !sites.some((site) => site.name === name));
+  if (absent.length === 0) return;
+  throw badInput(
+    `jobs are still at ${listSome(absent)}, and would be lost without that; pass the --grid file that has it, or one without it to give them up`,
+  );
 }

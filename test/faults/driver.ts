@@ -1,3 +1,4 @@
+import { OWN_USER } from '../../src/model/reports.ts';
 import { SECOND_MS } from '../../src/model/units.ts';
 import { isFollower, seatOf } from '../../src/sites/series.ts';
 import { idOf, label } from './machine.ts';
@@ -12,6 +13,7 @@ export function driverFor(machine, listener, life, world) {
   /** By leader: the tags that one question, which is on its way, will ask about. */
   const asking = new Map();
   const troubled = (odds) => kind !== 'local' && world.strikes('network', odds);
+  const onBrokersClock = (ms) => ms && ms + world.skewMs;
 
   /** Delivers in order, after a delay, and nothing while the site is cut off. */
   function lane() {
@@ -42,7 +44,6 @@ export function driverFor(machine, listener, life, world) {
   }
 
   function hear({ tag, id, startedMs, endedMs, end }) {
-    const onBrokersClock = (ms) => ms && ms + world.skewMs;
     if (machine.hasQueue ? startedMs : isFollower(tag) && !end)
       listener.onBegin(tag, onBrokersClock(startedMs));
     else if (machine.hasQueue && !end) listener.onPending(tag, 'Priority');
@@ -71,11 +72,22 @@ export function driverFor(machine, listener, life, world) {
     if (troubled(0.2)) timeline.after(random.below(30 * SECOND_MS), () => toBroker(tell));
   };
 
+  const listed = ({ tag, needs, limitMs, sentMs, startedMs, endedMs }) => ({
+    id: tag,
+    user: OWN_USER,
+    cpus: needs.cpus,
+    limitMs,
+    submitMs: onBrokersClock(sentMs),
+    startMs: onBrokersClock(startedMs),
+    endMs: onBrokersClock(endedMs),
+  });
+
   function report() {
     if (life.over) return;
     timeline.after(REPORT_EVERY_MS, report);
     if (world.cutOff.has(name)) return listener.onTrouble(name, 'it does not answer');
-    const queue = { idleCpus: machine.idleCpus, waitsMs: [5000, 20_000, 35_000] };
+    const jobs = [...machine.attempts.values()].filter(({ sentMs }) => sentMs).map(listed);
+    const queue = { idleCpus: machine.idleCpus, jobs };
     const queues = machine.hasQueue ? { main: queue } : undefined;
     const runTimesMs = new Map(
       machine.running

@@ -15,6 +15,16 @@ export const END_REPORT = z.object({
 const amount = z.number().min(0);
 const size = { cpus: count, memoryBytes: amount.optional(), gpus: count.optional() };
 
+const LISTED_JOB = z.object({
+  id: z.string(),
+  user: z.string(),
+  cpus: amount.positive(),
+  limitMs: amount.optional(),
+  submitMs: z.int(),
+  startMs: z.int().optional(),
+  endMs: z.int().optional(),
+});
+
 export const SITE_REPORT = z.object({
   load: amount.max(1),
   runTimesMs: z.map(z.string(), count).optional(),
@@ -24,7 +34,7 @@ export const SITE_REPORT = z.object({
   queues: z
     .record(
       z.string(),
-      z.object({ idleCpus: count, waitsMs: z.array(amount), freeInMs: amount.optional() }),
+      z.object({ idleCpus: count, jobs: z.array(LISTED_JOB), waitsMs: z.array(amount).optional() }),
     )
     .optional(),
 });

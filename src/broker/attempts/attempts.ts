@@ -7,6 +7,7 @@ import type { SchedulerParts } from '../broker.ts';
 import { rejectIfUnfit, reviewAttempt } from './review.ts';
 import type { News } from './inbox.ts';
 import { attemptFor, launchFor } from './launch.ts';
+import { OfferOutcomes } from './offer-outcomes.ts';
 import {
   chargedMs,
   hasBegun,
@@ -50,10 +51,12 @@ export class Attempts {
   /** The attempts that were given up, by tag. Any result that they bring is discarded. */
   private readonly abandoned = new Map<string, NewAttempt>();
   private readonly series: Series;
+  private readonly offers: OfferOutcomes;
   private ends = NO_ENDS;
 
   constructor(private readonly context: AttemptsContext) {
     this.series = new Series(context);
+    this.offers = new OfferOutcomes(context);
   }
 
   /** Follows again what the store says is out at the sites. */
@@ -136,7 +139,9 @@ export class Attempts {
   review(sites: ReadonlySet<string>, nowMs: number): void {
     if (sites.size === 0) return;
     for (const attempt of this.running.values()) {
-      const detail = sites.has(attempt.site) && reviewAttempt(attempt, this.context, nowMs);
+      if (!sites.has(attempt.site)) continue;
+      this.offers.review(attempt);
+      const detail = reviewAttempt(attempt, this.context, nowMs);
       if (!detail) continue;
       this.end(attempt, { how: 'lost', detail, mayRunOn: true }, nowMs);
       this.context.store.attempts.setLeftover(attempt, 'job');
@@ -195,6 +200,7 @@ export class Attempts {
       store.attempts.begin(attempt, begunMs);
       store.updateJob(job.id, RUNNING);
       engine.onBegin(job.id, begunMs, nowMs);
+      this.offers.onBegin(attempt, begunMs);
     } else if (pending !== job.phaseReason) {
       store.updateJob(job.id, { phaseReason: pending });
     }
@@ -228,6 +234,7 @@ export class Attempts {
     this.running.delete(job.id);
     const isLate = job.promise !== null && endedMs > (job.needs.deadlineMs ?? Infinity);
     this.ends = { anyEnded: true, anyLate: this.ends.anyLate || isLate };
+    this.offers.onEnd(attempt, report, outcome, nowMs);
     if (run && !neverBegan(report)) this.series.onEnd(run.pool, ranMs);
 
     const reason = reasonFor(outcome, report, run);

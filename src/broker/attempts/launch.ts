@@ -7,6 +7,7 @@ import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
 import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
 import { launchCommand } from './command.ts';
+import { offerTakenBy } from './offer-outcomes.ts';
 import { stagedFiles } from '../submission/files.ts';
 import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
 import type { Needs } from '../../job-options/stored.ts';
@@ -55,6 +56,7 @@ export function attemptFor(
       scores: scores && [...scores].map(([pool, score]) => ({ ...nameOf(pool), score })),
     },
     startedMs: run.startMs,
+    offer: number === 1 && job.offers ? offerTakenBy(run) : null,
   };
 }
 

@@ -442,7 +442,7 @@ describe('a cluster', () => {
   const campus = { name: 'campus', kind: 'slurm', pools: [] };
   const idle = {
     pools: [{ name: 'main', cpus: 8 }],
-    queues: { main: { idleCpus: 8, waitsMs: [] } },
+    queues: { main: { idleCpus: 8, jobs: [] } },
   };
 
   test('is remembered, so that its jobs wait while it is out of reach at a restart', async () => {

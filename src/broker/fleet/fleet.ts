@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Availability, Engine } from '../../engine/engine.ts';
+import type { OfferRecord } from '../../engine/waits/offer-record.ts';
 import type { WaitModel } from '../../engine/waits/wait-model.ts';
 import { siteNamed, type Grid, type SiteKind, type SiteSpec } from '../../model/grid.ts';
 import { hasForeignQueue, isLocal } from '../../sites/kinds.ts';
@@ -14,7 +15,7 @@ import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
 import { SiteWaits } from './site-waits.ts';
 import { WaitSaver } from './wait-saver.ts';
-import type { Discovery } from '../store/records.ts';
+import type { Discovery, PoolName } from '../store/records.ts';
 
 const TICK_MS = SECOND_MS;
 /** How long a starting broker waits for a site that neither answers nor fails. */
@@ -109,6 +110,13 @@ export class Fleet {
   /** What has been learnt of the waits at a site with a foreign queue. */
   waits(site: string): SiteWaits | undefined {
     return this.remotes.get(site)?.waits;
+  }
+
+  /** Adds an outcome to the record of a partner's offers. */
+  updateOffers({ site, pool }: PoolName, add: (record: OfferRecord) => void): void {
+    const model = this.waits(site)?.model(pool);
+    if (model) add(model.offers);
+    this.saver.saveSoon();
   }
 
   /** Resolves once the sites that have answered have had their `history` files learnt. */

@@ -1,9 +1,9 @@
 /** A site's `history` file, and which pool each of its jobs teaches. */
-import type { ClusterFacts } from '../../model/partitions.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { jobsOfPool } from '../../model/partitions.ts';
 import type { ListedJob } from '../../model/reports.ts';
 import { listSome, plural } from '../../model/words.ts';
+import type { SiteReport } from '../../sites/site.ts';
 
 export interface HistoryFile {
   readonly path: string;
@@ -33,7 +33,10 @@ export interface SortedPast {
   readonly note: string;
 }
 
-export function sortLog(file: HistoryFile, cluster: ClusterFacts, hidesOthers: boolean): SortedPast {
+/** @param report is from a cluster. */
+export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
+  const cluster = report.cluster!;
+  const hidesOthers = Object.values(report.queues ?? {}).some((queue) => queue.hidesOthers);
   const { path } = file;
   const log = file.take();
   const unusable = (why: string) => ({ byPool: new Map(), note: `${path} is of no use: ${why}` });
@@ -69,7 +72,12 @@ export function sortLog(file: HistoryFile, cluster: ClusterFacts, hidesOthers: b
 
 function moved<Job extends ListedJob>(job: Job, byMs: number): Job {
   const move = (ms: number | undefined) => (ms === undefined ? undefined : ms + byMs);
-  return { ...job, submitMs: job.submitMs + byMs, startMs: move(job.startMs), endMs: move(job.endMs) };
+  return {
+    ...job,
+    submitMs: job.submitMs + byMs,
+    startMs: move(job.startMs),
+    endMs: move(job.endMs),
+  };
 }
 
 /** Our jobs are taken to get the queue that most jobs got. */

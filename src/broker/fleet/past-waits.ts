@@ -7,6 +7,7 @@ import { DAY_MS, MINUTE_MS } from '../../model/units.ts';
 import type { Site, SiteReport } from '../../sites/site.ts';
 import type { BrokerOptions } from '../broker-options.ts';
 import type { Slicer } from '../slices.ts';
+import type { HistoryRecord } from '../store/records.ts';
 import { sortLog, type SortedPast } from './history-file.ts';
 import type { SiteWaits } from './site-waits.ts';
 
@@ -34,16 +35,16 @@ export class PastWaits {
     private readonly onLearnt: () => void,
   ) {}
 
-  onReport({ cluster, queues = {} }: SiteReport): void {
+  onReport(report: SiteReport): void {
+    const { cluster } = report;
     const { waits, parts } = this;
     if (!cluster || Object.keys(cluster.pools).length === 0) return;
     if (this.learning || parts.clock.now() < this.notBeforeMs) return;
     const file = parts.historyFiles.get(waits.site.name);
     if (file) {
-      const hidesOthers = Object.values(queues).some((queue) => queue.hidesOthers);
       if (waits.history?.digest !== file.digest)
-        this.begin(file.path, () => sortLog(file, cluster, hidesOthers), file.digest);
-    } else if (!waits.history && !cluster.whyNoAccounting && parts.readsAccounting) {
+        this.begin(file.path, () => sortLog(file, report), file.digest);
+    } else if (parts.readsAccounting && !cluster.whyNoAccounting && !isSettled(waits.history)) {
       this.begin('its accounting', () => this.readAccounting(cluster));
     }
   }
@@ -81,7 +82,7 @@ export class PastWaits {
     const { waits, parts } = this;
     const { identity } = waits;
     await parts.slicer.pause();
-    const { byPool, note } = await read();
+    const { byPool, note: origin } = await read();
     const trained = new Map<string, WaitModel>();
     for (const [pool, { jobs, cpus }] of byPool) trained.set(pool, await this.train(jobs, cpus));
     waits.historyStatus = undefined;
@@ -96,6 +97,8 @@ export class PastWaits {
       better.set(pool, model.save());
       jobsLearnt[pool] = model.jobsLearnt;
     }
+    const isUnused = better.size === 0 && trained.size > 0;
+    const note = isUnused ? 'its history has no more jobs than were seen in its queue' : origin;
     waits.onHistory({ digest, jobsLearnt, note }, better);
     parts.log.info({ site: waits.site.name }, `the site ${waits.site.name}: ${note}`);
     this.onLearnt();
@@ -108,6 +111,12 @@ export class PastWaits {
       if (count % JOBS_A_TURN === 0) await this.parts.slicer.pause();
     return model;
   }
+}
+
+/** Whether the accounting has been asked, or a file has made that needless. */
+function isSettled(history: HistoryRecord | null): boolean {
+  if (!history) return false;
+  return history.digest === undefined || Object.keys(history.jobsLearnt).length > 0;
 }
 
 /** Enough of the latest jobs, with those that were still in the queue when the first of them came. */

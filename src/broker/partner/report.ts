@@ -41,7 +41,10 @@ export function reportFor(
       ...recent.filter((wait) => isPool(wait, pool)).map(({ waitMs }) => waitMs),
       ...(foreign?.recentWaitsMs ?? []).map((waitMs) => span(0, waitMs)),
     ].slice(0, MOST_WAITS);
-    const idleCpus = Math.max(0, Math.min(own.idleCpus, Math.floor(foreign?.spareCpus ?? Infinity)));
+    const idleCpus = Math.max(
+      0,
+      Math.min(own.idleCpus, Math.floor(foreign?.spareCpus ?? Infinity)),
+    );
     return { ...spec, name, price, queue: { idleCpus, waitsMs } };
   });
   return { load: Math.min(1, total.busyCpus / (total.cpus || 1)), price: total.price, pools };

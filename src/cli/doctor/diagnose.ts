@@ -3,8 +3,11 @@ import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { defaultHome } from '../../api/home.ts';
 import { launchNeeds } from '../../broker/attempts/launch.ts';
 import { probeIn } from '../../broker/access/probe.ts';
+import { databasePathIn } from '../../broker/home/home.ts';
+import { GridlarkError } from '../../model/errors.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
@@ -12,8 +15,10 @@ import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Launch, SiteReport } from '../../sites/site.ts';
 import { submitterContext } from '../submit/context.ts';
+import { readHistoryFile } from '../../wiring/history-files.ts';
 import { siteOpeners } from '../../wiring/open-sites.ts';
 import { SiteObserver } from './site-observer.ts';
+import { waitsAt } from './waits.ts';
 
 const TIDY_UP_MS = 10 * SECOND_MS;
 /** Copies its input, and lists those of its arguments that are not directories. */
@@ -42,6 +47,7 @@ export async function diagnose(
   );
   const wrong = (detail: string) => ({ site: site.name, ok: false, detail });
   try {
+    const history = readHistoryFile(site);
     if (!isLocal(site)) {
       await observer.until(() => observer.report ?? observer.trouble, timeoutMs);
       if (!observer.report)
@@ -67,8 +73,15 @@ export async function diagnose(
     const cpus = totalOf(pools, (pool) => pool.cpus);
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
     const shared = sharing(site, observer.report?.seesProbe ? probeRoot : undefined);
-    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}`;
+    const { report } = observer;
+    const waits =
+      report?.cluster && waitsAt(site, pools, report, history, databasePathIn(defaultHome()));
+    if (waits && !waits.ok) return wrong(waits.detail);
+    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}${waits ? `; ${waits.detail}` : ''}`;
     return { site: site.name, ok: true, detail };
+  } catch (error) {
+    if (error instanceof GridlarkError) return wrong(error.message);
+    throw error;
   } finally {
     observer.site.close();
     // On a network file system, a file that is still open keeps its directory for a moment.

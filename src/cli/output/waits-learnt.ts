@@ -12,6 +12,8 @@ export function describeWaits(pools: readonly PoolProgress[], note?: string | nu
     isGuessing
       ? `guessing, from ${plural(jobsLearnt, 'job')}`
       : `learnt from ${plural(jobsLearnt, 'job')}`;
-  const each = pools.map((pool) => (pools.length > 1 ? `${phrase(pool)} in ${pool.name}` : phrase(pool)));
+  const each = pools.map((pool) =>
+    pools.length > 1 ? `${phrase(pool)} in ${pool.name}` : phrase(pool),
+  );
   return `waits: ${listSome(each, 8, '; ')}${note ? ` (${note})` : ''}`;
 }

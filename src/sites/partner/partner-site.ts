@@ -150,7 +150,7 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     if (report)
       this.listener.onReport(this.spec.name, {
         ...siteReport(report, this.spec.pools, this.listing.take()),
-        identity: this.spec.reach?.url,
+        identity: new URL(this.spec.reach!.url!).origin,
       });
     this.connected ||= full;
     return true;

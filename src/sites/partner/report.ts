@@ -19,6 +19,7 @@ export function siteReport(
   }
   const [idlest] = Object.values(queues).sort((a, b) => b.idleCpus - a.idleCpus);
   for (const { name } of listed)
-    if (idlest && !reported.some((pool) => pool.name === name)) queues[name] = { ...idlest, jobs: ours.get(name) ?? [] };
+    if (idlest && !reported.some((pool) => pool.name === name))
+      queues[name] = { ...idlest, jobs: ours.get(name) ?? [] };
   return { ...site, pools, queues };
 }

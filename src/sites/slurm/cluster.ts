@@ -67,7 +67,7 @@ export class Cluster {
     );
   }
 
-  report(jobs: readonly PartitionedJob[]) {
+  report(jobs: readonly PartitionedJob[], addedToLimitMs: number) {
     const nodes = this.groups.flatMap((group) => group.nodes);
     const { name, identity, hidesOthers, utcOffsetMs, whyNoAccounting } = this.config;
     const partitions = this.poolPartitions;
@@ -75,6 +75,7 @@ export class Cluster {
       idleCpus: totalOf(pool.nodes, ({ idleCpus }) => idleCpus),
       jobs: jobsOfPool(jobs, partitions[pool.name]!),
       hidesOthers,
+      addedToLimitMs,
     });
     return {
       load: totalOf(nodes, (node) => node.busyCpus) / (totalOf(nodes, ({ cpus }) => cpus) || 1),

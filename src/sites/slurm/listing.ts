@@ -29,7 +29,10 @@ export function listJobs(
     const job = jobOf(line, ownUid, clock);
     if (!job) continue;
     if (line.tasks.length === 0) jobs.push(job);
-    const indexes = firstIndexes(line.tasks, Math.min(LARGEST_ARRAY, Math.max(FEW_TASKS, tasksLeft)));
+    const indexes = firstIndexes(
+      line.tasks,
+      Math.min(LARGEST_ARRAY, Math.max(FEW_TASKS, tasksLeft)),
+    );
     if (indexes.length > 1) tasksLeft -= indexes.length;
     // A line has one reason for all its tasks, though a throttle lets only the first few start.
     const room = isPending(line) ? line.throttle - (running.get(line.id) ?? 0) : Infinity;
@@ -58,7 +61,8 @@ function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
     submitMs,
     startMs,
     endMs: isOver ? endMs : undefined,
-    isHeld: startMs === undefined && (HELD.test(line.reason) || /HOLD|SPECIAL_EXIT/.test(line.state)),
+    isHeld:
+      startMs === undefined && (HELD.test(line.reason) || /HOLD|SPECIAL_EXIT/.test(line.state)),
   };
 }
 

@@ -3,6 +3,9 @@ import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import type { Launch } from '../site.ts';
 import type { Cluster } from './cluster.ts';
 
+/** How much longer a limit Slurm is given than the job's own. */
+export const backstopMarginMs = (graceMs: number) => graceMs + MINUTE_MS;
+
 /** The arguments of `sbatch` that say what a job needs. */
 export function requestFor(
   { pool, needs, limitMs }: Launch,
@@ -21,7 +24,7 @@ export function requestFor(
 
   // The wrapper enforces the limit. Slurm's is only a backstop, and is capped at the partition's.
   const backstopMs = Math.min(
-    (limitMs ?? 0) + graceMs + MINUTE_MS,
+    (limitMs ?? 0) + backstopMarginMs(graceMs),
     ...partitions.map(({ maxTimeMs }) => Math.max(maxTimeMs, limitMs ?? 0)),
   );
   const fairShare = Math.min(

@@ -14,7 +14,7 @@ import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs, Releases } from './listing.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
-import { requestFor } from './request.ts';
+import { backstopMarginMs, requestFor } from './request.ts';
 
 /** Clears the account's own defaults for Slurm's commands, which could hide jobs or make the commands ask questions. */
 const CLEAR_DEFAULTS = `unset $(env | sed -nE 's/^((SQUEUE|SACCT|SINFO|SCANCEL|SCONTROL)_[A-Z_]*)=.*/\\1/p') SBATCH_WAIT SBATCH_ARRAY_INX`;
@@ -95,7 +95,7 @@ function slurmDialect(
       clock.compare(poll);
       if (poll.lines('config').length > 0) configDueMs = performance.now() + CONFIG_EVERY_MS;
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
-      return cluster.report(releases.applyTo(jobs, poll.nowMs));
+      return cluster.report(releases.applyTo(jobs, poll.nowMs), backstopMarginMs(graceMs));
     },
     readFailure,
     neverStarts: (job, pool) => neverStarts(job, cluster.allNodesUp(pool)),
