@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MIGRATIONS } from '../src/broker/store/migrations.ts';
 import { Store } from '../src/broker/store/store.ts';
 import { createPolicy } from '../src/create-policy.ts';
@@ -10,6 +10,7 @@ import { formatExperience } from '../src/formats/experience-file.ts';
 import { SlurmSite } from '../src/sites/slurm/slurm-site.ts';
 import { SshSite } from '../src/sites/ssh/ssh-site.ts';
 import { FIXTURE_GRID } from './fixtures/grid.ts';
+import { CAMPUS, campusReport } from './support/busy-cluster.ts';
 import { expectRefusal, user } from './support/cli.ts';
 import { fakeWorld } from './support/fake-world.ts';
 import { fixture, fixturePath, fixtureText, unpack } from './support/fixtures.ts';
@@ -47,6 +48,20 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     );
   },
 );
+
+test('the waits that format 4 had learnt are kept, and the accounting is not read again', async () => {
+  const { nowMs, waits } = fixture('format-4.json');
+  const world = Object.assign(fakeWorld(), { nowMs, driverExtras: { readAccounting: vi.fn() } });
+  new Database(world.databasePath).exec(fixtureText('format-4.sql')).close();
+  const service = world.boot({ grid: { sites: [...FIXTURE_GRID.sites, CAMPUS] } });
+  world.listener.onReport('campus', campusReport());
+  await world.broker.parts.fleet.historyLearnt();
+  expect(service.sites().at(-1)).toMatchObject(waits);
+  const quote = await service.quote({ site: 'campus', limitSeconds: 3600 });
+  // Every job in its past had waited for half an hour, at a cluster as idle as this.
+  expect(Date.parse(quote.expectedStartAt) - nowMs).toBeGreaterThan(600_000);
+  expect(world.driverExtras.readAccounting).not.toHaveBeenCalled();
+});
 
 test('a name that format 1 had given again does not keep the jobs of its first holder', async () => {
   const world = fakeWorld();

@@ -44,6 +44,7 @@ export function fakeWorld() {
       forget: async (tag) => world.forgotten.push(tag),
       caughtUp: async () => {},
       close() {},
+      ...world.driverExtras,
     };
   }
 
@@ -62,6 +63,8 @@ export function fakeWorld() {
     store: undefined,
     broker: undefined,
     listener: undefined,
+    /** More methods for the drivers, such as `offer`. */
+    driverExtras: {},
 
     /** Starts a broker, in place of any earlier one, and returns the owner's service. */
     boot({ grid = gridOf(1), create = () => createPolicy('easy'), ...more } = {}) {

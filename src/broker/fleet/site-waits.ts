@@ -37,7 +37,7 @@ export class SiteWaits {
     this.source = this.savedSource = store.waits.source(site.name);
     for (const { pool, model: text } of store.waits.models(site.name)) {
       try {
-        this.keep(pool, JSON.parse(text) as SavedWaits, true);
+        this.keep(pool, readSaved(text), true);
       } catch (error) {
         log.warn(
           { site: site.name, pool },
@@ -154,3 +154,10 @@ export class SiteWaits {
 }
 
 const isSaved = ({ model, savedRevision }: Kept) => model.revision === savedRevision;
+
+/** The model itself refuses an object that it cannot use. */
+function readSaved(text: string): SavedWaits {
+  const saved: unknown = JSON.parse(text);
+  if (typeof saved !== 'object' || !saved) throw new Error('it is not an object');
+  return saved as SavedWaits;
+}

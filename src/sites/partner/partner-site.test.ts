@@ -45,6 +45,28 @@ describe('with a real partner', () => {
     expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 255 });
   });
 
+  test('its report lists our jobs there, from their sending to their end', async () => {
+    const { reach } = await partner();
+    const { start, heard, nextReport, ended, path } = open(reach);
+    const [pool] = Object.keys((await nextReport()).queues);
+    start('first', until('go'), { pool, needs: { cpus: 4 }, limitMs: 60_000 });
+    await expect.poll(() => heard.begins.has('first')).toBe(true);
+    start('second', 'true', { pool });
+    await expect.poll(() => heard.pending.has('second')).toBe(true);
+    expect((await nextReport()).queues[pool]).toMatchObject({
+      hidesOthers: true,
+      jobs: [
+        { id: 'first', user: '', cpus: 4, limitMs: 60_000, startMs: expect.any(Number) },
+        { id: 'second', submitMs: expect.any(Number), startMs: undefined },
+      ],
+    });
+    writeFileSync(path('go'), '');
+    await ended('second');
+    expect((await nextReport()).queues[pool].jobs).toEqual([]);
+    const listed = heard.reports.flatMap(({ queues }) => queues[pool].jobs);
+    expect(listed.filter(({ endMs }) => endMs).map(({ id }) => id)).toEqual(['first', 'second']);
+  });
+
   test('a refusal, a limit, a withdrawal and a cancel there each come back as what they are', async () => {
     const { reach, owner } = await partner();
     const { site, start, ended, heard, path } = open(reach);

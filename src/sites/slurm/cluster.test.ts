@@ -2,8 +2,7 @@ import { expect, test } from 'vitest';
 import { Outcomes } from '../batch/outcome.ts';
 import { readLines } from '../shell/poll.ts';
 import { Cluster } from './cluster.ts';
-import { causeOf } from './failures.ts';
-import { parseJob } from './queue.ts';
+import { causeOf, readFailure } from './failures.ts';
 import { requestFor } from './request.ts';
 
 const [GIB, HOUR] = [2 ** 30, 3_600_000];
@@ -50,19 +49,50 @@ test('a partition that goes down stays a pool, with no queue', () => {
   expect([after.pools, Object.keys(after.queues)]).toEqual([before.pools, ['batch', 'gpu']]);
 });
 
-test('a queue counts the jobs that compete for its nodes', () => {
-  const jobs = [
-    '1|N/A|7|RUNNING|batch|12|100|160|4000|None|a|b',
-    '2|0-8:2,11%3|7|PENDING|debug,batch|2|900|N/A|N/A|Priority|array',
-    '3|N/A|7|PENDING|batch|30|0|N/A|N/A|Dependency|later',
-    '4|N/A|7|CANCELLED|batch|1|0|500|500|None|never began',
-    '5|N/A|7|PENDING|gpu|4|0|N/A|N/A|Resources|elsewhere',
-  ].map(parseJob);
-  expect(clusterOf().report(jobs, 1_000_000).queues.batch).toEqual({
-    idleCpus: 20 - 6 * 2,
-    waitsMs: [60_000, 100_000],
-    freeInMs: 3_000_000,
-  });
+test('a queue has the jobs that compete for its nodes, and names only other partitions', () => {
+  const jobs = [['batch'], ['paid', 'debug'], ['owners'], ['gpu']].map((partitions) => ({
+    id: partitions.join(),
+    partitions,
+  }));
+  const { idleCpus, jobs: listed } = clusterOf().report(jobs, 0).queues.batch;
+  expect(idleCpus).toBe(20);
+  expect(listed.map(({ id, queue }) => [id, queue])).toEqual([
+    ['batch', undefined],
+    ['paid,debug', undefined],
+    ['owners', 'owners'],
+  ]);
+});
+
+test('a listed pool is as large as its partition, whatever share of it is ours', () => {
+  const { cluster } = clusterOf([{ name: 'mine', cpus: 4 }]).report([], 0);
+  expect(cluster.pools).toMatchObject({ mine: { own: ['batch'], cpus: 56 } });
+});
+
+test.for([
+  ['7', 'jobs,usage', 'accounting_storage/slurmdbd', true, /PrivateData/],
+  ['64030', 'jobs', 'accounting_storage/slurmdbd', false, /^$/],
+  ['0', 'jobs', 'accounting_storage/none', false, /no accounting/],
+  ['7', 'usage', '(null)', false, /no accounting/],
+])('uid %s under PrivateData=%s and %s', ([uid, hidden, storage, hidesOthers, why]) => {
+  const { queues, cluster, identity } = clusterOf(
+    [],
+    `${SURVEY}
+uid ${uid}
+zone -0330
+config AccountingStorageType   = ${storage}
+config ClusterName             = c1
+config PrivateData             = ${hidden}
+config SlurmUser               = slurm(64030)
+config SlurmctldHost[0]        = head(10.0.0.1)`,
+  ).report([], 0);
+  expect([queues.batch.hidesOthers, identity]).toEqual([hidesOthers, 'c1@head']);
+  expect(cluster.whyNoAccounting ?? '').toMatch(why);
+  expect(cluster.utcOffsetMs).toBe(-3.5 * HOUR);
+});
+
+test('the rows that a failed command had printed stay out of its message', () => {
+  const output = 'squeue: error: Socket timed out 9f12|N/A|4711|RUNNING|main|1 9f13|N/A|4712';
+  expect(readFailure('1', output)).toEqual({ kind: 'no-answer', message: 'Socket timed out' });
 });
 
 test('a request names every partition that the job fits, and spreads its needs over its nodes', () => {

@@ -89,8 +89,53 @@ PreemptMode=REQUEUE`,
     await occupy();
     const { load, pools, queues } = await open().nextReport();
     expect(pools).toMatchObject([{ name: 'main', cpus: 8, maxTimeMs: 86_400_000 }]);
-    expect([load, queues.main.idleCpus, queues.main.waitsMs.length]).toEqual([1, 0, 1]);
-    expect(queues.main.freeInMs).toBeLessThanOrEqual(300_000);
+    expect([load, queues.main.idleCpus, queues.main.hidesOthers]).toEqual([1, 0, false]);
+    expect(queues.main.jobs).toMatchObject([
+      { cpus: 8, limitMs: 300_000, startMs: expect.any(Number), endMs: undefined },
+    ]);
+  });
+
+  test('a listed job keeps its id and its times, and a held one waits from its release', async () => {
+    const release = await occupy();
+    const submit = async (...flags) => {
+      const id = await cluster.run(
+        'sbatch',
+        '--parsable',
+        '-o/dev/null',
+        '--mem=1',
+        ...flags,
+        '--wrap=sleep 300',
+      );
+      onTestFinished(() => cluster.run('scancel', id));
+      return id;
+    };
+    const [array, held, cancelled] = [
+      await submit('-t7', '--array=0-2%2'),
+      await submit('-t8', '--hold'),
+      await submit('-t9'),
+    ];
+    const { nextReport } = open();
+    const listed = async (minutes) =>
+      (await nextReport()).queues.main.jobs
+        .filter(({ limitMs }) => limitMs === minutes * 60_000)
+        .sort((a, b) => a.id.localeCompare(b.id));
+    const [tasks, [whileHeld]] = [await listed(7), await listed(8)];
+    expect([...tasks, whileHeld].map(({ isHeld }) => isHeld)).toEqual([false, false, true, true]);
+
+    await cluster.run('scancel', cancelled);
+    expect(await listed(9)).toMatchObject([{ startMs: undefined, endMs: expect.any(Number) }]);
+    await release();
+    await cluster.run('scontrol', 'release', held);
+    const running = () => cluster.run('squeue', '-h', '-tR', '-j', `${array},${held}`, '-o%T');
+    await expect.poll(async () => (await running()).split('\n')).toHaveLength(3);
+    expect(await listed(7)).toEqual([
+      { ...tasks[0], startMs: expect.any(Number) },
+      { ...tasks[1], startMs: expect.any(Number) },
+      tasks[2],
+    ]);
+    const [released] = await listed(8);
+    expect(released).toMatchObject({ id: whileHeld.id, isHeld: false });
+    expect(released.submitMs).toBeGreaterThan(whileHeld.submitMs);
   });
 
   test('a job for more nodes than its partition has runs on those that there are', async () => {

@@ -1,0 +1,79 @@
+import { expect, test } from 'vitest';
+import { OWN_USER } from '../../model/reports.ts';
+import { SiteClock } from '../shell/site-clock.ts';
+import { listJobs, Releases } from './listing.ts';
+import { parseJob } from './queue.ts';
+
+const list = (...lines) => listJobs(lines.map(parseJob), '7', new SiteClock());
+const pending = (reason, tasks = 'N/A', id = 1) =>
+  `${id}|${tasks}|8|PENDING|main|1|5:00|100|N/A|N/A|${reason}|name`;
+
+test("only what has happened is listed, and not Slurm's own forecasts", () => {
+  expect(
+    list(
+      '1|N/A|7|RUNNING|main|12|1-02:00:00|100|160|4000|None|a|b',
+      '2|N/A|8|PENDING|main,short|2|2:30:00|101|9000|9900|Resources|next',
+      '3|N/A|8|CANCELLED|main|1|UNLIMITED|102|500|500|None|never began',
+      '4|N/A|8|COMPLETED|main|1|5:00|103|500|500|None|brief',
+    ),
+  ).toMatchObject([
+    { user: OWN_USER, cpus: 12, limitMs: 93_600_000, startMs: 160_000, endMs: undefined },
+    { user: '8', limitMs: 9_000_000, submitMs: 101_000, startMs: undefined, endMs: undefined },
+    { limitMs: undefined, startMs: undefined, endMs: 500_000 },
+    { limitMs: 300_000, startMs: 500_000, endMs: 500_000 },
+  ]);
+});
+
+test.for([
+  ['JobHeldUser', true],
+  ['JobHeldAdmin', true],
+  ['launch failed requeued held', true],
+  ['Dependency', true],
+  ['DependencyNeverSatisfied', true],
+  ['BeginTime', true],
+  ['JobArrayTaskLimit', true],
+  ['QOSMaxJobsPerUserLimit', false],
+  ['AssocGrpCpuLimit', false],
+  ['Priority', false],
+])('a job that waits for %s is held: %s', ([reason, isHeld]) => {
+  expect(list(pending(reason))).toMatchObject([{ isHeld }]);
+});
+
+test('a task keeps its id when it starts, and a throttle holds those beyond it', () => {
+  const before = list(pending('Priority', '0-4:2,11%2'));
+  expect(before.map(({ isHeld }) => isHeld)).toEqual([false, false, true, true]);
+  const after = list(
+    '1|0|8|RUNNING|main|1|5:00|100|160|460|None|name',
+    pending('Resources', '2-4:2,11%2'),
+  );
+  expect(after.map(({ id, isHeld }) => [id, isHeld])).toEqual(
+    before.map(({ id, isHeld }) => [id, isHeld]),
+  );
+});
+
+test('huge arrays are cut short, in the same way whatever their order', () => {
+  const lines = Array.from({ length: 100 }, (_, id) => pending('Priority', '0-4000000', id));
+  const ids = list(...lines).map(({ id }) => id);
+  expect(new Set(ids).size).toBe(20 * 1000 + 80 * 10);
+  expect(list(...lines.toReversed()).map(({ id }) => id)).toEqual(ids);
+});
+
+test('a job that was held waits from its release, even if it was next seen running', () => {
+  const releases = new Releases();
+  const submitted = (nowMs, ...lines) =>
+    releases.applyTo(list(...lines), nowMs).map(({ submitMs }) => submitMs);
+  const running = '2|N/A|8|RUNNING|main|1|5:00|100|895|1195|None|name';
+  submitted(890_000, pending('Dependency'), pending('Dependency', 'N/A', 2));
+  expect(submitted(900_000, pending('Priority'), running)).toEqual([900_000, 895_000]);
+  expect(submitted(910_000, pending('Priority'), running)).toEqual([900_000, 895_000]);
+});
+
+test("a site's times stay put through slow replies, and follow a clock that is set", () => {
+  const clock = new SiteClock();
+  const after = (differenceMs) => {
+    clock.compare({ nowMs: 1e12 + differenceMs, siteNowMs: 1e12 });
+    return clock.ours(0);
+  };
+  expect([60_020, 60_300, 69_000, 60_010].map(after)).toEqual(Array(4).fill(60_020));
+  expect([90_000, 90_000, 90_000].map(after).at(-1)).toBe(90_000);
+});
