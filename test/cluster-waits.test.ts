@@ -1,5 +1,5 @@
 /** The built broker learns the waits of a real Slurm. Only `sacct`, which needs a database server, has a stand-in. */
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, lstatSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { asSacctDump, pastJobs, STRANGER } from './support/busy-cluster.ts';
@@ -35,7 +35,7 @@ function userAt(cluster, scripts = {}, keys = {}) {
 const allUnder = (directory) =>
   readdirSync(directory, { recursive: true })
     .map((name) => join(directory, name))
-    .filter((path) => statSync(path).isFile())
+    .filter((path) => lstatSync(path).isFile())
     .map((path) => readFileSync(path, 'latin1'))
     .join('\n');
 

@@ -55,6 +55,7 @@ test('the waits that format 4 had learnt are kept, and the accounting is not rea
   new Database(world.databasePath).exec(fixtureText('format-4.sql')).close();
   const service = world.boot({ grid: { sites: [...FIXTURE_GRID.sites, CAMPUS] } });
   world.listener.onReport('campus', campusReport());
+  world.advance(0);
   await world.broker.parts.fleet.historyLearnt();
   expect(service.sites().at(-1)).toMatchObject(waits);
   const quote = await service.quote({ site: 'campus', limitSeconds: 3600 });

@@ -396,7 +396,7 @@ export const siteStatus = z.object({
       runningJobs: z.int(),
       assignedJobs: z.int().describe("Jobs in the pool's own queue."),
       waits: z
-        .object({ jobsLearnt: z.int(), isGuessing: z.boolean() })
+        .object({ jobsLearnt: z.int(), guessing: z.boolean() })
         .nullable()
         .describe('In a queue that is not ours: how many jobs the forecasts of waits rest on.'),
     }),

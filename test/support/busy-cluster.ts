@@ -43,7 +43,7 @@ export const campusReport = ({ jobs = [], identity = 'c1@head', hidesOthers, ...
 });
 
 /** As `sacct --parsable2` prints them. */
-export const asSacctDump = (jobs, time = (ms) => ms / 1000, cluster = () => 'c1') =>
+export const asSacctDump = (jobs, time = (ms) => Math.floor(ms / 1000), cluster = () => 'c1') =>
   [
     'JobID|Cluster|Partition|User|Submit|Start|End|Timelimit|NCPUS|State',
     ...jobs.map(({ partitions, user, submitMs, startMs, endMs }, index) => {

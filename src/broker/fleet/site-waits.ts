@@ -73,9 +73,9 @@ export class SiteWaits {
     return this.kept.get(pool)?.model;
   }
 
-  progress(pool: string): Pick<WaitModel, 'jobsLearnt' | 'isGuessing'> {
+  progress(pool: string): { jobsLearnt: number; guessing: boolean } {
     const { jobsLearnt = 0, isGuessing = true } = this.model(pool) ?? {};
-    return { jobsLearnt, isGuessing };
+    return { jobsLearnt, guessing: isGuessing };
   }
 
   /** The size of a pool, whatever share of it the grid file lists. */

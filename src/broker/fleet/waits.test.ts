@@ -175,8 +175,8 @@ describe("a cluster's accounting", () => {
     expect(lab.site()).toMatchObject({
       history: 'its history is from its accounting',
       pools: [
-        { waits: { jobsLearnt: 300, isGuessing: false } },
-        { waits: { jobsLearnt: 20, isGuessing: true } },
+        { waits: { jobsLearnt: 300, guessing: false } },
+        { waits: { jobsLearnt: 20, guessing: true } },
       ],
     });
   });

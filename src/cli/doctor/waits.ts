@@ -28,7 +28,7 @@ export function waitsAt(
         '"serve" has yet to read its accounting');
   const progress = pools.map(({ name }) => ({
     name,
-    ...(waits?.progress(name) ?? { jobsLearnt: 0, isGuessing: true }),
+    ...(waits?.progress(name) ?? { jobsLearnt: 0, guessing: true }),
   }));
   return { ok: true, detail: describeWaits(progress, note) };
 }

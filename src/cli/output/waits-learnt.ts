@@ -3,13 +3,13 @@ import { listSome, plural } from '../../model/words.ts';
 interface PoolProgress {
   readonly name: string;
   readonly jobsLearnt: number;
-  readonly isGuessing: boolean;
+  readonly guessing: boolean;
 }
 
 /** What a site's forecasts of waits rest on. */
 export function describeWaits(pools: readonly PoolProgress[], note?: string | null): string {
-  const phrase = ({ jobsLearnt, isGuessing }: PoolProgress) =>
-    isGuessing
+  const phrase = ({ jobsLearnt, guessing }: PoolProgress) =>
+    guessing
       ? `guessing, from ${plural(jobsLearnt, 'job')}`
       : `learnt from ${plural(jobsLearnt, 'job')}`;
   const each = pools.map((pool) =>
