@@ -126,7 +126,7 @@ function parseRow(row: string): SlurmJob[] {
   if (!id) return [];
   const cpus = readCount(given) || readCount(asked);
   const job = parseJob(
-    [id, tasks, uid, state.split(' ')[0], partitions, cpus, limit, eligible, start, end].join('|'),
+    [id, tasks, uid, state.split(' ')[0], partitions, cpus, eligible, start, end, limit].join('|'),
   );
   // A run that was requeued or resized is over, though its job is not.
   return [Number.isNaN(job.endMs) ? job : { ...job, phase: 'ended' }];

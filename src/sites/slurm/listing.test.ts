@@ -6,15 +6,15 @@ import { parseJob } from './queue.ts';
 
 const list = (...lines) => listJobs(lines.map(parseJob), '7', new SiteClock());
 const pending = (reason, tasks = 'N/A', id = 1) =>
-  `${id}|${tasks}|8|PENDING|main|1|5:00|100|N/A|N/A|${reason}|name`;
+  `${id}|${tasks}|8|PENDING|main|1|100|N/A|N/A|5:00|${reason}|name`;
 
 test("only what has happened is listed, and not Slurm's own forecasts", () => {
   expect(
     list(
-      '1|N/A|7|RUNNING|main|12|1-02:00:00|100|160|4000|None|a|b',
-      '2|N/A|8|PENDING|main,short|2|2:30:00|101|9000|9900|Resources|next',
-      '3|N/A|8|CANCELLED|main|1|UNLIMITED|102|500|500|None|never began',
-      '4|N/A|8|COMPLETED|main|1|5:00|103|500|500|None|brief',
+      '1|N/A|7|RUNNING|main|12|100|160|4000|1-02:00:00|None|a|b',
+      '2|N/A|8|PENDING|main,short|2|101|9000|9900|2:30:00|Resources|next',
+      '3|N/A|8|CANCELLED|main|1|102|500|500|UNLIMITED|None|never began',
+      '4|N/A|8|COMPLETED|main|1|103|500|500|5:00|None|brief',
     ),
   ).toMatchObject([
     { user: OWN_USER, cpus: 12, limitMs: 93_600_000, startMs: 160_000, endMs: undefined },
@@ -43,7 +43,7 @@ test('a task keeps its id when it starts, and a throttle holds those beyond it',
   const before = list(pending('Priority', '0-4:2,11%2'));
   expect(before.map(({ isHeld }) => isHeld)).toEqual([false, false, true, true]);
   const after = list(
-    '1|0|8|RUNNING|main|1|5:00|100|160|460|None|name',
+    '1|0|8|RUNNING|main|1|100|160|460|5:00|None|name',
     pending('Resources', '2-4:2,11%2'),
   );
   expect(after.map(({ id, isHeld }) => [id, isHeld])).toEqual(
@@ -62,7 +62,7 @@ test('a job that was held waits from its release, even if it was next seen runni
   const releases = new Releases();
   const submitted = (nowMs, ...lines) =>
     releases.applyTo(list(...lines), nowMs).map(({ submitMs }) => submitMs);
-  const running = '2|N/A|8|RUNNING|main|1|5:00|100|895|1195|None|name';
+  const running = '2|N/A|8|RUNNING|main|1|100|895|1195|5:00|None|name';
   submitted(890_000, pending('Dependency'), pending('Dependency', 'N/A', 2));
   expect(submitted(900_000, pending('Priority'), running)).toEqual([900_000, 895_000]);
   expect(submitted(910_000, pending('Priority'), running)).toEqual([900_000, 895_000]);

@@ -3,7 +3,7 @@ import { readCount, readInstant } from '../shell/poll.ts';
 import { readTimeLimit } from './partitions.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
-export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%l|%V|%S|%e|%r|%j';
+export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%r|%j';
 
 /** The most tasks that we submit as one array. */
 export const LARGEST_ARRAY = 1000;
@@ -40,7 +40,7 @@ export interface SlurmJob extends BatchJob {
 export function parseJob(line: string): SlurmJob {
   const [id = '', tasks = '', uid = '', state = '', partitions = '', cpus, ...rest] =
     line.split('|');
-  const [limit, submitted, start, end, reason = '', ...name] = rest;
+  const [submitted, start, end, limit, reason = '', ...name] = rest;
   const [startMs, endMs] = [readInstant(start), readInstant(end)];
   return {
     id,
