@@ -39,7 +39,8 @@ export function jobsOfPool(
     const shared = job.partitions.find((name) => sharing.includes(name));
     if (shared === undefined) continue;
     const isOwn = job.partitions.some((name) => own.includes(name));
-    listed.push({ ...job, queue: isOwn ? undefined : shared });
+    const queue = isOwn ? undefined : shared;
+    listed.push(job.queue === queue ? job : { ...job, queue });
   }
   return listed;
 }

@@ -28,7 +28,10 @@ export function listJobs(
   for (const line of lines.toSorted((a, b) => a.submittedMs - b.submittedMs || +a.id - +b.id)) {
     const job = jobOf(line, ownUid, clock);
     if (!job) continue;
-    if (line.tasks.length === 0) jobs.push(job);
+    if (line.tasks.length === 0) {
+      jobs.push(job);
+      continue;
+    }
     const indexes = firstIndexes(
       line.tasks,
       Math.min(LARGEST_ARRAY, Math.max(FEW_TASKS, tasksLeft)),
@@ -56,6 +59,7 @@ function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
     id: `${submittedMs}:${line.id}`,
     user: uid === ownUid ? OWN_USER : uid,
     partitions,
+    queue: undefined,
     cpus,
     limitMs,
     submitMs,

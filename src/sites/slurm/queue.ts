@@ -44,7 +44,7 @@ export function parseJob(line: string): SlurmJob {
   const [startMs, endMs] = [readInstant(start), readInstant(end)];
   return {
     id,
-    tasks: readTasks(tasks),
+    tasks: tasks === 'N/A' ? [] : readTasks(tasks),
     throttle: readCount(tasks.split('%')[1]) || Infinity,
     uid,
     state,
@@ -63,7 +63,7 @@ export function parseJob(line: string): SlurmJob {
 }
 
 /** Reads an array's indexes, such as `0-8:2,11%3`. */
-export function readTasks(text: string): TaskRange[] {
+function readTasks(text: string): TaskRange[] {
   return [...text.replace(/%.*/, '').matchAll(/(\d+)(?:-(\d+)(?::(\d+))?)?/g)].map(
     ([, first, last = first, step]) => ({
       first: readCount(first),
