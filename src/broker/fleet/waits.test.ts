@@ -141,6 +141,17 @@ describe('a wait model', () => {
     expect([lab.learnt(), lab.asked()]).toEqual([0, 2]);
   });
 
+  test('takes the waits of jobs that have left the queue to the thread that quotes', async () => {
+    const lab = campus(async () => ({ jobs: pastJobs(300, lab.world.nowMs) }));
+    lab.boot();
+    await lab.report();
+    for (let reports = 0; reports < 5; reports++) lab.see(1);
+    lab.see(0);
+    const copied = restoreConditions(structuredClone(conditionsForCopy(lab.fleet())));
+    const copy = copied.get('campus').queues.get('main');
+    expect(medianMs({ ...lab, model: () => copy }) / medianMs(lab)).toBeCloseTo(1, 2);
+  });
+
   test('forecasts alike on the thread that quotes', async () => {
     const lab = campus(async () => ({ jobs: pastJobs(300, lab.world.nowMs) }));
     lab.boot();
