@@ -39,11 +39,16 @@ export function poolWaits(spec: JobSpec, state: State): PoolWait[] {
   const job = state.draft(spec);
   return job.eligible.flatMap((pool) => {
     if (!pool.foreign || !fitsWithin(job, pool.capacity)) return [];
-    const { jobsLearnt, isGuessing } = pool.foreign.model;
+    const { model } = pool.foreign;
+    const { jobsLearnt, isGuessing } = model;
+    // What has been learnt of other sizes can mislead about one that has never been seen. A guess rests on room alone.
+    const isKnown = ({ cpus = job.cpus, limitMs = job.limitMs }) =>
+      isGuessing || model.isFamiliar({ cpus, limitMs });
     const boundsOf = (changes: Partial<JobSpec>) => waitsOf({ ...spec, ...changes }, pool, state);
     const { usualMs, boundMs } = boundsOf({});
     const firstSooner = (tried: readonly Omit<Sooner, 'usualMs'>[]) =>
       tried
+        .filter(isKnown)
         .map((changes) => ({ ...changes, usualMs: boundsOf(changes).usualMs }))
         .find((other) => isMuchSooner(other.usualMs, usualMs)) ?? [];
     const sooner = [shorterLimits(job.limitMs), fewerCpus(job.cpus)].flatMap(firstSooner);

@@ -3,8 +3,11 @@ import { chanceFrom, logOddsOf } from '../../methods/log-odds.ts';
 /** The chances whose bounds are checked against real waits. */
 export const LEVELS = [0.5, 0.9, 0.95, 0.99] as const;
 const STATED = LEVELS.map(logOddsOf);
-/** How far a miss raises a level, in log odds. */
-const STEPS = [0.004, 0.01, 0.015, 0.04];
+/** The rates that are aimed at. Misses come in spells, so a bound that is aimed exactly would often fall short. */
+const AIMS = [0.5, 0.903, 0.954, 0.9925];
+/** How far a miss raises each level, and how far a burst does, in log odds. */
+const STEPS = [0.002, 0.004, 0.006, 0.016];
+const WIDENING = [0, 0.24, 0.3, 0.4];
 const SHIFT = { least: -0.7, most: 3 };
 /** Keeps the levels in order. */
 const LEAST_GAP = 0.1;
@@ -33,8 +36,14 @@ export class Correction {
     return chanceFrom(mapped(logOddsOf(stated), STATED, this.needed));
   }
 
+  /** For a job that is one of a burst of this size, where 0 is none. */
+  widened(burst: number): Correction {
+    if (burst === 0) return this;
+    return new Correction(this.shifts.map((shift, level) => shift + burst * WIDENING[level]!));
+  }
+
   after(level: number, held: boolean): Correction {
-    const shift = this.shifts[level]! + STEPS[level]! * (LEVELS[level]! - Number(held));
+    const shift = this.shifts[level]! + STEPS[level]! * (AIMS[level]! - Number(held));
     return new Correction(
       this.shifts.with(level, Math.max(SHIFT.least, Math.min(SHIFT.most, shift))),
     );

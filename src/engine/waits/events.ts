@@ -9,8 +9,8 @@ export interface QueueEvent {
 const TURN = { submit: 0, start: 1, end: 2 };
 
 /** What has happened to a job. A time that is out of order, as after a change of the clocks, is moved up. */
-export function eventsOf(job: ListedJob): QueueEvent[] {
-  const { submitMs, startMs, endMs } = job;
+export function eventsOf(job: ListedJob, submitMs: number): QueueEvent[] {
+  const { startMs, endMs } = job;
   const events: QueueEvent[] = [{ type: 'submit', atMs: submitMs, job }];
   if (startMs !== undefined) events.push({ type: 'start', atMs: Math.max(submitMs, startMs), job });
   if (endMs !== undefined)

@@ -1,83 +1,125 @@
-/** The network's inputs. Each is roughly between -2 and 2. To change them is to change the saved format. */
+/** A situation as the network sees it. To change any of this is to change the saved format. */
 import { DAY_MS } from '../../model/units.ts';
-import { scaled, type JobGroup } from './job-group.ts';
+import { BINS, placeOf } from './bins.ts';
+import { firstGuess } from './first-guess.ts';
+import { scaled, unscaled, usedShareOf, type JobGroup } from './job-group.ts';
 import type { Ahead, Situation } from './situation.ts';
 
+export const INPUTS = 68;
+export const LANDMARKS = 8;
 const WEEK_MS = 7 * DAY_MS;
 
-const time = (ms: number) => scaled(Math.min(ms, 4 * WEEK_MS)) / 4;
-const amount = (count: number) => Math.log1p(count) / 3;
-const ratio = (a: number, b: number) =>
-  Math.max(-2, Math.min(2, Math.log((a + 0.5) / (b + 0.5)) / 2));
+export interface Features {
+  /** Each is roughly between -2 and 2. */
+  readonly values: Float64Array;
+  /** Waits at which a start may well come, such as when running jobs reach their limits, as places among the bins. */
+  readonly landmarks: Float64Array;
+  /** The first guess of each bin's hazard. */
+  readonly guess: Float64Array;
+}
 
-export function featuresOf(situation: Situation): Float64Array {
-  const { request, nowMs, groups, cpus, idleCpus, all, competing, own } = situation;
-  const { user, queue, width, shape, series } = groups;
-  const fits = request.cpus <= idleCpus;
-  const ahead = ({ jobs, oldestMs }: Ahead) => [amount(jobs), time(oldestMs)];
-  const waits = ({ waits }: JobGroup) => [waits.quick / 4 - 0.5, waits.slow / 4 - 0.5];
-  const phase = (periodMs: number) => (2 * Math.PI * nowMs) / periodMs;
-  const runMs =
-    series.runs.count > 0 ? series.usedShare * request.limitMs : user.usedShare * request.limitMs;
-  return Float64Array.of(
+export function featuresOf(situation: Situation): Features {
+  const { groups, repeats, own } = situation;
+  const landmarks = Float64Array.from(
+    [
+      situation.roomMs,
+      situation.backfillMs,
+      situation.turnMs,
+      situation.likelyTurnMs,
+      situation.ownTurnMs,
+      unscaled(groups.repeats.past.lastWait),
+      situation.othersWaitMs || unscaled(groups.user.past.quickWait),
+      repeats.oldestMs || own.oldestMs,
+    ],
+    (ms) => Math.min(BINS, placeOf(ms)),
+  );
+  const values = Float64Array.of(
+    ...ofRoom(situation),
+    ...ofWaiting(situation),
+    ...ofLimits(situation),
+    ...ofPast(situation),
+    ...landmarks.map((place) => (3.5 * place) / BINS - 1.5),
+  );
+  return { values, landmarks, guess: firstGuess(situation) };
+}
+
+/** The job's size, and whether it fits. */
+function ofRoom({ request, cpus, idleCpus, competing, smaller, backfillMs, turnMs }: Situation) {
+  return [
     amount(request.cpus) - 0.7,
     2 * Math.sqrt(request.cpus / cpus) - 0.5,
     1.5 * (time(request.limitMs) - 1.2),
-
     2 * (idleCpus / cpus) - 0.5,
     ratio(idleCpus, request.cpus),
-    fits ? 1 : -1,
+    request.cpus <= idleCpus ? 1 : -1,
     Number(request.cpus + competing.cpus <= idleCpus),
-    Number(request.cpus + situation.smaller.cpus <= idleCpus),
-    Number(situation.canBackfill),
-    ratio(situation.headRoomMs, request.limitMs),
-    time(situation.roomMs),
-    time(situation.turnMs) - 1,
-    time(situation.likelyWork / cpus) - 0.7,
-
-    amount(all.jobs) - 0.7,
-    time(all.oldestMs) - 1,
-    Math.log1p(all.cpus / cpus),
-    ...ahead(situation.narrower),
-    ...ahead(situation.smaller),
-    ...ahead(own),
-    ...ahead(situation.series),
-    Number(situation.series.jobs > 0),
-    time(situation.ownSmaller.oldestMs),
-    2 * Math.log1p(own.cpus / cpus),
-    amount(queue.pending),
-    time(nowMs - queue.oldestSubmitMs),
-
-    amount(user.running),
-    2 * (situation.ownRunningCpus / cpus),
-    ratio(situation.ownRunningCpus + own.cpus + request.cpus, user.peakCpus(nowMs)),
-    ratio(queue.runningCpus + queue.pendingCpus + request.cpus, queue.peakCpus(nowMs)),
-    ratio(series.running + situation.series.jobs + 1, series.peakCpus(nowMs) / request.cpus),
-    time(runMs) - 1,
-    time(
-      (own.cpus * runMs) / Math.max(request.cpus, situation.ownRunningCpus, user.peakCpus(nowMs)),
-    ),
-
-    ...waits(groups.all),
-    ...waits(user),
-    ...waits(queue),
-    ...waits(width),
-    ...waits(shape),
-    ...waits(series),
-    user.waits.last / 4 - 0.5,
-    series.waits.last / 4 - 0.5,
-    Number(series.waits.count === 0),
-    time(nowMs - groups.all.waits.lastAtMs),
-    time(nowMs - user.waits.lastAtMs) - 1,
-    time(nowMs - series.waits.lastAtMs) - 1,
-    time(nowMs - user.lastSubmitMs) - 0.5,
-    time(nowMs - groups.all.runs.lastAtMs),
-
-    Math.sin(phase(DAY_MS)),
-    Math.cos(phase(DAY_MS)),
-    Math.sin(phase(WEEK_MS)),
-    Math.cos(phase(WEEK_MS)),
-  );
+    Number(request.cpus + smaller.cpus <= idleCpus),
+    Number(backfillMs === 0),
+    Number(turnMs === 0),
+  ];
 }
 
-export const FEATURES = 60;
+function ofWaiting(situation: Situation) {
+  const { nowMs, cpus, groups, all, narrower, smaller, own, ownSmaller, repeats } = situation;
+  const countAndAge = ({ jobs, oldestMs }: Ahead) => [amount(jobs), time(oldestMs)];
+  return [
+    amount(all.jobs) - 0.7,
+    time(all.oldestMs) - 1,
+    Math.min(3, Math.log1p(all.cpus / cpus)),
+    time(all.work / cpus) - 0.7,
+    ...[narrower, smaller, own, repeats].flatMap(countAndAge),
+    Number(repeats.jobs > 0),
+    time(ownSmaller.oldestMs),
+    Math.min(3, 2 * Math.log1p(own.cpus / cpus)),
+    amount(groups.queue.pending),
+    time(nowMs - (groups.queue.oldest?.submitMs ?? nowMs)),
+  ];
+}
+
+/** How near the user and the queue are to the most that they have been allowed. */
+function ofLimits({ request, nowMs, cpus, groups, own, repeats, ownRunningCpus }: Situation) {
+  const { user, queue } = groups;
+  return [
+    amount(user.running),
+    2 * (ownRunningCpus / cpus),
+    ratio(ownRunningCpus + own.cpus + request.cpus, user.peakCpus(nowMs)),
+    ratio(queue.runningCpus + queue.pendingCpus + request.cpus, queue.peakCpus(nowMs)),
+    ratio(groups.repeats.running + repeats.jobs + 1, groups.repeats.peakCpus(nowMs) / request.cpus),
+    time(request.limitMs * usedShareOf(groups)) - 1,
+    time(own.work / Math.max(request.cpus, user.peakCpus(nowMs))),
+  ];
+}
+
+/** Recent waits, how long ago things last happened, and the time of day and of the week. */
+function ofPast({ nowMs, groups, hidesOthers }: Situation) {
+  const { all, user, queue, width, shape, repeats } = groups;
+  const wait = (value: number) => value / 4 - 0.5;
+  const waits = ({ past }: JobGroup) => [wait(past.quickWait), wait(past.slowWait)];
+  const phase = (periodMs: number) => (2 * Math.PI * nowMs) / periodMs;
+  return [
+    ...[all, user, queue, width, shape, repeats].flatMap(waits),
+    wait(user.past.lastWait),
+    wait(repeats.past.lastWait),
+    Number(repeats.past.starts === 0),
+    time(nowMs - all.past.lastStartMs),
+    time(nowMs - user.past.lastStartMs) - 1,
+    time(nowMs - repeats.past.lastStartMs) - 1,
+    time(nowMs - user.past.lastSubmitMs) - 0.5,
+    time(nowMs - all.past.lastEndMs),
+    Number(hidesOthers),
+    Number(groups.user.past.starts === 0),
+    ...[DAY_MS, WEEK_MS].map(phase).flatMap((angle) => [Math.sin(angle), Math.cos(angle)]),
+  ];
+}
+
+function time(ms: number): number {
+  return scaled(Math.min(ms, 4 * WEEK_MS)) / 4;
+}
+
+function amount(count: number): number {
+  return Math.log1p(count) / 3;
+}
+
+function ratio(a: number, b: number): number {
+  return Math.max(-2, Math.min(2, Math.log((a + 0.5) / (b + 0.5)) / 2));
+}

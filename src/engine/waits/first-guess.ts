@@ -1,8 +1,9 @@
 /** The wide distribution that the network starts from, and then learns to correct. */
 import { logOddsOf } from '../../methods/log-odds.ts';
+import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { BINS, waitAt } from './bins.ts';
-import { scaled } from './job-group.ts';
+import { scaled, unscaled } from './job-group.ts';
 import type { Situation } from './situation.ts';
 
 /** A wait up to this long is only the time to launch a job, and does not show that the queue is full. */
@@ -10,6 +11,8 @@ export const IMMEDIATE_START_MS = 20 * SECOND_MS;
 const LAUNCH_MS = SECOND_MS;
 /** The usual wait in a full queue of which nothing else is known. */
 const FULL_QUEUE_MS = 30 * MINUTE_MS;
+/** The share of waiting jobs that start about when the limits of those ahead say. The rest are overtaken. */
+const BOUNDED_BY_LIMITS = 0.8;
 /** No hazard is taken to be nearer than this to 0 or 1, so that examples can soon move it. */
 const LEAST_HAZARD = 0.01;
 
@@ -18,16 +21,13 @@ export function firstGuess(situation: Situation): Float64Array {
   const atOnce = chanceAtOnce(situation);
   const usualMs = usualWaitMs(situation);
   const { turnMs, hidesOthers } = situation;
-  // Limits bound the wait, unless jobs that come later or cannot be seen go first.
-  const bounded = turnMs > 0 && !hidesOthers ? 0.8 : 0;
-  const stillWaiting = (ms: number) =>
-    atOnce * longerThan(ms, LAUNCH_MS, 1.5) +
-    (1 - atOnce) *
-      longerThan(ms, usualMs, 0.7) *
-      (1 - bounded + bounded * longerThan(ms, turnMs, 4));
+  const bounded = turnMs > 0 && !hidesOthers ? BOUNDED_BY_LIMITS : 0;
+  const ifQueued = (ms: number) =>
+    longerThan(ms, usualMs, 0.6) * (1 - bounded + (bounded && bounded * longerThan(ms, turnMs, 4)));
   const hazards = new Float64Array(BINS);
   for (let bin = 0, before = 1; bin < BINS; bin++) {
-    const after = stillWaiting(waitAt(bin + 1));
+    const endMs = waitAt(bin + 1);
+    const after = atOnce * longerThan(endMs, LAUNCH_MS, 1.5) + (1 - atOnce) * ifQueued(endMs);
     hazards[bin] = logOddsOf(
       Math.max(LEAST_HAZARD, Math.min(1 - LEAST_HAZARD, 1 - after / before)),
     );
@@ -37,25 +37,19 @@ export function firstGuess(situation: Situation): Float64Array {
 }
 
 function chanceAtOnce(situation: Situation): number {
-  const { request, cpus, idleCpus, competing, ownSmaller, hidesOthers } = situation;
+  const { request, cpus, idleCpus, competing, ownSmaller, hidesOthers, othersWaitMs } = situation;
   // Idle CPUs are of no use while the site holds the user's jobs back, as it does at an account's limit.
   if (request.cpus > idleCpus || ownSmaller.oldestMs > IMMEDIATE_START_MS) return 0.03;
-  if (request.cpus + competing.cpus > idleCpus)
-    return situation.canBackfill && competing.oldestMs > 0 ? 0.7 : 0.1;
+  if (request.cpus + competing.cpus > idleCpus) return situation.turnMs === 0 ? 0.6 : 0.1;
   // A few idle CPUs in a busy pool may be scattered, or saved for a job that cannot be seen.
   const busy = Math.max(0, 1 - (2 * idleCpus) / cpus);
-  return 0.99 - (hidesOthers ? 0.6 : 0.2) * busy ** 2;
+  return 0.99 - (hidesOthers || othersWaitMs > 0 ? 0.6 : 0.3) * busy ** 2;
 }
 
 function usualWaitMs({ all, groups, ownSmaller, othersWaitMs }: Situation): number {
-  const signs = [
-    FULL_QUEUE_MS,
-    othersWaitMs,
-    all.oldestMs,
-    Math.expm1(groups.all.waits.slow) * MINUTE_MS,
-  ].filter((ms) => ms > IMMEDIATE_START_MS);
-  const mean = signs.reduce((sum, ms) => sum + scaled(ms), 0) / signs.length;
-  return Math.max(Math.expm1(mean) * MINUTE_MS, ownSmaller.oldestMs);
+  const signsMs = [FULL_QUEUE_MS, othersWaitMs, all.oldestMs, unscaled(groups.all.past.slowWait)];
+  const longMs = signsMs.filter((ms) => ms > IMMEDIATE_START_MS);
+  return Math.max(unscaled(totalOf(longMs, scaled) / longMs.length), ownSmaller.oldestMs);
 }
 
 /** The tail of a log-logistic distribution. */

@@ -9,20 +9,23 @@ export interface WaitForecast {
   boundMs(chance: number): number;
 }
 
-/** A forecast from each bin's hazard: the chance of a start in it, if there has been none before. */
-export class HazardForecast implements WaitForecast {
-  /** The uncorrected chance of a start before each bin, and before the end of the last. */
-  private readonly before = new Float64Array(BINS + 1);
+/**
+ * The chance of a start before each bin, and before the end of the last.
+ * @param hazards for each bin, the log odds of a start in it if there has been none before.
+ */
+export function startedBefore(hazards: Float64Array): Float64Array {
+  const before = new Float64Array(BINS + 1);
+  for (let bin = 0, waiting = 1; bin < BINS; bin++)
+    before[bin + 1] = 1 - (waiting *= chanceFrom(-hazards[bin]!));
+  return before;
+}
 
-  /** @param hazards as log odds. */
+export class HazardForecast implements WaitForecast {
+  /** @param before as from `startedBefore`. */
   constructor(
-    hazards: Float64Array,
+    private readonly before: Float64Array,
     private readonly correction: Correction,
-  ) {
-    let waiting = 1;
-    for (let bin = 0; bin < BINS; bin++)
-      this.before[bin + 1] = 1 - (waiting *= chanceFrom(-hazards[bin]!));
-  }
+  ) {}
 
   chanceWithin(waitMs: number): number {
     if (waitMs <= 0) return 0;

@@ -8,7 +8,7 @@ export function* walkHistory(
   model: WaitModel,
   jobs: readonly ListedJob[],
 ): Generator<{ job: ListedJob; forecast: WaitForecast }> {
-  for (const { type, atMs, job } of inOrder(jobs.flatMap(eventsOf))) {
+  for (const { type, atMs, job } of inOrder(jobs.flatMap((job) => eventsOf(job, job.submitMs)))) {
     if (type === 'submit') yield { job, forecast: model.onSubmit(job) };
     else if (type === 'start') model.onStart(job.id, atMs);
     else model.onEnd(job.id, atMs);

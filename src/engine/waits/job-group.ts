@@ -1,5 +1,6 @@
 import type { ListedJob } from '../../model/reports.ts';
 import { DAY_MS, MINUTE_MS } from '../../model/units.ts';
+import type { SavedGroup } from './saved.ts';
 
 /** The limit that is assumed for a job that has none. */
 const NO_LIMIT_MS = 3 * DAY_MS;
@@ -7,122 +8,146 @@ const NO_LIMIT_MS = 3 * DAY_MS;
 const RECENCY = { quick: 0.3, slow: 0.03 };
 /** The peak of CPUs in use is forgotten at this rate, since a limit on them may be lowered. */
 const PEAK_HALF_LIFE_MS = 14 * DAY_MS;
+/** Before any time. Unlike `-Infinity`, it can be saved as JSON. */
+export const NEVER_MS = Number.MIN_SAFE_INTEGER;
 
 /** What a job asks for, and who asks. */
 export interface Request {
   readonly user: string;
-  readonly queue: string | undefined;
+  /** Empty for the one that our jobs get. */
+  readonly queue: string;
   readonly cpus: number;
+  /** In whole minutes, as batch systems keep it. */
   readonly limitMs: number;
 }
 
-export interface SeenJob extends Request {
+/** The groups that a request belongs to. */
+export interface Groups {
+  readonly all: JobGroup;
+  readonly user: JobGroup;
+  readonly queue: JobGroup;
+  /** Jobs with about as many CPUs. */
+  readonly width: JobGroup;
+  /** Jobs with about as many CPUs, and about as long a limit. */
+  readonly shape: JobGroup;
+  /** Jobs with the same request. */
+  readonly repeats: JobGroup;
+}
+
+export interface SeenJob {
+  readonly request: Request;
+  readonly groups: Groups;
   readonly submitMs: number;
   startMs: number | undefined;
-  readonly groups: readonly JobGroup[];
 }
 
 export function requestOf(job: Pick<ListedJob, 'user' | 'queue' | 'cpus' | 'limitMs'>): Request {
-  const { user, queue, cpus, limitMs = Infinity } = job;
-  return {
-    user,
-    queue,
-    cpus,
-    limitMs:
-      limitMs < Infinity ? Math.ceil(limitMs / MINUTE_MS) * MINUTE_MS || MINUTE_MS : NO_LIMIT_MS,
+  const { user, queue = '', cpus, limitMs = Infinity } = job;
+  const minutes = Math.max(1, Math.ceil(limitMs / MINUTE_MS));
+  const asked = {
+    cpus: Math.max(1, cpus),
+    limitMs: minutes < Infinity ? minutes * MINUTE_MS : NO_LIMIT_MS,
   };
+  return { user, queue, ...asked };
 }
 
-/** Durations are compared by this, since a wait of 10 hours differs from one of 9 less than 1 does from none. */
+/** The share of its limit that such a job usually runs for. */
+export function usedShareOf({ repeats, user }: Groups): number {
+  return (repeats.past.runs > 0 ? repeats : user).past.usedShare;
+}
+
+/** Durations are averaged on this scale, so that one long wait does not hide many short ones. */
 export function scaled(ms: number): number {
   return Math.log1p(Math.max(0, ms) / MINUTE_MS);
 }
 
-/** The latest of a series of durations, and its moving means, all `scaled`. They are 0 at first. */
-export class Recent {
-  count = 0;
-  last = 0;
-  quick = 0;
-  slow = 0;
-  lastAtMs = -Infinity;
-
-  add(ms: number, nowMs: number): void {
-    this.last = scaled(ms);
-    this.lastAtMs = nowMs;
-    this.count++;
-    this.quick += Math.max(RECENCY.quick, 1 / this.count) * (this.last - this.quick);
-    this.slow += Math.max(RECENCY.slow, 1 / this.count) * (this.last - this.slow);
-  }
+export function unscaled(value: number): number {
+  return Math.expm1(value) * MINUTE_MS;
 }
 
 /** The jobs that have something in common, such as their user: what they hold now, and how they have fared. */
 export class JobGroup {
-  readonly waits = new Recent();
-  readonly runs = new Recent();
-  pending = 0;
-  pendingCpus = 0;
-  /** CPUs times limits. */
-  pendingWork = 0;
   running = 0;
   runningCpus = 0;
-  /** The usual share of its limit that a job runs for. */
-  usedShare = 0.5;
-  lastSubmitMs = -Infinity;
-  private peak = { cpus: 0, atMs: 0 };
-  /** In order of submission. A job that no longer waits stays until it comes to the front. */
-  private line: SeenJob[] = [];
-  private front = 0;
+  pendingCpus = 0;
+  past: SavedGroup = {
+    starts: 0,
+    lastWait: 0,
+    quickWait: 0,
+    slowWait: 0,
+    runs: 0,
+    usedShare: 0.5,
+    peakCpus: 0,
+    peakMs: 0,
+    lastSubmitMs: NEVER_MS,
+    lastStartMs: NEVER_MS,
+    lastEndMs: NEVER_MS,
+  };
+  /** In order of submission. */
   private readonly waiting = new Set<SeenJob>();
+  /** Kept, because a `Set` is slow to find its first member after many have been deleted. */
+  private first: SeenJob | undefined;
+  private rest: Iterator<SeenJob, undefined> | undefined;
 
-  /** @param request of its first job. */
-  constructor(readonly request: Request) {}
+  get pending(): number {
+    return this.waiting.size;
+  }
 
-  get oldestSubmitMs(): number {
-    return this.line[this.front]?.submitMs ?? Infinity;
+  get oldest(): SeenJob | undefined {
+    return this.first;
   }
 
   /** The most CPUs that its jobs have lately held at once, which shows a limit on them. */
   peakCpus(nowMs: number): number {
-    return this.peak.cpus && this.peak.cpus / 2 ** ((nowMs - this.peak.atMs) / PEAK_HALF_LIFE_MS);
+    const { peakCpus, peakMs } = this.past;
+    return peakCpus / 2 ** (Math.max(0, nowMs - peakMs) / PEAK_HALF_LIFE_MS);
   }
 
   onSubmit(job: SeenJob): void {
-    this.lastSubmitMs = Math.max(this.lastSubmitMs, job.submitMs);
-    this.line.push(job);
+    this.past.lastSubmitMs = Math.max(this.past.lastSubmitMs, job.submitMs);
+    this.pendingCpus += job.request.cpus;
     this.waiting.add(job);
-    this.countPending(job, 1);
+    if (this.first) return;
+    this.rest = this.waiting.values();
+    this.first = this.rest.next().value;
   }
 
   onStart(job: SeenJob, nowMs: number): void {
-    this.leaveLine(job);
-    this.waits.add(nowMs - job.submitMs, nowMs);
+    const { past } = this;
+    this.stopWaiting(job);
     this.running++;
-    this.runningCpus += job.cpus;
-    if (this.runningCpus > this.peakCpus(nowMs))
-      this.peak = { cpus: this.runningCpus, atMs: nowMs };
+    this.runningCpus += job.request.cpus;
+    // After a restart, the jobs that are still listed have been counted before.
+    if (nowMs < past.lastStartMs) return;
+    past.lastStartMs = nowMs;
+    past.lastWait = scaled(nowMs - job.submitMs);
+    past.starts++;
+    past.quickWait = blend(past.quickWait, past.lastWait, RECENCY.quick, past.starts);
+    past.slowWait = blend(past.slowWait, past.lastWait, RECENCY.slow, past.starts);
+    if (this.runningCpus <= this.peakCpus(nowMs)) return;
+    past.peakCpus = this.runningCpus;
+    past.peakMs = nowMs;
   }
 
   onEnd(job: SeenJob, nowMs: number): void {
-    if (job.startMs === undefined) return this.leaveLine(job);
-    const ranMs = nowMs - job.startMs;
-    this.runs.add(ranMs, nowMs);
-    this.usedShare += RECENCY.quick * (Math.min(1, ranMs / job.limitMs) - this.usedShare);
+    const { past } = this;
+    if (job.startMs === undefined) return this.stopWaiting(job);
     this.running--;
-    this.runningCpus -= job.cpus;
+    this.runningCpus -= job.request.cpus;
+    if (nowMs < Math.max(job.startMs, past.lastEndMs)) return;
+    past.lastEndMs = nowMs;
+    const share = Math.min(1, (nowMs - job.startMs) / job.request.limitMs);
+    past.usedShare = blend(past.usedShare, share, RECENCY.quick, ++past.runs);
   }
 
-  private leaveLine(job: SeenJob): void {
+  private stopWaiting(job: SeenJob): void {
     this.waiting.delete(job);
-    this.countPending(job, -1);
-    while (this.front < this.line.length && !this.waiting.has(this.line[this.front]!)) this.front++;
-    if (this.line.length <= 2 * this.waiting.size) return;
-    this.line = [...this.waiting];
-    this.front = 0;
+    this.pendingCpus -= job.request.cpus;
+    if (job === this.first) this.first = this.rest!.next().value;
   }
+}
 
-  private countPending({ cpus, limitMs }: SeenJob, sign: 1 | -1): void {
-    this.pending += sign;
-    this.pendingCpus += sign * cpus;
-    this.pendingWork = this.pending && this.pendingWork + sign * cpus * limitMs;
-  }
+/** A moving mean, which is a plain one while there are few values. */
+function blend(mean: number, value: number, recency: number, count: number): number {
+  return mean + Math.max(recency, 1 / count) * (value - mean);
 }

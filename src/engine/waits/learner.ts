@@ -1,73 +1,216 @@
-import { chanceFrom } from '../../methods/log-odds.ts';
-import { Perceptron, type SavedPerceptron } from '../../methods/perceptron.ts';
+import type { Embedding, Input } from '../../methods/perceptron.ts';
 import { Random } from '../../methods/random.ts';
-import { BINS, placeOf } from './bins.ts';
-import { FEATURES } from './features.ts';
+import { OWN_USER } from '../../model/reports.ts';
+import { SortedList } from '../containers/sorted-list.ts';
+import { BINS, placeOf, waitAt } from './bins.ts';
+import { Correction, LEVELS } from './correction.ts';
+import { featuresOf, type Features } from './features.ts';
+import { HazardForecast, startedBefore, type WaitForecast } from './forecast.ts';
+import { HazardNetwork } from './hazard-network.ts';
+import type { SavedLearner } from './saved.ts';
+import type { Situation } from './situation.ts';
 
-const SHAPE = { inputs: FEATURES, hidden: 48, outputs: BINS };
-const MOST_EXAMPLES = 20_000;
-const STEPS_PER_EXAMPLE = 8;
+const EXAMPLES = { kept: 20_000, saved: 1000 };
+/** So many earlier examples are learnt again at each submission, and again when a wait becomes known. */
+const REHEARSALS = 4;
+/** The higher this is, the more often the recent examples are drawn. */
+const RECENCY = 6;
+/** The first guess has this share in every forecast, and besides that counts as much as so many waits. */
+const GUESS = { share: 0.02, waits: 5 };
+/** A user's waiting jobs tend to be late together. Bounds widen noticeably from this many on. */
+const BURST_JOBS = 100;
 
 /** What was known at a job's submission, and how long it has been seen to wait. */
-export interface Example {
-  readonly features: Float64Array;
-  readonly guess: Float64Array;
+interface Example extends Features, Input {
   readonly submitMs: number;
+  readonly weight: number;
   /** Until it started or was lost from sight. `Infinity` while it waits. */
   waitedMs: number;
   started: boolean;
-  weight: number;
 }
 
-/** Learns by how much the first guess of each bin's hazard is wrong. */
-export class HazardLearner {
+/** Something that can be learnt once its time has passed. */
+interface Lesson {
+  readonly atMs: number;
+  readonly turn: number;
+  readonly learn: (nowMs: number) => void;
+}
+
+/** Turns situations into forecasts, and learns from the waits that follow. */
+export class WaitLearner {
+  waitsLearnt = 0;
   private readonly random = new Random(1);
-  private readonly network = new Perceptron(SHAPE, this.random);
+  private readonly network = new HazardNetwork();
+  private correction = new Correction();
+  private readonly users = new Map<string, Embedding>();
+  private readonly queues = new Map<string, Embedding>();
   private examples: Example[] = [];
-  private readonly errors = new Float64Array(BINS);
+  /** By job id, those that still wait. */
+  private readonly open = new Map<string, Example>();
+  private readonly lessons = new SortedList<Lesson>((a, b) => a.atMs - b.atMs || a.turn - b.turn);
+  private turns = 0;
 
-  hazardsOf(features: Float64Array, guess: Float64Array): Float64Array {
-    const hazards = guess.slice();
-    this.network.addOutputs(features, hazards);
-    return hazards;
+  get openIds(): Iterable<string> {
+    return this.open.keys();
   }
 
-  add(example: Example): void {
+  forecast(situation: Situation): WaitForecast {
+    return this.forecastFrom(this.inputOf(situation), situation);
+  }
+
+  /** Forecasts a job's wait, and follows it. */
+  onSubmit(id: string, situation: Situation): WaitForecast {
+    const { nowMs: submitMs, repeats } = situation;
+    this.catchUp(submitMs);
+    this.rehearse(submitMs);
+    const { values, landmarks, guess, embeddings } = this.inputOf(situation);
+    // A thousand like jobs that come together say far less than a thousand others.
+    const weight = 1 / Math.sqrt(1 + repeats.jobs);
+    const example = {
+      values,
+      landmarks,
+      guess,
+      embeddings,
+      submitMs,
+      weight,
+      waitedMs: Infinity,
+      started: false,
+    };
+    if (this.examples.length >= 1.25 * EXAMPLES.kept)
+      this.examples = this.examples.slice(-EXAMPLES.kept);
     this.examples.push(example);
-    if (this.examples.length > 1.25 * MOST_EXAMPLES)
-      this.examples = this.examples.slice(-MOST_EXAMPLES);
-  }
-
-  /** Trains on examples at random. The recent ones are drawn more often, since queues change. */
-  train(nowMs: number): void {
-    const { examples, random } = this;
-    for (let step = 0; step < STEPS_PER_EXAMPLE && examples.length > 0; step++) {
-      const back = Math.floor(examples.length * random.next() ** 4);
-      this.learn(examples[examples.length - 1 - back]!, nowMs);
+    this.open.set(id, example);
+    const forecast = this.forecastFrom(example, situation);
+    for (const [level, chance] of LEVELS.entries()) {
+      const boundMs = forecast.boundMs(chance);
+      this.schedule(submitMs + boundMs, () => this.check(example, level, boundMs));
     }
+    return forecast;
   }
 
-  save(): { network: SavedPerceptron } {
-    return { network: this.network.save() };
+  /** The job has started, or is no longer seen to wait. Returns whether it was being followed. */
+  onLeave(id: string, nowMs: number, started: boolean): boolean {
+    const example = this.open.get(id);
+    if (!example) return false;
+    this.open.delete(id);
+    example.waitedMs = Math.max(0, nowMs - example.submitMs);
+    example.started = started;
+    if (!started) return true;
+    this.waitsLearnt++;
+    this.schedule(example.submitMs + waitAt(Math.floor(placeOf(example.waitedMs)) + 1), (atMs) => {
+      this.learn(example, atMs);
+      this.rehearse(atMs);
+    });
+    return true;
   }
 
-  restore(saved: { network: SavedPerceptron }): void {
-    this.network.restore(saved.network);
+  /** Learns what the passing of time has shown. Returns whether there was anything. */
+  catchUp(nowMs: number, most = Infinity): boolean {
+    const { lessons } = this;
+    let count = 0;
+    for (
+      let next = lessons.first;
+      next && next.atMs < nowMs && count < most;
+      next = lessons.first
+    ) {
+      lessons.delete(next);
+      next.learn(nowMs);
+      count++;
+    }
+    return count > 0;
+  }
+
+  /** Of users and queues, only ours are saved. An example keeps no trace of either. */
+  save(withExamples: boolean): SavedLearner {
+    const ids = new Map([...this.open].map(([id, example]) => [example, id]));
+    const rounded = (values: Float64Array) =>
+      [...values].map((value) => Math.round(100 * value) / 100);
+    return {
+      waitsLearnt: this.waitsLearnt,
+      network: this.network.perceptron.save(),
+      shifts: [...this.correction.shifts],
+      embeddings: this.embeddingsOf({ user: OWN_USER, queue: '' }).map((each) => [...each]),
+      examples: (withExamples ? this.examples.slice(-EXAMPLES.saved) : []).map((example) => ({
+        values: rounded(example.values),
+        landmarks: rounded(example.landmarks),
+        guess: rounded(example.guess),
+        submitMs: example.submitMs,
+        weight: example.weight,
+        isOwn: example.embeddings[0] === this.users.get(OWN_USER),
+        wait: ids.has(example)
+          ? { id: ids.get(example)! }
+          : { ms: example.waitedMs, started: example.started },
+      })),
+    };
+  }
+
+  restore(saved: SavedLearner): void {
+    this.waitsLearnt = saved.waitsLearnt;
+    this.network.perceptron.restore(saved.network);
+    this.correction = new Correction(saved.shifts);
+    const own = this.embeddingsOf({ user: OWN_USER, queue: '' });
+    for (const [at, embedding] of own.entries()) embedding.set(saved.embeddings[at]!);
+    this.examples = saved.examples.map(
+      ({ values, landmarks, guess, submitMs, weight, isOwn, wait }) => {
+        const example = {
+          values: Float64Array.from(values),
+          landmarks: Float64Array.from(landmarks),
+          guess: Float64Array.from(guess),
+          embeddings: isOwn ? own : own.slice(1),
+          submitMs,
+          weight,
+          waitedMs: 'id' in wait ? Infinity : wait.ms,
+          started: 'started' in wait && wait.started,
+        };
+        if ('id' in wait) this.open.set(wait.id, example);
+        return example;
+      },
+    );
+  }
+
+  private inputOf(situation: Situation): Features & Input {
+    const { values, landmarks, guess } = featuresOf(situation);
+    return { values, landmarks, guess, embeddings: this.embeddingsOf(situation.request) };
+  }
+
+  private embeddingsOf({ user, queue }: { user: string; queue: string }): Embedding[] {
+    const find = (known: Map<string, Embedding>, key: string) => {
+      if (!known.has(key)) known.set(key, this.network.perceptron.newEmbedding());
+      return known.get(key)!;
+    };
+    return [find(this.users, user), find(this.queues, queue)];
+  }
+
+  private forecastFrom(input: Features & Input, { own }: Situation): WaitForecast {
+    const guessed = startedBefore(input.guess);
+    const share = Math.min(1, GUESS.share + GUESS.waits / (GUESS.waits + this.waitsLearnt));
+    const before = startedBefore(this.network.hazardsOf(input)).map(
+      (chance, bin) => chance + share * (guessed[bin]! - chance),
+    );
+    return new HazardForecast(before, this.correction.widened(Math.log1p(own.jobs / BURST_JOBS)));
+  }
+
+  private schedule(atMs: number, learn: Lesson['learn']): void {
+    this.lessons.add({ atMs, turn: this.turns++, learn });
+  }
+
+  /** A job that left within its bound, and without starting, says nothing of it. */
+  private check({ waitedMs, started }: Example, level: number, boundMs: number): void {
+    const held = waitedMs <= boundMs;
+    if (started || !held) this.correction = this.correction.after(level, held);
+  }
+
+  private rehearse(nowMs: number): void {
+    const { examples, random } = this;
+    for (let step = 0; step < REHEARSALS && examples.length > 0; step++)
+      this.learn(examples.at(-1 - Math.floor(examples.length * random.next() ** RECENCY))!, nowMs);
   }
 
   /** A bin counts once its end has passed. To count a start sooner would favour short waits. */
-  private learn(
-    { features, guess, submitMs, waitedMs, started, weight }: Example,
-    nowMs: number,
-  ): void {
-    const { network, errors } = this;
-    const lastBin = Math.floor(placeOf(waitedMs));
-    const known = Math.min(BINS, Math.floor(placeOf(nowMs - submitMs)), lastBin + Number(started));
-    if (known <= 0) return;
-    errors.set(guess);
-    network.addOutputs(features, errors, known);
-    for (let bin = 0; bin < known; bin++)
-      errors[bin] = weight * (Number(bin === lastBin) - chanceFrom(errors[bin]!));
-    network.learn(features, errors, known);
+  private learn(example: Example, nowMs: number): void {
+    const lastBin = Math.floor(placeOf(example.waitedMs));
+    const passed = Math.floor(placeOf(nowMs - example.submitMs));
+    const bins = Math.min(BINS, passed, lastBin + Number(example.started));
+    if (bins > 0) this.network.learn(example, bins, lastBin, example.weight);
   }
 }

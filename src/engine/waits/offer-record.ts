@@ -1,5 +1,6 @@
 import { IMMEDIATE_START_MS } from './first-guess.ts';
 import { afterWaiting, type WaitForecast } from './forecast.ts';
+import type { SavedOffers } from './saved.ts';
 
 /** A partner that has no record is trusted as if it had kept its word so many times. */
 const FIRST_TRUST = 10;
@@ -10,9 +11,7 @@ const TOLERANCE = 1.5;
 /** The share of offered starts that a partner with no record is taken to keep. */
 const FIRST_START_CHANCE = 0.97;
 
-type Tally = { count: number; shortfall: number };
-
-export type SavedOffers = { starts: Tally; promises: Tally };
+type Tally = SavedOffers['starts'];
 
 /** How far a partner's offers have come true. */
 export class OfferRecord {

@@ -1,44 +1,40 @@
-import { JobGroup, type Request, type SeenJob } from './job-group.ts';
+import { OWN_USER } from '../../model/reports.ts';
+import { JobGroup, type Groups, type Request, type SeenJob } from './job-group.ts';
+import type { SavedGroup } from './saved.ts';
 
-/** Beyond this many groups, those with no jobs are forgotten. */
+/** Beyond this many groups, those of requests that no job has at present are forgotten. */
 const MOST_GROUPS = 20_000;
+/** Only the groups of our latest requests are saved. */
+const MOST_SAVED_GROUPS = 500;
 
-/** The groups that a request belongs to. */
-export interface Groups {
-  readonly all: JobGroup;
-  readonly user: JobGroup;
-  readonly queue: JobGroup;
-  /** Jobs with about as many CPUs. */
-  readonly width: JobGroup;
-  /** Jobs with about as many CPUs, and about as long a limit. */
-  readonly shape: JobGroup;
-  /** The user's jobs with the same CPUs, limit and queue. */
-  readonly series: JobGroup;
-}
-
-interface Holder {
-  readonly job: SeenJob;
-  readonly cpus: number;
-  /** When it reaches its limit. */
-  readonly untilMs: number;
-}
-
-/** The jobs that wait and run in one pool, as far as they can be seen. */
+/** The jobs that wait and run in one pool. */
 export class SeenQueue {
-  readonly all = new JobGroup({ user: '', queue: undefined, cpus: 0, limitMs: 0 });
-  /** The series that have jobs waiting. */
+  readonly all: JobGroup;
+  /** For each request that has jobs waiting, the group of its repeats. */
   readonly waiting = new Set<JobGroup>();
-  /** The running jobs, by when they reach their limits. */
-  readonly holders: Holder[] = [];
+  readonly running = new Set<SeenJob>();
   /** CPUs that are down, or are held by jobs that are not listed. */
   unlistedCpus = 0;
+  /** Whether a forecast may read only the jobs of its own user. */
   hidesOthers = false;
+  /** The usual wait of other people's jobs that had to queue, where only that is reported. Otherwise 0. */
   othersWaitMs = 0;
+  /** Grows when a job starts or ends. */
+  turnover = 0;
   private readonly jobs = new Map<string, SeenJob>();
-  private readonly groups = new Map<string, JobGroup>();
+  /** The groups whose keys say nothing of other users, which can be saved, and the rest. */
+  private readonly common = new Map<string, JobGroup>();
+  private readonly personal = new Map<string, JobGroup>();
 
   /** @param cpus grows if more are seen in use. */
-  constructor(public cpus: number) {}
+  constructor(
+    public cpus: number,
+    saved: Readonly<Record<string, SavedGroup>> = {},
+  ) {
+    for (const [key, past] of Object.entries(saved))
+      this.common.set(key, Object.assign(new JobGroup(), { past: { ...past } }));
+    this.all = this.group(this.common, 'all', true);
+  }
 
   get idleCpus(): number {
     return Math.max(0, this.cpus - this.all.runningCpus - this.unlistedCpus);
@@ -53,78 +49,82 @@ export class SeenQueue {
   }
 
   /** @param isJoining whether to keep the groups that are new. */
-  groupsOf(request: Request, isJoining = false): Groups {
-    const { user, queue = '', cpus, limitMs } = request;
+  groupsOf({ user, queue, cpus, limitMs }: Request, isJoining = false): Groups {
+    const { common, personal } = this;
     const width = Math.ceil(Math.log2(cpus));
-    const group = (key: string) => {
-      const found = this.groups.get(key) ?? new JobGroup(request);
-      if (isJoining) this.groups.set(key, found);
-      return found;
-    };
+    const length = Math.floor(Math.log(limitMs) / Math.log(3));
+    const ofUser = user === OWN_USER ? common : personal;
+    const ofQueue = queue === '' ? common : personal;
     return {
       all: this.all,
-      user: group(`u${user}`),
-      queue: group(`q${queue}`),
-      width: group(`w${width}`),
-      shape: group(`s${width >> 1} ${Math.floor(Math.log(limitMs) / Math.log(3))}`),
-      series: group(`r${cpus} ${limitMs} ${queue} ${user}`),
+      user: this.group(ofUser, `user ${user}`, isJoining),
+      queue: this.group(ofQueue, `queue ${queue}`, isJoining),
+      width: this.group(common, `width ${width}`, isJoining),
+      shape: this.group(common, `shape ${width >> 1} ${length}`, isJoining),
+      repeats: this.group(
+        ofUser === ofQueue ? ofUser : personal,
+        `repeats ${cpus} ${limitMs} ${queue} ${user}`,
+        isJoining,
+      ),
     };
   }
 
   onSubmit(id: string, request: Request, submitMs: number): void {
-    if (this.groups.size > MOST_GROUPS + 2 * this.jobs.size) this.forgetIdleGroups();
-    const { all, user, queue, width, shape, series } = this.groupsOf(request, true);
-    const groups = [series, user, all, queue, width, shape];
-    const { cpus, limitMs } = request;
-    const job = {
-      user: request.user,
-      queue: request.queue,
-      cpus,
-      limitMs,
-      submitMs,
-      startMs: undefined,
-      groups,
-    };
+    for (const groups of [this.common, this.personal])
+      if (groups.size > MOST_GROUPS + 2 * this.jobs.size) forgetPastRequests(groups);
+    const job = { request, groups: this.groupsOf(request, true), submitMs, startMs: undefined };
     this.jobs.set(id, job);
-    for (const group of groups) group.onSubmit(job);
-    this.waiting.add(series);
-    this.cpus = Math.max(this.cpus, cpus);
+    for (const group of each(job.groups)) group.onSubmit(job);
+    this.waiting.add(job.groups.repeats);
   }
 
   onStart(job: SeenJob, nowMs: number): void {
     job.startMs = nowMs;
-    for (const group of job.groups) group.onStart(job, nowMs);
-    this.noteIfNoneWait(job);
-    const untilMs = nowMs + job.limitMs;
-    this.holders.splice(this.holdersUpTo(untilMs), 0, { job, cpus: job.cpus, untilMs });
-    this.cpus = Math.max(this.cpus, this.all.runningCpus);
+    for (const group of each(job.groups)) group.onStart(job, nowMs);
+    this.running.add(job);
+    this.onLeave(job);
   }
 
   onEnd(id: string, job: SeenJob, nowMs: number): void {
     this.jobs.delete(id);
-    for (const group of job.groups) group.onEnd(job, nowMs);
-    if (job.startMs === undefined) return this.noteIfNoneWait(job);
-    let at = this.holdersUpTo(job.startMs + job.limitMs) - 1;
-    while (this.holders[at]!.job !== job) at--;
-    this.holders.splice(at, 1);
+    for (const group of each(job.groups)) group.onEnd(job, nowMs);
+    this.running.delete(job);
+    this.onLeave(job);
   }
 
-  private noteIfNoneWait({ groups: [series] }: SeenJob): void {
-    if (series!.pending === 0) this.waiting.delete(series!);
+  /** Call it when all the starts and ends of an instant are known, since a job may take the CPUs of one that ends. */
+  noteCpusInUse(): void {
+    this.cpus = Math.max(this.cpus, this.all.runningCpus);
   }
 
-  private holdersUpTo(untilMs: number): number {
-    let [low, high] = [0, this.holders.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (this.holders[middle]!.untilMs <= untilMs) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  save(): Record<string, SavedGroup> {
+    const latest = [...this.common]
+      .sort(([, a], [, b]) => b.past.lastSubmitMs - a.past.lastSubmitMs)
+      .filter(([key], rank) => rank < MOST_SAVED_GROUPS || !isRepeats(key));
+    return Object.fromEntries(latest.map(([key, { past }]) => [key, { ...past }]));
   }
 
-  private forgetIdleGroups(): void {
-    for (const [key, { pending, running }] of this.groups)
-      if (pending + running === 0 && key.startsWith('r')) this.groups.delete(key);
+  private onLeave({ groups: { repeats } }: SeenJob): void {
+    this.turnover++;
+    if (repeats.pending === 0) this.waiting.delete(repeats);
   }
+
+  private group(groups: Map<string, JobGroup>, key: string, isJoining: boolean): JobGroup {
+    const group = groups.get(key) ?? new JobGroup();
+    if (isJoining) groups.set(key, group);
+    return group;
+  }
+}
+
+function each({ all, user, queue, width, shape, repeats }: Groups): JobGroup[] {
+  return [all, user, queue, width, shape, repeats];
+}
+
+function isRepeats(key: string): boolean {
+  return key.startsWith('repeats');
+}
+
+function forgetPastRequests(groups: Map<string, JobGroup>): void {
+  for (const [key, { pending, running }] of groups)
+    if (pending + running === 0 && isRepeats(key)) groups.delete(key);
 }

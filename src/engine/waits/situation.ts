@@ -1,36 +1,45 @@
 import { MINUTE_MS } from '../../model/units.ts';
-import type { Request } from './job-group.ts';
-import type { Groups, SeenQueue } from './seen-queue.ts';
+import { usedShareOf, type Groups, type Request } from './job-group.ts';
+import { Plan } from './plan.ts';
+import type { SeenQueue } from './seen-queue.ts';
 
-/** A job that has waited this long beside enough idle CPUs is kept back by something else. */
+/** A job that has waited this long beside enough idle CPUs is kept back by something else, or by a larger job. */
 const KEPT_BACK_AFTER_MS = MINUTE_MS;
+/** Only so many of the oldest requests are placed in a plan, which bounds the time that a forecast takes. */
+const MOST_PLANNED = 100;
 
-/** Some of the waiting jobs. */
-export class Ahead {
-  jobs = 0;
-  cpus = 0;
-  /** CPUs times limits. */
-  work = 0;
-  oldestMs = 0;
+/** How the user's other jobs will differ from those that are listed. */
+export interface Added {
+  /** These are taken to be in jobs like the one asked about. If it is negative, jobs will have left. */
+  readonly cpus: number;
+  readonly waitedMs: number;
+}
 
-  add(jobs: number, { cpus, limitMs }: Request, ageMs: number): void {
-    this.jobs += jobs;
-    this.cpus += jobs * cpus;
-    this.work += jobs * cpus * limitMs;
-    this.oldestMs = Math.max(this.oldestMs, ageMs);
-  }
+/** The waiting jobs that have one request. */
+interface Waiting {
+  readonly request: Request;
+  readonly jobs: number;
+  /** Of the oldest. */
+  readonly waitedMs: number;
+  readonly likelyMs: number;
+}
+
+/** A sum over some of the waiting jobs. */
+export interface Ahead {
+  readonly jobs: number;
+  readonly cpus: number;
+  /** CPUs times likely run times. */
+  readonly work: number;
+  readonly oldestMs: number;
 }
 
 /** What a job would find if it joined the queue now. */
-export interface Situation {
+export interface Situation extends Pick<SeenQueue, 'cpus' | 'hidesOthers' | 'othersWaitMs'> {
   readonly request: Request;
   readonly nowMs: number;
   readonly groups: Groups;
-  readonly cpus: number;
   readonly idleCpus: number;
-  readonly hidesOthers: boolean;
-  /** The usual wait of other people's jobs that had to queue, where only that is reported. Otherwise 0. */
-  readonly othersWaitMs: number;
+  readonly ownRunningCpus: number;
   readonly all: Ahead;
   /** Those that would take the idle CPUs, or for which they are being saved. */
   readonly competing: Ahead;
@@ -40,104 +49,125 @@ export interface Situation {
   readonly smaller: Ahead;
   readonly own: Ahead;
   readonly ownSmaller: Ahead;
-  readonly series: Ahead;
-  readonly ownRunningCpus: number;
-  /** CPUs times likely run times, of all the waiting jobs. */
-  readonly likelyWork: number;
-  /** By the limits of the running jobs, how long until there is room: for this job, */
+  readonly repeats: Ahead;
+  /** When the job would start if every job ran to its limit: were none waiting, */
   readonly roomMs: number;
-  /** for the job that has waited longest, */
-  readonly headRoomMs: number;
-  /** and for this job after all the waiting ones. */
+  /** were only the oldest of the competing jobs, */
+  readonly backfillMs: number;
+  /** and behind them all. */
   readonly turnMs: number;
-  /** Whether the job fits the idle CPUs, and would not delay the one that has waited longest. */
-  readonly canBackfill: boolean;
+  /** When it would start behind them all, if each took its usual time. */
+  readonly likelyTurnMs: number;
+  /** When it would start if its user could hold no more CPUs than now. */
+  readonly ownTurnMs: number;
 }
 
-/** How the user's other jobs will differ from those that are listed. */
-export interface Added {
-  /** These are taken to be in jobs like the one asked about. If it is negative, jobs will have left. */
-  readonly cpus: number;
-  readonly waitedMs: number;
-}
+type Freed = ReturnType<typeof Plan.freedBy>;
 
-export function situationOf(
-  queue: SeenQueue,
-  request: Request,
-  nowMs: number,
-  added: Added = { cpus: 0, waitedMs: 0 },
-): Situation {
-  const groups = queue.groupsOf(request);
-  const { pendingCpus, runningCpus } = groups.user;
-  const addedCpus = added.cpus;
-  const leftPending = Math.max(0, Math.min(1, 1 + addedCpus / (pendingCpus || 1)));
-  const ownRunningCpus = Math.max(0, runningCpus + Math.min(0, pendingCpus + addedCpus));
-  const idleCpus = queue.idleCpus + runningCpus - ownRunningCpus;
+/** Works out situations in one queue. */
+export class Situations {
+  /** What running jobs will free, by user, and everyone's under `undefined`. A burst of forecasts shares these. */
+  private readonly freed = new Map<string | undefined, Freed>();
+  private freedAsOf = { nowMs: NaN, turnover: 0 };
 
-  const [all, competing, narrower, smaller, own, ownSmaller, series] = Array.from(
-    { length: 7 },
-    () => new Ahead(),
-  ) as [Ahead, Ahead, Ahead, Ahead, Ahead, Ahead, Ahead];
-  let [likelyWork, headCpus] = [0, 0];
-  const count = (jobs: number, other: Request, ageMs: number, usedShare: number) => {
-    if (jobs <= 0) return;
-    const isNarrower = other.cpus <= request.cpus;
-    const isSmaller = isNarrower && other.limitMs <= request.limitMs;
-    likelyWork += jobs * other.cpus * other.limitMs * usedShare;
-    all.add(jobs, other, ageMs);
-    if (other.cpus > idleCpus || ageMs < KEPT_BACK_AFTER_MS) {
-      if (ageMs >= competing.oldestMs) headCpus = other.cpus;
-      competing.add(jobs, other, ageMs);
-    }
-    if (isNarrower) narrower.add(jobs, other, ageMs);
-    if (isSmaller) smaller.add(jobs, other, ageMs);
-    if (other.user !== request.user) return;
-    own.add(jobs, other, ageMs);
-    if (isSmaller) ownSmaller.add(jobs, other, ageMs);
-    if (other.cpus === request.cpus && other.limitMs === request.limitMs)
-      series.add(jobs, other, ageMs);
-  };
-  for (const { request: other, pending, oldestSubmitMs, usedShare } of queue.waiting) {
-    const jobs = other.user === request.user ? pending * leftPending : pending;
-    count(jobs, other, nowMs - oldestSubmitMs, usedShare);
+  constructor(private readonly queue: SeenQueue) {}
+
+  of(request: Request, nowMs: number, added: Added = { cpus: 0, waitedMs: 0 }): Situation {
+    const { queue } = this;
+    const { hidesOthers, othersWaitMs } = queue;
+    const groups = visibleGroups(queue.groupsOf(request), hidesOthers);
+    const { pendingCpus, runningCpus } = groups.user;
+    const endedCpus = Math.min(runningCpus, Math.max(0, -added.cpus - pendingCpus));
+    const idleCpus = queue.idleCpus + endedCpus;
+    const waiting = this.waitingBefore(request, groups, nowMs, added);
+    const competing = waiting.filter(
+      (each) => each.request.cpus > idleCpus || each.waitedMs < KEPT_BACK_AFTER_MS,
+    );
+    const narrower = waiting.filter((each) => each.request.cpus <= request.cpus);
+    const smaller = narrower.filter((each) => each.request.limitMs <= request.limitMs);
+    const isOwn = (each: Waiting) => each.request.user === request.user;
+    const isRepeat = ({ request: { cpus, limitMs } }: Waiting) =>
+      cpus === request.cpus && limitMs === request.limitMs;
+    const own = waiting.filter(isOwn);
+
+    const freed = this.freedBy(hidesOthers ? request.user : undefined, nowMs);
+    const byLimits = freed.byLimits.plus(idleCpus);
+    const startAfter = (others: readonly Waiting[], plan: Plan, isLikely = false) => {
+      for (const { request: other, jobs, likelyMs } of others.slice(0, MOST_PLANNED))
+        plan.place(jobs, other.cpus, isLikely ? likelyMs : other.limitMs);
+      return plan.startMs(request.cpus, request.limitMs);
+    };
+    const head = competing.slice(0, 1).map((each) => ({ ...each, jobs: 1 }));
+    const ownCpus = runningCpus > 0 ? 0 : Math.max(request.cpus, groups.user.peakCpus(nowMs));
+    return {
+      request,
+      nowMs,
+      groups,
+      cpus: Math.max(queue.cpus, request.cpus),
+      hidesOthers,
+      othersWaitMs,
+      idleCpus,
+      ownRunningCpus: runningCpus - endedCpus,
+      all: sumOf(waiting),
+      competing: sumOf(competing),
+      narrower: sumOf(narrower),
+      smaller: sumOf(smaller),
+      own: sumOf(own),
+      ownSmaller: sumOf(smaller.filter(isOwn)),
+      repeats: sumOf(own.filter(isRepeat)),
+      roomMs: startAfter([], byLimits),
+      backfillMs: startAfter(head, byLimits.plus(0)),
+      turnMs: startAfter(waiting, byLimits),
+      likelyTurnMs: startAfter(waiting, freed.likely.plus(idleCpus), true),
+      ownTurnMs: startAfter(own, this.freedBy(request.user, nowMs).likely.plus(ownCpus), true),
+    };
   }
-  count(addedCpus / request.cpus, request, added.waitedMs, groups.series.usedShare);
 
-  const whenFree = (wantedCpus: number) => {
-    let [freeCpus, atMs] = [idleCpus, nowMs];
-    const { holders } = queue;
-    for (let at = 0; at < holders.length && freeCpus < wantedCpus; at++) {
-      freeCpus += holders[at]!.cpus;
-      atMs = holders[at]!.untilMs;
+  /** Oldest first. */
+  private waitingBefore(request: Request, groups: Groups, nowMs: number, added: Added): Waiting[] {
+    const ownShareLeft = Math.min(1, 1 + added.cpus / (groups.user.pendingCpus || 1));
+    const waiting: Waiting[] = [];
+    const add = (other: Request, ofOther: Groups, jobs: number, waitedMs: number) => {
+      const likelyMs = Math.max(1, other.limitMs * usedShareOf(ofOther));
+      if (jobs > 0) waiting.push({ request: other, jobs, waitedMs, likelyMs });
+    };
+    for (const { oldest, pending } of this.queue.waiting) {
+      const isOwn = oldest!.request.user === request.user;
+      const jobs = isOwn ? Math.round(pending * ownShareLeft) : pending;
+      if (isOwn || !this.queue.hidesOthers)
+        add(oldest!.request, oldest!.groups, jobs, nowMs - oldest!.submitMs);
     }
-    return { inMs: Math.max(0, atMs - nowMs), leftCpus: freeCpus - wantedCpus };
-  };
-  const head = whenFree(headCpus);
-  const turn = whenFree(competing.cpus + request.cpus);
-  // Waiting jobs that do not all fit at once must also run before this one.
-  const overflow = Math.min(1, Math.max(0, -turn.leftCpus) / (competing.cpus || 1));
-  return {
-    request,
-    nowMs,
-    groups,
-    cpus: Math.max(queue.cpus, request.cpus),
-    idleCpus,
-    hidesOthers: queue.hidesOthers,
-    othersWaitMs: queue.othersWaitMs,
-    all,
-    competing,
-    narrower,
-    smaller,
-    own,
-    ownSmaller,
-    series,
-    ownRunningCpus,
-    likelyWork,
-    roomMs: whenFree(request.cpus).inMs,
-    headRoomMs: head.inMs,
-    turnMs:
-      turn.inMs + (overflow && competing.work / Math.max(1, Math.min(queue.cpus, competing.cpus))),
-    canBackfill:
-      request.cpus <= idleCpus && (request.limitMs <= head.inMs || request.cpus <= head.leftCpus),
-  };
+    add(request, groups, added.cpus / request.cpus, added.waitedMs);
+    return waiting.sort((a, b) => b.waitedMs - a.waitedMs);
+  }
+
+  private freedBy(user: string | undefined, nowMs: number): Freed {
+    const { running, turnover } = this.queue;
+    if (this.freedAsOf.nowMs !== nowMs || this.freedAsOf.turnover !== turnover) this.freed.clear();
+    this.freedAsOf = { nowMs, turnover };
+    if (!this.freed.has(user)) {
+      const jobs =
+        user === undefined ? running : [...running].filter((job) => job.request.user === user);
+      this.freed.set(user, Plan.freedBy(jobs, nowMs));
+    }
+    return this.freed.get(user)!;
+  }
+}
+
+/** Where others' jobs are hidden, a model may still learn from a history that shows them, but must not lean on them. */
+function visibleGroups(groups: Groups, hidesOthers: boolean): Groups {
+  const { user, repeats } = groups;
+  return hidesOthers
+    ? { all: user, user, queue: user, width: user, shape: repeats, repeats }
+    : groups;
+}
+
+function sumOf(waiting: readonly Waiting[]): Ahead {
+  const sum = { jobs: 0, cpus: 0, work: 0, oldestMs: Math.max(0, waiting[0]?.waitedMs ?? 0) };
+  for (const { request, jobs, likelyMs } of waiting) {
+    sum.jobs += jobs;
+    sum.cpus += jobs * request.cpus;
+    sum.work += jobs * request.cpus * likelyMs;
+  }
+  return sum;
 }

@@ -1,114 +1,99 @@
 import { OWN_USER, type ListedJob, type QueueReport } from '../../model/reports.ts';
 import { MINUTE_MS } from '../../model/units.ts';
-import { SortedList } from '../containers/sorted-list.ts';
-import { Correction, LEVELS } from './correction.ts';
-import { eventsOf, inOrder } from './events.ts';
-import { featuresOf } from './features.ts';
-import { firstGuess, IMMEDIATE_START_MS } from './first-guess.ts';
-import { HazardForecast, type WaitForecast } from './forecast.ts';
-import { requestOf } from './job-group.ts';
-import { HazardLearner, type Example } from './learner.ts';
-import { OfferRecord, type SavedOffers } from './offer-record.ts';
+import type { QueueEvent } from './events.ts';
+import { IMMEDIATE_START_MS } from './first-guess.ts';
+import type { WaitForecast } from './forecast.ts';
+import { NEVER_MS, requestOf, type Request } from './job-group.ts';
+import { WaitLearner } from './learner.ts';
+import { Listings } from './listing.ts';
+import { OfferRecord } from './offer-record.ts';
+import type { SavedWaits } from './saved.ts';
 import { SeenQueue } from './seen-queue.ts';
-import { situationOf, type Added } from './situation.ts';
+import { Situations, type Added } from './situation.ts';
 
-/** With fewer waits than this, forecasts are mostly the first guess. */
-const GUESSING_BELOW = 200;
-/** The most jobs of one report that become examples, since each takes time to learn from. */
-const MOST_EXAMPLES_A_REPORT = 200;
-/** After a longer gap between reports, what the queue was like at a submission in it is unknown. */
-const LONGEST_GAP_MS = 5 * MINUTE_MS;
+/** With fewer waits than this, a forecast counts as a guess. */
+const GUESSING_BELOW = 100;
+/** A size of job is familiar once so many of about that size have started. */
+const FAMILIAR_FROM = 5;
+/** Learning takes time, so one report gives at most so many examples, and teaches at most so many lessons. */
+const MOST_A_REPORT = { examples: 100, lessons: 1000 };
+/** After a longer gap between reports, it is unknown what a job that was submitted in it found. */
+const LONGEST_GAP_MS = 15 * MINUTE_MS;
 const RECENT_WAITS = 50;
 
-export type SavedWaits = {
-  jobsLearnt: number;
-  learner: ReturnType<HazardLearner['save']>;
-  shifts: number[];
-  offers: SavedOffers;
-};
+type Size = Pick<Request, 'cpus' | 'limitMs'>;
 
-/** A stated bound that has yet to be checked. */
-interface Check {
-  readonly atMs: number;
-  readonly turn: number;
-  readonly level: number;
-  readonly example: Example;
-}
-
-/** Learns how long jobs wait in one pool whose queue is not ours. */
+/**
+ * Learns how long jobs wait in one pool whose queue is not ours. It is told either each event as it happens, or
+ * one report after another.
+ */
 export class WaitModel {
-  jobsLearnt = 0;
   /** Grows when there is something new to save. */
   revision = 0;
   readonly offers = new OfferRecord(() => this.revision++);
+  /** Latest first. */
   recentWaitsMs: readonly number[] = [];
   private readonly queue: SeenQueue;
-  private readonly learner = new HazardLearner();
-  private correction = new Correction();
-  private readonly open = new Map<string, Example>();
-  private readonly checks = new SortedList<Check>((a, b) => a.atMs - b.atMs || a.turn - b.turn);
-  private turns = 0;
+  private readonly situations: Situations;
+  private readonly listings: Listings;
+  private readonly learner = new WaitLearner();
   private addedToLimitMs = 0;
-  private reportedMs = -Infinity;
-  /** The jobs of the last report that are not followed: they are held, or have ended. */
-  private passedOver = new Map<string, 'held' | 'ended'>();
+  private seenMs = NEVER_MS;
+  private hasReport = false;
 
+  /** @param cpus the pool's size. It grows if more are seen in use. */
   constructor(cpus = 0, saved?: SavedWaits) {
-    this.queue = new SeenQueue(cpus);
+    this.queue = new SeenQueue(cpus, saved?.groups);
+    this.situations = new Situations(this.queue);
+    this.listings = new Listings(this.queue);
     if (!saved) return;
-    this.jobsLearnt = saved.jobsLearnt;
+    this.seenMs = saved.seenMs;
     this.learner.restore(saved.learner);
-    this.correction = new Correction(saved.shifts);
     this.offers.restore(saved.offers);
+  }
+
+  get jobsLearnt(): number {
+    return this.learner.waitsLearnt;
   }
 
   get isGuessing(): boolean {
     return this.jobsLearnt < GUESSING_BELOW;
   }
 
+  /** The idle CPUs that no waiting job wants. */
   get spareCpus(): number {
-    const request = requestOf({ user: OWN_USER, cpus: 1, limitMs: undefined });
-    const { idleCpus, competing } = situationOf(this.queue, request, this.reportedMs);
+    const { idleCpus, competing } = this.situations.of(this.ownRequest(), this.seenMs);
     return Math.max(0, idleCpus - competing.cpus);
   }
 
   /** The CPUs that our account's listed jobs hold or wait for. */
   get ownCpus(): number {
-    const { user } = this.queue.groupsOf(
-      requestOf({ user: OWN_USER, cpus: 1, limitMs: undefined }),
-    );
+    const { user } = this.queue.groupsOf(this.ownRequest());
     return user.pendingCpus + user.runningCpus;
   }
 
-  /** The wait of a job of ours, if it were submitted now. Changes nothing. */
-  forecast(job: { cpus: number; limitMs: number }, nowMs: number, added?: Added): WaitForecast {
-    const limitMs = job.limitMs + this.addedToLimitMs;
-    const request = requestOf({ user: OWN_USER, cpus: job.cpus, limitMs });
-    const situation = situationOf(this.queue, request, nowMs, added);
-    const hazards = this.learner.hazardsOf(featuresOf(situation), firstGuess(situation));
-    return new HazardForecast(hazards, this.correction);
+  /** Whether jobs with about as many CPUs and as long a limit have been seen to start. */
+  isFamiliar(size: Size): boolean {
+    return this.queue.groupsOf(this.ownRequest(size)).shape.past.starts >= FAMILIAR_FROM;
   }
 
-  onSubmit(job: ListedJob): WaitForecast {
-    const { submitMs } = job;
-    this.checkBounds(submitMs);
-    this.learner.train(submitMs);
+  /** The wait of a job of ours, if it were submitted now. Changes nothing. */
+  forecast(size: Size, nowMs: number, added?: Added): WaitForecast {
+    return this.learner.forecast(this.situations.of(this.ownRequest(size), nowMs, added));
+  }
+
+  /** Call it before a history is learnt for a site whose reports will show no jobs but ours. */
+  hideOthers(): void {
+    this.queue.hidesOthers = true;
+  }
+
+  /** Reads neither the job's start nor its end. */
+  onSubmit(job: ListedJob, nowMs = job.submitMs): WaitForecast {
     const request = requestOf(job);
-    const situation = situationOf(this.queue, request, submitMs);
-    const [features, guess] = [featuresOf(situation), firstGuess(situation)];
-    const forecast = new HazardForecast(this.learner.hazardsOf(features, guess), this.correction);
-    const weight = (1 + situation.series.jobs) ** -0.5;
-    const example = { features, guess, submitMs, waitedMs: Infinity, started: false, weight };
-    this.learner.add(example);
-    this.open.set(job.id, example);
-    for (const [level, chance] of LEVELS.entries())
-      this.checks.add({
-        atMs: submitMs + forecast.boundMs(chance),
-        turn: this.turns++,
-        level,
-        example,
-      });
-    this.queue.onSubmit(job.id, request, submitMs);
+    this.queue.noteCpusInUse();
+    const forecast = this.learner.onSubmit(job.id, this.situations.of(request, nowMs));
+    this.queue.onSubmit(job.id, request, nowMs);
+    this.seenMs = Math.max(this.seenMs, nowMs);
     this.revision++;
     return forecast;
   }
@@ -116,76 +101,92 @@ export class WaitModel {
   onStart(id: string, nowMs: number): void {
     const job = this.queue.job(id);
     if (!job || job.startMs !== undefined) return;
-    this.close(id, nowMs, true);
+    this.stopFollowing(id, nowMs, true);
     this.queue.onStart(job, nowMs);
     this.recentWaitsMs = [nowMs - job.submitMs, ...this.recentWaitsMs.slice(0, RECENT_WAITS - 1)];
   }
 
+  /** The job has ended, or has left without starting. */
   onEnd(id: string, nowMs: number): void {
     const job = this.queue.job(id);
-    if (!job) return;
-    this.close(id, nowMs, false);
-    this.queue.onEnd(id, job, nowMs);
+    this.stopFollowing(id, nowMs, false);
+    if (job) this.queue.onEnd(id, job, nowMs);
   }
 
-  onReport(
-    { idleCpus, jobs, hidesOthers = false, addedToLimitMs = 0, waitsMs = [] }: QueueReport,
-    nowMs: number,
-  ): void {
-    const { queue } = this;
-    const listed = new Set(jobs.filter((job) => !job.isHeld).map(({ id }) => id));
-    for (const id of [...queue.ids()]) if (!listed.has(id)) this.onEnd(id, this.reportedMs);
-    const news = jobs.filter((job) => !job.isHeld && this.passedOver.get(job.id) !== 'ended');
-    let examples = nowMs - this.reportedMs > LONGEST_GAP_MS ? 0 : MOST_EXAMPLES_A_REPORT;
-    for (const { type, atMs, job } of inOrder(news.flatMap(eventsOf))) {
+  onReport(report: QueueReport, nowMs: number): void {
+    const { queue, seenMs } = this;
+    const { goneIds, events, releasedIds } = this.listings.changesIn(report.jobs, seenMs);
+    for (const id of goneIds) this.onEnd(id, seenMs);
+    const isWatched = this.hasReport && nowMs - seenMs <= LONGEST_GAP_MS;
+    const isFresh = ({ type, atMs, job }: QueueEvent) =>
+      type === 'submit' && atMs >= seenMs - MINUTE_MS && !releasedIds.has(job.id);
+    const examples = new Set(
+      isWatched ? evenSample(events.filter(isFresh), MOST_A_REPORT.examples) : [],
+    );
+    for (const event of events) {
+      const { type, atMs, job } = event;
       if (type === 'start') this.onStart(job.id, atMs);
       else if (type === 'end') this.onEnd(job.id, atMs);
-      else if (queue.job(job.id)) continue;
-      else if (atMs > this.reportedMs - 2000 && examples-- > 0) this.onSubmit(job);
+      else if (examples.has(event)) this.onSubmit(job, atMs);
       else queue.onSubmit(job.id, requestOf(job), atMs);
     }
-    this.passedOver = new Map(
-      jobs.filter((job) => job.endMs !== undefined).map(({ id }) => [id, 'ended']),
-    );
-    queue.cpus = Math.max(queue.cpus, idleCpus + queue.all.runningCpus);
-    queue.unlistedCpus = queue.cpus - idleCpus - queue.all.runningCpus;
-    queue.hidesOthers = hidesOthers;
-    const longMs = waitsMs.filter((ms) => ms > IMMEDIATE_START_MS).sort((a, b) => a - b);
-    queue.othersWaitMs = longMs[longMs.length >> 1] ?? 0;
-    this.addedToLimitMs = addedToLimitMs;
-    this.reportedMs = nowMs;
+    // These waited before a restart, and it is unknown until when.
+    if (!this.hasReport)
+      for (const id of [...this.learner.openIds]) if (!queue.job(id)) this.onEnd(id, seenMs);
+    this.takeState(report);
+    this.seenMs = nowMs;
+    this.hasReport = true;
+    if (this.learner.catchUp(nowMs, MOST_A_REPORT.lessons)) this.revision++;
   }
 
+  /** The jobs that wait and run are left out, since the next report lists them. */
   save(): SavedWaits {
-    return this.saveForForecasts();
+    return this.saveWith(true);
   }
 
+  /** Far smaller than `save`, and enough for a copy that only forecasts. */
   saveForForecasts(): SavedWaits {
-    const { jobsLearnt, learner, correction, offers } = this;
+    return this.saveWith(false);
+  }
+
+  private saveWith(examples: boolean): SavedWaits {
+    const { seenMs, queue, learner, offers } = this;
     return {
-      jobsLearnt,
-      learner: learner.save(),
-      shifts: [...correction.shifts],
+      version: 1,
+      seenMs,
+      groups: queue.save(),
+      learner: learner.save(examples),
       offers: offers.save(),
     };
   }
 
-  private close(id: string, nowMs: number, started: boolean): void {
-    const example = this.open.get(id);
-    if (!example) return;
-    this.open.delete(id);
-    example.waitedMs = Math.max(0, nowMs - example.submitMs);
-    example.started = started;
-    this.jobsLearnt += Number(started);
-    this.revision++;
+  private takeState({
+    idleCpus,
+    hidesOthers = false,
+    addedToLimitMs = 0,
+    waitsMs = [],
+  }: QueueReport): void {
+    const { queue } = this;
+    const listedCpus = idleCpus + queue.all.runningCpus;
+    queue.cpus = Math.max(queue.cpus, listedCpus);
+    queue.unlistedCpus = queue.cpus - listedCpus;
+    queue.hidesOthers = hidesOthers;
+    const longMs = waitsMs.filter((ms) => ms > IMMEDIATE_START_MS).sort((a, b) => a - b);
+    queue.othersWaitMs = longMs[longMs.length >> 1] ?? 0;
+    this.addedToLimitMs = addedToLimitMs;
   }
 
-  private checkBounds(nowMs: number): void {
-    for (let check = this.checks.first; check && check.atMs < nowMs; check = this.checks.first) {
-      this.checks.delete(check);
-      const { submitMs, waitedMs, started } = check.example;
-      const held = submitMs + waitedMs <= check.atMs;
-      if (started || !held) this.correction = this.correction.after(check.level, held);
-    }
+  private stopFollowing(id: string, nowMs: number, started: boolean): void {
+    this.seenMs = Math.max(this.seenMs, nowMs);
+    if (this.learner.onLeave(id, nowMs, started)) this.revision++;
   }
+
+  private ownRequest({ cpus, limitMs }: Size = { cpus: 1, limitMs: Infinity }): Request {
+    return requestOf({ user: OWN_USER, cpus, limitMs: limitMs + this.addedToLimitMs });
+  }
+}
+
+function evenSample<Item>(items: readonly Item[], most: number): Item[] {
+  const stride = Math.ceil(items.length / most);
+  return items.filter((_, index) => index % stride === 0);
 }

@@ -1,0 +1,73 @@
+/** The stored form of a wait model. It holds no user's name or id, and no queue's. */
+import { z } from 'zod';
+import { weightCount } from '../../methods/perceptron.ts';
+import { BINS } from './bins.ts';
+import { LEVELS } from './correction.ts';
+import { INPUTS, LANDMARKS } from './features.ts';
+import { NETWORK_SHAPE } from './hazard-network.ts';
+
+const count = z.number().min(0);
+const numbers = (length: number) => z.array(z.number()).length(length);
+
+/** How a group's jobs have fared. The waits are `scaled`: the last one, and two moving means. */
+const group = z.object({
+  starts: count,
+  lastWait: count,
+  quickWait: count,
+  slowWait: count,
+  runs: count,
+  usedShare: count,
+  peakCpus: count,
+  peakMs: z.number(),
+  lastSubmitMs: z.number(),
+  lastStartMs: z.number(),
+  lastEndMs: z.number(),
+});
+
+const example = z.object({
+  values: numbers(INPUTS),
+  landmarks: numbers(LANDMARKS),
+  guess: numbers(BINS),
+  submitMs: z.number(),
+  weight: count,
+  isOwn: z.boolean(),
+  /** The job's id, while it waits. */
+  wait: z.union([z.object({ id: z.string() }), z.object({ ms: count, started: z.boolean() })]),
+});
+
+const learner = z.object({
+  waitsLearnt: count,
+  network: z.object({
+    weights: numbers(weightCount(NETWORK_SHAPE)),
+    evidence: z.array(count).length(NETWORK_SHAPE.hidden + NETWORK_SHAPE.outputs),
+  }),
+  shifts: numbers(LEVELS.length),
+  /** Of our own user, and of our queue. */
+  embeddings: z.array(numbers(NETWORK_SHAPE.hidden + 1)).length(2),
+  examples: z.array(example),
+});
+
+/** A moving count of outcomes, and of how many more went badly than was stated. */
+const tally = z.object({ count, shortfall: z.number() });
+const offers = z.object({ starts: tally, promises: tally });
+
+const waits = z.object({
+  version: z.literal(1),
+  /** When the queue was last seen. */
+  seenMs: z.number(),
+  groups: z.record(z.string(), group),
+  learner,
+  offers,
+});
+
+export type SavedGroup = z.infer<typeof group>;
+export type SavedLearner = z.infer<typeof learner>;
+export type SavedOffers = z.infer<typeof offers>;
+export type SavedWaits = z.infer<typeof waits>;
+
+export function readSavedWaits(saved: unknown): SavedWaits {
+  const result = waits.safeParse(saved);
+  if (result.success) return result.data;
+  const { path, message } = result.error.issues[0]!;
+  throw new Error([path.join('.'), message].filter(Boolean).join(': '));
+}
