@@ -5,7 +5,7 @@ export const LEVELS = [0.5, 0.9, 0.95, 0.99] as const;
 const STATED = LEVELS.map(logOddsOf);
 /** The rates that are aimed at. Misses come in spells, so a bound that is aimed exactly would often fall short. */
 const AIMS = [0.5, 0.903, 0.954, 0.9925];
-/** How far a miss raises each level, and how far a burst does, in log odds. */
+/** How far a miss raises each level, and how far a doubt of 1 does, in log odds. */
 const STEPS = [0.002, 0.004, 0.006, 0.016];
 const WIDENING = [0, 0.24, 0.3, 0.4];
 const SHIFT = { least: -0.7, most: 3 };
@@ -36,10 +36,9 @@ export class Correction {
     return chanceFrom(mapped(logOddsOf(stated), STATED, this.needed));
   }
 
-  /** For a job that is one of a burst of this size, where 0 is none. */
-  widened(burst: number): Correction {
-    if (burst === 0) return this;
-    return new Correction(this.shifts.map((shift, level) => shift + burst * WIDENING[level]!));
+  /** For a forecast that there is cause to doubt. 0 is none. */
+  widened(doubt: number): Correction {
+    return new Correction(this.shifts.map((shift, level) => shift + doubt * WIDENING[level]!));
   }
 
   after(level: number, held: boolean): Correction {

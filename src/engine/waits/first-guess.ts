@@ -43,7 +43,7 @@ function chanceAtOnce(situation: Situation): number {
   if (request.cpus + competing.cpus > idleCpus) return situation.turnMs === 0 ? 0.6 : 0.1;
   // A few idle CPUs in a busy pool may be scattered, or saved for a job that cannot be seen.
   const busy = Math.max(0, 1 - (2 * idleCpus) / cpus);
-  return 0.99 - (hidesOthers || othersWaitMs > 0 ? 0.6 : 0.3) * busy ** 2;
+  return 0.996 - (hidesOthers || othersWaitMs > 0 ? 0.6 : 0.3) * busy ** 2;
 }
 
 function usualWaitMs({ all, groups, ownSmaller, othersWaitMs }: Situation): number {

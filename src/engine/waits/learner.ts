@@ -19,6 +19,8 @@ const RECENCY = 6;
 const GUESS = { share: 0.02, waits: 5 };
 /** A user's waiting jobs tend to be late together. Bounds widen noticeably from this many on. */
 const BURST_JOBS = 100;
+/** They are also wider at first. Half of that is gone after so many waits. */
+const FIRST_DOUBT = { size: 2, waits: 500 };
 
 /** What was known at a job's submission, and how long it has been seen to wait. */
 interface Example extends Features, Input {
@@ -187,7 +189,10 @@ export class WaitLearner {
     const before = startedBefore(this.network.hazardsOf(input)).map(
       (chance, bin) => chance + share * (guessed[bin]! - chance),
     );
-    return new HazardForecast(before, this.correction.widened(Math.log1p(own.jobs / BURST_JOBS)));
+    const doubt =
+      Math.log1p(own.jobs / BURST_JOBS) +
+      FIRST_DOUBT.size / (1 + this.waitsLearnt / FIRST_DOUBT.waits);
+    return new HazardForecast(before, this.correction.widened(doubt));
   }
 
   private schedule(atMs: number, learn: Lesson['learn']): void {

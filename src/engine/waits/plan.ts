@@ -38,7 +38,9 @@ export class Plan {
 
   /** A copy with this many more CPUs throughout. */
   plus(cpus: number): Plan {
-    return new Plan(this.freeCpus.map((free) => free + cpus));
+    const freeCpus = this.freeCpus.slice();
+    for (let step = 0; step < STEPS; step++) freeCpus[step]! += cpus;
+    return new Plan(freeCpus);
   }
 
   /** When a job could first run. `Infinity` if the CPUs that the plan knows of would never be enough. */
