@@ -8,7 +8,9 @@ import {
   signIn,
   tabTo,
   textOf,
+  visit,
 } from '../support/dashboard.ts';
+import { brokerWithPartner, BUSY_QUEUE } from '../support/partner-waits.ts';
 import { dropAnswer, proxyTo } from '../support/proxy.ts';
 
 async function fill(page, fields) {
@@ -65,6 +67,32 @@ describeInBrowser('submitting from the dashboard', (newPage) => {
     await button(page, 'Submit as best effort').click();
     await heading(page, 'Job 1').waitFor();
     expect(await owner.json('show', '1')).toMatchObject({ promise: null, limitSeconds: 7200 });
+  });
+
+  test("the quote lists a partner's wait, also for an array that is refused", async () => {
+    const me = await brokerWithPartner();
+    const link = async () => (await me.ok('open', '--print')).trim();
+    const { page, problems } = await signIn(await newPage(), { link }, 'submit');
+    const rows = card(page, 'Quote').getByRole('row');
+    await textOf(rows).toMatch(/Usual wait\s+95% within.*far\/main\s+\d.*a guess/s);
+    await page.getByText('More options').click();
+    await fill(page, { ...TOO_SOON, Array: '1-3' });
+    await textOf(card(page, 'Quote')).toMatch(/deadline cannot be.*far\/main.*first task/s);
+    expect(problems).toEqual([]);
+  });
+
+  test('it says what would start sooner', async () => {
+    const { page } = await signIn(await newPage(), await ownerWithBroker());
+    const waits = [BUSY_QUEUE];
+    await page.route('**/api/v1/quotes', async (route) =>
+      route.fulfill({ json: { ...(await (await route.fetch()).json()), waits } }),
+    );
+    await visit(page, 'submit');
+    await textOf(card(page, 'Quote')).toMatch(/north\/batch\s+2h 10m\s+19h\s+8,412 jobs/);
+    await textOf(card(page, 'Quote')).toContain(
+      'with a time limit of 1h 30m it would usually wait 4m',
+    );
+    await textOf(card(page, 'Quote')).toContain('with 1 CPU it would usually wait 20s');
   });
 
   test('a job that fits nowhere is refused with the reason, and the form is kept', async () => {
