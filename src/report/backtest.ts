@@ -39,7 +39,7 @@ export function backtestPage({ file, summary }: Backtest): Page {
         ]),
       ),
       note(
-        'A bound holds if the job waits no longer. ▼ marks one that held less often than stated. A typical time is a geometric mean. ' +
+        'A bound holds if the job waits no longer. ▼ marks one that held less often than stated; by chance alone, a sound one often falls a little short. A typical time is a geometric mean. ' +
           'The loss is the pinball loss of log(wait + 1 minute), which grows both with misses and with loose bounds.',
       ),
       note(skipped > 0 && `The backtest skipped ${plural(skipped, 'row')}.`),
