@@ -20,7 +20,7 @@ test('the table of waits is followed by flags that can be typed', () => {
 
 test("a quote lists a partner's wait, whether or not it is refused", { tags: 'slow' }, async () => {
   const { ok, run, json } = await brokerWithPartner();
-  const table = /\n\nQUEUE .*\nfar\/main +\d.* a guess: no jobs seen yet\n/;
+  const table = /\n\nQUEUE .*\nfar\/lab\/main +\d.* a guess: no jobs seen yet\n/;
   const granted = await ok('quote', '--time', '1h');
   expect(granted).toMatch(table);
   expect(granted).not.toContain('first task');

@@ -74,10 +74,10 @@ describeInBrowser('submitting from the dashboard', (newPage) => {
     const link = async () => (await me.ok('open', '--print')).trim();
     const { page, problems } = await signIn(await newPage(), { link }, 'submit');
     const rows = card(page, 'Quote').getByRole('row');
-    await textOf(rows).toMatch(/Usual wait\s+95% within.*far\/main\s+\d.*a guess/s);
+    await textOf(rows).toMatch(/Usual wait\s+95% within.*far\/lab\/main\s+\d.*a guess/s);
     await page.getByText('More options').click();
     await fill(page, { ...TOO_SOON, Array: '1-3' });
-    await textOf(card(page, 'Quote')).toMatch(/deadline cannot be.*far\/main.*first task/s);
+    await textOf(card(page, 'Quote')).toMatch(/deadline cannot be.*far\/lab\/main.*first task/s);
     expect(problems).toEqual([]);
   });
 

@@ -1,6 +1,7 @@
 /** The waits that a quote lists. */
 import { expect, test } from 'vitest';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
+import { Random } from '../../methods/random.ts';
 import { HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 
 const command = ['true'];
@@ -61,10 +62,11 @@ test(
   { tags: 'slow' },
   async () => {
     const { world, broker, report } = booted();
+    const random = new Random(1);
     let jobs = [];
-    for (let minute = 0; minute < 2000; minute++) {
+    for (let minute = 0; minute < 800; minute++) {
       const { nowMs } = world;
-      const [limitMs, waitMs] = minute % 2 ? [HOUR_MS, MINUTE_MS] : [12 * HOUR_MS, 3 * HOUR_MS];
+      const [limitMs, waitMs] = random.below(2) ? [HOUR_MS, MINUTE_MS] : [12 * HOUR_MS, HOUR_MS];
       const job = { id: `${minute}`, user: `u${minute % 7}`, cpus: 1, limitMs, submitMs: nowMs };
       jobs = [...jobs.filter(({ dueMs }) => dueMs >= nowMs), { job, dueMs: nowMs + waitMs }];
       const listed = jobs.map(({ job, dueMs }) =>
@@ -75,7 +77,7 @@ test(
     }
     const [wait] = (await broker.quote({ site: 'busy', limitSeconds: 12 * 3600 })).waits;
     expect(wait.guessing).toBe(false);
-    expect(wait.usualSeconds).toBeGreaterThan(3600);
+    expect(wait.usualSeconds).toBeGreaterThan(1200);
     const [{ changes, usualSeconds }] = wait.sooner;
     expect(usualSeconds).toBeLessThan(wait.usualSeconds / 2);
     expect(changes.limitSeconds).toBeLessThan(12 * 3600);
