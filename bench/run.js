@@ -12,10 +12,10 @@ const BENCHMARKS = [
   'auto',
   'harm',
   'odds',
-  'waits',
   'learning',
   'policies',
   'plan',
+  'waits',
   'dashboard',
   'large',
 ];
