@@ -15,6 +15,7 @@ const BENCHMARKS = [
   'learning',
   'policies',
   'plan',
+  'waits',
   'dashboard',
   'large',
 ];
