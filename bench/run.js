@@ -12,6 +12,7 @@ const BENCHMARKS = [
   'auto',
   'harm',
   'odds',
+  'grid',
   'learning',
   'policies',
   'plan',

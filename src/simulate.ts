@@ -1,4 +1,5 @@
 import { createPolicy } from './create-policy.ts';
+import { readBackgrounds } from './formats/backgrounds.ts';
 import { badInput } from './model/errors.ts';
 import type { Grid } from './model/grid.ts';
 import { arrayOf, type Indexed } from './model/indexed.ts';
@@ -8,10 +9,11 @@ import { totalOf } from './model/total.ts';
 import { suggest } from './model/words.ts';
 import { cutRuntimeMs, totalSkipped, type Workload } from './model/workload.ts';
 import type { PolicyDefinition } from './policies/definition.ts';
+import { easy } from './policies/easy.ts';
 import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
 import { findPolicy } from './policies/registry.ts';
 import { checkFailures, type Failures } from './simulator/failures.ts';
-import { loggedGrid } from './simulator/logged-grid.ts';
+import { loggedGrid, withLoggedPools } from './simulator/logged-grid.ts';
 import { measure } from './simulator/metrics.ts';
 import { keptInPartitions } from './simulator/partitions.ts';
 import { replay } from './simulator/replay.ts';
@@ -45,19 +47,30 @@ export function simulate(workload: Workload, options: SimulateOptions = {}): Sim
   return { jobs: arrayOf(jobs), summary };
 }
 
+/** The grid with its backgrounds read, and with their pools at the sites that list none. */
+export function withBackgrounds(grid: Grid): Grid {
+  return { sites: readBackgrounds(grid).sites.map(withLoggedPools) };
+}
+
 /** `simulate`, for callers that only pass over the jobs. */
 export function simulateLazily(workload: Workload, options: SimulateOptions): LazySimulation {
-  const { grid = loggedGrid(workload), policy, seed = DEFAULT_SEED, onProgress } = options;
+  const { policy, seed = DEFAULT_SEED, onProgress } = options;
   const definition = typeof policy === 'object' ? policy : findPolicy(policy);
   const { onRefusal = 'best-effort' } = options;
   if (!ON_REFUSAL.includes(onRefusal))
     throw badInput(`onRefusal cannot be "${onRefusal}"; ${suggest(onRefusal, ON_REFUSAL)}`);
   if (options.failures) checkFailures(options.failures);
-  const { jobs, skipped, refusals, prediction, failures } = replay(
+  const grid = options.grid ? withBackgrounds(options.grid) : loggedGrid(workload);
+  const { jobs, skipped, refusals, prediction, failures, backgrounds } = replay(
     keptInPartitions(workload.jobs, grid),
     grid,
     createPolicy(definition, options),
-    { onProgress, onRefusal, failures: options.failures && { ...options.failures, seed } },
+    {
+      onProgress,
+      onRefusal,
+      failures: options.failures && { ...options.failures, seed },
+      clusterPolicy: () => createPolicy(easy),
+    },
   );
 
   const skippedByReason = { ...workload.skipped };
@@ -72,6 +85,7 @@ export function simulateLazily(workload: Workload, options: SimulateOptions): La
     ...(refusals && { refusals }),
     ...(prediction && { prediction }),
     ...(failures && { failures }),
+    ...(backgrounds.length > 0 && { backgrounds }),
     skipped: totalSkipped(skippedByReason),
     skippedByReason,
     cutAtLimit: totalOf(workload.jobs, (job) => Number(cutRuntimeMs(job) < job.runtimeMs)),

@@ -4,8 +4,8 @@ import { SITE_KINDS, type Grid, type PoolSpec, type SiteSpec } from '../model/gr
 import { totalOf } from '../model/total.ts';
 import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
 import { plural } from '../model/words.ts';
-import { isLocal, parseKind } from '../sites/kinds.ts';
-import { checkReach, REACH_FIELDS, reachOf } from './reach.ts';
+import { isLocal, kindName, parseKind } from '../sites/kinds.ts';
+import { checkReach, pathFrom, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
 import {
   amount,
@@ -63,9 +63,15 @@ const site = fields({
   bandwidth: positive(parseSize).optional(),
   allow: names.optional(),
   pools: z.array(pool).min(1, 'a site needs at least one pool').optional(),
+  background: word.optional(),
   ...REACH_FIELDS,
 })
   .superRefine(checkReach)
+  .superRefine((stated, context) => {
+    if (stated.background === undefined || stated.kind === 'slurm') return;
+    const message = `a site of kind ${kindName(stated)} has no use for this; it is for kind slurm`;
+    context.addIssue({ code: 'custom', path: ['background'], message });
+  })
   .refine((stated) => !isLocal(stated) || stated.pools, {
     path: ['pools'],
     error: 'this is required',
@@ -95,13 +101,14 @@ export function readGrid(path: string): Grid {
 
 export function parseGrid(text: string, directory = '.'): Grid {
   const sites = parseYaml(text, gridFile).sites.map(
-    ({ name, kind, price, bandwidth, allow, pools = [], ...stated }): SiteSpec => ({
+    ({ name, kind, price, bandwidth, allow, pools = [], background, ...stated }): SiteSpec => ({
       name,
       kind,
       price,
       bytesPerSecond: bandwidth,
       allow,
       pools: pools.flatMap(poolsOf),
+      background: background && pathFrom(directory, background),
       reach: reachOf(stated, directory),
     }),
   );

@@ -2,15 +2,17 @@ import { Document, visit } from 'yaml';
 import type { Grid, PoolSpec } from '../model/grid.ts';
 import { formatSize, parseSize } from '../model/units.ts';
 
-/** An inferred or generated grid as a grid file, a pool to a line. It has only the keys that those use. */
+/** An inferred or generated grid as a grid file, a pool to a line. It has only keys that a simulation uses. */
 export function formatGrid({ sites }: Grid, comment: readonly string[]): string {
   const document = new Document(
     {
-      sites: sites.map(({ name, price, bytesPerSecond, pools }) => ({
+      sites: sites.map(({ name, kind, price, bytesPerSecond, background, pools }) => ({
         name,
+        kind,
         price,
         bandwidth: exactSize(bytesPerSecond),
-        pools: pools.map(poolEntry),
+        background: typeof background === 'string' ? background : undefined,
+        pools: pools.length > 0 ? pools.map(poolEntry) : undefined,
       })),
     },
     { aliasDuplicateObjects: false },

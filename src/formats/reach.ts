@@ -68,12 +68,15 @@ export function checkReach(site: Stated & { kind?: SiteKind }, context: z.Refine
   }
 }
 
+export function pathFrom(directory: string, path: string): string {
+  return path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(directory, path);
+}
+
 /** @param directory the grid file's, from which paths on this machine count. */
 export function reachOf(stated: Stated, directory: string): Reach | undefined {
   if (Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
   const { sshConfig, tokenFile, caFile, grace, reportEvery, ...rest } = stated;
-  const onThisMachine = (path: string | undefined) =>
-    path && (path.startsWith('~/') ? join(homedir(), path.slice(2)) : resolve(directory, path));
+  const onThisMachine = (path: string | undefined) => path && pathFrom(directory, path);
   return {
     ...rest,
     directory: resolve(directory),

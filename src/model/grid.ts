@@ -1,6 +1,7 @@
 import { GridlarkError } from './errors.ts';
 import type { Resources } from './resources.ts';
 import { suggest } from './words.ts';
+import type { Workload } from './workload.ts';
 
 /** All the sites. */
 export interface Grid {
@@ -23,10 +24,12 @@ export interface SiteSpec {
   readonly bytesPerSecond?: number;
   /** The users, and the groups as `@name`, who may run jobs here; everyone, if unstated. */
   readonly allow?: readonly string[];
-  /** Empty for a cluster or a partner whose pools are left to be discovered. */
+  /** Empty for a cluster or a partner whose pools are left to be discovered, or taken from `background`. */
   readonly pools: readonly PoolSpec[];
+  /** For a simulation, other people's jobs at this cluster, or the path of their log. A live broker ignores it. */
+  readonly background?: Workload | string;
   readonly reach?: Reach;
-  /** Set by a live broker where jobs wait in a queue that is not ours, so nothing can be reserved. */
+  /** Set by a live broker or a replay where jobs wait in a queue that is not ours, so nothing can be reserved. */
   readonly foreignQueue?: boolean;
   /** Set by a live broker: what reaching the site adds to each job's time. */
   readonly overheadMs?: number;

@@ -110,6 +110,18 @@ export interface FailureCounts {
   readonly lost: number;
 }
 
+/** Other people's jobs at a simulated cluster, up to the end of our last job. */
+export interface BackgroundMetrics {
+  readonly site: string;
+  /** Those that were submitted, without the skipped. */
+  readonly jobs: number;
+  readonly skippedByReason: SkipCounts;
+  /** The share of the site's CPU time that they used, from our first submission on. */
+  readonly utilisation: number;
+  /** For how long our jobs went on after the log's last submission; 0 if the log was long enough. */
+  readonly outlastedBy: number;
+}
+
 export interface SiteMetrics {
   readonly name: string;
   readonly jobs: number;
@@ -126,6 +138,8 @@ export interface Summary extends Metrics {
   readonly prediction?: PredictionMetrics;
   /** Only where failures were injected. */
   readonly failures?: FailureCounts;
+  /** Only where sites have backgrounds. No other figure counts their jobs. */
+  readonly backgrounds?: readonly BackgroundMetrics[];
   readonly skipped: number;
   readonly skippedByReason: SkipCounts;
   /** Jobs whose run time was cut at their limit. */

@@ -1,7 +1,8 @@
 import { basename } from 'node:path';
+import { backgroundWarnings } from '../model/background-warnings.ts';
 import type { Metrics, Summary } from '../model/results.ts';
 import { formatDuration, formatSeconds } from '../model/units.ts';
-import { plural } from '../model/words.ts';
+import { listSome, plural } from '../model/words.ts';
 import { formatNumber, formatShare } from './charts/format.ts';
 import { section } from './figure.ts';
 import { comparisonSections } from './figures/comparison.ts';
@@ -186,8 +187,15 @@ function faults({ failures }: Summary): string[] {
   ];
 }
 
-function caveats({ skipped, cutAtLimit, jobsWithoutLimit }: Summary): string[] {
+function caveats(summary: Summary): string[] {
+  const { skipped, cutAtLimit, jobsWithoutLimit, backgrounds = [] } = summary;
+  const shared = backgrounds.map(
+    ({ site, utilisation }) => `${formatShare(utilisation)} of ${site}`,
+  );
   return [
+    shared.length > 0 &&
+      `Other people's jobs used ${listSome(shared)}; the figures and charts count yours alone.`,
+    ...backgroundWarnings([summary]).map((warning) => `${capital(warning)}.`),
     skipped > 0 && `The replay skipped ${plural(skipped, 'row')}.`,
     cutAtLimit > 0 && `The run time of ${plural(cutAtLimit, 'job')} was cut at the limit.`,
     jobsWithoutLimit > 0 &&

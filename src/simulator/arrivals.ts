@@ -13,7 +13,7 @@ interface Parts {
   readonly rows: Rows;
   readonly onRefusal: OnRefusal;
   /** Has the policy answer the jobs that have arrived so far. */
-  readonly answerArrivals: () => void;
+  readonly answerArrivals?: () => void;
 }
 
 /** Submits a log's jobs to the engine, as their users would have. */
@@ -94,7 +94,7 @@ export class Arrivals {
     const { engine, rows, onRefusal, answerArrivals } = this.parts;
     if (onRefusal === 'best-effort' || !hasTerms(spec) || engine.whyNoPool(spec)) return spec;
     // A quote must take account of what the earlier arrivals of this instant were promised.
-    if (engine.makesPromises) answerArrivals();
+    if (engine.makesPromises) answerArrivals?.();
     const { quote, verdict, changes } = runToEnd(
       negotiate(engine, [spec], spec.submitMs, { onRefusal }),
     );

@@ -29,6 +29,9 @@ export interface PoolChange extends TimedEvent {
   readonly up: boolean;
 }
 
+/** The capacity of a pool that is down. */
+export const DOWN = { cpus: 0, memoryBytes: 0, gpus: 0 };
+
 const ATTEMPTS = MAX_REQUEUES + 1;
 
 /** Draws the faults of one replay. No draw depends on the schedule, so every policy meets the same ones. */

@@ -1,10 +1,21 @@
-import { singlePoolGrid, type Grid } from '../model/grid.ts';
+import { singlePoolGrid, type Grid, type SiteSpec } from '../model/grid.ts';
 import type { Workload } from '../model/workload.ts';
 import { partitionGrid } from './partitions.ts';
 
 /** The grid for a replay that is given none. */
 export function loggedGrid(workload: Workload): Grid {
   return hasPartitions(workload) ? partitionGrid(workload.jobs) : loggedMachine(workload);
+}
+
+/** A site that has a background and lists no pools gets those that the log describes. */
+export function withLoggedPools(site: SiteSpec): SiteSpec {
+  if (typeof site.background !== 'object' || site.pools.length > 0) return site;
+  const { sites } = loggedGrid(site.background);
+  // Two clusters of one log may have partitions of the same name.
+  const pools = sites.flatMap(({ name, pools }) =>
+    sites.length === 1 ? pools : pools.map((pool) => ({ ...pool, name: `${name}-${pool.name}` })),
+  );
+  return { ...site, pools };
 }
 
 export function hasPartitions({ jobs }: Workload): boolean {

@@ -6,13 +6,20 @@ import type { Grid } from '../model/grid.ts';
 import type { Indexed } from '../model/indexed.ts';
 import type { OnRefusal } from '../model/job.ts';
 import { stallAfterMs } from '../model/recovery.ts';
-import type { FailureCounts, JobResult, PredictionMetrics, Refusals } from '../model/results.ts';
+import type {
+  BackgroundMetrics,
+  FailureCounts,
+  JobResult,
+  PredictionMetrics,
+  Refusals,
+} from '../model/results.ts';
 import { wholeMs } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { cutRuntimeMs, type SkipCounts, type WorkloadJob } from '../model/workload.ts';
 import { Arrivals } from './arrivals.ts';
+import { Clusters } from './background/clusters.ts';
 import { EventQueue, type TimedEvent } from './event-queue.ts';
-import { Faults, type Failures, type PoolChange } from './failures.ts';
+import { DOWN, Faults, type Failures, type PoolChange } from './failures.ts';
 import { PredictionScore } from './predictions.ts';
 import { Rows } from './rows.ts';
 
@@ -23,12 +30,15 @@ export interface Replay {
   readonly refusals: Refusals | undefined;
   readonly prediction: PredictionMetrics | undefined;
   readonly failures: FailureCounts | undefined;
+  readonly backgrounds: readonly BackgroundMetrics[];
 }
 
 interface ReplayOptions {
   readonly onRefusal?: OnRefusal;
   readonly failures?: Failures & { readonly seed: number };
   readonly onProgress?: (ended: number, total: number) => void;
+  /** Makes the scheduler of a site that has a background. Without it, backgrounds are left out. */
+  readonly clusterPolicy?: () => Policy;
   /** Called after every round, for tests. */
   readonly onRound?: (engine: Engine, nowMs: number) => void;
 }
@@ -40,19 +50,23 @@ export function replay(
   policy: Policy,
   options: ReplayOptions = {},
 ): Replay {
-  // Nobody else's jobs are simulated, so every queue is ours.
-  const ours = { foreignQueue: false, overheadMs: 0 };
+  const clusters = Clusters.of(grid, options.clusterPolicy);
   // `Object.assign` keeps the sites in one V8 shape. A spread would not, which slows every read.
-  const sites = grid.sites.map((site) => Object.assign({}, site, ours));
-  return new Replayer(jobs, new Engine({ sites }, policy), policy, options).run();
+  const sites = grid.sites.map((site) =>
+    Object.assign({}, site, {
+      foreignQueue: clusters?.has(site) ?? false,
+      overheadMs: 0,
+      // A policy can read its sites, and a background holds the future.
+      background: undefined,
+    }),
+  );
+  return new Replayer(jobs, new Engine({ sites }, policy), policy, clusters, options).run();
 }
 
 interface Execution extends TimedEvent {
   readonly run: Run;
   readonly outcome: Outcome | 'stalled';
 }
-
-const DOWN = { cpus: 0, memoryBytes: 0, gpus: 0 };
 
 /** One replay. A job's id in the engine is its position in the file, because a log's own ids may repeat. */
 class Replayer {
@@ -63,6 +77,8 @@ class Replayer {
   private readonly stopped = new Set<Run>();
   private readonly faults: Faults | undefined;
   private readonly score: PredictionScore | undefined;
+  /** How many runs have begun and not ended. */
+  private executing = 0;
   private arrivalsUndecided = false;
   private nowMs = -Infinity;
 
@@ -70,6 +86,7 @@ class Replayer {
     private readonly jobs: readonly WorkloadJob[],
     private readonly engine: Engine,
     private readonly policy: Policy,
+    private readonly clusters: Clusters | undefined,
     private readonly options: ReplayOptions,
   ) {
     const { onRefusal = 'best-effort', failures } = options;
@@ -84,14 +101,22 @@ class Replayer {
   }
 
   run(): Replay {
-    const { rows, arrivals, completions, faults } = this;
+    const { rows, arrivals, completions, faults, clusters } = this;
+    clusters?.measureFrom(arrivals.nextMs);
     while (rows.ended < this.jobs.length) {
-      const nowMs = (this.nowMs = this.nextMs());
+      const ownMs = this.nextOwnMs();
+      const nowMs = (this.nowMs = Math.min(ownMs, clusters?.nextMs ?? Infinity));
       for (let due = completions.takeDue(nowMs); due; due = completions.takeDue(nowMs)) {
         if (this.stopped.size === 0 || !this.stopped.delete(due.run)) this.complete(due);
       }
       for (let due = faults?.takeDue(nowMs); due; due = faults?.takeDue(nowMs))
         this.changePool(due);
+      if (clusters) {
+        const anyWaited = this.anyWaits;
+        this.runClusters(clusters);
+        if (nowMs < ownMs && !anyWaited) continue;
+        clusters.report(this.engine, nowMs);
+      }
       while (arrivals.nextMs === nowMs) {
         const id = arrivals.submitNext();
         if (id) this.score?.onArrival(this.engine.job(id)!, cutRuntimeMs(this.jobs[Number(id)]!));
@@ -107,21 +132,43 @@ class Replayer {
       refusals: arrivals.refusals,
       prediction: this.score?.metrics(),
       failures: faults?.counts,
+      backgrounds: clusters?.metrics(this.nowMs) ?? [],
     };
   }
 
-  private nextMs(): number {
-    const { arrivals, completions, engine, faults } = this;
+  /** Whether any job of ours has arrived and not begun. */
+  private get anyWaits(): boolean {
+    return this.engine.size > this.executing;
+  }
+
+  /** The next event but for those at clusters. */
+  private nextOwnMs(): number {
+    const { arrivals, completions, engine, faults, clusters } = this;
     const nextMs = Math.min(arrivals.nextMs, completions.nextMs, engine.nextWakeMs);
+    const isIdle = nextMs === Infinity && (clusters?.nextMs ?? Infinity) === Infinity;
     // Outages never end, so they count as a next event only while a pool is down: its return may let a job start.
-    if (nextMs === Infinity && (faults?.allUp ?? true))
-      throw leftWaiting(this.jobs.length - this.rows.ended);
+    if (isIdle && (faults?.allUp ?? true)) throw leftWaiting(this.jobs.length - this.rows.ended);
     return faults ? Math.min(nextMs, faults.nextMs) : nextMs;
   }
 
   private decide(): void {
     this.arrivalsUndecided = false;
-    while (this.carryOut(this.engine.decide(this.nowMs)));
+    const { engine, clusters, nowMs } = this;
+    for (let again = true; again;) {
+      again = this.carryOut(engine.decide(nowMs));
+      if (!clusters?.isDue(nowMs)) continue;
+      // What we handed over or took back has changed a cluster's queue.
+      again ||= this.anyWaits;
+      this.runClusters(clusters);
+      clusters.report(engine, nowMs);
+    }
+  }
+
+  private runClusters(clusters: Clusters): void {
+    for (const run of clusters.advance(this.nowMs)) {
+      this.engine.onBegin(run.job.id, this.nowMs, this.nowMs);
+      this.begin(run);
+    }
   }
 
   /** Returns whether anything was reported back, so that the engine must decide again. */
@@ -130,11 +177,12 @@ class Replayer {
     for (const decision of decisions) {
       switch (decision.type) {
         case 'start':
-          this.start(decision.run);
+          if (decision.run.pending) this.handOver(decision.run);
+          else this.begin(decision.run);
           break;
         case 'stop':
         case 'withdraw':
-          this.stopped.add(decision.run);
+          this.abandon(decision.run);
           this.end(decision.run, 'requeued');
           reported = true;
           break;
@@ -161,7 +209,13 @@ class Replayer {
     return reported;
   }
 
-  private start(run: Run): void {
+  private handOver(run: Run): void {
+    this.rows.start(Number(run.job.id), run, Infinity);
+    this.clusters!.handOver(run);
+  }
+
+  private begin(run: Run): void {
+    this.executing++;
     this.score?.onStart(run);
     const index = Number(run.job.id);
     const beginMs = run.startMs + run.transferMs;
@@ -191,9 +245,14 @@ class Replayer {
     const pool = this.engine.pools[index]!;
     this.engine.onCapacity(pool, up ? pool.size : DOWN, this.nowMs);
     for (const run of [...pool.running]) {
-      this.stopped.add(run);
+      this.abandon(run);
       this.lose(run);
     }
+    this.clusters?.setUp(pool, up, this.nowMs);
+  }
+
+  private abandon(run: Run): void {
+    if (!run.pending) this.stopped.add(run);
   }
 
   private lose(run: Run): Outcome {
@@ -202,7 +261,10 @@ class Replayer {
     return this.end(run, this.faults!.hit(index), ranMs);
   }
 
-  private end({ job }: Run, reported: Outcome, ranMs?: number): Outcome {
+  private end(run: Run, reported: Outcome, ranMs?: number): Outcome {
+    const { job } = run;
+    if (!run.pending) this.executing--;
+    this.clusters?.remove(run, this.nowMs);
     const index = Number(job.id);
     const { cost, outcome } = this.engine.onEnd(job.id, reported, this.nowMs, ranMs);
     if (outcome === 'requeued') {

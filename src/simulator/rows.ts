@@ -61,6 +61,7 @@ export class Rows {
     if (chance !== undefined && !this.chances.has(index)) this.chances.set(index, chance);
   }
 
+  /** @param beginMs `Infinity` for a job that has yet to begin in a foreign queue. */
   start(index: number, { job, pool }: Run, beginMs: number): void {
     if (!job.promise) this.stateChance(index, job.chance);
     this.states[index] = 'running';
@@ -76,7 +77,7 @@ export class Rows {
   finish(index: number, cost: number, nowMs: number): void {
     this.costs[index]! += cost;
     this.finishesMs[index] = nowMs;
-    // A job may be lost while its input travels.
+    // A job may be lost while its input travels, or while it is pending.
     if (this.startsMs[index]! > nowMs) this.startsMs[index] = nowMs;
   }
 

@@ -28,9 +28,9 @@ export async function whatIf(
     );
 
   const workload = { jobs: past.map(({ job }) => job) };
-  const grid = {
-    sites: live.sites.map((site) => ({ ...site, foreignQueue: false, overheadMs: undefined })),
-  };
+  // A background's clock is not that of the broker's past, and a live broker never reads one.
+  const ours = { foreignQueue: false, overheadMs: undefined, background: undefined };
+  const grid = { sites: live.sites.map((site) => ({ ...site, ...ours })) };
   const replayed = simulate(workload, { ...own, grid }).summary;
   const changed = simulate(workload, { ...other, grid: enlarged(grid, extraPool) }).summary;
   const results = past.map(({ result }) => result);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { SingleBar } from 'cli-progress';
 import { Option, type Command } from 'commander';
 import { writeSummary } from '../../formats/results.ts';
+import { backgroundWarnings } from '../../model/background-warnings.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalSkipped } from '../../model/workload.ts';
@@ -106,6 +107,7 @@ export async function compare(path: string, flags: Flags): Promise<void> {
   const { deadlines, skippedByReason, perfectEstimates } = summaries[0]!;
   if (totalSkipped(skippedByReason) > 0) complain(`rows skipped: ${skipReport(skippedByReason)}`);
   if (perfectEstimates) complain('the log has no limits, so the policies had perfect estimates');
+  backgroundWarnings(summaries).forEach(complain);
   const by = flags.by ?? (deadlines.total > 0 ? 'missed' : 'slowdown');
   const result = {
     rankedBy: by,

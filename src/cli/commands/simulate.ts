@@ -1,6 +1,7 @@
 import { SingleBar } from 'cli-progress';
 import type { Command } from 'commander';
 import { writeResults } from '../../formats/results.ts';
+import { backgroundWarnings } from '../../model/background-warnings.ts';
 import type { Summary } from '../../model/results.ts';
 import { formatSeconds, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -11,7 +12,7 @@ import { makeOutDirectory } from '../output/directory.ts';
 import { failuresOf, withFailureFlags, type FailureFlags } from '../flags/failures.ts';
 import { offerInferredGrid } from '../output/inferred-grid.ts';
 import { withExample } from '../flags/readers.ts';
-import { figure, percent, print, printFields, printJson } from '../output/print.ts';
+import { complain, figure, percent, print, printFields, printJson } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { predictionFields, printCalibration, promiseFields } from '../output/promise-report.ts';
@@ -57,6 +58,7 @@ async function run(path: string, flags: Flags): Promise<void> {
     }),
   );
   if (flags.out !== undefined) makeOutDirectory(flags.out);
+  backgroundWarnings([summary]).forEach(complain);
   if (isInferred) offerInferredGrid(grid, flags.out);
   const reported = writeReport?.(() => ({
     kind: 'replay',
@@ -99,7 +101,7 @@ function failureFields(failures: Summary['failures']): [string, string][] {
 }
 
 function printSummary(summary: Summary): void {
-  const { deadlines, refusals, sites, cutAtLimit, jobsWithoutLimit } = summary;
+  const { deadlines, refusals, sites, backgrounds, cutAtLimit, jobsWithoutLimit } = summary;
   const unfinished = summary.jobs - summary.completed;
   printFields([
     ['Policy', summary.policy],
@@ -138,6 +140,17 @@ function printSummary(summary: Summary): void {
         figure(site.jobs),
         percent(site.utilisation),
         figure(site.cost),
+      ]),
+    ]);
+  }
+  if (backgrounds) {
+    print("\nThose figures count your jobs alone. Other people's were:\n");
+    printTable([
+      ['SITE', 'JOBS', 'UTILISATION'],
+      ...backgrounds.map(({ site, jobs, utilisation }) => [
+        site,
+        figure(jobs),
+        percent(utilisation),
       ]),
     ]);
   }

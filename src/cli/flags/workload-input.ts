@@ -6,7 +6,12 @@ import type { Grid } from '../../model/grid.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural, listSome } from '../../model/words.ts';
 import type { Workload } from '../../model/workload.ts';
-import { simulateLazily, type LazySimulation, type SimulateOptions } from '../../simulate.ts';
+import {
+  simulateLazily,
+  withBackgrounds,
+  type LazySimulation,
+  type SimulateOptions,
+} from '../../simulate.ts';
 import { hasPartitions, loggedGrid, loggedMachine } from '../../simulator/logged-grid.ts';
 import { partitionsNotIn } from '../../simulator/partitions.ts';
 import { skipReport } from '../output/describe.ts';
@@ -63,11 +68,16 @@ export function loadReplayInput(path: string, flags: InputFlags): ReplayInput {
 }
 
 function simulatedGrid(path: string): Grid {
-  const grid = readGrid(path);
+  const stated = readGrid(path);
+  const grid = at(path, () => withBackgrounds(stated));
+  for (const { name, background } of grid.sites) {
+    const warnings = typeof background === 'object' ? background.warnings : undefined;
+    for (const warning of warnings ?? []) complain(`the background of ${name}: ${warning}`);
+  }
   const unknown = grid.sites.find(({ pools }) => pools.length === 0);
   if (!unknown) return grid;
   throw badInput(
-    `${path}: the site ${unknown.name} lists no pools, and a simulation cannot discover them; "gridlark sites" shows what to list`,
+    `${path}: the site ${unknown.name} lists no pools, and a simulation can take them only from a "background"; "gridlark sites" shows what to list`,
   );
 }
 

@@ -1,0 +1,55 @@
+/** A site and its jobs, as the cluster's own scheduler is given them. */
+import type { Run } from '../../engine/policy.ts';
+import type { Grid, SiteSpec } from '../../model/grid.ts';
+import type { JobSpec } from '../../model/job.ts';
+import { OWN_USER } from '../../model/reports.ts';
+import type { WorkloadJob } from '../../model/workload.ts';
+import { keptInPartitions } from '../partitions.ts';
+
+/**
+ * Each pool is a site of its own, so that a job can ask for it by name. It has no speed, since the log's run
+ * times were measured on this cluster, and our limits come already stretched.
+ */
+export function clusterGrid({ pools }: SiteSpec): Grid {
+  return { sites: pools.map((pool) => ({ name: pool.name, pools: [{ ...pool, speed: 1 }] })) };
+}
+
+/** What a batch system knows of each job, which leaves out such things as deadlines and budgets. */
+export function othersJobs(log: readonly WorkloadJob[], grid: Grid): WorkloadJob[] {
+  const pools = new Set(grid.sites.map(({ name }) => name));
+  return keptInPartitions(log, grid).map((job) => {
+    const { name, feature } = job.partition ?? {};
+    const isKept = feature !== undefined && job.features?.includes(feature);
+    return {
+      id: job.id,
+      // The prefix keeps every name, and the lack of one, apart from `OWN_USER`.
+      user: `other ${job.user ?? ''}`,
+      submitMs: job.submitMs,
+      runtimeMs: job.runtimeMs,
+      limitMs: job.limitMs,
+      cpus: job.cpus,
+      memoryBytes: job.memoryBytes,
+      gpus: job.gpus,
+      nodes: job.nodes,
+      features: job.features,
+      priority: job.priority,
+      after: job.after,
+      site: !isKept && name !== undefined && pools.has(name) ? name : undefined,
+    };
+  });
+}
+
+/** Our job as it is submitted there. Its priority counts only in our own queue. */
+export function ownJob(id: string, { job, pool, allowedMs }: Run, nowMs: number): JobSpec {
+  return {
+    id,
+    user: OWN_USER,
+    submitMs: nowMs,
+    limitMs: allowedMs,
+    cpus: job.cpus,
+    memoryBytes: job.memoryBytes,
+    gpus: job.gpus,
+    nodes: job.nodes,
+    site: pool.name,
+  };
+}
