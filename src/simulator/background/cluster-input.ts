@@ -49,7 +49,6 @@ export function ownJob(id: string, { job, pool, allowedMs }: Run, nowMs: number)
     cpus: job.cpus,
     memoryBytes: job.memoryBytes,
     gpus: job.gpus,
-    nodes: job.nodes,
     site: pool.name,
   };
 }
