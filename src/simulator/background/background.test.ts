@@ -176,9 +176,18 @@ describe('our jobs', () => {
       job('last', { submit: 9e4, site: 'c' }),
     ];
     const home = { name: 'home', pools: [{ name: 'p', cpus: 1 }] };
+    const decide = (round) => {
+      for (const each of [...round.queue]) round.start(each, each.pools[0]);
+    };
+    const firstPool = { name: 'first-pool', description: '', create: () => ({ decide }) };
+    const left = vi.spyOn(WaitModel.prototype, 'onEnd');
     let results;
-    const listed = callsOf('onSubmit', () => (results = outcomes('fcfs', grid(full, home), ours)));
+    const listed = callsOf('onSubmit', () => {
+      results = outcomes(firstPool, grid(full, home), ours);
+    });
     expect(listed.map(([{ submitMs }]) => submitMs)).toEqual([0, 2000, 9e7]);
+    const [, [{ id }]] = listed;
+    expect(left.mock.calls[0]).toEqual([id, results.moved.startMs]);
     expect(results).toMatchObject({
       moved: { site: 'home', state: 'completed', cost: 0 },
       last: { startMs: 1e8 },
@@ -201,7 +210,7 @@ test('a policy cannot reach a background through its pools', () => {
   expect(sites[0]).toMatchObject({ foreignQueue: true, background: undefined });
 });
 
-test("a change in a background's future changes no earlier decision or promise", () => {
+test("a background's future changes no earlier decision or promise", { tags: 'slow' }, () => {
   const cutMs = 40_000_000;
   const ours = randomJobs(3, 60, { widest: 2, gap: 500, from: 20_000, within: 20_000 });
   const logs = [1, 2].map((seed) => randomJobs(seed, 300));
