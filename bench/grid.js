@@ -1,5 +1,5 @@
 // A lab with no cluster of its own, and accounts on three busy ones whose other jobs come from real logs.
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'csv-stringify/sync';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
@@ -84,7 +84,10 @@ function row(path, clusters, policy) {
       : ['', '', '', ''];
   const meanWait = sum(jobs, (job) => job.waiting_time) / jobs.length / MINUTE;
   const cells = [...odds, whole(missed), meanWait.toFixed(1), seconds.toFixed(1)];
-  return { missed, cells: [clusters.join(', '), `\`${policy}\``, ...cells] };
+  const { backgrounds } = JSON.parse(readFileSync(join(scratch, 'summary.json'), 'utf8'));
+  if (backgrounds.some(({ outlastedBy }) => outlastedBy > 0))
+    throw new Error(`A log of ${clusters.join(', ')} ends before the lab's jobs do.`);
+  return { missed, backgrounds, cells: [clusters.join(', '), `\`${policy}\``, ...cells] };
 }
 
 /** Each `--case NAME` chooses one of the cases; by default, all run. */
@@ -99,7 +102,11 @@ export default function grid({ case: asked }) {
     );
     const others = OTHER_POLICIES.map((policy) => row(path, clusters, policy));
 
-    console.log(`${name}: ${whole(LAB.jobs)} jobs in days ${fromDay} to ${fromDay + LAB.days}\n`);
+    const use = auto.backgrounds.map(
+      ({ site, utilisation }) => `${percent(utilisation)} of ${site}`,
+    );
+    console.log(`${name}: ${whole(LAB.jobs)} jobs in days ${fromDay} to ${fromDay + LAB.days}.`);
+    console.log(`Other people used ${use.join(', ')}.\n`);
     printTable(
       [
         ...['Clusters', 'Policy', 'Promised', 'Kept', 'Mean stated odds', 'Broken', 'Missed'],

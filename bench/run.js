@@ -1,6 +1,7 @@
 // Takes the figures in docs/performance.md: all of them, or those named after `npm run bench --`.
 // Each `--peer 'name=command {log}'` is another program to time beside Gridlark.
 // `large` takes `--case NAME`, `--timeout SECONDS`, and `--checkout DIRECTORY` to measure another build.
+// `grid` takes `--case NAME` too.
 import { parseArgs } from 'node:util';
 
 const BENCHMARKS = [

@@ -25,6 +25,7 @@ test('the command and the library replay a background, and say where it falls sh
   const { stdout, stderr } = await run('simulate', ...replay, '--out', 'out');
   const read = (name) => readFileSync(path('out', name), 'utf8');
   expect(stdout).toMatch(/Mean wait +1m 30s[^]*your jobs alone[^]*campus +1 +81\.8%/);
+  expect(stderr).not.toContain('states no size');
   expect(stderr).toContain('campus is short of 1 job: fits no pool (size)');
   expect(stderr).toContain('campus submits its last job 1m 55s before yours end');
   expect(read('jobs.csv').trim().split('\n').slice(1)).toEqual([
@@ -43,6 +44,12 @@ test('compare gives each policy the background, and warns once', { tags: 'slow' 
   expect(stderr.match(/before yours end/g)).toHaveLength(1);
   for (const policy of ['auto', 'mct'])
     expect(JSON.parse(readFileSync(path('out', policy, 'summary.json'), 'utf8')).meanWait).toBe(90);
+});
+
+test('a size that had to be assumed is said', async () => {
+  const { run, write, replay } = lab();
+  write('grid/others.swf', 'runtime,cpus\n100,3\n');
+  expect((await run('simulate', ...replay)).stderr).toContain('gets 3 CPUs, by its widest job');
 });
 
 test.each([

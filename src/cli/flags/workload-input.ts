@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { readGrid } from '../../formats/grid-file.ts';
 import { readWorkload, type ReadOptions } from '../../formats/workload.ts';
 import { at, badInput } from '../../model/errors.ts';
-import type { Grid } from '../../model/grid.ts';
+import type { Grid, SiteSpec } from '../../model/grid.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural, listSome } from '../../model/words.ts';
 import type { Workload } from '../../model/workload.ts';
@@ -70,14 +70,25 @@ export function loadReplayInput(path: string, flags: InputFlags): ReplayInput {
 function simulatedGrid(path: string): Grid {
   const stated = readGrid(path);
   const grid = at(path, () => withBackgrounds(stated));
-  for (const { name, background } of grid.sites) {
-    const warnings = typeof background === 'object' ? background.warnings : undefined;
-    for (const warning of warnings ?? []) complain(`the background of ${name}: ${warning}`);
-  }
+  for (const [index, site] of grid.sites.entries())
+    warnOfBackground(site, stated.sites[index]!.pools.length > 0);
   const unknown = grid.sites.find(({ pools }) => pools.length === 0);
   if (!unknown) return grid;
   throw badInput(
     `${path}: the site ${unknown.name} lists no pools, and a simulation can take them only from a "background"; "gridlark sites" shows what to list`,
+  );
+}
+
+function warnOfBackground({ name, pools, background }: SiteSpec, listsPools: boolean): void {
+  if (typeof background !== 'object') return;
+  for (const warning of background.warnings ?? [])
+    complain(`the background of ${name}: ${warning}`);
+  const isByPeak = hasPartitions(background);
+  if (listsPools || (!isByPeak && background.cpus !== undefined)) return;
+  const cpus = totalOf(pools, (pool) => pool.cpus);
+  const basis = isByPeak ? "its partitions' peak use" : 'its widest job';
+  complain(
+    `the background of ${name} states no size, so the site gets ${plural(cpus, 'CPU')}, by ${basis}; list "pools" to choose`,
   );
 }
 

@@ -194,6 +194,23 @@ describe('our jobs', () => {
     });
   });
 
+  test('are hit by an outage while pending, at no cost, and the running others are lost', () => {
+    const full = grid(cluster('c', 1, [job('long', { run: 1e8 })], { price: 3600 }));
+    const outages = { meanUpMs: 1e7, meanDownMs: 1e4 };
+    const run = (requeue) =>
+      outcomes('easy', full, [job('a')], { failures: { outages, requeue } }).a;
+    const [lost, requeued] = [run(false), run(true)];
+    expect(lost).toMatchObject({ state: 'lost', startMs: lost.finishMs, cost: 0 });
+    expect(requeued).toMatchObject({ state: 'completed', cost: 10 });
+    expect(requeued.startMs).toBeGreaterThan(lost.finishMs);
+    expect(requeued.startMs).toBeLessThan(lost.finishMs + 1e6);
+  });
+
+  test('are reported if the policy never hands them over', () => {
+    const idle = { decide: () => undefined };
+    expect(() => replay([job('a')], busy(), idle, { clusterPolicy })).toThrow('left 1 job waiting');
+  });
+
   test('are turned away with onRefusal, if a full cluster cannot meet their deadlines', () => {
     const full = grid(cluster('c', 1, [job('long', { run: 1e5 })]));
     const ours = [job('ours', { submit: 10, run: 60, deadline: 100 })];
