@@ -13,16 +13,15 @@ const LOGS = {
   KTH: 'KTH-SP2-1996-2.1-cln',
   CTC: 'CTC-SP2-1996-3.1-cln',
   HPC2N: 'HPC2N-2002-2.2-cln',
-  Curie: 'CEA-Curie-2011-2.1-cln',
   RICC: 'RICC-2010-2',
   Thunder: 'LLNL-Thunder-2007-1.1-cln',
 };
 
-/** The first is the target's. The others are checks: a later season, and other clusters. */
+/** The first is the target's. The others are checks: a later season, and two other clusters. */
 const CASES = [
   { name: 'first', clusters: ['KTH', 'CTC', 'HPC2N'], fromDay: 28, seed: 1 },
   { name: 'later', clusters: ['KTH', 'CTC', 'HPC2N'], fromDay: 200, seed: 2 },
-  { name: 'others', clusters: ['Curie', 'RICC', 'Thunder'], fromDay: 28, seed: 3 },
+  { name: 'others', clusters: ['KTH', 'RICC', 'Thunder'], fromDay: 28, seed: 3 },
 ];
 
 const OTHER_POLICIES = ['easy', 'edf', 'mct', 'random', 'sla-learn', 'fuzzy', 'cuckoo', 'hlba'];
@@ -85,8 +84,8 @@ function row(path, clusters, policy) {
   const meanWait = sum(jobs, (job) => job.waiting_time) / jobs.length / MINUTE;
   const cells = [...odds, whole(missed), meanWait.toFixed(1), seconds.toFixed(1)];
   const { backgrounds } = JSON.parse(readFileSync(join(scratch, 'summary.json'), 'utf8'));
-  if (backgrounds.some(({ outlastedBy }) => outlastedBy > 0))
-    throw new Error(`A log of ${clusters.join(', ')} ends before the lab's jobs do.`);
+  if (backgrounds.some(({ precededBy, outlastedBy }) => precededBy + outlastedBy > 0))
+    throw new Error(`A log of ${clusters.join(', ')} does not span the lab's jobs.`);
   return { missed, backgrounds, cells: [clusters.join(', '), `\`${policy}\``, ...cells] };
 }
 

@@ -46,10 +46,12 @@ test('compare gives each policy the background, and warns once', { tags: 'slow' 
     expect(JSON.parse(readFileSync(path('out', policy, 'summary.json'), 'utf8')).meanWait).toBe(90);
 });
 
-test('a size that had to be assumed is said', async () => {
+test('an assumed size, and a log that begins late, are said', async () => {
   const { run, write, replay } = lab();
-  write('grid/others.swf', 'runtime,cpus\n100,3\n');
-  expect((await run('simulate', ...replay)).stderr).toContain('gets 3 CPUs, by its widest job');
+  write('grid/others.swf', 'submit,runtime,cpus\n70,100,3\n');
+  const { stderr } = await run('simulate', ...replay);
+  expect(stderr).toContain('gets 3 CPUs, by its widest job');
+  expect(stderr).toMatch(/campus begins 1m.* after your jobs do/);
 });
 
 test.each([

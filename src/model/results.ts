@@ -118,6 +118,8 @@ export interface BackgroundMetrics {
   readonly skippedByReason: SkipCounts;
   /** The share of the site's CPU time that they used, from our first submission on. */
   readonly utilisation: number;
+  /** By how long our first submission came before the log's; 0 if it did not. */
+  readonly precededBy: number;
   /** For how long our jobs went on after the log's last submission; 0 if the log was long enough. */
   readonly outlastedBy: number;
 }

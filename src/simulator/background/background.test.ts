@@ -102,6 +102,7 @@ describe("other people's jobs", () => {
         jobs: 1,
         skippedByReason: { 'fits no pool (size)': 1 },
         utilisation: 0.5,
+        precededBy: 0,
         outlastedBy: 130,
       },
     ]);

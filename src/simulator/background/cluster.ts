@@ -42,6 +42,7 @@ export class Cluster {
 
   private isUndecided = false;
   private submitted = 0;
+  private readonly firstSubmitMs: number;
   private lastSubmitMs = 0;
   private measuredFromMs = Infinity;
   private endedCpuMs = 0;
@@ -57,6 +58,7 @@ export class Cluster {
     this.others = othersJobs(log, grid);
     const rows = (this.rows = new Rows(this.others));
     this.arrivals = new Arrivals(this.others, { engine, rows, onRefusal: 'best-effort' });
+    this.firstSubmitMs = log.length > 0 ? this.arrivals.nextMs : 0;
   }
 
   get nextMs(): number {
@@ -124,6 +126,7 @@ export class Cluster {
       jobs: this.submitted,
       skippedByReason: rows.skipped,
       utilisation: offeredMs > 0 ? usedMs / offeredMs : 0,
+      precededBy: Math.max(0, this.firstSubmitMs - this.measuredFromMs) / SECOND_MS,
       outlastedBy: hasRunOut ? (nowMs - this.lastSubmitMs) / SECOND_MS : 0,
     };
   }
