@@ -178,6 +178,10 @@ export interface SiteReport {
   readonly runTimesMs?: ReadonlyMap<string, number>;
 }
 
+export function hidesOthers(report: SiteReport | undefined): boolean {
+  return Object.values(report?.queues ?? {}).some((queue) => queue.hidesOthers);
+}
+
 /** Everyone's jobs, or why the cluster does not give them. */
 export type Accounting = { readonly jobs: readonly PartitionedJob[] } | { readonly whyNot: string };
 

@@ -1,5 +1,6 @@
 /** The sites' conditions, for an engine on another thread. */
-import { WaitModel, type SavedWaits } from '../../engine/waits/wait-model.ts';
+import type { SavedWaits } from '../../engine/waits/saved.ts';
+import { WaitModel } from '../../engine/waits/wait-model.ts';
 import type { QueueReport } from '../../model/reports.ts';
 import type { Fleet, SiteCondition } from './fleet.ts';
 

@@ -3,7 +3,7 @@ import { groupBy } from '../../model/group-by.ts';
 import { jobsOfPool } from '../../model/partitions.ts';
 import type { ListedJob } from '../../model/reports.ts';
 import { listSome, plural } from '../../model/words.ts';
-import type { SiteReport } from '../../sites/site.ts';
+import { hidesOthers, type SiteReport } from '../../sites/site.ts';
 
 export interface HistoryFile {
   readonly path: string;
@@ -36,7 +36,6 @@ export interface SortedPast {
 /** @param report is from a cluster. */
 export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
   const cluster = report.cluster!;
-  const hidesOthers = Object.values(report.queues ?? {}).some((queue) => queue.hidesOthers);
   const { path } = file;
   const log = file.take();
   const unusable = (why: string) => ({ byPool: new Map(), note: `${path} is of no use: ${why}` });
@@ -46,7 +45,7 @@ export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
     const names = listSome([...clusters.keys()].map(String));
     return unusable(`it has the clusters ${names}, and this one is ${cluster.name ?? 'unnamed'}`);
   }
-  if (hidesOthers && here.every(({ user }) => user === here[0]!.user))
+  if (hidesOthers(report) && here.every(({ user }) => user === here[0]!.user))
     return unusable("it has one user's jobs, so the cluster would seem empty");
   const jobs = log.hasLocalTimes ? here.map((job) => moved(job, -cluster.utcOffsetMs)) : here;
 

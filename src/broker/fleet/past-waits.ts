@@ -1,5 +1,6 @@
 import { walkHistory } from '../../engine/waits/history.ts';
-import { WaitModel, type SavedWaits } from '../../engine/waits/wait-model.ts';
+import type { SavedWaits } from '../../engine/waits/saved.ts';
+import { WaitModel } from '../../engine/waits/wait-model.ts';
 import { messageOf } from '../../model/errors.ts';
 import { ENOUGH_PAST_JOBS, jobsOfPool, type ClusterFacts } from '../../model/partitions.ts';
 import type { ListedJob } from '../../model/reports.ts';
@@ -106,6 +107,7 @@ export class PastWaits {
 
   private async train(jobs: readonly ListedJob[], cpus: number | undefined): Promise<WaitModel> {
     const model = new WaitModel(cpus);
+    if (this.waits.hidesOthers) model.hideOthers();
     const walk = walkHistory(model, latestOf(jobs));
     for (let count = 0; !walk.next().done; count++)
       if (count % JOBS_A_TURN === 0) await this.parts.slicer.pause();

@@ -1,9 +1,10 @@
 import type { Logger } from 'pino';
-import { WaitModel, type SavedWaits } from '../../engine/waits/wait-model.ts';
+import { readSavedWaits, type SavedWaits } from '../../engine/waits/saved.ts';
+import { WaitModel } from '../../engine/waits/wait-model.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { kindOf } from '../../sites/kinds.ts';
-import type { SiteReport } from '../../sites/site.ts';
+import { hidesOthers, type SiteReport } from '../../sites/site.ts';
 import type { HistoryRecord, WaitSource } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
@@ -37,7 +38,7 @@ export class SiteWaits {
     this.source = this.savedSource = store.waits.source(site.name);
     for (const { pool, model: text } of store.waits.models(site.name)) {
       try {
-        this.keep(pool, readSaved(text), true);
+        this.keep(pool, readSavedWaits(JSON.parse(text)), true);
       } catch (error) {
         log.warn(
           { site: site.name, pool },
@@ -55,6 +56,11 @@ export class SiteWaits {
 
   get identity(): string | null {
     return this.source.identity;
+  }
+
+  /** Whether the site lists no jobs but ours. */
+  get hidesOthers(): boolean {
+    return hidesOthers(this.latest?.report);
   }
 
   /** Which past jobs the models have learnt from, or why none. */
@@ -154,10 +160,3 @@ export class SiteWaits {
 }
 
 const isSaved = ({ model, savedRevision }: Kept) => model.revision === savedRevision;
-
-/** The model itself refuses an object that it cannot use. */
-function readSaved(text: string): SavedWaits {
-  const saved: unknown = JSON.parse(text);
-  if (typeof saved !== 'object' || !saved) throw new Error('it is not an object');
-  return saved as SavedWaits;
-}

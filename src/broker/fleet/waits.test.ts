@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import {
   asSacctDump,
   CAMPUS,
@@ -10,6 +10,7 @@ import {
 } from '../../../test/support/busy-cluster.ts';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { createPolicy } from '../../create-policy.ts';
+import { WaitModel } from '../../engine/waits/wait-model.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { readHistoryFiles } from '../../wiring/history-files.ts';
 import { conditionsForCopy, restoreConditions } from './copied-conditions.ts';
@@ -120,17 +121,20 @@ describe('a wait model', () => {
     expect(lab.learnt()).toBe(20);
   });
 
-  test.for(['{"jobsLe', '{}', 'null', '0'])('that is stored as %s is replaced', async (text) => {
-    const lab = await started();
-    lab.see(5);
-    lab.world.advance(SECOND_MS);
-    lab.world.store.waits.saveModel('campus', 'main', text);
-    lab.crash();
-    expect(lab.world.warnings.at(-1)).toContain('waits at campus/main cannot be read');
-    await lab.report();
-    lab.see(1);
-    expect([lab.learnt(), lab.asked()]).toEqual([1, 2]);
-  });
+  test.for(['{"jobsLe', '{}', 'null', '{"version":2}'])(
+    'that is stored as %s is replaced',
+    async (text) => {
+      const lab = await started();
+      lab.see(5);
+      lab.world.advance(SECOND_MS);
+      lab.world.store.waits.saveModel('campus', 'main', text);
+      lab.crash();
+      expect(lab.world.warnings.at(-1)).toContain('waits at campus/main cannot be read');
+      await lab.report();
+      lab.see(1);
+      expect([lab.learnt(), lab.asked()]).toEqual([1, 2]);
+    },
+  );
 
   test('is dropped when the name of its site comes to mean another cluster', async () => {
     const lab = await started();
@@ -227,6 +231,16 @@ describe("a cluster's accounting", () => {
     await lab.report();
     expect([lab.asked(), lab.learnt()]).toEqual([4, 9]);
   });
+});
+
+test('where others are hidden, a history file is learnt as the reports will show the queue', async () => {
+  const hideOthers = vi.spyOn(WaitModel.prototype, 'hideOthers');
+  onTestFinished(() => hideOthers.mockRestore());
+  const lab = campus();
+  lab.boot(asSacctDump(pastJobs(9, 1e12).map((job, index) => ({ ...job, user: `u${index}` }))));
+  await lab.report({ hidesOthers: true });
+  expect(hideOthers).toHaveBeenCalled();
+  expect(lab.learnt()).toBe(9);
 });
 
 test('a history file takes the place of the accounting, and is learnt again only when it changes', async () => {

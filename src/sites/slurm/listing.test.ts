@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { OWN_USER } from '../../model/reports.ts';
 import { SiteClock } from '../shell/site-clock.ts';
-import { listJobs, Releases } from './listing.ts';
+import { listJobs } from './listing.ts';
 import { parseJob } from './queue.ts';
 
 const list = (...lines) => listJobs(lines.map(parseJob), '7', new SiteClock());
@@ -56,16 +56,6 @@ test('huge arrays are cut short, in the same way whatever their order', () => {
   const ids = list(...lines).map(({ id }) => id);
   expect(new Set(ids).size).toBe(20 * 1000 + 80 * 10);
   expect(list(...lines.toReversed()).map(({ id }) => id)).toEqual(ids);
-});
-
-test('a job that was held waits from its release, even if it was next seen running', () => {
-  const releases = new Releases();
-  const submitted = (nowMs, ...lines) =>
-    releases.applyTo(list(...lines), nowMs).map(({ submitMs }) => submitMs);
-  const running = '2|N/A|8|RUNNING|main|1|100|895|1195|5:00|None|name';
-  submitted(890_000, pending('Dependency'), pending('Dependency', 'N/A', 2));
-  expect(submitted(900_000, pending('Priority'), running)).toEqual([900_000, 895_000]);
-  expect(submitted(910_000, pending('Priority'), running)).toEqual([900_000, 895_000]);
 });
 
 test("a site's times stay put through slow replies, and follow a clock that is set", () => {

@@ -69,21 +69,3 @@ function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
       startMs === undefined && (HELD.test(line.reason) || /HOLD|SPECIAL_EXIT/.test(line.state)),
   };
 }
-
-/** Counts the wait of a job that was held from its release, as the accounting does. */
-export class Releases {
-  /** By id, the jobs of the last report that were ever seen held. One that still is has no time. */
-  private releasedMs = new Map<string, number | undefined>();
-
-  applyTo(jobs: readonly PartitionedJob[], nowMs: number): PartitionedJob[] {
-    const before = this.releasedMs;
-    this.releasedMs = new Map();
-    return jobs.map((job) => {
-      if (job.isHeld) this.releasedMs.set(job.id, undefined);
-      if (job.isHeld || !before.has(job.id)) return job;
-      const submitMs = Math.min(before.get(job.id) ?? nowMs, job.startMs ?? job.endMs ?? Infinity);
-      this.releasedMs.set(job.id, submitMs);
-      return { ...job, submitMs };
-    });
-  }
-}

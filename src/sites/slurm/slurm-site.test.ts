@@ -95,7 +95,7 @@ PreemptMode=REQUEUE`,
     ]);
   });
 
-  test('a listed job keeps its id and its times, and a held one waits from its release', async () => {
+  test('a listed job keeps its id and its times as it is released and starts', async () => {
     const release = await occupy();
     const submit = async (...flags) => {
       const id = await cluster.run(
@@ -133,9 +133,7 @@ PreemptMode=REQUEUE`,
       { ...tasks[1], startMs: expect.any(Number) },
       tasks[2],
     ]);
-    const [released] = await listed(8);
-    expect(released).toMatchObject({ id: whileHeld.id, isHeld: false });
-    expect(released.submitMs).toBeGreaterThan(whileHeld.submitMs);
+    expect(await listed(8)).toEqual([{ ...whileHeld, isHeld: false, startMs: expect.any(Number) }]);
   });
 
   test('a job for more nodes than its partition has runs on those that there are', async () => {

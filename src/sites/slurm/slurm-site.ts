@@ -11,7 +11,7 @@ import type { Accounting, RemoteOptions, SiteListener } from '../site.ts';
 import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
-import { listJobs, Releases } from './listing.ts';
+import { listJobs } from './listing.ts';
 import { NODE_FORMAT } from './partitions.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
@@ -69,7 +69,6 @@ function slurmDialect(
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
-  const releases = new Releases();
   let configDueMs = 0;
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
@@ -95,7 +94,7 @@ function slurmDialect(
       clock.compare(poll);
       if (poll.lines('config').length > 0) configDueMs = performance.now() + CONFIG_EVERY_MS;
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
-      return cluster.report(releases.applyTo(jobs, poll.nowMs), backstopMarginMs(graceMs));
+      return cluster.report(jobs, backstopMarginMs(graceMs));
     },
     readFailure,
     neverStarts: (job, pool) => neverStarts(job, cluster.allNodesUp(pool)),
