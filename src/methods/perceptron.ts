@@ -17,7 +17,7 @@ export interface Input {
 export type SavedPerceptron = { weights: number[]; evidence: number[] };
 
 /** The size of a step, and the share of evidence that is kept at each. Without forgetting, learning would stop. */
-const UNITS = { rate: 0.03, kept: 0.9999 };
+const UNITS = { rate: 0.04, kept: 0.9999 };
 const EMBEDDINGS = { rate: 0.15, kept: 0.999 };
 
 /**

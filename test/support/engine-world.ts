@@ -1,6 +1,8 @@
 import { createPolicy } from '../../src/create-policy.ts';
 import { Engine } from '../../src/engine/engine.ts';
 import { fullQuote } from '../../src/engine/quotes/negotiation.ts';
+import { WaitModel } from '../../src/engine/waits/wait-model.ts';
+import { OWN_USER } from '../../src/model/reports.ts';
 import { checkSanity } from './engine-sanity.ts';
 
 export const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -14,6 +16,11 @@ export const machine = (name, cpus, { speed = 1, ...site } = {}) => ({
 
 export const cluster = (name, cpus, site = {}) =>
   machine(name, cpus, { foreignQueue: true, ...site });
+
+const listed = ({ job: { id, cpus, limitMs }, startMs, pending }) => ({
+  ...{ id, cpus, limitMs, user: OWN_USER, submitMs: startMs },
+  startMs: pending ? undefined : startMs,
+});
 
 /** An engine driven by hand, as a broker drives it. Jobs need one CPU for a minute unless they say otherwise. */
 export function world(policyName, ...sites) {
@@ -39,8 +46,15 @@ export function world(policyName, ...sites) {
     decisions: [],
     spec: (id, rest = {}) => ({ id, submitMs: self.nowMs, cpus: 1, limitMs: MINUTE, ...rest }),
     quote: (rest = {}) => fullQuote(engine, [self.spec('quoted', rest)], self.nowMs),
-    report: (site, idleCpus, rest = {}) =>
-      engine.onQueue(pool(site), { idleCpus, waitsMs: [], ...rest }, self.nowMs),
+    /** By site. A test may put in one that has learnt. */
+    models: {},
+    /** Lists our runs there, and `rest.jobs` of other people. */
+    report(site, idleCpus, { jobs = [], ...rest } = {}) {
+      const model = (self.models[site] ??= new WaitModel(pool(site).size.cpus));
+      const ours = [...pool(site).running].map(listed);
+      model.onReport({ idleCpus, jobs: [...jobs, ...ours], ...rest }, self.nowMs);
+      engine.onQueue(pool(site), model, self.nowMs);
+    },
     setUp: (site, up) =>
       engine.onCapacity(
         pool(site),

@@ -12,7 +12,30 @@ import { POLICIES } from '../../policies/registry.ts';
 import { counterOffers } from '../quotes/negotiation.ts';
 import { runToEnd } from '../quotes/search.ts';
 
-const HOUR_LONG = { waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
+/** As a partner reports it. */
+const HOUR_LONG = { hidesOthers: true, waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
+const between = (least, most) => expect.toSatisfy((ms) => ms > least && ms < most);
+const ABOUT_AN_HOUR = between(20 * MINUTE, 90 * MINUTE);
+
+/** A full cluster, whose model has seen so many jobs wait for about an hour there. */
+function taught(name, count) {
+  const grid = world(name, cluster('a', 8));
+  for (let n = 0; n < count; n++) {
+    const job = { id: `past${n}`, user: 'them', cpus: 1, limitMs: MINUTE, submitMs: grid.nowMs };
+    grid.report('a', 0);
+    grid.report('a', 0, { jobs: [job] });
+    const startMs = (grid.nowMs += (50 + (n % 20)) * MINUTE);
+    grid.report('a', 0, { jobs: [{ ...job, startMs, endMs: startMs }] });
+  }
+  grid.nowMs += HOUR;
+  grid.report('a', 0);
+  return grid;
+}
+
+/** Someone else's job, which has just taken these CPUs. */
+const heldFor = (limitMs, cpus) => ({
+  jobs: [{ id: 'theirs', user: 'them', cpus, limitMs, submitMs: 0, startMs: 0 }],
+});
 
 describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
   const burst = (idleInA, report) => {
@@ -30,7 +53,7 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
 
   test.each([
     ['no waits seen', {}],
-    ['jobs that began at once', { waitsMs: [0, 900, 1200], freeInMs: 10 * MINUTE }],
+    ['jobs that began at once', { waitsMs: [0, 900, 1200], ...heldFor(10 * MINUTE, 8) }],
     ['long waits', HOUR_LONG],
   ])('a burst avoids a cluster that is full, with %s', (_, report) => {
     const sites = burst(0, report);
@@ -72,11 +95,14 @@ describe('the expected wait', () => {
 
   test('is only the launch until what we have handed over fills the idle CPUs', () => {
     expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 3)).toBe(SECOND);
-    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 4)).toBe(HOUR);
+    expect(waitAfter({ idleCpus: 4, ...HOUR_LONG }, 4)).toEqual(ABOUT_AN_HOUR);
   });
 
-  test('is no longer than the limits of the jobs that hold the CPUs', () => {
-    expect(waitAfter({ idleCpus: 0, ...HOUR_LONG, freeInMs: 5 * MINUTE })).toBe(5 * MINUTE);
+  test('is shortened by the limits of the jobs that hold the CPUs', () => {
+    expect(waitAfter({ idleCpus: 0, ...heldFor(5 * MINUTE, 100) })).toEqual(
+      between(2 * MINUTE, 6 * MINUTE),
+    );
+    expect(waitAfter({ idleCpus: 0, ...heldFor(5 * HOUR, 100) })).toBeGreaterThan(15 * MINUTE);
   });
 
   test('does not count our own jobs twice', () => {
@@ -94,7 +120,7 @@ describe('the expected wait', () => {
   test('costs nothing, uses up no limit, and teaches the predictor nothing', () => {
     const grid = world('auto', cluster('a', 8, { price: 60 }));
     grid.report('a', 0, HOUR_LONG);
-    expect(grid.quote({ budget: 1 }).forecast).toMatchObject({ startMs: HOUR, cost: 1 });
+    expect(grid.quote({ budget: 1 }).forecast).toMatchObject({ startMs: ABOUT_AN_HOUR, cost: 1 });
     grid.submit(['ran', 'refused'], { budget: 1 });
     grid.pass(HOUR);
     expect(grid.end('refused', 'failed').cost).toBe(0);
@@ -117,13 +143,12 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
   });
 
   test('hour-long waits refuse ten minutes, with an offer that is then promised', () => {
-    const grid = world(name, cluster('a', 8));
-    grid.report('a', 0, HOUR_LONG);
-    const asked = { deadlineMs: 10 * MINUTE };
+    const grid = taught(name, 300);
+    const { nowMs } = grid;
+    const asked = { deadlineMs: nowMs + 10 * MINUTE };
     expect(grid.quote(asked).refusal.by).toBe('deadline');
-    const [{ changes }] = runToEnd(counterOffers(grid.engine, [grid.spec('j', asked)], 0));
-    expect(changes.deadlineMs).toBeGreaterThan(HOUR);
-    expect(changes.deadlineMs).toBeLessThan(3 * HOUR);
+    const [{ changes }] = runToEnd(counterOffers(grid.engine, [grid.spec('j', asked)], nowMs));
+    expect(changes.deadlineMs - nowMs).toEqual(between(50 * MINUTE, 4 * HOUR));
     grid.submit('j', changes);
     expect(grid.engine.job('j').promise.kind).toBe('likely');
   });
@@ -134,9 +159,10 @@ test('a pending run says so, and its promise is at risk once the cluster proves 
   const risk = () => grid.engine.queueForecast().riskOf('j', grid.nowMs)?.reason;
   grid.report('a', 8);
   grid.submit('j', { deadlineMs: 5 * MINUTE });
-  grid.pass(30 * SECOND);
+  grid.pass(10 * SECOND);
   expect(grid.engine.explain('j', grid.nowMs).reason).toMatch(/^pending in the queue of a\/p/);
   expect(risk()).toBeUndefined();
+  grid.pass(20 * SECOND);
   grid.report('a', 0, HOUR_LONG);
   expect(risk()).toMatch(/still pending in a\/p.*late/);
   grid.engine.onBegin('j', grid.nowMs, grid.nowMs);
@@ -147,10 +173,10 @@ test("explain gives the wait in a cluster that other people's jobs fill", () => 
   const grid = world('easy', cluster('a', 8));
   const refusal = () => grid.engine.explain('j', grid.nowMs).pools[0].refusal;
   grid.engine.onArrival(grid.spec('j'), grid.nowMs);
-  grid.engine.onQueue(grid.engine.pools[0], { idleCpus: 8, waitsMs: [] }, grid.nowMs);
+  grid.report('a', 8);
   expect(refusal()).toBeUndefined();
-  grid.engine.onQueue(grid.engine.pools[0], { idleCpus: 0, waitsMs: [] }, grid.nowMs);
-  expect(refusal().reason).toBe("it would wait about 30m in the site's own queue");
+  grid.report('a', 0);
+  expect(refusal().reason).toMatch(/^it would wait about 2\dm.* in the site's own queue$/);
 });
 
 describe('withdrawal', () => {
@@ -226,7 +252,7 @@ describe("partners' offers", () => {
     expect(grid.quote({ offers, submitMs: 9.5 * MINUTE }).forecast.startMs).toBe(
       11.5 * MINUTE + SECOND,
     );
-    expect(grid.quote({ offers, submitMs: 0 }).forecast.startMs).toBe(70 * MINUTE);
+    expect(grid.quote({ offers, submitMs: 0 }).forecast.startMs).toBeGreaterThan(30 * MINUTE);
   });
 
   test.each(['auto', 'easy', 'conservative', 'mct'])('settle a tie by score under %s', (name) => {

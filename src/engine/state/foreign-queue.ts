@@ -12,6 +12,8 @@ import { WaitModel } from '../waits/wait-model.ts';
 const OFFER_STANDS_MS = MINUTE_MS;
 /** The chance of the bound that users are shown, and by which pools are compared for a job with a deadline. */
 export const BOUND_CHANCE = 0.95;
+/** A run is overdue once it has waited longer than the bound with this chance. */
+const OVERDUE_CHANCE = 0.8;
 /** It knows of no CPUs, so every queue counts as full. */
 const UNREPORTED = new WaitModel();
 
@@ -63,7 +65,7 @@ export class ForeignQueue {
       ownCpus: Math.min(model.ownCpus, this.pool.capacity.cpus - this.pool.free.cpus),
       oldest: { cpus: oldest?.job.cpus ?? Infinity, waitedMs: oldest ? this.waitedMs(oldest) : 0 },
     };
-    if (isFirst) this.forecastPendingAgain();
+    this.forecastPendingAgain(isFirst);
   }
 
   copyFrom(original: ForeignQueue): void {
@@ -96,7 +98,7 @@ export class ForeignQueue {
   chanceWithin(job: Job, slackMs: number, handover: Handover): number {
     const isNext = handover.atMs <= this.clock.nowMs && handover.freeCpus >= this.pool.free.cpus;
     const promised = isNext ? this.promisedChance(job, handover.atMs) : undefined;
-    return promised !== undefined && slackMs > this.offeredMs(job, handover.atMs)!
+    return promised !== undefined && slackMs >= this.offeredMs(job, handover.atMs)!
       ? promised
       : this.forecast(job, handover).chanceWithin(slackMs);
   }
@@ -138,6 +140,13 @@ export class ForeignQueue {
     return this.clock.nowMs - startMs - transferMs - this.pool.overheadMs;
   }
 
+  isOverdue(run: ActiveRun): boolean {
+    const waitedMs = this.waitedMs(run);
+    const isPastBound =
+      waitedMs > run.expectedWaitMs && run.wait!.chanceWithin(waitedMs) >= OVERDUE_CHANCE;
+    return isPastBound || this.hasFailedToStart(run);
+  }
+
   /** What is left of a pending run's wait, given how long it has lasted. */
   remaining(run: ActiveRun): WaitForecast {
     const waitedMs = this.waitedMs(run);
@@ -173,15 +182,26 @@ export class ForeignQueue {
     return forecast;
   }
 
-  /** Runs that came back after a restart were forecast before anything was known. Each is behind the older ones. */
-  private forecastPendingAgain(): void {
+  /**
+   * A run keeps the forecast from its handover, unless that was made with no report, as after a restart, or
+   * expected a start at once that has not come. Each run is then forecast anew, behind the older ones.
+   */
+  private forecastPendingAgain(wasUnreported: boolean): void {
     let freeCpus = this.pool.free.cpus;
     for (const run of [...this.pending].reverse()) {
       freeCpus += run.job.cpus;
       const handover = { atMs: run.startMs, freeCpus };
-      run.wait = this.forecast(run.job, handover);
-      run.expectedWaitMs = this.waitMs(run.job, handover);
+      if (wasUnreported) {
+        run.wait = this.forecast(run.job, handover);
+        run.expectedWaitMs = this.waitMs(run.job, handover);
+      } else if (this.hasFailedToStart(run)) {
+        run.wait = this.learnt(run.job, handover);
+      }
     }
+  }
+
+  private hasFailedToStart(run: ActiveRun): boolean {
+    return run.expectedWaitMs === 0 && this.waitedMs(run) >= IMMEDIATE_START_MS;
   }
 
   private offeredMs(job: Job, atMs: number): number | undefined {

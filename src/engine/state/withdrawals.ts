@@ -10,8 +10,6 @@ import type { PoolState } from './pool.ts';
 import type { CheckedRound } from './round.ts';
 import type { State } from './state.ts';
 
-/** A run is overdue once it has waited longer than the bound with this chance. */
-const OVERDUE_CHANCE = 0.8;
 /** A run gives up its place only for a queue where it has this chance of ending sooner than it usually would. */
 const MOVED_CHANCE = 0.8;
 /** Or for one that leaves at most this share of the risk to its deadline. */
@@ -101,8 +99,7 @@ export class Withdrawals {
     const stayMs = remaining.boundMs(0.5) + from.runMs(job);
     const stayChance =
       queue.promisedChance(job, run.startMs) ?? remaining.chanceWithin(leftMs - from.runMs(job));
-    const isOverdue = run.wait!.chanceWithin(queue.waitedMs(run)) >= OVERDUE_CHANCE;
-    const isStuck = isOverdue || stayChance < BOUND_CHANCE;
+    const isStuck = queue.isOverdue(run) || stayChance < BOUND_CHANCE;
     const options = job.pools
       .filter((pool) => pool !== from && this.isOpen(job, pool, incoming[pool.index]!))
       .map((pool) => {

@@ -1,7 +1,7 @@
 /** The wide distribution that the network starts from, and then learns to correct. */
 import { logOddsOf } from '../../methods/log-odds.ts';
 import { totalOf } from '../../model/total.ts';
-import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { BINS, waitAt } from './bins.ts';
 import { scaled, unscaled } from './job-group.ts';
 import type { Situation } from './situation.ts';
@@ -11,23 +11,21 @@ export const IMMEDIATE_START_MS = 20 * SECOND_MS;
 const LAUNCH_MS = SECOND_MS;
 /** The usual wait in a full queue of which nothing else is known. */
 const FULL_QUEUE_MS = 30 * MINUTE_MS;
-/** The share of waiting jobs that start about when the limits of those ahead say. The rest are overtaken. */
-const BOUNDED_BY_LIMITS = 0.8;
+/** Few jobs wait for longer than this, unless there are signs of such waits. */
+const LONG_WAIT_MS = 2 * DAY_MS;
+/** The share of waiting jobs that start by about when the limits of those ahead say. The rest are overtaken. */
+const NOT_OVERTAKEN = 0.7;
 /** No hazard is taken to be nearer than this to 0 or 1, so that examples can soon move it. */
 const LEAST_HAZARD = 0.01;
 
 /** The hazard of each bin, as log odds. */
 export function firstGuess(situation: Situation): Float64Array {
   const atOnce = chanceAtOnce(situation);
-  const usualMs = usualWaitMs(situation);
-  const { turnMs, hidesOthers } = situation;
-  const bounded = turnMs > 0 && !hidesOthers ? BOUNDED_BY_LIMITS : 0;
-  const ifQueued = (ms: number) =>
-    longerThan(ms, usualMs, 0.6) * (1 - bounded + (bounded && bounded * longerThan(ms, turnMs, 4)));
+  const ifQueued = queuedLongerThan(situation);
   const hazards = new Float64Array(BINS);
   for (let bin = 0, before = 1; bin < BINS; bin++) {
     const endMs = waitAt(bin + 1);
-    const after = atOnce * longerThan(endMs, LAUNCH_MS, 1.5) + (1 - atOnce) * ifQueued(endMs);
+    const after = atOnce * longerThan(endMs, LAUNCH_MS, 2) + (1 - atOnce) * ifQueued(endMs);
     hazards[bin] = logOddsOf(
       Math.max(LEAST_HAZARD, Math.min(1 - LEAST_HAZARD, 1 - after / before)),
     );
@@ -43,7 +41,22 @@ function chanceAtOnce(situation: Situation): number {
   if (request.cpus + competing.cpus > idleCpus) return situation.turnMs === 0 ? 0.6 : 0.1;
   // A few idle CPUs in a busy pool may be scattered, or saved for a job that cannot be seen.
   const busy = Math.max(0, 1 - (2 * idleCpus) / cpus);
-  return 0.996 - (hidesOthers || othersWaitMs > 0 ? 0.6 : 0.3) * busy ** 2;
+  return 0.997 - (hidesOthers || othersWaitMs > 0 ? 0.6 : 0.3) * busy ** 2;
+}
+
+/** For a job that does not start at once, the chance that it waits for longer than some time. */
+function queuedLongerThan(situation: Situation): (ms: number) => number {
+  const { turnMs, hidesOthers } = situation;
+  const usualMs = usualWaitMs(situation);
+  const byLimits = (ms: number) =>
+    turnMs === 0 || hidesOthers
+      ? 1
+      : NOT_OVERTAKEN * longerThan(ms, turnMs, 4) +
+        (1 - NOT_OVERTAKEN) * longerThan(ms, 4 * turnMs, 1);
+  return (ms) =>
+    longerThan(ms, usualMs, 0.6) *
+    longerThan(ms, Math.max(LONG_WAIT_MS, 4 * usualMs), 1.5) *
+    byLimits(ms);
 }
 
 function usualWaitMs({ all, groups, ownSmaller, othersWaitMs }: Situation): number {

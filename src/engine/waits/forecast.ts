@@ -2,6 +2,9 @@ import { chanceFrom } from '../../methods/log-odds.ts';
 import { BINS, placeOf, waitAt } from './bins.ts';
 import type { Correction } from './correction.ts';
 
+/** No bound lies further than this beyond the last bin. */
+const BINS_BEYOND = 2;
+
 /** The distribution of one job's wait. */
 export interface WaitForecast {
   chanceWithin(waitMs: number): number;
@@ -43,10 +46,26 @@ export class HazardForecast implements WaitForecast {
     const bin = before.findIndex((each) => each > chance) - 1;
     const place =
       bin < 0
-        ? BINS + Math.min(2, Math.log2((1 - before[BINS]!) / (1 - chance)) || 0)
+        ? BINS + Math.min(BINS_BEYOND, Math.log2((1 - before[BINS]!) / (1 - chance)) || 0)
         : bin + (chance - before[bin]!) / (before[bin + 1]! - before[bin]!);
     return Math.ceil(waitAt(place));
   }
+}
+
+/** The forecast with these chances. Its bounds are found by bisection. */
+export function fromChances(chanceWithin: WaitForecast['chanceWithin']): WaitForecast {
+  return {
+    chanceWithin,
+    boundMs(chance) {
+      let [tooShortMs, enoughMs] = [-1, waitAt(BINS + BINS_BEYOND)];
+      while (enoughMs - tooShortMs > 1) {
+        const middleMs = Math.floor((tooShortMs + enoughMs) / 2);
+        if (chanceWithin(middleMs) >= chance) enoughMs = middleMs;
+        else tooShortMs = middleMs;
+      }
+      return enoughMs;
+    },
+  };
 }
 
 /** A wait that lasts until the later of two. Their causes are taken to be alike, so one chance is the lower. */

@@ -11,8 +11,8 @@ import type { SavedLearner } from './saved.ts';
 import type { Situation } from './situation.ts';
 
 const EXAMPLES = { kept: 20_000, saved: 1000 };
-/** So many earlier examples are learnt again at each submission, and again when a wait becomes known. */
-const REHEARSALS = 4;
+/** So many earlier examples are learnt again at each submission, and when a wait becomes known. More while there are few. */
+const REHEARSALS = { usual: 3, atFirst: 12, firstExamples: 1000 };
 /** The higher this is, the more often the recent examples are drawn. */
 const RECENCY = 6;
 /** The first guess has this share in every forecast, and besides that counts as much as so many waits. */
@@ -207,7 +207,9 @@ export class WaitLearner {
 
   private rehearse(nowMs: number): void {
     const { examples, random } = this;
-    for (let step = 0; step < REHEARSALS && examples.length > 0; step++)
+    const steps =
+      examples.length < REHEARSALS.firstExamples ? REHEARSALS.atFirst : REHEARSALS.usual;
+    for (let step = 0; step < steps && examples.length > 0; step++)
       this.learn(examples.at(-1 - Math.floor(examples.length * random.next() ** RECENCY))!, nowMs);
   }
 

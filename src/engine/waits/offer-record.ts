@@ -1,5 +1,5 @@
 import { IMMEDIATE_START_MS } from './first-guess.ts';
-import { afterWaiting, type WaitForecast } from './forecast.ts';
+import { fromChances, type WaitForecast } from './forecast.ts';
 import type { SavedOffers } from './saved.ts';
 
 /** A partner that has no record is trusted as if it had kept its word so many times. */
@@ -9,7 +9,10 @@ const REMEMBERED = 200;
 /** An offered start is kept if the wait is at most this many times as long, plus the time to launch. */
 const TOLERANCE = 1.5;
 /** The share of offered starts that a partner with no record is taken to keep. */
-const FIRST_START_CHANCE = 0.97;
+const FIRST_START_CHANCE = 0.8;
+
+/** The share of kept offers that are taken to be exact. The rest are spread up to the latest start. */
+const EXACT = 2 / 3;
 
 type Tally = SavedOffers['starts'];
 
@@ -24,21 +27,11 @@ export class OfferRecord {
   forecast(offeredMs: number, learnt: WaitForecast): WaitForecast {
     const kept = Math.max(0, FIRST_START_CHANCE - rateOf(this.starts));
     const lastMs = latestStartMs(offeredMs);
-    // Two thirds of the kept offers are taken to be exact, and the rest to be spread up to the latest start.
-    const exact = (2 / 3) * kept;
-    const late = afterWaiting(learnt, lastMs);
-    return {
-      chanceWithin(waitMs) {
-        if (waitMs <= offeredMs) return 0;
-        if (waitMs > lastMs) return kept + (1 - kept) * late.chanceWithin(waitMs - lastMs);
-        return exact + ((kept - exact) * (waitMs - offeredMs)) / (lastMs - offeredMs);
-      },
-      boundMs(chance) {
-        if (chance <= exact) return offeredMs;
-        if (chance > kept) return Math.ceil(lastMs + late.boundMs((chance - kept) / (1 - kept)));
-        return Math.ceil(offeredMs + ((lastMs - offeredMs) * (chance - exact)) / (kept - exact));
-      },
-    };
+    return fromChances((waitMs) => {
+      if (waitMs < offeredMs) return 0;
+      const lateness = Math.min(1, (waitMs - offeredMs) / (lastMs - offeredMs));
+      return kept * (EXACT + (1 - EXACT) * lateness) + (1 - kept) * learnt.chanceWithin(waitMs);
+    });
   }
 
   /** The partner's odds, less the rate at which it has broken more promises than it said it would. */

@@ -63,10 +63,11 @@ test('a saving is not worth a wait that auto would allow no job', () => {
 test("a cheaper cluster is used only if its queue's waits are safe", () => {
   const after = (deadlineMs) => {
     const grid = world('auto', DEAR, cluster('cheap', 8, CHEAP));
-    grid.report('cheap', 0, { waitsMs: [HOUR, HOUR] });
+    const theirs = { id: 'theirs', user: 'them', cpus: 8, limitMs: HOUR, submitMs: 0, startMs: 0 };
+    grid.report('cheap', 0, { jobs: [theirs] });
     return ask(grid, { deadlineMs });
   };
-  expect(after(8 * HOUR)).toEqual(['likely', 'cheap', 1, 'cheap']);
+  expect(after(72 * HOUR)).toEqual(['likely', 'cheap', 1, 'cheap']);
   expect(after(90 * MINUTE)).toEqual(['firm', 'dear', 5, 'dear']);
 });
 
