@@ -84,10 +84,11 @@ export class SiteWaits {
     return { jobsLearnt, guessing: isGuessing };
   }
 
-  /** The size of a pool, whatever share of it the grid file lists. */
+  /** The size of a pool. The site's own word comes first, since a grid file may list only a share. */
   cpusOf(pool: string): number | undefined {
-    const { cluster, pools } = this.latest?.report ?? {};
-    return (cluster?.pools[pool] ?? pools?.find(({ name }) => name === pool))?.cpus;
+    const { cluster, pools = [] } = this.latest?.report ?? {};
+    const spec = [...pools, ...this.site.pools].find(({ name }) => name === pool);
+    return (cluster?.pools[pool] ?? spec)?.cpus;
   }
 
   onReport(report: SiteReport, nowMs: number): void {
