@@ -47,9 +47,8 @@ export class OfferOutcomes {
     const { start, promise } = this.openFor(attempt);
     if (!start && !promise) return;
     this.settle(attempt, {}, (record) => {
-      // A job that we took back before its offered start shows nothing.
-      if (start && how === 'unstarted' && endedMs - start.sentMs > start.offeredMs)
-        record.onStart(start.offeredMs, endedMs - start.sentMs);
+      if (start && how === 'unstarted')
+        record.onStart(start.offeredMs, endedMs - start.sentMs, false);
       if (!promise) return;
       const soonestMs = endedMs + (how === 'unstarted' ? promise.runMs : 0);
       const partnerFailed = how === 'lost' || how === 'site-fault' || how === 'refused';

@@ -2,7 +2,7 @@
 import { DAY_MS } from '../../model/units.ts';
 import { BINS, placeOf } from './bins.ts';
 import { firstGuess } from './first-guess.ts';
-import { scaled, unscaled, usedShareOf, type JobGroup } from './job-group.ts';
+import { scaled, unscaled, usedShareOf, type Groups, type JobGroup } from './job-group.ts';
 import type { Ahead, Situation } from './situation.ts';
 
 export const INPUTS = 68;
@@ -27,8 +27,8 @@ export function featuresOf(situation: Situation): Features {
       situation.turnMs,
       situation.likelyTurnMs,
       situation.ownTurnMs,
-      unscaled(groups.repeats.past.lastWait),
-      situation.othersWaitMs || unscaled(groups.user.past.quickWait),
+      unscaled(waitsOf(groups.repeats, groups).lastWait),
+      situation.othersWaitMs || unscaled(waitsOf(groups.user, groups).quickWait),
       repeats.oldestMs || own.oldestMs,
     ],
     (ms) => Math.min(BINS, placeOf(ms)),
@@ -94,12 +94,15 @@ function ofLimits({ request, nowMs, cpus, groups, own, repeats, ownRunningCpus }
 function ofPast({ nowMs, groups, hidesOthers }: Situation) {
   const { all, user, queue, width, shape, repeats } = groups;
   const wait = (value: number) => value / 4 - 0.5;
-  const waits = ({ past }: JobGroup) => [wait(past.quickWait), wait(past.slowWait)];
+  const waits = (group: JobGroup) => {
+    const { quickWait, slowWait } = waitsOf(group, groups);
+    return [wait(quickWait), wait(slowWait)];
+  };
   const phase = (periodMs: number) => (2 * Math.PI * nowMs) / periodMs;
   return [
     ...[all, user, queue, width, shape, repeats].flatMap(waits),
-    wait(user.past.lastWait),
-    wait(repeats.past.lastWait),
+    wait(waitsOf(user, groups).lastWait),
+    wait(waitsOf(repeats, groups).lastWait),
     Number(repeats.past.starts === 0),
     time(nowMs - all.past.lastStartMs),
     time(nowMs - user.past.lastStartMs) - 1,
@@ -110,6 +113,11 @@ function ofPast({ nowMs, groups, hidesOthers }: Situation) {
     Number(groups.user.past.starts === 0),
     ...[DAY_MS, WEEK_MS].map(phase).flatMap((angle) => [Math.sin(angle), Math.cos(angle)]),
   ];
+}
+
+/** A group with no waits of its own, as ours is on the first day, borrows those of the most similar jobs. */
+function waitsOf(group: JobGroup, { shape, width, all }: Groups) {
+  return ([group, shape, width].find(({ past }) => past.starts > 0) ?? all).past;
 }
 
 function time(ms: number): number {

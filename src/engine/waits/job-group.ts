@@ -11,6 +11,20 @@ const PEAK_HALF_LIFE_MS = 14 * DAY_MS;
 /** Before any time. Unlike `-Infinity`, it can be saved as JSON. */
 export const NEVER_MS = Number.MIN_SAFE_INTEGER;
 
+const NO_PAST: SavedGroup = {
+  starts: 0,
+  lastWait: 0,
+  quickWait: 0,
+  slowWait: 0,
+  runs: 0,
+  usedShare: 0.5,
+  peakCpus: 0,
+  peakMs: 0,
+  lastSubmitMs: NEVER_MS,
+  lastStartMs: NEVER_MS,
+  lastEndMs: NEVER_MS,
+};
+
 /** What a job asks for, and who asks. */
 export interface Request {
   readonly user: string;
@@ -70,24 +84,20 @@ export class JobGroup {
   running = 0;
   runningCpus = 0;
   pendingCpus = 0;
-  past: SavedGroup = {
-    starts: 0,
-    lastWait: 0,
-    quickWait: 0,
-    slowWait: 0,
-    runs: 0,
-    usedShare: 0.5,
-    peakCpus: 0,
-    peakMs: 0,
-    lastSubmitMs: NEVER_MS,
-    lastStartMs: NEVER_MS,
-    lastEndMs: NEVER_MS,
-  };
+  readonly past: SavedGroup;
   /** In order of submission. */
   private readonly waiting = new Set<SeenJob>();
   /** Kept, because a `Set` is slow to find its first member after many have been deleted. */
   private first: SeenJob | undefined;
   private rest: Iterator<SeenJob, undefined> | undefined;
+
+  /** @param countedMs up to when `past` has counted starts and ends. After a restart, some of those are still listed. */
+  constructor(
+    past = NO_PAST,
+    private readonly countedMs = NEVER_MS,
+  ) {
+    this.past = { ...past };
+  }
 
   get pending(): number {
     return this.waiting.size;
@@ -117,9 +127,8 @@ export class JobGroup {
     this.stopWaiting(job);
     this.running++;
     this.runningCpus += job.request.cpus;
-    // After a restart, the jobs that are still listed have been counted before.
-    if (nowMs < past.lastStartMs) return;
-    past.lastStartMs = nowMs;
+    if (nowMs <= this.countedMs) return;
+    past.lastStartMs = Math.max(past.lastStartMs, nowMs);
     past.lastWait = scaled(nowMs - job.submitMs);
     past.starts++;
     past.quickWait = blend(past.quickWait, past.lastWait, RECENCY.quick, past.starts);
@@ -134,8 +143,8 @@ export class JobGroup {
     if (job.startMs === undefined) return this.stopWaiting(job);
     this.running--;
     this.runningCpus -= job.request.cpus;
-    if (nowMs < Math.max(job.startMs, past.lastEndMs)) return;
-    past.lastEndMs = nowMs;
+    if (nowMs <= this.countedMs || nowMs < job.startMs) return;
+    past.lastEndMs = Math.max(past.lastEndMs, nowMs);
     const share = Math.min(1, (nowMs - job.startMs) / job.request.limitMs);
     past.usedShare = blend(past.usedShare, share, RECENCY.quick, ++past.runs);
   }

@@ -40,8 +40,10 @@ export class OfferRecord {
   }
 
   /** A job that had an offer began, or left without beginning, after `waitedMs`. */
-  onStart(offeredMs: number, waitedMs: number): void {
+  onStart(offeredMs: number, waitedMs: number, began = true): void {
     const wasKept = waitedMs <= latestStartMs(offeredMs);
+    // One that we took back while the offer could still be kept shows nothing.
+    if (wasKept && !began) return;
     this.starts = withOutcome(this.starts, FIRST_START_CHANCE, wasKept);
     this.onChange();
   }

@@ -43,7 +43,7 @@ export class WaitModel {
 
   /** @param cpus the pool's size. It grows if more are seen in use. */
   constructor(cpus = 0, saved?: SavedWaits) {
-    this.queue = new SeenQueue(cpus, saved?.groups);
+    this.queue = new SeenQueue(cpus, saved);
     this.situations = new Situations(this.queue);
     this.listings = new Listings(this.queue);
     if (!saved) return;
