@@ -85,9 +85,9 @@ test('news that comes late does not break a promise that was kept', async () => 
 });
 
 test.for([
-  ['taken back at once', SECOND_MS, 'unstarted', [], []],
-  ['taken back while it could be on time', 120_000, 'unstarted', [[30_000, 120_000]], []],
-  ['taken back too late', 570_000, 'unstarted', [[30_000, 570_000]], [[0.99, false]]],
+  ['taken back at once', SECOND_MS, 'unstarted', [[30_000, 1000, false]], []],
+  ['taken back while it could be on time', 120_000, 'unstarted', [[30_000, 120_000, false]], []],
+  ['taken back too late', 570_000, 'unstarted', [[30_000, 570_000, false]], [[0.99, false]]],
   ['lost there', SECOND_MS, 'lost', [], [[0.99, false]]],
   ['failed by itself', SECOND_MS, 'failed', [], []],
 ])('a job that is %s', async ([, ms, how, expectedStarts, expectedPromises]) => {

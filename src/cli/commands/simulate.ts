@@ -1,9 +1,8 @@
-import { SingleBar } from 'cli-progress';
 import type { Command } from 'commander';
 import { writeResults } from '../../formats/results.ts';
 import { backgroundWarnings } from '../../model/background-warnings.ts';
 import type { Summary } from '../../model/results.ts';
-import { formatSeconds, SECOND_MS } from '../../model/units.ts';
+import { formatSeconds } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { watched } from '../../policies/shared/insight.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
@@ -16,6 +15,7 @@ import { complain, figure, percent, print, printFields, printJson } from '../out
 import { withPolicyFlags } from '../flags/policy.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { predictionFields, printCalibration, promiseFields } from '../output/promise-report.ts';
+import { withProgressBar } from '../output/progress-bar.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
 import { printTable } from '../output/table.ts';
 import {
@@ -70,24 +70,6 @@ async function run(path: string, flags: Flags): Promise<void> {
   if (flags.json) printJson(summary);
   else printSummary(summary);
   await reported;
-}
-
-/** Runs a replay with a progress bar, which appears only in a terminal and only for a long replay. */
-function withProgressBar<T>(replay: (onProgress: (ended: number, total: number) => void) => T): T {
-  const bar = new SingleBar({
-    format: '{bar} {percentage}% | {value} of {total} jobs',
-    clearOnComplete: true,
-    linewrap: true,
-  });
-  const showAt = performance.now() + SECOND_MS / 2;
-  try {
-    return replay((ended, total) => {
-      if (bar.isActive) bar.update(ended);
-      else if (performance.now() > showAt) bar.start(total, ended);
-    });
-  } finally {
-    bar.stop();
-  }
 }
 
 function failureFields(failures: Summary['failures']): [string, string][] {

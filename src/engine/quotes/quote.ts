@@ -5,7 +5,8 @@ import { basisOf, firmBasis } from '../forecast/expectation.ts';
 import type { Entry } from '../state/entry.ts';
 import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
 import { notYet } from '../refusals/filters.ts';
-import type { Policy, Quote, View } from '../policy.ts';
+import type { Policy, Pool, Quote, View } from '../policy.ts';
+import { asPoolState } from '../state/pool.ts';
 import type { State } from '../state/state.ts';
 
 /** The policy's quote for jobs that have not arrived, unless the engine's own checks refuse them. */
@@ -14,7 +15,8 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
   const [first] = jobs;
   if (!first) return answer;
   const isFirm = answer.promise?.kind === 'firm';
-  const basis = isFirm ? firmBasis(basisOf(first, policy)) : basisOf(first, policy);
+  const ofRun = basisOf(first, policy);
+  const basis = isFirm ? firmBasis(ofRun) : withGuessedWait(ofRun, answer.forecast?.pool);
   if (!first.firm || isFirm || answer.refusal)
     return { ...answer, chance: answer.promise?.probability ?? answer.chance, basis };
   if (!policy.quote)
@@ -55,6 +57,13 @@ export function runBeyondLimitMs(
   const speed = unlimited.pools.reduce((most, pool) => Math.max(most, pool.speed), 1);
   const runMs = Math.round(policy.predictMs(unlimited) / speed);
   return runMs > limitMs ? runMs : undefined;
+}
+
+function withGuessedWait(basis: string, pool: Pool | undefined): string {
+  const isGuess = pool && asPoolState(pool).foreign?.model.isGuessing;
+  return isGuess
+    ? `${basis}; the wait in ${pool.label} is a guess, since few jobs have been seen there`
+    : basis;
 }
 
 function answerFor(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {
