@@ -154,3 +154,32 @@ describeWith(['slurm'], 'a cluster with PrivateData', () => {
     },
   );
 });
+
+describeWith(['slurm'], 'a cluster with idle CPUs', () => {
+  let lab;
+  beforeAll(async () => (lab = await slurmLab(1, { gpu: true })));
+  afterAll(() => lab?.close());
+
+  test.for(['--gres=gpu:1', '--gpus=1'])(
+    'makes a GPU job wait while one with %s runs',
+    async (flag) => {
+      const [cluster] = lab.clusters;
+      const { serve, json } = userAt(cluster);
+      await serve();
+      const usual = async (...flags) =>
+        (await json('quote', '--time', '1h', ...flags)).waits[0].usualSeconds;
+      await eventually(() => usual('--gpus', '1')).toBeLessThan(10);
+      const id = await cluster.run(
+        'sbatch',
+        '--parsable',
+        '-o/dev/null',
+        '-t60',
+        flag,
+        '--wrap=sleep 300',
+      );
+      await eventually(() => usual('--gpus', '1')).toBeGreaterThan(300);
+      expect(await usual()).toBeLessThan(10);
+      await cluster.run('scancel', id);
+    },
+  );
+});

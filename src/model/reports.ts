@@ -10,6 +10,7 @@ export interface ListedJob {
   /** Its partition or class of service, unless that is the one that our jobs get. */
   readonly queue?: string | undefined;
   readonly cpus: number;
+  readonly gpus?: number | undefined;
   readonly limitMs: number | undefined;
   readonly submitMs: number;
   readonly startMs?: number | undefined;
@@ -23,6 +24,8 @@ export interface ListedJob {
 export interface QueueReport {
   /** The CPUs that are up and run nothing. Waiting jobs that are listed may want them. */
   readonly idleCpus: number;
+  /** Set where the pool has GPUs, and says how many are in use. */
+  readonly gpus?: { readonly all: number; readonly idle: number } | undefined;
   /** Those that wait, run or have lately ended. */
   readonly jobs: readonly ListedJob[];
   /** The site lists no jobs but ours, so others may be waiting for the idle CPUs. */

@@ -82,6 +82,7 @@ export function listedJobsOf({ jobs, originMs = 0 }: Workload): LoggedJob[] {
       user: row.user || UNNAMED_USER,
       queue: row.recordedQueue,
       cpus: row.cpus,
+      gpus: row.gpus,
       limitMs: row.limitMs,
       submitMs: submitMs + (row.recordedHoldMs ?? 0),
       startMs,

@@ -90,8 +90,8 @@ node n1|main|2/6/0/8|16000|mixed|gpu:a100:2(S:0,1)|avx2,ib
 partition PartitionName=main AllowGroups=ALL Default=YES MaxTime=1-00:00:00 PreemptMode=OFF State=UP DefMemPerCPU=100
 config SelectTypeParameters = CR_CORE_MEMORY
 `;
-const QUEUE = `job 11|1|7|RUNNING|main|2|1699999000|1700000001|1700003600|1:00:00|None|gridlark-${key('a')}
-job 11|2-8:2,11%3|7|PENDING|main|4|1699999000|N/A|N/A|5:00|Priority|gridlark-${key('a')}
+const QUEUE = `job 11|1|7|RUNNING|main|2|1699999000|1700000001|1700003600|1:00:00|1|gres:gpu:1|None|gridlark-${key('a')}
+job 11|2-8:2,11%3|7|PENDING|main|4|1699999000|N/A|N/A|5:00|1|gres:gpu:1|Priority|gridlark-${key('a')}
 `;
 
 test.for([

@@ -6,6 +6,7 @@
 #   SLURM_CONF=DIR/slurm.conf sinfo        talks to it
 #
 # LAB_CPUS is how many CPUs the node claims (8), and LAB_CONF holds more lines for slurm.conf.
+# With LAB_GPU=1 the node claims one GPU.
 # Keep DIR short and free of spaces: it holds a Unix socket.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -61,6 +62,7 @@ start_cluster() { # directory, name, controller port, node port
 
   # Newer Slurm loads a cgroup plugin even when nothing uses it.
   if (($(slurmd -V | grep -oE "[0-9]+" | head -1) >= 24)); then echo CgroupPlugin=disabled >"$d/cgroup.conf"; fi
+  [[ -z ${LAB_GPU:-} ]] || echo 'Name=gpu Type=fake File=/dev/null' >"$d/gres.conf"
   cat >"$SLURM_CONF" <<CONF
 ClusterName=$name
 SlurmctldHost=$host(127.0.0.1)
@@ -89,7 +91,8 @@ ReturnToService=2
 KillWait=2
 MessageTimeout=5
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-NodeName=$name-n1 NodeHostname=$host NodeAddr=127.0.0.1 CPUs=${LAB_CPUS:-8} RealMemory=16000
+NodeName=$name-n1 NodeHostname=$host NodeAddr=127.0.0.1 CPUs=${LAB_CPUS:-8} RealMemory=16000 ${LAB_GPU:+Gres=gpu:fake:1}
+${LAB_GPU:+GresTypes=gpu}
 PartitionName=main Nodes=ALL Default=YES MaxTime=1-00:00:00 State=UP
 PartitionName=short Nodes=ALL MaxTime=10 State=UP
 ${LAB_CONF:-}

@@ -12,7 +12,7 @@ const execute = promisify(execFile);
  * Starts independent clusters `c1`, `c2`..., each one node in the partitions `main` (the default, one
  * day) and `short` (ten minutes). `conf` adds lines to slurm.conf. The caller must `close` the lab.
  */
-export async function slurmLab(count = 1, { cpus = 8, conf = '' } = {}) {
+export async function slurmLab(count = 1, { cpus = 8, gpu = false, conf = '' } = {}) {
   const root = mkdtempSync('/tmp/gridlark-slurm-');
   // munged refuses a socket that not everyone can reach.
   chmodSync(root, 0o755);
@@ -23,7 +23,13 @@ export async function slurmLab(count = 1, { cpus = 8, conf = '' } = {}) {
   };
   try {
     for (let number = 1; number <= count; number++) {
-      clusters.push(clusterIn(root, `c${number}`, { LAB_CPUS: String(cpus), LAB_CONF: conf }));
+      clusters.push(
+        clusterIn(root, `c${number}`, {
+          LAB_CPUS: String(cpus),
+          LAB_GPU: gpu ? '1' : '',
+          LAB_CONF: conf,
+        }),
+      );
       await clusters.at(-1).start();
     }
   } catch (error) {

@@ -40,7 +40,7 @@ export function poolWaits(spec: JobSpec, state: State): PoolWait[] {
   return job.eligible.flatMap((pool) => {
     if (!pool.foreign || !fitsWithin(job, pool.capacity)) return [];
     const { model } = pool.foreign;
-    const { jobsLearnt, isGuessing } = model;
+    const { jobsLearnt, isGuessing } = model.evidenceFor(job);
     // What has been learnt of other sizes can mislead about one that has never been seen. A guess rests on room alone.
     const isKnown = ({ cpus = job.cpus, limitMs = job.limitMs }) =>
       isGuessing || model.isFamiliar({ cpus, limitMs });

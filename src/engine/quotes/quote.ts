@@ -16,7 +16,7 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
   if (!first) return answer;
   const isFirm = answer.promise?.kind === 'firm';
   const ofRun = basisOf(first, policy);
-  const basis = isFirm ? firmBasis(ofRun) : withGuessedWait(ofRun, answer.forecast?.pool);
+  const basis = isFirm ? firmBasis(ofRun) : withGuessedWait(ofRun, first, answer.forecast?.pool);
   if (!first.firm || isFirm || answer.refusal)
     return { ...answer, chance: answer.promise?.probability ?? answer.chance, basis };
   if (!policy.quote)
@@ -59,8 +59,8 @@ export function runBeyondLimitMs(
   return runMs > limitMs ? runMs : undefined;
 }
 
-function withGuessedWait(basis: string, pool: Pool | undefined): string {
-  const isGuess = pool && asPoolState(pool).foreign?.model.isGuessing;
+function withGuessedWait(basis: string, job: Entry, pool: Pool | undefined): string {
+  const isGuess = pool && asPoolState(pool).foreign?.model.evidenceFor(job).isGuessing;
   return isGuess
     ? `${basis}; the wait in ${pool.label} is a guess, since few jobs have been seen there`
     : basis;

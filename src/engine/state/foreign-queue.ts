@@ -169,15 +169,18 @@ export class ForeignQueue {
 
   private learnt(job: Job, { freeCpus }: Handover): WaitForecast {
     const { atMs, ownCpus, oldest } = this.reported;
-    const { cpus } = job;
+    const { cpus, gpus } = job;
     const limitMs = this.pool.enforcedLimitMs(job);
     // A job is not handed over until our own have left room for it.
     const addedCpus = Math.max(0, this.pool.capacity.cpus - Math.max(freeCpus, cpus)) - ownCpus;
-    const key = `${cpus} ${limitMs} ${addedCpus}`;
+    const key = `${cpus} ${gpus} ${limitMs} ${addedCpus}`;
     let forecast = this.forecasts.get(key);
     if (!forecast) {
       const added = { cpus: addedCpus, waitedMs: oldest.cpus <= cpus ? oldest.waitedMs : 0 };
-      this.forecasts.set(key, (forecast = this.model.forecast({ cpus, limitMs }, atMs, added)));
+      this.forecasts.set(
+        key,
+        (forecast = this.model.forecast({ cpus, gpus, limitMs }, atMs, added)),
+      );
     }
     return forecast;
   }

@@ -51,17 +51,19 @@ const learner = z.object({
 const tally = z.object({ count, shortfall: z.number() });
 const offers = z.object({ starts: tally, promises: tally });
 
+/** `seenMs` is when the queue was last seen. */
+const resource = z.object({ seenMs: z.number(), groups: z.record(z.string(), group), learner });
+
 const waits = z.object({
   version: z.literal(1),
-  /** When the queue was last seen. */
-  seenMs: z.number(),
-  groups: z.record(z.string(), group),
-  learner,
+  cpus: resource,
+  gpus: resource.nullable(),
   offers,
 });
 
 export type SavedGroup = z.infer<typeof group>;
 export type SavedLearner = z.infer<typeof learner>;
+export type SavedResource = z.infer<typeof resource>;
 export type SavedOffers = z.infer<typeof offers>;
 export type SavedWaits = z.infer<typeof waits>;
 

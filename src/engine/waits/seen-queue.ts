@@ -1,6 +1,6 @@
 import { OWN_USER } from '../../model/reports.ts';
 import { JobGroup, type Groups, type Request, type SeenJob } from './job-group.ts';
-import type { SavedGroup, SavedWaits } from './saved.ts';
+import type { SavedGroup, SavedResource } from './saved.ts';
 
 /** Beyond this many groups, those of requests that no job has at present are forgotten. */
 const MOST_GROUPS = 20_000;
@@ -29,7 +29,7 @@ export class SeenQueue {
   /** @param cpus grows if more are seen in use. */
   constructor(
     public cpus: number,
-    saved?: Pick<SavedWaits, 'groups' | 'seenMs'>,
+    saved?: Pick<SavedResource, 'groups' | 'seenMs'>,
   ) {
     for (const [key, past] of Object.entries(saved?.groups ?? {}))
       this.common.set(key, new JobGroup(past, saved?.seenMs));

@@ -1,142 +1,118 @@
-import { OWN_USER, type ListedJob, type QueueReport } from '../../model/reports.ts';
-import { MINUTE_MS } from '../../model/units.ts';
-import type { QueueEvent } from './events.ts';
-import { IMMEDIATE_START_MS } from './first-guess.ts';
-import type { WaitForecast } from './forecast.ts';
-import { NEVER_MS, requestOf, type Request } from './job-group.ts';
-import { WaitLearner } from './learner.ts';
-import { Listings } from './listing.ts';
+import type { ListedJob, QueueReport } from '../../model/reports.ts';
+import { laterOf, type WaitForecast } from './forecast.ts';
 import { OfferRecord } from './offer-record.ts';
+import { ResourceWaits } from './resource-waits.ts';
 import type { SavedWaits } from './saved.ts';
-import { SeenQueue } from './seen-queue.ts';
-import { Situations, type Added } from './situation.ts';
+import type { Added } from './situation.ts';
 
 /** With fewer waits than this, a forecast counts as a guess. */
 const GUESSING_BELOW = 100;
-/** A size of job is familiar once so many of about that size have started. */
-const FAMILIAR_FROM = 5;
-/** Learning takes time, so one report gives at most so many examples, and teaches at most so many lessons. */
-const MOST_A_REPORT = { examples: 100, lessons: 1000 };
-/** After a longer gap between reports, it is unknown what a job that was submitted in it found. */
-const LONGEST_GAP_MS = 15 * MINUTE_MS;
-const RECENT_WAITS = 50;
 
-type Size = Pick<Request, 'cpus' | 'limitMs'>;
+interface Size {
+  readonly cpus: number;
+  readonly gpus?: number;
+  readonly limitMs: number;
+}
 
 /**
- * Learns how long jobs wait in one pool whose queue is not ours. It is told either each event as it happens, or
- * one report after another.
+ * All that is known of the waits in one pool whose queue is not ours. A job that needs GPUs waits for those too,
+ * so they have a second model, which sees only such jobs and counts their GPUs in place of their CPUs.
  */
 export class WaitModel {
-  /** Grows when there is something new to save. */
-  revision = 0;
-  readonly offers = new OfferRecord(() => this.revision++);
-  /** Latest first. */
-  recentWaitsMs: readonly number[] = [];
-  private readonly queue: SeenQueue;
-  private readonly situations: Situations;
-  private readonly listings: Listings;
-  private readonly learner = new WaitLearner();
-  private addedToLimitMs = 0;
-  private seenMs = NEVER_MS;
-  private hasReport = false;
+  readonly offers = new OfferRecord(() => this.offerRevision++);
+  private offerRevision = 0;
+  private hidesOthers = false;
+  private readonly forCpus: ResourceWaits;
+  private forGpus: ResourceWaits | undefined;
 
   /** @param cpus the pool's size. It grows if more are seen in use. */
   constructor(cpus = 0, saved?: SavedWaits) {
-    this.queue = new SeenQueue(cpus, saved);
-    this.situations = new Situations(this.queue);
-    this.listings = new Listings(this.queue);
-    if (!saved) return;
-    this.seenMs = saved.seenMs;
-    this.learner.restore(saved.learner);
-    this.offers.restore(saved.offers);
+    this.forCpus = new ResourceWaits(cpus, saved?.cpus);
+    if (saved?.gpus) this.forGpus = new ResourceWaits(0, saved.gpus);
+    if (saved) this.offers.restore(saved.offers);
+  }
+
+  /** Grows when there is something new to save. */
+  get revision(): number {
+    return this.forCpus.revision + (this.forGpus?.revision ?? 0) + this.offerRevision;
   }
 
   get jobsLearnt(): number {
-    return this.learner.waitsLearnt;
+    return this.forCpus.jobsLearnt;
   }
 
   get isGuessing(): boolean {
-    return this.jobsLearnt < GUESSING_BELOW;
+    return this.evidenceFor({}).isGuessing;
+  }
+
+  /** Latest first. */
+  get recentWaitsMs(): readonly number[] {
+    return this.forCpus.recentWaitsMs;
   }
 
   /** The idle CPUs that no waiting job wants. */
   get spareCpus(): number {
-    const { idleCpus, competing } = this.situations.of(this.ownRequest(), this.seenMs);
-    return Math.max(0, idleCpus - competing.cpus);
+    return this.forCpus.spareCpus;
   }
 
   /** The CPUs that our account's listed jobs hold or wait for. */
   get ownCpus(): number {
-    const { user } = this.queue.groupsOf(this.ownRequest());
-    return user.pendingCpus + user.runningCpus;
+    return this.forCpus.ownCpus;
+  }
+
+  /** How many waits a job's forecast rests on. */
+  evidenceFor({ gpus }: Pick<Size, 'gpus'>): { jobsLearnt: number; isGuessing: boolean } {
+    const { jobsLearnt } = gpus && this.forGpus ? this.forGpus : this.forCpus;
+    return { jobsLearnt, isGuessing: jobsLearnt < GUESSING_BELOW };
   }
 
   /** Whether jobs with about as many CPUs and as long a limit have been seen to start. */
   isFamiliar(size: Size): boolean {
-    return this.queue.groupsOf(this.ownRequest(size)).shape.past.starts >= FAMILIAR_FROM;
+    return this.forCpus.isFamiliar(size);
   }
 
   /** The wait of a job of ours, if it were submitted now. Changes nothing. */
   forecast(size: Size, nowMs: number, added?: Added): WaitForecast {
-    return this.learner.forecast(this.situations.of(this.ownRequest(size), nowMs, added));
+    const { cpus, gpus, limitMs } = size;
+    const forCpus = this.forCpus.forecast(size, nowMs, added);
+    if (!gpus || !this.forGpus) return forCpus;
+    const addedGpus = added && { ...added, cpus: Math.trunc((added.cpus * gpus) / cpus) };
+    return laterOf(forCpus, this.forGpus.forecast({ cpus: gpus, limitMs }, nowMs, addedGpus));
   }
 
   /** Call it before a history is learnt for a site whose reports will show no jobs but ours. */
   hideOthers(): void {
-    this.queue.hidesOthers = true;
+    this.hidesOthers = true;
+    this.forCpus.hideOthers();
+    this.forGpus?.hideOthers();
   }
 
   /** Reads neither the job's start nor its end. */
-  onSubmit(job: ListedJob, nowMs = job.submitMs): WaitForecast {
-    const request = requestOf(job);
-    this.queue.noteCpusInUse();
-    const forecast = this.learner.onSubmit(job.id, this.situations.of(request, nowMs));
-    this.queue.onSubmit(job.id, request, nowMs);
-    this.seenMs = Math.max(this.seenMs, nowMs);
-    this.revision++;
-    return forecast;
+  onSubmit(job: ListedJob): WaitForecast {
+    const forCpus = this.forCpus.onSubmit(job);
+    return job.gpus ? laterOf(forCpus, this.gpuWaits().onSubmit(byGpus(job))) : forCpus;
   }
 
   onStart(id: string, nowMs: number): void {
-    const job = this.queue.job(id);
-    if (!job || job.startMs !== undefined) return;
-    this.stopFollowing(id, nowMs, true);
-    this.queue.onStart(job, nowMs);
-    this.recentWaitsMs = [nowMs - job.submitMs, ...this.recentWaitsMs.slice(0, RECENT_WAITS - 1)];
+    this.forCpus.onStart(id, nowMs);
+    this.forGpus?.onStart(id, nowMs);
   }
 
   /** The job has ended, or has left without starting. */
   onEnd(id: string, nowMs: number): void {
-    const job = this.queue.job(id);
-    this.stopFollowing(id, nowMs, false);
-    if (job) this.queue.onEnd(id, job, nowMs);
+    this.forCpus.onEnd(id, nowMs);
+    this.forGpus?.onEnd(id, nowMs);
   }
 
   onReport(report: QueueReport, nowMs: number): void {
-    const { queue, seenMs } = this;
-    const { goneIds, events, releasedIds } = this.listings.changesIn(report.jobs, seenMs);
-    for (const id of goneIds) this.onEnd(id, seenMs);
-    const isWatched = this.hasReport && nowMs - seenMs <= LONGEST_GAP_MS;
-    const isFresh = ({ type, atMs, job }: QueueEvent) =>
-      type === 'submit' && atMs >= seenMs - MINUTE_MS && !releasedIds.has(job.id);
-    const examples = new Set(
-      isWatched ? evenSample(events.filter(isFresh), MOST_A_REPORT.examples) : [],
+    this.forCpus.onReport(report, nowMs);
+    if (!report.gpus) return;
+    const jobs = report.jobs.filter((job) => job.gpus).map(byGpus);
+    this.gpuWaits().onReport(
+      { ...report, idleCpus: report.gpus.idle, jobs },
+      nowMs,
+      report.gpus.all,
     );
-    for (const event of events) {
-      const { type, atMs, job } = event;
-      if (type === 'start') this.onStart(job.id, atMs);
-      else if (type === 'end') this.onEnd(job.id, atMs);
-      else if (examples.has(event)) this.onSubmit(job, atMs);
-      else queue.onSubmit(job.id, requestOf(job), atMs);
-    }
-    // These waited before a restart, and it is unknown until when.
-    if (!this.hasReport)
-      for (const id of [...this.learner.openIds]) if (!queue.job(id)) this.onEnd(id, seenMs);
-    this.takeState(report);
-    this.seenMs = nowMs;
-    this.hasReport = true;
-    if (this.learner.catchUp(nowMs, MOST_A_REPORT.lessons)) this.revision++;
   }
 
   /** The jobs that wait and run are left out, since the next report lists them. */
@@ -150,43 +126,17 @@ export class WaitModel {
   }
 
   private saveWith(examples: boolean): SavedWaits {
-    const { seenMs, queue, learner, offers } = this;
-    return {
-      version: 1,
-      seenMs,
-      groups: queue.save(),
-      learner: learner.save(examples),
-      offers: offers.save(),
-    };
+    const gpus = this.forGpus?.save(examples) ?? null;
+    return { version: 1, cpus: this.forCpus.save(examples), gpus, offers: this.offers.save() };
   }
 
-  private takeState({
-    idleCpus,
-    hidesOthers = false,
-    addedToLimitMs = 0,
-    waitsMs = [],
-  }: QueueReport): void {
-    const { queue } = this;
-    const listedCpus = idleCpus + queue.all.runningCpus;
-    queue.cpus = Math.max(queue.cpus, listedCpus);
-    queue.unlistedCpus = queue.cpus - listedCpus;
-    queue.hidesOthers = hidesOthers;
-    const longMs = waitsMs.filter((ms) => ms > IMMEDIATE_START_MS).sort((a, b) => a - b);
-    queue.othersWaitMs = longMs[longMs.length >> 1] ?? 0;
-    this.addedToLimitMs = addedToLimitMs;
-  }
-
-  private stopFollowing(id: string, nowMs: number, started: boolean): void {
-    this.seenMs = Math.max(this.seenMs, nowMs);
-    if (this.learner.onLeave(id, nowMs, started)) this.revision++;
-  }
-
-  private ownRequest({ cpus, limitMs }: Size = { cpus: 1, limitMs: Infinity }): Request {
-    return requestOf({ user: OWN_USER, cpus, limitMs: limitMs + this.addedToLimitMs });
+  private gpuWaits(): ResourceWaits {
+    this.forGpus ??= new ResourceWaits();
+    if (this.hidesOthers) this.forGpus.hideOthers();
+    return this.forGpus;
   }
 }
 
-function evenSample<Item>(items: readonly Item[], most: number): Item[] {
-  const stride = Math.ceil(items.length / most);
-  return items.filter((_, index) => index % stride === 0);
+function byGpus(job: ListedJob): ListedJob {
+  return { ...job, cpus: job.gpus! };
 }

@@ -13,7 +13,7 @@ import { listJobs } from './listing.ts';
 import { parseJob, type SlurmJob } from './queue.ts';
 
 /** No names, of users or of jobs. */
-const COLUMNS = 'JobID,UID,Partition,AllocCPUS,ReqCPUS,Timelimit,Eligible,Start,End,State';
+const COLUMNS = 'JobID,UID,Partition,AllocCPUS,ReqCPUS,Timelimit,Eligible,Start,End,State,ReqTRES';
 
 const FURTHEST_MS = 28 * DAY_MS;
 const WINDOW_MS = { first: 3 * HOUR_MS, least: 10 * MINUTE_MS, most: 7 * DAY_MS };
@@ -120,13 +120,38 @@ function readAnswer(reply: string): Answer {
 
 /** Reads a row as the line that `squeue` would print, had the job been submitted when it became eligible. */
 function parseRow(row: string): SlurmJob[] {
-  const [name = '', uid, partitions, given, asked, limit, eligible, start, end, state = ''] =
-    row.split('|');
+  const [
+    name = '',
+    uid,
+    partitions,
+    given,
+    asked,
+    limit,
+    eligible,
+    start,
+    end,
+    state = '',
+    tres = '',
+  ] = row.split('|');
   const [, id, tasks = ''] = /^(\d[\d+]*)(?:_\[?([^\]]*)\]?)?$/.exec(name) ?? [];
   if (!id) return [];
   const cpus = readCount(given) || readCount(asked);
+  const [gres] = /gres\/gpu=\d+/.exec(tres) ?? [];
   const job = parseJob(
-    [id, tasks, uid, state.split(' ')[0], partitions, cpus, eligible, start, end, limit].join('|'),
+    [
+      id,
+      tasks,
+      uid,
+      state.split(' ')[0],
+      partitions,
+      cpus,
+      eligible,
+      start,
+      end,
+      limit,
+      1,
+      gres,
+    ].join('|'),
   );
   // A run that was requeued or resized is over, though its job is not.
   return [Number.isNaN(job.endMs) ? job : { ...job, phase: 'ended' }];

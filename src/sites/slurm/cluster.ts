@@ -43,6 +43,10 @@ export class Cluster {
     if (poll.lines('config').length > 0) this.config = readConfig(poll);
   }
 
+  get mayHaveGpus(): boolean {
+    return !this.known || this.partitions.some(({ nodes }) => nodes.some(({ gpus }) => gpus > 0));
+  }
+
   /** Where a pool's jobs may be sent. Empty leaves the choice to Slurm. */
   partitionsOf(pool: string): readonly Partition[] {
     return this.groupOf(pool)?.partitions ?? [];
@@ -73,6 +77,7 @@ export class Cluster {
     const partitions = this.poolPartitions;
     const queueOf = (pool: Group): QueueReport => ({
       idleCpus: totalOf(pool.nodes, ({ idleCpus }) => idleCpus),
+      gpus: gpusOf(pool),
       jobs: jobsOfPool(jobs, partitions[pool.name]!),
       hidesOthers,
       addedToLimitMs,
@@ -123,6 +128,11 @@ function groupPartitions(partitions: readonly Partition[]): Group[] {
     }))
     .filter(({ nodes }) => nodes.length > 0)
     .sort(byName);
+}
+
+function gpusOf({ nodes }: Group): QueueReport['gpus'] {
+  const all = totalOf(nodes, ({ gpus }) => gpus);
+  return all > 0 ? { all, idle: totalOf(nodes, ({ idleGpus }) => idleGpus) } : undefined;
 }
 
 function poolOf(group: Group): PoolSpec {

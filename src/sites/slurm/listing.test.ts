@@ -6,15 +6,15 @@ import { parseJob } from './queue.ts';
 
 const list = (...lines) => listJobs(lines.map(parseJob), '7', new SiteClock());
 const pending = (reason, tasks = 'N/A', id = 1) =>
-  `${id}|${tasks}|8|PENDING|main|1|100|N/A|N/A|5:00|${reason}|name`;
+  `${id}|${tasks}|8|PENDING|main|1|100|N/A|N/A|5:00|1|N/A|${reason}|name`;
 
 test("only what has happened is listed, and not Slurm's own forecasts", () => {
   expect(
     list(
-      '1|N/A|7|RUNNING|main|12|100|160|4000|1-02:00:00|None|a|b',
-      '2|N/A|8|PENDING|main,short|2|101|9000|9900|2:30:00|Resources|next',
-      '3|N/A|8|CANCELLED|main|1|102|500|500|UNLIMITED|None|never began',
-      '4|N/A|8|COMPLETED|main|1|103|500|500|5:00|None|brief',
+      '1|N/A|7|RUNNING|main|12|100|160|4000|1-02:00:00|1|N/A|None|a|b',
+      '2|N/A|8|PENDING|main,short|2|101|9000|9900|2:30:00|1|N/A|Resources|next',
+      '3|N/A|8|CANCELLED|main|1|102|500|500|UNLIMITED|1|N/A|None|never began',
+      '4|N/A|8|COMPLETED|main|1|103|500|500|5:00|1|N/A|None|brief',
     ),
   ).toMatchObject([
     { user: OWN_USER, cpus: 12, limitMs: 93_600_000, startMs: 160_000, endMs: undefined },
@@ -43,7 +43,7 @@ test('a task keeps its id when it starts, and a throttle holds those beyond it',
   const before = list(pending('Priority', '0-4:2,11%2'));
   expect(before.map(({ isHeld }) => isHeld)).toEqual([false, false, true, true]);
   const after = list(
-    '1|0|8|RUNNING|main|1|100|160|460|5:00|None|name',
+    '1|0|8|RUNNING|main|1|100|160|460|5:00|1|N/A|None|name',
     pending('Resources', '2-4:2,11%2'),
   );
   expect(after.map(({ id, isHeld }) => [id, isHeld])).toEqual(
@@ -66,4 +66,17 @@ test("a site's times stay put through slow replies, and follow a clock that is s
   };
   expect([60_020, 60_300, 69_000, 60_010].map(after)).toEqual(Array(4).fill(60_020));
   expect([90_000, 90_000, 90_000].map(after).at(-1)).toBe(90_000);
+});
+
+test.for([
+  ['N/A', 0],
+  ['gres:gpu', 2],
+  ['gres:gpu:2', 4],
+  ['gres/gpu:a100', 2],
+  ['gres/mps:50,gres/gpu:a100:3', 6],
+  ['gres/gpu=4', 8],
+])('a job of two nodes that asks each for %s has %d GPUs', ([gres, gpus]) => {
+  expect(list(`1|N/A|8|PENDING|main|2|100|N/A|N/A|5:00|2|${gres}|None|name`)).toMatchObject([
+    { gpus },
+  ]);
 });

@@ -46,7 +46,7 @@ export function listJobs(
 }
 
 function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
-  const { uid, partitions, cpus, limitMs, submittedMs } = line;
+  const { uid, partitions, cpus, gpus, limitMs, submittedMs } = line;
   const submitMs = clock.ours(submittedMs);
   if (submitMs === undefined || cpus === 0 || !uid) return undefined;
   // Until they have happened, Slurm gives its own forecast of the start and of the end.
@@ -61,6 +61,7 @@ function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
     partitions,
     queue: undefined,
     cpus,
+    gpus,
     limitMs,
     submitMs,
     startMs,

@@ -7,6 +7,9 @@ import { readCount, type Poll } from '../shell/poll.ts';
 /** For `sinfo -N -o`. */
 export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
 
+/** For `sinfo -N -O`, since `-o` has no letter for the GPUs in use. A space follows each value, which is not cut. */
+export const GRES_USED_FORMAT = 'NodeList: ,GresUsed: ';
+
 export interface Node {
   readonly name: string;
   readonly cpus: number;
@@ -14,6 +17,7 @@ export interface Node {
   readonly idleCpus: number;
   readonly memoryBytes: number;
   readonly gpus: number;
+  readonly idleGpus: number;
   readonly features: readonly string[];
   readonly up: boolean;
 }
@@ -32,20 +36,32 @@ export interface Partition {
 /** The partitions that have nodes, from the output of `scontrol`, `sinfo` and `id`. */
 export function readPartitions(poll: Pick<Poll, 'lines'>, spec: SiteSpec): Partition[] {
   const rows = groupBy(poll.lines('node'), (line) => line.split('|')[1]);
+  const usedGres = new Map(
+    poll.lines('gres').map((line) => line.split(/ +/, 2) as [string, string]),
+  );
   const userGroups = poll.lines('groups')[0]?.split(' ') ?? [];
   return poll.lines('partition').flatMap((line) => {
     const pairs = [...line.matchAll(/(\w+)=(\S*)/g)];
     const fields = new Map(pairs.map(([, name, value]) => [name!, value!]));
-    const nodes = rows.get(fields.get('PartitionName'))?.map(parseNode);
+    const nodes = rows.get(fields.get('PartitionName'))?.map((row) => parseNode(row, usedGres));
     return nodes ? [parsePartition(fields, nodes, userGroups, spec)] : [];
   });
 }
 
-function parseNode(line: string): Node {
+/** The GPUs in a list such as `gpu:a100:2(S:0),mps:200`. A job's request may have a prefix, and omit a count of 1. */
+export function gpusInGres(gres = ''): number {
+  return totalOf(gres.replace(/\(.*?\)/g, '').split(','), (entry) => {
+    const [name, ...rest] = entry.replace(/^gres[:/]/, '').split(/[:=]/);
+    if (name !== 'gpu') return 0;
+    return /^\d+$/.test(rest.at(-1) ?? '') ? readCount(rest.at(-1)) : 1;
+  });
+}
+
+function parseNode(line: string, usedGres: ReadonlyMap<string, string>): Node {
   const [name = '', , counts = '', memory, state = '', gres = '', features = ''] = line.split('|');
   const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(readCount);
   const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
-  const gpus = gres.replace(/\(.*?\)/g, '').matchAll(/(?:^|,)gpu(?::[^:,]+)*:(\d+)(?=,|$)/g);
+  const gpus = gpusInGres(gres);
   return {
     name,
     cpus,
@@ -53,7 +69,8 @@ function parseNode(line: string): Node {
     idleCpus: up ? idleCpus : 0,
     // 1 is what Slurm says where memory has not been configured.
     memoryBytes: readCount(memory) > 1 ? readCount(memory) * MEBIBYTE : 0,
-    gpus: totalOf([...gpus], ([, count]) => readCount(count)),
+    gpus,
+    idleGpus: up ? Math.max(0, gpus - gpusInGres(usedGres.get(name))) : 0,
     features: features.split(',').filter((feature) => feature && feature !== '(null)'),
     up,
   };

@@ -1,9 +1,9 @@
 import type { BatchJob } from '../batch/dialect.ts';
 import { readCount, readInstant } from '../shell/poll.ts';
-import { readTimeLimit } from './partitions.ts';
+import { gpusInGres, readTimeLimit } from './partitions.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
-export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%r|%j';
+export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%D|%b|%r|%j';
 
 /** The most tasks that we submit as one array. */
 export const LARGEST_ARRAY = 1000;
@@ -31,6 +31,8 @@ export interface SlurmJob extends BatchJob {
   readonly uid: string;
   readonly partitions: readonly string[];
   readonly cpus: number;
+  /** Only those asked for by node, as with `--gres`. `squeue -o` shows no others. */
+  readonly gpus: number;
   readonly limitMs: number | undefined;
   /** These and `endMs` are NaN where Slurm has none. */
   readonly submittedMs: number;
@@ -40,7 +42,7 @@ export interface SlurmJob extends BatchJob {
 export function parseJob(line: string): SlurmJob {
   const [id = '', tasks = '', uid = '', state = '', partitions = '', cpus, ...rest] =
     line.split('|');
-  const [submitted, start, end, limit, reason = '', ...name] = rest;
+  const [submitted, start, end, limit, nodes, gres, reason = '', ...name] = rest;
   const [startMs, endMs] = [readInstant(start), readInstant(end)];
   return {
     id,
@@ -53,6 +55,7 @@ export function parseJob(line: string): SlurmJob {
     cancelledWhilePending: state === 'CANCELLED' && !(endMs > startMs),
     partitions: partitions.split(','),
     cpus: readCount(cpus),
+    gpus: readCount(nodes) * gpusInGres(gres),
     limitMs: readTimeLimit(limit),
     submittedMs: readInstant(submitted),
     startMs,

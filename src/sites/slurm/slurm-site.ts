@@ -12,7 +12,7 @@ import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { NODE_FORMAT } from './partitions.ts';
+import { GRES_USED_FORMAT, NODE_FORMAT } from './partitions.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 
@@ -83,7 +83,8 @@ function slurmDialect(
     submitScript: (launch, ...rest) =>
       submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
     cancelScript,
-    statusScript: (full) => statusScript(full, full && performance.now() >= configDueMs),
+    statusScript: (full) =>
+      statusScript(full, full && performance.now() >= configDueMs, cluster.mayHaveGpus),
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
       const ours = allJobs(poll).filter((job) => job.uid === uid && job.name.startsWith(prefix));
@@ -116,13 +117,14 @@ ${ifPending.length > 0 ? `call scancel --state=PENDING ${quoteAll(ifPending)}` :
 }
 
 /** Lists our jobs; if `full`, everyone's, and the partitions and nodes. */
-function statusScript(full: boolean, withConfig: boolean): string {
+function statusScript(full: boolean, withConfig: boolean, withGpus: boolean): string {
   // Marks the start of each job's line, because a job's name may hold a newline.
   const mark = randomBytes(8).toString('hex');
   const whose = full ? '' : '--user="$(id -u)"';
   const steps = [
     `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
     full && `call sinfo --noheader --all -N -o '${NODE_FORMAT}' && tell node`,
+    full && withGpus && `call sinfo --noheader --all -N -O '${GRES_USED_FORMAT}' && tell gres`,
     full && 'call scontrol --oneliner show partition && tell partition',
     withConfig && 'call scontrol show config && tell config && echo "zone $(date +%z)"',
   ];
