@@ -12,6 +12,7 @@ import type { PolicyDefinition } from './policies/definition.ts';
 import { easy } from './policies/easy.ts';
 import { DEFAULT_SEED, type PolicyOptions } from './policies/settings.ts';
 import { findPolicy } from './policies/registry.ts';
+import { alignedByDate } from './simulator/background/cluster-input.ts';
 import { checkFailures, type Failures } from './simulator/failures.ts';
 import { loggedGrid, withLoggedPools } from './simulator/logged-grid.ts';
 import { measure } from './simulator/metrics.ts';
@@ -60,7 +61,9 @@ export function simulateLazily(workload: Workload, options: SimulateOptions): La
   if (!ON_REFUSAL.includes(onRefusal))
     throw badInput(`onRefusal cannot be "${onRefusal}"; ${suggest(onRefusal, ON_REFUSAL)}`);
   if (options.failures) checkFailures(options.failures);
-  const grid = options.grid ? withBackgrounds(options.grid) : loggedGrid(workload);
+  const grid = options.grid
+    ? alignedByDate(withBackgrounds(options.grid), workload)
+    : loggedGrid(workload);
   const { jobs, skipped, refusals, prediction, failures, backgrounds } = replay(
     keptInPartitions(workload.jobs, grid),
     grid,

@@ -26,7 +26,7 @@ test('the command and the library replay a background, and say where it falls sh
   const read = (name) => readFileSync(path('out', name), 'utf8');
   expect(stdout).toMatch(/Mean wait +1m 30s[^]*your jobs alone[^]*campus +1 +81\.8%/);
   expect(stderr).not.toContain('states no size');
-  expect(stderr).toContain('campus is short of 1 job: fits no pool (size)');
+  expect(stderr).toContain('campus leaves out 1 job (fits no pool (size))');
   expect(stderr).toContain('campus submits its last job 1m 55s before yours end');
   expect(read('jobs.csv').trim().split('\n').slice(1)).toEqual([
     expect.stringMatching(/^mine,completed,campus,machine,10,100,120,/),

@@ -82,7 +82,7 @@ describeWith(['slurm'], 'a cluster', () => {
       const second = await serve();
       expect(Number(/from (\d+) job/.exec(await waits())[1])).toBeGreaterThanOrEqual(3);
       const written = allUnder(home) + stderr + second.output.stderr;
-      expect(written).toContain('"waitsLearnt"');
+      expect(written).toContain('"waitsByKind"');
       expect(written).not.toMatch(mention(NOBODY, 'nobody', 'theirs'));
     },
   );

@@ -14,7 +14,7 @@ export function backgroundWarnings(summaries: readonly Summary[]): string[] {
     const reasons = new Set(replays.flatMap((replay) => Object.keys(replay.skippedByReason)));
     return [
       skipped > 0 &&
-        `the background of ${site} is short of ${plural(skipped, 'job')}: ${[...reasons].join('; ')}`,
+        `the background of ${site} leaves out ${plural(skipped, 'job')} (${[...reasons].join('; ')}), so waits there are too short`,
       precededBy > 0 &&
         `the background of ${site} begins ${formatSeconds(precededBy)} after your jobs do, so the cluster is empty until then`,
       outlastedBy > 0 &&

@@ -113,7 +113,9 @@ export interface FailureCounts {
 /** Other people's jobs at a simulated cluster, up to the end of our last job. */
 export interface BackgroundMetrics {
   readonly site: string;
-  /** Those that were submitted, without the skipped. */
+  /** How many of our jobs were taken out of its queue, to go elsewhere. */
+  readonly withdrawn: number;
+  /** Other people's that were submitted, without the skipped. */
   readonly jobs: number;
   readonly skippedByReason: SkipCounts;
   /** The share of the site's CPU time that they used, from our first submission on. */

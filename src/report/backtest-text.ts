@@ -22,18 +22,22 @@ export function headlineOf({ bounds, jobs }: WaitScore): string {
 /** What the headline leaves unsaid about the bounds. */
 export function shortfallsOf({ bounds }: WaitScore): string[] {
   if (!bounds.some(fellShort)) return ['Every bound held at least as often as stated.'];
-  return bounds
+  const others = bounds
     .filter((bound, index) => index !== QUOTED && fellShort(bound))
     .map(
       ({ level, held }) =>
         `The ${formatShare(level)} bound held less often than stated: ${formatShare(held)}.`,
     );
+  return [
+    ...others,
+    'Jobs are often late together, so chance alone can put a bound a point short.',
+  ];
 }
 
 export function caveatsOf({ scored, firstTenth, eligibleLater }: BacktestSummary): string[] {
   return [
     `The first tenth, ${plural(firstTenth.jobs, 'job')}, is scored apart, since the model starts with no history.`,
-    scored.jobs < ENOUGH_JOBS &&
+    scored.jobs + firstTenth.jobs < ENOUGH_JOBS &&
       `So few jobs say little; take a log of ${plural(ENOUGH_JOBS, 'job')} or more.`,
     eligibleLater > 0 &&
       `For ${plural(eligibleLater, 'job')} with a hold, a dependency or a begin time, the wait counts from Eligible.`,

@@ -39,7 +39,7 @@ export class PredictionScore {
       if (job.phase === 'ended') continue;
       this.runErrorsMs.push(Math.abs(this.predictMs(job) - runtimeMs));
       this.limitErrorsMs.push(Math.abs(job.limitMs - runtimeMs));
-      if (!job.run) waiting.push(job);
+      if (!job.run || job.run.pending) waiting.push(job);
     }
     this.effortLeft += EFFORT.perJob * this.arrivals.length;
     this.arrivals = [];

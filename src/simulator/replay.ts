@@ -182,6 +182,7 @@ class Replayer {
           break;
         case 'stop':
         case 'withdraw':
+          if (decision.type === 'withdraw') this.clusters!.countWithdrawal(decision.run);
           this.abandon(decision.run);
           this.end(decision.run, 'requeued');
           reported = true;

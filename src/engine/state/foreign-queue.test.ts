@@ -154,6 +154,29 @@ describe.each(['auto', 'sla-learn', 'cuckoo'])('promises under %s', (name) => {
   });
 });
 
+test('a job that goes after others of ours allows for their waits too', () => {
+  const grid = taught('auto', 300);
+  const { nowMs } = grid;
+  grid.submit('j');
+  const chance = (laterMs) =>
+    grid
+      .pool('a')
+      .chanceWithin(grid.engine.job('j'), 2 * HOUR, { atMs: nowMs + laterMs, freeCpus: 8 });
+  expect(chance(0)).toBeGreaterThan(0.9);
+  expect(chance(3 * HOUR)).toBeLessThan(chance(0) - 0.02);
+});
+
+test('a job with a deadline prefers a sure wait to one that is usually shorter', () => {
+  const siteFor = (terms) => {
+    const grid = world('auto', cluster('risky', 100), cluster('sure', 100));
+    grid.report('risky', 20, { hidesOthers: true });
+    grid.report('sure', 0, heldFor(2 * MINUTE, 100));
+    grid.submit('j', terms);
+    return grid.siteOf('j');
+  };
+  expect([siteFor({}), siteFor({ deadlineMs: 2 * HOUR })]).toEqual(['risky', 'sure']);
+});
+
 test('a pending run says so, and its promise is at risk once the cluster proves full', () => {
   const grid = world('auto', cluster('a', 8));
   const risk = () => grid.engine.queueForecast().riskOf('j', grid.nowMs)?.reason;

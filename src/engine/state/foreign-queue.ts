@@ -14,6 +14,8 @@ const OFFER_STANDS_MS = MINUTE_MS;
 export const BOUND_CHANCE = 0.95;
 /** A run is overdue once it has waited longer than the bound with this chance. */
 const OVERDUE_CHANCE = 0.8;
+/** Over more waits than this in a row, a queue's bad spell is taken to pass. */
+const MOST_WAITS_BEFORE = 3;
 /** It knows of no CPUs, so every queue counts as full. */
 const UNREPORTED = new WaitModel();
 
@@ -98,9 +100,15 @@ export class ForeignQueue {
   chanceWithin(job: Job, slackMs: number, handover: Handover): number {
     const isNext = handover.atMs <= this.clock.nowMs && handover.freeCpus >= this.pool.free.cpus;
     const promised = isNext ? this.promisedChance(job, handover.atMs) : undefined;
-    return promised !== undefined && slackMs >= this.offeredMs(job, handover.atMs)!
-      ? promised
-      : this.forecast(job, handover).chanceWithin(slackMs);
+    if (promised !== undefined && slackMs >= this.offeredMs(job, handover.atMs)!) return promised;
+    const forecast = this.forecast(job, handover);
+    if (isNext || slackMs <= 0) return forecast.chanceWithin(slackMs);
+    // A later handover counts on the usual waits of our jobs before it. If this wait is long, so are those.
+    const usualMs = queuedMs(forecast);
+    const turnsBefore =
+      Math.max(0, handover.atMs - this.clock.nowMs) / (usualMs + this.pool.holdMs(job));
+    const waits = 1 + Math.min(MOST_WAITS_BEFORE, turnsBefore);
+    return forecast.chanceWithin(Math.min(slackMs, usualMs + (slackMs - usualMs) / waits));
   }
 
   /**
@@ -167,16 +175,19 @@ export class ForeignQueue {
       : nowMs + Math.ceil(this.remaining(run).boundMs(0.5));
   }
 
-  private learnt(job: Job, { freeCpus }: Handover): WaitForecast {
+  private learnt(job: Job, { atMs: handoverMs, freeCpus }: Handover): WaitForecast {
     const { atMs, ownCpus, oldest } = this.reported;
     const { cpus, gpus } = job;
     const limitMs = this.pool.enforcedLimitMs(job);
     // A job is not handed over until our own have left room for it.
     const addedCpus = Math.max(0, this.pool.capacity.cpus - Math.max(freeCpus, cpus)) - ownCpus;
-    const key = `${cpus} ${gpus} ${limitMs} ${addedCpus}`;
+    // Rounded to a power of two in minutes, so that like jobs share a forecast.
+    const minutes = (handoverMs - atMs) / MINUTE_MS;
+    const inMs = minutes < 1 ? 0 : MINUTE_MS * 2 ** Math.round(Math.log2(minutes));
+    const key = `${cpus} ${gpus} ${limitMs} ${addedCpus} ${inMs}`;
     let forecast = this.forecasts.get(key);
     if (!forecast) {
-      const added = { cpus: addedCpus, waitedMs: oldest.cpus <= cpus ? oldest.waitedMs : 0 };
+      const added = { cpus: addedCpus, waitedMs: oldest.cpus <= cpus ? oldest.waitedMs : 0, inMs };
       this.forecasts.set(
         key,
         (forecast = this.model.forecast({ cpus, gpus, limitMs }, atMs, added)),

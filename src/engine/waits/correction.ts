@@ -7,7 +7,7 @@ const STATED = LEVELS.map(logOddsOf);
 const AIMS = [0.5, 0.903, 0.954, 0.9925];
 /** How far a miss raises each level, and how far a doubt of 1 does, in log odds. */
 const STEPS = [0.002, 0.004, 0.006, 0.016];
-const WIDENING = [0, 0.24, 0.3, 0.4];
+const WIDENING = [0, 0.35, 0.45, 0.7];
 const SHIFT = { least: -0.7, most: 3 };
 /** Keeps the levels in order. */
 const LEAST_GAP = 0.1;

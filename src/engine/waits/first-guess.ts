@@ -59,9 +59,16 @@ function queuedLongerThan(situation: Situation): (ms: number) => number {
     byLimits(ms);
 }
 
-function usualWaitMs({ all, groups, ownSmaller, othersWaitMs }: Situation): number {
-  const signsMs = [FULL_QUEUE_MS, othersWaitMs, all.oldestMs, unscaled(groups.all.past.slowWait)];
-  const longMs = signsMs.filter((ms) => ms > IMMEDIATE_START_MS);
+function usualWaitMs(situation: Situation): number {
+  const { all, groups, ownSmaller, othersWaitMs, likelyTurnMs } = situation;
+  const pastMs = [othersWaitMs, unscaled(groups.all.past.slowWait)];
+  // The present jobs can only show that the wait is longer. Where their limits make it short, those bound it.
+  const presentMs = [all.oldestMs, likelyTurnMs];
+  const longMs = [
+    FULL_QUEUE_MS,
+    ...pastMs.filter((ms) => ms > IMMEDIATE_START_MS),
+    ...presentMs.filter((ms) => ms > FULL_QUEUE_MS && ms < Infinity),
+  ];
   return Math.max(unscaled(totalOf(longMs, scaled) / longMs.length), ownSmaller.oldestMs);
 }
 

@@ -65,6 +65,11 @@ export function requestOf(job: Pick<ListedJob, 'user' | 'queue' | 'cpus' | 'limi
   return { user, queue, ...asked };
 }
 
+/** The same for requests whose CPUs are within a factor of four, and whose limits are within one of three. */
+export function sizeClassOf({ cpus, limitMs }: Request): string {
+  return `${Math.ceil(Math.log2(cpus)) >> 1} ${Math.floor(Math.log(limitMs) / Math.log(3))}`;
+}
+
 /** The share of its limit that such a job usually runs for. */
 export function usedShareOf({ repeats, user }: Groups): number {
   return (repeats.past.runs > 0 ? repeats : user).past.usedShare;

@@ -1,9 +1,12 @@
 import type { Embedding, Input } from '../../methods/perceptron.ts';
 import { Random } from '../../methods/random.ts';
 import { OWN_USER } from '../../model/reports.ts';
+import { total } from '../../model/total.ts';
+import { HOUR_MS } from '../../model/units.ts';
 import { SortedList } from '../containers/sorted-list.ts';
 import { BINS, placeOf, waitAt } from './bins.ts';
 import { Correction, LEVELS } from './correction.ts';
+import { Experience, kindOf } from './experience.ts';
 import { featuresOf, type Features } from './features.ts';
 import { HazardForecast, startedBefore, type WaitForecast } from './forecast.ts';
 import { HazardNetwork } from './hazard-network.ts';
@@ -15,17 +18,20 @@ const EXAMPLES = { kept: 20_000, saved: 1000 };
 const REHEARSALS = { usual: 3, atFirst: 12, firstExamples: 1000 };
 /** The higher this is, the more often the recent examples are drawn. */
 const RECENCY = 6;
-/** The first guess has this share in every forecast, and besides that counts as much as so many waits. */
+/** The first guess has this share in every forecast, and besides that counts as much as so many waits of the job's kind. */
 const GUESS = { share: 0.02, waits: 5 };
 /** A user's waiting jobs tend to be late together. Bounds widen noticeably from this many on. */
 const BURST_JOBS = 100;
+/** After this long, a queue is as likely to be in its usual state as in its present one. */
+const SITUATION_HALF_LIFE_MS = 4 * HOUR_MS;
 /** They are also wider at first. Half of that is gone after so many waits. */
-const FIRST_DOUBT = { size: 2, waits: 500 };
+const FIRST_DOUBT = { size: 1.3, waits: 500 };
 
 /** What was known at a job's submission, and how long it has been seen to wait. */
 interface Example extends Features, Input {
   readonly submitMs: number;
   readonly weight: number;
+  readonly kind: number;
   /** Until it started or was lost from sight. `Infinity` while it waits. */
   waitedMs: number;
   started: boolean;
@@ -40,9 +46,9 @@ interface Lesson {
 
 /** Turns situations into forecasts, and learns from the waits that follow. */
 export class WaitLearner {
-  waitsLearnt = 0;
   private readonly random = new Random(1);
   private readonly network = new HazardNetwork();
+  private experience = new Experience();
   private correction = new Correction();
   private readonly users = new Map<string, Embedding>();
   private readonly queues = new Map<string, Embedding>();
@@ -52,12 +58,23 @@ export class WaitLearner {
   private readonly lessons = new SortedList<Lesson>((a, b) => a.atMs - b.atMs || a.turn - b.turn);
   private turns = 0;
 
+  get waitsLearnt(): number {
+    return total(this.experience.seen.waitsByKind);
+  }
+
   get openIds(): Iterable<string> {
     return this.open.keys();
   }
 
-  forecast(situation: Situation): WaitForecast {
-    return this.forecastFrom(this.inputOf(situation), situation);
+  /** @param inMs how long from now the job will be submitted. The present situation says less and less of that time. */
+  forecast(situation: Situation, inMs: number): WaitForecast {
+    const now = this.chancesOf(this.inputOf(situation), situation);
+    const usual = this.experience.usualFor(situation);
+    if (!usual || inMs <= 0) return this.corrected(now, situation);
+    const changed = 1 - 2 ** (-inMs / SITUATION_HALF_LIFE_MS);
+    // A full queue may well stay so, so the forecast only gets worse.
+    const later = now.map((chance, bin) => chance + changed * Math.min(0, usual[bin]! - chance));
+    return this.corrected(later, situation);
   }
 
   /** Forecasts a job's wait, and follows it. */
@@ -75,6 +92,7 @@ export class WaitLearner {
       embeddings,
       submitMs,
       weight,
+      kind: kindOf(situation),
       waitedMs: Infinity,
       started: false,
     };
@@ -82,7 +100,9 @@ export class WaitLearner {
       this.examples = this.examples.slice(-EXAMPLES.kept);
     this.examples.push(example);
     this.open.set(id, example);
-    const forecast = this.forecastFrom(example, situation);
+    const before = this.chancesOf(example, situation);
+    this.experience.onForecast(situation, before, weight);
+    const forecast = this.corrected(before, situation);
     for (const [level, chance] of LEVELS.entries()) {
       const boundMs = forecast.boundMs(chance);
       this.schedule(submitMs + boundMs, () => this.check(example, level, boundMs));
@@ -98,7 +118,7 @@ export class WaitLearner {
     example.waitedMs = Math.max(0, nowMs - example.submitMs);
     example.started = started;
     if (!started) return true;
-    this.waitsLearnt++;
+    this.experience.onStart(example.kind, example.waitedMs);
     this.schedule(example.submitMs + waitAt(Math.floor(placeOf(example.waitedMs)) + 1), (atMs) => {
       this.learn(example, atMs);
       this.rehearse(atMs);
@@ -128,7 +148,7 @@ export class WaitLearner {
     const rounded = (values: Float64Array) =>
       [...values].map((value) => Math.round(100 * value) / 100);
     return {
-      waitsLearnt: this.waitsLearnt,
+      experience: structuredClone(this.experience.seen),
       network: this.network.perceptron.save(),
       shifts: [...this.correction.shifts],
       embeddings: this.embeddingsOf({ user: OWN_USER, queue: '' }).map((each) => [...each]),
@@ -138,6 +158,7 @@ export class WaitLearner {
         guess: rounded(example.guess),
         submitMs: example.submitMs,
         weight: example.weight,
+        kind: example.kind,
         isOwn: example.embeddings[0] === this.users.get(OWN_USER),
         wait: ids.has(example)
           ? { id: ids.get(example)! }
@@ -147,13 +168,13 @@ export class WaitLearner {
   }
 
   restore(saved: SavedLearner): void {
-    this.waitsLearnt = saved.waitsLearnt;
+    this.experience = new Experience(structuredClone(saved.experience));
     this.network.perceptron.restore(saved.network);
     this.correction = new Correction(saved.shifts);
     const own = this.embeddingsOf({ user: OWN_USER, queue: '' });
     for (const [at, embedding] of own.entries()) embedding.set(saved.embeddings[at]!);
     this.examples = saved.examples.map(
-      ({ values, landmarks, guess, submitMs, weight, isOwn, wait }) => {
+      ({ values, landmarks, guess, submitMs, weight, kind, isOwn, wait }) => {
         const example = {
           values: Float64Array.from(values),
           landmarks: Float64Array.from(landmarks),
@@ -161,6 +182,7 @@ export class WaitLearner {
           embeddings: isOwn ? own : own.slice(1),
           submitMs,
           weight,
+          kind,
           waitedMs: 'id' in wait ? Infinity : wait.ms,
           started: 'started' in wait && wait.started,
         };
@@ -183,12 +205,19 @@ export class WaitLearner {
     return [find(this.users, user), find(this.queues, queue)];
   }
 
-  private forecastFrom(input: Features & Input, { own }: Situation): WaitForecast {
+  /** The network's chances, as from `startedBefore`, with the first guess in place of what it cannot know. */
+  private chancesOf(input: Features & Input, situation: Situation): Float64Array {
+    const { experience } = this;
+    const hazards = this.network.hazardsOf(input);
+    for (let bin = experience.firstUnseenBin(situation); bin < BINS; bin++)
+      hazards[bin] = Math.max(hazards[bin]!, input.guess[bin]!);
     const guessed = startedBefore(input.guess);
-    const share = Math.min(1, GUESS.share + GUESS.waits / (GUESS.waits + this.waitsLearnt));
-    const before = startedBefore(this.network.hazardsOf(input)).map(
-      (chance, bin) => chance + share * (guessed[bin]! - chance),
-    );
+    const waits = experience.seen.waitsByKind[kindOf(situation)]!;
+    const share = Math.min(1, GUESS.share + GUESS.waits / (GUESS.waits + waits));
+    return startedBefore(hazards).map((chance, bin) => chance + share * (guessed[bin]! - chance));
+  }
+
+  private corrected(before: Float64Array, { own }: Situation): WaitForecast {
     const doubt =
       Math.log1p(own.jobs / BURST_JOBS) +
       FIRST_DOUBT.size / (1 + this.waitsLearnt / FIRST_DOUBT.waits);

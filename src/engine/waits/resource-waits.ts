@@ -69,7 +69,10 @@ export class ResourceWaits {
   }
 
   forecast(size: Size, nowMs: number, added?: Added): WaitForecast {
-    return this.learner.forecast(this.situations.of(this.ownRequest(size), nowMs, added));
+    return this.learner.forecast(
+      this.situations.of(this.ownRequest(size), nowMs, added),
+      added?.inMs ?? 0,
+    );
   }
 
   hideOthers(): void {

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { weightCount } from '../../methods/perceptron.ts';
 import { BINS } from './bins.ts';
 import { LEVELS } from './correction.ts';
+import { KINDS } from './experience.ts';
 import { INPUTS, LANDMARKS } from './features.ts';
 import { NETWORK_SHAPE } from './hazard-network.ts';
 
@@ -30,13 +31,21 @@ const example = z.object({
   guess: numbers(BINS),
   submitMs: z.number(),
   weight: count,
+  kind: z.int().min(0).lt(KINDS),
   isOwn: z.boolean(),
   /** The job's id, while it waits. */
   wait: z.union([z.object({ id: z.string() }), z.object({ ms: count, started: z.boolean() })]),
 });
 
+const experience = z.object({
+  waitsByKind: z.array(count).length(KINDS),
+  longestMs: count,
+  /** By size of job. */
+  usual: z.record(z.string(), z.object({ weight: count, before: numbers(BINS + 1) })),
+});
+
 const learner = z.object({
-  waitsLearnt: count,
+  experience,
   network: z.object({
     weights: numbers(weightCount(NETWORK_SHAPE)),
     evidence: z.array(count).length(NETWORK_SHAPE.hidden + NETWORK_SHAPE.outputs),
@@ -62,6 +71,7 @@ const waits = z.object({
 });
 
 export type SavedGroup = z.infer<typeof group>;
+export type SavedExperience = z.infer<typeof experience>;
 export type SavedLearner = z.infer<typeof learner>;
 export type SavedResource = z.infer<typeof resource>;
 export type SavedOffers = z.infer<typeof offers>;

@@ -1,5 +1,5 @@
 import { OWN_USER } from '../../model/reports.ts';
-import { JobGroup, type Groups, type Request, type SeenJob } from './job-group.ts';
+import { JobGroup, sizeClassOf, type Groups, type Request, type SeenJob } from './job-group.ts';
 import type { SavedGroup, SavedResource } from './saved.ts';
 
 /** Beyond this many groups, those of requests that no job has at present are forgotten. */
@@ -49,10 +49,10 @@ export class SeenQueue {
   }
 
   /** @param isJoining whether to keep the groups that are new. */
-  groupsOf({ user, queue, cpus, limitMs }: Request, isJoining = false): Groups {
+  groupsOf(request: Request, isJoining = false): Groups {
+    const { user, queue, cpus, limitMs } = request;
     const { common, personal } = this;
     const width = Math.ceil(Math.log2(cpus));
-    const length = Math.floor(Math.log(limitMs) / Math.log(3));
     const ofUser = user === OWN_USER ? common : personal;
     const ofQueue = queue === '' ? common : personal;
     return {
@@ -60,7 +60,7 @@ export class SeenQueue {
       user: this.group(ofUser, `user ${user}`, isJoining),
       queue: this.group(ofQueue, `queue ${queue}`, isJoining),
       width: this.group(common, `width ${width}`, isJoining),
-      shape: this.group(common, `shape ${width >> 1} ${length}`, isJoining),
+      shape: this.group(common, `shape ${sizeClassOf(request)}`, isJoining),
       repeats: this.group(
         ofUser === ofQueue ? ofUser : personal,
         `repeats ${cpus} ${limitMs} ${queue} ${user}`,

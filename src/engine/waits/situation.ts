@@ -8,11 +8,14 @@ const KEPT_BACK_AFTER_MS = MINUTE_MS;
 /** Only so many of the oldest requests are placed in a plan, which bounds the time that a forecast takes. */
 const MOST_PLANNED = 100;
 
-/** How the user's other jobs will differ from those that are listed. */
+/** How things will differ from the listing when a job is submitted. */
 export interface Added {
-  /** These are taken to be in jobs like the one asked about. If it is negative, jobs will have left. */
+  /** The user's further CPUs, which are taken to be in jobs like this one. If it is negative, jobs will have left. */
   readonly cpus: number;
+  /** How long those jobs have waited. */
   readonly waitedMs: number;
+  /** How long from now that will be. */
+  readonly inMs?: number;
 }
 
 /** The waiting jobs that have one request. */

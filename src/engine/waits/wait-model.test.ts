@@ -194,3 +194,27 @@ describe("a partner's record", () => {
     expect(inTime(bad)).toBeLessThan(0.35);
   });
 });
+
+test('a pool that was always idle says nothing of the wait once it is full for days', () => {
+  const { model, nowMs } = taught(history(500, () => 0));
+  const running = job('long', nowMs, { cpus: 64, limitMs: 3 * DAY_MS, startMs: nowMs });
+  model.onReport({ idleCpus: 0, jobs: [running] }, nowMs);
+  expect(model.forecast(SMALL, nowMs).chanceWithin(12 * HOUR_MS)).toBeLessThan(0.8);
+});
+
+test('a pool that is idle now, and usually full, is not counted on for tomorrow', () => {
+  const model = new WaitModel(64);
+  let nowMs = 0;
+  for (let id = 0; id < 300; id++) {
+    const idleCpus = id % 5 === 0 ? 64 : 0;
+    const next = job(String(id), nowMs);
+    for (const jobs of [[], [next]]) model.onReport({ idleCpus, jobs }, nowMs);
+    const startMs = nowMs + (idleCpus > 0 ? 0 : HOUR_MS);
+    model.onReport({ idleCpus, jobs: [{ ...next, startMs, endMs: startMs }] }, (nowMs += HOUR_MS));
+  }
+  model.onReport({ idleCpus: 64, jobs: [] }, nowMs);
+  const soon = (inMs) =>
+    model.forecast(SMALL, nowMs, { cpus: 0, waitedMs: 0, inMs }).chanceWithin(MINUTE_MS);
+  expect(soon(0)).toBeGreaterThan(0.9);
+  expect(soon(DAY_MS)).toBeLessThan(0.4);
+});

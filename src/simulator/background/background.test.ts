@@ -99,6 +99,7 @@ describe("other people's jobs", () => {
     expect(summary.backgrounds).toEqual([
       {
         site: 'c',
+        withdrawn: 0,
         jobs: 1,
         skippedByReason: { 'fits no pool (size)': 1 },
         utilisation: 0.5,
@@ -187,6 +188,8 @@ describe('our jobs', () => {
       results = outcomes(firstPool, grid(full, home), ours);
     });
     expect(listed.map(([{ submitMs }]) => submitMs)).toEqual([0, 2000, 9e7]);
+    const { summary } = simulate({ jobs: ours }, { policy: firstPool, grid: grid(full, home) });
+    expect(summary.backgrounds[0].withdrawn).toBe(1);
     const [, [{ id }]] = listed;
     expect(left.mock.calls[0]).toEqual([id, results.moved.startMs]);
     expect(results).toMatchObject({
@@ -295,5 +298,28 @@ describe.each(POLICIES.map(({ name }) => name))('under %s', (name) => {
       expect(run(undefined)).toEqual(result);
     });
     fc.assert(property, { seed: 1, numRuns: 15 });
+  });
+});
+
+describe('a job behind ten hours of other work', () => {
+  const DAY_MS = 86_400_000;
+  const log = [job('long', { run: 36_000, limit: 36_000 }), job('last', { submit: 20 * 86_400 })];
+  const summaryAt = (originMs) =>
+    simulate(
+      { jobs: [job('ours', { submit: 1 })], originMs },
+      { grid: grid(cluster('c', 1, log, { background: { jobs: log, originMs: 100 * DAY_MS } })) },
+    ).summary;
+
+  test.for([
+    ['has no date', undefined, 35_999],
+    ['is dated nine days into the log', 109 * DAY_MS, 0],
+    ['is dated an hour into the log', 100 * DAY_MS + 3_600_000, 32_399],
+    ['is dated after the log', 200 * DAY_MS, 35_999],
+  ])('that %s waits as the clocks say', ([, originMs, wait]) => {
+    expect(summaryAt(originMs).maxWait).toBe(wait);
+  });
+
+  test('counts in the error of predicted starts', () => {
+    expect(summaryAt(undefined).prediction.start).toMatchObject({ waited: 1, measured: 1 });
   });
 });

@@ -3,7 +3,7 @@ import type { Run } from '../../engine/policy.ts';
 import type { Grid, SiteSpec } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { OWN_USER } from '../../model/reports.ts';
-import type { WorkloadJob } from '../../model/workload.ts';
+import type { Workload, WorkloadJob } from '../../model/workload.ts';
 import { keptInPartitions } from '../partitions.ts';
 
 /**
@@ -12,6 +12,20 @@ import { keptInPartitions } from '../partitions.ts';
  */
 export function clusterGrid({ pools }: SiteSpec): Grid {
   return { sites: pools.map((pool) => ({ name: pool.name, pools: [{ ...pool, speed: 1 }] })) };
+}
+
+/** Where our workload has dates, and begins within a background's, that log is moved so that the dates agree. */
+export function alignedByDate({ sites }: Grid, { originMs }: Workload): Grid {
+  const aligned = (site: SiteSpec): SiteSpec => {
+    const log = site.background;
+    if (typeof log !== 'object' || log.originMs === undefined || originMs === undefined)
+      return site;
+    const leadMs = originMs - log.originMs;
+    if (leadMs <= 0 || log.jobs.every(({ submitMs }) => submitMs < leadMs)) return site;
+    const jobs = log.jobs.map((job) => ({ ...job, submitMs: job.submitMs - leadMs }));
+    return { ...site, background: { ...log, jobs, originMs } };
+  };
+  return { sites: sites.map(aligned) };
 }
 
 /** What a batch system knows of each job, which leaves out such things as deadlines and budgets. */

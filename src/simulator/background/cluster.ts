@@ -22,6 +22,8 @@ interface RunEvent extends TimedEvent {
  * that we hand over. It says when ours begin, and is told when they end.
  */
 export class Cluster {
+  /** How many of our runs were taken back, to go elsewhere. */
+  withdrawn = 0;
   private readonly engine: Engine;
   private readonly listings: Listings;
 
@@ -123,6 +125,7 @@ export class Cluster {
     const hasRunOut = this.arrivals.nextMs === Infinity;
     return {
       site: site.name,
+      withdrawn: this.withdrawn,
       jobs: this.submitted,
       skippedByReason: rows.skipped,
       utilisation: offeredMs > 0 ? usedMs / offeredMs : 0,

@@ -54,6 +54,10 @@ export class Clusters {
     this.at(run.pool)?.remove(run, nowMs);
   }
 
+  countWithdrawal(run: Run): void {
+    this.at(run.pool)!.withdrawn++;
+  }
+
   setUp(pool: Pool, up: boolean, nowMs: number): void {
     this.at(pool)?.setUp(pool, up, nowMs);
   }

@@ -1,0 +1,52 @@
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
+import { BINS, placeOf } from './bins.ts';
+import { sizeClassOf } from './job-group.ts';
+import type { SavedExperience } from './saved.ts';
+import type { Situation } from './situation.ts';
+
+/** Situations are of one kind if the limits of the jobs ahead give a wait between the same two of these. */
+const KIND_BOUNDS_MS = [0, 15 * MINUTE_MS, 4 * HOUR_MS, 2 * DAY_MS];
+export const KINDS = KIND_BOUNDS_MS.length + 1;
+/** The least weight of a new forecast in the usual one. */
+const RECENCY = 0.01;
+
+export function kindOf({ turnMs }: Situation): number {
+  return KIND_BOUNDS_MS.filter((ms) => turnMs > ms).length;
+}
+
+/** What a model has seen, which says how far it can be trusted. A pool that was always idle teaches little of a full one. */
+export class Experience {
+  constructor(
+    readonly seen: SavedExperience = {
+      waitsByKind: new Array<number>(KINDS).fill(0),
+      longestMs: 0,
+      usual: {},
+    },
+  ) {}
+
+  /** The first bin that no wait has reached. */
+  firstUnseenBin({ all }: Situation): number {
+    return Math.min(BINS, Math.ceil(placeOf(Math.max(this.seen.longestMs, all.oldestMs))));
+  }
+
+  /** The mean of the recent forecasts for jobs of about this size, as from `startedBefore`. */
+  usualFor(situation: Situation): readonly number[] | undefined {
+    return this.seen.usual[sizeClassOf(situation.request)]?.before;
+  }
+
+  onForecast(situation: Situation, before: Float64Array, weight: number): void {
+    const usual = (this.seen.usual[sizeClassOf(situation.request)] ??= {
+      weight: 0,
+      before: [...before],
+    });
+    usual.weight += weight;
+    const share = weight * Math.max(RECENCY, 1 / usual.weight);
+    for (let bin = 0; bin <= BINS; bin++)
+      usual.before[bin]! += share * (before[bin]! - usual.before[bin]!);
+  }
+
+  onStart(kind: number, waitedMs: number): void {
+    this.seen.waitsByKind[kind]!++;
+    this.seen.longestMs = Math.max(this.seen.longestMs, waitedMs);
+  }
+}
