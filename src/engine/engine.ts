@@ -17,6 +17,7 @@ import { Postponements } from './reservations/postponements.ts';
 import { quote, runBeyondLimitMs, withForecast } from './quotes/quote.ts';
 import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
+import { startBackfilled } from './state/foreign-backfill.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { orderOf, State } from './state/state.ts';
@@ -312,6 +313,7 @@ export class Engine {
     this.policy.decide(round);
     startReserved(state);
     startAssigned(state, round);
+    startBackfilled(state);
     this.withdrawals.withdrawStuck();
 
     if (round.arrivals.length > 0) round.arrivals = [];
@@ -377,7 +379,7 @@ export class Engine {
 
   /** How long the job would wait in each foreign queue that it may use. It need not have arrived. @internal */
   waitsFor(spec: JobSpec, nowMs: number): PoolWait[] {
-    return this.at(nowMs, () => poolWaits(spec, this.state));
+    return this.at(nowMs, () => poolWaits(spec, this.state, this.round, this.policy));
   }
 
   /** As `QueueForecast.ofDrafts`. @internal */

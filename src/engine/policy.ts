@@ -161,7 +161,9 @@ export interface Pool {
    * It counts from the handover, which by default is now. @internal
    */
   foreignWaitMs(job: Job, handover?: Handover): number;
-  /** What to add to that wait, for its uncertainty, when pools are compared for a job with a deadline. @internal */
+  /** Whether the engine would hand the job over though there is no room, since ours that hold it are pending. @internal */
+  canBackfill(job: Job, handover: Handover): boolean;
+  /** What to add to the wait, for its uncertainty, when pools are compared for a job with a deadline. @internal */
   waitMarginMs(job: Job, handover?: Handover): number;
   /** The chance that the wait is no longer than `slackMs`. @internal */
   chanceWithin(job: Job, slackMs: number, handover?: Handover): number;

@@ -14,7 +14,7 @@ function sorted(content, more) {
   const history = join(scratch(), 'past');
   if (content !== undefined) writeFileSync(history, content);
   const file = readHistoryFile({ name: 'campus', reach: { history } });
-  const { byPool, note } = sortLog(file, campusReport(more));
+  const { byPool, note } = sortLog(file, campusReport(more), NOW);
   const counts = Object.fromEntries([...byPool].map(([pool, { jobs }]) => [pool, jobs.length]));
   return { byPool, counts, note: note.replace(history, 'FILE') };
 }
@@ -57,6 +57,12 @@ test("of several clusters' jobs, only this one's are taken", () => {
   );
 });
 
+test('a log of another cluster says so, and one from the future is not used', () => {
+  const { counts, note } = sorted(asSacctDump(pastJobs(3, NOW)), { name: 'z' });
+  expect([counts.main, note]).toEqual([3, expect.stringContaining('cluster c1, though this is z')]);
+  expect(sorted(asSacctDump(pastJobs(3, 2 * NOW))).note).toContain('dates are in the future');
+});
+
 test("one user's jobs are not taken for all, where others' are hidden", () => {
   const { counts, note } = sorted(asSacctDump(pastJobs(3, NOW)), { hidesOthers: true });
   expect([counts, note]).toEqual([{}, expect.stringContaining('would seem empty')]);
@@ -65,6 +71,7 @@ test("one user's jobs are not taken for all, where others' are hidden", () => {
 test.for([
   [undefined, 'no such file'],
   ['', 'the file is empty'],
+  ['7|main|someone|100|160\n', 'no header(?!.*(someone|--columns))'],
   ['submit,runtime\n0,60\n', 'no finished job whose wait is recorded'],
 ])('a file of %j is refused', ([content, message]) => {
   expect(() => sorted(content)).toThrow(new RegExp(`^the history of campus: .*past: .*${message}`));

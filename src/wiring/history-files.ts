@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { HistoryFile, PastLog } from '../broker/fleet/history-file.ts';
 import { dateReader } from '../formats/dates.ts';
+import { SACCT_COMMAND } from '../formats/sacct.ts';
 import { cellsIn, findTable } from '../formats/table.ts';
 import { readFileAs } from '../formats/text.ts';
 import { MAX_LOG_BYTES, parseWorkload } from '../formats/workload.ts';
@@ -49,14 +50,19 @@ export function readHistoryFile(
 }
 
 function parseLog(text: string): PastLog {
+  // The reader's own error would advise a flag that a grid file lacks, and quote a row with someone's name.
+  if (/^\s*\d.*\|/.test(text))
+    throw badInput(
+      `it has no header that names Slurm's columns; add one, or run: ${SACCT_COMMAND}`,
+    );
   const workload = parseWorkload(text);
   const table = findTable(text, 'submit');
-  // The reader gives every job of Slurm's accounting a partition, even where there is no such column.
-  const hasPartitions = table?.header.includes('partition') ?? false;
+  // The reader gives every job of Slurm's accounting a cluster and a partition, even where there are no such columns.
+  const has = (column: string) => table?.header.includes(column) ?? false;
   const jobs = listedJobsOf(workload).map(({ row: { partition }, ...job }) => ({
     ...job,
-    cluster: partition?.cluster,
-    partitions: hasPartitions && partition ? partition.name.split(',') : [],
+    cluster: has('cluster') ? partition?.cluster : undefined,
+    partitions: has('partition') && partition ? partition.name.split(',') : [],
   }));
   if (jobs.length === 0)
     throw badInput('it has no finished job whose wait is recorded, so there is nothing to learn');

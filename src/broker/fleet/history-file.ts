@@ -2,6 +2,7 @@
 import { groupBy } from '../../model/group-by.ts';
 import { jobsOfPool } from '../../model/partitions.ts';
 import type { ListedJob } from '../../model/reports.ts';
+import { DAY_MS } from '../../model/units.ts';
 import { listSome, plural } from '../../model/words.ts';
 import { hidesOthers, type SiteReport } from '../../sites/site.ts';
 
@@ -34,7 +35,7 @@ export interface SortedPast {
 }
 
 /** @param report is from a cluster. */
-export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
+export function sortLog(file: HistoryFile, report: SiteReport, nowMs: number): SortedPast {
   const cluster = report.cluster!;
   const { path } = file;
   const log = file.take();
@@ -47,7 +48,12 @@ export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
   }
   if (hidesOthers(report) && here.every(({ user }) => user === here[0]!.user))
     return unusable("it has one user's jobs, so the cluster would seem empty");
+  if (here.at(-1)!.submitMs > nowMs + DAY_MS) return unusable('its dates are in the future');
   const jobs = log.hasLocalTimes ? here.map((job) => moved(job, -cluster.utcOffsetMs)) : here;
+
+  const { cluster: logged } = here[0]!;
+  const isOther = logged !== undefined && cluster.name !== undefined && logged !== cluster.name;
+  const origin = `its history is from ${path}${isOther ? ` (of the cluster ${logged}, though this is ${cluster.name})` : ''}`;
 
   const pools = Object.entries(cluster.pools);
   const byPool = new Map(
@@ -56,16 +62,16 @@ export function sortLog(file: HistoryFile, report: SiteReport): SortedPast {
   const known = new Set(pools.flatMap(([, { sharing }]) => sharing));
   const strays = jobs.filter(({ partitions }) => !partitions.some((name) => known.has(name)));
   const named = listSome([...new Set(strays.flatMap(({ partitions }) => partitions))]);
-  if (strays.length === 0) return { byPool, note: `its history is from ${path}` };
+  if (strays.length === 0) return { byPool, note: origin };
   if (strays.length < jobs.length) {
     const left = `${plural(strays.length, 'job')} in partitions that no pool has (${named})`;
-    return { byPool, note: `its history is from ${path}, but for ${left}` };
+    return { byPool, note: `${origin}, but for ${left}` };
   }
   const [largest] = pools.reduce((a, b) => (b[1].cpus > a[1].cpus ? b : a));
   const why = named ? `whose partitions (${named}) match no pool` : 'which names no partitions';
   return {
     byPool: new Map([[largest, { jobs: asOnePool(jobs), cpus: log.cpus }]]),
-    note: `its history is from ${path}, ${why}, so all of it is taken for ${largest}`,
+    note: `${origin}, ${why}, so all of it is taken for ${largest}`,
   };
 }
 

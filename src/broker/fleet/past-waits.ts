@@ -44,7 +44,7 @@ export class PastWaits {
     const file = parts.historyFiles.get(waits.site.name);
     if (file) {
       if (waits.history?.digest !== file.digest)
-        this.begin(file.path, () => sortLog(file, report), file.digest);
+        this.begin(file.path, () => sortLog(file, report, parts.clock.now()), file.digest);
     } else if (parts.readsAccounting && !cluster.whyNoAccounting && !isSettled(waits.history)) {
       this.begin('its accounting', () => this.readAccounting(cluster));
     }

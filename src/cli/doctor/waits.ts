@@ -17,7 +17,7 @@ export function waitsAt(
 ): { ok: boolean; detail: string } {
   const stored = storedWaits(site, databasePath);
   const waits = stored?.identity === report.identity ? stored : undefined;
-  const sorted = file && sortLog(file, report);
+  const sorted = file && sortLog(file, report, Date.now());
   if (sorted?.byPool.size === 0) return { ok: false, detail: sorted.note };
   const history = waits?.history;
   const note =

@@ -1,7 +1,7 @@
 /** A forecast as users are given it. */
 import { formatDuration, wholeMs } from '../../model/units.ts';
-import type { Job, Policy, Quote } from '../policy.ts';
-import { costOf } from '../state/pool.ts';
+import type { Job, Policy, Pool, Quote } from '../policy.ts';
+import { asPoolState, costOf } from '../state/pool.ts';
 import type { ExpectedRun } from './expected-run.ts';
 
 /** Where and when a job should run, and what that should cost. For several jobs, the whole of them. */
@@ -47,4 +47,11 @@ export function basisOf(job: Job, policy: Policy, ranMs = 0): string {
 /** A firm promise rests on the limit, whatever the prediction rests on. */
 export function firmBasis(basis: string): string {
   return basis === LIMIT ? LIMIT : `${LIMIT}; the expected times rest on ${basis}`;
+}
+
+export function withGuessedWait(basis: string, job: Job, pool: Pool | undefined): string {
+  const isGuess = pool && asPoolState(pool).foreign?.model.evidenceFor(job).isGuessing;
+  return isGuess
+    ? `${basis}; the wait in ${pool.label} is a guess, since few jobs have been seen there`
+    : basis;
 }

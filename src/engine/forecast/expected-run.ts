@@ -38,7 +38,10 @@ export function expectedInPool(
   fromMs: number,
 ): ExpectedRun | undefined {
   const durationMs = holdMs(job, pool, predictedMs);
-  const handedMs = timeline.earlyStart(job, durationMs, fromMs);
+  const isBackfilled =
+    pool.site.foreignQueue &&
+    pool.canBackfill(job, { atMs: fromMs, freeCpus: timeline.cpusAt(fromMs) });
+  const handedMs = isBackfilled ? fromMs : timeline.earlyStart(job, durationMs, fromMs);
   if (handedMs === Infinity) return undefined;
   const freeCpus = timeline.cpusAt(handedMs);
   const waitMs = pool.foreignWaitMs(job, { atMs: handedMs, freeCpus });

@@ -4,7 +4,14 @@ import type { Job, Policy, View } from '../policy.ts';
 import type { Entry } from '../state/entry.ts';
 import { orderOf, type State } from '../state/state.ts';
 import { Estimate } from './estimate.ts';
-import { basisOf, expectationOf, firmBasis, together, type Expectation } from './expectation.ts';
+import {
+  basisOf,
+  expectationOf,
+  firmBasis,
+  together,
+  withGuessedWait,
+  type Expectation,
+} from './expectation.ts';
 import { expectedOfRun, ranMs, type ExpectedRun, type Predictor } from './expected-run.ts';
 import { frontOf, MOST_COPIED, type Front } from './front.ts';
 import { Lookahead, type Foreseen } from './lookahead.ts';
@@ -73,7 +80,8 @@ export class QueueForecast {
     const job = state.jobs.get(id);
     if (!job) return undefined;
     const basis = at(nowMs, () => basisOf(job, policy, job.run && ranMs(job.run, nowMs)));
-    return withPromise && job.promise?.kind === 'firm' ? firmBasis(basis) : basis;
+    if (withPromise && job.promise?.kind === 'firm') return firmBasis(basis);
+    return job.run?.pending ? withGuessedWait(basis, job, job.run.pool) : basis;
   }
 
   /** Why the job's promise may not be kept, if there is cause to think so. */
@@ -130,10 +138,7 @@ export class QueueForecast {
 
   private estimatedDrafts(drafts: readonly Entry[]): Expectation | undefined {
     const { view, policy } = this.source;
-    const estimate = new Estimate(view, this.predictMs, drafts)
-      .addAsReserved()
-      .addAssigned()
-      .addQueued((queued) => orderOf(policy)(drafts[0]!, queued) < 0);
+    const estimate = estimateAhead(drafts, view, policy, this.predictMs);
     return together(drafts.map((job) => this.priced(job, estimate.add(job))));
   }
 
@@ -166,4 +171,17 @@ export class QueueForecast {
     const soFarMs = run ? ranMs(run, nowMs) : 0;
     return expectationOf(job, expected, Math.max(soFarMs, this.predictMs(job, soFarMs)), price);
   }
+}
+
+/** An estimate of the jobs that would be served before these drafts. */
+export function estimateAhead(
+  drafts: readonly Job[],
+  view: View,
+  policy: Policy,
+  predictMs: Predictor,
+): Estimate {
+  return new Estimate(view, predictMs, drafts)
+    .addAsReserved()
+    .addAssigned()
+    .addQueued((queued) => orderOf(policy)(drafts[0]!, queued) < 0);
 }

@@ -2,7 +2,9 @@
 import type { JobSpec } from '../../model/job.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { MINUTE_MS } from '../../model/units.ts';
-import type { Pool } from '../policy.ts';
+import type { Estimate } from '../forecast/estimate.ts';
+import { estimateAhead } from '../forecast/queue-forecast.ts';
+import type { Job, Policy, Pool, View } from '../policy.ts';
 import { BOUND_CHANCE } from '../state/foreign-queue.ts';
 import type { PoolState } from '../state/pool.ts';
 import type { State } from '../state/state.ts';
@@ -35,8 +37,24 @@ export interface PoolWait {
   readonly sooner: readonly Sooner[];
 }
 
-export function poolWaits(spec: JobSpec, state: State): PoolWait[] {
+export function poolWaits(spec: JobSpec, state: State, view: View, policy: Policy): PoolWait[] {
   const job = state.draft(spec);
+  if (!job.eligible.some((pool) => pool.foreign)) return [];
+  const usual = estimateAhead(
+    [job],
+    view,
+    policy,
+    (each, ranMs) => policy.predictMs?.(each, ranMs) ?? each.estimateMs,
+  );
+  const cautious = estimateAhead([job], view, policy, (each) => each.estimateMs);
+  const waitMs = (changes: Partial<JobSpec>, pool: PoolState, ahead: Estimate, chance: number) =>
+    boundIn(
+      pool,
+      state.draft({ ...spec, ...changes, after: undefined }),
+      ahead,
+      chance,
+      state.nowMs,
+    );
   return job.eligible.flatMap((pool) => {
     if (!pool.foreign || !fitsWithin(job, pool.capacity)) return [];
     const { model } = pool.foreign;
@@ -44,25 +62,30 @@ export function poolWaits(spec: JobSpec, state: State): PoolWait[] {
     // What has been learnt of other sizes can mislead about one that has never been seen. A guess rests on room alone.
     const isKnown = ({ cpus = job.cpus, limitMs = job.limitMs }) =>
       isGuessing || model.isFamiliar({ cpus, limitMs });
-    const boundsOf = (changes: Partial<JobSpec>) => waitsOf({ ...spec, ...changes }, pool, state);
-    const { usualMs, boundMs } = boundsOf({});
+    const usualMs = waitMs({}, pool, usual, 0.5);
+    const boundMs = Math.max(usualMs, waitMs({}, pool, cautious, BOUND_CHANCE));
     const firstSooner = (tried: readonly Omit<Sooner, 'usualMs'>[]) =>
       tried
         .filter(isKnown)
-        .map((changes) => ({ ...changes, usualMs: boundsOf(changes).usualMs }))
+        .map((changes) => ({ ...changes, usualMs: waitMs(changes, pool, usual, 0.5) }))
         .find((other) => isMuchSooner(other.usualMs, usualMs)) ?? [];
     const sooner = [shorterLimits(job.limitMs), fewerCpus(job.cpus)].flatMap(firstSooner);
-    return { pool, usualMs, boundMs, jobsLearnt, isGuessing, sooner };
+    return boundMs === Infinity ? [] : { pool, usualMs, boundMs, jobsLearnt, isGuessing, sooner };
   });
 }
 
 /** Counts from now, so it includes any time that the job waits here until our own jobs leave it room there. */
-function waitsOf(spec: JobSpec, pool: PoolState, state: State) {
-  const job = state.draft(spec);
-  const atMs = pool.firstRoom(job, state.nowMs)?.atMs ?? state.nowMs;
-  const forecast = pool.foreign!.forecast(job, { atMs, freeCpus: pool.free.cpus });
-  const boundMs = (chance: number) => Math.max(0, atMs - state.nowMs) + forecast.boundMs(chance);
-  return { usualMs: boundMs(0.5), boundMs: boundMs(BOUND_CHANCE) };
+function boundIn(
+  pool: PoolState,
+  job: Job,
+  ahead: Estimate,
+  chance: number,
+  nowMs: number,
+): number {
+  const expected = ahead.branchFor([job]).add(job, [pool]);
+  if (!expected) return Infinity;
+  const handover = { atMs: expected.startMs - expected.waitMs, freeCpus: expected.freeCpus };
+  return handover.atMs - nowMs + pool.foreign!.withWaitsBefore(job, handover).boundMs(chance);
 }
 
 function isMuchSooner(waitMs: number, thanMs: number): boolean {

@@ -1,12 +1,11 @@
 import type { JobSpec } from '../../model/job.ts';
 import { formatDuration } from '../../model/units.ts';
 import type { Engine } from '../engine.ts';
-import { basisOf, firmBasis } from '../forecast/expectation.ts';
+import { basisOf, firmBasis, withGuessedWait } from '../forecast/expectation.ts';
 import type { Entry } from '../state/entry.ts';
 import { whyAllDown, whyImpossible, whyNoPool, whyTooLong } from '../refusals/feasibility.ts';
 import { notYet } from '../refusals/filters.ts';
-import type { Policy, Pool, Quote, View } from '../policy.ts';
-import { asPoolState } from '../state/pool.ts';
+import type { Policy, Quote, View } from '../policy.ts';
 import type { State } from '../state/state.ts';
 
 /** The policy's quote for jobs that have not arrived, unless the engine's own checks refuse them. */
@@ -57,13 +56,6 @@ export function runBeyondLimitMs(
   const speed = unlimited.pools.reduce((most, pool) => Math.max(most, pool.speed), 1);
   const runMs = Math.round(policy.predictMs(unlimited) / speed);
   return runMs > limitMs ? runMs : undefined;
-}
-
-function withGuessedWait(basis: string, job: Entry, pool: Pool | undefined): string {
-  const isGuess = pool && asPoolState(pool).foreign?.model.evidenceFor(job).isGuessing;
-  return isGuess
-    ? `${basis}; the wait in ${pool.label} is a guess, since few jobs have been seen there`
-    : basis;
 }
 
 function answerFor(jobs: readonly Entry[], state: State, view: View, policy: Policy): Quote {

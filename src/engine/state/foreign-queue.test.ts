@@ -11,6 +11,7 @@ import {
 import { POLICIES } from '../../policies/registry.ts';
 import { counterOffers } from '../quotes/negotiation.ts';
 import { runToEnd } from '../quotes/search.ts';
+import { WaitModel } from '../waits/wait-model.ts';
 
 /** As a partner reports it. */
 const HOUR_LONG = { hidesOthers: true, waitsMs: [50 * MINUTE, HOUR, HOUR, 70 * MINUTE] };
@@ -342,3 +343,45 @@ describe("partners' offers", () => {
     expect(grid.engine.explain('j', 0).pools.map(({ score }) => score)).toEqual([0.3, 0.7]);
   });
 });
+
+describe.each(['auto', 'easy', 'mct'])(
+  'behind a wide job of ours that is pending, under %s,',
+  (name) => {
+    /** Half of the cluster is idle for ten hours, and our job needs all of it. */
+    function blocked(listedCpus = 4) {
+      const grid = world(name, cluster('a', listedCpus));
+      grid.models.a = new WaitModel(4);
+      const report = () => grid.report('a', 2, heldFor(10 * HOUR, 2));
+      report();
+      grid.submit('wide', { cpus: listedCpus });
+      grid.pass(MINUTE);
+      report();
+      return grid;
+    }
+
+    test('a small job that the cluster would backfill is quoted so, and handed over', () => {
+      const grid = blocked();
+      expect(grid.quote().forecast.startMs - grid.nowMs).toBeLessThan(MINUTE);
+      const [{ usualMs }] = grid.engine.waitsFor(grid.spec('j'), grid.nowMs);
+      expect(usualMs).toBeLessThan(MINUTE);
+      grid.submit('j');
+      expect(grid.siteOf('j')).toBe('a');
+    });
+
+    test('no more are handed over than could start', () => {
+      const grid = blocked();
+      grid.submit(ids(20));
+      expect(ids(20).filter(grid.siteOf).length).toEqual(between(0, 5));
+    });
+
+    test('a job stays here if it would delay the wide one, or the grid lists only a share of the cluster', () => {
+      for (const [grid, limitMs] of [
+        [blocked(), 20 * HOUR],
+        [blocked(3), MINUTE],
+      ]) {
+        grid.submit('j', { limitMs });
+        expect(grid.siteOf('j')).toBeUndefined();
+      }
+    });
+  },
+);

@@ -1,11 +1,12 @@
 import { PARTNER_TRIP_MS } from '../../model/reports.ts';
+import { credit, debit, type Resources, type Tally } from '../../model/resources.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
 import { UsualDelay } from './usual-delay.ts';
 import type { Handover, Job } from '../policy.ts';
 import type { PoolState } from './pool.ts';
-import { IMMEDIATE_START_MS } from '../waits/first-guess.ts';
-import { afterWaiting, laterOf, type WaitForecast } from '../waits/forecast.ts';
+import { IMMEDIATE_START_MS } from '../waits/bins.ts';
+import { afterWaiting, laterOf, stretched, type WaitForecast } from '../waits/forecast.ts';
 import { WaitModel } from '../waits/wait-model.ts';
 
 /** How long an offer is relied on after the start that it names. */
@@ -16,6 +17,7 @@ export const BOUND_CHANCE = 0.95;
 const OVERDUE_CHANCE = 0.8;
 /** Over more waits than this in a row, a queue's bad spell is taken to pass. */
 const MOST_WAITS_BEFORE = 3;
+const FEW_WAITS = 10;
 /** It knows of no CPUs, so every queue counts as full. */
 const UNREPORTED = new WaitModel();
 
@@ -47,8 +49,16 @@ export class ForeignQueue {
   /** How long a job takes to begin when it need not wait. */
   readonly launch = new UsualDelay(SECOND_MS, IMMEDIATE_START_MS);
   model = UNREPORTED;
+  /** What the pending runs hold, by the CPUs of each. */
+  private readonly heldByWidth = new Map<number, Tally>();
   /** As of the last report. Forecasts are all made for that time, so that they can be kept until the next. */
-  private reported = { atMs: 0, ownCpus: 0, oldest: { cpus: Infinity, waitedMs: 0 } };
+  private reported = {
+    atMs: 0,
+    ownCpus: 0,
+    oldest: { cpus: Infinity, waitedMs: 0, isQueued: false },
+  };
+  /** How many waits the model had learnt when the pending runs were last forecast anew. */
+  private learntBefore = 0;
   private forecasts = new Map<string, WaitForecast>();
 
   constructor(
@@ -56,8 +66,36 @@ export class ForeignQueue {
     private readonly clock: { readonly nowMs: number },
   ) {}
 
+  addPending(run: ActiveRun): void {
+    const { job } = run;
+    this.pending.add(run);
+    if (!this.heldByWidth.has(job.cpus))
+      this.heldByWidth.set(job.cpus, { cpus: 0, memoryBytes: 0, gpus: 0 });
+    credit(this.heldByWidth.get(job.cpus)!, job);
+  }
+
+  removePending(run: ActiveRun): void {
+    if (!this.pending.delete(run)) return;
+    const held = this.heldByWidth.get(run.job.cpus)!;
+    debit(held, run.job);
+    if (held.cpus <= 0) this.heldByWidth.delete(run.job.cpus);
+  }
+
+  /**
+   * What the pending runs that are wider than `cpus` hold. It is nothing while they may be about to begin, and
+   * where the grid file lists only a share of the site's CPUs, since the site would not keep us within that.
+   */
+  lentTo(cpus: number): Resources {
+    const lent = { cpus: 0, memoryBytes: 0, gpus: 0 };
+    const isQueued = this.reported.oldest.isQueued && this.pool.size.cpus >= this.model.cpus;
+    if (isQueued)
+      for (const [width, held] of this.heldByWidth) if (width > cpus) credit(lent, held);
+    return lent;
+  }
+
   onReport(model: WaitModel): void {
-    const isFirst = this.model === UNREPORTED;
+    const knowsMore = model !== this.model || model.jobsLearnt >= 2 * this.learntBefore + FEW_WAITS;
+    if (knowsMore) this.learntBefore = model.jobsLearnt;
     const [oldest] = this.pending;
     this.model = model;
     this.forecasts = new Map();
@@ -65,15 +103,21 @@ export class ForeignQueue {
       atMs: this.clock.nowMs,
       // Some of our jobs may not be listed yet, and the account may have others that are not ours.
       ownCpus: Math.min(model.ownCpus, this.pool.capacity.cpus - this.pool.free.cpus),
-      oldest: { cpus: oldest?.job.cpus ?? Infinity, waitedMs: oldest ? this.waitedMs(oldest) : 0 },
+      oldest: {
+        cpus: oldest?.job.cpus ?? Infinity,
+        waitedMs: oldest ? this.waitedMs(oldest) : 0,
+        isQueued:
+          oldest !== undefined && (oldest.expectedWaitMs > 0 || this.hasFailedToStart(oldest)),
+      },
     };
-    this.forecastPendingAgain(isFirst);
+    this.forecastPendingAgain(knowsMore);
   }
 
   copyFrom(original: ForeignQueue): void {
     this.launch.ms = original.launch.ms;
     this.model = original.model;
     this.reported = original.reported;
+    this.learntBefore = original.learntBefore;
     this.forecasts = original.forecasts;
   }
 
@@ -101,14 +145,17 @@ export class ForeignQueue {
     const isNext = handover.atMs <= this.clock.nowMs && handover.freeCpus >= this.pool.free.cpus;
     const promised = isNext ? this.promisedChance(job, handover.atMs) : undefined;
     if (promised !== undefined && slackMs >= this.offeredMs(job, handover.atMs)!) return promised;
+    return this.withWaitsBefore(job, handover).chanceWithin(slackMs);
+  }
+
+  /** A later handover counts on the usual waits of our jobs before it. If this job's wait is long, so are those. */
+  withWaitsBefore(job: Job, handover: Handover): WaitForecast {
     const forecast = this.forecast(job, handover);
-    if (isNext || slackMs <= 0) return forecast.chanceWithin(slackMs);
-    // A later handover counts on the usual waits of our jobs before it. If this wait is long, so are those.
+    const inMs = handover.atMs - this.clock.nowMs;
+    if (inMs <= 0) return forecast;
     const usualMs = queuedMs(forecast);
-    const turnsBefore =
-      Math.max(0, handover.atMs - this.clock.nowMs) / (usualMs + this.pool.holdMs(job));
-    const waits = 1 + Math.min(MOST_WAITS_BEFORE, turnsBefore);
-    return forecast.chanceWithin(Math.min(slackMs, usualMs + (slackMs - usualMs) / waits));
+    const waitsBefore = Math.min(MOST_WAITS_BEFORE, inMs / (usualMs + this.pool.holdMs(job)));
+    return stretched(forecast, Math.max(usualMs, IMMEDIATE_START_MS), 1 + waitsBefore);
   }
 
   /**
@@ -179,15 +226,22 @@ export class ForeignQueue {
     const { atMs, ownCpus, oldest } = this.reported;
     const { cpus, gpus } = job;
     const limitMs = this.pool.enforcedLimitMs(job);
-    // A job is not handed over until our own have left room for it.
-    const addedCpus = Math.max(0, this.pool.capacity.cpus - Math.max(freeCpus, cpus)) - ownCpus;
+    // A later handover waits until our own jobs have left room for it.
+    const leftCpus = handoverMs > this.clock.nowMs ? Math.max(freeCpus, cpus) : freeCpus;
+    const addedCpus = Math.max(0, this.pool.capacity.cpus - leftCpus) - ownCpus;
+    const offeredMs = job.offers.find(({ site }) => site === this.pool.site.name)?.startInMs;
     // Rounded to a power of two in minutes, so that like jobs share a forecast.
     const minutes = (handoverMs - atMs) / MINUTE_MS;
     const inMs = minutes < 1 ? 0 : MINUTE_MS * 2 ** Math.round(Math.log2(minutes));
-    const key = `${cpus} ${gpus} ${limitMs} ${addedCpus} ${inMs}`;
+    const key = `${cpus} ${gpus} ${limitMs} ${addedCpus} ${inMs} ${offeredMs ?? ''}`;
     let forecast = this.forecasts.get(key);
     if (!forecast) {
-      const added = { cpus: addedCpus, waitedMs: oldest.cpus <= cpus ? oldest.waitedMs : 0, inMs };
+      const added = {
+        cpus: addedCpus,
+        waitedMs: oldest.cpus <= cpus ? oldest.waitedMs : 0,
+        inMs,
+        offeredMs,
+      };
       this.forecasts.set(
         key,
         (forecast = this.model.forecast({ cpus, gpus, limitMs }, atMs, added)),
@@ -197,15 +251,15 @@ export class ForeignQueue {
   }
 
   /**
-   * A run keeps the forecast from its handover, unless that was made with no report, as after a restart, or
-   * expected a start at once that has not come. Each run is then forecast anew, behind the older ones.
+   * A run keeps the forecast from its handover, unless the model is new or has since learnt far more, or
+   * a start was expected at once and has not come. Each run is then forecast anew, behind the older ones.
    */
-  private forecastPendingAgain(wasUnreported: boolean): void {
+  private forecastPendingAgain(knowsMore: boolean): void {
     let freeCpus = this.pool.free.cpus;
     for (const run of [...this.pending].reverse()) {
       freeCpus += run.job.cpus;
       const handover = { atMs: run.startMs, freeCpus };
-      if (wasUnreported) {
+      if (knowsMore) {
         run.wait = this.forecast(run.job, handover);
         run.expectedWaitMs = this.waitMs(run.job, handover);
       } else if (this.hasFailedToStart(run)) {

@@ -3,6 +3,7 @@ import type { Overheads } from '../../model/overheads.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
+import { canBackfill } from './foreign-backfill.ts';
 import { ForeignQueue } from './foreign-queue.ts';
 import type { Availability, Handover, Job, Pool, Run } from '../policy.ts';
 import { UsualDelay } from './usual-delay.ts';
@@ -113,6 +114,10 @@ export class PoolState implements Pool {
     return this.foreign?.waitMs(job, handover ?? this.handoverNow) ?? 0;
   }
 
+  canBackfill(job: Job, { atMs, freeCpus }: Handover): boolean {
+    return atMs <= this.clock.nowMs && canBackfill(job, this, freeCpus);
+  }
+
   waitMarginMs(job: Job, handover?: Handover): number {
     return this.foreign?.marginMs(job, handover ?? this.handoverNow) ?? 0;
   }
@@ -199,13 +204,13 @@ export class PoolState implements Pool {
   occupy(run: ActiveRun): void {
     this.list(run);
     this.count(run.job, 1);
-    if (run.pending) this.foreign?.pending.add(run);
+    if (run.pending) this.foreign?.addPending(run);
   }
 
   vacate(run: ActiveRun): void {
     this.running.delete(run);
     this.count(run.job, -1);
-    this.foreign?.pending.delete(run);
+    this.foreign?.removePending(run);
   }
 
   /** Sets the capacity. Running jobs stay, so `free` can be negative until enough of them end. */

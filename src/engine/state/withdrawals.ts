@@ -4,7 +4,7 @@ import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { SAFE_CHANCE } from '../forecast/expected-run.ts';
 import { withinBudget } from '../refusals/filters.ts';
-import { IMMEDIATE_START_MS } from '../waits/first-guess.ts';
+import { IMMEDIATE_START_MS } from '../waits/bins.ts';
 import { BOUND_CHANCE, queuedMs, type ForeignQueue } from './foreign-queue.ts';
 import type { PoolState } from './pool.ts';
 import type { CheckedRound } from './round.ts';

@@ -1,5 +1,6 @@
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
-import { BINS, placeOf } from './bins.ts';
+import { total } from '../../model/total.ts';
+import { BINS, IMMEDIATE_START_MS, placeOf } from './bins.ts';
 import { sizeClassOf } from './job-group.ts';
 import type { SavedExperience } from './saved.ts';
 import type { Situation } from './situation.ts';
@@ -9,6 +10,14 @@ const KIND_BOUNDS_MS = [0, 15 * MINUTE_MS, 4 * HOUR_MS, 2 * DAY_MS];
 export const KINDS = KIND_BOUNDS_MS.length + 1;
 /** The least weight of a new forecast in the usual one. */
 const RECENCY = 0.01;
+
+/** A backlog counts as long if only this share of jobs have met a longer one. Steps, in bins, shrink from the first to the least. */
+const LONG_BACKLOG = { share: 0.02, firstStep: 20, leastStep: 0.05 };
+
+/** How long the jobs ahead should take, as a place among the bins. */
+export function backlogOf({ likelyTurnMs, all, cpus }: Situation): number {
+  return placeOf(Math.max(likelyTurnMs < Infinity ? likelyTurnMs : 0, all.work / cpus));
+}
 
 export function kindOf({ turnMs }: Situation): number {
   return KIND_BOUNDS_MS.filter((ms) => turnMs > ms).length;
@@ -20,9 +29,19 @@ export class Experience {
     readonly seen: SavedExperience = {
       waitsByKind: new Array<number>(KINDS).fill(0),
       longestMs: 0,
+      longBacklog: placeOf(IMMEDIATE_START_MS),
       usual: {},
     },
   ) {}
+
+  get waits(): number {
+    return total(this.seen.waitsByKind);
+  }
+
+  /** By how many bins, or doublings, the job's backlog exceeds nearly all that have been learnt from. */
+  excessOf(situation: Situation): number {
+    return Math.max(0, backlogOf(situation) - this.seen.longBacklog);
+  }
 
   /** The first bin that no wait has reached. */
   firstUnseenBin({ all }: Situation): number {
@@ -45,8 +64,20 @@ export class Experience {
       usual.before[bin]! += share * (before[bin]! - usual.before[bin]!);
   }
 
-  onStart(kind: number, waitedMs: number): void {
+  onStart({
+    kind,
+    backlog,
+    weight,
+    waitedMs,
+  }: Record<'kind' | 'backlog' | 'weight' | 'waitedMs', number>): void {
     this.seen.waitsByKind[kind]!++;
+    const gap = backlog - this.seen.longBacklog;
+    const step = weight * Math.max(LONG_BACKLOG.leastStep, LONG_BACKLOG.firstStep / this.waits);
+    this.seen.longBacklog = Math.max(
+      placeOf(IMMEDIATE_START_MS),
+      this.seen.longBacklog +
+        (gap > 0 ? Math.min(gap, step) : Math.max(gap, -LONG_BACKLOG.share * step)),
+    );
     this.seen.longestMs = Math.max(this.seen.longestMs, waitedMs);
   }
 }

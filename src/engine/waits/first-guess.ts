@@ -1,18 +1,17 @@
 /** The wide distribution that the network starts from, and then learns to correct. */
 import { logOddsOf } from '../../methods/log-odds.ts';
-import { totalOf } from '../../model/total.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import { BINS, waitAt } from './bins.ts';
+import { BINS, IMMEDIATE_START_MS, waitAt } from './bins.ts';
 import { scaled, unscaled } from './job-group.ts';
 import type { Situation } from './situation.ts';
 
-/** A wait up to this long is only the time to launch a job, and does not show that the queue is full. */
-export const IMMEDIATE_START_MS = 20 * SECOND_MS;
 const LAUNCH_MS = SECOND_MS;
-/** The usual wait in a full queue of which nothing else is known. */
-const FULL_QUEUE_MS = 30 * MINUTE_MS;
-/** Few jobs wait for longer than this, unless there are signs of such waits. */
-const LONG_WAIT_MS = 2 * DAY_MS;
+/** In a full queue of which nothing else is known: the usual wait, and one that few jobs exceed. */
+const FULL_QUEUE = { usualMs: 30 * MINUTE_MS, longMs: 2 * DAY_MS };
+/** Those count as much as this many waits that were seen, and a partner's word as much as that many. */
+const WORTH = { fullQueue: 30, partner: 100 };
+/** Few jobs wait longer than this many times the longest that there are signs of. */
+const LONG_FACTOR = 6;
 /** The share of waiting jobs that start by about when the limits of those ahead say. The rest are overtaken. */
 const NOT_OVERTAKEN = 0.7;
 /** No hazard is taken to be nearer than this to 0 or 1, so that examples can soon move it. */
@@ -47,29 +46,33 @@ function chanceAtOnce(situation: Situation): number {
 /** For a job that does not start at once, the chance that it waits for longer than some time. */
 function queuedLongerThan(situation: Situation): (ms: number) => number {
   const { turnMs, hidesOthers } = situation;
-  const usualMs = usualWaitMs(situation);
+  const { usualMs, longMs } = scaleOf(situation);
   const byLimits = (ms: number) =>
     turnMs === 0 || hidesOthers
       ? 1
       : NOT_OVERTAKEN * longerThan(ms, turnMs, 4) +
         (1 - NOT_OVERTAKEN) * longerThan(ms, 4 * turnMs, 1);
-  return (ms) =>
-    longerThan(ms, usualMs, 0.6) *
-    longerThan(ms, Math.max(LONG_WAIT_MS, 4 * usualMs), 1.5) *
-    byLimits(ms);
+  return (ms) => longerThan(ms, usualMs, 0.6) * longerThan(ms, longMs, 1.5) * byLimits(ms);
 }
 
-function usualWaitMs(situation: Situation): number {
-  const { all, groups, ownSmaller, othersWaitMs, likelyTurnMs } = situation;
-  const pastMs = [othersWaitMs, unscaled(groups.all.past.slowWait)];
+/** It moves from that of any full queue to this one's, as its jobs are seen to wait. */
+function scaleOf({ all, groups, ownSmaller, othersWaitMs, likelyTurnMs }: Situation) {
+  const { queued, queuedWait, longestWait } = groups.all.past;
+  const seen = queued + (othersWaitMs > 0 ? WORTH.partner : 0);
+  const unknown = WORTH.fullQueue / (WORTH.fullQueue + seen);
+  const between = (seenMs: number, assumedMs: number) =>
+    unscaled(unknown * scaled(assumedMs) + (1 - unknown) * scaled(seenMs));
+  const pastMs = Math.max(othersWaitMs, unscaled(queuedWait), IMMEDIATE_START_MS);
+  const turnMs = likelyTurnMs < Infinity ? likelyTurnMs : 0;
+  const fromPastMs = between(pastMs, FULL_QUEUE.usualMs);
   // The present jobs can only show that the wait is longer. Where their limits make it short, those bound it.
-  const presentMs = [all.oldestMs, likelyTurnMs];
-  const longMs = [
-    FULL_QUEUE_MS,
-    ...pastMs.filter((ms) => ms > IMMEDIATE_START_MS),
-    ...presentMs.filter((ms) => ms > FULL_QUEUE_MS && ms < Infinity),
-  ];
-  return Math.max(unscaled(totalOf(longMs, scaled) / longMs.length), ownSmaller.oldestMs);
+  const presentMs = Math.max(fromPastMs, all.oldestMs, turnMs);
+  const usualMs = Math.max(Math.sqrt(fromPastMs * presentMs), ownSmaller.oldestMs, turnMs / 2);
+  const longMs = Math.max(
+    between(LONG_FACTOR * pastMs, FULL_QUEUE.longMs),
+    LONG_FACTOR * Math.max(presentMs, usualMs, unscaled(longestWait) / 2),
+  );
+  return { usualMs, longMs };
 }
 
 /** The tail of a log-logistic distribution. */

@@ -23,6 +23,17 @@ export function startedBefore(hazards: Float64Array): Float64Array {
   return before;
 }
 
+/** Those chances, were every wait longer by this many bins. */
+export function delayed(before: Float64Array, bins: number): Float64Array {
+  if (bins === 0) return before;
+  return before.map((_, bin) => chanceBefore(before, Math.max(0, bin - bins)));
+}
+
+function chanceBefore(before: Float64Array, place: number): number {
+  const bin = Math.min(BINS - 1, Math.floor(place));
+  return before[bin]! + (place - bin) * (before[bin + 1]! - before[bin]!);
+}
+
 export class HazardForecast implements WaitForecast {
   /** @param before as from `startedBefore`. */
   constructor(
@@ -36,8 +47,7 @@ export class HazardForecast implements WaitForecast {
     const place = placeOf(waitMs);
     // After the last bin, half of the jobs that are left start with each doubling of the wait.
     if (place >= BINS) return this.correction.stated(1 - (1 - before[BINS]!) / 2 ** (place - BINS));
-    const bin = Math.floor(place);
-    return this.correction.stated(before[bin]! + (place - bin) * (before[bin + 1]! - before[bin]!));
+    return this.correction.stated(chanceBefore(before, place));
   }
 
   boundMs(stated: number): number {
@@ -73,6 +83,15 @@ export function laterOf(a: WaitForecast, b: WaitForecast): WaitForecast {
   return {
     chanceWithin: (waitMs) => Math.min(a.chanceWithin(waitMs), b.chanceWithin(waitMs)),
     boundMs: (chance) => Math.max(a.boundMs(chance), b.boundMs(chance)),
+  };
+}
+
+/** A forecast in which whatever part of a wait is beyond `fromMs` lasts `factor` times as long. */
+export function stretched(forecast: WaitForecast, fromMs: number, factor: number): WaitForecast {
+  const scale = (ms: number, by: number) => (ms > fromMs ? fromMs + (ms - fromMs) * by : ms);
+  return {
+    chanceWithin: (waitMs) => forecast.chanceWithin(scale(waitMs, 1 / factor)),
+    boundMs: (chance) => Math.ceil(scale(forecast.boundMs(chance), factor)),
   };
 }
 

@@ -1,5 +1,6 @@
 import type { ListedJob } from '../../model/reports.ts';
 import { DAY_MS, MINUTE_MS } from '../../model/units.ts';
+import { IMMEDIATE_START_MS } from './bins.ts';
 import type { SavedGroup } from './saved.ts';
 
 /** The limit that is assumed for a job that has none. */
@@ -16,6 +17,9 @@ const NO_PAST: SavedGroup = {
   lastWait: 0,
   quickWait: 0,
   slowWait: 0,
+  longestWait: 0,
+  queued: 0,
+  queuedWait: 0,
   runs: 0,
   usedShare: 0.5,
   peakCpus: 0,
@@ -135,9 +139,12 @@ export class JobGroup {
     if (nowMs <= this.countedMs) return;
     past.lastStartMs = Math.max(past.lastStartMs, nowMs);
     past.lastWait = scaled(nowMs - job.submitMs);
+    past.longestWait = Math.max(past.longestWait, past.lastWait);
     past.starts++;
     past.quickWait = blend(past.quickWait, past.lastWait, RECENCY.quick, past.starts);
     past.slowWait = blend(past.slowWait, past.lastWait, RECENCY.slow, past.starts);
+    if (nowMs - job.submitMs > IMMEDIATE_START_MS)
+      past.queuedWait = blend(past.queuedWait, past.lastWait, RECENCY.slow, ++past.queued);
     if (this.runningCpus <= this.peakCpus(nowMs)) return;
     past.peakCpus = this.runningCpus;
     past.peakMs = nowMs;

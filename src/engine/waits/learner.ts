@@ -1,14 +1,13 @@
 import type { Embedding, Input } from '../../methods/perceptron.ts';
 import { Random } from '../../methods/random.ts';
 import { OWN_USER } from '../../model/reports.ts';
-import { total } from '../../model/total.ts';
-import { HOUR_MS } from '../../model/units.ts';
 import { SortedList } from '../containers/sorted-list.ts';
 import { BINS, placeOf, waitAt } from './bins.ts';
+import { cautiousChances, doubtOf, laterChances } from './caution.ts';
 import { Correction, LEVELS } from './correction.ts';
-import { Experience, kindOf } from './experience.ts';
+import { backlogOf, Experience, kindOf } from './experience.ts';
 import { featuresOf, type Features } from './features.ts';
-import { HazardForecast, startedBefore, type WaitForecast } from './forecast.ts';
+import { HazardForecast, type WaitForecast } from './forecast.ts';
 import { HazardNetwork } from './hazard-network.ts';
 import type { SavedLearner } from './saved.ts';
 import type { Situation } from './situation.ts';
@@ -18,20 +17,13 @@ const EXAMPLES = { kept: 20_000, saved: 1000 };
 const REHEARSALS = { usual: 3, atFirst: 12, firstExamples: 1000 };
 /** The higher this is, the more often the recent examples are drawn. */
 const RECENCY = 6;
-/** The first guess has this share in every forecast, and besides that counts as much as so many waits of the job's kind. */
-const GUESS = { share: 0.02, waits: 5 };
-/** A user's waiting jobs tend to be late together. Bounds widen noticeably from this many on. */
-const BURST_JOBS = 100;
-/** After this long, a queue is as likely to be in its usual state as in its present one. */
-const SITUATION_HALF_LIFE_MS = 4 * HOUR_MS;
-/** They are also wider at first. Half of that is gone after so many waits. */
-const FIRST_DOUBT = { size: 1.3, waits: 500 };
 
 /** What was known at a job's submission, and how long it has been seen to wait. */
 interface Example extends Features, Input {
   readonly submitMs: number;
   readonly weight: number;
   readonly kind: number;
+  readonly backlog: number;
   /** Until it started or was lost from sight. `Infinity` while it waits. */
   waitedMs: number;
   started: boolean;
@@ -59,22 +51,17 @@ export class WaitLearner {
   private turns = 0;
 
   get waitsLearnt(): number {
-    return total(this.experience.seen.waitsByKind);
+    return this.experience.waits;
   }
 
   get openIds(): Iterable<string> {
     return this.open.keys();
   }
 
-  /** @param inMs how long from now the job will be submitted. The present situation says less and less of that time. */
+  /** @param inMs how long from now the job will be submitted. */
   forecast(situation: Situation, inMs: number): WaitForecast {
     const now = this.chancesOf(this.inputOf(situation), situation);
-    const usual = this.experience.usualFor(situation);
-    if (!usual || inMs <= 0) return this.corrected(now, situation);
-    const changed = 1 - 2 ** (-inMs / SITUATION_HALF_LIFE_MS);
-    // A full queue may well stay so, so the forecast only gets worse.
-    const later = now.map((chance, bin) => chance + changed * Math.min(0, usual[bin]! - chance));
-    return this.corrected(later, situation);
+    return this.corrected(laterChances(now, inMs, this.experience.usualFor(situation)), situation);
   }
 
   /** Forecasts a job's wait, and follows it. */
@@ -93,6 +80,7 @@ export class WaitLearner {
       submitMs,
       weight,
       kind: kindOf(situation),
+      backlog: backlogOf(situation),
       waitedMs: Infinity,
       started: false,
     };
@@ -118,7 +106,7 @@ export class WaitLearner {
     example.waitedMs = Math.max(0, nowMs - example.submitMs);
     example.started = started;
     if (!started) return true;
-    this.experience.onStart(example.kind, example.waitedMs);
+    this.experience.onStart(example);
     this.schedule(example.submitMs + waitAt(Math.floor(placeOf(example.waitedMs)) + 1), (atMs) => {
       this.learn(example, atMs);
       this.rehearse(atMs);
@@ -159,6 +147,7 @@ export class WaitLearner {
         submitMs: example.submitMs,
         weight: example.weight,
         kind: example.kind,
+        backlog: example.backlog,
         isOwn: example.embeddings[0] === this.users.get(OWN_USER),
         wait: ids.has(example)
           ? { id: ids.get(example)! }
@@ -174,7 +163,7 @@ export class WaitLearner {
     const own = this.embeddingsOf({ user: OWN_USER, queue: '' });
     for (const [at, embedding] of own.entries()) embedding.set(saved.embeddings[at]!);
     this.examples = saved.examples.map(
-      ({ values, landmarks, guess, submitMs, weight, kind, isOwn, wait }) => {
+      ({ values, landmarks, guess, submitMs, weight, kind, backlog, isOwn, wait }) => {
         const example = {
           values: Float64Array.from(values),
           landmarks: Float64Array.from(landmarks),
@@ -183,6 +172,7 @@ export class WaitLearner {
           submitMs,
           weight,
           kind,
+          backlog,
           waitedMs: 'id' in wait ? Infinity : wait.ms,
           started: 'started' in wait && wait.started,
         };
@@ -205,23 +195,15 @@ export class WaitLearner {
     return [find(this.users, user), find(this.queues, queue)];
   }
 
-  /** The network's chances, as from `startedBefore`, with the first guess in place of what it cannot know. */
   private chancesOf(input: Features & Input, situation: Situation): Float64Array {
-    const { experience } = this;
-    const hazards = this.network.hazardsOf(input);
-    for (let bin = experience.firstUnseenBin(situation); bin < BINS; bin++)
-      hazards[bin] = Math.max(hazards[bin]!, input.guess[bin]!);
-    const guessed = startedBefore(input.guess);
-    const waits = experience.seen.waitsByKind[kindOf(situation)]!;
-    const share = Math.min(1, GUESS.share + GUESS.waits / (GUESS.waits + waits));
-    return startedBefore(hazards).map((chance, bin) => chance + share * (guessed[bin]! - chance));
+    return cautiousChances(this.network.hazardsOf(input), input.guess, situation, this.experience);
   }
 
-  private corrected(before: Float64Array, { own }: Situation): WaitForecast {
-    const doubt =
-      Math.log1p(own.jobs / BURST_JOBS) +
-      FIRST_DOUBT.size / (1 + this.waitsLearnt / FIRST_DOUBT.waits);
-    return new HazardForecast(before, this.correction.widened(doubt));
+  private corrected(chances: Float64Array, situation: Situation): WaitForecast {
+    return new HazardForecast(
+      chances,
+      this.correction.widened(doubtOf(situation, this.experience)),
+    );
   }
 
   private schedule(atMs: number, learn: Lesson['learn']): void {

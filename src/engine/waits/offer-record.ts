@@ -1,4 +1,4 @@
-import { IMMEDIATE_START_MS } from './first-guess.ts';
+import { IMMEDIATE_START_MS } from './bins.ts';
 import { fromChances, type WaitForecast } from './forecast.ts';
 import type { SavedOffers } from './saved.ts';
 

@@ -1,7 +1,7 @@
 import { OWN_USER, type ListedJob, type QueueReport } from '../../model/reports.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { QueueEvent } from './events.ts';
-import { IMMEDIATE_START_MS } from './first-guess.ts';
+import { IMMEDIATE_START_MS } from './bins.ts';
 import type { WaitForecast } from './forecast.ts';
 import { NEVER_MS, requestOf, type Request } from './job-group.ts';
 import { WaitLearner } from './learner.ts';
@@ -45,6 +45,10 @@ export class ResourceWaits {
     if (!saved) return;
     this.seenMs = saved.seenMs;
     this.learner.restore(saved.learner);
+  }
+
+  get cpus(): number {
+    return this.queue.cpus;
   }
 
   get jobsLearnt(): number {

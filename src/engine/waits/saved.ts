@@ -10,12 +10,16 @@ import { NETWORK_SHAPE } from './hazard-network.ts';
 const count = z.number().min(0);
 const numbers = (length: number) => z.array(z.number()).length(length);
 
-/** How a group's jobs have fared. The waits are `scaled`: the last one, and two moving means. */
+/** How a group's jobs have fared. The waits are `scaled`: the last one, moving means and the longest. */
 const group = z.object({
   starts: count,
   lastWait: count,
   quickWait: count,
   slowWait: count,
+  longestWait: count,
+  /** Of the jobs that did not start at once. */
+  queued: count,
+  queuedWait: count,
   runs: count,
   usedShare: count,
   peakCpus: count,
@@ -31,6 +35,7 @@ const example = z.object({
   guess: numbers(BINS),
   submitMs: z.number(),
   weight: count,
+  backlog: count,
   kind: z.int().min(0).lt(KINDS),
   isOwn: z.boolean(),
   /** The job's id, while it waits. */
@@ -40,6 +45,7 @@ const example = z.object({
 const experience = z.object({
   waitsByKind: z.array(count).length(KINDS),
   longestMs: count,
+  longBacklog: count,
   /** By size of job. */
   usual: z.record(z.string(), z.object({ weight: count, before: numbers(BINS + 1) })),
 });

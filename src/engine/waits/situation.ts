@@ -16,6 +16,8 @@ export interface Added {
   readonly waitedMs: number;
   /** How long from now that will be. */
   readonly inMs?: number;
+  /** The wait that a partner once offered for the job, which shows how long its queue is. */
+  readonly offeredMs?: number | undefined;
 }
 
 /** The waiting jobs that have one request. */
@@ -77,7 +79,8 @@ export class Situations {
 
   of(request: Request, nowMs: number, added: Added = { cpus: 0, waitedMs: 0 }): Situation {
     const { queue } = this;
-    const { hidesOthers, othersWaitMs } = queue;
+    const { hidesOthers } = queue;
+    const othersWaitMs = Math.max(queue.othersWaitMs, added.offeredMs ?? 0);
     const groups = visibleGroups(queue.groupsOf(request), hidesOthers);
     const { pendingCpus, runningCpus } = groups.user;
     const endedCpus = Math.min(runningCpus, Math.max(0, -added.cpus - pendingCpus));

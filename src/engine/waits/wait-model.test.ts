@@ -218,3 +218,18 @@ test('a pool that is idle now, and usually full, is not counted on for tomorrow'
   expect(soon(0)).toBeGreaterThan(0.9);
   expect(soon(DAY_MS)).toBeLessThan(0.4);
 });
+
+test('a backlog far beyond any that was seen lengthens the forecast at once', () => {
+  const model = new WaitModel(1);
+  const queued = (id, submitMs, turn) => {
+    const startMs = submitMs + turn * MINUTE_MS;
+    return job(String(id), submitMs, { limitMs: MINUTE_MS, startMs, endMs: startMs + MINUTE_MS });
+  };
+  const steady = Array.from({ length: 600 }, (_, id) => queued(id, id * MINUTE_MS, 3));
+  const burst = Array.from({ length: 60 }, (_, id) => queued(600 + id, 600 * MINUTE_MS, 3 + id));
+  const ours = { ...queued('ours', 600 * MINUTE_MS + 1, 63), user: OWN_USER };
+  const { rows } = taught([...steady, ...burst, ours], model);
+  expect(rows[599].forecast.boundMs(0.95)).toBeLessThan(10 * MINUTE_MS);
+  expect(rows.at(-1).forecast.boundMs(0.95)).toBeGreaterThan(63 * MINUTE_MS);
+  expect(rows.at(-1).forecast.boundMs(0.95)).toBeLessThan(12 * HOUR_MS);
+});

@@ -45,6 +45,11 @@ export class WaitModel {
     return this.evidenceFor({}).isGuessing;
   }
 
+  /** The size of the whole pool at the site. */
+  get cpus(): number {
+    return this.forCpus.cpus;
+  }
+
   /** Latest first. */
   get recentWaitsMs(): readonly number[] {
     return this.forCpus.recentWaitsMs;
