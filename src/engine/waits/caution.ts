@@ -7,7 +7,7 @@ import type { Situation } from './situation.ts';
 
 /**
  * The first guess has this share in every forecast, and besides that counts as much as so many waits of the job's
- * kind. It has a further share where the backlog is twice as long as any that was learnt from.
+ * kind. If it is the worse, it has a further share where the backlog is twice as long as any that was learnt from.
  */
 const GUESS = { share: 0.02, waits: 5, ofExcess: 0.5 };
 /** A user's waiting jobs tend to be late together. From about so many on, they have this chance of a far longer wait. */
@@ -33,12 +33,14 @@ export function cautiousChances(
   const burstChance = (BURST.chance * jobs) / (jobs + BURST.jobs);
   const withBurst =
     jobs > 0 ? mixed(learnt, delayed(learnt, BURST.longerByBins), burstChance) : learnt;
+  const guessed = startedBefore(guess);
+  const withExcess = mixed(
+    withBurst,
+    worseOf(withBurst, guessed),
+    GUESS.ofExcess * Math.min(1, excess),
+  );
   const waits = experience.seen.waitsByKind[kindOf(situation)]!;
-  const trust =
-    (1 - GUESS.share) *
-    (waits / (GUESS.waits + waits)) *
-    (1 - GUESS.ofExcess * Math.min(1, excess));
-  return mixed(startedBefore(guess), withBurst, trust);
+  return mixed(guessed, withExcess, ((1 - GUESS.share) * waits) / (GUESS.waits + waits));
 }
 
 /** For a job that will be submitted in `inMs`. A full queue may well stay so, so its chances only fall. */
@@ -48,13 +50,16 @@ export function laterChances(
   usual: readonly number[] | undefined,
 ): Float64Array {
   if (!usual || inMs <= 0) return now;
-  const worse = now.map((chance, bin) => Math.min(chance, usual[bin]!));
-  return mixed(worse, now, 2 ** (-inMs / SITUATION_HALF_LIFE_MS));
+  return mixed(worseOf(now, usual), now, 2 ** (-inMs / SITUATION_HALF_LIFE_MS));
 }
 
 /** How far a forecast's bounds should be widened, where 0 is not at all. */
 export function doubtOf({ own }: Situation, { waits }: Experience): number {
   return Math.log1p(own.jobs / BURST.jobs) + FIRST_DOUBT.size / (1 + waits / FIRST_DOUBT.waits);
+}
+
+function worseOf(a: Float64Array, b: ArrayLike<number>): Float64Array {
+  return a.map((chance, bin) => Math.min(chance, b[bin]!));
 }
 
 function mixed(a: Float64Array, b: Float64Array, shareOfB: number): Float64Array {
