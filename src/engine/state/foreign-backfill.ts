@@ -3,8 +3,8 @@
  * ours in the meantime, that job is handed over although the count has no room for it.
  */
 import { MINUTE_MS } from '../../model/units.ts';
-import type { Demand, Job } from '../policy.ts';
-import { asEntry } from './entry.ts';
+import type { Demand, Job, Pool } from '../policy.ts';
+import { asEntry, assignedOptions } from './entry.ts';
 import type { PoolState } from './pool.ts';
 import type { State } from './state.ts';
 
@@ -17,10 +17,12 @@ const MOST_MISSES = 20;
 export function canBackfill(job: Job, pool: PoolState, freeCpus: number): boolean {
   const { foreign, handoverNow } = pool;
   if (!foreign || job.reservation || job.firm || !fitsBeside(job, pool, freeCpus)) return false;
-  // The policy may be keeping the job for a cheaper pool.
-  const isCheapest = job.pools.every(({ price }) => price >= pool.price);
+  // The policy may be keeping the job for a cheaper pool, or for a quicker one that its deadline needs.
+  const isLate = handoverNow.atMs + BACKFILLED_MS + pool.holdMs(job) > job.dueMs;
+  const isBetter = (other: Pool) =>
+    other.price < pool.price || (isLate && other.holdMs(job) < pool.holdMs(job));
   return (
-    isCheapest &&
+    !job.pools.some(isBetter) &&
     pool.withinUserCap(job) &&
     foreign.waitMs(job, { ...handoverNow, freeCpus }) <= BACKFILLED_MS
   );
@@ -40,6 +42,7 @@ export function startBackfilled(state: State): void {
         if (pool.hasRoomFor(job) || !canBackfill(job, pool, pool.free.cpus)) misses++;
         else
           state.start(asEntry(job), pool, {
+            ...assignedOptions(asEntry(job), pool),
             reason: 'the site can start it while wider jobs of ours wait there',
           });
       }

@@ -385,3 +385,20 @@ describe.each(['auto', 'easy', 'mct'])(
     });
   },
 );
+
+test.each([
+  ['idle', []],
+  ['has a wide job of ours pending', ['wide']],
+])('a promise that needs a fast pool is kept from a slow cluster that is %s', (_, pending) => {
+  const grid = world('auto', cluster('slow', 16), cluster('fast', 1, { speed: 10 }));
+  const report = () => grid.report('slow', 12, heldFor(20 * HOUR, 4));
+  report();
+  grid.report('fast', 1);
+  grid.submit(pending, { cpus: 16 });
+  grid.submit('ahead', { site: 'fast', limitMs: 20 * MINUTE });
+  grid.engine.onBegin('ahead', 0, 0);
+  grid.pass(MINUTE);
+  report();
+  grid.submit('j', { limitMs: 10 * HOUR, deadlineMs: 2 * HOUR });
+  expect([grid.engine.job('j').promise?.kind, grid.siteOf('j')]).toEqual(['likely', undefined]);
+});

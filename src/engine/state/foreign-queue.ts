@@ -228,7 +228,10 @@ export class ForeignQueue {
     const limitMs = this.pool.enforcedLimitMs(job);
     // A later handover waits until our own jobs have left room for it.
     const leftCpus = handoverMs > this.clock.nowMs ? Math.max(freeCpus, cpus) : freeCpus;
-    const addedCpus = Math.max(0, this.pool.capacity.cpus - leftCpus) - ownCpus;
+    const addedCpus = coarse(
+      Math.max(0, this.pool.capacity.cpus - leftCpus) - ownCpus,
+      this.model.idleCpus - cpus,
+    );
     const offeredMs = job.offers.find(({ site }) => site === this.pool.site.name)?.startInMs;
     // Rounded to a power of two in minutes, so that like jobs share a forecast.
     const minutes = (handoverMs - atMs) / MINUTE_MS;
@@ -281,4 +284,11 @@ export class ForeignQueue {
     const offer = freshOffer(job, this.pool, atMs);
     return (offer?.pool ?? this.pool.name) === this.pool.name ? offer : undefined;
   }
+}
+
+/** Rounds a large count up by an eighth at most, so that the tasks of an array share forecasts, but not across `edge`. */
+function coarse(count: number, edge: number): number {
+  const step = 2 ** Math.max(0, Math.floor(Math.log2(Math.abs(count))) - 3);
+  const rounded = Math.ceil(count / step) * step;
+  return count <= edge ? Math.min(rounded, edge) : rounded;
 }

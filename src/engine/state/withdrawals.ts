@@ -16,7 +16,7 @@ const MOVED_CHANCE = 0.8;
 const RISK_LEFT = 0.5;
 /** The most withdrawals for one job, since each loses it a place in a queue. */
 const MOST_WITHDRAWALS = 3;
-/** A run is looked at again when it has waited this much longer, or after the least time. */
+/** If nothing else causes a round, one is asked for when a run has waited this much longer. */
 const LOOK_AGAIN = { share: 0.05, leastMs: 10 * SECOND_MS };
 
 interface Move {

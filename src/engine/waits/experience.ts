@@ -64,12 +64,10 @@ export class Experience {
       usual.before[bin]! += share * (before[bin]! - usual.before[bin]!);
   }
 
-  onStart({
-    kind,
-    backlog,
-    weight,
-    waitedMs,
-  }: Record<'kind' | 'backlog' | 'weight' | 'waitedMs', number>): void {
+  onStart(
+    { kind, backlog, weight }: Record<'kind' | 'backlog' | 'weight', number>,
+    waitedMs: number,
+  ): void {
     this.seen.waitsByKind[kind]!++;
     const gap = backlog - this.seen.longBacklog;
     const step = weight * Math.max(LONG_BACKLOG.leastStep, LONG_BACKLOG.firstStep / this.waits);

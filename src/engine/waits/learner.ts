@@ -24,6 +24,11 @@ interface Example extends Features, Input {
   readonly weight: number;
   readonly kind: number;
   readonly backlog: number;
+  readonly outcome: Outcome;
+}
+
+/** Apart from its example, which is far larger, since a bound may be checked long after that has been dropped. */
+interface Outcome {
   /** Until it started or was lost from sight. `Infinity` while it waits. */
   waitedMs: number;
   started: boolean;
@@ -81,8 +86,7 @@ export class WaitLearner {
       weight,
       kind: kindOf(situation),
       backlog: backlogOf(situation),
-      waitedMs: Infinity,
-      started: false,
+      outcome: { waitedMs: Infinity, started: false },
     };
     if (this.examples.length >= 1.25 * EXAMPLES.kept)
       this.examples = this.examples.slice(-EXAMPLES.kept);
@@ -91,10 +95,8 @@ export class WaitLearner {
     const before = this.chancesOf(example, situation);
     this.experience.onForecast(situation, before, weight);
     const forecast = this.corrected(before, situation);
-    for (const [level, chance] of LEVELS.entries()) {
-      const boundMs = forecast.boundMs(chance);
-      this.schedule(submitMs + boundMs, () => this.check(example, level, boundMs));
-    }
+    for (const [level, chance] of LEVELS.entries())
+      this.checkLater(example.outcome, submitMs, level, forecast.boundMs(chance));
     return forecast;
   }
 
@@ -103,11 +105,11 @@ export class WaitLearner {
     const example = this.open.get(id);
     if (!example) return false;
     this.open.delete(id);
-    example.waitedMs = Math.max(0, nowMs - example.submitMs);
-    example.started = started;
+    const waitedMs = Math.max(0, nowMs - example.submitMs);
+    Object.assign(example.outcome, { waitedMs, started });
     if (!started) return true;
-    this.experience.onStart(example);
-    this.schedule(example.submitMs + waitAt(Math.floor(placeOf(example.waitedMs)) + 1), (atMs) => {
+    this.experience.onStart(example, waitedMs);
+    this.schedule(example.submitMs + waitAt(Math.floor(placeOf(waitedMs)) + 1), (atMs) => {
       this.learn(example, atMs);
       this.rehearse(atMs);
     });
@@ -151,7 +153,7 @@ export class WaitLearner {
         isOwn: example.embeddings[0] === this.users.get(OWN_USER),
         wait: ids.has(example)
           ? { id: ids.get(example)! }
-          : { ms: example.waitedMs, started: example.started },
+          : { ms: example.outcome.waitedMs, started: example.outcome.started },
       })),
     };
   }
@@ -173,8 +175,10 @@ export class WaitLearner {
           weight,
           kind,
           backlog,
-          waitedMs: 'id' in wait ? Infinity : wait.ms,
-          started: 'started' in wait && wait.started,
+          outcome:
+            'id' in wait
+              ? { waitedMs: Infinity, started: false }
+              : { waitedMs: wait.ms, started: wait.started },
         };
         if ('id' in wait) this.open.set(wait.id, example);
         return example;
@@ -211,9 +215,11 @@ export class WaitLearner {
   }
 
   /** A job that left within its bound, and without starting, says nothing of it. */
-  private check({ waitedMs, started }: Example, level: number, boundMs: number): void {
-    const held = waitedMs <= boundMs;
-    if (started || !held) this.correction = this.correction.after(level, held);
+  private checkLater(outcome: Outcome, submitMs: number, level: number, boundMs: number): void {
+    this.schedule(submitMs + boundMs, () => {
+      const held = outcome.waitedMs <= boundMs;
+      if (outcome.started || !held) this.correction = this.correction.after(level, held);
+    });
   }
 
   private rehearse(nowMs: number): void {
@@ -226,9 +232,10 @@ export class WaitLearner {
 
   /** A bin counts once its end has passed. To count a start sooner would favour short waits. */
   private learn(example: Example, nowMs: number): void {
-    const lastBin = Math.floor(placeOf(example.waitedMs));
+    const { waitedMs, started } = example.outcome;
+    const lastBin = Math.floor(placeOf(waitedMs));
     const passed = Math.floor(placeOf(nowMs - example.submitMs));
-    const bins = Math.min(BINS, passed, lastBin + Number(example.started));
+    const bins = Math.min(BINS, passed, lastBin + Number(started));
     if (bins > 0) this.network.learn(example, bins, lastBin, example.weight);
   }
 }

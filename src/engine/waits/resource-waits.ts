@@ -47,8 +47,8 @@ export class ResourceWaits {
     this.learner.restore(saved.learner);
   }
 
-  get cpus(): number {
-    return this.queue.cpus;
+  get idleCpus(): number {
+    return this.queue.idleCpus;
   }
 
   get jobsLearnt(): number {
@@ -85,6 +85,8 @@ export class ResourceWaits {
 
   onSubmit(job: ListedJob, nowMs = job.submitMs): WaitForecast {
     const request = requestOf(job);
+    // A job that is listed twice takes the place of its first listing.
+    this.onEnd(job.id, nowMs);
     this.queue.noteCpusInUse();
     const forecast = this.learner.onSubmit(job.id, this.situations.of(request, nowMs));
     this.queue.onSubmit(job.id, request, nowMs);
@@ -124,7 +126,7 @@ export class ResourceWaits {
       if (type === 'start') this.onStart(job.id, atMs);
       else if (type === 'end') this.onEnd(job.id, atMs);
       else if (examples.has(event)) this.onSubmit(job, atMs);
-      else queue.onSubmit(job.id, requestOf(job), atMs);
+      else if (!queue.job(job.id)) queue.onSubmit(job.id, requestOf(job), atMs);
     }
     // These waited before a restart, and it is unknown until when.
     if (!this.hasReport)

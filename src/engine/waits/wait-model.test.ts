@@ -160,6 +160,13 @@ describe('from one report to the next', () => {
     ]);
   });
 
+  test('a job that is listed twice leaves nothing behind', () => {
+    const model = reported([[], [waiting, waiting], [], []]);
+    model.onReport({ idleCpus: 8, jobs: [] }, MINUTE_MS);
+    expect(model.spareCpus).toBe(8);
+    expect(new WaitModel(8, throughJson(model)).jobsLearnt).toBe(0);
+  });
+
   test('a restart counts no listed start twice', () => {
     const lists = [[{ ...started, user: OWN_USER }]];
     const model = reported([[], [], ...lists]);

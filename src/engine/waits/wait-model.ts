@@ -25,8 +25,11 @@ export class WaitModel {
   private readonly forCpus: ResourceWaits;
   private forGpus: ResourceWaits | undefined;
 
-  /** @param cpus the pool's size. It grows if more are seen in use. */
-  constructor(cpus = 0, saved?: SavedWaits) {
+  /** @param cpus the size of the whole pool at the site, if it is known. */
+  constructor(
+    readonly cpus = 0,
+    saved?: SavedWaits,
+  ) {
     this.forCpus = new ResourceWaits(cpus, saved?.cpus);
     if (saved?.gpus) this.forGpus = new ResourceWaits(0, saved.gpus);
     if (saved) this.offers.restore(saved.offers);
@@ -45,9 +48,8 @@ export class WaitModel {
     return this.evidenceFor({}).isGuessing;
   }
 
-  /** The size of the whole pool at the site. */
-  get cpus(): number {
-    return this.forCpus.cpus;
+  get idleCpus(): number {
+    return this.forCpus.idleCpus;
   }
 
   /** Latest first. */
@@ -81,7 +83,10 @@ export class WaitModel {
     const { cpus, gpus, limitMs } = size;
     const forCpus = this.forCpus.forecast(size, nowMs, added);
     if (!gpus || !this.forGpus) return forCpus;
-    const addedGpus = added && { ...added, cpus: Math.trunc((added.cpus * gpus) / cpus) };
+    const addedGpus = added && {
+      ...added,
+      cpus: Math.trunc((added.cpus * gpus) / Math.max(1, cpus)),
+    };
     return laterOf(forCpus, this.forGpus.forecast({ cpus: gpus, limitMs }, nowMs, addedGpus));
   }
 

@@ -51,7 +51,9 @@ export function isSoonerElsewhere(
   { nowMs }: View,
   rivals = 0,
 ): boolean {
-  if (pool.foreignWaitMs(job) + pool.waitMarginMs(job) === 0) return false;
+  if (!pool.site.foreignQueue) return false;
+  const waits = pool.foreignWaitMs(job) + pool.waitMarginMs(job) > 0;
+  if (!waits && nowMs + pool.holdMs(job) <= job.dueMs) return false;
   const cautiousMs = (each: Pool) => completionMs(job, each, nowMs) + each.waitMarginMs(job);
   const thereMs = cautiousMs(pool);
   const inTime = job.dueMs < Infinity && nowMs + thereMs <= job.dueMs;

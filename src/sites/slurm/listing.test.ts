@@ -80,3 +80,16 @@ test.for([
     { gpus },
   ]);
 });
+
+test('a task that is listed both as waiting and as begun counts once, as begun', () => {
+  const begun = '1|6|8|RUNNING|main|1|100|160|4000|5:00|1|N/A|None|name';
+  for (const lines of [
+    [pending('Priority', '5-6'), begun],
+    [begun, pending('Priority', '5-6')],
+  ])
+    expect(
+      list(...lines)
+        .map(({ startMs }) => startMs)
+        .sort(),
+    ).toEqual([160_000, undefined]);
+});

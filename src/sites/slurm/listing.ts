@@ -22,14 +22,18 @@ export function listJobs(
   for (const line of lines)
     if (!isPending(line) && !hasEnded(line)) running.set(line.id, (running.get(line.id) ?? 0) + 1);
 
-  const jobs: PartitionedJob[] = [];
+  const jobs = new Map<string, PartitionedJob>();
+  // Two answers of `sacct` may show one task, first waiting and then begun.
+  const add = (job: PartitionedJob) => {
+    if (jobs.get(job.id)?.startMs === undefined) jobs.set(job.id, job);
+  };
   let tasksLeft = MOST_TASKS;
   // `squeue` sorts by priority, which changes, and the same tasks should be left out each time.
   for (const line of lines.toSorted((a, b) => a.submittedMs - b.submittedMs || +a.id - +b.id)) {
     const job = jobOf(line, ownUid, clock);
     if (!job) continue;
     if (line.tasks.length === 0) {
-      jobs.push(job);
+      add(job);
       continue;
     }
     const indexes = firstIndexes(
@@ -40,9 +44,9 @@ export function listJobs(
     // A line has one reason for all its tasks, though a throttle lets only the first few start.
     const room = isPending(line) ? line.throttle - (running.get(line.id) ?? 0) : Infinity;
     for (const [place, index] of indexes.entries())
-      jobs.push({ ...job, id: `${job.id}_${index}`, isHeld: job.isHeld || place >= room });
+      add({ ...job, id: `${job.id}_${index}`, isHeld: job.isHeld || place >= room });
   }
-  return jobs;
+  return [...jobs.values()];
 }
 
 function jobOf(line: SlurmJob, ownUid: string | undefined, clock: SiteClock) {
