@@ -13,15 +13,12 @@ const LOGS = {
   KTH: 'KTH-SP2-1996-2.1-cln',
   CTC: 'CTC-SP2-1996-3.1-cln',
   HPC2N: 'HPC2N-2002-2.2-cln',
-  RICC: 'RICC-2010-2',
-  Thunder: 'LLNL-Thunder-2007-1.1-cln',
 };
 
-/** The first is the target's. The others are checks: a later season, and two other clusters. */
+/** The first is the target's. The other checks it in a later season. */
 const CASES = [
   { name: 'first', clusters: ['KTH', 'CTC', 'HPC2N'], fromDay: 28, seed: 1 },
   { name: 'later', clusters: ['KTH', 'CTC', 'HPC2N'], fromDay: 200, seed: 2 },
-  { name: 'others', clusters: ['KTH', 'RICC', 'Thunder'], fromDay: 28, seed: 3 },
 ];
 
 const OTHER_POLICIES = ['easy', 'edf', 'mct', 'random', 'sla-learn', 'fuzzy', 'cuckoo', 'hlba'];

@@ -60,7 +60,8 @@ test('the waits that format 4 had learnt are kept, and the accounting is not rea
   expect(service.sites().at(-1)).toMatchObject(waits);
   const quote = await service.quote({ site: 'campus', limitSeconds: 3600 });
   // Every job in its past had waited for half an hour, at a cluster as idle as this.
-  expect(quote.waits.find(({ pool }) => pool === 'main').usualSeconds).toBeGreaterThan(600);
+  const { usualSeconds } = quote.waits.find(({ pool }) => pool === 'main');
+  expect(Math.abs(usualSeconds - 1800)).toBeLessThan(300);
   expect(world.driverExtras.readAccounting).not.toHaveBeenCalled();
 });
 

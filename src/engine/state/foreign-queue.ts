@@ -5,7 +5,7 @@ import type { ActiveRun } from './entry.ts';
 import { UsualDelay } from './usual-delay.ts';
 import type { Handover, Job } from '../policy.ts';
 import type { PoolState } from './pool.ts';
-import { IMMEDIATE_START_MS } from '../waits/bins.ts';
+import { FIRST_BIN_MS, IMMEDIATE_START_MS } from '../waits/bins.ts';
 import { afterWaiting, laterOf, stretched, type WaitForecast } from '../waits/forecast.ts';
 import { WaitModel } from '../waits/wait-model.ts';
 
@@ -212,14 +212,16 @@ export class ForeignQueue {
     );
   }
 
-  /** When a pending run should begin. One that need not queue, or has an offer, is given the usual launch. */
+  /** When a pending run should begin. One that starts at once, or as offered, is given the usual launch. */
   expectedBeginMs(run: ActiveRun): number {
     const { nowMs } = this.clock;
-    const { expectedWaitMs } = run;
-    const isKnown = expectedWaitMs === 0 || freshOffer(run.job, this.pool, nowMs) !== undefined;
+    const { expectedWaitMs, job } = run;
+    const sentMs = run.startMs + run.transferMs;
+    const isKnown =
+      freshOffer(job, this.pool, nowMs) !== undefined || run.wait!.boundMs(0.5) <= FIRST_BIN_MS;
     return isKnown && this.waitedMs(run) <= expectedWaitMs
-      ? Math.max(nowMs, run.startMs + run.transferMs + expectedWaitMs + this.pool.usualLaunchMs)
-      : nowMs + Math.ceil(this.remaining(run).boundMs(0.5));
+      ? Math.max(nowMs, sentMs + expectedWaitMs + this.pool.usualLaunchMs)
+      : nowMs + Math.ceil(afterWaiting(run.wait!, nowMs - sentMs).boundMs(0.5));
   }
 
   private learnt(job: Job, { atMs: handoverMs, freeCpus }: Handover): WaitForecast {

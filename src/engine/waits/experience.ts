@@ -14,9 +14,17 @@ const RECENCY = 0.01;
 /** A backlog counts as long if only this share of jobs have met a longer one. Steps, in bins, shrink from the first to the least. */
 const LONG_BACKLOG = { share: 0.02, firstStep: 20, leastStep: 0.05 };
 
-/** How long the jobs ahead should take, as a place among the bins. */
-export function backlogOf({ likelyTurnMs, all, cpus }: Situation): number {
-  return placeOf(Math.max(likelyTurnMs < Infinity ? likelyTurnMs : 0, all.work / cpus));
+/** Any pool is taken to have seen this backlog. */
+const LEAST = { ms: IMMEDIATE_START_MS, jobs: 16 };
+const LEAST_BACKLOG = [placeOf(LEAST.ms), Math.log2(LEAST.jobs)];
+
+/**
+ * Two measures of what a job waits behind, in doublings: how long that should take, and how many jobs it is. The
+ * second needs no guess at run times.
+ */
+export function backlogOf({ likelyTurnMs, turnMs, all, cpus }: Situation): number[] {
+  const ms = Math.max(likelyTurnMs < Infinity ? likelyTurnMs : 0, all.work / cpus);
+  return [placeOf(ms), turnMs > 0 ? Math.log2(1 + all.jobs) : 0];
 }
 
 export function kindOf({ turnMs }: Situation): number {
@@ -29,7 +37,7 @@ export class Experience {
     readonly seen: SavedExperience = {
       waitsByKind: new Array<number>(KINDS).fill(0),
       longestMs: 0,
-      longBacklog: placeOf(IMMEDIATE_START_MS),
+      longBacklog: LEAST_BACKLOG,
       usual: {},
     },
   ) {}
@@ -40,7 +48,10 @@ export class Experience {
 
   /** By how many bins, or doublings, the job's backlog exceeds nearly all that have been learnt from. */
   excessOf(situation: Situation): number {
-    return Math.max(0, backlogOf(situation) - this.seen.longBacklog);
+    return Math.max(
+      0,
+      ...backlogOf(situation).map((size, at) => size - this.seen.longBacklog[at]!),
+    );
   }
 
   /** The first bin that no wait has reached. */
@@ -65,17 +76,15 @@ export class Experience {
   }
 
   onStart(
-    { kind, backlog, weight }: Record<'kind' | 'backlog' | 'weight', number>,
+    { kind, backlog, weight }: { kind: number; backlog: readonly number[]; weight: number },
     waitedMs: number,
   ): void {
     this.seen.waitsByKind[kind]!++;
-    const gap = backlog - this.seen.longBacklog;
     const step = weight * Math.max(LONG_BACKLOG.leastStep, LONG_BACKLOG.firstStep / this.waits);
-    this.seen.longBacklog = Math.max(
-      placeOf(IMMEDIATE_START_MS),
-      this.seen.longBacklog +
-        (gap > 0 ? Math.min(gap, step) : Math.max(gap, -LONG_BACKLOG.share * step)),
-    );
+    this.seen.longBacklog = this.seen.longBacklog.map((long, at) => {
+      const change = Math.max(-LONG_BACKLOG.share * step, Math.min(step, backlog[at]! - long));
+      return Math.max(LEAST_BACKLOG[at]!, long + change);
+    });
     this.seen.longestMs = Math.max(this.seen.longestMs, waitedMs);
   }
 }

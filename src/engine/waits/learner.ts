@@ -23,7 +23,7 @@ interface Example extends Features, Input {
   readonly submitMs: number;
   readonly weight: number;
   readonly kind: number;
-  readonly backlog: number;
+  readonly backlog: number[];
   readonly outcome: Outcome;
 }
 

@@ -35,7 +35,7 @@ const example = z.object({
   guess: numbers(BINS),
   submitMs: z.number(),
   weight: count,
-  backlog: count,
+  backlog: numbers(2),
   kind: z.int().min(0).lt(KINDS),
   isOwn: z.boolean(),
   /** The job's id, while it waits. */
@@ -45,7 +45,7 @@ const example = z.object({
 const experience = z.object({
   waitsByKind: z.array(count).length(KINDS),
   longestMs: count,
-  longBacklog: count,
+  longBacklog: numbers(2),
   /** By size of job. */
   usual: z.record(z.string(), z.object({ weight: count, before: numbers(BINS + 1) })),
 });
