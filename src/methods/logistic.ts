@@ -1,3 +1,5 @@
+import { chanceFrom } from './log-odds.ts';
+
 /** Logistic regression that learns one example at a time, by AdaGrad. */
 export class OnlineLogistic {
   readonly weights: number[];
@@ -18,7 +20,7 @@ export class OnlineLogistic {
       (total, feature, index) => total + feature * this.weights[index]!,
       0,
     );
-    return 1 / (1 + Math.exp(-sum));
+    return chanceFrom(sum);
   }
 
   learn(features: readonly number[], happened: boolean): void {

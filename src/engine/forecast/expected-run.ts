@@ -1,5 +1,5 @@
 import { wholeMs } from '../../model/units.ts';
-import type { Job, Pool, Run } from '../policy.ts';
+import type { Handover, Job, Policy, Pool, Run } from '../policy.ts';
 import type { Timeline } from '../reservations/timeline.ts';
 
 /** The least probability at which a deadline counts as safe without a reservation. */
@@ -7,6 +7,11 @@ export const SAFE_CHANCE = 0.99;
 
 /** A job's run time on a pool of speed 1, given that it has already run for `ranMs` at that speed. */
 export type Predictor = (job: Job, ranMs?: number) => number;
+
+/** The policy's own predictions, or else each job's estimate. */
+export function predictorOf(policy: Policy): Predictor {
+  return (job, ranMs) => policy.predictMs?.(job, ranMs) ?? job.estimateMs;
+}
 
 /** Where and when a job should run. */
 export interface ExpectedRun {
@@ -17,6 +22,10 @@ export interface ExpectedRun {
   readonly waitMs: number;
   /** What our other jobs leave of the pool when this one is handed to it. */
   readonly freeCpus: number;
+}
+
+export function handoverOf({ startMs, waitMs, freeCpus }: ExpectedRun): Handover {
+  return { atMs: startMs - waitMs, freeCpus };
 }
 
 /** For how long a job with this run time at speed 1 holds its CPUs. */
@@ -74,16 +83,15 @@ export function movedTo(expected: ExpectedRun, startMs: number): ExpectedRun {
 
 /** The job's finish as pools are compared, which allows for the uncertainty of a wait in a foreign queue. */
 export function comparedFinishMs(job: Job, expected: ExpectedRun): number {
-  const { pool, startMs, finishMs, waitMs, freeCpus } = expected;
+  const { pool, finishMs } = expected;
   if (!pool.site.foreignQueue) return finishMs;
-  return finishMs + pool.waitMarginMs(job, { atMs: startMs - waitMs, freeCpus });
+  return finishMs + pool.waitMarginMs(job, handoverOf(expected));
 }
 
 /** The chance that any wait in a foreign queue leaves `neededMs` before the job is due. */
 function chanceInTime(job: Job, expected: ExpectedRun, neededMs: number): number {
-  const { pool, startMs, waitMs, freeCpus } = expected;
-  const atMs = startMs - waitMs;
-  return pool.chanceWithin(job, job.dueMs - atMs - neededMs, { atMs, freeCpus });
+  const handover = handoverOf(expected);
+  return expected.pool.chanceWithin(job, job.dueMs - handover.atMs - neededMs, handover);
 }
 
 /** Whether the job should be in time even if it runs to its limit, or for longer than predicted. */

@@ -12,7 +12,13 @@ import {
   withGuessedWait,
   type Expectation,
 } from './expectation.ts';
-import { expectedOfRun, ranMs, type ExpectedRun, type Predictor } from './expected-run.ts';
+import {
+  expectedOfRun,
+  predictorOf,
+  ranMs,
+  type ExpectedRun,
+  type Predictor,
+} from './expected-run.ts';
 import { frontOf, MOST_COPIED, type Front } from './front.ts';
 import { Lookahead, type Foreseen } from './lookahead.ts';
 import { QueueEstimate } from './queue-estimate.ts';
@@ -39,7 +45,11 @@ export class QueueForecast {
   private lookahead: Lookahead | undefined | null = null;
   private estimate: QueueEstimate | undefined;
 
-  constructor(private readonly source: Source) {}
+  private readonly predictMs: Predictor;
+
+  constructor(private readonly source: Source) {
+    this.predictMs = predictorOf(source.policy);
+  }
 
   /** The work done so far, in jobs looked at. */
   get effort(): number {
@@ -112,9 +122,6 @@ export class QueueForecast {
   promised(): Job[] {
     return [...this.source.state.jobs.values()].filter((job) => job.promise);
   }
-
-  private readonly predictMs: Predictor = (job, ranMs) =>
-    this.source.policy.predictMs?.(job, ranMs) ?? job.estimateMs;
 
   private foreseen(job: Entry): Foreseen | undefined {
     if (this.front === null) this.front = frontOf(this.source.state);

@@ -3,6 +3,7 @@ import type { JobSpec } from '../../model/job.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { Estimate } from '../forecast/estimate.ts';
+import { handoverOf, predictorOf } from '../forecast/expected-run.ts';
 import { estimateAhead } from '../forecast/queue-forecast.ts';
 import type { Job, Policy, Pool, View } from '../policy.ts';
 import { BOUND_CHANCE } from '../state/foreign-queue.ts';
@@ -40,12 +41,7 @@ export interface PoolWait {
 export function poolWaits(spec: JobSpec, state: State, view: View, policy: Policy): PoolWait[] {
   const job = state.draft(spec);
   if (!job.eligible.some((pool) => pool.foreign)) return [];
-  const usual = estimateAhead(
-    [job],
-    view,
-    policy,
-    (each, ranMs) => policy.predictMs?.(each, ranMs) ?? each.estimateMs,
-  );
+  const usual = estimateAhead([job], view, policy, predictorOf(policy));
   const cautious = estimateAhead([job], view, policy, (each) => each.estimateMs);
   const waitMs = (changes: Partial<JobSpec>, pool: PoolState, ahead: Estimate, chance: number) =>
     boundIn(
@@ -84,7 +80,7 @@ function boundIn(
 ): number {
   const expected = ahead.branchFor([job]).add(job, [pool]);
   if (!expected) return Infinity;
-  const handover = { atMs: expected.startMs - expected.waitMs, freeCpus: expected.freeCpus };
+  const handover = handoverOf(expected);
   return handover.atMs - nowMs + pool.foreign!.withWaitsBefore(job, handover).boundMs(chance);
 }
 

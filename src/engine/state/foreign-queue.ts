@@ -3,7 +3,7 @@ import { credit, debit, type Resources, type Tally } from '../../model/resources
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun } from './entry.ts';
 import { UsualDelay } from './usual-delay.ts';
-import type { Handover, Job } from '../policy.ts';
+import type { Handover, Job, Pool } from '../policy.ts';
 import type { PoolState } from './pool.ts';
 import { FIRST_BIN_MS, IMMEDIATE_START_MS } from '../waits/bins.ts';
 import { afterWaiting, laterOf, stretched, type WaitForecast } from '../waits/forecast.ts';
@@ -18,24 +18,27 @@ const OVERDUE_CHANCE = 0.8;
 /** Over more waits than this in a row, a queue's bad spell is taken to pass. */
 const MOST_WAITS_BEFORE = 3;
 const FEW_WAITS = 10;
-/** It knows of no CPUs, so every queue counts as full. */
-const UNREPORTED = new WaitModel();
+/** It knows of no CPUs, so every queue counts as full. It is made when first needed, since most grids need none. */
+let unreported: WaitModel | undefined;
 
 type Offer = Job['offers'][number];
 
+function offerFrom({ site }: Pool, job: Job): Offer | undefined {
+  return job.offers.find((each) => each.site === site.name);
+}
+
 /** The partner's offer for this job, if it is recent enough to rely on. */
-export function freshOffer(
-  job: Job,
-  { site }: Pick<PoolState, 'site'>,
-  nowMs: number,
-): Offer | undefined {
-  const offer = job.offers.find((each) => each.site === site.name);
+export function freshOffer(job: Job, pool: Pool, nowMs: number): Offer | undefined {
+  const offer = offerFrom(pool, job);
   return offer && nowMs <= job.submitMs + offer.startInMs + OFFER_STANDS_MS ? offer : undefined;
 }
 
 /** The bound with this chance, or 0 if that is only the time to launch a job. */
 export function queuedMs(forecast: WaitForecast, chance = 0.5): number {
-  const waitMs = forecast.boundMs(chance);
+  return unlessImmediate(forecast.boundMs(chance));
+}
+
+function unlessImmediate(waitMs: number): number {
   return waitMs > IMMEDIATE_START_MS ? waitMs : 0;
 }
 
@@ -48,7 +51,7 @@ export class ForeignQueue {
   readonly pending = new Set<ActiveRun>();
   /** How long a job takes to begin when it need not wait. */
   readonly launch = new UsualDelay(SECOND_MS, IMMEDIATE_START_MS);
-  model = UNREPORTED;
+  model = (unreported ??= new WaitModel());
   /** What the pending runs hold, by the CPUs of each. */
   private readonly heldByWidth = new Map<number, Tally>();
   /** As of the last report. Forecasts are all made for that time, so that they can be kept until the next. */
@@ -135,9 +138,8 @@ export class ForeignQueue {
 
   /** The usual wait: the median, or 0 if the job should start at once. */
   waitMs(job: Job, handover: Handover): number {
-    const forecast = this.forecast(job, handover);
-    const offeredMs = this.offeredMs(job, handover.atMs);
-    return offeredMs === forecast.boundMs(0.5) ? offeredMs : queuedMs(forecast);
+    const medianMs = this.forecast(job, handover).boundMs(0.5);
+    return medianMs === this.offeredMs(job, handover.atMs) ? medianMs : unlessImmediate(medianMs);
   }
 
   /** The chance that the wait is no longer than `slackMs`. A partner's promise counts as far as its record allows. */
@@ -234,7 +236,7 @@ export class ForeignQueue {
       Math.max(0, this.pool.capacity.cpus - leftCpus) - ownCpus,
       this.model.idleCpus - cpus,
     );
-    const offeredMs = job.offers.find(({ site }) => site === this.pool.site.name)?.startInMs;
+    const offeredMs = offerFrom(this.pool, job)?.startInMs;
     // Rounded to a power of two in minutes, so that like jobs share a forecast.
     const minutes = (handoverMs - atMs) / MINUTE_MS;
     const inMs = minutes < 1 ? 0 : MINUTE_MS * 2 ** Math.round(Math.log2(minutes));

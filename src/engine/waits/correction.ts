@@ -1,3 +1,4 @@
+import { clamp } from '../../model/clamp.ts';
 import { chanceFrom, logOddsOf } from '../../methods/log-odds.ts';
 
 /** The chances whose bounds are checked against real waits. */
@@ -43,9 +44,7 @@ export class Correction {
 
   after(level: number, held: boolean): Correction {
     const shift = this.shifts[level]! + STEPS[level]! * (AIMS[level]! - Number(held));
-    return new Correction(
-      this.shifts.with(level, Math.max(SHIFT.least, Math.min(SHIFT.most, shift))),
-    );
+    return new Correction(this.shifts.with(level, clamp(shift, SHIFT.least, SHIFT.most)));
   }
 }
 

@@ -1,3 +1,4 @@
+import { clamp } from '../../model/clamp.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../model/units.ts';
 import { total } from '../../model/total.ts';
 import { BINS, IMMEDIATE_START_MS, placeOf } from './bins.ts';
@@ -82,7 +83,7 @@ export class Experience {
     this.seen.waitsByKind[kind]!++;
     const step = weight * Math.max(LONG_BACKLOG.leastStep, LONG_BACKLOG.firstStep / this.waits);
     this.seen.longBacklog = this.seen.longBacklog.map((long, at) => {
-      const change = Math.max(-LONG_BACKLOG.share * step, Math.min(step, backlog[at]! - long));
+      const change = clamp(backlog[at]! - long, -LONG_BACKLOG.share * step, step);
       return Math.max(LEAST_BACKLOG[at]!, long + change);
     });
     this.seen.longestMs = Math.max(this.seen.longestMs, waitedMs);

@@ -1,4 +1,5 @@
 /** A situation as the network sees it. To change any of this is to change the saved format. */
+import { clamp } from '../../model/clamp.ts';
 import { DAY_MS } from '../../model/units.ts';
 import { BINS, placeOf } from './bins.ts';
 import { firstGuess } from './first-guess.ts';
@@ -129,5 +130,5 @@ function amount(count: number): number {
 }
 
 function ratio(a: number, b: number): number {
-  return Math.max(-2, Math.min(2, Math.log((a + 0.5) / (b + 0.5)) / 2));
+  return clamp(Math.log((a + 0.5) / (b + 0.5)) / 2, -2, 2);
 }

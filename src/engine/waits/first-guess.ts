@@ -1,4 +1,5 @@
 /** The wide distribution that the network starts from, and then learns to correct. */
+import { clamp } from '../../model/clamp.ts';
 import { logOddsOf } from '../../methods/log-odds.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { BINS, IMMEDIATE_START_MS, waitAt } from './bins.ts';
@@ -25,9 +26,7 @@ export function firstGuess(situation: Situation): Float64Array {
   for (let bin = 0, before = 1; bin < BINS; bin++) {
     const endMs = waitAt(bin + 1);
     const after = atOnce * longerThan(endMs, LAUNCH_MS, 2) + (1 - atOnce) * ifQueued(endMs);
-    hazards[bin] = logOddsOf(
-      Math.max(LEAST_HAZARD, Math.min(1 - LEAST_HAZARD, 1 - after / before)),
-    );
+    hazards[bin] = logOddsOf(clamp(1 - after / before, LEAST_HAZARD, 1 - LEAST_HAZARD));
     before = after;
   }
   return hazards;

@@ -90,7 +90,6 @@ export class ResourceWaits {
     this.queue.noteCpusInUse();
     const forecast = this.learner.onSubmit(job.id, this.situations.of(request, nowMs));
     this.queue.onSubmit(job.id, request, nowMs);
-    this.seenMs = Math.max(this.seenMs, nowMs);
     this.revision++;
     return forecast;
   }

@@ -1,6 +1,8 @@
 import { OrderedSet } from '../../engine/containers/ordered-set.ts';
-import type { ExpectedRun } from '../../engine/forecast/expected-run.ts';
+import { handoverOf, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import type { Ending, Job } from '../../engine/policy.ts';
+import { logOddsOf } from '../../methods/log-odds.ts';
+import { clamp } from '../../model/clamp.ts';
 import { HOUR_MS, SECOND_MS } from '../../model/units.ts';
 import { LearntChance, type SavedChance } from './learnt-chance.ts';
 import { endMsOf } from './promise-bar.ts';
@@ -61,8 +63,8 @@ export class Odds {
 
   chanceOf(outlook: Outlook): number {
     const { job, expected, cautiousMs } = outlook;
-    const { pool, startMs, waitMs, freeCpus } = expected;
-    const handover = { atMs: startMs - waitMs, freeCpus };
+    const { pool } = expected;
+    const handover = handoverOf(expected);
     const records = this.recordsFor(job);
     const lastMs = lastEndMs(outlook);
     const longestMs = Math.min(lastMs - outlook.nowMs, allowedMs(outlook));
@@ -197,14 +199,14 @@ function shownChance({ times, tasks, expected }: Outlook, runMs: number): number
 }
 
 function runFeatures({ times }: Outlook, shown: number): number[] {
-  const logOdds = clamp(Math.log(shown / (1 - shown)), 6);
+  const logOdds = clamp(logOddsOf(shown), -6, 6);
   return [1, logOdds, Math.max(0, logOdds - 2), Number(times.runs === 0)];
 }
 
 function startFeatures(outlook: Outlook, records: Records, byMs: number): number[] {
   const { job, nowMs, expected, cautiousMs } = outlook;
   const logRatio = (ms: number) =>
-    clamp(Math.log(Math.max(1, byMs - nowMs) / Math.max(SECOND_MS, ms)), 4);
+    clamp(Math.log(Math.max(1, byMs - nowMs) / Math.max(SECOND_MS, ms)), -4, 4);
   return [
     1,
     logRatio(expected.startMs - expected.waitMs - nowMs),
@@ -215,8 +217,4 @@ function startFeatures(outlook: Outlook, records: Records, byMs: number): number
     4 * records.starts,
     4 * records.userStarts,
   ];
-}
-
-function clamp(value: number, bound: number): number {
-  return Math.max(-bound, Math.min(bound, value));
 }

@@ -1,5 +1,6 @@
 /** Reads a cluster's last weeks with `sacct`. Its database serves everyone, so the requests are few and small. */
 import { setTimeout as delay } from 'node:timers/promises';
+import { clamp } from '../../model/clamp.ts';
 import { ENOUGH_PAST_JOBS, type PoolPartitions } from '../../model/partitions.ts';
 import { OWN_USER } from '../../model/reports.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
@@ -83,9 +84,6 @@ async function readWindows({ pools, run, reportEveryMs }: Source) {
   }
   return { found: [...found.values()], refusal };
 }
-
-const clamp = (value: number, least: number, most: number) =>
-  Math.max(least, Math.min(most, value));
 
 const keyOf = ({ id, tasks, submittedMs }: SlurmJob) => `${id} ${tasks[0]?.first} ${submittedMs}`;
 
