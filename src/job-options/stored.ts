@@ -1,12 +1,14 @@
 /** Turns the options in a request into their stored form, and that into an answer. A new option needs nothing here. */
-import type { JobSpec } from '../model/job.ts';
+import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { SECOND_MS, wholeMs } from '../model/units.ts';
 import { JOB_OPTIONS, shownOptions, type AskedOptions, type ShownOptions } from './schemas.ts';
 
 /** A job's options, stored as JSON. Times are in milliseconds, and the budget is one task's share. */
 export type Needs = Readonly<
   Omit<AskedOptions, 'limitSeconds' | 'deadline' | 'features'> &
-    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features'>
+    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features' | 'gpuType' | 'layout'> & {
+      place?: SlurmPlace;
+    }
 >;
 
 const OPTION_NAMES = Object.keys(JOB_OPTIONS) as (keyof AskedOptions)[];

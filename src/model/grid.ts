@@ -76,14 +76,32 @@ export interface PoolSpec {
   /** Memory is not accounted where it is unstated. */
   readonly memoryBytes?: number;
   readonly gpus?: number;
+  /** The type of its GPUs, such as `a100`. */
+  readonly gpuType?: string;
   readonly speed?: number;
   readonly features?: readonly string[];
   /** The size of one node, for a pool that is a partition. */
   readonly node?: Partial<Resources>;
+  /** A cluster's nodes as they were discovered. It takes the place of `node`, `gpuType` and `features`. @internal */
+  readonly nodeShapes?: readonly NodeShape[];
+  /** Whether each job is given whole nodes, and pays for them. */
+  readonly wholeNodes?: boolean;
   readonly maxTimeMs?: number;
   readonly maxCpusPerUser?: number;
   /** Set by a live broker for a partner's pool, in place of the site's. */
   readonly price?: number;
+}
+
+/** Nodes that are alike. */
+export interface NodeShape {
+  readonly count: number;
+  readonly cpus: number;
+  /** Memory is not accounted where it is unstated. */
+  readonly memoryBytes?: number;
+  readonly gpus: number;
+  /** How many of its GPUs have each type. The others have none. */
+  readonly gpuTypes?: Readonly<Record<string, number>>;
+  readonly features: readonly string[];
 }
 
 /** A grid that is one machine: a site and its only pool share the name. */

@@ -22,6 +22,10 @@ export interface JobSpec {
   readonly features?: readonly string[];
   /** How many nodes of a partition the job may spread over. Any number, if unstated. */
   readonly nodes?: number;
+  /** The type that its GPUs must have, such as `a100`. */
+  readonly gpuType?: string;
+  /** How a batch script's tasks lie on nodes. With this, `nodes` is the least number. @internal */
+  readonly layout?: Layout;
   readonly limitMs?: number;
   /** 0 to 100, higher first. */
   readonly priority?: number;
@@ -58,6 +62,32 @@ export interface JobSpec {
   readonly work?: Work;
   /** Whether only a firm promise will do for the deadline. @internal */
   readonly firm?: boolean;
+}
+
+/** What a batch script asks of its nodes. The job's CPUs, memory and GPUs are its totals on the least number of them. */
+export interface Layout {
+  /** They share the CPUs equally, and each lies on one node. */
+  readonly tasks: number;
+  readonly mostNodes: number;
+  readonly mostTasksPerNode?: number;
+  /** What each node must give alike, however many there are. Anything else goes with the tasks. */
+  readonly perNode?: readonly ('memoryBytes' | 'gpus')[];
+  /** No other job may share its nodes. */
+  readonly exclusive?: boolean;
+  /** The features that its nodes must have, as an expression of `sbatch --constraint`. */
+  readonly constraint?: string;
+}
+
+/** Where a batch script asks to run, in Slurm's words. */
+export interface SlurmPlace {
+  /** Any of them will do. Each may also be the name of a site or a pool. */
+  readonly partitions?: readonly string[];
+  readonly account?: string;
+  readonly qos?: string;
+  /** Any of them will do. Each is a cluster's own name, or its site's. */
+  readonly clusters?: readonly string[];
+  /** Options that only Slurm can honour, such as `--reservation`. They keep the job from any other kind of site. */
+  readonly slurmOnly?: readonly string[];
 }
 
 /** What a job runs. A user's earlier runs of the same program are the evidence for its run time. */

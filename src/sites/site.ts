@@ -1,4 +1,5 @@
 import type { PoolSpec } from '../model/grid.ts';
+import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { allowanceMs } from '../model/overheads.ts';
 import type { ClusterFacts, PartitionedJob } from '../model/partitions.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
@@ -85,7 +86,17 @@ export interface Launch {
   /** The submitter's umask. Without it, the job has the site's. A follower has its leader's. */
   readonly umask?: number;
   /** Memory is 0 where the job did not ask for any. */
-  readonly needs: Resources & { readonly nodes: number; readonly features: readonly string[] };
+  readonly needs: Resources &
+    Pick<JobSpec, 'gpuType' | 'layout'> & {
+      readonly nodes: number;
+      readonly features: readonly string[];
+    };
+  /** Set for a batch script. */
+  readonly batchScript?: {
+    readonly place: SlurmPlace;
+    /** For `sbatch`, by long name: its tasks, nodes, memory, GPUs and constraint, and what only Slurm knows. */
+    readonly options: Readonly<Record<string, string | true>>;
+  };
   /** Which of the pool's GPUs are the job's, counting from 0. */
   readonly gpuSlots: readonly number[];
   /** The time limit, which the site enforces with or without a broker. */
@@ -110,6 +121,14 @@ export interface StagedFiles {
   readonly inputs: readonly { readonly directory: string; readonly path: string }[];
   /** Brought back to `Launch.directory` before `onEnd`. */
   readonly outputs: readonly string[];
+}
+
+/** An attempt as a batch system knows it. */
+export interface BatchIdentity {
+  /** Until the job begins, it may name a task of an array, as in `123_4`. Then it is the integer that the job sees. */
+  readonly id: string;
+  /** The first of its nodes, once it has begun. */
+  readonly node?: string;
 }
 
 export const ENDINGS = [

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# A throwaway Slurm cluster of one node, on loopback. It needs no systemd, cgroups or root.
+# A throwaway Slurm cluster on loopback. It needs no systemd, cgroups or root.
 #
-#   slurm-lab.sh start DIR NAME CONTROLLER_PORT NODE_PORT
+#   slurm-lab.sh start DIR NAME CONTROLLER_PORT SLURMDBD_PORT DATABASE_PORT
 #   slurm-lab.sh stop DIR                  cancels its jobs and stops its daemons
 #   SLURM_CONF=DIR/slurm.conf sinfo        talks to it
 #
-# LAB_CPUS is how many CPUs the node claims (8), and LAB_CONF holds more lines for slurm.conf.
-# With LAB_GPU=1 the node claims one GPU.
+# LAB_CONF holds the nodes, the partitions and any other lines for slurm.conf, and LAB_GRES is gres.conf.
+# With LAB_ACCT=1 the cluster keeps accounts.
 # Keep DIR short and free of spaces: it holds a Unix socket.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -22,7 +22,8 @@ wait_for() { # what, command...
   done
 }
 listening() { [[ -n $(ss -Hltn "sport = :$1") ]]; }
-node_idle() { [[ $(timeout 5 sinfo -h -p main -o %T) == idle ]]; }
+nodes_idle() { [[ $(timeout 5 sinfo -a -h -o %T | sort -u) == idle ]]; }
+node_names() { sed -n 's/^NodeName=\([^ ]*\).*/\1/p' "$SLURM_CONF"; }
 loopback_only() {
   ! ss -Hltn "sport = :$1" | awk '{print $4}' | grep -qv '^127\.' || die "port $1 is not bound to loopback"
 }
@@ -45,14 +46,53 @@ stop_cluster() {
   export SLURM_CONF=$d/slurm.conf
   if running "$d" slurmctld; then # jobs outlive slurmd, so end them first
     kill -CONT "$(<"$d/run/slurmctld.pid")"
-    timeout 10 squeue -h -o %F | sort -u | xargs -r timeout 20 scancel || true
-    for ((i = 0; i < 50; i++)); do [[ -n $(timeout 5 squeue -h) ]] || break; sleep 0.2; done
+    timeout 10 squeue -a -h -o %F | sort -u | xargs -r timeout 20 scancel || true
+    for ((i = 0; i < 50; i++)); do [[ -n $(timeout 5 squeue -a -h) ]] || break; sleep 0.2; done
   fi
-  for daemon in slurmd slurmctld munged; do stop_daemon "$d" $daemon; done
+  for daemon in $(node_names) slurmctld slurmdbd mariadbd munged; do stop_daemon "$d" "$daemon"; done
 }
 
-start_cluster() { # directory, name, controller port, node port
-  local d=$1 name=$2 port=$3 node_port=$4
+start_accounting() { # directory, slurmdbd port, database port
+  local d=$1 pass; pass=$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n')
+  [[ -d $d/db/mysql ]] || mariadb-install-db --no-defaults --datadir="$d/db" --user="$me" \
+    --skip-test-db --innodb-log-file-size=8M >"$d/log/db-install.log" 2>&1
+  mariadbd --no-defaults --datadir="$d/db" --user="$me" --bind-address=127.0.0.1 --port="$3" \
+    --socket="$d/run/db.sock" --pid-file="$d/run/mariadbd.pid" --skip-name-resolve \
+    --innodb-log-file-size=8M --innodb-flush-log-at-trx-commit=0 </dev/null >"$d/log/db.log" 2>&1 &
+  wait_for "MariaDB (see $d/log)" mariadb --no-defaults -S "$d/run/db.sock" -u "$me" -e 'select 1'
+  mariadb --no-defaults -S "$d/run/db.sock" -u "$me" -e \
+    "create or replace user slurm@'127.0.0.1' identified by '$pass'; grant all on slurm_acct_db.* to slurm@'127.0.0.1'"
+  (umask 077; cat >"$d/slurmdbd.conf") <<CONF
+AuthType=auth/munge
+AuthInfo=socket=$d/run/munge.sock
+CommunicationParameters=NoInAddrAny
+DbdHost=localhost
+DbdAddr=127.0.0.1
+DbdPort=$2
+SlurmUser=$me
+PidFile=$d/run/slurmdbd.pid
+LogFile=$d/log/slurmdbd.log
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StoragePort=$3
+StorageUser=slurm
+StoragePass=$pass
+CONF
+  cat >>"$d/slurm.conf" <<CONF
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePort=$2
+AccountingStoragePass=$d/run/munge.sock
+AccountingStoreFlags=job_comment
+JobAcctGatherType=jobacct_gather/linux
+CONF
+  slurmdbd
+  wait_for "slurmdbd (see $d/log)" listening "$2"
+  loopback_only "$2"
+}
+
+start_cluster() { # directory, name, controller port, slurmdbd port, database port
+  local d=$1 name=$2 port=$3 node node_port
   mkdir -p "$d"/{run,log,state,spool}
   export SLURM_CONF=$d/slurm.conf SLURM_LAB=$d
 
@@ -62,12 +102,11 @@ start_cluster() { # directory, name, controller port, node port
 
   # Newer Slurm loads a cgroup plugin even when nothing uses it.
   if (($(slurmd -V | grep -oE "[0-9]+" | head -1) >= 24)); then echo CgroupPlugin=disabled >"$d/cgroup.conf"; fi
-  [[ -z ${LAB_GPU:-} ]] || echo 'Name=gpu Type=fake File=/dev/null' >"$d/gres.conf"
+  [[ -z ${LAB_GRES:-} ]] || echo "$LAB_GRES" >"$d/gres.conf"
   cat >"$SLURM_CONF" <<CONF
 ClusterName=$name
 SlurmctldHost=$host(127.0.0.1)
 SlurmctldPort=$port
-SlurmdPort=$node_port
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=$me
 SlurmdUser=$me
@@ -75,11 +114,11 @@ AuthType=auth/munge
 CredType=cred/munge
 AuthInfo=socket=$d/run/munge.sock
 StateSaveLocation=$d/state
-SlurmdSpoolDir=$d/spool
+SlurmdSpoolDir=$d/spool/%n
 SlurmctldPidFile=$d/run/slurmctld.pid
-SlurmdPidFile=$d/run/slurmd.pid
+SlurmdPidFile=$d/run/%n.pid
 SlurmctldLogFile=$d/log/slurmctld.log
-SlurmdLogFile=$d/log/slurmd.log
+SlurmdLogFile=$d/log/%n.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -91,22 +130,20 @@ ReturnToService=2
 KillWait=2
 MessageTimeout=5
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-NodeName=$name-n1 NodeHostname=$host NodeAddr=127.0.0.1 CPUs=${LAB_CPUS:-8} RealMemory=16000 ${LAB_GPU:+Gres=gpu:fake:1}
-${LAB_GPU:+GresTypes=gpu}
-PartitionName=main Nodes=ALL Default=YES MaxTime=1-00:00:00 State=UP
-PartitionName=short Nodes=ALL MaxTime=10 State=UP
-${LAB_CONF:-}
+${LAB_GRES:+GresTypes=gpu}
+$LAB_CONF
 CONF
+  [[ -z ${LAB_ACCT:-} ]] || start_accounting "$d" "$4" "$5"
   slurmctld
   wait_for "slurmctld (see $d/log)" listening "$port"
   loopback_only "$port"
-  slurmd -N "$name-n1"
-  wait_for "$name's node (see $d/log)" node_idle
-  loopback_only "$node_port"
+  for node in $(node_names); do mkdir -p "$d/spool/$node"; slurmd -N "$node"; done
+  wait_for "$name's nodes (see $d/log)" nodes_idle
+  for node_port in $(grep -oP '^NodeName=.* Port=\K\d+' "$SLURM_CONF"); do loopback_only "$node_port"; done
 }
 
 case "${1:-} $#" in
-'start 5')
+'start 6')
   # With NoInAddrAny, Slurm binds to whatever the host name resolves to.
   [[ $(getent ahostsv4 "$(hostname)" | awk 'NR == 1 {print $1}') == 127.0.0.1 ]] ||
     die "the host name must resolve to 127.0.0.1 (or run this under: unshare --uts, then hostname localhost)"
@@ -115,5 +152,5 @@ case "${1:-} $#" in
   start_cluster "${@:2}"
   trap - EXIT ;;
 'stop 2') stop_cluster "$2" ;;
-*) die "usage: slurm-lab.sh start DIR NAME CONTROLLER_PORT NODE_PORT | stop DIR" ;;
+*) die "usage: slurm-lab.sh start DIR NAME CONTROLLER_PORT SLURMDBD_PORT DATABASE_PORT | stop DIR" ;;
 esac

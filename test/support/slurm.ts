@@ -1,5 +1,6 @@
 import { execFile } from 'node:child_process';
 import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { freePort } from './needs.ts';
@@ -8,11 +9,19 @@ import { removeDirectory } from './scratch.ts';
 const SCRIPT = join(import.meta.dirname, 'slurm-lab.sh');
 const execute = promisify(execFile);
 
+const PARTITIONS = `PartitionName=main Nodes=ALL Default=YES MaxTime=1-00:00:00 State=UP
+PartitionName=short Nodes=ALL MaxTime=10 State=UP`;
+/** Slurm wants a device for each GPU, and never opens it. */
+const DEVICES = ['null', 'zero', 'full', 'urandom'];
+
 /**
- * Starts independent clusters `c1`, `c2`..., each one node in the partitions `main` (the default, one
- * day) and `short` (ten minutes). `conf` adds lines to slurm.conf. The caller must `close` the lab.
+ * Starts independent clusters `c1`, `c2`... The caller must `close` the lab.
+ * - `nodes`: each as `{ cpus, memoryMb, features, gpus: { a100: 2 } }`, and named `c1-n1`, `c1-n2`...
+ *   By default there is one, with `cpus`, and with one GPU if `gpu` is set.
+ * - `partitions`: by default `main` (one day) and `short` (ten minutes), both of all nodes.
+ * - `accounting` starts slurmdbd, and `conf` adds lines to slurm.conf.
  */
-export async function slurmLab(count = 1, { cpus = 8, gpu = false, conf = '' } = {}) {
+export async function slurmLab(count = 1, settings = {}) {
   const root = mkdtempSync('/tmp/gridlark-slurm-');
   // munged refuses a socket that not everyone can reach.
   chmodSync(root, 0o755);
@@ -23,13 +32,7 @@ export async function slurmLab(count = 1, { cpus = 8, gpu = false, conf = '' } =
   };
   try {
     for (let number = 1; number <= count; number++) {
-      clusters.push(
-        clusterIn(root, `c${number}`, {
-          LAB_CPUS: String(cpus),
-          LAB_GPU: gpu ? '1' : '',
-          LAB_CONF: conf,
-        }),
-      );
+      clusters.push(clusterIn(root, `c${number}`, settings));
       await clusters.at(-1).start();
     }
   } catch (error) {
@@ -39,11 +42,45 @@ export async function slurmLab(count = 1, { cpus = 8, gpu = false, conf = '' } =
   return { clusters, close };
 }
 
+/** The variables that tell slurm-lab.sh what to start. */
+async function labVariables(cluster, settings) {
+  const { cpus = 8, gpu, conf = '', partitions = PARTITIONS, accounting } = settings;
+  const { nodes = [{ cpus, gpus: gpu && { fake: 1 } }] } = settings;
+  const [nodeLines, gresLines] = [[], []];
+  for (const [index, { cpus, memoryMb = 16000, features, gpus }] of nodes.entries()) {
+    const name = `NodeName=${cluster}-n${index + 1}`;
+    const types = Object.entries(gpus || {});
+    const fields = {
+      NodeHostname: hostname().split('.')[0],
+      NodeAddr: '127.0.0.1',
+      Port: await freePort(),
+      CPUs: cpus,
+      RealMemory: memoryMb,
+      Features: features?.join(),
+      Gres: types.map(([type, number]) => `gpu:${type}:${number}`).join(),
+    };
+    const stated = Object.entries(fields).filter(([, value]) => value);
+    nodeLines.push([name, ...stated.map((field) => field.join('='))].join(' '));
+    const each = types.flatMap(([type, number]) => Array(number).fill(type));
+    gresLines.push(
+      ...each.map((type, n) => `${name} Name=gpu Type=${type} File=/dev/${DEVICES[n]}`),
+    );
+  }
+  return {
+    LAB_CONF: [...nodeLines, partitions, conf].join('\n'),
+    LAB_GRES: gresLines.join('\n'),
+    LAB_ACCT: accounting ? '1' : '',
+  };
+}
+
 function clusterIn(root, name, settings) {
   const directory = join(root, name);
   const env = { SLURM_CONF: join(directory, 'slurm.conf') };
-  const options = { cwd: root, env: { ...process.env, ...env, ...settings } };
-  const run = async (program, ...args) => (await execute(program, args, options)).stdout.trim();
+  const runWith = async (variables, program, ...args) => {
+    const options = { cwd: root, env: { ...process.env, ...env, ...variables } };
+    return (await execute(program, args, options)).stdout.trim();
+  };
+  const run = (...command) => runWith({}, ...command);
   const signal = (which) =>
     process.kill(Number(readFileSync(join(directory, 'run/slurmctld.pid'), 'utf8')), which);
   return {
@@ -57,7 +94,10 @@ function clusterIn(root, name, settings) {
     resume: () => signal('SIGCONT'),
     /** Cancels the cluster's jobs and stops its daemons. */
     stop: () => run('bash', SCRIPT, 'stop', directory),
-    start: async () =>
-      run('bash', SCRIPT, 'start', directory, name, `${await freePort()}`, `${await freePort()}`),
+    async start() {
+      const ports = [await freePort(), await freePort(), await freePort()].map(String);
+      const variables = await labVariables(name, settings);
+      await runWith(variables, 'bash', SCRIPT, 'start', directory, name, ...ports);
+    },
   };
 }

@@ -71,8 +71,8 @@ function freeGpuSlots({ job, pool }: Run, running: Iterable<NewAttempt>): number
 }
 
 export function launchNeeds(needs: Needs): Launch['needs'] {
-  const { cpus, memoryBytes = 0, gpus = 0, nodes = 1, features = [] } = needs;
-  return { cpus, memoryBytes, gpus, nodes, features };
+  const { cpus, memoryBytes = 0, gpus = 0, nodes = 1, features = [], gpuType, layout } = needs;
+  return { cpus, memoryBytes, gpus, nodes, features, gpuType, layout };
 }
 
 /** What a site is told of an attempt. It is made from records alone, so that a later broker can make the same. */

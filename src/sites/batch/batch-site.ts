@@ -2,7 +2,7 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { ShellAttempt } from '../shell/attempt.ts';
-import type { ExitRecord } from '../shell/job-scripts.ts';
+import type { ExitRecord } from '../shell/wrapper.ts';
 import { readLines, type Poll, type Records } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
 import { UNSTARTED, type Launch, type RemoteOptions, type SiteListener } from '../site.ts';

@@ -1,6 +1,6 @@
 import { SECOND_MS } from '../../model/units.ts';
 import type { ShellAttempt } from '../shell/attempt.ts';
-import { reportOf } from '../shell/job-scripts.ts';
+import { reportOf } from '../shell/wrapper.ts';
 import type { Records } from '../shell/poll.ts';
 import type { EndReport } from '../site.ts';
 import { hasEnded, type BatchJob, type Dialect, type EndCause, type Outcome } from './dialect.ts';

@@ -1,7 +1,7 @@
 /** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { CAUSES, isBeforeCommand, type ExitRecord } from './job-scripts.ts';
+import { CAUSES, isBeforeCommand, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {

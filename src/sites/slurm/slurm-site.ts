@@ -12,7 +12,7 @@ import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { GRES_USED_FORMAT, NODE_FORMAT } from './partitions.ts';
+import { nodeQuestions, RULE_QUESTIONS } from './survey.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 
@@ -123,12 +123,10 @@ function statusScript(full: boolean, withConfig: boolean, withGpus: boolean): st
   const whose = full ? '' : '--user="$(id -u)"';
   const steps = [
     `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
-    full && `call sinfo --noheader --all -N -o '${NODE_FORMAT}' && tell node`,
-    full && withGpus && `call sinfo --noheader --all -N -O '${GRES_USED_FORMAT}' && tell gres`,
-    full && 'call scontrol --oneliner show partition && tell partition',
-    withConfig && 'call scontrol show config && tell config && echo "zone $(date +%z)"',
+    ...(full ? nodeQuestions(withGpus) : []),
+    ...(withConfig ? RULE_QUESTIONS : []),
   ];
   return `${BEFORE_QUESTIONS}
 echo "groups $(id -Gn 2>/dev/null)"
-${steps.filter(Boolean).join(' &&\n')}`;
+${steps.join(' &&\n')}`;
 }

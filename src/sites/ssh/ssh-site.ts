@@ -1,7 +1,7 @@
 import type { PoolSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { ShellAttempt } from '../shell/attempt.ts';
-import { startTimeOf, reportOf, STOP_SIGNAL } from '../shell/job-scripts.ts';
+import { startTimeOf, reportOf, STOP_SIGNAL } from '../shell/wrapper.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
 import { DEFINE_DETACH } from '../shell/shell-text.ts';

@@ -1,28 +1,13 @@
-/**
- * The two scripts in an attempt's directory: `run` claims the attempt, supervises `job` and records
- * its end, and `job` becomes the user's command.
- */
+/** The `run` script in an attempt's directory, which claims the attempt, supervises `job` and records its end. */
 import { SECOND_MS } from '../../model/units.ts';
 import { tidyPath } from '../files/staging.ts';
 import { SLOW_SETUP, type EndReport, type Launch } from '../site.ts';
-import {
-  DEFINE_DETACH,
-  exportAll,
-  isShellName,
-  measure,
-  NOW,
-  octal,
-  overwrite,
-  quote,
-  quoteAll,
-  sitePath,
-} from './shell-text.ts';
+import { cannotRun } from './job-script.ts';
+import { DEFINE_DETACH, measure, NOW, overwrite } from './shell-text.ts';
 
 /** Signals to the wrapper. Both are ignored by default, so they cannot harm a process that has inherited a wrapper's id. */
 const LIMIT_SIGNAL = 'URG';
 export const STOP_SIGNAL = 'WINCH';
-/** Variables that the job's shell sets itself. */
-const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 
 /** Prints when a process began, which tells it from a later one with the same id. */
 export const startTimeOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
@@ -124,42 +109,6 @@ until ${overwrite('"$d/ended"', '"$ended $code ${cause:--} ${stage:-unknown} $*"
 [ "$code" != 0 ] || [ "$cause$stage" = command ] || code=1
 exit "$code"
 `;
-}
-
-export function jobScript(
-  { command, directory, files, umask }: Launch,
-  environment: Readonly<Record<string, string>>,
-  setup: string | undefined,
-): string {
-  const variables = Object.entries(environment).filter(([name]) => !SHELL_OWN.test(name));
-  const program = command[0] ?? '';
-  // Only `env` can set a name that the shell cannot, and it would take `a=b` for one more of them.
-  const odd = variables.filter(([name]) => !isShellName(name) && !program.includes('='));
-  const prefix = odd.length > 0 ? ['env', '--', ...odd.map((pair) => pair.join('='))] : [];
-  const reached = (stage: string) => `${overwrite('"$gridlark_attempt/stage"', stage)} || exit`;
-  const refuse = (stage: 'missing' | 'forbidden', code: number) =>
-    `{ ${reached(stage)}; printf 'gridlark: %s\\n' ${quote(cannotRun(stage, program))} >&2; exit ${code}; }`;
-  const check = program.includes('/')
-    ? `[ -e ${quote(program)} ] || ${refuse('missing', 127)}
-[ -x ${quote(program)} ] || ${refuse('forbidden', 126)}`
-    : `command -v -- ${quote(program)} >/dev/null || ${refuse('missing', 127)}`;
-  return `gridlark_attempt=$1
-set --
-exec </dev/null >>"$gridlark_attempt/out" 2>>"$gridlark_attempt/err"
-${umask === undefined ? '' : `umask ${octal(umask)}`}
-${reached('directory')}
-cd ${files ? '"$gridlark_attempt/work"' : sitePath(directory)} || exit 126
-${exportAll(Object.fromEntries(variables))}
-${setup ? `${reached('setup')}\nset -e\neval ${quote(setup)}\nset +e` : ''}
-${check}
-${reached('command')}
-exec ${quoteAll([...prefix, ...command])}
-`;
-}
-
-function cannotRun(stage: 'missing' | 'forbidden', program = ''): string {
-  if (stage === 'missing') return `command not found: ${program}`;
-  return `permission denied: ${program}; is it executable?`;
 }
 
 /** The end that an exit record shows. `fault` is the last line that `setup` printed as an error. */
