@@ -90,3 +90,11 @@ export function commandLine(command: readonly string[]): string {
     .map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
     .join(' ');
 }
+
+/** Such as "Slurm job 123 on n7". */
+export function batchJobText({
+  batchJobId,
+  node,
+}: Pick<JobDetail, 'batchJobId' | 'node'>): string | null {
+  return batchJobId ? `Slurm job ${batchJobId}${node ? ` on ${node}` : ''}` : null;
+}

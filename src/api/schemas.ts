@@ -288,7 +288,22 @@ export const job = z.object({
   revision: z.int().describe('Rises with every change to any job.'),
 });
 
+/** A broker of an earlier release leaves these out. */
+const batchJob = {
+  batchJobId: z
+    .string()
+    .nullish()
+    .describe(
+      "Slurm's id for the job. While it waits, that may name a task of an array, as in 123_4.",
+    ),
+  node: z
+    .string()
+    .nullish()
+    .describe("The first of the job's nodes at a cluster, once it has begun."),
+};
+
 export const jobDetail = job.extend({
+  ...batchJob,
   tasks: z
     .partialRecord(z.enum(JOB_STATES), z.int())
     .nullable()
@@ -299,6 +314,7 @@ export const jobDetail = job.extend({
       number: z.int(),
       site: z.string(),
       pool: z.string(),
+      ...batchJob,
       startedAt: instant,
       finishedAt: instant.nullable(),
       outcome: z.string().nullable(),

@@ -53,6 +53,8 @@ export interface SiteListener {
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;
+  /** What a batch system calls the attempt, whenever that changes. It comes before `onBegin` and `onEnd`. */
+  onBatchJob?(tag: string, batchJob: BatchIdentity): void;
   /**
    * The command has ended as `report` says, and its outputs or logs cannot be written here for now. The
    * site keeps them and tries again, until `onEnd`. `reason` says where they are, and what is in the way.

@@ -30,6 +30,7 @@ export function openSite(create, directory = scratch()) {
     ends: [],
     begins: new Map(),
     pending: new Map(),
+    batchJobs: new Map(),
     undelivered: new Map(),
     reports: [],
     troubles: [],
@@ -37,6 +38,7 @@ export function openSite(create, directory = scratch()) {
   const listener = {
     onBegin: (tag, startedMs) => heard.begins.set(tag, startedMs),
     onPending: (tag, reason) => heard.pending.set(tag, reason),
+    onBatchJob: (tag, batchJob) => heard.batchJobs.set(tag, batchJob),
     onUndelivered: (tag, report, reason) => heard.undelivered.set(tag, { report, reason }),
     onEnd: (tag, report) => heard.ends.push({ tag, report }),
     onReport: (_, report) => heard.reports.push(report),

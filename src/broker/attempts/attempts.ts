@@ -107,7 +107,7 @@ export class Attempts {
   }
 
   takeNews(nowMs: number): void {
-    const { inbox, afterCommit } = this.context;
+    const { store, inbox, afterCommit } = this.context;
     if (inbox.byTag.size === 0) return;
     const taken = [...inbox.byTag];
     afterCommit(() => {
@@ -116,6 +116,7 @@ export class Attempts {
     for (const attempt of this.running.values()) {
       const news = inbox.byTag.get(attempt.tag);
       if (!news) continue;
+      if (news.batchJob) store.attempts.setBatchJob(attempt, news.batchJob);
       if (this.series.takeNews(attempt, news, nowMs) === 'handed back') {
         this.running.delete(attempt.jobId);
       } else {

@@ -1,13 +1,14 @@
-import type { EndReport, SiteListener } from '../../sites/site.ts';
+import type { BatchIdentity, EndReport, SiteListener } from '../../sites/site.ts';
 
 export type AttemptListener = Pick<
   SiteListener,
-  'onBegin' | 'onPending' | 'onUndelivered' | 'onEnd'
+  'onBegin' | 'onPending' | 'onBatchJob' | 'onUndelivered' | 'onEnd'
 >;
 
 export interface News {
   readonly begunMs?: number;
   readonly pending?: string;
+  readonly batchJob?: BatchIdentity;
   readonly undelivered?: { readonly report: EndReport; readonly reason: string };
   readonly end?: EndReport;
 }
@@ -23,6 +24,7 @@ export class Inbox {
   readonly listener: AttemptListener = {
     onBegin: (tag, begunMs) => this.add(tag, { begunMs }),
     onPending: (tag, pending) => this.add(tag, { pending }),
+    onBatchJob: (tag, batchJob) => this.add(tag, { batchJob }),
     onUndelivered: (tag, report, reason) => this.add(tag, { undelivered: { report, reason } }),
     onEnd: (tag, end) => this.add(tag, { end }),
   };

@@ -91,7 +91,8 @@ export class DashboardQueries {
     const late = await this.parts.slicer.run(
       latenessOf(detail.deadline ? this.store.lateness(id) : []),
     );
-    return { ...detail, ...late, id, sample, tasks: byState(counts), attempts: [] };
+    const ofOneTask = { batchJobId: null, node: null, attempts: [] };
+    return { ...detail, ...late, ...ofOneTask, id, sample, tasks: byState(counts) };
   }
 
   /** The jobs for the Plan view: ended, running and waiting, at most `most` of each. */

@@ -87,6 +87,7 @@ export function jobDetail(
     number: attempt.number,
     site: attempt.site,
     pool: attempt.pool,
+    ...batchJobOf(attempt),
     startedAt: iso(attempt.startedMs),
     finishedAt: isoOrNull(attempt.endedMs),
     outcome: attempt.outcome,
@@ -94,7 +95,12 @@ export function jobDetail(
     reason: attempt.reason,
     ...logPaths(logDirectory, attempt),
   }));
-  return { ...jobStatus(job, store, view), tasks: null, lateTasks: null, attempts };
+  const batchJob = batchJobOf(presentAttempt(job, store));
+  return { ...jobStatus(job, store, view), ...batchJob, tasks: null, lateTasks: null, attempts };
+}
+
+function batchJobOf(attempt: AttemptRecord | undefined) {
+  return { batchJobId: attempt?.batchJob?.id ?? null, node: attempt?.batchJob?.node ?? null };
 }
 
 export function rankOf(state: JobState): number {

@@ -153,6 +153,8 @@ class ArraySum {
       revision: this.revision,
       tasks: this.counts,
       lateTasks: this.late.tasks,
+      batchJobId: null,
+      node: null,
       attempts: [],
     };
   }

@@ -1,3 +1,4 @@
+import type { BatchIdentity } from '../../sites/site.ts';
 import type {
   AttemptEnd,
   AttemptRecord,
@@ -13,7 +14,7 @@ import { WAITS_AT_SITE, type Sql } from './sql.ts';
 const SELECT = `
   SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
     gpu_slots AS gpuSlots, price, rationale, started_ms AS startedMs, stop_as AS stopAs,
-    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason, offer
+    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason, offer, batch_job AS batchJob
   FROM attempts`;
 const SELECT_ONE = `${SELECT} WHERE job_id = :id AND number = :attempt`;
 
@@ -64,6 +65,10 @@ export class AttemptStore {
 
   setOffer(attempt: NewAttempt, offer: TakenOffer | null): void {
     this.update(attempt, 'offer = :offer', { offer });
+  }
+
+  setBatchJob(attempt: NewAttempt, batchJob: BatchIdentity): void {
+    this.update(attempt, 'batch_job = :batchJob', { batchJob });
   }
 
   requestStop(attempt: NewAttempt, stopAs: StopOutcome): void {

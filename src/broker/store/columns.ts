@@ -57,6 +57,7 @@ export const COLUMN_OF = new Map(FIELDS.map((field) => [field, snakeCase(field)]
 export const JSON_FIELDS = [
   ...FIELDS.filter((field) => JOB[field] === 'json'),
   ...['script', 'gpuSlots', 'rationale', 'groups', 'discovery', 'ids', 'history', 'offer'],
+  'batchJob',
 ];
 
 export const INSERT_SUBMISSION = `INSERT INTO submissions (${INSERTED.map(snakeCase).join()})

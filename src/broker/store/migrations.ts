@@ -193,4 +193,7 @@ export const MIGRATIONS: readonly string[] = [
 
   ALTER TABLE attempts ADD offer TEXT;              -- JSON, see TakenOffer
   `,
+  /* 5 */ `
+  ALTER TABLE attempts ADD batch_job TEXT;          -- JSON, see BatchIdentity
+  `,
 ];

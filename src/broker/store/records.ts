@@ -3,7 +3,7 @@ import type { Needs } from '../../job-options/stored.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
 import type { Surroundings } from '../work/surroundings.ts';
-import type { SiteReport } from '../../sites/site.ts';
+import type { BatchIdentity, SiteReport } from '../../sites/site.ts';
 
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
@@ -230,6 +230,7 @@ export type Leftover = 'job' | 'files';
 
 export interface AttemptRecord extends NewAttempt, AttemptEnd {
   readonly stopAs: StopOutcome | null;
+  readonly batchJob: BatchIdentity | null;
 }
 
 /** Names a forwarded job: its sender, and the sender's tag. Another member may use the same tag. */

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import { batchJobText } from '../../api/job-text.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import {
   chanceText,
@@ -46,6 +47,8 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['Inputs', commandLine(job.inputs)],
     ['Outputs', commandLine(job.outputs)],
     ['Place', job.site && `${job.site}/${job.pool ?? ''}`],
+    ['Slurm job', job.batchJobId],
+    ['Node', job.node],
     ['CPUs', job.cpus],
     ['Nodes', job.nodes > 1 && job.nodes],
     ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes)],
@@ -73,9 +76,9 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['Budget', job.budget !== null && figure(job.budget)],
     ['Cost', job.cost > 0 && figure(job.cost)],
     ...(job.attempts.length > 1 || (latest && job.site === null) ? job.attempts : []).map(
-      ({ number, site, outcome, reason }): [string, string] => [
+      ({ number, site, outcome, reason, ...attempt }): [string, string] => [
         `Attempt ${number}`,
-        `${outcome ?? job.state} at ${site}${reason ? ` (${reason})` : ''}`,
+        `${outcome ?? job.state} at ${[site, batchJobText(attempt)].filter(Boolean).join(', ')}${reason ? ` (${reason})` : ''}`,
       ],
     ),
     ['Output', latest?.stdoutPath],

@@ -5,7 +5,13 @@ import type { ShellAttempt } from '../shell/attempt.ts';
 import type { ExitRecord } from '../shell/wrapper.ts';
 import { readLines, type Poll, type Records } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
-import { UNSTARTED, type Launch, type RemoteOptions, type SiteListener } from '../site.ts';
+import {
+  UNSTARTED,
+  type BatchIdentity,
+  type Launch,
+  type RemoteOptions,
+  type SiteListener,
+} from '../site.ts';
 import { hasEnded, isPending, type BatchJob, type Dialect } from './dialect.ts';
 import { Outcomes } from './outcome.ts';
 import { DEFINE_CALL, outcomeScript, submitScript } from './scripts.ts';
@@ -88,6 +94,8 @@ export class BatchSite extends ShellSite {
     for (const attempt of attempts) {
       const records = poll.records.get(attempt.key);
       const jobs = byTicket.get(records?.ticket ?? '') ?? [];
+      const listed = jobs.find((job) => !hasEnded(job)) ?? jobs[0];
+      this.noteBatchJob(attempt, records?.batchJob ?? (listed && { id: listed.id }));
       this.noteBegin(attempt, records);
       if (jobs.some(({ phase }) => phase === 'running')) running.push(attempt);
       const outcome = records && this.outcomes.note(attempt, records, jobs);
@@ -148,7 +156,13 @@ export class BatchSite extends ShellSite {
     }
     const failure = this.failureIn(lines);
     if (!failure) {
-      for (const attempt of attempts) this.tickets.get(attempt)!.accepted = true;
+      const indexes = tasks.map(({ index }) => index);
+      for (const attempt of attempts) {
+        const ticket = this.tickets.get(attempt)!;
+        const id = dialect.readSubmitted(lines, indexes, ticket.index);
+        ticket.accepted = true;
+        if (id) this.noteBatchJob(attempt, { id });
+      }
       this.tasksAtOnce = Math.min(2 * this.tasksAtOnce, dialect.largestArray);
       return true;
     }
@@ -228,6 +242,14 @@ export class BatchSite extends ShellSite {
     else if (!ticket) {
       if (!attempt.resend) this.revoke(attempt, UNSTARTED);
     } else if (attempt.isMissing('job', poll, LATE_SUBMIT_MS)) attempt.resend = true;
+  }
+
+  /** What a job has recorded of itself, with its node, is final. */
+  private noteBatchJob(attempt: ShellAttempt, batchJob: BatchIdentity | undefined): void {
+    const known = attempt.batchJob;
+    if (!batchJob || known?.node || (batchJob.id === known?.id && !batchJob.node)) return;
+    attempt.batchJob = batchJob;
+    this.listener.onBatchJob?.(attempt.launch.tag, batchJob);
   }
 
   private noteBegin(attempt: ShellAttempt, records: Records | undefined): void {

@@ -17,6 +17,12 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   readonly taskIndex: string;
   /** Submits `script`, a file and its argument as shell text, to run once for each index. */
   submitScript(launch: Launch, name: string, indexes: readonly number[], script: string): string;
+  /** The id of a task that was just submitted, if the reply shows it. */
+  readSubmitted(
+    lines: Poll['lines'],
+    indexes: readonly number[],
+    index: number,
+  ): string | undefined;
   /** `ifPending` are to be cancelled only if they have not begun. */
   cancelScript(ids: readonly string[], ifPending: readonly string[]): string;
   /** Lists the account's jobs, with those that ended lately if it can; if `full`, also what `describe` needs. */

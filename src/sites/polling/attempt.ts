@@ -1,5 +1,5 @@
 import { LogCopy } from '../files/log-copy.ts';
-import type { Launch } from '../site.ts';
+import type { BatchIdentity, Launch } from '../site.ts';
 
 export const LOGS = ['out', 'err'] as const;
 
@@ -16,6 +16,8 @@ export class RemoteAttempt {
   startedMs: number | undefined;
   /** The last reason for its wait that the listener was given. */
   pendingReason: string | undefined;
+  /** What a batch system calls it, as the listener was last told. */
+  batchJob: BatchIdentity | undefined;
   readonly logs: Readonly<Record<(typeof LOGS)[number], LogCopy>>;
   /** Aborts the transfers of its inputs and outputs. */
   readonly transfers = new AbortController();

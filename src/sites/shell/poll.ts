@@ -1,6 +1,7 @@
 /** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import type { BatchIdentity } from '../site.ts';
 import { CAUSES, isBeforeCommand, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
@@ -20,6 +21,8 @@ export interface Records {
   readonly logs: readonly string[];
   /** The name and array index of its batch job. */
   readonly ticket: string;
+  /** What its batch job saw of itself. The wrappers of earlier releases record none. */
+  readonly batchJob: BatchIdentity | undefined;
 }
 
 /** The answer to one poll of a site. */
@@ -60,7 +63,7 @@ export function readPoll(reply: string, askedMs: number): Poll {
   };
   const byKey = (word: string) =>
     new Map(lines(word).map((line) => [line.split(' ', 1)[0], line.replace(/^\S* /, '')]));
-  const [faults, outcomes] = [byKey('fault'), byKey('outcome')];
+  const [faults, outcomes, identities] = [byKey('fault'), byKey('outcome'), byKey('identity')];
   const records = lines('attempt').map((line): [string, Records] => {
     const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
     const ending = readExitRecord(ended, stage, onOurClock);
@@ -79,10 +82,16 @@ export function readPoll(reply: string, askedMs: number): Poll {
         outcome: outcomes.get(key) ?? '',
         logs,
         ticket,
+        batchJob: readIdentity(identities.get(key)),
       },
     ];
   });
   return { records: new Map(records), siteNowMs, nowMs, askedMs, lines };
+}
+
+function readIdentity(record = ''): BatchIdentity | undefined {
+  const [, id, node] = /^(\d[\d.]*) ([!-~]+)$/.exec(record) ?? [];
+  return id === undefined ? undefined : { id, node };
 }
 
 /** Reads an exit record. A damaged one counts as none. Those of the first release have only three words. */

@@ -36,6 +36,8 @@ export interface WrapperHooks {
   readonly signalsEveryProcess?: boolean;
   /** Shell text that runs just after the command, and succeeds if the batch system was ending the job. */
   readonly wasEnded?: string;
+  /** Shell text for the job's id and its node, with a space between them. */
+  readonly identity?: string;
 }
 
 /** The `run` script. */
@@ -43,7 +45,7 @@ export function wrapperScript(
   { limitMs, files }: Launch,
   graceMs: number,
   hasSetup: boolean,
-  { signalsEveryProcess, wasEnded }: WrapperHooks,
+  { signalsEveryProcess, wasEnded, identity }: WrapperHooks,
 ): string {
   const outputs = files?.outputs.map(tidyPath) ?? [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
@@ -56,6 +58,7 @@ if ! said=$({ echo 1<>"$d/fault" && mkdir "$d/claim"; } 2>&1); then
   [ -e "$d/claim" ] || ${overwrite('"$d/fault"', '"$said"')}
   exit 0
 fi
+${identity ? overwrite('"$d/identity"', identity) : ''}
 ${DEFINE_DETACH}
 job= code= cause= timer= signalled= shell=sh
 ${hasSetup ? `command -v bash >/dev/null && shell='bash -l'` : ''}

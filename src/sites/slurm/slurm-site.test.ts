@@ -174,6 +174,27 @@ PreemptMode=REQUEUE`,
     expect(new Set(await jobsOf(site, 'a', '%F')).size).toBe(1);
   });
 
+  test('a task has the id that sbatch gave, and then the id and the node that it saw', async () => {
+    const release = await occupy();
+    const first = open();
+    for (const tag of 'ab')
+      first.start(tag, `echo $SLURM_JOB_ID $SLURMD_NODENAME > ${tag}`, { arrayId: '1' });
+    await expect.poll(() => first.heard.batchJobs.size).toBe(2);
+    const waiting = [...first.heard.batchJobs.values()];
+    expect(waiting).toEqual((await jobsOf(first, 'a', '%i')).sort().map((id) => ({ id })));
+    first.site.close();
+    await release();
+    await Promise.all([...'ab'].map((tag) => firstLine(first.path(tag))));
+
+    const { recover, ended, heard, read } = open({ directory: first.directory });
+    for (const tag of 'ab') {
+      recover(tag);
+      await ended(tag);
+      const [id, node] = read(tag).trim().split(' ');
+      expect(heard.batchJobs.get(tag)).toEqual({ id, node });
+    }
+  });
+
   test('a waiting job keeps its place through a restart, and once begun cannot be withdrawn', async () => {
     const release = await occupy();
     const first = open();

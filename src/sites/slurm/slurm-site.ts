@@ -80,8 +80,13 @@ function slurmDialect(
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     signalsEveryProcess: true,
     wasEnded: WAS_ENDED,
+    identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript: (launch, ...rest) =>
       submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
+    readSubmitted(lines, indexes, index) {
+      const [id] = lines('submitted');
+      return id && isArray(indexes) ? `${id}_${index}` : id;
+    },
     cancelScript,
     statusScript: (full) =>
       statusScript(full, full && performance.now() >= configDueMs, cluster.mayHaveGpus),
@@ -103,11 +108,14 @@ function slurmDialect(
   };
 }
 
+const isArray = (indexes: readonly number[]) => indexes.join() !== '0';
+
 function submitScript(request: string[], name: string, indexes: readonly number[], script: string) {
   const own = [`--job-name=${name}`, '--output=/dev/null', '--error=/dev/null', '--no-requeue'];
-  if (indexes.join() !== '0') own.push(`--array=${indexes.join()}`);
+  if (isArray(indexes)) own.push(`--array=${indexes.join()}`);
   return `${CLEAR_DEFAULTS} SLURM_ARRAY_TASK_ID
-call sbatch --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${script}`;
+call sbatch --parsable --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${script} &&
+printf '%s\\n' "$said" | LC_ALL=C sed -nE 's/^([0-9]+)(;.*)?$/submitted \\1/p'`;
 }
 
 function cancelScript(ids: readonly string[], ifPending: readonly string[]): string {

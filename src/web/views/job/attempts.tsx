@@ -1,3 +1,4 @@
+import { batchJobText } from '../../../api/job-text.ts';
 import type { JobDetail } from '../../../api/schemas.ts';
 import { Card } from '../../parts/card.tsx';
 import { Table } from '../../parts/table.tsx';
@@ -12,7 +13,10 @@ export function Attempts({ attempts }: Pick<JobDetail, 'attempts'>) {
         keyOf={({ number }) => number}
         columns={[
           { name: 'No.', cell: ({ number }) => number },
-          { name: 'Pool', cell: placeOf },
+          {
+            name: 'Pool',
+            cell: (attempt) => [placeOf(attempt), batchJobText(attempt)].filter(Boolean).join(', '),
+          },
           { name: 'Started', kind: 'extra', cell: ({ startedAt }) => <When at={startedAt} /> },
           { name: 'Ran for', cell: (attempt) => <RunTime {...attempt} /> },
           {
