@@ -6,6 +6,9 @@ import { total, totalOf } from '../../model/total.ts';
 import type { Poll } from '../shell/poll.ts';
 import { readConfig } from './config.ts';
 import { readPartitions, type Node, type Partition } from './partitions.ts';
+import type { Hidden } from './survey.ts';
+
+const WORDS = ['uid', 'groups', 'node', 'partition', 'config', 'zone'];
 
 /** Nodes that count as one pool, and the partitions that lead to them. */
 interface Group {
@@ -28,11 +31,19 @@ export class Cluster {
   config = readConfig({ lines: () => [] });
   /** Whether `update` has been called. */
   private known = false;
+  private readonly answers = new Map<string, string[]>();
+  hidden: Hidden;
 
   constructor(private readonly spec: SiteSpec) {}
 
-  update(poll: Pick<Poll, 'lines'>): void {
+  /** Takes whichever answers the poll has, and keeps the earlier ones for the rest. */
+  update({ lines }: Pick<Poll, 'lines'>): void {
+    for (const word of WORDS) if (lines(word).length > 0) this.answers.set(word, lines(word));
+    const poll = { lines: (word: string) => this.answers.get(word) ?? [] };
     this.known = true;
+    if (lines('config').length > 0) this.hidden = undefined;
+    if (lines('denied').includes('node')) this.hidden ??= 'nodes';
+    if (lines('denied').includes('partition')) this.hidden = 'partitions';
     this.partitions = readPartitions(poll, this.spec);
     for (const { name, up, allowed } of this.partitions) if (up && allowed) this.seenUp.add(name);
     this.groups = groupPartitions(
@@ -41,10 +52,6 @@ export class Cluster {
       ),
     );
     if (poll.lines('config').length > 0) this.config = readConfig(poll);
-  }
-
-  get mayHaveGpus(): boolean {
-    return !this.known || this.partitions.some(({ nodes }) => nodes.some(({ gpus }) => gpus > 0));
   }
 
   /** Where a pool's jobs may be sent. Empty leaves the choice to Slurm. */

@@ -4,11 +4,9 @@ import { totalOf } from '../../model/total.ts';
 import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
 
-/** For `sinfo -N -o`. */
-export const NODE_FORMAT = '%N|%R|%C|%m|%T|%G|%f';
-
-/** For `sinfo -N -O`, since `-o` has no letter for the GPUs in use. A space follows each value, which is not cut. */
-export const GRES_USED_FORMAT = 'NodeList: ,GresUsed: ';
+/** For `sinfo -N -O`. With no width, a value is not cut. */
+export const NODE_FORMAT =
+  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:';
 
 export interface Node {
   readonly name: string;
@@ -36,14 +34,14 @@ export interface Partition {
 /** The partitions that have nodes, from the output of `scontrol`, `sinfo` and `id`. */
 export function readPartitions(poll: Pick<Poll, 'lines'>, spec: SiteSpec): Partition[] {
   const rows = groupBy(poll.lines('node'), (line) => line.split('|')[1]);
-  const usedGres = new Map(
-    poll.lines('gres').map((line) => line.split(/ +/, 2) as [string, string]),
-  );
   const userGroups = poll.lines('groups')[0]?.split(' ') ?? [];
   return poll.lines('partition').flatMap((line) => {
     const pairs = [...line.matchAll(/(\w+)=(\S*)/g)];
     const fields = new Map(pairs.map(([, name, value]) => [name!, value!]));
-    const nodes = rows.get(fields.get('PartitionName'))?.map((row) => parseNode(row, usedGres));
+    const own = rows.get(fields.get('PartitionName'));
+    const state = own?.[0]?.split('|')[8];
+    if (state) fields.set('State', state.toUpperCase());
+    const nodes = own?.map(parseNode);
     return nodes ? [parsePartition(fields, nodes, userGroups, spec)] : [];
   });
 }
@@ -57,8 +55,9 @@ export function gpusInGres(gres = ''): number {
   });
 }
 
-function parseNode(line: string, usedGres: ReadonlyMap<string, string>): Node {
-  const [name = '', , counts = '', memory, state = '', gres = '', features = ''] = line.split('|');
+function parseNode(line: string): Node {
+  const [name = '', , counts = '', memory, state = '', gres = '', features = '', used] =
+    line.split('|');
   const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(readCount);
   const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
   const gpus = gpusInGres(gres);
@@ -70,7 +69,7 @@ function parseNode(line: string, usedGres: ReadonlyMap<string, string>): Node {
     // 1 is what Slurm says where memory has not been configured.
     memoryBytes: readCount(memory) > 1 ? readCount(memory) * MEBIBYTE : 0,
     gpus,
-    idleGpus: up ? Math.max(0, gpus - gpusInGres(usedGres.get(name))) : 0,
+    idleGpus: up ? Math.max(0, gpus - gpusInGres(used)) : 0,
     features: features.split(',').filter((feature) => feature && feature !== '(null)'),
     up,
   };

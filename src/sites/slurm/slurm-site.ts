@@ -12,7 +12,7 @@ import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { nodeQuestions, RULE_QUESTIONS } from './survey.ts';
+import { nodeQuestions, RULE_QUESTIONS, type Hidden } from './survey.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 
@@ -84,7 +84,7 @@ function slurmDialect(
       submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
     cancelScript,
     statusScript: (full) =>
-      statusScript(full, full && performance.now() >= configDueMs, cluster.mayHaveGpus),
+      statusScript(full, full && performance.now() >= configDueMs, cluster.hidden),
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
       const ours = allJobs(poll).filter((job) => job.uid === uid && job.name.startsWith(prefix));
@@ -117,13 +117,13 @@ ${ifPending.length > 0 ? `call scancel --state=PENDING ${quoteAll(ifPending)}` :
 }
 
 /** Lists our jobs; if `full`, everyone's, and the partitions and nodes. */
-function statusScript(full: boolean, withConfig: boolean, withGpus: boolean): string {
+function statusScript(full: boolean, withConfig: boolean, hidden: Hidden): string {
   // Marks the start of each job's line, because a job's name may hold a newline.
   const mark = randomBytes(8).toString('hex');
   const whose = full ? '' : '--user="$(id -u)"';
   const steps = [
     `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
-    ...(full ? nodeQuestions(withGpus) : []),
+    ...(full ? nodeQuestions(hidden) : []),
     ...(withConfig ? RULE_QUESTIONS : []),
   ];
   return `${BEFORE_QUESTIONS}

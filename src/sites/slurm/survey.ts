@@ -1,16 +1,40 @@
-/** The commands that describe a cluster. They may use `call` and `tell`. */
-import { GRES_USED_FORMAT, NODE_FORMAT } from './partitions.ts';
+/** The commands that describe a cluster. They may use `call` and `tell`, and are to be joined with `&&`. */
+import { NODE_FORMAT } from './partitions.ts';
 
-/** What changes from minute to minute. */
-export function nodeQuestions(withGpus: boolean): string[] {
-  return [
-    `call sinfo --noheader --all -N -o '${NODE_FORMAT}' && tell node`,
-    ...(withGpus ? [`call sinfo --noheader --all -N -O '${GRES_USED_FORMAT}' && tell gres`] : []),
-    'call scontrol --oneliner show partition && tell partition',
-  ];
+/** What `PrivateData` keeps from this account. To hide the partitions is to hide the nodes too. */
+export type Hidden = 'nodes' | 'partitions' | undefined;
+
+/** Fails the poll unless the cause is `PrivateData`. */
+const unlessDenied = (word: string, command: string) =>
+  `{ said=$(call ${command} && printf %s "$said") && tell ${word} ||
+  case $said in *'ermission denied'*) echo 'denied ${word}' ;; *) printf '%s\\n' "$said"; false ;; esac; }`;
+
+const NODES = unlessDenied('node', `sinfo --noheader --all -N -O '${NODE_FORMAT}'`);
+const PARTITIONS = unlessDenied('partition', 'scontrol --all --oneliner show partition');
+
+/** What changes from minute to minute. The controller logs each denied question as an error, so none is repeated. */
+export function nodeQuestions(hidden: Hidden): string[] {
+  return hidden === 'partitions' ? [] : [hidden === 'nodes' ? PARTITIONS : NODES];
 }
 
-/** What an administrator seldom changes. */
+export const ASSOCIATION_FIELDS = 'Cluster,Account,Partition,QOS,DefaultQOS';
+export const QOS_FIELDS = 'Name,Flags,MaxTRESPU,MaxTRESPA,MaxSubmitPU,MaxSubmitPA';
+
+/** Leaves out other users' names, and the limits that are not set. */
+const SHORTEN = `LC_ALL=C sed -E 's/ (Account|User) Limits.*//; s/[^ ,=]+=N\\([0-9.]*\\),?//g'`;
+
+/** The controller has most limits. Only `sacctmgr` has each association's QOS, and the flags of those. */
+const LIMITS = `if printf '%s\\n' "$said" | grep -q '^AccountingStorageEnforce.*assoc'; then
+  call scontrol --oneliner show assoc_mgr users="$(id -un)" flags=users,assoc,qos >/dev/null &&
+    tell limit | ${SHORTEN}
+  call sacctmgr -nP show assoc user="$(id -un)" format=${ASSOCIATION_FIELDS} >/dev/null && tell association &&
+    call sacctmgr -nP show qos format=${QOS_FIELDS} >/dev/null && tell qos
+  true
+fi`;
+
+/** What an administrator seldom changes: two commands, and three more that may fail where limits are enforced. */
 export const RULE_QUESTIONS = [
-  'call scontrol show config && tell config && echo "zone $(date +%z)"',
+  PARTITIONS,
+  `call scontrol show config && tell config && echo "zone $(date +%z)" &&
+echo "charge $SBATCH_ACCOUNT|$SBATCH_QOS" && ${LIMITS}`,
 ];
