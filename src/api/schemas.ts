@@ -393,6 +393,9 @@ export const siteStatus = z.object({
       usedMemoryBytes: z.number(),
       gpus: z.int(),
       usedGpus: z.int(),
+      gpuTypes: z.array(z.string()).describe('Those that are stated.'),
+      nodes: z.int().describe('1 for a pool that is one machine.'),
+      wholeNodes: z.boolean().describe('Whether each job holds and pays for whole nodes.'),
       runningJobs: z.int(),
       assignedJobs: z.int().describe("Jobs in the pool's own queue."),
       waits: z

@@ -10,6 +10,7 @@ import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Insight } from '../model/results.ts';
 import type { Snapshot } from './containers/snapshot.ts';
+import type { NodeRequest } from './nodes/request.ts';
 import type { Timeline } from './reservations/timeline.ts';
 
 export interface Policy {
@@ -81,6 +82,8 @@ export interface Demand extends Resources {
   readonly estimateMs: number;
   /** The pools that pass every filter, less any that the job avoids. */
   readonly pools: readonly Pool[];
+  /** What it asks of nodes. Absent where totals say all, as they do in a grid that states no nodes. @internal */
+  readonly request?: NodeRequest | undefined;
 }
 
 /** A job as a policy sees it. It has no run time. An unstated bound is `Infinity`. */

@@ -1,23 +1,20 @@
 import { dirname } from 'node:path';
 import { z } from 'zod';
+import { GPU_TYPE, parseGpus } from '../model/gpus.ts';
 import { SITE_KINDS, type Grid, type PoolSpec, type SiteSpec } from '../model/grid.ts';
 import { totalOf } from '../model/total.ts';
-import { parseDuration, parseInteger, parseNumber, parseSize } from '../model/units.ts';
+import {
+  parseBoolean,
+  parseDuration,
+  parseInteger,
+  parseNumber,
+  parseSize,
+} from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { isLocal, kindName, parseKind } from '../sites/kinds.ts';
 import { checkReach, pathFrom, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
-import {
-  amount,
-  count,
-  fields,
-  names,
-  parsed,
-  parseYaml,
-  positive,
-  uniqueNames,
-  word,
-} from './yaml.ts';
+import { amount, fields, names, parsed, parseYaml, positive, uniqueNames, word } from './yaml.ts';
 
 const MAX_COUNT = 10_000;
 const MAX_POOLS = 100_000;
@@ -29,26 +26,37 @@ const pool = fields({
     .optional(),
   cpus: positive(parseInteger),
   memory: positive(parseSize).optional(),
-  gpus: count.optional(),
+  gpus: parsed(parseGpus).optional(),
+  gpuType: word.regex(GPU_TYPE, 'must be a name such as a100').optional(),
   speed: positive(parseNumber).optional(),
   features: names.optional(),
   node: fields({
     cpus: positive(parseInteger).optional(),
     memory: positive(parseSize).optional(),
-    gpus: count.optional(),
+    gpus: parsed(parseGpus).optional(),
   }).optional(),
+  wholeNodes: parsed(parseBoolean).optional(),
   maxTime: positive(parseDuration).optional(),
   maxCpusPerUser: positive(parseInteger).optional(),
+}).superRefine(({ gpus, gpuType, node }, context) => {
+  const types = new Set([gpus?.gpuType, gpuType, node?.gpus?.gpuType].filter(Boolean));
+  const message =
+    types.size > 1
+      ? `a pool's GPUs have one type, not ${[...types].join(' and ')}; list a pool for each`
+      : types.size > 0 && !gpus && 'this is required where a type of GPU is given';
+  if (message) context.addIssue({ code: 'custom', path: ['gpus'], message });
 });
 
 /** An entry with a `count` stands for several pools. */
 function poolsOf(entry: z.infer<typeof pool>): PoolSpec[] {
-  const { name, count: copies, memory, node, maxTime, ...rest } = entry;
+  const { name, count: copies, memory, gpus, gpuType, node, maxTime, ...rest } = entry;
   const spec = {
     ...rest,
     memoryBytes: memory,
+    gpus: gpus?.gpus,
+    gpuType: gpus?.gpuType ?? gpuType ?? node?.gpus?.gpuType,
     maxTimeMs: maxTime,
-    node: node && { cpus: node.cpus, memoryBytes: node.memory, gpus: node.gpus },
+    node: node && { cpus: node.cpus, memoryBytes: node.memory, gpus: node.gpus?.gpus },
   };
   if (copies === undefined) return [{ name, ...spec }];
   return Array.from({ length: copies }, (_, index) => ({ name: `${name}-${index + 1}`, ...spec }));

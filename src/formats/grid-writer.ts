@@ -1,4 +1,5 @@
 import { Document, visit } from 'yaml';
+import { formatGpus } from '../model/gpus.ts';
 import type { Grid, PoolSpec } from '../model/grid.ts';
 import { formatSize, parseSize } from '../model/units.ts';
 
@@ -26,14 +27,17 @@ export function formatGrid({ sites }: Grid, comment: readonly string[]): string 
   return document.toString({ lineWidth: 0 });
 }
 
-function poolEntry({ name, cpus, memoryBytes, gpus, speed, features }: PoolSpec) {
+function poolEntry(pool: PoolSpec) {
+  const { name, cpus, memoryBytes, gpus, gpuType, speed, features, node, wholeNodes } = pool;
   return {
     name,
     cpus,
     memory: exactSize(memoryBytes),
-    gpus: gpus || undefined,
+    gpus: gpus && gpuType ? formatGpus(gpus, gpuType) : gpus || undefined,
     speed,
     features: features?.length ? features : undefined,
+    node: node && { cpus: node.cpus, memory: exactSize(node.memoryBytes), gpus: node.gpus },
+    wholeNodes,
   };
 }
 

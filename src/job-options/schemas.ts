@@ -4,6 +4,7 @@
  * in a job file. A name is part of the API and of the stored format, so it never changes.
  */
 import { z } from 'zod';
+import { GPU_TYPE } from '../model/gpus.ts';
 import { DEFAULT_PRIORITY, TOP_PRIORITY } from '../model/job.ts';
 import { MAX_RETRIES } from '../model/recovery.ts';
 
@@ -35,6 +36,12 @@ export const JOB_OPTIONS = {
   ),
   memoryBytes: option(z.int().nonnegative(), z.number(), 0),
   gpus: option(z.int().nonnegative(), z.int(), 0),
+  gpuType: option(
+    z.string().max(200).regex(GPU_TYPE, 'must be a name such as a100'),
+    z.string().nullable(),
+    null,
+    'The type that its GPUs must have, such as a100.',
+  ),
   features: option(z.array(text), z.array(z.string()), [], 'Features that the pool must have.'),
   limitSeconds: option(
     z.number().positive().max(1e11),

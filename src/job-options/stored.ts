@@ -6,7 +6,7 @@ import { JOB_OPTIONS, shownOptions, type AskedOptions, type ShownOptions } from 
 /** A job's options, stored as JSON. Times are in milliseconds, and the budget is one task's share. */
 export type Needs = Readonly<
   Omit<AskedOptions, 'limitSeconds' | 'deadline' | 'features'> &
-    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features' | 'gpuType' | 'layout'> & {
+    Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features' | 'layout'> & {
       place?: SlurmPlace;
     }
 >;

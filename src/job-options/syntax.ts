@@ -4,6 +4,7 @@
  */
 import { parseDeadline } from '../model/deadline.ts';
 import { badInput } from '../model/errors.ts';
+import { parseGpus } from '../model/gpus.ts';
 import { MAX_RETRIES } from '../model/recovery.ts';
 import {
   notNegative,
@@ -27,13 +28,15 @@ interface OptionSyntax {
   readonly help: string;
   /** The help for a switch's `--no-` form, if it has one. */
   readonly negation?: string;
+  /** Whether `parse` gives several of the API's options, by name. */
+  readonly setsSeveral?: boolean;
   readonly parse: (text: string, nowMs: number) => unknown;
 }
 
 const atLeastOne = (text: string) => positive(parseInteger(text));
 const count = (text: string) => notNegative(parseInteger(text));
 
-export const OPTION_SYNTAX: Record<keyof AskedOptions, OptionSyntax> = {
+export const OPTION_SYNTAX: Record<Exclude<keyof AskedOptions, 'gpuType'>, OptionSyntax> = {
   cpus: { value: 'n', help: 'CPUs to hold (default: 1)', parse: atLeastOne },
   nodes: {
     value: 'n',
@@ -46,7 +49,12 @@ export const OPTION_SYNTAX: Record<keyof AskedOptions, OptionSyntax> = {
     help: 'memory to hold, such as 4G',
     parse: parseSize,
   },
-  gpus: { value: 'n', help: 'GPUs to hold', parse: count },
+  gpus: {
+    value: '[type:]n',
+    help: 'GPUs to hold, such as 2 or a100:2',
+    setsSeveral: true,
+    parse: parseGpus,
+  },
   limitSeconds: {
     name: 'time',
     value: 'duration',
@@ -95,7 +103,9 @@ export const OPTION_ROWS = Object.entries(OPTION_SYNTAX).map(([field, row]) => (
 
 /** The options that are stated, under the API's names. `valueOf` gives the parsed value of a flag or a key. */
 export function optionsFrom(valueOf: (name: string) => unknown): AskedOptions {
-  const entries = OPTION_ROWS.map(({ field, name }) => [field, valueOf(name)] as const);
+  const entries = OPTION_ROWS.flatMap(({ field, name, setsSeveral }): [string, unknown][] =>
+    setsSeveral ? Object.entries(valueOf(name) ?? {}) : [[field, valueOf(name)]],
+  );
   return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
 }
 

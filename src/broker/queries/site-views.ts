@@ -2,7 +2,9 @@ import type { SiteStatus } from '../../api/schemas.ts';
 import type { Pool } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
+import { gpuTypesOf, shapesOf } from '../../model/nodes.ts';
 import { credit } from '../../model/resources.ts';
+import { totalOf } from '../../model/total.ts';
 import { listSome } from '../../model/words.ts';
 import { kindName } from '../../sites/kinds.ts';
 import type { SiteReport } from '../../sites/site.ts';
@@ -67,6 +69,9 @@ function poolStatus(pool: Pool): Omit<SiteStatus['pools'][number], 'waits'> {
     usedMemoryBytes: used.memoryBytes,
     gpus: spec.gpus ?? 0,
     usedGpus: used.gpus,
+    gpuTypes: gpuTypesOf(spec),
+    nodes: totalOf(shapesOf(spec), ({ count }) => count),
+    wholeNodes: spec.wholeNodes ?? false,
     runningJobs: runs.length,
     assignedJobs: pool.assigned.size,
   };

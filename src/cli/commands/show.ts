@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
+import { formatGpus } from '../../model/gpus.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import {
   chanceText,
@@ -49,7 +50,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['CPUs', job.cpus],
     ['Nodes', job.nodes > 1 && job.nodes],
     ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes)],
-    ['GPUs', job.gpus > 0 && job.gpus],
+    ['GPUs', job.gpus > 0 && formatGpus(job.gpus, job.gpuType)],
     ['Features', job.features.join(', ')],
     ['Limit', job.limitSeconds && formatDuration(job.limitSeconds * SECOND_MS)],
     ['Priority', job.priority],

@@ -68,9 +68,9 @@ function poolCells(pool: SiteStatus['pools'][number]) {
   return [
     pool.name,
     pool.runningJobs,
-    `${pool.usedCpus}/${pool.cpus}`,
+    `${pool.usedCpus}/${pool.cpus}${pool.wholeNodes ? ' in whole nodes' : ''}`,
     pool.memoryBytes && `${formatSize(pool.usedMemoryBytes)}/${formatSize(pool.memoryBytes)}`,
-    pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus}` : null,
+    pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus} ${pool.gpuTypes.join(',')}`.trim() : null,
     pool.speed,
     pool.features.join(',') || null,
   ];

@@ -1,21 +1,25 @@
-import { fitsWithin, type Resources } from '../../model/resources.ts';
-import { formatDuration, formatSize } from '../../model/units.ts';
+import { fitsWithin } from '../../model/resources.ts';
+import { formatDuration } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
 import type { Refusal } from '../policy.ts';
 import type { PoolState } from '../state/pool.ts';
+import { shortfall, whyNoLayout, whyNoSuchNode } from './nodes.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
-  const { allow, node, maxTimeMs, maxCpusPerUser } = pool.rules;
+  const { allow, maxTimeMs, maxCpusPerUser } = pool.rules;
   if (job.site !== undefined && job.site !== pool.site.name) return 'site';
   if (allow && !isAllowed(job, allow)) return 'access';
   if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
   if (!fitsWithin(job, pool.size)) return 'size';
-  if (node && !fitsWithin(job, nodesOf(pool, job.nodes))) return 'node';
-  if (job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
+  const fit = pool.fitOf(job);
+  if (fit && !fit.isPossible)
+    return whyNoSuchNode(fit.request, pool.nodes, pool.spec) ? 'features' : 'node';
+  if (fit && !fitsWithin(fit.heldWhenIdle, pool.size)) return 'size';
+  if (!fit && job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
   if (maxTimeMs !== undefined && outlasts(job, pool, maxTimeMs)) return 'time';
-  if (job.cpus > (maxCpusPerUser ?? Infinity)) return 'user-cap';
+  if ((fit?.held ?? job).cpus > (maxCpusPerUser ?? Infinity)) return 'user-cap';
   if (job.budget !== Infinity && !(pool.affordableMs(job) > 0)) return 'budget';
   return undefined;
 }
@@ -26,14 +30,19 @@ const REASONS = {
   site: (job) => `the job asks for the site ${job.site ?? ''}`,
   access: (job) => `the site's allow list lacks ${job.user || 'this user'}`,
   barred: (job, pool) => barFrom(job, pool) ?? '',
-  size: (job, pool) => shortfall(job, pool.size, 'the pool has'),
-  node: (job, pool) =>
-    shortfall(job, nodesOf(pool, job.nodes), `${plural(job.nodes, 'node')} would have`),
-  features: (job, pool) => `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
+  size: (job, pool) =>
+    fitsWithin(job, pool.size)
+      ? `on the nodes that it would hold, ${shortfall(pool.fitOf(job)!.heldWhenIdle, pool.size, 'the pool has')}`
+      : shortfall(job, pool.size, 'the pool has'),
+  node: (job, pool) => whyNoLayout(job.request!, pool.nodes, pool.spec),
+  features: (job, pool) =>
+    job.request
+      ? whyNoSuchNode(job.request, pool.nodes, pool.spec)!
+      : `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
   time: (job, pool) =>
     `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
-  'user-cap': (job, { spec }) =>
-    `the job needs ${plural(job.cpus, 'CPU')}, and the pool allows a user ${spec.maxCpusPerUser ?? 0}`,
+  'user-cap': (job, pool) =>
+    `the job needs ${plural(pool.heldBy(job).cpus, 'CPU')}, and the pool allows a user ${pool.spec.maxCpusPerUser ?? 0}`,
   budget: () => "the job's budget buys no time at this site's price",
 } satisfies Record<string, (job: Entry, pool: PoolState) => string>;
 
@@ -108,25 +117,6 @@ export function never(by: string, reason: string): Refusal {
 /** A refusal that may not apply later. */
 export function notYet(by: string, reason: string): Refusal {
   return { by, reason, temporary: true };
-}
-
-function shortfall(need: Resources, room: Resources, has: string): string {
-  const [wanted, offered] =
-    need.cpus > room.cpus
-      ? [plural(need.cpus, 'CPU'), Math.max(0, room.cpus)]
-      : need.gpus > room.gpus
-        ? [plural(need.gpus, 'GPU'), Math.max(0, room.gpus)]
-        : [`${formatSize(need.memoryBytes)} of memory`, formatSize(Math.max(0, room.memoryBytes))];
-  return `the job needs ${wanted}, and ${has} ${offered}`;
-}
-
-function nodesOf({ spec }: PoolState, nodes: number): Resources {
-  const total = (each = Infinity) => (each === 0 ? 0 : each * nodes);
-  return {
-    cpus: total(spec.node?.cpus),
-    memoryBytes: total(spec.node?.memoryBytes),
-    gpus: total(spec.node?.gpus),
-  };
 }
 
 function missingFeatures(job: Entry, { spec }: PoolState): string[] {

@@ -1,4 +1,4 @@
-import type { Resources } from '../../model/resources.ts';
+import type { Resources, Tally } from '../../model/resources.ts';
 
 // A step is four numbers in a row: when it begins, and what is free until the next one begins.
 const CPUS = 1;
@@ -53,6 +53,33 @@ export class Timeline {
     const { steps } = this.chunks[this.chunkAt(timeMs)]!;
     const at = stepAt(steps, timeMs);
     return { cpus: steps[at + CPUS]!, memoryBytes: steps[at + MEMORY]!, gpus: steps[at + GPUS]! };
+  }
+
+  /** Writes the step that holds this time into `step`. @internal */
+  readStep(timeMs: number, step: Tally & { fromMs: number; untilMs: number }): void {
+    const index = this.chunkAt(timeMs);
+    const { steps } = this.chunks[index]!;
+    const at = stepAt(steps, timeMs);
+    step.fromMs = steps[at]!;
+    step.untilMs = steps[at + STEP] ?? this.chunks[index + 1]?.steps[0] ?? Infinity;
+    step.cpus = steps[at + CPUS]!;
+    step.memoryBytes = steps[at + MEMORY]!;
+    step.gpus = steps[at + GPUS]!;
+  }
+
+  /** Lowers the amounts to what is free at the start and throughout the interval. @internal */
+  lowerToFree(free: Tally, startMs: number, endMs: number): void {
+    const { chunks } = this;
+    let index = this.chunkAt(startMs);
+    for (let at = stepAt(chunks[index]!.steps, startMs); index < chunks.length; index++, at = 0) {
+      const { steps } = chunks[index]!;
+      for (; at < steps.length; at += STEP) {
+        if (steps[at]! >= endMs && steps[at]! > startMs) return;
+        free.cpus = Math.min(free.cpus, steps[at + CPUS]!);
+        free.memoryBytes = Math.min(free.memoryBytes, steps[at + MEMORY]!);
+        free.gpus = Math.min(free.gpus, steps[at + GPUS]!);
+      }
+    }
   }
 
   fits(need: Resources, startMs: number, endMs: number): boolean {

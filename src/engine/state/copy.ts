@@ -36,7 +36,7 @@ function copyJobs(jobs: Iterable<Entry>, poolOf: (pool: Pool) => PoolState): Map
   };
   const copies = new Map<Entry, Entry>();
   for (const job of jobs) {
-    const copy = new Entry(job, job.sequence);
+    const copy = new Entry(job, job.sequence, job.request);
     copy.dueMs = job.dueMs;
     copy.promise = job.promise;
     copy.eligible = listOf(job.eligible);

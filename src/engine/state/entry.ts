@@ -6,6 +6,7 @@ import {
   type Work,
 } from '../../model/job.ts';
 import { MINUTE_MS } from '../../model/units.ts';
+import type { NodeRequest } from '../nodes/request.ts';
 import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
 import type { PoolState } from './pool.ts';
 import type { WaitForecast } from '../waits/forecast.ts';
@@ -25,7 +26,6 @@ export class Entry implements Job {
   readonly memoryBytes: number;
   readonly gpus: number;
   readonly features: readonly string[];
-  readonly nodes: number;
   readonly submitMs: number;
   readonly limitMs: number;
   readonly estimateMs: number;
@@ -68,6 +68,7 @@ export class Entry implements Job {
   constructor(
     spec: JobSpec,
     readonly sequence: number,
+    readonly request: NodeRequest | undefined,
   ) {
     this.id = spec.id;
     this.name = spec.name ?? '';
@@ -77,7 +78,6 @@ export class Entry implements Job {
     this.memoryBytes = spec.memoryBytes ?? 0;
     this.gpus = spec.gpus ?? 0;
     this.features = spec.features ?? NONE;
-    this.nodes = spec.nodes ?? Infinity;
     this.submitMs = spec.submitMs;
     this.limitMs = spec.limitMs ?? Infinity;
     this.estimateMs = this.limitMs < Infinity ? this.limitMs : FIRST_GUESS_MS;

@@ -2,10 +2,11 @@ import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import type { Overheads } from '../../model/overheads.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
+import { PoolNodes, type Fit } from '../nodes/fit.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { canBackfill } from './foreign-backfill.ts';
 import { ForeignQueue } from './foreign-queue.ts';
-import type { Availability, Handover, Job, Pool, Run } from '../policy.ts';
+import type { Availability, Demand, Handover, Job, Pool, Run } from '../policy.ts';
 import { UsualDelay } from './usual-delay.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
@@ -13,6 +14,8 @@ import { Timeline } from '../reservations/timeline.ts';
 
 /** Until it has been measured, a run's turnaround is taken to be this share of what is allowed for it. */
 const USUAL_SHARE_OF_OVERHEAD = 0.05;
+
+type Need = Resources & Pick<Demand, 'request'>;
 
 export function costOf(price: number, cpus: number, ranMs: number): number {
   return price === 0 ? 0 : (price * cpus * ranMs) / HOUR_MS;
@@ -29,7 +32,9 @@ export class PoolState implements Pool {
   readonly turnaround: UsualDelay;
   readonly foreign: ForeignQueue | undefined;
   /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
-  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'node' | 'maxTimeMs' | 'maxCpusPerUser'>;
+  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser'>;
+
+  private knownNodes: PoolNodes | undefined;
 
   readonly size: Resources;
   capacity: Resources;
@@ -59,14 +64,26 @@ export class PoolState implements Pool {
     const mostMs = this.overheadMs + clock.overheads.launchMs;
     this.turnaround = new UsualDelay(USUAL_SHARE_OF_OVERHEAD * this.overheadMs, mostMs);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
-    const { node, maxTimeMs, maxCpusPerUser } = spec;
-    this.rules = { allow: site.allow, node, maxTimeMs, maxCpusPerUser };
+    const { maxTimeMs, maxCpusPerUser } = spec;
+    this.rules = { allow: site.allow, maxTimeMs, maxCpusPerUser };
     const size = {
       cpus: spec.cpus,
       memoryBytes: spec.memoryBytes ?? Infinity,
       gpus: spec.gpus ?? 0,
     };
     this.size = this.capacity = this.free = Object.freeze(size);
+  }
+
+  get nodes(): PoolNodes {
+    return (this.knownNodes ??= new PoolNodes(this.spec));
+  }
+
+  fitOf({ request }: Need): Fit | undefined {
+    return request && this.nodes.fitOf(request);
+  }
+
+  heldBy(need: Need): Resources {
+    return this.fitOf(need)?.held ?? need;
   }
 
   /** The capacity that reservations can count on. A paused pool keeps its full size. */

@@ -1,10 +1,12 @@
 import type { Grid } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { allowanceMs, type Overheads } from '../../model/overheads.ts';
+import { statesNodes } from '../../model/nodes.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import type { Decision } from '../decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
+import { NodeRequests } from '../nodes/request.ts';
 import { Ledger } from '../reservations/ledger.ts';
 import type { Job, Policy, StartOptions } from '../policy.ts';
 import { PoolState } from './pool.ts';
@@ -47,6 +49,8 @@ export class State {
   /** The next place in the order of arrival. */
   sequence = 0;
   private readonly lists: PoolLists;
+  private readonly requests = new NodeRequests();
+  private readonly hasNodes: boolean;
 
   constructor(
     readonly grid: Grid,
@@ -56,6 +60,7 @@ export class State {
     this.pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
       .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
+    this.hasNodes = this.pools.some(({ spec }) => statesNodes(spec) || spec.wholeNodes);
     this.lists = new PoolLists(this.pools);
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
   }
@@ -97,7 +102,8 @@ export class State {
 
   /** Makes the record of a job without adding it. `offset` is its position among jobs that are quoted together. */
   draft(spec: JobSpec, offset = 0, sequence = this.sequence + offset): Entry {
-    const job = new Entry(spec, sequence);
+    const nodesMatter = this.hasNodes || spec.layout !== undefined || spec.gpuType !== undefined;
+    const job = new Entry(spec, sequence, nodesMatter ? this.requests.of(spec) : undefined);
     job.pools = job.eligible = this.lists.byOffer(job, this.lists.eligibleFor(job));
     const { avoid } = spec;
     if (avoid) {

@@ -14,7 +14,7 @@ export function Details({ job }: { job: JobSheet }) {
     plural(job.cpus, 'CPU'),
     job.nodes > 1 && plural(job.nodes, 'node'),
     job.memoryBytes > 0 && `${formatSize(job.memoryBytes)} of memory`,
-    job.gpus > 0 && plural(job.gpus, 'GPU'),
+    job.gpus > 0 && plural(job.gpus, job.gpuType ? `${job.gpuType} GPU` : 'GPU'),
     ...job.features,
   ];
   const after = job.after.map((id) => (

@@ -3,6 +3,7 @@ import type { QuoteRequest } from '../../../api/schemas.ts';
 import { OPTION_SYNTAX } from '../../../job-options/syntax.ts';
 import { parseArray } from '../../../model/array.ts';
 import { badInput, messageOf } from '../../../model/errors.ts';
+import { parseGpus } from '../../../model/gpus.ts';
 import { parseList } from '../../../model/units.ts';
 
 interface Need {
@@ -26,7 +27,7 @@ export const NEEDS = {
     directory,
   })),
   memory: option('memoryBytes', 'Memory', 'Such as 4G.'),
-  gpus: option('gpus', 'GPUs', 'None by default.'),
+  gpus: need('GPUs', 'Such as 2 or a100:2. None by default.', parseGpus),
   array: need('Array', 'Such as 1-100. Each task gets $GRIDLARK_TASK.', (array) => {
     parseArray(array);
     return { array };
