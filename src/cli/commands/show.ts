@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { batchJobText } from '../../api/job-text.ts';
+import { formatGpus } from '../../model/gpus.ts';
 import { formatDuration, formatSize, SECOND_MS } from '../../model/units.ts';
 import {
   chanceText,
@@ -52,7 +53,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ['CPUs', job.cpus],
     ['Nodes', job.nodes > 1 && job.nodes],
     ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes)],
-    ['GPUs', job.gpus > 0 && job.gpus],
+    ['GPUs', job.gpus > 0 && formatGpus(job.gpus, job.gpuType)],
     ['Features', job.features.join(', ')],
     ['Limit', job.limitSeconds && formatDuration(job.limitSeconds * SECOND_MS)],
     ['Priority', job.priority],
