@@ -3,13 +3,14 @@ const MAY_IMPORT = {
   model: [],
   methods: [],
   'job-options': ['model'],
+  sbatch: ['model'],
   api: ['job-options', 'model'],
   engine: ['methods', 'model'],
   policies: ['engine', 'methods', 'model'],
   simulator: ['engine', 'methods', 'model'],
-  formats: ['sites/kinds', 'job-options', 'methods', 'model'],
-  sites: ['api', 'model'],
-  broker: ['engine', 'sites', 'api', 'job-options', 'model'],
+  formats: ['sites/kinds', 'sbatch', 'job-options', 'methods', 'model'],
+  sites: ['api', 'sbatch', 'model'],
+  broker: ['engine', 'sites', 'api', 'sbatch', 'job-options', 'model'],
   wiring: [
     'broker',
     'sites',
@@ -39,7 +40,7 @@ export default {
     {
       name: 'no-io-in-pure-folders',
       severity: 'error',
-      from: { path: '^src/(model|methods|engine|policies|simulator)/' },
+      from: { path: '^src/(model|methods|sbatch|engine|policies|simulator)/' },
       to: { dependencyTypes: ['core'] },
     },
     {

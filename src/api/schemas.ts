@@ -36,6 +36,14 @@ const context = {
 const script = z.strictObject({
   text: text.max(MAX_SCRIPT_BYTES),
   tasks: z.int().positive().optional().describe('How many Slurm tasks share the CPUs.'),
+  options: z
+    .array(text)
+    .max(1000)
+    .optional()
+    .describe(
+      "Arguments of sbatch, such as --ntasks=4, in place of tasks. The request's CPUs, nodes, memory and GPUs override them. Those for its name, time, array, dependencies, directory and output files are not read.",
+    ),
+  submitDirectory: context.directory.describe("For SLURM_SUBMIT_DIR; by default, the job's."),
   stdout: text.min(1).optional().describe("A file, in Slurm's notation, such as %x-%j.out."),
   stderr: text.min(1).optional().describe('By default, the same file.'),
 });

@@ -4,6 +4,7 @@ import { allowanceMs } from '../model/overheads.ts';
 import type { ClusterFacts, PartitionedJob } from '../model/partitions.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
+import type { FileName, SiteLetter } from '../sbatch/file-names.ts';
 
 /**
  * How the broker runs commands somewhere.
@@ -123,6 +124,16 @@ export interface StagedFiles {
   readonly inputs: readonly { readonly directory: string; readonly path: string }[];
   /** Brought back to `Launch.directory` before `onEnd`. */
   readonly outputs: readonly string[];
+  readonly streams?: readonly CarriedStream[];
+}
+
+/** A log that is also written to a file in `Launch.directory`, before `onEnd`. */
+export interface CarriedStream {
+  readonly stream: 'stdout' | 'stderr';
+  readonly name: FileName;
+  /** For the gaps in the name. A batch system's own id and node take the place of these. */
+  readonly known: Readonly<Record<SiteLetter, string>>;
+  readonly append: boolean;
 }
 
 /** An attempt as a batch system knows it. */

@@ -6,7 +6,11 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
 import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
-import { launchCommand } from './command.ts';
+import { commandOf } from './command.ts';
+import { passedToSlurm } from '../../sbatch/needs.ts';
+import { scriptCommand } from '../scripts/command.ts';
+import { exportedEnvironment, outsideAnyJob } from '../scripts/environment.ts';
+import { scriptRunOf } from '../scripts/script-run.ts';
 import { offerTakenBy } from './offer-outcomes.ts';
 import { stagedFiles } from '../submission/files.ts';
 import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
@@ -85,7 +89,19 @@ export function launchFor(
 ): Launch {
   // The submitter's variables describe this machine, and may hold secrets. A follower has its leader's.
   const inherits = site && usesBrokersAccount(site) && !isFollower(attempt.tag);
-  const inherited = inherits ? store.environment(job.environmentId) : {};
+  const script = store.script(job.submissionId);
+  const stored = inherits || script ? store.environment(job.environmentId) : {};
+  // A job may submit others, which must not be told that they are that job.
+  const submitter = script || 'GRIDLARK_JOB_ID' in stored ? outsideAnyJob(stored) : stored;
+  const inherited = inherits ? submitter : {};
+  const run = script && scriptRunOf(job, attempt, script, site, submitter);
+  const environment = {
+    ...(run ? exportedEnvironment(run.exports, inherited) : inherited),
+    GRIDLARK_JOB_ID: String(job.submissionId),
+    GRIDLARK_TASK: String(job.task ?? ''),
+    GRIDLARK_CPUS: String(job.needs.cpus),
+    ...sendersVariables(job, store),
+  };
   const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
   return {
     stdoutPath,
@@ -95,16 +111,16 @@ export function launchFor(
     tag: attempt.tag,
     name: job.name,
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: launchCommand(job, store.script(job.submissionId)),
+    command: run ? scriptCommand(run, site, environment) : commandOf(job),
+    batchScript: run
+      ? {
+          place: job.needs.place ?? {},
+          options: passedToSlurm(run.options, job.needs.features ?? []),
+        }
+      : undefined,
     directory: attempt.directory ?? job.directory,
-    files: attempt.directory === null ? stagedFiles(job, store) : undefined,
-    environment: {
-      ...inherited,
-      GRIDLARK_JOB_ID: String(job.submissionId),
-      GRIDLARK_TASK: String(job.task ?? ''),
-      GRIDLARK_CPUS: String(job.needs.cpus),
-      ...sendersVariables(job, store),
-    },
+    files: attempt.directory === null ? stagedFiles(job, attempt, store) : undefined,
+    environment,
     umask: job.umask ?? undefined,
     needs: launchNeeds(job.needs),
     gpuSlots: attempt.gpuSlots,

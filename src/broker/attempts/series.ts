@@ -89,7 +89,10 @@ export class Series {
   }
 }
 
-/** Whether a job may join a series. A fault loses a whole series, so its jobs must be allowed to run again. */
+/**
+ * Whether a job may join a series. A fault loses a whole series, so its jobs must be allowed to run again.
+ * A batch script chooses its own variables, and a follower has its leader's.
+ */
 function mayRepeat({ needs }: JobRecord): boolean {
-  return needs.requeue !== false;
+  return needs.requeue !== false && !needs.layout;
 }

@@ -9,7 +9,8 @@ import { specOf } from '../engine-specs.ts';
 import { withStatementClosed } from '../history/statements.ts';
 import { needsOf, type Needs } from '../../job-options/stored.ts';
 import { requireFit } from '../submission/check.ts';
-import type { JobRecord } from '../store/records.ts';
+import { withScriptNeeds } from '../scripts/request.ts';
+import type { JobRecord, Script } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { shownState } from '../queries/job-views.ts';
 
@@ -44,6 +45,7 @@ export function resetForRetry(
 interface Retried {
   readonly id: string;
   readonly taskIds: string[];
+  readonly script: Script | null;
   /** The new budget, for these tasks together. */
   budget: number | undefined;
   /** Whether the budget was given for the whole array, whose other tasks keep their part of it. */
@@ -115,8 +117,10 @@ export class Retry {
     const id = String(job.submissionId);
     const { budget } = this.changes;
     const sharesBudget = budget !== undefined && named.has(id);
-    if (this.submissions.at(-1)?.id !== id)
-      this.submissions.push({ id, taskIds: [], budget, sharesBudget });
+    if (this.submissions.at(-1)?.id !== id) {
+      const script = this.parts.store.script(job.submissionId);
+      this.submissions.push({ id, taskIds: [], script, budget, sharesBudget });
+    }
     this.submissions.at(-1)!.taskIds.push(job.id);
     this.ids.add(job.id);
   }
@@ -182,8 +186,9 @@ export class Retry {
       yield page.filter((job) => !this.ids.has(job.id));
   }
 
-  private newNeeds({ needs }: JobRecord, { budget, taskIds }: Retried): Needs {
-    return needsOf({ ...this.changes, budget }, taskIds.length, needs);
+  private newNeeds({ needs }: JobRecord, { budget, taskIds, script }: Retried): Needs {
+    const changed = needsOf({ ...this.changes, budget }, taskIds.length, needs);
+    return withScriptNeeds(changed, script, this.changes, needs);
   }
 }
 

@@ -5,13 +5,14 @@ import { SECOND_MS } from '../../model/units.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { BrokerParts } from '../broker.ts';
 import { pathsOf } from '../submission/files.ts';
-import { isPool, logPaths, nameOf } from '../attempts/launch.ts';
+import { isPool, nameOf } from '../attempts/launch.ts';
 import { specOf } from '../engine-specs.ts';
 import { lateMsOf, statedChance } from '../history/statements.ts';
 import { optionsShown } from '../../job-options/stored.ts';
 import { waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { JobForecasts } from './forecasts.ts';
+import { logPath, type LogParts } from './logs.ts';
 
 export const iso = (ms: number) => new Date(ms).toISOString();
 export const isoOrNull = (ms: number | null | undefined) =>
@@ -79,10 +80,10 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
 
 export function jobDetail(
   job: JobRecord,
-  store: Store,
   view: JobForecasts,
-  logDirectory: string,
+  parts: LogParts & Pick<BrokerParts, 'store'>,
 ): JobDetail {
+  const { store } = parts;
   const attempts = store.attempts.of(job.id).map((attempt) => ({
     number: attempt.number,
     site: attempt.site,
@@ -93,7 +94,8 @@ export function jobDetail(
     outcome: attempt.outcome,
     exitCode: attempt.exitCode,
     reason: attempt.reason,
-    ...logPaths(logDirectory, attempt),
+    stdoutPath: logPath(job, attempt, 'stdout', parts),
+    stderrPath: logPath(job, attempt, 'stderr', parts),
   }));
   const batchJob = batchJobOf(presentAttempt(job, store));
   return { ...jobStatus(job, store, view), ...batchJob, tasks: null, lateTasks: null, attempts };

@@ -1,10 +1,9 @@
 import { createReadStream, statSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { outputFiles } from '../attempts/command.ts';
 import type { BrokerParts } from '../broker.ts';
 import { logPaths } from '../attempts/launch.ts';
-import type { JobRecord } from '../store/records.ts';
+import { streamFile, type Stream } from '../scripts/streams.ts';
+import type { AttemptRecord, JobRecord } from '../store/records.ts';
 
 const PIECE_BYTES = 4 * 1024 * 1024;
 
@@ -17,22 +16,33 @@ export async function readPiece(path: string | undefined, offset = 0): Promise<B
 /** The file with an attempt's output, brought up to date, if there is one. */
 export async function logFile(
   job: JobRecord,
-  { stream, number }: { stream: 'stdout' | 'stderr'; number: number },
-  { fleet, access, store, logDirectory }: BrokerParts,
+  { stream, number }: { stream: Stream; number: number },
+  parts: BrokerParts,
 ): Promise<string | undefined> {
+  const { fleet, store } = parts;
   const attempt = store.attempts.of(job.id).find((each) => each.number === number);
   if (!attempt) return undefined;
   if (attempt.outcome === null && fleet.health(attempt.site)?.state === 'up')
     await fleet.driver(attempt)?.fetchLogs?.(attempt.tag);
-  // A script may name any file, and the broker would read it with its own rights.
-  const own = number === job.attempt && access.mayStage(job) ? ownFile(job, stream) : undefined;
-  const path = own ?? logPaths(logDirectory, attempt)[`${stream}Path`];
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ? path : undefined;
+  const path = logPath(job, attempt, stream, parts);
+  return isFile(path) ? path : undefined;
 }
 
-/** The file that a script names for a stream. One that holds both streams is shown once, as the output. */
-function ownFile(job: JobRecord, stream: 'stdout' | 'stderr'): string | undefined {
-  const files = outputFiles(job);
-  const path = stream === 'stderr' && files.stderr === files.stdout ? undefined : files[stream];
-  return path && resolve(job.directory, path);
+export type LogParts = Pick<BrokerParts, 'access' | 'logDirectory'>;
+
+/** The file that a script names for a stream, or else the attempt's log. One that holds both streams is the output's. */
+export function logPath(job: JobRecord, attempt: AttemptRecord, stream: Stream, { access, logDirectory }: LogParts): string {
+  // Unless Slurm gave each attempt its own id, a later one has written to the same file.
+  const isOwn = attempt.number === job.attempt || attempt.batchJob !== null;
+  // A script may name any file, and the broker would read it with its own rights.
+  const named = job.redirect && isOwn && access.mayStage(job) && streamFile(job, attempt, stream);
+  return named && isFile(named) ? named : logPaths(logDirectory, attempt)[`${stream}Path`];
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
 }

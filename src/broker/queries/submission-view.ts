@@ -37,7 +37,7 @@ export function* viewOf(
   const view = dispatcher.failing ? forecasts.lastReview() : forecasts.now();
   const job = store.job(id);
   if (job)
-    return { detail: jobDetail(job, store, view, logDirectory), expected: view.expected(id) };
+    return { detail: jobDetail(job, view, parts), expected: view.expected(id) };
 
   const array = new ArraySum(store, view);
   for (const page of store.pages({ id })) {

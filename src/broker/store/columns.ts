@@ -26,6 +26,7 @@ const JOB: Columns<keyof JobRecord> = {
   submissionId: 'plain',
   task: 'plain',
   argument: 'plain',
+  slurmId: 'plain',
   work: 'json',
   needs: 'json',
   state: 'plain',

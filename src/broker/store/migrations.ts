@@ -195,5 +195,9 @@ export const MIGRATIONS: readonly string[] = [
   `,
   /* 5 */ `
   ALTER TABLE attempts ADD batch_job TEXT;          -- JSON, see BatchIdentity
+
+  ALTER TABLE jobs ADD slurm_id INTEGER;            -- for a task of a batch script
+  UPDATE jobs SET slurm_id = 1000000000 + rowid
+    WHERE task IS NOT NULL AND submission_id IN (SELECT id FROM submissions WHERE script IS NOT NULL);
   `,
 ];

@@ -2,6 +2,7 @@ import type { Outcome } from '../../engine/policy.ts';
 import type { Needs } from '../../job-options/stored.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
+import type { SbatchOptions } from '../../sbatch/options.ts';
 import type { Surroundings } from '../work/surroundings.ts';
 import type { BatchIdentity, SiteReport } from '../../sites/site.ts';
 
@@ -54,12 +55,19 @@ export interface Source {
 export interface Script {
   readonly text: string;
   readonly tasks?: number;
+  /** Without them, its options follow from `tasks` and its job's needs. */
+  readonly options?: SbatchOptions;
+  /** Where it was submitted from, if that is not its job's directory. */
+  readonly submitDirectory?: string;
+  readonly array?: Readonly<Record<'count' | 'min' | 'max', number> & { step?: number }>;
 }
 
 /** The files that a script's streams go to, in Slurm's notation. */
 export interface Redirect {
   readonly stdout?: string;
   readonly stderr?: string;
+  /** Unset before format 5. */
+  readonly append?: boolean;
 }
 
 export interface Submission extends Source {
@@ -111,6 +119,8 @@ export interface JobRecord extends Submission {
   readonly submissionId: number;
   readonly task: number | null;
   readonly argument: string | null;
+  /** For a task of a batch script, the integer that stands for it where no Slurm gives it one. */
+  readonly slurmId: number | null;
   /** Null for a job that was stored before format 3. */
   readonly work: Work | null;
   readonly needs: Needs;

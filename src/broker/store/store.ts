@@ -28,6 +28,9 @@ import { SiteStore } from './site-store.ts';
 import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
 import { WaitStore } from './wait-store.ts';
 
+/** Far above the ids of plain jobs. A revision is added to it, since none is ever used twice. */
+const FIRST_TASK_ID = 1_000_000_000;
+
 const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
 const IN_BATCH = "batch = :batch AND coalesce(member, '') = coalesce(:member, '')";
@@ -151,19 +154,22 @@ export class Store {
     const argument = submission.arguments?.[index] ?? null;
     const work = taskWork(submission, index);
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
+    const revision = ++this.lastRevision;
+    const slurmId = task !== null && submission.script ? FIRST_TASK_ID + revision : null;
     this.sql.run(
-      `INSERT INTO jobs (id, submission_id, task, argument, work, needs, asked, state, submitted_ms, revision)
-       VALUES (:id, :submissionId, :task, :argument, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
+      `INSERT INTO jobs (id, submission_id, task, argument, slurm_id, work, needs, asked, state, submitted_ms, revision)
+       VALUES (:id, :submissionId, :task, :argument, :slurmId, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
       {
         id,
         submissionId,
         task,
         argument,
+        slurmId,
         work,
         needs,
         asked,
         nowMs,
-        revision: ++this.lastRevision,
+        revision,
       },
     );
   }

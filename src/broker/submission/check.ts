@@ -11,6 +11,7 @@ import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
+import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
@@ -48,20 +49,19 @@ export class RequestChecker {
     const array = range === undefined ? undefined : at('array', () => parseArray(range));
     if (request.arguments && request.arguments.length !== array?.tasks.length)
       throw badInput('arguments: there must be one for each task of the array');
-    const { text, tasks, ...redirect } = request.script ?? {};
-    const script = text === undefined ? null : { text, tasks };
+    const { script, redirect } = scriptOf(request, array);
     const submission: NewSubmission = {
       name: request.name ?? basename(command[0] ?? 'job'),
       user: this.caller.user,
       member: this.caller.member,
       command,
-      needs: needsOf(request, array?.tasks.length ?? 1),
+      needs: withScriptNeeds(needsOf(request, array?.tasks.length ?? 1), script, request),
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
       script,
       work: UNKNOWN_WORK,
-      redirect: Object.keys(redirect).length > 0 ? redirect : null,
+      redirect,
       directory,
       umask: umask ?? null,
       files: declaredFiles(request, directory),

@@ -1,14 +1,14 @@
 /** The files that a job declares, and what must be carried for one attempt. */
 import type { Stats } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { join, normalize, relative, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import type { JobDescription } from '../../api/schemas.ts';
 import { badInput, messageOf, systemCode } from '../../model/errors.ts';
 import { namesToCarry } from '../../sites/files/own-files.ts';
 import type { StagedFiles } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
-import { outputFiles } from '../attempts/command.ts';
-import type { DeclaredFiles, JobRecord } from '../store/records.ts';
+import { carriedStreams, streamsAsOutputs } from '../scripts/streams.ts';
+import type { DeclaredFiles, JobRecord, NewAttempt } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
 const STATS_AT_ONCE = 64;
@@ -56,10 +56,14 @@ export class InputSizes {
   }
 }
 
-export function stagedFiles(job: JobRecord, store: Store): StagedFiles {
-  const streams = Object.values(outputFiles(job)).flatMap((path) => (path ? normalize(path) : []));
-  const outputs = new Set([...pathsOf(job, 'outputs'), ...streams.filter(isWithin)]);
-  return { inputs: inputsOf(job, store), outputs: [...outputs] };
+export function stagedFiles(job: JobRecord, attempt: NewAttempt, store: Store): StagedFiles {
+  const outputs = new Set([...pathsOf(job, 'outputs'), ...streamsAsOutputs(job)]);
+  const streams = carriedStreams(job, attempt);
+  return {
+    inputs: inputsOf(job, store),
+    outputs: [...outputs],
+    ...(streams.length > 0 && { streams }),
+  };
 }
 
 /** The job's own inputs, and the outputs of the jobs that it waits for. */

@@ -9,7 +9,6 @@ import { flag, list } from './readers.ts';
 
 /** What `submit` and `quote` both take. */
 export interface JobFlags {
-  readonly cpus?: number;
   readonly name?: string;
   readonly array?: string;
   readonly eachLine?: string;
@@ -56,7 +55,7 @@ export async function jobRequestOf(command: string[], flags: JobFlags): Promise<
   requireUtf8Directory();
   const layers = [
     { directory: process.cwd(), command: command.length > 0 ? command : undefined },
-    await scriptRequest(command, flags.cpus),
+    await scriptRequest(command, (array ?? eachLine) !== undefined),
     eachLine === undefined
       ? {}
       : (await import('../submit/each-line.ts')).eachLineRequest(eachLine, command),

@@ -1,12 +1,9 @@
 /** Lets `submit` take a script that was written for `sbatch`. */
 import { accessSync, constants, readFileSync, statSync } from 'node:fs';
-import { basename, delimiter, join, resolve } from 'node:path';
+import { delimiter, join } from 'node:path';
 import type { QuoteRequest } from '../../api/schemas.ts';
-import { badInput } from '../../model/errors.ts';
 import { MAX_SCRIPT_BYTES } from '../../model/job.ts';
 import { isScriptName } from '../../model/script-name.ts';
-import { formatSize, SECOND_MS } from '../../model/units.ts';
-import { complain } from '../output/print.ts';
 
 /** The largest file that may be a script. Larger ones are taken for programs, and are not opened. */
 const LARGEST_READ_BYTES = 8 * MAX_SCRIPT_BYTES;
@@ -15,36 +12,13 @@ const SBATCH_LINE = /^[\x80-\xff]{0,3}#SBATCH/m;
 
 /** What the command's script asks for; nothing, if the command is an ordinary program. */
 export async function scriptRequest(
-  [path = '', ...args]: readonly string[],
-  cpus: number | undefined,
+  command: readonly string[],
+  isArray: boolean,
 ): Promise<QuoteRequest> {
+  const [path = ''] = command;
   const bytes = readIfSmall(path);
   if (!bytes || !isBatchScript(path, bytes)) return {};
-  const [{ readBytesAs }, { parseBatchScript }] = await Promise.all([
-    import('../../formats/text.ts'),
-    import('../../formats/sbatch/script.ts'),
-  ]);
-  const { text, warnings, limitMs, directory, tasks, stdout, stderr, ...asked } = readBytesAs(
-    path,
-    bytes,
-    (content) => {
-      if (Buffer.byteLength(content) > MAX_SCRIPT_BYTES)
-        throw badInput(`a batch script may be at most ${formatSize(MAX_SCRIPT_BYTES)}`);
-      return { ...parseBatchScript(content, cpus), text: content };
-    },
-    { exact: true },
-  );
-  for (const warning of warnings) complain(`${path}: ${warning}`);
-  if (/^\s*srun\s/m.test(text))
-    complain(`${path}: srun works only if the job goes to a Slurm site`);
-  return {
-    ...asked,
-    name: asked.name ?? basename(path),
-    limitSeconds: limitMs && limitMs / SECOND_MS,
-    directory: directory && resolve(directory),
-    command: [path, ...args],
-    script: { text, tasks, stdout, stderr },
-  };
+  return (await import('./script-request.ts')).requestOf(command, bytes, isArray);
 }
 
 /**

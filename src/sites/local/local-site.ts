@@ -220,6 +220,7 @@ export class LocalSite implements Site {
     const environment = {
       ...launch.environment,
       ...env,
+      ...(launch.batchScript && { GRIDLARK_SCRIPT_DIR: this.spool.directory }),
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
     const logs = { stdoutPath: launch.stdoutPath, stderrPath: launch.stderrPath };

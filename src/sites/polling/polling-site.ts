@@ -1,6 +1,7 @@
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { deliver, type Delivery } from '../files/delivery.ts';
+import { saveStreams } from '../files/streams.ts';
 import { Outstanding } from '../outstanding.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener } from '../site.ts';
 import type { RemoteAttempt } from './attempt.ts';
@@ -117,7 +118,12 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
       if (!this.closed) this.listener.onUndelivered(launch.tag, files.report, reason);
       this.recoveries.done(attempt);
     };
-    return deliver({ ...files, onWait, stopped: stop.signal, abandoned: transfers.signal });
+    const bring = async () => {
+      const report = await files.bring();
+      await saveStreams(launch, attempt.batchJob);
+      return report;
+    };
+    return deliver({ ...files, bring, onWait, stopped: stop.signal, abandoned: transfers.signal });
   }
 
   protected reportTrouble(error: unknown): void {

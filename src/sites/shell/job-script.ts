@@ -13,10 +13,12 @@ import {
 /** Variables that the job's shell sets itself. */
 const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 
+/** @param describeJob is shell text that corrects a batch system's variables. It runs in the job's directory. */
 export function jobScript(
-  { command, directory, files, umask }: Launch,
+  { command, directory, files, umask, batchScript }: Launch,
   environment: Readonly<Record<string, string>>,
   setup: string | undefined,
+  describeJob = '',
 ): string {
   const variables = Object.entries(environment).filter(([name]) => !SHELL_OWN.test(name));
   const program = command[0] ?? '';
@@ -36,6 +38,8 @@ exec </dev/null >>"$gridlark_attempt/out" 2>>"$gridlark_attempt/err"
 ${umask === undefined ? '' : `umask ${octal(umask)}`}
 ${reached('directory')}
 cd ${files ? '"$gridlark_attempt/work"' : sitePath(directory)} || exit 126
+${describeJob}
+${batchScript ? 'export GRIDLARK_SCRIPT_DIR="$gridlark_attempt"' : ''}
 ${exportAll(Object.fromEntries(variables))}
 ${setup ? `${reached('setup')}\nset -e\neval ${quote(setup)}\nset +e` : ''}
 ${check}

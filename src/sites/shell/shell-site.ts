@@ -29,6 +29,8 @@ export const unwritable = (cause: string): EndReport => ({
 export interface ShellHooks extends WrapperHooks {
   /** The variables of the broker's that its commands need, when they run on this machine. */
   readonly inheritedVariables?: RegExp;
+  /** Shell text that makes its variables describe the user's job, and not the one that the driver submitted. */
+  describeJob?(launch: Launch): string;
 }
 
 /** A site that is reached through a shell, and that keeps a directory for each attempt. */
@@ -224,7 +226,12 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     const { graceMs } = this.options;
     const scripts = attempts.map(({ key, launch }) => {
       const run = wrapperScript(launch, graceOf(launch, graceMs), Boolean(setup), this.hooks);
-      const job = jobScript(launch, { ...env, ...this.environmentOf(launch) }, setup);
+      const job = jobScript(
+        launch,
+        { ...env, ...this.environmentOf(launch) },
+        setup,
+        this.hooks.describeJob?.(launch),
+      );
       return this.workdir.prepare(key, launch, { run, job });
     });
     try {

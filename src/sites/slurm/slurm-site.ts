@@ -13,6 +13,7 @@ import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
 import { nodeQuestions, RULE_QUESTIONS, type Hidden } from './survey.ts';
+import { describeJob } from './variables.ts';
 import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 
@@ -79,6 +80,7 @@ function slurmDialect(
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     signalsEveryProcess: true,
+    describeJob,
     wasEnded: WAS_ENDED,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript: (launch, ...rest) =>

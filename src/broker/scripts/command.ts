@@ -1,0 +1,143 @@
+/**
+ * The command that runs a batch script. The script travels inside it, so every kind of site can run it, a
+ * partner of any release too. A shell prepares what Slurm would, and then becomes the script.
+ */
+import { normalize, relative } from 'node:path';
+import type { SiteSpec } from '../../model/grid.ts';
+import { read } from '../../sbatch/allocation.ts';
+import { filledIn, type FileName } from '../../sbatch/file-names.ts';
+import { valueOf } from '../../sbatch/options.ts';
+import { parseWarning } from '../../sbatch/values.ts';
+import { kindOf, usesBrokersAccount } from '../../sites/kinds.ts';
+import {
+  DEFINE_DETACH,
+  exportAll,
+  isShellName,
+  quote,
+  quoteAll,
+} from '../../sites/shell/shell-text.ts';
+import { isWithin } from '../access/access.ts';
+import { commandOf } from '../attempts/command.ts';
+import type { Environment } from '../store/records.ts';
+import { pathsOf } from '../submission/files.ts';
+import { OF_THE_ACCOUNT, setSlurmVariables } from './environment.ts';
+import type { ScriptRun } from './script-run.ts';
+import { INSTALL_STAND_INS, STAND_IN_FILES } from './stand-ins.ts';
+import { carriedStreams, nameFrom, streamNames, STREAMS } from './streams.ts';
+
+/** A piece of a file that fits one argument: 128 KiB, at up to four bytes a character. */
+const PIECE = /.{1,30000}/gsu;
+/** A warning that is due at once waits this long, so that the script can set its trap. */
+const SOONEST_WARNING_SECONDS = 5;
+/** Runs a command after the account's login scripts, which may change the directory. */
+const AFTER_LOGIN = [
+  '/bin/sh',
+  '-c',
+  `exec "$(command -v bash || echo sh)" -l -c 'cd "$0" && exec "$@"' "$PWD" "$@"`,
+  'sh',
+];
+
+/** @param environment is what the site is told to give the command. */
+export function scriptCommand(
+  run: ScriptRun,
+  site: SiteSpec | undefined,
+  environment: Environment,
+) {
+  const { job, script, atSlurm, exports } = run;
+  const [, program = '/bin/sh', option] = /^#![ \t]*(\S+)[ \t]*(.*\S)?/.exec(script.text) ?? [];
+  const files = Object.entries({ slurm_script: script.text, ...(!atSlurm && STAND_IN_FILES) });
+  const pieces: string[] = [];
+  const writes = files.map(([name, text]) => {
+    const words = (text.match(PIECE) ?? []).map((piece) => `"\${${pieces.push(piece)}}"`);
+    return `printf %s '' ${words.join(' ')} >"$gridlark_directory/${name}" || exit`;
+  });
+
+  const logsIn = needsLogin(run, site);
+  // A shell may drop a name that it cannot hold, as dash drops exported functions, and a login may change any.
+  const odd = Object.entries(environment).filter(([name]) => !isShellName(name));
+  const words = [
+    ...(odd.length > 0 ? ['env', '--', ...odd.map((pair) => pair.join('='))] : []),
+    program,
+  ];
+  const steps = [
+    'gridlark_directory=$(mktemp -d "${GRIDLARK_SCRIPT_DIR:-${TMPDIR:-/tmp}}/script.XXXXXX") || exit',
+    'gridlark_N=$(uname -n) gridlark_u=$(id -un) gridlark_id=$GRIDLARK_SLURM_ID',
+    'gridlark_N=${gridlark_N%%.*}; unset GRIDLARK_SCRIPT_DIR GRIDLARK_SLURM_ID',
+    exports.all || exports.login
+      ? ''
+      : `unset ${OF_THE_ACCOUNT.filter((name) => !(name in environment)).join(' ')}`,
+    logsIn ? exportAll({ ...site?.reach?.env, ...exports.named }) : '',
+    setSlurmVariables(run),
+    startWatcher(run),
+    ...writes,
+    `shift ${pieces.length}; chmod u+x "$gridlark_directory/slurm_script"`,
+    atSlurm ? '' : INSTALL_STAND_INS,
+    openStreams(run),
+    `exec ${quoteAll([...words, ...(option ? [option] : [])])} "$gridlark_directory/slurm_script" "$@"`,
+  ];
+  // Bash passes on the functions that a site's setup or login exports, and with -p does not use them itself.
+  const bash = [program, option].find((word) => /(^|\/)bash$/.test(word ?? ''));
+  return [
+    ...(logsIn ? AFTER_LOGIN : []),
+    ...(bash ? [bash, '-p'] : ['/bin/sh']),
+    ...['-c', steps.join('\n'), 'gridlark', ...pieces, ...commandOf(job).slice(1)],
+  ];
+}
+
+/**
+ * A script expects what its user has at a login node, such as `module`. Where the submitter's variables do not go,
+ * the account's login gives that. A site's setup has run after a login already, and another would undo it.
+ */
+function needsLogin({ exports }: ScriptRun, site: SiteSpec | undefined): boolean {
+  if (!site || site.reach?.setup) return false;
+  return exports.login || (exports.all && !usesBrokersAccount(site) && !kindOf(site).isPartner);
+}
+
+/** A process outside the job's group, which sends the warning of `--signal`, and removes the script however the job ends. */
+function startWatcher({ options, atSlurm }: ScriptRun): string {
+  const warning = read(options, 'signal', parseWarning);
+  const send = warning?.toScript
+    ? `kill -${warning.signal} "$1"`
+    : `${atSlurm ? 'scancel' : '"$2/scancel"'} --signal=${warning?.signal ?? ''} "$3"`;
+  const warn = `[ -z "$4" ] || [ "$(date +%s)" -lt "$4" ] || { ${send}; set -- "$1" "$2"; }`;
+  const watch = `{ while kill -0 "$1"; do ${warning ? `${warn}; ` : ''}sleep 1; done; rm -rf "$2"; } &`;
+  const due = `\${SLURM_JOB_END_TIME:+$((SLURM_JOB_END_TIME - ${warning?.seconds ?? 0}))}`;
+  return `gridlark_due=${due} gridlark_soonest=$(($(date +%s) + ${SOONEST_WARNING_SECONDS}))
+[ "\${gridlark_due:-$gridlark_soonest}" -ge "$gridlark_soonest" ] || gridlark_due=$gridlark_soonest
+(${DEFINE_DETACH}
+cd / && detach /bin/sh -c ${quote(watch)} gridlark $$ "$gridlark_directory" "\${gridlark_id:-$SLURM_JOB_ID}" "$gridlark_due"
+) </dev/null >/dev/null 2>&1`;
+}
+
+function openStreams({ job, attempt, options }: ScriptRun): string {
+  const names = streamNames(job);
+  const carried = carriedStreams(job, attempt);
+  // Under Slurm another attempt would have another id, and so would not replace the first one's output.
+  const appends = job.redirect?.append === true || (attempt.number > 1 && !('output' in options));
+  const opens = STREAMS.map((stream, index) => {
+    const name = names[stream];
+    if (!name) return index === 1 && names.stdout ? 'exec 2>&1' : '';
+    const prepare = `gridlark_file=${shellText(name)}; mkdir -p -- "$(dirname -- "$gridlark_file")"`;
+    const own = carried.find((each) => each.stream === stream);
+    if (!own)
+      return `${prepare} && true ${appends ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit`;
+    // The script may look for its file. A link among the declared outputs would come back in the file's place.
+    const path = normalize(filledIn(name, own.known));
+    const isDeclared = pathsOf(job, 'outputs').some((output) => isWithin(relative(output, path)));
+    const link = `ln -sf -- "$(readlink /proc/$$/fd/${index + 1})" "$gridlark_file" 2>/dev/null`;
+    return isDeclared ? prepare : `${prepare}; ${link}`;
+  });
+  const input = valueOf(options, 'input');
+  return [...opens, input ? `exec <${shellText(nameFrom(input, job))} || exit` : ''].join('\n');
+}
+
+/** The name as one word, in which the shell fills in what only the site knows. */
+function shellText(name: FileName): string {
+  const words = name.map((part) => {
+    if (typeof part === 'string') return quote(part);
+    return part.letter === 'j'
+      ? `"$(printf %0${part.width || 1}d "$SLURM_JOB_ID")"`
+      : `"$gridlark_${part.letter}"`;
+  });
+  return words.join('');
+}

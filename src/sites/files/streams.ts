@@ -1,0 +1,28 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { filledIn } from '../../sbatch/file-names.ts';
+import type { BatchIdentity, Launch } from '../site.ts';
+import { writeFailure } from './write-errors.ts';
+
+/** Writes the logs of a job whose files are copied to the files that its script names for them. */
+export async function saveStreams(launch: Launch, batchJob: BatchIdentity | undefined) {
+  for (const { stream, name, known, append } of launch.files?.streams ?? []) {
+    // A site's word goes into a path, so it must be no more than a name.
+    const reported = (text: string | undefined) => /^\w[\w.-]*$/.exec(text ?? '')?.[0];
+    const gaps = {
+      ...known,
+      j: reported(batchJob?.id) ?? known.j,
+      N: reported(batchJob?.node) ?? known.N,
+    };
+    const path = join(launch.directory, filledIn(name, gaps));
+    try {
+      await mkdir(dirname(path), { recursive: true, mode: 0o777 & ~(launch.umask ?? 0) });
+      const settings = { flags: append ? 'a' : 'w', mode: 0o666 & ~(launch.umask ?? 0) };
+      await pipeline(createReadStream(launch[`${stream}Path`]), createWriteStream(path, settings));
+    } catch (error) {
+      throw writeFailure(`its output file ${path}`, error);
+    }
+  }
+}
