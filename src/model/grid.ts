@@ -1,3 +1,4 @@
+import type { ClusterRules } from './cluster-rules.ts';
 import { GridlarkError } from './errors.ts';
 import type { Resources } from './resources.ts';
 import { suggest } from './words.ts';
@@ -33,6 +34,8 @@ export interface SiteSpec {
   readonly foreignQueue?: boolean;
   /** Set by a live broker: what reaching the site adds to each job's time. */
   readonly overheadMs?: number;
+  /** Set by a live broker for a Slurm cluster that has answered. @internal */
+  readonly rules?: ClusterRules;
 }
 
 /** How a live broker reaches a remote site. Paths on the broker's machine are absolute. */

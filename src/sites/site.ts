@@ -1,3 +1,4 @@
+import type { ClusterRules } from '../model/cluster-rules.ts';
 import type { PoolSpec } from '../model/grid.ts';
 import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { allowanceMs } from '../model/overheads.ts';
@@ -188,6 +189,7 @@ export interface SiteReport {
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
   readonly cluster?: ClusterFacts;
+  readonly rules?: ClusterRules;
   /** Tells the cluster or partner behind the site's name from any other. */
   readonly identity?: string;
   /**

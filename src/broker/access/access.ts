@@ -3,6 +3,7 @@ import type { Grid, Share, SiteSpec } from '../../model/grid.ts';
 import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { OWNER_GROUP, type Caller } from './caller.ts';
+import { isSlurm, placementOf, type PlacedNeeds } from './placement.ts';
 import type { Source } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
@@ -16,14 +17,17 @@ export interface KnownGrid {
 /** What the engine must know of a job beyond its options: whose it is, and where it may go. */
 export type JobAccess = Pick<
   JobSpec,
-  'user' | 'groups' | 'barred' | 'inputAt' | 'inputBytes' | 'offers'
+  'user' | 'groups' | 'barred' | 'timeLimits' | 'inputAt' | 'inputBytes' | 'offers'
 >;
 
-type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'inputAt'>;
+type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'timeLimits' | 'inputAt'>;
+
+/** Without `needs`, it stands for any job from that source. */
+type Applicant = Source & { readonly needs?: PlacedNeeds };
 
 const MOST_ANSWERS_KEPT = 1000;
 
-/** Which sites a job may use, given who sent it and where its files are. */
+/** Which sites and pools a job may use, given who sent it, where its files are and what it asks of Slurm. */
 export class Access {
   /** The answers so far. Each is as large as the grid, so the many jobs from one place share one. */
   private known: { readonly grid?: Grid; readonly answers: Map<string, SiteAccess> } = {
@@ -42,13 +46,14 @@ export class Access {
     return this.sites.grid.sites.filter(({ allow }) => allow?.some((name) => names.includes(name)));
   }
 
-  of(source: Source): JobAccess {
+  of(source: Applicant): JobAccess {
     const { user, files, offers } = source;
-    const { groups, barred, inputAt } = this.siteAccessOf(source);
+    const { groups, barred, timeLimits, inputAt } = this.siteAccessOf(source);
     return {
       user,
       groups,
       barred,
+      timeLimits,
       inputAt,
       inputBytes: files?.inputBytes,
       offers: offers ?? undefined,
@@ -72,24 +77,30 @@ export class Access {
     return this.openSites(source).some(usesBrokersAccount);
   }
 
-  private siteAccessOf(source: Source): SiteAccess {
+  private siteAccessOf(source: Applicant): SiteAccess {
     const { grid } = this.sites;
     if (this.known.grid !== grid || this.known.answers.size > MOST_ANSWERS_KEPT)
       this.known = { grid, answers: new Map() };
     const { user, member, directory, files, forwardedAs } = source;
     const groups = this.groupsOf(source);
-    const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null]);
+    const needs = placedNeeds(source.needs, grid);
+    const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null, needs]);
     const known = this.known.answers.get(key);
     if (known) return known;
 
-    const barred = grid.sites.flatMap((site) => {
+    const placed =
+      needs &&
+      placementOf(needs, { sites: grid.sites, open: this.openSites(source), isMember: member !== null });
+    const unreachable = grid.sites.flatMap((site) => {
       const reason = this.whyBarred(site, source);
       return reason === undefined ? [] : { site: site.name, reason };
     });
+    const barred = [...unreachable, ...(placed?.barred ?? [])];
     const near = (site: SiteSpec) => this.directoryAt(site, source) !== null;
     const answer = {
       groups,
       barred: barred.length > 0 ? barred : undefined,
+      timeLimits: placed?.timeLimits.length ? placed.timeLimits : undefined,
       inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
     };
     this.known.answers.set(key, answer);
@@ -110,6 +121,13 @@ export class Access {
   private groupsOf({ member }: Caller): readonly string[] {
     return member === null ? [OWNER_GROUP] : (this.store.members.withId(member)?.groups ?? []);
   }
+}
+
+/** Only what bears on where the job may go, so that jobs share answers. Nothing, if none of it does. */
+function placedNeeds(needs: PlacedNeeds | undefined, { sites }: Grid): PlacedNeeds | undefined {
+  if (!needs || !(needs.place ?? needs.layout ?? sites.some(isSlurm))) return undefined;
+  const { cpus, memoryBytes, gpus, gpuType, nodes, layout, site, place } = needs;
+  return { cpus, memoryBytes, gpus, gpuType, nodes, layout, site, place };
 }
 
 /** The directory's path at the site, by the deepest share that holds it. */

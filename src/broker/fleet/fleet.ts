@@ -10,6 +10,7 @@ import { OWNER_GROUP } from '../access/caller.ts';
 import type { BrokerOptions } from '../broker-options.ts';
 import type { AttemptListener } from '../attempts/inbox.ts';
 import type { Slicer } from '../slices.ts';
+import { completed } from './listed-pool.ts';
 import { PastWaits } from './past-waits.ts';
 import { SiteFaults } from './site-faults.ts';
 import { SiteHealth } from './site-health.ts';
@@ -229,10 +230,15 @@ export class Fleet {
     const discovered = (discovery?.pools ?? []).map((pool) =>
       site.price === undefined ? pool : { ...pool, price: undefined },
     );
+    const rules = site.kind === 'slurm' ? discovery?.rules : undefined;
+    const listed = site.pools.map((pool) =>
+      completed(pool, rules && discovered.find(({ name }) => name === pool.name)),
+    );
     return {
       ...site,
       allow,
-      pools: site.pools.length > 0 ? site.pools : discovered,
+      rules,
+      pools: listed.length > 0 ? listed : discovered,
       price: site.price ?? discovery?.price,
       foreignQueue: hasForeignQueue(site),
       overheadMs: REMOTE_OVERHEAD_MS,
@@ -242,8 +248,8 @@ export class Fleet {
   private onReport(site: string, report: SiteReport): void {
     const remote = this.remotes.get(site);
     if (!remote) return;
-    const { pools, price, seesProbe } = report;
-    const discovery = JSON.parse(JSON.stringify({ pools, price, seesProbe })) as Discovery;
+    const { pools, price, seesProbe, rules } = report;
+    const discovery = JSON.parse(JSON.stringify({ pools, price, seesProbe, rules })) as Discovery;
     if (!isDeepStrictEqual(discovery, remote.discovery)) {
       remote.discovery = discovery;
       this.shaped = undefined;

@@ -246,7 +246,7 @@ export interface MemberRecord {
 }
 
 /** The part of a site's report that is stored. */
-export type Discovery = Pick<SiteReport, 'pools' | 'price' | 'seesProbe'>;
+export type Discovery = Pick<SiteReport, 'pools' | 'price' | 'seesProbe' | 'rules'>;
 
 /** What came of reading a cluster's past jobs. That is done once. */
 export interface HistoryRecord {

@@ -1,158 +1,175 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { ClusterRules, PartitionRules } from '../../model/cluster-rules.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
-import { groupBy } from '../../model/group-by.ts';
 import { jobsOfPool, type PartitionedJob, type PoolPartitions } from '../../model/partitions.ts';
-import type { QueueReport } from '../../model/reports.ts';
-import { total, totalOf } from '../../model/total.ts';
+import type { ListedJob, QueueReport } from '../../model/reports.ts';
+import { totalOf } from '../../model/total.ts';
 import type { Poll } from '../shell/poll.ts';
+import { readAssociations } from './associations.ts';
 import { readConfig } from './config.ts';
-import { readPartitions, type Node, type Partition } from './partitions.ts';
-import type { Hidden } from './survey.ts';
+import { chargeIn, flagValue } from './flags.ts';
+import { readPartitions, unseenPartition, type Partition } from './partitions.ts';
+import { discoverGroups, listedGroup, poolOf, sharing, type Group } from './pools.ts';
+import { ANSWERS, type Hidden } from './survey.ts';
 
-const WORDS = ['uid', 'groups', 'node', 'partition', 'config', 'zone'];
-
-/** Nodes that count as one pool, and the partitions that lead to them. */
-interface Group {
-  readonly name: string;
-  readonly partitions: readonly Partition[];
-  readonly nodes: readonly Node[];
-}
-
-const most = (values: readonly number[]) => values.reduce((a, b) => Math.max(a, b), 0);
-const longest = ({ partitions }: Group) => most(partitions.map(({ maxTimeMs }) => maxTimeMs));
 const isOpen = ({ partitions, nodes }: Group) =>
   partitions.some(({ up }) => up) && nodes.some(({ up }) => up);
 
-/** A cluster's partitions and nodes, seen as pools. */
+/** A cluster's partitions, nodes and rules, seen as pools. */
 export class Cluster {
-  private partitions: Partition[] = [];
-  private groups: Group[] = [];
-  /** Partitions that have been up. They stay pools when they go down, so that the broker's pools do not change. */
-  private readonly seenUp = new Set<string>();
   config = readConfig({ lines: () => [] });
-  /** Whether `update` has been called. */
-  private known = false;
-  private readonly answers = new Map<string, string[]>();
+  rules: ClusterRules = { partitions: [], pools: [], associations: [], qosList: [] };
   hidden: Hidden;
+  private partitions: readonly Partition[] = [];
+  /** The pools that the grid file lists, or else all. */
+  private groups: readonly Group[] = [];
+  /** Partitions that have been up. They keep their nodes when they go down, so that the broker's pools do not change. */
+  private readonly seenUp = new Set<string>();
+  private readonly answers = new Map<string, string[]>();
 
-  constructor(private readonly spec: SiteSpec) {}
+  constructor(readonly spec: SiteSpec) {}
 
   /** Takes whichever answers the poll has, and keeps the earlier ones for the rest. */
   update({ lines }: Pick<Poll, 'lines'>): void {
-    for (const word of WORDS) if (lines(word).length > 0) this.answers.set(word, lines(word));
-    const poll = { lines: (word: string) => this.answers.get(word) ?? [] };
-    this.known = true;
-    if (lines('config').length > 0) this.hidden = undefined;
+    const before = { answers: new Map(this.answers), hidden: this.hidden };
+    for (const word of ANSWERS) if (lines(word).length > 0) this.answers.set(word, lines(word));
+    if (lines('node').length > 0) this.hidden = undefined;
+    if (lines('partition').length > 0 && this.hidden) this.hidden = 'nodes';
     if (lines('denied').includes('node')) this.hidden ??= 'nodes';
     if (lines('denied').includes('partition')) this.hidden = 'partitions';
-    this.partitions = readPartitions(poll, this.spec);
-    for (const { name, up, allowed } of this.partitions) if (up && allowed) this.seenUp.add(name);
-    this.groups = groupPartitions(
-      this.partitions.filter(
-        ({ name, allowed }) => allowed && (this.seenUp.has(name) || this.seenUp.size === 0),
-      ),
-    );
-    if (poll.lines('config').length > 0) this.config = readConfig(poll);
+    if (!isDeepStrictEqual(before, { answers: this.answers, hidden: this.hidden })) this.read();
   }
 
-  /** Where a pool's jobs may be sent. Empty leaves the choice to Slurm. */
-  partitionsOf(pool: string): readonly Partition[] {
-    return this.groupOf(pool)?.partitions ?? [];
+  partition(name: string): Partition | undefined {
+    return this.partitions.find((each) => each.name === name);
   }
 
   allNodesUp(pool: string): boolean {
-    return this.known && this.partitionsOf(pool).every(({ nodes }) => nodes.every(({ up }) => up));
+    const group = this.groups.find(({ name }) => name === pool);
+    return group?.partitions.every(({ nodes }) => nodes.every(({ up }) => up)) ?? false;
   }
 
   /** For each pool, the partitions whose jobs compete for its nodes. */
   get poolPartitions(): Record<string, PoolPartitions> {
-    const names = (partitions: readonly Partition[]) => partitions.map(({ name }) => name);
     return Object.fromEntries(
-      this.pools.map(({ name, partitions, nodes }) => {
-        const ours = new Set(nodes.map((node) => node.name));
-        const sharing = this.partitions.filter((each) =>
-          each.nodes.some((node) => ours.has(node.name)),
-        );
-        const cpus = totalOf(nodes, (node) => node.cpus);
-        return [name, { own: names(partitions), sharing: names(sharing), cpus }];
+      this.found.map(({ name, own, nodes }) => {
+        const rivals = sharing(nodes, this.partitions).map((each) => each.name);
+        return [name, { own, sharing: rivals, cpus: Math.round(totalOf(nodes, (n) => n.cpus)) }];
       }),
     );
   }
 
+  /** A listed pool is given as large as its partition. */
+  get pools(): PoolSpec[] {
+    return this.found.map((group) => {
+      const pool = poolOf(group, this.rules);
+      const unseen = { node: undefined, nodeShapes: undefined };
+      return this.hidden === 'partitions' ? { ...pool, ...unseen } : pool;
+    });
+  }
+
   report(jobs: readonly PartitionedJob[], addedToLimitMs: number) {
-    const nodes = this.groups.flatMap((group) => group.nodes);
     const { name, identity, hidesOthers, utcOffsetMs, whyNoAccounting } = this.config;
     const partitions = this.poolPartitions;
-    const queueOf = (pool: Group): QueueReport => ({
-      idleCpus: totalOf(pool.nodes, ({ idleCpus }) => idleCpus),
-      gpus: gpusOf(pool),
-      jobs: jobsOfPool(jobs, partitions[pool.name]!),
+    const uses = this.found.map((group) => {
+      const listed = jobsOfPool(jobs, partitions[group.name]!);
+      return { group, listed, ...(this.hidden ? useByJobs(group, listed) : useByNodes(group)) };
+    });
+    const queueOf = (use: (typeof uses)[number]): QueueReport => ({
+      idleCpus: use.idleCpus,
+      gpus: use.gpus > 0 ? { all: use.gpus, idle: use.idleGpus } : undefined,
+      jobs: use.listed,
       hidesOthers,
       addedToLimitMs,
     });
     return {
-      load: totalOf(nodes, (node) => node.busyCpus) / (totalOf(nodes, ({ cpus }) => cpus) || 1),
-      pools: this.groups.map(poolOf),
+      load: totalOf(uses, ({ busyCpus }) => busyCpus) / (totalOf(uses, ({ cpus }) => cpus) || 1),
+      pools: this.pools,
       queues: Object.fromEntries(
-        this.pools.filter(isOpen).map((pool) => [pool.name, queueOf(pool)]),
+        uses.filter(({ group }) => isOpen(group)).map((use) => [use.group.name, queueOf(use)]),
       ),
       cluster: { name, utcOffsetMs, pools: partitions, whyNoAccounting },
+      rules: this.rules,
       identity,
     };
   }
 
-  /** The pools that the grid file lists, or else all. */
-  private get pools(): Group[] {
-    const { pools } = this.spec;
-    return pools.length > 0 ? pools.flatMap(({ name }) => this.groupOf(name) ?? []) : this.groups;
+  /** Without the listed pools that lead to no partition. */
+  private get found(): Group[] {
+    return this.groups.filter(({ own }) => own.length > 0);
   }
 
-  private groupOf(pool: string): Group | undefined {
-    const discovered =
-      this.spec.pools.length === 0 && this.groups.find(({ name }) => name === pool);
-    if (discovered) return discovered;
-    const partition =
-      this.partitions.find(({ name }) => name === pool) ??
-      this.partitions.find(({ isDefault }) => isDefault);
-    return partition && { name: pool, partitions: [partition], nodes: partition.nodes };
+  private read(): void {
+    const { pools, reach = {} } = this.spec;
+    const poll = { lines: (word: string) => this.answers.get(word) ?? [] };
+    const config = (this.config = readConfig(poll));
+    const { account, ...accounts } = readAssociations(poll, config);
+    const [inEnvironment, stated] = [poll.lines('charge')[0]?.split('|') ?? [], chargeIn(reach)];
+    const rules = {
+      ...accounts,
+      name: config.name,
+      account: [stated.account, inEnvironment[0], account].find(Boolean),
+      qos: [stated.qos, inEnvironment[1]].find(Boolean),
+    };
+    const all =
+      this.hidden === 'partitions'
+        ? pools.map((pool) => unseenPartition(pool, config))
+        : readPartitions(poll, config, this.hidden === 'nodes');
+    for (const { name, up } of all) if (up) this.seenUp.add(name);
+    const flagged = flagValue(reach, 'partition')?.split(',');
+    const partitions = (this.partitions = all.map((each) => ({
+      ...each,
+      onlyByName: this.whyOnlyByName(each, flagged),
+      wholeNodes: each.wholeNodes || flagValue(reach, 'exclusive') === '',
+    })));
+
+    const named = (names: readonly string[]) => partitions.filter(({ name }) => names.includes(name));
+    const partitionsOf = ({ name }: PoolSpec) =>
+      [named(flagged ?? []), named([name])].find((some) => some.length > 0) ??
+      partitions.filter(({ isDefault }) => isDefault);
+    const unlisted = partitions.filter(({ name }) => !pools.some((pool) => pool.name === name));
+    this.groups =
+      pools.length > 0
+        ? pools.map((pool) => listedGroup(pool, partitionsOf(pool), unlisted))
+        : discoverGroups(partitions, rules);
+    this.rules = {
+      ...rules,
+      partitions: partitions.map(rulesOf),
+      pools: this.groups.map(({ name, own, usual, reached, listed }) => ({
+        name,
+        own,
+        usual,
+        reached,
+        listed,
+      })),
+    };
+  }
+
+  private whyOnlyByName({ name, onlyByName }: Partition, flagged: readonly string[] | undefined) {
+    if (flagged) return flagged.includes(name) ? undefined : `is not the one in the site's "flags"`;
+    return onlyByName ?? (this.seenUp.has(name) || this.seenUp.size === 0 ? undefined : 'is down');
   }
 }
 
-/** Groups partitions into pools. A node that several offer counts where jobs are not preempted and may run longest. */
-function groupPartitions(partitions: readonly Partition[]): Group[] {
-  const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
-  const alike = groupBy(
-    partitions.toSorted((a, b) => +b.isDefault - +a.isDefault || byName(a, b)),
-    ({ nodes, preemptible }) => String([preemptible, ...nodes.map(({ name }) => name).sort()]),
-  );
-  const risk = (group: Group) => +group.partitions[0]!.preemptible;
-  const taken = new Set<string>();
-  return [...alike.values()]
-    .map((same) => ({ name: same[0]!.name, partitions: same, nodes: same[0]!.nodes }))
-    .sort((a, b) => risk(a) - risk(b) || longest(b) - longest(a) || a.nodes.length - b.nodes.length)
-    .map((group) => ({
-      ...group,
-      nodes: group.nodes.filter(({ name }) => !taken.has(name) && taken.add(name)),
-    }))
-    .filter(({ nodes }) => nodes.length > 0)
-    .sort(byName);
+function rulesOf(partition: Partition): PartitionRules {
+  const { name, isDefault, closed, onlyByName, accounts, qosNames, qos } = partition;
+  const { limits, wholeNodes, isForGpus } = partition;
+  const access = { closed, onlyByName, accounts, qosNames };
+  return { name, isDefault, ...access, qos, limits, wholeNodes, isForGpus };
 }
 
-function gpusOf({ nodes }: Group): QueueReport['gpus'] {
-  const all = totalOf(nodes, ({ gpus }) => gpus);
-  return all > 0 ? { all, idle: totalOf(nodes, ({ idleGpus }) => idleGpus) } : undefined;
+function useByNodes({ nodes }: Group) {
+  const sum = (key: 'cpus' | 'busyCpus' | 'idleCpus' | 'gpus' | 'idleGpus') =>
+    Math.round(totalOf(nodes, (node) => node[key]));
+  const [cpus, gpus] = [sum('cpus'), sum('gpus')];
+  return { cpus, gpus, busyCpus: sum('busyCpus'), idleCpus: sum('idleCpus'), idleGpus: sum('idleGpus') };
 }
 
-function poolOf(group: Group): PoolSpec {
-  const size = (combine: (values: number[]) => number) => ({
-    cpus: combine(group.nodes.map(({ cpus }) => cpus)),
-    memoryBytes: combine(group.nodes.map(({ memoryBytes }) => memoryBytes)) || undefined,
-    gpus: combine(group.nodes.map(({ gpus }) => gpus)),
-  });
-  return {
-    name: group.name,
-    ...size(total),
-    node: size(most),
-    features: [...new Set(group.nodes.flatMap(({ features }) => features))].sort(),
-    maxTimeMs: longest(group) === Infinity ? undefined : longest(group),
-  };
+/** Where the nodes are hidden, what the running jobs leave is taken to be idle. */
+function useByJobs(group: Group, jobs: readonly ListedJob[]) {
+  const { cpus, gpus } = useByNodes(group);
+  const running = jobs.filter(({ startMs, endMs }) => startMs !== undefined && endMs === undefined);
+  const idleCpus = Math.max(0, cpus - totalOf(running, (job) => job.cpus));
+  const idleGpus = Math.max(0, gpus - totalOf(running, (job) => job.gpus ?? 0));
+  return { cpus, gpus, busyCpus: cpus - idleCpus, idleCpus, idleGpus };
 }

@@ -1,5 +1,6 @@
+import type { Limits } from '../../model/cluster-rules.ts';
 import { MINUTE_MS } from '../../model/units.ts';
-import type { Poll } from '../shell/poll.ts';
+import { readCount, type Poll } from '../shell/poll.ts';
 
 export const NO_ACCOUNTING = 'the cluster keeps no accounting';
 export const PRIVATE_DATA = "PrivateData hides other users' jobs";
@@ -12,6 +13,17 @@ export interface Config {
   readonly utcOffsetMs: number;
   /** Whether a job that names no memory would be given all of a node's. */
   readonly givesAllMemory: boolean;
+  /** For the partitions that set none. */
+  readonly memoryLimits: Limits;
+  readonly givesWholeNodes: boolean;
+  readonly maxArraySize: number | undefined;
+  readonly hasSubmitFilter: boolean;
+  /** The words of `AccountingStorageEnforce`. */
+  readonly enforced: readonly string[];
+  /** Whether `AllowAccounts` and `DenyAccounts` cover the accounts below those that they name, as from 23.02. */
+  readonly listsCoverSubaccounts: boolean;
+  /** Whether this account is root or Slurm's own. */
+  readonly isPrivileged: boolean;
   /** Whether `PrivateData` keeps other users' jobs from this account. */
   readonly hidesOthers: boolean;
   readonly whyNoAccounting: string | undefined;
@@ -23,8 +35,8 @@ export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
   const value = (key: string) => new RegExp(`^${key} *= *(\\S+)`, 'im').exec(text)?.[1];
   const [name, controller] = [value('ClusterName'), value('SlurmctldHost\\[0\\]')];
   const slurmUid = /\((\d+)\)/.exec(value('SlurmUser') ?? '')?.[1] ?? '0';
-  const seesAll = ['0', slurmUid].includes(lines('uid')[0] ?? '');
-  const hidesOthers = /^PrivateData *=.*\bjobs\b/im.test(text) && !seesAll;
+  const isPrivileged = ['0', slurmUid].includes(lines('uid')[0] ?? '');
+  const hidesOthers = /^PrivateData *=.*\bjobs\b/im.test(text) && !isPrivileged;
   const keepsNone = /none$|^\(null\)$/.test(value('AccountingStorageType') ?? '');
   return {
     name,
@@ -32,6 +44,17 @@ export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
     utcOffsetMs: readZone(lines('zone')[0]),
     givesAllMemory:
       /^SelectTypeParameters.*MEMORY/im.test(text) && !/^DefMemPer\w+\s*= [1-9]/m.test(text),
+    memoryLimits: Object.fromEntries(
+      ['MaxMemPerCPU', 'MaxMemPerNode'].flatMap((key) =>
+        readCount(value(key)) > 0 ? [[key, readCount(value(key))]] : [],
+      ),
+    ),
+    givesWholeNodes: value('SelectType') === 'select/linear',
+    maxArraySize: value('MaxArraySize') === undefined ? undefined : readCount(value('MaxArraySize')),
+    hasSubmitFilter: /^\w/.test(value('JobSubmitPlugins') ?? ''),
+    enforced: value('AccountingStorageEnforce')?.split(',') ?? [],
+    listsCoverSubaccounts: parseInt(value('SLURM_VERSION') ?? '') >= 23,
+    isPrivileged,
     hidesOthers,
     whyNoAccounting: hidesOthers ? PRIVATE_DATA : keepsNone ? NO_ACCOUNTING : undefined,
   };

@@ -1,108 +1,91 @@
-import type { SiteSpec } from '../../model/grid.ts';
-import { groupBy } from '../../model/group-by.ts';
-import { totalOf } from '../../model/total.ts';
-import { MEBIBYTE, DAY_MS, SECOND_MS } from '../../model/units.ts';
+import type { Limits, NameList, PartitionRules } from '../../model/cluster-rules.ts';
+import type { PoolSpec } from '../../model/grid.ts';
+import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
+import type { Config } from './config.ts';
+import { readFields, type Fields } from './fields.ts';
+import { guessNodes, readNodes, unseenNode, type Members, type Node } from './nodes.ts';
 
-/** For `sinfo -N -O`. With no width, a value is not cut. */
-export const NODE_FORMAT =
-  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:';
-
-export interface Node {
-  readonly name: string;
-  readonly cpus: number;
-  readonly busyCpus: number;
-  readonly idleCpus: number;
-  readonly memoryBytes: number;
-  readonly gpus: number;
-  readonly idleGpus: number;
-  readonly features: readonly string[];
+export interface Partition extends PartitionRules {
   readonly up: boolean;
-}
-
-export interface Partition {
-  readonly name: string;
-  readonly isDefault: boolean;
-  readonly up: boolean;
-  readonly allowed: boolean;
   readonly preemptible: boolean;
   readonly hasDefaultMemory: boolean;
-  readonly maxTimeMs: number;
   readonly nodes: readonly Node[];
 }
 
-/** The partitions that have nodes, from the output of `scontrol`, `sinfo` and `id`. */
-export function readPartitions(poll: Pick<Poll, 'lines'>, spec: SiteSpec): Partition[] {
-  const rows = groupBy(poll.lines('node'), (line) => line.split('|')[1]);
-  const userGroups = poll.lines('groups')[0]?.split(' ') ?? [];
-  return poll.lines('partition').flatMap((line) => {
-    const pairs = [...line.matchAll(/(\w+)=(\S*)/g)];
-    const fields = new Map(pairs.map(([, name, value]) => [name!, value!]));
-    const own = rows.get(fields.get('PartitionName'));
-    const state = own?.[0]?.split('|')[8];
-    if (state) fields.set('State', state.toUpperCase());
-    const nodes = own?.map(parseNode);
-    return nodes ? [parsePartition(fields, nodes, userGroups, spec)] : [];
+/** The partitions that have nodes, from the output of `scontrol`, `id` and, unless they are hidden, `sinfo`. */
+export function readPartitions(
+  { lines }: Pick<Poll, 'lines'>,
+  config: Config,
+  nodesAreHidden: boolean,
+): Partition[] {
+  const records = lines('partition').map(readFields);
+  const members = nodesAreHidden ? guessNodes(records) : readNodes(lines('node'));
+  const userGroups = lines('groups')[0]?.split(' ') ?? [];
+  return records.flatMap((fields) => {
+    const own = members.get(fields.get('PartitionName'));
+    return own ? parsePartition(fields, own, userGroups, config) : [];
   });
 }
 
-/** The GPUs in a list such as `gpu:a100:2(S:0),mps:200`. A job's request may have a prefix, and omit a count of 1. */
-export function gpusInGres(gres = ''): number {
-  return totalOf(gres.replace(/\(.*?\)/g, '').split(','), (entry) => {
-    const [name, ...rest] = entry.replace(/^gres[:/]/, '').split(/[:=]/);
-    if (name !== 'gpu') return 0;
-    return /^\d+$/.test(rest.at(-1) ?? '') ? readCount(rest.at(-1)) : 1;
-  });
-}
-
-function parseNode(line: string): Node {
-  const [name = '', , counts = '', memory, state = '', gres = '', features = '', used] =
-    line.split('|');
-  const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(readCount);
-  const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
-  const gpus = gpusInGres(gres);
-  return {
-    name,
-    cpus,
-    busyCpus: Math.min(busyCpus, cpus),
-    idleCpus: up ? idleCpus : 0,
-    // 1 is what Slurm says where memory has not been configured.
-    memoryBytes: readCount(memory) > 1 ? readCount(memory) * MEBIBYTE : 0,
-    gpus,
-    idleGpus: up ? Math.max(0, gpus - gpusInGres(used)) : 0,
-    features: features.split(',').filter((feature) => feature && feature !== '(null)'),
-    up,
-  };
+/** Where `PrivateData` hides the partitions, a listed pool is taken at its word. */
+export function unseenPartition({ name, cpus, gpus }: PoolSpec, config: Config): Partition {
+  const nodes = [unseenNode(name, { cpus, gpus })];
+  return parsePartition(new Map([['PartitionName', name]]), { nodes, state: 'up' }, [], config);
 }
 
 function parsePartition(
-  fields: ReadonlyMap<string, string>,
-  nodes: readonly Node[],
+  fields: Fields,
+  { nodes, state }: Members,
   userGroups: readonly string[],
-  { reach }: SiteSpec,
+  config: Config,
 ): Partition {
-  const lists = (field: string, name: string) => fields.get(field)?.split(',').includes(name);
-  const open = (field: string) => !fields.has(field) || fields.get(field) === 'ALL';
-  // The default account and QOS are not known, so a partition that lists some is taken to be others'.
-  const admits = (kind: string, name = '') =>
-    (open(`Allow${kind}`) || lists(`Allow${kind}`, name)) && !lists(`Deny${kind}`, name);
-  const isDefault = fields.get('Default') === 'YES';
-  const admitsOurs = (kind: string, name: string | undefined) =>
-    Boolean(admits(kind, name)) || (isDefault && name === undefined);
+  const is = (field: string) => fields.get(field) === 'YES';
+  const groups = nameList(fields, 'Groups')?.names;
+  const isOurs = groups?.some((name) => userGroups.some((ours) => ours.toLowerCase() === name));
+  const forOthers =
+    (is('RootOnly') && 'is only for root') ||
+    (isOurs === false && `is only for the groups ${fields.get('AllowGroups')}`);
+  const apart =
+    (is('ReqResv') && 'takes only jobs with a reservation') ||
+    (is('Hidden') && !is('Default') && 'is hidden');
+  const sharing = fields.get('OverSubscribe') ?? '';
   return {
     name: fields.get('PartitionName') ?? '',
-    isDefault,
-    up: fields.get('State') === 'UP',
-    allowed:
-      (open('AllowGroups') || userGroups.some((group) => lists('AllowGroups', group))) &&
-      admitsOurs('Accounts', reach?.account) &&
-      admitsOurs('Qos', reach?.qos) &&
-      fields.get('RootOnly') !== 'YES' &&
-      fields.get('ReqResv') !== 'YES',
+    isDefault: is('Default'),
+    closed: (!config.isPrivileged && forOthers) || undefined,
+    onlyByName: forOthers || apart || undefined,
+    accounts: nameList(fields, 'Accounts'),
+    qosNames: nameList(fields, 'Qos'),
+    qos: fields.get('QoS')?.replace('N/A', '') || undefined,
+    limits: readLimits(fields, config),
+    wholeNodes:
+      sharing === 'EXCLUSIVE' || (config.givesWholeNodes && !sharing.startsWith('FORCE')),
+    isForGpus: nodes.every(({ gpus }) => gpus > 0),
+    up: (state ?? fields.get('State'))?.toLowerCase() === 'up',
     preemptible: (fields.get('PreemptMode') ?? 'OFF') !== 'OFF',
     hasDefaultMemory: Number(fields.get('DefMemPerCPU') ?? fields.get('DefMemPerNode')) > 0,
-    maxTimeMs: readTimeLimit(fields.get('MaxTime')) ?? Infinity,
     nodes,
+  };
+}
+
+function nameList(fields: Fields, kind: string): NameList | undefined {
+  const allowed = fields.get(`Allow${kind}`) ?? 'ALL';
+  const list = allowed === 'ALL' ? fields.get(`Deny${kind}`) : allowed;
+  return list ? { allows: allowed !== 'ALL', names: list.toLowerCase().split(',') } : undefined;
+}
+
+function readLimits(fields: Fields, config: Config): Limits {
+  const counts = (...names: string[]) =>
+    Object.fromEntries(
+      names.map((name) => [name, readCount(fields.get(name))] as const).filter(([, n]) => n > 0),
+    );
+  const memory = counts('MaxMemPerNode', 'MaxMemPerCPU');
+  const timeMs = readTimeLimit(fields.get('MaxTime'));
+  return {
+    ...counts('MinNodes', 'MaxNodes', 'MaxCPUsPerNode'),
+    ...(Object.keys(memory).length > 0 ? memory : config.memoryLimits),
+    ...(timeMs !== undefined && { MaxTime: timeMs / MINUTE_MS }),
   };
 }
 

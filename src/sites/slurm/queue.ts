@@ -1,6 +1,7 @@
 import type { BatchJob } from '../batch/dialect.ts';
 import { readCount, readInstant } from '../shell/poll.ts';
-import { gpusInGres, readTimeLimit } from './partitions.ts';
+import { gpusInGres } from './nodes.ts';
+import { readTimeLimit } from './partitions.ts';
 
 /** For `squeue -o`. The name comes last, because it may hold anything. */
 export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%D|%b|%r|%j';

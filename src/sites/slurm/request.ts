@@ -1,52 +1,118 @@
-import type { Reach } from '../../model/grid.ts';
+import { groupBy } from '../../model/group-by.ts';
 import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import type { Launch } from '../site.ts';
 import type { Cluster } from './cluster.ts';
+import { flagsBeside, flagValue } from './flags.ts';
+import { longestOf, routesTo, type Route } from './routes.ts';
+import { TOTAL_LIMITS } from './terms.ts';
+
+type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'batchScript'>;
+type Options = Record<string, string | number | boolean | undefined>;
 
 /** How much longer a limit Slurm is given than the job's own. */
 export const backstopMarginMs = (graceMs: number) => graceMs + MINUTE_MS;
 
 /** The arguments of `sbatch` that say what a job needs. */
-export function requestFor(
-  { pool, needs, limitMs }: Launch,
-  cluster: Cluster,
-  { account, qos, flags = [] }: Reach,
-  graceMs: number,
-): string[] {
-  const { memoryBytes, gpus, features } = needs;
-  const all = cluster.partitionsOf(pool);
-  // The engine has found that the job fits the pool, which it sees with no count of nodes.
-  const nodes = Math.min(needs.nodes, all[0]?.nodes.length || Infinity);
-  const cpus = Math.max(nodes, Math.ceil(needs.cpus));
-  const wantedMs = Math.min(limitMs ?? Infinity, Math.max(...all.map((each) => each.maxTimeMs)));
-  const fitting = all.filter(({ maxTimeMs }) => maxTimeMs >= wantedMs);
-  const partitions = fitting.some(({ up }) => up) ? fitting.filter(({ up }) => up) : fitting;
+export function requestFor(launch: Request, cluster: Cluster, graceMs: number): string[] {
+  const { limitMs, batchScript } = launch;
+  const { reach = {} } = cluster.spec;
+  const { routes, names } = chooseRoutes(launch, cluster);
+  const inFlags = (name: string) => flagValue(reach, name) !== undefined;
+  const options: Options = {
+    partition: names.join() || undefined,
+    ...(batchScript?.options ?? sizeOptions(launch, routes, cluster)),
+    time: limitMs !== undefined && backstopMinutes(limitMs, routes, cluster, graceMs),
+    account: batchScript?.place.account ?? (!inFlags('account') && reach.account),
+    qos: batchScript?.place.qos ?? (!inFlags('qos') && reach.qos),
+  };
+  const stated = Object.entries(options).filter(([, value]) => value !== undefined && value !== false);
+  const ours = stated.map(([name, value]) => `--${name}${value === true ? '' : `=${value}`}`);
+  // The last of an option counts. A script's own win over the site's flags, which win over those made for a command.
+  const firm = stated.map(([name]) => name).filter((name) => batchScript ?? name === 'mem');
+  const flags = flagsBeside(reach, firm);
+  return batchScript ? [...flags, ...ours] : [...ours, ...flags];
+}
 
-  // The wrapper enforces the limit. Slurm's is only a backstop, and is capped at the partition's.
+/** The partitions to name. If the rules leave none, Slurm is asked all the same, and gives its own reason. */
+function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, cluster: Cluster) {
+  const { rules } = cluster;
+  const place = batchScript?.place ?? {};
+  const pool = rules.pools.find((each) => each.name === name);
+  if (!pool) return { routes: [], names: place.partitions ?? [] };
+  const { routes: all, named } = routesTo(rules, pool, place, needs);
+  const asked = place.partitions?.filter((each) => pool.reached.includes(each)) ?? [];
+  if (all.length === 0) return { routes: [], names: (named ? asked : pool.own).slice(0, 1) };
+
+  const wantedMs = Math.min(limitMs ?? Infinity, longestOf(all));
+  const drawbacks = ({ partition }: Route) => [
+    !cluster.partition(partition.name)?.up,
+    ...(named
+      ? []
+      : [partition.isForGpus && needs.gpus === 0, !pool.own.includes(partition.name), partition.wholeNodes]),
+  ];
+  const fitting = all.filter(({ longestMs }) => longestMs >= wantedMs);
+  const ranked = groupBy(fitting, (route) => drawbacks(route).map(Number).join(''));
+  const best = ranked.get([...ranked.keys()].sort()[0]!)!;
+  // Slurm takes no list with a partition that has its own association, and holds a job to the QOS of every one in a list.
+  const [first] = best as [Route];
+  const goesWithFirst = ({ association, partition }: Route) =>
+    !first.association?.partition &&
+    !association?.partition &&
+    (named || partition.qos === first.partition.qos);
+  const routes = best.filter((route) => route === first || goesWithFirst(route));
+  return { routes, names: routes.map(({ partition }) => partition.name) };
+}
+
+/** The wrapper enforces the limit. Slurm's is only a backstop, and must not pass a limit that the job itself meets. */
+function backstopMinutes(
+  limitMs: number,
+  routes: readonly Route[],
+  { rules, hidden }: Cluster,
+  graceMs: number,
+): number {
+  // Which limit binds may not be known, and a job_submit filter may change the QOS.
+  const walls = [...rules.qosList, ...rules.associations]
+    .map(({ limits }) => (limits.MaxWallPJ ?? Infinity) * MINUTE_MS)
+    .filter((wallMs) => wallMs >= limitMs);
   const backstopMs = Math.min(
-    (limitMs ?? 0) + backstopMarginMs(graceMs),
-    ...partitions.map(({ maxTimeMs }) => Math.max(maxTimeMs, limitMs ?? 0)),
+    limitMs + (hidden === 'partitions' ? 0 : backstopMarginMs(graceMs)),
+    ...walls,
+    ...routes.map(({ longestMs }) => Math.max(longestMs, limitMs)),
   );
-  const fairShare = Math.min(
-    ...(partitions[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? [0]),
+  return Math.max(1, Math.ceil(backstopMs / MINUTE_MS));
+}
+
+/** What a plain command asks for. */
+function sizeOptions({ needs }: Request, routes: readonly Route[], cluster: Cluster): Options {
+  const { memoryBytes, gpus, gpuType, features } = needs;
+  const least = (...names: string[]) =>
+    Math.min(...routes.flatMap(({ limits }) => names.map((name) => limits[name] ?? Infinity)));
+  const partitions = routes.flatMap(({ partition }) => cluster.partition(partition.name) ?? []);
+  const known = cluster.hidden === 'partitions' ? [] : partitions;
+  // The engine has found that the job fits the pool, on at most so many nodes.
+  const nodes = Math.min(
+    needs.nodes,
+    known[0]?.nodes.length ?? Infinity,
+    least('MaxNodes', ...TOTAL_LIMITS.map((name) => `${name} node`)),
   );
+  const cpus = Math.max(nodes, Math.ceil(needs.cpus));
   const wouldTakeAll =
     cluster.config.givesAllMemory &&
-    partitions.some(({ hasDefaultMemory }) => !hasDefaultMemory) &&
-    !flags.some((flag) => /^--(mem|exclusive)/.test(flag));
-  const options = {
-    partition: partitions.map(({ name }) => name).join(','),
+    known.some(({ hasDefaultMemory, wholeNodes }) => !hasDefaultMemory && !wholeNodes) &&
+    !cluster.spec.reach?.flags?.some((flag) => /^--(mem|exclusive)/.test(flag));
+  const fairShare = Math.min(
+    ...(known[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? []),
+    least('MaxMemPerCPU'),
+    least('MaxMemPerNode', 'MaxTRESPN mem') / Math.ceil(cpus / nodes),
+    least(...TOTAL_LIMITS.map((name) => `${name} mem`)) / cpus,
+  );
+  return {
     nodes,
     ntasks: needs.nodes > 1 ? cpus : 1,
     'cpus-per-task': needs.nodes > 1 ? 1 : cpus,
-    mem: Math.ceil(memoryBytes / nodes / MEBIBYTE),
-    'mem-per-cpu': memoryBytes === 0 && wouldTakeAll && Math.floor(fairShare),
-    gres: gpus > 0 && `gpu:${Math.ceil(gpus / nodes)}`,
-    constraint: features.join('&'),
-    time: limitMs !== undefined && Math.ceil(backstopMs / MINUTE_MS),
-    account,
-    qos,
+    mem: memoryBytes > 0 && Math.ceil(memoryBytes / nodes / MEBIBYTE),
+    'mem-per-cpu': memoryBytes === 0 && wouldTakeAll && fairShare >= 1 && Math.floor(fairShare),
+    gres: gpus > 0 && ['gpu', gpuType, Math.ceil(gpus / nodes)].filter(Boolean).join(':'),
+    constraint: features.join('&') || undefined,
   };
-  const stated = Object.entries(options).filter(([, value]) => value);
-  return [...stated.map(([name, value]) => `--${name}=${String(value)}`), ...flags];
 }

@@ -47,7 +47,7 @@ export class SlurmSite extends BatchSite {
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
     const [cluster, clock] = [new Cluster(spec), new SiteClock()];
-    super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
+    super(spec, options, listener, slurmDialect(options, cluster, clock));
     this.cluster = cluster;
     this.clock = clock;
   }
@@ -64,7 +64,6 @@ export class SlurmSite extends BatchSite {
 }
 
 function slurmDialect(
-  spec: SiteSpec,
   { graceMs }: RemoteOptions,
   cluster: Cluster,
   clock: SiteClock,
@@ -81,7 +80,7 @@ function slurmDialect(
     signalsEveryProcess: true,
     wasEnded: WAS_ENDED,
     submitScript: (launch, ...rest) =>
-      submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
+      submitScript(requestFor(launch, cluster, graceMs), ...rest),
     cancelScript,
     statusScript: (full) =>
       statusScript(full, full && performance.now() >= configDueMs, cluster.hidden),

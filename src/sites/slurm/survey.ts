@@ -1,5 +1,9 @@
 /** The commands that describe a cluster. They may use `call` and `tell`, and are to be joined with `&&`. */
-import { NODE_FORMAT } from './partitions.ts';
+import { ASSOCIATION_FIELDS, QOS_FIELDS } from './associations.ts';
+import { NODE_FORMAT } from './nodes.ts';
+
+/** The words that begin the lines of the answers. */
+export const ANSWERS = ['uid','groups','node','partition','config','zone','charge','limit','association','qos'];
 
 /** What `PrivateData` keeps from this account. To hide the partitions is to hide the nodes too. */
 export type Hidden = 'nodes' | 'partitions' | undefined;
@@ -17,13 +21,10 @@ export function nodeQuestions(hidden: Hidden): string[] {
   return hidden === 'partitions' ? [] : [hidden === 'nodes' ? PARTITIONS : NODES];
 }
 
-export const ASSOCIATION_FIELDS = 'Cluster,Account,Partition,QOS,DefaultQOS';
-export const QOS_FIELDS = 'Name,Flags,MaxTRESPU,MaxTRESPA,MaxSubmitPU,MaxSubmitPA';
-
 /** Leaves out other users' names, and the limits that are not set. */
 const SHORTEN = `LC_ALL=C sed -E 's/ (Account|User) Limits.*//; s/[^ ,=]+=N\\([0-9.]*\\),?//g'`;
 
-/** The controller has most limits. Only `sacctmgr` has each association's QOS, and the flags of those. */
+/** It follows `scontrol show config`, whose answer says if there are any. */
 const LIMITS = `if printf '%s\\n' "$said" | grep -q '^AccountingStorageEnforce.*assoc'; then
   call scontrol --oneliner show assoc_mgr users="$(id -un)" flags=users,assoc,qos >/dev/null &&
     tell limit | ${SHORTEN}

@@ -1,0 +1,144 @@
+/** Makes pools of partitions. */
+import type { ClusterRules, PoolRules } from '../../model/cluster-rules.ts';
+import type { NodeShape, PoolSpec } from '../../model/grid.ts';
+import { groupBy } from '../../model/group-by.ts';
+import { totalOf } from '../../model/total.ts';
+import type { Node } from './nodes.ts';
+import type { Partition } from './partitions.ts';
+import { longestOf, routesTo } from './routes.ts';
+import { chargesOf, termsAt, TOTAL_LIMITS } from './terms.ts';
+
+/** Nodes that count as one pool, and the partitions that lead to them. */
+export interface Group extends PoolRules {
+  readonly partitions: readonly Partition[];
+  readonly nodes: readonly Node[];
+}
+
+const namesOf = (items: readonly { name: string }[]) => items.map(({ name }) => name);
+const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
+
+/** The partitions that have any of these nodes. */
+export function sharing(nodes: readonly Node[], all: readonly Partition[]): Partition[] {
+  const names = new Set(namesOf(nodes));
+  return all.filter((partition) => partition.nodes.some(({ name }) => names.has(name)));
+}
+
+/**
+ * Each node that the user can reach counts in one pool. That is where any job may go, is not preempted, finds GPUs
+ * apart from other nodes, and may run longest, in that order.
+ */
+export function discoverGroups(
+  all: readonly Partition[],
+  rules: Omit<ClusterRules, 'partitions' | 'pools'>,
+): Group[] {
+  const charges = chargesOf(rules);
+  const usable = all.flatMap((partition) => {
+    const terms = termsAt(rules, partition, {});
+    const isOpen = typeof terms !== 'string';
+    if (!isOpen && charges.every((charge) => typeof termsAt(rules, partition, charge) === 'string'))
+      return [];
+    const rank = [!isOpen || !!partition.onlyByName, partition.preemptible, !partition.isForGpus];
+    return { partition, rank: rank.map(Number).join(''), longestMs: isOpen ? terms.longestMs : 0 };
+  });
+  usable.sort(
+    ({ partition: a }, { partition: b }) => +b.isDefault - +a.isDefault || byName(a, b),
+  );
+  const alike = groupBy(usable, ({ partition, rank }) =>
+    String([rank, ...namesOf(partition.nodes).sort()]),
+  );
+  const taken = new Set<string>();
+  return [...alike.values()]
+    .map((same) => ({
+      ...same[0]!,
+      longestMs: Math.max(...same.map(({ longestMs }) => longestMs)),
+      partitions: same.map(({ partition }) => partition),
+    }))
+    .sort(
+      (a, b) =>
+        a.rank.localeCompare(b.rank) ||
+        b.longestMs - a.longestMs ||
+        a.partition.nodes.length - b.partition.nodes.length,
+    )
+    .flatMap(({ partition: first, partitions }) => {
+      const nodes = first.nodes.filter(({ name }) => !taken.has(name) && taken.add(name));
+      if (nodes.length === 0) return [];
+      const [own, reached] = [namesOf(partitions), sharing(nodes, all)];
+      const others = reached.filter(
+        (each) => !each.onlyByName && (first.preemptible || !each.preemptible),
+      );
+      const usual = [...new Set([...own, ...namesOf(others)])];
+      return { name: first.name, own, usual, reached: namesOf(reached), partitions, nodes };
+    })
+    .sort(byName);
+}
+
+/** A pool of the grid file's. A job may also name a partition within it, unless that is listed too. */
+export function listedGroup(
+  { name, maxTimeMs }: PoolSpec,
+  partitions: readonly Partition[],
+  unlisted: readonly Partition[],
+): Group {
+  const nodes = new Map(partitions.flatMap((each) => each.nodes.map((node) => [node.name, node])));
+  const within = unlisted.filter((each) => each.nodes.every((node) => nodes.has(node.name)));
+  const own = namesOf(partitions);
+  const reached = [...new Set([...own, ...namesOf(within)])];
+  const listed = { maxTimeMs };
+  return { name, own, usual: own, reached, listed, partitions, nodes: [...nodes.values()] };
+}
+
+/** The pool as a job finds it that names no account or QOS. */
+export function poolOf(group: Group, rules: ClusterRules): PoolSpec {
+  const usual = routesTo(rules, group, {}).routes;
+  const charges = [{}, ...chargesOf(rules)];
+  const every = charges.flatMap(
+    (charge) => routesTo(rules, group, { ...charge, partitions: group.reached }).routes,
+  );
+  const own = every.filter(({ partition }) => group.own.includes(partition.name));
+  const routes = usual.length > 0 ? usual : own;
+  /** A limit that binds however a job gets there. */
+  const loosest = (names: readonly string[]) =>
+    Math.max(
+      0,
+      ...every.map(({ limits }) => Math.min(...names.map((name) => limits[name] ?? Infinity))),
+    ) || Infinity;
+  const finite = (value: number) => (value > 0 && value < Infinity ? value : undefined);
+
+  const mostCpus = loosest(['MaxCPUsPerNode']);
+  const nodes = group.nodes.map((node) => ({ ...node, cpus: Math.min(node.cpus, mostCpus) }));
+  const sum = (key: 'cpus' | 'gpus' | 'memoryBytes') =>
+    Math.round(totalOf(nodes, (node) => node[key]));
+  const nodeShapes = shapesOf(nodes);
+  const [largest] = nodeShapes ?? [];
+  // Jobs share nodes only if that leaves them all the time that they could have.
+  const shared = routes.filter(({ partition }) => !partition.wholeNodes);
+  const perUser = TOTAL_LIMITS.filter((name) => name !== 'MaxTRESPJ').map((name) => `${name} cpu`);
+  return {
+    name: group.name,
+    cpus: sum('cpus'),
+    memoryBytes: sum('memoryBytes') || undefined,
+    gpus: sum('gpus'),
+    node: largest && { cpus: largest.cpus, memoryBytes: largest.memoryBytes, gpus: largest.gpus },
+    nodeShapes,
+    features: [...new Set(nodes.flatMap(({ features }) => features))].sort(),
+    wholeNodes: longestOf(shared) < longestOf(routes) || undefined,
+    maxTimeMs: finite(longestOf(routes)),
+    maxCpusPerUser: finite(loosest(perUser)),
+  };
+}
+
+/** The largest first, by GPUs and then CPUs. None if the nodes are hidden, and cannot all be alike. */
+function shapesOf(nodes: readonly Node[]): NodeShape[] | undefined {
+  if (!nodes.every(({ cpus, gpus }) => Number.isInteger(cpus) && Number.isInteger(gpus)))
+    return undefined;
+  const shapes = nodes.map(({ cpus, memoryBytes, gpus, gpuTypes, features }) => ({
+    cpus,
+    memoryBytes: Math.round(memoryBytes) || undefined,
+    gpus,
+    gpuTypes: Object.keys(gpuTypes).length > 0 ? gpuTypes : undefined,
+    features,
+  }));
+  return [...groupBy(shapes, (shape) => JSON.stringify(shape))]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([, same]) => ({ count: same.length, ...same[0]! }))
+    .sort((a, b) => b.gpus - a.gpus || b.cpus - a.cpus || (b.memoryBytes ?? 0) - (a.memoryBytes ?? 0));
+}
