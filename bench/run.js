@@ -1,7 +1,7 @@
 // Takes the figures in docs/performance.md: all of them, or those named after `npm run bench --`.
 // Each `--peer 'name=command {log}'` is another program to time beside Gridlark.
 // `large` takes `--case NAME`, `--timeout SECONDS`, and `--checkout DIRECTORY` to measure another build.
-// `grid` takes `--case NAME` too.
+// `grid` takes `--case NAME` too, and `queries` takes `--checkout`.
 import { parseArgs } from 'node:util';
 
 const BENCHMARKS = [
@@ -18,6 +18,7 @@ const BENCHMARKS = [
   'policies',
   'plan',
   'waits',
+  'queries',
   'dashboard',
   'large',
 ];

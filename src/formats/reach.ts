@@ -5,8 +5,8 @@ import { z } from 'zod';
 import { isLoopback } from '../model/address.ts';
 import { SITE_KINDS, type Reach, type SiteKind } from '../model/grid.ts';
 import { parseDuration } from '../model/units.ts';
-import { kindName, kindOf } from '../sites/kinds.ts';
-import { fields, positive, word, words } from './yaml.ts';
+import { BATCH_PACE, kindName, kindOf } from '../sites/kinds.ts';
+import { count, fields, positive, word, words } from './yaml.ts';
 
 const absolutePath = word.startsWith('/', 'must be an absolute path');
 
@@ -24,6 +24,20 @@ const url = word
     (text) => text.startsWith('https:') || isLoopback(new URL(text).hostname),
     'must be https, because the token and your files would cross the network unprotected',
   );
+
+const FEW_QUERIES = `must be at least ${BATCH_PACE.idleQueries}; to ask less often still, raise reportEvery`;
+
+const ONE_CLUSTER =
+  'would send jobs to another cluster, where they could not be followed; reach that cluster with ssh, or with SLURM_CONF in env';
+
+/** The flags of `sbatch` with which a job could not be followed. Short flags may be joined, as in `-vM`. */
+const UNFOLLOWABLE: readonly (readonly [RegExp, string])[] = [
+  [/^(--clusters?(=|$)|-[HOQsvW]*M)/, ONE_CLUSTER],
+  [
+    /^(--(wait|test-only|wrap|array)(=|$)|-[HOQsv]*[Wa])/,
+    'would not submit the one job that is asked for; leave it out',
+  ],
+];
 
 const reach = z.object({
   ssh: word
@@ -53,6 +67,7 @@ const reach = z.object({
   caFile: word.optional(),
   grace: positive(parseDuration).optional(),
   reportEvery: positive(parseDuration).optional(),
+  queriesPerMinute: count.refine((most) => most >= BATCH_PACE.idleQueries, FEW_QUERIES).optional(),
 });
 
 export const REACH_FIELDS = reach.shape;
@@ -67,6 +82,14 @@ export function checkReach(site: Stated & { kind?: SiteKind }, context: z.Refine
     const message = `a site of kind ${kindName(site)} has no use for this; it is for kind ${kinds.join(' or ')}`;
     context.addIssue({ code: 'custom', path: [key], message });
   }
+  if (site.kind !== 'slurm') return;
+  for (const flag of site.flags ?? []) {
+    const [, why] = UNFOLLOWABLE.find(([pattern]) => pattern.test(flag)) ?? [];
+    if (why) context.addIssue({ code: 'custom', path: ['flags'], message: `${flag} ${why}` });
+  }
+  for (const name of ['SLURM_CLUSTERS', 'SBATCH_CLUSTERS'])
+    if (site.env?.[name])
+      context.addIssue({ code: 'custom', path: ['env', name], message: `this ${ONE_CLUSTER}` });
 }
 
 export function pathFrom(directory: string, path: string): string {

@@ -60,6 +60,8 @@ export interface Reach {
   /** How long the site may be silent before its jobs count as lost. */
   readonly graceMs?: number;
   readonly reportEveryMs?: number;
+  /** The most queries that a batch system gets in any minute. */
+  readonly queriesPerMinute?: number;
 }
 
 /** A directory that the submitter calls `here`, and the site calls `there`. */

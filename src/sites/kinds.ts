@@ -35,6 +35,8 @@ type RemoteDriver = new (spec: SiteSpec, options: RemoteOptions, listener: SiteL
 type Kinds = { [Name in SiteKind]: Kind<Name extends 'local' ? typeof LocalSite : RemoteDriver> };
 
 const REPORT_EVERY_MS = 10 * SECOND_MS;
+/** By default: a batch system's period, and the most queries that it gets in a minute, with jobs of ours and with none. */
+export const BATCH_PACE = { reportEveryMs: 20 * SECOND_MS, queries: 15, idleQueries: 3 };
 const REMOTE_KEYS: readonly Key[] = ['shares', 'grace', 'reportEvery'];
 const SHELL_KEYS: readonly Key[] = [...REMOTE_KEYS, 'ssh', 'sshConfig', 'env', 'workdir', 'setup'];
 
@@ -50,8 +52,9 @@ export const KINDS: Readonly<Kinds> = {
     loadDriver: async () => (await import('./ssh/ssh-site.ts')).SshSite,
   },
   slurm: {
-    keys: [...SHELL_KEYS, 'account', 'qos', 'flags', 'history'],
+    keys: [...SHELL_KEYS, 'account', 'qos', 'flags', 'history', 'queriesPerMinute'],
     hasForeignQueue: true,
+    reportEveryMs: BATCH_PACE.reportEveryMs,
     usesBrokersAccount: true,
     advice: {
       noPools:

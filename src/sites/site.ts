@@ -161,6 +161,8 @@ export interface EndReport {
   /** On the broker's clock. */
   readonly startedMs?: number;
   readonly endedMs?: number;
+  /** For how long between those a batch system had the job suspended. */
+  readonly suspendedMs?: number;
   /** The site has outputs that could not be brought back, so `forget` is not called. `detail` says where. */
   readonly keep?: boolean;
 }
@@ -197,6 +199,8 @@ export interface SiteReport {
    * clock. Only these can be found to have stalled.
    */
   readonly runTimesMs?: ReadonlyMap<string, number>;
+  /** How long the next report may take to come, where that is not `reportEvery`. */
+  readonly periodMs?: number;
 }
 
 export function hidesOthers(report: SiteReport | undefined): boolean {

@@ -35,9 +35,9 @@ export function chargedMs(
   job: JobRecord,
   nowMs: number,
 ): number {
-  const { how, startedMs, endedMs, mayRunOn } = report;
+  const { how, startedMs, endedMs, suspendedMs = 0, mayRunOn } = report;
   const { needs } = job;
-  const since = (ms: number) => Math.max(0, ms - (startedMs ?? attempt.startedMs));
+  const since = (ms: number) => Math.max(0, ms - (startedMs ?? attempt.startedMs) - suspendedMs);
   const begun = hasBegun(report, job);
   if (endedMs !== undefined) return begun ? since(endedMs) : 0;
   if (how !== 'lost' || (!begun && needs.budget === undefined)) return 0;

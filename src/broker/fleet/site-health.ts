@@ -17,17 +17,19 @@ export class SiteHealth {
   reportedMs: number | undefined;
   problem: string | undefined;
   readonly graceMs: number;
-  private readonly patienceMs: number;
+  private readonly periodMs: number;
   /** How long the site has been silent while the broker was awake, so that a laptop that sleeps loses no jobs. */
   private silentMs = 0;
 
   constructor(site: SiteSpec) {
     this.graceMs = site.reach?.graceMs ?? DEFAULT_GRACE_MS;
-    this.patienceMs = Math.max(LEAST_PATIENCE_MS, MISSED_REPORTS * reportPeriodMs(site));
+    this.periodMs = reportPeriodMs(site);
   }
 
   get state(): SiteState {
-    const overdue = this.problem !== undefined || this.silentMs > this.patienceMs;
+    const periodMs = this.report?.periodMs ?? this.periodMs;
+    const patienceMs = Math.max(LEAST_PATIENCE_MS, MISSED_REPORTS * periodMs);
+    const overdue = this.problem !== undefined || this.silentMs > patienceMs;
     if (!overdue) return this.report ? 'up' : 'stale';
     return this.silentMs > this.graceMs ? 'down' : 'stale';
   }

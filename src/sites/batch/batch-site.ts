@@ -1,37 +1,61 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { SiteSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import type { ShellAttempt } from '../shell/attempt.ts';
+import type { Due } from '../polling/poll-timer.ts';
+import { LATE_RECORD_MS, type ShellAttempt } from '../shell/attempt.ts';
 import type { ExitRecord } from '../shell/wrapper.ts';
 import { readLines, type Poll, type Records } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
 import {
   UNSTARTED,
   type BatchIdentity,
+  type EndReport,
   type Launch,
   type RemoteOptions,
   type SiteListener,
 } from '../site.ts';
+import { Allowance, type Want } from './allowance.ts';
 import { hasEnded, isPending, type BatchJob, type Dialect } from './dialect.ts';
-import { Outcomes } from './outcome.ts';
+import { needsNoOutcome, Outcomes } from './outcome.ts';
 import { DEFINE_CALL, outcomeScript, submitScript } from './scripts.ts';
 
 const MAX_SUBMITS_PER_CYCLE = 20;
 /** How long a job may take to be listed. A controller that comes back may answer a poll before an earlier submit. */
 const LATE_SUBMIT_MS = 2 * SECOND_MS;
+/** A job that has not begun by then is waiting for a reason. */
+const USUAL_START_MS = 4 * SECOND_MS;
+/** While there are jobs, their records are read at least this often. */
+const RECORDS_EVERY_MS = 10 * SECOND_MS;
+/** How long a task waits for others of its array, which come as the ends from one poll are taken in. */
+const GATHER_MS = 100;
+/** How long a job that has recorded its end takes to leave the queue, as a rule. */
+const LEAVING_MS = SECOND_MS;
 
 /** An attempt's place in a batch job. */
 interface Ticket {
   /** The job's name is the same on every try, so a job is found even if its submit command was never answered. */
   readonly name: string;
   readonly index: number;
-  /** The batch system has been seen to have it. */
-  accepted?: boolean;
-  notBeforeMs?: number;
+  /** When the batch system was first seen to have it. */
+  acceptedMs?: number;
+  /** Whether the first listing after that showed it, if that came soon. */
+  wasListed?: boolean;
+  /** When the batch system last had no room for it. */
+  refusedMs?: number;
 }
 
 /** A batch system that is reached through a shell. Its `Dialect` holds all that is particular to it. */
 export class BatchSite extends ShellSite {
+  protected readonly allowance: Allowance;
+  /** What the present poll asks. With none, it only reads the records. */
+  private questions: string | undefined;
+  /** How many queries that made, once it is answered. */
+  private queriesMade: number | undefined = 0;
+  /** The ids of each attempt's jobs that were live when last heard of, and have not been cancelled since. */
+  private readonly liveIds = new WeakMap<ShellAttempt, string[]>();
+  /** Those that cannot end by their records alone. */
+  private readonly unclear = new WeakSet<ShellAttempt>();
   private readonly tickets = new WeakMap<ShellAttempt, Ticket>();
   private readonly outcomes: Outcomes;
   /** Those that have recorded their end, and whose jobs are still listed. */
@@ -40,6 +64,7 @@ export class BatchSite extends ShellSite {
   private largestArray: number;
   /** Shrinks while a limit on submitted jobs refuses whole arrays. */
   private tasksAtOnce: number;
+  private lastEndMs = -Infinity;
 
   constructor(
     spec: SiteSpec,
@@ -48,6 +73,8 @@ export class BatchSite extends ShellSite {
     private readonly dialect: Dialect,
   ) {
     super(spec, options, listener, dialect);
+    const hasJobs = () => this.attempts.size > 0;
+    this.allowance = new Allowance(options.reportEveryMs, spec.reach?.queriesPerMinute, hasJobs);
     this.outcomes = new Outcomes(dialect);
     this.largestArray = this.tasksAtOnce = dialect.largestArray;
   }
@@ -66,25 +93,108 @@ export class BatchSite extends ShellSite {
     this.assignTickets(attempts.filter((attempt) => !this.tickets.has(attempt)));
     const due = attempts.filter((attempt) => {
       const ticket = this.tickets.get(attempt);
-      return ticket && (ticket.notBeforeMs ?? 0) <= performance.now();
+      const { refusedMs = -Infinity } = ticket ?? {};
+      const roomMs = this.lastEndMs > refusedMs - LEAVING_MS ? refusedMs + LEAVING_MS : Infinity;
+      return (
+        ticket && Math.min(refusedMs + this.options.reportEveryMs, roomMs) <= performance.now()
+      );
     });
     const arrays = [...groupBy(due, (attempt) => this.tickets.get(attempt)!.name).values()];
     for (const array of arrays.slice(0, MAX_SUBMITS_PER_CYCLE)) {
       const tasks = array.filter(({ launchable }) => launchable).slice(0, this.tasksAtOnce);
       if (tasks.length > 0 && !(await this.submit(tasks))) {
-        const notBeforeMs = performance.now() + this.options.reportEveryMs;
-        for (const attempt of due) this.tickets.get(attempt)!.notBeforeMs = notBeforeMs;
+        const refusedMs = performance.now();
+        for (const attempt of due) {
+          const ticket = this.tickets.get(attempt);
+          if (ticket) ticket.refusedMs = refusedMs;
+        }
         return;
       }
     }
     if (due.some(({ launchable }) => launchable)) this.timer.wake();
   }
 
-  protected statusScript(_: readonly ShellAttempt[], full: boolean): string {
-    return `${DEFINE_CALL}\n${this.dialect.statusScript(full)}`;
+  protected override async cycle(due: Due): Promise<void> {
+    if (this.inPhase('uploaded').some(({ launch }) => launch.arrayId !== undefined))
+      await delay(GATHER_MS);
+    if (!this.closed) await super.cycle(due);
   }
 
-  protected async reconcile(attempts: readonly ShellAttempt[], poll: Poll) {
+  /** The allowance decides when a report is made. After a poll that got no answer, the next asks nothing. */
+  protected override async poll(_: boolean, slept: () => boolean): Promise<boolean> {
+    const { allowance, dialect } = this;
+    const isReached = this.queriesMade !== undefined;
+    const scope = isReached ? allowance.scope(this.want(), !this.connected) : 'nothing';
+    const questions =
+      scope === 'nothing'
+        ? undefined
+        : dialect.questions(scope === 'report', allowance.besidesReport);
+    const settle = allowance.spend(scope, questions?.count ?? 0);
+    [this.questions, this.queriesMade] = [questions?.script, undefined];
+    try {
+      const isFresh = await super.poll(scope === 'report', slept);
+      if (!isReached) this.timer.hurry();
+      return isFresh;
+    } finally {
+      settle(this.queriesMade);
+      const withJobsMs = this.want() === 'needed' ? LATE_SUBMIT_MS : RECORDS_EVERY_MS;
+      this.timer.longestMs = this.attempts.size > 0 ? withJobsMs : Infinity;
+    }
+  }
+
+  protected statusScript(): string {
+    return this.questions ? `${DEFINE_CALL}\n${this.questions}` : '';
+  }
+
+  protected reconcile(attempts: readonly ShellAttempt[], poll: Poll) {
+    this.queriesMade = poll.lines('called').length;
+    return this.questions ? this.withListing(attempts, poll) : this.byRecords(attempts, poll);
+  }
+
+  /** A job that ends makes room under a limit on submitted jobs. */
+  protected override end(attempt: ShellAttempt, ending: EndReport, records?: Records): void {
+    super.end(attempt, ending, records);
+    this.lastEndMs = performance.now();
+  }
+
+  private want(): Want {
+    const sent = this.inPhase('sent').filter(({ resend }) => !resend);
+    if (sent.some((each) => this.unclear.has(each) || !this.liveIds.has(each))) return 'needed';
+    const waitsUnexplained = (attempt: ShellAttempt) => {
+      const { acceptedMs = Infinity, wasListed } = this.tickets.get(attempt) ?? {};
+      const isLate = performance.now() > acceptedMs + USUAL_START_MS;
+      return isLate && wasListed === undefined && !attempt.batchJob?.node;
+    };
+    return sent.some(waitsUnexplained) ? 'useful' : undefined;
+  }
+
+  /** Acts on a poll that asked the batch system nothing. */
+  private async byRecords(attempts: readonly ShellAttempt[], poll: Poll) {
+    const unwanted: string[] = [];
+    for (const attempt of attempts) {
+      const records = poll.records.get(attempt.key);
+      const ids = this.liveIds.get(attempt);
+      this.noteBatchJob(attempt, records?.batchJob);
+      this.noteBegin(attempt, records);
+      const isRevoked = records?.claimant === 'broker';
+      if (records && needsNoOutcome(records)) this.afterRun(attempt, poll);
+      else if (records?.ending) this.unclear.add(attempt);
+      else if (!isRevoked && !attempt.stopping) continue;
+      else if (ids?.length) {
+        unwanted.push(...ids);
+        this.liveIds.set(attempt, []);
+      } else if (isRevoked && (ids || attempt.resend))
+        this.end(attempt, attempt.endIfRevoked ?? UNSTARTED);
+      else this.unclear.add(attempt);
+    }
+    if (unwanted.length > 0) {
+      await this.shell.run(this.cancelScript(unwanted, []));
+      this.timer.hurry();
+    }
+    return [];
+  }
+
+  private async withListing(attempts: readonly ShellAttempt[], poll: Poll) {
     const failure = this.failureIn(poll.lines);
     const ours = this.dialect.readJobs(poll, `gridlark-${this.workdir.namespace}-`);
     const byTicket = groupBy(ours, ({ name, index }) => `${name} ${index}`);
@@ -101,8 +211,10 @@ export class BatchSite extends ShellSite {
       const outcome = records && this.outcomes.note(attempt, records, jobs);
       if (outcome) scripts.push(outcomeScript(this.workdir.path(attempt.key), outcome));
       if (!failure) unwanted.push(...this.reconcileAttempt(attempt, poll, jobs));
-      // The wrapper has run `wasEnded`, so its record is enough.
-      else if (records?.ending && records.ending.cause !== 'signal') this.afterRun(attempt, poll);
+      else if (records?.ending && records.ending.cause !== 'signal') {
+        const mayBeCutShort = records.ending.isDoubtful && records.ending.exitCode === 0;
+        if (!mayBeCutShort || attempt.isMissing('outcome', poll)) this.afterRun(attempt, poll);
+      }
     }
     if (failure) throw new Error(`${this.dialect.name} does not answer: ${failure.message}`);
 
@@ -113,13 +225,17 @@ export class BatchSite extends ShellSite {
     const ids = (jobs: BatchJob[]) => jobs.map(({ id }) => id);
     // Only the next poll confirms a cancel. A stray that has begun finds its claim taken, and exits.
     if (unwanted.length + strays.length > 0)
-      scripts.push(DEFINE_CALL, this.dialect.cancelScript(ids(unwanted), ids(strays)), 'true');
+      scripts.push(this.cancelScript(ids(unwanted), ids(strays)));
     if (scripts.length > 0) await this.shell.run(scripts.join('\n'));
     return running;
   }
 
   protected describe(poll: Poll) {
-    return this.dialect.describe(poll);
+    return { ...this.dialect.describe(poll), periodMs: this.allowance.longestPeriodMs };
+  }
+
+  private cancelScript(ids: readonly string[], ifPending: readonly string[]): string {
+    return `${DEFINE_CALL}\n${this.dialect.cancelScript(ids, ifPending)}\ntrue`;
   }
 
   private failureIn(lines: Poll['lines']) {
@@ -146,22 +262,30 @@ export class BatchSite extends ShellSite {
     const { dialect } = this;
     const tasks = attempts.map((each) => ({ key: each.key, ...this.tickets.get(each)! }));
     const script = submitScript(dialect, attempts[0]!.launch, this.workdir.root, tasks);
-    for (const attempt of attempts) attempt.markSent();
+    for (const attempt of attempts) {
+      attempt.markSent();
+      this.liveIds.delete(attempt);
+    }
     this.timer.hurry();
     const lines = readLines(await this.shell.run(script));
+    const failure = this.failureIn(lines);
+    if (failure?.kind !== 'no-answer') for (const each of attempts) this.liveIds.set(each, []);
     const [cause] = lines('unwritable');
     if (cause !== undefined) {
       for (const attempt of attempts) this.revoke(attempt, unwritable(cause));
       return true;
     }
-    const failure = this.failureIn(lines);
     if (!failure) {
       const indexes = tasks.map(({ index }) => index);
       for (const attempt of attempts) {
         const ticket = this.tickets.get(attempt)!;
         const id = dialect.readSubmitted(lines, indexes, ticket.index);
-        ticket.accepted = true;
-        if (id) this.noteBatchJob(attempt, { id });
+        ticket.acceptedMs = performance.now();
+        if (!id) this.liveIds.delete(attempt);
+        else {
+          this.liveIds.set(attempt, [id]);
+          this.noteBatchJob(attempt, { id });
+        }
       }
       this.tasksAtOnce = Math.min(2 * this.tasksAtOnce, dialect.largestArray);
       return true;
@@ -192,14 +316,26 @@ export class BatchSite extends ShellSite {
     const live = jobs.filter((job) => !hasEnded(job));
     const ticket = this.tickets.get(attempt);
     if (ticket && jobs.length > 0) {
-      ticket.accepted = true;
+      ticket.acceptedMs ??= performance.now();
+      ticket.wasListed = true;
       attempt.resend = false;
+    } else if (poll.askedMs < (ticket?.acceptedMs ?? -Infinity) + LATE_RECORD_MS) {
+      ticket!.wasListed ??= false;
     }
+    this.liveIds.set(
+      attempt,
+      live.map(({ id }) => id),
+    );
+    // An unanswered submit may yet take effect.
+    if (ticket && ticket.acceptedMs === undefined) this.unclear.add(attempt);
+    else this.unclear.delete(attempt);
     if (records?.ending && live.length > 0) this.whileLeaving(attempt, poll, records.ending);
     else if (live.length > 0) {
       attempt.found();
-      if (records?.claimant === 'broker' || attempt.stopping)
+      if (records?.claimant === 'broker' || attempt.stopping) {
+        this.liveIds.set(attempt, []);
         return live.filter(({ phase }) => phase !== 'exiting');
+      }
       if (records?.claimant === 'nobody' && live.every(isPending))
         this.whilePending(attempt, live[0]!);
     } else if (!records && (!attempt.recovered || attempt.startedMs !== undefined)) {
@@ -237,7 +373,11 @@ export class BatchSite extends ShellSite {
     const fault = poll.records.get(attempt.key)?.fault;
     const report = fault ? unwritable(fault) : this.outcomes.withoutRun(attempt);
     if (report) this.revoke(attempt, report);
-    else if (ticket?.accepted)
+    else if (ticket?.wasListed === false) {
+      // It may wait where we cannot see it, and so would any other that was sent in its place.
+      const detail = `${this.dialect.name} took it, but does not list it; was it sent on to another cluster?`;
+      if (attempt.isMissing('listing', poll)) this.revoke(attempt, { how: 'refused', detail });
+    } else if (ticket?.acceptedMs !== undefined)
       this.revoke(attempt, { how: 'lost', detail: `it left ${this.dialect.name} before it began` });
     else if (!ticket) {
       if (!attempt.resend) this.revoke(attempt, UNSTARTED);

@@ -15,8 +15,8 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   readonly largestArray: number;
   /** Shell text for a job's index in its array, from 0. It is 0 outside an array. */
   readonly taskIndex: string;
-  /** Submits `script`, a file and its argument as shell text, to run once for each index. */
-  submitScript(launch: Launch, name: string, indexes: readonly number[], script: string): string;
+  /** Submits `script`, a file and its argument as shell text, to run once for each index. The job's name must show `tag`. */
+  submitScript(launch: Launch, tag: string, indexes: readonly number[], script: string): string;
   /** The id of a task that was just submitted, if the reply shows it. */
   readSubmitted(
     lines: Poll['lines'],
@@ -25,15 +25,24 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   ): string | undefined;
   /** `ifPending` are to be cancelled only if they have not begun. */
   cancelScript(ids: readonly string[], ifPending: readonly string[]): string;
-  /** Lists the account's jobs, with those that ended lately if it can; if `full`, also what `describe` needs. */
-  statusScript(full: boolean): string;
-  /** The account's jobs whose names begin with `prefix`, with one entry for each task. */
+  /**
+   * Lists the account's jobs, with those that ended lately if it can, in one query. If `full`, one more asks what
+   * `describe` needs, and up to `spare` more ask what seldom changes. The first report asks all that it must.
+   */
+  questions(full: boolean, spare: number): Questions;
+  /** The account's jobs whose tags begin with `prefix`, named by those, with one entry for each task. */
   readJobs(poll: Poll, prefix: string): (Job & { readonly index: number })[];
   describe(poll: Poll): Omit<SiteReport, 'seesProbe'>;
   readFailure(status: string, output: string): Failure;
   /** Set if a pending job can never start: `refused` if the job is the cause, and otherwise `site-fault`. */
   neverStarts(job: Job, pool: string): 'refused' | 'site-fault' | undefined;
   causeOf(outcome: Outcome): EndCause;
+}
+
+export interface Questions {
+  readonly script: string;
+  /** How many queries it makes, at most. */
+  readonly count: number;
 }
 
 /** How a job ended, in the batch system's words and by its clock. It is stored in the attempt's directory. */

@@ -8,6 +8,12 @@ import { hasEnded, type BatchJob, type Dialect, type EndCause, type Outcome } fr
 /** How far a node's clock may be behind the controller's. */
 const CLOCK_SLACK_MS = 5 * SECOND_MS;
 
+/** Whether the exit record says all. Wrappers that record no identity are older, and noticed no want of memory. */
+export function needsNoOutcome({ ending, batchJob }: Records): boolean {
+  if (ending?.cause) return ending.cause !== 'signal';
+  return ending?.isDoubtful === false && batchJob !== undefined;
+}
+
 /** Remembers the batch system's outcome for each attempt, and decides from it and the exit record how the attempt ended. */
 export class Outcomes {
   private readonly known = new WeakMap<ShellAttempt, Outcome>();

@@ -5,10 +5,12 @@ import { overwrite, quote, quoteAll } from '../shell/shell-text.ts';
 import type { Launch } from '../site.ts';
 import type { Dialect } from './dialect.ts';
 
-/** Defines `call`, for a `Dialect`'s scripts. */
+/** Defines `call`, for a `Dialect`'s scripts. Each call prints a line, wherever its own output goes, so that it can be counted. */
 export const DEFINE_CALL = `
+exec 3>&1
 call() {
-  said=$(timeout -k 2 25 "$@" 2>&1) && return
+  echo called >&3
+  said=$(timeout -k 2 25 "$@" 2>&1 3>&-) && return
   echo "failure $? $(printf %s "\${said:-$1 timed out}" | tr '\\n' ' ')"
   return 1
 }`;

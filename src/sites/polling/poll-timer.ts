@@ -9,6 +9,8 @@ export type Due = 'nothing' | 'poll' | 'report';
  * something has changed. Cycles between polls only send what is waiting to be sent.
  */
 export class PollTimer {
+  /** Polls come at least this often, even where the period is longer. */
+  longestMs = Infinity;
   private timer: NodeJS.Timeout | undefined;
   private running = false;
   private woken = false;
@@ -60,7 +62,7 @@ export class PollTimer {
     // Intervals count from the end of a cycle, so that a slow site is not polled more often.
     if (due === 'report') this.reportAtMs = performance.now() + this.periodMs;
     if (due !== 'nothing') {
-      this.pollAtMs = performance.now() + this.intervalMs;
+      this.pollAtMs = performance.now() + Math.min(this.intervalMs, this.longestMs);
       this.intervalMs = Math.min(this.intervalMs * BACKOFF, this.periodMs);
     }
     this.running = false;

@@ -2,7 +2,7 @@
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { BatchIdentity } from '../site.ts';
-import { CAUSES, isBeforeCommand, type ExitRecord } from './wrapper.ts';
+import { CAUSES, DOUBT, isBeforeCommand, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {
@@ -10,8 +10,10 @@ export interface Records {
   readonly startedMs: number | undefined;
   /** The job's script has got as far as its command. */
   readonly hasBegun: boolean;
-  /** How long ago it started, by the site's clock, if its command has begun and no end is recorded. */
+  /** How long it has run, by the site's clock, if its command has begun and no end is recorded. */
   readonly runMs: number | undefined;
+  /** How long a batch system has had it suspended, which `runMs` leaves out. */
+  readonly suspendedMs: number;
   readonly ending: ExitRecord | undefined;
   /** The last error message of whatever kept the command from beginning. */
   readonly fault: string;
@@ -64,11 +66,15 @@ export function readPoll(reply: string, askedMs: number): Poll {
   const byKey = (word: string) =>
     new Map(lines(word).map((line) => [line.split(' ', 1)[0], line.replace(/^\S* /, '')]));
   const [faults, outcomes, identities] = [byKey('fault'), byKey('outcome'), byKey('identity')];
+  const suspensions = byKey('suspended');
   const records = lines('attempt').map((line): [string, Records] => {
     const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
     const ending = readExitRecord(ended, stage, onOurClock);
     const hasBegun = Boolean(began) && !isBeforeCommand(ending?.stage ?? stage);
-    const runMs = Math.round(siteNowMs - readInstant(began));
+    const [total, since] = suspensions.get(key)?.split(' ') ?? [];
+    const goingOnMs = (ending?.siteAtMs ?? siteNowMs) - readInstant(since);
+    const suspendedMs = readCount(total) * SECOND_MS + (goingOnMs > 0 ? Math.round(goingOnMs) : 0);
+    const runMs = Math.round(siteNowMs - readInstant(began)) - suspendedMs;
     return [
       key,
       {
@@ -77,6 +83,7 @@ export function readPoll(reply: string, askedMs: number): Poll {
         startedMs: began ? onOurClock(began) : undefined,
         hasBegun,
         runMs: hasBegun && !ended && runMs >= 0 ? runMs : undefined,
+        suspendedMs,
         ending,
         fault: faults.get(key)?.replace(/\p{Cc}/gu, ' ') ?? '',
         outcome: outcomes.get(key) ?? '',
@@ -102,13 +109,15 @@ function readExitRecord(
 ): ExitRecord | undefined {
   const [at = '', code = '', word, ownStage = stage, ...sizes] = record.split(' ');
   const cause = CAUSES.find((known) => known === word);
-  if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && !cause)) return undefined;
+  if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && word !== DOUBT && !cause))
+    return undefined;
   const [out = 0, err = 0, files = 0, bytes = 0] = sizes.map((size) => Number(size) || 0);
   return {
     atMs: onOurClock(at),
     siteAtMs: readInstant(at),
     exitCode: Number(code),
     cause,
+    isDoubtful: word === DOUBT,
     stage: ownStage,
     written: { out, err, files, bytes },
   };

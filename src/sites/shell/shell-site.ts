@@ -43,10 +43,10 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     spec: SiteSpec,
     options: RemoteOptions,
     listener: SiteListener,
-    private readonly hooks: ShellHooks = {},
+    private readonly hooks?: ShellHooks,
   ) {
     // This can throw, so it comes before the timer is started.
-    const transport = transportTo(spec, options, hooks.inheritedVariables);
+    const transport = transportTo(spec, options, hooks?.inheritedVariables);
     super(spec, options, listener);
     this.shell = new Shell(transport, spec.reach?.env);
     this.transfers = new Transfers(this.shell, this.workdir);
@@ -119,8 +119,11 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
   private async collect(attempt: ShellAttempt, ending: EndReport, records: Records | undefined) {
     const { key, launch } = attempt;
     const startedMs = records?.startedMs ?? attempt.startedMs;
-    const report =
-      neverBegan(ending) || startedMs === undefined ? ending : { ...ending, startedMs };
+    const times = {
+      startedMs,
+      ...(records?.suspendedMs ? { suspendedMs: records.suspendedMs } : {}),
+    };
+    const report = neverBegan(ending) || startedMs === undefined ? ending : { ...ending, ...times };
     if (!records || neverBegan(ending) || report.how === 'lost') {
       await this.transfers.fetchLogs(attempt, records?.logs ?? []).catch(ignoreFailure);
       return report;
@@ -195,7 +198,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
         seesProbe: poll.lines('probe').length > 0,
         runTimesMs: runTimesOf(running, poll),
       });
-    this.connected = true;
+    this.connected ||= full;
     for (const attempt of sent)
       if (goesOn(attempt, poll.records.get(attempt.key))) this.recoveries.done(attempt);
     return true;

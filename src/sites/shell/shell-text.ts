@@ -37,9 +37,15 @@ LC_ALL=C awk '$2 ~ /^\\.\\// { n++; s += $1 } END { printf "%.0f %.0f\\n", n, s 
 /** Prints seconds since 1970. Where `date` lacks %N, the whole seconds can still be read. */
 export const NOW = 'date +%s.%N';
 
-/** Defines `detach`, which, in the background, runs its arguments as a process group of their own. */
+/**
+ * Defines `detach`, which, in the background, runs its arguments as a process group of their own. A shell has its
+ * background commands ignore INT and QUIT, and no shell below can then trap them, so that is undone.
+ */
 export const DEFINE_DETACH = `
-if command -v setsid >/dev/null; then detach() { exec setsid "$@"; }
-elif command -v perl >/dev/null; then detach() { exec perl -e 'setpgrp; exec @ARGV' "$@"; }
+if command -v setsid >/dev/null && env --default-signal true 2>/dev/null; then
+  detach() { exec env --default-signal setsid "$@"; }
+elif command -v perl >/dev/null; then
+  detach() { exec perl -MPOSIX -e 'setsid; $SIG{$_} = "DEFAULT" for qw(INT QUIT); exec @ARGV' "$@"; }
+elif command -v setsid >/dev/null; then detach() { exec setsid "$@"; }
 else set -m; detach() { exec "$@"; }
 fi`;

@@ -8,7 +8,15 @@ import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
 const DEFAULT_WORKDIR = '.gridlark/jobs';
 /** A record fills this many bytes from the start, and only its first line counts. */
 const RECORD_BYTES = 512;
-const RECORDS = { stage: 'login', began: '', ended: '', fault: '', outcome: '', identity: '' };
+const RECORDS = {
+  stage: 'login',
+  began: '',
+  ended: '',
+  fault: '',
+  outcome: '',
+  identity: '',
+  suspended: '',
+};
 
 /**
  * Scripts for the directories that attempts have at a site.
@@ -120,7 +128,7 @@ for d in ${this.path(this.namespace)}-*; do
   if [ -d "$d/claim" ]; then printf '|job'; elif [ -e "$d/claim" ]; then printf '|broker'; else printf '|nobody'; fi
   for name in out err; do [ ! -s "$d/$name" ] || printf '|%s' $name; done
   echo
-  for name in fault outcome identity; do
+  for name in fault outcome identity suspended; do
     record $name
     [ -z "$line" ] || printf '%s %s %s\\n' $name "\${d##*/}" "$line"
   done

@@ -18,7 +18,7 @@ function cluster(sacct, { config = PUBLIC, pools = [pool('main')] } = {}) {
     asked.push({ from: ago('starttime'), to: ago('endtime'), partitions });
     return sacct(asked.at(-1));
   };
-  return { asked, read: readAccounting({ pools, run, clock: new SiteClock(), reportEveryMs: 0 }) };
+  return { asked, read: readAccounting({ pools, run, clock: new SiteClock() }) };
 }
 
 /** One job every so many seconds, in each partition. */
@@ -80,7 +80,7 @@ test.for([
   const isWide = ({ from, to }) => from - to > 2 * DAY;
   const { read, asked } = cluster((window) => (isWide(window) ? failure : answer(window)));
   expect((await read).jobs).toHaveLength(28 * 24 + 1);
-  expect(asked.filter(isWide)).toHaveLength(1);
+  expect(asked.filter(isWide)).toHaveLength(2);
 });
 
 test.for([

@@ -1,5 +1,4 @@
 /** Reads a cluster's last weeks with `sacct`. Its database serves everyone, so the requests are few and small. */
-import { setTimeout as delay } from 'node:timers/promises';
 import { clamp } from '../../model/clamp.ts';
 import { ENOUGH_PAST_JOBS, type PoolPartitions } from '../../model/partitions.ts';
 import { OWN_USER } from '../../model/reports.ts';
@@ -17,19 +16,17 @@ import { parseJob, type SlurmJob } from './queue.ts';
 const COLUMNS = 'JobID,UID,Partition,AllocCPUS,ReqCPUS,Timelimit,Eligible,Start,End,State,ReqTRES';
 
 const FURTHEST_MS = 28 * DAY_MS;
-const WINDOW_MS = { first: 3 * HOUR_MS, least: 10 * MINUTE_MS, most: 7 * DAY_MS };
-/** Windows grow and shrink towards this many jobs, by at most this factor at a time. */
+const WINDOW_MS = { first: 3 * HOUR_MS, least: 10 * MINUTE_MS, most: FURTHEST_MS };
+/** Windows grow and shrink towards this many jobs, by at most these factors at a time. */
 const JOBS_A_REQUEST = 5000;
-const WINDOW_FACTOR = 4;
+const [GROWTH, SHRINKING] = [16, 4];
 const MOST_REQUESTS = 40;
 const MOST_JOBS = 10 * ENOUGH_PAST_JOBS;
-const PAUSE_MS = 2 * SECOND_MS;
 
 interface Source {
   readonly pools: readonly PoolPartitions[];
   readonly clock: SiteClock;
-  readonly reportEveryMs: number;
-  /** Runs a script that may use `call` and `tell`. */
+  /** Runs a script of one query, when the cluster may be asked. It may use `call` and `tell`. */
   readonly run: (script: string) => Promise<string>;
 }
 
@@ -52,7 +49,7 @@ export async function readAccounting(source: Source): Promise<Accounting> {
 }
 
 /** Goes back from now, and asks only about the pools that have too few jobs so far. */
-async function readWindows({ pools, run, reportEveryMs }: Source) {
+async function readWindows({ pools, run }: Source) {
   /** A job is in every window in which it waited or ran. */
   const found = new Map<string, SlurmJob>();
   const counts = new Map(pools.map((pool) => [pool, 0]));
@@ -61,16 +58,16 @@ async function readWindows({ pools, run, reportEveryMs }: Source) {
   for (let requests = 0; requests < MOST_REQUESTS && found.size < MOST_JOBS; requests++) {
     const wanting = pools.filter((pool) => counts.get(pool)! < ENOUGH_PAST_JOBS);
     if (wanting.length === 0 || reachedMs >= FURTHEST_MS) break;
-    const [fromMs, askedMs] = [Math.min(FURTHEST_MS, reachedMs + windowMs), performance.now()];
+    const fromMs = Math.min(FURTHEST_MS, reachedMs + windowMs);
     const answer = readAnswer(await run(question(wanting, fromMs, reachedMs)));
     if ('jobs' in answer) {
       const added = answer.jobs.filter((job) => !found.has(keyOf(job)));
       for (const job of added) found.set(keyOf(job), job);
       for (const pool of wanting) counts.set(pool, counts.get(pool)! + countIn(pool, added));
       reachedMs = fromMs;
-      windowMs *= clamp(JOBS_A_REQUEST / (added.length || 1), 1 / WINDOW_FACTOR, WINDOW_FACTOR);
+      windowMs *= clamp(JOBS_A_REQUEST / (added.length || 1), 1 / SHRINKING, GROWTH);
     } else if (answer.failure.startsWith('too-') && windowMs > WINDOW_MS.least) {
-      widestMs = windowMs / WINDOW_FACTOR;
+      widestMs = windowMs / SHRINKING;
     } else if (answer.failure === 'no-answer' || answer.failure === 'too-slow') {
       throw new Error(answer.why);
     } else {
@@ -78,9 +75,6 @@ async function readWindows({ pools, run, reportEveryMs }: Source) {
       break;
     }
     windowMs = clamp(windowMs, WINDOW_MS.least, widestMs);
-    // A database that is slow to answer gets as long again to rest.
-    const pauseMs = Math.max(Math.min(PAUSE_MS, reportEveryMs), performance.now() - askedMs);
-    await delay(pauseMs, undefined, { ref: false });
   }
   return { found: [...found.values()], refusal };
 }

@@ -8,6 +8,15 @@ export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%D|%b|%r|%j';
 /** The most tasks that we submit as one array. */
 export const LARGEST_ARRAY = 1000;
 
+/** The job's own name comes first, since `squeue` shows only eight characters unasked. Slurm escapes nothing in it. */
+export function jobName(own: string, tag: string): string {
+  const plain = own.replace(/[^\p{L}\p{M}\p{N}.+=@:-]|[^\0-\uffff]/gu, '_').slice(0, 64);
+  return plain ? `${plain}.${tag}` : tag;
+}
+
+/** A tag has no dot. Earlier releases named a job by its tag alone. */
+export const tagIn = (name: string) => name.slice(name.lastIndexOf('.') + 1);
+
 const ENDED =
   /^(BOOT_FAIL|CANCELLED|COMPLETED|DEADLINE|FAILED|NODE_FAIL|OUT_OF_MEMORY|PREEMPTED|TIMEOUT)/;
 const LIVE = new Map<string, BatchJob['phase']>([

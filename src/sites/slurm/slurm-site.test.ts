@@ -41,7 +41,7 @@ PreemptMode=REQUEUE`,
   /** A field of every job that Slurm has had for this site's attempt. */
   async function jobsOf({ path }, tag, format = '%T') {
     const key = readdirSync(path('.gridlark/jobs')).find((name) => name.endsWith(`-${tag}`));
-    const args = ['-h', '-r', '-t', 'all', '-n', `gridlark-${key}`, '-o', format];
+    const args = ['-h', '-r', '-t', 'all', '-n', `${tag}.gridlark-${key}`, '-o', format];
     return (await cluster.run('squeue', ...args)).split('\n').filter(Boolean);
   }
 

@@ -3,42 +3,57 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { HOUR_MS } from '../../model/units.ts';
 import { BatchSite } from '../batch/batch-site.ts';
 import type { Dialect } from '../batch/dialect.ts';
+import { Rota } from '../batch/rota.ts';
 import { DEFINE_CALL } from '../batch/scripts.ts';
 import type { Poll } from '../shell/poll.ts';
-import { quoteAll } from '../shell/shell-text.ts';
+import { isShellName, quoteAll } from '../shell/shell-text.ts';
 import { SiteClock } from '../shell/site-clock.ts';
-import type { Accounting, RemoteOptions, SiteListener } from '../site.ts';
+import type { Accounting, Launch, RemoteOptions, SiteListener } from '../site.ts';
 import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { nodeQuestions, RULE_QUESTIONS, type Hidden } from './survey.ts';
-import { eachTask, JOB_FORMAT, LARGEST_ARRAY, parseJob, type SlurmJob } from './queue.ts';
+import { nodeQuestions, RULE_QUESTIONS } from './survey.ts';
+import {
+  eachTask,
+  JOB_FORMAT,
+  jobName,
+  LARGEST_ARRAY,
+  parseJob,
+  tagIn,
+  type SlurmJob,
+} from './queue.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 
-/** Clears the account's own defaults for Slurm's commands, which could hide jobs or make the commands ask questions. */
-const CLEAR_DEFAULTS = `unset $(env | sed -nE 's/^((SQUEUE|SACCT|SINFO|SCANCEL|SCONTROL)_[A-Z_]*)=.*/\\1/p') SBATCH_WAIT SBATCH_ARRAY_INX`;
+/** The account's variables that say how to reach Slurm, whom to charge, and how MPI starts. */
+const MEANT = 'SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|MPI_TYPE)|SBATCH_(ACCOUNT|QOS)';
+/** Those that could hide jobs or make a command wait, and so count nowhere. */
+const HARMFUL = /^((SQUEUE|SACCT|SINFO|SCANCEL|SCONTROL)_|SBATCH_(WAIT|ARRAY_INX)$|SLURM_ARRAY_)/;
+
+/** Clears the account's own defaults for Slurm's commands. Those in the site's `env` are meant. */
+function clearDefaults({ reach }: SiteSpec): string {
+  const stated = Object.keys(reach?.env ?? {}).filter(
+    (name) => isShellName(name) && !HARMFUL.test(name),
+  );
+  const names = `env | LC_ALL=C sed -nE 's/^((SLURM|SBATCH|SQUEUE|SACCT|SINFO|SCANCEL|SCONTROL)_[A-Z0-9_]*)=.*/\\1/p'`;
+  return `unset SLURM_CLUSTERS $(${names} | grep -vxE '${[MEANT, ...stated].join('|')}')`;
+}
 
 /** Begins a script that asks about the cluster. `tell WORD [MARK]` prints what a `call` said, as lines of that word. */
-const BEFORE_QUESTIONS = `${CLEAR_DEFAULTS}
+const beforeQuestions = (spec: SiteSpec) => `${clearDefaults(spec)}
 tell() { printf '%s\\n' "$said" | LC_ALL=C sed -n "s/^$2/$1 /p"; }
 export SLURM_TIME_FORMAT=%s SLURM_BITSTR_LEN=0
 echo "uid $(id -u)"`;
 
 /** The settings seldom change, but `PrivateData` must not go unnoticed. */
-const CONFIG_EVERY_MS = HOUR_MS;
+const RULES_EVERY_MS = HOUR_MS;
 
-/**
- * Asks the controller whether it is ending the job. Slurm signals a job's processes one by one, so a script
- * may exit 0 before the wrapper is signalled, but the job's state changes before any of that. If the
- * controller does not answer, the wrapper gives the signal a second to arrive.
- */
-const WAS_ENDED = `id=\${SLURM_ARRAY_JOB_ID:+\${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
-case $(timeout -k 1 2 squeue -h -t all -j "\${id:-$SLURM_JOB_ID}" -O State,PreemptTime) in
-  COMPLETING* | CANCELLED* | PREEMPTED* | TIMEOUT* | NODE_FAIL* | RUNNING*[1-9]*) true ;;
-  RUNNING*) [ -n "$signalled" ] ;;
-  *) [ -n "$signalled" ] || sleep 1; [ -n "$signalled" ] ;;
-esac`;
+/** Slurm ends a job's steps before it signals the script, and during a preemption's grace time it ends only them. */
+function hadSteps({ command }: Launch): string {
+  if (command.some((word) => /\b(srun|mpirun|mpiexec)\b/.test(word))) return 'true';
+  return `[ "\${SLURM_NTASKS:-1} \${SLURM_JOB_NUM_NODES:-1}" != '1 1' ] ||
+  tail -c 65536 "$d/err" | LC_ALL=C grep -qE 'srun: |[*]{3} STEP '`;
+}
 
 /** A Slurm cluster, from its login node or over ssh. It needs no accounting, and nothing installed. */
 export class SlurmSite extends BatchSite {
@@ -53,12 +68,15 @@ export class SlurmSite extends BatchSite {
   }
 
   readAccounting(): Promise<Accounting> {
-    const { cluster, clock, shell, options } = this;
+    const { cluster, clock, shell, spec } = this;
     return readAccounting({
       pools: Object.values(cluster.poolPartitions),
       clock,
-      reportEveryMs: options.reportEveryMs,
-      run: (script) => shell.run(`${DEFINE_CALL}\n${BEFORE_QUESTIONS}\n${script}`),
+      run: (script) =>
+        this.allowance.atLeisure(
+          () => shell.run(`${DEFINE_CALL}\n${beforeQuestions(spec)}\n${script}`),
+          () => this.closed,
+        ),
     });
   }
 }
@@ -69,7 +87,7 @@ function slurmDialect(
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
-  let configDueMs = 0;
+  const rules = new Rota(RULE_QUESTIONS, callsIn, RULES_EVERY_MS);
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
     name: 'Slurm',
@@ -78,27 +96,33 @@ function slurmDialect(
       /^((SLURMD?|SBATCH|SRUN|SALLOC)_|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$)/,
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
-    signalsEveryProcess: true,
-    wasEnded: WAS_ENDED,
+    hadSteps,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
-    submitScript: (launch, ...rest) =>
-      submitScript(requestFor(launch, cluster, spec.reach ?? {}, graceMs), ...rest),
+    submitScript(launch, tag, ...rest) {
+      const request = requestFor(launch, cluster, spec.reach ?? {}, graceMs);
+      return `${clearDefaults(spec)}\n${submitScript(request, jobName(launch.name, tag), ...rest)}`;
+    },
     readSubmitted(lines, indexes, index) {
       const [id] = lines('submitted');
       return id && isArray(indexes) ? `${id}_${index}` : id;
     },
-    cancelScript,
-    statusScript: (full) =>
-      statusScript(full, full && performance.now() >= configDueMs, cluster.hidden),
+    cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
+    questions(full, spare) {
+      const more = full ? [...nodeQuestions(cluster.hidden), ...rules.next(spare)] : [];
+      const steps = [jobQuestion(full), ...more].join(' &&\n');
+      const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps}`;
+      return { script, count: callsIn(steps) };
+    },
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
-      const ours = allJobs(poll).filter((job) => job.uid === uid && job.name.startsWith(prefix));
-      return ours.flatMap(eachTask);
+      return allJobs(poll)
+        .filter((job) => job.uid === uid && tagIn(job.name).startsWith(prefix))
+        .flatMap((job) => eachTask({ ...job, name: tagIn(job.name) }));
     },
     describe(poll) {
       cluster.update(poll);
       clock.compare(poll);
-      if (poll.lines('config').length > 0) configDueMs = performance.now() + CONFIG_EVERY_MS;
+      rules.onAnswered();
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
       return cluster.report(jobs, backstopMarginMs(graceMs));
     },
@@ -113,28 +137,21 @@ const isArray = (indexes: readonly number[]) => indexes.join() !== '0';
 function submitScript(request: string[], name: string, indexes: readonly number[], script: string) {
   const own = [`--job-name=${name}`, '--output=/dev/null', '--error=/dev/null', '--no-requeue'];
   if (isArray(indexes)) own.push(`--array=${indexes.join()}`);
-  return `${CLEAR_DEFAULTS} SLURM_ARRAY_TASK_ID
-call sbatch --parsable --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${script} &&
+  return `call sbatch --parsable --chdir=/ --export=ALL ${quoteAll([...request, ...own])} ${script} &&
 printf '%s\\n' "$said" | LC_ALL=C sed -nE 's/^([0-9]+)(;.*)?$/submitted \\1/p'`;
 }
 
 function cancelScript(ids: readonly string[], ifPending: readonly string[]): string {
-  return `${CLEAR_DEFAULTS}
-${ids.length > 0 ? `call scancel ${quoteAll(ids)}` : ''}
+  return `${ids.length > 0 ? `call scancel ${quoteAll(ids)}` : ''}
 ${ifPending.length > 0 ? `call scancel --state=PENDING ${quoteAll(ifPending)}` : ''}`;
 }
 
-/** Lists our jobs; if `full`, everyone's, and the partitions and nodes. */
-function statusScript(full: boolean, withConfig: boolean, hidden: Hidden): string {
+/** Lists our jobs, or everyone's. */
+function jobQuestion(ofEveryone: boolean): string {
   // Marks the start of each job's line, because a job's name may hold a newline.
   const mark = randomBytes(8).toString('hex');
-  const whose = full ? '' : '--user="$(id -u)"';
-  const steps = [
-    `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`,
-    ...(full ? nodeQuestions(hidden) : []),
-    ...(withConfig ? RULE_QUESTIONS : []),
-  ];
-  return `${BEFORE_QUESTIONS}
-echo "groups $(id -Gn 2>/dev/null)"
-${steps.join(' &&\n')}`;
+  const whose = ofEveryone ? '' : '--user="$(id -u)"';
+  return `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`;
 }
+
+const callsIn = (script: string) => script.match(/\bcall /g)?.length ?? 0;

@@ -1,0 +1,27 @@
+/** Questions that are all asked at the start, and again after each period, as many at a time as there is room for. */
+export class Rota {
+  private waiting: readonly string[] = [];
+  private asked = 0;
+  private dueMs: number | undefined;
+
+  constructor(
+    private readonly questions: readonly string[],
+    private readonly queriesIn: (question: string) => number,
+    private readonly periodMs: number,
+  ) {}
+
+  /** Those to ask now, in `spare` queries. They come again unless `onAnswered` is called. */
+  next(spare: number): readonly string[] {
+    if (this.dueMs === undefined) return this.questions;
+    if (this.waiting.length === 0 && performance.now() >= this.dueMs) this.waiting = this.questions;
+    const tooMany = this.waiting.findIndex((question) => (spare -= this.queriesIn(question)) < 0);
+    this.asked = tooMany < 0 ? this.waiting.length : tooMany;
+    return this.waiting.slice(0, this.asked);
+  }
+
+  onAnswered(): void {
+    if (this.dueMs === undefined || this.asked > 0) this.dueMs = performance.now() + this.periodMs;
+    this.waiting = this.waiting.slice(this.asked);
+    this.asked = 0;
+  }
+}
