@@ -54,6 +54,8 @@ export interface SiteListener {
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;
+  /** What a batch system calls the attempt, whenever that changes. It comes before `onBegin` and `onEnd`. */
+  onBatchJob?(tag: string, batchJob: BatchIdentity): void;
   /**
    * The command has ended as `report` says, and its outputs or logs cannot be written here for now. The
    * site keeps them and tries again, until `onEnd`. `reason` says where they are, and what is in the way.
@@ -160,6 +162,8 @@ export interface EndReport {
   /** On the broker's clock. */
   readonly startedMs?: number;
   readonly endedMs?: number;
+  /** For how long between those a batch system had the job suspended. */
+  readonly suspendedMs?: number;
   /** The site has outputs that could not be brought back, so `forget` is not called. `detail` says where. */
   readonly keep?: boolean;
 }
@@ -197,6 +201,8 @@ export interface SiteReport {
    * clock. Only these can be found to have stalled.
    */
   readonly runTimesMs?: ReadonlyMap<string, number>;
+  /** How long the next report may take to come, where that is not `reportEvery`. */
+  readonly periodMs?: number;
 }
 
 export function hidesOthers(report: SiteReport | undefined): boolean {

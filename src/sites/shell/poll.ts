@@ -1,7 +1,8 @@
 /** Reads what a site's shell has printed. A record there may be damaged, and a tool may print anything. */
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { CAUSES, isBeforeCommand, type ExitRecord } from './wrapper.ts';
+import type { BatchIdentity } from '../site.ts';
+import { CAUSES, DOUBT, isBeforeCommand, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {
@@ -9,8 +10,10 @@ export interface Records {
   readonly startedMs: number | undefined;
   /** The job's script has got as far as its command. */
   readonly hasBegun: boolean;
-  /** How long ago it started, by the site's clock, if its command has begun and no end is recorded. */
+  /** How long it has run, by the site's clock, if its command has begun and no end is recorded. */
   readonly runMs: number | undefined;
+  /** How long a batch system has had it suspended, which `runMs` leaves out. */
+  readonly suspendedMs: number;
   readonly ending: ExitRecord | undefined;
   /** The last error message of whatever kept the command from beginning. */
   readonly fault: string;
@@ -20,6 +23,8 @@ export interface Records {
   readonly logs: readonly string[];
   /** The name and array index of its batch job. */
   readonly ticket: string;
+  /** What its batch job saw of itself. The wrappers of earlier releases record none. */
+  readonly batchJob: BatchIdentity | undefined;
 }
 
 /** The answer to one poll of a site. */
@@ -60,12 +65,16 @@ export function readPoll(reply: string, askedMs: number): Poll {
   };
   const byKey = (word: string) =>
     new Map(lines(word).map((line) => [line.split(' ', 1)[0], line.replace(/^\S* /, '')]));
-  const [faults, outcomes] = [byKey('fault'), byKey('outcome')];
+  const [faults, outcomes, identities] = [byKey('fault'), byKey('outcome'), byKey('identity')];
+  const suspensions = byKey('suspended');
   const records = lines('attempt').map((line): [string, Records] => {
     const [key = '', ended = '', stage = '', began, ticket = '', claim, ...logs] = line.split('|');
     const ending = readExitRecord(ended, stage, onOurClock);
     const hasBegun = Boolean(began) && !isBeforeCommand(ending?.stage ?? stage);
-    const runMs = Math.round(siteNowMs - readInstant(began));
+    const [total, since] = suspensions.get(key)?.split(' ') ?? [];
+    const goingOnMs = (ending?.siteAtMs ?? siteNowMs) - readInstant(since);
+    const suspendedMs = readCount(total) * SECOND_MS + (goingOnMs > 0 ? Math.round(goingOnMs) : 0);
+    const runMs = Math.round(siteNowMs - readInstant(began)) - suspendedMs;
     return [
       key,
       {
@@ -74,15 +83,22 @@ export function readPoll(reply: string, askedMs: number): Poll {
         startedMs: began ? onOurClock(began) : undefined,
         hasBegun,
         runMs: hasBegun && !ended && runMs >= 0 ? runMs : undefined,
+        suspendedMs,
         ending,
         fault: faults.get(key)?.replace(/\p{Cc}/gu, ' ') ?? '',
         outcome: outcomes.get(key) ?? '',
         logs,
         ticket,
+        batchJob: readIdentity(identities.get(key)),
       },
     ];
   });
   return { records: new Map(records), siteNowMs, nowMs, askedMs, lines };
+}
+
+function readIdentity(record = ''): BatchIdentity | undefined {
+  const [, id, node] = /^(\d[\d.]*) ([!-~]+)$/.exec(record) ?? [];
+  return id === undefined ? undefined : { id, node };
 }
 
 /** Reads an exit record. A damaged one counts as none. Those of the first release have only three words. */
@@ -93,13 +109,15 @@ function readExitRecord(
 ): ExitRecord | undefined {
   const [at = '', code = '', word, ownStage = stage, ...sizes] = record.split(' ');
   const cause = CAUSES.find((known) => known === word);
-  if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && !cause)) return undefined;
+  if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && word !== DOUBT && !cause))
+    return undefined;
   const [out = 0, err = 0, files = 0, bytes = 0] = sizes.map((size) => Number(size) || 0);
   return {
     atMs: onOurClock(at),
     siteAtMs: readInstant(at),
     exitCode: Number(code),
     cause,
+    isDoubtful: word === DOUBT,
     stage: ownStage,
     written: { out, err, files, bytes },
   };

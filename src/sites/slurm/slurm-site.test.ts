@@ -41,7 +41,7 @@ PreemptMode=REQUEUE`,
   /** A field of every job that Slurm has had for this site's attempt. */
   async function jobsOf({ path }, tag, format = '%T') {
     const key = readdirSync(path('.gridlark/jobs')).find((name) => name.endsWith(`-${tag}`));
-    const args = ['-h', '-r', '-t', 'all', '-n', `gridlark-${key}`, '-o', format];
+    const args = ['-h', '-r', '-t', 'all', '-n', `${tag}.gridlark-${key}`, '-o', format];
     return (await cluster.run('squeue', ...args)).split('\n').filter(Boolean);
   }
 
@@ -172,6 +172,27 @@ PreemptMode=REQUEUE`,
     await Promise.all(tags.map(site.ended));
     expect(lines(site.path('ran')).sort()).toEqual(['a', 'c']);
     expect(new Set(await jobsOf(site, 'a', '%F')).size).toBe(1);
+  });
+
+  test('a task has the id that sbatch gave, and then the id and the node that it saw', async () => {
+    const release = await occupy();
+    const first = open();
+    for (const tag of 'ab')
+      first.start(tag, `echo $SLURM_JOB_ID $SLURMD_NODENAME > ${tag}`, { arrayId: '1' });
+    await expect.poll(() => first.heard.batchJobs.size).toBe(2);
+    const waiting = [...first.heard.batchJobs.values()];
+    expect(waiting).toEqual((await jobsOf(first, 'a', '%i')).sort().map((id) => ({ id })));
+    first.site.close();
+    await release();
+    await Promise.all([...'ab'].map((tag) => firstLine(first.path(tag))));
+
+    const { recover, ended, heard, read } = open({ directory: first.directory });
+    for (const tag of 'ab') {
+      recover(tag);
+      await ended(tag);
+      const [id, node] = read(tag).trim().split(' ');
+      expect(heard.batchJobs.get(tag)).toEqual({ id, node });
+    }
   });
 
   test('a waiting job keeps its place through a restart, and once begun cannot be withdrawn', async () => {
