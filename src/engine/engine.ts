@@ -18,6 +18,7 @@ import { quote, runBeyondLimitMs, withForecast } from './quotes/quote.ts';
 import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { startBackfilled } from './state/foreign-backfill.ts';
+import { startHeldByNodes } from './state/foreign-nodes.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { orderOf, State } from './state/state.ts';
@@ -64,6 +65,7 @@ export class Engine {
   private readonly withdrawals: Withdrawals;
   private readonly postponements: Postponements;
   private readonly drops: Drops;
+  private readonly isCopy: boolean;
 
   /** Whether there has been an event since the last round. */
   private isUndecided = false;
@@ -78,6 +80,7 @@ export class Engine {
     overheads: Overheads = { launchMs: 0, graceMs: 0 },
   ) {
     this.state = source instanceof State ? source : new State(source, orderOf(policy), overheads);
+    this.isCopy = source instanceof State;
     this.round = new CheckedRound(this.state, policy.prefersCheaper ?? false);
     this.withdrawals = new Withdrawals(this.state, this.round);
     this.postponements = new Postponements(this.state);
@@ -151,7 +154,13 @@ export class Engine {
     if (reservation) {
       const { startMs } = reservation;
       const pool = job.pools.find((candidate) => candidate === reservation.pool);
-      const restored = pool && { job, pool, startMs, endMs: startMs + state.firmMs(job, pool) };
+      const restored = pool && {
+        job,
+        pool,
+        startMs,
+        endMs: startMs + state.firmMs(job, pool),
+        held: job,
+      };
       if (!restored || !state.ledger.restore(restored, state.nowMs)) state.report(job);
     }
     state.noteIfUnbacked(job);
@@ -254,7 +263,9 @@ export class Engine {
     const { run } = job;
     const ranMs = run ? (measuredMs ?? Math.max(0, state.nowMs - run.pool.beginMs(run))) : 0;
     // The cost is capped at the budget, so the time that it takes to stop a job is not charged.
-    const cost = run ? Math.min(job.budget, costOf(run.price, job.cpus, ranMs)) : 0;
+    const cost = run
+      ? Math.min(job.budget, costOf(run.price, run.pool.chargedCpus(job), ranMs))
+      : 0;
     job.budget -= cost;
     if (run && measuredMs !== undefined && reported === 'completed')
       state.noteTurnaround(run, ranMs);
@@ -314,6 +325,8 @@ export class Engine {
     startReserved(state);
     startAssigned(state, round);
     startBackfilled(state);
+    // A forecast goes by our own placing, and does not hope for a better one.
+    if (!this.isCopy) startHeldByNodes(state, round);
     this.withdrawals.withdrawStuck();
 
     if (round.arrivals.length > 0) round.arrivals = [];
@@ -475,11 +488,12 @@ export class Engine {
   }
 
   /** Gives a firm promise its reservation back after a failed launch, if the job can still meet its deadline. */
-  private reinstate({ job, pool, startMs, firmEndMs, allowedMs, stopping }: ActiveRun): boolean {
+  private reinstate(run: ActiveRun): boolean {
+    const { job, pool, held, startMs, firmEndMs, allowedMs, stopping } = run;
     const { ledger, decisions, nowMs } = this.state;
     if (job.promise?.kind !== 'firm' || stopping || pool.foreign) return false;
     if (nowMs >= firmEndMs || nowMs + allowedMs > job.deadlineMs) return false;
-    const reservation = { job, pool, startMs, endMs: firmEndMs };
+    const reservation = { job, pool, startMs, endMs: firmEndMs, held };
     if (ledger.replace([reservation], nowMs)) return false;
     decisions.push({ type: 'reserve', job, reservation });
     return true;

@@ -10,6 +10,7 @@ import type { Json } from '../model/json.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Insight } from '../model/results.ts';
 import type { Snapshot } from './containers/snapshot.ts';
+import type { Claim } from './nodes/first-room.ts';
 import type { NodeRequest } from './nodes/request.ts';
 import type { Timeline } from './reservations/timeline.ts';
 
@@ -172,6 +173,18 @@ export interface Pool {
   chanceWithin(job: Job, slackMs: number, handover?: Handover): number;
   /** When the command of one of this pool's runs began, or should begin. @internal */
   beginMs(run: Run): number;
+  /** What a job holds here, at the least: more than it asks for, if it gets whole nodes. @internal */
+  heldBy(need: Resources): Resources;
+  /** The CPUs that a job pays for here. @internal */
+  chargedCpus(job: Job): number;
+  /** How many such jobs the nodes can run at once, where that is not plain from the totals. @internal */
+  mostAtOnce(job: Job): number;
+  /** Whether what is free now would do, node by node. It is a test that `Queue.next` can take. @internal */
+  fitsNow(demand: Demand): boolean;
+  /** Whether a job that started now could go on beside the one that the room is for. @internal */
+  fitsBeside(demand: Demand, room: Room): boolean;
+  /** As `expectedTimeline`, with other ends. @internal */
+  timelineUntil(endMsOf: (run: Run) => number): Timeline;
   expectedCost(job: Job, price?: number): number;
   /** The longest run here that the job's budget pays for. @internal */
   affordableMs(job: Job): number;
@@ -180,9 +193,16 @@ export interface Pool {
   /** How long the running and assigned jobs would take if they could fill the pool perfectly. */
   backlogMs(nowMs: number): number;
   /** When the running jobs are expected to leave room for a need, and what else is free by then. */
-  firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined;
+  firstRoom(need: Resources, nowMs: number): Room | undefined;
   /** Free capacity from now on, by the expected ends of the running jobs. The caller may change it. */
   expectedTimeline(nowMs: number): Timeline;
+}
+
+export interface Room {
+  readonly atMs: number;
+  readonly spare: Resources;
+  /** The same node by node, where that matters. @internal */
+  readonly claim?: Claim | undefined;
 }
 
 /** When a job is sent to a foreign queue, and how many CPUs our other jobs leave free there by then. */
@@ -257,6 +277,16 @@ export interface Round extends View {
   putPromisesFirst(reserveSome: () => boolean): void;
   /** A job that starts where it was assigned keeps the options of its assignment, unless given others. */
   start(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined;
+  /**
+   * @param nodes those that a timeline found for the job, or a waiting job's that it should leave alone. It
+   * gets others if it must. @internal
+   */
+  start(
+    job: Job,
+    pool: Pool,
+    options: StartOptions | undefined,
+    nodes: Resources | Claim | undefined,
+  ): Refusal | undefined;
   /** Puts a ready job in a pool's queue ahead of its start, or moves it to another pool's. */
   assign(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined;
   /** Takes an assigned job back into the grid's queue. */
@@ -305,12 +335,16 @@ export interface Reservation {
   readonly job: Job;
   readonly pool: Pool;
   readonly startMs: number;
+  /** What the job will hold, with its nodes. A policy may name those that a timeline found. @internal */
+  readonly held?: Resources | undefined;
 }
 
 /** One attempt at a job. */
 export interface Run {
   readonly job: Job;
   readonly pool: Pool;
+  /** What it holds, with its nodes. @internal */
+  readonly held: Resources;
   /** When the job took its CPUs. Its command begins `transferMs` later. */
   readonly startMs: number;
   readonly transferMs: number;

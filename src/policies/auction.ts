@@ -68,10 +68,12 @@ export function holdAuction(
 }
 
 /** The highest price at which the budget still covers the job's whole limit. */
-function reservePrice({ budget, limitMs, cpus }: Job, { speed, price }: Pool): number {
+function reservePrice(job: Job, pool: Pool): number {
+  const { budget, limitMs } = job;
+  const { speed, price } = pool;
   if (budget === Infinity) return Infinity;
   // With no limit, a higher price would only stop the job sooner.
   if (limitMs === Infinity) return price;
   // A slow pool stretches the limit. Rounding it up keeps the price within the budget.
-  return budget / ((cpus * Math.ceil(limitMs / Math.min(1, speed))) / HOUR_MS);
+  return budget / ((pool.chargedCpus(job) * Math.ceil(limitMs / Math.min(1, speed))) / HOUR_MS);
 }

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
 import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
+import { expectRunsFitNodes, nodeScenario } from '../../test/support/node-scenarios.ts';
 import { replay } from '../../test/support/replay.ts';
 import { Engine } from '../engine/engine.ts';
 import { createPolicy } from '../create-policy.ts';
@@ -20,12 +21,20 @@ describe.each(POLICIES.map(({ name }) => name))('%s', (name) => {
     });
   });
 
+  test('fills no node beyond its size, charges for whole nodes, and keeps firm promises there', () => {
+    forAll(25, nodeScenario, (given) => {
+      const results = run(given, { onRound: (engine) => checkSanity(engine) });
+      expectSoundSchedule(given, results);
+      expectRunsFitNodes(given, results);
+    });
+  });
+
   test('gives the same schedule for the same seed, whatever it is asked on the way', () => {
     const pester = (engine) => {
       engine.quote([{ id: 'probe', submitMs: 0, cpus: 1, limitMs: 1000, deadlineMs: 1e9 }], 0);
       for (const pool of engine.pools) for (const job of pool.assigned) engine.explain(job.id, 0);
     };
-    forAll(15, scenario, (given) => {
+    forAll(20, fc.oneof(scenario, nodeScenario), (given) => {
       expect(run(given, { onRound: pester })).toEqual(run(given));
     });
   });

@@ -10,7 +10,7 @@ import type {
   View,
 } from '../engine/policy.ts';
 import type { Timeline } from '../engine/reservations/timeline.ts';
-import { fitsWithin } from '../model/resources.ts';
+import { fitsWithin, type Resources } from '../model/resources.ts';
 import { formatDuration } from '../model/units.ts';
 import type { PolicyDefinition } from './definition.ts';
 import { bound } from './parameters.ts';
@@ -37,6 +37,8 @@ interface Slot {
   readonly pool: Pool;
   readonly startMs: number;
   readonly endMs: number;
+  /** The nodes that the timeline found for it. */
+  held?: Resources;
 }
 
 /**
@@ -98,7 +100,10 @@ class Conservative implements Policy {
 
     this.nextStartMs = Infinity;
     for (const slot of slots) {
-      if (!slot || (slot.startMs === round.nowMs && !round.start(slot.job, slot.pool, SLOT_CAME)))
+      if (
+        !slot ||
+        (slot.startMs === round.nowMs && !round.start(slot.job, slot.pool, SLOT_CAME, slot.held))
+      )
         continue;
       this.nextStartMs = Math.min(this.nextStartMs, slot.startMs);
       if (slot.startMs > round.nowMs) round.wakeAt(slot.startMs);
@@ -175,7 +180,7 @@ class Conservative implements Policy {
     }
     if (!best || best === current) return current;
     if (current) timelines[current.pool.index]!.release(job, current.startMs, current.endMs);
-    timelines[best.pool.index]!.take(job, best.startMs, best.endMs);
+    best.held = timelines[best.pool.index]!.take(job, best.startMs, best.endMs);
     this.slots.set(job, best);
     return best;
   }
@@ -189,6 +194,7 @@ function cannotPass({ job, pool, startMs }: Slot, ahead: Slot): boolean {
     pool === ahead.pool &&
     startMs >= ahead.startMs &&
     pool.expectedMs(job) >= pool.expectedMs(ahead.job) &&
+    job.request === ahead.job.request &&
     fitsWithin(ahead.job, job)
   );
 }

@@ -118,6 +118,8 @@ export class Arrivals {
       gpus: job.gpus,
       features: job.features,
       nodes: job.nodes,
+      gpuType: job.gpuType,
+      layout: job.layout,
       limitMs: job.limitMs ?? job.runtimeMs,
       priority: job.priority,
       deadlineMs: job.deadlineMs,

@@ -1,4 +1,4 @@
-import { debit, tallyOf } from '../../src/model/resources.ts';
+import { debit, fitsWithin, tallyOf } from '../../src/model/resources.ts';
 
 /** Recounts an engine's state from scratch, and throws if the running counts disagree. */
 export function checkSanity({ state: { jobs, pools, queue, ledger } }) {
@@ -39,12 +39,28 @@ export function checkSanity({ state: { jobs, pools, queue, ledger } }) {
     expect(same(pool.running, runs), `${pool.name} lists its runs`);
     expect(same(pool.assigned, assigned), `${pool.name} lists its assigned jobs`);
     const free = tallyOf(pool.capacity);
-    for (const { job } of runs) debit(free, job);
+    for (const { held } of runs) debit(free, held);
     expect(
       free.cpus === pool.free.cpus &&
         free.memoryBytes === pool.free.memoryBytes &&
         free.gpus === pool.free.gpus,
       `${pool.name} has free what its runs leave`,
     );
+    const leftByNode = new Map();
+    for (const part of runs.flatMap(({ held }) => held.parts ?? [])) {
+      const key = `${part.shape.index} ${part.node}`;
+      if (!leftByNode.has(key)) leftByNode.set(key, { part, left: tallyOf(part.shape) });
+      debit(leftByNode.get(key).left, part);
+    }
+    for (const [key, { part, left }] of leftByNode) {
+      const counted = pool.nodeUse.now.plan.freeAt(part, 0);
+      expect(Math.min(...Object.values(left)) >= 0, `node ${key} of ${pool.name} is not overfull`);
+      expect(
+        fitsWithin(left, counted) && fitsWithin(counted, left),
+        `node ${key} of ${pool.name} has free what its runs leave`,
+      );
+    }
+    for (const { job, held } of runs)
+      expect(fitsWithin(job, held), `job ${job.id} holds all that it asked for`);
   }
 }

@@ -58,7 +58,7 @@ function poolStatus(pool: Pool): Omit<SiteStatus['pools'][number], 'waits'> {
   const spec = pool.site.pools.find(({ name }) => name === pool.name)!;
   const runs = [...pool.running];
   const used = { cpus: 0, memoryBytes: 0, gpus: 0 };
-  for (const run of runs) credit(used, run.job);
+  for (const run of runs) credit(used, run.held);
   return {
     name: pool.name,
     speed: pool.speed,

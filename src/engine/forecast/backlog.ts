@@ -107,21 +107,28 @@ export class Backlog {
   /** Moves the pools' `nextStartMs` on by the time that they need to serve the group. */
   private addWork({ cpuMs, sample }: Group, eligible: readonly Pool[]): void {
     const { nowMs, nextStartMs, timelineOf, predictMs } = this.context;
-    const mix = new JobMix();
-    for (const job of sample)
-      if (eligible.some(({ capacity }) => fitsWithin(job, capacity)))
-        mix.add(job, Math.max(1, predictMs(job)));
-    const pools = eligible.filter((pool) => mix.jobsPerMs(pool, pool.capacity) > 0);
+    const jobs = sample.filter((job) => eligible.some(({ capacity }) => fitsWithin(job, capacity)));
+    const runsMs = jobs.map((job) => Math.max(1, predictMs(job)));
+    const mixes = new Map<Pool, JobMix>();
+    let last: JobMix | undefined;
+    for (const pool of eligible) {
+      // Where nodes do not matter, the jobs hold the same in every pool.
+      if (!last || jobs.some(({ request }) => request)) last = new JobMix(pool, jobs, runsMs);
+      mixes.set(pool, last);
+    }
+    const pools = eligible.filter((pool) => mixes.get(pool)!.jobsPerMs(pool, pool.capacity) > 0);
     if (pools.length === 0) return;
     let atMs = pools.reduce((first, { index }) => Math.min(first, nextStartMs[index]!), Infinity);
-    for (let jobsLeft = (mix.jobs * cpuMs) / totalOf(sample, cpuMsOf); jobsLeft > 0;) {
+    for (let jobsLeft = (jobs.length * cpuMs) / totalOf(sample, cpuMsOf); jobsLeft > 0;) {
       let untilMs = atMs + Math.max(SECOND_MS, STEP_GROWTH * (atMs - nowMs));
       for (const { index } of pools)
         if (nextStartMs[index]! > atMs) untilMs = Math.min(untilMs, nextStartMs[index]!);
       let jobsPerMs = 0;
       for (const pool of pools)
         if (nextStartMs[pool.index]! <= atMs)
-          jobsPerMs += mix.jobsPerMs(pool, timelineOf(pool).freeAt((atMs + untilMs) / 2));
+          jobsPerMs += mixes
+            .get(pool)!
+            .jobsPerMs(pool, timelineOf(pool).freeAt((atMs + untilMs) / 2));
       const served = jobsPerMs * (untilMs - atMs);
       atMs = served < jobsLeft ? untilMs : Math.ceil(atMs + jobsLeft / jobsPerMs);
       jobsLeft -= served;

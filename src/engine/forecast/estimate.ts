@@ -12,7 +12,7 @@ import {
   type ExpectedRun,
   type Predictor,
 } from './expected-run.ts';
-import { Timeline } from '../reservations/timeline.ts';
+import type { Timeline } from '../reservations/timeline.ts';
 
 /** After this many jobs, the estimate no longer backfills: each job starts after those before it. */
 const BACKFILL_DEPTH = 200;
@@ -384,13 +384,10 @@ export class Estimate {
   };
 
   private leftByRuns(pool: Pool): Timeline {
-    const timeline = Timeline.constant(pool.free);
-    const ends = [...pool.running].map((run) => ({ job: run.job, atMs: this.ofRun(run).finishMs }));
-    this.totalEffort.effort += ends.length;
-    // Sorted, so that each release only appends a step to the timeline.
-    for (const { job, atMs } of ends.sort((a, b) => a.atMs - b.atMs))
-      timeline.release(job, atMs, Infinity);
-    return timeline;
+    return pool.timelineUntil((run) => {
+      this.totalEffort.effort++;
+      return this.ofRun(run).finishMs;
+    });
   }
 }
 

@@ -14,7 +14,7 @@ export function expectationOf(
   predictedMs: number,
   price = pool.price,
 ): Expectation {
-  const cost = costOf(price, job.cpus, wholeMs(predictedMs / pool.speed));
+  const cost = costOf(price, pool.chargedCpus(job), wholeMs(predictedMs / pool.speed));
   return { pool, startMs, finishMs, cost: Math.min(cost, job.budget) };
 }
 

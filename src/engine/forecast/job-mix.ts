@@ -1,9 +1,9 @@
 import { tallyOf, type Resources, type Tally } from '../../model/resources.ts';
-import type { Pool } from '../policy.ts';
+import type { Job, Pool } from '../policy.ts';
 
 /** The sizes and run times of a sample of jobs, from which a pool's throughput for such jobs is estimated. */
 export class JobMix {
-  jobs = 0;
+  private jobs = 0;
   private least: Tally | undefined;
   private runMs = 0;
   /** Each resource, times the time for which it is held. */
@@ -11,10 +11,21 @@ export class JobMix {
   /** For each width, the run time of the jobs that are at least so wide. */
   private readonly widths: { readonly cpus: number; runMs: number }[] = [];
 
-  add(job: Resources, runMs: number): void {
-    const { cpus, memoryBytes, gpus } = job;
+  /** For each request that the nodes limit, the run time of its jobs over the number that can run at once. */
+  private readonly turnsMs = new Map<unknown, number>();
+
+  constructor(pool: Pool, jobs: readonly Job[], runsMs: readonly number[]) {
+    jobs.forEach((job, at) => this.add(job, pool, runsMs[at]!));
+  }
+
+  private add(job: Job, pool: Pool, runMs: number): void {
+    const own = pool.heldBy(job);
+    const { cpus, memoryBytes, gpus } = own;
+    const atOnce = pool.mostAtOnce(job);
+    if (atOnce < Infinity)
+      this.turnsMs.set(job.request, (this.turnsMs.get(job.request) ?? 0) + runMs / atOnce);
     const { held, widths } = this;
-    const least = (this.least ??= tallyOf(job));
+    const least = (this.least ??= tallyOf(own));
     this.jobs++;
     this.runMs += runMs;
     held.cpus += cpus * runMs;
@@ -41,6 +52,7 @@ export class JobMix {
     // Wide jobs limit the rate too: only a whole number of them fit at once.
     for (const width of this.widths)
       atOnce = Math.min(atOnce, (Math.floor(free.cpus / width.cpus) * runMs) / width.runMs);
+    for (const turnsMs of this.turnsMs.values()) atOnce = Math.min(atOnce, runMs / turnsMs);
     return Math.max(0, atOnce) / (pool.overheadMs + runMs / jobs / pool.speed);
   }
 }

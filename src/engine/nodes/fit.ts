@@ -53,6 +53,8 @@ export class Fit {
   readonly mostAtOnce: number = Infinity;
   /** The job's nodes all come from one of these lists. */
   readonly choices: readonly (readonly Usable[])[];
+  /** The shapes in any of them. */
+  readonly usable: readonly Usable[];
 
   constructor(
     readonly request: NodeRequest,
@@ -63,6 +65,7 @@ export class Fit {
       this.usableOf(shapes.filter((shape) => test(shape.features) && suits(shape, request))),
     );
     const usable = [...new Map(this.choices.flat().map((each) => [each.shape, each])).values()];
+    this.usable = usable;
     const isAnywhere =
       request.mostNodes === Infinity &&
       !this.isWhole &&
@@ -83,6 +86,10 @@ export class Fit {
     if (this.needsPlacing) this.mostAtOnce = this.countAtOnce(usable);
   }
 
+  made(held: unknown): held is Placement {
+    return held instanceof Placement && held.fit === this;
+  }
+
   /** Finds nodes that have room for the job in all these spans. The first should rule out the most. */
   place(spans: readonly Span[]): Placement | undefined {
     for (const choice of this.choices) {
@@ -95,7 +102,6 @@ export class Fit {
   private placeOn(choice: readonly Usable[], spans: readonly Span[]): Placement | undefined {
     const { request } = this;
     const free: Part[] = [];
-    let parts: Part[] | undefined;
     for (const usable of choice) {
       const used = Math.max(...spans.map(({ plan }) => plan.usedOf(usable.shape)));
       const end = Math.min(usable.shape.count, used + request.mostNodes);
@@ -111,7 +117,7 @@ export class Fit {
         tryAt *= 2;
       }
     }
-    if (free.length >= this.request.leastNodes) parts = layOut(request, free);
+    const parts = free.length >= request.leastNodes ? layOut(request, free) : undefined;
     if (this.isWhole) for (const part of parts ?? []) part.cpus = part.shape.cpus;
     return parts && new Placement(this, parts);
   }

@@ -1,5 +1,6 @@
 import { fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { Timeline } from '../reservations/timeline.ts';
+import type { Fit } from './fit.ts';
 import type { Part } from './lay-out.ts';
 import type { Shape } from './shape.ts';
 
@@ -80,6 +81,10 @@ export class NodePlan {
     );
   }
 
+  freeAt({ shape, node }: Part, timeMs: number): Resources {
+    return this.nodes[shape.index]?.[node]?.at(timeMs) ?? shape;
+  }
+
   /** The number of the first node from `from` on that has room at this time. */
   nextWithRoom({ shape, least }: Wanted, from: number, timeMs: number): number {
     const nodes = this.nodes[shape.index] ?? [];
@@ -110,8 +115,30 @@ export class NodePlan {
     return fromMs;
   }
 
+  /**
+   * When next to try a job that does not fit from `fromMs`.
+   * @param changes how many nodes must have changed by then. With 1, no start is missed.
+   */
+  nextTryMs(
+    { choices, usable, fewestNodes }: Fit,
+    durationMs: number,
+    fromMs: number,
+    changes: number,
+  ): number {
+    const gapsMs = Math.min(
+      ...choices.map((choice) => this.gapsByMs(choice, fewestNodes, durationMs, fromMs)),
+    );
+    if (gapsMs > fromMs && changes === 1) return gapsMs;
+    return Math.max(gapsMs, this.changedByMs(usable, changes, fromMs));
+  }
+
   /** The first time from `fromMs` by which `count` nodes have each had a gap that is long enough. */
-  gapsByMs(choice: readonly Wanted[], count: number, durationMs: number, fromMs: number): number {
+  private gapsByMs(
+    choice: readonly Wanted[],
+    count: number,
+    durationMs: number,
+    fromMs: number,
+  ): number {
     const soonest = new Soonest(count);
     for (const { shape, least, groups } of choice) {
       const nodes = this.nodes[shape.index] ?? [];
@@ -129,7 +156,7 @@ export class NodePlan {
   }
 
   /** The first time after `timeMs` by which `count` of the nodes have changed, or all that ever do. */
-  changedByMs(choice: readonly Wanted[], count: number, timeMs: number): number {
+  private changedByMs(choice: readonly Wanted[], count: number, timeMs: number): number {
     const soonest = new Soonest(count);
     let latestMs = -Infinity;
     for (const { shape } of choice)

@@ -16,6 +16,8 @@ export class NodeRequest implements Resources {
   readonly gpuType: string | undefined;
   readonly features: readonly string[];
   readonly layout: JobSpec['layout'];
+  /** The part of a job's spec that is about nodes. */
+  readonly asked: Pick<JobSpec, 'nodes' | 'gpuType' | 'features' | 'layout'>;
   readonly constraint: Constraint;
   readonly leastNodes: number;
   readonly mostNodes: number;
@@ -36,6 +38,7 @@ export class NodeRequest implements Resources {
     this.gpuType = this.gpus > 0 ? spec.gpuType : undefined;
     this.features = spec.features ?? [];
     this.layout = layout;
+    this.asked = { nodes, gpuType: spec.gpuType, features: spec.features, layout };
     this.constraint = layout?.constraint ? parseConstraint(layout.constraint) : ANY_NODES;
     const counted = totalOf(this.constraint.counts, (count) => count.nodes);
     this.leastNodes = layout ? Math.max(nodes ?? 1, counted) : 1;

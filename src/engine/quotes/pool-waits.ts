@@ -57,7 +57,8 @@ export function poolWaits(spec: JobSpec, state: State, view: View, policy: Polic
     const { jobsLearnt, isGuessing } = model.evidenceFor(job);
     // What has been learnt of other sizes can mislead about one that has never been seen. A guess rests on room alone.
     const isKnown = ({ cpus = job.cpus, limitMs = job.limitMs }) =>
-      isGuessing || model.isFamiliar({ cpus, limitMs });
+      isGuessing ||
+      model.isFamiliar({ cpus: pool.heldBy(state.draft({ ...spec, cpus })).cpus, limitMs });
     const usualMs = waitMs({}, pool, usual, 0.5);
     const boundMs = Math.max(usualMs, waitMs({}, pool, cautious, BOUND_CHANCE));
     const firstSooner = (tried: readonly Omit<Sooner, 'usualMs'>[]) =>

@@ -68,7 +68,9 @@ function whyTooMuchWork(all: readonly Entry[], nowMs: number): Refusal | undefin
   if (jobs.length < 2) return undefined;
   const pools = new Set([...new Set(jobs.map((job) => job.pools))].flat());
   const power = totalOf([...pools], (pool) => pool.size.cpus * pool.speed);
-  const neededMs = totalOf(jobs, (job) => job.cpus * job.limitMs) / power;
+  const neededMs =
+    totalOf(jobs, (job) => leastOverPools(job, (pool) => pool.heldBy(job).cpus) * job.limitMs) /
+    power;
   const leftMs = jobs.reduce((latest, job) => Math.max(latest, job.deadlineMs), nowMs) - nowMs;
   if (neededMs <= leftMs) return undefined;
   return never(

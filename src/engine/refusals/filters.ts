@@ -99,6 +99,13 @@ export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
   if (pool.capacity.cpus === 0) return notYet('room', 'the pool is faulty, down or drained');
   if (!fitsWithin(job, pool.free))
     return notYet('room', shortfall(job, pool.free, 'the pool has room for'));
+  if (!pool.fitsNow(job))
+    return notYet(
+      'room',
+      pool.fitOf(job)?.isWhole
+        ? 'the job needs whole nodes, and too few are idle'
+        : 'the pool has enough free in all, but not on nodes that could take the job',
+    );
   if (!pool.withinUserCap(job))
     return notYet('user-cap', "the user's other jobs fill their share of the pool");
   return undefined;

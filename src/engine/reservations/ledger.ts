@@ -1,3 +1,4 @@
+import { PoolTimeline } from '../nodes/pool-timeline.ts';
 import type { Dependencies } from '../state/dependencies.ts';
 import type { ActiveRun, Entry, ActiveReservation } from '../state/entry.ts';
 import { never, notYet } from '../refusals/filters.ts';
@@ -15,7 +16,7 @@ export class Ledger {
   readonly reservations = new SortedList<ActiveReservation>(
     (a, b) => a.startMs - b.startMs || a.job.sequence - b.job.sequence,
   );
-  private readonly timelines = new Map<PoolState, Timeline>();
+  private readonly timelines = new Map<PoolState, PoolTimeline>();
   /** A cache of `certainEndMs` for arrays, since many jobs may wait for one large array. */
   private readonly arrayEnds = new Map<string, number>();
   /** By pool, the time up to which reservations may lack room, after a restart or a late start. */
@@ -23,9 +24,17 @@ export class Ledger {
 
   constructor(private readonly dependencies: Dependencies) {}
 
-  timeline(pool: PoolState): Timeline {
+  timeline(pool: PoolState): PoolTimeline {
     let timeline = this.timelines.get(pool);
     if (!timeline) this.timelines.set(pool, (timeline = leftByRuns(pool)));
+    return timeline;
+  }
+
+  /** The pool's timeline as a job sees it: with the room of its own reservation free. It is only to be read. */
+  timelineFor({ reservation }: Entry, pool: PoolState, nowMs: number): PoolTimeline {
+    if (reservation?.pool !== pool) return this.timeline(pool);
+    const timeline = this.timeline(pool).copy();
+    timeline.release(reservation.held, Math.max(nowMs, reservation.startMs), reservation.endMs);
     return timeline;
   }
 
@@ -69,26 +78,26 @@ export class Ledger {
     if (array) this.arrayEnds.delete(array.id);
   }
 
-  /** Whether the job can run in the pool from now until `endMs` without delaying any reservation. */
+  /** Whether the pool's totals let the job run from now until `endMs` without delaying any reservation. */
   allowsStart(job: Entry, pool: PoolState, nowMs: number, endMs: number): boolean {
     if (this.reservations.size === 0) return true;
     const own = job.reservation;
     if (own && endMs > own.endMs) return false;
     // From the start of its own reservation, the job's capacity is already counted.
     const untilMs = own?.pool === pool ? Math.min(endMs, own.startMs) : endMs;
-    return untilMs <= nowMs || this.timeline(pool).fits(job, nowMs, untilMs);
+    return untilMs <= nowMs || this.timeline(pool).fits(pool.heldBy(job), nowMs, untilMs);
   }
 
   onStart(run: ActiveRun, nowMs: number): void {
     this.drop(run.job, nowMs);
     this.onChange(run.job);
-    this.timelines.get(run.pool)?.take(run.job, nowMs, run.firmEndMs);
+    this.timelines.get(run.pool)?.take(run.held, nowMs, run.firmEndMs);
   }
 
   onEnd(run: ActiveRun, nowMs: number): void {
     this.onChange(run.job);
     const timeline = this.timelines.get(run.pool);
-    timeline?.release(run.job, nowMs, run.firmEndMs);
+    timeline?.release(run.held, nowMs, run.firmEndMs);
     timeline?.forgetBefore(nowMs);
   }
 
@@ -112,7 +121,12 @@ export class Ledger {
     const { job, pool, startMs, endMs } = reservation;
     const readyMs = this.readyMs(job);
     if (readyMs === Infinity || endMs === Infinity) return false;
-    if (readyMs > startMs || !this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs))
+    // Its nodes are not stored. If none are found again, it holds an amount, and the totals keep its promise.
+    reservation.held = this.roomFor(reservation, nowMs) ?? pool.heldBy(job);
+    if (
+      readyMs > startMs ||
+      !this.timeline(pool).fits(reservation.held, Math.max(nowMs, startMs), endMs)
+    )
       this.noteConflict(pool, endMs);
     this.add(reservation, nowMs);
     return true;
@@ -133,14 +147,22 @@ export class Ledger {
   }
 
   /** Moves a reservation whether or not there is room. The caller must move those that are then in its way. */
-  postpone({ job, pool, startMs, endMs }: ActiveReservation, toMs: number, nowMs: number): void {
+  postpone(reservation: ActiveReservation, toMs: number, nowMs: number): void {
+    const { job, pool, startMs, endMs, held } = reservation;
     this.drop(job, nowMs);
-    this.add({ job, pool, startMs: toMs, endMs: toMs + endMs - startMs }, nowMs);
+    this.add({ job, pool, startMs: toMs, endMs: toMs + endMs - startMs, held }, nowMs);
+  }
+
+  /** What the reservation would hold: the nodes that it names if they are free, or else others. */
+  private roomFor({ job, pool, startMs, endMs, held }: ActiveReservation, nowMs: number) {
+    const [timeline, fromMs] = [this.timeline(pool), Math.max(nowMs, startMs)];
+    const named = pool.fitOf(job)?.made(held) ? timeline.roomFor(held, fromMs, endMs) : undefined;
+    return named ?? timeline.roomFor(job, fromMs, endMs);
   }
 
   private add(reservation: ActiveReservation, nowMs: number): void {
-    const { job, pool, startMs, endMs } = reservation;
-    this.timeline(pool).take(job, Math.max(nowMs, startMs), endMs);
+    const { job, pool, startMs, endMs, held } = reservation;
+    this.timeline(pool).take(held, Math.max(nowMs, startMs), endMs);
     this.reservations.add(reservation);
     job.reservation = reservation;
     this.onChange(job);
@@ -149,8 +171,8 @@ export class Ledger {
   drop(job: Entry, nowMs: number): void {
     const reservation = job.reservation;
     if (!reservation) return;
-    const { pool, startMs, endMs } = reservation;
-    this.timeline(pool).release(job, Math.max(nowMs, startMs), endMs);
+    const { pool, startMs, endMs, held } = reservation;
+    this.timeline(pool).release(held, Math.max(nowMs, startMs), endMs);
     this.reservations.delete(reservation);
     job.reservation = undefined;
     this.onChange(job);
@@ -202,11 +224,13 @@ export class Ledger {
 
   private addAll(reservations: readonly ActiveReservation[], nowMs: number): Refusal | undefined {
     for (const reservation of reservations) {
-      const { job, pool, startMs, endMs } = reservation;
+      const { job } = reservation;
       if (job.reservation) return never('promise', `job ${job.id} is given two reservations`);
-      if (!this.timeline(pool).fits(job, Math.max(nowMs, startMs), endMs)) {
+      const held = this.roomFor(reservation, nowMs);
+      if (!held) {
         return notYet('promise', `the pool is not certain to have room for job ${job.id} then`);
       }
+      reservation.held = held;
       this.add(reservation, nowMs);
     }
     return undefined;
@@ -239,9 +263,9 @@ export class Ledger {
 }
 
 /** What the pool's runs leave free, if each goes on to its limit. */
-export function leftByRuns(pool: PoolState): Timeline {
-  const timeline = Timeline.constant(pool.firmCapacity);
-  for (const run of pool.running) timeline.take(run.job, run.startMs, run.firmEndMs);
+export function leftByRuns(pool: PoolState): PoolTimeline {
+  const timeline = new PoolTimeline(pool, Timeline.constant(pool.firmCapacity));
+  for (const run of pool.running) timeline.take(run.held, run.startMs, run.firmEndMs);
   return timeline;
 }
 

@@ -8,7 +8,7 @@ const RESERVATIONS_PER_ROUND = 2000;
 
 /**
  * Moves reservations that missed their start, as after a pause or a restart, and those that are then in their
- * way. The order is kept, so none moves by more than the first was late.
+ * way. Order and nodes are kept, so none moves by more than the first was late.
  * A reservation is dropped if moving it would miss a firm deadline, or if it is late only because of a
  * dependency in another pool. The policy must then find it new room.
  */
@@ -38,11 +38,15 @@ export class Postponements {
     const { ledger, nowMs } = state;
     if ((ledger.reservations.first?.startMs ?? Infinity) >= nowMs) return false;
     // A late reservation that only waits for room can stay: the rest of its time still keeps other jobs out.
-    const isPressing = ({ job, pool, startMs, endMs }: ActiveReservation) =>
-      nowMs - startMs > state.launchMs(job) &&
-      pool.availability !== 'paused' &&
-      job.phase !== 'held' &&
-      (endMs <= nowMs || pool.hasRoomFor(job));
+    const isPressing = (reservation: ActiveReservation) => {
+      const { job, pool, startMs, endMs } = reservation;
+      return (
+        nowMs - startMs > state.launchMs(job) &&
+        pool.availability !== 'paused' &&
+        job.phase !== 'held' &&
+        (endMs <= nowMs || pool.hasRoomForReserved(reservation))
+      );
+    };
     const found = ledger.reservations.find(
       (reservation) => reservation.startMs >= nowMs || isPressing(reservation),
     );
@@ -63,7 +67,7 @@ export class Postponements {
       if (reservation.startMs > untilMs) return;
       if (++seen % RESERVATIONS_PER_ROUND === 0) yield;
       const { job, pool } = reservation;
-      if (job.run) rooms.get(job.run.pool)?.take(job, state.nowMs, job.run.firmEndMs);
+      if (job.run) rooms.get(job.run.pool)?.take(job.run.held, state.nowMs, job.run.firmEndMs);
       if (job.reservation !== reservation || pool.availability === 'paused') continue;
       if (!rooms.has(pool)) rooms.set(pool, leftByRuns(pool));
       const { startMs } = reservation;
@@ -85,27 +89,27 @@ export class Postponements {
   ): number | undefined {
     const { state } = this;
     const { ledger, nowMs } = state;
-    const { job, pool, endMs } = reservation;
+    const { job, pool, endMs, held } = reservation;
     const lengthMs = endMs - reservation.startMs;
     const dueMs = Math.max(nowMs, reservation.startMs);
     const fromMs = Math.max(dueMs, ledger.readyMs(job));
     const onTime = fromMs === dueMs && nowMs - reservation.startMs <= state.launchMs(job);
-    if (onTime && room.fits(job, dueMs, endMs)) {
-      room.take(job, dueMs, endMs);
+    if (onTime && room.fits(held, dueMs, endMs)) {
+      room.take(held, dueMs, endMs);
       return undefined;
     }
 
-    const startMs = room.earliestStart(job, lengthMs, fromMs);
+    const startMs = room.earliestStart(held, lengthMs, fromMs);
     const mustEndMs = job.promise?.kind === 'firm' ? job.deadlineMs : Infinity;
     if (mayPush && startMs < Infinity && startMs + lengthMs <= mustEndMs) {
-      room.take(job, startMs, startMs + lengthMs);
+      room.take(held, startMs, startMs + lengthMs);
       ledger.postpone(reservation, startMs, nowMs);
       state.report(job);
       return startMs + lengthMs;
     }
     if (startMs + pool.transferMs(job) + state.allowedMs(job, pool, pool.price) <= endMs) {
       // It still fits its reservation, by using the time that was allowed for launching and stopping it.
-      room.take(job, startMs, endMs);
+      room.take(held, startMs, endMs);
     } else {
       ledger.drop(job, nowMs);
       state.reportLost([job, ...ledger.dropDependants([job], nowMs)]);

@@ -23,20 +23,26 @@ export class Timeline {
   /** Marks the chunks that this timeline may change. Copies share chunks until then, since most are only read. */
   private owner: object | undefined;
 
-  private constructor(private chunks: Chunk[]) {}
+  private chunks: Chunk[];
+
+  /** @param from another timeline, to make a copy of it. */
+  protected constructor(from: Timeline | Chunk[]) {
+    if (from instanceof Timeline) from.owner = undefined;
+    this.chunks = from instanceof Timeline ? from.chunks : from;
+  }
 
   static constant({ cpus, memoryBytes, gpus }: Resources): Timeline {
     return new Timeline([{ steps: [-Infinity, cpus, memoryBytes, gpus], owner: {} }]);
   }
 
   copy(): Timeline {
-    this.owner = undefined;
-    return new Timeline(this.chunks);
+    return new Timeline(this);
   }
 
-  /** Takes the resources whether or not they are free. */
-  take(need: Resources, startMs: number, endMs: number): void {
+  /** Takes the resources whether or not they are free. Returns what is held. */
+  take(need: Resources, startMs: number, endMs: number): Resources {
     this.add(need, startMs, endMs, -1);
+    return need;
   }
 
   release(need: Resources, startMs: number, endMs: number): void {

@@ -1,6 +1,7 @@
 /** Copies an engine's state and its policy, so that they can be run ahead. */
+import type { Resources } from '../../model/resources.ts';
 import type { Copied, Job, Policy, Pool } from '../policy.ts';
-import { Entry } from './entry.ts';
+import { Entry, type ActiveReservation, type ActiveRun } from './entry.ts';
 import type { PoolState } from './pool.ts';
 import { CheckedRound } from './round.ts';
 import { orderOf, State } from './state.ts';
@@ -8,7 +9,7 @@ import { orderOf, State } from './state.ts';
 /** @param jobs in order of arrival. */
 export function copyState(original: State, jobs: Iterable<Entry>, originalPolicy: Policy) {
   // The queue is filled only once the policy has been copied.
-  const state = new State(original.grid, (a, b) => order(a, b), original.overheads);
+  const state = new State(original.grid, (a, b) => order(a, b), original.overheads, original);
   state.nowMs = original.nowMs;
   for (const pool of state.pools) pool.copyFrom(original.pools[pool.index]!);
   const poolOf = ({ index }: Pool) => state.pools[index]!;
@@ -60,7 +61,12 @@ function copyPhases(original: State, state: State, copies: ReadonlyMap<Entry, En
     state.dependencies.addActive(copy);
     if (job.run) {
       copy.phase = 'running';
-      copy.run = { ...job.run, job: copy, pool: state.pools[job.run.pool.index]! };
+      copy.run = {
+        ...job.run,
+        job: copy,
+        pool: state.pools[job.run.pool.index]!,
+        held: heldByCopy(job.run, copy),
+      };
       if (!copy.run.released) state.attach(copy.run);
     } else if (job.assignment) assigned.push([job, copy]);
     else state.enqueue(copy);
@@ -72,9 +78,20 @@ function copyPhases(original: State, state: State, copies: ReadonlyMap<Entry, En
     if (state.dependencies.add(copy, original.dependencies.awaitedIds(job))) state.enqueue(copy);
 }
 
+function heldByCopy({ job, held }: ActiveRun | ActiveReservation, copy: Entry): Resources {
+  return held === job ? copy : held;
+}
+
 function copyReservations(state: State, copies: ReadonlyMap<Entry, Entry>): void {
   const reservations = [...copies].flatMap(([{ reservation }, job]) =>
-    reservation ? { ...reservation, job, pool: state.pools[reservation.pool.index]! } : [],
+    reservation
+      ? {
+          ...reservation,
+          job,
+          pool: state.pools[reservation.pool.index]!,
+          held: heldByCopy(reservation, job),
+        }
+      : [],
   );
   // In order of start, so that a job's dependencies come before it.
   for (const reservation of reservations.sort((a, b) => a.startMs - b.startMs))

@@ -5,6 +5,7 @@ import {
   type JobSpec,
   type Work,
 } from '../../model/job.ts';
+import type { Resources } from '../../model/resources.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { NodeRequest } from '../nodes/request.ts';
 import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
@@ -102,6 +103,7 @@ export interface ActiveReservation extends Reservation {
   readonly job: Entry;
   readonly pool: PoolState;
   readonly endMs: number;
+  held: Resources;
 }
 
 interface Assignment {
@@ -112,6 +114,7 @@ interface Assignment {
 export interface ActiveRun extends Run {
   readonly job: Entry;
   readonly pool: PoolState;
+  held: Resources;
   startMs: number;
   firmEndMs: number;
   expectedEndMs: number;

@@ -41,8 +41,8 @@ export class Followers {
 
   onBegin(id: string): void {
     const job = this.entry(id);
-    const { pool, price, rationale, startMs, firmEndMs, ended } = job.leader!;
-    this.state.occupy(job, pool, { ...rationale, price }, startMs, firmEndMs).ended = ended;
+    const { pool, held, price, rationale, startMs, firmEndMs, ended } = job.leader!;
+    this.state.occupy(job, pool, { ...rationale, price }, startMs, firmEndMs, held).ended = ended;
   }
 
   /** Returns a follower that was never started to its old place in the queue. */
@@ -66,6 +66,7 @@ function asksTheSame(a: Job, b: Job): boolean {
     a.limitMs === b.limitMs &&
     a.cpus === b.cpus &&
     a.memoryBytes === b.memoryBytes &&
-    a.gpus === b.gpus
+    a.gpus === b.gpus &&
+    a.request === b.request
   );
 }

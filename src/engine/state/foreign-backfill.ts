@@ -3,6 +3,7 @@
  * ours in the meantime, that job is handed over although the count has no room for it.
  */
 import { MINUTE_MS } from '../../model/units.ts';
+import { Placement } from '../nodes/fit.ts';
 import type { Demand, Job, Pool } from '../policy.ts';
 import { asEntry, assignedOptions } from './entry.ts';
 import type { PoolState } from './pool.ts';
@@ -17,14 +18,19 @@ const MOST_MISSES = 20;
 export function canBackfill(job: Job, pool: PoolState, freeCpus: number): boolean {
   const { foreign, handoverNow } = pool;
   if (!foreign || job.reservation || job.firm || !fitsBeside(job, pool, freeCpus)) return false;
-  // The policy may be keeping the job for a cheaper pool, or for a quicker one that its deadline needs.
-  const isLate = handoverNow.atMs + BACKFILLED_MS + pool.holdMs(job) > job.dueMs;
-  const isBetter = (other: Pool) =>
-    other.price < pool.price || (isLate && other.holdMs(job) < pool.holdMs(job));
   return (
-    !job.pools.some(isBetter) &&
+    !hasBetterPool(job, pool) &&
     pool.withinUserCap(job) &&
-    foreign.waitMs(job, { ...handoverNow, freeCpus }) <= BACKFILLED_MS
+    foreign.waitMs(job, { ...handoverNow, freeCpus }) <= BACKFILLED_MS &&
+    hasNodesBeside(job, pool)
+  );
+}
+
+/** The policy may be keeping the job for a cheaper pool, or for a quicker one that its deadline needs. */
+export function hasBetterPool(job: Job, pool: PoolState): boolean {
+  const isLate = pool.handoverNow.atMs + BACKFILLED_MS + pool.holdMs(job) > job.dueMs;
+  return job.pools.some(
+    (other: Pool) => other.price < pool.price || (isLate && other.holdMs(job) < pool.holdMs(job)),
   );
 }
 
@@ -50,11 +56,19 @@ export function startBackfilled(state: State): void {
   }
 }
 
-function fitsBeside(
-  { cpus, gpus, memoryBytes }: Demand,
-  pool: PoolState,
-  freeCpus: number,
-): boolean {
+/** Whether nodes have room for the job, leaving out the wider runs that are pending. */
+function hasNodesBeside(job: Job, pool: PoolState): boolean {
+  const fit = pool.fitOf(job);
+  if (!fit?.needsPlacing) return true;
+  const span = { ...pool.nodeUse.now, plan: pool.nodeUse.now.plan.copy() };
+  for (const { held } of pool.foreign!.pending)
+    if (held instanceof Placement && held.cpus > fit.held.cpus)
+      span.plan.release(held.parts, -Infinity, Infinity);
+  return fit.place([span]) !== undefined;
+}
+
+function fitsBeside(demand: Demand, pool: PoolState, freeCpus: number): boolean {
+  const { cpus, gpus, memoryBytes } = pool.heldBy(demand);
   const lent = pool.foreign!.lentTo(cpus);
   return (
     lent.cpus > 0 &&

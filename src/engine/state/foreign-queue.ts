@@ -70,18 +70,19 @@ export class ForeignQueue {
   ) {}
 
   addPending(run: ActiveRun): void {
-    const { job } = run;
+    const own = this.pool.heldBy(run.job);
     this.pending.add(run);
-    if (!this.heldByWidth.has(job.cpus))
-      this.heldByWidth.set(job.cpus, { cpus: 0, memoryBytes: 0, gpus: 0 });
-    credit(this.heldByWidth.get(job.cpus)!, job);
+    if (!this.heldByWidth.has(own.cpus))
+      this.heldByWidth.set(own.cpus, { cpus: 0, memoryBytes: 0, gpus: 0 });
+    credit(this.heldByWidth.get(own.cpus)!, own);
   }
 
   removePending(run: ActiveRun): void {
     if (!this.pending.delete(run)) return;
-    const held = this.heldByWidth.get(run.job.cpus)!;
-    debit(held, run.job);
-    if (held.cpus <= 0) this.heldByWidth.delete(run.job.cpus);
+    const own = this.pool.heldBy(run.job);
+    const held = this.heldByWidth.get(own.cpus)!;
+    debit(held, own);
+    if (held.cpus <= 0) this.heldByWidth.delete(own.cpus);
   }
 
   /**
@@ -107,7 +108,7 @@ export class ForeignQueue {
       // Some of our jobs may not be listed yet, and the account may have others that are not ours.
       ownCpus: Math.min(model.ownCpus, this.pool.capacity.cpus - this.pool.free.cpus),
       oldest: {
-        cpus: oldest?.job.cpus ?? Infinity,
+        cpus: oldest ? oldest.held.cpus : Infinity,
         waitedMs: oldest ? this.waitedMs(oldest) : 0,
         isQueued:
           oldest !== undefined && (oldest.expectedWaitMs > 0 || this.hasFailedToStart(oldest)),
@@ -228,7 +229,7 @@ export class ForeignQueue {
 
   private learnt(job: Job, { atMs: handoverMs, freeCpus }: Handover): WaitForecast {
     const { atMs, ownCpus, oldest } = this.reported;
-    const { cpus, gpus } = job;
+    const { cpus, gpus } = this.pool.heldBy(job);
     const limitMs = this.pool.enforcedLimitMs(job);
     // A later handover waits until our own jobs have left room for it.
     const leftCpus = handoverMs > this.clock.nowMs ? Math.max(freeCpus, cpus) : freeCpus;
@@ -264,7 +265,7 @@ export class ForeignQueue {
   private forecastPendingAgain(knowsMore: boolean): void {
     let freeCpus = this.pool.free.cpus;
     for (const run of [...this.pending].reverse()) {
-      freeCpus += run.job.cpus;
+      freeCpus += run.held.cpus;
       const handover = { atMs: run.startMs, freeCpus };
       if (knowsMore) {
         run.wait = this.forecast(run.job, handover);

@@ -7,7 +7,8 @@ export class LeastDemands {
   private least: Demand;
   /**
    * One bound for each CPU count whose shortest job is shorter than any narrower job. `least` alone is too
-   * weak: it combines the width of a long, narrow job with the length of a short, wide one.
+   * weak: it combines the width of a long, narrow job with the length of a short, wide one. Where nodes matter, each
+   * request has bounds of its own.
    */
   private steps: Demand[];
   /** The lists of pools that `least.pools` includes. Jobs share their lists, so there are few. */
@@ -16,12 +17,15 @@ export class LeastDemands {
   /** @param jobs not empty. */
   constructor(jobs: readonly Demand[]) {
     this.least = lesser(jobs[0]!, jobs[0]!);
-    this.steps = [this.least];
+    this.steps = [this.stepFor(jobs[0]!)];
     for (const job of jobs) this.add(job);
   }
 
   anyPasses(test: (demand: Demand) => boolean): boolean {
-    return test(this.least) && (this.steps.length === 1 || this.steps.some(test));
+    return (
+      test(this.least) &&
+      ((this.steps.length === 1 && !this.steps[0]!.request) || this.steps.some(test))
+    );
   }
 
   add(job: Demand): void {
@@ -44,14 +48,14 @@ export class LeastDemands {
     this.steps.push(this.stepFor(job));
   }
 
-  private stepFor({ cpus, estimateMs }: Demand): Demand {
+  private stepFor({ cpus, estimateMs, request }: Demand): Demand {
     const { memoryBytes, gpus, pools } = this.least;
-    return { cpus, memoryBytes, gpus, estimateMs, pools };
+    return { cpus, memoryBytes, gpus, estimateMs, pools, request };
   }
 }
 
 function covers(a: Demand, b: Demand): boolean {
-  return a.cpus <= b.cpus && a.estimateMs <= b.estimateMs;
+  return a.cpus <= b.cpus && a.estimateMs <= b.estimateMs && a.request === b.request;
 }
 
 function lesser(a: Demand, b: Demand, pools = a.pools): Demand {
@@ -61,6 +65,7 @@ function lesser(a: Demand, b: Demand, pools = a.pools): Demand {
     gpus: Math.min(a.gpus, b.gpus),
     estimateMs: Math.min(a.estimateMs, b.estimateMs),
     pools,
+    request: undefined,
   };
 }
 

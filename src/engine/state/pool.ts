@@ -2,11 +2,14 @@ import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import type { Overheads } from '../../model/overheads.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
+import { firstRoomOnNodes } from '../nodes/first-room.ts';
 import { PoolNodes, type Fit } from '../nodes/fit.ts';
-import type { ActiveRun, Entry } from './entry.ts';
+import { NodeUse } from '../nodes/node-use.ts';
+import { PoolTimeline } from '../nodes/pool-timeline.ts';
+import type { ActiveReservation, ActiveRun, Entry } from './entry.ts';
 import { canBackfill } from './foreign-backfill.ts';
 import { ForeignQueue } from './foreign-queue.ts';
-import type { Availability, Demand, Handover, Job, Pool, Run } from '../policy.ts';
+import type { Availability, Demand, Handover, Job, Pool, Room, Run } from '../policy.ts';
 import { UsualDelay } from './usual-delay.ts';
 import { JobQueue } from './queue.ts';
 import { RunningList } from './running.ts';
@@ -34,7 +37,7 @@ export class PoolState implements Pool {
   /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
   readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser'>;
 
-  private knownNodes: PoolNodes | undefined;
+  readonly nodeUse = new NodeUse();
 
   readonly size: Resources;
   capacity: Resources;
@@ -55,6 +58,7 @@ export class PoolState implements Pool {
     readonly site: SiteSpec,
     readonly index: number,
     private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
+    readonly nodes = new PoolNodes(spec),
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
@@ -72,18 +76,6 @@ export class PoolState implements Pool {
       gpus: spec.gpus ?? 0,
     };
     this.size = this.capacity = this.free = Object.freeze(size);
-  }
-
-  get nodes(): PoolNodes {
-    return (this.knownNodes ??= new PoolNodes(this.spec));
-  }
-
-  fitOf({ request }: Need): Fit | undefined {
-    return request && this.nodes.fitOf(request);
-  }
-
-  heldBy(need: Need): Resources {
-    return this.fitOf(need)?.held ?? need;
   }
 
   /** The capacity that reservations can count on. A paused pool keeps its full size. */
@@ -106,6 +98,47 @@ export class PoolState implements Pool {
 
   get handoverNow(): Handover {
     return { atMs: this.clock.nowMs, freeCpus: this.free.cpus };
+  }
+
+  fitOf({ request }: Need): Fit | undefined {
+    return request && this.nodes.fitOf(request);
+  }
+
+  heldBy(need: Need): Resources {
+    return this.fitOf(need)?.held ?? need;
+  }
+
+  chargedCpus(job: Job): number {
+    return this.fitOf(job)?.chargedCpus ?? job.cpus;
+  }
+
+  mostAtOnce(job: Job): number {
+    return this.fitOf(job)?.mostAtOnce ?? Infinity;
+  }
+
+  /** What the job would hold if it started now, if there is room. */
+  roomFor(need: Need): Resources | undefined {
+    if (!fitsWithin(need, this.free)) return undefined;
+    const fit = this.fitOf(need);
+    if (!fit) return need;
+    const held = fit.needsPlacing ? this.nodeUse.place(fit) : fit.held;
+    return held && fit.isPossible && fitsWithin(held, this.free) ? held : undefined;
+  }
+
+  /** What a job holds that runs whether or not there is room. If no nodes have any, that is only an amount. */
+  forcedRoomFor(job: Job): Resources {
+    const fit = this.fitOf(job);
+    return (fit?.needsPlacing && this.nodeUse.place(fit)) || this.heldBy(job);
+  }
+
+  fitsNow(demand: Demand): boolean {
+    return this.roomFor(demand) !== undefined;
+  }
+
+  fitsBeside(demand: Demand, { spare, claim }: Room): boolean {
+    const fit = this.fitOf(demand);
+    if (!fitsWithin(fit?.held ?? demand, spare)) return false;
+    return !claim || !fit?.needsPlacing || claim.allows(fit, this.nodeUse.now);
   }
 
   transferMs({ origin, inputBytes, inputAt }: Job): number {
@@ -150,7 +183,7 @@ export class PoolState implements Pool {
   }
 
   expectedCost(job: Job, price = this.price): number {
-    return costOf(price, job.cpus, this.runMs(job));
+    return costOf(price, this.chargedCpus(job), this.runMs(job));
   }
 
   /** The job's limit in this pool: longer on a slow pool, and never shorter on a fast one. */
@@ -166,14 +199,16 @@ export class PoolState implements Pool {
   affordableMs(job: Job, price = this.price): number {
     if (price === 0) return Infinity;
     // The 1e-6 keeps a budget that is exactly enough from being rounded down to too little.
-    return Math.floor((job.budget / (price * job.cpus)) * HOUR_MS + 1e-6);
+    return Math.floor((job.budget / (price * this.chargedCpus(job))) * HOUR_MS + 1e-6);
   }
 
-  shareOf({ cpus, memoryBytes, gpus }: Job): number {
+  shareOf(job: Job): number {
     const { size } = this;
+    const { cpus, memoryBytes, gpus } = this.heldBy(job);
+    const ofNodes = 1 / this.mostAtOnce(job);
     return Math.min(
       1,
-      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus),
+      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus, ofNodes),
     );
   }
 
@@ -197,43 +232,63 @@ export class PoolState implements Pool {
       this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.holdMs(job);
   }
 
-  hasRoomFor(job: Resources & Pick<Job, 'user'>): boolean {
-    return fitsWithin(job, this.free) && this.withinUserCap(job);
+  hasRoomFor(job: Need & Pick<Job, 'user'>): boolean {
+    return this.roomFor(job) !== undefined && this.withinUserCap(job);
   }
 
-  withinUserCap(job: Pick<Job, 'user' | 'cpus'>): boolean {
+  /** Whether the very nodes of a reservation are free. */
+  hasRoomForReserved({ job, held }: ActiveReservation): boolean {
+    return fitsWithin(held, this.free) && this.nodeUse.isFree(held) && this.withinUserCap(job);
+  }
+
+  withinUserCap(job: Need & Pick<Job, 'user'>): boolean {
     const cap = this.rules.maxCpusPerUser;
-    return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + job.cpus <= cap;
+    return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + this.heldBy(job).cpus <= cap;
   }
 
-  firstRoom(need: Resources, nowMs: number): { atMs: number; spare: Resources } | undefined {
-    return this.running.firstRoom(need, this.free, nowMs);
+  firstRoom(need: Resources, nowMs: number): Room | undefined {
+    const fit = this.fitOf(need);
+    if (fit?.needsPlacing) return firstRoomOnNodes(this, fit, nowMs);
+    return this.running.firstRoom(fit?.held ?? need, this.free, nowMs);
   }
 
   expectedTimeline(nowMs: number): Timeline {
-    const timeline = Timeline.constant(this.free);
-    for (const run of this.running) {
-      timeline.release(run.job, Math.max(nowMs, run.expectedEndMs), Infinity);
-    }
+    return this.timelineUntil((run) => Math.max(nowMs, run.expectedEndMs));
+  }
+
+  timelineUntil(endMsOf: (run: Run) => number): Timeline {
+    const timeline = new PoolTimeline(this, Timeline.constant(this.free));
+    const ends = [...this.running].map((run) => ({ run, atMs: endMsOf(run) }));
+    // Sorted, so that each end only appends a step to the timeline.
+    for (const { run, atMs } of ends.sort((a, b) => a.atMs - b.atMs)) timeline.endRun(run, atMs);
     return timeline;
+  }
+
+  /** Puts a run on other nodes. Only the model of a foreign pool may be changed so. */
+  move(run: ActiveRun, held: Resources): void {
+    this.running.delete(run);
+    this.count(run, -1);
+    run.held = held;
+    this.list(run);
+    this.count(run, 1);
   }
 
   occupy(run: ActiveRun): void {
     this.list(run);
-    this.count(run.job, 1);
+    this.count(run, 1);
     if (run.pending) this.foreign?.addPending(run);
   }
 
   vacate(run: ActiveRun): void {
     this.running.delete(run);
-    this.count(run.job, -1);
+    this.count(run, -1);
     this.foreign?.removePending(run);
   }
 
   /** Sets the capacity. Running jobs stay, so `free` can be negative until enough of them end. */
   resize(capacity: Resources): void {
     const free = tallyOf(capacity);
-    for (const run of this.running) debit(free, run.job);
+    for (const run of this.running) debit(free, run.held);
     this.capacity = Object.freeze(tallyOf(capacity));
     this.free = Object.freeze(free);
   }
@@ -270,6 +325,7 @@ export class PoolState implements Pool {
   private expectEnd(run: ActiveRun, endMs: number): void {
     if (endMs === run.expectedEndMs) return;
     this.running.delete(run);
+    this.nodeUse.moveEnd(run, endMs);
     run.expectedEndMs = endMs;
     this.list(run);
   }
@@ -279,7 +335,11 @@ export class PoolState implements Pool {
     this.soonestEndMs = Math.min(this.soonestEndMs, run.expectedEndMs);
   }
 
-  private count({ user, cpus, memoryBytes, gpus }: Job, sign: 1 | -1): void {
+  private count(run: ActiveRun, sign: 1 | -1): void {
+    const { cpus, memoryBytes, gpus } = run.held;
+    const { user } = run.job;
+    if (sign > 0) this.nodeUse.add(run);
+    else this.nodeUse.remove(run);
     const { free } = this;
     this.free = Object.freeze({
       cpus: free.cpus - sign * cpus,

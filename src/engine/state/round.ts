@@ -1,5 +1,7 @@
 import type { DeadlinePromise } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import type { Resources } from '../../model/resources.ts';
+import { Claim } from '../nodes/first-room.ts';
 import { asEntry, assignedOptions, type Entry, type ActiveReservation } from './entry.ts';
 import {
   never,
@@ -105,7 +107,12 @@ export class CheckedRound implements Round {
     );
   }
 
-  start(job: Job, pool: Pool, stated?: StartOptions): Refusal | undefined {
+  start(
+    job: Job,
+    pool: Pool,
+    stated?: StartOptions,
+    nodes?: Resources | Claim,
+  ): Refusal | undefined {
     const entry = this.entryOf(job);
     const place = asPoolState(pool);
     const options = stated ?? assignedOptions(entry, place);
@@ -113,8 +120,11 @@ export class CheckedRound implements Round {
       whyNotReady(entry) ??
       whyBadPrice(entry, place, options) ??
       this.whyNotNow(entry, place, options?.price);
-    if (!refusal) this.state.start(entry, place, options);
-    return refusal;
+    if (refusal) return refusal;
+    const held = this.state.roomFor(entry, place, options?.price, nodes)!;
+    if (nodes instanceof Claim) nodes.add(held);
+    this.state.start(entry, place, options, undefined, held);
+    return undefined;
   }
 
   assign(job: Job, pool: Pool, options?: StartOptions): Refusal | undefined {
@@ -155,9 +165,15 @@ export class CheckedRound implements Round {
 
   reserve(proposed: readonly Reservation[]): Refusal | undefined {
     if (this.state.promisesFirst) return PROMISES_FIRST;
-    const reservations = proposed.map(({ job, pool, startMs }): ActiveReservation => {
+    const reservations = proposed.map(({ job, pool, startMs, held }): ActiveReservation => {
       const [entry, place] = [this.entryOf(job), asPoolState(pool)];
-      return { job: entry, pool: place, startMs, endMs: startMs + this.state.firmMs(entry, place) };
+      return {
+        job: entry,
+        pool: place,
+        startMs,
+        endMs: startMs + this.state.firmMs(entry, place),
+        held: held ?? entry,
+      };
     });
     for (const reservation of reservations) {
       const refusal = this.whyUnreservable(reservation);
@@ -220,7 +236,10 @@ export class CheckedRound implements Round {
     const { ledger, nowMs, promisesFirst } = this.state;
     if (promisesFirst) return false;
     if (ledger.reservations.size === 0) return true;
-    return ledger.allowsStart(job, pool, nowMs, nowMs + this.state.firmMs(job, pool, price));
+    return (
+      ledger.allowsStart(job, pool, nowMs, nowMs + this.state.firmMs(job, pool, price)) &&
+      this.state.roomFor(job, pool, price) !== undefined
+    );
   }
 
   private whyUnreservable({ job, pool, startMs, endMs }: ActiveReservation): Refusal | undefined {

@@ -32,7 +32,7 @@ export class RunningList extends SortedList<ActiveRun, Tally> {
       }
       for (const run of chunk.items) {
         if (run.expectedEndMs > atMs) break walk;
-        credit(spare, run.job);
+        credit(spare, run.held);
         if (atMs === Infinity && fitsWithin(need, spare)) atMs = run.expectedEndMs;
       }
     }
@@ -41,19 +41,33 @@ export class RunningList extends SortedList<ActiveRun, Tally> {
     return { atMs, spare };
   }
 
-  protected override withItem(held: Tally, { job }: ActiveRun): Tally {
-    credit(held, job);
-    return held;
+  /** What is free once the runs that should end by this time have. */
+  freeBy(timeMs: number, free: Resources): Tally {
+    const total = tallyOf(free);
+    for (const chunk of this.chunks) {
+      const { items } = chunk;
+      if (items.at(-1)!.expectedEndMs > timeMs) {
+        credit(total, totalHeld(items.filter((run) => run.expectedEndMs <= timeMs)));
+        break;
+      }
+      credit(total, (chunk.summary ??= totalHeld(items)));
+    }
+    return total;
   }
 
-  protected override withoutItem(held: Tally, { job }: ActiveRun): Tally {
-    debit(held, job);
-    return held;
+  protected override withItem(total: Tally, { held }: ActiveRun): Tally {
+    credit(total, held);
+    return total;
+  }
+
+  protected override withoutItem(total: Tally, { held }: ActiveRun): Tally {
+    debit(total, held);
+    return total;
   }
 }
 
 function totalHeld(runs: readonly ActiveRun[]): Tally {
   const total = { cpus: 0, memoryBytes: 0, gpus: 0 };
-  for (const run of runs) credit(total, run.job);
+  for (const run of runs) credit(total, run.held);
   return total;
 }

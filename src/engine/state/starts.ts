@@ -7,13 +7,14 @@ export function startReserved(state: State): void {
   if ((state.ledger.reservations.first?.startMs ?? Infinity) > state.nowMs) return;
   const due: ActiveReservation[] = [];
   state.ledger.reservations.find((each) => each.startMs > state.nowMs || !due.push(each));
-  for (const { job, pool, startMs, endMs } of due) {
-    if (job.phase === 'held' || !pool.hasRoomFor(job)) continue;
+  for (const reservation of due) {
+    const { job, pool, startMs, endMs, held } = reservation;
+    if (job.phase === 'held' || !pool.hasRoomForReserved(reservation)) continue;
     // A start within the launch allowance still ends inside its slot.
     const onTime = state.nowMs - startMs <= state.launchMs(job);
     if (!onTime && state.postponing) continue;
     const options = assignedOptions(job, pool) ?? { reason: 'its reservation came due' };
-    state.start(job, pool, options, onTime ? endMs : undefined);
+    state.start(job, pool, options, onTime ? endMs : undefined, held);
   }
 }
 

@@ -2,10 +2,11 @@ import type { Grid } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { allowanceMs, type Overheads } from '../../model/overheads.ts';
 import { statesNodes } from '../../model/nodes.ts';
-import { fitsWithin } from '../../model/resources.ts';
+import { fitsWithin, type Resources } from '../../model/resources.ts';
 import type { Decision } from '../decision.ts';
 import { Dependencies } from './dependencies.ts';
 import { Entry, type ActiveRun } from './entry.ts';
+import { Claim } from '../nodes/first-room.ts';
 import { NodeRequests } from '../nodes/request.ts';
 import { Ledger } from '../reservations/ledger.ts';
 import type { Job, Policy, StartOptions } from '../policy.ts';
@@ -56,10 +57,14 @@ export class State {
     readonly grid: Grid,
     order: (a: Job, b: Job) => number,
     readonly overheads: Overheads,
+    original?: State,
   ) {
     this.pools = grid.sites
       .flatMap((site) => site.pools.map((spec) => ({ site, spec })))
-      .map(({ site, spec }, index) => new PoolState(spec, site, index, this));
+      .map(
+        ({ site, spec }, index) =>
+          new PoolState(spec, site, index, this, original?.pools[index]!.nodes),
+      );
     this.hasNodes = this.pools.some(({ spec }) => statesNodes(spec) || spec.wholeNodes);
     this.lists = new PoolLists(this.pools);
     this.queue = new JobQueue((a, b) => order(a, b) || a.sequence - b.sequence);
@@ -204,11 +209,44 @@ export class State {
     return pool.foreign ? Infinity : this.boundMs(job, pool, price);
   }
 
-  start(job: Entry, pool: PoolState, options: StartOptions | undefined, firmEndMs?: number): void {
-    this.decisions.push({
-      type: 'start',
-      run: this.occupy(job, pool, options, this.nowMs, firmEndMs),
-    });
+  /** What the job would hold if it started now, if that delays no reservation. */
+  roomFor(
+    job: Entry,
+    pool: PoolState,
+    price = pool.price,
+    wanted?: Resources | Claim,
+  ): Resources | undefined {
+    const fit = pool.fitOf(job);
+    if (!fit?.needsPlacing) return pool.roomFor(job);
+    const { nowMs, ledger } = this;
+    const { now } = pool.nodeUse;
+    const endMs = nowMs + this.firmMs(job, pool, price);
+    const firm =
+      ledger.reservations.size > 0 && !pool.foreign
+        ? ledger.timelineFor(job, pool, nowMs)
+        : undefined;
+    const isFree = (held: Resources | undefined) =>
+      held && fitsWithin(held, pool.free) && pool.nodeUse.isFree(held);
+    if (fit.made(wanted) && isFree(wanted) && (firm?.fits(wanted, nowMs, endMs) ?? true))
+      return wanted;
+    if (wanted instanceof Claim) {
+      const spans = [now, wanted.left];
+      const held = firm ? firm.roomFor(job, nowMs, endMs, spans) : fit.place(spans);
+      if (isFree(held)) return held;
+    }
+    const held = firm ? firm.roomFor(job, nowMs, endMs, [now]) : pool.roomFor(job);
+    return isFree(held) ? held : undefined;
+  }
+
+  start(
+    job: Entry,
+    pool: PoolState,
+    options: StartOptions | undefined,
+    firmEndMs?: number,
+    held?: Resources,
+  ): void {
+    const run = this.occupy(job, pool, options, this.nowMs, firmEndMs, held);
+    this.decisions.push({ type: 'start', run });
   }
 
   occupy(
@@ -217,11 +255,13 @@ export class State {
     options: StartOptions | undefined,
     startMs: number,
     firmEndMs?: number,
+    held = pool.forcedRoomFor(job),
   ): ActiveRun {
     const price = options?.price ?? pool.price;
     const run: ActiveRun = {
       job,
       pool,
+      held,
       startMs,
       transferMs: pool.transferMs(job),
       allowedMs: this.allowedMs(job, pool, price),
@@ -246,6 +286,7 @@ export class State {
   begin(run: ActiveRun, startedMs: number): void {
     const { job, pool } = run;
     this.vacate(run);
+    if (run.held === pool.heldBy(job)) run.held = pool.forcedRoomFor(job);
     run.pending = false;
     run.startMs = startedMs - run.transferMs;
     run.expectedEndMs = run.startMs + pool.holdMs(job);

@@ -62,7 +62,7 @@ export class Withdrawals {
     if (this.queues.length === 0) return;
     this.wakeMs = Infinity;
     const incoming = this.state.pools.map(() => ({ cpus: 0, memoryBytes: 0, gpus: 0 }));
-    for (const [job, { to }] of this.moves) credit(incoming[to.index]!, job);
+    for (const [job, { to }] of this.moves) credit(incoming[to.index]!, to.heldBy(job));
     for (const queue of this.queues)
       for (const run of queue.pending) this.review(run, queue, incoming);
   }
@@ -79,7 +79,7 @@ export class Withdrawals {
       this.wakeMs = Math.min(this.wakeMs, this.state.nowMs + afterMs);
       return;
     }
-    credit(incoming[to.index]!, job);
+    credit(incoming[to.index]!, to.heldBy(job));
     run.stopping = true;
     job.withdrawnFrom = [...job.withdrawnFrom, run.pool];
     const reason = `it was moved here after ${formatDuration(waitedMs)} in the queue of ${run.pool.label}`;
@@ -127,7 +127,7 @@ export class Withdrawals {
   /** Whether the job could be started there now, beside those that are already on their way. */
   private isOpen(job: Entry, pool: PoolState, incoming: Tally): boolean {
     const together = { ...incoming, user: job.user };
-    credit(together, job);
+    credit(together, pool.heldBy(job));
     return (
       !job.withdrawnFrom.includes(pool) &&
       pool.hasRoomFor(together) &&

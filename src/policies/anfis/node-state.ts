@@ -25,7 +25,7 @@ export class NodeState {
   /** Adds a job that was sent to the pool. Otherwise every job between two reports would go to the same pool. */
   count(job: Job): void {
     this.backlogMs += this.pool.shareOf(job) * this.pool.holdMs(job);
-    if (this.hasRoomFor(job)) debit(this.free, job);
+    if (this.hasRoomFor(job)) debit(this.free, this.pool.heldBy(job));
     else this.waiting++;
   }
 
@@ -56,7 +56,7 @@ export class NodeState {
   }
 
   private hasRoomFor(job: Job): boolean {
-    return this.waiting === 0 && fitsWithin(job, this.free);
+    return this.waiting === 0 && fitsWithin(this.pool.heldBy(job), this.free);
   }
 
   /** How much of the job's need is free, in whatever is scarcest. */

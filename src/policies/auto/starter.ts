@@ -1,6 +1,6 @@
 import { holdMs } from '../../engine/forecast/expected-run.ts';
-import type { Job, Pool, Round } from '../../engine/policy.ts';
-import { fitsWithin } from '../../model/resources.ts';
+import type { Claim } from '../../engine/nodes/first-room.ts';
+import type { Job, Pool, Room, Round } from '../../engine/policy.ts';
 import type { Admissions } from '../promising/admissions.ts';
 import { isAssured } from '../promising/assured-jobs.ts';
 import { proposeDisplacing } from '../promising/displace.ts';
@@ -38,11 +38,12 @@ export class Starter {
     job: Job,
     why: string,
     allowed?: (pool: Pool) => boolean,
+    claimIn?: (pool: Pool) => Claim | undefined,
   ): Pool | undefined {
     const open = this.parts.admissions.priceLimits.poolsFor(job, round);
     const free = open.filter(
       (pool) =>
-        fitsWithin(job, pool.free) &&
+        pool.fitsNow(job) &&
         (allowed?.(pool) ?? true) &&
         this.leavesHeldRoom(round, job, pool) &&
         !isSoonerElsewhere(job, pool, open, round, round.queue.size - 1),
@@ -59,18 +60,25 @@ export class Starter {
       pools.find((candidate) => round.canStart(job, candidate)) ??
       pools.find((candidate) => this.moveReservationsFor(round, job, candidate));
     if (!pool) return undefined;
-    return round.start(job, pool, { reason: this.parts.explain?.(why) }) ? undefined : pool;
+    const claim = claimIn?.(pool) ?? (job.request && this.heldRoom(round, job, pool)?.claim);
+    return round.start(job, pool, { reason: this.parts.explain?.(why) }, claim) ? undefined : pool;
   }
 
   /** Whether the job would be over before the assured jobs need the pool, or would fit beside them. */
   private leavesHeldRoom(round: Round, job: Job, pool: Pool): boolean {
+    const room = this.heldRoom(round, job, pool);
+    return room === undefined || pool.fitsBeside(job, room);
+  }
+
+  /** The room of the assured jobs, if the job could still be running when they need it. */
+  private heldRoom(round: Round, job: Job, pool: Pool): Room | undefined {
     const { assured } = this.parts.admissions;
     const hold = isAssured(job) && !job.reservation ? undefined : assured.holdAt(round);
-    if (!hold?.pools.includes(pool)) return true;
+    if (!hold?.pools.includes(pool)) return undefined;
     const lengthMs = job.limitMs < Infinity ? holdMs(job, pool, assured.cautiousMs(job)) : Infinity;
-    if (round.nowMs + lengthMs <= hold.fromMs) return true;
-    const spare = pool.firstRoom(hold.job, round.nowMs)?.spare;
-    return spare === undefined || fitsWithin(job, spare);
+    return round.nowMs + lengthMs <= hold.fromMs
+      ? undefined
+      : pool.firstRoom(hold.job, round.nowMs);
   }
 
   /** Moves reservations, each within its deadline, so that the job can start now. */

@@ -1,6 +1,6 @@
 import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Copied, Job, Pool, Round } from '../../engine/policy.ts';
-import { debit, fitsWithin } from '../../model/resources.ts';
+import { debit } from '../../model/resources.ts';
 import { MOST_UNRESERVED } from '../promising/admissions.ts';
 import { soonestReservations, startReservedEarly } from '../promising/early-starts.ts';
 import { fitsSomewhereNow, shadowOf } from '../shared/backfill.ts';
@@ -121,11 +121,13 @@ export class StrategyRunner {
 
     const starts = (job: Job): boolean => {
       const allowed = (pool: Pool) =>
-        pool.free.cpus - job.cpus >= waitLimits.headroom(job, pool) &&
-        (!outlasts(job, pool) || fitsWithin(job, shadow!.spare));
+        pool.free.cpus - pool.heldBy(job).cpus >= waitLimits.headroom(job, pool) &&
+        (!outlasts(job, pool) || pool.fitsBeside(job, shadow!));
+      const claimIn = (pool: Pool) =>
+        shadow?.claim && (outlasts(job, pool) ? shadow.claim : undefined);
       const why = 'it was the first in order that fitted';
-      const pool = this.starter.tryToStart(round, job, why, allowed);
-      if (pool && outlasts(job, pool)) debit(shadow!.spare, job);
+      const pool = this.starter.tryToStart(round, job, why, allowed, claimIn);
+      if (pool && outlasts(job, pool)) debit(shadow!.spare, pool.heldBy(job));
       return pool !== undefined;
     };
 

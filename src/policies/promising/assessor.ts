@@ -1,7 +1,6 @@
 import { movedTo, type ExpectedRun, type Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Job, Pool, View } from '../../engine/policy.ts';
 import { leastBy } from '../../methods/least.ts';
-import { fitsWithin } from '../../model/resources.ts';
 import { awaitedBy, chanceAheadOf, chanceOfAwaited } from './delays.ts';
 import type { Evidence } from './evidence.ts';
 import type { Odds, Outlook } from './odds.ts';
@@ -120,7 +119,7 @@ export class Assessor {
     const withNoWait = waits ? Math.min(ofTurnsFrom(nowMs), ofOthers(firstMs - nowMs)) : chance;
     // The odds are about the product of two parts, and the lower one is the cause.
     if (withNoWait ** 2 <= chance) return { outlook, chance, doubt: 'run' };
-    const isHeld = awaited.length > 0 && (ofAwaited <= own || fitsWithin(job, expected.pool.free));
+    const isHeld = awaited.length > 0 && (ofAwaited <= own || expected.pool.fitsNow(job));
     return { outlook, chance, doubt: isHeld ? 'awaited' : 'ahead' };
   }
 
@@ -161,7 +160,7 @@ export class Assessor {
 
 /** When a job that has room now may start. Reservations keep it out if it could run into them, unless they can be moved. */
 function unblockedMs(job: Job, pool: Pool, view: View): number {
-  const isClear = view.reservations.size === 0 && fitsWithin(job, pool.free);
+  const isClear = view.reservations.size === 0 && pool.fitsNow(job);
   if (isClear || pool.site.foreignQueue) return view.nowMs;
   return view.firmTimeline(pool).earlyStart(job, view.firmMs(job, pool), view.nowMs);
 }

@@ -2,6 +2,7 @@ import { OrderedSet } from '../../engine/containers/ordered-set.ts';
 import type { Predictor } from '../../engine/forecast/expected-run.ts';
 import type { Copied, Job, Pool, View } from '../../engine/policy.ts';
 import { totalOf } from '../../model/total.ts';
+import { cpusTakenUp } from '../shared/pool-estimates.ts';
 import { shadowOf } from '../shared/backfill.ts';
 
 const ASSURED_FROM = 0.95;
@@ -71,7 +72,7 @@ export class AssuredJobs {
       fromMs = Math.min(fromMs, each.deadlineMs - runMs - aheadMs);
       untilMs = Math.max(untilMs, each.deadlineMs);
       aheadMs +=
-        (scale * runMs * each.cpus) /
+        (scale * runMs * cpusTakenUp(each)) /
         Math.max(
           1,
           totalOf(each.pools, ({ capacity }) => capacity.cpus),

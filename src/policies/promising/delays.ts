@@ -4,6 +4,7 @@ import { ranMs, type ExpectedRun } from '../../engine/forecast/expected-run.ts';
 import type { Job, View } from '../../engine/policy.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
+import { cpusTakenUp } from '../shared/pool-estimates.ts';
 import { keyOf, type Evidence } from './evidence.ts';
 
 /** The most dependencies whose own risks are counted. */
@@ -33,7 +34,7 @@ export function chanceOfAwaited(
   for (const tasks of awaited) {
     const last = tasks.at(-1)!;
     const cpus = totalOf(last.pools, ({ capacity }) => capacity.cpus);
-    const turns = Math.max(1, Math.ceil((tasks.length * last.cpus) / cpus));
+    const turns = Math.max(1, Math.ceil((tasks.length * cpusTakenUp(last)) / cpus));
     const times = evidence.runTimesOf(last);
     const soFarMs = ranSoFarMs(last, nowMs);
     const pools = last.run ? [last.run.pool] : last.pools;

@@ -36,8 +36,9 @@ export function proposeDisplacing(
       const inTheWay = view.reservedAt(pool, atMs, MOST_READ);
       moves.charge(COST_OF_WEIGHING * inTheWay.length);
       const candidates = movableOf(inTheWay, proposal, view, atMs);
-      const mostCpus = proposal.cpusAt(pool, atMs) + totalOf(candidates, (each) => each.job.cpus);
-      if (mostCpus < job.cpus) return false;
+      const mostCpus =
+        proposal.cpusAt(pool, atMs) + totalOf(candidates, (each) => (each.held ?? each.job).cpus);
+      if (mostCpus < pool.heldBy(job).cpus) return false;
       for (const shortMs = atMs; atMs === shortMs; atMs = proposal.firstShortageMs(job, pool)) {
         const reservation = candidates.pop();
         if (!reservation || moved.push(reservation.job) > MOST_MOVED) return false;

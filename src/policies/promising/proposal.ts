@@ -74,8 +74,10 @@ export class Proposal {
   /** The reservations that differ from those in force. */
   get changes(): Reservation[] {
     return [...this.slots.values()].filter(
-      ({ job, pool, startMs }) =>
-        job.reservation?.pool !== pool || job.reservation.startMs !== startMs,
+      ({ job, pool, startMs, held }) =>
+        job.reservation?.pool !== pool ||
+        job.reservation.startMs !== startMs ||
+        job.reservation.held !== held,
     );
   }
 
@@ -105,9 +107,9 @@ export class Proposal {
   /** Frees these reservations' room. Their jobs must then be placed again. */
   unbook(reservations: readonly Reservation[]): void {
     this.searches = [];
-    for (const { job, pool, startMs } of reservations) {
+    for (const { job, pool, startMs, held = job } of reservations) {
       const endMs = startMs + this.view.firmMs(job, pool);
-      this.timelineOf(pool).release(job, Math.max(this.view.nowMs, startMs), endMs);
+      this.timelineOf(pool).release(held, Math.max(this.view.nowMs, startMs), endMs);
       this.unbooked.add(job);
     }
   }
@@ -244,7 +246,11 @@ export class Proposal {
           padded === job
             ? startMs
             : timeline.earlyStart(padded, durationMs, startMs, Math.min(lastMs, preferredMs));
-        if (roomyMs < Infinity) startMs = roomyMs;
+        if (
+          roomyMs < Infinity &&
+          (!job.request || timeline.fits(job, roomyMs, roomyMs + durationMs))
+        )
+          startMs = roomyMs;
       }
       const finishMs = startMs + pool.expectedMs(job);
       if (!best || (finishMs - best.finishMs || pool.price - best.pool.price) < 0)
@@ -265,7 +271,11 @@ export class Proposal {
   private search(job: Job, pool: Pool, durationMs: number, fromMs: number, lastMs: number): number {
     const last = this.searches[pool.index];
     const goesOn =
-      last && fromMs >= last.fromMs && durationMs >= last.durationMs && fitsWithin(last.job, job);
+      last &&
+      fromMs >= last.fromMs &&
+      durationMs >= last.durationMs &&
+      fitsWithin(last.job, job) &&
+      last.job.request === job.request;
     const soonestMs = goesOn ? Math.max(fromMs, last.soonestMs) : fromMs;
     if (soonestMs > lastMs) return Infinity;
     const startMs = this.timelineOf(pool).earlyStart(job, durationMs, soonestMs, lastMs);
@@ -283,8 +293,8 @@ export class Proposal {
     if (!takesFreeRoom || startMs + durationMs <= fromMs) return startMs;
     if (isAssured(job) && !job.reservation) return startMs;
     const timeline = this.timelineOf(pool);
-    const both = tallyOf(job);
-    credit(both, assured);
+    const both = tallyOf(pool.heldBy(job));
+    credit(both, pool.heldBy(assured));
     if (timeline.fits(both, startMs, Math.min(untilMs, startMs + durationMs))) return startMs;
     const clearMs = Math.max(startMs, Math.min(untilMs, job.reservation?.startMs ?? Infinity));
     return timeline.earlyStart(job, durationMs, clearMs, lastMs);
@@ -300,15 +310,14 @@ export class Proposal {
   }
 
   private book(job: Job, pool: Pool, startMs: number): void {
-    this.timelineOf(pool).take(job, startMs, startMs + this.view.firmMs(job, pool));
-    this.slots.set(job, { job, pool, startMs });
+    const held = this.timelineOf(pool).take(job, startMs, startMs + this.view.firmMs(job, pool));
+    this.slots.set(job, { job, pool, startMs, held });
   }
 
   private padded(job: Job, pool: Pool) {
     const headroom = this.preferences.headroom(job, pool);
-    return headroom === 0
-      ? job
-      : { cpus: job.cpus + headroom, memoryBytes: job.memoryBytes, gpus: job.gpus };
+    const { cpus, memoryBytes, gpus } = pool.heldBy(job);
+    return headroom === 0 ? job : { cpus: cpus + headroom, memoryBytes, gpus };
   }
 
   /** When a job or a whole array is certain to have ended. Each of its jobs must be running or reserved. */

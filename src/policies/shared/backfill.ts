@@ -8,7 +8,7 @@ import type {
   Round,
   View,
 } from '../../engine/policy.ts';
-import { fitsWithin, tallyOf } from '../../model/resources.ts';
+import { tallyOf } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
 import { Gap, isFull, type Shadow } from './gap.ts';
 import { QUICKEST, startInOrder, type PoolRule } from './placement.ts';
@@ -53,10 +53,10 @@ export function backfilling({
 export function runPoolQueue(round: Round, pool: Pool): void {
   const queue = pool.assigned;
   const head = startAssigned(round, pool);
-  const first = head && queue.next(head, (demand) => fitsWithin(demand, pool.free));
+  const first = head && queue.next(head, (demand) => pool.fitsNow(demand));
   const room = first && pool.firstRoom(head, round.nowMs);
   if (!room) return;
-  const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
+  const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare), claim: room.claim };
   const mostMisses = round.reservations.size > 0 ? MOST_BLOCKED : Infinity;
   fillInOrder(new Gap(round, shadow), queue, first, mostMisses);
 }
@@ -70,7 +70,7 @@ function startAssigned(round: Round, pool: Pool): Job | undefined {
 }
 
 export function fitsSomewhereNow(demand: Demand): boolean {
-  for (const pool of demand.pools) if (fitsWithin(demand, pool.free)) return true;
+  for (const pool of demand.pools) if (pool.fitsNow(demand)) return true;
   return false;
 }
 
@@ -104,7 +104,7 @@ export function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
     if (!room) continue;
     if (best && best.atMs + best.pool.expectedMs(head) <= room.atMs + pool.expectedMs(head))
       continue;
-    best = { pool, atMs: room.atMs, spare: tallyOf(room.spare) };
+    best = { pool, atMs: room.atMs, spare: tallyOf(room.spare), claim: room.claim };
   }
   return best;
 }

@@ -1,11 +1,10 @@
-import type { Demand, Job, Pool, Round, View } from '../../engine/policy.ts';
-import { debit, fitsWithin, type Tally } from '../../model/resources.ts';
+import type { Demand, Job, Pool, Room, Round, View } from '../../engine/policy.ts';
+import { debit, type Tally } from '../../model/resources.ts';
 import { freePool, QUICKEST, type PoolRule } from './placement.ts';
 
 /** When and where the head of the queue is to start, and what it will leave unused there. */
-export interface Shadow {
+export interface Shadow extends Room {
   readonly pool: Pool;
-  readonly atMs: number;
   readonly spare: Tally;
 }
 
@@ -39,7 +38,7 @@ export class Gap {
   poolFor(job: Job): Pool | undefined {
     const allowed = (pool: Pool) =>
       pool === this.shadow.pool
-        ? !this.outlasts(job, pool) || fitsWithin(job, this.shadow.spare)
+        ? !this.outlasts(job, pool) || pool.fitsBeside(job, this.shadow)
         : this.rule !== undefined;
     return freePool(this.round, job, this.rule ?? QUICKEST, allowed);
   }
@@ -48,17 +47,18 @@ export class Gap {
     const pool = this.poolFor(job);
     if (!pool) return;
     const why = this.rule?.describe(job);
-    this.round.start(
-      job,
-      pool,
-      why && { scores: why.scores, reason: `it was backfilled, and ${why.reason ?? ''}` },
-    );
-    if (this.outlasts(job, pool)) debit(this.shadow.spare, job);
+    const options = why && {
+      scores: why.scores,
+      reason: `it was backfilled, and ${why.reason ?? ''}`,
+    };
+    const beside = this.shadow.claim && this.outlasts(job, pool) ? this.shadow.claim : undefined;
+    this.round.start(job, pool, options, beside);
+    if (this.outlasts(job, pool)) debit(this.shadow.spare, pool.heldBy(job));
   }
 
   private mayHoldIn(pool: Pool, demand: Demand): boolean {
-    if (!fitsWithin(demand, pool.free)) return false;
-    if (pool !== this.shadow.pool || fitsWithin(demand, this.shadow.spare)) return true;
+    if (!pool.fitsNow(demand)) return false;
+    if (pool !== this.shadow.pool || pool.fitsBeside(demand, this.shadow)) return true;
     return Math.round(demand.estimateMs / pool.speed) <= this.windowMs;
   }
 

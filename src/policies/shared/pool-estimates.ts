@@ -13,6 +13,14 @@ export function fitsSomewhereUp(demand: Demand): boolean {
   return demand.pools.some(({ capacity }) => fitsWithin(demand, capacity));
 }
 
+/** The CPUs that the job keeps from others like it, where that is most. Nodes can make it more than it asks for. */
+export function cpusTakenUp(job: Job): number {
+  if (!job.request) return job.cpus;
+  const inPool = (pool: Pool) =>
+    Math.max(pool.heldBy(job).cpus, pool.size.cpus / pool.mostAtOnce(job));
+  return job.pools.reduce((most, pool) => Math.max(most, inPool(pool)), job.cpus);
+}
+
 /** Pools by site, in the grid's order. */
 export function bySite(pools: readonly Pool[]): Pool[][] {
   return [...groupBy(pools, (pool) => pool.site).values()];

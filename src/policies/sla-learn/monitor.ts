@@ -68,7 +68,7 @@ export class Monitor {
   onEnd(ending: Ending, view: View): RequestStatus | undefined {
     const { job, outcome, run } = ending;
     // The engine has freed the job's CPUs, which were busy until now.
-    this.passTime(view.nowMs, () => utilisationOf(view, run?.job.cpus));
+    this.passTime(view.nowMs, () => utilisationOf(view, run?.held.cpus));
     if (outcome === 'requeued') return undefined;
     if (this.refused.has(job)) {
       this.second.asked++;

@@ -75,7 +75,7 @@ export class Moves {
         pool.site !== from.site &&
         pool.assigned.size === 0 &&
         !taken.has(pool) &&
-        fitsWithin(job, pool.free) &&
+        pool.fitsNow(job) &&
         nowMs + pool.expectedMs(job) <= job.dueMs &&
         spent + pool.expectedCost(job) <= job.budget &&
         view.firmTimeline(pool).fits(job, nowMs, nowMs + view.firmMs(job, pool)),
@@ -94,10 +94,10 @@ function needsRoom(job: Job, { nowMs }: View): boolean {
   );
 }
 
-function wouldMakeRoom({ job: leaving, pool, firmEndMs }: Run, job: Job, view: View): boolean {
+function wouldMakeRoom({ held: leaving, pool, firmEndMs }: Run, job: Job, view: View): boolean {
   const room = tallyOf(pool.free);
   credit(room, leaving);
-  if (!fitsWithin(job, room)) return false;
+  if (!fitsWithin(pool.heldBy(job), room)) return false;
   const timeline = view.firmTimeline(pool);
   timeline.release(leaving, view.nowMs, firmEndMs);
   return timeline.fits(job, view.nowMs, view.nowMs + view.firmMs(job, pool));

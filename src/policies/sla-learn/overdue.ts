@@ -1,5 +1,4 @@
 import type { Job, Pool, Round } from '../../engine/policy.ts';
-import { fitsWithin } from '../../model/resources.ts';
 import { startReservedEarly } from '../promising/early-starts.ts';
 import { NO_PREFERENCES, type Preferences } from '../promising/proposal.ts';
 
@@ -53,7 +52,7 @@ export class OverdueProtection {
 export function unblockPools(round: Round): void {
   const blocked = round.pools.filter((pool) => {
     const head = pool.assigned.next();
-    return head && fitsWithin(head, pool.free) && !round.canStart(head, pool);
+    return head && pool.fitsNow(head) && !round.canStart(head, pool);
   });
   if (blocked.length === 0) return;
   startReservedEarly(

@@ -63,6 +63,7 @@ export function ownJob(id: string, { job, pool, allowedMs }: Run, nowMs: number)
     cpus: job.cpus,
     memoryBytes: job.memoryBytes,
     gpus: job.gpus,
+    ...job.request?.asked,
     site: pool.name,
   };
 }

@@ -17,10 +17,17 @@ export class Listings {
 
   /** @param limitMs as the user stated it. The job's own is its run time where they stated none. */
   onSubmit(job: Job, limitMs: number | undefined, nowMs: number): void {
-    const { id, user, cpus, gpus, pools } = job;
+    const { id, user, gpus, pools } = job;
     this.listed.set(job, pools);
     for (const pool of pools)
-      this.modelOf(pool).onSubmit({ id, user, cpus, gpus, limitMs, submitMs: nowMs });
+      this.modelOf(pool).onSubmit({
+        id,
+        user,
+        cpus: pool.heldBy(job).cpus,
+        gpus,
+        limitMs,
+        submitMs: nowMs,
+      });
   }
 
   onStart({ job, pool, startMs }: Run): void {
