@@ -44,6 +44,14 @@ export interface JobSpec {
     readonly site: string;
     readonly pool?: string;
     readonly reason: string;
+    /** The job may go there after all if no other pool of the site could ever run it. @internal */
+    readonly lastResort?: boolean;
+  }[];
+  /** In place of pools' own `maxTimeMs`, where the job's partition or QOS allows another time. @internal */
+  readonly timeLimits?: readonly {
+    readonly site: string;
+    readonly pool: string;
+    readonly maxTimeMs: number;
   }[];
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];

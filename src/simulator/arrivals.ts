@@ -129,6 +129,7 @@ export class Arrivals {
       inputBytes: job.inputBytes,
       inputAt: job.inputAt,
       barred: job.barred,
+      timeLimits: job.timeLimits,
       restartable: job.restartable,
       after,
     };

@@ -8,7 +8,7 @@ import { shortfall, whyNoLayout, whyNoSuchNode } from './nodes.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
-  const { allow, maxTimeMs, maxCpusPerUser } = pool.rules;
+  const { allow, maxCpusPerUser } = pool.rules;
   if (job.site !== undefined && job.site !== pool.site.name) return 'site';
   if (allow && !isAllowed(job, allow)) return 'access';
   if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
@@ -18,7 +18,7 @@ function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
     return whyNoSuchNode(fit.request, pool.nodes, pool.spec) ? 'features' : 'node';
   if (fit && !fitsWithin(fit.heldWhenIdle, pool.size)) return 'size';
   if (!fit && job.features.length > 0 && missingFeatures(job, pool).length > 0) return 'features';
-  if (maxTimeMs !== undefined && outlasts(job, pool, maxTimeMs)) return 'time';
+  if (outlasts(job, pool)) return 'time';
   if ((fit?.held ?? job).cpus > (maxCpusPerUser ?? Infinity)) return 'user-cap';
   if (job.budget !== Infinity && !(pool.affordableMs(job) > 0)) return 'budget';
   return undefined;
@@ -40,7 +40,7 @@ const REASONS = {
       ? whyNoSuchNode(job.request, pool.nodes, pool.spec)!
       : `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
   time: (job, pool) =>
-    `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
+    `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.maxTimeMs(job))}`,
   'user-cap': (job, pool) =>
     `the job needs ${plural(pool.heldBy(job).cpus, 'CPU')}, and the pool allows a user ${pool.spec.maxCpusPerUser ?? 0}`,
   budget: () => "the job's budget buys no time at this site's price",
@@ -53,13 +53,27 @@ function isAllowed({ user, groups }: Entry, allow: readonly string[]): boolean {
   );
 }
 
-function outlasts(job: Entry, pool: PoolState, maxTimeMs: number): boolean {
-  return job.limitMs < Infinity && pool.enforcedLimitMs(job) > maxTimeMs;
+function outlasts(job: Entry, pool: PoolState): boolean {
+  const maxTimeMs = pool.maxTimeMs(job);
+  return maxTimeMs < Infinity && job.limitMs < Infinity && pool.enforcedLimitMs(job) > maxTimeMs;
 }
 
-function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
-  return barred.find((bar) => bar.site === pool.site.name && (bar.pool ?? pool.name) === pool.name)
-    ?.reason;
+function barFrom({ barred }: Entry, pool: PoolState, lastResort = false): string | undefined {
+  return barred.find(
+    (bar) =>
+      bar.site === pool.site.name &&
+      (bar.pool ?? pool.name) === pool.name &&
+      (bar.lastResort ?? false) === lastResort,
+  )?.reason;
+}
+
+/** Leaves out the job's last resorts at the sites where it has another pool. */
+function withoutLastResorts(job: Entry, pools: readonly PoolState[]): readonly PoolState[] {
+  if (!job.barred.some(({ lastResort }) => lastResort)) return pools;
+  const usual = pools.filter((pool) => barFrom(job, pool, true) === undefined);
+  return pools.filter(
+    (pool) => usual.includes(pool) || !usual.some(({ site }) => site === pool.site),
+  );
 }
 
 /**
@@ -67,8 +81,12 @@ function barFrom({ barred }: Entry, pool: PoolState): string | undefined {
  * the cheapest, and is stopped when the money runs out.
  */
 export function eligiblePools(job: Entry, pools: readonly PoolState[]): readonly PoolState[] {
-  if (job.budget === Infinity && pools.every((pool) => !failedFilter(job, pool))) return pools;
-  const passing = pools.filter((pool) => !failedFilter(job, pool));
+  if (job.budget === Infinity && pools.every((pool) => !failedFilter(job, pool)))
+    return withoutLastResorts(job, pools);
+  const passing = withoutLastResorts(
+    job,
+    pools.filter((pool) => !failedFilter(job, pool)),
+  );
   if (job.limitMs === Infinity || job.budget === Infinity) return passing;
   const cheapest = passing.reduce(
     (least, pool) => Math.min(least, pool.expectedCost(job)),
@@ -90,9 +108,9 @@ export function whyIneligible(job: Entry, pool: PoolState): Refusal | undefined 
   if (job.eligible.includes(pool))
     return notYet('avoid', 'the pool has failed this job, and another can take it');
   const filter = failedFilter(job, pool);
-  return filter
-    ? never(filter, REASONS[filter](job, pool))
-    : overBudget(pool.expectedCost(job), job.budget);
+  if (filter) return never(filter, REASONS[filter](job, pool));
+  const keptFor = job.eligible.some(({ site }) => site === pool.site) && barFrom(job, pool, true);
+  return keptFor ? never('barred', keptFor) : overBudget(pool.expectedCost(job), job.budget);
 }
 
 export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {

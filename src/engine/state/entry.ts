@@ -37,6 +37,7 @@ export class Entry implements Job {
   readonly inputBytes: number;
   readonly inputAt: Job['inputAt'];
   readonly barred: NonNullable<JobSpec['barred']>;
+  readonly timeLimits: NonNullable<JobSpec['timeLimits']>;
   readonly offers: Job['offers'];
   readonly restartable: boolean;
   readonly after: readonly string[];
@@ -90,6 +91,7 @@ export class Entry implements Job {
     this.inputBytes = spec.inputBytes ?? 0;
     this.inputAt = spec.inputAt;
     this.barred = spec.barred ?? NONE;
+    this.timeLimits = spec.timeLimits ?? NONE;
     this.offers = spec.offers ?? NONE;
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;

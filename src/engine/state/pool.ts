@@ -191,6 +191,12 @@ export class PoolState implements Pool {
     return wholeMs(job.limitMs / Math.min(1, this.speed));
   }
 
+  /** The longest that the pool lets the job run. */
+  maxTimeMs({ timeLimits }: Entry): number {
+    const own = timeLimits.find(({ site, pool }) => site === this.site.name && pool === this.name);
+    return own?.maxTimeMs ?? this.rules.maxTimeMs ?? Infinity;
+  }
+
   budgetCoversLimit(job: Job, price = this.price): boolean {
     return this.affordableMs(job, price) >= this.enforcedLimitMs(job);
   }

@@ -188,11 +188,7 @@ export class State {
 
   /** The run time at which the job is stopped: its limit, the pool's limit, or what its budget pays for. */
   allowedMs(job: Entry, pool: PoolState, price: number): number {
-    return Math.min(
-      pool.enforcedLimitMs(job),
-      pool.spec.maxTimeMs ?? Infinity,
-      pool.affordableMs(job, price),
-    );
+    return Math.min(pool.enforcedLimitMs(job), pool.maxTimeMs(job), pool.affordableMs(job, price));
   }
 
   /** The time that the job is allowed for its launch. */
