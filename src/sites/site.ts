@@ -45,6 +45,8 @@ export interface Site {
    * site or its accounting did not answer, and a later try may then succeed.
    */
   readAccounting?(): Promise<Accounting>;
+  /** What `doctor` should know of the site's own rules. Call it after a report. */
+  review?(): Promise<Review>;
   /** Closes the driver. Its jobs run on. */
   close(): void;
 }
@@ -211,6 +213,14 @@ export function hidesOthers(report: SiteReport | undefined): boolean {
 
 /** Everyone's jobs, or why the cluster does not give them. */
 export type Accounting = { readonly jobs: readonly PartitionedJob[] } | { readonly whyNot: string };
+
+export interface Review {
+  readonly notes: readonly string[];
+  /** What must be corrected. */
+  readonly faults: readonly string[];
+  /** For each pool that takes ordinary jobs, the least that it takes. */
+  readonly tinyJobs: ReadonlyMap<string, Launch['needs']>;
+}
 
 export interface OfferRequest {
   readonly needs: Launch['needs'];

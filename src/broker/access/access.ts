@@ -84,13 +84,25 @@ export class Access {
     const { user, member, directory, files, forwardedAs } = source;
     const groups = this.groupsOf(source);
     const needs = placedNeeds(source.needs, grid);
-    const key = JSON.stringify([user, member, groups, directory, !files, forwardedAs === null, needs]);
+    const key = JSON.stringify([
+      user,
+      member,
+      groups,
+      directory,
+      !files,
+      forwardedAs === null,
+      needs,
+    ]);
     const known = this.known.answers.get(key);
     if (known) return known;
 
     const placed =
       needs &&
-      placementOf(needs, { sites: grid.sites, open: this.openSites(source), isMember: member !== null });
+      placementOf(needs, {
+        sites: grid.sites,
+        open: this.openSites(source),
+        isMember: member !== null,
+      });
     const unreachable = grid.sites.flatMap((site) => {
       const reason = this.whyBarred(site, source);
       return reason === undefined ? [] : { site: site.name, reason };

@@ -9,7 +9,7 @@ import { diagnose } from '../doctor/diagnose.ts';
 import { EXIT } from '../exit.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { atLeast, withExample } from '../flags/readers.ts';
-import { complain, printJson } from '../output/print.ts';
+import { complain, print, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 
 interface Flags extends GridFlags {
@@ -42,10 +42,13 @@ async function run(names: string[], flags: Flags): Promise<void> {
   if (warning) complain(warning);
   const diagnoses = await Promise.all(sites.map((site) => diagnose(site, home, timeout)));
   if (json) printJson(diagnoses);
-  else
+  else {
     printTable([
       ['SITE', 'RESULT', 'DETAIL'],
       ...diagnoses.map(({ site, ok, detail }) => [site, ok ? 'ok' : 'FAILED', detail]),
     ]);
+    for (const { site, notes = [] } of diagnoses)
+      for (const note of notes) print(`${site}: ${note}`);
+  }
   if (diagnoses.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
 }

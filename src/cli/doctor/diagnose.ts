@@ -7,13 +7,14 @@ import { defaultHome } from '../../api/home.ts';
 import { launchNeeds } from '../../broker/attempts/launch.ts';
 import { probeIn } from '../../broker/access/probe.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
-import { GridlarkError } from '../../model/errors.ts';
+import { leastBy } from '../../methods/least.ts';
+import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import type { Launch, SiteReport } from '../../sites/site.ts';
+import type { Launch, Review, SiteReport } from '../../sites/site.ts';
 import { submitterContext } from '../submit/context.ts';
 import { readHistoryFile } from '../../wiring/history-files.ts';
 import { siteOpeners } from '../../wiring/open-sites.ts';
@@ -29,6 +30,8 @@ export interface Diagnosis {
   readonly ok: boolean;
   /** What was found or, if something is wrong, what to fix. */
   readonly detail: string;
+  /** What the site's own rules will mean for jobs. */
+  readonly notes?: readonly string[];
 }
 
 /** Reaches the site, and runs a tiny job there. `home` is a private directory for doing so. */
@@ -45,7 +48,8 @@ export async function diagnose(
   const observer = new SiteObserver((listener) =>
     isLocal(site) ? openLocal(listener) : openRemote(polledOften, listener),
   );
-  const wrong = (detail: string) => ({ site: site.name, ok: false, detail });
+  let review: Review | undefined;
+  const wrong = (detail: string) => ({ site: site.name, ok: false, detail, notes: review?.notes });
   try {
     const history = readHistoryFile(site);
     if (!isLocal(site)) {
@@ -53,11 +57,15 @@ export async function diagnose(
       if (!observer.report)
         return wrong(observer.trouble ?? `no answer in ${formatDuration(timeoutMs)}`);
     }
+    review = await observer.site.review?.().catch((error: unknown) => {
+      throw new GridlarkError('conflict', messageOf(error));
+    });
+    if (review?.faults.length) return wrong(review.faults.join('; '));
     const pools = site.pools.length > 0 ? site.pools : (observer.report?.pools ?? []);
-    const pool = idlest(pools, observer.report);
+    const pool = idlest(pools, observer.report, review);
     if (!pool) return wrong(whyNoPool(site, pools));
 
-    const launch = testJob(site, pool, directory);
+    const launch = testJob(site, pool, directory, review?.tinyJobs.get(pool.name));
     const startedMs = Date.now();
     observer.site.start(launch);
     await observer.until(() => observer.end, timeoutMs);
@@ -78,7 +86,7 @@ export async function diagnose(
       report?.cluster && waitsAt(site, pools, report, history, databasePathIn(defaultHome()));
     if (waits && !waits.ok) return wrong(waits.detail);
     const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}${waits ? `; ${waits.detail}` : ''}`;
-    return { site: site.name, ok: true, detail };
+    return { site: site.name, ok: true, detail, notes: review?.notes };
   } catch (error) {
     if (error instanceof GridlarkError) return wrong(error.message);
     throw error;
@@ -89,12 +97,19 @@ export async function diagnose(
   }
 }
 
-function idlest(pools: readonly PoolSpec[], report: SiteReport | undefined): PoolSpec | undefined {
+/** A pool whose tiny job needs no GPU and few CPUs comes first. */
+function idlest(
+  pools: readonly PoolSpec[],
+  report: SiteReport | undefined,
+  review: Review | undefined,
+): PoolSpec | undefined {
   const queues = report?.queues;
   if (!queues) return pools[0];
-  return pools
-    .filter(({ name }) => queues[name])
-    .sort((a, b) => queues[b.name]!.idleCpus - queues[a.name]!.idleCpus)[0];
+  const open = pools.filter(({ name }) => queues[name] && (review?.tinyJobs.has(name) ?? true));
+  return leastBy(open, ({ name }) => {
+    const { gpus = 0, cpus = 1 } = review?.tinyJobs.get(name) ?? {};
+    return [gpus, cpus, -queues[name]!.idleCpus];
+  });
 }
 
 function whyNoPool(site: SiteSpec, pools: readonly PoolSpec[]): string {
@@ -102,7 +117,12 @@ function whyNoPool(site: SiteSpec, pools: readonly PoolSpec[]): string {
   return `it answers, but ${pools.length > 0 ? poolsClosed : noPools}`;
 }
 
-function testJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
+function testJob(
+  site: SiteSpec,
+  pool: PoolSpec,
+  directory: string,
+  needs = launchNeeds({ cpus: 1 }),
+): Launch {
   writeFileSync(join(directory, 'in'), 'there and back');
   const shares = site.reach?.shares?.map(({ there }) => there) ?? [];
   return {
@@ -116,7 +136,7 @@ function testJob(site: SiteSpec, pool: PoolSpec, directory: string): Launch {
       ? undefined
       : { inputs: [{ directory, path: 'in' }], outputs: ['out', 'missing'] },
     environment: usesBrokersAccount(site) ? submitterContext().environment : {},
-    needs: launchNeeds({ cpus: 1 }),
+    needs,
     gpuSlots: [],
     limitMs: MINUTE_MS,
     stdoutPath: join(directory, 'stdout'),

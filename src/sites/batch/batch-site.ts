@@ -64,6 +64,8 @@ export class BatchSite extends ShellSite {
   private largestArray: number;
   /** Shrinks while a limit on submitted jobs refuses whole arrays. */
   private tasksAtOnce: number;
+  /** What the batch system said when it last had no room. */
+  private whyFull: string | undefined;
   private lastEndMs = -Infinity;
 
   constructor(
@@ -100,18 +102,20 @@ export class BatchSite extends ShellSite {
       );
     });
     const arrays = [...groupBy(due, (attempt) => this.tickets.get(attempt)!.name).values()];
+    const full = new Set<string>();
     for (const array of arrays.slice(0, MAX_SUBMITS_PER_CYCLE)) {
       const tasks = array.filter(({ launchable }) => launchable).slice(0, this.tasksAtOnce);
-      if (tasks.length > 0 && !(await this.submit(tasks))) {
-        const refusedMs = performance.now();
-        for (const attempt of due) {
-          const ticket = this.tickets.get(attempt);
-          if (ticket) ticket.refusedMs = refusedMs;
-        }
-        return;
+      const quota = quotaOf(array[0]!);
+      if (tasks.length === 0 || full.has(quota) || (await this.submit(tasks))) continue;
+      full.add(quota);
+      const refusedMs = performance.now();
+      for (const attempt of due.filter((each) => quotaOf(each) === quota)) {
+        const ticket = this.tickets.get(attempt);
+        if (ticket) ticket.refusedMs = refusedMs;
+        if (attempt.launchable && this.whyFull) this.notePending(attempt, this.whyFull);
       }
     }
-    if (due.some(({ launchable }) => launchable)) this.timer.wake();
+    if (due.some((each) => each.launchable && !full.has(quotaOf(each)))) this.timer.wake();
   }
 
   protected override async cycle(due: Due): Promise<void> {
@@ -238,11 +242,11 @@ export class BatchSite extends ShellSite {
     return `${DEFINE_CALL}\n${this.dialect.cancelScript(ids, ifPending)}\ntrue`;
   }
 
-  private failureIn(lines: Poll['lines']) {
+  private failureIn(lines: Poll['lines'], launch?: Launch) {
     const [line] = lines('failure');
     if (line === undefined) return undefined;
     const [, status = '', output = ''] = /^(\d+) (.*)/.exec(line) ?? [];
-    return this.dialect.readFailure(status, output);
+    return this.dialect.readFailure(status, output, launch);
   }
 
   /** Names each attempt's job. Tasks that were started together become one array, once all are prepared. */
@@ -268,7 +272,7 @@ export class BatchSite extends ShellSite {
     }
     this.timer.hurry();
     const lines = readLines(await this.shell.run(script));
-    const failure = this.failureIn(lines);
+    const failure = this.failureIn(lines, attempts[0]!.launch);
     if (failure?.kind !== 'no-answer') for (const each of attempts) this.liveIds.set(each, []);
     const [cause] = lines('unwritable');
     if (cause !== undefined) {
@@ -300,10 +304,10 @@ export class BatchSite extends ShellSite {
       }
       return true;
     }
-    const how = kind === 'refused' ? kind : 'site-fault';
+    const how = kind === 'refused' || kind === 'unstarted' ? kind : 'site-fault';
     for (const attempt of attempts) {
       attempt.resend = kind === 'queue-full';
-      if (kind === 'queue-full') this.notePending(attempt, message);
+      if (kind === 'queue-full') this.whyFull = message;
       else this.revoke(attempt, { how, detail: `${dialect.name} refused it: ${message}` });
     }
     if (kind === 'queue-full') this.tasksAtOnce = Math.ceil(attempts.length / 2);
@@ -347,7 +351,7 @@ export class BatchSite extends ShellSite {
   }
 
   private whilePending(attempt: ShellAttempt, job: BatchJob): void {
-    const how = this.dialect.neverStarts(job, attempt.launch.pool);
+    const how = this.dialect.neverStarts(job, attempt.launch);
     const detail = `${this.dialect.name} can never start it: ${job.reason}`;
     if (how) this.revoke(attempt, { how, detail });
     else if (job.hasReason) this.notePending(attempt, job.reason);
@@ -399,6 +403,10 @@ export class BatchSite extends ShellSite {
     this.timer.hurry();
   }
 }
+
+/** The same for the attempts that count against the same limits on submitted jobs. */
+const quotaOf = ({ launch }: ShellAttempt) =>
+  JSON.stringify([launch.pool, launch.batchScript?.place]);
 
 /** The same for the attempts that can be one array. */
 function cohortOf({ launch, key, cycleNumber }: ShellAttempt): string {

@@ -33,9 +33,10 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   /** The account's jobs whose tags begin with `prefix`, named by those, with one entry for each task. */
   readJobs(poll: Poll, prefix: string): (Job & { readonly index: number })[];
   describe(poll: Poll): Omit<SiteReport, 'seesProbe'>;
-  readFailure(status: string, output: string): Failure;
-  /** Set if a pending job can never start: `refused` if the job is the cause, and otherwise `site-fault`. */
-  neverStarts(job: Job, pool: string): 'refused' | 'site-fault' | undefined;
+  /** @param launch what was being submitted, if that is what failed. */
+  readFailure(status: string, output: string, launch?: Launch): Failure;
+  /** Set if a pending job can never start. */
+  neverStarts(job: Job, launch: Launch): Refusal | undefined;
   causeOf(outcome: Outcome): EndCause;
 }
 
@@ -67,9 +68,12 @@ export interface BatchJob extends Outcome {
 export type EndCause =
   'succeeded' | 'failed' | 'killed' | 'out-of-memory' | 'time-limit' | 'unrunnable' | 'interrupted';
 
+/** `refused` if the job is the cause, `unstarted` if it would now be submitted differently, and otherwise `site-fault`. */
+type Refusal = 'refused' | 'unstarted' | 'site-fault';
+
 /** Why a command failed. After `no-answer`, it may have taken effect. */
 export interface Failure {
-  readonly kind: 'no-answer' | 'queue-full' | 'array-too-large' | 'refused' | 'site-fault';
+  readonly kind: 'no-answer' | 'queue-full' | 'array-too-large' | Refusal;
   readonly message: string;
 }
 

@@ -85,7 +85,8 @@ function* eachLimit(fields: Fields): Generator<[name: string, limit: number, use
     for (const item of LIMIT.test(key) ? list.split(',') : []) {
       const [, resource, number, unit = 'M', used] =
         /^(?:(.+)=)?(\d+(?:\.\d+)?)([KMGTP])?(?:\((.*)\))?$/.exec(item) ?? [];
-      if (number) yield [resource ? `${key} ${resource}` : key, +number * UNITS[unit]!, Number(used)];
+      if (number)
+        yield [resource ? `${key} ${resource}` : key, +number * UNITS[unit]!, Number(used)];
     }
 }
 

@@ -20,6 +20,10 @@ export class Cluster {
   config = readConfig({ lines: () => [] });
   rules: ClusterRules = { partitions: [], pools: [], associations: [], qosList: [] };
   hidden: Hidden;
+  /** Time limits that Slurm may hold jobs to, since it refused a little more. */
+  readonly suspectedLimitsMs = new Set<number>();
+  /** Listed pools that proved to be no partition, where the partitions are hidden. */
+  readonly noPartitions = new Set<string>();
   private partitions: readonly Partition[] = [];
   /** The pools that the grid file lists, or else all. */
   private groups: readonly Group[] = [];
@@ -38,6 +42,13 @@ export class Cluster {
     if (lines('denied').includes('node')) this.hidden ??= 'nodes';
     if (lines('denied').includes('partition')) this.hidden = 'partitions';
     if (!isDeepStrictEqual(before, { answers: this.answers, hidden: this.hidden })) this.read();
+  }
+
+  /** Whether the nodes show a partition that is newer than the rules. */
+  get hasNewPartition(): boolean {
+    const rows = this.hidden ? [] : (this.answers.get('node') ?? []);
+    const known = new Set(this.partitions.map(({ name }) => name));
+    return rows.map((row) => row.split('|')[1]).some((name) => name && !known.has(name));
   }
 
   partition(name: string): Partition | undefined {
@@ -123,7 +134,8 @@ export class Cluster {
       wholeNodes: each.wholeNodes || flagValue(reach, 'exclusive') === '',
     })));
 
-    const named = (names: readonly string[]) => partitions.filter(({ name }) => names.includes(name));
+    const named = (names: readonly string[]) =>
+      partitions.filter(({ name }) => names.includes(name));
     const partitionsOf = ({ name }: PoolSpec) =>
       [named(flagged ?? []), named([name])].find((some) => some.length > 0) ??
       partitions.filter(({ isDefault }) => isDefault);
@@ -162,7 +174,13 @@ function useByNodes({ nodes }: Group) {
   const sum = (key: 'cpus' | 'busyCpus' | 'idleCpus' | 'gpus' | 'idleGpus') =>
     Math.round(totalOf(nodes, (node) => node[key]));
   const [cpus, gpus] = [sum('cpus'), sum('gpus')];
-  return { cpus, gpus, busyCpus: sum('busyCpus'), idleCpus: sum('idleCpus'), idleGpus: sum('idleGpus') };
+  return {
+    cpus,
+    gpus,
+    busyCpus: sum('busyCpus'),
+    idleCpus: sum('idleCpus'),
+    idleGpus: sum('idleGpus'),
+  };
 }
 
 /** Where the nodes are hidden, what the running jobs leave is taken to be idle. */

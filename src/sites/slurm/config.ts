@@ -50,7 +50,8 @@ export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
       ),
     ),
     givesWholeNodes: value('SelectType') === 'select/linear',
-    maxArraySize: value('MaxArraySize') === undefined ? undefined : readCount(value('MaxArraySize')),
+    maxArraySize:
+      value('MaxArraySize') === undefined ? undefined : readCount(value('MaxArraySize')),
     hasSubmitFilter: /^\w/.test(value('JobSubmitPlugins') ?? ''),
     enforced: value('AccountingStorageEnforce')?.split(',') ?? [],
     listsCoverSubaccounts: parseInt(value('SLURM_VERSION') ?? '') >= 23,

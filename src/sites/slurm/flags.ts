@@ -18,6 +18,7 @@ const LONG_NAMES = new Map(
     q: 'qos',
     s: 'oversubscribe',
     S: 'core-spec',
+    t: 'time',
   }),
 );
 

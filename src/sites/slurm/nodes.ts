@@ -6,7 +6,10 @@ import type { Fields } from './fields.ts';
 
 /** For `sinfo -N -O`. With no width, a value is not cut. */
 export const NODE_FORMAT =
-  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:';
+  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:|,Time:|,OverSubscribe:';
+
+/** Its last fields, which are the partition's, as `scontrol` names them. */
+const SETTINGS = ['State', 'MaxTime', 'OverSubscribe'];
 
 /** More than any cluster has, so a longer list is damaged. */
 const MOST_NODES = 100_000;
@@ -24,10 +27,10 @@ export interface Node {
   readonly up: boolean;
 }
 
-/** A partition's nodes, and its state if that came with them. */
+/** A partition's nodes, and those of its settings that came with them. */
 export interface Members {
   readonly nodes: readonly Node[];
-  readonly state?: string;
+  readonly settings?: Fields;
 }
 
 /** By partition, from the output of `sinfo`. */
@@ -36,8 +39,13 @@ export function readNodes(lines: readonly string[]): Map<string | undefined, Mem
     lines.map((line) => line.split('|')),
     (row) => row[1],
   );
+  const settingsIn = (row: readonly string[]) =>
+    new Map(row.slice(8, 8 + SETTINGS.length).map((value, index) => [SETTINGS[index]!, value]));
   return new Map(
-    [...rows].map(([name, own]) => [name, { nodes: own.map(parseNode), state: own[0]![8] }]),
+    [...rows].map(([name, own]) => [
+      name,
+      { nodes: own.map(parseNode), settings: settingsIn(own[0]!) },
+    ]),
   );
 }
 
@@ -85,7 +93,9 @@ function expandHosts(list = ''): string[] {
       const [first = '', last = first] = range.split('-');
       const length = Math.min(readCount(last) - readCount(first) + 1, MOST_NODES / ends.length);
       const numbers = Array.from({ length }, (_, index) => String(readCount(first) + index));
-      return numbers.flatMap((n) => ends.map((end) => before + n.padStart(first.length, '0') + end));
+      return numbers.flatMap((n) =>
+        ends.map((end) => before + n.padStart(first.length, '0') + end),
+      );
     });
   };
   return list === '(null)' ? [] : (list.match(/(?:[^,[]|\[.*?\])+/g) ?? []).flatMap(expand);

@@ -4,7 +4,7 @@ import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
 import type { Config } from './config.ts';
 import { readFields, type Fields } from './fields.ts';
-import { guessNodes, readNodes, unseenNode, type Members, type Node } from './nodes.ts';
+import { guessNodes, readNodes, unseenNode, type Node } from './nodes.ts';
 
 export interface Partition extends PartitionRules {
   readonly up: boolean;
@@ -24,19 +24,21 @@ export function readPartitions(
   const userGroups = lines('groups')[0]?.split(' ') ?? [];
   return records.flatMap((fields) => {
     const own = members.get(fields.get('PartitionName'));
-    return own ? parsePartition(fields, own, userGroups, config) : [];
+    return own
+      ? parsePartition(new Map([...fields, ...(own.settings ?? [])]), own.nodes, userGroups, config)
+      : [];
   });
 }
 
 /** Where `PrivateData` hides the partitions, a listed pool is taken at its word. */
 export function unseenPartition({ name, cpus, gpus }: PoolSpec, config: Config): Partition {
   const nodes = [unseenNode(name, { cpus, gpus })];
-  return parsePartition(new Map([['PartitionName', name]]), { nodes, state: 'up' }, [], config);
+  return parsePartition(readFields(`PartitionName=${name} State=UP`), nodes, [], config);
 }
 
 function parsePartition(
   fields: Fields,
-  { nodes, state }: Members,
+  nodes: readonly Node[],
   userGroups: readonly string[],
   config: Config,
 ): Partition {
@@ -59,10 +61,9 @@ function parsePartition(
     qosNames: nameList(fields, 'Qos'),
     qos: fields.get('QoS')?.replace('N/A', '') || undefined,
     limits: readLimits(fields, config),
-    wholeNodes:
-      sharing === 'EXCLUSIVE' || (config.givesWholeNodes && !sharing.startsWith('FORCE')),
+    wholeNodes: sharing === 'EXCLUSIVE' || (config.givesWholeNodes && !sharing.startsWith('FORCE')),
     isForGpus: nodes.every(({ gpus }) => gpus > 0),
-    up: (state ?? fields.get('State'))?.toLowerCase() === 'up',
+    up: fields.get('State')?.toLowerCase() === 'up',
     preemptible: (fields.get('PreemptMode') ?? 'OFF') !== 'OFF',
     hasDefaultMemory: Number(fields.get('DefMemPerCPU') ?? fields.get('DefMemPerNode')) > 0,
     nodes,

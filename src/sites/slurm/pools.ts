@@ -40,9 +40,7 @@ export function discoverGroups(
     const rank = [!isOpen || !!partition.onlyByName, partition.preemptible, !partition.isForGpus];
     return { partition, rank: rank.map(Number).join(''), longestMs: isOpen ? terms.longestMs : 0 };
   });
-  usable.sort(
-    ({ partition: a }, { partition: b }) => +b.isDefault - +a.isDefault || byName(a, b),
-  );
+  usable.sort(({ partition: a }, { partition: b }) => +b.isDefault - +a.isDefault || byName(a, b));
   const alike = groupBy(usable, ({ partition, rank }) =>
     String([rank, ...namesOf(partition.nodes).sort()]),
   );
@@ -107,10 +105,13 @@ export function poolOf(group: Group, rules: ClusterRules): PoolSpec {
   const nodes = group.nodes.map((node) => ({ ...node, cpus: Math.min(node.cpus, mostCpus) }));
   const sum = (key: 'cpus' | 'gpus' | 'memoryBytes') =>
     Math.round(totalOf(nodes, (node) => node[key]));
-  const nodeShapes = shapesOf(nodes);
-  const [largest] = nodeShapes ?? [];
   // Jobs share nodes only if that leaves them all the time that they could have.
   const shared = routes.filter(({ partition }) => !partition.wholeNodes);
+  const wholeNodes = longestOf(shared) < longestOf(routes) || undefined;
+  // Hidden nodes that cannot all be alike are given no shape, unless jobs must be counted in nodes.
+  const isEven = nodes.every(({ cpus, gpus }) => Number.isInteger(cpus) && Number.isInteger(gpus));
+  const nodeShapes = isEven || wholeNodes ? shapesOf(nodes) : undefined;
+  const [largest] = nodeShapes ?? [];
   const perUser = TOTAL_LIMITS.filter((name) => name !== 'MaxTRESPJ').map((name) => `${name} cpu`);
   return {
     name: group.name,
@@ -120,25 +121,25 @@ export function poolOf(group: Group, rules: ClusterRules): PoolSpec {
     node: largest && { cpus: largest.cpus, memoryBytes: largest.memoryBytes, gpus: largest.gpus },
     nodeShapes,
     features: [...new Set(nodes.flatMap(({ features }) => features))].sort(),
-    wholeNodes: longestOf(shared) < longestOf(routes) || undefined,
+    wholeNodes,
     maxTimeMs: finite(longestOf(routes)),
     maxCpusPerUser: finite(loosest(perUser)),
   };
 }
 
-/** The largest first, by GPUs and then CPUs. None if the nodes are hidden, and cannot all be alike. */
-function shapesOf(nodes: readonly Node[]): NodeShape[] | undefined {
-  if (!nodes.every(({ cpus, gpus }) => Number.isInteger(cpus) && Number.isInteger(gpus)))
-    return undefined;
+/** The largest first, by GPUs and then CPUs. */
+function shapesOf(nodes: readonly Node[]): NodeShape[] {
   const shapes = nodes.map(({ cpus, memoryBytes, gpus, gpuTypes, features }) => ({
-    cpus,
+    cpus: Math.ceil(cpus),
     memoryBytes: Math.round(memoryBytes) || undefined,
-    gpus,
+    gpus: Math.ceil(gpus),
     gpuTypes: Object.keys(gpuTypes).length > 0 ? gpuTypes : undefined,
     features,
   }));
   return [...groupBy(shapes, (shape) => JSON.stringify(shape))]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([, same]) => ({ count: same.length, ...same[0]! }))
-    .sort((a, b) => b.gpus - a.gpus || b.cpus - a.cpus || (b.memoryBytes ?? 0) - (a.memoryBytes ?? 0));
+    .sort(
+      (a, b) => b.gpus - a.gpus || b.cpus - a.cpus || (b.memoryBytes ?? 0) - (a.memoryBytes ?? 0),
+    );
 }

@@ -6,7 +6,7 @@ import { flagsBeside, flagValue } from './flags.ts';
 import { longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
-type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'batchScript'>;
+export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'batchScript'>;
 type Options = Record<string, string | number | boolean | undefined>;
 
 /** How much longer a limit Slurm is given than the job's own. */
@@ -19,13 +19,15 @@ export function requestFor(launch: Request, cluster: Cluster, graceMs: number): 
   const { routes, names } = chooseRoutes(launch, cluster);
   const inFlags = (name: string) => flagValue(reach, name) !== undefined;
   const options: Options = {
-    partition: names.join() || undefined,
+    partition: names.filter((name) => !cluster.noPartitions.has(name)).join() || undefined,
     ...(batchScript?.options ?? sizeOptions(launch, routes, cluster)),
     time: limitMs !== undefined && backstopMinutes(limitMs, routes, cluster, graceMs),
     account: batchScript?.place.account ?? (!inFlags('account') && reach.account),
     qos: batchScript?.place.qos ?? (!inFlags('qos') && reach.qos),
   };
-  const stated = Object.entries(options).filter(([, value]) => value !== undefined && value !== false);
+  const stated = Object.entries(options).filter(
+    ([, value]) => value !== undefined && value !== false,
+  );
   const ours = stated.map(([name, value]) => `--${name}${value === true ? '' : `=${value}`}`);
   // The last of an option counts. A script's own win over the site's flags, which win over those made for a command.
   const firm = stated.map(([name]) => name).filter((name) => batchScript ?? name === 'mem');
@@ -48,7 +50,11 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
     !cluster.partition(partition.name)?.up,
     ...(named
       ? []
-      : [partition.isForGpus && needs.gpus === 0, !pool.own.includes(partition.name), partition.wholeNodes]),
+      : [
+          partition.isForGpus && needs.gpus === 0,
+          !pool.own.includes(partition.name),
+          partition.wholeNodes,
+        ]),
   ];
   const fitting = all.filter(({ longestMs }) => longestMs >= wantedMs);
   const ranked = groupBy(fitting, (route) => drawbacks(route).map(Number).join(''));
@@ -67,12 +73,13 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
 function backstopMinutes(
   limitMs: number,
   routes: readonly Route[],
-  { rules, hidden }: Cluster,
+  { rules, hidden, suspectedLimitsMs }: Cluster,
   graceMs: number,
 ): number {
   // Which limit binds may not be known, and a job_submit filter may change the QOS.
   const walls = [...rules.qosList, ...rules.associations]
     .map(({ limits }) => (limits.MaxWallPJ ?? Infinity) * MINUTE_MS)
+    .concat([...suspectedLimitsMs])
     .filter((wallMs) => wallMs >= limitMs);
   const backstopMs = Math.min(
     limitMs + (hidden === 'partitions' ? 0 : backstopMarginMs(graceMs)),

@@ -8,12 +8,12 @@ import { DEFINE_CALL } from '../batch/scripts.ts';
 import type { Poll } from '../shell/poll.ts';
 import { isShellName, quoteAll } from '../shell/shell-text.ts';
 import { SiteClock } from '../shell/site-clock.ts';
-import type { Accounting, Launch, RemoteOptions, SiteListener } from '../site.ts';
+import type { Accounting, Launch, RemoteOptions, Review, SiteListener } from '../site.ts';
 import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
-import { causeOf, neverStarts, readFailure } from './failures.ts';
+import { causeOf } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { nodeQuestions, RULE_QUESTIONS } from './survey.ts';
+import { RULE_QUESTIONS, surveyQuestions } from './survey.ts';
 import {
   eachTask,
   JOB_FORMAT,
@@ -23,7 +23,9 @@ import {
   tagIn,
   type SlurmJob,
 } from './queue.ts';
+import { Refusals } from './refusals.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
+import { review } from './review.ts';
 
 /** The account's variables that say how to reach Slurm, whom to charge, and how MPI starts. */
 const MEANT = 'SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|MPI_TYPE)|SBATCH_(ACCOUNT|QOS)';
@@ -67,6 +69,12 @@ export class SlurmSite extends BatchSite {
     this.clock = clock;
   }
 
+  review(): Promise<Review> {
+    return review(this.cluster, (script) =>
+      this.shell.run(`${DEFINE_CALL}\n${clearDefaults(this.spec)}\n${script}`),
+    );
+  }
+
   readAccounting(): Promise<Accounting> {
     const { cluster, clock, shell, spec } = this;
     return readAccounting({
@@ -88,6 +96,7 @@ function slurmDialect(
   clock: SiteClock,
 ): Dialect<SlurmJob> {
   const rules = new Rota(RULE_QUESTIONS, callsIn, RULES_EVERY_MS);
+  const refusals = new Refusals(cluster, graceMs, () => rules.hurry());
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
     name: 'Slurm',
@@ -108,7 +117,7 @@ function slurmDialect(
     },
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
     questions(full, spare) {
-      const more = full ? [...nodeQuestions(cluster.hidden), ...rules.next(spare)] : [];
+      const more = full ? surveyQuestions(cluster, rules.next(spare)) : [];
       const steps = [jobQuestion(full), ...more].join(' &&\n');
       const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps}`;
       return { script, count: callsIn(steps) };
@@ -123,11 +132,12 @@ function slurmDialect(
       cluster.update(poll);
       clock.compare(poll);
       rules.onAnswered();
+      if (cluster.hasNewPartition) rules.hurry();
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
       return cluster.report(jobs, backstopMarginMs(graceMs));
     },
-    readFailure,
-    neverStarts: (job, pool) => neverStarts(job, cluster.allNodesUp(pool)),
+    readFailure: (...failure) => refusals.ofCommand(...failure),
+    neverStarts: (job, launch) => refusals.ofPending(job, launch),
     causeOf,
   };
 }

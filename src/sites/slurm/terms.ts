@@ -50,7 +50,8 @@ export function termsAt(
   const ours = rules.associations.filter((each) => each.account === account);
   const association =
     ours.find((each) => each.partition === partition.name) ?? ours.find((each) => !each.partition);
-  if (ours.length > 0 && !association) return refusal(`is not among those of the account ${account}`);
+  if (ours.length > 0 && !association)
+    return refusal(`is not among those of the account ${account}`);
 
   const inDoubt = named || partition.isDefault;
   const lineage = account === undefined ? [] : [account, ...(association?.parents ?? [])];
