@@ -52,6 +52,18 @@ describeWith(['slurm', 'sshd'], 'two Slurm clusters, one of them over SSH', () =
     await ok('wait', '--all');
   });
 
+  test("show gives Slurm's id and the node, as the job saw them", async () => {
+    const { serve, json, submit, ok } = userWith(far);
+    await serve();
+    await submit('echo $SLURM_JOB_ID $SLURMD_NODENAME', '--array', '1-2', '--wait');
+    const [batchJobId, node] = (await ok('logs', '1.1')).trim().split(' ');
+    const seen = { batchJobId, node };
+    expect(await json('show', '1.1')).toMatchObject({ ...seen, attempts: [seen] });
+    expect(await ok('show', '1.1')).toMatch(
+      new RegExp(`Slurm job:? +${batchJobId}\\nNode:? +c2-n1`),
+    );
+  });
+
   test('the cheaper is chosen, and avoided while it is busy', async () => {
     const { serve, json, submit, ok, column } = userWith(near, { ...far, price: 1 });
     await serve();

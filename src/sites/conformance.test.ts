@@ -5,6 +5,7 @@ import { partner } from '../../test/support/partner.ts';
 import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
 import { slurmLab } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
+import { BATCH_PACE } from './kinds.ts';
 import { LocalSite } from './local/local-site.ts';
 import { PartnerSite } from './partner/partner-site.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';
@@ -45,5 +46,10 @@ for (const [name, tools, Site] of [
       return new Site({ name: 's', pools: [], reach }, options, listener);
     };
     for (const suite of [runsJobs, stagesFiles, usesAShell]) suite(create);
+    if (name === 'slurm')
+      describe('at the default pace, where most polls read only the records', () =>
+        runsJobs((options, ...rest) =>
+          create({ ...options, reportEveryMs: BATCH_PACE.reportEveryMs }, ...rest),
+        ));
   });
 }

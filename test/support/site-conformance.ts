@@ -300,6 +300,13 @@ export function usesAShell(create) {
     expect([read('bad.out'), heard.begins.has('bad')]).toEqual(['', false]);
   });
 
+  test('a job can trap INT and QUIT, and its input is empty', async () => {
+    const { start, ended, read } = withReach({});
+    start('t', 'for s in INT QUIT; do trap "echo $s" $s; kill -s $s $$; done; cat; exit 127');
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 127 });
+    expect(read('t.out')).toBe('INT\nQUIT\n');
+  });
+
   test("a setup that outlasts the job's limit is the site's fault", async () => {
     const { start, ended } = withReach({ setup: until('never') });
     start('t', 'true', { limitMs: 1000 });

@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
-import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { freePort } from './needs.ts';
-import { removeDirectory } from './scratch.ts';
+import { findProgram, freePort } from './needs.ts';
+import { removeDirectory, scratch } from './scratch.ts';
 
 const SCRIPT = join(import.meta.dirname, 'slurm-lab.sh');
 const execute = promisify(execFile);
@@ -101,3 +101,21 @@ function clusterIn(root, name, settings) {
     },
   };
 }
+
+/** An `env` in which these scripts stand in for Slurm's commands. Each has the real one in `$real`. */
+export function standingIn(scripts) {
+  const bin = join(scratch(), 'bin');
+  mkdirSync(bin);
+  for (const [name, script] of Object.entries(scripts))
+    writeFileSync(join(bin, name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, {
+      mode: 0o755,
+    });
+  return { PATH: `${bin}:${process.env.PATH}` };
+}
+
+/** An `env` in which compute nodes take this directory for the work directory. */
+export const nodesSee = (directory) =>
+  standingIn({
+    sbatch: `n=$#; for word; do shift; [ $((n -= 1)) = 0 ] || set -- "$@" "$word"; done
+        exec $real "$@" ${directory}`,
+  });

@@ -1,19 +1,12 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, readdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { describeWith, findProgram } from '../../../test/support/needs.ts';
+import { describeWith } from '../../../test/support/needs.ts';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { cachedView } from '../../../test/support/site-disks.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
-import { slurmLab } from '../../../test/support/slurm.ts';
+import { nodesSee, slurmLab, standingIn } from '../../../test/support/slurm.ts';
 import { SlurmSite } from './slurm-site.ts';
 
 describeWith(['slurm'], 'a Slurm cluster', () => {
@@ -61,24 +54,6 @@ PreemptMode=REQUEUE`,
     await expect.poll(() => cluster.run('squeue', '-h', '-j', id, '-o', '%T')).toBe('RUNNING');
     return release;
   }
-
-  /** An `env` in which these scripts stand in for Slurm's commands. Each has the real one in `$real`. */
-  function standingIn(scripts) {
-    const bin = join(scratch(), 'bin');
-    mkdirSync(bin);
-    for (const [name, script] of Object.entries(scripts))
-      writeFileSync(join(bin, name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, {
-        mode: 0o755,
-      });
-    return { PATH: `${bin}:${process.env.PATH}` };
-  }
-
-  /** An `env` in which compute nodes take this directory for the work directory. */
-  const nodesSee = (directory) =>
-    standingIn({
-      sbatch: `n=$#; for word; do shift; [ $((n -= 1)) = 0 ] || set -- "$@" "$word"; done
-        exec $real "$@" ${directory}`,
-    });
 
   /** An `env` in which `first` runs before the first `sbatch`, with the real one in `$real`. */
   const beforeFirstSbatch = (first) =>
@@ -255,11 +230,12 @@ PreemptMode=REQUEUE`,
   test("a job that Slurm refuses, or could never start, is refused in Slurm's words", async () => {
     const site = open();
     site.start('refused', 'touch ran', { needs: { features: ['absent'] } });
-    site.start('huge', 'touch ran', { needs: { cpus: 50 } });
+    const held = open({ flags: ['--partition=short', '--time=20'] });
+    held.start('long', 'touch ran', { directory: site.directory });
     const saying = (words) => ({ how: 'refused', detail: expect.stringContaining(words) });
     expect(await site.ended('refused')).toEqual(saying('Invalid feature specification'));
-    expect(await site.ended('huge')).toEqual(saying('PartitionConfig'));
-    expect(await jobsOf(site, 'huge')).toEqual(['CANCELLED']);
+    expect(await held.ended('long')).toEqual(saying('PartitionTimeLimit'));
+    expect(await jobsOf(held, 'long')).toEqual(['CANCELLED']);
     expect(existsSync(site.path('ran'))).toBe(false);
   });
 
@@ -371,9 +347,7 @@ PreemptMode=REQUEUE`,
   });
 
   test('a script that exits 0 when it is preempted is lost, even if Slurm has forgotten it by then', async () => {
-    // The wrapper is made to miss the signal, as it does when the script is signalled first and is quick.
-    const deaf = `for w; do :; done; sed -i "s/^trap 'if .*/trap '' TERM/" "$w"/*/run`;
-    const site = open({ env: beforeFirstSbatch(deaf) });
+    const site = open();
     site.start('t', `trap 'exit 0' TERM; echo yes > began; ${until('never')}`, {
       needs: { cpus: 8 },
     });
