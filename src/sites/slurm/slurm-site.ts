@@ -62,7 +62,7 @@ export class SlurmSite extends BatchSite {
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
     const [cluster, clock] = [new Cluster(spec), new SiteClock()];
-    super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
+    super(spec, options, listener, slurmDialect(options, cluster, clock));
     this.cluster = cluster;
     this.clock = clock;
   }
@@ -82,7 +82,6 @@ export class SlurmSite extends BatchSite {
 }
 
 function slurmDialect(
-  spec: SiteSpec,
   { graceMs }: RemoteOptions,
   cluster: Cluster,
   clock: SiteClock,
@@ -99,7 +98,7 @@ function slurmDialect(
     hadSteps,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript(launch, tag, ...rest) {
-      const request = requestFor(launch, cluster, spec.reach ?? {}, graceMs);
+      const request = requestFor(launch, cluster, graceMs);
       return `${clearDefaults(spec)}\n${submitScript(request, jobName(launch.name, tag), ...rest)}`;
     },
     readSubmitted(lines, indexes, index) {
