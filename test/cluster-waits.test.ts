@@ -1,4 +1,4 @@
-/** The built broker learns the waits of a real Slurm. Only `sacct`, which needs a database server, has a stand-in. */
+/** The built broker learns the waits of a real Slurm. */
 import { mkdirSync, readdirSync, readFileSync, lstatSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -87,34 +87,6 @@ describeWith(['slurm'], 'a cluster', () => {
     },
   );
 
-  test('with accounting is asked for it once, and a slow answer holds up no job', async () => {
-    const { serve, waits, submit, write, path, home } = userAt(cluster, {
-      scontrol: `$real "$@" | sed 's|^AccountingStorageType.*|AccountingStorageType = slurmdbd|'`,
-      sacct: 'echo "$*" >> asked; until [ -e go ]; do sleep 0.1; done; cat rows',
-    });
-    const rows = pastJobs(300, Date.now()).map(({ submitMs, startMs, endMs }, id) => {
-      const times = [submitMs, startMs, endMs].map((ms) => Math.floor(ms / 1000)).join('|');
-      return `${id}|${STRANGER}|main|1|1|01:00:00|${times}|COMPLETED`;
-    });
-    write('rows', rows.join('\n'));
-    const first = await serve();
-    await submit('true', '--wait');
-    expect(await waits()).toContain('its accounting is being read');
-    write('go');
-    await eventually(waits).toBe(
-      'campus: waits: learnt from 300 jobs (its history is from its accounting)',
-    );
-    const { stderr } = await first.kill();
-    const asked = lines(path('asked'));
-    expect(asked.join()).not.toMatch(/[=,](User|JobName)/);
-
-    await serve();
-    await submit('true', '--wait');
-    expect(await waits()).toMatch(/learnt from 30[01] jobs \(its history is from its accounting/);
-    expect(lines(path('asked'))).toEqual(asked);
-    expect(allUnder(home) + stderr).not.toContain(STRANGER);
-  });
-
   test('with a history file forecasts by it', async () => {
     const { serve, waits, doctor, write, json, home } = userAt(
       cluster,
@@ -129,6 +101,40 @@ describeWith(['slurm'], 'a cluster', () => {
     expect(Date.parse(expectedStartAt) - Date.now()).toBeGreaterThan(60_000);
     expect((await doctor()).stdout).toContain('learnt from 300 jobs');
     expect(allUnder(home) + broker.output.stderr).not.toContain(STRANGER);
+  });
+});
+
+describeWith(['slurm', 'accounting'], 'a cluster with accounting', () => {
+  let lab;
+  beforeAll(async () => (lab = await slurmLab(1, { accounting: true })), 120_000);
+  afterAll(() => lab?.close());
+
+  asRoot('is asked for it once, and a slow answer holds up no job', async () => {
+    const [cluster] = lab.clusters;
+    await strangersJob(cluster, '--array=1-16', '--wrap=true');
+    await eventually(() => cluster.run('sacct', '-aXnP', '-oState')).toMatch(
+      /^(COMPLETED\s*){16}$/,
+    );
+    const { serve, waits, submit, write, path, home } = userAt(cluster, {
+      // As it would be once the controller had forgotten them.
+      squeue: `$real "$@" | sed '/|${NOBODY}|/d'`,
+      sacct: 'echo "$*" >> asked; until [ -e go ]; do sleep 0.1; done; exec $real "$@"',
+    });
+    const first = await serve();
+    await submit('true', '--wait');
+    expect(await waits()).toContain('its accounting is being read');
+    write('go');
+    const learnt = /from 1[678] jobs \(its history is from its accounting/;
+    await eventually(waits).toMatch(learnt);
+    const { stderr } = await first.kill();
+    const asked = lines(path('asked'));
+    expect(asked.join()).not.toMatch(/[=,](User|JobName)/);
+
+    await serve();
+    await submit('true', '--wait');
+    expect(await waits()).toMatch(learnt);
+    expect(lines(path('asked'))).toEqual(asked);
+    expect(allUnder(home) + stderr).not.toMatch(mention(NOBODY, 'nobody', 'theirs'));
   });
 });
 
