@@ -15,8 +15,9 @@ import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
 
-/** What partners have to do with a request: their offers for it, or the tag under which one sent it. */
-export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+/** What partners have to do with a request: their offers for it, or the tag and layout with which one sent it. */
+export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>> &
+  Pick<JobSpec, 'layout'>;
 
 /** Turns the jobs of one request into submissions, and refuses those that could never run. */
 export class RequestChecker {
@@ -43,7 +44,7 @@ export class RequestChecker {
     { negotiable = false } = {},
   ): NewSubmission {
     const { access, scheduler, fleet } = this.parts;
-    const { directory = this.parts.directory, umask, offers, forwardedAs } = this.context;
+    const { directory = this.parts.directory, umask, offers, forwardedAs, layout } = this.context;
     const { command, array: range } = request;
     const array = range === undefined ? undefined : at('array', () => parseArray(range));
     if (request.arguments && request.arguments.length !== array?.tasks.length)
@@ -55,7 +56,7 @@ export class RequestChecker {
       user: this.caller.user,
       member: this.caller.member,
       command,
-      needs: needsOf(request, array?.tasks.length ?? 1),
+      needs: needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout }),
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
