@@ -6,7 +6,7 @@
  * it does not know. What may not be ignored goes in `place`, which is strict, or on a new route.
  */
 import { z } from 'zod';
-import { text } from '../job-options/schemas.ts';
+import { JOB_OPTIONS, text } from '../job-options/schemas.ts';
 import { logQuery } from './schemas.ts';
 
 /** The longest text in an answer. A longer one is cut short. */
@@ -30,7 +30,28 @@ const needs = z.object({
   memoryBytes: z.int().nonnegative(),
   gpus: z.int().nonnegative(),
   features: features.readonly(),
+  gpuType: JOB_OPTIONS.gpuType.asked,
+  layout: z
+    .object({
+      tasks: count.positive(),
+      mostNodes: z.int().positive(),
+      mostTasksPerNode: z.int().positive().optional(),
+      perNode: z
+        .array(z.enum(['memoryBytes', 'gpus']))
+        .max(2)
+        .readonly()
+        .optional(),
+      exclusive: z.boolean().optional(),
+      constraint: text.max(10_000).optional(),
+    })
+    .optional()
+    .describe("How a batch script's tasks lie on nodes. With it, `nodes` is the least number."),
 });
+
+const onItsNodes = z
+  .literal(true)
+  .optional()
+  .describe('The job must not run unless its `gpuType` and `layout` are honoured.');
 
 export const tagQuery = z.object({ tag });
 
@@ -49,8 +70,8 @@ export const forwardedJob = z.object({
   deadlineInMs: z.number().max(1e15).optional(),
   place: z
     .union([
-      z.strictObject({ directory: text.startsWith('/') }),
-      z.strictObject({ inputs: paths, outputs: paths.max(10_000) }),
+      z.strictObject({ directory: text.startsWith('/'), onItsNodes }),
+      z.strictObject({ inputs: paths, outputs: paths.max(10_000), onItsNodes }),
     ])
     .describe('A shared directory, or the files of a private one that the partner makes.'),
 });
@@ -87,6 +108,22 @@ const pool = z.object({
   speed: z.number().min(1e-6).max(1e6).optional(),
   features: features.readonly().optional(),
   node: z.object({ cpus: count, memoryBytes: bytes, gpus: count }).partial().optional(),
+  gpuType: text.max(1000).optional(),
+  nodeShapes: z
+    .array(
+      z.object({
+        count: count.positive(),
+        cpus: count.positive(),
+        memoryBytes: bytes.optional(),
+        gpus: count,
+        gpuTypes: z.record(text.max(1000), count).optional(),
+        features: features.readonly(),
+      }),
+    )
+    .max(10_000)
+    .readonly()
+    .optional(),
+  wholeNodes: z.boolean().optional(),
   maxTimeMs: duration.optional(),
   maxCpusPerUser: count.optional(),
   price: price.optional(),
@@ -99,6 +136,7 @@ const pool = z.object({
 const report = z.object({
   load: z.number().min(0).max(1),
   seesProbe: z.boolean(),
+  honoursNodes: z.boolean().optional().describe('Whether it takes jobs with `onItsNodes`.'),
   price: price.describe('The highest, per CPU-hour.'),
   pools: z
     .array(pool)

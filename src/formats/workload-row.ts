@@ -1,5 +1,6 @@
 /** One row of a workload in CSV. */
 import { at, badInput } from '../model/errors.ts';
+import { parseGpus, type Gpus } from '../model/gpus.ts';
 import {
   parseBoolean,
   parseDuration,
@@ -31,6 +32,7 @@ export const COLUMNS = [
   'after',
   'features',
   'restartable',
+  'nodes',
 ] as const;
 
 export type Column = (typeof COLUMNS)[number];
@@ -74,6 +76,10 @@ export class RowReader extends Row<Column> {
     this.cells = cells;
     const submitMs = this.submitMs();
     const limitMs = this.value('limit', parseDuration);
+    const gpus = this.value('gpus', (text): Gpus =>
+      text.includes(':') ? parseGpus(text) : { gpus: parseCount(text) },
+    );
+    const nodes = this.text('nodes') ?? '';
     return {
       id: this.text('id') ?? String(row),
       submitMs,
@@ -81,7 +87,10 @@ export class RowReader extends Row<Column> {
       limitMs: limitMs !== undefined && limitMs > 0 ? limitMs : undefined,
       cpus: this.value('cpus', parseInteger) ?? 1,
       memoryBytes: this.value('memory', parseSize),
-      gpus: this.value('gpus', parseCount),
+      gpus: gpus?.gpus,
+      gpuType: gpus?.gpuType,
+      // Other programs list the names of a job's nodes under this heading.
+      nodes: /^[1-9]\d*$/.test(nodes) ? Number(nodes) : undefined,
       user: this.text('user'),
       priority: this.value('priority', parsePriority),
       deadlineMs: this.value('deadline', (text) => this.parseDeadline(text, submitMs)),

@@ -1,4 +1,5 @@
 import { stringify } from 'csv-stringify/sync';
+import { formatGpus } from '../model/gpus.ts';
 import { SECOND_MS } from '../model/units.ts';
 import type { WorkloadJob } from '../model/workload.ts';
 import { COLUMNS, type Column } from './workload-row.ts';
@@ -12,7 +13,7 @@ export function formatWorkloadCsv(jobs: readonly WorkloadJob[]): string {
 
 /** The same text, without all the jobs in memory at once. */
 export function* workloadCsvPieces(jobs: Iterable<WorkloadJob>): Iterable<string> {
-  const options = { columns: COLUMNS, escape_formulas: true };
+  const options = { columns: COLUMNS.filter((name) => name !== 'nodes'), escape_formulas: true };
   yield stringify([], { ...options, header: true });
   const rows = [];
   for (const job of jobs)
@@ -20,7 +21,7 @@ export function* workloadCsvPieces(jobs: Iterable<WorkloadJob>): Iterable<string
   yield stringify(rows, options);
 }
 
-function rowOf(job: WorkloadJob): Record<Column, string | number | undefined> {
+function rowOf(job: WorkloadJob): Record<Exclude<Column, 'nodes'>, string | number | undefined> {
   const { submitMs, limitMs, deadlineMs } = job;
   return {
     id: job.id,
@@ -29,7 +30,7 @@ function rowOf(job: WorkloadJob): Record<Column, string | number | undefined> {
     limit: limitMs && limitMs / SECOND_MS,
     cpus: job.cpus,
     memory: job.memoryBytes,
-    gpus: job.gpus,
+    gpus: job.gpus && job.gpuType ? formatGpus(job.gpus, job.gpuType) : job.gpus,
     user: job.user,
     priority: job.priority,
     deadline: deadlineMs === undefined ? undefined : (deadlineMs - submitMs) / SECOND_MS,

@@ -90,6 +90,8 @@ export interface PoolSpec {
   readonly maxCpusPerUser?: number;
   /** Set by a live broker for a partner's pool, in place of the site's. */
   readonly price?: number;
+  /** Set by a live broker for the pool of a partner whose release honours only a job's totals. @internal */
+  readonly totalsOnly?: boolean;
 }
 
 /** Nodes that are alike. */

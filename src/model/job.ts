@@ -78,6 +78,17 @@ export interface Layout {
   readonly constraint?: string;
 }
 
+/** Whether the job would run on the wrong hardware if only its totals were honoured. */
+export function needsItsNodes({
+  gpus,
+  gpuType,
+  nodes = 1,
+  layout,
+}: Pick<JobSpec, 'gpus' | 'gpuType' | 'nodes' | 'layout'>): boolean {
+  if (gpus && gpuType !== undefined) return true;
+  return layout !== undefined && Boolean(nodes > 1 || layout.exclusive || layout.constraint);
+}
+
 /** Where a batch script asks to run, in Slurm's words. */
 export interface SlurmPlace {
   /** Any of them will do. Each may also be the name of a site or a pool. */

@@ -30,6 +30,7 @@ export function loggedMachine({ jobs, cpus }: Workload): Grid {
     widest = Math.max(widest, job.cpus);
     gpus = Math.max(gpus, job.gpus ?? 0);
     job.features?.forEach((feature) => features.add(feature));
+    if (job.gpuType !== undefined) features.add(job.gpuType);
   }
   return singlePoolGrid({ name: 'machine', cpus: cpus ?? widest, gpus, features: [...features] });
 }

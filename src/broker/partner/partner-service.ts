@@ -76,7 +76,7 @@ export class PartnerService {
       this.requireOpenSite();
       // While its inputs are measured, the tag may be taken back or sent again.
       await this.service
-        .submit(this.requestFor(job), { forwardedAs: tag, isWanted })
+        .submit(this.requestFor(job), { forwardedAs: tag, layout: job.needs.layout, isWanted })
         .catch((error: unknown) => {
           if (isWanted()) throw error;
         });

@@ -47,7 +47,8 @@ export function reportFor(
     );
     return { ...spec, name, price, queue: { idleCpus, waitsMs } };
   });
-  return { load: Math.min(1, total.busyCpus / (total.cpus || 1)), price: total.price, pools };
+  const load = Math.min(1, total.busyCpus / (total.cpus || 1));
+  return { load, price: total.price, pools, honoursNodes: true };
 }
 
 const keyOf = (site: SiteSpec, pool: { name: string }) => JSON.stringify([site.name, pool.name]);
@@ -59,7 +60,7 @@ function queuesOf(engine: Engine, waitingIds: readonly string[], nowMs: number) 
     if (job.phase === 'held') continue;
     const candidates = job.pools.map(({ index }) => queues[index]!);
     const spare = candidates.find(({ idleCpus }) => idleCpus > 0);
-    if (spare) spare.idleCpus -= job.cpus;
+    if (spare) spare.idleCpus -= job.pools[candidates.indexOf(spare)]!.heldBy(job).cpus;
     for (const { waitsMs } of candidates)
       if (waitsMs.length < WAITS_OF_A_KIND) waitsMs.push(span(job.submitMs, nowMs));
   }

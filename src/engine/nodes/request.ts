@@ -30,7 +30,11 @@ export class NodeRequest implements Resources {
   readonly shared = nothing();
   readonly leastShare = nothing();
 
-  constructor(spec: JobSpec) {
+  /** One that asks for no more, and that many share: its memory is rounded down to a power of two. */
+  readonly rounded: NodeRequest;
+
+  constructor(spec: JobSpec, rounded?: NodeRequest) {
+    this.rounded = rounded ?? this;
     const { layout, nodes } = spec;
     this.cpus = spec.cpus;
     this.memoryBytes = spec.memoryBytes ?? 0;
@@ -72,8 +76,11 @@ export class NodeRequests {
     const key = `${cpus} ${memoryBytes} ${gpus} ${nodes ?? ''} ${hasMore ? JSON.stringify([gpuType, features, layout]) : ''}`;
     let request = this.known.get(key);
     if (request) return request;
-    if (this.known.size === MOST_KEPT) this.known.clear();
-    this.known.set(key, (request = new NodeRequest(spec)));
+    const roundedBytes = 2 ** Math.floor(Math.log2(memoryBytes));
+    const rounded =
+      roundedBytes < memoryBytes ? this.of({ ...spec, memoryBytes: roundedBytes }) : undefined;
+    if (this.known.size >= MOST_KEPT) this.known.clear();
+    this.known.set(key, (request = new NodeRequest(spec, rounded)));
     return request;
   }
 }

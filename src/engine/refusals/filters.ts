@@ -1,3 +1,4 @@
+import { needsItsNodes } from '../../model/job.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { formatDuration } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -8,12 +9,14 @@ import { shortfall, whyNoLayout, whyNoSuchNode } from './nodes.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
-  const { allow, maxTimeMs, maxCpusPerUser } = pool.rules;
+  const { allow, maxTimeMs, maxCpusPerUser, totalsOnly } = pool.rules;
   if (job.site !== undefined && job.site !== pool.site.name) return 'site';
   if (allow && !isAllowed(job, allow)) return 'access';
   if (job.barred.length > 0 && barFrom(job, pool) !== undefined) return 'barred';
   if (!fitsWithin(job, pool.size)) return 'size';
   const fit = pool.fitOf(job);
+  if (fit && totalsOnly && needsItsNodes({ ...fit.request.asked, gpus: job.gpus }))
+    return 'release';
   if (fit && !fit.isPossible)
     return whyNoSuchNode(fit.request, pool.nodes, pool.spec) ? 'features' : 'node';
   if (fit && !fitsWithin(fit.heldWhenIdle, pool.size)) return 'size';
@@ -39,6 +42,8 @@ const REASONS = {
     job.request
       ? whyNoSuchNode(job.request, pool.nodes, pool.spec)!
       : `the pool lacks the feature ${missingFeatures(job, pool).join(', ')}`,
+  release: () =>
+    "the partner's release of Gridlark cannot honour a GPU type, a constraint, whole nodes or a number of nodes",
   time: (job, pool) =>
     `the job needs ${formatDuration(pool.enforcedLimitMs(job))}, and the pool allows ${formatDuration(pool.spec.maxTimeMs ?? 0)}`,
   'user-cap': (job, pool) =>

@@ -8,7 +8,7 @@ export class LeastDemands {
   /**
    * One bound for each CPU count whose shortest job is shorter than any narrower job. `least` alone is too
    * weak: it combines the width of a long, narrow job with the length of a short, wide one. Where nodes matter, each
-   * request has bounds of its own.
+   * rounded request has bounds of its own.
    */
   private steps: Demand[];
   /** The lists of pools that `least.pools` includes. Jobs share their lists, so there are few. */
@@ -50,12 +50,14 @@ export class LeastDemands {
 
   private stepFor({ cpus, estimateMs, request }: Demand): Demand {
     const { memoryBytes, gpus, pools } = this.least;
-    return { cpus, memoryBytes, gpus, estimateMs, pools, request };
+    return { cpus, memoryBytes, gpus, estimateMs, pools, request: request?.rounded };
   }
 }
 
 function covers(a: Demand, b: Demand): boolean {
-  return a.cpus <= b.cpus && a.estimateMs <= b.estimateMs && a.request === b.request;
+  return (
+    a.cpus <= b.cpus && a.estimateMs <= b.estimateMs && a.request?.rounded === b.request?.rounded
+  );
 }
 
 function lesser(a: Demand, b: Demand, pools = a.pools): Demand {

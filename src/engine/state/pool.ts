@@ -35,7 +35,8 @@ export class PoolState implements Pool {
   readonly turnaround: UsualDelay;
   readonly foreign: ForeignQueue | undefined;
   /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
-  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser'>;
+  readonly rules: Pick<SiteSpec, 'allow'> &
+    Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser' | 'totalsOnly'>;
 
   readonly nodeUse = new NodeUse();
 
@@ -68,8 +69,8 @@ export class PoolState implements Pool {
     const mostMs = this.overheadMs + clock.overheads.launchMs;
     this.turnaround = new UsualDelay(USUAL_SHARE_OF_OVERHEAD * this.overheadMs, mostMs);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
-    const { maxTimeMs, maxCpusPerUser } = spec;
-    this.rules = { allow: site.allow, maxTimeMs, maxCpusPerUser };
+    const { maxTimeMs, maxCpusPerUser, totalsOnly } = spec;
+    this.rules = { allow: site.allow, maxTimeMs, maxCpusPerUser, totalsOnly };
     const size = {
       cpus: spec.cpus,
       memoryBytes: spec.memoryBytes ?? Infinity,

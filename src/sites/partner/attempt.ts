@@ -1,5 +1,6 @@
 import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
+import { needsItsNodes } from '../../model/job.ts';
 import { PARTNER_TRIP_MS } from '../../model/reports.ts';
 import { tidyPath, withMissingOutputs } from '../files/staging.ts';
 import { packInputs } from '../files/pack.ts';
@@ -45,7 +46,9 @@ export class PartnerAttempt extends RemoteAttempt {
     const deadlineInMs =
       deadlineMs === undefined ? undefined : deadlineMs - PARTNER_TRIP_MS - Date.now();
     const request: OfferRequest = { needs, limitMs, priority, deadlineInMs };
-    return { tag, pool, name, command, environment, umask, ...request, place };
+    // A partner of an earlier release refuses this key, where it would ignore one among the needs.
+    const strict = needsItsNodes(needs) ? { ...place, onItsNodes: true as const } : place;
+    return { tag, pool, name, command, environment, umask, ...request, place: strict };
   }
 
   /** Notes and returns when it began: never before it was sent, whatever the partner says. */

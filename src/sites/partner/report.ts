@@ -5,14 +5,14 @@ import type { SiteReport } from '../site.ts';
 
 /** Converts a partner's report. A `listed` pool that the partner lacks stands for any of its pools, so it gets the idlest queue. */
 export function siteReport(
-  { pools: reported, ...site }: PartnerReport,
+  { pools: reported, honoursNodes, ...site }: PartnerReport,
   listed: readonly PoolSpec[],
   ours: ReadonlyMap<string, readonly ListedJob[]>,
 ): SiteReport {
   const pools: PoolSpec[] = [];
   const queues: Record<string, QueueReport> = {};
   for (const { queue, ...pool } of reported) {
-    pools.push(pool);
+    pools.push(honoursNodes ? pool : { ...pool, totalsOnly: true });
     if (!queue) continue;
     const idleCpus = Math.min(queue.idleCpus, pool.cpus);
     queues[pool.name] = { ...queue, idleCpus, jobs: ours.get(pool.name) ?? [], hidesOthers: true };
