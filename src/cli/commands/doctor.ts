@@ -9,7 +9,7 @@ import { diagnose } from '../doctor/diagnose.ts';
 import { EXIT } from '../exit.ts';
 import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { atLeast, withExample } from '../flags/readers.ts';
-import { complain, print, printJson } from '../output/print.ts';
+import { complain, print, printable, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 
 interface Flags extends GridFlags {
@@ -48,7 +48,7 @@ async function run(names: string[], flags: Flags): Promise<void> {
       ...diagnoses.map(({ site, ok, detail }) => [site, ok ? 'ok' : 'FAILED', detail]),
     ]);
     for (const { site, notes = [] } of diagnoses)
-      for (const note of notes) print(`${site}: ${note}`);
+      for (const note of notes) print(printable(`${site}: ${note}`));
   }
   if (diagnoses.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
 }
