@@ -1,3 +1,4 @@
+import type { ClusterRules } from './cluster-rules.ts';
 import { GridlarkError } from './errors.ts';
 import type { Resources } from './resources.ts';
 import { suggest } from './words.ts';
@@ -33,6 +34,8 @@ export interface SiteSpec {
   readonly foreignQueue?: boolean;
   /** Set by a live broker: what reaching the site adds to each job's time. */
   readonly overheadMs?: number;
+  /** Set by a live broker for a Slurm cluster that has answered. @internal */
+  readonly rules?: ClusterRules;
 }
 
 /** How a live broker reaches a remote site. Paths on the broker's machine are absolute. */
@@ -60,6 +63,8 @@ export interface Reach {
   /** How long the site may be silent before its jobs count as lost. */
   readonly graceMs?: number;
   readonly reportEveryMs?: number;
+  /** The most queries that a batch system gets in any minute. */
+  readonly queriesPerMinute?: number;
 }
 
 /** A directory that the submitter calls `here`, and the site calls `there`. */
@@ -90,6 +95,8 @@ export interface PoolSpec {
   readonly maxCpusPerUser?: number;
   /** Set by a live broker for a partner's pool, in place of the site's. */
   readonly price?: number;
+  /** Set by a live broker for the pool of a partner whose release honours only a job's totals. @internal */
+  readonly totalsOnly?: boolean;
 }
 
 /** Nodes that are alike. */

@@ -44,6 +44,14 @@ export interface JobSpec {
     readonly site: string;
     readonly pool?: string;
     readonly reason: string;
+    /** The job may go there after all if no other pool of the site could ever run it. @internal */
+    readonly lastResort?: boolean;
+  }[];
+  /** In place of pools' own `maxTimeMs`, where the job's partition or QOS allows another time. @internal */
+  readonly timeLimits?: readonly {
+    readonly site: string;
+    readonly pool: string;
+    readonly maxTimeMs: number;
   }[];
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
@@ -76,6 +84,17 @@ export interface Layout {
   readonly exclusive?: boolean;
   /** The features that its nodes must have, as an expression of `sbatch --constraint`. */
   readonly constraint?: string;
+}
+
+/** Whether the job would run on the wrong hardware if only its totals were honoured. */
+export function needsItsNodes({
+  gpus,
+  gpuType,
+  nodes = 1,
+  layout,
+}: Pick<JobSpec, 'gpus' | 'gpuType' | 'nodes' | 'layout'>): boolean {
+  if (gpus && gpuType !== undefined) return true;
+  return layout !== undefined && Boolean(nodes > 1 || layout.exclusive || layout.constraint);
 }
 
 /** Where a batch script asks to run, in Slurm's words. */

@@ -118,6 +118,8 @@ export class Arrivals {
       gpus: job.gpus,
       features: job.features,
       nodes: job.nodes,
+      gpuType: job.gpuType,
+      layout: job.layout,
       limitMs: job.limitMs ?? job.runtimeMs,
       priority: job.priority,
       deadlineMs: job.deadlineMs,
@@ -127,6 +129,7 @@ export class Arrivals {
       inputBytes: job.inputBytes,
       inputAt: job.inputAt,
       barred: job.barred,
+      timeLimits: job.timeLimits,
       restartable: job.restartable,
       after,
     };

@@ -5,6 +5,8 @@ import { hostname } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import pLimit from 'p-limit';
 import { expect, onTestFinished, test } from 'vitest';
+import { Client } from '../../src/api/client.ts';
+import { readToken } from '../../src/api/home.ts';
 import { user } from '../support/cli.ts';
 import { describeWith } from '../support/needs.ts';
 import { slurmLab } from '../support/slurm.ts';
@@ -25,12 +27,12 @@ async function twinSites() {
     { name: 'cluster', kind: 'slurm', env, reportEvery: '2s' },
   ];
   owner.write('grid.json', JSON.stringify({ sites }));
-  await owner.serve('--grid', 'grid.json');
-  return { owner, env, run };
+  const { url } = await owner.serve('--grid', 'grid.json');
+  return { owner, env, run, client: new Client({ url, token: readToken(owner.home) }) };
 }
 
 /** Runs a script in a directory of its own, and returns whether it succeeded and all that the directory then holds. */
-async function outcome({ owner, env, run }, way, place, text, settings = {}) {
+async function outcome({ owner, env, run, client }, way, place, text, settings = {}) {
   const directory = owner.path(way, String(place));
   for (const [name, content] of Object.entries({ ...settings.files, 'job.sh': text })) {
     mkdirSync(dirname(join(directory, name)), { recursive: true });
@@ -39,7 +41,7 @@ async function outcome({ owner, env, run }, way, place, text, settings = {}) {
   const words = ['job.sh', ...(settings.args ?? [])];
   const variables = { ...env, ...settings.env };
   const ended = way === 'sbatch' ? underSbatch : throughGridlark;
-  const { ids, exitCodes } = await ended({ owner, run, way, directory, words, variables });
+  const { ids, exitCodes } = await ended({ owner, run, client, way, directory, words, variables });
   const neutral = (written) =>
     written
       .replaceAll(directory, 'DIRECTORY')
@@ -70,13 +72,13 @@ async function underSbatch({ run, directory, words, variables }) {
   return { ids: [id, ...tasks.map(([own]) => own)], exitCodes: tasks.map(([, , status]) => status >> 8) };
 }
 
-async function throughGridlark({ owner, way, directory, words, variables }) {
+async function throughGridlark({ owner, client, way, directory, words, variables }) {
   const submitter = user({ directory, home: owner.home });
   const flags = ['submit', '--parsable', '--wait', '--site', way];
   const { stdout, stderr } = await submitter.start([...flags, ...words], variables).done;
   const id = stdout.trim();
   expect(id, stderr).toMatch(/^\d+$/);
-  const tasks = await Promise.all((await owner.client().jobs({ id })).map((job) => owner.client().job(job.id)));
+  const tasks = await Promise.all((await client.jobs({ id })).map((job) => client.job(job.id)));
   return {
     ids: [id, ...tasks.flatMap(({ batchJobId }) => batchJobId ?? [])],
     exitCodes: tasks.map(({ exitCode }) => exitCode),

@@ -31,8 +31,9 @@ export interface SubmissionView {
 /** @param id is canonical, and names a job, a task or an array. */
 export function* viewOf(
   id: string,
-  { store, dispatcher, forecasts, logDirectory }: BrokerParts,
+  parts: BrokerParts,
 ): Sliced<SubmissionView> {
+  const { store, dispatcher, forecasts } = parts;
   // While writes fail there may be no engine to ask, and a job that is stored must still get its receipt.
   const view = dispatcher.failing ? forecasts.lastReview() : forecasts.now();
   const job = store.job(id);

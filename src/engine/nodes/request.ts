@@ -16,6 +16,8 @@ export class NodeRequest implements Resources {
   readonly gpuType: string | undefined;
   readonly features: readonly string[];
   readonly layout: JobSpec['layout'];
+  /** The part of a job's spec that is about nodes. */
+  readonly asked: Pick<JobSpec, 'nodes' | 'gpuType' | 'features' | 'layout'>;
   readonly constraint: Constraint;
   readonly leastNodes: number;
   readonly mostNodes: number;
@@ -28,7 +30,11 @@ export class NodeRequest implements Resources {
   readonly shared = nothing();
   readonly leastShare = nothing();
 
-  constructor(spec: JobSpec) {
+  /** One that asks for no more, and that many share: its memory is rounded down to a power of two. */
+  readonly rounded: NodeRequest;
+
+  constructor(spec: JobSpec, rounded?: NodeRequest) {
+    this.rounded = rounded ?? this;
     const { layout, nodes } = spec;
     this.cpus = spec.cpus;
     this.memoryBytes = spec.memoryBytes ?? 0;
@@ -36,6 +42,7 @@ export class NodeRequest implements Resources {
     this.gpuType = this.gpus > 0 ? spec.gpuType : undefined;
     this.features = spec.features ?? [];
     this.layout = layout;
+    this.asked = { nodes, gpuType: spec.gpuType, features: spec.features, layout };
     this.constraint = layout?.constraint ? parseConstraint(layout.constraint) : ANY_NODES;
     const counted = totalOf(this.constraint.counts, (count) => count.nodes);
     this.leastNodes = layout ? Math.max(nodes ?? 1, counted) : 1;
@@ -69,8 +76,11 @@ export class NodeRequests {
     const key = `${cpus} ${memoryBytes} ${gpus} ${nodes ?? ''} ${hasMore ? JSON.stringify([gpuType, features, layout]) : ''}`;
     let request = this.known.get(key);
     if (request) return request;
-    if (this.known.size === MOST_KEPT) this.known.clear();
-    this.known.set(key, (request = new NodeRequest(spec)));
+    const roundedBytes = 2 ** Math.floor(Math.log2(memoryBytes));
+    const rounded =
+      roundedBytes < memoryBytes ? this.of({ ...spec, memoryBytes: roundedBytes }) : undefined;
+    if (this.known.size >= MOST_KEPT) this.known.clear();
+    this.known.set(key, (request = new NodeRequest(spec, rounded)));
     return request;
   }
 }
