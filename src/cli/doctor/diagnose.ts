@@ -9,7 +9,13 @@ import { probeIn } from '../../broker/access/probe.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
-import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
+import {
+  BATCH_PACE,
+  isLocal,
+  usesBrokersAccount,
+  kindOf,
+  reportPeriodMs,
+} from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
@@ -39,7 +45,10 @@ export async function diagnose(
 ): Promise<Diagnosis> {
   const { probePath, probeRoot } = probeIn(home);
   const directory = mkdtempSync(join(home, 'check-'));
-  const polledOften = { ...site, reach: { ...site.reach, reportEveryMs: SECOND_MS } };
+  // A cluster's quick news comes from records, so it need not be asked more often than usual.
+  const reportEveryMs =
+    site.kind === 'slurm' ? Math.min(reportPeriodMs(site), BATCH_PACE.reportEveryMs) : SECOND_MS;
+  const polledOften = { ...site, reach: { ...site.reach, reportEveryMs } };
   const files = { probePath, spoolDirectory: join(home, 'spool') };
   const { openLocal, openRemote } = await siteOpeners({ sites: [site] }, files);
   const observer = new SiteObserver((listener) =>
