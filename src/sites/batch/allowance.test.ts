@@ -10,7 +10,7 @@ function simulate(reportEveryMs, queriesPerMinute, seconds, stateAt) {
   vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
   const state = () => stateAt(nowMs / 1000);
   const allowance = new Allowance(reportEveryMs, queriesPerMinute, () => state().hasJobs);
-  const rota = new Rota([...'abcde'], () => 1, 300_000);
+  const rota = new Rota([...'abcde'], 300_000);
   const [queries, reports, rules] = [[], [], []];
   for (; nowMs < seconds * 1000; nowMs += 500) {
     const scope = allowance.scope(state().want, state().isInTrouble);

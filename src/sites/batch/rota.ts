@@ -1,3 +1,5 @@
+import { clamp } from '../../model/clamp.ts';
+
 /** Questions that are all asked at the start, and again after each period, as many at a time as there is room for. */
 export class Rota {
   private waiting: readonly string[] = [];
@@ -6,16 +8,14 @@ export class Rota {
 
   constructor(
     private readonly questions: readonly string[],
-    private readonly queriesIn: (question: string) => number,
     private readonly periodMs: number,
   ) {}
 
-  /** Those to ask now, in `spare` queries. They come again unless `onAnswered` is called. */
-  next(spare: number): readonly string[] {
+  /** Those to ask now, which are `most` at most after the first time. They come again unless `onAnswered` is called. */
+  next(most: number): readonly string[] {
     if (this.dueMs === undefined) return this.questions;
     if (this.waiting.length === 0 && performance.now() >= this.dueMs) this.waiting = this.questions;
-    const tooMany = this.waiting.findIndex((question) => (spare -= this.queriesIn(question)) < 0);
-    this.asked = tooMany < 0 ? this.waiting.length : tooMany;
+    this.asked = clamp(most, 0, this.waiting.length);
     return this.waiting.slice(0, this.asked);
   }
 

@@ -199,6 +199,29 @@ PartitionName=owner Nodes=ALL PriorityTier=10 PreemptMode=OFF`,
   });
 });
 
+describeWith(['slurm', 'accounting'], 'a cluster that enforces limits', () => {
+  test('is asked for its rules again after an hour, within three queries a minute', async () => {
+    const lab = await slurmLab(1, {
+      accounting: true,
+      conf: 'AccountingStorageEnforce=associations',
+    });
+    onTestFinished(lab.close);
+    const { PATH, queries, timesOf } = countingWrappers(scratch());
+    const { site, heard } = openAt(lab.clusters[0], { env: { PATH } });
+    const counts = [];
+    for (const pauseMs of [0, 3_600_000, ...Array(5).fill(61_000)]) {
+      const before = queries().length;
+      if (pauseMs > 0) sleepFor(pauseMs);
+      // This wakes the driver.
+      void site.forget('none');
+      await expect.poll(() => heard.reports).toHaveLength(counts.length + 1);
+      counts.push(queries().length - before);
+    }
+    expect(counts).toEqual([7, 3, 3, 3, 3, 3, 2]);
+    expect(timesOf('sacctmgr')).toHaveLength(4);
+  });
+});
+
 describeWith(['slurm'], 'a cluster without arrays', () => {
   test.for([0, 1])('gets tasks one by one, under MaxArraySize=%i', async (size) => {
     const lab = await slurmLab(1, { conf: `MaxArraySize=${size}` });

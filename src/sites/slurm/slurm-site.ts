@@ -13,7 +13,7 @@ import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf, neverStarts, readFailure } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { nodeQuestions, RULE_QUESTIONS } from './survey.ts';
+import { nodeQuestions, recall, RULE_QUESTIONS } from './survey.ts';
 import {
   eachTask,
   JOB_FORMAT,
@@ -62,7 +62,7 @@ export class SlurmSite extends BatchSite {
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
     const [cluster, clock] = [new Cluster(spec), new SiteClock()];
-    super(spec, options, listener, slurmDialect(options, cluster, clock));
+    super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
     this.cluster = cluster;
     this.clock = clock;
   }
@@ -82,11 +82,13 @@ export class SlurmSite extends BatchSite {
 }
 
 function slurmDialect(
+  spec: SiteSpec,
   { graceMs }: RemoteOptions,
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
-  const rules = new Rota(RULE_QUESTIONS, callsIn, RULES_EVERY_MS);
+  const rules = new Rota(RULE_QUESTIONS, RULES_EVERY_MS);
+  let config: string[] = [];
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
     name: 'Slurm',
@@ -108,9 +110,9 @@ function slurmDialect(
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
     questions(full, spare) {
       const more = full ? [...nodeQuestions(cluster.hidden), ...rules.next(spare)] : [];
-      const steps = [jobQuestion(full), ...more].join(' &&\n');
-      const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps}`;
-      return { script, count: callsIn(steps) };
+      const steps = [jobQuestion(full), ...more];
+      const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${recall(config)}`;
+      return { script: `${script}\n${steps.join(' &&\n')}`, count: steps.length };
     },
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
@@ -122,6 +124,7 @@ function slurmDialect(
       cluster.update(poll);
       clock.compare(poll);
       rules.onAnswered();
+      if (poll.lines('config').length > 0) config = poll.lines('config');
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);
       return cluster.report(jobs, backstopMarginMs(graceMs));
     },
@@ -152,5 +155,3 @@ function jobQuestion(ofEveryone: boolean): string {
   const whose = ofEveryone ? '' : '--user="$(id -u)"';
   return `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`;
 }
-
-const callsIn = (script: string) => script.match(/\bcall /g)?.length ?? 0;

@@ -3,7 +3,18 @@ import { ASSOCIATION_FIELDS, QOS_FIELDS } from './associations.ts';
 import { NODE_FORMAT } from './nodes.ts';
 
 /** The words that begin the lines of the answers. */
-export const ANSWERS = ['uid','groups','node','partition','config','zone','charge','limit','association','qos'];
+export const ANSWERS = [
+  'uid',
+  'groups',
+  'node',
+  'partition',
+  'config',
+  'zone',
+  'charge',
+  'limit',
+  'association',
+  'qos',
+];
 
 /** What `PrivateData` keeps from this account. To hide the partitions is to hide the nodes too. */
 export type Hidden = 'nodes' | 'partitions' | undefined;
@@ -24,18 +35,28 @@ export function nodeQuestions(hidden: Hidden): string[] {
 /** Leaves out other users' names, and the limits that are not set. */
 const SHORTEN = `LC_ALL=C sed -E 's/ (Account|User) Limits.*//; s/[^ ,=]+=N\\([0-9.]*\\),?//g'`;
 
-/** It follows `scontrol show config`, whose answer says if there are any. */
-const LIMITS = `if printf '%s\\n' "$said" | grep -q '^AccountingStorageEnforce.*assoc'; then
-  call scontrol --oneliner show assoc_mgr users="$(id -un)" flags=users,assoc,qos >/dev/null &&
-    tell limit | ${SHORTEN}
-  call sacctmgr -nP show assoc user="$(id -un)" format=${ASSOCIATION_FIELDS} >/dev/null && tell association &&
-    call sacctmgr -nP show qos format=${QOS_FIELDS} >/dev/null && tell qos
-  true
-fi`;
+const ENFORCED = '^AccountingStorageEnforce.*assoc';
 
-/** What an administrator seldom changes: two commands, and three more that may fail where limits are enforced. */
+/** Sets `$enforced` for questions that are asked apart from `scontrol show config`, whose latest answer this is. */
+export const recall = (config: readonly string[]) =>
+  `enforced=${config.some((line) => new RegExp(ENFORCED).test(line)) ? 1 : 0}`;
+
+/** A question that may fail, and that is asked only where limits are enforced. */
+const aboutLimits = (command: string, tell: string) =>
+  `{ [ "$enforced" = 0 ] || { call ${command} >/dev/null && ${tell}; }; true; }`;
+
+/** What an administrator seldom changes. Each is one query, so that they can be spread over minutes. */
 export const RULE_QUESTIONS = [
   PARTITIONS,
   `call scontrol show config && tell config && echo "zone $(date +%z)" &&
-echo "charge $SBATCH_ACCOUNT|$SBATCH_QOS" && ${LIMITS}`,
+echo "charge $SBATCH_ACCOUNT|$SBATCH_QOS" && { enforced=$(printf '%s\\n' "$said" | grep -c '${ENFORCED}'); true; }`,
+  aboutLimits(
+    'scontrol --oneliner show assoc_mgr users="$(id -un)" flags=users,assoc,qos',
+    `tell limit | ${SHORTEN}`,
+  ),
+  aboutLimits(
+    `sacctmgr -nP show assoc user="$(id -un)" format=${ASSOCIATION_FIELDS}`,
+    'tell association',
+  ),
+  aboutLimits(`sacctmgr -nP show qos format=${QOS_FIELDS}`, 'tell qos'),
 ];
