@@ -468,6 +468,33 @@ describe('a cluster', () => {
     expect((await service.job('1')).state).toBe('lost');
   });
 
+  test("keeps Slurm's id for a job, and does not charge for its suspension", async () => {
+    const { world, service, report } = remoteWorld({ ...campus, price: 1 });
+    report('campus', idle);
+    await service.submit({ command });
+    const startedMs = world.nowMs;
+    world.nowMs += 3_600_000;
+    world.listener.onBatchJob(world.launches[0].tag, { id: '71', node: 'n7' });
+    world.end(0, {
+      how: 'exited',
+      exitCode: 0,
+      startedMs,
+      endedMs: world.nowMs,
+      suspendedMs: 2_700_000,
+    });
+    const shown = { batchJobId: '71', node: 'n7' };
+    expect(await service.job('1')).toMatchObject({ cost: 0.25, ...shown, attempts: [shown] });
+  });
+
+  test('is overdue by the period that its report names', () => {
+    const { world, service, report } = remoteWorld(campus);
+    report('campus', { ...idle, periodMs: 60_000 });
+    world.advance(170_000);
+    expect(service.sites()[0].state).toBe('up');
+    world.advance(20_000);
+    expect(service.sites()[0].state).toBe('stale');
+  });
+
   test('holds a job as queued until it begins, and charges only the run', async () => {
     const { world, service, report } = remoteWorld({ ...campus, price: 1 });
     report('campus', idle);
