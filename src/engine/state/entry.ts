@@ -5,6 +5,7 @@ import {
   type JobSpec,
   type Work,
 } from '../../model/job.ts';
+import type { Resources } from '../../model/resources.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import type { NodeRequest } from '../nodes/request.ts';
 import type { Job, Reservation, Run, StartOptions } from '../policy.ts';
@@ -36,6 +37,7 @@ export class Entry implements Job {
   readonly inputBytes: number;
   readonly inputAt: Job['inputAt'];
   readonly barred: NonNullable<JobSpec['barred']>;
+  readonly timeLimits: NonNullable<JobSpec['timeLimits']>;
   readonly offers: Job['offers'];
   readonly restartable: boolean;
   readonly after: readonly string[];
@@ -89,6 +91,7 @@ export class Entry implements Job {
     this.inputBytes = spec.inputBytes ?? 0;
     this.inputAt = spec.inputAt;
     this.barred = spec.barred ?? NONE;
+    this.timeLimits = spec.timeLimits ?? NONE;
     this.offers = spec.offers ?? NONE;
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;
@@ -102,6 +105,7 @@ export interface ActiveReservation extends Reservation {
   readonly job: Entry;
   readonly pool: PoolState;
   readonly endMs: number;
+  held: Resources;
 }
 
 interface Assignment {
@@ -112,6 +116,7 @@ interface Assignment {
 export interface ActiveRun extends Run {
   readonly job: Entry;
   readonly pool: PoolState;
+  held: Resources;
   startMs: number;
   firmEndMs: number;
   expectedEndMs: number;
