@@ -85,4 +85,9 @@ test('a partner of the first release is sent what it knows, and is understood', 
     expect(sent[route]).toMatchObject(like(at(route)[0].body));
   // A partner refuses a key here that it does not know.
   expect(sent.jobs.place).toEqual(JOB.place);
+
+  expect(heard.reports[0].pools[0].totalsOnly).toBe(true);
+  delete sent.jobs;
+  start('typed', '', { needs: { ...JOB.needs, gpus: 1, gpuType: 'a100' } });
+  await expect.poll(() => sent.jobs?.place.onItsNodes).toBe(true);
 });

@@ -18,7 +18,7 @@ import { quote, runBeyondLimitMs, withForecast } from './quotes/quote.ts';
 import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { startBackfilled } from './state/foreign-backfill.ts';
-import { startHeldByNodes } from './state/foreign-nodes.ts';
+import { repackNewRuns, startHeldByNodes } from './state/repacking.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { orderOf, State } from './state/state.ts';
@@ -52,6 +52,8 @@ export interface Copy {
 export type { Availability };
 
 const NOTHING = { cpus: 0, memoryBytes: 0, gpus: 0 };
+/** How often the policy is called again in one instant, after its starts were moved to make room. */
+const MOST_REPACKS = 4;
 
 /**
  * The scheduler, as a deterministic state machine: events in, decisions out. The caller reports
@@ -321,17 +323,12 @@ export class Engine {
     round.wakeMs = Infinity;
     this.postponements.advance();
     this.withdrawals.finishMoves();
-    this.policy.decide(round);
-    startReserved(state);
-    startAssigned(state, round);
+    this.runPolicy();
+    for (let left = MOST_REPACKS; left > 0 && repackNewRuns(state); left--) this.runPolicy();
     startBackfilled(state);
     // A forecast goes by our own placing, and does not hope for a better one.
     if (!this.isCopy) startHeldByNodes(state, round);
     this.withdrawals.withdrawStuck();
-
-    if (round.arrivals.length > 0) round.arrivals = [];
-    if (state.readied.length > 0) state.readied = [];
-    if (state.unbacked.length > 0) state.unbacked = [];
     this.isUndecided = false;
     return this.takeDecisions();
   }
@@ -443,6 +440,16 @@ export class Engine {
   filter(spec: JobSpec): readonly (Refusal | undefined)[] {
     const job = this.state.draft(spec);
     return this.state.pools.map((pool) => whyIneligible(job, pool));
+  }
+
+  private runPolicy(): void {
+    const { state, round } = this;
+    this.policy.decide(round);
+    startReserved(state);
+    startAssigned(state, round);
+    if (round.arrivals.length > 0) round.arrivals = [];
+    if (state.readied.length > 0) state.readied = [];
+    if (state.unbacked.length > 0) state.unbacked = [];
   }
 
   private drafts(specs: readonly JobSpec[]): Entry[] {

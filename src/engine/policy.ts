@@ -21,7 +21,10 @@ export interface Policy {
   readonly prefersCheaper?: boolean;
   /** Whether identical jobs at the head of the queue may run in a series, with no round between them. @internal */
   readonly allowsSeries?: boolean;
-  /** Called once after each instant's events, and at any time asked for with `wakeAt`. */
+  /**
+   * Called after each instant's events, and at any time asked for with `wakeAt`. It is called again at once if
+   * the engine has made room by putting the jobs that it started on other nodes.
+   */
   decide(round: Round): void;
   /** What the policy would do with these jobs if they arrived now. Must change nothing. */
   quote?(jobs: readonly Job[], view: View): Quote;

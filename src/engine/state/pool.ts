@@ -265,7 +265,7 @@ export class PoolState implements Pool {
     return timeline;
   }
 
-  /** Puts a run on other nodes. Only the model of a foreign pool may be changed so. */
+  /** Puts a run on other nodes. The ledger is the caller's to keep. */
   move(run: ActiveRun, held: Resources): void {
     this.running.delete(run);
     this.count(run, -1);

@@ -51,7 +51,8 @@ export class State {
   sequence = 0;
   private readonly lists: PoolLists;
   private readonly requests = new NodeRequests();
-  private readonly hasNodes: boolean;
+  /** Whether any pool states its nodes, or gives whole ones. */
+  readonly hasNodes: boolean;
 
   constructor(
     readonly grid: Grid,
