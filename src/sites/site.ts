@@ -1,3 +1,4 @@
+import type { ClusterRules } from '../model/cluster-rules.ts';
 import type { PoolSpec } from '../model/grid.ts';
 import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { allowanceMs } from '../model/overheads.ts';
@@ -44,6 +45,8 @@ export interface Site {
    * site or its accounting did not answer, and a later try may then succeed.
    */
   readAccounting?(): Promise<Accounting>;
+  /** What `doctor` should know of the site's own rules. Call it after a report. */
+  review?(): Promise<Review>;
   /** Closes the driver. Its jobs run on. */
   close(): void;
 }
@@ -53,6 +56,8 @@ export interface SiteListener {
   onBegin(tag: string, startedMs: number): void;
   /** Why the site's own queue is holding the attempt. */
   onPending(tag: string, reason: string): void;
+  /** What a batch system calls the attempt, whenever that changes. It comes before `onBegin` and `onEnd`. */
+  onBatchJob?(tag: string, batchJob: BatchIdentity): void;
   /**
    * The command has ended as `report` says, and its outputs or logs cannot be written here for now. The
    * site keeps them and tries again, until `onEnd`. `reason` says where they are, and what is in the way.
@@ -159,6 +164,8 @@ export interface EndReport {
   /** On the broker's clock. */
   readonly startedMs?: number;
   readonly endedMs?: number;
+  /** For how long between those a batch system had the job suspended. */
+  readonly suspendedMs?: number;
   /** The site has outputs that could not be brought back, so `forget` is not called. `detail` says where. */
   readonly keep?: boolean;
 }
@@ -188,6 +195,7 @@ export interface SiteReport {
   /** By pool, for a site with a queue of its own. A pool left out takes no jobs at present. */
   readonly queues?: Readonly<Record<string, QueueReport>>;
   readonly cluster?: ClusterFacts;
+  readonly rules?: ClusterRules;
   /** Tells the cluster or partner behind the site's name from any other. */
   readonly identity?: string;
   /**
@@ -195,6 +203,8 @@ export interface SiteReport {
    * clock. Only these can be found to have stalled.
    */
   readonly runTimesMs?: ReadonlyMap<string, number>;
+  /** How long the next report may take to come, where that is not `reportEvery`. */
+  readonly periodMs?: number;
 }
 
 export function hidesOthers(report: SiteReport | undefined): boolean {
@@ -203,6 +213,14 @@ export function hidesOthers(report: SiteReport | undefined): boolean {
 
 /** Everyone's jobs, or why the cluster does not give them. */
 export type Accounting = { readonly jobs: readonly PartitionedJob[] } | { readonly whyNot: string };
+
+export interface Review {
+  readonly notes: readonly string[];
+  /** What must be corrected. */
+  readonly faults: readonly string[];
+  /** For each pool that takes ordinary jobs, the least that it takes. */
+  readonly tinyJobs: ReadonlyMap<string, Launch['needs']>;
+}
 
 export interface OfferRequest {
   readonly needs: Launch['needs'];

@@ -1,19 +1,12 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, readdirSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { describeWith, findProgram } from '../../../test/support/needs.ts';
+import { describeWith } from '../../../test/support/needs.ts';
 import { firstLine, isAlive, lines, until } from '../../../test/support/processes.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { cachedView } from '../../../test/support/site-disks.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
-import { slurmLab } from '../../../test/support/slurm.ts';
+import { nodesSee, slurmLab, standingIn } from '../../../test/support/slurm.ts';
 import { SlurmSite } from './slurm-site.ts';
 
 describeWith(['slurm'], 'a Slurm cluster', () => {
@@ -41,7 +34,7 @@ PreemptMode=REQUEUE`,
   /** A field of every job that Slurm has had for this site's attempt. */
   async function jobsOf({ path }, tag, format = '%T') {
     const key = readdirSync(path('.gridlark/jobs')).find((name) => name.endsWith(`-${tag}`));
-    const args = ['-h', '-r', '-t', 'all', '-n', `gridlark-${key}`, '-o', format];
+    const args = ['-h', '-r', '-t', 'all', '-n', `${tag}.gridlark-${key}`, '-o', format];
     return (await cluster.run('squeue', ...args)).split('\n').filter(Boolean);
   }
 
@@ -61,24 +54,6 @@ PreemptMode=REQUEUE`,
     await expect.poll(() => cluster.run('squeue', '-h', '-j', id, '-o', '%T')).toBe('RUNNING');
     return release;
   }
-
-  /** An `env` in which these scripts stand in for Slurm's commands. Each has the real one in `$real`. */
-  function standingIn(scripts) {
-    const bin = join(scratch(), 'bin');
-    mkdirSync(bin);
-    for (const [name, script] of Object.entries(scripts))
-      writeFileSync(join(bin, name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, {
-        mode: 0o755,
-      });
-    return { PATH: `${bin}:${process.env.PATH}` };
-  }
-
-  /** An `env` in which compute nodes take this directory for the work directory. */
-  const nodesSee = (directory) =>
-    standingIn({
-      sbatch: `n=$#; for word; do shift; [ $((n -= 1)) = 0 ] || set -- "$@" "$word"; done
-        exec $real "$@" ${directory}`,
-    });
 
   /** An `env` in which `first` runs before the first `sbatch`, with the real one in `$real`. */
   const beforeFirstSbatch = (first) =>
@@ -174,6 +149,27 @@ PreemptMode=REQUEUE`,
     expect(new Set(await jobsOf(site, 'a', '%F')).size).toBe(1);
   });
 
+  test('a task has the id that sbatch gave, and then the id and the node that it saw', async () => {
+    const release = await occupy();
+    const first = open();
+    for (const tag of 'ab')
+      first.start(tag, `echo $SLURM_JOB_ID $SLURMD_NODENAME > ${tag}`, { arrayId: '1' });
+    await expect.poll(() => first.heard.batchJobs.size).toBe(2);
+    const waiting = [...first.heard.batchJobs.values()];
+    expect(waiting).toEqual((await jobsOf(first, 'a', '%i')).sort().map((id) => ({ id })));
+    first.site.close();
+    await release();
+    await Promise.all([...'ab'].map((tag) => firstLine(first.path(tag))));
+
+    const { recover, ended, heard, read } = open({ directory: first.directory });
+    for (const tag of 'ab') {
+      recover(tag);
+      await ended(tag);
+      const [id, node] = read(tag).trim().split(' ');
+      expect(heard.batchJobs.get(tag)).toEqual({ id, node });
+    }
+  });
+
   test('a waiting job keeps its place through a restart, and once begun cannot be withdrawn', async () => {
     const release = await occupy();
     const first = open();
@@ -234,11 +230,12 @@ PreemptMode=REQUEUE`,
   test("a job that Slurm refuses, or could never start, is refused in Slurm's words", async () => {
     const site = open();
     site.start('refused', 'touch ran', { needs: { features: ['absent'] } });
-    site.start('huge', 'touch ran', { needs: { cpus: 50 } });
+    const held = open({ flags: ['--partition=short', '--time=20'] });
+    held.start('long', 'touch ran', { directory: site.directory });
     const saying = (words) => ({ how: 'refused', detail: expect.stringContaining(words) });
     expect(await site.ended('refused')).toEqual(saying('Invalid feature specification'));
-    expect(await site.ended('huge')).toEqual(saying('PartitionConfig'));
-    expect(await jobsOf(site, 'huge')).toEqual(['CANCELLED']);
+    expect(await held.ended('long')).toEqual(saying('PartitionTimeLimit'));
+    expect(await jobsOf(held, 'long')).toEqual(['CANCELLED']);
     expect(existsSync(site.path('ran'))).toBe(false);
   });
 
@@ -350,9 +347,7 @@ PreemptMode=REQUEUE`,
   });
 
   test('a script that exits 0 when it is preempted is lost, even if Slurm has forgotten it by then', async () => {
-    // The wrapper is made to miss the signal, as it does when the script is signalled first and is quick.
-    const deaf = `for w; do :; done; sed -i "s/^trap 'if .*/trap '' TERM/" "$w"/*/run`;
-    const site = open({ env: beforeFirstSbatch(deaf) });
+    const site = open();
     site.start('t', `trap 'exit 0' TERM; echo yes > began; ${until('never')}`, {
       needs: { cpus: 8 },
     });
