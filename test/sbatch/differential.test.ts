@@ -6,7 +6,6 @@ import { dirname, join, relative } from 'node:path';
 import pLimit from 'p-limit';
 import { expect, onTestFinished, test } from 'vitest';
 import { Client } from '../../src/api/client.ts';
-import { readToken } from '../../src/api/home.ts';
 import { user } from '../support/cli.ts';
 import { describeWith } from '../support/needs.ts';
 import { slurmLab } from '../support/slurm.ts';
@@ -28,7 +27,7 @@ async function twinSites() {
   ];
   owner.write('grid.json', JSON.stringify({ sites }));
   const { url } = await owner.serve('--grid', 'grid.json');
-  return { owner, env, run, client: new Client({ url, token: readToken(owner.home) }) };
+  return { owner, env, run, client: new Client({ url, token: readFileSync(join(owner.home, 'token'), 'utf8').trim() }) };
 }
 
 /** Runs a script in a directory of its own, and returns whether it succeeded and all that the directory then holds. */
@@ -48,7 +47,10 @@ async function outcome({ owner, env, run, client }, way, place, text, settings =
       .replace(new RegExp(`\\b(c1-n1|${HOST})\\b`, 'g'), 'NODE')
       .replace(new RegExp(`(JOB_?ID=)(${ids.join('|')}|1\\d{9})$`, 'gm'), '$1ID');
   const neutralName = (name) =>
-    neutral(name).replace(new RegExp(`(?<=^|slurm-|fit-|^\\d+-)(${ids.join('|')})(?=[-_.])`, 'g'), 'ID');
+    neutral(name).replace(
+      new RegExp(`(?<=^|slurm-|fit-|^\\d+-)(${ids.join('|')})(?=[-_.])`, 'g'),
+      'ID',
+    );
   const files = readdirSync(directory, { recursive: true, withFileTypes: true })
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name))
@@ -63,13 +65,17 @@ async function underSbatch({ run, directory, words, variables }) {
       error ? reject(error) : resolve(stdout.trim()),
     ),
   );
-  const listing = () => run('squeue', '-h', '-r', '-t', 'all', '-j', id, '-O', 'JobID,State,exit_code');
+  const listing = () =>
+    run('squeue', '-h', '-r', '-t', 'all', '-j', id, '-O', 'JobID,State,exit_code');
   let rows;
   await expect
     .poll(async () => (rows = await listing()), { timeout: 170_000, interval: 500 })
     .not.toMatch(/PENDING|RUNNING|COMPLETING/);
   const tasks = rows.split('\n').map((row) => row.split(/ +/));
-  return { ids: [id, ...tasks.map(([own]) => own)], exitCodes: tasks.map(([, , status]) => status >> 8) };
+  return {
+    ids: [id, ...tasks.map(([own]) => own)],
+    exitCodes: tasks.map(([, , status]) => status >> 8),
+  };
 }
 
 async function throughGridlark({ owner, client, way, directory, words, variables }) {
@@ -81,7 +87,7 @@ async function throughGridlark({ owner, client, way, directory, words, variables
   const tasks = await Promise.all((await client.jobs({ id })).map((job) => client.job(job.id)));
   return {
     ids: [id, ...tasks.flatMap(({ batchJobId }) => batchJobId ?? [])],
-    exitCodes: tasks.map(({ exitCode }) => exitCode),
+    exitCodes: tasks.map(({ exitCode, reason }) => exitCode ?? reason),
   };
 }
 
@@ -96,13 +102,16 @@ describeWith(['slurm'], 'against sbatch', () => {
     const sites = await twinSites();
     skip(!isSlurm24(sites), 'it needs Slurm 24.11');
     const limit = pLimit(8);
-    const compared = SCRIPTS.filter(([name]) => name.includes(process.env.SCRIPT ?? '')).map(([name, text, settings], place) =>
-      limit(async () => {
-        const [expected, ...others] = await Promise.all(WAYS.map((way) => outcome(sites, way, place, text, settings)));
-        expect.soft(Object.keys(expected.files).length, name).toBeGreaterThan(1);
-        for (const [index, other] of others.entries())
-          expect.soft(other, `${name}, ${WAYS[index + 1]}`).toEqual(expected);
-      }),
+    const compared = SCRIPTS.filter(([name]) => name.includes(process.env.SCRIPT ?? '')).map(
+      ([name, text, settings], place) =>
+        limit(async () => {
+          const [expected, ...others] = await Promise.all(
+            WAYS.map((way) => outcome(sites, way, place, text, settings)),
+          );
+          expect.soft(Object.keys(expected.files).length, name).toBeGreaterThan(1);
+          for (const [index, other] of others.entries())
+            expect.soft(other, `${name}, ${WAYS[index + 1]}`).toEqual(expected);
+        }),
     );
     await Promise.all(compared);
   });

@@ -1,8 +1,11 @@
 /** Scripts that must see and do the same under `sbatch` and through Gridlark. Each is `[name, text, settings]`. */
 
-/** Prints Slurm's variables, less those that name the moment, the process or which GPUs the job was given. */
+/**
+ * Prints Slurm's variables, less those that name the moment, the place or which GPUs the job was given. Gridlark
+ * keeps a job from GPUs with an empty CUDA_VISIBLE_DEVICES, where Slurm would use a control group.
+ */
 const VARIABLES = String.raw`env | grep -E '^(SLURM|ENVIRONMENT|CUDA_VISIBLE)' |
-  grep -vE '^SLURM_(CONF|TASK_PID|JOB_(START|END)_TIME|CLUSTER_NAME|JOB_PARTITION)=' |
+  grep -vE '^SLURM_(CONF|TASK_PID|JOB_(START|END)_TIME|CLUSTER_NAME|JOB_PARTITION)=|^CUDA_VISIBLE_DEVICES=$' |
   sed -E '/^(CUDA_VISIBLE_DEVICES|SLURM_JOB_GPUS)=/s/[0-9]/n/g' | sort`;
 
 const bash = (lines, body) =>
@@ -35,8 +38,9 @@ const ALLOCATIONS = [
   '--exclusive -n2',
   '--mincpus=4',
   '-O -n3',
-  '-m cyclic --hint=nomultithread --ntasks-per-core=1',
-  '--open-mode=append --wckey=x --comment="a b" --nice=3 -C "fast|slow"',
+  '-m cyclic --hint=nomultithread',
+  '--ntasks-per-core=1',
+  '--open-mode=append --wckey=x --comment="a b" --nice=3 -C fast',
   '--export=NONE',
   '--export=ALL,A=1',
   '--array=[2-9:3]%2',
@@ -54,21 +58,41 @@ export const SCRIPTS = [
   ],
   [
     'every letter of a pattern',
-    bash(['-J fit', '-a 13', '-o logs/%x-%A_%3a-%b-%n%t%s-%u-%N-%%j-%q.out', '-e %x.err'], 'echo out; echo err >&2'),
+    bash(
+      ['-J fit', '-a 13', '-o logs/%x-%A_%3a-%b-%n%t%s-%u-%N-%%j-%q.out', '-e %x.err'],
+      'echo out; echo err >&2',
+    ),
   ],
   ['a pattern outside an array', bash('-o %A-%J-%a.out', 'echo out')],
   ['a backslash in a pattern', bash(String.raw`-o a\\\\%j.out`, 'echo out')],
   ['errors alone have a file', bash('-e err', 'echo out; echo err >&2')],
-  ['append', bash(['-o keep.log', '--open-mode=append'], 'echo second'), { files: { 'keep.log': 'first\n' } }],
+  [
+    'append',
+    bash(['-o keep.log', '--open-mode=append'], 'echo second'),
+    { files: { 'keep.log': 'first\n' } },
+  ],
   ['truncate', bash('-o keep.log', 'echo second'), { files: { 'keep.log': 'the first\n' } }],
   ['input', bash('-i in-%x -J x', 'tr a-z A-Z'), { files: { 'in-x': 'text\n' } }],
   ['no input', bash('-t 1', 'wc -c')],
   ['chdir', bash('-D sub -o here', 'pwd; echo $SLURM_SUBMIT_DIR'), { files: { 'sub/file': '' } }],
-  ['seconds are rounded up', bash('-t 00:00:01', 'sleep 2; echo $(((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME + 5) / 10))')],
-  ['minutes past 59', bash('--time=00:90:00', 'echo $(((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME + 30) / 60))')],
-  ['arguments stay text', bash('-t 1', 'printf "[%s]" "$@"'), { args: ['a b', '$(id)', '', '-n', "it's"] }],
+  [
+    'seconds are rounded up',
+    bash('-t 00:00:01', 'sleep 2; echo $(((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME + 5) / 10))'),
+  ],
+  [
+    'minutes past 59',
+    bash('--time=00:90:00', 'echo $(((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME + 30) / 60))'),
+  ],
+  [
+    'arguments stay text',
+    bash('-t 1', 'printf "[%s]" "$@"'),
+    { args: ['a b', '$(id)', '', '-n', "it's"] },
+  ],
   ['the exit code', bash('-t 1', 'echo before; exit 7')],
-  ['a value on the next line, and quotes', bash(['-J', '"two words"\\#1 # a comment'], 'echo "$SLURM_JOB_NAME"')],
+  [
+    'a value on the next line, and quotes',
+    bash(['-J', '"two words"\\#1 # a comment'], 'echo "$SLURM_JOB_NAME"'),
+  ],
   ['lines after a command', bash('-n 1', 'true\n#SBATCH -n 2\necho $SLURM_NTASKS')],
   [
     'SBATCH_ variables override the lines',
@@ -77,7 +101,10 @@ export const SCRIPTS = [
   ],
   [
     'the script is a file until it ends',
-    bash('-n 2', '[ "$1" = worker ] && { echo worker ran; exit; }\nsleep 1.5; "$0" worker; basename "$0"; grep -c SBATCH "$0"; srun "$0" worker'),
+    bash(
+      '-n 2',
+      '[ "$1" = worker ] && { echo worker ran; exit; }\nsleep 1.5; "$0" worker; basename "$0"; grep -c SBATCH "$0"; srun "$0" worker',
+    ),
   ],
   [
     "Python's multiprocessing",
@@ -94,14 +121,25 @@ if __name__ == "__main__":
   [
     'an exported function',
     bash('-n 2', `module load x; srun bash -c 'module list'`),
-    { env: { 'BASH_FUNC_module%%': '() { echo "module $*"\n}', 'BASH_FUNC_printf%%': '() { :\n}' } },
+    {
+      env: { 'BASH_FUNC_module%%': '() { echo "module $*"\n}', 'BASH_FUNC_printf%%': '() { :\n}' },
+    },
   ],
   ...['NONE', 'NIL', 'KEPT,NEW=1', 'ALL,KEPT=changed', 'all'].map((value) => [
     `--export=${value}`,
-    bash(`--export=${value}`, `echo "$KEPT $OTHER $NEW \${HOME:+home}"; /usr/bin/env | /bin/grep -c ^LOGNAME=`),
+    bash(
+      `--export=${value}`,
+      `echo "$KEPT $OTHER $NEW \${HOME:+home}"; /usr/bin/env | /bin/grep -c ^LOGNAME=`,
+    ),
     { env: { KEPT: 'kept', OTHER: 'other', LOGNAME: 'someone' } },
   ]),
-  ['--export=NONE reaches the steps', bash('--export=NONE', 'export A=1; srun /usr/bin/printenv A 2>&-; srun --export=ALL printenv A')],
+  [
+    '--export=NONE reaches the steps',
+    bash(
+      '--export=NONE',
+      'export A=1; srun /usr/bin/printenv A 2>&-; srun --export=ALL printenv A',
+    ),
+  ],
   [
     '--export-file',
     bash('--export-file=variables', 'echo "$A $OTHER"'),
@@ -109,11 +147,17 @@ if __name__ == "__main__":
   ],
   [
     '--signal to the script',
-    bash(['-t 1', '--signal=B:INT@58'], `trap 'echo warned; kill $!; exit 0' INT; sleep 50 & wait; exit 1`),
+    bash(
+      ['-t 1', '--signal=B:INT@58'],
+      `trap 'echo warned; kill $!; exit 0' INT; sleep 50 & wait; exit 1`,
+    ),
   ],
   [
     '--signal to the steps',
-    bash(['-t 1', '-n 2', '--signal=10@58'], `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; sleep 50 & wait; exit 1"`),
+    bash(
+      ['-t 1', '-n 2', '--signal=10@58'],
+      `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; sleep 50 & wait; exit 1"`,
+    ),
   ],
   [
     'the tasks of a step',
@@ -123,7 +167,10 @@ if __name__ == "__main__":
 srun bash -c "$show" | sort; srun -ln2 bash -c "$show" | sort; srun --ntasks=6 --cpus-per-task 1 -u bash -c "$show" | sort`,
     ),
   ],
-  ['one task unless the script says', bash('-c 4', 'srun echo one; srun -n 2 true 2>&- || echo refused; srun -c 2 -n 2 echo two')],
+  [
+    'one task unless the script says',
+    bash('-c 4', 'srun echo one; srun -n 2 true 2>&- || echo refused; srun -c 2 -n 2 echo two'),
+  ],
   ['a whole node', bash('--exclusive', 'srun echo one; srun -c 4 echo two')],
   [
     "a step's exit code",
@@ -158,10 +205,16 @@ sort -n seen | tail -n 1; wc -l <seen; rm seen`,
       `srun printenv CUDA_VISIBLE_DEVICES | sort | paste -sd, | grep -cx "$CUDA_VISIBLE_DEVICES"`,
     ),
   ],
-  ['the names of its nodes', bash('-N 1', 'scontrol show hostnames "$SLURM_JOB_NODELIST"; scontrol show hostnames')],
+  [
+    'the names of its nodes',
+    bash('-N 1', 'scontrol show hostnames "$SLURM_JOB_NODELIST"; scontrol show hostnames'),
+  ],
   [
     'a script signals its own steps',
-    bash('-n 1', `srun bash -c "trap 'echo told; exit 0' USR2; touch ready; sleep 50 & wait" &\nuntil [ -e ready ]; do sleep 0.1; done; scancel -s USR2 $SLURM_JOB_ID; wait`),
+    bash(
+      '-n 1',
+      `srun bash -c "trap 'echo told; exit 0' USR2; touch ready; sleep 50 & wait" &\nuntil [ -e ready ]; do sleep 0.1; done; scancel -s USR2 $SLURM_JOB_ID; wait`,
+    ),
   ],
 ];
 

@@ -64,13 +64,13 @@ export function attemptFor(
   };
 }
 
-function freeGpuSlots({ job, pool }: Run, running: Iterable<NewAttempt>): number[] {
-  if (job.gpus === 0) return [];
+function freeGpuSlots({ held, pool }: Run, running: Iterable<NewAttempt>): number[] {
+  if (held.gpus === 0) return [];
   const taken = new Set(
     [...running].flatMap((attempt) => (isPool(attempt, pool) ? attempt.gpuSlots : [])),
   );
   const slots: number[] = [];
-  for (let slot = 0; slots.length < job.gpus; slot++) if (!taken.has(slot)) slots.push(slot);
+  for (let slot = 0; slots.length < held.gpus; slot++) if (!taken.has(slot)) slots.push(slot);
   return slots;
 }
 
@@ -123,7 +123,8 @@ export function launchFor(
     environment,
     umask: job.umask ?? undefined,
     needs: launchNeeds(job.needs),
-    gpuSlots: attempt.gpuSlots,
+    // A job may hold a whole node, and yet be given only the GPUs that it asked for.
+    gpuSlots: attempt.gpuSlots.slice(0, run ? run.held.gpus : (job.needs.gpus ?? 0)),
     limitMs: attempt.limitMs ?? undefined,
     askedLimitMs: job.needs.limitMs,
     priority: job.needs.priority,

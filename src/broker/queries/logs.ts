@@ -31,7 +31,12 @@ export async function logFile(
 export type LogParts = Pick<BrokerParts, 'access' | 'logDirectory'>;
 
 /** The file that a script names for a stream, or else the attempt's log. One that holds both streams is the output's. */
-export function logPath(job: JobRecord, attempt: AttemptRecord, stream: Stream, { access, logDirectory }: LogParts): string {
+export function logPath(
+  job: JobRecord,
+  attempt: AttemptRecord,
+  stream: Stream,
+  { access, logDirectory }: LogParts,
+): string {
   // Unless Slurm gave each attempt its own id, a later one has written to the same file.
   const isOwn = attempt.number === job.attempt || attempt.batchJob !== null;
   // A script may name any file, and the broker would read it with its own rights.

@@ -29,16 +29,12 @@ export interface SubmissionView {
 }
 
 /** @param id is canonical, and names a job, a task or an array. */
-export function* viewOf(
-  id: string,
-  parts: BrokerParts,
-): Sliced<SubmissionView> {
+export function* viewOf(id: string, parts: BrokerParts): Sliced<SubmissionView> {
   const { store, dispatcher, forecasts } = parts;
   // While writes fail there may be no engine to ask, and a job that is stored must still get its receipt.
   const view = dispatcher.failing ? forecasts.lastReview() : forecasts.now();
   const job = store.job(id);
-  if (job)
-    return { detail: jobDetail(job, view, parts), expected: view.expected(id) };
+  if (job) return { detail: jobDetail(job, view, parts), expected: view.expected(id) };
 
   const array = new ArraySum(store, view);
   for (const page of store.pages({ id })) {

@@ -38,7 +38,7 @@ export function scriptRunOf(
     atSlurm: attempt.kind === 'slurm',
     held: {
       cpus: Math.max(cpus, (node?.cpus ?? 0) * nodes),
-      gpus: Math.max(gpus, attempt.gpuSlots.length),
+      gpus: node ? Math.max(gpus, attempt.gpuSlots.length) : gpus,
     },
   };
 }

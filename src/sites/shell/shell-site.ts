@@ -233,7 +233,7 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
         launch,
         { ...env, ...this.environmentOf(launch) },
         setup,
-        this.hooks.describeJob?.(launch),
+        this.hooks?.describeJob?.(launch),
       );
       return this.workdir.prepare(key, launch, { run, job });
     });
