@@ -5,14 +5,15 @@ import { user } from './support/cli.ts';
 
 const GRID = `sites:
   - name: lab
-    pools: [{ name: all, cpus: 4, memory: 8G, gpus: 2, features: [avx, ssd] }]`;
+    pools: [{ name: all, cpus: 4, memory: 8G, gpus: "a100:2", features: [avx, ssd] }]`;
 
 /** What a user writes for each option, and what is then shown. None is the default. */
 const SAMPLES = {
   cpus: ['2', 2],
   nodes: ['2', 2],
   memoryBytes: ['1G', 2 ** 30],
-  gpus: ['1', 1],
+  gpus: ['a100:1', 1],
+  gpuType: [undefined, 'a100'],
   features: ['avx,ssd', ['avx', 'ssd']],
   limitSeconds: ['20m', 1200],
   priority: ['70', 70],

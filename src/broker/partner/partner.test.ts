@@ -67,6 +67,21 @@ async function serve(sites = [site('lab')], create = undefined) {
   return { world, owner, boot, member, home, kept, a: await member('a') };
 }
 
+test("a forwarded job's GPU type and layout choose its pool, and what it holds there", async () => {
+  const pools = ['v100', 'a100'].map((name) => ({ name, cpus: 4, gpus: 1, gpuType: name }));
+  const { a, world } = await serve([site('lab', { pools })]);
+  expect((await a.report()).pools).toMatchObject([{ gpuType: 'v100' }, { gpuType: 'a100' }]);
+  const layout = { tasks: 1, mostNodes: 1, exclusive: true };
+  const typed = { ...needs, gpus: 1, gpuType: 'a100', layout };
+  await a.start('t', {
+    pool: 'lab/a100',
+    needs: typed,
+    place: { directory: '/w', onItsNodes: true },
+  });
+  expect(world.launches).toMatchObject([{ pool: 'a100', needs: typed }]);
+  expect((await a.report()).pools[1].queue.idleCpus).toBe(0);
+});
+
 test("the report has the caller's pools, but no partner's, and queues only where work is taken", async () => {
   const { a, owner, world, member } = await serve([
     site('lab', { price: 1, pools: [{ name: 'p', cpus: 3 }] }),
@@ -81,6 +96,7 @@ test("the report has the caller's pools, but no partner's, and queues only where
     load: 0.25,
     price: 2,
     seesProbe: false,
+    honoursNodes: true,
     pools: [
       { name: 'lab/p', cpus: 3, price: 1, queue: { idleCpus: 2, waitsMs: [0] } },
       { name: 'x%2Fy/p', cpus: 1, price: 2 },

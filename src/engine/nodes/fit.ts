@@ -1,6 +1,6 @@
 /** The one place that says what a job holds in a pool, and what it pays for. */
-import type { PoolSpec } from '../../model/grid.ts';
-import { shapesOf } from '../../model/nodes.ts';
+import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import { shapesOf, statesNodes } from '../../model/nodes.ts';
 import { credit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { layOut, type Part } from './lay-out.ts';
@@ -164,9 +164,11 @@ export class PoolNodes {
   readonly shapes: readonly Shape[];
   readonly count: number;
   readonly wholeNodes: boolean;
+  private readonly spreadsFully: boolean;
   private readonly fits = new WeakMap<NodeRequest, Fit>();
 
-  constructor(spec: PoolSpec) {
+  constructor(spec: PoolSpec, site: SiteSpec) {
+    this.spreadsFully = site.kind === 'slurm' && site.foreignQueue === true && statesNodes(spec);
     this.shapes = shapesOf(spec).map((shape, index) => new Shape(shape, index));
     this.count = totalOf(this.shapes, ({ count }) => count);
     this.wholeNodes = spec.wholeNodes ?? false;
@@ -174,7 +176,9 @@ export class PoolNodes {
 
   fitOf(request: NodeRequest): Fit {
     let fit = this.fits.get(request);
-    if (!fit) this.fits.set(request, (fit = new Fit(request, this)));
+    if (fit) return fit;
+    fit = new Fit(this.spreadsFully ? request.spreadOver(this.count) : request, this);
+    this.fits.set(request, fit);
     return fit;
   }
 }

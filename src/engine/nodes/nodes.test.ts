@@ -158,6 +158,11 @@ describe('at a cluster', () => {
     });
   });
 
+  test('a command with two nodes holds and pays for both, as sbatch is asked for them', () => {
+    const grid = world('auto', site(WHOLE, { kind: 'slurm', foreignQueue: true }));
+    expect(grid.quote({ cpus: 2, nodes: 2, limitMs: HOUR }).forecast.cost).toBe(8);
+  });
+
   test('a job that no placing has room for stays here', () => {
     const grid = cluster(TWO_NODES);
     grid.run(['a', 'b'], { cpus: 3 });

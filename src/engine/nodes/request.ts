@@ -5,6 +5,8 @@ import { totalOf } from '../../model/total.ts';
 
 export const RESOURCES = ['cpus', 'memoryBytes', 'gpus'] as const;
 
+type Asked = Pick<JobSpec, keyof Resources | 'nodes' | 'gpuType' | 'features' | 'layout'>;
+
 const ANY_NODES: Constraint = { choices: [() => true], counts: [] };
 const MOST_KEPT = 10_000;
 
@@ -17,7 +19,7 @@ export class NodeRequest implements Resources {
   readonly features: readonly string[];
   readonly layout: JobSpec['layout'];
   /** The part of a job's spec that is about nodes. */
-  readonly asked: Pick<JobSpec, 'nodes' | 'gpuType' | 'features' | 'layout'>;
+  readonly asked: Omit<Asked, keyof Resources>;
   readonly constraint: Constraint;
   readonly leastNodes: number;
   readonly mostNodes: number;
@@ -33,7 +35,7 @@ export class NodeRequest implements Resources {
   /** One that asks for no more, and that many share: its memory is rounded down to a power of two. */
   readonly rounded: NodeRequest;
 
-  constructor(spec: JobSpec, rounded?: NodeRequest) {
+  constructor(spec: Asked, rounded?: NodeRequest) {
     this.rounded = rounded ?? this;
     const { layout, nodes } = spec;
     this.cpus = spec.cpus;
@@ -64,6 +66,16 @@ export class NodeRequest implements Resources {
     const most = layout ? Math.min(layout.mostNodes, this.tasks) : (nodes ?? Infinity);
     const withGpus = this.leastShare.gpus > 0 ? this.gpus : Infinity;
     this.mostNodes = Math.max(this.leastNodes, Math.min(most, withGpus));
+  }
+
+  /** A plain command as Slurm is asked for it: on all the nodes that it may use, each with a like share. */
+  spreadOver(poolNodes: number): NodeRequest {
+    if (this.layout || this.mostNodes === 1 || this.mostNodes === Infinity) return this;
+    const { memoryBytes, gpus, asked } = this;
+    const nodes = Math.min(this.mostNodes, poolNodes);
+    const cpus = Math.max(nodes, Math.ceil(this.cpus));
+    const layout = { tasks: cpus, mostNodes: nodes, perNode: ['memoryBytes', 'gpus'] as const };
+    return new NodeRequest({ ...asked, cpus, memoryBytes, gpus, nodes, layout });
   }
 }
 

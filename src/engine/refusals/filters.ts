@@ -37,7 +37,7 @@ const REASONS = {
     fitsWithin(job, pool.size)
       ? `on the nodes that it would hold, ${shortfall(pool.fitOf(job)!.heldWhenIdle, pool.size, 'the pool has')}`
       : shortfall(job, pool.size, 'the pool has'),
-  node: (job, pool) => whyNoLayout(job.request!, pool.nodes, pool.spec),
+  node: (job, pool) => whyNoLayout(pool.fitOf(job)!.request, pool.nodes, pool.spec),
   features: (job, pool) =>
     job.request
       ? whyNoSuchNode(job.request, pool.nodes, pool.spec)!

@@ -59,7 +59,7 @@ export class PoolState implements Pool {
     readonly site: SiteSpec,
     readonly index: number,
     private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
-    readonly nodes = new PoolNodes(spec),
+    readonly nodes = new PoolNodes(spec, site),
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;

@@ -1,5 +1,6 @@
 /** A site and its jobs, as the cluster's own scheduler is given them. */
 import type { Run } from '../../engine/policy.ts';
+import { asPoolState } from '../../engine/state/pool.ts';
 import type { Grid, SiteSpec } from '../../model/grid.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { OWN_USER } from '../../model/reports.ts';
@@ -63,7 +64,7 @@ export function ownJob(id: string, { job, pool, allowedMs }: Run, nowMs: number)
     cpus: job.cpus,
     memoryBytes: job.memoryBytes,
     gpus: job.gpus,
-    ...job.request?.asked,
+    ...asPoolState(pool).fitOf(job)?.request.asked,
     site: pool.name,
   };
 }
