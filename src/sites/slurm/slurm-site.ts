@@ -26,6 +26,7 @@ import {
 import { Refusals } from './refusals.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 import { review } from './review.ts';
+import { describeJob } from './variables.ts';
 
 /** The account's variables that say how to reach Slurm, whom to charge, and how MPI starts. */
 const MEANT = 'SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|MPI_TYPE)|SBATCH_(ACCOUNT|QOS)';
@@ -95,7 +96,7 @@ function slurmDialect(
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
-  const rules = new Rota(RULE_QUESTIONS, callsIn, RULES_EVERY_MS);
+  const rules = new Rota(RULE_QUESTIONS, RULES_EVERY_MS);
   const refusals = new Refusals(cluster, graceMs, () => rules.hurry());
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
@@ -106,6 +107,7 @@ function slurmDialect(
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps,
+    describeJob,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript(launch, tag, ...rest) {
       const request = requestFor(launch, cluster, graceMs);
@@ -118,9 +120,9 @@ function slurmDialect(
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
     questions(full, spare) {
       const more = full ? surveyQuestions(cluster, rules.next(spare)) : [];
-      const steps = [jobQuestion(full), ...more].join(' &&\n');
-      const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps}`;
-      return { script, count: callsIn(steps) };
+      const steps = [jobQuestion(full), ...more];
+      const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps.join(' &&\n')}`;
+      return { script, count: steps.length };
     },
     readJobs(poll, prefix) {
       const [uid] = poll.lines('uid');
@@ -163,5 +165,3 @@ function jobQuestion(ofEveryone: boolean): string {
   const whose = ofEveryone ? '' : '--user="$(id -u)"';
   return `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`;
 }
-
-const callsIn = (script: string) => script.match(/\bcall /g)?.length ?? 0;
