@@ -137,7 +137,7 @@ if __name__ == "__main__":
     '--export=NONE reaches the steps',
     bash(
       '--export=NONE',
-      'export A=1; srun /usr/bin/printenv A 2>&-; srun --export=ALL printenv A',
+      'export A=1; srun /usr/bin/printenv A 2>/dev/null; srun --export=ALL printenv A 2>/dev/null',
     ),
   ],
   [
@@ -156,7 +156,7 @@ if __name__ == "__main__":
     '--signal to the steps',
     bash(
       ['-t 1', '-n 2', '--signal=10@58'],
-      `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; sleep 50 & wait; exit 1"`,
+      `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; for i in {1..50}; do sleep 1 & wait; done 2>/dev/null; exit 1"`,
     ),
   ],
   [
@@ -169,14 +169,14 @@ srun bash -c "$show" | sort; srun -ln2 bash -c "$show" | sort; srun --ntasks=6 -
   ],
   [
     'one task unless the script says',
-    bash('-c 4', 'srun echo one; srun -n 2 true 2>&- || echo refused; srun -c 2 -n 2 echo two'),
+    bash('-c 4', 'srun echo one; srun -n 2 true 2>/dev/null || echo refused; srun -c 2 -n 2 echo two'),
   ],
   ['a whole node', bash('--exclusive', 'srun echo one; srun -c 4 echo two')],
   [
     "a step's exit code",
     bash(
       '-n 2',
-      `exec 2>&-; srun bash -c 'exit $((SLURM_PROCID + 2))'; echo $?; srun -n 1 bash -c 'kill -9 $$'; echo $?; srun -n 1 nothing-such; echo $?
+      `exec 2>/dev/null; srun bash -c 'exit $((SLURM_PROCID + 2))'; echo $?; srun -n 1 bash -c 'kill -9 $$'; echo $?; srun -n 1 nothing-such; echo $?
 srun -n 3 true; echo $?; srun -N 2 true; echo $?; srun -O -n 3 true; echo $?; srun --gres=gpu:1 true; echo $?
 SECONDS=0; srun -K bash -c '[ $SLURM_PROCID = 0 ] && exit 3; sleep 40'; echo $((SECONDS < 30))`,
     ),
@@ -186,7 +186,7 @@ SECONDS=0; srun -K bash -c '[ $SLURM_PROCID = 0 ] && exit 3; sleep 40'; echo $((
     bash(
       '-n 2',
       `echo hi | srun cat; echo once | srun -i 0 cat; seq 100000 | srun wc -l; srun -o step-%s-%2t.txt printenv SLURM_PROCID
-printf '0 echo first %%t\\n* echo "the rest" %%t %%o\\n' >tasks; srun --multi-prog tasks more | sort; srun -n 1 -D / pwd`,
+printf '0 echo first %%t\\n* echo \\047the  rest\\047 %%t %%o\\n' >tasks; srun --multi-prog tasks more | sort; srun -n 1 -D / pwd`,
     ),
   ],
   ['whole lines', bash('-n 4', `srun sh -c 'printf a; sleep 0.2; echo b'`)],
@@ -194,7 +194,7 @@ printf '0 echo first %%t\\n* echo "the rest" %%t %%o\\n' >tasks; srun --multi-pr
     'steps wait for CPUs',
     bash(
       '-n 2',
-      `for i in 1 2 3 4 5; do srun -Q -n 1 --exact bash -c 'touch busy.$0; ls busy.* | wc -l >>seen; sleep 0.5; rm busy.$0' $i & done 2>&-; wait
+      `for i in 1 2 3 4 5; do srun -Q -n 1 --exact bash -c 'touch busy.$0; ls busy.* | wc -l >>seen; sleep 0.5; rm busy.$0' $i & done 2>/dev/null; wait
 sort -n seen | tail -n 1; wc -l <seen; rm seen`,
     ),
   ],
@@ -202,7 +202,7 @@ sort -n seen | tail -n 1; wc -l <seen; rm seen`,
     "a step's GPUs",
     bash(
       '-n 2 --gpus-per-task=1',
-      `srun printenv CUDA_VISIBLE_DEVICES | sort | paste -sd, | grep -cx "$CUDA_VISIBLE_DEVICES"`,
+      `srun -Q printenv CUDA_VISIBLE_DEVICES | sort | paste -sd, | grep -cx "$CUDA_VISIBLE_DEVICES"`,
     ),
   ],
   [
@@ -213,7 +213,7 @@ sort -n seen | tail -n 1; wc -l <seen; rm seen`,
     'a script signals its own steps',
     bash(
       '-n 1',
-      `srun bash -c "trap 'echo told; exit 0' USR2; touch ready; sleep 50 & wait" &\nuntil [ -e ready ]; do sleep 0.1; done; scancel -s USR2 $SLURM_JOB_ID; wait`,
+      `srun bash -c "trap 'echo told; exit 0' USR2; touch ready; for i in {1..50}; do sleep 1 & wait; done 2>/dev/null" &\nuntil [ -e ready ]; do sleep 0.1; done; scancel -s USR2 $SLURM_JOB_ID; wait`,
     ),
   ],
 ];

@@ -64,13 +64,15 @@ export function attemptFor(
   };
 }
 
-function freeGpuSlots({ held, pool }: Run, running: Iterable<NewAttempt>): number[] {
-  if (held.gpus === 0) return [];
+function freeGpuSlots({ job, held, pool }: Run, running: Iterable<NewAttempt>): number[] {
+  const ofItsNodes = Math.floor((pool.size.gpus * held.cpus) / pool.size.cpus);
+  const count = Math.max(job.gpus, job.request?.layout?.exclusive ? ofItsNodes : 0);
+  if (count === 0) return [];
   const taken = new Set(
     [...running].flatMap((attempt) => (isPool(attempt, pool) ? attempt.gpuSlots : [])),
   );
   const slots: number[] = [];
-  for (let slot = 0; slots.length < held.gpus; slot++) if (!taken.has(slot)) slots.push(slot);
+  for (let slot = 0; slots.length < count; slot++) if (!taken.has(slot)) slots.push(slot);
   return slots;
 }
 
