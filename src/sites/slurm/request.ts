@@ -3,6 +3,7 @@ import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import type { Launch } from '../site.ts';
 import type { Cluster } from './cluster.ts';
 import { flagsBeside, flagValue } from './flags.ts';
+import { withKnownGpuType } from './gpu-type.ts';
 import { longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
@@ -20,7 +21,11 @@ export function requestFor(launch: Request, cluster: Cluster, graceMs: number): 
   const inFlags = (name: string) => flagValue(reach, name) !== undefined;
   const options: Options = {
     partition: names.filter((name) => !cluster.noPartitions.has(name)).join() || undefined,
-    ...(batchScript?.options ?? sizeOptions(launch, routes, cluster)),
+    ...withKnownGpuType(
+      batchScript?.options ?? sizeOptions(launch, routes, cluster),
+      launch.needs.gpuType,
+      routes.flatMap(({ partition }) => cluster.partition(partition.name)?.nodes ?? []),
+    ),
     time: limitMs !== undefined && backstopMinutes(limitMs, routes, cluster, graceMs),
     account: batchScript?.place.account ?? (!inFlags('account') && reach.account),
     qos: batchScript?.place.qos ?? (!inFlags('qos') && reach.qos),
@@ -91,7 +96,7 @@ function backstopMinutes(
 
 /** What a plain command asks for. */
 function sizeOptions({ needs }: Request, routes: readonly Route[], cluster: Cluster): Options {
-  const { memoryBytes, gpus, gpuType, features } = needs;
+  const { memoryBytes, gpus, gpuType, features, layout } = needs;
   const least = (...names: string[]) =>
     Math.min(...routes.flatMap(({ limits }) => names.map((name) => limits[name] ?? Infinity)));
   const partitions = routes.flatMap(({ partition }) => cluster.partition(partition.name) ?? []);
@@ -120,6 +125,8 @@ function sizeOptions({ needs }: Request, routes: readonly Route[], cluster: Clus
     mem: memoryBytes > 0 && Math.ceil(memoryBytes / nodes / MEBIBYTE),
     'mem-per-cpu': memoryBytes === 0 && wouldTakeAll && fairShare >= 1 && Math.floor(fairShare),
     gres: gpus > 0 && ['gpu', gpuType, Math.ceil(gpus / nodes)].filter(Boolean).join(':'),
-    constraint: features.join('&') || undefined,
+    constraint: [layout?.constraint, ...features].filter(Boolean).join('&') || undefined,
+    // A partner's batch script comes as a plain command, with its layout.
+    exclusive: layout?.exclusive,
   };
 }
