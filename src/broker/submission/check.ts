@@ -56,7 +56,11 @@ export class RequestChecker {
       user: this.caller.user,
       member: this.caller.member,
       command,
-      needs: withScriptNeeds(needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout }), script, request),
+      needs: withScriptNeeds(
+        needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout }),
+        script,
+        request,
+      ),
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
