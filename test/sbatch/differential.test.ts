@@ -74,7 +74,7 @@ async function underSbatch({ run, directory, words, variables }) {
   const tasks = rows.split('\n').map((row) => row.split(/ +/));
   return {
     ids: [id, ...tasks.map(([own]) => own)],
-    exitCodes: tasks.map(([, , status]) => status >> 8),
+    exitCodes: tasks.map(([, , status]) => parseInt(status)),
   };
 }
 

@@ -137,7 +137,7 @@ if __name__ == "__main__":
     '--export=NONE reaches the steps',
     bash(
       '--export=NONE',
-      'export A=1; srun /usr/bin/printenv A 2>&-; srun --export=ALL printenv A',
+      'export A=1; srun /usr/bin/printenv A 2>&-; srun --export=ALL printenv A 2>&-',
     ),
   ],
   [
@@ -186,7 +186,7 @@ SECONDS=0; srun -K bash -c '[ $SLURM_PROCID = 0 ] && exit 3; sleep 40'; echo $((
     bash(
       '-n 2',
       `echo hi | srun cat; echo once | srun -i 0 cat; seq 100000 | srun wc -l; srun -o step-%s-%2t.txt printenv SLURM_PROCID
-printf '0 echo first %%t\\n* echo "the rest" %%t %%o\\n' >tasks; srun --multi-prog tasks more | sort; srun -n 1 -D / pwd`,
+printf '0 echo first %%t\\n* echo \\047the  rest\\047 %%t %%o\\n' >tasks; srun --multi-prog tasks more | sort; srun -n 1 -D / pwd`,
     ),
   ],
   ['whole lines', bash('-n 4', `srun sh -c 'printf a; sleep 0.2; echo b'`)],
@@ -202,7 +202,7 @@ sort -n seen | tail -n 1; wc -l <seen; rm seen`,
     "a step's GPUs",
     bash(
       '-n 2 --gpus-per-task=1',
-      `srun printenv CUDA_VISIBLE_DEVICES | sort | paste -sd, | grep -cx "$CUDA_VISIBLE_DEVICES"`,
+      `srun -Q printenv CUDA_VISIBLE_DEVICES | sort | paste -sd, | grep -cx "$CUDA_VISIBLE_DEVICES"`,
     ),
   ],
   [

@@ -35,13 +35,13 @@ export function parseBatchScript(
   requireCleanText(text);
   if (text.trim() === '') throw badInput('the script is empty');
   const { directives, late } = directivesOf(text);
-  const overrides = mentionsInVariables(environment);
-  const isMemory = ({ name }: Mention) => MEMORY_OPTIONS.includes(name);
+  // Of the ways to ask for memory, Slurm keeps to the script's.
+  const memory = directives.findLast(({ name }) => MEMORY_OPTIONS.includes(name))?.name;
   const mentions = [
-    ...directives
-      .filter((directive) => !isMemory(directive) || !overrides.some(isMemory))
-      .map((directive) => ({ ...directive, text: `line ${directive.line}: ${directive.text}` })),
-    ...overrides,
+    ...directives.map((each) => ({ ...each, text: `line ${each.line}: ${each.text}` })),
+    ...mentionsInVariables(environment).filter(
+      ({ name }) => !MEMORY_OPTIONS.includes(name) || name === (memory ?? name),
+    ),
   ];
   mentions.forEach(checkMention);
   const options = optionsOf(mentions);

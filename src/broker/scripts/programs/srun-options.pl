@@ -92,9 +92,9 @@ sub task_commands {
   my ($path, @more) = @ARGV;
   my @commands;
   for (split /\n/, (read_file($path) // fail("Unable to open configuration file $path")) =~ s/\\\n//gr) {
-    my ($ranks, @words) = map s/'([^']*)'|"([^"]*)"|\\(.)/$+/gr, /((?:'[^']*'|"[^"]*"|\\.|\S)+)/g or next;
+    my ($ranks, @words) = map s/'([^']*)'|\\(.)/$+/gr, /((?:'[^']*'|\\.|\S)+)/g or next;
     next if $ranks =~ /^#/;
-    my @ranks = $ranks eq '*' ? grep !$commands[$_], 0 .. $step->{tasks} - 1 : map { /(\d+)-(\d+)/ ? $1 .. $2 : $_ } split /,/, $ranks;
+    my @ranks = $ranks eq '*' ? 0 .. $step->{tasks} - 1 : map { /(\d+)-(\d+)/ ? $1 .. $2 : $_ } split /,/, $ranks;
     for my $offset (0 .. $#ranks) {
       $commands[$ranks[$offset]] //= [map(s/%t/$ranks[$offset]/gr =~ s/%o/$offset/gr, @words), @more];
     }

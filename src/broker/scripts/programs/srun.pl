@@ -158,7 +158,7 @@ sub run_tasks {
   sigaction($_, POSIX::SigAction->new($on_stop, POSIX::SigSet->new, SA_SIGINFO)) for SIGTERM, SIGINT, SIGHUP;
   $rank_of{ start_task($_, \@outputs, \@inputs) } = $_ for 0 .. $step->{tasks} - 1;
   my $listed = "$directory/step.$step->{id}";
-  if (open my $list, '>', $listed) { print $list join ' ', keys %rank_of }
+  if (open my $list, '>', $listed) { syswrite $list, join ' ', keys %rank_of }
 
   my ($worst, $stop_at, $kill_at) = (0, $step->{seconds} && time + $step->{seconds});
   while (%rank_of) {
