@@ -59,7 +59,7 @@ export class PoolState implements Pool {
     readonly site: SiteSpec,
     readonly index: number,
     private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
-    readonly nodes = new PoolNodes(spec),
+    readonly nodes = new PoolNodes(spec, site),
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
@@ -271,7 +271,7 @@ export class PoolState implements Pool {
     return timeline;
   }
 
-  /** Puts a run on other nodes. Only the model of a foreign pool may be changed so. */
+  /** Puts a run on other nodes. The ledger is the caller's to keep. */
   move(run: ActiveRun, held: Resources): void {
     this.running.delete(run);
     this.count(run, -1);

@@ -1,3 +1,4 @@
+import { clamp } from '../../model/clamp.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 
 /** The period after `hurry`. */
@@ -12,20 +13,18 @@ export class Rota {
 
   constructor(
     private readonly questions: readonly string[],
-    private readonly queriesIn: (question: string) => number,
     private readonly periodMs: number,
   ) {}
 
-  /** Those to ask now, in `spare` queries. They come again unless `onAnswered` is called. */
-  next(spare: number): readonly string[] {
+  /** Those to ask now, which are `most` at most after the first time. They come again unless `onAnswered` is called. */
+  next(most: number): readonly string[] {
     if (this.dueMs === undefined) return this.questions;
     const soonerMs = this.isHurried ? this.periodMs - HURRIED_MS : 0;
     if (this.waiting.length === 0 && performance.now() >= this.dueMs - soonerMs) {
       this.waiting = this.questions;
       this.isHurried = false;
     }
-    const tooMany = this.waiting.findIndex((question) => (spare -= this.queriesIn(question)) < 0);
-    this.asked = tooMany < 0 ? this.waiting.length : tooMany;
+    this.asked = clamp(most, 0, this.waiting.length);
     return this.waiting.slice(0, this.asked);
   }
 
