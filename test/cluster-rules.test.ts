@@ -1,6 +1,6 @@
 /** The built broker, under an ordinary account, at real Slurm clusters that are configured as centres do it. */
 import { chownSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { expectRefusal, user } from './support/cli.ts';
 import { describeWith, findProgram } from './support/needs.ts';
 import { until } from './support/processes.ts';
@@ -18,7 +18,9 @@ function ordinaryUser(cluster, keys = {}, { scripts = {}, others = [] } = {}) {
   chownSync(me.directory, NOBODY, NOBODY);
   mkdirSync(me.path('bin'));
   for (const [name, script] of Object.entries(scripts))
-    writeFileSync(me.path('bin', name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, { mode: 0o755 });
+    writeFileSync(me.path('bin', name), `#!/bin/sh\nreal=${findProgram(name)}\n${script}`, {
+      mode: 0o755,
+    });
   const env = { ...cluster.env, PATH: `${me.path('bin')}:${process.env.PATH}` };
   const site = { name: 'campus', kind: 'slurm', reportEvery: 0.3, workdir: 'work', env, ...keys };
   me.write('grid.json', JSON.stringify({ sites: [site, ...others] }));
@@ -50,7 +52,8 @@ function ordinaryUser(cluster, keys = {}, { scripts = {}, others = [] } = {}) {
       expect(status, stderr).toBe(0);
       return output(stdout.trim());
     },
-    refuses: async (flags, words) => expectRefusal(await me.run('submit', ...flags, '--', 'true'), words),
+    refuses: async (flags, words) =>
+      expectRefusal(await me.run('submit', ...flags, '--', 'true'), words),
   };
 }
 
@@ -70,7 +73,12 @@ describeWith(['slurm', 'accounting'], 'a cluster that enforces limits', () => {
   beforeAll(async () => {
     lab = await slurmLab(1, {
       accounting: true,
-      nodes: [{ cpus: 4 }, { cpus: 4 }, { cpus: 8, features: ['big'], gpus: { a100: 1, v100: 1 } }, { cpus: 2 }],
+      nodes: [
+        { cpus: 4 },
+        { cpus: 4 },
+        { cpus: 8, features: ['big'], gpus: { a100: 1, v100: 1 } },
+        { cpus: 2 },
+      ],
       partitions: `PartitionName=main Nodes=c1-n[1-2] Default=YES MaxTime=1-00:00:00
 PartitionName=short Nodes=c1-n[1-2] MaxTime=10
 PartitionName=gpu Nodes=c1-n3 MaxTime=1-00:00:00
@@ -89,44 +97,56 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
     ])
       await manage(line);
   });
+  afterEach(() => cluster.run('scancel', '--user=nobody'));
   afterAll(() => lab?.close());
 
   asRoot('keeps GPU nodes for the jobs that need them or fit nowhere else', async () => {
     const me = ordinaryUser(cluster);
     await me.serve();
     const ids = [];
-    for (let count = 0; count < 3; count++) ids.push(await me.submit(`${until('go')}; ${WHERE}`, '--cpus', '4'));
+    for (let count = 0; count < 3; count++)
+      ids.push(await me.submit(`${until('go')}; ${WHERE}`, '--cpus', '4'));
     const gres = 'squeue -h -j $SLURM_JOB_ID -o "%P %b"';
     expect(await me.output(await me.submit(gres, '--gpus', 'v100:1'))).toMatch(/^gpu .*v100:1$/);
     expect(await me.where('--cpus', '6')).toMatch(/^gpu /);
-    expect(await me.where('--feature', 'big')).toMatch(/^gpu /);
+    expect(await me.where('--features', 'big')).toMatch(/^gpu /);
     me.write('go');
     for (const id of ids) expect(await me.output(id)).toMatch(/^main /);
   });
 
-  asRoot("sends a job with no GPU to no partition whose QOS has MinTRES, and doctor's job suits it", async () => {
-    await update('gpu', 'QoS=needsgpu', 'QoS=');
-    const me = ordinaryUser(cluster);
-    await me.serve();
-    await me.refuses(['--cpus', '6'], 'takes only jobs of at least 1 GPU');
-    expect(await me.where('--gpus', '1')).toMatch(/^gpu /);
-    const listed = ordinaryUser(cluster, { pools: [{ name: 'gpu', cpus: 8, gpus: 2 }] });
-    expect(await listed.doctor()).toMatchObject({ status: 0 });
-  });
+  asRoot(
+    "sends a job with no GPU to no partition whose QOS has MinTRES, and doctor's job suits it",
+    async () => {
+      await update('gpu', 'QoS=needsgpu', 'QoS=');
+      const me = ordinaryUser(cluster);
+      await me.serve();
+      await me.refuses(['--cpus', '6'], 'takes only jobs of at least 1 GPU');
+      expect(await me.where('--gpus', '1')).toMatch(/^gpu /);
+      const listed = ordinaryUser(cluster, { pools: [{ name: 'gpu', cpus: 8, gpus: 2 }] });
+      expect(await listed.doctor()).toMatchObject({ status: 0 });
+    },
+  );
 
   asRoot.for([
     ['its QOS', { qos: 'hour' }, () => undefined],
-    ['its default QOS', {}, () => modify('user nobody account=physics', 'DefaultQOS=hour', 'DefaultQOS=normal')],
-    ["its account's parent", {}, () => modify('account science', 'MaxWall=60')],
+    [
+      'its default QOS',
+      {},
+      () => modify('user nobody account=physics', 'DefaultQOS=hour', 'DefaultQOS=normal'),
+    ],
+    ['its association', {}, () => modify('user nobody account=physics', 'MaxWall=60')],
     ["its partition's QOS", {}, () => update('main', 'QoS=hour', 'QoS=')],
-  ])('runs a job as long as the MaxWall of %s, and refuses a longer one at once', async ([, keys, setUp]) => {
-    await setUp();
-    const me = ordinaryUser(cluster, { ...keys, pools: [{ name: 'main', cpus: 8 }] });
-    await me.serve();
-    await me.refuses(['--time', '61m'], 'the pool allows 1h');
-    const { attempts, state } = await me.ended(await me.submit('true', '--time', '1h'));
-    expect([state, attempts.length]).toEqual(['completed', 1]);
-  });
+  ])(
+    'runs a job as long as the MaxWall of %s, and refuses a longer one at once',
+    async ([, keys, setUp]) => {
+      await setUp();
+      const me = ordinaryUser(cluster, { ...keys, pools: [{ name: 'main', cpus: 8 }] });
+      await me.serve();
+      await me.refuses(['--time', '61m'], 'the pool allows 1h');
+      const { attempts, state } = await me.ended(await me.submit('true', '--time', '1h'));
+      expect([state, attempts.length]).toEqual(['completed', 1]);
+    },
+  );
 
   asRoot('needs no sacctmgr, and copes with a MaxWall that came after it asked', async () => {
     await modify('user nobody account=physics', 'DefaultQOS=hour', 'DefaultQOS=normal');
@@ -143,20 +163,25 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
     ['account physics', 'GrpSubmitJobs=2', 'AssocGrpSubmitJobsLimit'],
     ['qos normal', 'GrpSubmitJobs=2', 'QOSGrpSubmitJobsLimit'],
     ['user nobody', 'MaxSubmitJobs=2', 'AssocMaxSubmitJobLimit'],
-  ])('holds the third job while %s has %s, with no retry and no fault', async ([what, setting, limit]) => {
-    await modify(what, setting);
-    const me = ordinaryUser(cluster);
-    await me.serve();
-    const ids = [];
-    for (let count = 0; count < 3; count++) ids.push(await me.submit(until('go')));
-    await expect.poll(() => me.ok('show', ids[2])).toContain(`no more jobs for now: ${limit}`);
-    expect((await me.site()).state).toBe('up');
-    me.write('go');
-    for (const id of ids) expect(await me.ended(id)).toMatchObject({ state: 'completed', attempts: [{}] });
-  });
+  ])(
+    'holds the third job while %s has %s, with no retry and no fault',
+    async ([what, setting, limit]) => {
+      await modify(what, setting);
+      const me = ordinaryUser(cluster);
+      await me.serve();
+      const ids = [];
+      for (let count = 0; count < 3; count++) ids.push(await me.submit(until('go')));
+      await expect.poll(() => me.ok('show', ids[2])).toContain(`no more jobs for now: ${limit}`);
+      expect((await me.site()).state).toBe('up');
+      me.write('go');
+      for (const id of ids)
+        expect(await me.ended(id)).toMatchObject({ state: 'completed', attempts: [{}] });
+    },
+  );
 
   asRoot('takes no jobs for now, so a job moves to a pool that is free', async () => {
-    const sbatch = 'echo "sbatch: error: Batch job submission failed: System submissions disabled"; exit 1';
+    const sbatch =
+      'echo "sbatch: error: Batch job submission failed: System submissions disabled"; exit 1';
     const others = [{ name: 'here', pools: [{ name: 'one', cpus: 1 }] }];
     const me = ordinaryUser(cluster, {}, { scripts: { sbatch }, others });
     await me.serve();
@@ -190,7 +215,11 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
   asRoot("admits by an account's parent, and by the default account and QOS", async () => {
     // Earlier releases compare only the job's own account.
     const coversChildren = parseInt((await cluster.run('sinfo', '-V')).split(' ')[1]) >= 23;
-    await update('main', `AllowAccounts=${coversChildren ? 'science' : 'physics'}`, 'AllowAccounts=ALL');
+    await update(
+      'main',
+      `AllowAccounts=${coversChildren ? 'science' : 'physics'}`,
+      'AllowAccounts=ALL',
+    );
     await update('short', 'AllowQos=hour', 'AllowQos=ALL');
     await update('gpu', 'DenyAccounts=physics', 'DenyAccounts=');
     const me = ordinaryUser(cluster);
@@ -226,31 +255,62 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
     expect((await me.site()).state).toBe('up');
   });
 
-  asRoot("lets a script choose its partition, account and QOS, and refuses what the user lacks", async () => {
-    const me = ordinaryUser(cluster, { flags: ['--mem-per-cpu=10'] });
+  asRoot(
+    'lets a script choose its partition, account and QOS, and refuses what the user lacks',
+    async () => {
+      const me = ordinaryUser(cluster, { flags: ['--mem-per-cpu=10'] });
+      await me.serve();
+      expect(await me.whereScript('-p short', '--mem=20')).toBe('short physics normal');
+      expect(await me.whereScript('-p secret')).toBe('secret physics normal');
+      expect(await me.whereScript('-p gpu')).toBe('gpu physics normal');
+      expect(await me.whereScript('-A split', '-p short,main')).toBe('short split normal');
+      expect(await me.whereScript('-q week', '-t 3-0')).toBe('main physics week');
+      for (const [lines, words] of [
+        [['-p short', '-t 11'], 'the pool allows 10m'],
+        [['-p nowhere'], 'use one of gpu, main, short, secret; --site overrides it'],
+        [['-A theirs'], 'no account "theirs", only physics, split'],
+        [['-q needsgpu'], 'no QOS "needsgpu"'],
+        [['-M other'], 'the cluster other'],
+      ])
+        expect(await me.script(...lines)).toMatchObject({
+          status: 2,
+          stderr: expect.stringContaining(words),
+        });
+      const { state, reason } = await me.ended(
+        (await me.script('--reservation=none')).stdout.trim(),
+      );
+      expect([state, reason]).toEqual([
+        'failed',
+        expect.stringContaining('reservation is invalid'),
+      ]);
+      expect((await me.site()).state).toBe('up');
+    },
+  );
+
+  asRoot("runs a script in its reservation, though that takes all the pool's nodes", async () => {
+    const fields = [
+      'ReservationName=ours',
+      'Users=nobody',
+      'StartTime=now',
+      'Duration=60',
+      'Nodes=c1-n4',
+    ];
+    await cluster.run('scontrol', 'create', 'reservation', ...fields);
+    const me = ordinaryUser(cluster);
     await me.serve();
-    expect(await me.whereScript('-p short', '--mem=20')).toBe('short physics normal');
-    expect(await me.whereScript('-p secret')).toBe('secret physics normal');
-    expect(await me.whereScript('-p gpu')).toBe('gpu physics normal');
-    expect(await me.whereScript('-A split', '-p short,main')).toBe('short split normal');
-    expect(await me.whereScript('-q week', '-t 3-0')).toBe('main physics week');
-    for (const [lines, words] of [
-      [['-p short', '-t 11'], 'the pool allows 10m'],
-      [['-p nowhere'], 'use one of gpu, main, short, secret; --site overrides it'],
-      [['-A theirs'], 'no account "theirs", only physics, split'],
-      [['-q needsgpu'], 'no QOS "needsgpu"'],
-      [['-M other'], 'the cluster other'],
-    ])
-      expect(await me.script(...lines)).toMatchObject({ status: 2, stderr: expect.stringContaining(words) });
-    const { state, reason } = await me.ended((await me.script('--reservation=none')).stdout.trim());
-    expect([state, reason]).toEqual(['failed', expect.stringContaining('reservation is invalid')]);
-    expect((await me.site()).state).toBe('up');
+    expect(await me.whereScript('-p secret', '--reservation=ours')).toMatch(/^secret /);
   });
 
   asRoot('is described by doctor', async () => {
     await modify('account science', 'GrpSubmitJobs=2');
     await modify('account science', 'GrpTRESMins=cpu=0', 'GrpTRESMins=cpu=-1');
-    const usedUp = await ordinaryUser(cluster).run('doctor', '--grid', 'grid.json', '--timeout', '3s');
+    const usedUp = await ordinaryUser(cluster).run(
+      'doctor',
+      '--grid',
+      'grid.json',
+      '--timeout',
+      '3s',
+    );
     expect(usedUp.stdout).toContain('the allocation is used up');
     await manage('modify account science set GrpTRESMins=cpu=-1');
     await update('gpu', 'OverSubscribe=EXCLUSIVE', 'OverSubscribe=NO');
@@ -266,12 +326,19 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
     ])
       expect(stdout).toContain(words);
     for (const [keys, status, words] of [
-      [{ pools: [{ name: 'mine', cpus: 9 }] }, 0, /stands for the partition main[^]*its partition has 8/],
+      [
+        { pools: [{ name: 'mine', cpus: 9 }] },
+        0,
+        /stands for the partition main[^]*its partition has 8/,
+      ],
       [{ account: 'theirs' }, 1, /no account "theirs"/],
       [{ qos: 'needsgpu' }, 1, /no QOS "needsgpu"/],
       [{ flags: ['--licenses=none'] }, 1, /refuses a tiny job: .*Invalid license/],
     ])
-      expect(await ordinaryUser(cluster, keys).doctor()).toMatchObject({ status, stdout: expect.stringMatching(words) });
+      expect(await ordinaryUser(cluster, keys).doctor()).toMatchObject({
+        status,
+        stdout: expect.stringMatching(words),
+      });
   });
 });
 
@@ -283,22 +350,39 @@ describeWith(['slurm'], 'a cluster with PrivateData', () => {
   }
 
   asRoot('=nodes, and select/linear, is used with listed pools and without', async () => {
-    const cluster = await clusterWith('PrivateData=nodes\nSelectType=select/linear\nSelectTypeParameters=CR_Memory');
-    for (const [keys, partition] of [[{}, 'main'], [{ pools: [{ name: 'short', cpus: 8 }] }, 'short']]) {
+    const cluster = await clusterWith(
+      'PrivateData=nodes\nSelectType=select/linear\nSelectTypeParameters=CR_Memory',
+    );
+    for (const [keys, partition] of [
+      [{}, 'main'],
+      [{ pools: [{ name: 'short', cpus: 8 }] }, 'short'],
+    ]) {
       const me = ordinaryUser(cluster, keys);
       await me.serve();
       expect((await me.site()).pools).toMatchObject([{ cpus: 8, nodes: 2, wholeNodes: true }]);
       expect(await me.where()).toBe(partition);
-      expect(await me.doctor()).toMatchObject({ status: 0, stdout: expect.stringContaining('hides the nodes') });
+      expect(await me.doctor()).toMatchObject({
+        status: 0,
+        stdout: expect.stringContaining('hides the nodes'),
+      });
     }
-    const log = readFileSync(cluster.env.SLURM_CONF.replace('slurm.conf', 'log/slurmctld.log'), 'utf8');
+    const log = readFileSync(
+      cluster.env.SLURM_CONF.replace('slurm.conf', 'log/slurmctld.log'),
+      'utf8',
+    );
     expect(log.match(/Security violation/g)).toHaveLength(4);
   });
 
   asRoot('=partitions is used through listed pools', async () => {
     const cluster = await clusterWith('PrivateData=nodes,partitions');
-    expect(await ordinaryUser(cluster).doctor()).toMatchObject({ status: 1, stdout: expect.stringContaining('list them under "pools"') });
-    for (const [name, partition] of [['short', 'short'], ['mine', 'main']]) {
+    expect(await ordinaryUser(cluster).doctor()).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('list them under "pools"'),
+    });
+    for (const [name, partition] of [
+      ['short', 'short'],
+      ['mine', 'main'],
+    ]) {
       const me = ordinaryUser(cluster, { pools: [{ name, cpus: 4 }] });
       await me.serve();
       expect(await me.where('--time', '10m')).toBe(partition);

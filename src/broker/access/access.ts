@@ -17,10 +17,10 @@ export interface KnownGrid {
 /** What the engine must know of a job beyond its options: whose it is, and where it may go. */
 export type JobAccess = Pick<
   JobSpec,
-  'user' | 'groups' | 'barred' | 'timeLimits' | 'inputAt' | 'inputBytes' | 'offers'
+  'user' | 'groups' | 'barred' | 'timeLimits' | 'layout' | 'inputAt' | 'inputBytes' | 'offers'
 >;
 
-type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'timeLimits' | 'inputAt'>;
+type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'timeLimits' | 'layout' | 'inputAt'>;
 
 /** Without `needs`, it stands for any job from that source. */
 type Applicant = Source & { readonly needs?: PlacedNeeds };
@@ -48,7 +48,7 @@ export class Access {
 
   of(source: Applicant): JobAccess {
     const { user, files, offers } = source;
-    const { groups, barred, timeLimits, inputAt } = this.siteAccessOf(source);
+    const { groups, barred, timeLimits, layout, inputAt } = this.siteAccessOf(source);
     return {
       user,
       groups,
@@ -57,6 +57,7 @@ export class Access {
       inputAt,
       inputBytes: files?.inputBytes,
       offers: offers ?? undefined,
+      ...(layout && { layout }),
     };
   }
 
@@ -113,6 +114,7 @@ export class Access {
       groups,
       barred: barred.length > 0 ? barred : undefined,
       timeLimits: placed?.timeLimits.length ? placed.timeLimits : undefined,
+      layout: placed?.layout,
       inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
     };
     this.known.answers.set(key, answer);

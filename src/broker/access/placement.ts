@@ -35,6 +35,7 @@ export function placementOf(
 
   const barred: Bar[] = [];
   const timeLimits: TimeLimit[] = [];
+  const wholeNodes: boolean[] = [];
   for (const site of sites) {
     const reason =
       unmatched ??
@@ -44,14 +45,18 @@ export function placementOf(
     if (reason !== undefined) barred.push({ site: site.name, reason });
     else
       for (const pool of site.pools) {
-        const { bar, maxTimeMs } = atPool(site, pool, needs, place);
+        const { bar, maxTimeMs, isWhole = false } = atPool(site, pool, needs, place);
         const where = { site: site.name, pool: pool.name };
         if (bar) barred.push({ ...where, ...bar });
+        else if (site === (chosen ?? site)) wholeNodes.push(isWhole);
         if (maxTimeMs !== undefined && maxTimeMs !== (pool.maxTimeMs ?? Infinity))
           timeLimits.push({ ...where, maxTimeMs });
       }
   }
-  return { barred, timeLimits };
+  // A script's partition may give whole nodes, in a pool whose other partitions share them.
+  const isExclusive = wholeNodes.length > 0 && wholeNodes.every(Boolean);
+  const layout = isExclusive && needs.layout ? { ...needs.layout, exclusive: true } : undefined;
+  return { barred, timeLimits, layout };
 }
 
 function whyOnlySlurm(site: SiteSpec, needs: PlacedNeeds, place: SlurmPlace, anySlurm: boolean) {
@@ -86,7 +91,7 @@ function atPool(
   pool: PoolSpec,
   needs: PlacedNeeds,
   place: SlurmPlace,
-): { bar?: Omit<Bar, 'site' | 'pool'>; maxTimeMs?: number } {
+): { bar?: Omit<Bar, 'site' | 'pool'>; maxTimeMs?: number; isWhole?: boolean } {
   const { partitions = [] } = place;
   if (partitions.length > 0 && !matches(site, pool, partitions))
     return { bar: { reason: `the script asks for the partition ${partitions.join(' or ')}` } };
@@ -99,8 +104,9 @@ function atPool(
   const isForGpus = site.rules.partitions.some(
     ({ name, isForGpus }) => name === own.own[0] && isForGpus,
   );
+  const isWhole = routes.every(({ partition }) => partition.wholeNodes);
   const isAsked = named && routes.some(({ partition }) => partition.isForGpus);
-  if (!isForGpus || own.listed || isAsked || needs.gpus) return { maxTimeMs };
+  if (!isForGpus || own.listed || isAsked || needs.gpus) return { maxTimeMs, isWhole };
   const reason = 'its nodes are kept for jobs that need GPUs, and another pool can take this one';
   return { maxTimeMs, bar: { reason, lastResort: true } };
 }

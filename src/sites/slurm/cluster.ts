@@ -9,11 +9,19 @@ import { readAssociations } from './associations.ts';
 import { readConfig } from './config.ts';
 import { chargeIn, flagValue } from './flags.ts';
 import { readPartitions, unseenPartition, type Partition } from './partitions.ts';
-import { discoverGroups, listedGroup, poolOf, sharing, type Group } from './pools.ts';
+import {
+  discoverGroups,
+  listedGroup,
+  poolOf,
+  sharing,
+  termsOfPool,
+  type Group,
+  type PoolTerms,
+} from './pools.ts';
 import { ANSWERS, type Hidden } from './survey.ts';
 
 const isOpen = ({ partitions, nodes }: Group) =>
-  partitions.some(({ up }) => up) && nodes.some(({ up }) => up);
+  partitions.some(({ up }) => up) && nodes.some(({ up, reserved }) => up || reserved);
 
 /** A cluster's partitions, nodes and rules, seen as pools. */
 export class Cluster {
@@ -27,6 +35,8 @@ export class Cluster {
   private partitions: readonly Partition[] = [];
   /** The pools that the grid file lists, or else all. */
   private groups: readonly Group[] = [];
+  /** By pool. They are worked out only when the rules change, since there may be many accounts and QOS. */
+  private terms = new Map<string, PoolTerms>();
   /** Partitions that have been up. They keep their nodes when they go down, so that the broker's pools do not change. */
   private readonly seenUp = new Set<string>();
   private readonly answers = new Map<string, string[]>();
@@ -73,7 +83,7 @@ export class Cluster {
   /** A listed pool is given as large as its partition. */
   get pools(): PoolSpec[] {
     return this.found.map((group) => {
-      const pool = poolOf(group, this.rules);
+      const pool = poolOf(group, this.terms.get(group.name)!);
       const unseen = { node: undefined, nodeShapes: undefined };
       return this.hidden === 'partitions' ? { ...pool, ...unseen } : pool;
     });
@@ -144,7 +154,7 @@ export class Cluster {
       pools.length > 0
         ? pools.map((pool) => listedGroup(pool, partitionsOf(pool), unlisted))
         : discoverGroups(partitions, rules);
-    this.rules = {
+    this.setRules({
       ...rules,
       partitions: partitions.map(rulesOf),
       pools: this.groups.map(({ name, own, usual, reached, listed }) => ({
@@ -154,7 +164,13 @@ export class Cluster {
         reached,
         listed,
       })),
-    };
+    });
+  }
+
+  private setRules(rules: ClusterRules): void {
+    if (isDeepStrictEqual(rules, this.rules)) return;
+    this.rules = rules;
+    this.terms = new Map(rules.pools.map((pool) => [pool.name, termsOfPool(pool, rules)]));
   }
 
   private whyOnlyByName({ name, onlyByName }: Partition, flagged: readonly string[] | undefined) {

@@ -52,12 +52,17 @@ export function flagValue(reach: Reach, name: string): string | undefined {
 }
 
 /** The flags that can stand beside these options. */
-export function flagsBeside(reach: Reach, options: readonly string[]): string[] {
+export function flagsBeside(reach: Reach, stated: readonly string[]): string[] {
+  // Other generic resources go with any option for GPUs.
+  const isRival = ({ name, words }: Flag) => name !== 'gres' || words.join().includes('gpu');
+  const options = readFlags({ flags: stated })
+    .filter(isRival)
+    .map(({ name }) => name);
   const clashes = ({ name }: Flag) =>
     RIVALS.some(
       (set) => set.includes(name) && options.some((other) => other !== name && set.includes(other)),
     );
-  return readFlags(reach).flatMap((flag) => (clashes(flag) ? [] : flag.words));
+  return readFlags(reach).flatMap((flag) => (isRival(flag) && clashes(flag) ? [] : flag.words));
 }
 
 /** The account and the QOS that the grid file names, in whichever way. */

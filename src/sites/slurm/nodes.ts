@@ -25,6 +25,8 @@ export interface Node {
   readonly idleGpus: number;
   readonly features: readonly string[];
   readonly up: boolean;
+  /** It is not up for other jobs, but one with the reservation may use it. */
+  readonly reserved?: boolean;
 }
 
 /** A partition's nodes, and those of its settings that came with them. */
@@ -141,5 +143,6 @@ function parseNode(row: readonly string[]): Node {
       .filter((feature) => feature && feature !== '(null)')
       .sort(),
     up,
+    reserved: state === 'reserved',
   };
 }

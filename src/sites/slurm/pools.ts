@@ -1,12 +1,12 @@
 /** Makes pools of partitions. */
-import type { ClusterRules, PoolRules } from '../../model/cluster-rules.ts';
+import type { Charge, ClusterRules, PoolRules } from '../../model/cluster-rules.ts';
 import type { NodeShape, PoolSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
 import type { Node } from './nodes.ts';
 import type { Partition } from './partitions.ts';
 import { longestOf, routesTo } from './routes.ts';
-import { chargesOf, termsAt, TOTAL_LIMITS } from './terms.ts';
+import { chargesOf, termsAt } from './terms.ts';
 
 /** Nodes that count as one pool, and the partitions that lead to them. */
 export interface Group extends PoolRules {
@@ -84,35 +84,47 @@ export function listedGroup(
   return { name, own, usual: own, reached, listed, partitions, nodes: [...nodes.values()] };
 }
 
-/** The pool as a job finds it that names no account or QOS. */
-export function poolOf(group: Group, rules: ClusterRules): PoolSpec {
-  const usual = routesTo(rules, group, {}).routes;
-  const charges = [{}, ...chargesOf(rules)];
-  const every = charges.flatMap(
-    (charge) => routesTo(rules, group, { ...charge, partitions: group.reached }).routes,
-  );
-  const own = every.filter(({ partition }) => group.own.includes(partition.name));
-  const routes = usual.length > 0 ? usual : own;
-  /** A limit that binds however a job gets there. */
-  const loosest = (names: readonly string[]) =>
-    Math.max(
-      0,
-      ...every.map(({ limits }) => Math.min(...names.map((name) => limits[name] ?? Infinity))),
-    ) || Infinity;
-  const finite = (value: number) => (value > 0 && value < Infinity ? value : undefined);
+/** What the rules allow in a pool. */
+export interface PoolTerms extends Pick<PoolSpec, 'wholeNodes' | 'maxTimeMs' | 'maxCpusPerUser'> {
+  readonly mostCpusPerNode: number;
+}
 
-  const mostCpus = loosest(['MaxCPUsPerNode']);
-  const nodes = group.nodes.map((node) => ({ ...node, cpus: Math.min(node.cpus, mostCpus) }));
+/** The time is that of a job that names no account or QOS. The limits on CPUs bind however a job gets there. */
+export function termsOfPool(pool: PoolRules, rules: ClusterRules): PoolTerms {
+  const charges = [{}, ...chargesOf(rules)];
+  const through = (partitions: readonly string[], charge: Charge) =>
+    routesTo(rules, pool, { ...charge, partitions }).routes;
+  const loosest = (...names: string[]) => {
+    let most = 0;
+    for (const charge of charges)
+      for (const { limits } of most < Infinity ? through(pool.reached, charge) : [])
+        most = Math.max(most, Math.min(...names.map((name) => limits[name] ?? Infinity)));
+    return most || Infinity;
+  };
+  const usual = through([], {});
+  const routes = usual.length > 0 ? usual : charges.flatMap((charge) => through(pool.own, charge));
+  const shared = routes.filter(({ partition }) => !partition.wholeNodes);
+  const finite = (value: number) => (value > 0 && value < Infinity ? value : undefined);
+  return {
+    // Jobs share nodes only if that leaves them all the time that they could have.
+    wholeNodes: longestOf(shared) < longestOf(routes) || undefined,
+    maxTimeMs: finite(longestOf(routes)),
+    maxCpusPerUser: finite(loosest('MaxTRESPU cpu', 'MaxTRESPA cpu', 'GrpTRES cpu')),
+    mostCpusPerNode: loosest('MaxCPUsPerNode'),
+  };
+}
+
+export function poolOf(group: Group, { mostCpusPerNode, ...terms }: PoolTerms): PoolSpec {
+  const nodes = group.nodes.map((node) => ({
+    ...node,
+    cpus: Math.min(node.cpus, mostCpusPerNode),
+  }));
   const sum = (key: 'cpus' | 'gpus' | 'memoryBytes') =>
     Math.round(totalOf(nodes, (node) => node[key]));
-  // Jobs share nodes only if that leaves them all the time that they could have.
-  const shared = routes.filter(({ partition }) => !partition.wholeNodes);
-  const wholeNodes = longestOf(shared) < longestOf(routes) || undefined;
   // Hidden nodes that cannot all be alike are given no shape, unless jobs must be counted in nodes.
   const isEven = nodes.every(({ cpus, gpus }) => Number.isInteger(cpus) && Number.isInteger(gpus));
-  const nodeShapes = isEven || wholeNodes ? shapesOf(nodes) : undefined;
+  const nodeShapes = isEven || terms.wholeNodes ? shapesOf(nodes) : undefined;
   const [largest] = nodeShapes ?? [];
-  const perUser = TOTAL_LIMITS.filter((name) => name !== 'MaxTRESPJ').map((name) => `${name} cpu`);
   return {
     name: group.name,
     cpus: sum('cpus'),
@@ -121,9 +133,7 @@ export function poolOf(group: Group, rules: ClusterRules): PoolSpec {
     node: largest && { cpus: largest.cpus, memoryBytes: largest.memoryBytes, gpus: largest.gpus },
     nodeShapes,
     features: [...new Set(nodes.flatMap(({ features }) => features))].sort(),
-    wholeNodes,
-    maxTimeMs: finite(longestOf(routes)),
-    maxCpusPerUser: finite(loosest(perUser)),
+    ...terms,
   };
 }
 

@@ -30,8 +30,10 @@ export function requestFor(launch: Request, cluster: Cluster, graceMs: number): 
   );
   const ours = stated.map(([name, value]) => `--${name}${value === true ? '' : `=${value}`}`);
   // The last of an option counts. A script's own win over the site's flags, which win over those made for a command.
-  const firm = stated.map(([name]) => name).filter((name) => batchScript ?? name === 'mem');
-  const flags = flagsBeside(reach, firm);
+  const flags = flagsBeside(
+    reach,
+    ours.filter((word) => batchScript ?? word.startsWith('--mem=')),
+  );
   return batchScript ? [...flags, ...ours] : [...ours, ...flags];
 }
 

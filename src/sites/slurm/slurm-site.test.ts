@@ -254,7 +254,7 @@ PreemptMode=REQUEUE`,
   test.for([
     ['Invalid account or account/partition combination specified', 'site-fault'],
     ['Invalid qos specification', 'site-fault'],
-    ['AssocGrpCPUMinutesLimit POLICY', 'site-fault'],
+    ['AssocGrpCPUMinutesLimit POLICY', 'refused'],
     ['QOSMaxWallDurationPerJobLimit POLICY', 'refused'],
     ['Requested time limit is invalid (missing or exceeds some limit)', 'refused'],
   ])('the refusal "%s" is a %s', async ([words, how]) => {

@@ -8,6 +8,7 @@ import type {
   PartitionRules,
   Qos,
 } from '../../model/cluster-rules.ts';
+import { groupBy } from '../../model/group-by.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { formatSize, MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import { listSome, plural } from '../../model/words.ts';
@@ -99,8 +100,9 @@ export function whyNotCharged(rules: Accounts, { account, qos }: Charge): string
 
 /** Each account and QOS that a job could name. */
 export function chargesOf({ associations, qosList }: Accounts): Charge[] {
-  return associations.flatMap(({ account, qosNames = qosList.map(({ name }) => name) }) =>
-    qosNames.map((qos) => ({ account, qos })),
+  const any = qosList.map(({ name }) => name);
+  return [...groupBy(associations, ({ account }) => account)].flatMap(([account, own]) =>
+    [...new Set(own.flatMap(({ qosNames = any }) => qosNames))].map((qos) => ({ account, qos })),
   );
 }
 
