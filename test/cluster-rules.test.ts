@@ -263,7 +263,7 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
       expect(await me.whereScript('-p short', '--mem=20')).toBe('short physics normal');
       expect(await me.whereScript('-p secret')).toBe('secret physics normal');
       expect(await me.whereScript('-p gpu')).toBe('gpu physics normal');
-      expect(await me.whereScript('-A split', '-p short,main')).toBe('short split normal');
+      expect(await me.whereScript('-A split', '-p short,main', '-t 5')).toBe('short split normal');
       expect(await me.whereScript('-q week', '-t 3-0')).toBe('main physics week');
       for (const [lines, words] of [
         [['-p short', '-t 11'], 'the pool allows 10m'],
