@@ -11,12 +11,14 @@ import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
+import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
 
-/** What partners have to do with a request: their offers for it, or the tag under which one sent it. */
-export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>>;
+/** What partners have to do with a request: their offers for it, or the tag and layout with which one sent it. */
+export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>> &
+  Pick<JobSpec, 'layout'>;
 
 /** Turns the jobs of one request into submissions, and refuses those that could never run. */
 export class RequestChecker {
@@ -43,25 +45,28 @@ export class RequestChecker {
     { negotiable = false } = {},
   ): NewSubmission {
     const { access, scheduler, fleet } = this.parts;
-    const { directory = this.parts.directory, umask, offers, forwardedAs } = this.context;
+    const { directory = this.parts.directory, umask, offers, forwardedAs, layout } = this.context;
     const { command, array: range } = request;
     const array = range === undefined ? undefined : at('array', () => parseArray(range));
     if (request.arguments && request.arguments.length !== array?.tasks.length)
       throw badInput('arguments: there must be one for each task of the array');
-    const { text, tasks, ...redirect } = request.script ?? {};
-    const script = text === undefined ? null : { text, tasks };
+    const { script, redirect } = scriptOf(request, array);
     const submission: NewSubmission = {
       name: request.name ?? basename(command[0] ?? 'job'),
       user: this.caller.user,
       member: this.caller.member,
       command,
-      needs: needsOf(request, array?.tasks.length ?? 1),
+      needs: withScriptNeeds(
+        needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout }),
+        script,
+        request,
+      ),
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,
       script,
       work: UNKNOWN_WORK,
-      redirect: Object.keys(redirect).length > 0 ? redirect : null,
+      redirect,
       directory,
       umask: umask ?? null,
       files: declaredFiles(request, directory),

@@ -35,7 +35,8 @@ export class PoolState implements Pool {
   readonly turnaround: UsualDelay;
   readonly foreign: ForeignQueue | undefined;
   /** The limits that filters read, copied from the specs. Specs vary in shape, which makes reading them slow in V8. */
-  readonly rules: Pick<SiteSpec, 'allow'> & Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser'>;
+  readonly rules: Pick<SiteSpec, 'allow'> &
+    Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser' | 'totalsOnly'>;
 
   readonly nodeUse = new NodeUse();
 
@@ -58,7 +59,7 @@ export class PoolState implements Pool {
     readonly site: SiteSpec,
     readonly index: number,
     private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
-    readonly nodes = new PoolNodes(spec),
+    readonly nodes = new PoolNodes(spec, site),
   ) {
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
@@ -68,8 +69,8 @@ export class PoolState implements Pool {
     const mostMs = this.overheadMs + clock.overheads.launchMs;
     this.turnaround = new UsualDelay(USUAL_SHARE_OF_OVERHEAD * this.overheadMs, mostMs);
     this.foreign = site.foreignQueue ? new ForeignQueue(this, clock) : undefined;
-    const { maxTimeMs, maxCpusPerUser } = spec;
-    this.rules = { allow: site.allow, maxTimeMs, maxCpusPerUser };
+    const { maxTimeMs, maxCpusPerUser, totalsOnly } = spec;
+    this.rules = { allow: site.allow, maxTimeMs, maxCpusPerUser, totalsOnly };
     const size = {
       cpus: spec.cpus,
       memoryBytes: spec.memoryBytes ?? Infinity,
@@ -270,7 +271,7 @@ export class PoolState implements Pool {
     return timeline;
   }
 
-  /** Puts a run on other nodes. Only the model of a foreign pool may be changed so. */
+  /** Puts a run on other nodes. The ledger is the caller's to keep. */
   move(run: ActiveRun, held: Resources): void {
     this.running.delete(run);
     this.count(run, -1);

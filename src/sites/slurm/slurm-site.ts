@@ -26,6 +26,7 @@ import {
 import { Refusals } from './refusals.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 import { review } from './review.ts';
+import { describeJob } from './variables.ts';
 
 /** The account's variables that say how to reach Slurm, whom to charge, and how MPI starts. */
 const MEANT = 'SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|MPI_TYPE)|SBATCH_(ACCOUNT|QOS)';
@@ -106,6 +107,7 @@ function slurmDialect(
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps,
+    describeJob,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript(launch, tag, ...rest) {
       const request = requestFor(launch, cluster, graceMs);
