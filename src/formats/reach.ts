@@ -5,7 +5,8 @@ import { z } from 'zod';
 import { isLoopback } from '../model/address.ts';
 import { SITE_KINDS, type Reach, type SiteKind } from '../model/grid.ts';
 import { parseDuration } from '../model/units.ts';
-import { BATCH_PACE, kindName, kindOf } from '../sites/kinds.ts';
+import { BATCH_PACE } from '../model/reports.ts';
+import { kindName, kindOf } from '../sites/kinds.ts';
 import { count, fields, positive, word, words } from './yaml.ts';
 
 const absolutePath = word.startsWith('/', 'must be an absolute path');

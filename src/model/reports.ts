@@ -1,3 +1,8 @@
+import { SECOND_MS } from './units.ts';
+
+/** By default: a batch system's period, and the most queries that it gets in a minute, with jobs of ours and with none. */
+export const BATCH_PACE = { reportEveryMs: 20 * SECOND_MS, queries: 15, idleQueries: 3 };
+
 /** The `user` of every job that goes through our own account at a site. */
 export const OWN_USER = '';
 

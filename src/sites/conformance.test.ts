@@ -5,7 +5,7 @@ import { partner } from '../../test/support/partner.ts';
 import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
 import { slurmLab } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
-import { BATCH_PACE } from './kinds.ts';
+import { BATCH_PACE } from '../model/reports.ts';
 import { LocalSite } from './local/local-site.ts';
 import { PartnerSite } from './partner/partner-site.ts';
 import { SlurmSite } from './slurm/slurm-site.ts';

@@ -4,6 +4,7 @@
  */
 import { badInput } from '../model/errors.ts';
 import { SITE_KINDS, type Reach, type SiteKind, type SiteSpec } from '../model/grid.ts';
+import { BATCH_PACE } from '../model/reports.ts';
 import { SECOND_MS } from '../model/units.ts';
 import { suggest } from '../model/words.ts';
 import type { LocalSite } from './local/local-site.ts';
@@ -35,8 +36,6 @@ type RemoteDriver = new (spec: SiteSpec, options: RemoteOptions, listener: SiteL
 type Kinds = { [Name in SiteKind]: Kind<Name extends 'local' ? typeof LocalSite : RemoteDriver> };
 
 const REPORT_EVERY_MS = 10 * SECOND_MS;
-/** By default: a batch system's period, and the most queries that it gets in a minute, with jobs of ours and with none. */
-export const BATCH_PACE = { reportEveryMs: 20 * SECOND_MS, queries: 15, idleQueries: 3 };
 const REMOTE_KEYS: readonly Key[] = ['shares', 'grace', 'reportEvery'];
 const SHELL_KEYS: readonly Key[] = [...REMOTE_KEYS, 'ssh', 'sshConfig', 'env', 'workdir', 'setup'];
 

@@ -10,13 +10,8 @@ import { databasePathIn } from '../../broker/home/home.ts';
 import { leastBy } from '../../methods/least.ts';
 import { GridlarkError, messageOf } from '../../model/errors.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
-import {
-  BATCH_PACE,
-  isLocal,
-  usesBrokersAccount,
-  kindOf,
-  reportPeriodMs,
-} from '../../sites/kinds.ts';
+import { BATCH_PACE } from '../../model/reports.ts';
+import { isLocal, usesBrokersAccount, kindOf, reportPeriodMs } from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';

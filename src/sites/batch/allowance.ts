@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { totalOf } from '../../model/total.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import { BATCH_PACE } from '../kinds.ts';
+import { BATCH_PACE } from '../../model/reports.ts';
 
 /** A report lists the jobs and the nodes. */
 const QUERIES_A_REPORT = 2;

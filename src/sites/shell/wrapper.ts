@@ -38,7 +38,7 @@ export const isBeforeCommand = (stage: string) => ['login', 'directory', 'setup'
 export interface WrapperHooks {
   /** Shell text for the job's id and its node, with a space between them. */
   readonly identity: string;
-  /** Shell text that succeeds if the job had processes which the batch system can end unknown to the wrapper. */
+  /** Shell text that succeeds if the job had processes which the batch system can end unknown to the wrapper. It ran for `$seconds`. */
   hadSteps(launch: Launch): string;
 }
 
@@ -62,6 +62,7 @@ detach sh -c 'while kill -s 0 $1; do sleep 60; done' sh $$ & sentinel=$!`;
 const judgeEnd = (hadSteps: string) => `[ -n "$cause" ] || sleep 0.1
 [ -n "$cause$signalled" ] || [ -z "$continued" ] || sleep 1
 [ -n "$cause" ] || [ -z "$signalled" ] || cause=signal
+seconds=$(expr "\${ended%%.*}" - "\${began%%.*}")
 if [ -n "$continued" ] || [ "$code" = 137 ] || [ "$kills" != "$(${OOM_KILLS})" ] || { ${hadSteps}; }; then
   doubt='${DOUBT}'
 fi

@@ -18,6 +18,7 @@ export interface Config {
   readonly givesWholeNodes: boolean;
   readonly maxArraySize: number | undefined;
   readonly hasSubmitFilter: boolean;
+  readonly preempts: boolean;
   /** The words of `AccountingStorageEnforce`. */
   readonly enforced: readonly string[];
   /** Whether `AllowAccounts` and `DenyAccounts` cover the accounts below those that they name, as from 23.02. */
@@ -53,6 +54,7 @@ export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
     maxArraySize:
       value('MaxArraySize') === undefined ? undefined : readCount(value('MaxArraySize')),
     hasSubmitFilter: /^\w/.test(value('JobSubmitPlugins') ?? ''),
+    preempts: /^preempt\/(?!none)/.test(value('PreemptType') ?? ''),
     enforced: value('AccountingStorageEnforce')?.split(',') ?? [],
     listsCoverSubaccounts: parseInt(value('SLURM_VERSION') ?? '') >= 23,
     isPrivileged,

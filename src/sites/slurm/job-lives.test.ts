@@ -9,7 +9,7 @@ import { cachedView } from '../../../test/support/site-disks.ts';
 import { openSite, sleepFor } from '../../../test/support/site-harness.ts';
 import { countingWrappers } from '../../../test/support/slurm-calls.js';
 import { nodesSee, slurmLab, standingIn } from '../../../test/support/slurm.ts';
-import { BATCH_PACE } from '../kinds.ts';
+import { BATCH_PACE } from '../../model/reports.ts';
 import { SlurmSite } from './slurm-site.ts';
 
 function openAt(cluster, { directory, env, pool, pace = BATCH_PACE.reportEveryMs, ...reach } = {}) {
@@ -71,6 +71,7 @@ PartitionName=owner Nodes=ALL PriorityTier=10 PreemptMode=OFF`,
     ['a step', 'main', `srun sh -c '${BEGIN}; sleep 60' 2>/dev/null`],
     ['a step, with a grace time', 'graceful', `srun sh -c '${BEGIN}; sleep 60' 2>/dev/null`],
     ['a step in another script, with a grace time', 'graceful', 'sh other'],
+    ['a step that leaves no trace, late in its run', 'graceful', 'sleep 10; sh other 2>&1'],
   ])('a script that exits 0 after preemption has ended %s is lost', async ([, pool, first]) => {
     const { start, ended, path } = open({ pool });
     writeFileSync(path('other'), `srun sh -c '${BEGIN}; sleep 60'`);

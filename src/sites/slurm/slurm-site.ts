@@ -51,11 +51,20 @@ echo "uid $(id -u)"`;
 /** The settings seldom change, but `PrivateData` must not go unnoticed. */
 const RULES_EVERY_MS = HOUR_MS;
 
-/** Slurm ends a job's steps before it signals the script, and during a preemption's grace time it ends only them. */
-function hadSteps({ command }: Launch): string {
+/** After so long a run, to wait for a listing costs little. */
+const LONG_RUN_SECONDS = 10;
+
+/**
+ * Slurm ends a job's steps before it signals the script, and during a preemption's grace time it ends only them.
+ * A step may leave no trace, so where jobs are preempted, any but a short one is taken to have had some.
+ */
+function hadSteps({ command }: Launch, preempts: boolean): string {
   if (command.some((word) => /\b(srun|mpirun|mpiexec)\b/.test(word))) return 'true';
-  return `[ "\${SLURM_NTASKS:-1} \${SLURM_JOB_NUM_NODES:-1}" != '1 1' ] ||
-  tail -c 65536 "$d/err" | LC_ALL=C grep -qE 'srun: |[*]{3} STEP '`;
+  return [
+    `[ "\${SLURM_NTASKS:-1} \${SLURM_JOB_NUM_NODES:-1}" != '1 1' ]`,
+    ...(preempts ? [`[ "$seconds" -ge ${LONG_RUN_SECONDS} ]`] : []),
+    `tail -c 65536 "$d/err" | LC_ALL=C grep -qE 'srun: |[*]{3} STEP '`,
+  ].join(' || ');
 }
 
 /** A Slurm cluster, from its login node or over ssh. It needs no accounting, and nothing installed. */
@@ -106,7 +115,7 @@ function slurmDialect(
       /^((SLURMD?|SBATCH|SRUN|SALLOC)_|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$)/,
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
-    hadSteps,
+    hadSteps: (launch) => hadSteps(launch, cluster.config.preempts),
     describeJob,
     identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
     submitScript(launch, tag, ...rest) {
