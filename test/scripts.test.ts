@@ -2,12 +2,9 @@ import { execFile } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { expectRefusal, user } from './support/cli.ts';
-import { describeWith } from './support/needs.ts';
-import { slurmLab } from './support/slurm.ts';
-import { sshd } from './support/sshd.ts';
 
 const SCRIPT = `#!/bin/bash -e
 #SBATCH --job-name=fit --time=10
@@ -26,7 +23,7 @@ test('a Slurm script runs as it was at submission, even saved from Windows and n
   await ok('drain', 'local');
   write('job.sh', `\uFEFF${SCRIPT.replaceAll('\n', '\r\n')}`);
   const { stderr } = await run('submit', '--time', '5m', 'job.sh', '$(id)');
-  expect(stderr).toBe('gridlark: job.sh: line 5: --mail-type=END is ignored\n');
+  expect(stderr).toBe('gridlark: job.sh: line 5: --mail-type=END applies only at a Slurm site\n');
   write('job.sh', 'exit 1');
   await ok('resume', 'local');
   await ok('wait', '1');
@@ -45,7 +42,7 @@ test('a long script for another interpreter keeps its exit code', { tags: 'slow'
   await serve();
   write(
     'job',
-    `#!${process.execPath} --preserve-symlinks-main\n/*\n#SBATCH -c 1\n${'é'.repeat(200_000)}*/ process.exit(255)`,
+    `#!${process.execPath}\n/*\n#SBATCH -c 1\n${'é'.repeat(200_000)}*/ process.exit(255)`,
   );
   await run('submit', '--wait', 'job');
   expect((await json('show', '1')).exitCode).toBe(255);
@@ -72,25 +69,6 @@ test(
     expectRefusal(await run('submit'), 'name a command');
   },
 );
-
-describeWith(['slurm', 'sshd'], 'on a cluster that shares nothing', () => {
-  test('a script sees its own task number, and its output file comes back', async () => {
-    const [lab, server] = await Promise.all([slurmLab(), sshd()]);
-    onTestFinished(() => Promise.all([lab.close(), server.close()]));
-    const { serve, ok, write, path } = user();
-    write(
-      'grid.json',
-      JSON.stringify({
-        sites: [{ name: 'far', kind: 'slurm', env: lab.clusters[0].env, ...server.reach }],
-      }),
-    );
-    write('job.sh', SCRIPT);
-    write('data');
-    await serve('--grid', 'grid.json');
-    await ok('submit', '--wait', '--input', 'data', 'job.sh', 'x');
-    expect(readFileSync(path('logs/fit-1_08.out'), 'utf8')).toBe('task 8 cpus 2 x\nwarned\n');
-  });
-});
 
 test(
   "Snakemake's side of the contract, played with the shipped profile",

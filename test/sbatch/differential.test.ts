@@ -27,7 +27,12 @@ async function twinSites() {
   ];
   owner.write('grid.json', JSON.stringify({ sites }));
   const { url } = await owner.serve('--grid', 'grid.json');
-  return { owner, env, run, client: new Client({ url, token: readFileSync(join(owner.home, 'token'), 'utf8').trim() }) };
+  return {
+    owner,
+    env,
+    run,
+    client: new Client({ url, token: readFileSync(join(owner.home, 'token'), 'utf8').trim() }),
+  };
 }
 
 /** Runs a script in a directory of its own, and returns whether it succeeded and all that the directory then holds. */

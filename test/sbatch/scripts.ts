@@ -169,7 +169,10 @@ srun bash -c "$show" | sort; srun -ln2 bash -c "$show" | sort; srun --ntasks=6 -
   ],
   [
     'one task unless the script says',
-    bash('-c 4', 'srun echo one; srun -n 2 true 2>/dev/null || echo refused; srun -c 2 -n 2 echo two'),
+    bash(
+      '-c 4',
+      'srun echo one; srun -n 2 true 2>/dev/null || echo refused; srun -c 2 -n 2 echo two',
+    ),
   ],
   ['a whole node', bash('--exclusive', 'srun echo one; srun -c 4 echo two')],
   [

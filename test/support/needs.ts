@@ -8,6 +8,7 @@ import { describe, test, TestRunner } from 'vitest';
 const PROGRAMS = {
   slurm: ['slurmctld', 'slurmd', 'sbatch', 'munged', 'ss'],
   accounting: ['slurmdbd', 'mariadbd', 'mariadb-install-db', 'sacct', 'sacctmgr'],
+  mpi: ['mpicc.mpich', 'mpiexec.mpich'],
   sshd: ['sshd', 'ssh', 'ssh-keygen'],
   chromium: ['chromium'],
 };

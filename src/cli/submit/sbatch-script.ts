@@ -16,8 +16,9 @@ export async function scriptRequest(
   isArray: boolean,
 ): Promise<QuoteRequest> {
   const [path = ''] = command;
-  const bytes = readIfSmall(path);
-  if (!bytes || !isBatchScript(path, bytes)) return {};
+  const here = readIfSmall(path);
+  const bytes = here ? isBatchScript(path, here) && here : scriptOnPath(path);
+  if (!bytes) return {};
   return (await import('./script-request.ts')).requestOf(command, bytes, isArray);
 }
 
@@ -53,10 +54,24 @@ function marksIn(bytes: Buffer): string {
   return bytes.toString('latin1').replaceAll('\0', '');
 }
 
+/** `sbatch` looks there too. */
+function scriptOnPath(name: string): Buffer | undefined {
+  const path = name.includes('/') ? undefined : onPath(name);
+  const bytes = path === undefined ? undefined : readIfSmall(path);
+  return bytes?.toString('latin1', 0, 2) === '#!' && SBATCH_LINE.test(marksIn(bytes))
+    ? bytes
+    : undefined;
+}
+
 function isRunnable(path: string): boolean {
-  if (path.includes('/')) return can(path, constants.X_OK);
+  return path.includes('/') ? can(path, constants.X_OK) : onPath(path) !== undefined;
+}
+
+function onPath(name: string): string | undefined {
   const directories = process.env.PATH?.split(delimiter) ?? [];
-  return directories.some((directory) => can(join(directory, path), constants.X_OK));
+  return directories
+    .map((directory) => join(directory, name))
+    .find((path) => can(path, constants.X_OK));
 }
 
 function can(path: string, mode: number): boolean {

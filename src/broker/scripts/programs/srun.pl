@@ -7,11 +7,52 @@ use POSIX qw(:sys_wait_h :signal_h ceil floor);
 BEGIN { require($0 =~ s{[^/]*$}{$_}r) for 'job.pl', 'srun-options.pl' }
 our $directory;
 
+my @arguments = @ARGV;
 my %option = read_options();
 my $step = plan_step(%option);
 my @commands = task_commands($step, %option);
-my @locks = wait_for_room($step);
+if (defined $ENV{GRIDLARK_MPI_STEP}) {
+  ($step->{id}, @{ $step->{devices} }) = split ' ', delete $ENV{GRIDLARK_MPI_STEP};
+  become_task($ENV{PMI_RANK} // $ENV{PMIX_RANK} // $ENV{OMPI_COMM_WORLD_RANK});
+}
+my @locks = wait_for_room();
+my $launcher = mpi_launcher();
+delete $option{label} if $launcher;
 exit run_tasks();
+
+sub program_path {
+  my ($name) = @_;
+  return (grep -f && -x, $name =~ m{/} ? $name : map "$_/$name", split(/:/, $ENV{PATH}), '.')[0];
+}
+
+# Ranks that nothing introduces to each other would each run as the only one, so MPI's own launcher starts them.
+sub mpi_launcher {
+  my $type = $option{mpi} // $ENV{SLURM_MPI_TYPE};
+  return if $step->{tasks} == 1 || $type eq 'none';
+  local $ENV{GRIDLARK_PROGRAM} = program_path($commands[0][0]);
+  my ($library) = `ldd -- "\$GRIDLARK_PROGRAM" 2>/dev/null` =~ /\b(libmpi.*)/;
+  return unless $type || $library;
+  # Debian may have two kinds of MPI, and gives each launcher a name of its own.
+  my $own = $library =~ m{^libmpich.* => (/usr)?/lib/} ? program_path('mpiexec.mpich') : undef;
+  return $own // program_path('mpiexec') // ($library && fail('this job is not at a Slurm site, so an MPI program needs mpiexec on the PATH'));
+}
+
+sub become_mpi_launcher {
+  $ENV{GRIDLARK_MPI_STEP} = "$step->{id} @{ $step->{devices} }";
+  # The step has its CPUs already, so the launcher must neither ask srun for more nor count them itself.
+  @ENV{qw(HYDRA_LAUNCHER I_MPI_HYDRA_BOOTSTRAP OMPI_MCA_rmaps_base_oversubscribe OMPI_MCA_hwloc_base_binding_policy)} = qw(fork fork 1 none);
+  exec $launcher, '-n', $step->{tasks}, $0, @arguments or POSIX::_exit(127);
+}
+
+sub become_task {
+  my ($rank) = @_;
+  !defined $option{chdir} or chdir $option{chdir} or fail("couldn't chdir to $option{chdir}: $!");
+  my ($name, @words) = @{ $commands[$rank] };
+  my $path = program_path($name) // $name;
+  set_variables($rank);
+  exec { $path } $name, @words or print STDERR "srun: error: execve(): $name: $!\n";
+  POSIX::_exit(0 + $!);
+}
 
 # Each CPU and GPU is a file that a step locks, so they come free however the step ends.
 sub wait_for_room {
@@ -57,7 +98,7 @@ sub set_variables {
 
   my @exported = split /,/, $option{export} // 'ALL';
   my %kept = map { /=/ ? split(/=/, $_, 2) : exists $ENV{$_} ? ($_, $ENV{$_}) : () } @exported;
-  delete @ENV{ grep !/^(SLURM|SRUN_|TMPDIR$|CUDA_VISIBLE_DEVICES$)/, keys %ENV } unless grep /^all$/i, @exported;
+  delete @ENV{ grep !/^(SLURM|SRUN_|PMI|OMPI_|TMPDIR$|CUDA_VISIBLE_DEVICES$)/, keys %ENV } unless grep /^all$/i, @exported;
   my $tasks_per_node = @neighbours . ($nodes > 1 ? "(x$nodes)" : '');
   my %own = (
     PROCID => $rank, LOCALID => $rank - $neighbours[0], NODEID => $node, GTIDS => join(',', @neighbours), TASK_PID => $$,
@@ -102,7 +143,7 @@ sub start_task {
   my ($rank, $outputs, $inputs) = @_;
   my @files = map target($_, $rank), qw(input output error);
   for my $number (0 .. 2) {
-    my $is_shared = $step->{tasks} > 1 && ($number > 0 || $files[0] == \*STDIN && $option{input} !~ /^\d/);
+    my $is_shared = $step->{tasks} > 1 && !$launcher && ($number > 0 || $files[0] == \*STDIN && $option{input} !~ /^\d/);
     next unless $is_shared || $number > 0 && exists $option{label};
     pipe my $from, my $to or fail("cannot make a pipe: $!");
     fcntl $number ? $from : $to, F_SETFL, O_NONBLOCK;
@@ -115,12 +156,7 @@ sub start_task {
   return $pid if $pid;
   POSIX::dup2(fileno $files[$_], $_) for 0 .. 2;
   $SIG{$_} = 'DEFAULT' for qw(INT QUIT PIPE HUP TERM USR1 USR2 ALRM);
-  !defined $option{chdir} or chdir $option{chdir} or fail("couldn't chdir to $option{chdir}: $!");
-  my ($name, @arguments) = @{ $commands[$rank] };
-  my ($path) = grep -f && -x, $name =~ m{/} ? () : map "$_/$name", split(/:/, $ENV{PATH}), '.';
-  set_variables($rank);
-  exec { $path // $name } $name, @arguments or print STDERR "srun: error: execve(): $name: $!\n";
-  POSIX::_exit(0 + $!);
+  $launcher ? become_mpi_launcher() : become_task($rank);
 }
 
 # Passes on a task's whole lines. Returns how much was read, which is undefined while there is nothing.
@@ -156,7 +192,7 @@ sub run_tasks {
   # The site ends a job by signalling all its processes, and the tasks then have their grace. A signal from within the job kills them.
   my $on_stop = sub { push @signals, 'KILL' if grep $_ == getpgrp($_[1]{pid}), getpgrp, -1 };
   sigaction($_, POSIX::SigAction->new($on_stop, POSIX::SigSet->new, SA_SIGINFO)) for SIGTERM, SIGINT, SIGHUP;
-  $rank_of{ start_task($_, \@outputs, \@inputs) } = $_ for 0 .. $step->{tasks} - 1;
+  $rank_of{ start_task($_, \@outputs, \@inputs) } = $_ for 0 .. ($launcher ? 0 : $step->{tasks} - 1);
   my $listed = "$directory/step.$step->{id}";
   if (open my $list, '>', $listed) { syswrite $list, join ' ', keys %rank_of }
 
