@@ -19,7 +19,7 @@ import {
 } from '../../sites/kinds.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatDuration, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import { plural } from '../../model/words.ts';
+import { listSome, plural } from '../../model/words.ts';
 import type { Launch, Review, SiteReport } from '../../sites/site.ts';
 import { submitterContext } from '../submit/context.ts';
 import { readHistoryFile } from '../../wiring/history-files.ts';
@@ -58,7 +58,8 @@ export async function diagnose(
     isLocal(site) ? openLocal(listener) : openRemote(polledOften, listener),
   );
   let review: Review | undefined;
-  const wrong = (detail: string) => ({ site: site.name, ok: false, detail, notes: review?.notes });
+  const notes = () => (review?.notes.length ? review.notes : undefined);
+  const wrong = (detail: string) => ({ site: site.name, ok: false, detail, notes: notes() });
   try {
     const history = readHistoryFile(site);
     if (!isLocal(site)) {
@@ -91,11 +92,12 @@ export async function diagnose(
     const size = `${plural(cpus, 'CPU')} in ${plural(pools.length, 'pool')}`;
     const shared = sharing(site, observer.report?.seesProbe ? probeRoot : undefined);
     const { report } = observer;
+    const longest = report?.rules ? longestTimes(report) : '';
     const waits =
       report?.cluster && waitsAt(site, pools, report, history, databasePathIn(defaultHome()));
     if (waits && !waits.ok) return wrong(waits.detail);
-    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}${waits ? `; ${waits.detail}` : ''}`;
-    return { site: site.name, ok: true, detail, notes: review?.notes };
+    const detail = `${size}; a tiny job took ${formatDuration(tookMs)}${shared}${longest}${waits ? `; ${waits.detail}` : ''}`;
+    return { site: site.name, ok: true, detail, notes: notes() };
   } catch (error) {
     if (error instanceof GridlarkError) return wrong(error.message);
     throw error;
@@ -119,6 +121,13 @@ function idlest(
     const { gpus = 0, cpus = 1 } = review?.tinyJobs.get(name) ?? {};
     return [gpus, cpus, -queues[name]!.idleCpus];
   });
+}
+
+function longestTimes({ pools = [] }: SiteReport): string {
+  const times = pools.flatMap(({ name, maxTimeMs }) =>
+    maxTimeMs === undefined ? [] : `${formatDuration(maxTimeMs)} in ${name}`,
+  );
+  return times.length > 0 ? `; jobs may run for ${listSome(times)}` : '';
 }
 
 function whyNoPool(site: SiteSpec, pools: readonly PoolSpec[]): string {

@@ -153,8 +153,8 @@ function poolNotes(
       `it is listed with ${plural(stated.cpus, 'CPU')}, and its partition has ${found.cpus}; lower "cpus"`,
     (listed?.maxTimeMs ?? 0) > longestMs &&
       `it is listed with more time than Slurm allows; lower "maxTime"`,
-    longestMs < Infinity &&
-      `a job may run for ${formatDuration(longestMs)} at most${isByQos ? ' (MaxWall); another "qos" or "account" may allow more' : ''}`,
+    isByQos &&
+      `a job may run for ${formatDuration(longestMs)} at most (MaxWall); another "qos" or "account" may allow more`,
     found.wholeNodes &&
       'each job is given whole nodes, and is priced for them; list a partition that shares nodes for small jobs',
     isKept &&
