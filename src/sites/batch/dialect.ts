@@ -62,6 +62,8 @@ export interface BatchJob extends Outcome {
   /** It is pending, and `reason` is worth showing. */
   readonly hasReason: boolean;
   readonly cancelledWhilePending: boolean;
+  /** Set if it was preempted and `state` does not say so, as on Slurm 22.05 for a job that exits in its grace time. */
+  readonly preemptedState?: string;
 }
 
 /** The wrapper `succeeded`, `failed` or was `killed`. Each of the rest is the batch system's own act. */

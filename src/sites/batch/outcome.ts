@@ -24,7 +24,7 @@ export class Outcomes {
   note(attempt: ShellAttempt, records: Records, jobs: readonly BatchJob[]): string | undefined {
     if (!jobs.every(hasEnded) || this.known.has(attempt)) return undefined;
     const [state, end, reason = ''] = records.outcome.split('|');
-    const outcome = state ? { state, endMs: Number(end), reason } : this.choose(jobs);
+    const outcome = state ? { state, endMs: Number(end), reason } : this.choose(jobs, records);
     if (!outcome) return undefined;
     this.known.set(attempt, outcome);
     if (records.outcome || (records.ending && !this.imposedEnd(outcome))) return undefined;
@@ -86,7 +86,11 @@ export class Outcomes {
   }
 
   /** The job that counts, of several for one attempt. All but the first to run find the claim taken, and exit 0. */
-  private choose(jobs: readonly BatchJob[]): Outcome | undefined {
+  private choose(listed: readonly BatchJob[], { suspendedMs }: Records): Outcome | undefined {
+    // A job that was preempted by being suspended has gone on unharmed.
+    const jobs = listed.map((job) =>
+      job.preemptedState && suspendedMs === 0 ? { ...job, state: job.preemptedState } : job,
+    );
     const ran = jobs.filter((job) => !job.cancelledWhilePending);
     return ran.find((job) => this.dialect.causeOf(job) !== 'succeeded') ?? ran[0] ?? jobs[0];
   }

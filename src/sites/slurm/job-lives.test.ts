@@ -223,6 +223,26 @@ describeWith(['slurm', 'accounting'], 'a cluster that enforces limits', () => {
   });
 });
 
+describeWith(['slurm'], 'a cluster that preempts by suspending', () => {
+  test('lets a job go on afterwards, and its result stands', async () => {
+    const lab = await slurmLab(1, {
+      partitions: `PartitionName=main Nodes=ALL Default=YES OverSubscribe=FORCE:1
+PartitionName=owner Nodes=ALL PriorityTier=10 OverSubscribe=FORCE:1`,
+      conf: 'PreemptType=preempt/partition_prio\nPreemptMode=SUSPEND,GANG',
+    });
+    onTestFinished(lab.close);
+    const [cluster] = lab.clusters;
+    const { start, ended, path } = openAt(cluster, { pool: 'main' });
+    start('t', `${BEGIN}; ${until('go')}`, { needs: { cpus: 8 } });
+    const id = await firstLine(path('began'));
+    await cluster.run('sbatch', '-powner', '-n8', '-o/dev/null', '--wrap=sleep 4');
+    for (const state of ['SUSPENDED', 'RUNNING'])
+      await expect.poll(() => cluster.run('squeue', '-hj', id, '-o%T')).toBe(state);
+    writeFileSync(path('go'), '');
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+  });
+});
+
 describeWith(['slurm'], 'a cluster without arrays', () => {
   test.for([0, 1])('gets tasks one by one, under MaxArraySize=%i', async (size) => {
     const lab = await slurmLab(1, { conf: `MaxArraySize=${size}` });

@@ -3,8 +3,10 @@ import { readCount, readInstant } from '../shell/poll.ts';
 import { gpusInGres } from './nodes.ts';
 import { readTimeLimit } from './partitions.ts';
 
-/** For `squeue -o`. The name comes last, because it may hold anything. */
-export const JOB_FORMAT = '%F|%K|%U|%T|%P|%C|%V|%S|%e|%l|%D|%b|%r|%j';
+/** For `squeue -O`, with what follows each value, which is not cut. The name comes last, because it may hold anything. */
+export const JOB_FORMAT =
+  'ArrayJobID:|,ArrayTaskID:|,UserID:|,State:|,Partition:|,NumCPUs:|,SubmitTime:|,StartTime:|,' +
+  'EndTime: ,PreemptTime:|,TimeLimit:|,NumNodes:|,tres-per-node:|,Reason:|,Name:';
 
 /** The most tasks that we submit as one array. */
 export const LARGEST_ARRAY = 1000;
@@ -41,7 +43,7 @@ export interface SlurmJob extends BatchJob {
   readonly uid: string;
   readonly partitions: readonly string[];
   readonly cpus: number;
-  /** Only those asked for by node, as with `--gres`. `squeue -o` shows no others. */
+  /** Only those asked for by node, as with `--gres`. The listing shows no others. */
   readonly gpus: number;
   readonly limitMs: number | undefined;
   /** These and `endMs` are NaN where Slurm has none. */
@@ -61,6 +63,10 @@ export function parseJob(line: string): SlurmJob {
     uid,
     state,
     phase: LIVE.get(state) ?? (ENDED.test(state) ? 'ended' : 'other'),
+    preemptedState:
+      /^(COMPLETED|FAILED)$/.test(state) && readInstant(end?.split(' ')[1]) > 0
+        ? 'PREEMPTED'
+        : undefined,
     hasReason: reason !== 'None',
     cancelledWhilePending: state === 'CANCELLED' && !(endMs > startMs),
     partitions: partitions.split(','),

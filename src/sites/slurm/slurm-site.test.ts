@@ -234,7 +234,7 @@ PreemptMode=REQUEUE`,
     held.start('long', 'touch ran', { directory: site.directory });
     const saying = (words) => ({ how: 'refused', detail: expect.stringContaining(words) });
     expect(await site.ended('refused')).toEqual(saying('Invalid feature specification'));
-    expect(await held.ended('long')).toEqual(saying('PartitionTimeLimit'));
+    expect(await held.ended('long')).toEqual(saying('can never start it: Partition'));
     expect(await jobsOf(held, 'long')).toEqual(['CANCELLED']);
     expect(existsSync(site.path('ran'))).toBe(false);
   });

@@ -169,8 +169,8 @@ ${ifPending.length > 0 ? `call scancel --state=PENDING ${quoteAll(ifPending)}` :
 
 /** Lists our jobs, or everyone's. */
 function jobQuestion(ofEveryone: boolean): string {
-  // Marks the start of each job's line, because a job's name may hold a newline.
-  const mark = randomBytes(8).toString('hex');
+  // Marks the start of each job's line, because a job's name may hold a newline. It can only follow a value.
+  const mark = `m${randomBytes(8).toString('hex')}`;
   const whose = ofEveryone ? '' : '--user="$(id -u)"';
-  return `call squeue --noheader --all --states=all ${whose} -o '${mark}${JOB_FORMAT}' && tell job ${mark}`;
+  return `call squeue --noheader --all --states=all ${whose} -O 'UserID:${mark},${JOB_FORMAT}' && tell job '[0-9]*${mark}'`;
 }
