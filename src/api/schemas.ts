@@ -417,9 +417,17 @@ export const siteStatus = z.object({
       usedMemoryBytes: z.number(),
       gpus: z.int(),
       usedGpus: z.int(),
-      gpuTypes: z.array(z.string()).describe('Those that are stated.'),
-      nodes: z.int().describe('1 for a pool that is one machine.'),
-      wholeNodes: z.boolean().describe('Whether each job holds and pays for whole nodes.'),
+      gpuTypes: z
+        .array(z.string())
+        .optional()
+        .describe(
+          'Those that are stated. A broker of an earlier release leaves out this and the next two.',
+        ),
+      nodes: z.int().optional().describe('1 for a pool that is one machine.'),
+      wholeNodes: z
+        .boolean()
+        .optional()
+        .describe('Whether each job holds and pays for whole nodes.'),
       runningJobs: z.int(),
       assignedJobs: z.int().describe("Jobs in the pool's own queue."),
       waits: z

@@ -70,7 +70,7 @@ function poolCells(pool: SiteStatus['pools'][number]) {
     pool.runningJobs,
     `${pool.usedCpus}/${pool.cpus}${pool.wholeNodes ? ' in whole nodes' : ''}`,
     pool.memoryBytes && `${formatSize(pool.usedMemoryBytes)}/${formatSize(pool.memoryBytes)}`,
-    pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus} ${pool.gpuTypes.join(',')}`.trim() : null,
+    pool.gpus > 0 ? `${pool.usedGpus}/${pool.gpus} ${pool.gpuTypes?.join(',') ?? ''}`.trim() : null,
     pool.speed,
     pool.features.join(',') || null,
   ];

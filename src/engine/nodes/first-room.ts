@@ -3,10 +3,7 @@ import { debit, type Resources } from '../../model/resources.ts';
 import type { PoolState } from '../state/pool.ts';
 import type { Room } from '../policy.ts';
 import { Placement, type Fit } from './fit.ts';
-import type { Span } from './node-plan.ts';
-
-/** After this many times that had no room, a search passes over ever more ends of runs. */
-const EXACT_TRIES = 12;
+import { changesToPass, type Span } from './node-plan.ts';
 
 /** What the nodes have free when a waiting job is to start, less what it will take. */
 export class Claim {
@@ -34,7 +31,7 @@ export function firstRoomOnNodes(pool: PoolState, fit: Fit, nowMs: number): Room
   for (let tries = 0; atMs < Infinity; tries++) {
     const placement = fit.place([{ plan, startMs: atMs, endMs: atMs }]);
     if (!placement) {
-      atMs = plan.nextTryMs(fit, 1, atMs, 2 ** Math.max(0, tries - EXACT_TRIES));
+      atMs = plan.nextTryMs(fit, 1, atMs, changesToPass(tries));
       continue;
     }
     const ofTotals = pool.running.firstRoom(placement, pool.free, nowMs);

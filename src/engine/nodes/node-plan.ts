@@ -18,6 +18,13 @@ interface Wanted {
   readonly groups: readonly boolean[];
 }
 
+const EXACT_TRIES = 12;
+
+/** For `nextTryMs`. A search that has failed often passes over ever more changes, and may miss a gap. */
+export function changesToPass(tries: number): number {
+  return 2 ** Math.max(0, tries - EXACT_TRIES);
+}
+
 const gpusOnly = (gpus: number): Resources => ({ cpus: 0, memoryBytes: 0, gpus });
 
 /** One node over time. It keeps the step that was last read, since a search reads every node at one time. */

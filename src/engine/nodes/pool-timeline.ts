@@ -3,10 +3,7 @@ import type { Job, Run } from '../policy.ts';
 import { Timeline } from '../reservations/timeline.ts';
 import type { PoolState } from '../state/pool.ts';
 import { Placement, type Fit } from './fit.ts';
-import { NodePlan, type Span } from './node-plan.ts';
-
-/** After this many starts that did not fit, a search passes over ever more changes of nodes, and may miss a gap. */
-const EXACT_TRIES = 12;
+import { changesToPass, NodePlan, type Span } from './node-plan.ts';
 
 /**
  * A timeline that knows the pool's nodes. Given a job, it counts what the job would hold there, and finds it
@@ -105,14 +102,15 @@ export class PoolTimeline extends Timeline {
     fromMs: number,
     heldFromMs = Infinity,
   ): number {
+    if (need instanceof Placement)
+      return Math.min(heldFromMs, this.searchOn(need, durationMs, fromMs));
     const fit = this.pool.fitOf(need);
-    if (!fit?.needsPlacing && !(need instanceof Placement))
+    if (!fit?.needsPlacing)
       return super.earliestStart(fit?.held ?? need, durationMs, fromMs, heldFromMs);
-    if (heldFromMs === Infinity) return this.searchNodes(need, fit, durationMs, fromMs, Infinity);
     const [held, endMs] = [this.heldBy(need), heldFromMs + durationMs];
-    this.release(held, heldFromMs, endMs);
+    if (heldFromMs < Infinity) this.release(held, heldFromMs, endMs);
     const startMs = this.searchNodes(need, fit, durationMs, fromMs, heldFromMs);
-    this.take(held, heldFromMs, endMs);
+    if (heldFromMs < Infinity) this.take(held, heldFromMs, endMs);
     return Math.min(heldFromMs, startMs);
   }
 
@@ -123,7 +121,7 @@ export class PoolTimeline extends Timeline {
     lastMs = Infinity,
   ): number {
     const fit = this.pool.fitOf(need);
-    return fit?.needsPlacing || need instanceof Placement
+    return fit?.needsPlacing
       ? this.searchNodes(need, fit, durationMs, fromMs, lastMs)
       : super.earlyStart(fit?.held ?? need, durationMs, fromMs, lastMs);
   }
@@ -147,29 +145,32 @@ export class PoolTimeline extends Timeline {
     return this.taken!;
   }
 
+  /** The first start on these very nodes. */
+  private searchOn(placement: Placement, durationMs: number, fromMs: number): number {
+    for (let lastMs = NaN; fromMs !== lastMs && fromMs < Infinity;) {
+      lastMs = fromMs;
+      const ofTotalsMs = super.earliestStart(placement, durationMs, fromMs);
+      fromMs = this.plan.notBeforeMs(placement.parts, durationMs, ofTotalsMs);
+    }
+    return fromMs;
+  }
+
   private searchNodes(
-    need: Resources,
-    fit: Fit | undefined,
+    job: Resources,
+    fit: Fit,
     durationMs: number,
     fromMs: number,
     lastMs: number,
   ): number {
     const { plan } = this;
     for (let tries = 0; fromMs < Infinity; tries++) {
-      fromMs = fit
-        ? super.earlyStart(fit.held, durationMs, fromMs, lastMs)
-        : super.earliestStart(need, durationMs, fromMs);
-      if (fromMs === Infinity || fromMs > lastMs) break;
-      if (this.fits(need, fromMs, fromMs + durationMs)) return fromMs;
-      const nextMs = fit
-        ? plan.nextTryMs(fit, durationMs, fromMs, 2 ** Math.max(0, tries - EXACT_TRIES))
-        : plan.notBeforeMs((need as Placement).parts, durationMs, fromMs);
+      const startMs = super.earlyStart(fit.held, durationMs, fromMs, lastMs);
+      if (startMs === Infinity || this.fits(job, startMs, startMs + durationMs)) return startMs;
+      fromMs = plan.nextTryMs(fit, durationMs, startMs, changesToPass(tries));
       // The nodes may change no more, and yet the totals have to.
-      const onNodes =
-        nextMs === Infinity && fit?.place([{ plan, startMs: fromMs, endMs: Infinity }]);
-      fromMs = onNodes
-        ? super.earliestStart(onNodes, durationMs, fromMs + 1)
-        : Math.max(fromMs + 1, nextMs);
+      const onNodes = fromMs === Infinity && fit.place([{ plan, startMs, endMs: Infinity }]);
+      if (onNodes) fromMs = super.earliestStart(onNodes, durationMs, startMs + 1);
+      if (fromMs > lastMs) break;
     }
     return Infinity;
   }
