@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf } from '../../test/support/builders.ts';
+import { nodeScenario } from '../../test/support/node-scenarios.ts';
 import { expectSoundSchedule, scenario } from '../../test/support/scenarios.ts';
 import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
@@ -332,7 +333,7 @@ describe('a firm promise', () => {
       };
     };
     const dice = fc.array(fc.nat(1000), { minLength: 31, maxLength: 31 });
-    const property = fc.property(scenario, dice, (given, rolls) => {
+    const property = fc.property(fc.oneof(scenario, nodeScenario), dice, (given, rolls) => {
       const result = replay(given.jobs, given.grid, reckless(rolls), {
         onRound: (engine) => checkSanity(engine),
       });

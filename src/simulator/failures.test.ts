@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { gridOf, job } from '../../test/support/builders.ts';
+import { nodeScenario } from '../../test/support/node-scenarios.ts';
 import { scenario } from '../../test/support/scenarios.ts';
 import { replay } from '../../test/support/replay.ts';
 import { createPolicy } from '../create-policy.ts';
@@ -30,15 +31,19 @@ test.each(POLICIES.map(({ name }) => name))(
   'under %s, every job ends, no pool is overbooked, and a seed gives one result',
   { tags: 'slow' },
   (name) => {
-    const property = fc.property(scenario, faults, ({ grid, jobs }, failures) => {
-      const run = (onRound) => replay(jobs, grid, createPolicy(name), { failures, onRound });
-      const result = run(expectNoneOverbooked);
-      expect(result.jobs.filter(({ state }) => !isFinal(state))).toEqual([]);
-      expect(result.jobs.filter(({ state }) => state === 'lost')).toHaveLength(
-        result.failures.lost,
-      );
-      expect(run(undefined)).toEqual(result);
-    });
+    const property = fc.property(
+      fc.oneof(scenario, nodeScenario),
+      faults,
+      ({ grid, jobs }, failures) => {
+        const run = (onRound) => replay(jobs, grid, createPolicy(name), { failures, onRound });
+        const result = run(expectNoneOverbooked);
+        expect(result.jobs.filter(({ state }) => !isFinal(state))).toEqual([]);
+        expect(result.jobs.filter(({ state }) => state === 'lost')).toHaveLength(
+          result.failures.lost,
+        );
+        expect(run(undefined)).toEqual(result);
+      },
+    );
     fc.assert(property, { seed: 1, numRuns: 25 });
   },
 );

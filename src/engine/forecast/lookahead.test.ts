@@ -11,6 +11,7 @@ import {
   world,
 } from '../../../test/support/engine-world.ts';
 import { replay } from '../../../test/support/replay.ts';
+import { nodeScenario } from '../../../test/support/node-scenarios.ts';
 import { scenario } from '../../../test/support/scenarios.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { POLICIES } from '../../policies/registry.ts';
@@ -37,25 +38,29 @@ function withTrueLimits({ grid, jobs }, stretch) {
 describe.each(repeatable)('%s, with true limits and no further arrivals', (name) => {
   test('starts each job when and where it was forecast', () => {
     let compared = 0;
-    const property = fc.property(scenario, fc.constantFrom(1, 600), (given, stretch) => {
-      const { grid, jobs } = withTrueLimits(given, stretch);
-      const lastMs = Math.max(...jobs.map(({ submitMs }) => submitMs));
-      let expected;
-      const onRound = (engine, nowMs) => {
-        if (nowMs < lastMs || expected) return;
-        const forecast = engine.queueForecast();
-        expected = jobs.flatMap(({ id }, index) => {
-          const job = engine.job(String(index));
-          if (!job || job.run) return [];
-          const { pool, startMs, finishMs } = forecast.of(job.id, nowMs);
-          return { id, pool: pool.name, startMs: startMs + pool.transferMs(job), finishMs };
-        });
-      };
-      const results = replay(jobs, grid, createPolicy(name), { onRound }).jobs;
-      const real = expected?.map(({ id }) => results.find((result) => result.id === id));
-      compared += real?.length ?? 0;
-      expect(real ?? []).toMatchObject(expected ?? []);
-    });
+    const property = fc.property(
+      fc.oneof(scenario, nodeScenario),
+      fc.constantFrom(1, 600),
+      (given, stretch) => {
+        const { grid, jobs } = withTrueLimits(given, stretch);
+        const lastMs = Math.max(...jobs.map(({ submitMs }) => submitMs));
+        let expected;
+        const onRound = (engine, nowMs) => {
+          if (nowMs < lastMs || expected) return;
+          const forecast = engine.queueForecast();
+          expected = jobs.flatMap(({ id }, index) => {
+            const job = engine.job(String(index));
+            if (!job || job.run) return [];
+            const { pool, startMs, finishMs } = forecast.of(job.id, nowMs);
+            return { id, pool: pool.name, startMs: startMs + pool.transferMs(job), finishMs };
+          });
+        };
+        const results = replay(jobs, grid, createPolicy(name), { onRound }).jobs;
+        const real = expected?.map(({ id }) => results.find((result) => result.id === id));
+        compared += real?.length ?? 0;
+        expect(real ?? []).toMatchObject(expected ?? []);
+      },
+    );
     fc.assert(property, { seed: 1, numRuns: 40 });
     expect(compared).toBeGreaterThan(50);
   });

@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { job, outcomes, starts } from '../../../test/support/builders.ts';
 import { checkSanity } from '../../../test/support/engine-sanity.ts';
 import { replay } from '../../../test/support/replay.ts';
+import { nodeScenario } from '../../../test/support/node-scenarios.ts';
 import { scenario } from '../../../test/support/scenarios.ts';
 import { createPolicy } from '../../create-policy.ts';
 import { WaitModel } from '../../engine/waits/wait-model.ts';
@@ -287,16 +288,20 @@ describe.each(POLICIES.map(({ name }) => name))('under %s', (name) => {
         requeue: fc.boolean(),
       }),
     });
-    const property = fc.property(scenario, options, ({ grid: { sites }, jobs }, rest) => {
-      const background = { jobs: randomJobs(rest.failures.seed, 8, { widest: 2, gap: 10 }) };
-      const shared = sites.map((site, index) => (index === 1 ? site : { ...site, background }));
-      const run = (onRound) =>
-        replay(jobs, grid(...shared), createPolicy(name), { ...rest, clusterPolicy, onRound });
-      const result = run(checkSanity);
-      expect(result.jobs.filter(({ state }) => !isFinal(state))).toEqual([]);
-      expect(result.jobs.filter(({ startMs, finishMs }) => startMs > finishMs)).toEqual([]);
-      expect(run(undefined)).toEqual(result);
-    });
+    const property = fc.property(
+      fc.oneof(scenario, nodeScenario),
+      options,
+      ({ grid: { sites }, jobs }, rest) => {
+        const background = { jobs: randomJobs(rest.failures.seed, 8, { widest: 2, gap: 10 }) };
+        const shared = sites.map((site, index) => (index === 1 ? site : { ...site, background }));
+        const run = (onRound) =>
+          replay(jobs, grid(...shared), createPolicy(name), { ...rest, clusterPolicy, onRound });
+        const result = run(checkSanity);
+        expect(result.jobs.filter(({ state }) => !isFinal(state))).toEqual([]);
+        expect(result.jobs.filter(({ startMs, finishMs }) => startMs > finishMs)).toEqual([]);
+        expect(run(undefined)).toEqual(result);
+      },
+    );
     fc.assert(property, { seed: 1, numRuns: 15 });
   });
 });
