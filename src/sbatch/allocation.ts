@@ -80,7 +80,11 @@ export function allocationOf(options: SbatchOptions): Allocation {
   ];
   const layout: Layout = {
     tasks: placedTasks,
-    mostNodes: Math.min(mostNodes, placedTasks),
+    // To find the GPUs of --gpus, Slurm takes more nodes than there are tasks.
+    mostNodes:
+      gpus > 0 && 'gpus' in options && !('gpus-per-task' in options)
+        ? mostNodes
+        : Math.min(mostNodes, placedTasks),
     mostTasksPerNode: count('ntasks-per-node'),
     perNode: perNodeResources.length > 0 ? perNodeResources : undefined,
     // A size of 0 is all of a node's memory, which leaves none for another job.
