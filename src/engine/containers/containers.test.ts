@@ -83,7 +83,7 @@ test('many running jobs leave room at the same moment as a plain count says', ()
   check(many(int(1, 200)), int(1, 700), (ends, cpus) => {
     const running = new RunningList();
     ends.forEach((expectedEndMs, sequence) =>
-      running.add({ expectedEndMs, job: { cpus: 1, memoryBytes: 0, gpus: 0, sequence } }),
+      running.add({ expectedEndMs, job: { sequence }, held: { cpus: 1, memoryBytes: 0, gpus: 0 } }),
     );
     const room = running.firstRoom(
       { cpus, memoryBytes: 0, gpus: 0 },

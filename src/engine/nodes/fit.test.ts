@@ -46,6 +46,7 @@ test.each([
   [ALIKE, { ...script(8, { mostTasksPerNode: 4, perNode: ['gpus'] }), nodes: 2, gpus: 4 }],
   [MIXED, { gpus: 2, gpuType: 'a100' }],
   [MIXED, { gpus: 4 }],
+  [ALIKE, { ...script(1, { mostNodes: 4 }), gpus: 4 }],
   [MIXED, { ...script(2, { constraint: '[r2|r1]' }), nodes: 2 }],
   [MIXED, script(3, { constraint: '[r1*2&amd*1]' })],
 ])('a job fits: case %#', (pool, needs) => {

@@ -54,7 +54,11 @@ export class NodeRequest implements Resources {
       const total = this[name];
       if (layout?.perNode?.some((each) => each === name))
         this.perNode[name] = Math.ceil(total / (nodes ?? 1));
-      else if (!layout || (name === 'gpus' && total % this.tasks !== 0)) this.shared[name] = total;
+      else if (
+        !layout ||
+        (name === 'gpus' && (total % this.tasks !== 0 || layout.mostNodes > this.tasks))
+      )
+        this.shared[name] = total;
       else {
         this.perTask[name] = Math.floor(total / this.tasks);
         this.shared[name] = total % this.tasks;
@@ -63,9 +67,9 @@ export class NodeRequest implements Resources {
     if (this.perTask.cpus === 0) this.leastShare.cpus = Math.min(1, this.cpus);
     // Slurm gives a job with GPUs at least one on each of its nodes.
     if (layout && this.shared.gpus >= this.leastNodes) this.leastShare.gpus = 1;
-    const most = layout ? Math.min(layout.mostNodes, this.tasks) : (nodes ?? Infinity);
-    const withGpus = this.leastShare.gpus > 0 ? this.gpus : Infinity;
-    this.mostNodes = Math.max(this.leastNodes, Math.min(most, withGpus));
+    // For its GPUs a job may get more nodes than it has tasks, and then gets a task for each.
+    const most = this.leastShare.gpus > 0 ? this.gpus : layout ? this.tasks : (nodes ?? Infinity);
+    this.mostNodes = Math.max(this.leastNodes, Math.min(most, layout?.mostNodes ?? Infinity));
   }
 
   /** A plain command as Slurm is asked for it: on all the nodes that it may use, each with a like share. */

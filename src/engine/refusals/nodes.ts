@@ -68,7 +68,7 @@ export function whyNoLayout(request: NodeRequest, pool: PoolNodes, spec: PoolSpe
       left -= shape.count;
       largest[name] = Math.max(largest[name], shape[name]);
     }
-    onEach[name] = request.perNode[name] + request.perTask[name];
+    onEach[name] = request.perNode[name] + request.perTask[name] + request.leastShare[name];
   }
   const hint = !layout && nodes < count ? ' (--nodes lets a job spread over more)' : '';
   if (mostNodes > 1 && !fitsWithin(onEach, largest))
