@@ -73,6 +73,11 @@ export const SCRIPTS = [
   ],
   ['truncate', bash('-o keep.log', 'echo second'), { files: { 'keep.log': 'the first\n' } }],
   ['input', bash('-i in-%x -J x', 'tr a-z A-Z'), { files: { 'in-x': 'text\n' } }],
+  [
+    "the submitter's variables that Slurm replaces, and those that it keeps",
+    bash('-t 1', 'echo $HOSTNAME $ENVIRONMENT $SLURM_MINE $SBATCH_MINE; printenv HOSTNAME'),
+    { env: { HOSTNAME: 'login', ENVIRONMENT: 'mine', SLURM_MINE: 'a', SBATCH_MINE: 'b' } },
+  ],
   ['no input', bash('-t 1', 'wc -c')],
   ['chdir', bash('-D sub -o here', 'pwd; echo $SLURM_SUBMIT_DIR'), { files: { 'sub/file': '' } }],
   [

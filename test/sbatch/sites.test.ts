@@ -73,6 +73,14 @@ describeWith(['slurm', 'sshd'], 'batch scripts at remote sites', () => {
     ).toMatch(/^short solver(:1)? why$/);
   });
 
+  test("a script with no limit has its partition's default", async () => {
+    const partitions = 'PartitionName=main Nodes=ALL Default=YES DefaultTime=7 MaxTime=60 State=UP';
+    const { ok, write } = await grid((slurm) => [slurm], { partitions });
+    write('job.sh', script('-n 1', 'squeue -h -j $SLURM_JOB_ID -o %l'));
+    await ok('submit', '--wait', 'job.sh');
+    expect(await ok('logs', '1')).toBe('7:00\n');
+  });
+
   test("a plain command sees nothing of the driver's array", async () => {
     const { ok, directory } = await grid((slurm) => [slurm]);
     const show = 'env | grep ^SLURM_ARRAY; echo $SLURM_JOB_NAME $SLURM_SUBMIT_DIR';

@@ -127,7 +127,7 @@ export function launchFor(
     needs: launchNeeds(job.needs),
     // A job may hold a whole node, and yet be given only the GPUs that it asked for.
     gpuSlots: attempt.gpuSlots.slice(0, run ? run.held.gpus : (job.needs.gpus ?? 0)),
-    limitMs: attempt.limitMs ?? undefined,
+    limitMs: run ? run.limitMs : (attempt.limitMs ?? undefined),
     askedLimitMs: job.needs.limitMs,
     priority: job.needs.priority,
     deadlineMs: job.needs.deadlineMs,

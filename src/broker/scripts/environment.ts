@@ -64,7 +64,7 @@ export function setSlurmVariables(run: ScriptRun): string {
     }),
   };
   const stated = Object.entries(known).filter(([, value]) => value !== undefined);
-  const seconds = attempt.limitMs && Math.floor(attempt.limitMs / SECOND_MS);
+  const seconds = run.limitMs && Math.floor(run.limitMs / SECOND_MS);
   return [
     atSlurm ? '' : aboutThisMachine(job.needs.nodes ?? 1, held.gpus > 0),
     exportAll(Object.fromEntries(stated.map(([name, value]) => [name, String(value)]))),
@@ -72,7 +72,7 @@ export function setSlurmVariables(run: ScriptRun): string {
     // The limit counts from when this process began, which was before the site's setup.
     'gridlark_age=$(ps -o etimes= -p $$ 2>/dev/null)',
     'export SLURM_JOB_START_TIME=$(($(date +%s) - ${gridlark_age:-0}))',
-    seconds === null && atSlurm
+    seconds === undefined && atSlurm
       ? ''
       : `export SLURM_JOB_END_TIME=$((SLURM_JOB_START_TIME + ${seconds ?? YEAR_SECONDS}))`,
   ].join('\n');

@@ -15,6 +15,8 @@ export interface ScriptRun {
   readonly options: SbatchOptions;
   readonly exports: Exports;
   readonly atSlurm: boolean;
+  /** Unset where a script with no limit is left to its partition's default, as under `sbatch`. */
+  readonly limitMs: number | undefined;
   readonly held: { readonly cpus: number; readonly gpus: number };
 }
 
@@ -25,7 +27,9 @@ export function scriptRunOf(
   site: SiteSpec | undefined,
   submitter: Environment,
 ): ScriptRun {
-  const { cpus, gpus = 0, nodes = 1 } = job.needs;
+  const { cpus, gpus = 0, nodes = 1, limitMs, budget } = job.needs;
+  const atSlurm = attempt.kind === 'slurm';
+  const isUnbounded = limitMs === undefined && budget === undefined && !script.options?.time;
   const options = overridden(script.options ?? optionsFromTasks(script, job), job.needs);
   const pool = site?.pools.find(({ name }) => name === attempt.pool);
   const node = pool && allocationOf(options).takesAll ? shapesOf(pool)[0] : undefined;
@@ -35,7 +39,8 @@ export function scriptRunOf(
     script,
     options,
     exports: exportsOf(options, submitter),
-    atSlurm: attempt.kind === 'slurm',
+    atSlurm,
+    limitMs: atSlurm && isUnbounded ? undefined : (attempt.limitMs ?? undefined),
     held: {
       cpus: Math.max(cpus, (node?.cpus ?? 0) * nodes),
       gpus: node ? Math.max(gpus, attempt.gpuSlots.length) : gpus,

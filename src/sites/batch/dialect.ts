@@ -10,7 +10,7 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   /** For messages. */
   readonly name: string;
   /** What it sets for a job. A submitter inside an allocation has stale values, which are left out. */
-  readonly jobVariables: RegExp;
+  jobVariables(launch: Launch): RegExp;
   /** The most tasks to submit as one array; 1 for no arrays. */
   readonly largestArray: number;
   /** Shell text for a job's index in its array, from 0. It is 0 outside an array. */

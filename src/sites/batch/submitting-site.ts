@@ -56,9 +56,10 @@ export abstract class SubmittingSite extends ShellSite {
     this.takeBack(tag);
   }
 
-  protected environmentOf({ environment }: Launch) {
+  protected environmentOf(launch: Launch) {
+    const stale = this.dialect.jobVariables(launch);
     return Object.fromEntries(
-      Object.entries(environment).filter(([name]) => !this.dialect.jobVariables.test(name)),
+      Object.entries(launch.environment).filter(([name]) => !stale.test(name)),
     );
   }
 

@@ -26,7 +26,7 @@ import {
 import { Refusals } from './refusals.ts';
 import { backstopMarginMs, requestFor } from './request.ts';
 import { review } from './review.ts';
-import { describeJob } from './variables.ts';
+import { describeJob, jobVariables } from './variables.ts';
 
 /** The account's variables that say how to reach Slurm, whom to charge, and how MPI starts. */
 const MEANT = 'SLURM_(CONF|CONF_SERVER|JWT|SACK_SOCKET|MPI_TYPE)|SBATCH_(ACCOUNT|QOS)';
@@ -111,8 +111,7 @@ function slurmDialect(
   return {
     name: 'Slurm',
     inheritedVariables: /^(SLURM_CONF(_SERVER)?|SBATCH_(ACCOUNT|QOS))$/,
-    jobVariables:
-      /^((SLURMD?|SBATCH|SRUN|SALLOC)_|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$)/,
+    jobVariables,
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps: (launch) => hadSteps(launch, cluster.config.preempts),
