@@ -1,4 +1,5 @@
 /** What a release stored, every later one must open. Fixtures are only ever added. */
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
@@ -63,6 +64,44 @@ test('the waits that format 4 had learnt are kept, and the accounting is not rea
   const { usualSeconds } = quote.waits.find(({ pool }) => pool === 'main');
   expect(Math.abs(usualSeconds - 1800)).toBeLessThan(300);
   expect(world.driverExtras.readAccounting).not.toHaveBeenCalled();
+});
+
+/** Runs a launch as a site would, in a directory of its own. */
+function outputOf({ command: [program, ...args], environment }) {
+  const cwd = scratch();
+  const env = { PATH: process.env.PATH, ...environment };
+  return { cwd, stdout: execFileSync(program, args, { cwd, env, encoding: 'utf8' }) };
+}
+
+test("a script's array from format 4 is given its bounds, and an integer for each task", () => {
+  const world = Object.assign(fakeWorld(), { nowMs: fixture('format-4.json').nowMs });
+  const text = 'echo $SLURM_JOB_ID $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT to $SLURM_ARRAY_TASK_MAX $SLURM_NTASKS';
+  const database = new Database(world.databasePath).exec(fixtureText('format-4.sql'));
+  database.prepare('UPDATE submissions SET script = ? WHERE id = 7').run(JSON.stringify({ text }));
+  database.close();
+  world.boot({ grid: FIXTURE_GRID });
+  for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
+  world.advance(0);
+  for (let index = 0; index < world.launches.length; index++) world.end(index);
+  const tasks = world.launches.filter(({ arrayId }) => arrayId === '7');
+  const said = tasks.map((launch) => outputOf(launch).stdout.split(/(?<=^\d{10}) /));
+  expect(said.map(([, rest]) => rest)).toEqual(['1 of 2 to 2 1\n', '2 of 2 to 2 1\n']);
+  expect(said[0][0]).not.toBe(said[1][0]);
+});
+
+test('a script of format 5 runs again with its options, and its cluster keeps its rules', async () => {
+  const { nowMs, scriptId } = fixture('format-5.json');
+  const world = Object.assign(fakeWorld(), { nowMs });
+  new Database(world.databasePath).exec(fixtureText('format-5.sql')).close();
+  const service = world.boot({ grid: { sites: [...FIXTURE_GRID.sites, CAMPUS] } });
+  const refused = service.quote({ command: ['x'], script: { text: 'true', options: ['-p', 'none'] } });
+  await expect(refused).rejects.toThrow(/partitions.*all.*gpu/);
+  await service.retry([`${scriptId}.4`]);
+  for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
+  world.advance(0);
+  for (let index = 0; index < world.launches.length; index++) world.end(index);
+  const { cwd } = outputOf(world.launches.find(({ arrayId }) => arrayId === scriptId));
+  expect(readFileSync(join(cwd, 'fit-4.out'), 'utf8')).toBe('4 2 100 a\n');
 });
 
 test('a name that format 1 had given again does not keep the jobs of its first holder', async () => {

@@ -1,6 +1,5 @@
 /** Slurm's arithmetic: the tasks, nodes, CPUs, GPUs and memory that a set of options comes to. */
-import { parseConstraint } from '../model/constraint.ts';
-import { at, badInput } from '../model/errors.ts';
+import { at } from '../model/errors.ts';
 import type { Layout } from '../model/job.ts';
 import { MEBIBYTE } from '../model/units.ts';
 import { valueOf, type SbatchOptions } from './options.ts';
@@ -30,35 +29,18 @@ export interface Allocation {
 
 export const MEMORY_OPTIONS = ['mem', 'mem-per-cpu', 'mem-per-gpu'];
 
-const EXCLUSIVE_SETS = [
-  MEMORY_OPTIONS,
-  ['cpus-per-task', 'cpus-per-gpu'],
-  ['exclusive', 'oversubscribe'],
-  ...['ntasks-per-node', 'gpus-per-task', 'gpus-per-socket', 'tres-per-task'].map((name) => [
-    'ntasks-per-gpu',
-    name,
-  ]),
-];
-
 /** Reads an option, and names it in any error. */
 export function read<T>(options: SbatchOptions, name: string, parse: (text: string) => T) {
   const text = options[name];
   return typeof text === 'string' ? at(`--${name}=${text}`, () => parse(text)) : undefined;
 }
 
+/** It gives an answer for any options whose values can be read. `checkAllocation` says whether they agree. */
 export function allocationOf(options: SbatchOptions): Allocation {
-  for (const names of EXCLUSIVE_SETS) {
-    const given = names.filter((name) => name in options).map((name) => `--${name}`);
-    if (given.length > 1) throw badInput(`Slurm does not take ${given.join(' together with ')}`);
-  }
   const count = (name: string) => read(options, name, parseCount);
   const { nodes, mostNodes, tasks, gpus, gpuTypes, hasGpusPerNode } = tasksAndGpus(options);
-  if (gpus === 0 && ('cpus-per-gpu' in options || 'mem-per-gpu' in options))
-    throw badInput('it asks for CPUs or memory for each GPU, and for no GPU');
 
   const cpusInTres = read(options, 'tres-per-task', parseResourceList)?.cpus;
-  if (cpusInTres && ('cpus-per-task' in options || 'cpus-per-gpu' in options))
-    throw badInput('--tres-per-task names CPUs, and so does another option');
   const cpusPerTask = count('cpus-per-task') ?? cpusInTres;
   const placedTasks = 'overcommit' in options ? nodes : (tasks ?? nodes);
   const cpus = Math.max(
@@ -73,7 +55,6 @@ export function allocationOf(options: SbatchOptions): Allocation {
   const mebibytes = (perNode ?? 0) * nodes + (perCpu ?? 0) * cpus + (perGpu ?? 0) * gpus;
   const takesAll = options.exclusive === true || 'core-spec' in options || 'thread-spec' in options;
   const constraint = valueOf(options, 'constraint');
-  if (constraint) parseConstraint(constraint);
   const perNodeResources = [
     ...(perNode || (perGpu && hasGpusPerNode) ? ['memoryBytes' as const] : []),
     ...(hasGpusPerNode ? ['gpus' as const] : []),
@@ -121,8 +102,6 @@ function tasksAndGpus(options: SbatchOptions) {
     quotient(tasks, tasksPerNode) ?? 1,
     quotient(inAll?.count, perNode?.count) ?? 1,
   );
-  if (range && implied > range.most)
-    throw badInput(`its tasks or GPUs need ${implied} nodes, and --nodes allows ${range.most}`);
   // No node is given to a job without a task to put on it.
   const nodes = Math.min(Math.max(range?.least ?? listed ?? 1, implied), tasks ?? Infinity);
   if (tasksPerNode) tasks ??= tasksPerNode * nodes;
@@ -131,8 +110,6 @@ function tasksAndGpus(options: SbatchOptions) {
   );
   if (range && range.least === range.most && parts.length > 0)
     tasks ??= parts.reduce((product, each) => product * each, nodes);
-  if (perTask && !tasks && !range)
-    throw badInput('it asks for GPUs for each task, so it needs --ntasks or --gpus too');
 
   const asked = Math.max(
     inAll?.count ?? 0,

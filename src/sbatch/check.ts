@@ -1,7 +1,8 @@
 import { parseConstraint } from '../model/constraint.ts';
 import { at, badInput } from '../model/errors.ts';
+import { allocationOf, MEMORY_OPTIONS, read } from './allocation.ts';
 import { parseInstant } from './instant.ts';
-import { roleOf, type Mention } from './options.ts';
+import { roleOf, type Mention, type SbatchOptions } from './options.ts';
 import * as values from './values.ts';
 
 const COUNTS =
@@ -23,6 +24,13 @@ const GRAMMARS: [readonly string[], (text: string) => unknown][] = [
   [['exclusive'], parseSharing],
 ];
 
+const EXCLUSIVE_SETS = [
+  MEMORY_OPTIONS,
+  ['cpus-per-task', 'cpus-per-gpu'],
+  ['exclusive', 'oversubscribe'],
+  ...['ntasks-per-node', 'gpus-per-task', 'gpus-per-socket', 'tres-per-task'].map((name) => ['ntasks-per-gpu', name]),
+];
+
 const WHY_REFUSED = new Map([
   ['hold', 'a job cannot be held; submit it when it is to run'],
   ['test-only', 'use "gridlark quote" to ask without submitting'],
@@ -37,6 +45,29 @@ export function checkMention({ name, value, text }: Mention): void {
       throw badInput(WHY_REFUSED.get(name) ?? 'it has no meaning in a script');
     if (value !== true) GRAMMARS.find(([names]) => names.includes(name))?.[1](value);
   });
+}
+
+/** Throws for options that contradict each other. */
+export function checkAllocation(options: SbatchOptions): void {
+  const has = (...names: string[]) => names.some((name) => name in options);
+  for (const names of EXCLUSIVE_SETS) {
+    const given = names.filter((name) => has(name)).map((name) => `--${name}`);
+    if (given.length > 1) throw badInput(`Slurm does not take ${given.join(' together with ')}`);
+  }
+  const { nodes, tasks, gpus } = allocationOf(options);
+  const perTask = read(options, 'tres-per-task', values.parseResourceList);
+  const mostNodes = read(options, 'nodes', values.parseNodeRange)?.most;
+  const gpusInAll = read(options, 'gpus', values.parseGpuList)?.count || Infinity;
+  if (perTask?.cpus && has('cpus-per-task', 'cpus-per-gpu'))
+    throw badInput('--tres-per-task names CPUs, and so does another option');
+  if (gpus === 0 && has('cpus-per-gpu', 'mem-per-gpu'))
+    throw badInput('it asks for CPUs or memory for each GPU, and for no GPU');
+  if (gpus > 0 && (perTask?.gpus ?? has('gpus-per-task')) && !tasks && !mostNodes)
+    throw badInput('it asks for GPUs for each task, so it needs --ntasks or --gpus too');
+  if (mostNodes && nodes > mostNodes)
+    throw badInput(`its tasks or GPUs need ${nodes} nodes, and --nodes allows ${mostNodes}`);
+  if (gpusInAll < nodes)
+    throw badInput(`it asks for ${nodes} nodes and for fewer GPUs, but Slurm gives each node at least one`);
 }
 
 function parseSharing(text: string): void {

@@ -2,6 +2,7 @@
 import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { MEBIBYTE } from '../model/units.ts';
 import { allocationOf, MEMORY_OPTIONS, read } from './allocation.ts';
+import { checkAllocation } from './check.ts';
 import { roleOf, valueOf, without, type SbatchOptions } from './options.ts';
 import { parseResourceList } from './values.ts';
 
@@ -10,6 +11,7 @@ type Wanted = Partial<Pick<JobSpec, 'nodes' | 'cpus' | 'memoryBytes' | 'gpus' | 
 /** What a script needs, where `wanted` overrides its options. */
 export function scriptNeeds(written: SbatchOptions, wanted: Wanted) {
   const options = overridden(written, wanted);
+  checkAllocation(options);
   const { nodes, cpus, memoryBytes, gpus, gpuTypes, layout } = allocationOf(options);
   return {
     nodes,
@@ -49,7 +51,7 @@ function withGpus(options: SbatchOptions, gpus: number, type: string | undefined
   return {
     ...withoutEntries(without(options, ...counts, ...perGpu), /^(gres[:/])?gpu\b/i),
     ...(tasks && { ntasks: String(tasks) }),
-    ...(nodes > 1 && { nodes: String(nodes) }),
+    ...(nodes > 1 && !options.nodes && { nodes: String(nodes) }),
     ...(gpus > 0 && { gpus: type ? `${type}:${gpus}` : String(gpus) }),
   };
 }

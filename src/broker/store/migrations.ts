@@ -199,5 +199,9 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE jobs ADD slurm_id INTEGER;            -- for a task of a batch script
   UPDATE jobs SET slurm_id = 1000000000 + rowid
     WHERE task IS NOT NULL AND submission_id IN (SELECT id FROM submissions WHERE script IS NOT NULL);
+  UPDATE submissions SET script = json_set(script, '$.array', (
+      SELECT json_object('count', count(*), 'min', min(task), 'max', max(task))
+      FROM jobs WHERE submission_id = submissions.id))
+    WHERE script IS NOT NULL AND id IN (SELECT submission_id FROM jobs WHERE task IS NOT NULL);
   `,
 ];

@@ -103,6 +103,11 @@ test.for([
   expect(() => read('-n 1', line)).toThrow(/^line 3: /);
 });
 
+test.for(['-N 2 --gpus=1', '-N 1 -n 4 --ntasks-per-node=2', '--mem=1G --mem-per-cpu=1G'])(
+  '%s contradicts itself',
+  (line) => expect(() => read(line)).toThrow(/node|together/),
+);
+
 test('a variable that is refused is named', () => {
   const environment = { SBATCH_TIMELIMIT: 'soon' };
   expect(() => parseBatchScript(textOf('-t 1'), environment)).toThrow(/^SBATCH_TIMELIMIT=soon: /);

@@ -1,7 +1,7 @@
 /** What a Slurm batch script asks for. */
 import { at, badInput } from '../../model/errors.ts';
-import { allocationOf, MEMORY_OPTIONS, read } from '../../sbatch/allocation.ts';
-import { checkMention } from '../../sbatch/check.ts';
+import { MEMORY_OPTIONS, read } from '../../sbatch/allocation.ts';
+import { checkAllocation, checkMention } from '../../sbatch/check.ts';
 import { parseInstant } from '../../sbatch/instant.ts';
 import { isKnown, mentionsInVariables, optionsOf, roleOf, valueOf } from '../../sbatch/options.ts';
 import type { Mention, SbatchOptions } from '../../sbatch/options.ts';
@@ -45,7 +45,7 @@ export function parseBatchScript(
   ];
   mentions.forEach(checkMention);
   const options = optionsOf(mentions);
-  allocationOf(options);
+  checkAllocation(options);
 
   const warnings = mentions.flatMap((mention) => warningOf(mention) ?? []);
   const dependency = mentions.findLast(({ name }) => name === 'dependency');
