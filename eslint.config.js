@@ -3,7 +3,9 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const PURE = ['model', 'methods', 'sbatch', 'engine', 'policies', 'simulator'].map((dir) => `src/${dir}/**`);
+const PURE = ['model', 'methods', 'sbatch', 'engine', 'policies', 'simulator'].map(
+  (dir) => `src/${dir}/**`,
+);
 const IMPURE = 'This folder is deterministic: take the time and a seeded Random as arguments.';
 
 export default defineConfig(

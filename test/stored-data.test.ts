@@ -75,7 +75,8 @@ function outputOf({ command: [program, ...args], environment }) {
 
 test("a script's array from format 4 is given its bounds, and an integer for each task", () => {
   const world = Object.assign(fakeWorld(), { nowMs: fixture('format-4.json').nowMs });
-  const text = 'echo $SLURM_JOB_ID $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT to $SLURM_ARRAY_TASK_MAX $SLURM_NTASKS';
+  const text =
+    'echo $SLURM_JOB_ID $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT to $SLURM_ARRAY_TASK_MAX $SLURM_NTASKS';
   const database = new Database(world.databasePath).exec(fixtureText('format-4.sql'));
   database.prepare('UPDATE submissions SET script = ? WHERE id = 7').run(JSON.stringify({ text }));
   database.close();
@@ -94,8 +95,11 @@ test('a script of format 5 runs again with its options, and its cluster keeps it
   const world = Object.assign(fakeWorld(), { nowMs });
   new Database(world.databasePath).exec(fixtureText('format-5.sql')).close();
   const service = world.boot({ grid: { sites: [...FIXTURE_GRID.sites, CAMPUS] } });
-  const refused = service.quote({ command: ['x'], script: { text: 'true', options: ['-p', 'none'] } });
-  await expect(refused).rejects.toThrow(/partitions.*all.*gpu/);
+  const refused = service.quote({
+    command: ['x'],
+    script: { text: 'true', options: ['-p', 'none'] },
+  });
+  await expect(refused).rejects.toThrow("all, whole, gpu, paid");
   await service.retry([`${scriptId}.4`]);
   for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
   world.advance(0);

@@ -28,7 +28,10 @@ const EXCLUSIVE_SETS = [
   MEMORY_OPTIONS,
   ['cpus-per-task', 'cpus-per-gpu'],
   ['exclusive', 'oversubscribe'],
-  ...['ntasks-per-node', 'gpus-per-task', 'gpus-per-socket', 'tres-per-task'].map((name) => ['ntasks-per-gpu', name]),
+  ...['ntasks-per-node', 'gpus-per-task', 'gpus-per-socket', 'tres-per-task'].map((name) => [
+    'ntasks-per-gpu',
+    name,
+  ]),
 ];
 
 const WHY_REFUSED = new Map([
@@ -67,7 +70,9 @@ export function checkAllocation(options: SbatchOptions): void {
   if (mostNodes && nodes > mostNodes)
     throw badInput(`its tasks or GPUs need ${nodes} nodes, and --nodes allows ${mostNodes}`);
   if (gpusInAll < nodes)
-    throw badInput(`it asks for ${nodes} nodes and for fewer GPUs, but Slurm gives each node at least one`);
+    throw badInput(
+      `it asks for ${nodes} nodes and for fewer GPUs, but Slurm gives each node at least one`,
+    );
 }
 
 function parseSharing(text: string): void {
