@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { launchFor } from '../src/broker/attempts/launch.ts';
 import { MIGRATIONS } from '../src/broker/store/migrations.ts';
 import { Store } from '../src/broker/store/store.ts';
 import { createPolicy } from '../src/create-policy.ts';
@@ -78,16 +79,35 @@ test("a script's array from format 4 is given its bounds, and an integer for eac
   const text =
     'echo $SLURM_JOB_ID $SLURM_ARRAY_TASK_ID of $SLURM_ARRAY_TASK_COUNT to $SLURM_ARRAY_TASK_MAX $SLURM_NTASKS';
   const database = new Database(world.databasePath).exec(fixtureText('format-4.sql'));
-  database.prepare('UPDATE submissions SET script = ? WHERE id = 7').run(JSON.stringify({ text }));
+  database.prepare('UPDATE submissions SET script = ? WHERE id = 5').run(JSON.stringify({ text }));
   database.close();
   world.boot({ grid: FIXTURE_GRID });
   for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
   world.advance(0);
   for (let index = 0; index < world.launches.length; index++) world.end(index);
-  const tasks = world.launches.filter(({ arrayId }) => arrayId === '7');
+  const tasks = world.launches.filter(({ arrayId }) => arrayId === '5');
   const said = tasks.map((launch) => outputOf(launch).stdout.split(/(?<=^\d{10}) /));
   expect(said.map(([, rest]) => rest)).toEqual(['1 of 2 to 2 1\n', '2 of 2 to 2 1\n']);
   expect(said[0][0]).not.toBe(said[1][0]);
+});
+
+test('a script that format 4 had sent keeps the name of its output file', () => {
+  const world = Object.assign(fakeWorld(), { nowMs: fixture('format-4.json').nowMs });
+  new Database(world.databasePath)
+    .exec(fixtureText('format-4.sql'))
+    .exec(
+      `UPDATE submissions SET script = '{"text":"true"}', redirect = '{"stdout":"%j-%N.out"}' WHERE id = 4`,
+    )
+    .close();
+  world.boot({ grid: FIXTURE_GRID });
+  const { files } = launchFor(
+    world.store.job('4.2'),
+    { ...world.store.attempts.of('4.2')[0], directory: null },
+    undefined,
+    world.store,
+    '/logs',
+  );
+  expect(files).toEqual({ inputs: [], outputs: ['4_2-node.out'] });
 });
 
 test('a script of format 5 runs again with its options, and its cluster keeps its rules', async () => {
@@ -99,7 +119,7 @@ test('a script of format 5 runs again with its options, and its cluster keeps it
     command: ['x'],
     script: { text: 'true', options: ['-p', 'none'] },
   });
-  await expect(refused).rejects.toThrow("all, whole, gpu, paid");
+  await expect(refused).rejects.toThrow('all, whole, gpu, paid');
   await service.retry([`${scriptId}.4`]);
   for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
   world.advance(0);

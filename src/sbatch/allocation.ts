@@ -63,7 +63,7 @@ export function allocationOf(options: SbatchOptions): Allocation {
     tasks: placedTasks,
     // To find the GPUs of --gpus, Slurm takes more nodes than there are tasks.
     mostNodes:
-      gpus > 0 && 'gpus' in options && !('gpus-per-task' in options)
+      read(options, 'gpus', parseGpuList)?.count && !('gpus-per-task' in options)
         ? mostNodes
         : Math.min(mostNodes, placedTasks),
     mostTasksPerNode: count('ntasks-per-node'),
@@ -74,6 +74,13 @@ export function allocationOf(options: SbatchOptions): Allocation {
   };
   const memoryBytes = mebibytes * MEBIBYTE;
   return { nodes, cpus, memoryBytes, gpus, gpuTypes, layout, tasks, cpusPerTask, takesAll };
+}
+
+/** Whether Slurm may give the job more nodes than its least, and with them more CPUs. */
+export function mayGrow(options: SbatchOptions): boolean {
+  const { nodes, takesAll } = allocationOf(options);
+  const most = read(options, 'nodes', parseNodeRange)?.most ?? nodes;
+  return most > nodes && (takesAll || !('ntasks' in options));
 }
 
 /** Any of tasks, nodes and GPUs may follow from the others. */

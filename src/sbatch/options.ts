@@ -94,10 +94,24 @@ export function takeOptions(words: string[]): Mention[] {
   return mentions;
 }
 
+/** The option that an argument begins with, or else the argument itself. It refuses nothing. */
+export function longNameOf(word: string): string {
+  const [, start, letter] = /^--([^=]+)|^-(.)/.exec(word) ?? [];
+  const [only, other] = start
+    ? optionsStarting(start)
+    : KNOWN.filter((each) => each.letter === letter);
+  return only && !other ? (ALIASES.get(only.name) ?? only.name) : (start ?? word);
+}
+
+function optionsStarting(start: string) {
+  const exact = BY_NAME.get(start);
+  return exact ? [exact] : KNOWN.filter(({ name }) => name.startsWith(start));
+}
+
 /** A name may be cut short, as long as only one begins so. */
 function optionStarting(start: string) {
-  const candidates = KNOWN.filter(({ name }) => name.startsWith(start));
-  if (BY_NAME.has(start) || candidates.length <= 1) return BY_NAME.get(start) ?? candidates[0];
+  const candidates = optionsStarting(start);
+  if (candidates.length <= 1) return candidates[0];
   const names = candidates.map(({ name }) => `--${name}`);
   throw badInput(`--${start} could be ${names.join(' or ')}; write more of it`);
 }

@@ -100,6 +100,8 @@ export interface Launch {
   /** Set for a batch script. */
   readonly batchScript?: {
     readonly place: SlurmPlace;
+    /** Whether the account's login scripts run first, at a site that has no setup. `environment` overrides them. */
+    readonly logsIn?: boolean;
     /** For `sbatch`, by long name: its tasks, nodes, memory, GPUs and constraint, and what only Slurm knows. */
     readonly options: Readonly<Record<string, string | true>>;
   };

@@ -117,6 +117,23 @@ test(
   },
 );
 
+test(
+  'a login gives its variables, and one that never comes back is no success',
+  { tags: 'slow' },
+  async () => {
+    const { start, json, write, read, directory } = await workstation();
+    const submit = () => start(['submit', 'job.sh'], { HOME: directory }).done;
+    write('job.sh', script('--export=WORD=named', 'echo $WORD $LOGIN $PWD'));
+    write('.bash_profile', 'export WORD=login LOGIN=yes; cd /');
+    await submit();
+    await expect.poll(async () => (await json('show', '1')).state).toBe('completed');
+    expect(read('slurm-1.out')).toBe(`named yes ${directory}\n`);
+    write('.bash_profile', 'exec true');
+    await submit();
+    await expect.poll(async () => (await json('show', '2')).reason).toContain('could not start');
+  },
+);
+
 describeWith(['mpi'], 'MPI', () => {
   test('srun and mpiexec both give a program its ranks', async () => {
     const { ok, write, directory } = await workstation();

@@ -78,6 +78,8 @@ export const SCRIPTS = [
     bash('-t 1', 'echo $HOSTNAME $ENVIRONMENT $SLURM_MINE $SBATCH_MINE; printenv HOSTNAME'),
     { env: { HOSTNAME: 'login', ENVIRONMENT: 'mine', SLURM_MINE: 'a', SBATCH_MINE: 'b' } },
   ],
+  ['a PATH with no commands on it', bash('--export=ALL,PATH=/nowhere', 'echo ${PATH##*:}')],
+  ['env with a split string', '#!/usr/bin/env -S /bin/bash -e\n#SBATCH -t 1\necho $-\n'],
   ['no input', bash('-t 1', 'wc -c')],
   ['chdir', bash('-D sub -o here', 'pwd; echo $SLURM_SUBMIT_DIR'), { files: { 'sub/file': '' } }],
   [

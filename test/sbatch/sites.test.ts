@@ -33,7 +33,17 @@ describeWith(['slurm', 'sshd'], 'batch scripts at remote sites', () => {
       script('-n 2 -a 7 -o logs/%j.out -e keep.err --open-mode=append --export=ALL,WORD=x', body),
     );
     for (const site of ['cluster', 'attic'])
-      await ok('submit', '--wait', '--site', site, '--input', 'data', 'job.sh');
+      await ok(
+        'submit',
+        '--wait',
+        '--site',
+        site,
+        '--input',
+        'data',
+        '--output',
+        'keep.err',
+        'job.sh',
+      );
     const { batchJobId } = await json('show', '1.7');
     expect([read(`logs/${batchJobId}.out`), await ok('logs', '2.7')]).toEqual(
       Array(2).fill('2\nx\nx\n1\n'),
@@ -99,11 +109,12 @@ describeWith(['slurm', 'sshd'], 'batch scripts at remote sites', () => {
       `${findProgram('srun')} true`,
       `${findProgram('scancel')} 1`,
       'scontrol requeue $SLURM_JOB_ID',
+      'sbatch -d afterok:$SLURM_JOB_ID --wrap true',
       'sbatch -Q -o /dev/null -J next --wrap "sleep 600"',
     ];
     write('job.sh', script('-t 1', tries.map((line) => `${line} 2>/dev/null; echo $?`).join('\n')));
     await start(['submit', '--wait', 'job.sh'], cluster.env).done;
-    expect(await ok('logs', '1')).toBe('1\n1\n1\n0\n');
+    expect(await ok('logs', '1')).toBe('1\n1\n1\n1\n0\n');
     expect(await cluster.run('squeue', '-h', '-S', 'i', '-o', '%j')).toBe('wrap\nnext');
   });
 });

@@ -87,7 +87,7 @@ test('with no cluster in the grid, an account narrows nothing', async () => {
 test("a script with no limit gets its partition's, and holds the whole node that it is given", async () => {
   const { world, service } = booted(CAMPUS);
   await service.submit(script({ partition: 'whole' }));
-  expect(world.launches).toMatchObject([{ pool: 'all', limitMs: HOUR, needs: { cpus: 1 } }]);
+  expect(world.launches).toMatchObject([{ pool: 'all', limitMs: undefined, needs: { cpus: 1 } }]);
   expect(service.sites()[0].pools[0]).toMatchObject({ name: 'all', usedCpus: 4 });
 });
 

@@ -35,7 +35,7 @@ export function placementOf(
 
   const barred: Bar[] = [];
   const timeLimits: TimeLimit[] = [];
-  const wholeNodes: boolean[] = [];
+  let isExclusive = false;
   for (const site of sites) {
     const reason =
       unmatched ??
@@ -48,13 +48,13 @@ export function placementOf(
         const { bar, maxTimeMs, isWhole = false } = atPool(site, pool, needs, place);
         const where = { site: site.name, pool: pool.name };
         if (bar) barred.push({ ...where, ...bar });
-        else if (site === (chosen ?? site)) wholeNodes.push(isWhole);
+        else if (site === (chosen ?? site)) isExclusive ||= isWhole && !pool.wholeNodes;
         if (maxTimeMs !== undefined && maxTimeMs !== (pool.maxTimeMs ?? Infinity))
           timeLimits.push({ ...where, maxTimeMs });
       }
   }
-  // A script's partition may give whole nodes, in a pool whose other partitions share them.
-  const isExclusive = wholeNodes.length > 0 && wholeNodes.every(Boolean);
+  // A script's partition may give whole nodes, in a pool whose other partitions share them. So that no budget is
+  // overspent, it is then planned with whole nodes wherever it goes.
   const layout = isExclusive && needs.layout ? { ...needs.layout, exclusive: true } : undefined;
   return { barred, timeLimits, layout };
 }

@@ -66,7 +66,9 @@ export function attemptFor(
 
 function freeGpuSlots({ job, held, pool }: Run, running: Iterable<NewAttempt>): number[] {
   const ofItsNodes = Math.floor((pool.size.gpus * held.cpus) / pool.size.cpus);
-  const count = Math.max(job.gpus, job.request?.layout?.exclusive ? ofItsNodes : 0);
+  // A cluster or a partner chooses the GPUs itself.
+  const takesAll = job.request?.layout?.exclusive && !pool.site.foreignQueue;
+  const count = Math.max(job.gpus, takesAll ? ofItsNodes : 0);
   if (count === 0) return [];
   const taken = new Set(
     [...running].flatMap((attempt) => (isPool(attempt, pool) ? attempt.gpuSlots : [])),
@@ -98,7 +100,7 @@ export function launchFor(
   const inherited = inherits ? submitter : {};
   const run = script && scriptRunOf(job, attempt, script, site, submitter);
   const environment = {
-    ...(run ? exportedEnvironment(run.exports, inherited) : inherited),
+    ...(run ? exportedEnvironment(run, inherited) : inherited),
     GRIDLARK_JOB_ID: String(job.submissionId),
     GRIDLARK_TASK: String(job.task ?? ''),
     GRIDLARK_CPUS: String(job.needs.cpus),
@@ -113,10 +115,11 @@ export function launchFor(
     tag: attempt.tag,
     name: job.name,
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: run ? scriptCommand(run, site, environment) : commandOf(job),
+    command: run ? scriptCommand(run, environment) : commandOf(job),
     batchScript: run
       ? {
           place: job.needs.place ?? {},
+          logsIn: run.logsIn,
           options: passedToSlurm(run.options, job.needs.features ?? []),
         }
       : undefined,

@@ -37,10 +37,8 @@ export function logPath(
   stream: Stream,
   { access, logDirectory }: LogParts,
 ): string {
-  // Unless Slurm gave each attempt its own id, a later one has written to the same file.
-  const isOwn = attempt.number === job.attempt || attempt.batchJob !== null;
   // A script may name any file, and the broker would read it with its own rights.
-  const named = job.redirect && isOwn && access.mayStage(job) && streamFile(job, attempt, stream);
+  const named = job.redirect && access.mayStage(job) && streamFile(job, attempt, stream);
   return named && isFile(named) ? named : logPaths(logDirectory, attempt)[`${stream}Path`];
 }
 

@@ -3,19 +3,11 @@
  * partner of any release too. A shell prepares what Slurm would, and then becomes the script.
  */
 import { normalize, relative } from 'node:path';
-import type { SiteSpec } from '../../model/grid.ts';
 import { read } from '../../sbatch/allocation.ts';
 import { filledIn, type FileName } from '../../sbatch/file-names.ts';
 import { valueOf } from '../../sbatch/options.ts';
 import { parseWarning } from '../../sbatch/values.ts';
-import { kindOf, usesBrokersAccount } from '../../sites/kinds.ts';
-import {
-  DEFINE_DETACH,
-  exportAll,
-  isShellName,
-  quote,
-  quoteAll,
-} from '../../sites/shell/shell-text.ts';
+import { DEFINE_DETACH, isShellName, quote, quoteAll } from '../../sites/shell/shell-text.ts';
 import { isWithin } from '../access/access.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { Environment } from '../store/records.ts';
@@ -23,26 +15,15 @@ import { pathsOf } from '../submission/files.ts';
 import { OF_THE_ACCOUNT, setSlurmVariables } from './environment.ts';
 import type { ScriptRun } from './script-run.ts';
 import { INSTALL_STAND_INS, STAND_IN_FILES } from './stand-ins.ts';
-import { carriedStreams, nameFrom, streamNames, STREAMS } from './streams.ts';
+import { appends, carriedStreams, nameFrom, streamNames, STREAMS } from './streams.ts';
 
 /** A piece of a file that fits one argument: 128 KiB, at up to four bytes a character. */
 const PIECE = /.{1,30000}/gsu;
 /** A warning that is due at once waits this long, so that the script can set its trap. */
 const SOONEST_WARNING_SECONDS = 5;
-/** Runs a command after the account's login scripts, which may change the directory. */
-const AFTER_LOGIN = [
-  '/bin/sh',
-  '-c',
-  `exec "$(command -v bash || echo sh)" -l -c 'cd "$0" && exec "$@"' "$PWD" "$@"`,
-  'sh',
-];
 
 /** @param environment is what the site is told to give the command. */
-export function scriptCommand(
-  run: ScriptRun,
-  site: SiteSpec | undefined,
-  environment: Environment,
-) {
+export function scriptCommand(run: ScriptRun, environment: Environment): string[] {
   const { job, script, atSlurm, exports } = run;
   const [, program = '/bin/sh', option] = /^#![ \t]*(\S+)[ \t]*(.*\S)?/.exec(script.text) ?? [];
   const files = Object.entries({ slurm_script: script.text, ...(!atSlurm && STAND_IN_FILES) });
@@ -52,45 +33,36 @@ export function scriptCommand(
     return `printf %s '' ${words.join(' ')} >"$gridlark_directory/${name}" || exit`;
   });
 
-  const logsIn = needsLogin(run, site);
-  // A shell may drop a name that it cannot hold, as dash drops exported functions, and a login may change any.
+  // A shell may drop a name that it cannot hold, as dash drops exported functions.
   const odd = Object.entries(environment).filter(([name]) => !isShellName(name));
   const words = [
-    ...(odd.length > 0 ? ['env', '--', ...odd.map((pair) => pair.join('='))] : []),
+    ...(odd.length > 0 ? ['/usr/bin/env', '--', ...odd.map((pair) => pair.join('='))] : []),
     program,
   ];
   const steps = [
+    // The job's PATH may lack the commands that are used here.
+    'gridlark_path=$PATH PATH=$PATH:/usr/bin:/bin',
     'gridlark_directory=$(mktemp -d "${GRIDLARK_SCRIPT_DIR:-${TMPDIR:-/tmp}}/script.XXXXXX") || exit',
     'gridlark_N=$(uname -n) gridlark_u=$(id -un) gridlark_id=$GRIDLARK_SLURM_ID',
     'gridlark_N=${gridlark_N%%.*}; unset GRIDLARK_SCRIPT_DIR GRIDLARK_SLURM_ID',
     exports.all || exports.login
       ? ''
       : `unset ${OF_THE_ACCOUNT.filter((name) => !(name in environment)).join(' ')}`,
-    logsIn ? exportAll({ ...site?.reach?.env, ...exports.named }) : '',
     setSlurmVariables(run),
     startWatcher(run),
     ...writes,
     `shift ${pieces.length}; chmod u+x "$gridlark_directory/slurm_script"`,
     atSlurm ? '' : INSTALL_STAND_INS,
     openStreams(run),
+    `PATH=${atSlurm ? '' : '$gridlark_directory:'}$gridlark_path`,
     `exec ${quoteAll([...words, ...(option ? [option] : [])])} "$gridlark_directory/slurm_script" "$@"`,
   ];
   // Bash passes on the functions that a site's setup or login exports, and with -p does not use them itself.
-  const bash = [program, option].find((word) => /(^|\/)bash$/.test(word ?? ''));
+  const bash = [program, option].find((word) => /^(\S*\/)?bash$/.test(word ?? ''));
   return [
-    ...(logsIn ? AFTER_LOGIN : []),
     ...(bash ? [bash, '-p'] : ['/bin/sh']),
     ...['-c', steps.join('\n'), 'gridlark', ...pieces, ...commandOf(job).slice(1)],
   ];
-}
-
-/**
- * A script expects what its user has at a login node, such as `module`. Where the submitter's variables do not go,
- * the account's login gives that. A site's setup has run after a login already, and another would undo it.
- */
-function needsLogin({ exports }: ScriptRun, site: SiteSpec | undefined): boolean {
-  if (!site || site.reach?.setup) return false;
-  return exports.login || (exports.all && !usesBrokersAccount(site) && !kindOf(site).isPartner);
 }
 
 /** A process outside the job's group, which sends the warning of `--signal`, and removes the script however the job ends. */
@@ -112,18 +84,18 @@ cd / && detach /bin/sh -c ${quote(watch)} gridlark $$ "$gridlark_directory" "\${
 function openStreams({ job, attempt, options }: ScriptRun): string {
   const names = streamNames(job);
   const carried = carriedStreams(job, attempt);
-  // Under Slurm another attempt would have another id, and so would not replace the first one's output.
-  const appends = job.redirect?.append === true || (attempt.number > 1 && !('output' in options));
   const opens = STREAMS.map((stream, index) => {
     const name = names[stream];
     if (!name) return index === 1 && names.stdout ? 'exec 2>&1' : '';
     const prepare = `gridlark_file=${shellText(name)}; mkdir -p -- "$(dirname -- "$gridlark_file")"`;
     const own = carried.find((each) => each.stream === stream);
     if (!own)
-      return `${prepare} && true ${appends ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit`;
+      return `${prepare} && true ${appends(job, attempt) ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit`;
     // The script may look for its file. A link among the declared outputs would come back in the file's place.
     const path = normalize(filledIn(name, own.known));
-    const isDeclared = pathsOf(job, 'outputs').some((output) => isWithin(relative(output, path)));
+    const isDeclared = pathsOf(job, 'outputs').some(
+      (output) => output !== path && isWithin(relative(output, path)),
+    );
     const link = `ln -sf -- "$(readlink /proc/$$/fd/${index + 1})" "$gridlark_file" 2>/dev/null`;
     return isDeclared ? prepare : `${prepare}; ${link}`;
   });

@@ -2,7 +2,7 @@
 import { hostname } from 'node:os';
 import { posix } from 'node:path';
 import { SECOND_MS } from '../../model/units.ts';
-import type { Exports } from '../../sbatch/exports.ts';
+import { allocationOf } from '../../sbatch/allocation.ts';
 import { allocationVariables, ownVariables, SCRIPT_VARIABLE } from '../../sbatch/variables.ts';
 import { exportAll, quote } from '../../sites/shell/shell-text.ts';
 import type { Environment } from '../store/records.ts';
@@ -23,14 +23,15 @@ export function outsideAnyJob(environment: Environment): Environment {
 }
 
 /** @param inherited is empty at a site that the submitter's variables do not go to. */
-export function exportedEnvironment({ all, named, login }: Exports, inherited: Environment) {
+export function exportedEnvironment({ exports, logsIn }: ScriptRun, inherited: Environment) {
+  const { all, named, login } = exports;
   if (all) return { ...inherited, ...named };
   const kept = Object.entries(inherited).filter(
     ([name]) => name.startsWith('SLURM_') || (login && OF_THE_ACCOUNT.includes(name)),
   );
   return {
     ...Object.fromEntries(kept),
-    ...('PATH' in inherited && { PATH: DEFAULT_PATH }),
+    ...('PATH' in inherited && !logsIn && { PATH: DEFAULT_PATH }),
     ...named,
   };
 }
@@ -66,7 +67,7 @@ export function setSlurmVariables(run: ScriptRun): string {
   const stated = Object.entries(known).filter(([, value]) => value !== undefined);
   const seconds = run.limitMs && Math.floor(run.limitMs / SECOND_MS);
   return [
-    atSlurm ? '' : aboutThisMachine(job.needs.nodes ?? 1, held.gpus > 0),
+    atSlurm ? '' : aboutThisMachine(allocationOf(options).nodes, held.gpus > 0),
     exportAll(Object.fromEntries(stated.map(([name, value]) => [name, String(value)]))),
     `export SLURM_SUBMIT_DIR=${submitDirectory(run)} SLURM_TASK_PID=$$`,
     // The limit counts from when this process began, which was before the site's setup.
@@ -80,7 +81,7 @@ export function setSlurmVariables(run: ScriptRun): string {
 
 /** A partner may run the job under a Slurm of its own, whose variables describe another request. */
 function aboutThisMachine(nodes: number, hasGpus: boolean): string {
-  const hosts = Array(nodes).fill('$SLURMD_NODENAME').join();
+  const hosts = Array(nodes).fill('$gridlark_N').join();
   const gpuLists = [
     'SLURM_JOB_GPUS',
     'ROCR_VISIBLE_DEVICES',
@@ -89,7 +90,7 @@ function aboutThisMachine(nodes: number, hasGpus: boolean): string {
   ];
   return `[ -z "$SLURM_JOB_ID" ] || unset $(env | sed -n '/^SLURM_CONF=/d; s/^\\(SLURM_[A-Z_]*\\)=.*/\\1/p')
 export SLURMD_NODENAME="$gridlark_N" HOSTNAME="$gridlark_N" SLURM_TOPOLOGY_ADDR="$gridlark_N" TMPDIR="\${TMPDIR:-/tmp}"
-export SLURM_JOB_NODELIST="${hosts}" SLURM_NODELIST="${hosts}"
+export SLURM_JOB_NODELIST="${hosts}"; export SLURM_NODELIST="$SLURM_JOB_NODELIST"
 export SLURM_JOB_USER="$gridlark_u" SLURM_JOB_UID="$(id -u)" SLURM_JOB_GID="$(id -g)"
 ${hasGpus ? `export ${gpuLists.map((name) => `${name}="$CUDA_VISIBLE_DEVICES"`).join(' ')}` : ''}`;
 }

@@ -18,13 +18,13 @@ export const STAND_IN_FILES = Object.fromEntries(
 );
 
 /**
- * Shell text that puts them first on the PATH, once they are in `$gridlark_directory`. A real command that is
+ * Shell text that gives them their names in `$gridlark_directory`, which is to be first on the PATH. A real command that is
  * called by its full path is given a configuration that it cannot read, so it never takes the job's id for one of its own.
  */
 export const INSTALL_STAND_INS = `(cd "$gridlark_directory" && echo $$ >pid && echo NotSlurm >${CONF} &&
   chmod +x commands.pl srun.pl && ln srun.pl srun && ln commands.pl scontrol && ln commands.pl scancel && ln commands.pl sbcast &&
   for name in ${IF_INSTALLED}; do ! command -v $name >/dev/null || ln commands.pl $name || exit; done) || exit
-export PATH="$gridlark_directory:$PATH" GRIDLARK_SLURM_CONF="$SLURM_CONF" SLURM_CONF="$gridlark_directory/${CONF}"`;
+export PATH GRIDLARK_SLURM_CONF="$SLURM_CONF" SLURM_CONF="$gridlark_directory/${CONF}"`;
 
 /** Undoes that, for a job that such a script submits. */
 export function withoutStandIns(environment: Environment): Environment {

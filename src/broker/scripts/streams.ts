@@ -1,7 +1,7 @@
 /** The files that a script's output and errors go to. */
-import { readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { basename, dirname, join, normalize, resolve } from 'node:path';
+import { normalize, resolve } from 'node:path';
 import { fileNameOf, filledIn, type FileName } from '../../sbatch/file-names.ts';
 import type { CarriedStream } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
@@ -20,13 +20,40 @@ export function nameFrom(pattern: string, { name, submissionId, task }: JobRecor
   return fileNameOf(pattern, { name, arrayId: submissionId, task });
 }
 
+/** A script that was stored before format 5 may be at a site already, so its files keep the names of that release. */
+function formerName(pattern: string, { id, name, user, submissionId, task }: JobRecord): FileName {
+  const [j, a] = [id.replace('.', '_'), String(task ?? 0)];
+  const numbers = new Map(Object.entries({ A: String(submissionId), a, j, J: j, n: '0', t: '0' }));
+  const words = new Map(Object.entries({ x: name, u: user, s: 'batch', N: 'node', '%': '%' }));
+  return [
+    pattern.replace(
+      /%(\d?)(.)/g,
+      (whole, width: string, letter: string) =>
+        numbers.get(letter)?.padStart(Number(width), '0') ??
+        words.get(letter)?.replaceAll('/', '_') ??
+        whole,
+    ),
+  ];
+}
+
+const isFormer = ({ redirect }: JobRecord) => redirect?.append === undefined;
+
 /** With no file of their own, errors join the output, and have no name here. */
 export function streamNames(job: JobRecord): Partial<Record<Stream, FileName>> {
   const { stdout, stderr } = job.redirect ?? {};
+  const named = isFormer(job) ? formerName : nameFrom;
   return {
-    ...(stdout && { stdout: nameFrom(stdout, job) }),
-    ...(stderr && stderr !== stdout && { stderr: nameFrom(stderr, job) }),
+    ...(stdout && { stdout: named(stdout, job) }),
+    ...(stderr && stderr !== stdout && { stderr: named(stderr, job) }),
   };
+}
+
+/** Under Slurm another attempt would have another id, and so would not replace the default file. */
+export function appends({ redirect }: JobRecord, { number }: NewAttempt): boolean {
+  return (
+    redirect?.append === true ||
+    (number > 1 && /^slurm-%(j|A_%a)\.out$/.test(redirect?.stdout ?? ''))
+  );
 }
 
 /** As far as the broker can tell what the site will fill in. */
@@ -42,8 +69,8 @@ const isInJobDirectory = (name: FileName, job: JobRecord) =>
  * written to its file here when the job ends. So an appended file keeps what it had, and need not travel.
  */
 export function carriedStreams(job: JobRecord, attempt: NewAttempt): CarriedStream[] {
-  const append = job.redirect?.append;
-  if (attempt.directory !== null || append === undefined) return [];
+  if (attempt.directory !== null || isFormer(job)) return [];
+  const append = appends(job, attempt);
   const names = streamNames(job);
   const known = { ...expected(job), N: attempt.site };
   return STREAMS.flatMap((stream) => {
@@ -52,10 +79,14 @@ export function carriedStreams(job: JobRecord, attempt: NewAttempt): CarriedStre
   });
 }
 
-/** A script that was stored before format 5 may be at a site already, where its streams are ordinary outputs. */
-export function streamsAsOutputs(job: JobRecord): string[] {
-  const names = job.redirect?.append === undefined ? Object.values(streamNames(job)) : [];
-  return names.map((name) => normalize(filledIn(name, expected(job)))).filter(isWithin);
+/** The outputs to copy back, given those that are declared. A former script's streams are ordinary outputs. */
+export function outputsBesideStreams(job: JobRecord, declared: readonly string[]): string[] {
+  const paths = Object.values(streamNames(job)).map((name) =>
+    normalize(filledIn(name, expected(job))),
+  );
+  return isFormer(job)
+    ? [...new Set([...declared, ...paths.filter(isWithin)])]
+    : declared.filter((path) => !paths.includes(path));
 }
 
 /** The file here that an attempt writes a stream to, unless that goes to the attempt's log. */
@@ -63,20 +94,12 @@ export function streamFile(job: JobRecord, attempt: AttemptRecord, stream: Strea
   const name = streamNames(job)[stream];
   if (!name || carriedStreams(job, attempt).some((each) => each.stream === stream))
     return undefined;
+  // A later attempt has written to the same file, unless Slurm's id for each is in its name.
+  const hasOwnName =
+    attempt.batchJob && name.some((part) => typeof part !== 'string' && part.letter === 'j');
+  if (attempt.number !== job.attempt && !hasOwnName) return undefined;
   const known = { ...expected(job), j: attempt.batchJob?.id ?? ownSlurmId(job) };
-  const path = resolve(job.directory, filledIn(name, known));
-  const pieces = basename(filledIn(name, { ...known, N: '\0', u: '\0' })).split('\0');
-  return pieces.length > 1 && attempt.kind !== 'local' ? findLike(path, pieces) : path;
-}
-
-/** A remote host's name and its account's are not known here, so the file is found by the rest of its name. */
-function findLike(path: string, pieces: readonly string[]): string {
-  const literal = (text: string) => text.replace(/\W/g, '\\$&');
-  const pattern = new RegExp(`^${pieces.map(literal).join('.+')}$`);
-  try {
-    const name = readdirSync(dirname(path)).find((each) => pattern.test(each));
-    return name ? join(dirname(path), name) : path;
-  } catch {
-    return path;
-  }
+  // A remote host's own name is not known here, and is usually its node's or its site's.
+  const hosts = [attempt.batchJob?.node ?? attempt.site, known.N];
+  return hosts.map((N) => resolve(job.directory, filledIn(name, { ...known, N }))).find(existsSync);
 }

@@ -7,7 +7,7 @@ import { badInput, messageOf, systemCode } from '../../model/errors.ts';
 import { namesToCarry } from '../../sites/files/own-files.ts';
 import type { StagedFiles } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
-import { carriedStreams, streamsAsOutputs } from '../scripts/streams.ts';
+import { carriedStreams, outputsBesideStreams } from '../scripts/streams.ts';
 import type { DeclaredFiles, JobRecord, NewAttempt } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 
@@ -57,11 +57,10 @@ export class InputSizes {
 }
 
 export function stagedFiles(job: JobRecord, attempt: NewAttempt, store: Store): StagedFiles {
-  const outputs = new Set([...pathsOf(job, 'outputs'), ...streamsAsOutputs(job)]);
   const streams = carriedStreams(job, attempt);
   return {
     inputs: inputsOf(job, store),
-    outputs: [...outputs],
+    outputs: outputsBesideStreams(job, [...new Set(pathsOf(job, 'outputs'))]),
     ...(streams.length > 0 && { streams }),
   };
 }

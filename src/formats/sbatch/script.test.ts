@@ -81,6 +81,13 @@ test.for([
   expect(read(line).warnings).toEqual([expect.stringMatching(new RegExp(`^line 2: .*${warning}`))]);
 });
 
+test('a range of nodes that Slurm may fill is warned of', () => {
+  expect(read('-N 1-4 --ntasks-per-node=8').warnings).toEqual([
+    expect.stringContaining('least number'),
+  ]);
+  expect(read('-N 1-4 -n 8').warnings).toEqual([]);
+});
+
 test('lines that are commented out or come after a command have no effect', () => {
   expect(parseBatchScript('##SBATCH -c 2\n# SBATCH -c 3\necho\n#SBATCH -c 4')).toEqual({
     options: {},

@@ -1,6 +1,6 @@
 /** What a Slurm batch script asks for. */
 import { at, badInput } from '../../model/errors.ts';
-import { MEMORY_OPTIONS, read } from '../../sbatch/allocation.ts';
+import { mayGrow, MEMORY_OPTIONS, read } from '../../sbatch/allocation.ts';
 import { checkAllocation, checkMention } from '../../sbatch/check.ts';
 import { parseInstant } from '../../sbatch/instant.ts';
 import { isKnown, mentionsInVariables, optionsOf, roleOf, valueOf } from '../../sbatch/options.ts';
@@ -63,6 +63,11 @@ export function parseBatchScript(
     directory: valueOf(options, 'chdir'),
     warnings: [
       ...warnings,
+      ...(mayGrow(options)
+        ? [
+            'it is planned and priced for its least number of nodes; Slurm may give it more, unless it has a budget',
+          ]
+        : []),
       ...late.map(
         ({ line, text }) =>
           `line ${line}: ${text} is ignored, as Slurm ignores what follows the first command`,

@@ -3,11 +3,18 @@ import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { filledIn } from '../../sbatch/file-names.ts';
-import type { BatchIdentity, Launch } from '../site.ts';
+import type { BatchIdentity, CarriedStream, Launch } from '../site.ts';
 import { writeFailure } from './write-errors.ts';
 
-/** Writes the logs of a job whose files are copied to the files that its script names for them. */
-export async function saveStreams(launch: Launch, batchJob: BatchIdentity | undefined) {
+/**
+ * Writes the logs of a job whose files are copied to the files that its script names for them.
+ * @param appended counts the bytes of each log that have been appended, so that another try repeats none.
+ */
+export async function saveStreams(
+  launch: Launch,
+  batchJob: BatchIdentity | undefined,
+  appended: Record<CarriedStream['stream'], number>,
+) {
   for (const { stream, name, known, append } of launch.files?.streams ?? []) {
     // A site's word goes into a path, so it must be no more than a name.
     const reported = (text: string | undefined) => /^\w[\w.-]*$/.exec(text ?? '')?.[0];
@@ -20,7 +27,13 @@ export async function saveStreams(launch: Launch, batchJob: BatchIdentity | unde
     try {
       await mkdir(dirname(path), { recursive: true, mode: 0o777 & ~(launch.umask ?? 0) });
       const settings = { flags: append ? 'a' : 'w', mode: 0o666 & ~(launch.umask ?? 0) };
-      await pipeline(createReadStream(launch[`${stream}Path`]), createWriteStream(path, settings));
+      const file = createWriteStream(path, settings);
+      await pipeline(
+        createReadStream(launch[`${stream}Path`], { start: appended[stream] }),
+        file,
+      ).finally(() => {
+        if (append) appended[stream] += file.bytesWritten;
+      });
     } catch (error) {
       throw writeFailure(`its output file ${path}`, error);
     }

@@ -21,7 +21,7 @@ import { gpuNamer } from './machine.ts';
 import { killOrphans } from './process-group.ts';
 import { CHECK_SPOOL_MS, receive, send } from './protocol.ts';
 import type { Command, Reply, SeriesStatus } from './protocol.ts';
-import { afterSetup } from './setup.ts';
+import { afterLogin, afterSetup } from './setup.ts';
 import { sweepSpool } from './spool-sweep.ts';
 import { NOBODY, Spool } from './spool.ts';
 
@@ -216,15 +216,20 @@ export class LocalSite implements Site {
     const graceMs = graceOf(launch, this.options.graceMs);
     const gpus = this.nameGpus(site, pool, gpuSlots);
     const { env, setup } = sites.find(({ name }) => name === site)?.reach ?? {};
-    const program = setup ? afterSetup(setup, command) : { command };
     const environment = {
       ...launch.environment,
       ...env,
       ...(launch.batchScript && { GRIDLARK_SCRIPT_DIR: this.spool.directory }),
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
+    const plain = { command, directory, environment };
+    const program = launch.batchScript?.logsIn
+      ? afterLogin(plain)
+      : setup
+        ? afterSetup(setup, command)
+        : {};
     const logs = { stdoutPath: launch.stdoutPath, stderrPath: launch.stderrPath };
-    return { tag, ...program, directory, environment, umask, limitMs, graceMs, ...logs };
+    return { tag, ...plain, ...program, umask, limitMs, graceMs, ...logs };
   }
 
   /** Handles a keeper's replies. `exitReason` is given for this broker's own keeper. */

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
+import { isShellName, quote } from '../shell/shell-text.ts';
 import type { Command } from './protocol.ts';
 
 /**
@@ -21,11 +22,40 @@ let bash: string | undefined;
 export function afterSetup(
   setup: string,
   command: readonly string[],
+  shellOptions: readonly string[] = [],
 ): Pick<Command, 'command' | 'hasSetup'> {
   bash ??= process.env.PATH?.split(delimiter)
     .map((directory) => resolve(directory, 'bash'))
     .find((path) => existsSync(path));
   // The shell's error messages begin with the name that it is given here.
-  const words = [bash ?? 'bash', '-c', SCRIPT, "the site's setup", setup, ...command];
+  const words = [
+    bash ?? 'bash',
+    ...shellOptions,
+    '-c',
+    SCRIPT,
+    "the site's setup",
+    setup,
+    ...command,
+  ];
   return { command: words, hasSetup: true };
+}
+
+/**
+ * A command that runs the account's login scripts first, as a setup. They may change the directory and any
+ * variable, so both are put back. The values go in variables, since anyone may read a process's arguments.
+ */
+export function afterLogin({
+  command,
+  directory,
+  environment,
+}: Pick<Command, 'command' | 'directory' | 'environment'>) {
+  const names = Object.keys(environment).filter(isShellName);
+  const restore = names.map(
+    (name) => `export ${name}="$GRIDLARK_KEPT_${name}"; unset GRIDLARK_KEPT_${name}`,
+  );
+  const copies = names.map((name) => [`GRIDLARK_KEPT_${name}`, environment[name]!] as const);
+  return {
+    ...afterSetup([`cd ${quote(directory)}`, ...restore].join('\n'), command, ['-l']),
+    environment: { ...environment, ...Object.fromEntries(copies) },
+  };
 }

@@ -19,6 +19,8 @@ export class RemoteAttempt {
   /** What a batch system calls it, as the listener was last told. */
   batchJob: BatchIdentity | undefined;
   readonly logs: Readonly<Record<(typeof LOGS)[number], LogCopy>>;
+  /** For `saveStreams`. */
+  readonly appended = { stdout: 0, stderr: 0 };
   /** Aborts the transfers of its inputs and outputs. */
   readonly transfers = new AbortController();
   readonly stop = new AbortController();

@@ -120,7 +120,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     };
     const bring = async () => {
       const report = await files.bring();
-      await saveStreams(launch, attempt.batchJob);
+      await saveStreams(launch, attempt.batchJob, attempt.appended);
       return report;
     };
     return deliver({ ...files, bring, onWait, stopped: stop.signal, abandoned: transfers.signal });

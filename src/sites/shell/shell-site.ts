@@ -228,7 +228,8 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
     const { env, setup } = this.spec.reach ?? {};
     const { graceMs } = this.options;
     const scripts = attempts.map(({ key, launch }) => {
-      const run = wrapperScript(launch, graceOf(launch, graceMs), Boolean(setup), this.hooks);
+      const logsIn = Boolean(setup) || launch.batchScript?.logsIn === true;
+      const run = wrapperScript(launch, graceOf(launch, graceMs), logsIn, this.hooks);
       const job = jobScript(
         launch,
         { ...env, ...this.environmentOf(launch) },

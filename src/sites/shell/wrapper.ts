@@ -72,7 +72,7 @@ kill -s KILL -- "$sentinel" "-$sentinel"`;
 export function wrapperScript(
   launch: Launch,
   graceMs: number,
-  hasSetup: boolean,
+  logsIn: boolean,
   batch: WrapperHooks | undefined,
 ): string {
   const { limitMs, files } = launch;
@@ -89,7 +89,7 @@ fi
 ${batch ? overwrite('"$d/identity"', batch.identity) : ''}
 ${DEFINE_DETACH}
 job= code= cause= timer= sentinel= signalled= continued= doubt= woken= since= suspended=0 shell=sh
-${hasSetup ? `command -v bash >/dev/null && shell='bash -l'` : ''}
+${logsIn ? `command -v bash >/dev/null && shell='bash -l'` : ''}
 
 signal() { kill -s "$1" -- "-$job" || { [ -z "$code" ] && kill -s "$1" "$job"; }; }
 empty() {

@@ -1,26 +1,12 @@
 /** The options for `sbatch` in a site's `flags`. */
 import type { Charge } from '../../model/cluster-rules.ts';
 import type { Reach } from '../../model/grid.ts';
+import { longNameOf } from '../../sbatch/options.ts';
 
 interface Flag {
-  /** The long one, where it matters to us. */
   readonly name: string;
   readonly words: string[];
 }
-
-const LONG_NAMES = new Map(
-  Object.entries({
-    A: 'account',
-    B: 'extra-node-info',
-    c: 'cpus-per-task',
-    G: 'gpus',
-    p: 'partition',
-    q: 'qos',
-    s: 'oversubscribe',
-    S: 'core-spec',
-    t: 'time',
-  }),
-);
 
 /** Of each set, `sbatch` takes only one option, or else lets one undo the other in whatever order they come. */
 const RIVALS = [
@@ -38,9 +24,8 @@ const RIVALS = [
 export function readFlags({ flags = [] }: Reach): Flag[] {
   const read: Flag[] = [];
   for (const word of flags) {
-    const [, long, short = ''] = /^--([^=]*)|^-(.)/.exec(word) ?? [];
     if (!word.startsWith('-') && read.length > 0) read.at(-1)!.words.push(word);
-    else read.push({ name: long ?? LONG_NAMES.get(short) ?? short, words: [word] });
+    else read.push({ name: longNameOf(word), words: [word] });
   }
   return read;
 }

@@ -1,4 +1,4 @@
-#!/usr/bin/env perl
+#!/usr/bin/perl
 # Slurm's commands other than `srun`, for a script at a site that is not Slurm. The job's id means nothing to
 # a real Slurm, or means another job, so what concerns this job is done here or refused. The rest is passed on.
 use strict;
@@ -6,7 +6,9 @@ BEGIN { require($0 =~ s{[^/]*$}{job.pl}r) }
 our ($directory, $program);
 
 my $own_ids = join '|', grep defined, @ENV{qw(SLURM_JOB_ID SLURM_ARRAY_JOB_ID)};
-my $names_this_job = grep /(?:^|^-j|job\w*=|,)(?:$own_ids)(?:$|[,._])/i, @ARGV;
+my $submits = $program =~ /^s(batch|alloc)$/;
+my $before_id = $submits ? qr/(?:after\w*|\d):|^-d|^--dep\w*=/ : qr/^|^-j|job\w*=|,/i;
+my $names_this_job = grep /(?:$before_id)(?:$own_ids)(?:$|[,._:?+])/, @ARGV;
 
 if ($program eq 'scontrol' && "@ARGV" =~ /^show hostnames?(?: ([^\[ ]+))?$/) {
   print "$_\n" for split /,/, $1 // $ENV{SLURM_JOB_NODELIST};
@@ -14,7 +16,7 @@ if ($program eq 'scontrol' && "@ARGV" =~ /^show hostnames?(?: ([^\[ ]+))?$/) {
   exec 'cp', '-p', '--', @ARGV[-2, -1];
 } elsif ($program eq 'scancel' && grep $_ eq $ENV{SLURM_JOB_ID}, @ARGV) {
   signal_this_job();
-} elsif ($names_this_job && $program =~ /^s(acct|attach|cancel|control|prio|queue|stat)$/) {
+} elsif ($names_this_job && $program !~ /^s(acctmgr|info|share)$/) {
   fail("job $ENV{SLURM_JOB_ID} is Gridlark's and is not at a Slurm site; use the gridlark command for it");
 } else {
   $ENV{PATH} = join ':', grep $_ ne $directory, split /:/, $ENV{PATH};

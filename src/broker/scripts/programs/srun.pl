@@ -1,4 +1,4 @@
-#!/usr/bin/env perl
+#!/usr/bin/perl
 # `srun`, for a script at a site that is not Slurm. It starts a step's tasks on this machine, within the CPUs and
 # GPUs that the job holds. They stay in the job's process group, so they end with the job.
 use strict;
@@ -132,7 +132,7 @@ sub target {
   my $path = $pattern =~ /^(\d+|none)$/ ? '/dev/null' : file_name($pattern, $rank);
   our %is_open;
   my $is_new = $stream ne 'input' && !$is_open{$path}++;
-  system 'mkdir', '-p', '--', $1 if $is_new && $path =~ m{^(.+)/} && !-d $1;
+  system '/bin/mkdir', '-p', '--', $1 if $is_new && $path =~ m{^(.+)/} && !-d $1;
   truncate $path, 0 if $is_new && $option{'open-mode'} !~ /^a/i;
   open my $file, $stream eq 'input' ? '<' : '>>', $path or fail("Could not open $path: $!");
   return $file;
