@@ -46,8 +46,13 @@ async function outcome({ owner, env, run, client }, way, place, text, settings =
   const variables = { ...env, ...settings.env };
   const ended = way === 'sbatch' ? underSbatch : throughGridlark;
   const { ids, exitCodes } = await ended({ owner, run, client, way, directory, words, variables });
+  // Slurm's own remarks depend on timing.
   const neutral = (written) =>
     written
+      .replace(
+        /^(slurmstepd.*: error: _handle_signal|srun: (Job .* step creation|Step created)).*\n/gm,
+        '',
+      )
       .replaceAll(directory, 'DIRECTORY')
       .replace(new RegExp(`\\b(c1-n1|${HOST})\\b`, 'g'), 'NODE')
       .replace(new RegExp(`(JOB_?ID=)(${ids.join('|')}|1\\d{9})$`, 'gm'), '$1ID');

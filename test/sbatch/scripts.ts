@@ -80,6 +80,28 @@ export const SCRIPTS = [
   ],
   ['a PATH with no commands on it', bash('--export=ALL,PATH=/nowhere', 'echo ${PATH##*:}')],
   ['env with a split string', '#!/usr/bin/env -S /bin/bash -e\n#SBATCH -t 1\necho $-\n'],
+  ['a login shell', '#!/bin/bash -l\n#SBATCH -n 2\nsrun echo hi\n'],
+  [
+    'a PATH that is reset',
+    bash('-n 2', 'export PATH=/usr/bin:/bin; srun echo hi; scontrol show hostnames'),
+  ],
+  [
+    "the submitter's BASH_ENV",
+    bash('-t 1', 'greet'),
+    { files: { rc: 'greet() { echo hello; }' }, env: { BASH_ENV: './rc' } },
+  ],
+  [
+    'srun takes the input of a loop',
+    bash('-n 2', 'seq 3 | { sleep 0.2; while read x; do srun -n 1 echo $x; done; }'),
+  ],
+  [
+    'what Slurm says of the job',
+    bash(
+      ['-t 7 -J fit -n 2 -a 3', '-o out-%a -e logs/err'],
+      `scontrol show job $SLURM_JOB_ID | grep -oE '\\b(JobName|ArrayTaskId|JobState|TimeLimit|NumTasks|Command|WorkDir|Std...?)=\\S+'
+squeue -h -j \${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID -o '%l %.9T|%3D|'; squeue -h -j $SLURM_JOB_ID -o %L | grep -cE '^(7:00|6:..)$'`,
+    ),
+  ],
   ['no input', bash('-t 1', 'wc -c')],
   ['chdir', bash('-D sub -o here', 'pwd; echo $SLURM_SUBMIT_DIR'), { files: { 'sub/file': '' } }],
   [

@@ -91,6 +91,24 @@ describeWith(['slurm', 'sshd'], 'batch scripts at remote sites', () => {
     expect(await ok('logs', '1')).toBe('7:00\n');
   });
 
+  test("a script that cancels itself runs once, and its array's id never reaches Slurm", async () => {
+    const { run, json, write, read, cluster } = await grid((slurm) => [slurm]);
+    expect(await cluster.run('sbatch', '--parsable', '--hold', '--wrap', 'true')).toBe('1');
+    const tries = [
+      'scancel $SLURM_ARRAY_JOB_ID',
+      'sbatch -d afterok:$SLURM_ARRAY_JOB_ID --wrap true',
+    ];
+    const body = [
+      ...tries.map((line) => `${line}; echo $? >>said`),
+      'scancel $SLURM_JOB_ID; sleep 600',
+    ];
+    write('job.sh', script('-a 1', body.join('\n')));
+    await run('submit', '--wait', 'job.sh');
+    expect(await json('show', '1.1')).toMatchObject({ state: 'failed', attempt: 1 });
+    expect(read('said')).toBe('1\n1\n');
+    expect(await cluster.run('squeue', '-h', '-t', 'pending', '-o', '%i')).toBe('1');
+  });
+
   test("a plain command sees nothing of the driver's array", async () => {
     const { ok, directory } = await grid((slurm) => [slurm]);
     const show = 'env | grep ^SLURM_ARRAY; echo $SLURM_JOB_NAME $SLURM_SUBMIT_DIR';

@@ -3,7 +3,6 @@ import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { readLines } from '../../sites/shell/poll.ts';
 import { Cluster } from '../../sites/slurm/cluster.ts';
 
-const HOUR = 3_600_000;
 const SURVEY = `uid 7
 config ClusterName = hpc
 config SLURM_VERSION = 24.11.5

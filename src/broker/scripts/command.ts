@@ -14,7 +14,7 @@ import type { Environment } from '../store/records.ts';
 import { pathsOf } from '../submission/files.ts';
 import { OF_THE_ACCOUNT, setSlurmVariables } from './environment.ts';
 import type { ScriptRun } from './script-run.ts';
-import { INSTALL_STAND_INS, STAND_IN_FILES } from './stand-ins.ts';
+import { installStandIns, standInFiles } from './stand-ins.ts';
 import { appends, carriedStreams, nameFrom, streamNames, STREAMS } from './streams.ts';
 
 /** A piece of a file that fits one argument: 128 KiB, at up to four bytes a character. */
@@ -24,9 +24,9 @@ const SOONEST_WARNING_SECONDS = 5;
 
 /** @param environment is what the site is told to give the command. */
 export function scriptCommand(run: ScriptRun, environment: Environment): string[] {
-  const { job, script, atSlurm, exports } = run;
+  const { job, script, exports } = run;
   const [, program = '/bin/sh', option] = /^#![ \t]*(\S+)[ \t]*(.*\S)?/.exec(script.text) ?? [];
-  const files = Object.entries({ slurm_script: script.text, ...(!atSlurm && STAND_IN_FILES) });
+  const files = Object.entries({ slurm_script: script.text, ...standInFiles(run) });
   const pieces: string[] = [];
   const writes = files.map(([name, text]) => {
     const words = (text.match(PIECE) ?? []).map((piece) => `"\${${pieces.push(piece)}}"`);
@@ -52,9 +52,10 @@ export function scriptCommand(run: ScriptRun, environment: Environment): string[
     startWatcher(run),
     ...writes,
     `shift ${pieces.length}; chmod u+x "$gridlark_directory/slurm_script"`,
-    atSlurm ? '' : INSTALL_STAND_INS,
+    installStandIns(run),
     openStreams(run),
-    `PATH=${atSlurm ? '' : '$gridlark_directory:'}$gridlark_path`,
+    recordFacts(run),
+    'export PATH="$gridlark_path"',
     `exec ${quoteAll([...words, ...(option ? [option] : [])])} "$gridlark_directory/slurm_script" "$@"`,
   ];
   // Bash passes on the functions that a site's setup or login exports, and with -p does not use them itself.
@@ -101,6 +102,28 @@ function openStreams({ job, attempt, options }: ScriptRun): string {
   });
   const input = valueOf(options, 'input');
   return [...opens, input ? `exec <${shellText(nameFrom(input, job))} || exit` : ''].join('\n');
+}
+
+/** What the stand-ins say of the job, and cannot learn from its variables. */
+function recordFacts({ job, options }: ScriptRun): string {
+  const input = valueOf(options, 'input');
+  const { stdout, stderr = stdout } = streamNames(job);
+  const whole = (name: FileName | undefined, directory = '"$PWD"') => {
+    const [first] = name ?? [];
+    const isWhole = typeof first === 'string' && first.startsWith('/');
+    return name ? `${isWhole ? '' : `${directory}/`}${shellText(name)}` : '/dev/null';
+  };
+  const facts = {
+    pid: '$$',
+    'slurm-id': '"${gridlark_id:-$SLURM_JOB_ID}"',
+    Command: whole([normalize(job.command[0]!)], '"$SLURM_SUBMIT_DIR"'),
+    WorkDir: '"$PWD"',
+    StdErr: whole(stderr),
+    StdIn: whole(input ? nameFrom(input, job) : undefined),
+    StdOut: whole(stdout),
+  };
+  const words = Object.entries(facts).map((fact) => fact.join('='));
+  return `printf '%s\\0' ${words.join(' ')} >"$gridlark_directory/facts"`;
 }
 
 /** The name as one word, in which the shell fills in what only the site knows. */

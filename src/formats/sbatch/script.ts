@@ -75,6 +75,11 @@ export function parseBatchScript(
       ...(/^#(PBS|BSUB)\s/m.test(text) && !options['ignore-pbs']
         ? ['its #PBS and #BSUB lines are ignored, though sbatch would read them']
         : []),
+      ...(/^[^#\n]*\bscontrol +requeue/m.test(text)
+        ? [
+            '"scontrol requeue" will fail, since a job cannot requeue itself; exit with an error, and pass --retries',
+          ]
+        : []),
       ...unsetVariables(text, environment),
     ],
   };
@@ -93,7 +98,7 @@ function unsetVariables(text: string, environment: object): string[] {
   const code = text.replace(/^[ \t]*#.*/gm, '');
   const namesIn = (pattern: RegExp) => Array.from(code.matchAll(pattern), ([, name]) => name!);
   const set = new Set([...Object.keys(environment), ...namesIn(/\b(SLURM_\w+)=/g)]);
-  const unset = namesIn(/\$\{?(SLURM_\w+)\b(?!:?[-=+?][^}\n]*\})/g).filter(
+  const unset = namesIn(/\$\{?(SLURM_\w+)\b(?!\{|:?[-=+?][^}\n]*\})/g).filter(
     (name) => !set.has(name) && !SCRIPT_VARIABLE.test(name),
   );
   return [...new Set(unset)].map((name) => `$${name} is not set by Gridlark, so it may be empty`);

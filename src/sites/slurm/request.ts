@@ -26,7 +26,12 @@ export function requestFor(launch: Request, cluster: Cluster, graceMs: number): 
       launch.needs.gpuType,
       routes.flatMap(({ partition }) => cluster.partition(partition.name)?.nodes ?? []),
     ),
-    time: limitMs !== undefined && backstopMinutes(limitMs, routes, cluster, graceMs),
+    // A script may ask Slurm how much time it has left, so Slurm must have its own limit.
+    time:
+      limitMs !== undefined &&
+      (batchScript
+        ? Math.ceil(limitMs / MINUTE_MS)
+        : backstopMinutes(limitMs, routes, cluster, graceMs)),
     account: batchScript?.place.account ?? (!inFlags('account') && reach.account),
     qos: batchScript?.place.qos ?? (!inFlags('qos') && reach.qos),
   };

@@ -14,6 +14,12 @@ sub read_file {
   return scalar <$file>;
 }
 
+sub job_cpus {
+  my $cpus = 0;
+  /(\d+)(?:\(x(\d+))?/ and $cpus += $1 * ($2 || 1) for split /,/, $ENV{SLURM_JOB_CPUS_PER_NODE};
+  return $cpus;
+}
+
 # Slurm signals every process of a step, and not only its tasks.
 sub signal_with_descendants {
   my ($signal, @pids) = @_;

@@ -47,13 +47,13 @@ sub read_options {
 sub plan_step {
   my %option = @_;
   my $cannot = "Unable to create step for job $ENV{SLURM_JOB_ID}";
-  my ($job_cpus, $job_nodes, @job_gpus) = (0, $ENV{SLURM_JOB_NUM_NODES} || 1, split /,/, $ENV{SLURM_JOB_GPUS});
-  /(\d+)(?:\(x(\d+))?/ and $job_cpus += $1 * ($2 || 1) for split /,/, $ENV{SLURM_JOB_CPUS_PER_NODE};
+  my ($job_cpus, $job_nodes, @job_gpus) = (job_cpus(), $ENV{SLURM_JOB_NUM_NODES} || 1, split /,/, $ENV{SLURM_JOB_GPUS});
   my $nodes = 0 + $option{nodes} || $job_nodes;
   $nodes <= $job_nodes or fail("Only allocated $job_nodes nodes asked for $nodes");
   my $cpus_here = floor($job_cpus * $nodes / $job_nodes);
   my $cpus_per_task = $option{'cpus-per-task'} // $ENV{SLURM_CPUS_PER_TASK};
-  my $tasks = $option{ntasks} || $option{'ntasks-per-node'} * $nodes || $ENV{SLURM_NTASKS}
+  my $on_each_node = $option{'ntasks-per-node'} * $nodes;
+  my $tasks = $option{ntasks} || $option{nodes} && $on_each_node || $ENV{SLURM_NTASKS} || $on_each_node
     || $option{'cpus-per-task'} && floor($cpus_here / $cpus_per_task) || $nodes;
   $nodes = $tasks if $tasks < $nodes;
 

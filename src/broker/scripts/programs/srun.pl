@@ -41,6 +41,7 @@ sub become_mpi_launcher {
   $ENV{GRIDLARK_MPI_STEP} = "$step->{id} @{ $step->{devices} }";
   # The step has its CPUs already, so the launcher must neither ask srun for more nor count them itself.
   @ENV{qw(HYDRA_LAUNCHER I_MPI_HYDRA_BOOTSTRAP OMPI_MCA_rmaps_base_oversubscribe OMPI_MCA_hwloc_base_binding_policy)} = qw(fork fork 1 none);
+  @ENV{qw(OMPI_ALLOW_RUN_AS_ROOT OMPI_ALLOW_RUN_AS_ROOT_CONFIRM)} = (1, 1);
   exec $launcher, '-n', $step->{tasks}, $0, @arguments or POSIX::_exit(127);
 }
 
@@ -111,7 +112,7 @@ sub set_variables {
   %ENV = (%ENV, %kept, map { ("SLURM_$_", $own{$_}) } keys %own);
   return unless @{ $step->{job_gpus} };
   $ENV{$_} = join ',', @own for qw(CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL ZE_AFFINITY_MASK);
-  @ENV{qw(SLURM_STEP_GPUS SLURM_GPUS_ON_NODE)} = (join(',', @on_node), scalar @on_node);
+  @ENV{qw(SLURM_STEP_GPUS SLURM_GPUS_ON_NODE)} = (join(',', @own), scalar @on_node);
 }
 
 sub file_name {
@@ -138,12 +139,12 @@ sub target {
   return $file;
 }
 
-# Several tasks write through pipes, so that their lines stay whole, and each reads a copy of our input.
+# Several tasks write through pipes, so that their lines stay whole. Each task reads a copy of our input.
 sub start_task {
   my ($rank, $outputs, $inputs) = @_;
   my @files = map target($_, $rank), qw(input output error);
   for my $number (0 .. 2) {
-    my $is_shared = $step->{tasks} > 1 && !$launcher && ($number > 0 || $files[0] == \*STDIN && $option{input} !~ /^\d/);
+    my $is_shared = !$launcher && ($number ? $step->{tasks} > 1 : $files[0] == \*STDIN);
     next unless $is_shared || $number > 0 && exists $option{label};
     pipe my $from, my $to or fail("cannot make a pipe: $!");
     fcntl $number ? $from : $to, F_SETFL, O_NONBLOCK;
