@@ -100,6 +100,17 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
   afterEach(() => cluster.run('scancel', '--user=nobody'));
   afterAll(() => lab?.close());
 
+  asRoot(
+    'runs a job with no limit, and says to try again, after its rules have changed',
+    async () => {
+      const me = ordinaryUser(cluster, { qos: 'hour', pools: [{ name: 'main', cpus: 8 }] });
+      await me.serve();
+      await modify('qos hour', 'MaxWall=30', 'MaxWall=60');
+      expect(await me.where()).toBe('main physics hour');
+      expectRefusal(await me.script('--qos=fresh'), 'try again in a few minutes');
+    },
+  );
+
   asRoot('keeps GPU nodes for the jobs that need them or fit nowhere else', async () => {
     const me = ordinaryUser(cluster);
     await me.serve();

@@ -48,6 +48,8 @@ export interface Site {
   readAccounting?(): Promise<Accounting>;
   /** What `doctor` should know of the site's own rules. Call it after a report. */
   review?(): Promise<Review>;
+  /** Has a cluster's rules read again soon, since a user takes them to have changed. */
+  rereadRules?(): void;
   /** Closes the driver. Its jobs run on. */
   close(): void;
 }
@@ -59,6 +61,8 @@ export interface SiteListener {
   onPending(tag: string, reason: string): void;
   /** What a batch system calls the attempt, whenever that changes. It comes before `onBegin` and `onEnd`. */
   onBatchJob?(tag: string, batchJob: BatchIdentity): void;
+  /** The command has ended and holds no CPUs, but the site has yet to confirm how it ended. */
+  onRelease?(tag: string): void;
   /**
    * The command has ended as `report` says, and its outputs or logs cannot be written here for now. The
    * site keeps them and tries again, until `onEnd`. `reason` says where they are, and what is in the way.

@@ -1,5 +1,5 @@
 /** Batch scripts and plain commands at clusters and over SSH. */
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { user } from '../support/cli.ts';
 import { describeWith, findProgram } from '../support/needs.ts';
@@ -107,6 +107,14 @@ describeWith(['slurm', 'sshd'], 'batch scripts at remote sites', () => {
     expect(await json('show', '1.1')).toMatchObject({ state: 'failed', attempt: 1 });
     expect(read('said')).toBe('1\n1\n');
     expect(await cluster.run('squeue', '-h', '-t', 'pending', '-o', '%i')).toBe('1');
+  });
+
+  test('the next task starts while the end of one that ran steps waits for a listing', async () => {
+    const { ok, json, write, path } = await grid((slurm) => [{ ...slurm, reportEvery: '1h' }]);
+    write('job.sh', script('-n 8 -a 1-3', 'srun true; touch ran.$SLURM_ARRAY_TASK_ID'));
+    await ok('submit', 'job.sh');
+    await expect.poll(() => existsSync(path('ran.3'))).toBe(true);
+    expect(await json('show', '1.1')).toMatchObject({ state: 'running', reason: null });
   });
 
   test("a plain command sees nothing of the driver's array", async () => {

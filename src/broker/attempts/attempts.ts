@@ -121,8 +121,8 @@ export class Attempts {
         this.running.delete(attempt.jobId);
       } else {
         this.progress(attempt, news, nowMs);
-        if (news.undelivered && !news.end)
-          this.awaitDelivery(attempt, news.undelivered.reason, nowMs);
+        if ((news.released ?? news.undelivered) && !news.end)
+          this.release(attempt, news.undelivered?.reason ?? null, nowMs);
         if (!news.end) continue;
         this.end(attempt, this.corrected(attempt, news.end), nowMs);
       }
@@ -179,17 +179,22 @@ export class Attempts {
     return launchFor(job, attempt, site, store, logDirectory);
   }
 
-  /** Notes that the command has ended. Its CPUs are free, but the job ends only when its outputs are here. */
-  private awaitDelivery(attempt: NewAttempt, reason: string, nowMs: number): void {
+  /**
+   * Notes that the command has ended. Its CPUs are free, but the job ends only when its result and outputs are here.
+   * @param holdUp is what keeps its outputs from coming, if anything does.
+   */
+  private release(attempt: NewAttempt, holdUp: string | null, nowMs: number): void {
     const { store, engine, fleet, log, afterCommit } = this.context;
     const { jobId: id } = attempt;
     const { phase, phaseReason } = store.job(id)!;
-    if (phaseReason !== reason) store.updateJob(id, { phase: 'delivering', phaseReason: reason });
+    if (phase !== 'delivering' || (holdUp && holdUp !== phaseReason))
+      store.updateJob(id, { phase: 'delivering', phaseReason: holdUp });
+    if (holdUp && (phase !== 'delivering' || !phaseReason))
+      afterCommit(() => log.warn({ job: id }, `job ${id} has ended, but ${holdUp}`));
     if (phase === 'delivering') return;
     engine.onRelease(id, nowMs);
     fleet.faults.onStarted(attempt.site, attempt.startedMs);
     this.running.set(id, { ...attempt, gpuSlots: [] });
-    afterCommit(() => log.warn({ job: id }, `job ${id} has ended, but ${reason}`));
   }
 
   private progress(attempt: NewAttempt, { begunMs, pending }: News, nowMs: number): void {

@@ -2,13 +2,14 @@ import type { BatchIdentity, EndReport, SiteListener } from '../../sites/site.ts
 
 export type AttemptListener = Pick<
   SiteListener,
-  'onBegin' | 'onPending' | 'onBatchJob' | 'onUndelivered' | 'onEnd'
+  'onBegin' | 'onPending' | 'onBatchJob' | 'onRelease' | 'onUndelivered' | 'onEnd'
 >;
 
 export interface News {
   readonly begunMs?: number;
   readonly pending?: string;
   readonly batchJob?: BatchIdentity;
+  readonly released?: true;
   readonly undelivered?: { readonly report: EndReport; readonly reason: string };
   readonly end?: EndReport;
 }
@@ -25,6 +26,7 @@ export class Inbox {
     onBegin: (tag, begunMs) => this.add(tag, { begunMs }),
     onPending: (tag, pending) => this.add(tag, { pending }),
     onBatchJob: (tag, batchJob) => this.add(tag, { batchJob }),
+    onRelease: (tag) => this.add(tag, { released: true }),
     onUndelivered: (tag, report, reason) => this.add(tag, { undelivered: { report, reason } }),
     onEnd: (tag, end) => this.add(tag, { end }),
   };

@@ -105,7 +105,7 @@ export function taskCount({ tasks }: NewSubmission): number {
  * - `following`: it waits for its turn in a series.
  * - `pending`: it waits in a site's own queue.
  * - `running`: its command has begun, or is being started.
- * - `delivering`: its command has ended, and its outputs are still at the site.
+ * - `delivering`: its command has ended, and its outputs are still at the site, or the site has yet to confirm how it ended.
  */
 export type AttemptPhase = 'following' | 'pending' | 'running' | 'delivering';
 
@@ -137,7 +137,7 @@ export interface JobRecord extends Submission {
   readonly reservation: StoredReservation | null;
   /** How far the attempt of a `running` job has come. Null in every other state. */
   readonly phase: AttemptPhase | null;
-  /** What the attempt waits for, in any phase but `running`. */
+  /** What the attempt waits for, if its user should know. */
   readonly phaseReason: string | null;
   readonly setbacks: Setbacks | null;
   readonly cost: number;

@@ -111,7 +111,7 @@ export function requireFit(
   spec: JobSpec,
   subject: string,
   engine: Engine,
-  fleet: Pick<Fleet, 'grid' | 'health'>,
+  fleet: Pick<Fleet, 'grid' | 'health'> & Partial<Pick<Fleet, 'driver'>>,
 ): void {
   if (spec.firm) requireFirmTerms(spec, subject);
   const refusal = engine.whyNoPool(spec);
@@ -136,7 +136,19 @@ export function requireFit(
     ? 'a site is open only to those in its "allow" list'
     : 'ask for less, or add a pool to the grid';
   const cause = `${subject} fits no pool (${refusal.reason})`;
-  throw badInput([cause, ...unknown, ...(spec.barred ? [] : [advice])].join('; '));
+  const ruled = candidates.filter(
+    ({ name, rules }) => rules && isAgainstRules(spec, name, refusal.by),
+  );
+  for (const { name, kind } of ruled) fleet.driver?.({ site: name, kind })?.rereadRules?.();
+  const stale =
+    ruled.length > 0 ? ["if a cluster's rules have just changed, try again in a few minutes"] : [];
+  throw badInput([cause, ...unknown, ...(spec.barred ? [] : [advice]), ...stale].join('; '));
+}
+
+/** Whether what a cluster allows may be the cause, and not what it has. */
+function isAgainstRules({ barred = [] }: JobSpec, site: string, filters: string): boolean {
+  const isRule = (reason: string) => /\b(partition|account|QOS)\b/.test(reason);
+  return filters.includes('time') || barred.some((bar) => bar.site === site && isRule(bar.reason));
 }
 
 function requireFirmTerms({ deadlineMs, limitMs }: JobSpec, subject: string): void {

@@ -18,6 +18,7 @@ const LATE_SUBMIT_MS = 2 * SECOND_MS;
 const USUAL_START_MS = 4 * SECOND_MS;
 /** While there are jobs, their records are read at least this often. */
 const RECORDS_EVERY_MS = 10 * SECOND_MS;
+
 /** A batch system that is reached through a shell. Its `Dialect` holds all that is particular to it. */
 export class BatchSite extends SubmittingSite {
   protected readonly allowance: Allowance;
@@ -28,6 +29,8 @@ export class BatchSite extends SubmittingSite {
   /** Those that cannot end by their records alone. */
   private readonly unclear = new WeakSet<ShellAttempt>();
   private readonly outcomes: Outcomes;
+  /** Those whose CPUs the listener has been told are free. */
+  private readonly released = new WeakSet<ShellAttempt>();
   /** Those that have recorded their end, and whose jobs are still listed. */
   private readonly leaving = new WeakSet<ShellAttempt>();
 
@@ -87,7 +90,7 @@ export class BatchSite extends SubmittingSite {
       const records = poll.records.get(attempt.key);
       const ids = this.liveIds.get(attempt);
       this.noteBatchJob(attempt, records?.batchJob);
-      this.noteBegin(attempt, records);
+      this.noteProgress(attempt, records);
       const isRevoked = records?.claimant === 'broker';
       if (records && needsNoOutcome(records)) this.afterRun(attempt, poll);
       else if (records?.ending) this.unclear.add(attempt);
@@ -118,7 +121,7 @@ export class BatchSite extends SubmittingSite {
       const jobs = byTicket.get(records?.ticket ?? '') ?? [];
       const listed = jobs.find((job) => !hasEnded(job)) ?? jobs[0];
       this.noteBatchJob(attempt, records?.batchJob ?? (listed && { id: listed.id }));
-      this.noteBegin(attempt, records);
+      this.noteProgress(attempt, records);
       if (jobs.some(({ phase }) => phase === 'running')) running.push(attempt);
       const outcome = records && this.outcomes.note(attempt, records, jobs);
       if (outcome) scripts.push(outcomeScript(this.workdir.path(attempt.key), outcome));
@@ -224,11 +227,17 @@ export class BatchSite extends SubmittingSite {
     } else if (attempt.isMissing('job', poll, LATE_SUBMIT_MS)) attempt.resend = true;
   }
 
-  private noteBegin(attempt: ShellAttempt, records: Records | undefined): void {
-    if (attempt.startedMs !== undefined || !records?.hasBegun) return;
-    attempt.startedMs = records.startedMs;
-    this.listener.onBegin(attempt.launch.tag, records.startedMs!);
-    this.timer.hurry();
+  private noteProgress(attempt: ShellAttempt, records: Records | undefined): void {
+    if (!records?.hasBegun) return;
+    if (attempt.startedMs === undefined) {
+      attempt.startedMs = records.startedMs;
+      this.listener.onBegin(attempt.launch.tag, records.startedMs!);
+      this.timer.hurry();
+    }
+    // The next job need not wait for the listing that this one's end does.
+    if (!records.ending?.isDoubtful || this.released.has(attempt)) return;
+    this.released.add(attempt);
+    this.listener.onRelease?.(attempt.launch.tag);
   }
 }
 

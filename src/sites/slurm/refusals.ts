@@ -40,7 +40,11 @@ export class Refusals {
     // A limit that the site's flags or a filter have set would be set again.
     const isOurs =
       flagValue(cluster.spec.reach ?? {}, 'time') === undefined && !cluster.config.hasSubmitFilter;
-    return TOO_LONG.test(job.reason) && hasMargin && (isNews || isOurs) ? 'unstarted' : how;
+    const wasUnasked =
+      launch.askedLimitMs === undefined && (job.limitMs ?? 0) >= (launch.limitMs ?? NaN);
+    return TOO_LONG.test(job.reason) && (hasMargin || wasUnasked) && (isNews || isOurs)
+      ? 'unstarted'
+      : how;
   }
 
   private request(launch: Launch): string[] {

@@ -7,7 +7,7 @@ import { withKnownGpuType } from './gpu-type.ts';
 import { longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
-export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'batchScript'>;
+export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'askedLimitMs' | 'batchScript'>;
 type Options = Record<string, string | number | boolean | undefined>;
 
 /** How much longer a limit Slurm is given than the job's own. */
@@ -15,7 +15,7 @@ export const backstopMarginMs = (graceMs: number) => graceMs + MINUTE_MS;
 
 /** The arguments of `sbatch` that say what a job needs. */
 export function requestFor(launch: Request, cluster: Cluster, graceMs: number): string[] {
-  const { limitMs, batchScript } = launch;
+  const { batchScript } = launch;
   const { reach = {} } = cluster.spec;
   const { routes, names } = chooseRoutes(launch, cluster);
   const inFlags = (name: string) => flagValue(reach, name) !== undefined;
@@ -26,12 +26,7 @@ export function requestFor(launch: Request, cluster: Cluster, graceMs: number): 
       launch.needs.gpuType,
       routes.flatMap(({ partition }) => cluster.partition(partition.name)?.nodes ?? []),
     ),
-    // A script may ask Slurm how much time it has left, so Slurm must have its own limit.
-    time:
-      limitMs !== undefined &&
-      (batchScript
-        ? Math.ceil(limitMs / MINUTE_MS)
-        : backstopMinutes(limitMs, routes, cluster, graceMs)),
+    time: minutesFor(launch, routes, cluster, graceMs),
     account: batchScript?.place.account ?? (!inFlags('account') && reach.account),
     qos: batchScript?.place.qos ?? (!inFlags('qos') && reach.qos),
   };
@@ -79,6 +74,21 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
     (named || partition.qos === first.partition.qos);
   const routes = best.filter((route) => route === first || goesWithFirst(route));
   return { routes, names: routes.map(({ partition }) => partition.name) };
+}
+
+function minutesFor(
+  { limitMs, askedLimitMs, batchScript }: Request,
+  routes: readonly Route[],
+  cluster: Cluster,
+  graceMs: number,
+) {
+  if (limitMs === undefined) return undefined;
+  // The limit was the pool's longest, and Slurm has since refused that. Its own default will do.
+  if (askedLimitMs === undefined && cluster.suspectedLimitsMs.has(limitMs)) return undefined;
+  // A script may ask Slurm how much time it has left, so Slurm must have its own limit.
+  return batchScript
+    ? Math.ceil(limitMs / MINUTE_MS)
+    : backstopMinutes(limitMs, routes, cluster, graceMs);
 }
 
 /** The wrapper enforces the limit. Slurm's is only a backstop, and must not pass a limit that the job itself meets. */

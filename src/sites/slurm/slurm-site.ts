@@ -71,12 +71,19 @@ function hadSteps({ command }: Launch, preempts: boolean): string {
 export class SlurmSite extends BatchSite {
   private readonly cluster: Cluster;
   private readonly clock: SiteClock;
+  private readonly rules: Rota;
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
     const [cluster, clock] = [new Cluster(spec), new SiteClock()];
-    super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
+    const rules = new Rota(RULE_QUESTIONS, RULES_EVERY_MS);
+    super(spec, options, listener, slurmDialect(spec, options, { cluster, clock, rules }));
+    this.rules = rules;
     this.cluster = cluster;
     this.clock = clock;
+  }
+
+  rereadRules(): void {
+    this.rules.hurry();
   }
 
   review(): Promise<Review> {
@@ -102,10 +109,8 @@ export class SlurmSite extends BatchSite {
 function slurmDialect(
   spec: SiteSpec,
   { graceMs }: RemoteOptions,
-  cluster: Cluster,
-  clock: SiteClock,
+  { cluster, clock, rules }: { cluster: Cluster; clock: SiteClock; rules: Rota },
 ): Dialect<SlurmJob> {
-  const rules = new Rota(RULE_QUESTIONS, RULES_EVERY_MS);
   const refusals = new Refusals(cluster, graceMs, () => rules.hurry());
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
