@@ -234,3 +234,17 @@ test(
     expect((Date.parse(here.deadline) - Date.parse(there.deadline)) / 1000).toBeGreaterThan(3);
   },
 );
+
+test.for([
+  ['in place', {}, []],
+  ['with its files copied', { shares: [] }, ['--input', 'job.sh']],
+])('a batch script runs its tasks at a partner, %s', { tags: 'slow' }, async ([, reach, flags]) => {
+  const { me } = await pair(reach);
+  me.write(
+    'job.sh',
+    '#!/bin/bash\n#SBATCH -n 2 --export=ALL,WORD=x\nsrun printenv SLURM_JOB_ID WORD | sort',
+  );
+  await me.ok('submit', '--wait', ...flags, 'job.sh');
+  const said = [readFileSync(me.path('slurm-1.out'), 'utf8'), await me.ok('logs', '1')];
+  expect(said).toEqual(Array(2).fill('1\n1\nx\nx\n'));
+});
