@@ -7,6 +7,7 @@
  */
 import { z } from 'zod';
 import { JOB_OPTIONS, text } from '../job-options/schemas.ts';
+import { isConstraint } from '../model/constraint.ts';
 import { logQuery } from './schemas.ts';
 
 /** The longest text in an answer. A longer one is cut short. */
@@ -42,7 +43,7 @@ const needs = z.object({
         .readonly()
         .optional(),
       exclusive: z.boolean().optional(),
-      constraint: text.max(10_000).optional(),
+      constraint: text.max(10_000).refine(isConstraint, 'is no constraint of sbatch').optional(),
     })
     .optional()
     .describe("How a batch script's tasks lie on nodes. With it, `nodes` is the least number."),
@@ -112,7 +113,7 @@ const pool = z.object({
   nodeShapes: z
     .array(
       z.object({
-        count: count.positive(),
+        count: count.positive().max(100_000),
         cpus: count.positive(),
         memoryBytes: bytes.optional(),
         gpus: count,

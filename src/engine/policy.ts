@@ -142,6 +142,7 @@ export interface Pool {
   readonly size: Resources;
   /** What the pool has at present, which is less than its full size while machines are down. */
   readonly capacity: Resources;
+  /** In all. It may lie on several nodes, or be reserved, so only `View.canStart` says whether a job can start. */
   readonly free: Resources;
   /** A pool that is paused or closed has no capacity. @internal */
   readonly availability: Availability;

@@ -38,7 +38,13 @@ const pool = fields({
   wholeNodes: parsed(parseBoolean).optional(),
   maxTime: positive(parseDuration).optional(),
   maxCpusPerUser: positive(parseInteger).optional(),
-}).superRefine(({ gpus, gpuType, node }, context) => {
+}).superRefine(({ gpus, gpuType, node, wholeNodes }, context) => {
+  if (wholeNodes && node && !node.cpus)
+    context.addIssue({
+      code: 'custom',
+      path: ['node', 'cpus'],
+      message: 'this is required with wholeNodes',
+    });
   const types = new Set([gpus?.gpuType, gpuType, node?.gpus?.gpuType].filter(Boolean));
   const message =
     types.size > 1

@@ -64,3 +64,7 @@ test('GPUs are a count, a type, or both', () => {
   for (const bad of ['', '-1', '1.5', 'a100:', ':2', 'a100:-1', 'a:b:2', 'a b', '$(x):1'])
     expect(() => parseGpus(bad), bad).toThrow();
 });
+
+test('a constraint that would take seconds to lay out is refused', () => {
+  expect(() => parseConstraint(`[${Array(101).fill('a').join('|')}]`)).toThrow('at most 100');
+});

@@ -20,6 +20,8 @@ interface Term {
 }
 
 const TOKEN = /[&,|()[\]]|\*\d*|[^&,|()[\]*]+/g;
+/** Each choice is laid out on a pool's nodes by itself. */
+const MOST_NAMES = 100;
 const CLOSING = { '(': ')', '[': ']' };
 
 export function parseConstraint(text: string): Constraint {
@@ -36,7 +38,8 @@ export function parseConstraint(text: string): Constraint {
     if (token === '[') throw fail('may have one pair of brackets, outside any parentheses');
     if (token === undefined || /^[&,|)\]*]/.test(token))
       throw fail(`lacks a feature ${token ? `before "${token}"` : 'at its end'}`);
-    names++;
+    if (++names > MOST_NAMES)
+      throw badInput(`a constraint may name at most ${MOST_NAMES} features`);
     return (features) => features.includes(token);
   }
 
@@ -82,4 +85,13 @@ function joined(terms: readonly Term[], forBrackets?: FeatureTest): FeatureTest 
     terms.reduce((passes, { isOr, test = forBrackets! }) => {
       return isOr ? passes || test(features) : passes && test(features);
     }, true);
+}
+
+export function isConstraint(text: string): boolean {
+  try {
+    parseConstraint(text);
+    return true;
+  } catch {
+    return false;
+  }
 }

@@ -2,7 +2,8 @@
 import { MOST_WAITS, type PartnerReport } from '../../api/partner.ts';
 import type { SiteStatus } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
-import type { SiteSpec } from '../../model/grid.ts';
+import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
+import type { Resources } from '../../model/resources.ts';
 import { HOUR_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import { isPool } from '../attempts/launch.ts';
@@ -33,7 +34,7 @@ export function reportFor(
     const price = site.price ?? 0;
     total.price = Math.max(total.price, price);
     // A pool whose site is drained or not up has no capacity.
-    if (!pool?.capacity.cpus) return { ...spec, name, price };
+    if (!pool?.capacity.cpus) return { ...withLargestNode(spec), name, price };
     const own = queues[pool.index]!;
     const foreign = fleet.waits(site.name)?.model(spec.name);
     const waitsMs = [
@@ -45,10 +46,21 @@ export function reportFor(
       0,
       Math.min(own.idleCpus, Math.floor(foreign?.spareCpus ?? Infinity)),
     );
-    return { ...spec, name, price, queue: { idleCpus, waitsMs } };
+    return { ...withLargestNode(spec), name, price, queue: { idleCpus, waitsMs } };
   });
   const load = Math.min(1, total.busyCpus / (total.cpus || 1));
   return { load, price: total.price, pools, honoursNodes: true };
+}
+
+/** A broker of an earlier release knows only `node`, and forwards no job that is larger. */
+function withLargestNode(pool: PoolSpec): PoolSpec {
+  const { nodeShapes: shapes } = pool;
+  if (!shapes?.length) return pool;
+  const most = (name: keyof Resources) => Math.max(...shapes.map((shape) => shape[name] ?? 0));
+  return {
+    ...pool,
+    node: { cpus: most('cpus'), memoryBytes: most('memoryBytes') || undefined, gpus: most('gpus') },
+  };
 }
 
 const keyOf = (site: SiteSpec, pool: { name: string }) => JSON.stringify([site.name, pool.name]);
