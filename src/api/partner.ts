@@ -114,6 +114,8 @@ const pool = z.object({
       z.object({
         count: count.positive(),
         cpus: count.positive(),
+        cpusPerCore: count.positive().optional(),
+        cpusPerSocket: count.positive().optional(),
         memoryBytes: bytes.optional(),
         gpus: count,
         gpuTypes: z.record(text.max(1000), count).optional(),
@@ -124,6 +126,25 @@ const pool = z.object({
     .readonly()
     .optional(),
   wholeNodes: z.boolean().optional(),
+  grants: z
+    .array(
+      z.object({
+        partition: text.max(1000),
+        isUsual: z.boolean(),
+        unit: z.enum(['cpu', 'core', 'socket']),
+        countsMemory: z.boolean(),
+        defaultMemory: z.object({ per: z.enum(['cpu', 'node']), bytes }).optional(),
+        fairBytesPerCpu: bytes.optional(),
+        mostBytesPerCpu: bytes.positive().optional(),
+        bytesPerGpu: bytes.optional(),
+        threadsPerCore: count.positive().optional(),
+        tasksPerCore: count.positive().optional(),
+      }),
+    )
+    .max(1000)
+    .readonly()
+    .optional()
+    .describe("How the pool's cluster rounds a job up, by partition."),
   maxTimeMs: duration.optional(),
   maxCpusPerUser: count.optional(),
   price: price.optional(),

@@ -256,9 +256,15 @@ export class Engine {
   /**
    * A run has ended, or a waiting job was cancelled. Pass `measuredMs` if the site measured the run time,
    * because the report of an end can arrive late. A job that is requeued with no budget left ends as
-   * `timeout`.
+   * `timeout`. Pass `givenCpus` if a batch system says how many the run could use.
    */
-  onEnd(id: string, reported: Outcome, nowMs: number, measuredMs?: number): Ending {
+  onEnd(
+    id: string,
+    reported: Outcome,
+    nowMs: number,
+    measuredMs?: number,
+    givenCpus?: number,
+  ): Ending {
     this.advance(nowMs);
     const { state } = this;
     const job = this.entry(id);
@@ -266,7 +272,7 @@ export class Engine {
     const ranMs = run ? (measuredMs ?? Math.max(0, state.nowMs - run.pool.beginMs(run))) : 0;
     // The cost is capped at the budget, so the time that it takes to stop a job is not charged.
     const cost = run
-      ? Math.min(job.budget, costOf(run.price, run.pool.chargedCpus(job), ranMs))
+      ? Math.min(job.budget, costOf(run.price, run.pool.chargedCpus(job, givenCpus), ranMs))
       : 0;
     job.budget -= cost;
     if (run && measuredMs !== undefined && reported === 'completed')

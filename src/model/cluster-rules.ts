@@ -1,3 +1,5 @@
+import type { GrantRules } from './grants.ts';
+
 /** What a Slurm cluster allows one user. It is stored with the site's pools, and holds nothing that changes often. */
 export interface ClusterRules extends Charge {
   /** Its `ClusterName`. */
@@ -38,6 +40,7 @@ export interface PartitionRules {
   /** `MaxTime`, `MinNodes`, `MaxNodes`, `MaxCPUsPerNode`, `MaxMemPerNode` and `MaxMemPerCPU`. */
   readonly limits: Limits;
   readonly wholeNodes: boolean;
+  readonly grants?: GrantRules;
   /** Each of its nodes has GPUs. */
   readonly isForGpus: boolean;
 }

@@ -1,3 +1,4 @@
+import type { PartitionGrants } from './grants.ts';
 import type { ClusterRules } from './cluster-rules.ts';
 import { GridlarkError } from './errors.ts';
 import type { Resources } from './resources.ts';
@@ -91,6 +92,8 @@ export interface PoolSpec {
   readonly nodeShapes?: readonly NodeShape[];
   /** Whether each job is given whole nodes, and pays for them. */
   readonly wholeNodes?: boolean;
+  /** How a cluster rounds a job up, as it was discovered. @internal */
+  readonly grants?: readonly PartitionGrants[];
   readonly maxTimeMs?: number;
   readonly maxCpusPerUser?: number;
   /** Set by a live broker for a partner's pool, in place of the site's. */
@@ -103,6 +106,9 @@ export interface PoolSpec {
 export interface NodeShape {
   readonly count: number;
   readonly cpus: number;
+  /** Each is 1 if it is unstated. */
+  readonly cpusPerCore?: number;
+  readonly cpusPerSocket?: number;
   /** Memory is not accounted where it is unstated. */
   readonly memoryBytes?: number;
   readonly gpus: number;

@@ -1,3 +1,4 @@
+import type { Stated } from './grants.ts';
 import type { PartnerOffer } from './reports.ts';
 
 /**
@@ -84,6 +85,8 @@ export interface Layout {
   readonly exclusive?: boolean;
   /** The features that its nodes must have, as an expression of `sbatch --constraint`. */
   readonly constraint?: string;
+  /** Left out where the script's options do not reach Slurm, as at a partner. @internal */
+  readonly stated?: Stated;
 }
 
 /** Whether the job would run on the wrong hardware if only its totals were honoured. */

@@ -1,5 +1,6 @@
 /** Slurm's arithmetic: the tasks, nodes, CPUs, GPUs and memory that a set of options comes to. */
 import { at } from '../model/errors.ts';
+import type { Stated } from '../model/grants.ts';
 import type { Layout } from '../model/job.ts';
 import { MEBIBYTE } from '../model/units.ts';
 import { valueOf, type SbatchOptions } from './options.ts';
@@ -71,9 +72,36 @@ export function allocationOf(options: SbatchOptions): Allocation {
     // A size of 0 is all of a node's memory, which leaves none for another job.
     exclusive: takesAll || perNode === 0 || perCpu === 0 || undefined,
     constraint,
+    stated: {
+      memory:
+        perNode === 0 || perCpu === 0
+          ? 'all'
+          : (['node', 'cpu', 'gpu'] as const)[[perNode, perCpu, perGpu].findIndex(Boolean)],
+      cpus: cpusPerTask !== undefined || 'cpus-per-gpu' in options || undefined,
+      ...coreUseOf((name) => valueOf(options, name)),
+      partitions: valueOf(options, 'partition')?.split(','),
+    },
   };
   const memoryBytes = mebibytes * MEBIBYTE;
   return { nodes, cpus, memoryBytes, gpus, gpuTypes, layout, tasks, cpusPerTask, takesAll };
+}
+
+/** Slurm's own number for no limit. */
+const ANY_TASKS_PER_CORE = 0xffff;
+
+/** How many of a core's threads a job uses, and how many of its tasks share a core. */
+export function coreUseOf(
+  option: (name: string) => string | undefined,
+): Pick<Stated, 'threadsPerCore' | 'tasksPerCore'> {
+  const count = (text = '') => parseInt(text) || undefined;
+  const threadsPerCore = count(
+    option('threads-per-core') ?? option('extra-node-info')?.split(':')[2],
+  );
+  const tasksPerCore = count(option('ntasks-per-core'));
+  if (threadsPerCore ?? tasksPerCore) return { threadsPerCore, tasksPerCore };
+  const hint = option('hint') ?? '';
+  if (/nomultithread|compute_bound|memory_bound/.test(hint)) return { threadsPerCore: 1 };
+  return hint.includes('multithread') ? { tasksPerCore: ANY_TASKS_PER_CORE } : {};
 }
 
 /** Whether Slurm may give the job more nodes than its least, and with them more CPUs. */

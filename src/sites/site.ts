@@ -147,6 +147,8 @@ export interface BatchIdentity {
   readonly id: string;
   /** The first of its nodes, once it has begun. */
   readonly node?: string;
+  /** Those that it was given and can use, on all its nodes. */
+  readonly cpus?: number;
 }
 
 export const ENDINGS = [

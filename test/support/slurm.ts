@@ -16,7 +16,7 @@ const DEVICES = ['null', 'zero', 'full', 'urandom'];
 
 /**
  * Starts independent clusters `c1`, `c2`... The caller must `close` the lab.
- * - `nodes`: each as `{ cpus, memoryMb, features, gpus: { a100: 2 } }`, and named `c1-n1`, `c1-n2`...
+ * - `nodes`: each as `{ cpus, sockets, cores, threads, memoryMb, features, gpus: { a100: 2 } }`, and named `c1-n1`, `c1-n2`...
  *   By default there is one, with `cpus`, and with one GPU if `gpu` is set.
  * - `partitions`: by default `main` (one day) and `short` (ten minutes), both of all nodes.
  * - `accounting` starts slurmdbd, and `conf` adds lines to slurm.conf.
@@ -47,7 +47,8 @@ async function labVariables(cluster, settings) {
   const { cpus = 8, gpu, conf = '', partitions = PARTITIONS, accounting } = settings;
   const { nodes = [{ cpus, gpus: gpu && { fake: 1 } }] } = settings;
   const [nodeLines, gresLines] = [[], []];
-  for (const [index, { cpus, memoryMb = 16000, features, gpus }] of nodes.entries()) {
+  for (const [index, node] of nodes.entries()) {
+    const { cpus, threads, sockets = threads && 1, memoryMb = 16000, features, gpus } = node;
     const name = `NodeName=${cluster}-n${index + 1}`;
     const types = Object.entries(gpus || {});
     const fields = {
@@ -55,6 +56,9 @@ async function labVariables(cluster, settings) {
       NodeAddr: '127.0.0.1',
       Port: await freePort(),
       CPUs: cpus,
+      Sockets: sockets,
+      CoresPerSocket: sockets && (node.cores ?? cpus / sockets / (threads ?? 1)),
+      ThreadsPerCore: threads,
       RealMemory: memoryMb,
       Features: features?.join(),
       Gres: types.map(([type, number]) => `gpu:${type}:${number}`).join(),

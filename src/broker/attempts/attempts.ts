@@ -229,7 +229,8 @@ export class Attempts {
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
     const setbacks = !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
     const wanted = setbacks ? 'requeued' : outcome;
-    const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs);
+    const givenCpus = recorded.batchJob?.cpus;
+    const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs, givenCpus);
     const fate = setbacks && granted !== 'requeued' ? outcome : granted;
     if (fate === 'requeued' && outcome === 'lost' && run) engine.avoid(job.id, run.pool);
     this.running.delete(job.id);

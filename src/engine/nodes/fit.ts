@@ -1,8 +1,10 @@
 /** The one place that says what a job holds in a pool, and what it pays for. */
+import type { GrantRules, PartitionGrants, Stated } from '../../model/grants.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import { shapesOf, statesNodes } from '../../model/nodes.ts';
 import { credit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
+import { Grant } from './grant.ts';
 import { layOut, type Part } from './lay-out.ts';
 import { NodePlan, type Span } from './node-plan.ts';
 import { nothing, RESOURCES, type NodeRequest } from './request.ts';
@@ -23,6 +25,10 @@ export class Placement implements Resources {
     readonly parts: readonly Part[],
   ) {
     for (const part of parts) credit(this, part);
+  }
+
+  get chargedCpus(): number {
+    return totalOf(this.parts, ({ chargedCpus, cpus }) => chargedCpus ?? cpus);
   }
 }
 
@@ -46,8 +52,10 @@ export class Fit {
   readonly held: Resources;
   /** What it would hold if it had the pool to itself. */
   readonly heldWhenIdle: Resources;
-  /** Where whole nodes differ in size, it is charged for the largest that it may get. */
+  /** Where that depends on which nodes it gets, it is the most that it may be charged for. */
   readonly chargedCpus: number;
+  /** A grid file may price a pool by whole nodes, whatever Slurm gives. */
+  private readonly leastChargedCpus: number;
   readonly fewestNodes: number;
   /** How many such jobs the nodes can run at once, at most. */
   readonly mostAtOnce: number = Infinity;
@@ -55,12 +63,18 @@ export class Fit {
   readonly choices: readonly (readonly Usable[])[];
   /** The shapes in any of them. */
   readonly usable: readonly Usable[];
+  /** Set if a cluster may give the job more than it asks for. */
+  readonly grant: Grant | undefined;
 
   constructor(
     readonly request: NodeRequest,
-    { shapes, wholeNodes }: PoolNodes,
+    pool: PoolNodes,
+    rules?: GrantRules,
   ) {
+    const { shapes, wholeNodes, memoryBytes } = pool;
     this.isWhole = wholeNodes || request.layout?.exclusive === true;
+    this.grant =
+      rules && new Grant(request, rules, pool.statedBy(request), this.isWhole, memoryBytes);
     this.choices = request.constraint.choices.map((test) =>
       this.usableOf(shapes.filter((shape) => test(shape.features) && suits(shape, request))),
     );
@@ -71,19 +85,38 @@ export class Fit {
       !this.isWhole &&
       usable.length === shapes.length &&
       usable.every(({ groups }) => groups.every(Boolean));
-    const idle = isAnywhere ? undefined : this.place(IDLE);
+    const idle = isAnywhere ? undefined : this.placeWhenIdle();
     this.isPossible = isAnywhere || idle !== undefined;
     this.fewestNodes = idle?.parts.length ?? 1;
     const [only, other] = shapes;
-    const areAlike = !other && (wholeNodes || (only?.count === 1 && only.gpuGroups.length < 2));
+    // A listed pool may leave its memory out of its totals.
+    const hasTotals = !rules?.countsMemory || memoryBytes < Infinity;
+    const isOneNode = only?.count === 1 && only.gpuGroups.length < 2 && hasTotals;
+    const areAlike = !other && (wholeNodes || isOneNode);
     this.needsPlacing = idle !== undefined && !areAlike;
 
-    const alone = this.isWhole && other ? usable.map((each) => this.placeOn([each], IDLE)) : [];
-    const cpus = [idle ?? request, ...alone].flatMap((held) => held?.cpus ?? []);
+    const differs = other && idle && (this.isWhole || rules);
+    const alone = differs ? usable.flatMap((each) => this.placeOn([each], IDLE) ?? []) : [];
+    const leastOf = (name: keyof Resources) =>
+      Math.min(...[idle ?? request, ...alone].map((held) => held[name]));
     this.heldWhenIdle = tallyOf(idle ?? request);
-    this.held = { ...this.heldWhenIdle, cpus: Math.min(...cpus) };
-    this.chargedCpus = Math.max(...cpus);
+    this.held = {
+      ...this.heldWhenIdle,
+      cpus: leastOf('cpus'),
+      memoryBytes: rules ? leastOf('memoryBytes') : this.heldWhenIdle.memoryBytes,
+    };
+    this.chargedCpus = Math.max(
+      idle?.chargedCpus ?? request.cpus,
+      ...alone.map((each) => each.chargedCpus),
+    );
+    this.leastChargedCpus = wholeNodes ? this.held.cpus : 0;
     if (this.needsPlacing) this.mostAtOnce = this.countAtOnce(usable);
+  }
+
+  /** What a run pays for, once it is known how many CPUs it could use. */
+  chargedFor(givenCpus: number): number {
+    const factors = this.usable.map(({ shape }) => this.grant?.chargedPerUsableCpu(shape) ?? 1);
+    return Math.max(givenCpus * Math.max(1, ...factors), this.leastChargedCpus);
   }
 
   made(held: unknown): held is Placement {
@@ -99,8 +132,12 @@ export class Fit {
     return undefined;
   }
 
+  placeWhenIdle(): Placement | undefined {
+    return this.place(IDLE);
+  }
+
   private placeOn(choice: readonly Usable[], spans: readonly Span[]): Placement | undefined {
-    const { request } = this;
+    const { request, grant } = this;
     const free: Part[] = [];
     for (const usable of choice) {
       const used = Math.max(...spans.map(({ plan }) => plan.usedOf(usable.shape)));
@@ -113,11 +150,11 @@ export class Fit {
         if (!part) continue;
         free.push(part);
         if (++found < tryAt) continue;
-        if (layOut(request, free)) break;
+        if (layOut(request, free, grant)) break;
         tryAt *= 2;
       }
     }
-    const parts = free.length >= request.leastNodes ? layOut(request, free) : undefined;
+    const parts = free.length >= request.leastNodes ? layOut(request, free, grant) : undefined;
     if (this.isWhole) for (const part of parts ?? []) part.cpus = part.shape.cpus;
     return parts && new Placement(this, parts);
   }
@@ -133,8 +170,11 @@ export class Fit {
       least[name] = Math.max(rest, perNode[name] + perTask[name] + leastShare[name]);
     }
     return shapes
-      .filter((shape) => fitsWithin(least, shape) && least.gpus <= shape.gpusOfType(gpuType))
-      .map((shape) => ({
+      .map((shape) => ({ shape, least: this.grant?.on(shape, least) ?? least }))
+      .filter(
+        ({ shape, least }) => fitsWithin(least, shape) && least.gpus <= shape.gpusOfType(gpuType),
+      )
+      .map(({ shape, least }) => ({
         shape,
         least: this.isWhole ? { ...least, cpus: shape.cpus } : least,
         groups: shape.groupsOfType(gpuType),
@@ -164,23 +204,53 @@ export class PoolNodes {
   readonly shapes: readonly Shape[];
   readonly count: number;
   readonly wholeNodes: boolean;
+  readonly memoryBytes: number;
+  private readonly isSlurm: boolean;
   private readonly spreadsFully: boolean;
+  private readonly grants: readonly PartitionGrants[];
   private readonly fits = new WeakMap<NodeRequest, Fit>();
 
   constructor(spec: PoolSpec, site: SiteSpec) {
-    this.spreadsFully = site.kind === 'slurm' && site.foreignQueue === true && statesNodes(spec);
+    this.isSlurm = site.kind === 'slurm';
+    this.spreadsFully = this.isSlurm && site.foreignQueue === true && statesNodes(spec);
     this.shapes = shapesOf(spec).map((shape, index) => new Shape(shape, index));
     this.count = totalOf(this.shapes, ({ count }) => count);
     this.wholeNodes = spec.wholeNodes ?? false;
+    this.memoryBytes = spec.memoryBytes ?? Infinity;
+    this.grants = (statesNodes(spec) && spec.grants) || [];
   }
 
   fitOf(request: NodeRequest): Fit {
     let fit = this.fits.get(request);
     if (fit) return fit;
-    fit = new Fit(this.spreadsFully ? request.spreadOver(this.count) : request, this);
+    const asked = this.spreadsFully ? request.spreadOver(this.count) : request;
+    const fits = this.grantsFor(request).map((rules) => new Fit(asked, this, rules));
+    fit = fits.sort(largestFirst)[0] ?? new Fit(asked, this);
     this.fits.set(request, fit);
     return fit;
   }
+
+  /** A partner sends a script to its cluster as a plain command. */
+  statedBy({ layout }: NodeRequest): Stated | undefined {
+    return this.isSlurm ? layout?.stated : undefined;
+  }
+
+  /** Those of each partition through which the job may come. */
+  private grantsFor(request: NodeRequest): PartitionGrants[] {
+    const names = this.statedBy(request)?.partitions;
+    const named = this.grants.filter(({ partition }) => names?.includes(partition));
+    return named.length > 0 ? named : this.grants.filter(({ isUsual }) => isUsual);
+  }
+}
+
+/** Of several partitions, a job is planned for the one that gives it most, so that no budget is overspent. */
+function largestFirst(a: Fit, b: Fit): number {
+  return (
+    +b.isPossible - +a.isPossible ||
+    b.chargedCpus - a.chargedCpus ||
+    b.held.cpus - a.held.cpus ||
+    b.held.memoryBytes - a.held.memoryBytes
+  );
 }
 
 export function hasFeatures({ features }: Shape, wanted: readonly string[]): boolean {

@@ -6,6 +6,8 @@ import { totalOf } from '../../model/total.ts';
 export class Shape implements Resources {
   readonly count: number;
   readonly cpus: number;
+  readonly cpusPerCore: number;
+  readonly cpusPerSocket: number;
   readonly memoryBytes: number;
   readonly gpus: number;
   readonly features: readonly string[];
@@ -18,6 +20,8 @@ export class Shape implements Resources {
   ) {
     this.count = stated.count;
     this.cpus = stated.cpus;
+    this.cpusPerCore = stated.cpusPerCore ?? 1;
+    this.cpusPerSocket = stated.cpusPerSocket ?? this.cpusPerCore;
     this.memoryBytes = stated.memoryBytes ?? Infinity;
     this.gpus = stated.gpus;
     this.features = stated.features;

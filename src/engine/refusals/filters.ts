@@ -5,7 +5,7 @@ import { plural } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
 import type { Refusal } from '../policy.ts';
 import type { PoolState } from '../state/pool.ts';
-import { shortfall, whyNoLayout, whyNoSuchNode } from './nodes.ts';
+import { shortfall, whyNoLayout, whyNoSuchNode, whyTooMuchIsGiven } from './nodes.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
 function failedFilter(job: Entry, pool: PoolState): Filter | undefined {
@@ -37,7 +37,9 @@ const REASONS = {
     fitsWithin(job, pool.size)
       ? `on the nodes that it would hold, ${shortfall(pool.fitOf(job)!.heldWhenIdle, pool.size, 'the pool has')}`
       : shortfall(job, pool.size, 'the pool has'),
-  node: (job, pool) => whyNoLayout(pool.fitOf(job)!.request, pool.nodes, pool.spec),
+  node: (job, pool) =>
+    whyTooMuchIsGiven(pool.fitOf(job)!, pool.nodes) ??
+    whyNoLayout(pool.fitOf(job)!.request, pool.nodes, pool.spec),
   features: (job, pool) =>
     job.request
       ? whyNoSuchNode(job.request, pool.nodes, pool.spec)!

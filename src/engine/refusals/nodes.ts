@@ -1,11 +1,11 @@
 /** Why a job fits no nodes of a pool. */
 import type { PoolSpec } from '../../model/grid.ts';
 import { gpuTypesOf, statesNodes } from '../../model/nodes.ts';
-import { fitsWithin, type Resources } from '../../model/resources.ts';
+import { credit, fitsWithin, type Resources } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { formatSize } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { hasFeatures, suits, type PoolNodes } from '../nodes/fit.ts';
+import { Fit, hasFeatures, suits, type PoolNodes } from '../nodes/fit.ts';
 import { nothing, RESOURCES, type NodeRequest } from '../nodes/request.ts';
 import type { Shape } from '../nodes/shape.ts';
 
@@ -79,6 +79,19 @@ export function whyNoLayout(request: NodeRequest, pool: PoolNodes, spec: PoolSpe
     return `no ${nodes === 1 ? `node${kind} has` : `${nodes} nodes${kind} have`} ${amountsOf(request)} together${hint}`;
   const within = layout.constraint ? `, under the constraint ${layout.constraint}` : kind;
   return `${plural(tasks, 'task')}, each with ${amountsOf(onEach)} on one node, do not fit ${nodes} of the pool's nodes${within}`;
+}
+
+/** Why a job that would fit as it asks does not, with what Slurm adds to it. */
+export function whyTooMuchIsGiven({ request, grant }: Fit, pool: PoolNodes): string | undefined {
+  const asAsked = grant && new Fit(request, pool).placeWhenIdle();
+  if (!asAsked) return undefined;
+  const given = nothing();
+  for (const part of asAsked.parts) credit(given, grant.on(part.shape, part));
+  const remedy =
+    request.memoryBytes === 0 && given.memoryBytes > 0
+      ? "; that memory is the cluster's default, and --mem asks for less"
+      : '';
+  return `Slurm would give the job ${amountsOf(given)}, which the pool's nodes cannot hold${remedy}`;
 }
 
 function suitable(request: NodeRequest, shapes: readonly Shape[]) {

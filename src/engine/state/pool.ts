@@ -109,8 +109,10 @@ export class PoolState implements Pool {
     return this.fitOf(need)?.held ?? need;
   }
 
-  chargedCpus(job: Job): number {
-    return this.fitOf(job)?.chargedCpus ?? job.cpus;
+  chargedCpus(job: Job, givenCpus?: number): number {
+    const fit = this.fitOf(job);
+    if (givenCpus !== undefined) return fit?.chargedFor(givenCpus) ?? givenCpus;
+    return fit?.chargedCpus ?? job.cpus;
   }
 
   mostAtOnce(job: Job): number {

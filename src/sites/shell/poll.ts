@@ -97,8 +97,8 @@ export function readPoll(reply: string, askedMs: number): Poll {
 }
 
 function readIdentity(record = ''): BatchIdentity | undefined {
-  const [, id, node] = /^(\d[\d.]*) ([!-~]+)$/.exec(record) ?? [];
-  return id === undefined ? undefined : { id, node };
+  const [, id, node, cpus] = /^(\d[\d.]*) ([!-~]+)(?: (\d{1,9}))?$/.exec(record) ?? [];
+  return id === undefined ? undefined : { id, node, cpus: Number(cpus) || undefined };
 }
 
 /** Reads an exit record. A damaged one counts as none. Those of the first release have only three words. */

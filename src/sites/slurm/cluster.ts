@@ -8,6 +8,7 @@ import type { Poll } from '../shell/poll.ts';
 import { readAssociations } from './associations.ts';
 import { readConfig } from './config.ts';
 import { chargeIn, flagValue } from './flags.ts';
+import { withFlags } from './grants.ts';
 import { readPartitions, unseenPartition, type Partition } from './partitions.ts';
 import {
   discoverGroups,
@@ -142,6 +143,7 @@ export class Cluster {
       ...each,
       onlyByName: this.whyOnlyByName(each, flagged),
       wholeNodes: each.wholeNodes || flagValue(reach, 'exclusive') === '',
+      grants: withFlags(each.grants, reach),
     })));
 
     const named = (names: readonly string[]) =>
@@ -181,9 +183,9 @@ export class Cluster {
 
 function rulesOf(partition: Partition): PartitionRules {
   const { name, isDefault, closed, onlyByName, accounts, qosNames, qos } = partition;
-  const { limits, wholeNodes, isForGpus } = partition;
+  const { limits, wholeNodes, grants, isForGpus } = partition;
   const access = { closed, onlyByName, accounts, qosNames };
-  return { name, isDefault, ...access, qos, limits, wholeNodes, isForGpus };
+  return { name, isDefault, ...access, qos, limits, wholeNodes, grants, isForGpus };
 }
 
 function useByNodes({ nodes }: Group) {

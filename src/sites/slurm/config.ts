@@ -1,6 +1,8 @@
 import type { Limits } from '../../model/cluster-rules.ts';
 import { MINUTE_MS } from '../../model/units.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
+import type { Fields } from './fields.ts';
+import { GRANT_SETTINGS } from './grants.ts';
 
 export const NO_ACCOUNTING = 'the cluster keeps no accounting';
 export const PRIVATE_DATA = "PrivateData hides other users' jobs";
@@ -11,8 +13,8 @@ export interface Config {
   /** Its name and its controller's, since many clusters keep the name in Slurm's example. */
   readonly identity: string | undefined;
   readonly utcOffsetMs: number;
-  /** Whether a job that names no memory would be given all of a node's. */
-  readonly givesAllMemory: boolean;
+  /** Those of `GRANT_SETTINGS`. */
+  readonly grantSettings: Fields;
   /** For the partitions that set none. */
   readonly memoryLimits: Limits;
   readonly givesWholeNodes: boolean;
@@ -43,8 +45,7 @@ export function readConfig({ lines }: Pick<Poll, 'lines'>): Config {
     name,
     identity: name && [name, controller?.replace(/\(.*/, '')].join('@'),
     utcOffsetMs: readZone(lines('zone')[0]),
-    givesAllMemory:
-      /^SelectTypeParameters.*MEMORY/im.test(text) && !/^DefMemPer\w+\s*= [1-9]/m.test(text),
+    grantSettings: new Map(GRANT_SETTINGS.map((key) => [key, value(key) ?? ''])),
     memoryLimits: Object.fromEntries(
       ['MaxMemPerCPU', 'MaxMemPerNode'].flatMap((key) =>
         readCount(value(key)) > 0 ? [[key, readCount(value(key))]] : [],

@@ -6,9 +6,9 @@ import type { Fields } from './fields.ts';
 
 /** For `sinfo -N -O`. With no width, a value is not cut. */
 export const NODE_FORMAT =
-  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:|,Time:|,OverSubscribe:';
+  'NodeList:|,PartitionName:|,CPUsState:|,Memory:|,StateLong:|,Gres:|,Features:|,GresUsed:|,Available:|,Time:|,OverSubscribe:|,SocketCoreThread:';
 
-/** Its last fields, which are the partition's, as `scontrol` names them. */
+/** Its fields that are the partition's, as `scontrol` names them. */
 const SETTINGS = ['State', 'MaxTime', 'OverSubscribe'];
 
 /** More than any cluster has, so a longer list is damaged. */
@@ -17,6 +17,9 @@ const MOST_NODES = 100_000;
 export interface Node {
   readonly name: string;
   readonly cpus: number;
+  /** Unstated if they are 1, or not known. */
+  readonly cpusPerCore?: number;
+  readonly cpusPerSocket?: number;
   readonly busyCpus: number;
   readonly idleCpus: number;
   readonly memoryBytes: number;
@@ -125,6 +128,10 @@ function parseNode(row: readonly string[]): Node {
   const [name = '', , counts = '', memory, state = '', gres, features = '', usedGres] = row;
   const [busyCpus = 0, idleCpus = 0, , cpus = 0] = counts.split('/').map(readCount);
   const up = !/down|drain|fail|maint|reserved|future|inval|unknown|\*/.test(state);
+  const [sockets = 0, cores = 0] = row[8 + SETTINGS.length]?.split(':').map(readCount) ?? [];
+  // A node may be configured to count its cores as its CPUs, whatever its threads.
+  const cpusIn = (parts: number) =>
+    parts > 0 && cpus >= 2 * parts ? Math.floor(cpus / parts) : undefined;
   const gpus = gpusInGres(gres);
   const types = [...groupBy(gpuEntries(gres), ({ type }) => type)].flatMap(([type, entries]) =>
     type ? [[type, total(entries.map(({ count }) => count))] as const] : [],
@@ -132,6 +139,8 @@ function parseNode(row: readonly string[]): Node {
   return {
     name,
     cpus,
+    cpusPerCore: cpusIn(sockets * cores),
+    cpusPerSocket: cpusIn(sockets),
     busyCpus: Math.min(busyCpus, cpus),
     idleCpus: up ? idleCpus : 0,
     memoryBytes: configured(readCount(memory) * MEBIBYTE),

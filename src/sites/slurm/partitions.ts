@@ -1,15 +1,17 @@
 import type { Limits, NameList, PartitionRules } from '../../model/cluster-rules.ts';
+import type { GrantRules } from '../../model/grants.ts';
 import type { PoolSpec } from '../../model/grid.ts';
 import { DAY_MS, MINUTE_MS, SECOND_MS } from '../../model/units.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
 import type { Config } from './config.ts';
 import { readFields, type Fields } from './fields.ts';
+import { readGrants } from './grants.ts';
 import { guessNodes, readNodes, unseenNode, type Node } from './nodes.ts';
 
 export interface Partition extends PartitionRules {
   readonly up: boolean;
   readonly preemptible: boolean;
-  readonly hasDefaultMemory: boolean;
+  readonly grants: GrantRules;
   readonly nodes: readonly Node[];
 }
 
@@ -51,6 +53,7 @@ function parsePartition(
   const apart =
     (is('ReqResv') && 'takes only jobs with a reservation') ||
     (is('Hidden') && !is('Default') && 'is hidden');
+  const limits = readLimits(fields, config);
   const sharing = fields.get('OverSubscribe') ?? '';
   return {
     name: fields.get('PartitionName') ?? '',
@@ -60,12 +63,12 @@ function parsePartition(
     accounts: nameList(fields, 'Accounts'),
     qosNames: nameList(fields, 'Qos'),
     qos: fields.get('QoS')?.replace('N/A', '') || undefined,
-    limits: readLimits(fields, config),
+    limits,
+    grants: readGrants(fields, config.grantSettings, limits, nodes),
     wholeNodes: sharing === 'EXCLUSIVE' || (config.givesWholeNodes && !sharing.startsWith('FORCE')),
     isForGpus: nodes.every(({ gpus }) => gpus > 0),
     up: fields.get('State')?.toLowerCase() === 'up',
     preemptible: (fields.get('PreemptMode') ?? 'OFF') !== 'OFF',
-    hasDefaultMemory: Number(fields.get('DefMemPerCPU') ?? fields.get('DefMemPerNode')) > 0,
     nodes,
   };
 }

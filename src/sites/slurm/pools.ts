@@ -1,11 +1,12 @@
 /** Makes pools of partitions. */
 import type { Charge, ClusterRules, PoolRules } from '../../model/cluster-rules.ts';
+import type { PartitionGrants } from '../../model/grants.ts';
 import type { NodeShape, PoolSpec } from '../../model/grid.ts';
 import { groupBy } from '../../model/group-by.ts';
 import { totalOf } from '../../model/total.ts';
 import type { Node } from './nodes.ts';
 import type { Partition } from './partitions.ts';
-import { longestOf, routesTo } from './routes.ts';
+import { longestOf, routesTo, type Route } from './routes.ts';
 import { chargesOf, termsAt } from './terms.ts';
 
 /** Nodes that count as one pool, and the partitions that lead to them. */
@@ -85,7 +86,10 @@ export function listedGroup(
 }
 
 /** What the rules allow in a pool. */
-export interface PoolTerms extends Pick<PoolSpec, 'wholeNodes' | 'maxTimeMs' | 'maxCpusPerUser'> {
+export interface PoolTerms extends Pick<
+  PoolSpec,
+  'wholeNodes' | 'grants' | 'maxTimeMs' | 'maxCpusPerUser'
+> {
   readonly mostCpusPerNode: number;
 }
 
@@ -108,10 +112,29 @@ export function termsOfPool(pool: PoolRules, rules: ClusterRules): PoolTerms {
   return {
     // Jobs share nodes only if that leaves them all the time that they could have.
     wholeNodes: longestOf(shared) < longestOf(routes) || undefined,
+    grants: grantsOf(pool, rules, routes),
     maxTimeMs: finite(longestOf(routes)),
     maxCpusPerUser: finite(loosest('MaxTRESPU cpu', 'MaxTRESPA cpu', 'GrpTRES cpu')),
     mostCpusPerNode: loosest('MaxCPUsPerNode'),
   };
+}
+
+/** A job that names no partition goes by the first route that gives it its time, in the order of `request.ts`. */
+function grantsOf(
+  { own, reached }: PoolRules,
+  { partitions }: ClusterRules,
+  routes: readonly Route[],
+): PartitionGrants[] {
+  const rank = ({ partition }: Route) => 2 * +!own.includes(partition.name) + +partition.wholeNodes;
+  const usual = routes
+    .toSorted((a, b) => rank(a) - rank(b))
+    .filter(({ longestMs }, at, all) => longestMs > longestOf(all.slice(0, at)))
+    .map(({ partition }) => partition.name);
+  return partitions.flatMap(({ name, grants }) =>
+    grants && reached.includes(name)
+      ? { ...grants, partition: name, isUsual: usual.includes(name) }
+      : [],
+  );
 }
 
 export function poolOf(group: Group, { mostCpusPerNode, ...terms }: PoolTerms): PoolSpec {
@@ -139,8 +162,10 @@ export function poolOf(group: Group, { mostCpusPerNode, ...terms }: PoolTerms): 
 
 /** The largest first, by GPUs and then CPUs. */
 function shapesOf(nodes: readonly Node[]): NodeShape[] {
-  const shapes = nodes.map(({ cpus, memoryBytes, gpus, gpuTypes, features }) => ({
+  const shapes = nodes.map(({ cpus, memoryBytes, gpus, gpuTypes, features, ...node }) => ({
     cpus: Math.ceil(cpus),
+    cpusPerCore: node.cpusPerCore,
+    cpusPerSocket: node.cpusPerSocket,
     memoryBytes: Math.round(memoryBytes) || undefined,
     gpus: Math.ceil(gpus),
     gpuTypes: Object.keys(gpuTypes).length > 0 ? gpuTypes : undefined,

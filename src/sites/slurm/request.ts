@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { groupBy } from '../../model/group-by.ts';
 import { MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import type { Launch } from '../site.ts';
@@ -72,11 +73,14 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
   const ranked = groupBy(fitting, (route) => drawbacks(route).map(Number).join(''));
   const best = ranked.get([...ranked.keys()].sort()[0]!)!;
   // Slurm takes no list with a partition that has its own association, and holds a job to the QOS of every one in a list.
+  // Nor may it choose one that gives the job more than was planned.
   const [first] = best as [Route];
   const goesWithFirst = ({ association, partition }: Route) =>
     !first.association?.partition &&
     !association?.partition &&
-    (named || partition.qos === first.partition.qos);
+    (named ||
+      (partition.qos === first.partition.qos &&
+        isDeepStrictEqual(partition.grants, first.partition.grants)));
   const routes = best.filter((route) => route === first || goesWithFirst(route));
   return { routes, names: routes.map(({ partition }) => partition.name) };
 }
@@ -116,12 +120,11 @@ function sizeOptions({ needs }: Request, routes: readonly Route[], cluster: Clus
   );
   const cpus = Math.max(nodes, Math.ceil(needs.cpus));
   const wouldTakeAll =
-    cluster.config.givesAllMemory &&
-    known.some(({ hasDefaultMemory, wholeNodes }) => !hasDefaultMemory && !wholeNodes) &&
+    known.some(({ grants, wholeNodes }) => grants.fairBytesPerCpu && !wholeNodes) &&
+    !(gpus > 0 && known.every(({ grants }) => grants.bytesPerGpu && !grants.mostBytesPerCpu)) &&
     !cluster.spec.reach?.flags?.some((flag) => /^--(mem|exclusive)/.test(flag));
   const fairShare = Math.min(
-    ...(known[0]?.nodes.map((node) => node.memoryBytes / node.cpus / MEBIBYTE) ?? []),
-    least('MaxMemPerCPU'),
+    ...known.map(({ grants }) => (grants.fairBytesPerCpu ?? Infinity) / MEBIBYTE),
     least('MaxMemPerNode', 'MaxTRESPN mem') / Math.ceil(cpus / nodes),
     least(...TOTAL_LIMITS.map((name) => `${name} mem`)) / cpus,
   );

@@ -8,6 +8,7 @@ import { quoteAll } from '../shell/shell-text.ts';
 import type { Launch, Review } from '../site.ts';
 import type { Cluster } from './cluster.ts';
 import { readFailure } from './failures.ts';
+import { grantNotes } from './grant-notes.ts';
 import { LARGEST_ARRAY } from './queue.ts';
 import { requestFor } from './request.ts';
 import { routesTo, type Route } from './routes.ts';
@@ -121,6 +122,9 @@ function clusterNotes({ config, hidden, rules }: Cluster): string[] {
       `PrivateData hides the partitions, so the listed pools are taken as they are stated; give each its "maxTime" and "node"`,
     lacksQos &&
       `sacctmgr does not answer, so some limits show only when Slurm refuses a job; state "qos" in the grid file to have its limits known`,
+    hidden !== 'partitions' &&
+      !rules.partitions.some(({ isDefault }) => isDefault) &&
+      'it has no default partition; Gridlark names one for each job, and a listed pool must have the name of one',
     config.hasSubmitFilter &&
       'a job_submit filter may refuse or change jobs, which shows only when they are submitted',
   ].filter((note) => note !== false);
@@ -160,8 +164,11 @@ function poolNotes(
     isKept &&
       'it is kept for jobs that need GPUs; list it under "pools", or name it with --partition, to run others there',
     sizes.length > 0 && `a job may have at most ${sizes.join(', ')}`,
-    limits.MaxMemPerCPU &&
-      `a job with more than ${amountText('mem', limits.MaxMemPerCPU)} for each CPU is given more CPUs, and Slurm charges for them`,
+    (limits.MinNodes ?? 0) > 1 &&
+      `a job must have at least ${limits.MinNodes!} nodes (MinNodes); ask for them with --nodes`,
+    limits.MaxCPUsPerNode &&
+      `all jobs together may use ${plural(limits.MaxCPUsPerNode, 'CPU')} of a node (MaxCPUsPerNode), so only those are counted`,
+    ...(partition.grants ? grantNotes(partition.grants, found) : []),
     submitted &&
       `Slurm takes ${plural(limits[submitted]!, 'job')} at a time (${submitted}); the others wait, or go elsewhere`,
     running && `Slurm runs ${plural(limits[running]!, 'job')} at a time (${running})`,

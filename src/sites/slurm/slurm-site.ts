@@ -116,7 +116,8 @@ function slurmDialect(
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps: (launch) => hadSteps(launch, cluster.config.preempts),
     describeJob,
-    identity: '"$SLURM_JOB_ID $SLURMD_NODENAME"',
+    // The CPUs are summed from a list such as `8(x2),4`.
+    identity: `"$SLURM_JOB_ID $SLURMD_NODENAME $(($(echo "\${SLURM_JOB_CPUS_PER_NODE:-0}" | tr 'x,()' '*+  ')))"`,
     submitScript(launch, tag, ...rest) {
       const request = requestFor(launch, cluster, graceMs);
       return `${clearDefaults(spec)}\n${submitScript(request, jobName(launch.name, tag), ...rest)}`;
