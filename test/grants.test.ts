@@ -144,7 +144,6 @@ PartitionName=wide Nodes=c1-n[2-3] Hidden=YES MinNodes=2`,
     const me = await at(labs[0]);
     await me.expectCpus([
       ['-p capped --mem=8000', 4],
-      ['-p capped -n 2 --mem=5000', 4],
       ['-p capped --mem-per-cpu=5000', 3],
       ['-p capped --gres=gpu:1', 3],
       ['-p mixed --exclusive --mem=100 -w c1-n3', 2, 8],

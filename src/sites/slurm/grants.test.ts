@@ -68,6 +68,12 @@ test('a node that counts its cores as its CPUs rounds nothing up', () => {
   expect(given(pools, 'cpus-per-task=3 hint=nomultithread')).toEqual([3, 3000, 3]);
 });
 
+test('the tasks share equally the CPUs that come with memory', () => {
+  const { pools } = clusterOf(CAPPED, { cores: '2:8:1' });
+  expect(given(pools, 'mem=5000')).toEqual([3, 5000, 3]);
+  expect(given(pools, 'mem=5000 ntasks=2')).toEqual([4, 5000, 4]);
+});
+
 test("a site's flags stand for what a script leaves unsaid", () => {
   const { pools } = clusterOf(BARE, { flags: ['--mem-per-cpu=1G', '--hint=nomultithread'] });
   expect(given(pools, 'cpus-per-task=2')).toEqual([4, 2048, 4]);

@@ -166,7 +166,7 @@ PreemptMode=REQUEUE`,
       recover(tag);
       await ended(tag);
       const [id, node] = read(tag).trim().split(' ');
-      expect(heard.batchJobs.get(tag)).toEqual({ id, node });
+      expect(heard.batchJobs.get(tag)).toEqual({ id, node, cpus: 1 });
     }
   });
 
