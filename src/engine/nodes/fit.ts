@@ -73,10 +73,11 @@ export class Fit {
   ) {
     const { shapes, wholeNodes, memoryBytes } = pool;
     this.isWhole = wholeNodes || request.layout?.exclusive === true;
+    const offered = this.isWhole ? pool.wholeShapes : shapes;
     this.grant =
       rules && new Grant(request, rules, pool.statedBy(request), this.isWhole, memoryBytes);
     this.choices = request.constraint.choices.map((test) =>
-      this.usableOf(shapes.filter((shape) => test(shape.features) && suits(shape, request))),
+      this.usableOf(offered.filter((shape) => test(shape.features) && suits(shape, request))),
     );
     const usable = [...new Map(this.choices.flat().map((each) => [each.shape, each])).values()];
     this.usable = usable;
@@ -202,6 +203,11 @@ export class Fit {
 /** A pool's nodes, with no regard to what runs on them. */
 export class PoolNodes {
   readonly shapes: readonly Shape[];
+  /**
+   * Those that are given out whole. CPUs that fill no node of a grid file's are left out: which node a job has is
+   * not stored, so after a restart it could hold another amount than firm promises had counted on.
+   */
+  readonly wholeShapes: readonly Shape[];
   readonly count: number;
   readonly wholeNodes: boolean;
   readonly memoryBytes: number;
@@ -214,6 +220,7 @@ export class PoolNodes {
     this.isSlurm = site.kind === 'slurm';
     this.spreadsFully = this.isSlurm && site.foreignQueue === true && statesNodes(spec);
     this.shapes = shapesOf(spec).map((shape, index) => new Shape(shape, index));
+    this.wholeShapes = spec.nodeShapes?.length ? this.shapes : this.shapes.slice(0, 1);
     this.count = totalOf(this.shapes, ({ count }) => count);
     this.wholeNodes = spec.wholeNodes ?? false;
     this.memoryBytes = spec.memoryBytes ?? Infinity;

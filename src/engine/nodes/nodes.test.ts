@@ -38,6 +38,10 @@ describe.each(['fcfs', 'easy', 'conservative', 'auto'])('%s', (policy) => {
     expect(startsOf(policy, gridOf(pool), jobs)).toEqual([0, 0, 0, 10]);
   });
 
+  test('gives out as whole no node that is short of its CPUs', () => {
+    expect(startsOf(policy, gridOf({ ...WHOLE, cpus: 6 }), onOneNode(1, 1))).toEqual([0, 10]);
+  });
+
   test('gives whole nodes, charges for them, and stops a job when they have cost its budget', () => {
     const jobs = [{}, { budget: 2 }, {}].map((more, id) =>
       job(`j${id}`, { run: 3600, nodes: 1, ...more }),
