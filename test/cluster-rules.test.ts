@@ -166,9 +166,10 @@ PartitionName=secret Nodes=c1-n4 Hidden=YES MaxTime=30`,
   ])(
     'holds the third job while %s has %s, with no retry and no fault',
     async ([what, setting, limit]) => {
-      await modify(what, setting);
       const me = ordinaryUser(cluster);
       await me.serve();
+      // The broker has read the limits by now, so it is Slurm that refuses the job.
+      await modify(what, setting);
       const ids = [];
       for (let count = 0; count < 3; count++) ids.push(await me.submit(until('go')));
       await expect.poll(() => me.ok('show', ids[2])).toContain(`no more jobs for now: ${limit}`);

@@ -10,11 +10,13 @@ import { whyNoPool } from './refusals/feasibility.ts';
 import { whyIneligible } from './refusals/filters.ts';
 import { Followers } from './state/followers.ts';
 import type { Expectation } from './forecast/expectation.ts';
+import { MOST_COPIED } from './forecast/front.ts';
 import { QueueForecast } from './forecast/queue-forecast.ts';
 import type { Availability, Ending, Job, Outcome, Policy, Pool, Quote, Refusal } from './policy.ts';
 import { asPoolState, costOf, type PoolState } from './state/pool.ts';
 import { Postponements } from './reservations/postponements.ts';
 import { quote, runBeyondLimitMs, withForecast } from './quotes/quote.ts';
+import { promisedButLate } from './quotes/withheld.ts';
 import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { startBackfilled } from './state/foreign-backfill.ts';
@@ -331,6 +333,21 @@ export class Engine {
     this.withdrawals.withdrawStuck();
     this.isUndecided = false;
     return this.takeDecisions();
+  }
+
+  /**
+   * A round's decisions, less the likely promises that the forecast contradicts, which are taken back. It runs the
+   * policy ahead, which a replay cannot afford. In a deeper queue the forecast is itself an estimate. @internal
+   */
+  withoutLatePromises(decisions: readonly Decision[]): readonly Decision[] {
+    if (this.size > MOST_COPIED) return decisions;
+    const late = new Set(promisedButLate(decisions, this.queueForecast(), this.state.nowMs));
+    for (const job of late) {
+      this.policy.onWithheld?.(job);
+      const entry = this.entry(job.id);
+      entry.promise = entry.chance = undefined;
+    }
+    return decisions.filter((each) => each.type !== 'promise' || !late.has(each.job));
   }
 
   /** Runs a round with these jobs left out of the queue, so that others can start first. @internal */

@@ -12,6 +12,7 @@ import type { Insight } from '../model/results.ts';
 import type { Snapshot } from './containers/snapshot.ts';
 import type { Claim } from './nodes/first-room.ts';
 import type { NodeRequest } from './nodes/request.ts';
+import type { Draw } from './state/quotas.ts';
 import type { Timeline } from './reservations/timeline.ts';
 
 export interface Policy {
@@ -57,6 +58,8 @@ export interface Policy {
   onAnswer?(requestId: number, result: Json, view: View): void;
   /** The policy's past choices and the progress of its searches, for reports. Must change nothing. @internal */
   insight?(): Insight;
+  /** The likely promise that the job has just been given is about to be taken back. @internal */
+  onWithheld?(job: Job): void;
   /** The state to keep across a restart. Leave out jobs, which the engine is given again. */
   save?(): Json;
   restore?(saved: Json): void;
@@ -182,6 +185,10 @@ export interface Pool {
   chargedCpus(job: Job): number;
   /** How many such jobs the nodes can run at once, where that is not plain from the totals. @internal */
   mostAtOnce(job: Job): number;
+  /** What the job would take of each quota that it counts against here. @internal */
+  drawsOf(job: Job): readonly Draw[];
+  /** The rule of the site's that would delay the job most, in words, were it handed over at that time. @internal */
+  ruleInTheWay(job: Job, atMs: number): string | undefined;
   /** Whether what is free now would do, node by node. It is a test that `Queue.next` can take. @internal */
   fitsNow(demand: Demand): boolean;
   /** Whether a job that started now could go on beside the one that the room is for. @internal */
@@ -206,6 +213,8 @@ export interface Room {
   readonly spare: Resources;
   /** The same node by node, where that matters. @internal */
   readonly claim?: Claim | undefined;
+  /** What the waiting job will take of its quotas. @internal */
+  readonly draws?: readonly Draw[] | undefined;
 }
 
 /** When a job is sent to a foreign queue, and how many CPUs our other jobs leave free there by then. */

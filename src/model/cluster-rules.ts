@@ -1,3 +1,5 @@
+import type { Downtime } from './conditions.ts';
+
 /** What a Slurm cluster allows one user. It is stored with the site's pools, and holds nothing that changes often. */
 export interface ClusterRules extends Charge {
   /** Its `ClusterName`. */
@@ -7,6 +9,8 @@ export interface ClusterRules extends Charge {
   /** The user's own. Empty where they are not enforced, or not known. */
   readonly associations: readonly Association[];
   readonly qosList: readonly Qos[];
+  /** What the driver adds to the limit of a plain command. */
+  readonly addedToLimitMs?: number;
 }
 
 /** What a job runs under. In `ClusterRules`, what it gets if it names none. */
@@ -35,7 +39,7 @@ export interface PartitionRules {
   readonly qosNames?: NameList;
   /** The QOS whose limits it adds to a job's own. */
   readonly qos?: string;
-  /** `MaxTime`, `MinNodes`, `MaxNodes`, `MaxCPUsPerNode`, `MaxMemPerNode` and `MaxMemPerCPU`. */
+  /** `MaxTime`, `DefaultTime`, `MinNodes`, `MaxNodes`, `MaxCPUsPerNode`, `MaxMemPerNode` and `MaxMemPerCPU`. */
   readonly limits: Limits;
   readonly wholeNodes: boolean;
   /** Each of its nodes has GPUs. */
@@ -53,6 +57,7 @@ export interface PoolRules {
   readonly reached: readonly string[];
   /** Set if the grid file lists it. */
   readonly listed?: { readonly maxTimeMs?: number };
+  readonly downtimes?: readonly Downtime[];
 }
 
 export interface Association {

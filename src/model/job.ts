@@ -1,3 +1,4 @@
+import type { Conditions } from './conditions.ts';
 import type { PartnerOffer } from './reports.ts';
 
 /**
@@ -53,6 +54,8 @@ export interface JobSpec {
     readonly pool: string;
     readonly maxTimeMs: number;
   }[];
+  /** The quotas and downtimes that it meets at clusters. @internal */
+  readonly conditions?: readonly Conditions[];
   /** Pools that have failed the job. They are used only if no other can take it. */
   readonly avoid?: readonly { readonly site: string; readonly pool: string }[];
   /** What partners answered when the job was submitted. */

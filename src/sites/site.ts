@@ -231,6 +231,8 @@ export interface Review {
   readonly notes: readonly string[];
   /** What must be corrected. */
   readonly faults: readonly string[];
+  /** Why no pool would start a tiny job at present, though nothing is wrong. */
+  readonly notNow?: string;
   /** For each pool that takes ordinary jobs, the least that it takes. */
   readonly tinyJobs: ReadonlyMap<string, Launch['needs']>;
 }

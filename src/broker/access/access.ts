@@ -15,12 +15,12 @@ export interface KnownGrid {
 }
 
 /** What the engine must know of a job beyond its options: whose it is, and where it may go. */
-export type JobAccess = Pick<
-  JobSpec,
-  'user' | 'groups' | 'barred' | 'timeLimits' | 'layout' | 'inputAt' | 'inputBytes' | 'offers'
->;
+export type JobAccess = Pick<JobSpec, 'user' | 'inputBytes' | 'offers' | keyof SiteAccess>;
 
-type SiteAccess = Pick<JobAccess, 'groups' | 'barred' | 'timeLimits' | 'layout' | 'inputAt'>;
+type SiteAccess = Pick<
+  JobSpec,
+  'groups' | 'barred' | 'timeLimits' | 'conditions' | 'layout' | 'inputAt'
+>;
 
 /** Without `needs`, it stands for any job from that source. */
 type Applicant = Source & { readonly needs?: PlacedNeeds };
@@ -48,12 +48,13 @@ export class Access {
 
   of(source: Applicant): JobAccess {
     const { user, files, offers } = source;
-    const { groups, barred, timeLimits, layout, inputAt } = this.siteAccessOf(source);
+    const { groups, barred, timeLimits, conditions, layout, inputAt } = this.siteAccessOf(source);
     return {
       user,
       groups,
       barred,
       timeLimits,
+      conditions,
       inputAt,
       inputBytes: files?.inputBytes,
       offers: offers ?? undefined,
@@ -114,6 +115,7 @@ export class Access {
       groups,
       barred: barred.length > 0 ? barred : undefined,
       timeLimits: placed?.timeLimits.length ? placed.timeLimits : undefined,
+      conditions: placed?.conditions.length ? placed.conditions : undefined,
       layout: placed?.layout,
       inputAt: files ? grid.sites.filter(near).map(({ name }) => name) : undefined,
     };

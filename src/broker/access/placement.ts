@@ -1,10 +1,12 @@
 /** Which pools a job may use, by what its script asks of Slurm and by the clusters' own rules. */
 import type { Needs } from '../../job-options/stored.ts';
 import type { ClusterRules } from '../../model/cluster-rules.ts';
+import type { Conditions } from '../../model/conditions.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import type { JobSpec, SlurmPlace } from '../../model/job.ts';
 import { listSome } from '../../model/words.ts';
 import { kindOf } from '../../sites/kinds.ts';
+import { conditionsAt } from '../../sites/slurm/conditions.ts';
 import { chargeIn } from '../../sites/slurm/flags.ts';
 import { longestOf, routesTo } from '../../sites/slurm/routes.ts';
 import { whyNotCharged, type Size } from '../../sites/slurm/terms.ts';
@@ -35,6 +37,7 @@ export function placementOf(
 
   const barred: Bar[] = [];
   const timeLimits: TimeLimit[] = [];
+  const conditions: Conditions[] = [];
   let isExclusive = false;
   for (const site of sites) {
     const reason =
@@ -51,12 +54,13 @@ export function placementOf(
         else if (site === (chosen ?? site)) isExclusive ||= isWhole && !pool.wholeNodes;
         if (maxTimeMs !== undefined && maxTimeMs !== (pool.maxTimeMs ?? Infinity))
           timeLimits.push({ ...where, maxTimeMs });
+        conditions.push(...conditionsAt(site, pool, needs, place));
       }
   }
   // A script's partition may give whole nodes, in a pool whose other partitions share them. So that no budget is
   // overspent, it is then planned with whole nodes wherever it goes.
   const layout = isExclusive && needs.layout ? { ...needs.layout, exclusive: true } : undefined;
-  return { barred, timeLimits, layout };
+  return { barred, timeLimits, conditions, layout };
 }
 
 function whyOnlySlurm(site: SiteSpec, needs: PlacedNeeds, place: SlurmPlace, anySlurm: boolean) {

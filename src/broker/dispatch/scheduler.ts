@@ -253,7 +253,7 @@ export class Scheduler {
     const { store } = this.parts;
     const asked = [...asking].flatMap((id) => engine.job(id) ?? []);
     const refused = new Set(asked.filter((job) => job.firm && job.promise?.kind !== 'firm'));
-    for (const decision of decisions) {
+    for (const decision of engine.withoutLatePromises(decisions)) {
       const job = 'run' in decision ? decision.run.job : 'job' in decision && decision.job;
       if (!job || !refused.has(job)) this.record(decision);
     }

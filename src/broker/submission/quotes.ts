@@ -88,6 +88,7 @@ export function* negotiateOn(
 ): Searching<Negotiated> {
   const { quote, offers, verdict, changes } = yield* negotiate(engine, taskSpecs(draft), nowMs, {
     ...options,
+    checksPromises: true,
     marginMs: TIME_TO_ANSWER_MS,
   });
   return { answer: answerOf(quote, offers, engine), verdict, changes };

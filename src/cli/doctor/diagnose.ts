@@ -66,6 +66,10 @@ export async function diagnose(
       throw new GridlarkError('conflict', messageOf(error));
     });
     if (review?.faults.length) return wrong(review.faults.join('; '));
+    if (review?.notNow) {
+      const detail = `it answers, but no job was tried: ${review.notNow}`;
+      return { site: site.name, ok: true, detail, notes: notes() };
+    }
     const pools = site.pools.length > 0 ? site.pools : (observer.report?.pools ?? []);
     const pool = idlest(pools, observer.report, review);
     if (!pool) return wrong(whyNoPool(site, pools));

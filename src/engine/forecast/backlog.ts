@@ -1,9 +1,11 @@
+import type { Quota } from '../../model/conditions.ts';
 import { arrayOf } from '../../model/indexed.ts';
 import { fitsWithin } from '../../model/resources.ts';
 import { totalOf } from '../../model/total.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { ListView } from '../containers/list-view.ts';
 import { JobMix } from './job-mix.ts';
+import type { QuotaPlan } from './quota-plan.ts';
 import type { Job, Pool } from '../policy.ts';
 import type { Timeline } from '../reservations/timeline.ts';
 
@@ -22,6 +24,7 @@ interface BacklogContext {
   /** By pool index, when the next queued job could start there. A backlog moves it later. */
   readonly nextStartMs: Float64Array;
   readonly timelineOf: (pool: Pool) => Timeline;
+  readonly quotas: QuotaPlan;
   readonly predictMs: (job: Job) => number;
 }
 
@@ -106,14 +109,17 @@ export class Backlog {
 
   /** Moves the pools' `nextStartMs` on by the time that they need to serve the group. */
   private addWork({ cpuMs, sample }: Group, eligible: readonly Pool[]): void {
-    const { nowMs, nextStartMs, timelineOf, predictMs } = this.context;
+    const { nowMs, nextStartMs, timelineOf, quotas, predictMs } = this.context;
     const jobs = sample.filter((job) => eligible.some(({ capacity }) => fitsWithin(job, capacity)));
     const runsMs = jobs.map((job) => Math.max(1, predictMs(job)));
     const mixes = new Map<Pool, JobMix>();
+    const differs = jobs.some(
+      (job) => job.request ?? eligible.some((pool) => pool.drawsOf(job).length > 0),
+    );
     let last: JobMix | undefined;
     for (const pool of eligible) {
-      // Where nodes do not matter, the jobs hold the same in every pool.
-      if (!last || jobs.some(({ request }) => request)) last = new JobMix(pool, jobs, runsMs);
+      // Where neither nodes nor quotas matter, the jobs hold the same in every pool.
+      if (!last || differs) last = new JobMix(pool, jobs, runsMs);
       mixes.set(pool, last);
     }
     const pools = eligible.filter((pool) => mixes.get(pool)!.jobsPerMs(pool, pool.capacity) > 0);
@@ -123,12 +129,13 @@ export class Backlog {
       let untilMs = atMs + Math.max(SECOND_MS, STEP_GROWTH * (atMs - nowMs));
       for (const { index } of pools)
         if (nextStartMs[index]! > atMs) untilMs = Math.min(untilMs, nextStartMs[index]!);
+      const midMs = (atMs + untilMs) / 2;
+      const leftOf = (quota: Quota, pool: Pool) => quotas.leftAt(quota, pool, midMs);
+      const room = { leftOf, taken: new Map<string, number>() };
       let jobsPerMs = 0;
       for (const pool of pools)
         if (nextStartMs[pool.index]! <= atMs)
-          jobsPerMs += mixes
-            .get(pool)!
-            .jobsPerMs(pool, timelineOf(pool).freeAt((atMs + untilMs) / 2));
+          jobsPerMs += mixes.get(pool)!.jobsPerMs(pool, timelineOf(pool).freeAt(midMs), room);
       const served = jobsPerMs * (untilMs - atMs);
       atMs = served < jobsLeft ? untilMs : Math.ceil(atMs + jobsLeft / jobsPerMs);
       jobsLeft -= served;

@@ -1,5 +1,6 @@
 import { totalOf } from '../../model/total.ts';
 import { Backlog, type PoolsOf, type Sampling } from './backlog.ts';
+import { QuotaPlan } from './quota-plan.ts';
 import { RoughEstimate } from './rough-estimate.ts';
 import { takeUntil, sliceOf, reservedJobs, type ListView } from '../containers/list-view.ts';
 import type { Job, Pool, Run, View } from '../policy.ts';
@@ -38,6 +39,7 @@ const OF_RESERVED: Sampling = { jobsRead: 1024, predictions: 1024 };
  */
 export class Estimate {
   private readonly timelines = new Map<Pool, Timeline>();
+  private readonly quotas: QuotaPlan;
   /** By pool index, the latest start so far. */
   private readonly nextStartMs: Float64Array;
   /** By pool index, the work of placed jobs that have dependencies. They do not move `nextStartMs`. */
@@ -70,6 +72,7 @@ export class Estimate {
     this.nextStartMs =
       base?.nextStartMs.slice() ?? new Float64Array(view.pools.length).fill(view.nowMs);
     this.laterMs = base?.laterMs.slice() ?? new Float64Array(view.pools.length);
+    this.quotas = new QuotaPlan((run) => this.ofRun(run).finishMs, base?.quotas);
     this.totalEffort = base?.totalEffort ?? { effort: 0 };
     if (!base) return;
     this.earlier = base.earlier;
@@ -143,8 +146,8 @@ export class Estimate {
       if (pools) this.add(job, pools);
     }
     if (position === jobs.length) return this;
-    const { view, nextStartMs, predictMs, timelineOf } = this;
-    const context = { nowMs: view.nowMs, nextStartMs, predictMs, timelineOf };
+    const { view, nextStartMs, predictMs, timelineOf, quotas } = this;
+    const context = { nowMs: view.nowMs, nextStartMs, predictMs, timelineOf, quotas };
     this.totalEffort.effort += EFFORT_PER_JOB * sampling.jobsRead;
     this.backlogs.push(new Backlog(sliceOf(jobs, position), backlogPoolsOf, sampling, context));
     return this;
@@ -274,7 +277,14 @@ export class Estimate {
       let best: ExpectedRun | undefined;
       for (const pool of backlog.poolsOf(job)!) {
         const earliestMs = Math.max(fromMs, startIn(pool));
-        const expected = expectedInPool(job, pool, this.timelineOf(pool), predictedMs, earliestMs);
+        const expected = expectedInPool(
+          job,
+          pool,
+          this.timelineOf(pool),
+          this.quotas,
+          predictedMs,
+          earliestMs,
+        );
         if (expected && (!best || expected.finishMs < best.finishMs)) best = expected;
       }
       return best;
@@ -295,12 +305,21 @@ export class Estimate {
     let bestMs = Infinity;
     let cheapest: ExpectedRun | undefined;
     for (const pool of pools) {
-      const searchFromMs = deep ? Math.max(fromMs, this.nextStartMs[pool.index]!) : fromMs;
+      const searchFromMs = deep
+        ? Math.max(fromMs, this.nextStartMs[pool.index]!, this.quotas.lastStartMs(job, pool))
+        : fromMs;
       // Most pools can be ruled out without a search of their timelines.
       const atBest = { pool, finishMs: searchFromMs + holdMs(job, pool, predictedMs) };
       if (best && atBest.finishMs >= bestMs && !(prefersCheaper && isCheaper(atBest, cheapest)))
         continue;
-      const expected = expectedInPool(job, pool, this.timelineOf(pool), predictedMs, searchFromMs);
+      const expected = expectedInPool(
+        job,
+        pool,
+        this.timelineOf(pool),
+        this.quotas,
+        predictedMs,
+        searchFromMs,
+      );
       if (!expected) continue;
       const comparedMs = comparedFinishMs(job, expected);
       if (!best || comparedMs < bestMs) {
@@ -313,11 +332,22 @@ export class Estimate {
     if (!best) return undefined;
     if (cheapest && cheapest.pool.price < best.pool.price) best = cheapest;
     const handedMs = best.startMs - best.waitMs;
+    const turnMs = this.turnInPoolMs(job, best, fromMs);
     this.timelineOf(best.pool).take(job, handedMs, best.finishMs);
-    if (job.after.length === 0) this.nextStartMs[best.pool.index] = handedMs;
+    this.quotas.take(job, best.pool, handedMs, best.finishMs);
+    if (job.after.length === 0) this.nextStartMs[best.pool.index] = turnMs;
     else this.laterMs[best.pool.index]! += best.pool.shareOf(job) * (best.finishMs - handedMs);
     if (job.array) this.cappedArrayEnds.get(job.array.id)?.push(best.finishMs);
     return best;
+  }
+
+  /** When the jobs behind this one may start. While it waits only for a quota, those that do not share that pass it. */
+  private turnInPoolMs(job: Job, expected: ExpectedRun, readyMs: number): number {
+    const { pool, startMs, finishMs, waitMs } = expected;
+    if (pool.drawsOf(job).length === 0) return startMs - waitMs;
+    const fromMs = Math.max(readyMs, this.nextStartMs[pool.index]!);
+    const roomMs = this.timelineOf(pool).earlyStart(job, finishMs - startMs, fromMs);
+    return Math.min(startMs - waitMs, roomMs);
   }
 
   private poolsUpToPriceOf({ price }: Pool, job: Job): readonly Pool[] {

@@ -1,6 +1,7 @@
 import { wholeMs } from '../../model/units.ts';
 import type { Handover, Job, Policy, Pool, Run } from '../policy.ts';
 import type { Timeline } from '../reservations/timeline.ts';
+import type { QuotaPlan } from './quota-plan.ts';
 
 /** The least probability at which a deadline counts as safe without a reservation. */
 export const SAFE_CHANCE = 0.99;
@@ -43,14 +44,18 @@ export function expectedInPool(
   job: Job,
   pool: Pool,
   timeline: Timeline,
+  quotas: QuotaPlan,
   predictedMs: number,
   fromMs: number,
 ): ExpectedRun | undefined {
   const durationMs = holdMs(job, pool, predictedMs);
   const isBackfilled =
     pool.site.foreignQueue &&
-    pool.canBackfill(job, { atMs: fromMs, freeCpus: timeline.cpusAt(fromMs) });
-  const handedMs = isBackfilled ? fromMs : timeline.earlyStart(job, durationMs, fromMs);
+    pool.canBackfill(job, { atMs: fromMs, freeCpus: timeline.cpusAt(fromMs) }) &&
+    pool.drawsOf(job).every(({ quota, amount }) => amount <= quotas.leftAt(quota, pool, fromMs));
+  const handedMs = isBackfilled
+    ? fromMs
+    : quotas.earlyStart(job, pool, timeline, durationMs, fromMs);
   if (handedMs === Infinity) return undefined;
   const freeCpus = timeline.cpusAt(handedMs);
   const waitMs = pool.foreignWaitMs(job, { atMs: handedMs, freeCpus });

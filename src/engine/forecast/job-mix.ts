@@ -1,5 +1,12 @@
+import type { Quota } from '../../model/conditions.ts';
 import { tallyOf, type Resources, type Tally } from '../../model/resources.ts';
 import type { Job, Pool } from '../policy.ts';
+
+interface QuotaRoom {
+  readonly leftOf: (quota: Quota, pool: Pool) => number;
+  /** By id. */
+  readonly taken: Map<string, number>;
+}
 
 /** The sizes and run times of a sample of jobs, from which a pool's throughput for such jobs is estimated. */
 export class JobMix {
@@ -14,6 +21,9 @@ export class JobMix {
   /** For each request that the nodes limit, the run time of its jobs over the number that can run at once. */
   private readonly turnsMs = new Map<unknown, number>();
 
+  /** By quota, the least that a job takes of it, and what they all take times their run times. */
+  private readonly draws = new Map<string, { quota: Quota; least: number; held: number }>();
+
   constructor(pool: Pool, jobs: readonly Job[], runsMs: readonly number[]) {
     jobs.forEach((job, at) => this.add(job, pool, runsMs[at]!));
   }
@@ -24,6 +34,14 @@ export class JobMix {
     const atOnce = pool.mostAtOnce(job);
     if (atOnce < Infinity)
       this.turnsMs.set(job.request, (this.turnsMs.get(job.request) ?? 0) + runMs / atOnce);
+    for (const { quota, amount } of pool.drawsOf(job)) {
+      const { least = amount, held = 0 } = this.draws.get(quota.id) ?? {};
+      this.draws.set(quota.id, {
+        quota,
+        least: Math.min(least, amount),
+        held: held + amount * runMs,
+      });
+    }
     const { held, widths } = this;
     const least = (this.least ??= tallyOf(own));
     this.jobs++;
@@ -41,7 +59,8 @@ export class JobMix {
     for (const width of widths) if (width.cpus <= cpus) width.runMs += runMs;
   }
 
-  jobsPerMs(pool: Pool, free: Resources): number {
+  /** @param quotas what is left of each, and what the same jobs take of it in other pools, to which this one adds. */
+  jobsPerMs(pool: Pool, free: Resources, quotas?: QuotaRoom): number {
     const { least, held, runMs, jobs } = this;
     if (!least) return 0;
     let atOnce = Math.min(
@@ -53,7 +72,19 @@ export class JobMix {
     for (const width of this.widths)
       atOnce = Math.min(atOnce, (Math.floor(free.cpus / width.cpus) * runMs) / width.runMs);
     for (const turnsMs of this.turnsMs.values()) atOnce = Math.min(atOnce, runMs / turnsMs);
+    if (quotas && atOnce > 0) atOnce = this.takeQuotas(pool, atOnce, quotas);
     return Math.max(0, atOnce) / (pool.overheadMs + runMs / jobs / pool.speed);
+  }
+
+  /** How many of so many jobs at once the quotas allow. */
+  private takeQuotas(pool: Pool, atOnce: number, { leftOf, taken }: QuotaRoom): number {
+    for (const [id, { quota, least, held }] of this.draws) {
+      const left = Math.max(0, leftOf(quota, pool) - (taken.get(id) ?? 0));
+      atOnce = Math.min(atOnce, concurrentJobs(left, least, held / this.runMs));
+    }
+    for (const [id, { held }] of this.draws)
+      taken.set(id, (taken.get(id) ?? 0) + (atOnce * held) / this.runMs);
+    return atOnce;
   }
 }
 

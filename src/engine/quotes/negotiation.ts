@@ -35,6 +35,8 @@ export interface NegotiationOptions {
   readonly marginMs?: number;
   /** Whether a granted quote needs its forecast. A refusal with offers always has one. */
   readonly forecast?: boolean;
+  /** Whether a likely promise, as asked or as offered, needs a forecast that meets the deadline. */
+  readonly checksPromises?: boolean;
 }
 
 export interface Negotiation {
@@ -52,16 +54,19 @@ export function* negotiate(
   engine: Engine,
   specs: readonly JobSpec[],
   nowMs: number,
-  { onRefusal, marginMs, forecast }: NegotiationOptions,
+  { onRefusal, marginMs, forecast, checksPromises = false }: NegotiationOptions,
 ): Searching<Negotiation> {
   const verdict = engine.verdict(specs, nowMs);
   const isShown = forecast ?? (verdict.refusal !== undefined && onRefusal === 'offer');
-  const quote = isShown
-    ? withForecast(verdict, engine, specs, nowMs)
-    : { ...verdict, forecast: undefined };
+  const quote =
+    isShown || (checksPromises && verdict.promise?.kind === 'likely')
+      ? withForecast(verdict, engine, specs, nowMs)
+      : { ...verdict, forecast: undefined };
   if (!quote.refusal) return { quote, offers: [], verdict: 'granted', changes: {} };
   const offers =
-    onRefusal === 'withdraw' ? [] : yield* counterOffers(engine, specs, nowMs, marginMs, isShown);
+    onRefusal === 'withdraw'
+      ? []
+      : yield* counterOffers(engine, specs, nowMs, marginMs, isShown || checksPromises);
   if (onRefusal !== 'accept') return { quote, offers, verdict: 'rejected', changes: {} };
   const changes = offers[0]?.changes;
   return { quote, offers, verdict: changes ? 'amended' : 'best-effort', changes: changes ?? {} };
@@ -85,7 +90,7 @@ export function fullQuote(engine: Engine, specs: readonly JobSpec[], nowMs: numb
 /**
  * What could be granted in place of a refused request: the earliest deadline within its budget, and the
  * lowest budget within its deadline. If neither exists, the lowest budget of all and its earliest deadline.
- * @param isShown whether each offer needs its forecast.
+ * @param isShown whether each offer needs its forecast, which must then agree with its promise.
  */
 export function* counterOffers(
   engine: Engine,
@@ -94,7 +99,10 @@ export function* counterOffers(
   marginMs = 0,
   isShown = true,
 ): Searching<CounterOffer[]> {
-  const offers = yield* new OfferSearch(engine, specs, nowMs, marginMs).all();
+  let offers = yield* new OfferSearch(engine, specs, nowMs, marginMs).all();
+  // A forecast at each step of the search is slow, and seldom changes the result.
+  if (isShown && offers.some(({ fullQuote }) => fullQuote.refusal))
+    offers = yield* new OfferSearch(engine, specs, nowMs, marginMs, true).all();
   return offers.map((offer) => ({
     changes: offer.changes,
     quote: isShown ? offer.fullQuote : offer.quote,
@@ -145,6 +153,7 @@ class OfferSearch {
     private readonly specs: readonly JobSpec[],
     private readonly nowMs: number,
     private readonly marginMs: number,
+    private readonly needsForecast = false,
   ) {
     this.quotes = mostQuotes(specs.length + engine.size);
   }
@@ -185,6 +194,8 @@ class OfferSearch {
 
   private attempt(changes: Changes): Candidate | undefined {
     const candidate = new Candidate(changes, this.specs, this.engine, this.nowMs);
-    return candidate.isGranted ? candidate : undefined;
+    return candidate.isGranted && !(this.needsForecast && candidate.fullQuote.refusal)
+      ? candidate
+      : undefined;
   }
 }

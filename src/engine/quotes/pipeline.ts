@@ -127,8 +127,9 @@ function whyRefused(
   const jobs = [...expected.keys()];
   const isRefused = (job: Job) => {
     if (job.deadlineMs === Infinity || job.promise?.kind === 'firm') return false;
-    if (job.promise || job.firm) return job.firm;
+    if (job.firm) return true;
     const isLate = (expected.get(job)?.finishMs ?? Infinity) > job.deadlineMs;
+    if (job.promise) return isLate;
     return job.limitMs < Infinity
       ? isLate || job.chance !== undefined
       : isLate && job.chance !== undefined;

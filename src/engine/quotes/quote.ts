@@ -26,7 +26,7 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
 
 /**
  * The verdict with the full forecast in place of the policy's estimate. A refused deadline is told when the
- * jobs would end.
+ * jobs would end. A likely promise is refused after all if that is too late.
  */
 export function withForecast(
   verdict: Quote,
@@ -34,9 +34,15 @@ export function withForecast(
   specs: readonly JobSpec[],
   nowMs: number,
 ): Quote {
-  const { refusal } = verdict;
+  const { refusal, promise, basis } = verdict;
   if (refusal && !verdict.forecast) return verdict;
   const forecast = engine.forecast(specs, nowMs, verdict.forecast);
+  const isLate =
+    forecast && specs.every(({ deadlineMs = Infinity }) => forecast.finishMs > deadlineMs);
+  if (isLate && promise?.kind === 'likely') {
+    const reason = `after the jobs ahead of it, it should finish in about ${formatDuration(forecast.finishMs - nowMs)}`;
+    return { refusal: notYet('deadline', reason), forecast, basis };
+  }
   if (refusal?.by !== 'deadline' || !forecast) return { ...verdict, forecast };
   const reason = `${refusal.reason}; it should finish in about ${formatDuration(forecast.finishMs - nowMs)}`;
   return { ...verdict, forecast, refusal: { ...refusal, reason } };

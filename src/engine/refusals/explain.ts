@@ -36,17 +36,18 @@ export function explain(
       pool,
       refusal: job.run
         ? whyIneligible(job, pool)
-        : (round.whyNotNow(job, pool) ?? whyQueuedAtSite(job, pool)),
+        : (round.whyNotNow(job, pool) ?? whyQueuedAtSite(job, pool, state.nowMs)),
       score: scoreOf(pool, rationale),
     })),
   };
 }
 
 /** Our own jobs may leave room in a cluster that other people's jobs fill. */
-function whyQueuedAtSite(job: Entry, pool: PoolState): Refusal | undefined {
+function whyQueuedAtSite(job: Entry, pool: PoolState, nowMs: number): Refusal | undefined {
   const waitMs = pool.foreignWaitMs(job);
   if (waitMs === 0) return undefined;
-  return notYet('room', `it would wait about ${formatDuration(waitMs)} in the site's own queue`);
+  const wait = `it would wait about ${formatDuration(waitMs)} in the site's own queue`;
+  return notYet('room', [wait, pool.ruleInTheWay(job, nowMs)].filter(Boolean).join(': '));
 }
 
 function scoreOf(pool: Pool, rationale: Rationale | undefined): number | undefined {

@@ -5,6 +5,7 @@ import { plural } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
 import type { Refusal } from '../policy.ts';
 import type { PoolState } from '../state/pool.ts';
+import { describeQuota, USER_CAP } from '../state/quotas.ts';
 import { shortfall, whyNoLayout, whyNoSuchNode } from './nodes.ts';
 
 /** The first reason that the job can never run in the pool, however long it waits. */
@@ -129,9 +130,10 @@ export function whyNoRoom(job: Entry, pool: PoolState): Refusal | undefined {
         ? 'the job needs whole nodes, and too few are idle'
         : 'the pool has enough free in all, but not on nodes that could take the job',
     );
-  if (!pool.withinUserCap(job))
+  const quota = pool.fullQuota(job);
+  if (quota?.name === USER_CAP)
     return notYet('user-cap', "the user's other jobs fill their share of the pool");
-  return undefined;
+  return quota && notYet('user-cap', `${describeQuota(quota)}, and others take that up`);
 }
 
 export function overBudget(cost: number, budget: number): Refusal {

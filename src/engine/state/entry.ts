@@ -38,6 +38,7 @@ export class Entry implements Job {
   readonly inputAt: Job['inputAt'];
   readonly barred: NonNullable<JobSpec['barred']>;
   readonly timeLimits: NonNullable<JobSpec['timeLimits']>;
+  readonly conditions: NonNullable<JobSpec['conditions']>;
   readonly offers: Job['offers'];
   readonly restartable: boolean;
   readonly after: readonly string[];
@@ -92,6 +93,7 @@ export class Entry implements Job {
     this.inputAt = spec.inputAt;
     this.barred = spec.barred ?? NONE;
     this.timeLimits = spec.timeLimits ?? NONE;
+    this.conditions = spec.conditions ?? NONE;
     this.offers = spec.offers ?? NONE;
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;

@@ -20,7 +20,7 @@ export function canBackfill(job: Job, pool: PoolState, freeCpus: number): boolea
   if (!foreign || job.reservation || job.firm || !fitsBeside(job, pool, freeCpus)) return false;
   return (
     !hasBetterPool(job, pool) &&
-    pool.withinUserCap(job) &&
+    pool.withinQuotas(job) &&
     foreign.waitMs(job, { ...handoverNow, freeCpus }) <= BACKFILLED_MS &&
     hasNodesBeside(job, pool)
   );

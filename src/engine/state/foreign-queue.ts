@@ -1,11 +1,13 @@
+import type { Downtime } from '../../model/conditions.ts';
 import { PARTNER_TRIP_MS } from '../../model/reports.ts';
 import { credit, debit, type Resources, type Tally } from '../../model/resources.ts';
 import { MINUTE_MS, SECOND_MS } from '../../model/units.ts';
-import type { ActiveRun } from './entry.ts';
+import { asEntry, type ActiveRun } from './entry.ts';
 import { UsualDelay } from './usual-delay.ts';
 import type { Handover, Job, Pool } from '../policy.ts';
 import type { PoolState } from './pool.ts';
 import { FIRST_BIN_MS, IMMEDIATE_START_MS } from '../waits/bins.ts';
+import { aroundDowntimes, firstClearMs } from '../waits/downtime.ts';
 import { afterWaiting, laterOf, stretched, type WaitForecast } from '../waits/forecast.ts';
 import { WaitModel } from '../waits/wait-model.ts';
 
@@ -127,6 +129,30 @@ export class ForeignQueue {
 
   /** The wait from the handover on. Time spent waiting here for room is not counted again. */
   forecast(job: Job, handover: Handover): WaitForecast {
+    return this.withDowntimes(this.inQueue(job, handover), job, handover);
+  }
+
+  /** The first downtime that the job's limit would reach into, if it began at that time. */
+  downtimeFor(job: Job, atMs: number): Downtime | undefined {
+    return this.pool
+      .conditionsOf(job)
+      ?.downtimes.find((each) => firstClearMs([each], this.askedMs(job), atMs) > atMs);
+  }
+
+  /** The limit that the site is given, in whole minutes. */
+  private askedMs(job: Job): number {
+    const { addedToLimitMs = 0, defaultLimitMs = Infinity } = this.pool.conditionsOf(job) ?? {};
+    const paddedMs =
+      job.limitMs < Infinity ? this.pool.enforcedLimitMs(job) + addedToLimitMs : defaultLimitMs;
+    return Math.ceil(Math.min(paddedMs, this.pool.maxTimeMs(asEntry(job))) / MINUTE_MS) * MINUTE_MS;
+  }
+
+  private withDowntimes(wait: WaitForecast, job: Job, { atMs }: Handover): WaitForecast {
+    const downtimes = this.pool.conditionsOf(job)?.downtimes;
+    return downtimes?.length ? aroundDowntimes(wait, downtimes, this.askedMs(job), atMs) : wait;
+  }
+
+  private inQueue(job: Job, handover: Handover): WaitForecast {
     const learnt = this.learnt(job, handover);
     const offeredMs = this.offeredMs(job, handover.atMs);
     if (offeredMs === undefined) return learnt;
@@ -145,6 +171,7 @@ export class ForeignQueue {
 
   /** The chance that the wait is no longer than `slackMs`. A partner's promise counts as far as its record allows. */
   chanceWithin(job: Job, slackMs: number, handover: Handover): number {
+    if (this.pool.tooSmallQuota(job)) return 0;
     const isNext = handover.atMs <= this.clock.nowMs && handover.freeCpus >= this.pool.free.cpus;
     const promised = isNext ? this.promisedChance(job, handover.atMs) : undefined;
     if (promised !== undefined && slackMs >= this.offeredMs(job, handover.atMs)!) return promised;
@@ -153,12 +180,13 @@ export class ForeignQueue {
 
   /** A later handover counts on the usual waits of our jobs before it. If this job's wait is long, so are those. */
   withWaitsBefore(job: Job, handover: Handover): WaitForecast {
-    const forecast = this.forecast(job, handover);
     const inMs = handover.atMs - this.clock.nowMs;
-    if (inMs <= 0) return forecast;
+    if (inMs <= 0) return this.forecast(job, handover);
+    const forecast = this.inQueue(job, handover);
     const usualMs = queuedMs(forecast);
     const waitsBefore = Math.min(MOST_WAITS_BEFORE, inMs / (usualMs + this.pool.holdMs(job)));
-    return stretched(forecast, Math.max(usualMs, IMMEDIATE_START_MS), 1 + waitsBefore);
+    const longer = stretched(forecast, Math.max(usualMs, IMMEDIATE_START_MS), 1 + waitsBefore);
+    return this.withDowntimes(longer, job, handover);
   }
 
   /**
@@ -271,7 +299,7 @@ export class ForeignQueue {
         run.wait = this.forecast(run.job, handover);
         run.expectedWaitMs = this.waitMs(run.job, handover);
       } else if (this.hasFailedToStart(run)) {
-        run.wait = this.learnt(run.job, handover);
+        run.wait = this.withDowntimes(this.learnt(run.job, handover), run.job, handover);
       }
     }
   }

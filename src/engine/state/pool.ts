@@ -1,22 +1,33 @@
+import type { Conditions, Quota } from '../../model/conditions.ts';
 import type { PoolSpec, SiteSpec } from '../../model/grid.ts';
 import type { Overheads } from '../../model/overheads.ts';
 import { debit, fitsWithin, tallyOf, type Resources } from '../../model/resources.ts';
-import { HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
+import { formatDuration, HOUR_MS, SECOND_MS, wholeMs } from '../../model/units.ts';
 import { firstRoomOnNodes } from '../nodes/first-room.ts';
 import { PoolNodes, type Fit } from '../nodes/fit.ts';
 import { NodeUse } from '../nodes/node-use.ts';
 import { PoolTimeline } from '../nodes/pool-timeline.ts';
-import type { ActiveReservation, ActiveRun, Entry } from './entry.ts';
+import { Entry, type ActiveReservation, type ActiveRun } from './entry.ts';
 import { canBackfill } from './foreign-backfill.ts';
 import { ForeignQueue } from './foreign-queue.ts';
 import type { Availability, Demand, Handover, Job, Pool, Room, Run } from '../policy.ts';
 import { UsualDelay } from './usual-delay.ts';
 import { JobQueue } from './queue.ts';
+import { describeQuota, drawOn, USER_CAP, type Draw, type QuotaUse } from './quotas.ts';
 import { RunningList } from './running.ts';
 import { Timeline } from '../reservations/timeline.ts';
 
 /** Until it has been measured, a run's turnaround is taken to be this share of what is allowed for it. */
 const USUAL_SHARE_OF_OVERHEAD = 0.05;
+
+const NONE: readonly never[] = [];
+
+/** What all pools have in common. */
+interface Shared {
+  readonly nowMs: number;
+  readonly overheads: Overheads;
+  readonly quotaUse: QuotaUse;
+}
 
 type Need = Resources & Pick<Demand, 'request'>;
 
@@ -39,6 +50,7 @@ export class PoolState implements Pool {
     Pick<PoolSpec, 'maxTimeMs' | 'maxCpusPerUser' | 'totalsOnly'>;
 
   readonly nodeUse = new NodeUse();
+  readonly quotaUse: QuotaUse;
 
   readonly size: Resources;
   capacity: Resources;
@@ -52,15 +64,15 @@ export class PoolState implements Pool {
   private assignedMs = 0;
   /** No run is expected to end before this. */
   private soonestEndMs = Infinity;
-  private readonly cpusByUser = new Map<string, number>();
 
   constructor(
     readonly spec: PoolSpec,
     readonly site: SiteSpec,
     readonly index: number,
-    private readonly clock: { readonly nowMs: number; readonly overheads: Overheads },
+    private readonly clock: Shared,
     readonly nodes = new PoolNodes(spec, site),
   ) {
+    this.quotaUse = clock.quotaUse;
     this.name = spec.name;
     this.label = `${site.name}/${spec.name}`;
     this.speed = spec.speed ?? 1;
@@ -136,9 +148,10 @@ export class PoolState implements Pool {
     return this.roomFor(demand) !== undefined;
   }
 
-  fitsBeside(demand: Demand, { spare, claim }: Room): boolean {
+  fitsBeside(demand: Demand, { atMs, spare, claim, draws }: Room): boolean {
     const fit = this.fitOf(demand);
     if (!fitsWithin(fit?.held ?? demand, spare)) return false;
+    if (draws && demand instanceof Entry && !this.leavesQuotas(demand, draws, atMs)) return false;
     return !claim || !fit?.needsPlacing || claim.allows(fit, this.nodeUse.now);
   }
 
@@ -212,10 +225,12 @@ export class PoolState implements Pool {
   shareOf(job: Job): number {
     const { size } = this;
     const { cpus, memoryBytes, gpus } = this.heldBy(job);
-    const ofNodes = 1 / this.mostAtOnce(job);
+    let least = 1 / this.mostAtOnce(job);
+    for (const { quota, amount } of this.siteDrawsOf(job))
+      least = Math.max(least, amount / quota.most);
     return Math.min(
       1,
-      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus, ofNodes),
+      Math.max(cpus / size.cpus, memoryBytes / size.memoryBytes, gpus && gpus / size.gpus, least),
     );
   }
 
@@ -239,24 +254,72 @@ export class PoolState implements Pool {
       this.assigned.size === 0 ? 0 : this.assignedMs - this.shareOf(job) * this.holdMs(job);
   }
 
-  hasRoomFor(job: Need & Pick<Job, 'user'>): boolean {
-    return this.roomFor(job) !== undefined && this.withinUserCap(job);
+  hasRoomFor(job: Job): boolean {
+    return this.roomFor(job) !== undefined && this.withinQuotas(job);
   }
 
   /** Whether the very nodes of a reservation are free. */
   hasRoomForReserved({ job, held }: ActiveReservation): boolean {
-    return fitsWithin(held, this.free) && this.nodeUse.isFree(held) && this.withinUserCap(job);
+    return fitsWithin(held, this.free) && this.nodeUse.isFree(held) && this.withinQuotas(job);
   }
 
-  withinUserCap(job: Need & Pick<Job, 'user'>): boolean {
-    const cap = this.rules.maxCpusPerUser;
-    return cap === undefined || (this.cpusByUser.get(job.user) ?? 0) + this.heldBy(job).cpus <= cap;
+  conditionsOf(job: Job): Conditions | undefined {
+    if (!(job instanceof Entry) || job.conditions.length === 0) return undefined;
+    return job.conditions.find(
+      ({ site, pool, longestMs }) =>
+        site === this.site.name && pool === this.name && job.limitMs <= longestMs,
+    );
+  }
+
+  drawsOf(job: Job): readonly Draw[] {
+    const [ofSite, most] = [this.siteDrawsOf(job), this.rules.maxCpusPerUser];
+    if (most === undefined) return ofSite;
+    const id = `${this.index} ${job.user}`;
+    return [...ofSite, drawOn({ id, name: USER_CAP, of: 'cpus', most }, this.heldBy(job))];
+  }
+
+  withinQuotas(job: Job): boolean {
+    return !this.fullQuota(job);
+  }
+
+  /** The first quota that other jobs leave too little of. */
+  fullQuota(job: Job): Quota | undefined {
+    for (const { quota, amount } of this.drawsOf(job))
+      if (amount > this.quotaUse.left(quota)) return quota;
+    return undefined;
+  }
+
+  /** A quota that the job would pass by itself. It does not hold the job here, so that the site gives its own answer. */
+  tooSmallQuota(job: Job): Quota | undefined {
+    const isPassed = (quota: Quota) => drawOn(quota, this.heldBy(job)).amount > quota.most;
+    return this.conditionsOf(job)?.quotas.find(isPassed);
+  }
+
+  ruleInTheWay(job: Job, atMs: number): string | undefined {
+    const downtime = this.foreign?.downtimeFor(job, atMs);
+    if (downtime)
+      return `its limit reaches into the reservation ${downtime.name}, which ends in ${formatDuration(downtime.endMs - this.clock.nowMs)}`;
+    const share = atMs > this.clock.nowMs ? this.shareOf(job) : Infinity;
+    const tightest = this.siteDrawsOf(job).find(
+      ({ quota, amount }) => amount / quota.most >= share,
+    );
+    const quota = this.tooSmallQuota(job) ?? tightest?.quota;
+    return quota && describeQuota(quota);
   }
 
   firstRoom(need: Resources, nowMs: number): Room | undefined {
     const fit = this.fitOf(need);
-    if (fit?.needsPlacing) return firstRoomOnNodes(this, fit, nowMs);
-    return this.running.firstRoom(fit?.held ?? need, this.free, nowMs);
+    const room = fit?.needsPlacing
+      ? firstRoomOnNodes(this, fit, nowMs)
+      : this.running.firstRoom(fit?.held ?? need, this.free, nowMs);
+    const draws = need instanceof Entry ? this.drawsOf(need) : NONE;
+    if (!room || draws.length === 0) return room;
+    const atMs = Math.max(...draws.map((draw) => this.quotaUse.firstRoomMs(draw)));
+    if (atMs <= room.atMs) return { ...room, draws };
+    if (atMs === Infinity) return undefined;
+    const spare = this.running.freeBy(atMs, this.free);
+    debit(spare, this.heldBy(need));
+    return { atMs, spare, draws };
   }
 
   expectedTimeline(nowMs: number): Timeline {
@@ -329,6 +392,19 @@ export class PoolState implements Pool {
     this.assignedMs = original.assignedMs;
   }
 
+  private siteDrawsOf(job: Job): readonly Draw[] {
+    const draws = this.conditionsOf(job)?.quotas.map((quota) => drawOn(quota, this.heldBy(job)));
+    return draws?.filter(({ quota, amount }) => amount > 0 && amount <= quota.most) ?? NONE;
+  }
+
+  /** Whether a job that still ran at that time would leave enough for those draws. */
+  private leavesQuotas(job: Job, draws: readonly Draw[], atMs: number): boolean {
+    return this.drawsOf(job).every(({ quota, amount }) => {
+      const awaited = draws.find((draw) => draw.quota.id === quota.id);
+      return !awaited || amount + awaited.amount <= this.quotaUse.leftBy(quota, atMs);
+    });
+  }
+
   private expectEnd(run: ActiveRun, endMs: number): void {
     if (endMs === run.expectedEndMs) return;
     this.running.delete(run);
@@ -344,7 +420,6 @@ export class PoolState implements Pool {
 
   private count(run: ActiveRun, sign: 1 | -1): void {
     const { cpus, memoryBytes, gpus } = run.held;
-    const { user } = run.job;
     if (sign > 0) this.nodeUse.add(run);
     else this.nodeUse.remove(run);
     const { free } = this;
@@ -353,8 +428,9 @@ export class PoolState implements Pool {
       memoryBytes: free.memoryBytes - sign * memoryBytes,
       gpus: free.gpus - sign * gpus,
     });
-    if (this.rules.maxCpusPerUser === undefined) return;
-    this.cpusByUser.set(user, (this.cpusByUser.get(user) ?? 0) + sign * cpus);
+    for (const draw of this.drawsOf(run.job))
+      if (sign > 0) this.quotaUse.add(run, draw);
+      else this.quotaUse.remove(run, draw);
   }
 }
 

@@ -57,7 +57,7 @@ function heldByNodes({ queue }: State, pool: PoolState): Entry | undefined {
   if (pool.free.cpus <= 0) return undefined;
   const job = pool.assigned.first ?? queue.next(undefined, ({ pools }) => pools.includes(pool));
   const isHeld = job && fitsWithin(pool.heldBy(job), pool.free) && !pool.roomFor(job);
-  return isHeld && pool.withinUserCap(job) ? job : undefined;
+  return isHeld && pool.withinQuotas(job) ? job : undefined;
 }
 
 /** Moves the runs so that the job has room, if it finds a way. The hardest to place go first. */

@@ -13,6 +13,7 @@ import type { Job, Policy, StartOptions } from '../policy.ts';
 import { PoolState } from './pool.ts';
 import { PoolLists } from './pool-lists.ts';
 import { JobQueue } from './queue.ts';
+import { QuotaUse } from './quotas.ts';
 import { JobTable } from './job-table.ts';
 
 /** The most `reserve` decisions to report at once. Each is a database write, and one fault can cause very many. */
@@ -31,6 +32,7 @@ export class State {
   readonly pools: readonly PoolState[];
   readonly jobs = new JobTable();
   readonly queue: JobQueue;
+  readonly quotaUse = new QuotaUse();
   readonly dependencies = new Dependencies(this.jobs);
   readonly ledger = new Ledger(this.dependencies);
   decisions: Decision[] = [];

@@ -1,5 +1,6 @@
 import { leastBy } from '../../methods/least.ts';
 import { credit, type Tally } from '../../model/resources.ts';
+import { totalOf } from '../../model/total.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { ActiveRun, Entry } from './entry.ts';
 import { SAFE_CHANCE } from '../forecast/expected-run.ts';
@@ -126,13 +127,22 @@ export class Withdrawals {
 
   /** Whether the job could be started there now, beside those that are already on their way. */
   private isOpen(job: Entry, pool: PoolState, incoming: Tally): boolean {
-    const together = { ...incoming, user: job.user };
+    const together = { ...incoming };
     credit(together, pool.heldBy(job));
     return (
       !job.withdrawnFrom.includes(pool) &&
-      pool.hasRoomFor(together) &&
+      pool.roomFor(together) !== undefined &&
+      this.fitsQuotas(job, pool) &&
       withinBudget(pool.expectedCost(job), job.budget) &&
       !this.round.whyNotNow(job, pool)
     );
+  }
+
+  private fitsQuotas(job: Entry, pool: PoolState): boolean {
+    return pool.drawsOf(job).every(({ quota, amount }) => {
+      const incoming = [...this.moves].flatMap(([other, { to }]) => to.drawsOf(other));
+      const taken = totalOf(incoming, (draw) => (draw.quota.id === quota.id ? draw.amount : 0));
+      return amount + taken <= pool.quotaUse.left(quota);
+    });
   }
 }

@@ -122,6 +122,10 @@ class Auto implements Policy {
     this.promiser.onEnd(ending, view);
   }
 
+  onWithheld(): void {
+    this.promiser.onWithheld();
+  }
+
   onCapacity(): void {
     this.promiser.onCapacity();
   }

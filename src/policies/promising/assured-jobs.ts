@@ -71,12 +71,8 @@ export class AssuredJobs {
       const runMs = this.cautiousMs(each);
       fromMs = Math.min(fromMs, each.deadlineMs - runMs - aheadMs);
       untilMs = Math.max(untilMs, each.deadlineMs);
-      aheadMs +=
-        (scale * runMs * cpusTakenUp(each)) /
-        Math.max(
-          1,
-          totalOf(each.pools, ({ capacity }) => capacity.cpus),
-        );
+      const cpus = totalOf(each.pools, (pool) => usableCpus(each, pool));
+      aheadMs += (scale * runMs * cpusTakenUp(each)) / Math.max(1, cpus);
     }
     const only = waiting.length === 1 ? shadowOf(view, job)?.pool : undefined;
     return { job, pools: only ? [only] : job.pools, fromMs, untilMs };
@@ -91,6 +87,14 @@ export class AssuredJobs {
     }
     return waiting;
   }
+}
+
+/** How many of the pool's CPUs such jobs can have at once. */
+function usableCpus(job: Job, pool: Pool): number {
+  let { cpus } = pool.capacity;
+  for (const { quota, amount } of pool.drawsOf(job))
+    cpus = Math.min(cpus, Math.floor(quota.most / amount) * cpusTakenUp(job));
+  return cpus;
 }
 
 function isWaiting({ phase, reservation, deadlineMs }: Job, { nowMs }: View): boolean {

@@ -40,6 +40,10 @@ export class PromiseBar {
     if (promise?.kind === 'likely') this.open++;
   }
 
+  onWithheld(): void {
+    this.open--;
+  }
+
   onEnd(ending: Ending, nowMs: number): void {
     const { job, outcome } = ending;
     if (!job.promise) return;

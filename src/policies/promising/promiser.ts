@@ -91,6 +91,10 @@ export class Promiser {
     this.guesses.delete(job);
   }
 
+  onWithheld(): void {
+    this.bar.onWithheld();
+  }
+
   onCapacity(): void {
     this.assessor.onChange('capacity');
     this.admissions.onCapacity();

@@ -21,8 +21,10 @@ function reasonFor(job: Job, view: View, odds: StatedOdds | undefined): string {
   return neverFirm ? `${neverFirm}; ${unlikely}` : unlikely;
 }
 
-function causeOf({ doubt, outlook: { job, times } }: Assessment): string {
+function causeOf({ doubt, outlook: { job, times, expected } }: Assessment): string {
   if (doubt === 'awaited') return 'a job that it depends on may end too late, so';
+  const rule = expected.pool.ruleInTheWay(job, expected.startMs - expected.waitMs);
+  if (rule) return `${rule}, so`;
   if (doubt === 'ahead') return 'the work ahead of it may take too long, so';
   if (times.runs > 0) return 'by earlier runs,';
   return `no completed run${job.work ? ` of ${job.work.label}` : ''} shows that it takes less than its limit, so`;

@@ -56,7 +56,7 @@ export function runPoolQueue(round: Round, pool: Pool): void {
   const first = head && queue.next(head, (demand) => pool.fitsNow(demand));
   const room = first && pool.firstRoom(head, round.nowMs);
   if (!room) return;
-  const shadow = { pool, atMs: room.atMs, spare: tallyOf(room.spare), claim: room.claim };
+  const shadow = { ...room, pool, spare: tallyOf(room.spare) };
   const mostMisses = round.reservations.size > 0 ? MOST_BLOCKED : Infinity;
   fillInOrder(new Gap(round, shadow), queue, first, mostMisses);
 }
@@ -104,7 +104,7 @@ export function shadowOf({ nowMs }: View, head: Job): Shadow | undefined {
     if (!room) continue;
     if (best && best.atMs + best.pool.expectedMs(head) <= room.atMs + pool.expectedMs(head))
       continue;
-    best = { pool, atMs: room.atMs, spare: tallyOf(room.spare), claim: room.claim };
+    best = { ...room, pool, spare: tallyOf(room.spare) };
   }
   return best;
 }

@@ -135,6 +135,10 @@ class SlaLearn implements Policy {
       this.decision.learn({ ...trial.record, outcome: meanStatus(trial.results) });
   }
 
+  onWithheld(): void {
+    this.promiser.onWithheld();
+  }
+
   onCapacity(): void {
     this.promiser.onCapacity();
   }

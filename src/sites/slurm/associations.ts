@@ -6,7 +6,8 @@ import { readFields, type Fields } from './fields.ts';
 
 /** For `sacctmgr`, which alone has each association's QOS, and the flags and some limits of those. */
 export const ASSOCIATION_FIELDS = 'Cluster,Account,Partition,QOS,DefaultQOS';
-export const QOS_FIELDS = 'Name,Flags,MaxTRESPU,MaxTRESPA,MaxSubmitPU,MaxSubmitPA';
+export const QOS_FIELDS =
+  'Name,Flags,MaxTRESPU,MaxTRESPA,MaxSubmitPU,MaxSubmitPA,MaxJobsPU,MaxJobsPA';
 
 const LIMIT = /^(Grp|Max|MinTRES)/;
 /** What a unit is in MiB. */
@@ -51,8 +52,15 @@ export function readAssociations({ lines }: Pick<Poll, 'lines'>, config: Config)
   const qosOf = (fields: Fields): Qos => {
     const name = withoutId(fields.get('QOS'));
     const [flags, ...values] = qosRows.get(name) ?? [];
-    // It takes the place of an association's MaxSubmitJobs.
-    const names = ['MaxTRESPU', 'MaxTRESPA', 'MaxSubmitJobs', 'MaxSubmitJobsPA'];
+    // Those for each user take the place of an association's MaxSubmitJobs and MaxJobs.
+    const names = [
+      'MaxTRESPU',
+      'MaxTRESPA',
+      'MaxSubmitJobs',
+      'MaxSubmitJobsPA',
+      'MaxJobs',
+      'MaxJobsPA',
+    ];
     const more = names.map((key, index) => [key, values[index] ?? ''] as const);
     const limits = limitsOf(new Map([...fields, ...more]));
     return { name, flags: flags?.split(','), limits, usedUp: usedUp(fields) };

@@ -5,6 +5,7 @@ import { jobsOfPool, type PartitionedJob, type PoolPartitions } from '../../mode
 import type { ListedJob, QueueReport } from '../../model/reports.ts';
 import { totalOf } from '../../model/total.ts';
 import type { Poll } from '../shell/poll.ts';
+import { SiteClock } from '../shell/site-clock.ts';
 import { readAssociations } from './associations.ts';
 import { readConfig } from './config.ts';
 import { chargeIn, flagValue } from './flags.ts';
@@ -18,6 +19,7 @@ import {
   type Group,
   type PoolTerms,
 } from './pools.ts';
+import { downtimesOf, readReservations } from './reservations.ts';
 import { ANSWERS, type Hidden } from './survey.ts';
 
 const isOpen = ({ partitions, nodes }: Group) =>
@@ -41,7 +43,10 @@ export class Cluster {
   private readonly seenUp = new Set<string>();
   private readonly answers = new Map<string, string[]>();
 
-  constructor(readonly spec: SiteSpec) {}
+  constructor(
+    readonly spec: SiteSpec,
+    private readonly clock = new SiteClock(),
+  ) {}
 
   /** Takes whichever answers the poll has, and keeps the earlier ones for the rest. */
   update({ lines }: Pick<Poll, 'lines'>): void {
@@ -110,7 +115,7 @@ export class Cluster {
         uses.filter(({ group }) => isOpen(group)).map((use) => [use.group.name, queueOf(use)]),
       ),
       cluster: { name, utcOffsetMs, pools: partitions, whyNoAccounting },
-      rules: this.rules,
+      rules: { ...this.rules, addedToLimitMs },
       identity,
     };
   }
@@ -154,15 +159,17 @@ export class Cluster {
       pools.length > 0
         ? pools.map((pool) => listedGroup(pool, partitionsOf(pool), unlisted))
         : discoverGroups(partitions, rules);
+    const reservations = readReservations(poll, this.clock, rules.account);
     this.setRules({
       ...rules,
       partitions: partitions.map(rulesOf),
-      pools: this.groups.map(({ name, own, usual, reached, listed }) => ({
+      pools: this.groups.map(({ name, own, usual, reached, listed, nodes }) => ({
         name,
         own,
         usual,
         reached,
         listed,
+        downtimes: downtimesOf(nodes, reservations),
       })),
     });
   }

@@ -86,7 +86,7 @@ export function unseenNode(
 }
 
 /** The names in a list such as `n[01-03,07],gpu1`. */
-function expandHosts(list = ''): string[] {
+export function expandHosts(list = ''): string[] {
   const expand = (name: string): string[] => {
     const [, before = '', ranges, after = ''] = /^(.*?)\[([\d,-]+)\](.*)$/.exec(name) ?? [];
     if (ranges === undefined) return [name];

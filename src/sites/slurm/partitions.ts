@@ -83,7 +83,9 @@ function readLimits(fields: Fields, config: Config): Limits {
     );
   const memory = counts('MaxMemPerNode', 'MaxMemPerCPU');
   const timeMs = readTimeLimit(fields.get('MaxTime'));
+  const defaultMs = readTimeLimit(fields.get('DefaultTime'));
   return {
+    ...(defaultMs !== undefined && { DefaultTime: defaultMs / MINUTE_MS }),
     ...counts('MinNodes', 'MaxNodes', 'MaxCPUsPerNode'),
     ...(Object.keys(memory).length > 0 ? memory : config.memoryLimits),
     ...(timeMs !== undefined && { MaxTime: timeMs / MINUTE_MS }),

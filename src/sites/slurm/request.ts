@@ -4,7 +4,7 @@ import type { Launch } from '../site.ts';
 import type { Cluster } from './cluster.ts';
 import { flagsBeside, flagValue } from './flags.ts';
 import { withKnownGpuType } from './gpu-type.ts';
-import { longestOf, routesTo, type Route } from './routes.ts';
+import { drawbacksOf, longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
 export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'batchScript'>;
@@ -58,15 +58,9 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
   if (all.length === 0) return { routes: [], names: (named ? asked : pool.own).slice(0, 1) };
 
   const wantedMs = Math.min(limitMs ?? Infinity, longestOf(all));
-  const drawbacks = ({ partition }: Route) => [
-    !cluster.partition(partition.name)?.up,
-    ...(named
-      ? []
-      : [
-          partition.isForGpus && needs.gpus === 0,
-          !pool.own.includes(partition.name),
-          partition.wholeNodes,
-        ]),
+  const drawbacks = (route: Route) => [
+    !cluster.partition(route.partition.name)?.up,
+    ...drawbacksOf(route, pool, needs, named),
   ];
   const fitting = all.filter(({ longestMs }) => longestMs >= wantedMs);
   const ranked = groupBy(fitting, (route) => drawbacks(route).map(Number).join(''));

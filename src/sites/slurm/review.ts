@@ -1,19 +1,25 @@
 /** What `doctor` says of a cluster's rules, each with its remedy. */
 import type { PoolRules } from '../../model/cluster-rules.ts';
+import type { Downtime } from '../../model/conditions.ts';
 import type { PoolSpec } from '../../model/grid.ts';
 import { formatDuration, MEBIBYTE, MINUTE_MS } from '../../model/units.ts';
 import { listSome, plural } from '../../model/words.ts';
+import type { Failure } from '../batch/dialect.ts';
 import { readLines } from '../shell/poll.ts';
 import { quoteAll } from '../shell/shell-text.ts';
 import type { Launch, Review } from '../site.ts';
 import type { Cluster } from './cluster.ts';
+import { SHARED_LIMITS } from './conditions.ts';
 import { readFailure } from './failures.ts';
+import { flagValue } from './flags.ts';
 import { LARGEST_ARRAY } from './queue.ts';
 import { requestFor } from './request.ts';
 import { routesTo, type Route } from './routes.ts';
-import { amountText, TOTAL_LIMITS, whyNotCharged } from './terms.ts';
+import { amountText, limitName, whyNotCharged } from './terms.ts';
 
 const SUBMIT_LIMITS = ['MaxSubmitJobs', 'MaxSubmitJobsPA', 'GrpSubmitJobs'];
+/** More than the limit that Slurm is given for a tiny job. */
+const TINY_JOB_MS = 4 * MINUTE_MS;
 
 /** @param run runs a script that may use `call`. */
 export async function review(
@@ -34,6 +40,7 @@ export async function review(
   const [notes, faults, unused] = [clusterNotes(cluster), [] as string[], [] as string[]];
   const tinyJobs = new Map<string, Launch['needs']>();
   const found = cluster.pools;
+  let notNow: string | undefined;
   const poolsByNote = new Map<string, string[]>();
   for (const pool of rules.pools) {
     const { routes, refusal = 'it is no partition, and the cluster has no default one' } = routesTo(
@@ -44,23 +51,38 @@ export async function review(
     const [route] = routes.toSorted((a, b) => b.longestMs - a.longestMs || 0);
     const shape = found.find(({ name }) => name === pool.name);
     const needs = routes[0] && tinyJob(routes[0]);
-    const why = needs ? await trySubmitting(cluster, pool.name, needs, run, notes) : refusal;
+    const failure = needs && (await trySubmitting(cluster, pool.name, needs, run, notes));
+    const isFull = failure?.kind === 'queue-full';
+    const why = needs ? !isFull && failure?.message : refusal;
+    const downtime = pool.downtimes?.find(
+      ({ startMs, endMs }) => startMs < Date.now() + TINY_JOB_MS && endMs > Date.now(),
+    );
     if (why)
       (pool.listed ? faults : unused).push(
         `the pool ${pool.name} ${needs ? 'refuses a tiny job' : 'takes no ordinary job'}: ${why}`,
       );
+    else if (isFull) notNow = failure.message;
+    else if (downtime && flagValue(spec.reach ?? {}, 'reservation') === undefined)
+      notNow = describeDowntime(downtime);
     else tinyJobs.set(pool.name, needs!);
     for (const note of route && shape ? poolNotes(cluster, pool, shape, route) : [])
       poolsByNote.set(note, [...(poolsByNote.get(note) ?? []), pool.name]);
   }
   for (const [note, pools] of poolsByNote) notes.push(`${listSome(pools, 10)}: ${note}`);
-  (tinyJobs.size > 0 ? notes : faults).push(...unused);
+  (tinyJobs.size > 0 || notNow ? notes : faults).push(...unused);
   const advice = 'look at "account", "qos", "flags" and "pools" in the grid file';
   return {
     notes: [...new Set(notes)],
     faults: faults.length > 0 ? [...faults, advice] : [],
+    notNow: tinyJobs.size > 0 ? undefined : notNow,
     tinyJobs,
   };
+}
+
+function describeDowntime({ name, startMs, endMs }: Downtime): string {
+  const nowMs = Date.now();
+  const from = startMs > nowMs ? `in ${formatDuration(startMs - nowMs)}, ` : '';
+  return `the reservation ${name} takes all the nodes ${from}for ${formatDuration(endMs - Math.max(nowMs, startMs))}`;
 }
 
 /** The least that the partition takes. */
@@ -78,14 +100,14 @@ function tinyJob({ limits, partition }: Route): Launch['needs'] {
   };
 }
 
-/** Why `sbatch --test-only` refuses the job, if it does for good. */
+/** Why `sbatch --test-only` refuses the job, if it does for good or for a full quota. */
 async function trySubmitting(
   cluster: Cluster,
   pool: string,
   needs: Launch['needs'],
   run: (script: string) => Promise<string>,
   notes: string[],
-): Promise<string | undefined> {
+): Promise<Failure | undefined> {
   const request = requestFor({ pool, needs, limitMs: MINUTE_MS }, cluster, 0);
   const reply = await run(`call sbatch --test-only ${quoteAll(request)} --wrap=true; true`);
   const [, status, output = ''] = /^(\d+) (.*)/.exec(readLines(reply)('failure')[0] ?? '') ?? [];
@@ -103,7 +125,7 @@ async function trySubmitting(
   if (kind === 'queue-full') notes.push(`${pool}: ${message}; jobs wait, or go elsewhere`);
   // The test also fails while the nodes are down or reserved, which a real job would wait out.
   const isPassing = /node configuration/.test(message) && !cluster.allNodesUp(pool);
-  return kind === 'queue-full' || kind === 'no-answer' || isPassing ? undefined : message;
+  return kind === 'no-answer' || isPassing ? undefined : { kind, message };
 }
 
 const noPartition = (instead: string) =>
@@ -128,7 +150,7 @@ function clusterNotes({ config, hidden, rules }: Cluster): string[] {
 
 function poolNotes(
   { spec, rules }: Cluster,
-  { name, own, listed }: PoolRules,
+  { name, own, listed, downtimes = [] }: PoolRules,
   found: PoolSpec,
   { limits, longestMs, partition, usedUp }: Route,
 ): string[] {
@@ -136,12 +158,14 @@ function poolNotes(
   const tightest = (names: readonly string[]) =>
     names.filter((each) => each in limits).sort((a, b) => limits[a]! - limits[b]!)[0];
   const submitted = tightest(SUBMIT_LIMITS);
-  const running = tightest(['MaxJobs', 'GrpJobs']);
-  const sizes = ['cpu', 'mem', 'node', 'gres/gpu'].flatMap((resource) => {
-    const names = TOTAL_LIMITS.map((limit) => `${limit} ${resource}`);
-    const limit = tightest(resource === 'node' ? [...names, 'MaxNodes'] : names);
-    return limit ? `${amountText(resource, limits[limit]!)} (${limit.split(' ')[0]})` : [];
-  });
+  const running = tightest(['MaxJobs', 'MaxJobsPA', 'GrpJobs']);
+  const amountsBy = (kinds: readonly string[], ofNodes: readonly string[] = []) =>
+    ['cpu', 'mem', 'node', 'gres/gpu'].flatMap((resource) => {
+      const names = kinds.map((limit) => `${limit} ${resource}`);
+      const limit = tightest(resource === 'node' ? [...names, ...ofNodes] : names);
+      return limit ? `${amountText(resource, limits[limit]!)} (${limitName(limit)})` : [];
+    });
+  const [sizes, totals] = [amountsBy(['MaxTRESPJ'], ['MaxNodes']), amountsBy(SHARED_LIMITS)];
   const isByQos = longestMs < (limits.MaxTime ?? Infinity) * MINUTE_MS;
   const isForGpus = (pool: PoolRules) =>
     rules.partitions.some((each) => each.name === pool.own[0] && each.isForGpus);
@@ -160,6 +184,12 @@ function poolNotes(
     isKept &&
       'it is kept for jobs that need GPUs; list it under "pools", or name it with --partition, to run others there',
     sizes.length > 0 && `a job may have at most ${sizes.join(', ')}`,
+    totals.length > 0 &&
+      `all your jobs together may have at most ${totals.join(', ')} at a time; the others wait, or go elsewhere`,
+    ...downtimes.map(
+      (each) =>
+        `${describeDowntime(each)}; a job whose limit reaches into that waits, or goes elsewhere`,
+    ),
     limits.MaxMemPerCPU &&
       `a job with more than ${amountText('mem', limits.MaxMemPerCPU)} for each CPU is given more CPUs, and Slurm charges for them`,
     submitted &&

@@ -37,5 +37,15 @@ export function routesTo(
   };
 }
 
+/** What speaks against sending a job that way, the weightiest first. */
+export function drawbacksOf({ partition }: Route, pool: PoolRules, size: Size, named: boolean) {
+  if (named) return [];
+  return [
+    partition.isForGpus && !size.gpus,
+    !pool.own.includes(partition.name),
+    partition.wholeNodes,
+  ];
+}
+
 export const longestOf = (routes: readonly Terms[]) =>
   Math.max(0, ...routes.map(({ longestMs }) => longestMs));

@@ -13,7 +13,7 @@ import { readAccounting } from './accounting.ts';
 import { Cluster } from './cluster.ts';
 import { causeOf } from './failures.ts';
 import { listJobs } from './listing.ts';
-import { RULE_QUESTIONS, surveyQuestions } from './survey.ts';
+import { RESERVATIONS, RULE_QUESTIONS, surveyQuestions } from './survey.ts';
 import {
   eachTask,
   JOB_FORMAT,
@@ -50,6 +50,8 @@ echo "uid $(id -u)"`;
 
 /** The settings seldom change, but `PrivateData` must not go unnoticed. */
 const RULES_EVERY_MS = HOUR_MS;
+/** A reservation may be made at short notice. By default, this is two minutes. */
+const RESERVATIONS_EVERY_REPORTS = 6;
 
 /** After so long a run, to wait for a listing costs little. */
 const LONG_RUN_SECONDS = 10;
@@ -73,7 +75,8 @@ export class SlurmSite extends BatchSite {
   private readonly clock: SiteClock;
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener) {
-    const [cluster, clock] = [new Cluster(spec), new SiteClock()];
+    const clock = new SiteClock();
+    const cluster = new Cluster(spec, clock);
     super(spec, options, listener, slurmDialect(spec, options, cluster, clock));
     this.cluster = cluster;
     this.clock = clock;
@@ -101,11 +104,12 @@ export class SlurmSite extends BatchSite {
 
 function slurmDialect(
   spec: SiteSpec,
-  { graceMs }: RemoteOptions,
+  { graceMs, reportEveryMs }: RemoteOptions,
   cluster: Cluster,
   clock: SiteClock,
 ): Dialect<SlurmJob> {
   const rules = new Rota(RULE_QUESTIONS, RULES_EVERY_MS);
+  const reservations = new Rota([RESERVATIONS], RESERVATIONS_EVERY_REPORTS * reportEveryMs);
   const refusals = new Refusals(cluster, graceMs, () => rules.hurry());
   const allJobs = (poll: Poll) => poll.lines('job').map(parseJob);
   return {
@@ -127,7 +131,10 @@ function slurmDialect(
     },
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
     questions(full, spare) {
-      const more = full ? surveyQuestions(cluster, rules.next(spare)) : [];
+      const due = full ? rules.next(spare) : [];
+      const more = full
+        ? surveyQuestions(cluster, [...due, ...reservations.next(spare - due.length)])
+        : [];
       const steps = [jobQuestion(full), ...more];
       const script = `${beforeQuestions(spec)}\necho "groups $(id -Gn 2>/dev/null)"\n${steps.join(' &&\n')}`;
       return { script, count: steps.length };
@@ -139,8 +146,9 @@ function slurmDialect(
         .flatMap((job) => eachTask({ ...job, name: tagIn(job.name) }));
     },
     describe(poll) {
-      cluster.update(poll);
       clock.compare(poll);
+      cluster.update(poll);
+      reservations.onAnswered();
       rules.onAnswered();
       if (cluster.hasNewPartition) rules.hurry();
       const jobs = listJobs(allJobs(poll), poll.lines('uid')[0], clock);

@@ -15,6 +15,8 @@ export const ANSWERS = [
   'limit',
   'association',
   'qos',
+  'reservation',
+  'login',
 ];
 
 /** What `PrivateData` keeps from this account. To hide the partitions is to hide the nodes too. */
@@ -44,6 +46,9 @@ const LIMITS = [
 
 /** What an administrator seldom changes. Each is one command, and may be asked alone. */
 export const RULE_QUESTIONS = [PARTITIONS, CONFIG, ...LIMITS];
+
+/** It never fails the poll. */
+export const RESERVATIONS = `{ call scontrol --oneliner show reservation && tell reservation && echo "login $(id -un)"; } | LC_ALL=C sed '/^failure /d'`;
 
 /** One question about what changes from minute to minute, and those of `RULE_QUESTIONS` that are due and apply. */
 export function surveyQuestions(

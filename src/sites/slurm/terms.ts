@@ -22,8 +22,17 @@ export interface Terms {
   /** The partition's own, and those of the association and the QOS. */
   readonly limits: Limits;
   readonly longestMs: number;
+  /** Those of the association and the QOS that are known to apply. */
+  readonly shared: readonly HeldLimit[];
   readonly association: Association | undefined;
   readonly usedUp: string | undefined;
+}
+
+export interface HeldLimit {
+  readonly limit: string;
+  readonly value: number;
+  /** The same for the jobs that Slurm counts together. */
+  readonly holder: string;
 }
 
 /** The flags by which a QOS lifts a partition's own limits. */
@@ -75,7 +84,9 @@ export function termsAt(
       const why = size && whyTooMuch(limits, size);
       if (why) return refusal(why);
       const usedUp = association?.usedUp ?? (stated && qos?.usedUp);
-      return { limits, longestMs: longestMs(limits, size), association, usedUp };
+      const known = candidates.length === 1 ? qos : undefined;
+      const shared = heldLimits(rules, partition, association, known);
+      return { limits, shared, longestMs: longestMs(limits, size), association, usedUp };
     }),
   );
   const granted = answers.filter((answer) => typeof answer !== 'string');
@@ -128,6 +139,26 @@ function limitsUnder(
   return [qos.flags.includes('OverPartQOS') ? overriding : usual];
 }
 
+/** As `limitsUnder`, with whose each limit is. */
+function heldLimits(
+  { qosList }: Accounts,
+  partition: PartitionRules,
+  association: Association | undefined,
+  qos: Qos | undefined,
+): HeldLimit[] {
+  const { account, partition: only, limits = {} } = association ?? {};
+  const ofQos = [qos, qosList.find(({ name }) => name === partition.qos)];
+  if (qos?.flags?.includes('OverPartQOS')) ofQos.reverse();
+  const held = new Map<string, HeldLimit>();
+  // A group limit may be that of an account above several of ours, so equal ones count as one.
+  for (const [limit, value] of Object.entries(limits))
+    held.set(limit, { limit, value, holder: limit.startsWith('Grp') ? '' : `${account} ${only}` });
+  for (const { name, limits: own } of ofQos.filter((each) => each !== undefined))
+    for (const [limit, value] of Object.entries(own))
+      held.set(limit, { limit, value, holder: limit.endsWith('PA') ? `${name} ${account}` : name });
+  return [...held.values()];
+}
+
 /** What the job takes at the least, by TRES. A plain command may be given fewer nodes than it names. */
 function amountsOf({ cpus, memoryBytes = 0, gpus = 0, gpuType, nodes = 1, layout }: Size) {
   return new Map([
@@ -156,7 +187,7 @@ function whyTooMuch(limits: Limits, size: Size): string | undefined {
   for (const [resource, amount] of amountsOf(size)) {
     const of = (name: string) => `${name} ${resource}`;
     const says = (what: string, name: string, unit = '') =>
-      `${what} ${amountText(resource, limits[name]!)}${unit} (${name.split(' ')[0]})`;
+      `${what} ${amountText(resource, limits[name]!)}${unit} (${limitName(name)})`;
     const isNodes = resource === 'node';
     const total = [...TOTAL_LIMITS.map(of), ...(isNodes ? ['MaxNodes'] : [])].find(
       (name) => amount > (limits[name] ?? Infinity),
@@ -176,6 +207,9 @@ function whyTooMuch(limits: Limits, size: Size): string | undefined {
   }
   return undefined;
 }
+
+/** A limit as `sacctmgr` heads it. */
+export const limitName = (limit: string) => limit.replace(/(PJ)? .*/, '').replace(/PN$/, 'PerNode');
 
 export function amountText(resource: string, amount: number): string {
   if (resource === 'mem') return `${formatSize(amount * MEBIBYTE)} of memory`;
