@@ -340,10 +340,10 @@ export class Engine {
    * policy ahead, which a replay cannot afford. In a deeper queue the forecast is itself an estimate. @internal
    */
   withoutLatePromises(decisions: readonly Decision[]): readonly Decision[] {
-    if (this.size > MOST_COPIED) return decisions;
+    if (!this.policy.onWithheld || this.size > MOST_COPIED) return decisions;
     const late = new Set(promisedButLate(decisions, this.queueForecast(), this.state.nowMs));
     for (const job of late) {
-      this.policy.onWithheld?.(job);
+      this.policy.onWithheld(job);
       const entry = this.entry(job.id);
       entry.promise = entry.chance = undefined;
     }

@@ -58,7 +58,7 @@ export interface Policy {
   onAnswer?(requestId: number, result: Json, view: View): void;
   /** The policy's past choices and the progress of its searches, for reports. Must change nothing. @internal */
   insight?(): Insight;
-  /** The likely promise that the job has just been given is about to be taken back. @internal */
+  /** With this, a broker takes back a new likely promise that its forecast contradicts, and says so here. @internal */
   onWithheld?(job: Job): void;
   /** The state to keep across a restart. Leave out jobs, which the engine is given again. */
   save?(): Json;

@@ -111,6 +111,7 @@ describe('a likely promise that the forecast contradicts', () => {
     const promise = { kind: 'likely', probability: 0.99 };
     const forecast = { pool: grid.pool('a'), startMs: 0, finishMs: MINUTE, cost: 0 };
     grid.policy.quote = () => ({ promise, forecast });
+    grid.policy.onWithheld = () => undefined;
     const { decide } = grid.policy;
     grid.policy.decide = (round) => {
       for (const job of round.arrivals) round.promise(job, promise);
