@@ -1,3 +1,4 @@
+import type { Downtime } from './conditions.ts';
 import type { GrantRules } from './grants.ts';
 
 /** What a Slurm cluster allows one user. It is stored with the site's pools, and holds nothing that changes often. */
@@ -9,6 +10,8 @@ export interface ClusterRules extends Charge {
   /** The user's own. Empty where they are not enforced, or not known. */
   readonly associations: readonly Association[];
   readonly qosList: readonly Qos[];
+  /** What the driver adds to the limit of a plain command. */
+  readonly addedToLimitMs?: number;
 }
 
 /** What a job runs under. In `ClusterRules`, what it gets if it names none. */
@@ -37,7 +40,7 @@ export interface PartitionRules {
   readonly qosNames?: NameList;
   /** The QOS whose limits it adds to a job's own. */
   readonly qos?: string;
-  /** `MaxTime`, `MinNodes`, `MaxNodes`, `MaxCPUsPerNode`, `MaxMemPerNode` and `MaxMemPerCPU`. */
+  /** `MaxTime`, `DefaultTime`, `MinNodes`, `MaxNodes`, `MaxCPUsPerNode`, `MaxMemPerNode` and `MaxMemPerCPU`. */
   readonly limits: Limits;
   readonly wholeNodes: boolean;
   readonly grants?: GrantRules;
@@ -56,6 +59,7 @@ export interface PoolRules {
   readonly reached: readonly string[];
   /** Set if the grid file lists it. */
   readonly listed?: { readonly maxTimeMs?: number };
+  readonly downtimes?: readonly Downtime[];
 }
 
 export interface Association {
