@@ -26,6 +26,7 @@ export function readAssociations({ lines }: Pick<Poll, 'lines'>, config: Config)
     config.isPrivileged ||
     /^(Operator|Administrator)/.test(user?.get('AdminLevel') ?? '');
   const limitsOf = (fields: Fields) => (enforced.includes('limits') ? readLimits(fields) : {});
+  const spent = (fields: Fields) => (enforced.includes('limits') ? usedUp(fields) : undefined);
   const ofAccounts = new Map(
     records.flatMap((each) => (each.get('UserName') === '' ? [[each.get('Account'), each]] : [])),
   );
@@ -46,7 +47,7 @@ export function readAssociations({ lines }: Pick<Poll, 'lines'>, config: Config)
       qosNames: mayUseAnyQos ? undefined : qosNames,
       defaultQos: row && (row[4] ? row[4] : (onlyQos ?? 'normal')),
       limits: above.map(limitsOf).reduce(withGroupLimits, limitsOf(own)),
-      usedUp: [own, ...above].map(usedUp).find(Boolean),
+      usedUp: [own, ...above].map(spent).find(Boolean),
     };
   };
   const qosOf = (fields: Fields): Qos => {
@@ -63,7 +64,7 @@ export function readAssociations({ lines }: Pick<Poll, 'lines'>, config: Config)
     ];
     const more = names.map((key, index) => [key, values[index] ?? ''] as const);
     const limits = limitsOf(new Map([...fields, ...more]));
-    return { name, flags: flags?.split(','), limits, usedUp: usedUp(fields) };
+    return { name, flags: flags?.split(','), limits, usedUp: spent(fields) };
   };
   return {
     account: user?.get('DefAccount'),
