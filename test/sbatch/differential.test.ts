@@ -79,7 +79,7 @@ async function underSbatch({ run, directory, words, variables }) {
     run('squeue', '-h', '-r', '-t', 'all', '-j', id, '-O', 'JobID,State,exit_code');
   let rows;
   await expect
-    .poll(async () => (rows = await listing()), { timeout: 170_000, interval: 500 })
+    .poll(async () => (rows = await listing()), { timeout: 400_000, interval: 500 })
     .not.toMatch(/PENDING|RUNNING|COMPLETING/);
   const tasks = rows.split('\n').map((row) => row.split(/ +/));
   return {

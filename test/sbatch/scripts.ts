@@ -174,18 +174,19 @@ if __name__ == "__main__":
     bash('--export-file=variables', 'echo "$A $OTHER"'),
     { files: { variables: 'A=one\ntwo\0' }, env: { OTHER: 'other' } },
   ],
+  // Slurm warns up to 30 seconds early, and a warning that comes as the job begins is lost.
   [
     '--signal to the script',
     bash(
-      ['-t 1', '--signal=B:INT@58'],
-      `trap 'echo warned; kill $!; exit 0' INT; sleep 50 & wait; exit 1`,
+      ['-t 3', '--signal=B:INT@140'],
+      `trap 'echo warned; kill $!; exit 0' INT; sleep 150 & wait; exit 1`,
     ),
   ],
   [
     '--signal to the steps',
     bash(
-      ['-t 1', '-n 2', '--signal=10@58'],
-      `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; for i in {1..50}; do sleep 1 & wait; done 2>/dev/null; exit 1"`,
+      ['-t 3', '-n 2', '--signal=10@140'],
+      `trap 'echo not for the script' USR1; srun bash -c "trap 'echo warned; exit 0' USR1; for i in {1..150}; do sleep 1 & wait; done 2>/dev/null; exit 1"`,
     ),
   ],
   [

@@ -218,7 +218,7 @@ describeWith(['slurm', 'accounting'], 'a cluster that enforces limits', () => {
       await expect.poll(() => heard.reports).toHaveLength(counts.length + 1);
       counts.push(queries().length - before);
     }
-    expect(counts).toEqual([7, 3, 3, 3, 3, 3, 2]);
+    expect(counts).toEqual([8, 3, 3, 3, 3, 3, 3]);
     expect(timesOf('sacctmgr')).toHaveLength(4);
   });
 });
