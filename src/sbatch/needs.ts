@@ -1,4 +1,5 @@
 /** From a script's options to what its job needs, and back again once flags have changed that. */
+import { formatGpus } from '../model/gpus.ts';
 import type { JobSpec, SlurmPlace } from '../model/job.ts';
 import { MEBIBYTE } from '../model/units.ts';
 import { allocationOf, MEMORY_OPTIONS, read } from './allocation.ts';
@@ -52,7 +53,7 @@ function withGpus(options: SbatchOptions, gpus: number, type: string | undefined
     ...withoutEntries(without(options, ...counts, ...perGpu), /^(gres[:/])?gpu\b/i),
     ...(tasks && { ntasks: String(tasks) }),
     ...(nodes > 1 && !options.nodes && { nodes: String(nodes) }),
-    ...(gpus > 0 && { gpus: type ? `${type}:${gpus}` : String(gpus) }),
+    ...(gpus > 0 && { gpus: formatGpus(gpus, type) }),
   };
 }
 

@@ -52,6 +52,14 @@ export class NodeUse {
     return !(held instanceof Placement) || this.now.plan.fits(held.parts, 0, Infinity);
   }
 
+  /** A copy of `now` in which these runs hold nothing. */
+  without(runs: readonly Pick<Run, 'held'>[]): Span {
+    const plan = this.now.plan.copy();
+    for (const { held } of runs)
+      if (held instanceof Placement) plan.release(held.parts, -Infinity, Infinity);
+    return { ...this.now, plan };
+  }
+
   /** The nodes that such a job would get now. */
   place(fit: Fit): Placement | undefined {
     const known = this.answers.get(fit);

@@ -1,5 +1,4 @@
-import { submissionIdOf } from '../../model/array.ts';
-import { groupBy } from '../../model/group-by.ts';
+import { submissionsOf } from '../../model/array.ts';
 import type { Decision } from '../decision.ts';
 import type { QueueForecast } from '../forecast/queue-forecast.ts';
 import type { Job } from '../policy.ts';
@@ -17,5 +16,7 @@ export function promisedButLate(
     each.type === 'promise' && each.promise.kind === 'likely' ? each.job : [],
   );
   const isLate = ({ id, deadlineMs }: Job) => (forecast.of(id, nowMs)?.finishMs ?? 0) > deadlineMs;
-  return [...groupBy(promised, submissionIdOf).values()].filter((jobs) => jobs.some(isLate)).flat();
+  return submissionsOf(promised)
+    .filter((jobs) => jobs.some(isLate))
+    .flat();
 }

@@ -3,7 +3,6 @@
  * ours in the meantime, that job is handed over although the count has no room for it.
  */
 import { MINUTE_MS } from '../../model/units.ts';
-import { Placement } from '../nodes/fit.ts';
 import type { Demand, Job, Pool } from '../policy.ts';
 import { asEntry, assignedOptions } from './entry.ts';
 import type { PoolState } from './pool.ts';
@@ -60,11 +59,8 @@ export function startBackfilled(state: State): void {
 function hasNodesBeside(job: Job, pool: PoolState): boolean {
   const fit = pool.fitOf(job);
   if (!fit?.needsPlacing) return true;
-  const span = { ...pool.nodeUse.now, plan: pool.nodeUse.now.plan.copy() };
-  for (const { held } of pool.foreign!.pending)
-    if (held instanceof Placement && held.cpus > fit.held.cpus)
-      span.plan.release(held.parts, -Infinity, Infinity);
-  return fit.place([span]) !== undefined;
+  const wider = [...pool.foreign!.pending].filter(({ held }) => held.cpus > fit.held.cpus);
+  return fit.place([pool.nodeUse.without(wider)]) !== undefined;
 }
 
 function fitsBeside(demand: Demand, pool: PoolState, freeCpus: number): boolean {

@@ -1,7 +1,7 @@
 /** Where the nodes of runs are not settled, they are chosen again to make room for the first job in line. */
 import { credit, debit, fitsWithin, tallyOf } from '../../model/resources.ts';
 import { MINUTE_MS } from '../../model/units.ts';
-import { Placement } from '../nodes/fit.ts';
+import type { Placement } from '../nodes/fit.ts';
 import { nothing } from '../nodes/request.ts';
 import type { Round } from '../policy.ts';
 import { assignedOptions, type ActiveRun, type Entry } from './entry.ts';
@@ -63,9 +63,7 @@ function heldByNodes({ queue }: State, pool: PoolState): Entry | undefined {
 /** Moves the runs so that the job has room, if it finds a way. The hardest to place go first. */
 function repack(runs: readonly ActiveRun[], job: Entry, pool: PoolState): boolean {
   if (runs.length > MOST_RUNS) return false;
-  const span = { ...pool.nodeUse.now, plan: pool.nodeUse.now.plan.copy() };
-  for (const { held } of runs)
-    if (held instanceof Placement) span.plan.release(held.parts, -Infinity, Infinity);
+  const span = pool.nodeUse.without(runs);
   const hardestFirst = [job, ...runs.map((run) => run.job)]
     .filter((each) => pool.fitOf(each)?.needsPlacing)
     .sort((a, b) => pool.mostAtOnce(a) - pool.mostAtOnce(b) || b.cpus - a.cpus);
