@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { ERROR_CODES } from '../model/errors.ts';
 import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
+import { MAX_ARRAY_TASKS } from '../model/array.ts';
 import { askedOptions, instant, shownOptions, text } from '../job-options/schemas.ts';
 
 export const jobId = z
@@ -11,6 +12,28 @@ export const jobId = z
 
 const paths = z.array(text.min(1)).max(10_000).optional();
 
+const sweep = z
+  .strictObject({
+    columns: z.array(text.min(1)).min(1).max(1000),
+    rows: z.array(z.array(text)).min(1).max(MAX_ARRAY_TASKS),
+  })
+  .describe(
+    'A table with a task for each row, numbered from 1. {column} is filled into the command, the name, the inputs, the outputs, env and setup. With array, only the rows that it names are run.',
+  );
+
+const dependencies = <Id extends z.ZodType>(id: Id) => ({
+  after: z.array(id).optional().describe('Jobs or arrays that must complete first.'),
+  afterAny: z.array(id).optional().describe('Those that must end first, in any way.'),
+  afterFailure: z
+    .array(id)
+    .optional()
+    .describe('Those that must end without completing. Otherwise the job is skipped.'),
+  afterEach: z
+    .array(id)
+    .optional()
+    .describe('Arrays in which each task waits only for the task of its own number to complete.'),
+});
+
 const work = askedOptions.extend({
   command: z
     .array(text)
@@ -18,6 +41,7 @@ const work = askedOptions.extend({
     .describe('The program and its arguments. No shell reads them.'),
   name: text.optional(),
   array: z.string().optional().describe('Task numbers, such as 1-100 or 1-100%10.'),
+  sweep: sweep.optional(),
   inputs: paths.describe(
     "Files or directories within the job's directory that it reads. In an array, {task} is the task's number.",
   ),
@@ -29,7 +53,16 @@ const context = {
     .startsWith('/', 'must be an absolute path')
     .optional()
     .describe("By default, the broker's."),
-  environment: z.record(text, text).optional().describe("By default, the broker's."),
+  environment: z
+    .record(text, text)
+    .optional()
+    .describe(
+      "On the broker's machine, all of the job's variables; by default, the broker's. Other sites get them too, except those that describe a machine or a login, such as PATH and HOME.",
+    ),
+  localEnvironment: z
+    .record(text, text)
+    .optional()
+    .describe("In place of environment, for variables that must stay on the broker's machine."),
   umask: z.int().min(0).max(0o777).optional().describe("By default, the site's."),
 };
 
@@ -61,7 +94,11 @@ export const jobRequest = work.extend({
       'One for each task of the array. It replaces an argument that is {}, or else comes last.',
     ),
   ...context,
-  after: z.array(jobId).optional().describe('Jobs or arrays that must complete first.'),
+  ...dependencies(jobId),
+  singleton: z
+    .boolean()
+    .optional()
+    .describe("Wait until the caller's earlier jobs of the same name have ended."),
   bestEffort: z
     .boolean()
     .optional()
@@ -90,7 +127,7 @@ export const batchRequest = z.strictObject({
   jobs: z.array(
     work.extend({
       key: text.min(1).describe('Identifies the job within its batch.'),
-      after: z.array(text).optional().describe('Keys of earlier jobs in this list.'),
+      ...dependencies(text.describe('The key of an earlier job in this list.')),
     }),
   ),
 });
@@ -259,6 +296,11 @@ export const batchQuote = quoteAnswer
       ),
   });
 
+const usage = z
+  .object({ cpuSeconds: z.number().nullable(), peakMemoryBytes: z.number().nullable() })
+  .nullable()
+  .describe('What the ended attempt used, as far as its site could measure that.');
+
 export const job = z.object({
   id: z.string(),
   name: z.string(),
@@ -268,6 +310,9 @@ export const job = z.object({
     .string()
     .nullable()
     .describe('Why the job ended without completing, or what holds it up at a site.'),
+  skipped: z
+    .boolean()
+    .describe('Whether it was cancelled because the failure that it waited for did not happen.'),
   exitCode: z.int().nullable().describe('128 plus the signal, for a job that a signal ended.'),
   site: z.string().nullable().describe('Where the job is, or ran last.'),
   pool: z.string().nullable(),
@@ -286,12 +331,17 @@ export const job = z.object({
   inputs: z.array(z.string()),
   outputs: z.array(z.string()),
   ...shownOptions.shape,
+  row: z.record(z.string(), z.string()).nullable().describe('For a task of a sweep, its values.'),
   after: z.array(z.string()),
+  afterAny: z.array(z.string()),
+  afterFailure: z.array(z.string()),
+  afterEach: z.array(z.string()),
   submittedAt: instant,
   startedAt: instant.nullable(),
   finishedAt: instant.nullable(),
   lateSeconds,
   cost: z.number(),
+  usage,
   attempt: z.int().describe('How many times the job has been started.'),
   revision: z.int().describe('Rises with every change to any job.'),
 });
@@ -328,6 +378,7 @@ export const jobDetail = job.extend({
       outcome: z.string().nullable(),
       exitCode: z.int().nullable(),
       reason: z.string().nullable(),
+      usage,
       stdoutPath: z.string().describe("On the broker's machine."),
       stderrPath: z.string(),
     }),
@@ -474,6 +525,7 @@ export const failure = z.object({
   basis: basis.optional(),
 });
 
+export type Sweep = z.infer<typeof sweep>;
 export type JobDescription = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
 export type QuoteRequest = z.infer<typeof quoteRequest>;

@@ -6,7 +6,9 @@
 import { z } from 'zod';
 import { GPU_TYPE } from '../model/gpus.ts';
 import { DEFAULT_PRIORITY, TOP_PRIORITY } from '../model/job.ts';
-import { MAX_RETRIES } from '../model/recovery.ts';
+import { MAX_GRACE_SECONDS, MAX_RETRIES } from '../model/recovery.ts';
+import { WARNING_SIGNALS } from '../model/signals.ts';
+import { VARIABLE_NAME } from '../model/words.ts';
 
 /** The operating system ends a string at a NUL, so one would silently cut a command short. */
 export const text = z
@@ -14,6 +16,11 @@ export const text = z
   .refine((value) => !value.includes('\0'), 'must not contain a NUL character');
 
 export const instant = z.iso.datetime({ offset: true });
+
+const warning = z.strictObject({
+  name: z.enum(WARNING_SIGNALS),
+  secondsBefore: z.number().positive().max(1e11),
+});
 
 /** @param unset is shown for a job that does not state the option. */
 function option<Asked extends z.ZodType, Shown extends z.ZodType>(
@@ -87,6 +94,37 @@ export const JOB_OPTIONS = {
     z.boolean(),
     true,
     'Whether to start again after a fault at a site; true by default.',
+  ),
+  continues: option(
+    z.int().min(0).max(MAX_RETRIES),
+    z.int(),
+    0,
+    'More attempts for a job that is stopped at its limit; none by default.',
+  ),
+  signal: option(
+    warning,
+    warning.nullable(),
+    null,
+    'A signal that the job gets so long before its limit.',
+  ),
+  graceSeconds: option(
+    z.number().min(0).max(MAX_GRACE_SECONDS),
+    z.number().nullable(),
+    null,
+    'The time from TERM to KILL; at most 5 by default.',
+  ),
+  hold: option(z.boolean(), z.boolean(), false, 'Whether the job waits until it is released.'),
+  env: option(
+    z.record(z.string().regex(VARIABLE_NAME, 'must be a name such as OMP_NUM_THREADS'), text),
+    z.array(z.string()).describe('The names of its own variables. Their values may be secret.'),
+    [],
+    'Variables that the job has at every site. A change adds to those that it had.',
+  ),
+  setup: option(
+    text,
+    z.string().nullable(),
+    null,
+    "Shell commands to run before the command, after the site's own.",
   ),
 };
 

@@ -26,17 +26,23 @@ export function needsOf(request: AskedOptions, tasks: number, before: Needs = { 
     if (request[name] === undefined) continue;
     if (name === 'limitSeconds') needs.limitMs = wholeMs(limitSeconds! * SECOND_MS);
     else if (name === 'deadline') needs.deadlineMs = Date.parse(deadline!);
+    else if (name === 'env') needs.env = { ...before.env, ...request.env };
     else needs[name] = name === 'budget' ? budget! / tasks : request[name];
   }
   return needs as Needs;
 }
 
 export function optionsShown(needs: Needs): ShownOptions {
-  const { limitMs, deadlineMs } = needs;
+  const { limitMs, deadlineMs, env } = needs;
   const shown: Record<string, unknown> = {};
   for (const name of SHOWN_NAMES)
     shown[name] = needs[name as keyof Needs] ?? JOB_OPTIONS[name].unset;
   if (limitMs !== undefined) shown.limitSeconds = limitMs / SECOND_MS;
   if (deadlineMs !== undefined) shown.deadline = new Date(deadlineMs).toISOString();
+  if (env) shown.env = Object.keys(env);
   return shown as ShownOptions;
+}
+
+export function graceMsOf({ graceSeconds }: Needs): number | undefined {
+  return graceSeconds === undefined ? undefined : Math.round(graceSeconds * SECOND_MS);
 }

@@ -5,7 +5,8 @@
 import { parseDeadline } from '../model/deadline.ts';
 import { badInput } from '../model/errors.ts';
 import { parseGpus } from '../model/gpus.ts';
-import { MAX_RETRIES } from '../model/recovery.ts';
+import { MAX_GRACE_SECONDS, MAX_RETRIES } from '../model/recovery.ts';
+import { signalName, WARNING_SIGNALS } from '../model/signals.ts';
 import {
   notNegative,
   parseBoolean,
@@ -18,6 +19,7 @@ import {
   positive,
   SECOND_MS,
 } from '../model/units.ts';
+import { VARIABLE_NAME } from '../model/words.ts';
 import type { AskedOptions } from './schemas.ts';
 
 interface OptionSyntax {
@@ -64,7 +66,7 @@ export const OPTION_SYNTAX: Record<Exclude<keyof AskedOptions, 'gpuType'>, Optio
   priority: { value: '0-100', help: 'higher goes first (default: 50)', parse: parsePriority },
   deadline: {
     value: 'when',
-    help: 'finish by then: 3h, 17:00 or an ISO time',
+    help: 'finish by then: 3h, 17:00, 5pm, "tomorrow 9:00" or an ISO time',
     parse: (text, nowMs) => new Date(parseDeadline(text, nowMs)).toISOString(),
   },
   firm: {
@@ -93,6 +95,34 @@ export const OPTION_SYNTAX: Record<Exclude<keyof AskedOptions, 'gpuType'>, Optio
     negation: 'never do that',
     parse: parseBoolean,
   },
+  continues: {
+    name: 'continue',
+    value: 'n',
+    help: 'if the job is stopped at its limit, run it again up to this many times',
+    parse: parseRetries,
+  },
+  signal: {
+    value: 'name@seconds',
+    help: 'warn the job before its limit, as in USR1@60',
+    parse: parseSignal,
+  },
+  graceSeconds: {
+    name: 'grace',
+    value: 'duration',
+    help: 'the time from TERM to KILL (default: 5s)',
+    parse: parseGraceSeconds,
+  },
+  hold: { help: 'keep the job waiting until "gridlark release"', parse: parseBoolean },
+  env: {
+    value: 'name=value',
+    help: 'set a variable at every site; a name alone takes your present value; repeat for more',
+    parse: parseVariable,
+  },
+  setup: {
+    value: 'commands',
+    help: 'shell commands to run first, such as "module load python"',
+    parse: (text) => text,
+  },
 };
 
 export const OPTION_ROWS = Object.entries(OPTION_SYNTAX).map(([field, row]) => ({
@@ -117,4 +147,27 @@ function parseName(text: string): string {
 function parseRetries(text: string): number {
   if (count(text) > MAX_RETRIES) throw badInput(`it may be at most ${MAX_RETRIES}`);
   return count(text);
+}
+
+/** As for `sbatch`, a plain number is seconds, and the default is a minute. */
+function parseSignal(text: string): AskedOptions['signal'] {
+  const [, word = '', before = '60'] = /^(?:B:)?([^@]*)(?:@(.*))?$/i.exec(text)!;
+  const name = WARNING_SIGNALS.find((known) => known === signalName(word));
+  if (!name)
+    throw badInput(`write it like USR1@60; the signal is one of ${WARNING_SIGNALS.join(', ')}`);
+  return { name, secondsBefore: positive(parseDuration(before)) / SECOND_MS };
+}
+
+function parseGraceSeconds(text: string): number {
+  const seconds = parseDuration(text) / SECOND_MS;
+  if (seconds > MAX_GRACE_SECONDS) throw badInput('it may be at most an hour');
+  return seconds;
+}
+
+/** Reads `NAME=VALUE`. */
+export function parseVariable(text: string): Record<string, string> {
+  const [, name = '', value] = /^([^=]*)(?:=(.*))?$/s.exec(text)!;
+  if (value === undefined || !VARIABLE_NAME.test(name))
+    throw badInput('write it like NAME=VALUE; a name has only letters, digits and _');
+  return { [name]: value };
 }

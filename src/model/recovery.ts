@@ -7,6 +7,9 @@ export const MAX_REQUEUES = 3;
 /** The most that a user may ask for, after failures of the job's own. */
 export const MAX_RETRIES = 100;
 
+/** The longest time from TERM to KILL that a user may ask for. */
+export const MAX_GRACE_SECONDS = 3600;
+
 /** The multiple of its limit at which a run has stalled. The limit is used, so that a wrong estimate kills no job. */
 const STALL_FACTOR = 1.5;
 /** Slurm rounds a limit up to a minute, and enforces it up to a minute late. */

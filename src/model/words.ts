@@ -37,3 +37,6 @@ function editDistance(a: string, b: string): number {
   }
   return row[b.length]!;
 }
+
+/** A name that every shell can set. */
+export const VARIABLE_NAME = /^[A-Za-z_]\w*$/;

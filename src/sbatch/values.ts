@@ -1,6 +1,7 @@
 /** The values of `sbatch`'s options, in Slurm's own grammar. */
 import { parseArray } from '../model/array.ts';
 import { badInput } from '../model/errors.ts';
+import { signalName, SIGNALS } from '../model/signals.ts';
 import { GPU_TYPE } from '../model/gpus.ts';
 import { totalOf } from '../model/total.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../model/units.ts';
@@ -98,17 +99,12 @@ export function parseResourceList(text: string) {
   return { cpus, gpus: gpus.length > 0 ? parseGpuList(gpus.join()) : undefined, others };
 }
 
-/** By their numbers on Linux, from 1. */
-const SIGNALS =
-  `HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP TTIN
-  TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS`.split(/\s+/);
-
 /** The signal that `--signal` sends before the limit. It goes to the script itself, or else to its steps. */
 export function parseWarning(text: string) {
   const [, flags = '', word = '', seconds = '60'] =
     /^(?:(B|R|BR|RB)?:)?(?:SIG)?(\w+)(?:@(\d{1,5}))?$/i.exec(text) ?? [];
   const isNumber = /^\d\d?$/.test(word) && Number(word) > 0;
-  const signal = isNumber ? (SIGNALS[Number(word) - 1] ?? word) : word.toUpperCase();
+  const signal = signalName(word);
   if ((!isNumber && !SIGNALS.includes(signal)) || Number(seconds) > 0xffff)
     throw badInput('it must be a signal and up to 65535 seconds, as in USR1@60 or B:TERM@120');
   return { signal, seconds: Number(seconds), toScript: /b/i.test(flags) };

@@ -115,6 +115,10 @@ export interface Launch {
   readonly limitMs: number | undefined;
   /** The limit as the user gave it, before the pool's speed and the budget are applied. */
   readonly askedLimitMs?: number;
+  /** A signal for the job, so long before `limitMs`, or as soon as it may if the limit is shorter. */
+  readonly warning?: { readonly signal: string; readonly beforeMs: number };
+  /** The time from TERM to KILL, if the user has set it. */
+  readonly askedGraceMs?: number;
   /** For a partner, which orders its queue by them. */
   readonly priority?: number;
   readonly deadlineMs?: number;
@@ -124,8 +128,9 @@ export interface Launch {
 }
 
 /** An attempt's time between TERM and KILL, which is what the engine reserves for that. */
-export function graceOf({ askedLimitMs: limitMs, deadlineMs }: Launch, mostMs: number): number {
-  return allowanceMs(mostMs, { limitMs, deadlineMs });
+export function graceOf(launch: Launch, defaultMs: number): number {
+  const { askedGraceMs, askedLimitMs: limitMs, deadlineMs } = launch;
+  return askedGraceMs ?? allowanceMs(defaultMs, { limitMs, deadlineMs });
 }
 
 /** Each path is relative, has no `..`, and names a file or a whole directory. */
@@ -185,8 +190,15 @@ export interface EndReport {
   readonly endedMs?: number;
   /** For how long between those a batch system had the job suspended. */
   readonly suspendedMs?: number;
+  readonly usage?: Usage;
   /** The site has outputs that could not be brought back, so `forget` is not called. `detail` says where. */
   readonly keep?: boolean;
+}
+
+/** What all the processes of an attempt used. What a site could not measure is left out, and never guessed. */
+export interface Usage {
+  readonly cpuSeconds?: number;
+  readonly peakMemoryBytes?: number;
 }
 
 export const UNSTARTED: EndReport = { how: 'unstarted' };

@@ -228,7 +228,7 @@ export class Attempts {
     const failedStart = this.noteStart(job, attempt, report, nowMs);
     const nowhere = recorded.stopAs !== 'cancelled' && failedStart?.nowhere;
     const outcome = nowhere ? 'failed' : outcomeOf(report, recorded.stopAs);
-    const { endedMs = nowMs, exitCode = null } = report;
+    const { endedMs = nowMs, exitCode = null, usage = null } = report;
     const { startedMs = hasBegun(report, job) ? recorded.startedMs : endedMs } = report;
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
@@ -245,7 +245,7 @@ export class Attempts {
     if (run && !neverBegan(report)) this.series.onEnd(run.pool, ranMs);
 
     const reason = reasonFor(outcome, report, run);
-    store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason });
+    store.attempts.end(attempt, { startedMs, endedMs, outcome, exitCode, reason, usage });
     store.updateJob(job.id, {
       ...(fate === 'requeued'
         ? {

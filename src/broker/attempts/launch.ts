@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Engine } from '../../engine/engine.ts';
 import type { Pool, Run } from '../../engine/policy.ts';
 import type { SiteSpec } from '../../model/grid.ts';
+import { SECOND_MS, wholeMs } from '../../model/units.ts';
 import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
 import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
@@ -14,7 +15,7 @@ import { scriptRunOf } from '../scripts/script-run.ts';
 import { offerTakenBy } from './offer-outcomes.ts';
 import { stagedFiles } from '../submission/files.ts';
 import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
-import type { Needs } from '../../job-options/stored.ts';
+import { graceMsOf, type Needs } from '../../job-options/stored.ts';
 import type { Store } from '../store/store.ts';
 
 export function nameOf(pool: Pool): PoolName {
@@ -106,6 +107,7 @@ export function launchFor(
     GRIDLARK_CPUS: String(job.needs.cpus),
     ...sendersVariables(job, store),
   };
+  const { signal } = job.needs;
   const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
   return {
     stdoutPath,
@@ -132,6 +134,8 @@ export function launchFor(
     gpuSlots: attempt.gpuSlots.slice(0, run ? run.held.gpus : (job.needs.gpus ?? 0)),
     limitMs: run ? run.limitMs : (attempt.limitMs ?? undefined),
     askedLimitMs: job.needs.limitMs,
+    warning: signal && { signal: signal.name, beforeMs: wholeMs(signal.secondsBefore * SECOND_MS) },
+    askedGraceMs: graceMsOf(job.needs),
     priority: job.needs.priority,
     deadlineMs: job.needs.deadlineMs,
   };

@@ -1,5 +1,6 @@
 /** Turns records and engine state into the API's answers. */
 import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
+import { dependencyLists } from '../../model/dependencies.ts';
 import { isFinal, type JobState } from '../../model/job.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { commandOf } from '../attempts/command.ts';
@@ -9,7 +10,7 @@ import { isPool, nameOf } from '../attempts/launch.ts';
 import { specOf } from '../engine-specs.ts';
 import { lateMsOf, statedChance } from '../history/statements.ts';
 import { optionsShown } from '../../job-options/stored.ts';
-import { waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
+import { jobName, waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import type { JobForecasts } from './forecasts.ts';
 import { logPath, type LogParts } from './logs.ts';
@@ -44,10 +45,11 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
   const state = shownState(job);
   return {
     id: job.id,
-    name: job.name,
+    name: jobName(job),
     user: job.user,
     state,
     reason: shownReason(job, attempt),
+    skipped: job.skipped === 1,
     // In a long read, the attempt may have ended since the job's record was fetched.
     exitCode: isFinal(state) ? (attempt?.exitCode ?? null) : null,
     site: attempt?.site ?? null,
@@ -67,12 +69,14 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
     inputs: pathsOf(job, 'inputs'),
     outputs: pathsOf(job, 'outputs'),
     ...optionsShown(needs),
-    after: [...job.after],
+    row: job.row,
+    ...dependencyLists(job),
     submittedAt: iso(job.submittedMs),
     startedAt: state === 'queued' ? null : isoOrNull(attempt?.startedMs),
     finishedAt: isoOrNull(job.finishedMs),
     lateSeconds: secondsOrNull(lateMsOf(job)),
     cost: job.cost,
+    usage: usageOf(attempt),
     attempt: job.attempt,
     revision: job.revision,
   };
@@ -94,11 +98,18 @@ export function jobDetail(
     outcome: attempt.outcome,
     exitCode: attempt.exitCode,
     reason: attempt.reason,
+    usage: usageOf(attempt),
     stdoutPath: logPath(job, attempt, 'stdout', parts),
     stderrPath: logPath(job, attempt, 'stderr', parts),
   }));
   const batchJob = batchJobOf(presentAttempt(job, store));
   return { ...jobStatus(job, store, view), ...batchJob, tasks: null, lateTasks: null, attempts };
+}
+
+function usageOf(attempt: AttemptRecord | undefined): JobStatus['usage'] {
+  if (!attempt?.usage) return null;
+  const { cpuSeconds = null, peakMemoryBytes = null } = attempt.usage;
+  return { cpuSeconds, peakMemoryBytes };
 }
 
 function batchJobOf(attempt: AttemptRecord | undefined) {

@@ -128,6 +128,8 @@ class ArraySum {
     return {
       ...status,
       id: String(leader.submissionId),
+      name: leader.name,
+      row: null,
       reason: status.reason && `task ${leader.id}: ${status.reason}`,
       promise: promise?.kind ?? null,
       probability: promise?.probability ?? null,

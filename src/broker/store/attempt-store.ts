@@ -14,7 +14,7 @@ import { WAITS_AT_SITE, type Sql } from './sql.ts';
 const SELECT = `
   SELECT job_id AS jobId, number, tag, site, pool, kind, directory, limit_ms AS limitMs,
     gpu_slots AS gpuSlots, price, rationale, started_ms AS startedMs, stop_as AS stopAs,
-    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason, offer, batch_job AS batchJob
+    ended_ms AS endedMs, outcome, exit_code AS exitCode, reason, usage, offer, batch_job AS batchJob
   FROM attempts`;
 const SELECT_ONE = `${SELECT} WHERE job_id = :id AND number = :attempt`;
 
@@ -79,7 +79,7 @@ export class AttemptStore {
     this.update(
       attempt,
       `started_ms = :startedMs, ended_ms = :endedMs, outcome = :outcome, exit_code = :exitCode,
-       reason = :reason`,
+       reason = :reason, usage = :usage`,
       end,
     );
   }

@@ -10,8 +10,10 @@ const SUBMISSION: Columns<keyof Submission> = {
   command: 'json',
   directory: 'plain',
   environmentId: 'plain',
+  sendsEnvironment: 'plain',
   umask: 'plain',
   after: 'json',
+  afterKinds: 'json',
   maxRunning: 'plain',
   batch: 'plain',
   batchKey: 'plain',
@@ -26,11 +28,14 @@ const JOB: Columns<keyof JobRecord> = {
   submissionId: 'plain',
   task: 'plain',
   argument: 'plain',
+  row: 'json',
+  taskName: 'plain',
   slurmId: 'plain',
   work: 'json',
   needs: 'json',
   state: 'plain',
   reason: 'plain',
+  skipped: 'plain',
   submittedMs: 'plain',
   finishedMs: 'plain',
   promise: 'json',
@@ -58,7 +63,7 @@ export const COLUMN_OF = new Map(FIELDS.map((field) => [field, snakeCase(field)]
 export const JSON_FIELDS = [
   ...FIELDS.filter((field) => JOB[field] === 'json'),
   ...['script', 'gpuSlots', 'rationale', 'groups', 'discovery', 'ids', 'history', 'offer'],
-  'batchJob',
+  ...['batchJob', 'usage'],
 ];
 
 export const INSERT_SUBMISSION = `INSERT INTO submissions (${INSERTED.map(snakeCase).join()})

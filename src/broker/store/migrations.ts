@@ -204,4 +204,14 @@ export const MIGRATIONS: readonly string[] = [
       FROM jobs WHERE submission_id = submissions.id))
     WHERE script IS NOT NULL AND id IN (SELECT submission_id FROM jobs WHERE task IS NOT NULL);
   `,
+  /* 6 */ `
+  ALTER TABLE submissions ADD after_kinds TEXT;     -- JSON, see Awaiting
+  ALTER TABLE submissions ADD sends_environment INTEGER NOT NULL DEFAULT 0;
+
+  ALTER TABLE jobs ADD row TEXT;                    -- JSON, see SweepRow
+  ALTER TABLE jobs ADD task_name TEXT;              -- the submission's, filled in from the row
+  ALTER TABLE jobs ADD skipped INTEGER NOT NULL DEFAULT 0;
+
+  ALTER TABLE attempts ADD usage TEXT;              -- JSON, see Usage
+  `,
 ];

@@ -1,10 +1,12 @@
 import type { Outcome } from '../../engine/policy.ts';
 import type { Needs } from '../../job-options/stored.ts';
+import type { Awaiting } from '../../model/dependencies.ts';
+import type { SweepRow } from '../../model/sweep.ts';
 import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
 import type { SbatchOptions } from '../../sbatch/options.ts';
 import type { Surroundings } from '../work/surroundings.ts';
-import type { BatchIdentity, SiteReport } from '../../sites/site.ts';
+import type { BatchIdentity, SiteReport, Usage } from '../../sites/site.ts';
 
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
@@ -70,13 +72,14 @@ export interface Redirect {
   readonly append?: boolean;
 }
 
-export interface Submission extends Source {
+export interface Submission extends Source, Required<Awaiting> {
   readonly redirect: Redirect | null;
   readonly name: string;
   readonly command: readonly string[];
   readonly environmentId: number;
+  /** Whether the variables were stated for every site, and not taken from the submitter's shell. */
+  readonly sendsEnvironment: 0 | 1;
   readonly umask: number | null;
-  readonly after: readonly string[];
   readonly maxRunning: number | null;
   readonly batch: string | null;
   readonly batchKey: string | null;
@@ -89,6 +92,8 @@ export interface NewSubmission extends Omit<Submission, 'environmentId'> {
   /** The numbers of an array's tasks, and the argument of each. */
   readonly tasks: readonly number[] | undefined;
   readonly arguments: readonly string[] | undefined;
+  /** For a sweep, the row of each task. */
+  readonly rows: readonly SweepRow[] | undefined;
   readonly script: Script | null;
   /** Apart from the tasks' own arguments. */
   readonly work: Work;
@@ -119,6 +124,9 @@ export interface JobRecord extends Submission {
   readonly submissionId: number;
   readonly task: number | null;
   readonly argument: string | null;
+  readonly row: SweepRow | null;
+  /** For a task of a sweep whose name has placeholders. Use `jobName`. */
+  readonly taskName: string | null;
   /** For a task of a batch script, the integer that stands for it where no Slurm gives it one. */
   readonly slurmId: number | null;
   /** Null for a job that was stored before format 3. */
@@ -126,6 +134,8 @@ export interface JobRecord extends Submission {
   readonly needs: Needs;
   readonly state: JobState;
   readonly reason: string | null;
+  /** It was cancelled because a failure that it waited for, directly or through others, did not happen. */
+  readonly skipped: 0 | 1;
   readonly submittedMs: number;
   readonly finishedMs: number | null;
   readonly promise: StoredPromise | null;
@@ -146,6 +156,10 @@ export interface JobRecord extends Submission {
   readonly revision: number;
 }
 
+export function jobName({ taskName, name }: Pick<JobRecord, 'taskName' | 'name'>): string {
+  return taskName ?? name;
+}
+
 /** The part of a job that the score of promises is made from. */
 export type StatedJob = Pick<
   JobRecord,
@@ -156,6 +170,8 @@ export type StatedJob = Pick<
 export interface Setbacks {
   readonly faults: number;
   readonly failures: number;
+  /** How often it has continued after its limit. */
+  readonly timeouts?: number;
   readonly avoid: readonly PoolName[];
   /** The pools that can never run the job. */
   readonly refusals?: readonly (PoolName & { readonly reason: string })[];
@@ -233,6 +249,7 @@ export interface AttemptEnd {
   readonly outcome: Outcome | null;
   readonly exitCode: number | null;
   readonly reason: string | null;
+  readonly usage: Usage | null;
 }
 
 /** What a remote site may still have of an ended attempt: a job that was given up, or only its files. */

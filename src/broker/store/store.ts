@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import Sqlite, { type Database } from 'better-sqlite3';
 import type { FinalState, JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
+import { filled } from '../../model/sweep.ts';
 import { totalOf } from '../../model/total.ts';
 import { JOBS_A_SLICE } from '../slices.ts';
 import { taskWork } from '../work/work.ts';
@@ -152,18 +153,22 @@ export class Store {
     const { needs, asked = null } = submission;
     const task = submission.tasks?.[index] ?? null;
     const argument = submission.arguments?.[index] ?? null;
+    const row = submission.rows?.[index] ?? null;
+    const name = row && filled(submission.name, { task, row });
     const work = taskWork(submission, index);
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
     const revision = ++this.lastRevision;
     const slurmId = task !== null && submission.script ? FIRST_TASK_ID + revision : null;
     this.sql.run(
-      `INSERT INTO jobs (id, submission_id, task, argument, slurm_id, work, needs, asked, state, submitted_ms, revision)
-       VALUES (:id, :submissionId, :task, :argument, :slurmId, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
+      `INSERT INTO jobs (id, submission_id, task, argument, row, task_name, slurm_id, work, needs, asked, state, submitted_ms, revision)
+       VALUES (:id, :submissionId, :task, :argument, :row, :taskName, :slurmId, :work, :needs, :asked, 'queued', :nowMs, :revision)`,
       {
         id,
         submissionId,
         task,
         argument,
+        row,
+        taskName: name === submission.name ? null : name,
         slurmId,
         work,
         needs,
@@ -268,10 +273,10 @@ export class Store {
     return this.sql.value(query, { id }) === 1;
   }
 
-  /** The numbers of an array's tasks. */
-  tasksOf(submissionId: number): number[] {
-    const query = 'SELECT task FROM jobs WHERE submission_id = :submissionId';
-    return this.sql.values(query, { submissionId }) as number[];
+  /** The numbers of an array's tasks, and their rows. */
+  tasksOf(submissionId: number): Pick<JobRecord, 'task' | 'row'>[] {
+    const query = 'SELECT task, row FROM jobs WHERE submission_id = :submissionId';
+    return this.sql.rows(query, { submissionId });
   }
 
   /** The job itself. For an array: a running task, else a waiting one, else the first that did not complete or was late. */

@@ -73,6 +73,9 @@ export class RequestChecker {
       offers: offers?.length ? offers : null,
       forwardedAs: forwardedAs ?? null,
       after: [],
+      afterKinds: null,
+      sendsEnvironment: 0,
+      rows: undefined,
       batch: null,
       batchKey: null,
     };

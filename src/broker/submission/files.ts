@@ -4,6 +4,7 @@ import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { JobDescription } from '../../api/schemas.ts';
 import { badInput, messageOf, systemCode } from '../../model/errors.ts';
+import { filled, type TaskValues } from '../../model/sweep.ts';
 import { namesToCarry } from '../../sites/files/own-files.ts';
 import type { StagedFiles } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
@@ -73,18 +74,18 @@ function inputsOf(job: Pick<JobRecord, 'directory' | 'task' | 'after' | 'files'>
     const [earlier] = store.jobs({ id, limit: 1 });
     if (!earlier?.files?.outputs.length) continue;
     const { directory, files, submissionId } = earlier;
-    for (const task of earlier.id === id ? [earlier.task] : store.tasksOf(submissionId))
-      for (const path of pathsOf({ files, task }, 'outputs')) inputs.set(path, { directory, path });
+    for (const task of earlier.id === id ? [earlier] : store.tasksOf(submissionId))
+      for (const path of pathsOf({ ...task, files }, 'outputs'))
+        inputs.set(path, { directory, path });
   }
   return [...inputs.values()];
 }
 
 export function pathsOf(
-  { files, task }: Pick<JobRecord, 'files' | 'task'>,
+  job: Pick<JobRecord, 'files'> & TaskValues,
   which: 'inputs' | 'outputs',
 ): string[] {
-  const paths = files?.[which] ?? [];
-  return paths.map((path) => (task === null ? path : path.replaceAll('{task}', String(task))));
+  return (job.files?.[which] ?? []).map((path) => filled(path, job));
 }
 
 /** The size of a file or a directory. Links are followed, as they are when the files are sent. */

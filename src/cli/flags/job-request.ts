@@ -1,7 +1,8 @@
 import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
-import { OPTION_ROWS, optionsFrom } from '../../job-options/syntax.ts';
+import { OPTION_ROWS, optionsFrom, parseVariable } from '../../job-options/syntax.ts';
+import { badInput } from '../../model/errors.ts';
 import { parseList } from '../../model/units.ts';
 import { scriptRequest } from '../submit/sbatch-script.ts';
 import { requireUtf8Directory } from '../submit/not-utf8.ts';
@@ -17,9 +18,15 @@ export interface JobFlags {
   readonly output?: string[];
 }
 
+/** The readers of the flags that may be given several times, by their options' parsers. */
+const REPEATABLE = new Map<unknown, unknown>([
+  [parseList, list],
+  [parseVariable, variables],
+]);
+
 export function withJobOptionFlags(command: Command): Command {
   for (const { name, value, help, negation, parse } of OPTION_ROWS) {
-    const read = parse === parseList ? list : flag((text) => parse(text, Date.now()));
+    const read = REPEATABLE.get(parse) ?? flag((text) => parse(text, Date.now()));
     if (value) command.option(`--${name} <${value}>`, help, read as (text: string) => unknown);
     else command.option(`--${name}`, help);
     if (negation) command.option(`--no-${name}`, negation);
@@ -68,4 +75,15 @@ export async function jobRequestOf(command: string[], flags: JobFlags): Promise<
 /** Collects a repeated flag. Paths are not given as lists, because a file's name may hold a comma. */
 function each(path: string, earlier: string[] = []): string[] {
   return [...earlier, path];
+}
+
+function variables(text: string, earlier: object = {}): object {
+  return { ...earlier, ...flag(assignment)(text) };
+}
+
+function assignment(text: string): Record<string, string> {
+  if (text.includes('=')) return parseVariable(text);
+  const value = process.env[text];
+  if (value === undefined) throw badInput(`${text} is not set here; write ${text}=VALUE`);
+  return parseVariable(`${text}=${value}`);
 }

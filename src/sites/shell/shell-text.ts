@@ -1,4 +1,5 @@
 /** Pieces of shell scripts. Users' text enters a script only through these. */
+import { VARIABLE_NAME } from '../../model/words.ts';
 
 export const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -9,7 +10,7 @@ export function sitePath(path: string): string {
   return path.startsWith('/') ? quote(path) : `"$HOME"/${quote(path.replace(/^~(\/|$)/, ''))}`;
 }
 
-export const isShellName = (name: string) => /^[A-Za-z_]\w*$/.test(name);
+export const isShellName = (name: string) => VARIABLE_NAME.test(name);
 
 /** Exports variables. With `command`, a name that this shell reserves is skipped instead of ending the script. */
 export function exportAll(environment: Readonly<Record<string, string>> = {}): string {
