@@ -28,4 +28,6 @@ export type {
   QuoteAnswer,
   QuoteRequest,
   SiteStatus,
+  UpdateReceipt,
+  UpdateRequest,
 } from './api/schemas.ts';

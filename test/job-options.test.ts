@@ -7,7 +7,7 @@ const GRID = `sites:
   - name: lab
     pools: [{ name: all, cpus: 4, memory: 8G, gpus: "a100:2", features: [avx, ssd] }]`;
 
-/** What a user writes for each option, and what is then shown. None is the default. */
+/** What a user writes for each option, and what is then shown. None is the default, but for two that rule out a promise. */
 const SAMPLES = {
   cpus: ['2', 2],
   nodes: ['2', 2],
@@ -24,6 +24,12 @@ const SAMPLES = {
   restartable: ['true', true],
   retries: ['1', 1],
   requeue: ['false', false],
+  continues: ['0', 0],
+  signal: ['usr2@1m', { name: 'USR2', secondsBefore: 60 }],
+  graceSeconds: ['30s', 30],
+  hold: ['true', false],
+  env: ['A=1', ['A']],
+  setup: ['true', 'true'],
 };
 
 test('every option reaches the job from a flag of submit, a flag of retry, and a job file', async () => {
@@ -31,11 +37,14 @@ test('every option reaches the job from a flag of submit, a flag of retry, and a
   const shown = Object.fromEntries(
     Object.entries(SAMPLES).map(([field, [, value]]) => [field, value]),
   );
-  const flags = OPTION_ROWS.flatMap(({ field, name, value }) => {
+  const rows = OPTION_ROWS.filter(({ field }) => field !== 'hold');
+  const flags = rows.flatMap(({ field, name, value }) => {
     const [text] = SAMPLES[field];
     return value ? [`--${name}`, text] : `--${text === 'true' ? '' : 'no-'}${name}`;
   });
-  const keys = OPTION_ROWS.map(({ field, name }) => `${name}: "${SAMPLES[field][0]}"`);
+  const keys = rows.map(({ field, name }) =>
+    field === 'env' ? 'env: { A: 1 }' : `${name}: "${SAMPLES[field][0]}"`,
+  );
   const { serve, write, submit, ok, run, json } = user();
   write('grid.yaml', GRID);
   write('jobs.yaml', `jobs: [{ run: "true", ${keys.join(', ')} }]`);

@@ -28,8 +28,11 @@ import type {
   PruneRequest,
   QuoteAnswer,
   QuoteRequest,
+  RetryOptions,
   RiskFilter,
   SiteStatus,
+  UpdateReceipt,
+  UpdateRequest,
 } from './schemas.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 
@@ -37,7 +40,8 @@ import type { AskedOptions } from '../job-options/schemas.ts';
 const SILENCE_MS = 120_000;
 
 /** What a broker that is still running the first release says of the fields that have come since. */
-const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished|late|firm)"/;
+const NEWER_KEYS =
+  /^Unrecognized keys?: "(localEnvironment|umask|limit|after|unfinished|late|firm)"/;
 
 type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 
@@ -96,18 +100,35 @@ export class Client {
   }
 
   /** Queues again the jobs that ended without completing, and returns them. */
-  retry(ids: readonly string[], changes?: AskedOptions): Promise<JobStatus[]> {
-    return this.json('POST', 'jobs/retry', { ids, changes });
+  retry(
+    ids: readonly string[],
+    changes?: AskedOptions,
+    options?: RetryOptions,
+  ): Promise<JobStatus[]> {
+    return this.json('POST', 'jobs/retry', { ids, changes, ...options });
   }
 
   /** The same, but it hands over the jobs a few at a time. @internal */
   retryInParts(
     ids: readonly string[],
-    changes: AskedOptions,
+    more: RetryOptions & { changes: AskedOptions },
     onJobs: (jobs: JobStatus[]) => void,
   ): Promise<void> {
-    const request = { method: 'POST', path: 'jobs/retry', body: { ids, changes } };
+    const request = { method: 'POST', path: 'jobs/retry', body: { ids, ...more } };
     return this.call(request, (answer) => readJobs(answer, onJobs));
+  }
+
+  /** The ids of the cancelled jobs that a retry of these could take with it. */
+  cancelledDependants(
+    ids: readonly string[],
+    { failedOnly }: RetryOptions = {},
+  ): Promise<string[]> {
+    return this.json('POST', 'jobs/cancelled-dependants', { ids, failedOnly });
+  }
+
+  /** Changes, holds or releases a job, a task or an array. A refusal is a `RefusalError`, and changes nothing. */
+  update(id: string, request: UpdateRequest): Promise<UpdateReceipt> {
+    return this.json('PATCH', jobPath(id), request);
   }
 
   explain(id: string): Promise<JobExplanation> {

@@ -18,7 +18,7 @@ const sweep = z
     rows: z.array(z.array(text)).min(1).max(MAX_ARRAY_TASKS),
   })
   .describe(
-    'A table with a task for each row, numbered from 1. {column} is filled into the command, the name, the inputs, the outputs, env and setup. With array, only the rows that it names are run.',
+    'A table with a task for each row, numbered from 1. {column} is filled into the command, the name, the inputs, the outputs, env and setup. With array, only the rows that it names are run, and %10 alone runs all, ten at a time.',
   );
 
 const dependencies = <Id extends z.ZodType>(id: Id) => ({
@@ -149,6 +149,27 @@ export const cancelRequest = z.strictObject({ ids: z.array(jobId) });
 export const retryRequest = z.strictObject({
   ids: z.array(jobId),
   changes: askedOptions.optional(),
+  failedOnly: z.boolean().optional().describe('Leave the jobs that were cancelled.'),
+  dependants: z
+    .boolean()
+    .optional()
+    .describe(
+      'Also retry, with no changes, the jobs that were cancelled because these did not complete.',
+    ),
+});
+
+export const dependantsRequest = retryRequest.pick({ ids: true, failedOnly: true });
+
+export const updateRequest = jobRequest.pick({ bestEffort: true, acceptOffer: true }).extend({
+  changes: askedOptions
+    .extend({
+      name: text.optional(),
+      maxRunning: z.int().positive().optional().describe('How many tasks may run at once.'),
+      ...dependencies(jobId),
+    })
+    .describe(
+      'Any list of dependencies replaces all of them. Set hold to hold or release the job.',
+    ),
 });
 
 export const jobFilter = z.strictObject({
@@ -269,13 +290,23 @@ export const quoteAnswer = outline.extend({
     .number()
     .nullable()
     .describe("How long like runs took, if that is longer than the job's limit."),
+  localVariables: z
+    .array(z.string())
+    .optional()
+    .describe('Variables of localEnvironment that the job names, and lacks at some of its sites.'),
+  openEnd: z
+    .string()
+    .optional()
+    .describe(
+      'Why nobody can tell when the job ends, such as a hold. It is then promised nothing.',
+    ),
   policyPromises: z.boolean().describe("Whether the broker's policy ever makes promises."),
   refusal: z.string().nullable().describe('Why the deadline or the budget is refused as asked.'),
   offers: z.array(offer),
 });
 
 export const batchQuote = quoteAnswer
-  .omit({ partners: true, likeRunSeconds: true, waits: true })
+  .omit({ partners: true, likeRunSeconds: true, localVariables: true, waits: true })
   .extend({
     refusedName: z.string().nullable().describe('The name of the job that the refusal is about.'),
     jobs: z.int().describe('How many jobs and tasks have yet to complete.'),
@@ -392,6 +423,20 @@ export const jobReceipt = jobDetail.extend({
   answer: quoteAnswer
     .omit({ waits: true })
     .describe('Its offers hold only the one that was taken, if any.'),
+});
+
+export const updateReceipt = jobDetail.extend({
+  changed: z.int().describe('How many jobs or tasks have the new options.'),
+  begun: z.int().describe('How many keep their old ones, since they had begun.'),
+  unsettled: z
+    .int()
+    .describe(
+      'How many wait at a site that has not answered. Each is changed unless it begins first.',
+    ),
+  lostPromises: z
+    .array(z.string())
+    .describe('The jobs and arrays that had a promise, and now have none.'),
+  answer: jobReceipt.shape.answer,
 });
 
 export const explanation = z.object({
@@ -525,7 +570,6 @@ export const failure = z.object({
   basis: basis.optional(),
 });
 
-export type Sweep = z.infer<typeof sweep>;
 export type JobDescription = z.infer<typeof work>;
 export type JobRequest = z.infer<typeof jobRequest>;
 export type QuoteRequest = z.infer<typeof quoteRequest>;
@@ -534,6 +578,9 @@ export type QueueWait = z.infer<typeof queueWait>;
 export type Outline = z.infer<typeof outline>;
 export type CounterOffer = z.infer<typeof offer>;
 export type JobReceipt = z.infer<typeof jobReceipt>;
+export type UpdateRequest = z.infer<typeof updateRequest>;
+export type UpdateReceipt = z.infer<typeof updateReceipt>;
+export type RetryOptions = Pick<z.infer<typeof retryRequest>, 'failedOnly' | 'dependants'>;
 export type BatchRequest = z.infer<typeof batchRequest>;
 export type BatchQuoteRequest = z.infer<typeof batchQuoteRequest>;
 export type BatchQuote = z.infer<typeof batchQuote>;

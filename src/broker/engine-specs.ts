@@ -1,21 +1,33 @@
 /** Jobs as the engine takes them. */
+import { graceMsOf } from '../job-options/stored.ts';
+import type { Awaiting } from '../model/dependencies.ts';
 import type { JobSpec, Work } from '../model/job.ts';
 import type { JobAccess } from './access/access.ts';
-import type { JobRecord, NewSubmission } from './store/records.ts';
-import { taskWork, UNKNOWN_WORK, type WorkSource } from './work/work.ts';
+import { ownVariables } from './attempts/environment.ts';
+import { taskAt, type JobRecord, type NewSubmission } from './store/records.ts';
+import { taskWork, UNKNOWN_WORK, withVariables, type WorkSource } from './work/work.ts';
 
-/** @param after the dependencies that have yet to complete. */
-export function specOf(job: JobRecord, access: JobAccess, after: readonly string[] = []): JobSpec {
+const NOTHING: Awaiting = { after: [] };
+
+/** @param awaiting the dependencies that have yet to end. */
+export function specOf(job: JobRecord, access: JobAccess, awaiting: Awaiting = NOTHING): JobSpec {
   const { needs, setbacks } = job;
   // A spread would give each spec a shape of its own, which makes a restart take seconds longer.
   return Object.assign({}, needs, access, {
     id: job.id,
     name: job.name,
-    work: job.work ?? unrecordedWork(job),
+    // A run that goes on from a checkpoint does only a part of the work.
+    work:
+      job.work && !setbacks?.timeouts
+        ? withVariables(job.work, ownVariables(job))
+        : unrecordedWork(job),
     submitMs: job.submittedMs,
     budget: needs.budget === undefined ? undefined : Math.max(0, needs.budget - job.cost),
     nodes: needs.nodes ?? 1,
-    after,
+    after: awaiting.after,
+    afterKinds: awaiting.afterKinds,
+    mayContinue: (needs.continues ?? 0) > (setbacks?.timeouts ?? 0),
+    graceMs: graceMsOf(needs),
     array:
       job.task === null
         ? undefined
@@ -25,7 +37,7 @@ export function specOf(job: JobRecord, access: JobAccess, after: readonly string
   });
 }
 
-/** A job from an earlier release is like only the other tasks of its array. */
+/** Work that is like only the other tasks of its array. */
 function unrecordedWork({ id, submissionId }: JobRecord): Work {
   const program = `job ${submissionId}`;
   return { program, label: program, variant: id };
@@ -42,16 +54,19 @@ export function draftSpec(
   }: Pick<NewSubmission, 'name' | 'needs'> & Partial<NewSubmission>,
   access: JobAccess,
   nowMs: number,
-  after: readonly string[] = [],
+  { after, afterKinds }: Awaiting = NOTHING,
   id = 'new',
 ): JobSpec {
   const array = tasks && { id, maxRunning: maxRunning ?? undefined };
   return {
     id,
     name,
-    work,
+    work: withVariables(work, needs.env),
     submitMs: nowMs,
     after,
+    afterKinds,
+    mayContinue: Boolean(needs.continues),
+    graceMs: graceMsOf(needs),
     array,
     ...needs,
     ...access,
@@ -63,14 +78,24 @@ export function draftSpec(
 export interface Draft {
   readonly spec: JobSpec;
   readonly tasks: number;
-  /** For tasks that have arguments of their own. */
-  readonly source?: WorkSource;
+  /** For tasks that have arguments or rows of their own. */
+  readonly source?: WorkSource & Pick<NewSubmission, 'needs'>;
+  /** By index, for tasks that differ in what they wait for. */
+  readonly awaiting?: readonly Awaiting[];
+  /** For jobs that have arrived before, and keep their ids. */
+  readonly ids?: readonly string[];
 }
 
-export function taskSpecs({ spec, tasks, source }: Draft): JobSpec[] {
+export function taskSpecs({ spec, tasks, source, awaiting, ids }: Draft): JobSpec[] {
   return Array.from({ length: tasks }, (_, index) => ({
     ...spec,
-    id: spec.array ? `${spec.id}.${index}` : spec.id,
-    work: source ? taskWork(source, index) : spec.work,
+    id: ids?.[index] ?? (spec.array ? `${spec.id}.${index}` : spec.id),
+    work: source
+      ? withVariables(
+          taskWork(source, index),
+          ownVariables({ ...source, ...taskAt(source, index) }),
+        )
+      : spec.work,
+    ...(awaiting && { after: awaiting[index]!.after, afterKinds: awaiting[index]!.afterKinds }),
   }));
 }

@@ -16,10 +16,14 @@ import type {
   PruneRequest,
   QuoteAnswer,
   QuoteRequest,
+  RetryOptions,
   RiskFilter,
   SiteStatus,
+  UpdateReceipt,
+  UpdateRequest,
 } from '../api/schemas.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
+import { DEPENDENCY_KINDS } from '../model/dependencies.ts';
 import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
 import type { BrokerParts } from './broker.ts';
@@ -27,6 +31,7 @@ import { cancelAll } from './changes/cancel.ts';
 import { promiseScore } from './history/score.ts';
 import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
+import { Update } from './changes/update.ts';
 import { deadlineRisks } from './queries/deadline-risks.ts';
 import { jobExplanation } from './queries/job-views.ts';
 import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';
@@ -93,13 +98,38 @@ export class JobService {
     );
   }
 
-  retry(ids: readonly string[], changes: AskedOptions = {}): Promise<JobPages> {
+  async update(id: string, request: UpdateRequest): Promise<UpdateReceipt> {
+    const { lookup, parts } = this;
+    const { slicer, locks } = parts;
+    if (request.bestEffort && request.acceptOffer)
+      throw badInput('choose one of bestEffort and acceptOffer');
+    const named = await slicer.run(lookup.settledIds([id]));
+    const lists = await slicer.run(lookup.settledLists(request.changes));
+    const stated = DEPENDENCY_KINDS.some((kind) => request.changes[kind]) && lists;
+    const changes = { ...request.changes, ...stated };
+    return locks.hold(await slicer.run(lookup.locksOn(named)), () => {
+      requireMembership(this.caller, parts.store);
+      return new Update(parts, lookup.canonicalId(id), { ...request, changes }).run();
+    });
+  }
+
+  async cancelledDependants(ids: readonly string[], options: RetryOptions = {}): Promise<string[]> {
+    const { lookup, parts } = this;
+    const named = await parts.slicer.run(lookup.settledIds(ids));
+    return parts.slicer.run(new Retry(parts, {}, options).dependants(named, lookup));
+  }
+
+  retry(
+    ids: readonly string[],
+    changes: AskedOptions = {},
+    options: RetryOptions = {},
+  ): Promise<JobPages> {
     const { lookup, parts } = this;
     const { dispatcher } = parts;
     return this.changeJobs(ids, async (named) => {
       requireMembership(this.caller, this.parts.store);
       await dispatcher.change(parts.scheduler.writeDrops());
-      const retry = new Retry(parts, changes);
+      const retry = new Retry(parts, changes, options);
       await parts.slicer.run(retry.check(named, lookup));
       return dispatcher.change(inWholeSlices(retry.apply()));
     });

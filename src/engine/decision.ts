@@ -10,7 +10,13 @@ export type Decision =
   /** Cancel a run that waits in a foreign queue. Report its end as `requeued`, or its beginning if that came first. */
   | { readonly type: 'withdraw'; readonly run: Run }
   /** The job will never run, because the job `dependency` ended without completing. */
-  | { readonly type: 'drop'; readonly job: Job; readonly dependency: string }
+  | {
+      readonly type: 'drop';
+      readonly job: Job;
+      readonly dependency: string;
+      /** The cause is instead that a failure which it waited for, directly or through others, did not happen. @internal */
+      readonly skipped?: true;
+    }
   | { readonly type: 'promise'; readonly job: Job; readonly promise: DeadlinePromise }
   /** A reservation was made or moved. If `reservation` is undefined, the job lost its reservation to a fault. */
   | { readonly type: 'reserve'; readonly job: Job; readonly reservation: Reservation | undefined }

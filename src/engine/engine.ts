@@ -198,7 +198,19 @@ export class Engine {
       if (reservation && !this.entry(spec.id).reservation) unreserved.push(job);
     }
     state.reportLost(state.ledger.dropDependants(unreserved, state.nowMs));
+    for (const { spec } of changes)
+      for (const next of state.dependencies.passTurns(this.entry(spec.id))) state.ready(next);
     return refusals;
+  }
+
+  /** Gives a job that is at a site another deadline, and the promise that goes with it. @internal */
+  onDeadline(id: string, deadlineMs: number, promise: DeadlinePromise | undefined): void {
+    Object.assign(this.entry(id), { deadlineMs, dueMs: deadlineMs, promise });
+  }
+
+  /** Tasks of an array have arrived again. Returns the jobs that wait for its end, which may count on their failure. @internal */
+  onRetried(arrayId: string): readonly Job[] {
+    return this.state.dependencies.onRetried(arrayId);
   }
 
   /** Shows the policy a waiting job among the next round's arrivals. Call it after `onChanged`. @internal */
@@ -452,6 +464,26 @@ export class Engine {
   /** A job that has arrived and not ended. @internal */
   job(id: string): Job | undefined {
     return this.state.jobs.get(id);
+  }
+
+  /** Whether the job, or any task of the array, has arrived and not ended. @internal */
+  has(id: string): boolean {
+    const [first] = this.state.dependencies.jobsNamed(id);
+    return first !== undefined;
+  }
+
+  /** All that wait for these jobs, directly or not, in order of arrival. @internal */
+  dependantsOf(ids: Iterable<string>): Job[] {
+    const { jobs, dependencies } = this.state;
+    return dependencies.allWaitingFor([...ids].flatMap((id) => jobs.get(id) ?? []));
+  }
+
+  /** As `Quote.openEnd`. The job need not have arrived. @internal */
+  whyOpenEnded(job: JobSpec | string): string | undefined {
+    const { state } = this;
+    return state.dependencies.openEnds.why(
+      typeof job === 'string' ? this.entry(job) : state.draft(job),
+    );
   }
 
   /** Why an unfinished job is waiting, or why it runs in its pool. Changes nothing. */

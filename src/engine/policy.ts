@@ -121,8 +121,10 @@ export interface Job extends Demand {
   readonly work: Work | undefined;
   /** Whether only a firm promise will do. @internal */
   readonly firm: boolean;
+  /** Whether it waits until its user releases it. @internal */
+  readonly hold: boolean;
 
-  /** `held` jobs wait for a dependency, or for their turn in an array or a series. */
+  /** `held` jobs wait for their user, for a dependency, or for their turn in an array or a series. */
   readonly phase: 'held' | 'queued' | 'assigned' | 'running' | 'ended';
   readonly promise: DeadlinePromise | undefined;
   /** The odds of meeting the deadline that the policy stated, whether or not it promised. @internal */
@@ -393,6 +395,8 @@ export interface Quote {
   readonly promise?: DeadlinePromise;
   /** Why the deadline or the budget cannot be met. */
   readonly refusal?: Refusal;
+  /** Why nobody can tell when the job ends, so that its deadline is neither promised nor refused. @internal */
+  readonly openEnd?: string;
   /** The odds of meeting the deadline, whether or not they are enough for a promise. @internal */
   readonly chance?: number;
   /** What the run times rest on, such as "your limit". @internal */

@@ -41,6 +41,30 @@ export function findTable(text: string, ...columns: string[]): Table | undefined
   return undefined;
 }
 
+/** The table whose header is the first line that is not empty, a comment or a spreadsheet's note of its delimiter. */
+export function firstTable(text: string): Table | undefined {
+  const lines = text.split('\n', MAX_PREAMBLE);
+  const index = lines.findIndex((line) => !/^([\s,;|]*|\s*#.*|"?sep=."?)$/.test(line));
+  if (index < 0) return undefined;
+  const [best] = DELIMITERS.toReversed()
+    .map((delimiter) => ({
+      delimiter,
+      header: headerCells(lines[index]!, delimiter).map(headerName),
+    }))
+    .sort((a, b) => b.header.length - a.header.length);
+  const above = lines.slice(0, index + 1).join('\n');
+  return { ...best!, body: text.slice(above.length + 1), linesAbove: index + 1 };
+}
+
+/** A header's names as they are written. */
+export function headerCells(line: string, delimiter: string): string[] {
+  const cells: string[] = [];
+  forEachQuotedRecord({ header: [], delimiter, body: line, linesAbove: 0 }, (record) =>
+    cells.push(...record.map((cell) => cell.trim())),
+  );
+  return cells;
+}
+
 /** A table with no header, whose columns the user has named. */
 export function namedTable(text: string, columns: readonly string[]): Table {
   const row = /^[ \t]*[^\s#].*/m.exec(text)?.[0] ?? '';

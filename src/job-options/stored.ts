@@ -29,6 +29,7 @@ export function needsOf(request: AskedOptions, tasks: number, before: Needs = { 
     else if (name === 'env') needs.env = { ...before.env, ...request.env };
     else needs[name] = name === 'budget' ? budget! / tasks : request[name];
   }
+  if (needs.hold === false) delete needs.hold;
   return needs as Needs;
 }
 

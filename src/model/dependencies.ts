@@ -56,3 +56,6 @@ function stricter(first: DependencyKind, second: DependencyKind, id: string): De
   if (first === 'afterAny' && second === 'afterFailure') return second;
   throw badInput(`${id} is awaited in two ways that do not go together; choose one`);
 }
+
+/** How a job ended, as far as its dependants care. A skipped job neither completed nor failed. */
+export type Result = 'completed' | 'failed' | 'skipped';

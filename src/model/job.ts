@@ -1,4 +1,5 @@
 import type { Conditions } from './conditions.ts';
+import type { Awaiting } from './dependencies.ts';
 import type { Stated } from './grants.ts';
 import type { PartnerOffer } from './reports.ts';
 
@@ -69,6 +70,14 @@ export interface JobSpec {
   readonly restartable?: boolean;
   /** Jobs, or whole arrays, that have yet to complete and must do so first. */
   readonly after?: readonly string[];
+  /** For those of `after` that need only end, or must end without completing. @internal */
+  readonly afterKinds?: Awaiting['afterKinds'];
+  /** Whether it waits until its user releases it. @internal */
+  readonly hold?: boolean;
+  /** Whether it is run again if it is stopped at its limit. @internal */
+  readonly mayContinue?: boolean;
+  /** From TERM to KILL, in place of the engine's own allowance. @internal */
+  readonly graceMs?: number;
   readonly array?: ArrayMembership;
   /** What the job runs. Where that is unknown, as in a log, its name stands for the program. @internal */
   readonly work?: Work;

@@ -1,5 +1,10 @@
 /** A sweep is an array with a task for each row of a table. */
 
+export interface Sweep {
+  columns: string[];
+  rows: string[][];
+}
+
 /** One task's values, by column. */
 export type SweepRow = Readonly<Record<string, string>>;
 

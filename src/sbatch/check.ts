@@ -35,7 +35,6 @@ const EXCLUSIVE_SETS = [
 ];
 
 const WHY_REFUSED = new Map([
-  ['hold', 'a job cannot be held; submit it when it is to run'],
   ['test-only', 'use "gridlark quote" to ask without submitting'],
   ['uid', 'a job cannot choose its user'],
   ['gid', 'a job cannot choose its group'],

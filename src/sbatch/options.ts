@@ -11,7 +11,7 @@ export type SbatchOptions = Readonly<Record<string, string | true>>;
 const TABLE = {
   /** Gridlark honours it at every site, and does not pass it on. */
   own: `account=A array=a chdir=D cluster= clusters=M deadline= dependency=d error=e export= export-file=
-    get-user-env? ignore-pbs input=i job-name=J kill-on-invalid-dep= no-requeue open-mode= output=o parsable
+    get-user-env? hold/H ignore-pbs input=i job-name=J kill-on-invalid-dep= no-requeue open-mode= output=o parsable
     partition=p qos=q quiet/Q requeue signal= time=t verbose/v wait/W`,
   /** It says what the job holds. Gridlark honours it at every site, and passes it to Slurm. */
   resource: `constraint=C core-spec=S cpus-per-gpu= cpus-per-task=c exclusive? gpus=G gpus-per-node=
@@ -26,7 +26,7 @@ const TABLE = {
   /** It is passed to Slurm, and the job can run nowhere else. So is any option that is not listed, such as a plugin's. */
   slurmOnly:
     'bb= bbf= begin=b container= container-id= licenses=L nodefile=F nodelist=w reservation=',
-  refused: 'autocomplete= gid= help/h hold/H test-only uid= usage version/V wrap=',
+  refused: 'autocomplete= gid= help/h test-only uid= usage version/V wrap=',
 };
 
 export type Role = keyof typeof TABLE;

@@ -22,7 +22,11 @@ export function user({ directory = scratch(), home = join(directory, 'home'), th
     launch('sh', ['-c', `gridlark() { ${commandLine([first, ...rest])} "$@"; }; ${text}`]).done;
   /** Uses util-linux's `script`. Both of the program's streams come back as `stdout`. */
   const startInTerminal = (args) =>
-    launch('script', ['-qec', commandLine([process.execPath, CLI, ...args]), '/dev/null']);
+    launch('script', [
+      '-qec',
+      `exec ${commandLine([process.execPath, CLI, ...args])}`,
+      '/dev/null',
+    ]);
 
   function launch(program, args, env = {}) {
     const child = spawn(program, args, {

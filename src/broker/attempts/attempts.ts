@@ -62,12 +62,12 @@ export class Attempts {
   /** Follows again what the store says is out at the sites. */
   recover(running: readonly AttemptRecord[]): void {
     for (const attempt of running) {
-      const ended =
-        attempt.gpuSlots.length > 0 &&
-        this.context.store.job(attempt.jobId)!.phase === 'delivering';
+      const { phase, nextNeeds } = this.context.store.job(attempt.jobId)!;
+      const ended = phase === 'delivering';
       this.running.set(attempt.jobId, ended ? { ...attempt, gpuSlots: [] } : attempt);
       this.follow(attempt);
       if (attempt.stopAs) this.tell(attempt, (site) => site.stop(attempt.tag));
+      else if (nextNeeds) this.recall(attempt.jobId);
     }
     const { attempts } = this.context.store;
     for (const attempt of attempts.leftOver('job')) this.abandon(attempt);
@@ -104,6 +104,12 @@ export class Attempts {
   withdraw(id: string): void {
     const attempt = this.running.get(id)!;
     this.tell(attempt, (site) => site.withdraw?.(attempt.tag));
+  }
+
+  /** As `withdraw`, for a job that its user has changed. */
+  recall(id: string): void {
+    this.outdated.add(id);
+    this.withdraw(id);
   }
 
   takeNews(nowMs: number): void {
@@ -204,7 +210,7 @@ export class Attempts {
     if (!waitsAtSite(job)) return;
     if (begunMs !== undefined) {
       store.attempts.begin(attempt, begunMs);
-      store.updateJob(job.id, RUNNING);
+      store.updateJob(job.id, { ...RUNNING, nextNeeds: null });
       engine.onBegin(job.id, begunMs, nowMs);
       this.offers.onBegin(attempt, begunMs);
     } else if (pending !== job.phaseReason) {
@@ -233,6 +239,7 @@ export class Attempts {
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
     const setbacks = !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
+    if (setbacks && outcome === 'timeout') this.outdated.add(job.id);
     const wanted = setbacks ? 'requeued' : outcome;
     const givenCpus = recorded.batchJob?.cpus;
     const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs, givenCpus);
@@ -260,6 +267,7 @@ export class Attempts {
           }),
       phase: null,
       phaseReason: null,
+      ...(job.nextNeeds && fate !== 'requeued' && { nextNeeds: null }),
       setbacks: setbacks || (failedStart?.setbacks ?? job.setbacks),
       // Rounding in the sum must not carry it past the budget.
       cost: Math.max(job.cost, Math.min(job.cost + cost, job.needs.budget ?? Infinity)),

@@ -7,14 +7,15 @@ import { SECOND_MS, wholeMs } from '../../model/units.ts';
 import { usesBrokersAccount, kindName } from '../../sites/kinds.ts';
 import { isFollower } from '../../sites/series.ts';
 import type { Launch } from '../../sites/site.ts';
-import { commandOf } from './command.ts';
+import { afterOwnSetup, commandOf } from './command.ts';
+import { ownVariables, portable } from './environment.ts';
 import { passedToSlurm } from '../../sbatch/needs.ts';
 import { scriptCommand } from '../scripts/command.ts';
 import { exportedEnvironment, outsideAnyJob } from '../scripts/environment.ts';
 import { scriptRunOf } from '../scripts/script-run.ts';
 import { offerTakenBy } from './offer-outcomes.ts';
 import { stagedFiles } from '../submission/files.ts';
-import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
+import { jobName, type JobRecord, type NewAttempt, type PoolName } from '../store/records.ts';
 import { graceMsOf, type Needs } from '../../job-options/stored.ts';
 import type { Store } from '../store/store.ts';
 
@@ -92,18 +93,21 @@ export function launchFor(
   store: Store,
   logDirectory: string,
 ): Launch {
-  // The submitter's variables describe this machine, and may hold secrets. A follower has its leader's.
-  const inherits = site && usesBrokersAccount(site) && !isFollower(attempt.tag);
+  // A shell's variables describe this machine, and may hold secrets. A follower has its leader's.
+  const isHere = site && usesBrokersAccount(site);
+  const inherits = (isHere || job.sendsEnvironment) && !isFollower(attempt.tag);
   const script = store.script(job.submissionId);
   const stored = inherits || script ? store.environment(job.environmentId) : {};
   // A job may submit others, which must not be told that they are that job.
   const submitter = script || 'GRIDLARK_JOB_ID' in stored ? outsideAnyJob(stored) : stored;
-  const inherited = inherits ? submitter : {};
+  const inherited = !inherits ? {} : isHere ? submitter : portable(submitter);
   const run = script && scriptRunOf(job, attempt, script, site, submitter);
   const environment = {
     ...(run ? exportedEnvironment(run, inherited) : inherited),
+    ...ownVariables(job),
     GRIDLARK_JOB_ID: String(job.submissionId),
     GRIDLARK_TASK: String(job.task ?? ''),
+    GRIDLARK_ATTEMPT: String(attempt.number),
     GRIDLARK_CPUS: String(job.needs.cpus),
     ...sendersVariables(job, store),
   };
@@ -115,9 +119,9 @@ export function launchFor(
     site: attempt.site,
     pool: attempt.pool,
     tag: attempt.tag,
-    name: job.name,
+    name: jobName(job),
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: run ? scriptCommand(run, environment) : commandOf(job),
+    command: afterOwnSetup(run ? scriptCommand(run, environment) : commandOf(job), job),
     batchScript: run
       ? {
           place: job.needs.place ?? {},

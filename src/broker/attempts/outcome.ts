@@ -69,14 +69,15 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
 
 /** The job's new count of setbacks, if this one earns it another attempt. */
 export function setbacksAfter(
-  { needs: { retries = 0, requeue = true }, setbacks }: JobRecord,
+  { needs: { retries = 0, continues = 0, requeue = true }, setbacks }: JobRecord,
   { site, pool, stopAs }: AttemptRecord,
   outcome: Outcome,
 ): Setbacks | undefined {
   const before = setbacks ?? NO_SETBACKS;
-  const { faults, failures, avoid } = before;
+  const { faults, failures, timeouts = 0, avoid } = before;
   if (stopAs === 'cancelled') return undefined;
   if (outcome === 'failed' && failures < retries) return { ...before, failures: failures + 1 };
+  if (outcome === 'timeout' && timeouts < continues) return { ...before, timeouts: timeouts + 1 };
   if (outcome === 'lost' && requeue && faults < MAX_REQUEUES)
     return { ...before, faults: faults + 1, avoid: [...avoid, { site, pool }] };
   return undefined;
@@ -120,8 +121,4 @@ export function outOfBudget(reason: string | null): string {
 
 export function fitsNoPool({ reason }: Refusal): string {
   return `it fits no pool of the present grid (${reason})`;
-}
-
-export function dependencyFailed(id: string): string {
-  return `its dependency, job ${id}, did not complete`;
 }

@@ -1,6 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Pool, Run } from '../../engine/policy.ts';
 import { SERIES_MS, tagAt } from '../../sites/series.ts';
 import { rejectIfUnfit, type Context } from './review.ts';
+import { ownVariables } from './environment.ts';
 import type { News } from './inbox.ts';
 import { CANCELLED } from './outcome.ts';
 import type { Attempted, JobRecord, NewAttempt } from '../store/records.ts';
@@ -44,6 +46,7 @@ export class Series {
       if (
         job?.environmentId !== first.environmentId ||
         job.umask !== first.umask ||
+        !isDeepStrictEqual(ownVariables(job), ownVariables(first)) ||
         !mayRepeat(job)
       )
         break;
@@ -71,7 +74,7 @@ export class Series {
       engine.followers.onBegin(id);
       if (reserved) store.updateJob(id, { reservation: null });
       // Until it ends its record keeps its leader's start, so that a restart gives it the same firm end.
-      if (!end) store.updateJob(id, { phase: 'running', phaseReason: null });
+      if (!end) store.updateJob(id, { phase: 'running', phaseReason: null, nextNeeds: null });
       return undefined;
     }
     const { stopAs } = store.attempts.latest({ id, attempt: number })!;

@@ -1,7 +1,8 @@
 import { RefusalError } from '../../api/refusal-error.ts';
+import type { RetryOptions } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
-import { isFinal } from '../../model/job.ts';
+import { listSome } from '../../model/words.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Lookup } from '../queries/lookup.ts';
 import { chunksOf, type Counted, type Sliced } from '../slices.ts';
@@ -10,13 +11,12 @@ import { withStatementClosed } from '../history/statements.ts';
 import { needsOf, type Needs } from '../../job-options/stored.ts';
 import { requireFit } from '../submission/check.ts';
 import { withScriptNeeds } from '../scripts/request.ts';
-import type { JobRecord, Script } from '../store/records.ts';
+import { isUnsuccessful, type JobRecord, type Script } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { shownState } from '../queries/job-views.ts';
-
-export function isUnsuccessful({ state }: Pick<JobRecord, 'state'>): boolean {
-  return isFinal(state) && state !== 'completed';
-}
+import { dependenciesOf, waitsByTask } from '../dispatch/dependency-status.ts';
+import { DroppedDependants } from './dropped-dependants.ts';
+import { budgetLeft, fixOthersBudgets } from './shared-budget.ts';
 
 /** Within a step: makes an ended job a queued one, which has yet to be admitted. */
 export function resetForRetry(
@@ -29,6 +29,8 @@ export function resetForRetry(
     state: 'queued',
     needs,
     reason: null,
+    skipped: 0,
+    nextNeeds: null,
     finishedMs: null,
     promise: null,
     asked: null,
@@ -46,6 +48,7 @@ interface Retried {
   readonly id: string;
   readonly taskIds: string[];
   readonly script: Script | null;
+  readonly changes: AskedOptions;
   /** The new budget, for these tasks together. */
   budget: number | undefined;
   /** Whether the budget was given for the whole array, whose other tasks keep their part of it. */
@@ -55,12 +58,24 @@ interface Retried {
 /** One request to run jobs again. It is checked in full before anything is changed. */
 export class Retry {
   private readonly ids = new Set<string>();
-  private readonly submissions: Retried[] = [];
+  private readonly byId = new Map<string, Retried>();
 
   constructor(
     private readonly parts: BrokerParts,
     private readonly changes: AskedOptions,
+    private readonly options: RetryOptions = {},
   ) {}
+
+  /** In the order of submission, so that each follows its dependencies. */
+  private get submissions(): Retried[] {
+    return [...this.byId.values()].sort((a, b) => Number(a.id) - Number(b.id));
+  }
+
+  /** The ids of the cancelled jobs that could run again along with those named. */
+  *dependants(named: readonly string[], lookup: Lookup): Sliced<string[]> {
+    yield* this.choose(named, lookup, this.changes);
+    return yield* new DroppedDependants(this.ids, this.parts.store).find(lookup.restrict({}));
+  }
 
   /** @param named canonical ids. */
   *check(named: readonly string[], lookup: Lookup): Sliced {
@@ -74,14 +89,18 @@ export class Retry {
       }
       yield 1;
     }
-    const whole = new Set(named);
-    for (const page of lookup.pages(named)) {
-      for (const job of page.filter(isUnsuccessful)) this.add(job, whole);
-      yield page.length;
-    }
+    // The changes were meant for the jobs that were named.
+    if (this.options.dependants) yield* this.choose(yield* this.dependants(named, lookup), lookup);
+    else yield* this.choose(named, lookup, this.changes);
+    if (this.ids.size === 0 && named.length > 0)
+      throw new GridlarkError(
+        'conflict',
+        `nothing in ${listSome(named)} has failed; what did not complete was cancelled`,
+      );
     for (const submission of this.submissions) {
       yield* this.requireDependencies(submission);
-      if (submission.sharesBudget) yield* this.leaveBudgetForOthers(submission);
+      if (submission.sharesBudget)
+        submission.budget = yield* budgetLeft(submission.budget!, submission.id, this.ids, store);
       yield* this.requireFit(submission);
       yield* this.requireFirmPromise(submission);
     }
@@ -92,12 +111,7 @@ export class Retry {
     const { scheduler, store } = this.parts;
     for (const submission of this.submissions) {
       yield* scheduler.writeDrops();
-      // A new budget for a whole array also covers its other tasks: each keeps what it has spent or still may.
-      for (const others of submission.sharesBudget ? this.othersIn(submission) : []) {
-        for (const job of others)
-          store.updateJob(job.id, { needs: { ...job.needs, budget: budgetKeptBy(job) } });
-        yield others.length;
-      }
+      if (submission.sharesBudget) yield* fixOthersBudgets(submission.id, this.ids, store);
       for (const ids of chunksOf(submission.taskIds)) {
         const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(isUnsuccessful);
         scheduler.admit(
@@ -105,30 +119,57 @@ export class Retry {
             resetForRetry(job, this.newNeeds(job, submission), store, scheduler.stepMs),
           ),
         );
+        scheduler.onRetried(submission.id);
         yield ids.length;
       }
     }
     return [...this.ids];
   }
 
-  private add(job: JobRecord, named: ReadonlySet<string>): void {
+  /** @param changes are given for the jobs that the request names, and not for their dependants. */
+  private *choose(ids: readonly string[], lookup: Lookup, changes?: AskedOptions): Sliced {
+    const named = new Set(ids);
+    const isLeft = (job: JobRecord) =>
+      changes && this.options.failedOnly && job.state === 'cancelled';
+    for (const page of lookup.pages(ids)) {
+      for (const job of page.filter(isUnsuccessful))
+        if (!isLeft(job) && !this.ids.has(job.id)) this.add(job, named, changes ?? {});
+      yield page.length;
+    }
+  }
+
+  private add(job: JobRecord, named: ReadonlySet<string>, changes: AskedOptions): void {
     if (job.forwardedAs !== null)
       throw badInput(`job ${job.id} came from a partner; retry it where it was submitted`);
     const id = String(job.submissionId);
-    const { budget } = this.changes;
+    const { budget } = changes;
     const sharesBudget = budget !== undefined && named.has(id);
-    if (this.submissions.at(-1)?.id !== id) {
+    if (!this.byId.has(id)) {
       const script = this.parts.store.script(job.submissionId);
-      this.submissions.push({ id, taskIds: [], script, budget, sharesBudget });
+      this.byId.set(id, { id, taskIds: [], script, changes, budget, sharesBudget });
     }
-    this.submissions.at(-1)!.taskIds.push(job.id);
+    this.byId.get(id)!.taskIds.push(job.id);
     this.ids.add(job.id);
   }
 
   private *requireDependencies({ id, taskIds }: Retried): Sliced {
     const { store } = this.parts;
-    const progress = store.progressOf(store.job(taskIds[0]!)?.after ?? []);
-    for (const dependency of progress.filter((each) => each.unsuccessful)) {
+    const first = store.job(taskIds[0]!);
+    if (!first) return;
+    const needed = new Set<string>();
+    for (const taskId of waitsByTask(first) ? taskIds : [first.id]) {
+      const task = first.task === null ? null : Number(taskId.split('.')[1]);
+      for (const [other, kind] of dependenciesOf({ ...first, task }, store)) {
+        if (kind === 'after') needed.add(other);
+        if (kind === 'afterFailure' && store.progressOf([other]).length === 0)
+          throw new GridlarkError(
+            'conflict',
+            `job ${id} runs only if job ${other} fails, and that has completed`,
+          );
+      }
+      yield 1;
+    }
+    for (const dependency of store.progressOf([...needed]).filter((each) => each.unsuccessful)) {
       for (const page of store.pages({ id: dependency.id })) {
         const blocker = page.find((job) => isUnsuccessful(job) && !this.ids.has(job.id));
         if (blocker) {
@@ -139,14 +180,6 @@ export class Retry {
         }
         yield page.length;
       }
-    }
-  }
-
-  private *leaveBudgetForOthers(submission: Retried): Sliced {
-    for (const others of this.othersIn(submission)) {
-      for (const job of others)
-        submission.budget = Math.max(0, submission.budget! - (budgetKeptBy(job) ?? 0));
-      yield others.length;
     }
   }
 
@@ -169,10 +202,7 @@ export class Retry {
     if (!job || !needs?.firm) return;
     const nowMs = clock.now();
     const again = { ...job, needs, setbacks: null, offers: null, submittedMs: nowMs };
-    const awaited = job.after.filter((id) => {
-      const { awaited, failed } = scheduler.dependencyStatus([id]);
-      return awaited.length > 0 && failed === undefined;
-    });
+    const awaited = scheduler.dependencyStatus({ ...job, task: null });
     const spec = { ...specOf(again, access.of(again), awaited), id: 'new' };
     const draft = { spec, tasks: submission.taskIds.length };
     const { answer } = yield* quoter.negotiate(draft, { onRefusal: 'offer' }, nowMs);
@@ -181,17 +211,10 @@ export class Retry {
     throw new RefusalError(message, answer.offers, answer.basis);
   }
 
-  private *othersIn({ id }: Retried): Iterable<JobRecord[]> {
-    for (const page of this.parts.store.pages({ id }))
-      yield page.filter((job) => !this.ids.has(job.id));
+  private newNeeds({ needs }: JobRecord, { budget, taskIds, script, changes }: Retried): Needs {
+    // To retry a job that was cancelled while it was held is to ask for it to run.
+    const { hold = false } = changes;
+    const changed = needsOf({ ...changes, budget, hold }, taskIds.length, needs);
+    return withScriptNeeds(changed, script, changes, needs);
   }
-
-  private newNeeds({ needs }: JobRecord, { budget, taskIds, script }: Retried): Needs {
-    const changed = needsOf({ ...this.changes, budget }, taskIds.length, needs);
-    return withScriptNeeds(changed, script, this.changes, needs);
-  }
-}
-
-function budgetKeptBy({ state, cost, needs }: JobRecord): number | undefined {
-  return isFinal(state) ? cost : needs.budget;
 }

@@ -1,58 +1,54 @@
 /** Gives queued jobs to the engine. */
 import type { Engine, Recovered } from '../../engine/engine.ts';
-import type { FinalState } from '../../model/job.ts';
+import type { Needs } from '../../job-options/stored.ts';
 import type { Access, JobAccess } from '../access/access.ts';
 import { poolNamed } from '../attempts/launch.ts';
-import { dependencyFailed, fitsNoPool } from '../attempts/outcome.ts';
+import { fitsNoPool } from '../attempts/outcome.ts';
 import { specOf } from '../engine-specs.ts';
 import type { JobRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
+import type { QueuedEnd } from '../store/store.ts';
+import {
+  dependencyStatus,
+  reasonForDrop,
+  waitsByTask,
+  type DependencySources,
+  type DependencyStatus,
+} from './dependency-status.ts';
 
-export interface AdmissionContext {
+export interface AdmissionContext extends DependencySources {
   readonly engine: Engine;
-  readonly store: Store;
   readonly access: Access;
   readonly nowMs: number;
   /** Records that a queued job can never run. */
-  readonly end: (id: string, state: FinalState, reason: string) => void;
-  /** Whether a job or an array has been dropped, though the store may not say so yet. */
-  readonly isDropped: (id: string) => boolean;
-}
-
-export interface DependencyStatus {
-  readonly awaited: readonly string[];
-  /** The first dependency that ended without completing. */
-  readonly failed: string | undefined;
+  readonly end: (id: string, end: QueuedEnd, reason: string) => void;
 }
 
 /** What the tasks of an array have in common. */
-interface Shared extends DependencyStatus {
+interface Shared {
   readonly submissionId: number;
+  /** Its tasks differ in their options only after one of them has been changed alone. */
+  readonly placed: string;
   readonly access: JobAccess;
+  readonly status: DependencyStatus | undefined;
 }
 
-export function dependencyStatus(
-  after: readonly string[],
-  { store, isDropped }: Pick<AdmissionContext, 'store' | 'isDropped'>,
-): DependencyStatus {
-  const open = store.progressOf(after);
-  return {
-    awaited: open.map(({ id }) => id),
-    failed: open.find(({ id, unsuccessful }) => unsuccessful || isDropped(id))?.id,
-  };
-}
-
-/** Each job as the engine takes it, and any dependency of it that has failed. */
+/** Each job as the engine takes it, and why it can never run, if that is so. */
 function* withSpecs(jobs: Iterable<JobRecord>, context: AdmissionContext) {
   let shared: Shared | undefined;
   for (const job of jobs) {
     const { submissionId } = job;
-    if (shared?.submissionId !== submissionId) {
-      const access = context.access.of(job);
-      shared = { submissionId, access, ...dependencyStatus(job.after, context) };
+    const placed = job.task === null ? '' : placementKey(job.needs);
+    if (shared?.submissionId !== submissionId || shared.placed !== placed) {
+      const status = waitsByTask(job) ? undefined : dependencyStatus(job, context);
+      shared = { submissionId, placed, access: context.access.of(job), status };
     }
-    yield { job, spec: specOf(job, shared.access, shared.awaited), failed: shared.failed };
+    const status = shared.status ?? dependencyStatus(job, context);
+    yield { job, spec: specOf(job, shared.access, status), drop: status.drop };
   }
+}
+
+function placementKey({ cpus, memoryBytes, gpus, gpuType, nodes, site }: Needs): string {
+  return [cpus, memoryBytes, gpus, gpuType, nodes, site].join();
 }
 
 /** Takes the jobs in order, and ends those that can never run. */
@@ -62,9 +58,9 @@ export function admit(
   context: AdmissionContext,
 ): void {
   const { engine, end, nowMs } = context;
-  for (const { job, spec, failed } of withSpecs(jobs, context)) {
-    if (failed !== undefined) {
-      end(job.id, 'cancelled', dependencyFailed(failed));
+  for (const { job, spec, drop } of withSpecs(jobs, context)) {
+    if (drop) {
+      end(job.id, drop.skipped ? 'skipped' : 'cancelled', reasonForDrop(drop));
       continue;
     }
     const refusal =
@@ -80,7 +76,7 @@ export function readmitQueued(jobs: readonly JobRecord[], context: AdmissionCont
   const { engine, end, nowMs } = context;
   // One whose dependency has failed is about to be dropped.
   const changes = [...withSpecs(jobs, context)]
-    .filter(({ failed }) => failed === undefined)
+    .filter(({ drop }) => !drop)
     .map(({ job, spec }) => ({ spec, kept: commitmentsTo(job, engine) }));
   const refusals = engine.onChanged(changes, nowMs);
   for (const [id, refusal] of refusals) {

@@ -3,7 +3,6 @@ import { Engine } from '../../engine/engine.ts';
 import type { Policy } from '../../engine/policy.ts';
 import type { Overheads } from '../../model/overheads.ts';
 import type { Grid } from '../../model/grid.ts';
-import type { FinalState } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { seatOf } from '../../sites/series.ts';
 import { poolNamed } from '../attempts/launch.ts';
@@ -14,7 +13,9 @@ import {
   type AttemptRecord,
   type PoolName,
 } from '../store/records.ts';
+import type { QueuedEnd } from '../store/store.ts';
 import { admit, commitmentsTo, type AdmissionContext } from './admission.ts';
+import type { KnownDrops } from './dependency-status.ts';
 
 interface Sources extends Pick<AdmissionContext, 'store' | 'access' | 'nowMs'> {
   readonly grid: Grid;
@@ -29,9 +30,8 @@ export interface Restored {
   /** The attempts that are at sites. */
   readonly running: readonly AttemptRecord[];
   /** The queued jobs that can no longer run. */
-  readonly ended: readonly { id: string; state: FinalState; reason: string }[];
-  /** Whether a job, or a task of an array, is among those. */
-  readonly isDropped: (id: string) => boolean;
+  readonly ended: readonly { id: string; state: QueuedEnd; reason: string }[];
+  readonly drops: KnownDrops;
 }
 
 export function restoreEngine(sources: Sources): Restored {
@@ -43,19 +43,21 @@ export function restoreEngine(sources: Sources): Restored {
   const running = atSites.map(({ attempt }) => attempt);
   const engine = new Engine(withRetiredPools(grid, running), policy, overheads);
   const ended: Restored['ended'][number][] = [];
-  const endedIds = new Set<string>();
+  const results = new Map<string, 'failed' | 'skipped'>();
   const context: AdmissionContext = {
     ...sources,
     engine,
     end(id, state, reason) {
       ended.push({ id, state, reason });
-      endedIds.add(id).add(id.split('.')[0]!);
+      for (const name of [id, id.split('.')[0]!])
+        if (results.get(name) !== 'failed')
+          results.set(name, state === 'skipped' ? state : 'failed');
     },
-    isDropped: (id) => endedIds.has(id),
+    drops: { resultOf: (id) => results.get(id) },
   };
   readmitRunning(atSites, context);
   admit(store.eachJob({ state: 'queued', admitted: true }), 'recovered', context);
-  return { engine, running, ended, isDropped: context.isDropped };
+  return { engine, running, ended, drops: context.drops };
 }
 
 /** Gives the engine the jobs that are at sites. The followers in a series go last, because each needs its leader. */

@@ -1,6 +1,7 @@
 import type { Decision } from '../../engine/decision.ts';
 import type { Engine } from '../../engine/engine.ts';
 import type { Job, Policy } from '../../engine/policy.ts';
+import type { Needs } from '../../job-options/stored.ts';
 import type { Grid } from '../../model/grid.ts';
 import type { Json } from '../../model/json.ts';
 import { SECOND_MS } from '../../model/units.ts';
@@ -8,15 +9,11 @@ import { Attempts } from '../attempts/attempts.ts';
 import { nameOf } from '../attempts/launch.ts';
 import { CANCELLED, NOT_FIRM } from '../attempts/outcome.ts';
 import type { SchedulerParts } from '../broker.ts';
+import { withNewNeeds } from '../changes/new-needs.ts';
 import { JOBS_A_SLICE, type Counted } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
-import {
-  admit,
-  dependencyStatus,
-  readmitQueued,
-  type AdmissionContext,
-  type DependencyStatus,
-} from './admission.ts';
+import { admit, readmitQueued, type AdmissionContext } from './admission.ts';
+import { dependencyStatus, type Dependant, type DependencyStatus } from './dependency-status.ts';
 import { UnwrittenDrops } from './unwritten-drops.ts';
 import { restoreEngine, type Restored } from './recovery.ts';
 
@@ -86,8 +83,8 @@ export class Scheduler {
     return inbox.byTag.size > 0 || fleet.hasNews || this.isDropping;
   }
 
-  dependencyStatus(after: readonly string[]): DependencyStatus {
-    return dependencyStatus(after, this.context);
+  dependencyStatus(job: Dependant): DependencyStatus {
+    return dependencyStatus(job, this.context);
   }
 
   afterCommit(action: () => void): void {
@@ -119,7 +116,7 @@ export class Scheduler {
     attempts.takeNews(stepMs);
     attempts.review(fleet.update(engine, stepMs), stepMs);
     const changed = attempts.takeChanged();
-    if (changed.length > 0) this.update(changed.map((id) => store.job(id)!));
+    if (changed.length > 0) this.takeBack(changed.map((id) => store.job(id)!));
     if (runsRound) this.runRound();
     else this.recordConsequences();
     drops.writeSome(stepMs);
@@ -136,6 +133,11 @@ export class Scheduler {
       this.unanswered.add(id);
       if (needs.deadlineMs !== undefined) this.asking.add(id);
     }
+  }
+
+  /** Tasks of an array have been admitted again, so a job that waits for a failure in it can no longer count on theirs. */
+  onRetried(arrayId: string): void {
+    this.update(this.engine.onRetried(arrayId).map(({ id }) => this.parts.store.job(id)!));
   }
 
   /** Tells the engine of changes to unfinished jobs. Those to a running job wait until it is queued again. */
@@ -156,6 +158,12 @@ export class Scheduler {
       this.engine.onResubmitted(id);
       this.asking.add(id);
     }
+  }
+
+  /** Gives a job that waits at a site these needs once it is back in our queue. If it begins first, it keeps its own. */
+  recall({ id }: JobRecord, nextNeeds: Needs): void {
+    this.parts.store.updateJob(id, { nextNeeds });
+    this.memory.attempts.recall(id);
   }
 
   /** Does nothing to a job that has ended. */
@@ -206,7 +214,7 @@ export class Scheduler {
       access,
       nowMs,
       end: (id, state, reason) => store.endQueued(id, state, reason, nowMs),
-      isDropped: unrecorded?.isDropped ?? drops.has,
+      drops: unrecorded?.drops ?? drops,
     };
   }
 
@@ -233,6 +241,16 @@ export class Scheduler {
     };
   }
 
+  /** For jobs that are back in the queue, and whose records changed while they were at sites. */
+  private takeBack(jobs: readonly JobRecord[]): void {
+    const { store } = this.parts;
+    this.update(jobs.filter(({ nextNeeds }) => !nextNeeds));
+    const recalled = jobs.flatMap((job) =>
+      job.nextNeeds ? withNewNeeds(job, job.nextNeeds, store, this.stepMs) : [],
+    );
+    this.resubmit(recalled);
+  }
+
   /** Records what has followed from events alone, such as the loss of dependants. */
   private recordConsequences(): void {
     for (const decision of this.engine.takeDecisions()) this.record(decision);
@@ -247,12 +265,16 @@ export class Scheduler {
     this.unanswered.clear();
   }
 
-  /** Records a round and the odds that it stated. Rejects and returns the `firm` jobs that got no firm promise. */
+  /** Records a round and the odds that it stated. Rejects and returns the `firm` jobs that got no firm promise, unless they wait for a release. */
   private recordRound(decisions: readonly Decision[]): Job[] {
     const { engine, asking, stepMs } = this;
     const { store } = this.parts;
     const asked = [...asking].flatMap((id) => engine.job(id) ?? []);
-    const refused = new Set(asked.filter((job) => job.firm && job.promise?.kind !== 'firm'));
+    const refused = new Set(
+      asked.filter(
+        (job) => job.firm && job.promise?.kind !== 'firm' && !engine.whyOpenEnded(job.id),
+      ),
+    );
     for (const decision of engine.withoutLatePromises(decisions)) {
       const job = 'run' in decision ? decision.run.job : 'job' in decision && decision.job;
       if (!job || !refused.has(job)) this.record(decision);
@@ -279,7 +301,7 @@ export class Scheduler {
       case 'stop':
         return memory.attempts.stop(decision.run.job.id, 'requeued');
       case 'drop':
-        return memory.drops.add(decision.job.id, decision.dependency);
+        return memory.drops.add(decision.job.id, decision);
       case 'promise': {
         const { id } = decision.job;
         const promise = { atSubmission: this.unanswered.has(id), ...decision.promise };

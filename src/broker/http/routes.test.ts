@@ -63,6 +63,8 @@ const ROUTES = {
   'POST /api/v1/jobs/cancel': [404, { body: { ids: ['3'] } }],
   'POST /api/v1/jobs/retry': [404, { body: { ids: ['1'], changes: needs } }],
   'GET /api/v1/jobs/:id': [404, { params }],
+  'PATCH /api/v1/jobs/:id': [404, { params: { id: '3' }, body: { changes: { priority: 5 } } }],
+  'POST /api/v1/jobs/cancelled-dependants': [404, { body: { ids: ['1'] } }],
   'GET /api/v1/jobs/:id/explanation': [404, { params }],
   'GET /api/v1/risks': [404, { query: 'id=3&batch=hers' }],
   'GET /api/v1/jobs/:id/log': [404, { params, query: 'stream=stdout&offset=1&attempt=1' }],

@@ -1,4 +1,10 @@
 import { submissionNumberOf } from '../../model/array.ts';
+import {
+  DEPENDENCY_KINDS,
+  dependencyLists,
+  type DependencyKind,
+  type DependencyLists,
+} from '../../model/dependencies.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Caller } from '../access/caller.ts';
@@ -40,6 +46,12 @@ export class Lookup {
       yield 1;
     }
     return canonical;
+  }
+
+  *settledLists(lists: DependencyLists): Sliced<Record<DependencyKind, string[]>> {
+    const settled = dependencyLists({ after: [] });
+    for (const kind of DEPENDENCY_KINDS) settled[kind] = yield* this.settledIds(lists[kind] ?? []);
+    return settled;
   }
 
   /** The locks on the submissions that canonical ids name. */

@@ -5,7 +5,7 @@ import { SECOND_MS } from '../../model/units.ts';
 import { allocationOf } from '../../sbatch/allocation.ts';
 import { allocationVariables, ownVariables, SCRIPT_VARIABLE } from '../../sbatch/variables.ts';
 import { exportAll, quote } from '../../sites/shell/shell-text.ts';
-import type { Environment } from '../store/records.ts';
+import { jobName, type Environment } from '../store/records.ts';
 import type { ScriptRun } from './script-run.ts';
 import { withoutStandIns } from './stand-ins.ts';
 import { ownSlurmId } from './streams.ts';
@@ -39,7 +39,7 @@ export function exportedEnvironment({ exports, logsIn }: ScriptRun, inherited: E
 /** Shell text that sets Slurm's variables. A real Slurm has already set those for the allocation, which stand. */
 export function setSlurmVariables(run: ScriptRun): string {
   const { job, attempt, script, options, atSlurm, held } = run;
-  const { faults = 0, failures = 0 } = job.setbacks ?? {};
+  const { faults = 0, failures = 0, timeouts = 0 } = job.setbacks ?? {};
   const { array } = script;
   const known = {
     ...(!atSlurm && {
@@ -52,9 +52,9 @@ export function setSlurmVariables(run: ScriptRun): string {
       ENVIRONMENT: 'BATCH',
     }),
     ...ownVariables(options),
-    SLURM_JOB_NAME: job.name,
+    SLURM_JOB_NAME: jobName(job),
     SLURM_SUBMIT_HOST: hostname(),
-    SLURM_RESTART_COUNT: faults + failures || undefined,
+    SLURM_RESTART_COUNT: faults + failures + timeouts || undefined,
     ...(job.task !== null && {
       SLURM_ARRAY_JOB_ID: job.submissionId,
       SLURM_ARRAY_TASK_ID: job.task,

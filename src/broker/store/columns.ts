@@ -33,6 +33,7 @@ const JOB: Columns<keyof JobRecord> = {
   slurmId: 'plain',
   work: 'json',
   needs: 'json',
+  nextNeeds: 'json',
   state: 'plain',
   reason: 'plain',
   skipped: 'plain',

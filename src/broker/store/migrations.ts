@@ -210,6 +210,7 @@ export const MIGRATIONS: readonly string[] = [
 
   ALTER TABLE jobs ADD row TEXT;                    -- JSON, see SweepRow
   ALTER TABLE jobs ADD task_name TEXT;              -- the submission's, filled in from the row
+  ALTER TABLE jobs ADD next_needs TEXT;             -- JSON, see Needs
   ALTER TABLE jobs ADD skipped INTEGER NOT NULL DEFAULT 0;
 
   ALTER TABLE attempts ADD usage TEXT;              -- JSON, see Usage

@@ -3,7 +3,14 @@ import type { Needs } from '../../job-options/stored.ts';
 import type { Awaiting } from '../../model/dependencies.ts';
 import type { SweepRow } from '../../model/sweep.ts';
 import type { SiteKind } from '../../model/grid.ts';
-import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
+import {
+  isFinal,
+  type DeadlinePromise,
+  type JobSpec,
+  type JobState,
+  type OnRefusal,
+  type Work,
+} from '../../model/job.ts';
 import type { SbatchOptions } from '../../sbatch/options.ts';
 import type { Surroundings } from '../work/surroundings.ts';
 import type { BatchIdentity, SiteReport, Usage } from '../../sites/site.ts';
@@ -102,6 +109,21 @@ export interface NewSubmission extends Omit<Submission, 'environmentId'> {
   readonly idempotency?: Idempotency;
 }
 
+/** What sets one task of a submission apart from the others. */
+export type Task = Pick<JobRecord, 'task' | 'argument' | 'row'>;
+
+/** @param index of the task in its array, and 0 for a plain job. */
+export function taskAt(
+  submission: Partial<Pick<NewSubmission, 'tasks' | 'arguments' | 'rows'>>,
+  index: number,
+): Task {
+  return {
+    task: submission.tasks?.[index] ?? null,
+    argument: submission.arguments?.[index] ?? null,
+    row: submission.rows?.[index] ?? null,
+  };
+}
+
 export function taskCount({ tasks }: NewSubmission): number {
   return tasks?.length ?? 1;
 }
@@ -132,6 +154,8 @@ export interface JobRecord extends Submission {
   /** Null for a job that was stored before format 3. */
   readonly work: Work | null;
   readonly needs: Needs;
+  /** For a job that is being taken back from a site's queue, what its user has changed its needs to. */
+  readonly nextNeeds: Needs | null;
   readonly state: JobState;
   readonly reason: string | null;
   /** It was cancelled because a failure that it waited for, directly or through others, did not happen. */
@@ -154,6 +178,10 @@ export interface JobRecord extends Submission {
   /** The number of the latest attempt; 0 before the first. */
   readonly attempt: number;
   readonly revision: number;
+}
+
+export function isUnsuccessful({ state }: Pick<JobRecord, 'state'>): boolean {
+  return isFinal(state) && state !== 'completed';
 }
 
 export function jobName({ taskName, name }: Pick<JobRecord, 'taskName' | 'name'>): string {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import Sqlite, { type Database } from 'better-sqlite3';
+import type { Awaiting } from '../../model/dependencies.ts';
 import type { FinalState, JobState, PromiseKind } from '../../model/job.ts';
 import type { Json } from '../../model/json.ts';
 import { filled } from '../../model/sweep.ts';
@@ -15,15 +16,16 @@ import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, SELECT_JOBS } from './column
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
-import type {
-  ArrivalRecord,
-  Environment,
-  Forward,
-  JobRecord,
-  NewSubmission,
-  Script,
-  StatedJob,
-  Submission,
+import {
+  taskAt,
+  type ArrivalRecord,
+  type Environment,
+  type Forward,
+  type JobRecord,
+  type NewSubmission,
+  type Script,
+  type StatedJob,
+  type Submission,
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
@@ -36,22 +38,30 @@ const SELECT_JOB = `${SELECT_JOBS} WHERE j.id = :id`;
 
 const IN_BATCH = "batch = :batch AND coalesce(member, '') = coalesce(:member, '')";
 
-/** SQL for whether a job or any task of an array is in these states. It uses an index, so size does not matter. */
-const anyJobIs = (states: string) => `iif(instr(value, '.'),
-  EXISTS (SELECT 1 FROM jobs WHERE id = value AND state IN (${states})),
-  EXISTS (SELECT 1 FROM jobs WHERE submission_id = CAST(value AS INTEGER) AND state IN (${states})))`;
+/** SQL for whether a job or any task of an array is like this. It uses an index, so size does not matter. */
+const anyJob = (condition: string) => `iif(instr(value, '.'),
+  EXISTS (SELECT 1 FROM jobs WHERE id = value AND ${condition}),
+  EXISTS (SELECT 1 FROM jobs WHERE submission_id = CAST(value AS INTEGER) AND ${condition}))`;
+
+const UNSUCCESSFUL = "state IN ('failed', 'timeout', 'cancelled', 'lost', 'rejected')";
 
 const SELECT_PROGRESS = `
-  SELECT value AS id, ${anyJobIs("'failed', 'timeout', 'cancelled', 'lost', 'rejected'")} AS unsuccessful
-  FROM json_each(:ids) WHERE ${anyJobIs("'queued', 'running'")} OR unsuccessful`;
+  SELECT value AS id, ${anyJob("state IN ('queued', 'running')")} AS unfinished,
+    ${anyJob(UNSUCCESSFUL)} AS unsuccessful, ${anyJob(`${UNSUCCESSFUL} AND NOT skipped`)} AS failed
+  FROM json_each(:ids) WHERE unfinished OR unsuccessful`;
+
+export type QueuedEnd = FinalState | 'skipped';
 
 export type JobChange = Partial<Omit<JobRecord, keyof Submission>>;
 
 /** How far a job, or an array, is from having completed. */
 export interface Progress {
   readonly id: string;
+  readonly unfinished: 0 | 1;
   /** Whether it, or any of its tasks, ended without completing. */
   readonly unsuccessful: 0 | 1;
+  /** The same, leaving out those that were skipped. */
+  readonly failed: 0 | 1;
 }
 
 export interface JobTally {
@@ -151,9 +161,7 @@ export class Store {
   /** @param index of the task in its array, and 0 for a plain job. */
   addJob(submissionId: number, submission: NewSubmission, index: number, nowMs: number): void {
     const { needs, asked = null } = submission;
-    const task = submission.tasks?.[index] ?? null;
-    const argument = submission.arguments?.[index] ?? null;
-    const row = submission.rows?.[index] ?? null;
+    const { task, argument, row } = taskAt(submission, index);
     const name = row && filled(submission.name, { task, row });
     const work = taskWork(submission, index);
     const id = task === null ? String(submissionId) : `${submissionId}.${task}`;
@@ -208,10 +216,25 @@ export class Store {
     this.sql.run(
       `UPDATE submissions
        SET name = :name, directory = :directory, environment_id = :environmentId,
-         max_running = :maxRunning, files = :files, umask = :umask
+         sends_environment = :sendsEnvironment, max_running = :maxRunning, files = :files,
+         umask = :umask
        WHERE id = :id`,
       { ...change, id },
     );
+  }
+
+  setDependencies(id: number, awaiting: Required<Awaiting>): void {
+    const statement =
+      'UPDATE submissions SET after = :after, after_kinds = :afterKinds WHERE id = :id';
+    this.sql.run(statement, { ...awaiting, id });
+  }
+
+  /** The ids of a member's submissions that have this name and have not ended. */
+  unfinishedNamed(name: string, member: string | null): string[] {
+    const query = `SELECT DISTINCT CAST(submission_id AS TEXT)
+      FROM jobs INDEXED BY unfinished_jobs CROSS JOIN submissions s ON s.id = submission_id
+      WHERE finished_ms IS NULL AND name = :name AND member IS :member`;
+    return this.sql.values(query, { name, member }) as string[];
   }
 
   /** Forgets the partners' offers. Their times count from the submission, so they are no use to a retry. */
@@ -347,8 +370,10 @@ export class Store {
   }
 
   /** Ends a job that is not at a site. */
-  endQueued(id: string, state: FinalState, reason: string, nowMs: number): void {
-    this.updateJob(id, { state, reason, finishedMs: nowMs, reservation: null });
+  endQueued(id: string, end: QueuedEnd, reason: string, nowMs: number): void {
+    const result =
+      end === 'skipped' ? ({ state: 'cancelled', skipped: 1 } as const) : { state: end };
+    this.updateJob(id, { ...result, reason, finishedMs: nowMs, reservation: null });
   }
 
   /** For a throwaway copy: ends every unfinished job, and leaves nothing to do at any site. */

@@ -10,13 +10,14 @@ import { isoOrNull } from '../queries/job-views.ts';
 /** A deadline with lower odds is said to be one that cannot be met. */
 const LEAST_CHANCE = 0.01;
 
-export type Answer = Omit<QuoteAnswer, 'partners' | 'likeRunSeconds' | 'waits'>;
+export type Answer = Omit<QuoteAnswer, 'partners' | 'likeRunSeconds' | 'localVariables' | 'waits'>;
 
 export function answerOf(quote: Quote, offers: readonly FoundOffer[], engine: Engine): Answer {
   return {
     ...outlineOf(quote),
     policyPromises: engine.makesPromises,
     refusal: quote.refusal ? whyRefused(quote.refusal, quote.chance) : null,
+    openEnd: quote.openEnd,
     offers: offers.map(offerOf),
   };
 }

@@ -19,7 +19,10 @@ const SUBMISSIONS_A_GROUP = 100;
 /** One request's new submissions. Within its steps, the request calls these in order. */
 export interface Arrival {
   /** Stores the request's variables, and sets aside an id for each submission. */
-  open(submissions: number, request: Pick<BatchRequest, 'environment' | 'onRefusal'>): Opened;
+  open(
+    submissions: number,
+    request: Pick<BatchRequest, 'environment' | 'localEnvironment' | 'onRefusal'>,
+  ): Opened;
   /** Stores a submission's jobs as queued. It yields only between the slices of a large array. */
   add(id: number, submission: NewSubmission): Sliced;
   /** Marks them as all stored, and gives them to the engine. */
@@ -99,8 +102,8 @@ export class Arrivals {
     let environmentId: number;
     try {
       yield* steps({
-        open: (submissions, { environment, onRefusal = 'best-effort' }) => {
-          environmentId = this.storeEnvironment(environment, caller);
+        open: (submissions, { environment, localEnvironment, onRefusal = 'best-effort' }) => {
+          environmentId = this.storeEnvironment(environment ?? localEnvironment, caller);
           record = store.arrivals.open(submissions, onRefusal);
           this.owned.add(record.id);
           return { firstId: record.firstId, environmentId };

@@ -1,6 +1,7 @@
 import type { BatchRequest } from '../../api/schemas.ts';
 import { underTerms, type WholeTerms } from '../../api/whole-terms.ts';
 import { taskCounter } from '../../model/array.ts';
+import { awaitingOf, type Awaiting } from '../../model/dependencies.ts';
 import { badInput } from '../../model/errors.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
@@ -8,10 +9,9 @@ import { waitFor, type Sliced } from '../slices.ts';
 import { taskCount, type NewSubmission } from '../store/records.ts';
 import { RequestChecker } from './check.ts';
 
-export interface Entry {
+/** Its dependencies are keys. */
+export interface Entry extends Awaiting {
   readonly key: string;
-  /** The keys of its dependencies. */
-  readonly after: readonly string[];
   readonly submission: NewSubmission;
 }
 
@@ -25,7 +25,8 @@ export function* checkedEntries(
   const checker = new RequestChecker(parts, caller, request);
   const countTasks = taskCounter();
   for (const job of request.jobs) {
-    const { key, after = [] } = job;
+    const { key } = job;
+    const { after, afterKinds } = awaitingOf(job);
     const unknown = after.find((other) => !entries.has(other));
     if (unknown !== undefined)
       throw badInput(`"${key}" comes after "${unknown}", which is not an earlier key`);
@@ -36,7 +37,7 @@ export function* checkedEntries(
     const submission = checked.files
       ? yield* waitFor(() => checker.measureInputs(checked, after.length > 0))
       : checked;
-    entries.set(key, { key, after, submission });
+    entries.set(key, { key, after, afterKinds, submission });
     yield 1;
   }
   return entries;

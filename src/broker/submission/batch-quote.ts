@@ -1,7 +1,9 @@
 import type { BatchQuote, BatchQuoteRequest } from '../../api/schemas.ts';
 import { needsOf } from '../../job-options/stored.ts';
+import { kindOfDependency, type Awaiting } from '../../model/dependencies.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
+import { waitsByTask } from '../dispatch/dependency-status.ts';
 import { draftSpec, type Draft } from '../engine-specs.ts';
 import { iso } from '../queries/job-views.ts';
 import type { Sliced } from '../slices.ts';
@@ -25,6 +27,7 @@ export class QuoteBatchRequest {
   private readonly awaited = new Map<string, string[]>();
   /** The batch's waiting jobs, which the drafts replace. */
   private readonly replaced: string[] = [];
+  private entries = new Map<string, Entry>();
   private jobsLeft = 0;
 
   constructor(
@@ -36,7 +39,7 @@ export class QuoteBatchRequest {
   *quote(): Sliced<BatchQuote> {
     const { parts, caller, request, drafts, replaced } = this;
     const { batch, deadline, firm } = request;
-    const entries = yield* checkedEntries(request, caller, parts);
+    const entries = (this.entries = yield* checkedEntries(request, caller, parts));
     const ids = batch === undefined ? undefined : yield* knownIds(batch, caller, parts);
     for (const job of request.jobs) {
       const id = ids?.get(job.key);
@@ -80,6 +83,7 @@ export class QuoteBatchRequest {
     this.jobsLeft += tasks.length + running.length;
     const ids = [];
     if (tasks.length > 0) {
+      // Whatever the kind of a dependency, the quote allows for the job to run after it.
       const after = entry.after.flatMap((other) => this.awaited.get(other)!);
       ids.push(this.draft({ entry, tasks }, { needs: { ...needs, deadlineMs: ownMs } }, after));
     }
@@ -97,10 +101,30 @@ export class QuoteBatchRequest {
     const { access, clock } = this.parts;
     const id = `new-${this.drafts.length}`;
     const submission = { ...part.entry.submission, ...change };
-    const spec = draftSpec(submission, access.of(submission), clock.now(), after, id);
-    this.drafts.push({ spec, tasks: part.tasks.length });
+    const spec = draftSpec(submission, access.of(submission), clock.now(), { after }, id);
+    const awaiting =
+      !part.running && waitsByTask(part.entry) ? this.awaitedByTask(part) : undefined;
+    this.drafts.push({ spec, tasks: part.tasks.length, awaiting });
     this.partsById.set(id, part);
     return id;
+  }
+
+  /** A task of the same number that has completed leaves nothing to wait for. */
+  private awaitedByTask({ entry, tasks }: Part): Awaiting[] {
+    const sources = entry.after.map((key) => {
+      const ids = this.awaited.get(key)!;
+      if (kindOfDependency(entry, key) !== 'afterEach') return () => ids;
+      const own = new Map(
+        this.entries.get(key)!.submission.tasks?.map((task) => [task, [] as string[]]),
+      );
+      for (const id of ids) {
+        const { tasks, running } = this.partsById.get(id)!;
+        if (running) for (const job of running) own.set(Number(job.split('.')[1]), [job]);
+        else tasks.forEach((task, index) => own.get(task!)?.push(`${id}.${index}`));
+      }
+      return (task: number | null) => own.get(task!) ?? ids;
+    });
+    return tasks.map((task) => ({ after: sources.flatMap((idsFor) => idsFor(task)) }));
   }
 
   private named(link: Link): BatchQuote['chain'] {

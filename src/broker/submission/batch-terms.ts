@@ -4,6 +4,7 @@ import { messageOf } from '../../model/errors.ts';
 import { hasTerms, type OnRefusal } from '../../model/job.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
+import { waitsByTask } from '../dispatch/dependency-status.ts';
 import { specOf } from '../engine-specs.ts';
 import { termsOf, type JobRecord } from '../store/records.ts';
 
@@ -26,10 +27,10 @@ export function* negotiateTerms(
   const onRefusal = firm && wanted === 'best-effort' ? 'withdraw' : wanted;
   if (onRefusal === 'best-effort' || !hasTerms(first.needs)) return {};
   scheduler.answerArrivals();
-  const { awaited, failed } = scheduler.dependencyStatus(first.after);
-  if (failed !== undefined) return {};
+  const status = scheduler.dependencyStatus({ ...first, task: null });
+  if (status.drop && !waitsByTask(first)) return {};
   const tasks = first.task === null ? 1 : countTasks();
-  const spec = { ...specOf(first, access.of(first), awaited), id: 'new' };
+  const spec = { ...specOf(first, access.of(first), status), id: 'new' };
   try {
     const { answer, verdict, changes } = yield* quoter.negotiate({ spec, tasks }, { onRefusal });
     if (verdict === 'rejected' || (firm && verdict === 'best-effort'))

@@ -1,11 +1,12 @@
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
+import { awaitingOf, dependencyLists } from '../../model/dependencies.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
 import { lockOn } from '../changes/locks.ts';
-import { isUnsuccessful, resetForRetry } from '../changes/retry.ts';
+import { resetForRetry } from '../changes/retry.ts';
 import { chunksOf, JOBS_A_SLICE, type Sliced } from '../slices.ts';
-import { taskCount, type JobRecord } from '../store/records.ts';
+import { isUnsuccessful, taskCount, type JobRecord } from '../store/records.ts';
 import { amendment } from './amendment.ts';
 import type { Arrival } from './arrivals.ts';
 import { checkedEntries, knownIds, type Entry } from './batch-entries.ts';
@@ -47,10 +48,11 @@ export class PutBatchRequest {
     const { ids } = this;
     const resumes = ids.size > 0;
     const { firstId, environmentId } = arrival.open(fresh.length, this.request);
-    for (const [index, { key, after: keys, submission }] of fresh.entries()) {
+    for (const [index, entry] of fresh.entries()) {
+      const { key, submission } = entry;
       ids.set(key, firstId + index);
-      const after = keys.map((other) => String(ids.get(other)));
-      yield* arrival.add(firstId + index, { ...submission, after, batch, batchKey: key });
+      const awaiting = awaitingOf(dependencyLists(entry, (other) => String(ids.get(other))));
+      yield* arrival.add(firstId + index, { ...submission, ...awaiting, batch, batchKey: key });
       yield taskCount(submission);
     }
     if (resumes) {
@@ -125,6 +127,7 @@ export class PutBatchRequest {
       const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(isUnsuccessful);
       const queued = jobs.map((job) => resetForRetry(job, needs, store, scheduler.stepMs));
       admitUnder(terms, queued, this.parts);
+      scheduler.onRetried(id);
       yield ids.length;
     }
   }

@@ -1,8 +1,7 @@
 import { basename } from 'node:path';
 import type { JobRequest, JobDescription } from '../../api/schemas.ts';
 import type { Engine } from '../../engine/engine.ts';
-import { parseArray } from '../../model/array.ts';
-import { at, badInput, GridlarkError } from '../../model/errors.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { suggest } from '../../model/words.ts';
 import type { Caller } from '../access/caller.ts';
@@ -10,11 +9,12 @@ import type { BrokerParts } from '../broker.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
-import type { NewSubmission, Source } from '../store/records.ts';
+import { taskAt, type NewSubmission, type Source } from '../store/records.ts';
 import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
+import { checkRows, tasksAskedFor } from './sweep.ts';
 
 /** What partners have to do with a request: their offers for it, or the tag and layout with which one sent it. */
 export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>> &
@@ -29,11 +29,13 @@ export class RequestChecker {
     private readonly parts: BrokerParts,
     private readonly caller: Caller,
     private readonly context: PartnerContext &
-      Pick<JobRequest, 'directory' | 'umask' | 'environment'>,
+      Pick<JobRequest, 'directory' | 'umask' | 'environment' | 'localEnvironment'>,
   ) {
     this.sizes = new InputSizes(parts.store);
     const inherited = caller.member === null ? parts.environment : {};
-    this.reader = new SurroundingsReader(context.environment ?? inherited);
+    this.reader = new SurroundingsReader(
+      context.environment ?? context.localEnvironment ?? inherited,
+    );
   }
 
   /**
@@ -46,8 +48,9 @@ export class RequestChecker {
   ): NewSubmission {
     const { access, scheduler, fleet } = this.parts;
     const { directory = this.parts.directory, umask, offers, forwardedAs, layout } = this.context;
-    const { command, array: range } = request;
-    const array = range === undefined ? undefined : at('array', () => parseArray(range));
+    const { command } = request;
+    const { array, rows } = tasksAskedFor(request);
+    if (request.arguments && rows) throw badInput('choose one of arguments and sweep');
     if (request.arguments && request.arguments.length !== array?.tasks.length)
       throw badInput('arguments: there must be one for each task of the array');
     const { script, redirect } = scriptOf(request, array);
@@ -74,11 +77,12 @@ export class RequestChecker {
       forwardedAs: forwardedAs ?? null,
       after: [],
       afterKinds: null,
-      sendsEnvironment: 0,
-      rows: undefined,
+      sendsEnvironment: this.context.environment ? 1 : 0,
+      rows,
       batch: null,
       batchKey: null,
     };
+    checkRows(submission);
     const spec = draftSpec(submission, access.of(submission), 0);
     const fixed = negotiable ? { ...spec, budget: undefined } : spec;
     requireFit(fixed, `the job "${submission.name}"`, scheduler.engine, fleet);
@@ -101,9 +105,9 @@ export class RequestChecker {
 
   /** @param waits whether the job waits for others, which may yet write an input that is missing. */
   async measureInputs(submission: NewSubmission, waits: boolean): Promise<NewSubmission> {
-    const { files, tasks } = submission;
+    const { files } = submission;
     if (!files || !this.parts.access.mayStage(submission)) return submission;
-    const inputBytes = await this.sizes.of({ ...submission, task: tasks?.[0] ?? null }, waits);
+    const inputBytes = await this.sizes.of({ ...submission, ...taskAt(submission, 0) }, waits);
     const measured = { ...submission, files: { ...files, inputBytes } };
     return { ...measured, work: workOf(measured, submission.surroundings) };
   }

@@ -6,7 +6,7 @@ import { restoreConditions } from '../fleet/copied-conditions.ts';
 import { tellEngine } from '../fleet/fleet.ts';
 import type { Store } from '../store/store.ts';
 import { negotiateOn, tasksIn, type QuoteResult, type QuoteTask } from './quotes.ts';
-import { quoteWholeOn } from './whole-quote.ts';
+import { quoteWholeOn, remove } from './whole-quote.ts';
 
 /** A large array takes time to store and admit, so it is quoted as of the moment when that will be over. */
 const ADMISSION_MS_PER_TASK = 0.2;
@@ -18,7 +18,7 @@ export function quoteOnCopy(task: QuoteTask, policy: Policy, store: Store): Quot
   const { engine } = restoreEngine({ ...task, policy, store, access });
   tellEngine(engine, restoreConditions(conditions), nowMs);
   const admittedMs = nowMs + Math.ceil(tasksIn(question) * ADMISSION_MS_PER_TASK);
-  return 'draft' in question
-    ? runToEnd(negotiateOn(engine, question.draft, question.options, admittedMs))
-    : runToEnd(quoteWholeOn(engine, question, admittedMs));
+  if (!('draft' in question)) return runToEnd(quoteWholeOn(engine, question, admittedMs));
+  remove(question.replaced ?? [], engine, nowMs);
+  return runToEnd(negotiateOn(engine, question.draft, question.options, admittedMs));
 }

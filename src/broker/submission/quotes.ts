@@ -15,13 +15,18 @@ import { taskSpecs, type Draft } from '../engine-specs.ts';
 import { conditionsForCopy, type CopiedConditions } from '../fleet/copied-conditions.ts';
 import { JOBS_A_SLICE, waitFor, type Sliced } from '../slices.ts';
 import { answerOf, type Answer } from './answers.ts';
-import { quoteWholeOn, type WholeAnswer, type WholeQuestion } from './whole-quote.ts';
+import { quoteWholeOn, remove, type WholeAnswer, type WholeQuestion } from './whole-quote.ts';
 
 export interface Negotiated extends Pick<Negotiation, 'verdict' | 'changes'> {
   readonly answer: Answer;
 }
 
-type Question = { readonly draft: Draft; readonly options: NegotiationOptions } | WholeQuestion;
+interface DraftQuestion extends Partial<Pick<WholeQuestion, 'replaced'>> {
+  readonly draft: Draft;
+  readonly options: NegotiationOptions;
+}
+
+type Question = DraftQuestion | WholeQuestion;
 
 /** A question, and all that another thread needs besides the store to build the same engine. */
 export interface QuoteTask extends KnownGrid, Pick<BrokerParts, 'overheads' | 'probeRoot'> {
@@ -53,6 +58,26 @@ export class Quoter {
   ): Sliced<Negotiated> {
     if (isLarge(draft.tasks)) return (yield* this.onCopy({ draft, options })) as Negotiated;
     return yield* negotiateOn(this.parts.scheduler.engine, draft, options, nowMs);
+  }
+
+  /** As `negotiate`, or as `whole` if there are several drafts, for drafts that would take the place of waiting jobs. */
+  *inPlaceOf(
+    replaced: readonly string[],
+    drafts: readonly Draft[],
+    options: NegotiationOptions,
+  ): Sliced<Negotiated> {
+    const { engine, stepMs } = this.parts.scheduler;
+    const [draft] = drafts;
+    const copy = isLarge(engine.size) ? undefined : engine.copy()?.engine;
+    if (draft && drafts.length === 1) {
+      if (!copy) return (yield* this.onCopy({ draft, options, replaced })) as Negotiated;
+      remove(replaced, copy, stepMs);
+      return yield* negotiateOn(copy, draft, options, stepMs);
+    }
+    const answer = copy
+      ? yield* quoteWholeOn(copy, { drafts, replaced }, stepMs)
+      : ((yield* this.onCopy({ drafts, replaced })) as WholeAnswer);
+    return { answer, verdict: answer.refusal === null ? 'granted' : 'rejected', changes: {} };
   }
 
   /** Quotes many drafts as one. That takes longer as the queue grows, too. */

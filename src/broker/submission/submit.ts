@@ -2,16 +2,26 @@ import { createHash } from 'node:crypto';
 import { RefusalError } from '../../api/refusal-error.ts';
 import type { JobReceipt, JobRequest, QuoteAnswer } from '../../api/schemas.ts';
 import { withChanges } from '../../engine/quotes/negotiation.ts';
+import { awaitingOf } from '../../model/dependencies.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { hasTerms, type JobSpec } from '../../model/job.ts';
+import { usesBrokersAccount } from '../../sites/kinds.ts';
 import type { Caller } from '../access/caller.ts';
 import type { BrokerParts } from '../broker.ts';
+import { describesThisMachine } from '../attempts/environment.ts';
+import { waitsByTask } from '../dispatch/dependency-status.ts';
 import { secondsOrNull } from '../queries/job-views.ts';
 import { Lookup } from '../queries/lookup.ts';
 import { viewOf } from '../queries/submission-view.ts';
 import type { Sliced } from '../slices.ts';
 import { draftSpec, taskSpecs, type Draft } from '../engine-specs.ts';
-import { taskCount, termsOf, type Idempotency, type NewSubmission } from '../store/records.ts';
+import {
+  taskAt,
+  taskCount,
+  termsOf,
+  type Idempotency,
+  type NewSubmission,
+} from '../store/records.ts';
 import { outlineOf, waitsOf, type Answer } from './answers.ts';
 import type { Arrival } from './arrivals.ts';
 import { RequestChecker, type PartnerContext } from './check.ts';
@@ -32,7 +42,9 @@ export class SubmitRequest {
   private answer: Answer | undefined;
   /** The answer to the terms as asked, if its first counter-offer was taken in their place. */
   private refused: Answer | undefined;
-  private likeRunSeconds: number | null = null;
+  private notes: Pick<QuoteAnswer, 'likeRunSeconds' | 'localVariables' | 'openEnd'> = {
+    likeRunSeconds: null,
+  };
 
   constructor(
     private readonly parts: BrokerParts,
@@ -45,11 +57,11 @@ export class SubmitRequest {
   async quote(): Promise<QuoteAnswer> {
     const { scheduler, slicer, quoter, clock } = this.parts;
     const submission = await this.check({ negotiable: true });
-    const { failed } = scheduler.dependencyStatus(submission.after);
-    if (failed !== undefined)
+    const { drop } = scheduler.dependencyStatus({ ...submission, ...taskAt(submission, 0) });
+    if (drop && !waitsByTask(submission))
       throw new GridlarkError(
         'conflict',
-        `the job would never run: job ${failed} did not complete`,
+        `the job would never run: job ${drop.dependency} did not ${drop.skipped ? 'fail' : 'complete'}`,
       );
     const nowMs = clock.now();
     const { answer } = await slicer.run(
@@ -61,7 +73,13 @@ export class SubmitRequest {
     );
     const partners = partnerViews(this.context.offers ?? [], nowMs);
     const waits = waitsOf(this.firstTask(submission), scheduler.engine, clock.now());
-    return { ...answer, partners, waits, likeRunSeconds: this.secondsBeyondLimit(submission) };
+    return {
+      ...answer,
+      partners,
+      waits,
+      likeRunSeconds: this.secondsBeyondLimit(submission),
+      localVariables: this.localVariables(submission),
+    };
   }
 
   /** Queues it on terms that can be met, or throws a refusal with the counter-offers. */
@@ -74,6 +92,7 @@ export class SubmitRequest {
     const { idempotencyKey: key } = this.context;
     const idempotency = key === undefined ? undefined : { key, digest: digestOf(request) };
     const lock = key === undefined ? [] : [JSON.stringify(['key', caller.member, key])];
+    if (request.singleton) lock.push(JSON.stringify(['singleton', caller.member]));
     const { id, repeated } = await locks.hold(lock, async () => {
       const known = idempotency && (await slicer.run(this.earlier(idempotency)));
       return { id: known ?? (await this.queue(idempotency)), repeated: known !== undefined };
@@ -102,7 +121,11 @@ export class SubmitRequest {
   private *steps(asked: NewSubmission, binding: boolean, arrival: Arrival): Sliced {
     const agreed = binding ? yield* this.negotiate(asked, this.request.acceptOffer) : asked;
     if (!agreed || this.context.isWanted?.() === false) return;
-    this.likeRunSeconds = this.secondsBeyondLimit(agreed);
+    this.notes = {
+      likeRunSeconds: this.secondsBeyondLimit(agreed),
+      localVariables: this.localVariables(agreed),
+      openEnd: this.parts.scheduler.engine.whyOpenEnded(this.firstTask(agreed)),
+    };
     const { firstId } = arrival.open(1, this.request);
     yield* arrival.add(firstId, agreed);
     yield* arrival.finish();
@@ -111,14 +134,26 @@ export class SubmitRequest {
   private async check(options: { negotiable: boolean }): Promise<NewSubmission> {
     const { parts, caller, request } = this;
     const checker = new RequestChecker(parts, caller, { ...this.context, ...request });
-    const dependencies = () =>
-      parts.slicer.run(new Lookup(parts, caller).settledIds(request.after ?? []));
-    const after = await dependencies();
-    const submission = await checker.withWork({ ...checker.check(request, options), after });
-    const measured = await checker.measureInputs(submission, after.length > 0);
-    if (after.length === 0) return measured;
+    const checked = checker.check(request, options);
+    const dependencies = async () => {
+      const lists = await parts.slicer.run(new Lookup(parts, caller).settledLists(request));
+      const namesakes = request.singleton
+        ? parts.store.unfinishedNamed(checked.name, caller.member)
+        : [];
+      const afterAny = [
+        ...lists.afterAny,
+        ...namesakes.filter((id) => !lists.afterEach.includes(id)),
+      ];
+      return awaitingOf({ ...lists, afterAny });
+    };
+    const awaiting = await dependencies();
+    const waits = awaiting.after.length > 0;
+    // As in Slurm, the tasks of an array are jobs of the same name too.
+    const maxRunning = request.singleton && checked.tasks ? 1 : checked.maxRunning;
+    const submission = await checker.withWork({ ...checked, ...awaiting, maxRunning });
+    const measured = await checker.measureInputs(submission, waits);
     // A dependency may have been pruned meanwhile.
-    return { ...measured, after: await dependencies() };
+    return waits ? { ...measured, ...(await dependencies()) } : measured;
   }
 
   /** The submission on terms that can be met, if there are any that the request allows. */
@@ -137,9 +172,20 @@ export class SubmitRequest {
 
   private draft(submission: NewSubmission, nowMs: number): Draft {
     const { scheduler, access } = this.parts;
-    const { awaited } = scheduler.dependencyStatus(submission.after);
-    const spec = draftSpec(submission, access.of(submission), nowMs, awaited);
-    return { spec, tasks: taskCount(submission), source: submission.arguments && submission };
+    const tasks = taskCount(submission);
+    const spec = draftSpec(
+      submission,
+      access.of(submission),
+      nowMs,
+      scheduler.dependencyStatus(submission),
+    );
+    // A large array is quoted as if each task waited for all of the other array, which is never too hopeful.
+    const awaiting =
+      waitsByTask(submission) && !isLarge(tasks)
+        ? submission.tasks?.map((task) => scheduler.dependencyStatus({ ...submission, task }))
+        : undefined;
+    const source = (submission.arguments ?? submission.rows) && submission;
+    return { spec, tasks, source, awaiting };
   }
 
   private firstTask(submission: NewSubmission): JobSpec {
@@ -151,6 +197,25 @@ export class SubmitRequest {
     const { scheduler } = this.parts;
     if (!scheduler.makesPromises || submission.needs.limitMs === undefined) return null;
     return secondsOrNull(scheduler.engine.runBeyondLimitMs(this.firstTask(submission)));
+  }
+
+  /** The variables of the submitter's shell that the job names, if it may run where they do not go. */
+  private localVariables(submission: NewSubmission): string[] | undefined {
+    const { needs, sendsEnvironment, surroundings, script } = submission;
+    const { engine } = this.parts.scheduler;
+    const exported = String(script?.options?.export ?? '').split(/[,=]/);
+    const names = (surroundings?.variables ?? [])
+      .map((assignment) => assignment.split('=')[0]!)
+      .filter(
+        (name) => !describesThisMachine(name) && !needs.env?.[name] && !exported.includes(name),
+      );
+    if (sendsEnvironment || names.length === 0) return undefined;
+    const refusals = engine.filter(this.firstTask(submission));
+    const others = engine.pools.filter(
+      ({ index, site }) => !refusals[index] && !usesBrokersAccount(site),
+    );
+    const missing = names.filter((name) => others.some(({ site }) => !site.reach?.env?.[name]));
+    return missing.length > 0 ? missing : undefined;
   }
 
   /** The submission that was made under this key, if there is one. */
@@ -190,7 +255,7 @@ export class SubmitRequest {
       answer: {
         ...outline,
         partners: partnerViews(this.context.offers ?? [], clock.now()),
-        likeRunSeconds: this.likeRunSeconds,
+        ...this.notes,
         policyPromises: scheduler.makesPromises,
         refusal: refused?.refusal ?? (asked && 'the terms as asked were refused'),
         offers: refused?.offers.slice(0, 1) ?? (changes ? [{ ...outline, changes }] : []),
@@ -201,7 +266,14 @@ export class SubmitRequest {
 }
 
 /** A digest of what is run. It leaves out the terms, because a deadline such as `3h` differs on every try. */
-function digestOf({ command, array, arguments: own, script, directory }: JobRequest): string {
-  const identity = JSON.stringify([command, array, own, script?.text, directory]);
+function digestOf({
+  command,
+  array,
+  arguments: own,
+  sweep,
+  script,
+  directory,
+}: JobRequest): string {
+  const identity = JSON.stringify([command, array, own ?? sweep, script?.text, directory]);
   return createHash('sha256').update(identity).digest('hex');
 }

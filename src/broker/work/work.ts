@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { resolve } from 'node:path';
 import type { Work } from '../../model/job.ts';
 import { commandOf } from '../attempts/command.ts';
-import type { NewSubmission } from '../store/records.ts';
+import { taskAt, type Environment, type NewSubmission, type Task } from '../store/records.ts';
 import { inStandardOrder, outlineOf } from './arguments.ts';
 import { launcherAt } from './launchers.ts';
 import { filesNamedIn, type NamedFile } from './named-files.ts';
@@ -23,7 +23,10 @@ const MOST_PLACES = 24;
 /** For a quote that names no command. No digest is empty, so it matches no run. */
 export const UNKNOWN_WORK: Work = { program: '', label: 'this job', variant: '' };
 
-type Runnable = Pick<NewSubmission, 'command' | 'directory' | 'script' | 'arguments' | 'files'>;
+type Runnable = Pick<NewSubmission, 'command' | 'directory' | 'script' | 'arguments' | 'files'> &
+  Partial<Pick<NewSubmission, 'tasks' | 'rows'>>;
+
+const NO_TASK = taskAt({}, 0);
 
 /** All that the work of a submission's tasks follows from. */
 export type WorkSource = Runnable & Pick<NewSubmission, 'work' | 'surroundings'>;
@@ -32,7 +35,10 @@ export function sourcesOf(runnable: Runnable): Sources {
   const { command, script } = runnable;
   if (command.length === 0) return { scripts: [], named: [], texts: [] };
   const own = runnable.arguments?.slice(0, MOST_TASKS_SEARCHED);
-  const commands = (own ?? [null]).map((argument) => parse(runnable, argument));
+  const tasks = (own ?? runnable.rows?.slice(0, MOST_TASKS_SEARCHED))?.map((_, index) =>
+    taskAt(runnable, index),
+  );
+  const commands = (tasks ?? [NO_TASK]).map((task) => parse(runnable, task));
   return {
     scripts: script ? [] : [...new Set(commands.flatMap(({ program }) => program.files))],
     named: [...new Set(commands.flatMap(({ named }) => named.map(({ path }) => path)))],
@@ -47,7 +53,12 @@ export function workOf(
 ): Work {
   const { command, script, tasks } = submission;
   if (command.length === 0) return UNKNOWN_WORK;
-  const work = workWith(submission, null, surroundings, script ? digest([script.text]) : undefined);
+  const work = workWith(
+    submission,
+    NO_TASK,
+    surroundings,
+    script ? digest([script.text]) : undefined,
+  );
   if (!tasks) return work;
   const lastTask = tasks.reduce((last, task) => Math.max(last, task), 0);
   const namesTask = command.some((word) => TASK_VARIABLE.test(word)) || undefined;
@@ -57,16 +68,34 @@ export function workOf(
 /** @param index of the task in its array. */
 export function taskWork(source: WorkSource, index: number): Work {
   const { command, script, work, surroundings } = source;
-  const argument = source.arguments?.[index];
-  if (argument === undefined || command.length === 0) return work;
-  return workWith(source, argument, surroundings, script ? work.edition?.split(' ')[0] : undefined);
+  if (!(source.arguments ?? source.rows) || command.length === 0) return work;
+  return workWith(
+    source,
+    taskAt(source, index),
+    surroundings,
+    script ? work.edition?.split(' ')[0] : undefined,
+  );
+}
+
+/** The same work with a job's own variables, which may change its run time as its arguments do. */
+export function withVariables(work: Work, variables: Environment | undefined): Work {
+  const assignments = Object.entries(variables ?? {}).map((pair) => pair.join('='));
+  if (assignments.length === 0 || work === UNKNOWN_WORK) return work;
+  const { shape, numbers } = outlineOf(assignments.sort());
+  return {
+    ...work,
+    variant: digest([work.variant, assignments]),
+    variables: digest([work.variables, assignments]),
+    shape: digest([work.shape, shape]),
+    numbers: numbers.length > 0 ? [...(work.numbers ?? []), ...numbers] : work.numbers,
+  };
 }
 
 /** One task's program, its words in the form in which they are compared, and the inputs that they may name. */
-function parse(runnable: Runnable, argument: string | null) {
+function parse(runnable: Runnable, task: Task) {
   const { command, directory, files } = runnable;
-  const program = programRunBy(runnable, argument);
-  const written = withoutShell(commandOf({ command, argument }));
+  const program = programRunBy(runnable, task);
+  const written = withoutShell(commandOf({ command, ...task }));
   const words = inStandardOrder(withoutInterpreter(written, program, directory));
   const others = [
     ...program.files,
@@ -77,19 +106,19 @@ function parse(runnable: Runnable, argument: string | null) {
   return { program, words, named: filesNamedIn(words, directory).filter(isInput) };
 }
 
-function programRunBy({ command, directory, script }: Runnable, argument: string | null): Program {
+function programRunBy({ command, directory, script }: Runnable, task: Task): Program {
   if (script) return fileProgram(command[0]!, directory);
-  return programOf(commandOf({ command, argument }), { directory, argument });
+  return programOf(commandOf({ command, ...task }), { directory, argument: task.argument });
 }
 
 /** @param scriptEdition that of a batch script, whose text comes with the request. */
 function workWith(
   runnable: Runnable,
-  argument: string | null,
+  task: Task,
   surroundings: Surroundings | undefined,
   scriptEdition: string | undefined,
 ): Work {
-  const { program, words, named } = parse(runnable, argument);
+  const { program, words, named } = parse(runnable, task);
   const editions = program.files.flatMap((path) => surroundings?.files.get(path)?.edition ?? []);
   const ofScripts = scriptEdition ?? (editions.length > 0 ? digest(editions) : '');
   const { configurations, sizes } = inputsOf(named, surroundings, runnable.files?.inputBytes);

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
-import { submitterContext } from '../submit/context.ts';
+import { requestContext } from '../submit/context.ts';
 import {
   printAnswer,
   refusalText,
   warnIfLimitIsShort,
   warnIfUnpromised,
+  warnOfLocalVariables,
 } from '../submit/quote-text.ts';
 import { isJobFile } from '../submit/sbatch-script.ts';
 import { withExample } from '../flags/readers.ts';
@@ -34,15 +35,19 @@ async function run(
   const [first = '', ...rest] = command;
   if (isJobFile(first))
     return (await import('../submit/quote-file.ts')).quoteFile(first, rest, quote);
-  const request = { ...submitterContext(), ...(await jobRequestOf(command, flags)) };
+  const request = { ...requestContext(), ...(await jobRequestOf(command, flags)) };
   const answer = await new Client().quote(request);
   if (flags.json) printJson(answer);
   else if (answer.refusal) print(refusalText(`Refused: ${answer.refusal}`, answer));
   else printAnswer(answer);
   // Aligning a table takes a library, which a grid with no foreign queue need not load.
   if (!flags.json && answer.waits?.length)
-    (await import('../submit/wait-table.ts')).printWaits(answer.waits, request.array !== undefined);
+    (await import('../submit/wait-table.ts')).printWaits(
+      answer.waits,
+      (request.array ?? request.sweep) !== undefined,
+    );
   warnIfLimitIsShort(answer, request);
+  warnOfLocalVariables(answer);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
   else warnIfUnpromised(answer, request);
 }

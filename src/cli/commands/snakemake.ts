@@ -8,7 +8,7 @@ import { readFileAs } from '../../formats/text.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { throughRestarts, warnOfRetry } from '../wait/follow.ts';
-import { submitterContext } from '../submit/context.ts';
+import { requestContext } from '../submit/context.ts';
 import { withExample } from '../flags/readers.ts';
 import { complain, print } from '../output/print.ts';
 import { workOfJobscript } from '../snakemake/jobscript.ts';
@@ -38,7 +38,7 @@ export function define(command: Command): void {
 async function submit(path: string): Promise<void> {
   const work = readFileAs(path, workOfJobscript);
   const command = ['/bin/sh', resolve(path)];
-  const request = { ...submitterContext(), ...work, command, bestEffort: true };
+  const request = { ...requestContext(), ...work, command, bestEffort: true };
   const options = { idempotencyKey: randomUUID(), onRetry: warnOfRetry };
   print((await throughRestarts(() => new Client().submit(request, options))).id);
 }

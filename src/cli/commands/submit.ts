@@ -1,27 +1,31 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import type { SubmitOptions } from '../../api/idempotency.ts';
-import { RefusalError } from '../../api/refusal-error.ts';
-import type { JobReceipt, JobRequest } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { warnOfRetry } from '../wait/follow.ts';
-import { submitterContext } from '../submit/context.ts';
+import { requestContext } from '../submit/context.ts';
 import {
-  askAbout,
   changesText,
   printAnswer,
-  refusalText,
+  warnOfLocalVariables,
   warnIfLimitIsShort,
   warnIfUnpromised,
 } from '../submit/quote-text.ts';
+import { negotiate } from '../submit/negotiate.ts';
+import { isJobFile } from '../submit/sbatch-script.ts';
 import { withExample } from '../flags/readers.ts';
+import { commandLine } from '../output/describe.ts';
 import { complain, print } from '../output/print.ts';
 import { warningOfMisses } from '../wait/miss-warnings.ts';
 import { waitForEnd } from '../wait/wait-for-end.ts';
-import { withJobFlags, jobRequestOf, type JobFlags } from '../flags/job-request.ts';
+import {
+  withJobFlags,
+  withRefusalFlags,
+  jobRequestOf,
+  type JobFlags,
+} from '../flags/job-request.ts';
 
 interface Flags extends JobFlags {
   readonly acceptOffer?: boolean;
@@ -39,19 +43,7 @@ export function define(command: Command): void {
       '[command...]',
       'the program and its arguments, which no shell will read; or a script with #SBATCH lines',
     );
-  withJobFlags(command)
-    .addOption(
-      new Option(
-        '--accept-offer',
-        'if the deadline or budget is refused, take the first counter-offer',
-      ).conflicts('bestEffort'),
-    )
-    .addOption(
-      new Option(
-        '--best-effort',
-        'queue the job even if its deadline or budget is refused',
-      ).conflicts('firm'),
-    )
+  withRefusalFlags(withJobFlags(command), 'queue')
     .option(
       '--idempotency-key <key>',
       'queue nothing if a job was submitted with this key, and print that job',
@@ -63,6 +55,7 @@ export function define(command: Command): void {
     command,
     'submit --cpus 4 --time 2h --deadline 17:00 -- python train.py --epochs 10',
     'submit job.sh',
+    'submit --sweep runs.csv -- python train.py --lr {lr} --out {name}.pt',
     'submit --each-line samples.txt -- ./align.sh',
   );
 }
@@ -70,10 +63,17 @@ export function define(command: Command): void {
 async function run(words: string[], flags: Flags): Promise<void> {
   const { acceptOffer, bestEffort, idempotencyKey } = flags;
   const client = new Client();
+  const [first = ''] = words;
+  if (/\.(ya?ml|json)$/i.test(first) && isJobFile(first))
+    throw badInput(
+      `${first} is a file of jobs, and not a program; run it with: gridlark run ${commandLine([first])}, and add --detach to leave it with the broker`,
+    );
   const { command, ...work } = await jobRequestOf(words, flags);
   if (!command) throw badInput('name a command, a script, or a file of commands with --each-line');
-  const request = { ...submitterContext(), ...work, command, acceptOffer, bestEffort };
-  const job = await negotiate(client, request, { idempotencyKey, onRetry: warnOfRetry });
+  const request = { ...requestContext(), ...work, command, acceptOffer, bestEffort };
+  const job = await negotiate(request, 'queued', (terms) =>
+    client.submit({ ...request, ...terms }, { idempotencyKey, onRetry: warnOfRetry }),
+  );
   const { answer } = job;
   const ended = isFinal(job.state);
 
@@ -83,10 +83,13 @@ async function run(words: string[], flags: Flags): Promise<void> {
     complain(`${answer.refusal ?? ''}; took the offer of ${changesText(changes)}`);
   const tasks = total(Object.values(job.tasks ?? {}));
   print(
-    flags.parsable ? job.id : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}`,
+    flags.parsable
+      ? job.id
+      : `Submitted job ${job.id}${job.tasks ? `, an array of ${tasks}` : ''}${job.hold ? `, held until "gridlark release ${job.id}"` : ''}`,
   );
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfLimitIsShort(answer, request);
+  warnOfLocalVariables(answer);
   const isMissTold =
     !ended && warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
   const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');
@@ -98,30 +101,4 @@ async function run(words: string[], flags: Flags): Promise<void> {
   const watch = { filters: job.deadline ? [{ id: job.id }] : [], wasTold: () => isMissTold };
   if (flags.wait) await warningOfMisses(client, watch, () => waitForEnd(client, job.id));
   else if (ended && job.reason) complain(`job ${job.id} is ${job.state}: ${job.reason}`);
-}
-
-/** Submits, and asks the user about counter-offers. An offer reserves nothing, so it may be refused in its turn. */
-async function negotiate(
-  client: Client,
-  request: JobRequest,
-  options: SubmitOptions,
-): Promise<JobReceipt> {
-  try {
-    return await client.submit(request, options);
-  } catch (error) {
-    if (!(error instanceof RefusalError)) throw error;
-    const { code, message, offers, basis } = error;
-    const { firm, acceptOffer } = request;
-    const hasChoice = offers.length > 0 || !firm;
-    if (!process.stdin.isTTY || !process.stderr.isTTY || acceptOffer || !hasChoice) {
-      const text =
-        offers.length > 0
-          ? `${refusalText(message, error)}\nNothing was queued. Pass --accept-offer to take offer 1${firm ? '' : ', or --best-effort'}.`
-          : `${message}${basis ? ` (based on ${basis})` : ''}; change that, or ${firm ? 'leave out --firm' : 'pass --best-effort'}`;
-      throw new GridlarkError(code, text);
-    }
-    const changes = await askAbout(error, request);
-    if (!changes) throw new GridlarkError(code, 'nothing was queued');
-    return negotiate(client, { ...request, ...changes }, options);
-  }
 }

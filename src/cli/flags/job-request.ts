@@ -2,6 +2,7 @@ import { Option, type Command } from 'commander';
 import type { QuoteRequest } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { OPTION_ROWS, optionsFrom, parseVariable } from '../../job-options/syntax.ts';
+import type { DependencyKind } from '../../model/dependencies.ts';
 import { badInput } from '../../model/errors.ts';
 import { parseList } from '../../model/units.ts';
 import { scriptRequest } from '../submit/sbatch-script.ts';
@@ -9,11 +10,11 @@ import { requireUtf8Directory } from '../submit/not-utf8.ts';
 import { flag, list } from './readers.ts';
 
 /** What `submit` and `quote` both take. */
-export interface JobFlags {
+export interface JobFlags extends Pick<QuoteRequest, DependencyKind> {
   readonly name?: string;
   readonly array?: string;
   readonly eachLine?: string;
-  readonly after?: string[];
+  readonly sweep?: string;
   readonly input?: string[];
   readonly output?: string[];
 }
@@ -40,7 +41,7 @@ export function optionsInFlags(flags: object): AskedOptions {
 
 export function withJobFlags(command: Command): Command {
   command.passThroughOptions().option('--name <name>', "(default: the program's)");
-  return withJobOptionFlags(command)
+  withJobOptionFlags(command)
     .option(
       '--array <tasks>',
       'run a task for each number, such as 1-100, or 1-100%10 for ten at a time',
@@ -51,25 +52,72 @@ export function withJobFlags(command: Command): Command {
         "run a task for each line: as the command's last argument, or with no command in a shell",
       ).conflicts('array'),
     )
-    .option('--after <ids>', 'wait for these jobs to complete', list)
+    .addOption(
+      new Option(
+        '--sweep <file>',
+        'run a task for each row of a CSV file, with {column} filled in; --array picks rows',
+      ).conflicts('eachLine'),
+    );
+  return withDependencyFlags(command)
     .option('--input <path>', 'a file or directory to carry to the site; repeat for more', each)
     .option('--output <path>', "one to bring back; in an array, {task} is the task's number", each);
 }
 
+export function withDependencyFlags(command: Command): Command {
+  return command
+    .option('--after <ids>', 'wait for these jobs to complete', list)
+    .option('--after-any <ids>', 'wait for these jobs to end, in any way', list)
+    .option('--after-failure <ids>', 'run only if these jobs end without completing', list)
+    .option(
+      '--after-each <ids>',
+      'each task waits for the task of its number in these arrays',
+      list,
+    );
+}
+
+/** @param verb says what the command does to a job. */
+export function withRefusalFlags(command: Command, verb: string): Command {
+  return command
+    .addOption(
+      new Option(
+        '--accept-offer',
+        'if the deadline or budget is refused, take the first counter-offer',
+      ).conflicts('bestEffort'),
+    )
+    .addOption(
+      new Option(
+        '--best-effort',
+        `${verb} the job even if its deadline or budget is refused`,
+      ).conflicts('firm'),
+    );
+}
+
+export function dependenciesInFlags(flags: JobFlags): Pick<QuoteRequest, DependencyKind> {
+  const { after, afterAny, afterFailure, afterEach } = flags;
+  return { after, afterAny, afterFailure, afterEach };
+}
+
 /** The request for a command and its flags. Flags override what a batch script asks for. */
 export async function jobRequestOf(command: string[], flags: JobFlags): Promise<QuoteRequest> {
-  const { name, array, after, input: inputs, output: outputs, eachLine } = flags;
+  const { name, array, input: inputs, output: outputs, eachLine, sweep } = flags;
+  const dependencies = dependenciesInFlags(flags);
   requireUtf8Directory();
   const layers = [
     { directory: process.cwd(), command: command.length > 0 ? command : undefined },
-    await scriptRequest(command, (array ?? eachLine) !== undefined),
+    await scriptRequest(command, (array ?? eachLine ?? sweep) !== undefined),
     eachLine === undefined
       ? {}
       : (await import('../submit/each-line.ts')).eachLineRequest(eachLine, command),
-    { ...optionsInFlags(flags), name, array, after, inputs, outputs },
+    { ...optionsInFlags(flags), ...dependencies, name, array, inputs, outputs },
   ];
   const stated = layers.flatMap((layer) => Object.entries<unknown>(layer));
-  return Object.fromEntries(stated.filter(([, value]) => value !== undefined));
+  const request: QuoteRequest = Object.fromEntries(
+    stated.filter(([, value]) => value !== undefined),
+  );
+  if (sweep !== undefined) return (await import('../submit/sweep.ts')).withSweep(request, sweep);
+  if (flags.afterEach && request.array === undefined)
+    throw badInput('--after-each is for an array; add --array, or use --after');
+  return request;
 }
 
 /** Collects a repeated flag. Paths are not given as lists, because a file's name may hold a comma. */

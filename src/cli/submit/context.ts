@@ -11,3 +11,9 @@ export function submitterContext() {
   process.umask(umask);
   return { directory: process.cwd(), environment, umask };
 }
+
+/** The same for a request. A shell's variables may hold secrets, so they stay on the broker's machine. */
+export function requestContext() {
+  const { environment, ...place } = submitterContext();
+  return { ...place, localEnvironment: environment };
+}

@@ -4,6 +4,7 @@ import type { RefusalError } from '../../api/refusal-error.ts';
 import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
 import { formatDuration, formatSeconds } from '../../model/units.ts';
+import { listSome } from '../../model/words.ts';
 import { chanceText, localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printable, printFields } from '../output/print.ts';
 
@@ -14,8 +15,12 @@ export function printAnswer(answer: QuoteAnswer): void {
   printFields([
     ['Promise', promiseText(answer)],
     ['Odds', chanceText(answer)],
-    ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
-    ['Expected finish', whenText(answer.expectedFinishAt)],
+    [
+      'Expected start',
+      whenText(answer.expectedStartAt) ??
+        (answer.openEnd ? `unknown, since ${answer.openEnd}` : NO_FORECAST),
+    ],
+    [answer.openEnd ? 'Earliest finish' : 'Expected finish', whenText(answer.expectedFinishAt)],
     ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
     ['Expected cost', answer.cost !== null && figure(answer.cost)],
     ['Based on', answer.basis],
@@ -38,12 +43,23 @@ export function warnIfLimitIsShort(
   );
 }
 
+export function warnOfLocalVariables({ localVariables: names }: QuoteAnswer): void {
+  if (!names) return;
+  complain(
+    `the job uses ${listSome(names)} from your shell, and may run at a site that your shell's variables do not go to; pass ${names.map((name) => `--env ${name}`).join(' ')}`,
+  );
+}
+
 /** Warns of a deadline that was taken without a promise. Returns whether it said that the job should miss it. */
 export function warnIfUnpromised(
   answer: QuoteAnswer,
   { deadline, limitSeconds }: AskedOptions,
 ): boolean {
   if (deadline === undefined || answer.promise) return false;
+  if (answer.openEnd) {
+    complain(`the deadline is not promised, since ${answer.openEnd}`);
+    return false;
+  }
   if (limitSeconds === undefined) {
     if (answer.policyPromises)
       complain(

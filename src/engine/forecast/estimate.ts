@@ -361,6 +361,7 @@ export class Estimate {
   }
 
   private readyMs(job: Job): number {
+    if (job.hold) return Infinity;
     let readyMs = Math.max(this.view.nowMs, this.turnStartMs(job));
     for (const id of job.after) readyMs = Math.max(readyMs, this.finishOf(id));
     return readyMs;

@@ -56,11 +56,11 @@ export class QueueForecast {
     return (this.lookahead?.effort ?? 0) + (this.estimate?.effort ?? 0);
   }
 
-  /** The job's forecast. Undefined if it has ended, or if its pools are all down. */
+  /** The job's forecast. Undefined if it has ended, waits for a release, or has no pool that is up. */
   of(id: string, nowMs: number): Expectation | undefined {
     const { state, view, at } = this.source;
     const job = state.jobs.get(id);
-    if (!job) return undefined;
+    if (!job || job.hold) return undefined;
     return at(nowMs, () => {
       const { run } = job;
       if (run) return this.priced(job, { ...expectedOfRun(run, this.predictMs, view.nowMs), run });
@@ -97,7 +97,7 @@ export class QueueForecast {
   /** Why the job's promise may not be kept, if there is cause to think so. */
   riskOf(id: string, nowMs: number): Risk | undefined {
     const job = this.source.state.jobs.get(id);
-    return job?.promise && whyAtRisk(job, nowMs, () => this.of(id, nowMs));
+    return job?.promise && whyAtRisk(job, nowMs, () => this.of(id, nowMs), this.openEndOf(job));
   }
 
   /** As `riskOf`, for any deadline, promised or not. */
@@ -109,7 +109,7 @@ export class QueueForecast {
     const isGuessed = !job.promise && job.limitMs === Infinity && job.chance === undefined;
     if (isGuessed && Math.max(nowMs, expected()?.startMs ?? Infinity) <= job.deadlineMs)
       return undefined;
-    return whyAtRisk(job, nowMs, expected);
+    return whyAtRisk(job, nowMs, expected, this.openEndOf(job));
   }
 
   /** Whether any unfinished job has a deadline. */
@@ -121,6 +121,10 @@ export class QueueForecast {
   /** The unfinished jobs that have promises. */
   promised(): Job[] {
     return [...this.source.state.jobs.values()].filter((job) => job.promise);
+  }
+
+  private openEndOf(job: Entry): string | undefined {
+    return this.source.state.dependencies.openEnds.why(job);
   }
 
   private foreseen(job: Entry): Foreseen | undefined {

@@ -11,11 +11,15 @@ export interface Risk {
   readonly overdue?: boolean;
 }
 
-/** @param forecast is slow, and is asked only if nothing else settles the matter. */
+/**
+ * @param forecast is slow, and is asked only if nothing else settles the matter.
+ * @param openEnd as in `Quote`.
+ */
 export function whyAtRisk(
   job: Entry,
   nowMs: number,
   forecast: () => Expectation | undefined,
+  openEnd?: string,
 ): Risk | undefined {
   const { run, reservation, deadlineMs } = job;
   if (nowMs > deadlineMs) {
@@ -35,7 +39,8 @@ export function whyAtRisk(
   if (job.promise?.kind === 'firm' && !run && !reservation)
     return withNoEnd('it lost its reservation to a fault, an outage or a drain');
   const expected = forecast();
-  if (!expected) return withNoEnd('every pool that it can use is faulty, down or drained');
+  if (!expected)
+    return withNoEnd(openEnd ?? 'every pool that it can use is faulty, down or drained');
   const lateMs = expected.finishMs - deadlineMs;
   if (lateMs <= 0) return undefined;
   const where = run?.pending ? `is still pending in ${run.pool.label}, and ` : '';

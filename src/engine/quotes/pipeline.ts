@@ -95,10 +95,13 @@ function quoteWhole(engine: Engine, specs: readonly JobSpec[], nowMs: number): W
     ...part,
     pool: engine.pools[part.pool.index]!,
   });
-  const refusal = whyRefused(engine, specs, expected, nowMs);
+  const openEnd = jobs.map(({ id }) => trial.whyOpenEnded(id)).find(Boolean);
+  const closed = specs.filter(({ id, firm, hold }) => (firm && !hold) || !trial.whyOpenEnded(id));
+  const refusal = whyRefused(engine, closed, expected, nowMs);
   const odds = oddsOf(jobs.filter(({ deadlineMs }) => deadlineMs < Infinity));
   return {
     ...(refusal ? { refusal, chance: odds.chance } : odds),
+    openEnd: openEnd && `for one of the jobs, ${openEnd}`,
     basis: basisOf(jobs, forecast, nowMs),
     forecast: whole && inOriginal(whole),
     chain: chain.map(inOriginal),
@@ -108,6 +111,7 @@ function quoteWhole(engine: Engine, specs: readonly JobSpec[], nowMs: number): W
 function chainOf(expected: ReadonlyMap<Job, Expectation>): ChainLink[] {
   const lastOf = (jobs: Iterable<Job>) => leastBy(jobs, (job) => [-expected.get(job)!.finishMs]);
   const named = groupBy([...expected.keys()], submissionIdOf);
+  for (const job of expected.keys()) named.set(job.id, [job]);
   const chain: ChainLink[] = [];
   for (let job = lastOf(expected.keys()); job;) {
     const { pool, startMs, finishMs } = expected.get(job)!;
@@ -124,7 +128,8 @@ function whyRefused(
   expected: ReadonlyMap<Job, Expectation | undefined>,
   nowMs: number,
 ): JobRefusal | undefined {
-  const jobs = [...expected.keys()];
+  const ids = new Set(specs.map(({ id }) => id));
+  const jobs = [...expected.keys()].filter(({ id }) => ids.has(id));
   const isRefused = (job: Job) => {
     if (job.deadlineMs === Infinity || job.promise?.kind === 'firm') return false;
     if (job.firm) return true;
@@ -169,7 +174,7 @@ function oddsOf(jobs: readonly Job[]): Pick<Quote, 'promise' | 'chance'> {
   if (jobs.every(({ promise }) => promise?.kind === 'firm')) return { promise: FIRM, chance: 1 };
   const least = (some: readonly Job[]) => some.reduce((low, job) => Math.min(low, job.chance!), 1);
   const awaited = new Set(jobs.flatMap(({ after }) => after));
-  const last = jobs.filter((job) => !awaited.has(submissionIdOf(job)));
+  const last = jobs.filter((job) => !awaited.has(submissionIdOf(job)) && !awaited.has(job.id));
   const byProgram = [...groupBy(last, programKeyOf).values()];
   const chance = Math.min(
     least(jobs),

@@ -16,11 +16,12 @@ export function quote(jobs: readonly Entry[], state: State, view: View, policy: 
   const isFirm = answer.promise?.kind === 'firm';
   const ofRun = basisOf(first, policy);
   const basis = isFirm ? firmBasis(ofRun) : withGuessedWait(ofRun, first, answer.forecast?.pool);
-  if (!first.firm || isFirm || answer.refusal)
+  // A job that is held is answered when it is released.
+  if (!first.firm || first.hold || isFirm || answer.refusal)
     return { ...answer, chance: answer.promise?.probability ?? answer.chance, basis };
   if (!policy.quote)
     return { refusal: notYet('deadline', "the broker's policy makes no promises") };
-  const reason = 'a firm promise needs a reservation, and it can have none';
+  const reason = answer.openEnd ?? 'a firm promise needs a reservation, and it can have none';
   return { refusal: notYet('deadline', reason), basis };
 }
 
@@ -69,6 +70,10 @@ function answerFor(jobs: readonly Entry[], state: State, view: View, policy: Pol
     const refusal =
       whyNoPool(job, state.pools) ?? whyImpossible(job, state.nowMs) ?? whyAllDown(job);
     if (refusal) return { refusal };
+  }
+  for (const job of jobs) {
+    const openEnd = state.dependencies.openEnds.why(job);
+    if (openEnd) return { openEnd };
   }
   const tooLong = whyTooLong(jobs, state.nowMs);
   // A policy that predicts may know that the jobs take far less than their limits.

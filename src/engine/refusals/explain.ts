@@ -65,6 +65,7 @@ function situationOf(job: Entry, state: State): string {
   }
   if (job.run) return `running in ${job.run.pool.label}`;
   if (job.leader) return `about to follow job ${job.leader.job.id} in ${job.leader.pool.label}`;
+  if (job.hold) return 'held until it is released';
   if (job.phase === 'held') {
     const awaited = state.dependencies.awaitedIds(job);
     return awaited.length > 0

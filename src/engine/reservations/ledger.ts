@@ -269,7 +269,7 @@ export function leftByRuns(pool: PoolState): PoolTimeline {
   return timeline;
 }
 
-/** Nothing may rest on a run that is being stopped, or whose budget would stop it before its limit. */
+/** Nothing may rest on a run that is being stopped, that may continue after its limit, or whose budget would stop it before its limit. */
 function isReliable({ job, pool, price, stopping }: ActiveRun): boolean {
-  return !stopping && pool.budgetCoversLimit(job, price);
+  return !stopping && !job.mayContinue && pool.budgetCoversLimit(job, price);
 }

@@ -1,6 +1,8 @@
+import { kindOfDependency, type Result } from '../../model/dependencies.ts';
 import type { Entry } from './entry.ts';
 import { OrderedSet } from '../containers/ordered-set.ts';
 import type { JobTable } from './job-table.ts';
+import { OpenEnds } from './open-ends.ts';
 
 interface ArrayState {
   readonly unfinished: Set<Entry>;
@@ -10,13 +12,28 @@ interface ArrayState {
   readonly throttled: OrderedSet<Entry>;
   /** The earliest time that a dependant has asked the tasks to finish by. */
   dueMs: number;
+  /** Whether a task has failed since the last one arrived. */
+  hasFailure: boolean;
+}
+
+/** A direct dependant that can no longer run. */
+export interface Unrunnable {
+  readonly job: Entry;
+  readonly dependency: string;
+  readonly result: Exclude<Result, 'completed'>;
 }
 
 /** What the end of one job means for others. */
 interface Consequences {
   readonly ready: readonly Entry[];
-  /** Direct dependants that can no longer run. */
-  readonly unrunnable: readonly Entry[];
+  readonly unrunnable: readonly Unrunnable[];
+}
+
+type Changing = { [Key in keyof Consequences]: Consequences[Key][number][] };
+
+interface End {
+  readonly id: string;
+  readonly result: Result;
 }
 
 type SetDue = (job: Entry, dueMs: number) => void;
@@ -41,6 +58,8 @@ export class Dependencies {
   private propagating: Entry[] = [];
   private deferred: Entry[] = [];
 
+  readonly openEnds = new OpenEnds((id) => this.waitersOf(id));
+
   constructor(private readonly jobs: JobTable) {}
 
   /** No job waits for another. */
@@ -57,7 +76,7 @@ export class Dependencies {
    * @param awaited those of its dependencies that have yet to complete.
    */
   add(job: Entry, awaited = job.after): boolean {
-    this.arrayOf(job)?.unfinished.add(job);
+    this.enter(job);
     if (awaited.length > 0 || this.waiters.has(job.id)) this.arrivedInChains.push(job);
     if (awaited.length === 0) return this.takeTurn(job);
     this.awaited.set(job, new Set(awaited));
@@ -67,49 +86,52 @@ export class Dependencies {
 
   /** Adds a job that is running or ready, and so has had its turn. */
   addActive(job: Entry): void {
-    this.arrayOf(job)?.unfinished.add(job);
+    this.enter(job);
     this.arrayOf(job)?.active.add(job);
   }
 
-  remove(job: Entry, completed: boolean): Consequences {
+  remove(job: Entry, result: Result): Consequences {
+    this.openEnds.delete(job);
     if (this.waiters.size === 0 && !job.array) return NO_CONSEQUENCES;
-    this.stopWaiting(job);
-    const settledIds = [job.id];
-    const ready: Entry[] = [];
+    this.detach(job);
+    const consequences: Changing = { ready: this.passTurns(job), unrunnable: [] };
+    const end = { id: job.id, result };
+    this.settle(job.id, end, result, consequences);
     const array = this.arrayOf(job);
-    if (job.array && array) {
-      array.unfinished.delete(job);
-      array.throttled.delete(job);
-      const next = array.active.delete(job) ? array.throttled.first : undefined;
-      if (next && this.takeTurn(next)) ready.push(next);
-      if (array.unfinished.size === 0) this.arrays.delete(job.array.id);
-      if (array.unfinished.size === 0 || !completed) settledIds.push(job.array.id);
-    }
-
-    const unrunnable: Entry[] = [];
-    for (const id of settledIds) {
-      for (const waiter of this.waiters.get(id) ?? []) {
-        const awaited = this.awaited.get(waiter);
-        if (!completed) {
-          this.stopWaiting(waiter);
-          unrunnable.push(waiter);
-        } else if (awaited?.delete(id) && awaited.size === 0) {
-          this.awaited.delete(waiter);
-          if (this.takeTurn(waiter)) ready.push(waiter);
-        }
-      }
-      this.waiters.delete(id);
-    }
-    return { ready, unrunnable };
+    if (!job.array || !array) return consequences;
+    const isNews = result === 'skipped' || (result === 'failed' && !array.hasFailure);
+    array.hasFailure ||= result === 'failed';
+    if (array.unfinished.size === 0) {
+      this.arrays.delete(job.array.id);
+      this.settle(job.array.id, end, array.hasFailure ? 'failed' : 'completed', consequences);
+    } else if (isNews) this.settle(job.array.id, end, undefined, consequences);
+    return consequences;
   }
 
   /** Removes a waiting job without affecting its dependants, because it is about to be added again. */
   detach(job: Entry): void {
+    this.openEnds.delete(job);
     this.stopWaiting(job);
     const array = this.arrayOf(job);
     array?.unfinished.delete(job);
     array?.throttled.delete(job);
     array?.active.delete(job);
+  }
+
+  /** Gives any free turns in the job's array to the tasks that wait for one, and returns those. */
+  passTurns(job: Entry): Entry[] {
+    const { throttled } = this.arrayOf(job) ?? {};
+    const ready = [];
+    for (let next = throttled?.first; next && this.takeTurn(next); next = throttled?.first)
+      ready.push(next);
+    return ready;
+  }
+
+  /** Forgets that tasks of the array have failed, since they are run again. Returns the jobs that wait for a failure in it. */
+  onRetried(arrayId: string): Entry[] {
+    const array = this.arrays.get(arrayId);
+    if (array) array.hasFailure = false;
+    return [...this.waitersOf(arrayId)].filter((job) => job.afterKinds?.[arrayId] !== undefined);
   }
 
   awaitedIds(job: Entry): readonly string[] {
@@ -125,6 +147,20 @@ export class Dependencies {
   dependantsOf(job: Entry): readonly Entry[] {
     const ofArray = job.array && this.waiters.get(job.array.id);
     return [...(this.waiters.get(job.id) ?? []), ...(ofArray ?? [])];
+  }
+
+  /** The jobs that wait for these, directly or not, in order of arrival. */
+  allWaitingFor(jobs: readonly Entry[]): Entry[] {
+    const namesOf = ({ id, array }: Entry) => [id, array?.id ?? id];
+    const ids = new Set(jobs.flatMap(namesOf));
+    const found = new Set<Entry>();
+    for (const id of ids) {
+      for (const waiter of this.waitersOf(id)) {
+        found.add(waiter);
+        for (const name of namesOf(waiter)) ids.add(name);
+      }
+    }
+    return [...found].sort((a, b) => a.sequence - b.sequence);
   }
 
   isAwaited(id: string): boolean {
@@ -178,8 +214,39 @@ export class Dependencies {
     return steps;
   }
 
-  /** Returns whether the job may run under its array's `maxRunning`. If not, it waits for its turn. */
+  private enter(job: Entry): void {
+    this.arrayOf(job)?.unfinished.add(job);
+    this.openEnds.add(job);
+  }
+
+  /**
+   * Tells the jobs that wait for `id` of an end.
+   * @param whole how all that `id` stands for has ended, if it has. Until then only a task's end is known.
+   */
+  private settle(id: string, end: End, whole: Result | undefined, consequences: Changing): void {
+    for (const waiter of this.waitersOf(id)) {
+      const kind = kindOfDependency(waiter, id);
+      const needsAll = kind !== 'afterAny' && kind !== 'afterFailure';
+      const isSkipped = kind === 'afterFailure' && whole && whole !== 'failed';
+      if (needsAll && end.result !== 'completed') {
+        this.stopWaiting(waiter);
+        consequences.unrunnable.push({ job: waiter, dependency: end.id, result: end.result });
+      } else if (isSkipped) {
+        this.stopWaiting(waiter);
+        consequences.unrunnable.push({ job: waiter, dependency: id, result: 'skipped' });
+      } else if (whole) {
+        const awaited = this.awaited.get(waiter);
+        if (!awaited?.delete(id) || awaited.size > 0) continue;
+        this.awaited.delete(waiter);
+        if (this.takeTurn(waiter)) consequences.ready.push(waiter);
+      }
+    }
+    if (whole) this.waiters.delete(id);
+  }
+
+  /** Returns whether the job may run under its array's `maxRunning`. If not, it waits for its turn, or for its user. */
   private takeTurn(job: Entry): boolean {
+    if (job.hold) return false;
     const array = this.arrayOf(job);
     if (!array) return true;
     if (array.active.size >= (job.array?.maxRunning ?? Infinity)) {
@@ -208,6 +275,7 @@ export class Dependencies {
       active: new Set(),
       throttled: new OrderedSet(),
       dueMs: Infinity,
+      hasFailure: false,
     };
     this.arrays.set(array.id, state);
     return state;

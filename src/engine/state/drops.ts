@@ -1,12 +1,14 @@
+import type { Result } from '../../model/dependencies.ts';
+import type { Unrunnable } from './dependencies.ts';
 import type { Entry } from './entry.ts';
 import type { State } from './state.ts';
 
 /** One failure can cancel any number of dependants. Those beyond this many wait for the next call. */
 const DROPS_AT_ONCE = 2000;
 
-/** Removes jobs that have ended, and drops those that can never run because a dependency did not complete. */
+/** Removes jobs that have ended, and drops those that can never run because of how a dependency ended. */
 export class Drops {
-  private readonly unrunnable: { job: Entry; dependency: string }[] = [];
+  private readonly unrunnable: Unrunnable[] = [];
   private dropped = 0;
 
   constructor(
@@ -20,7 +22,7 @@ export class Drops {
 
   onEnd(job: Entry, completed: boolean): void {
     const wasPending = this.isPending;
-    this.remove(job, completed);
+    this.remove(job, completed ? 'completed' : 'failed');
     if (!wasPending) this.dropSome();
   }
 
@@ -29,19 +31,24 @@ export class Drops {
     if (!this.isPending) return;
     const end = this.dropped + DROPS_AT_ONCE;
     while (this.dropped < Math.min(end, unrunnable.length)) {
-      const { job, dependency } = unrunnable[this.dropped++]!;
+      const { job, dependency, result } = unrunnable[this.dropped++]!;
       if (job.phase === 'ended') continue;
-      this.state.decisions.push({ type: 'drop', job, dependency });
-      this.remove(job, false);
+      this.state.decisions.push({
+        type: 'drop',
+        job,
+        dependency,
+        ...(result === 'skipped' && { skipped: true }),
+      });
+      this.remove(job, result);
       this.onDropped(job);
     }
     if (this.dropped === unrunnable.length) this.dropped = unrunnable.length = 0;
   }
 
-  private remove(job: Entry, completed: boolean): void {
+  private remove(job: Entry, result: Result): void {
     this.state.forget(job);
-    const { ready, unrunnable } = this.state.dependencies.remove(job, completed);
+    const { ready, unrunnable } = this.state.dependencies.remove(job, result);
     for (const freed of ready) this.state.ready(freed);
-    for (const other of unrunnable) this.unrunnable.push({ job: other, dependency: job.id });
+    for (const other of unrunnable) this.unrunnable.push(other);
   }
 }

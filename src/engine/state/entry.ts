@@ -31,7 +31,6 @@ export class Entry implements Job {
   readonly limitMs: number;
   readonly estimateMs: number;
   readonly priority: number;
-  readonly deadlineMs: number;
   readonly site: string | undefined;
   readonly origin: string | undefined;
   readonly inputBytes: number;
@@ -42,10 +41,15 @@ export class Entry implements Job {
   readonly offers: Job['offers'];
   readonly restartable: boolean;
   readonly after: readonly string[];
+  readonly afterKinds: JobSpec['afterKinds'];
+  readonly hold: boolean;
+  readonly mayContinue: boolean;
+  readonly graceMs: number | undefined;
   readonly array: ArrayMembership | undefined;
   readonly work: Work | undefined;
   readonly firm: boolean;
 
+  deadlineMs: number;
   dueMs: number;
   budget: number;
   /** The pools that pass every filter. */
@@ -97,6 +101,10 @@ export class Entry implements Job {
     this.offers = spec.offers ?? NONE;
     this.restartable = spec.restartable ?? false;
     this.after = spec.after ?? NONE;
+    this.afterKinds = spec.afterKinds;
+    this.hold = spec.hold ?? false;
+    this.mayContinue = spec.mayContinue ?? false;
+    this.graceMs = spec.graceMs;
     this.array = spec.array;
     this.work = spec.work;
     this.firm = spec.firm ?? false;

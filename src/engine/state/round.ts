@@ -191,6 +191,8 @@ export class CheckedRound implements Round {
     const entry = this.entryOf(job);
     if (job.deadlineMs === Infinity) return never('promise', 'the job has no deadline');
     if (job.promise) return never('promise', 'the job already has its promise');
+    const openEnd = this.state.dependencies.openEnds.why(entry);
+    if (openEnd) return notYet('promise', openEnd);
     if (!(probability > 0 && probability <= 1))
       return never('terms', 'a probability is above 0 and at most 1');
     if (kind === 'firm') {
@@ -207,7 +209,8 @@ export class CheckedRound implements Round {
   }
 
   stateChance(job: Job, chance: number): void {
-    this.entryOf(job).chance = chance;
+    const entry = this.entryOf(job);
+    if (!this.state.dependencies.openEnds.why(entry)) entry.chance = chance;
   }
 
   putPromisesFirst(reserveSome: () => boolean): void {
@@ -284,6 +287,7 @@ function whyBadPrice(
 
 function whyNeverReservable(job: Entry, pool: PoolState): Refusal | undefined {
   if (job.limitMs === Infinity) return never('promise', `job ${job.id} has no limit`);
+  if (job.hold || job.mayContinue) return notYet('promise', `the end of job ${job.id} is open`);
   // A follower may still run until its leader's firm end, so its reservation must be in that pool and end no sooner.
   const { leader } = job;
   if (leader && (leader.pool !== pool || job.limitMs < leader.job.limitMs))

@@ -199,8 +199,8 @@ export class State {
     return allowanceMs(this.overheads.launchMs, job);
   }
 
-  graceMs(job: Job): number {
-    return allowanceMs(this.overheads.graceMs, job);
+  graceMs(job: Entry): number {
+    return job.graceMs ?? allowanceMs(this.overheads.graceMs, job);
   }
 
   /** The longest that the job can hold CPUs in the pool. The wait in a foreign queue has no bound. */

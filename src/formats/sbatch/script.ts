@@ -2,6 +2,7 @@
 import { at, badInput } from '../../model/errors.ts';
 import { mayGrow, MEMORY_OPTIONS, read } from '../../sbatch/allocation.ts';
 import { checkAllocation, checkMention } from '../../sbatch/check.ts';
+import { parseDependencies, type Dependencies } from '../../sbatch/dependencies.ts';
 import { parseInstant } from '../../sbatch/instant.ts';
 import { isKnown, mentionsInVariables, optionsOf, roleOf, valueOf } from '../../sbatch/options.ts';
 import type { Mention, SbatchOptions } from '../../sbatch/options.ts';
@@ -10,21 +11,19 @@ import { SCRIPT_VARIABLE } from '../../sbatch/variables.ts';
 import { requireCleanText } from '../text.ts';
 import { directivesOf } from './directives.ts';
 
-interface BatchScript {
+interface BatchScript extends Dependencies {
   /** All of them. Those below are the ones that a request has fields for. */
   readonly options: SbatchOptions;
   readonly name?: string;
   readonly limitMs?: number;
   readonly deadlineMs?: number;
   readonly array?: string;
-  readonly after?: string[];
+  readonly hold?: boolean;
   readonly requeue?: boolean;
   readonly directory?: string;
   /** One for each line that is not honoured as written, and for each variable that is not set. */
   readonly warnings: readonly string[];
 }
-
-type Warn = (problem: string) => void;
 
 /** @param environment is the submitter's, whose `SBATCH_` variables override the script's lines. */
 export function parseBatchScript(
@@ -58,7 +57,8 @@ export function parseBatchScript(
     limitMs: read(options, 'time', parseLimitMs),
     deadlineMs: read(options, 'deadline', (value) => parseInstant(value, nowMs)),
     array: options.array ? read(options, 'array', parseArrayText) : undefined,
-    after: awaited ? at(dependency!.text, () => dependencies(awaited, warn)) : undefined,
+    ...(awaited && at(dependency!.text, () => parseDependencies(awaited, warn))),
+    hold: 'hold' in options || undefined,
     requeue: requeue === undefined ? undefined : requeue === 'requeue',
     directory: valueOf(options, 'chdir'),
     warnings: [
@@ -102,24 +102,4 @@ function unsetVariables(text: string, environment: object): string[] {
     (name) => !set.has(name) && !SCRIPT_VARIABLE.test(name),
   );
   return [...new Set(unset)].map((name) => `$${name} is not set by Gridlark, so it may be empty`);
-}
-
-/** Gridlark knows only `afterok`. A kind that is weaker keeps at least the order. */
-function dependencies(text: string, warn: Warn): string[] {
-  return text.split(/[,?]/).flatMap((condition) => {
-    const [kind = '', ...ids] = /^\d/.test(condition)
-      ? ['afterany', condition]
-      : condition.split(':');
-    if (!['afterok', 'afterany', 'aftercorr', 'after'].includes(kind)) {
-      warn(`${kind} is ignored, so the job does not wait for that`);
-      return [];
-    }
-    if (kind !== 'afterok' || text.includes('?'))
-      warn('it is read as afterok, so all those jobs must complete first');
-    if (ids.length === 0) throw badInput(`name the jobs, as in ${kind}:12`);
-    return ids.map((id) => {
-      if (!/^\d+([_.]\d+)?(\+\d+)?$/.test(id)) throw badInput(`"${id}" is not a job's id`);
-      return id.replace(/\+\d+$/, '').replace('_', '.');
-    });
-  });
 }

@@ -70,7 +70,31 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     async ({ body, service }, reply) =>
-      sendList(reply, await service.retry(body.ids, body.changes)),
+      sendList(reply, await service.retry(body.ids, body.changes, body)),
+  );
+  api.patch(
+    '/jobs/:id',
+    {
+      schema: {
+        summary: 'Change, hold or release a job, a task or an array. A refusal changes nothing.',
+        params,
+        body: schemas.updateRequest,
+        response: answers(schemas.updateReceipt),
+      },
+    },
+    ({ params: { id }, body, service }) => service.update(id, body),
+  );
+  api.post(
+    '/jobs/cancelled-dependants',
+    {
+      schema: {
+        summary:
+          'The ids of the cancelled jobs that a retry of these could take with it. Nothing is changed.',
+        body: schemas.dependantsRequest,
+        response: answers(z.array(z.string())),
+      },
+    },
+    ({ body, service }) => service.cancelledDependants(body.ids, body),
   );
   api.get(
     '/jobs/:id',
