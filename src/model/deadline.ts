@@ -1,23 +1,18 @@
 import { badInput } from './errors.ts';
+import { parseLocalTime } from './local-time.ts';
 import { parseDuration } from './units.ts';
 
-const TIME_OF_DAY = /^([01]?\d|2[0-3]):([0-5]\d)$/;
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[-+]\d\d:?\d\d)?$/;
 
-/** Reads `3h` (from now), `17:00` (the next one, local time) or an ISO time, as a point in time. */
+/** Reads `3h` (from now), a local time such as `5pm` or `tomorrow 9:00`, or an ISO time, as a point in time. */
 export function parseDeadline(text: string, nowMs: number): number {
-  const clock = TIME_OF_DAY.exec(text);
-  if (clock) {
-    const date = new Date(nowMs);
-    date.setHours(Number(clock[1]), Number(clock[2]), 0, 0);
-    if (date.getTime() <= nowMs) date.setDate(date.getDate() + 1);
-    return date.getTime();
-  }
-  const dateMs = parseIsoTime(text);
+  const dateMs = parseLocalTime(text, nowMs) ?? parseIsoTime(text);
   if (dateMs !== undefined) return dateMs;
   // With a colon it could be a duration or a time of day, and the two are hours apart.
-  if (/[-:]/.test(text) || !/^\d/.test(text)) {
-    throw badInput(`"${text}" is not a deadline; write it like 3h, 17:00 or 2030-01-31T17:00`);
+  if (/[-:]|[ap]m$/i.test(text) || !/^\d/.test(text)) {
+    throw badInput(
+      `"${text}" is not a deadline; write it like 3h, 17:00, 5pm, "tomorrow 9:00" or 2030-01-31T17:00`,
+    );
   }
   return nowMs + parseDuration(text);
 }
