@@ -7,7 +7,7 @@ import { siteNamed } from '../../model/grid.ts';
 import { MINUTE_MS, parseDuration } from '../../model/units.ts';
 import { diagnose } from '../doctor/diagnose.ts';
 import { EXIT } from '../exit.ts';
-import { brokersGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
+import { chosenGrid, liveGrid, withBrokersGridFlag, type GridFlags } from '../flags/live-grid.ts';
 import { atLeast, withExample } from '../flags/readers.ts';
 import { complain, print, printable, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
@@ -29,12 +29,13 @@ export function define(command: Command): void {
     )
     .option('--json', 'print JSON')
     .action(run);
-  withExample(command, 'doctor --grid grid.yaml');
+  withExample(command, 'doctor', 'doctor campus --grid lab.yaml');
 }
 
 async function run(names: string[], flags: Flags): Promise<void> {
   const { timeout = 2 * MINUTE_MS, json } = flags;
-  const grid = brokersGrid(flags);
+  const chosen = chosenGrid(flags);
+  const grid = liveGrid(chosen);
   const sites = names.length > 0 ? names.map((name) => siteNamed(grid, name)) : grid.sites;
   const home = join(defaultHome(), 'doctor');
   mkdirSync(home, { recursive: true, mode: 0o700 });
@@ -50,5 +51,6 @@ async function run(names: string[], flags: Flags): Promise<void> {
     for (const { site, notes = [] } of diagnoses)
       for (const note of notes) print(printable(`${site}: ${note}`));
   }
+  if (flags.grid === undefined) complain(`checked ${chosen.description}`);
   if (diagnoses.some(({ ok }) => !ok)) process.exitCode = EXIT.failed;
 }

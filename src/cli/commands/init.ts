@@ -5,13 +5,14 @@ import { systemCode } from '../../model/errors.ts';
 import { commandLine } from '../output/describe.ts';
 import { starterGrid } from '../init/starter-grid.ts';
 import { surroundings } from '../init/surroundings.ts';
+import { GRID_FILE } from '../flags/live-grid.ts';
 import { withExample } from '../flags/readers.ts';
 import { print, printable } from '../output/print.ts';
 
 export function define(command: Command): void {
   command
     .description('write a commented grid file from what this machine has')
-    .option('--out <file>', 'where to write it', 'grid.yaml')
+    .option('--out <file>', 'where to write it', GRID_FILE)
     .option('--force', 'replace the file if it exists')
     .action(run);
   withExample(command, 'init');
