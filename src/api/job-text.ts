@@ -98,3 +98,29 @@ export function batchJobText({
 }: Pick<JobDetail, 'batchJobId' | 'node'>): string | null {
   return batchJobId ? `Slurm job ${batchJobId}${node ? ` on ${node}` : ''}` : null;
 }
+
+export function isHeld({ state, hold }: Pick<JobStatus, 'state' | 'hold'>): boolean {
+  return state === 'queued' && hold;
+}
+
+/** A skipped job was there for a failure that did not happen, so it is no failure itself. */
+export function fellShort({ state, skipped }: Pick<JobStatus, 'state' | 'skipped'>): boolean {
+  return isFinal(state) && state !== 'completed' && !skipped;
+}
+
+export function stateText(job: Pick<JobStatus, 'state' | 'hold' | 'skipped'>): string {
+  if (isHeld(job)) return 'queued, held';
+  return job.skipped ? 'skipped' : job.state;
+}
+
+/** An array's tasks by state, with held and skipped ones apart from the other queued and cancelled ones. */
+export function taskCounts(
+  tasks: NonNullable<JobDetail['tasks']>,
+  apart?: { heldTasks: number; skippedTasks: number } | null,
+): [word: string, tasks: number][] {
+  const { heldTasks: held = 0, skippedTasks: skipped = 0 } = apart ?? {};
+  const { completed = 0, running = 0, queued = 0, cancelled = 0, ...failures } = tasks;
+  const unfinished = { running, queued: queued - held, held };
+  const counts = { completed, ...unfinished, ...failures, cancelled: cancelled - skipped, skipped };
+  return Object.entries(counts).filter(([, count]) => count > 0);
+}

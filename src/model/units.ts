@@ -148,3 +148,11 @@ export function formatDuration(ms: number): string {
 export function formatSeconds(seconds: number): string {
   return formatDuration(seconds * SECOND_MS);
 }
+
+/** A job of a few seconds costs so little that its figure would be a row of zeros. */
+export const LEAST_COST_SHOWN = 0.01;
+
+export function formatCost(cost: number): string {
+  if (cost > 0 && cost < LEAST_COST_SHOWN) return `<${LEAST_COST_SHOWN}`;
+  return cost < 1000 ? String(Number(cost.toFixed(2))) : Math.round(cost).toLocaleString('en-US');
+}

@@ -1,6 +1,5 @@
 import type { Counts } from '../api/dashboard.ts';
 import { DAY_MS, formatDuration, HOUR_MS, MINUTE_MS, SECOND_MS } from '../model/units.ts';
-import { formatNumber } from '../report/charts/format.ts';
 
 /** The broker's messages are written to follow a colon. */
 export function sentence(text: string): string {
@@ -25,11 +24,6 @@ export function clockTime(ms: number, nowMs: number): string {
     minute: '2-digit',
     hourCycle: 'h23',
   });
-}
-
-/** A job of a few seconds costs so little that its figure would be a row of zeros. */
-export function formatCost(cost: number): string {
-  return cost > 0 && cost < 0.001 ? '<0.001' : formatNumber(cost);
 }
 
 export function placeOf({ site, pool }: { site: string | null; pool: string | null }) {

@@ -2,6 +2,7 @@ import type { DeadlineRisk } from '../../api/schemas.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Sliced } from '../slices.ts';
 import type { JobQuery } from '../store/job-query.ts';
+import { jobName } from '../store/records.ts';
 import { WorstRisks } from './worst-risks.ts';
 
 /** The matching jobs and arrays that may miss their deadlines, promised or not. */
@@ -24,7 +25,15 @@ export function* deadlineRisks(
     const job = store.job(id);
     const basis = view.basis(id) ?? null;
     if (job)
-      answer.push({ id, name: job.name, promised: !!job.promise, overdue, reason, basis, jobs });
+      answer.push({
+        id,
+        name: jobName(job),
+        promised: !!job.promise,
+        overdue,
+        reason,
+        basis,
+        jobs,
+      });
     yield 1;
   }
   return answer;

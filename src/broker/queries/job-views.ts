@@ -1,13 +1,11 @@
 /** Turns records and engine state into the API's answers. */
-import type { JobDetail, JobExplanation, JobStatus } from '../../api/schemas.ts';
+import type { JobDetail, JobStatus } from '../../api/schemas.ts';
 import { dependencyLists } from '../../model/dependencies.ts';
 import { isFinal, type JobState } from '../../model/job.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { BrokerParts } from '../broker.ts';
 import { pathsOf } from '../submission/files.ts';
-import { isPool, nameOf } from '../attempts/launch.ts';
-import { specOf } from '../engine-specs.ts';
 import { lateMsOf, statedChance } from '../history/statements.ts';
 import { optionsShown } from '../../job-options/stored.ts';
 import { jobName, waitsAtSite, type AttemptRecord, type JobRecord } from '../store/records.ts';
@@ -32,7 +30,7 @@ export function shownState(job: JobRecord): JobState {
   return waitsAtSite(job) ? 'queued' : job.state;
 }
 
-function shownReason(job: JobRecord, attempt: AttemptRecord | undefined): string | null {
+export function shownReason(job: JobRecord, attempt: AttemptRecord | undefined): string | null {
   const reason = job.phaseReason ?? job.reason;
   return waitsAtSite(job) && attempt ? `in the queue at ${attempt.site}: ${reason ?? ''}` : reason;
 }
@@ -82,6 +80,8 @@ export function jobStatus(job: JobRecord, store: Store, view?: JobForecasts): Jo
   };
 }
 
+const NOT_AN_ARRAY = { tasks: null, lateTasks: null, array: null };
+
 export function jobDetail(
   job: JobRecord,
   view: JobForecasts,
@@ -103,7 +103,7 @@ export function jobDetail(
     stderrPath: logPath(job, attempt, 'stderr', parts),
   }));
   const batchJob = batchJobOf(presentAttempt(job, store));
-  return { ...jobStatus(job, store, view), ...batchJob, tasks: null, lateTasks: null, attempts };
+  return { ...jobStatus(job, store, view), ...batchJob, ...NOT_AN_ARRAY, attempts };
 }
 
 function usageOf(attempt: AttemptRecord | undefined): JobStatus['usage'] {
@@ -118,67 +118,4 @@ function batchJobOf(attempt: AttemptRecord | undefined) {
 
 export function rankOf(state: JobState): number {
   return state === 'running' ? 0 : state === 'queued' ? 1 : state === 'completed' ? 3 : 2;
-}
-
-export function jobExplanation(job: JobRecord, parts: BrokerParts): JobExplanation {
-  const view = parts.forecasts.now();
-  const status = jobStatus(job, parts.store, view);
-  const { expectedStartAt, expectedFinishAt, basis, deadline, atRisk, riskReason, lateSeconds } =
-    status;
-  const pool = status.state === 'queued' ? view.expected(job.id)?.pool : undefined;
-  return {
-    ...reasonsFor(job, parts),
-    expectedStartAt,
-    expectedFinishAt,
-    expectedSite: pool?.site.name ?? null,
-    expectedPool: pool?.name ?? null,
-    basis,
-    deadline,
-    atRisk,
-    riskReason,
-    lateSeconds,
-  };
-}
-
-function reasonsFor(
-  job: JobRecord,
-  { store, scheduler: { engine }, access, clock }: BrokerParts,
-): Pick<JobExplanation, 'id' | 'state' | 'reason' | 'pools'> {
-  const { id, state } = job;
-  if (state === 'queued') {
-    if (!engine.job(id))
-      return { id, state, reason: 'the broker is still working through its request', pools: [] };
-    const { reason, pools } = engine.explain(id, clock.now());
-    return {
-      id,
-      state,
-      reason: [job.reason, reason].filter(Boolean).join('; '),
-      pools: pools.map(({ pool, refusal = null, score = null }) => ({
-        ...nameOf(pool),
-        chosen: false,
-        refusal,
-        score,
-      })),
-    };
-  }
-  const attempt = presentAttempt(job, store);
-  const why = attempt?.rationale.reason;
-  const placement =
-    attempt &&
-    `placed in ${attempt.site}/${attempt.pool} by ${attempt.rationale.policy}${why ? `: ${why}` : ''}`;
-  const refusals = engine.filter(specOf({ ...job, cost: 0 }, access.of(job)));
-  return {
-    id,
-    state: shownState(job),
-    reason: [shownReason(job, attempt), placement].filter(Boolean).join('; '),
-    pools: engine.pools.map((pool) => {
-      const chosen = attempt !== undefined && isPool(attempt, pool);
-      return {
-        ...nameOf(pool),
-        chosen,
-        refusal: (chosen ? null : refusals[pool.index]) ?? null,
-        score: attempt?.rationale.scores?.find((scored) => isPool(scored, pool))?.score ?? null,
-      };
-    }),
-  };
 }

@@ -1,14 +1,16 @@
 /** One job in full, or all the tasks of an array summed up. */
 import type { JobDetail } from '../../api/schemas.ts';
-import { together, type Expectation } from '../../engine/forecast/expectation.ts';
+import type { Expectation } from '../../engine/forecast/expectation.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
+import { total } from '../../model/total.ts';
 import { withoutRoundingError } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import { lateMsOf, statedChance } from '../history/statements.ts';
 import type { Sliced } from '../slices.ts';
 import type { JobRecord } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
+import { ArrayOutcomes } from './array-outcomes.ts';
 import {
   isoOrNull,
   jobDetail,
@@ -19,9 +21,8 @@ import {
   shownState,
 } from './job-views.ts';
 import type { JobForecasts } from './forecasts.ts';
+import { jointExpectation } from './joint-expectation.ts';
 import { WorstRisks } from './worst-risks.ts';
-
-const MOST_TASKS_FORECAST = 2000;
 
 export interface SubmissionView {
   readonly detail: JobDetail;
@@ -48,25 +49,6 @@ export function* viewOf(id: string, parts: BrokerParts): Sliced<SubmissionView> 
   return { detail: array.detail(expected), expected };
 }
 
-/** When an array should start and end. A large one is judged by evenly spaced tasks, with the first and the last. */
-function* jointExpectation(
-  ids: readonly string[],
-  view: JobForecasts,
-  store: Store,
-): Sliced<Expectation | undefined> {
-  const stride = Math.ceil(ids.length / MOST_TASKS_FORECAST);
-  const sample = ids.filter((_, index) => index % stride === 0 || index === ids.length - 1);
-  const parts = [];
-  for (const id of sample) {
-    const part = view.expected(id);
-    // It may have ended since it was read.
-    if (part ?? !isFinal(store.job(id)?.state ?? 'completed')) parts.push(part);
-    yield 0;
-  }
-  const whole = together(parts);
-  return whole && { ...whole, cost: (whole.cost * ids.length) / parts.length };
-}
-
 class ArraySum {
   readonly openIds: string[] = [];
   /** The task whose state is shown for the array, in the order of `rankOf`. */
@@ -79,6 +61,7 @@ class ArraySum {
   private chance: number | null = null;
   private readonly late = { tasks: 0, mostMs: 0 };
   private readonly risks = new WorstRisks();
+  private readonly outcomes = new ArrayOutcomes();
   private startedMs: number | undefined;
   private finishedMs: number | undefined;
   private revision = 0;
@@ -113,6 +96,7 @@ class ArraySum {
     }
 
     const attempt = state === 'queued' ? undefined : presentAttempt(task, this.store);
+    this.outcomes.add(task, attempt);
     if (attempt) this.startedMs = Math.min(this.startedMs ?? Infinity, attempt.startedMs);
     if (finishedMs !== null) this.finishedMs = Math.max(this.finishedMs ?? 0, finishedMs);
     if (isFinal(state)) return;
@@ -125,11 +109,16 @@ class ArraySum {
     const leader = this.leader!;
     const risk = this.risks.of(leader.id);
     const status = jobStatus(leader, this.store);
+    const array = this.outcomes.detail(leader);
     return {
       ...status,
       id: String(leader.submissionId),
       name: leader.name,
       row: null,
+      hold: array.heldTasks > 0 && array.heldTasks === this.counts.queued,
+      skipped: array.skippedTasks === total(Object.values(this.counts)),
+      usage: this.outcomes.usage(),
+      array,
       reason: status.reason && `task ${leader.id}: ${status.reason}`,
       promise: promise?.kind ?? null,
       probability: promise?.probability ?? null,

@@ -10,10 +10,19 @@ import { LATE_MS, SHOWN_STATE, type Sql } from './sql.ts';
 /** Up to this many changes are found by their revisions, and sorted. */
 const FEW_CHANGES = 2 * JOBS_A_SLICE;
 
+export const IS_HELD = "(state = 'queued' AND needs ->> 'hold')";
+
+/** To GLOB, a bracket would begin a set of characters. */
+const NAME_PATTERN = "replace(:name, '[', '[[]')";
+
 export interface JobQuery {
   /** A job's id, or an array's for all its tasks. */
   readonly id?: string;
   readonly batch?: string;
+  /** The name of a job, a task or its array, in which `*` and `?` are wildcards. */
+  readonly name?: string;
+  readonly user?: string;
+  readonly held?: boolean;
   readonly state?: JobState;
   /** The state as users see it, in which a job that a site's queue holds is queued. */
   readonly shownState?: JobState;
@@ -58,7 +67,7 @@ export class JobFinder {
 
   *windows(query: JobQuery): Generator<Window, void> {
     const { changedAfter, state = query.shownState } = query;
-    const unfinished = query.unfinished || state === 'queued' || state === 'running';
+    const unfinished = query.unfinished || query.held || state === 'queued' || state === 'running';
     const few = changedAfter !== undefined && this.revision() - changedAfter <= FEW_CHANGES;
     const index = few ? 'jobs_by_revision' : unfinished ? 'unfinished_jobs' : 'jobs_in_order';
     const jobs = `jobs j INDEXED BY ${index}`;
@@ -100,12 +109,16 @@ export class JobFinder {
 }
 
 function conditionsOf(query: JobQuery): string[] {
-  const { id, batch, state, shownState, late, admitted, changedAfter, member } = query;
+  const { id, batch, name, user, held, state, shownState, late } = query;
+  const { admitted, changedAfter, member } = query;
   return [
     NOT_BEING_PRUNED,
     // A plain job has the position of a task 0.
     id?.includes('.') && 'j.id = :id',
     batch !== undefined && 'batch = :batch',
+    name !== undefined && `(name GLOB ${NAME_PATTERN} OR task_name GLOB ${NAME_PATTERN})`,
+    user !== undefined && 'user = :user',
+    held && IS_HELD,
     state !== undefined && 'state = :state',
     shownState !== undefined && `${SHOWN_STATE} = :shownState`,
     late && `${LATE_MS} > 0`,

@@ -110,7 +110,7 @@ function sourceOf({ member, array, words = [], state }: Selection) {
     values[`json${n}`] = pattern(JSON.stringify(word).slice(1, -1));
     const [inText, inJson] = [test(`:text${n}`), test(`:json${n}`)];
     return `(:word${n} IN (j.id, CAST(submission_id AS TEXT)) OR name ${inText} OR user ${inText}
-      OR argument ${inText} OR command ${inJson})`;
+      OR task_name ${inText} OR argument ${inText} OR command ${inJson})`;
   });
   const ofSubmission = [...(member === null ? [] : ['member = :member']), ...matches];
   const conditions = [

@@ -5,24 +5,31 @@ import { fitText, localTime, riskField, standingText } from '../output/describe.
 import { figure, print, printable, printFields, printJson } from '../output/print.ts';
 import { printTable } from '../output/table.ts';
 
+interface Flags {
+  readonly verbose?: boolean;
+  readonly json?: boolean;
+}
+
 export function define(command: Command): void {
   command
     .description('say why a job is waiting, or why it ran where it did')
     .argument('<id>', 'a job, an array or a task')
+    .option('--verbose', "add the policy's own account: its strategy, and each pool's score")
     .option('--json', 'print JSON')
     .action(run);
   withExample(command, 'explain 12');
 }
 
-async function run(id: string, { json }: { json?: boolean }): Promise<void> {
+async function run(id: string, { json, verbose }: Flags): Promise<void> {
   const explanation = await new Client().explain(id);
   if (json) {
     printJson(explanation);
     return;
   }
-  const { state, reason, pools, expectedSite, expectedPool } = explanation;
+  const { state, reason, summary = reason, pools, expectedSite, expectedPool } = explanation;
   const standing = [state, standingText(explanation)].filter(Boolean).join(', ');
-  print(`Job ${explanation.id} (${standing}): ${printable(reason)}.\n`);
+  print(`Job ${explanation.id} (${standing}): ${printable(summary)}.\n`);
+  if (verbose && reason !== summary) print(`In full: ${printable(reason)}.\n`);
   if (explanation.expectedFinishAt ?? explanation.riskReason) {
     printFields([
       ['Expected start', localTime(explanation.expectedStartAt)],
@@ -34,7 +41,7 @@ async function run(id: string, { json }: { json?: boolean }): Promise<void> {
     ]);
     print('');
   }
-  const scored = pools.some(({ score }) => score !== null);
+  const scored = verbose && pools.some(({ score }) => score !== null);
   printTable([
     ['POOL', ...(scored ? ['SCORE'] : []), 'VERDICT'],
     ...pools.map(({ site, pool, chosen, score, refusal }) => [

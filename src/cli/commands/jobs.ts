@@ -1,71 +1,50 @@
 import { Option, type Command } from 'commander';
 import { Client } from '../../api/client.ts';
-import type { JobStatus } from '../../api/schemas.ts';
-import { JOB_STATES, type JobState } from '../../model/job.ts';
-import { localTime, promiseText, riskField, runTime, standingText } from '../output/describe.ts';
-import { FirstFew } from '../output/first-few.ts';
-import { holdUpOf, pagesOf } from '../wait/follow.ts';
-import { withExample } from '../flags/readers.ts';
-import { complain, printJsonPages, printPieces } from '../output/print.ts';
-import { tableLines, type Cell } from '../output/table.ts';
+import { badInput } from '../../model/errors.ts';
+import { JOB_STATES } from '../../model/job.ts';
+import { list, withExample } from '../flags/readers.ts';
+import { filtersOf, type FilterFlags } from '../jobs/filters.ts';
+import { printOverview } from '../jobs/overview.ts';
+import { printTasks } from '../jobs/task-table.ts';
+import { watchOverview, watchTasks } from '../jobs/watch.ts';
 
-const HEADER = [
-  'ID',
-  'STATE',
-  'EXIT',
-  'SITE',
-  'CPUS',
-  'TIME',
-  'EXPECTED START',
-  'EXPECTED FINISH',
-  'DEADLINE',
-  'PROMISE',
-  'NAME',
-];
+interface Flags extends FilterFlags {
+  readonly id?: string[];
+  readonly all?: boolean;
+  readonly tasks?: boolean;
+  readonly watch?: boolean;
+  readonly json?: boolean;
+}
 
 export function define(command: Command): void {
   command
-    .description('list jobs, finished ones included')
-    .addOption(new Option('--state <state>', 'only jobs in this state').choices(JOB_STATES))
+    .description('list unfinished and recent jobs; in a pipe or as JSON, every job and task')
+    .argument('[ids...]', 'only these jobs, arrays or tasks')
+    .option('--id <ids>', 'the same, with commas between them', list)
+    .option('--name <pattern>', 'only jobs of this name, in which * stands for any text')
+    .addOption(
+      new Option('--state <state>', 'only jobs in this state').choices([...JOB_STATES, 'held']),
+    )
+    .option('--user <name>', "only this user's jobs")
+    .option('--all', 'leave out no old job')
+    .option('--tasks', 'a row for each task, as in a pipe')
+    .option('--watch', 'keep the list up to date, until Ctrl-C')
     .option('--json', 'print JSON')
     .action(run);
-  withExample(command, 'jobs --state running');
+  withExample(
+    command,
+    'jobs --watch',
+    "jobs --name 'fit*' --all",
+    'jobs 12 --tasks --state failed',
+  );
 }
 
-async function run({ state, json }: { state?: JobState; json?: boolean }): Promise<void> {
-  const pages = pagesOf(new Client(), { state });
-  if (json) return printJsonPages(pages);
-  const [holdUps, risks] = [new FirstFew(), new FirstFew()];
-  async function* lines() {
-    const widths: number[] = [];
-    const header = [HEADER];
-    for await (const page of pages) {
-      for (const job of page) {
-        const holdUp = holdUpOf(job);
-        if (holdUp) holdUps.add(holdUp);
-        if (job.riskReason)
-          risks.add(`job ${job.id} is ${riskField(job)[0].toLowerCase()}: ${job.riskReason}`);
-      }
-      yield `${tableLines([...header.splice(0), ...page.map(cellsOf)], widths)}\n`;
-    }
-    if (header.length > 0) yield `${tableLines(header, widths)}\n`;
-  }
-  await printPieces(lines());
-  for (const notes of [holdUps, risks]) if (notes.count > 0) complain(notes.join('\n'));
-}
-
-function cellsOf(job: JobStatus): Cell[] {
-  return [
-    job.id,
-    job.state,
-    job.exitCode,
-    job.site,
-    job.cpus,
-    runTime(job),
-    localTime(job.expectedStartAt),
-    localTime(job.expectedFinishAt),
-    localTime(job.deadline),
-    [promiseText(job), standingText(job)].filter(Boolean).join(', ') || null,
-    job.name,
-  ];
+async function run(ids: string[], flags: Flags): Promise<void> {
+  const { all = false, tasks, watch, json = false } = flags;
+  if (flags.id?.length === 0) throw badInput('--id needs the id of a job');
+  const client = new Client();
+  const filters = filtersOf([...ids, ...(flags.id ?? [])], flags);
+  if (json || tasks || !process.stdout.isTTY)
+    await (watch ? watchTasks : printTasks)(client, filters, json);
+  else await (watch ? watchOverview : printOverview)(client, filters, all);
 }

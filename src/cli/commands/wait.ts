@@ -9,7 +9,7 @@ export function define(command: Command): void {
   command
     .description('wait for jobs to end, and fail if any did not complete')
     .argument('[ids...]', 'jobs, arrays or tasks')
-    .option('--all', 'every job that "gridlark jobs" lists')
+    .option('--all', 'every job that "gridlark jobs --all" lists')
     .action(run);
   withExample(command, 'wait 12 13');
 }

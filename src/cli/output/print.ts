@@ -29,10 +29,10 @@ export function printJsonPages(pages: AsyncIterable<readonly unknown[]>): Promis
   return printPieces(pieces());
 }
 
+export type Field = readonly [label: string, value: string | number | false | null | undefined];
+
 /** Prints labels and values, leaving out those that have no value. */
-export function printFields(
-  fields: readonly (readonly [string, string | number | false | null | undefined])[],
-): void {
+export function printFields(fields: readonly Field[]): void {
   const shown = fields.filter(([, value]) => value || value === 0);
   const width = Math.max(...shown.map(([label]) => label.length));
   const lines = shown.map(([label, value]) => `${label.padEnd(width)}  ${String(value)}`);

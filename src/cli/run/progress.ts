@@ -1,13 +1,16 @@
 import { SingleBar } from 'cli-progress';
+import { fellShort } from '../../api/job-text.ts';
 import type { JobStatus } from '../../api/schemas.ts';
-import { isFinal, type JobState } from '../../model/job.ts';
+import { isFinal } from '../../model/job.ts';
 import { complain } from '../output/print.ts';
+
+type Standing = Pick<JobStatus, 'state' | 'skipped'>;
 
 const CLEAR_LINE = '\r\x1b[K';
 
 /** A bar, which shows only in a terminal. */
 export class Progress {
-  private readonly states = new Map<string, JobState>();
+  private readonly states = new Map<string, Standing>();
   private readonly counts = { ended: 0, running: 0, unsuccessful: 0 };
   private stopped = false;
   private readonly bar = new SingleBar({
@@ -19,10 +22,11 @@ export class Progress {
   });
 
   update(changed: readonly JobStatus[]): void {
-    for (const { id, state } of changed) {
-      this.count(this.states.get(id) ?? 'queued', -1);
-      this.count(state, 1);
-      this.states.set(id, state);
+    for (const { id, state, skipped } of changed) {
+      const before = this.states.get(id);
+      if (before) this.count(before, -1);
+      this.count({ state, skipped }, 1);
+      this.states.set(id, { state, skipped });
     }
     if (this.stopped) return;
     if (this.bar.isActive) this.bar.update(this.counts.ended, this.counts);
@@ -40,9 +44,9 @@ export class Progress {
     this.bar.stop();
   }
 
-  private count(state: JobState, step: number): void {
+  private count({ state, skipped }: Standing, step: number): void {
     if (state === 'running') this.counts.running += step;
     if (isFinal(state)) this.counts.ended += step;
-    if (isFinal(state) && state !== 'completed') this.counts.unsuccessful += step;
+    if (fellShort({ state, skipped })) this.counts.unsuccessful += step;
   }
 }

@@ -1,9 +1,10 @@
 import { relative } from 'node:path';
+import { fellShort, stateText } from '../../api/job-text.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import { writeResults } from '../../formats/results.ts';
 import { groupBy } from '../../model/group-by.ts';
 import type { JobResult } from '../../model/results.ts';
-import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { formatCost, formatDuration, LEAST_COST_SHOWN, SECOND_MS } from '../../model/units.ts';
 import { plural, listSome } from '../../model/words.ts';
 import type { Run } from '../../report/subject.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
@@ -11,7 +12,7 @@ import { measure } from '../../simulator/metrics.ts';
 import { measurePromises } from '../../simulator/promises.ts';
 import { localTime } from '../output/describe.ts';
 import { figure, print, printable } from '../output/print.ts';
-import { printCalibration, promiseFields } from '../output/promise-report.ts';
+import { promiseFields } from '../output/promise-report.ts';
 import type { StartedRun } from './start.ts';
 
 const MOST_FAILURES_SHOWN = 20;
@@ -28,7 +29,7 @@ export async function summarise(
   const metrics = measure(results, grid);
   writeResults(directory, results, metrics);
 
-  const counts = [...groupBy(jobs, (job) => job.state)].map(
+  const counts = [...groupBy(jobs, stateText)].map(
     ([state, group]) => `${figure(group.length)} ${state}`,
   );
   print(
@@ -36,14 +37,14 @@ export async function summarise(
   );
   if (deadline !== undefined) print(wholeOutcome(jobs, deadline));
   const { met, total } = metrics.deadlines;
-  if (total > 0) print(`Deadlines met: ${figure(met)} of ${figure(total)}.`);
+  const due = total - results.filter((job, at) => job.deadlineMs && jobs[at]!.skipped).length;
+  if (due > 0) print(`Deadlines met: ${figure(met)} of ${figure(due)}.`);
   // As in `gridlark promises`, a promise is void if its job ended in time without completing.
   const promised = results.filter(({ promise }) => promise);
   const judged = results.filter(
     ({ promise, state }, at) => promise && (state === 'completed' || jobs[at]!.lateSeconds),
   );
-  const score = measurePromises(judged, total);
-  const { firm, likely } = score;
+  const { firm, likely } = measurePromises(judged, total);
   for (const [what, value] of promiseFields({ ...metrics.promises, firm, likely }))
     print(`${what}: ${value}.`);
   if (judged.length < promised.length)
@@ -52,8 +53,7 @@ export async function summarise(
     );
   const amended = jobs.filter((job) => job.asked);
   if (amended.length > 0) print(`Took a counter-offer: ${listSome(amended.map(label))}.`);
-  if (metrics.cost > 0) print(`Cost: ${figure(metrics.cost)}.`);
-  printCalibration(score);
+  if (metrics.cost >= LEAST_COST_SHOWN) print(`Cost: ${formatCost(metrics.cost)}.`);
 
   const late = jobs
     .flatMap((job) =>
@@ -77,11 +77,13 @@ export async function summarise(
   }
   if (failures.length > MOST_FAILURES_SHOWN)
     print(`\njobs.csv lists the other ${figure(failures.length - MOST_FAILURES_SHOWN)}.`);
-  const cancelled = jobs.filter(({ state }) => state === 'cancelled');
+  const cancelled = jobs.filter((job) => job.state === 'cancelled' && fellShort(job));
   if (cancelled.length > 0) print(`\nCancelled: ${listSome(cancelled.map(label))}.`);
+  const skipped = jobs.filter((job) => job.skipped);
+  if (skipped.length > 0) print(`\nSkipped, as not needed: ${listSome(skipped.map(label))}.`);
 
   print(`\nResults are in ${printable(directory)}.`);
-  if (metrics.completed < jobs.length)
+  if (jobs.some(fellShort))
     print('Run the same command with --resume to do only what did not complete.');
   return () => ({
     metrics,
@@ -96,7 +98,7 @@ export async function summarise(
 /** Whether the deadline for the whole file was met. */
 function wholeOutcome(jobs: readonly JobStatus[], deadline: string): string {
   const subject = `The deadline of ${localTime(deadline) ?? ''} was`;
-  const short = jobs.filter(({ state }) => state !== 'completed').length;
+  const short = jobs.filter(fellShort).length;
   if (short > 0) return `${subject} not met: ${plural(short, 'job')} did not complete.`;
   const endMs = jobs.reduce((last, job) => Math.max(last, Date.parse(job.finishedAt!)), 0);
   const spareMs = Date.parse(deadline) - endMs;

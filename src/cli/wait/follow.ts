@@ -83,7 +83,12 @@ export async function* pagesOf(
 }
 
 /** What holds up an unfinished job, if it is more than a wait for its turn here or in a site's own queue. */
-export function holdUpOf({ id, state, site, reason }: JobStatus): string | undefined {
+export function holdUpOf({
+  id,
+  state,
+  site,
+  reason,
+}: Pick<JobStatus, 'id' | 'state' | 'site' | 'reason'>): string | undefined {
   const unusual = state === 'running' || (state === 'queued' && site === null);
   return unusual && reason ? `job ${id} is still ${state}: ${reason}` : undefined;
 }

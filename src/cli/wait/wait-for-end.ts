@@ -1,7 +1,7 @@
 /** Waits for any number of jobs, while it holds only a few. */
 import { setTimeout as delay } from 'node:timers/promises';
+import { fellShort, isHeld } from '../../api/job-text.ts';
 import type { JobFilter, JobStatus } from '../../api/schemas.ts';
-import { submissionNumberOf } from '../../model/array.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { isFinal, JOB_STATES, type JobState } from '../../model/job.ts';
 import { EXIT } from '../exit.ts';
@@ -13,6 +13,7 @@ import {
   WAIT_SECONDS,
   type JobSource,
 } from './follow.ts';
+import { compareIds } from './id-order.ts';
 import { LateJobs } from './late-jobs.ts';
 import { complain } from '../output/print.ts';
 
@@ -42,9 +43,11 @@ export async function waitForEnd(client: JobSource, id: string | undefined): Pro
   let late: LateJobs;
   do {
     for (; open; [open] = await source.jobs(unfinished)) {
-      const holdUp = holdUpOf(open);
-      if (holdUp && !told.has(open.reason)) complain(holdUp);
-      if (holdUp) told.add(open.reason);
+      const [cause, holdUp] = isHeld(open)
+        ? ['held', `job ${open.id} is held, and waits for "gridlark release"`]
+        : [open.reason, holdUpOf(open)];
+      if (holdUp && !told.has(cause)) complain(holdUp);
+      if (holdUp) told.add(cause);
       const pauseMs = PAUSE_SHARE * (performance.now() - begunMs);
       await delay(Math.min(Math.max(PAUSE_MS, pauseMs), LONGEST_PAUSE_MS));
       await untilChanged(source, open, id);
@@ -85,7 +88,7 @@ async function reportShortfalls(
   let any = false;
   for await (const job of jobs) {
     late.add(job);
-    if (!SHORT_STATES.includes(job.state)) continue;
+    if (!fellShort(job)) continue;
     complain(`job ${job.id} (${job.name}) ${job.state}: ${job.reason ?? ''}`);
     process.exitCode = EXIT.failed;
     any = true;
@@ -110,9 +113,4 @@ async function* inOrderOfSubmission(lists: readonly AsyncIterator<JobStatus, und
     yield next.job!;
     next.job = (await next.list.next()).value;
   }
-}
-
-function compareIds(a: string, b: string): number {
-  const taskOf = (id: string) => Number(id.split('.')[1] ?? 0);
-  return submissionNumberOf(a) - submissionNumberOf(b) || taskOf(a) - taskOf(b);
 }

@@ -8,6 +8,8 @@ import type { CheckedRound } from '../state/round.ts';
 import type { State } from '../state/state.ts';
 
 export interface Explanation {
+  /** One plain sentence, without the policy's own account. */
+  readonly summary: string;
   readonly reason: string;
   readonly pools: readonly PoolVerdict[];
 }
@@ -30,16 +32,35 @@ export function explain(
     : job.phase === 'held'
       ? undefined
       : (job.assignment?.options ?? policy.explain?.(job, round));
+  const situation = situationOf(job, state);
+  const pools = state.pools.map((pool) => ({
+    pool,
+    refusal: job.run
+      ? whyIneligible(job, pool)
+      : (round.whyNotNow(job, pool) ?? whyQueuedAtSite(job, pool, state.nowMs)),
+    score: scoreOf(pool, rationale),
+  }));
+  const isInQueue = !job.run && !job.leader && !job.reservation && job.phase !== 'held';
   return {
-    reason: [situationOf(job, state), rationale?.reason].filter(Boolean).join('; '),
-    pools: state.pools.map((pool) => ({
-      pool,
-      refusal: job.run
-        ? whyIneligible(job, pool)
-        : (round.whyNotNow(job, pool) ?? whyQueuedAtSite(job, pool, state.nowMs)),
-      score: scoreOf(pool, rationale),
-    })),
+    summary: isInQueue ? `${obstacleOf(job, pools)}, and it is ${situation}` : `it is ${situation}`,
+    reason: [situation, rationale?.reason].filter(Boolean).join('; '),
+    pools,
   };
+}
+
+/** What keeps a job in the queue from starting now. */
+function obstacleOf({ assignment }: Entry, verdicts: readonly PoolVerdict[]): string {
+  const possible = verdicts.filter(
+    ({ pool, refusal }) => (refusal?.temporary ?? true) && pool === (assignment?.pool ?? pool),
+  );
+  const free = possible.find(({ refusal }) => !refusal);
+  if (free) return `${free.pool.label} has room, but the policy has not given it its turn`;
+  const [first, ...others] = possible;
+  if (!first?.refusal) return 'no pool can take it at present';
+  const { pool, refusal } = first;
+  return others.length === 0
+    ? `it cannot start in ${pool.label} yet (${refusal.reason})`
+    : `none of its ${possible.length} pools can start it yet (in ${pool.label}, ${refusal.reason})`;
 }
 
 /** Our own jobs may leave room in a cluster that other people's jobs fill. */

@@ -1,3 +1,4 @@
+import { isHeld } from '../../api/job-text.ts';
 import type { JobState } from '../../model/job.ts';
 
 export interface Look {
@@ -25,6 +26,15 @@ export function Badge({ tone, glyph, text }: Look & { text: string }) {
   );
 }
 
-export function StateBadge({ state }: { state: JobState }) {
-  return <Badge {...STATES[state]} text={state} />;
+export function StateBadge({
+  state,
+  hold = false,
+  skipped = false,
+}: {
+  state: JobState;
+  hold?: boolean;
+  skipped?: boolean;
+}) {
+  const text = isHeld({ state, hold }) ? 'held' : skipped ? 'skipped' : state;
+  return <Badge {...STATES[state]} text={text} />;
 }

@@ -57,7 +57,7 @@ function StateLine({ job }: { job: JobSheet }) {
   return (
     <span className="standing">
       <span role="status">
-        <StateBadge state={job.state} />
+        <StateBadge {...job} />
       </span>
       {late && <Badge tone="bad" glyph="▲" text={late} />}
       {job.tasks && <span>An array of {plural(total(job.tasks), 'task')}.</span>}

@@ -16,7 +16,7 @@ export const MOST_ROWS = 400_000;
 
 const COLUMNS: readonly Column<JobRow>[] = [
   { name: 'Job', cell: (job) => <JobLink job={job} /> },
-  { name: 'State', cell: ({ state }) => <StateBadge state={state} /> },
+  { name: 'State', cell: (job) => <StateBadge {...job} /> },
   { name: 'User', kind: 'extra cut', cell: ({ user }) => user },
   { name: 'Pool', kind: 'extra cut', cell: placeOf },
   { name: 'Submitted', kind: 'extra', cell: (job) => <When at={job.submittedAt} /> },

@@ -1,9 +1,10 @@
 import type { JobRequest, CounterOffer } from '../../../api/schemas.ts';
 import { promiseText } from '../../../api/job-text.ts';
 import { TIME_TO_ANSWER_TEXT } from '../../../api/offers.ts';
+import { formatCost } from '../../../model/units.ts';
 import { Facts } from '../../parts/facts.tsx';
 import { exactly } from '../../parts/when.tsx';
-import { formatCost, placeOf } from '../../words.ts';
+import { placeOf } from '../../words.ts';
 
 interface Props {
   readonly offers: readonly CounterOffer[];

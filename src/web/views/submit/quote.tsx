@@ -1,7 +1,7 @@
 import { useMemo, type ReactNode } from 'react';
 import type { JobRequest, QuoteAnswer, QuoteRequest } from '../../../api/schemas.ts';
 import { chanceText, promiseText } from '../../../api/job-text.ts';
-import { SECOND_MS } from '../../../model/units.ts';
+import { formatCost, SECOND_MS } from '../../../model/units.ts';
 import { formatNumber } from '../../../report/charts/format.ts';
 import { every, NEVER, useLive } from '../../hooks/use-live.ts';
 import { useDebounced } from '../../hooks/use-debounced.ts';
@@ -9,7 +9,7 @@ import { useOverview } from '../../link/status.ts';
 import { Card } from '../../parts/card.tsx';
 import { Facts } from '../../parts/facts.tsx';
 import { exactly, When } from '../../parts/when.tsx';
-import { formatCost, placeOf, sentence } from '../../words.ts';
+import { placeOf, sentence } from '../../words.ts';
 import { readNeeds, workOf, type Typed } from './needs.ts';
 import { Offers } from './offers.tsx';
 import { Waits } from './waits.tsx';

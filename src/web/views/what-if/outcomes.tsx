@@ -1,9 +1,9 @@
 import type { WhatIfAnswer, WhatIfOutcome, WhatIfRequest } from '../../../api/what-if.ts';
-import { formatSeconds } from '../../../model/units.ts';
+import { formatCost, formatSeconds } from '../../../model/units.ts';
 import { plural } from '../../../model/words.ts';
 import { formatNumber, formatShare } from '../../../report/charts/format.ts';
 import { Table } from '../../parts/table.tsx';
-import { formatCost, sentence } from '../../words.ts';
+import { sentence } from '../../words.ts';
 
 interface Result {
   readonly change: WhatIfRequest;
