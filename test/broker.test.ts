@@ -62,7 +62,7 @@ test('waiting jobs start by deadline, and explain why they wait', async () => {
   const relaxed = await submit('echo relaxed >> order', '--cpus', '2', '--deadline', '2h');
   await submit('echo urgent >> order', '--cpus', '2', '--deadline', '1h');
 
-  const explanation = await ok('explain', relaxed);
+  const explanation = await ok('explain', relaxed, '--verbose');
   expect(explanation).toMatch(/of 2 in the queue.*the order is smallest first/);
   expect(explanation).toMatch(
     /lab\/big +not yet: .*\nlab\/small +never: the job needs 2 CPUs, and the pool has 1/,

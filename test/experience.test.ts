@@ -20,7 +20,9 @@ test('experience from a log goes into a broker, grows there, and comes out while
   const broker = await me.serve(...SLA, '--set', 'minSlot=0s');
   const id = await me.submit('true');
   await me.ok('wait', id);
-  expect(await me.ok('explain', id)).toMatch(/situation \w+ \(normal deadlines.*action: /);
+  expect(await me.ok('explain', id, '--verbose')).toMatch(
+    /situation \w+ \(normal deadlines.*action: /,
+  );
   expect(await me.ok('experience', 'show', ...SLA)).toMatch(/R squared 0\.\d+[^]*BEST ACTION/);
   const refusal = await me.run('experience', 'import', 'learnt.json');
   expect(refusal.status).not.toBe(0);

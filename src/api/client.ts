@@ -31,13 +31,14 @@ import type {
   RiskFilter,
   SiteStatus,
 } from './schemas.ts';
+import type { Summaries, SummaryFilter } from './summaries.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 
 /** How long a request may hear nothing. It is longer than the longest wait that a request may ask for. */
 const SILENCE_MS = 120_000;
 
 /** What a broker that is still running the first release says of the fields that have come since. */
-const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished|late|firm)"/;
+const NEWER_KEYS = /^Unrecognized keys?: "(umask|limit|after|unfinished|late|firm|name|user|held)"/;
 
 type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 
@@ -78,6 +79,11 @@ export class Client {
   /** Oldest first. An array is listed task by task. */
   jobs(filter: JobFilter = {}): Promise<JobStatus[]> {
     return this.json('GET', `jobs${query(filter)}`);
+  }
+
+  /** One entry for each job or array. */
+  summaries(filter: SummaryFilter = {}): Promise<Summaries> {
+    return this.json('GET', `summaries${query(filter)}`);
   }
 
   job(id: string): Promise<JobDetail> {

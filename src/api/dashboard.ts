@@ -27,6 +27,8 @@ const jobRow = job.pick({
   name: true,
   user: true,
   state: true,
+  hold: true,
+  skipped: true,
   site: true,
   pool: true,
   cpus: true,

@@ -5,6 +5,7 @@ import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
 import { MAX_ARRAY_TASKS } from '../model/array.ts';
 import { askedOptions, instant, shownOptions, text } from '../job-options/schemas.ts';
+import { arrayDetail, suggestion } from './job-detail.ts';
 
 export const jobId = z
   .string()
@@ -154,7 +155,15 @@ export const retryRequest = z.strictObject({
 export const jobFilter = z.strictObject({
   id: jobId.optional().describe('One job, or the tasks of one array.'),
   batch: z.string().optional(),
+  name: text
+    .max(1000)
+    .optional()
+    .describe(
+      'The whole name of a job, a task or its array. * stands for any text, and ? for one character.',
+    ),
+  user: text.optional(),
   state: z.enum(JOB_STATES).optional(),
+  held: z.union([z.boolean(), z.stringbool()]).optional().describe('Only held jobs.'),
   unfinished: z
     .union([z.boolean(), z.stringbool()])
     .optional()
@@ -299,7 +308,9 @@ export const batchQuote = quoteAnswer
 const usage = z
   .object({ cpuSeconds: z.number().nullable(), peakMemoryBytes: z.number().nullable() })
   .nullable()
-  .describe('What the ended attempt used, as far as its site could measure that.');
+  .describe(
+    'What the ended attempt used, as far as its site could measure that. For an array, the sum of CPU time and the largest peak.',
+  );
 
 export const job = z.object({
   id: z.string(),
@@ -367,6 +378,8 @@ export const jobDetail = job.extend({
     .nullable()
     .describe('For a whole array, how many tasks are in each state.'),
   lateTasks: z.int().nullable().describe('For a whole array, how many tasks ended late.'),
+  array: arrayDetail,
+  suggestion,
   attempts: z.array(
     z.object({
       number: z.int(),
@@ -397,7 +410,11 @@ export const jobReceipt = jobDetail.extend({
 export const explanation = z.object({
   id: z.string(),
   state: z.enum(JOB_STATES),
-  reason: z.string(),
+  summary: z
+    .string()
+    .optional()
+    .describe('The reason in one plain sentence. A broker of an earlier release leaves it out.'),
+  reason: z.string().describe("The reason in full, with the policy's own account."),
   expectedStartAt: instant.nullable(),
   expectedFinishAt: instant.nullable(),
   expectedSite: z.string().nullable().describe('Where a waiting job should run.'),

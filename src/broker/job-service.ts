@@ -19,6 +19,7 @@ import type {
   RiskFilter,
   SiteStatus,
 } from '../api/schemas.ts';
+import type { Summaries, SummaryFilter } from '../api/summaries.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
@@ -28,12 +29,14 @@ import { promiseScore } from './history/score.ts';
 import { prune } from './prune/prune.ts';
 import { Retry } from './changes/retry.ts';
 import { deadlineRisks } from './queries/deadline-risks.ts';
-import { jobExplanation } from './queries/job-views.ts';
+import { jobExplanation } from './queries/explanation.ts';
 import { allOf, listJobs, statusesOf, type JobPages } from './queries/listing.ts';
 import { logFile, readPiece } from './queries/logs.ts';
 import { Lookup } from './queries/lookup.ts';
 import { siteStatuses } from './queries/site-views.ts';
 import { viewOf } from './queries/submission-view.ts';
+import { suggestionFor } from './queries/suggestion.ts';
+import { summariesOf } from './queries/summaries.ts';
 import { inWholeSlices } from './slices.ts';
 import type { ReceivedOffer } from './store/records.ts';
 import { QuoteBatchRequest } from './submission/batch-quote.ts';
@@ -122,9 +125,17 @@ export class JobService {
     return listJobs(query, { waitSeconds, abandoned }, this.parts);
   }
 
+  async summaries(filter: SummaryFilter = {}): Promise<Summaries> {
+    const { lookup, parts } = this;
+    const { id, name, user, state: shownState, held, after } = filter;
+    const query = { id: id && lookup.canonicalId(id), name, user, shownState, held, after };
+    return parts.slicer.run(summariesOf(lookup.restrict(query), filter, parts));
+  }
+
   async job(id: string): Promise<JobDetail> {
-    const view = viewOf(this.lookup.canonicalId(id), this.parts);
-    return (await this.parts.slicer.run(view)).detail;
+    const { lookup, parts } = this;
+    const { detail } = await parts.slicer.run(viewOf(lookup.canonicalId(id), parts));
+    return { ...detail, suggestion: await parts.slicer.run(suggestionFor(detail, parts)) };
   }
 
   explain(id: string): JobExplanation {

@@ -43,6 +43,7 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ['inspect', () => import('./commands/inspect.ts')],
   ['experience', () => import('./commands/experience.ts')],
   ['policies', () => import('./commands/policies.ts')],
+  ['completion', () => import('./commands/completion.ts')],
 ]);
 
 // A reader that has seen enough, a closed terminal or a full disk must not end a command that watches over jobs.
@@ -64,8 +65,9 @@ async function parse(): Promise<void> {
     .exitOverride();
   withExample(program, 'run jobs.txt', 'submit --help');
   const called = process.argv[2] ?? '';
+  const needsAll = !COMMANDS.has(called) || called === 'completion';
   for (const [name, load] of COMMANDS) {
-    if (name === called || !COMMANDS.has(called)) (await load()).define(program.command(name));
+    if (name === called || needsAll) (await load()).define(program.command(name));
   }
   await program.parseAsync();
 }

@@ -11,6 +11,7 @@ const PROGRAMS = {
   mpi: ['mpicc.mpich', 'mpiexec.mpich'],
   sshd: ['sshd', 'ssh', 'ssh-keygen'],
   chromium: ['chromium'],
+  shells: ['bash', 'zsh', 'fish'],
 };
 
 const host = await lookup(hostname(), 4).catch(() => undefined);

@@ -60,6 +60,7 @@ const ROUTES = {
   'POST /api/v1/jobs': [404, { body: job }],
   'POST /api/v1/quotes': [404, { body: job }],
   'GET /api/v1/jobs': [200, { query: 'batch=hers&state=running&changedAfter=0' }],
+  'GET /api/v1/summaries': [404, { query: 'id=3&name=n*&user=ada&state=running&mostEnded=5' }],
   'POST /api/v1/jobs/cancel': [404, { body: { ids: ['3'] } }],
   'POST /api/v1/jobs/retry': [404, { body: { ids: ['1'], changes: needs } }],
   'GET /api/v1/jobs/:id': [404, { params }],

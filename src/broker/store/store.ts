@@ -27,6 +27,7 @@ import type {
 } from './records.ts';
 import { SiteStore } from './site-store.ts';
 import { LATE_MS, SHOWN_STATE, Sql } from './sql.ts';
+import { SummaryStore } from './summary-store.ts';
 import { WaitStore } from './wait-store.ts';
 
 /** Far above the ids of plain jobs. A revision is added to it, since none is ever used twice. */
@@ -71,6 +72,7 @@ export class Store {
   readonly arrivals: ArrivalStore;
   readonly forwards: ForwardStore;
   readonly lists: ListStore;
+  readonly summaries: SummaryStore;
   readonly pruning: PruneStore;
   private readonly database: Database;
   private readonly sql: Sql;
@@ -90,6 +92,7 @@ export class Store {
     this.arrivals = new ArrivalStore(this.sql);
     this.forwards = new ForwardStore(this.sql);
     this.lists = new ListStore(this.sql);
+    this.summaries = new SummaryStore(this.sql, this.finder);
     this.pruning = new PruneStore(this.sql);
     this.lastRevision = this.lists.revision();
   }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
+import { fellShort } from '../../api/job-text.ts';
 import type { JobStatus } from '../../api/schemas.ts';
 import type { WholeTerms } from '../../api/whole-terms.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
@@ -76,7 +77,7 @@ async function run(path: string, flags: Flags): Promise<void> {
     const report = await summarise(jobs, started, directory, deadline);
     const policy = await ownPolicy(started, flags);
     await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
-    if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
+    if (jobs.some(fellShort)) process.exitCode = EXIT.failed;
   } catch (error) {
     await started.close();
     // A request that waits for the jobs to change may still be open. The error is printed before this.

@@ -14,7 +14,12 @@ import { messageOf } from '../../model/errors.ts';
 import { totalOf } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags/listen.ts';
-import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
+import {
+  liveGrid,
+  unusedGridWarning,
+  withLiveGridFlags,
+  type GridFlags,
+} from '../flags/live-grid.ts';
 import { submitterContext } from '../submit/context.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
 import { withExample } from '../flags/readers.ts';
@@ -67,8 +72,8 @@ async function run(flags: Flags): Promise<void> {
   const servers = [];
   try {
     homeCheck = new HomeCheck(home, log);
-    const warning = networkWarning(home.directory);
-    if (warning) log.warn(warning);
+    for (const warning of [networkWarning(home.directory), unusedGridWarning(flags)])
+      if (warning) log.warn(warning);
     const urls = [];
     const options = {
       token: home.ownerToken(),

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { writeResults } from '../../formats/results.ts';
 import { backgroundWarnings } from '../../model/background-warnings.ts';
 import type { Summary } from '../../model/results.ts';
-import { formatSeconds } from '../../model/units.ts';
+import { formatCost, formatSeconds } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { watched } from '../../policies/shared/insight.ts';
 import { digestOf } from '../../simulator/digest/digest.ts';
@@ -110,7 +110,7 @@ function printSummary(summary: Summary): void {
     ['Withdrawn', refusals?.withdrawn ? figure(refusals.withdrawn) : null],
     ...failureFields(summary.failures),
     ...predictionFields(summary.prediction),
-    ['Cost', figure(summary.cost)],
+    ['Cost', formatCost(summary.cost)],
   ]);
   printCalibration(summary.promises);
   if (sites.length > 1) {
@@ -121,7 +121,7 @@ function printSummary(summary: Summary): void {
         site.name,
         figure(site.jobs),
         percent(site.utilisation),
-        figure(site.cost),
+        formatCost(site.cost),
       ]),
     ]);
   }

@@ -6,7 +6,7 @@ import type { BatchRequest } from '../../api/schemas.ts';
 import { readJobFile } from '../../formats/job-file.ts';
 import { GridlarkError } from '../../model/errors.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
-import type { GridFlags } from '../flags/live-grid.ts';
+import { unusedGridWarning, type GridFlags } from '../flags/live-grid.ts';
 import type { RefusalFlag } from '../flags/on-refusal.ts';
 import { complain } from '../output/print.ts';
 import { batchOf } from './batch.ts';
@@ -40,6 +40,8 @@ export async function runRequestOf(path: string, flags: RunFlags): Promise<RunRe
       : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
   await choosePolicy(flags);
   if (journal.broker === 'user') sayWhatIsIgnored(flags);
+  const warning = journal.broker === 'own' && unusedGridWarning(flags);
+  if (warning) complain(warning);
   return { path, batch, directory, flags, journal, last };
 }
 

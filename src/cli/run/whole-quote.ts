@@ -3,7 +3,7 @@ import { Client } from '../../api/client.ts';
 import type { BatchQuote, BatchRequest } from '../../api/schemas.ts';
 import { underTerms, type WholeTerms } from '../../api/whole-terms.ts';
 import { GridlarkError, located } from '../../model/errors.ts';
-import { formatDuration, SECOND_MS } from '../../model/units.ts';
+import { formatCost, formatDuration, SECOND_MS } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import { EXIT } from '../exit.ts';
 import { liveGrid } from '../flags/live-grid.ts';
@@ -135,7 +135,7 @@ function printWhole(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerm
     ['Odds', odds && `${odds} that every job in the file is on time`],
     ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
     ['Expected finish', whenText(answer.expectedFinishAt)],
-    ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ['Expected cost', answer.cost !== null && formatCost(answer.cost)],
     ['Based on', !refusal && answer.basis],
   ]);
   if (chain.length === 0) return;

@@ -3,7 +3,7 @@ import { TIME_TO_ANSWER_TEXT } from '../../api/offers.ts';
 import type { RefusalError } from '../../api/refusal-error.ts';
 import type { JobRequest, CounterOffer, QuoteAnswer } from '../../api/schemas.ts';
 import type { AskedOptions } from '../../job-options/schemas.ts';
-import { formatDuration, formatSeconds } from '../../model/units.ts';
+import { formatCost, formatDuration, formatSeconds } from '../../model/units.ts';
 import { chanceText, localTime, promiseText } from '../output/describe.ts';
 import { complain, figure, printable, printFields } from '../output/print.ts';
 
@@ -17,12 +17,12 @@ export function printAnswer(answer: QuoteAnswer): void {
     ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Site', answer.site && `${answer.site}/${answer.pool ?? ''}`],
-    ['Expected cost', answer.cost !== null && figure(answer.cost)],
+    ['Expected cost', answer.cost !== null && formatCost(answer.cost)],
     ['Based on', answer.basis],
     ...answer.partners.map(
       ({ site, score, expectedFinishAt, price, probability }): [string, string] => [
         `Offer from ${site}`,
-        `score ${figure(score)}, finish ${whenText(expectedFinishAt) ?? ''}, price ${figure(price)}, ${promiseText({ promise: probability ? 'likely' : null, probability }) ?? 'no promise'}`,
+        `score ${figure(score)}, finish ${whenText(expectedFinishAt) ?? ''}, price ${formatCost(price)}, ${promiseText({ promise: probability ? 'likely' : null, probability }) ?? 'no promise'}`,
       ],
     ),
   ]);
@@ -74,7 +74,7 @@ export function refusalText(
 ): string {
   const lines = offers.map((offer, index) => {
     const own = offer.basis && offer.basis !== basis ? `, based on ${offer.basis}` : '';
-    const cost = offer.cost ? `, expected cost ${figure(offer.cost)}` : '';
+    const cost = offer.cost ? `, expected cost ${formatCost(offer.cost)}` : '';
     const promise = offer.promise ? `, promise ${promiseText(offer) ?? ''}` : '';
     const margin = offer.changes.deadline ? `, including ${TIME_TO_ANSWER_TEXT}` : '';
     return `  offer ${index + 1}: ${changesText(offer.changes)}${margin}${promise}${cost}${own}`;

@@ -2,7 +2,7 @@
 import type { ClassWaits, Digest } from '../../model/digest.ts';
 import type { Metrics } from '../../model/results.ts';
 import { totalOf } from '../../model/total.ts';
-import { formatDuration } from '../../model/units.ts';
+import { formatCost, formatDuration, LEAST_COST_SHOWN } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import { barChart, type Bar } from '../charts/bars.ts';
 import { throughputChart } from '../charts/curves.ts';
@@ -27,7 +27,7 @@ export function replaySections(metrics: Metrics, digest: Digest): Content {
       metrics.deadlines.total > 0 ? deadlineFigures(metrics, digest) : [],
     ),
     section('Load', [balanceFigure(digest), throughputFigure(digest)]),
-    section('Cost', metrics.cost > 0 ? costFigures(metrics, digest) : []),
+    section('Cost', metrics.cost >= LEAST_COST_SHOWN ? costFigures(metrics, digest) : []),
   ];
 }
 
@@ -172,7 +172,7 @@ function costFigures({ sites, cost }: Metrics, digest: Digest): (Figure | false)
   const bar = (name: string, value: number) => ({
     name,
     value,
-    text: `${formatNumber(value)} (${formatShare(value / cost)})`,
+    text: `${formatCost(value)} (${formatShare(value / cost)})`,
   });
   const bars = costliest.map((site) => bar(site.name, site.cost));
   if (rest.length > 0)

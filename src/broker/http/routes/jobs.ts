@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import * as schemas from '../../../api/schemas.ts';
+import { summaries, summaryFilter } from '../../../api/summaries.ts';
 import { answers, jobList, sendList, whenAbandoned } from '../answers.ts';
 
 const params = z.object({ id: schemas.jobId });
@@ -48,6 +49,17 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     ({ query, service }, reply) => sendList(reply, service.jobPages(query, whenAbandoned(reply))),
+  );
+  api.get(
+    '/summaries',
+    {
+      schema: {
+        summary: 'List jobs, with one entry for a whole array.',
+        querystring: summaryFilter,
+        response: answers(summaries),
+      },
+    },
+    ({ query, service }) => service.summaries(query),
   );
   api.post(
     '/jobs/cancel',
