@@ -1,7 +1,8 @@
 /** Partners upgrade when they please. The fixture is all that the first release's two sides said of one job. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { ABILITIES } from '../src/api/partner.ts';
 import { createServer } from '../src/broker/http/server.ts';
 import { createPolicy } from '../src/create-policy.ts';
 import { PartnerSite } from '../src/sites/partner/partner-site.ts';
@@ -90,4 +91,60 @@ test('a partner of the first release is sent what it knows, and is understood', 
   delete sent.jobs;
   start('typed', '', { needs: { ...JOB.needs, gpus: 1, gpuType: 'a100' } });
   await expect.poll(() => sent.jobs?.place.onItsNodes).toBe(true);
+});
+
+describe('what the first release cannot honour', () => {
+  const patterns = [{ path: '*.csv', pattern: '*.csv' }];
+  const WISHES = {
+    'a signal before the limit': { warning: { signal: 'USR1', beforeMs: 1000 } },
+    'a grace before KILL': { askedGraceMs: 0 },
+    "a job's own PATH or HOME": { ownVariables: ['PATH'] },
+    'the pattern in the output *.csv': {
+      files: { inputs: [], outputs: ['*.csv'], outputPatterns: patterns },
+    },
+  };
+  const usage = { cpuSeconds: 2, peakMemoryBytes: 3 };
+
+  async function sendAll(abilities) {
+    const places = [];
+    const [{ answer: greeting }] = at('contacts');
+    const reach = await mockPartner({
+      contacts: () => ({ ...greeting, abilities }),
+      jobs: ({ tag, place }) => {
+        places.push(place);
+        return { tag, hasJob: true, end: { how: 'exited', exitCode: 0, usage } };
+      },
+      log: () => '',
+    });
+    const { start, ended } = openSite(
+      (options, listener) => new PartnerSite({ name: 'far', pools: [], reach }, options, listener),
+    );
+    const jobs = [...Object.values(WISHES), { ownVariables: ['SEED'] }];
+    for (const [index, job] of jobs.entries()) start(`t${index}`, '', job);
+    return { places, ends: await Promise.all(jobs.map((_, index) => ended(`t${index}`))) };
+  }
+
+  test('is refused in plain words, and not sent', async () => {
+    const { places, ends } = await sendAll(undefined);
+    expect(ends).toMatchObject([
+      ...Object.keys(WISHES).map((words) => ({
+        how: 'refused',
+        detail: `the partner runs an earlier release of Gridlark, which does not support ${words}`,
+      })),
+      { how: 'exited' },
+    ]);
+    expect(places).toEqual([{ directory: expect.any(String) }]);
+  });
+
+  test('goes to a later partner among the keys that may not be ignored', async () => {
+    const { places, ends } = await sendAll(ABILITIES);
+    expect(places).toMatchObject([
+      { warning: { signal: 'USR1', beforeMs: 1000 } },
+      { graceMs: 0 },
+      { withAllVariables: true },
+      { outputPatterns: patterns },
+      {},
+    ]);
+    expect(ends[0]).toMatchObject({ how: 'exited', usage });
+  });
 });

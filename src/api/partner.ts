@@ -8,6 +8,8 @@
 import { z } from 'zod';
 import { JOB_OPTIONS, text } from '../job-options/schemas.ts';
 import { isConstraint } from '../model/constraint.ts';
+import { MAX_GRACE_SECONDS } from '../model/recovery.ts';
+import { SECOND_MS } from '../model/units.ts';
 import { logQuery } from './schemas.ts';
 
 /** The longest text in an answer. A longer one is cut short. */
@@ -54,6 +56,32 @@ const onItsNodes = z
   .optional()
   .describe('The job must not run unless its `gpuType` and `layout` are honoured.');
 
+/** What a job may ask for that the first releases did not know. A broker says which of these it honours. */
+export const ABILITIES = ['warning', 'grace', 'variables', 'outputPatterns'] as const;
+
+const binding = {
+  onItsNodes,
+  warning: z
+    .strictObject({ signal: text.max(20), beforeMs: duration })
+    .optional()
+    .describe('A signal for the job, so long before its limit.'),
+  graceMs: duration
+    .max(MAX_GRACE_SECONDS * SECOND_MS)
+    .optional()
+    .describe('The time from TERM to KILL.'),
+  withAllVariables: z
+    .literal(true)
+    .optional()
+    .describe('The job must not run unless it gets all of `environment`, PATH and HOME too.'),
+};
+
+const outputPatterns = z
+  .array(z.strictObject({ path: text.min(1), pattern: text.min(1).max(10_000) }))
+  .max(10_000)
+  .readonly()
+  .optional()
+  .describe('If nothing has the name of such an output, it stands for what its pattern matches.');
+
 export const tagQuery = z.object({ tag });
 
 export const tagLogQuery = logQuery.extend({ tag });
@@ -71,10 +99,12 @@ export const forwardedJob = z.object({
   deadlineInMs: z.number().max(1e15).optional(),
   place: z
     .union([
-      z.strictObject({ directory: text.startsWith('/'), onItsNodes }),
-      z.strictObject({ inputs: paths, outputs: paths.max(10_000), onItsNodes }),
+      z.strictObject({ directory: text.startsWith('/'), ...binding }),
+      z.strictObject({ inputs: paths, outputs: paths.max(10_000), outputPatterns, ...binding }),
     ])
-    .describe('A shared directory, or the files of a private one that the partner makes.'),
+    .describe(
+      'A shared directory, or the files of a private one that the partner makes. Also what may not be ignored.',
+    ),
 });
 
 export const news = z.object({
@@ -91,6 +121,10 @@ export const news = z.object({
       exitCode: z.int().min(0).max(255).optional(),
       detail: remark.optional(),
       ranMs: duration.optional(),
+      usage: z
+        .object({ cpuSeconds: z.number().min(0).max(1e15), peakMemoryBytes: bytes.max(1e18) })
+        .partial()
+        .optional(),
       refused: z.boolean().optional().describe('It never began, because no pool here can run it.'),
       directory: remark.optional().describe('Where its carried files are.'),
     })
@@ -179,7 +213,16 @@ export const contactRequest = z.object({
     .describe('Asks for the report.'),
 });
 
-export const contactAnswer = z.object({ news: z.array(news), report: report.optional() });
+export const contactAnswer = z.object({
+  news: z.array(news),
+  report: report.optional(),
+  abilities: z
+    .array(text.max(100))
+    .max(1000)
+    .readonly()
+    .optional()
+    .describe(`With the report: what it honours in a job, of ${ABILITIES.join(', ')}.`),
+});
 
 export const offerRequest = forwardedJob.pick({
   needs: true,
@@ -207,6 +250,7 @@ export const inputsAnswer = z.object({
   wait: remark.optional().describe('Why there is no room for now. Send them again later.'),
 });
 
+export type Ability = (typeof ABILITIES)[number];
 export type ForwardedJob = z.infer<typeof forwardedJob>;
 export type News = z.infer<typeof news>;
 export type PartnerReport = z.infer<typeof report>;

@@ -6,6 +6,7 @@ import type { ClusterFacts, PartitionedJob } from '../model/partitions.ts';
 import type { PartnerOffer, QueueReport } from '../model/reports.ts';
 import type { Resources } from '../model/resources.ts';
 import type { FileName, SiteLetter } from '../sbatch/file-names.ts';
+import type { DeclaredPath } from './files/patterns.ts';
 
 /**
  * How the broker runs commands somewhere.
@@ -93,6 +94,8 @@ export interface Launch {
    * follower's is added to that of the job before it.
    */
   readonly environment: Readonly<Record<string, string>>;
+  /** The names in `environment` that the user set for this job. A site that might drop one must refuse the job. */
+  readonly ownVariables?: readonly string[];
   /** The submitter's umask. Without it, the job has the site's. A follower has its leader's. */
   readonly umask?: number;
   /** Memory is 0 where the job did not ask for any. */
@@ -135,10 +138,20 @@ export function graceOf(launch: Launch, defaultMs: number): number {
 
 /** Each path is relative, has no `..`, and names a file or a whole directory. */
 export interface StagedFiles {
-  readonly inputs: readonly { readonly directory: string; readonly path: string }[];
+  readonly inputs: readonly StagedInput[];
   /** Brought back to `Launch.directory` before `onEnd`. */
   readonly outputs: readonly string[];
+  /** Those of `outputs` that are patterns. */
+  readonly outputPatterns?: readonly Required<DeclaredPath>[];
   readonly streams?: readonly CarriedStream[];
+}
+
+export interface StagedInput extends DeclaredPath {
+  readonly directory: string;
+  /** The job runs without it if it is not there. */
+  readonly isOptional?: boolean;
+  /** Files that have not changed since then are left out. */
+  readonly changedSinceMs?: number;
 }
 
 /** A log that is also written to a file in `Launch.directory`, before `onEnd`. */

@@ -4,7 +4,9 @@ import { join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import { Parser } from 'tar';
 import { badInput, messageOf } from '../../model/errors.ts';
-import { listDirectory, packInputs } from '../../sites/files/pack.ts';
+import { packInputs } from '../../sites/files/pack.ts';
+import type { DeclaredPath } from '../../sites/files/patterns.ts';
+import { listDirectory, pathsFound } from '../../sites/files/search.ts';
 import { isWithin } from '../access/access.ts';
 
 /** What each entry is charged besides its contents, so that a million empty files count. */
@@ -50,7 +52,7 @@ const exists = (path: string) =>
 /** Packs those of the outputs that exist. `directory` is a real path, and no link may lead out of it. */
 export async function packOutputs(
   directory: string,
-  outputs: readonly string[],
+  outputs: readonly DeclaredPath[],
 ): Promise<Readable> {
   const checked = new Set<string>();
   async function check(path: string): Promise<void> {
@@ -64,9 +66,11 @@ export async function packOutputs(
     for (const name of (await listDirectory(real)).names)
       if (await exists(join(real, name))) await check(join(path, name));
   }
-  const written = [];
-  for (const path of outputs) if (await exists(join(directory, path))) written.push(path);
+  const written: string[] = [];
   try {
+    for (const output of outputs)
+      for (const path of await pathsFound(directory, output))
+        if (await exists(join(directory, path))) written.push(path);
     for (const path of written) await check(path);
     return await packInputs(written.map((path) => ({ directory, path })));
   } catch (error) {

@@ -31,7 +31,9 @@ export function newsOf(forward: Forward, store: Store, nowMs: number): News {
   if (!attempt || attempt.exitCode === null) return { ...known, end };
   const ranMs = span(attempt.startedMs, attempt.endedMs ?? nowMs);
   const directory = job.files ? job.directory.slice(0, LONGEST_REMARK) : undefined;
-  return { ...known, startedAgoMs, end: { ...end, exitCode: attempt.exitCode, ranMs, directory } };
+  const { exitCode, usage } = attempt;
+  const measured = { exitCode, ranMs, directory, usage: usage ?? undefined };
+  return { ...known, startedAgoMs, end: { ...end, ...measured } };
 }
 
 function endOf(

@@ -1,18 +1,22 @@
 import { createReadStream } from 'node:fs';
 import { Readable } from 'node:stream';
-import type {
-  ContactAnswer,
-  ContactRequest,
-  ForwardedJob,
-  InputsAnswer,
-  News,
-  OfferQuestion,
+import {
+  ABILITIES,
+  type ContactAnswer,
+  type ContactRequest,
+  type ForwardedJob,
+  type InputsAnswer,
+  type News,
+  type OfferQuestion,
 } from '../../api/partner.ts';
 import type { JobRequest, LogQuery } from '../../api/schemas.ts';
 import { badInput, GridlarkError } from '../../model/errors.ts';
 import { isFinal } from '../../model/job.ts';
 import type { PartnerOffer } from '../../model/reports.ts';
+import { WARNING_SIGNALS } from '../../model/signals.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { VARIABLE_NAME } from '../../model/words.ts';
+import { declaredOutputs } from '../../sites/files/outputs.ts';
 import type { JobService } from '../job-service.ts';
 import type { BrokerParts } from '../broker.ts';
 import { chunksOf, type Sliced } from '../slices.ts';
@@ -48,7 +52,7 @@ export class PartnerService {
     this.workspaces.sweep();
     const sites = this.service.sites();
     const state = reportFor(lent, sites, parts);
-    return { news, report: { ...state, seesProbe: shared } };
+    return { news, report: { ...state, seesProbe: shared }, abilities: ABILITIES };
   }
 
   offer(question: OfferQuestion): PartnerOffer | undefined {
@@ -74,12 +78,12 @@ export class PartnerService {
     const isWanted = () => this.isNew(tag);
     if (isWanted()) {
       this.requireOpenSite();
+      const outputPatterns = ('outputs' in job.place && job.place.outputPatterns) || [];
+      const context = { forwardedAs: tag, layout: job.needs.layout, outputPatterns, isWanted };
       // While its inputs are measured, the tag may be taken back or sent again.
-      await this.service
-        .submit(this.requestFor(job), { forwardedAs: tag, layout: job.needs.layout, isWanted })
-        .catch((error: unknown) => {
-          if (isWanted()) throw error;
-        });
+      await this.service.submit(this.requestFor(job), context).catch((error: unknown) => {
+        if (isWanted()) throw error;
+      });
     }
     return this.news(tag);
   }
@@ -92,7 +96,7 @@ export class PartnerService {
   outputs(tag: string): Promise<Readable> {
     const { state, directory, files } = this.requireJob(tag);
     if (!isFinal(state)) throw new GridlarkError('conflict', 'the job has not ended');
-    return packOutputs(directory, files?.outputs ?? []);
+    return packOutputs(directory, files ? declaredOutputs(files) : []);
   }
 
   private *exchange({ follow, withdraw, stop, forget }: ContactRequest): Sliced<News[]> {
@@ -134,9 +138,7 @@ export class PartnerService {
     const pool = this.lent.find((candidate) => candidate.name === job.pool);
     // Declared files are read and written as this broker's account, so the caller never says where.
     const directory =
-      'directory' in place
-        ? place.directory
-        : this.workspaces.open(this.forward(tag), place.outputs);
+      'directory' in place ? place.directory : this.workspaces.open(this.forward(tag), place);
     const source = {
       ...this.service.caller,
       directory,
@@ -149,12 +151,15 @@ export class PartnerService {
       pool && ('inputs' in place || this.parts.access.directoryAt(pool.site, source) !== null);
     return {
       ...needs,
-      ...place,
+      ...('inputs' in place && { inputs: place.inputs, outputs: place.outputs }),
       features: [...needs.features],
       name,
       command: [...command],
       directory,
       environment: { ...(PATH && { PATH }), ...(HOME && { HOME }), ...job.environment },
+      env: ownVariables(job),
+      signal: signalOf(job),
+      graceSeconds: place.graceMs && place.graceMs / SECOND_MS,
       // The sender has stretched the limit for a slow pool, and our engine will do so again.
       limitSeconds: limitMs && (limitMs * Math.min(1, pool?.spec.speed ?? 1)) / SECOND_MS,
       priority,
@@ -202,4 +207,19 @@ export class PartnerService {
   private forward(tag: string): Forward {
     return { member: this.service.caller.member, tag };
   }
+}
+
+/** As the job's own, the sender's variables reach any of our sites, where our PATH and HOME do not. */
+function ownVariables({ environment }: ForwardedJob): JobRequest['env'] {
+  const own = Object.entries(environment).filter(
+    ([name]) => VARIABLE_NAME.test(name) && !name.startsWith('GRIDLARK_'),
+  );
+  return own.length > 0 ? Object.fromEntries(own) : undefined;
+}
+
+function signalOf({ place: { warning } }: ForwardedJob): JobRequest['signal'] {
+  if (!warning) return undefined;
+  const name = WARNING_SIGNALS.find((known) => known === warning.signal);
+  if (!name) throw badInput(`it cannot warn a job with the signal ${warning.signal}`);
+  return { name, secondsBefore: Math.max(1, warning.beforeMs) / SECOND_MS };
 }

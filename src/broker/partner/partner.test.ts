@@ -287,3 +287,31 @@ test("a directory stays while its job runs, and goes a month after the job's end
   await a.report();
   await expect.poll(kept).toEqual([]);
 });
+
+test("a job's warning, grace, variables and patterns reach a remote site of ours, and its usage goes back", async () => {
+  const { a, world } = await serve([site('lab', { kind: 'ssh' })]);
+  world.listener.onReport('lab', { load: 0, seesProbe: false });
+  world.advance(0);
+  expect((await a.contact({ report: { probePath: '' } })).abilities).toContain('warning');
+  const warning = { signal: 'USR1', beforeMs: 1500 };
+  const environment = { PATH: '/own/bin', HOME: '/own', SEED: '1', GRIDLARK_JOB_ID: '77' };
+  const files = {
+    outputs: ['*.csv', 'plain*'],
+    outputPatterns: [{ path: '*.csv', pattern: '*.csv' }],
+  };
+  const place = { inputs: [], ...files, warning, graceMs: 0, withAllVariables: true };
+  await a.start('t', { environment, limitMs: MINUTE_MS, place });
+  expect(world.launches).toMatchObject([{ warning, askedGraceMs: 0, environment, files }]);
+
+  const [{ directory }] = world.launches;
+  for (const name of ['a.csv', 'plain-not']) writeFileSync(join(directory, name), '');
+  const usage = { cpuSeconds: 1.5, peakMemoryBytes: 4096 };
+  world.end(0, { how: 'exited', exitCode: 0, usage });
+  expect((await a.news('t')).end.usage).toEqual(usage);
+  const here = scratch();
+  await unpackOutputs([(await a.get('outputs', 't')).rawPayload], here);
+  expect(readdirSync(here)).toEqual(['a.csv']);
+
+  const odd = { ...place, warning: { ...warning, signal: 'KILL' } };
+  expect((await a.start('u', { place: odd })).message).toContain('with the signal KILL');
+});

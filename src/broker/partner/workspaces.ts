@@ -1,11 +1,12 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, realpathSync, renameSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
+import { outputParents, type Outputs } from '../../sites/files/outputs.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
 import type { BrokerOptions } from '../broker-options.ts';
 import { declaredFiles } from '../submission/files.ts';
@@ -33,15 +34,17 @@ export class Workspaces {
   }
 
   /** The tag's directory, with any inputs that were sent, and the directories that its outputs go in. */
-  open(forward: Forward, outputs: string[]): string {
+  open(forward: Forward, files: Outputs): string {
     const { store, clock } = this.options;
     if (!store.forwards.hasWorkspace(forward)) store.forwards.addWorkspace(forward, 0, clock.now());
     const path = this.pathOf(forward);
     mkdirSync(path, { recursive: true });
-    for (const output of declaredFiles({ outputs }, path)?.outputs ?? []) {
+    const declared = declaredFiles({ outputs: [...files.outputs] }, path, files.outputPatterns);
+    for (const [index, parent] of (declared ? outputParents(declared) : []).entries()) {
       try {
-        mkdirSync(join(path, dirname(output)), { recursive: true });
+        mkdirSync(join(path, parent), { recursive: true });
       } catch (error) {
+        const output = declared?.outputs[index];
         throw badInput(`cannot make a directory for the output ${output}: ${messageOf(error)}`);
       }
     }

@@ -3,9 +3,11 @@ import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { normalize, resolve } from 'node:path';
 import { fileNameOf, filledIn, type FileName } from '../../sbatch/file-names.ts';
+import { within } from '../../sites/files/patterns.ts';
 import type { CarriedStream } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
 import type { AttemptRecord, JobRecord, NewAttempt } from '../store/records.ts';
+import { taskPaths } from '../submission/task-paths.ts';
 
 export const STREAMS = ['stdout', 'stderr'] as const;
 
@@ -87,6 +89,11 @@ export function outputsBesideStreams(job: JobRecord, declared: readonly string[]
   return isFormer(job)
     ? [...new Set([...declared, ...paths.filter(isWithin)])]
     : declared.filter((path) => !paths.includes(path));
+}
+
+/** Whether a stream's file would come back with a declared directory, or as the match of a pattern. */
+export function isAmongOutputs(job: JobRecord, path: string): boolean {
+  return taskPaths(job, 'outputs').some((output) => output.path !== path && within(output)(path));
 }
 
 /** The file here that an attempt writes a stream to, unless that goes to the attempt's log. */

@@ -6,7 +6,10 @@ import { messageOf } from '../../model/errors.ts';
 import { failure, tidyPath } from './staging.ts';
 import { BlockedWriteError, requireRoom, writeFailure } from './write-errors.ts';
 import { INCOMING } from './own-files.ts';
+import { declaredOutputs, type Outputs } from './outputs.ts';
+import { PathPattern } from './patterns.ts';
 import { putInPlace, setMode } from './placing.ts';
+import type { RoundTrips } from './round-trips.ts';
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 /** Few enough headers to parse at one go. */
@@ -27,13 +30,17 @@ export async function unpackOutputs(
   directory: string,
   declared?: readonly string[],
   tag: string = randomUUID(),
+  {
+    outputPatterns,
+    roundTrips,
+  }: Pick<Outputs, 'outputPatterns'> & { roundTrips?: RoundTrips } = {},
 ): Promise<string[]> {
   const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
   const temporaryDirectory = join(directory, INCOMING + digest.slice(0, 16));
   const received = new ReceivedEntries(
     temporaryDirectory,
-    declared && new Set(declared.map(tidyPath)),
+    declared && new ExpectedPaths({ outputs: declared, outputPatterns }),
   );
   const writing = <T>(action: Promise<T>) =>
     action.catch((error: unknown) => {
@@ -49,8 +56,10 @@ export async function unpackOutputs(
       (entry) => received.take(entry),
       () => writing(received.flush()),
     );
+    for (const path of (await roundTrips?.outdated(received.files)) ?? [])
+      received.files.delete(path);
     await putInPlace(root, received, what);
-    return declared?.filter((path) => !received.has(tidyPath(path))) ?? [];
+    return declared?.filter((path) => !received.declared?.seen.has(tidyPath(path))) ?? [];
   } catch (error) {
     if (error instanceof BlockedWriteError) error.wastedBytes = received.writtenBytes;
     throw error;
@@ -97,6 +106,28 @@ async function readEntries(
   if (!seen.end) throw new Error('the transfer of files was cut short');
 }
 
+/** The declared outputs, and which of them an archive has held. */
+class ExpectedPaths {
+  readonly seen = new Set<string>();
+  private readonly names = new Set<string>();
+  private readonly patterns = new Map<string, PathPattern>();
+
+  constructor(outputs: Outputs) {
+    for (const { path, pattern } of declaredOutputs(outputs)) {
+      this.names.add(path);
+      if (pattern !== undefined) this.patterns.set(path, new PathPattern(pattern));
+    }
+  }
+
+  /** Notes an entry, and returns whether it is an output itself. */
+  see(path: string): boolean {
+    const outputs = this.names.has(path) ? [path] : [];
+    for (const [output, pattern] of this.patterns) if (pattern.matches(path)) outputs.push(output);
+    for (const output of outputs) this.seen.add(output);
+    return outputs.length > 0;
+  }
+}
+
 /** An archive's entries, by path. Files are stored under numbers, so no name is used until it is checked. */
 export class ReceivedEntries {
   /** Each file's temporary path. */
@@ -113,19 +144,15 @@ export class ReceivedEntries {
 
   constructor(
     private readonly temporaryDirectory: string,
-    private readonly declared: ReadonlySet<string> | undefined,
+    readonly declared: ExpectedPaths | undefined,
   ) {}
-
-  has(path: string): boolean {
-    return this.files.has(path) || this.directories.has(path);
-  }
 
   take(entry: ReadEntry): void {
     const path = tidyPath(entry.path);
     const escapes = posix.isAbsolute(path) || entry.path.split('/').includes('..');
     // A directory comes before its contents, so one deep name cannot make thousands.
     const expected =
-      !this.declared || this.declared.has(path) || this.directories.has(dirname(path));
+      !this.declared || this.declared.see(path) || this.directories.has(dirname(path));
     if (escapes || !expected) throw new Error(`${entry.path} was not declared`);
     if (!this.directories.has(dirname(path))) this.otherParents.add(dirname(path));
     const held = join(this.temporaryDirectory, String(this.count++));

@@ -2,11 +2,9 @@ import { query } from '../../api/query.ts';
 import * as schemas from '../../api/partner.ts';
 import { needsItsNodes } from '../../model/job.ts';
 import { PARTNER_TRIP_MS } from '../../model/reports.ts';
-import { tidyPath, withMissingOutputs } from '../files/staging.ts';
-import { packInputs } from '../files/pack.ts';
-import { unpackOutputs } from '../files/unpack.ts';
 import { LOGS, RemoteAttempt } from '../polling/attempt.ts';
 import { UNSTARTED, type EndReport, type Launch, type OfferRequest } from '../site.ts';
+import { setsPathOrHome } from './abilities.ts';
 import { partnerRemark, PartnerRefusal, type PartnerClient } from './client.ts';
 
 /** An attempt that is forwarded to a partner, and the transfer of its files. */
@@ -25,6 +23,8 @@ export class PartnerAttempt extends RemoteAttempt {
   sentMs: number | undefined;
   /** Where the partner has its files. */
   directory: string | undefined;
+  /** The partner is told what was sent, so it need not know of patterns or optional inputs. */
+  private sentInputs: ReadonlySet<string> = new Set();
 
   constructor(
     launch: Launch,
@@ -38,16 +38,23 @@ export class PartnerAttempt extends RemoteAttempt {
 
   get job(): schemas.ForwardedJob {
     const { tag, pool, name, command, environment, umask, directory, files } = this.launch;
+    const { outputPatterns } = files ?? {};
     const place = files
-      ? { inputs: files.inputs.map(({ path }) => tidyPath(path)), outputs: [...files.outputs] }
+      ? { inputs: [...this.sentInputs], outputs: [...files.outputs], outputPatterns }
       : { directory };
-    const { needs, limitMs, priority, deadlineMs } = this.launch;
+    const { needs, limitMs, priority, deadlineMs, warning, askedGraceMs } = this.launch;
     // The partner may use all the time that it is given.
     const deadlineInMs =
       deadlineMs === undefined ? undefined : deadlineMs - PARTNER_TRIP_MS - Date.now();
     const request: OfferRequest = { needs, limitMs, priority, deadlineInMs };
-    // A partner of an earlier release refuses this key, where it would ignore one among the needs.
-    const strict = needsItsNodes(needs) ? { ...place, onItsNodes: true as const } : place;
+    // A partner of an earlier release refuses these keys, where it would ignore one among the needs.
+    const strict: schemas.ForwardedJob['place'] = {
+      ...place,
+      onItsNodes: needsItsNodes(needs) || undefined,
+      warning,
+      graceMs: askedGraceMs,
+      withAllVariables: setsPathOrHome(this.launch) || undefined,
+    };
     return { tag, pool, name, command, environment, umask, ...request, place: strict };
   }
 
@@ -59,22 +66,25 @@ export class PartnerAttempt extends RemoteAttempt {
   endBy({ hasJob }: schemas.News, end: NonNullable<schemas.News['end']>): EndReport {
     if (!hasJob && this.accepted)
       return { how: 'lost', detail: 'the partner no longer knows of it' };
-    const { how, exitCode, detail, ranMs } = end;
+    const { how, exitCode, detail, ranMs, usage } = end;
     if (how === 'unstarted') return this.endIfUnstarted;
     if (end.refused) return { how: 'refused', detail: detail && partnerRemark(detail) };
     this.directory = end.directory && partnerRemark(end.directory);
     const { startedMs } = this;
     const timed = startedMs !== undefined && ranMs !== undefined;
     const endedMs = timed ? Math.min(Date.now(), startedMs + ranMs) : undefined;
-    return { how, exitCode, detail: detail && partnerRemark(detail), startedMs, endedMs };
+    const report = { how, exitCode, detail: detail && partnerRemark(detail), startedMs, endedMs };
+    return usage ? { ...report, usage } : report;
   }
 
   async upload(): Promise<schemas.InputsAnswer> {
-    const { tag, files } = this.launch;
+    const { tag } = this.launch;
+    const body = await this.packInputs();
+    this.sentInputs = body.paths;
     return this.client.json(schemas.inputsAnswer, {
       method: 'PUT',
       path: `inputs${query({ tag })}`,
-      body: await packInputs(files?.inputs ?? []),
+      body,
       agent: 'files',
       signal: this.transfers.signal,
     });
@@ -98,12 +108,12 @@ export class PartnerAttempt extends RemoteAttempt {
   }
 
   async bring(report: EndReport): Promise<EndReport> {
-    const { tag, directory, files } = this.launch;
+    const { tag, files } = this.launch;
     await this.fetchLogs();
     if (!files?.outputs.length) return report;
     const { signal } = this.transfers;
     const path = `outputs${query({ tag })}`;
     const archive = this.client.stream({ method: 'GET', path, agent: 'files', signal });
-    return withMissingOutputs(report, await unpackOutputs(archive, directory, files.outputs, tag));
+    return this.unpackOutputs(archive, report);
   }
 }

@@ -7,6 +7,7 @@ import { withSleepDetection } from '../polling/awake-timer.ts';
 import type { Due } from '../polling/poll-timer.ts';
 import { PollingSite } from '../polling/polling-site.ts';
 import type { EndReport, Launch, OfferRequest } from '../site.ts';
+import { whyTooOld } from './abilities.ts';
 import { PartnerAttempt } from './attempt.ts';
 import {
   TimeoutError,
@@ -32,6 +33,8 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
   private pollNow = false;
   /** An offer was late. None is asked for until a poll has shown that the partner answers. */
   private offersSuspended = false;
+  /** As it said with its last report. */
+  private abilities: readonly string[] = [];
 
   override recover(launch: Launch, recordedMs: number): void {
     super.recover(launch, recordedMs);
@@ -118,6 +121,12 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
   }
 
   protected async sendWaiting(due: Due): Promise<void> {
+    for (const attempt of this.inPhase('new', 'uploaded')) {
+      const detail = whyTooOld(attempt.launch, this.abilities);
+      if (detail === undefined) continue;
+      attempt.endIfUnstarted = { how: 'refused', detail };
+      this.takeBack(attempt.launch.tag);
+    }
     for (const attempt of this.inPhase('new'))
       if (due === 'report' || !attempt.deferred) void this.upload(attempt);
     const unsent = this.inPhase('uploaded', 'sending');
@@ -136,7 +145,8 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
       report: full ? { probePath: this.options.probePath } : undefined,
     };
     for (const { action, launch } of sent) request[action].push(launch.tag);
-    const { news, report } = await this.client.post('contacts', request, schemas.contactAnswer);
+    const answer = await this.client.post('contacts', request, schemas.contactAnswer);
+    const { news, report, abilities = [] } = answer;
     if (this.closed) return true;
     if (slept()) return false;
     this.offersSuspended = false;
@@ -147,11 +157,13 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
     for (const attempt of sent) this.onNews(attempt, byTag.get(attempt.launch.tag)!);
     // A job that is being stopped ends within its grace.
     if (request.stop.length > 0) this.timer.hurry();
-    if (report)
+    if (report) {
+      this.abilities = abilities;
       this.listener.onReport(this.spec.name, {
         ...siteReport(report, this.spec.pools, this.listing.take()),
         identity: new URL(this.spec.reach!.url!).origin,
       });
+    }
     this.connected ||= full;
     return true;
   }
@@ -213,8 +225,12 @@ export class PartnerSite extends PollingSite<PartnerAttempt> {
   private end(attempt: PartnerAttempt, report: EndReport): void {
     this.endAfter(attempt, async () => {
       if (!attempt.accepted || report.how === 'unstarted') return report;
-      if (report.how === 'lost' || report.startedMs === undefined) {
+      if (report.how !== 'lost' && report.startedMs === undefined) {
         await attempt.fetchLogs().catch(ignoreFailure);
+        return report;
+      }
+      if (report.how === 'lost') {
+        await this.salvage(attempt, () => attempt.bring(report));
         return report;
       }
       const { site, files } = attempt.launch;

@@ -1,5 +1,9 @@
 import { LogCopy } from '../files/log-copy.ts';
-import type { BatchIdentity, Launch } from '../site.ts';
+import { packInputs, type InputArchive } from '../files/pack.ts';
+import type { RoundTrips } from '../files/round-trips.ts';
+import { withMissingOutputs } from '../files/staging.ts';
+import { unpackOutputs } from '../files/unpack.ts';
+import type { BatchIdentity, EndReport, Launch } from '../site.ts';
 
 export const LOGS = ['out', 'err'] as const;
 
@@ -19,6 +23,8 @@ export class RemoteAttempt {
   /** What a batch system calls it, as the listener was last told. */
   batchJob: BatchIdentity | undefined;
   readonly logs: Readonly<Record<(typeof LOGS)[number], LogCopy>>;
+  /** Set by the site that takes the attempt. */
+  roundTrips: RoundTrips | undefined;
   /** For `saveStreams`. */
   readonly appended = { stdout: 0, stderr: 0 };
   /** Aborts the transfers of its inputs and outputs. */
@@ -37,5 +43,17 @@ export class RemoteAttempt {
 
   get stopping(): boolean {
     return this.stop.signal.aborted;
+  }
+
+  packInputs(): Promise<InputArchive> {
+    return packInputs(this.launch.files?.inputs ?? [], this.roundTrips);
+  }
+
+  /** Resolves with the job's end, which a missing output can change. */
+  async unpackOutputs(archive: AsyncIterable<Uint8Array>, report: EndReport): Promise<EndReport> {
+    const { directory, files, tag } = this.launch;
+    const more = { outputPatterns: files?.outputPatterns, roundTrips: this.roundTrips };
+    const missing = await unpackOutputs(archive, directory, files?.outputs ?? [], tag, more);
+    return withMissingOutputs(report, missing);
   }
 }

@@ -1,6 +1,8 @@
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
 import { deliver, type Delivery } from '../files/delivery.ts';
+import { RoundTrips } from '../files/round-trips.ts';
+import { ignoreFailure } from '../files/staging.ts';
 import { saveStreams } from '../files/streams.ts';
 import { Outstanding } from '../outstanding.ts';
 import type { EndReport, Launch, RemoteOptions, Site, SiteListener } from '../site.ts';
@@ -101,7 +103,10 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     attempt.phase = 'ending';
     collect().then(
       (report) => {
-        if (this.attempts.delete(tag)) this.listener.onEnd(tag, report);
+        if (this.attempts.delete(tag)) {
+          this.listener.onEnd(tag, report);
+          void attempt.roundTrips?.discard();
+        }
         this.recoveries.done(attempt);
       },
       (error: unknown) => {
@@ -126,6 +131,15 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
     return deliver({ ...files, bring, onWait, stopped: stop.signal, abandoned: transfers.signal });
   }
 
+  /** Fetches what an attempt with no result has left, which may hold a checkpoint. The next attempt does not wait for a second try. */
+  protected async salvage({ transfers }: Attempt, bring: () => Promise<unknown>): Promise<void> {
+    try {
+      await bring();
+    } catch (error) {
+      if (!transfers.signal.aborted) ignoreFailure(error);
+    }
+  }
+
   protected reportTrouble(error: unknown): void {
     if (this.closed) return;
     this.connected = false;
@@ -136,6 +150,7 @@ export abstract class PollingSite<Attempt extends RemoteAttempt> implements Site
   private add(launch: Launch, recordedMs?: number): Attempt | undefined {
     if (this.closed || this.attempts.has(launch.tag)) return undefined;
     const attempt = this.createAttempt(launch, recordedMs);
+    attempt.roundTrips = new RoundTrips(launch, this.options.stateDirectory);
     this.attempts.set(launch.tag, attempt);
     return attempt;
   }

@@ -3,14 +3,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { GridlarkError } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
-import { failure, invalidNameReason, tidyPath, withMissingOutputs } from '../files/staging.ts';
-import { packInputs } from '../files/pack.ts';
-import { unpackOutputs } from '../files/unpack.ts';
+import { outputHolders } from '../files/outputs.ts';
+import { failure, invalidNameReason, tidyPath } from '../files/staging.ts';
 import { LOGS } from '../polling/attempt.ts';
 import type { EndReport } from '../site.ts';
 import { LATE_RECORD_MS, type ShellAttempt } from './attempt.ts';
+import { listCandidates, matchesAmong } from './output-search.ts';
 import type { Records } from './poll.ts';
-import { measure, quoteAll } from './shell-text.ts';
+import { measure, quote, quoteAll } from './shell-text.ts';
 import { ScriptError, type Shell } from './shell.ts';
 import type { Workdir } from './workdir.ts';
 
@@ -18,6 +18,8 @@ import type { Workdir } from './workdir.ts';
 const MAX_SESSIONS = 3;
 /** tar, with settings. GNU's would read backslashes in names as escapes, and Apple's would add files of its own. */
 const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
+/** Prints the names that are not ASCII, in and under the shell's arguments. */
+const FIND_UNUSUAL_NAMES = `LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null || :`;
 const LONGEST_PAUSE_MS = 10 * SECOND_MS;
 
 /** The site does not yet show all that the job wrote. */
@@ -34,12 +36,13 @@ export class Transfers {
   ) {}
 
   /** Resolves with the attempt's end, if its inputs cannot be sent. */
-  async upload({ key, launch, transfers }: ShellAttempt): Promise<EndReport | undefined> {
+  async upload(attempt: ShellAttempt): Promise<EndReport | undefined> {
+    const { key, transfers } = attempt;
     const script = `n=${this.workdir.temporaryPath(key)}
 (umask 077; mkdir -p "$n") && mkdir -p "$n/work" && cd "$n/work" && ${TAR} -xf -`;
     try {
       await this.limitFiles(async () => {
-        const input = await packInputs(launch.files?.inputs ?? []);
+        const input = await attempt.packInputs();
         await this.shell.run(script, { input, signal: transfers.signal });
       });
       return undefined;
@@ -72,7 +75,8 @@ export class Transfers {
         const sizes = await this.fetchLogs(attempt, filled);
         if (mayWait && LOGS.some((log) => (sizes[log] ?? Infinity) < (ending?.written[log] ?? 0)))
           throw new NotYetVisible();
-        const ran = ending ? ending.stage === 'command' : report.exitCode === 0;
+        // A job that was killed with its wrapper has no exit record, but may have left a checkpoint.
+        const ran = ending ? ending.stage === 'command' : records.hasBegun || report.exitCode === 0;
         return ran ? await this.download(attempt, report, records, mayWait) : report;
       } catch (error) {
         if (!(error instanceof NotYetVisible)) throw error;
@@ -109,13 +113,11 @@ export class Transfers {
     records: Records,
     mayWait: boolean,
   ) {
-    const { directory, files, tag } = attempt.launch;
-    if (!files?.outputs.length) return report;
+    if (!attempt.launch.files?.outputs.length) return report;
     try {
-      const missing = await this.limitFiles(() =>
-        unpackOutputs(this.packed(attempt, records, mayWait), directory, files.outputs, tag),
+      return await this.limitFiles(() =>
+        attempt.unpackOutputs(this.packed(attempt, records, mayWait), report),
       );
-      return withMissingOutputs(report, missing);
     } catch (error) {
       if (!(error instanceof ScriptError)) throw error;
       throw failure(`its outputs could not be packed at the site: ${error.message}`);
@@ -128,21 +130,23 @@ export class Transfers {
     { ending }: Records,
     mayWait: boolean,
   ) {
-    const outputs = launch.files?.outputs.map(tidyPath) ?? [];
+    const declared = launch.files ?? { outputs: [] };
     const { signal } = transfers;
     const enter = `cd ${this.workdir.path(key)}/work || exit`;
     const select = `set --
-for path in ${quoteAll(outputs)}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done`;
+for path in ${quoteAll(declared.outputs.map(tidyPath))}; do [ ! -e "./$path" ] || set -- "$@" "./$path"; done`;
+    const ask = async (script: string) => {
+      const reply = await buffer(this.shell.stream(`${enter}\n${script}`, { signal }));
+      return reply.toString('latin1').match(/[^\0]+/g) ?? [];
+    };
     // A large tree may take longer than a site may be silent.
-    const measuring = `${enter}
-while sleep 10 >/dev/null && printf '\\0'; do :; done 2>/dev/null &
-sizes=$(${measure(outputs)})
+    const [sizes = '', ...names] =
+      await ask(`while sleep 10 >/dev/null && printf '\\0'; do :; done 2>/dev/null &
+sizes=$(${measure(outputHolders(declared))})
 kill $!
 printf '%s\\0' "\${sizes:-unknown}"
 ${select}
-[ $# = 0 ] || LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null || :`;
-    const reply = await buffer(this.shell.stream(measuring, { signal }));
-    const [sizes = '', ...names] = reply.toString('latin1').match(/[^\0]+/g) ?? [];
+[ $# = 0 ] || ${FIND_UNUSUAL_NAMES}`);
     const [files = 0, bytes = 0] = sizes.split(' ').map(Number);
     const { written } = ending ?? {};
     if (written?.files && (files !== written.files || bytes !== written.bytes)) {
@@ -150,15 +154,33 @@ ${select}
       if (files < written.files || bytes < written.bytes)
         throw failure('the site does not show all the outputs that the job wrote');
     }
-    for (const name of names) {
-      const invalidName = invalidNameReason(Buffer.from(name.replace(/^\.\//, ''), 'latin1'));
-      if (invalidName) throw failure(`the output ${invalidName}`);
-    }
+    requireValid(names);
+
+    const patterns = launch.files?.outputPatterns ?? [];
+    const found =
+      patterns.length > 0 ? matchesAmong(await ask(listCandidates(patterns)), patterns) : [];
+    requireValid(found);
+    // There may be more than a command takes as arguments, but `printf` is part of the shell.
+    const matches = `printf '%s\\0' ${quoteAll(found.map((name) => Buffer.from(name, 'latin1').toString()))}`;
+    if (found.length > 0)
+      requireValid(await ask(`${matches} | xargs -0 sh -c ${quote(FIND_UNUSUAL_NAMES)} sh`));
+    const archive =
+      found.length > 0
+        ? `${matches} | ${TAR} -chf - --null -T - "$@"`
+        : `if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
     // A broken link or a pipe among the outputs would cost the job all the rest.
     const pack = `${enter}
 find . ! -type f ! -type d ! -exec test -f {} -o -d {} \\; -exec rm -f {} + 2>/dev/null
 ${select}
-if [ $# = 0 ]; then dd if=/dev/zero count=2; else ${TAR} -chf - "$@"; fi`;
+${archive}`;
     yield* this.shell.stream(pack, { signal });
+  }
+}
+
+/** @param names have one character for each byte. */
+function requireValid(names: readonly string[]): void {
+  for (const name of names) {
+    const invalidName = invalidNameReason(Buffer.from(name.replace(/^\.\//, ''), 'latin1'));
+    if (invalidName) throw failure(`the output ${invalidName}`);
   }
 }

@@ -1,0 +1,94 @@
+import { createHash, type Hash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import type { Launch } from '../site.ts';
+import { declaredOutputs } from './outputs.ts';
+import { within } from './patterns.ts';
+import { writeFailure } from './write-errors.ts';
+
+type Sent = [path: string, modifiedMs: number | null, digest: string];
+
+/**
+ * The files that go to a site with an attempt, and come back among its outputs. Tasks may share a directory of outputs, so
+ * another may write such a file here meanwhile. The old copy must not replace that. The record outlasts a restart.
+ */
+export class RoundTrips {
+  private readonly sending = new Map<string, { modifiedMs: number | null; hash: Hash }>();
+  private outputTests: ((path: string) => boolean)[] | undefined;
+
+  constructor(
+    private readonly launch: Launch,
+    private readonly stateDirectory: string,
+  ) {}
+
+  /** Call it before a file is read. If the file will come back, its contents must be added to the answer. */
+  async hashFor(path: string): Promise<Hash | undefined> {
+    this.outputTests ??= declaredOutputs(this.launch.files ?? { outputs: [] }).map(within);
+    if (!this.outputTests.some((holds) => holds(path))) return undefined;
+    const hash = createHash('sha256');
+    this.sending.set(path, { modifiedMs: await this.modifiedMs(path), hash });
+    return hash;
+  }
+
+  /** Call it once all has been read. */
+  async save(): Promise<void> {
+    const sent = [...this.sending].map(([path, { modifiedMs, hash }]): Sent => [
+      path,
+      modifiedMs,
+      hash.digest('hex'),
+    ]);
+    this.sending.clear();
+    if (sent.length === 0) return;
+    try {
+      await mkdir(dirname(this.recordPath), { recursive: true, mode: 0o700 });
+      await writeFile(this.recordPath, JSON.stringify(sent));
+    } catch (error) {
+      throw writeFailure('the list of its inputs', error);
+    }
+  }
+
+  /**
+   * The files that the job left as they were sent, and that have changed here since.
+   * @param received has the temporary path of each file that came back.
+   */
+  async outdated(received: ReadonlyMap<string, string>): Promise<string[]> {
+    const record = await readFile(this.recordPath, 'utf8')
+      .then((text) => JSON.parse(text) as Sent[])
+      .catch(() => []);
+    const outdated = [];
+    for (const [path, thenMs, digest] of record) {
+      const [held, nowMs] = [received.get(path), await this.modifiedMs(path)];
+      if (held && nowMs !== null && nowMs !== thenMs && (await digestOf(held)) === digest)
+        outdated.push(path);
+    }
+    return outdated;
+  }
+
+  async discard(): Promise<void> {
+    if (this.launch.files) await rm(this.recordPath, { force: true }).catch(() => undefined);
+  }
+
+  private get recordPath(): string {
+    const name = createHash('sha256').update(this.launch.tag).digest('hex').slice(0, 32);
+    return join(this.stateDirectory, 'sent', name);
+  }
+
+  private modifiedMs(path: string): Promise<number | null> {
+    return stat(join(this.launch.directory, path)).then(
+      ({ mtimeMs }) => mtimeMs,
+      () => null,
+    );
+  }
+}
+
+/** Nothing, for a file that the job made unreadable. */
+async function digestOf(path: string): Promise<string | undefined> {
+  const hash = createHash('sha256');
+  try {
+    for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+    return hash.digest('hex');
+  } catch {
+    return undefined;
+  }
+}
