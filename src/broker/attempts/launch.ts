@@ -102,6 +102,7 @@ export function launchFor(
   const run = script && scriptRunOf(job, attempt, script, site, submitter);
   const environment = {
     ...(run ? exportedEnvironment(run, inherited) : inherited),
+    ...job.needs.env,
     GRIDLARK_JOB_ID: String(job.submissionId),
     GRIDLARK_TASK: String(job.task ?? ''),
     GRIDLARK_CPUS: String(job.needs.cpus),
@@ -128,6 +129,7 @@ export function launchFor(
     directory: attempt.directory ?? job.directory,
     files: attempt.directory === null ? stagedFiles(job, attempt, store) : undefined,
     environment,
+    ownVariables: job.needs.env && Object.keys(job.needs.env),
     umask: job.umask ?? undefined,
     needs: launchNeeds(job.needs),
     // A job may hold a whole node, and yet be given only the GPUs that it asked for.

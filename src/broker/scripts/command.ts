@@ -2,20 +2,25 @@
  * The command that runs a batch script. The script travels inside it, so every kind of site can run it, a
  * partner of any release too. A shell prepares what Slurm would, and then becomes the script.
  */
-import { normalize, relative } from 'node:path';
+import { normalize } from 'node:path';
 import { read } from '../../sbatch/allocation.ts';
 import { filledIn, type FileName } from '../../sbatch/file-names.ts';
 import { valueOf } from '../../sbatch/options.ts';
 import { parseWarning } from '../../sbatch/values.ts';
 import { DEFINE_DETACH, isShellName, quote, quoteAll } from '../../sites/shell/shell-text.ts';
-import { isWithin } from '../access/access.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { Environment } from '../store/records.ts';
-import { pathsOf } from '../submission/files.ts';
 import { OF_THE_ACCOUNT, setSlurmVariables } from './environment.ts';
 import type { ScriptRun } from './script-run.ts';
 import { installStandIns, standInFiles } from './stand-ins.ts';
-import { appends, carriedStreams, nameFrom, streamNames, STREAMS } from './streams.ts';
+import {
+  appends,
+  carriedStreams,
+  isAmongOutputs,
+  nameFrom,
+  streamNames,
+  STREAMS,
+} from './streams.ts';
 
 /** A piece of a file that fits one argument: 128 KiB, at up to four bytes a character. */
 const PIECE = /.{1,30000}/gsu;
@@ -94,9 +99,7 @@ function openStreams({ job, attempt, options }: ScriptRun): string {
       return `${prepare} && true ${appends(job, attempt) ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit`;
     // The script may look for its file. A link among the declared outputs would come back in the file's place.
     const path = normalize(filledIn(name, own.known));
-    const isDeclared = pathsOf(job, 'outputs').some(
-      (output) => output !== path && isWithin(relative(output, path)),
-    );
+    const isDeclared = isAmongOutputs(job, path);
     const link = `ln -sf -- "$(readlink /proc/$$/fd/${index + 1})" "$gridlark_file" 2>/dev/null`;
     return isDeclared ? prepare : `${prepare}; ${link}`;
   });

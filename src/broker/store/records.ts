@@ -6,7 +6,7 @@ import type { SiteKind } from '../../model/grid.ts';
 import type { DeadlinePromise, JobSpec, JobState, OnRefusal, Work } from '../../model/job.ts';
 import type { SbatchOptions } from '../../sbatch/options.ts';
 import type { Surroundings } from '../work/surroundings.ts';
-import type { BatchIdentity, SiteReport, Usage } from '../../sites/site.ts';
+import type { BatchIdentity, SiteReport, StagedFiles, Usage } from '../../sites/site.ts';
 
 /** What a counter-offer replaced. */
 export type AskedTerms = Pick<Needs, 'deadlineMs' | 'budget'>;
@@ -35,6 +35,8 @@ export type Environment = Readonly<Record<string, string>>;
 export interface DeclaredFiles {
   readonly inputs: readonly string[];
   readonly outputs: readonly string[];
+  /** Set for a forwarded job, whose sender says which paths are patterns. */
+  readonly outputPatterns?: StagedFiles['outputPatterns'];
   /** What one task has to carry in, as measured at submission. */
   readonly inputBytes: number;
 }

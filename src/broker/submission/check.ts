@@ -10,15 +10,17 @@ import type { BrokerParts } from '../broker.ts';
 import type { Fleet } from '../fleet/fleet.ts';
 import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
-import type { NewSubmission, Source } from '../store/records.ts';
+import type { DeclaredFiles, NewSubmission, Source } from '../store/records.ts';
 import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
-import { declaredFiles, InputSizes } from './files.ts';
+import { declaredFiles, requireRowsInside } from './files.ts';
+import { InputSizes } from './input-sizes.ts';
 
 /** What partners have to do with a request: their offers for it, or the tag and layout with which one sent it. */
 export type PartnerContext = Partial<Pick<Source, 'offers' | 'forwardedAs'>> &
-  Pick<JobSpec, 'layout'>;
+  Pick<JobSpec, 'layout'> &
+  Pick<DeclaredFiles, 'outputPatterns'>;
 
 /** Turns the jobs of one request into submissions, and refuses those that could never run. */
 export class RequestChecker {
@@ -69,7 +71,7 @@ export class RequestChecker {
       redirect,
       directory,
       umask: umask ?? null,
-      files: declaredFiles(request, directory),
+      files: declaredFiles(request, directory, this.context.outputPatterns),
       offers: offers?.length ? offers : null,
       forwardedAs: forwardedAs ?? null,
       after: [],
@@ -101,9 +103,10 @@ export class RequestChecker {
 
   /** @param waits whether the job waits for others, which may yet write an input that is missing. */
   async measureInputs(submission: NewSubmission, waits: boolean): Promise<NewSubmission> {
-    const { files, tasks } = submission;
+    const { files } = submission;
+    requireRowsInside(submission);
     if (!files || !this.parts.access.mayStage(submission)) return submission;
-    const inputBytes = await this.sizes.of({ ...submission, task: tasks?.[0] ?? null }, waits);
+    const inputBytes = await this.sizes.of(submission, waits);
     const measured = { ...submission, files: { ...files, inputBytes } };
     return { ...measured, work: workOf(measured, submission.surroundings) };
   }

@@ -126,16 +126,18 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
       ...(records?.suspendedMs ? { suspendedMs: records.suspendedMs } : {}),
     };
     const report = neverBegan(ending) || startedMs === undefined ? ending : { ...ending, ...times };
-    if (!records || neverBegan(ending) || report.how === 'lost') {
+    if (!records || neverBegan(ending)) {
       await this.transfers.fetchLogs(attempt, records?.logs ?? []).catch(ignoreFailure);
       return report;
     }
+    const bring = () =>
+      this.transfers.collect(attempt, report, records, () => this.recoveries.done(attempt));
+    if (report.how === 'lost') return this.salvage(attempt, bring).then(() => report);
     const placeOf = (name: string) =>
       `at ${this.spec.name}, in ${this.workdir.show(launch.files ? `${name}/work` : name, this.home)}`;
     return this.deliver(attempt, {
       report,
-      bring: () =>
-        this.transfers.collect(attempt, report, records, () => this.recoveries.done(attempt)),
+      bring,
       place: placeOf(key),
       keep: async () => {
         // If the reply is lost, the next poll must find the directory again.

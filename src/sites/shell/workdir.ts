@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
+import { outputParents } from '../files/outputs.ts';
 import type { Launch, RemoteOptions } from '../site.ts';
 import type { ShellAttempt } from './attempt.ts';
 import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
@@ -65,7 +66,7 @@ export class Workdir {
   }
 
   prepare(key: string, launch: Launch, scripts: Readonly<Record<string, string>>): string {
-    const parents = launch.files?.outputs.map((path) => `./${posix.dirname(path)}`);
+    const parents = launch.files && outputParents(launch.files).map((path) => `./${path}`);
     const steps = [
       `n=${this.temporaryPath(key)}`,
       '(umask 077; mkdir -p "$n")',

@@ -1,6 +1,6 @@
 /** The `run` script in an attempt's directory, which claims the attempt, supervises `job` and records its end. */
 import { SECOND_MS } from '../../model/units.ts';
-import { tidyPath } from '../files/staging.ts';
+import { outputHolders } from '../files/outputs.ts';
 import { SLOW_SETUP, type EndReport, type Launch } from '../site.ts';
 import { cannotRun } from './job-script.ts';
 import { DEFINE_DETACH, measure, NOW, overwrite } from './shell-text.ts';
@@ -76,7 +76,7 @@ export function wrapperScript(
   batch: WrapperHooks | undefined,
 ): string {
   const { limitMs, files } = launch;
-  const outputs = files?.outputs.map(tidyPath) ?? [];
+  const outputs = files ? outputHolders(files) : [];
   const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
   const naps = Math.max(1, Math.ceil(graceMs / 100));
   const withLimit = (text: (ms: number) => string) => (limitMs === undefined ? '' : text(limitMs));
