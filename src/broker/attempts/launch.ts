@@ -132,6 +132,7 @@ export function launchFor(
     directory: attempt.directory ?? job.directory,
     files: attempt.directory === null ? stagedFiles(job, attempt, store) : undefined,
     environment,
+    ownVariables: job.needs.env && Object.keys(job.needs.env),
     umask: job.umask ?? undefined,
     needs: launchNeeds(job.needs),
     // A job may hold a whole node, and yet be given only the GPUs that it asked for.
