@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { isLoopback } from '../model/address.ts';
 import { SITE_KINDS, type Reach, type SiteKind } from '../model/grid.ts';
-import { parseDuration } from '../model/units.ts';
+import { parseDuration, parseSize } from '../model/units.ts';
 import { BATCH_PACE } from '../model/reports.ts';
 import { kindName, kindOf } from '../sites/kinds.ts';
 import { count, fields, positive, word, words } from './yaml.ts';
@@ -56,6 +56,7 @@ const reach = z.object({
     .optional(),
   workdir: word.optional(),
   setup: word.optional(),
+  maxLog: positive(parseSize).optional(),
   shares: z
     .preprocess((value) => (typeof value === 'string' ? [value] : value), z.array(share))
     .optional(),
@@ -100,7 +101,7 @@ export function pathFrom(directory: string, path: string): string {
 /** @param directory the grid file's, from which paths on this machine count. */
 export function reachOf(stated: Stated, directory: string): Reach | undefined {
   if (Object.values<unknown>(stated).every((value) => value === undefined)) return undefined;
-  const { sshConfig, history, tokenFile, caFile, grace, reportEvery, ...rest } = stated;
+  const { sshConfig, history, tokenFile, caFile, grace, reportEvery, maxLog, ...rest } = stated;
   const onThisMachine = (path: string | undefined) => path && pathFrom(directory, path);
   return {
     ...rest,
@@ -109,6 +110,7 @@ export function reachOf(stated: Stated, directory: string): Reach | undefined {
     history: onThisMachine(history),
     tokenFile: onThisMachine(tokenFile),
     caFile: onThisMachine(caFile),
+    maxLogBytes: maxLog,
     graceMs: grace,
     reportEveryMs: reportEvery,
   };

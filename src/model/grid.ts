@@ -51,6 +51,8 @@ export interface Reach {
   readonly workdir?: string;
   /** Shell lines that run before each job, in its shell. */
   readonly setup?: string;
+  /** The most that is kept of each of a job's two logs. */
+  readonly maxLogBytes?: number;
   readonly shares?: readonly Share[];
   readonly account?: string;
   readonly qos?: string;

@@ -15,7 +15,7 @@ const STALL_FACTOR = 1.5;
 /** Slurm rounds a limit up to a minute, and enforces it up to a minute late. */
 const STALL_SLACK_MS = 2 * MINUTE_MS;
 
-/** How long after its beginning a run that should have been stopped at `allowedMs` counts as stalled. */
-export function stallAfterMs(allowedMs: number): number {
-  return Math.ceil(Math.max(STALL_FACTOR * allowedMs, allowedMs + STALL_SLACK_MS));
+/** How long after its beginning a run that should have been stopped at `allowedMs` counts as stalled. A grace that it asked for comes on top. */
+export function stallAfterMs(allowedMs: number, askedGraceMs = 0): number {
+  return Math.ceil(Math.max(STALL_FACTOR * allowedMs, allowedMs + STALL_SLACK_MS)) + askedGraceMs;
 }

@@ -3,7 +3,8 @@ import { afterAll, beforeAll, beforeEach, describe } from 'vitest';
 import { describeWith } from '../../test/support/needs.ts';
 import { partner } from '../../test/support/partner.ts';
 import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
-import { slurmLab } from '../../test/support/slurm.ts';
+import { followsEveryProcess, stopsItsSession, supervises } from '../../test/support/site-supervision.ts';
+import { slurmLab, standingIn } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
 import { BATCH_PACE } from '../model/reports.ts';
 import { LocalSite } from './local/local-site.ts';
@@ -13,9 +14,14 @@ import { SshSite } from './ssh/ssh-site.ts';
 
 describe('local', () => {
   const keeperScript = resolve('dist/keeper.js');
-  runsJobs(({ graceMs }, listener, directory) => {
+  const create = ({ graceMs }, listener, directory, reach) => {
     const spoolDirectory = join(directory, 'spool');
-    return new LocalSite({ spoolDirectory, keeperScript, graceMs, sites: [] }, listener);
+    const sites = [{ name: 's', pools: [{ name: 'main', cpus: 1 }], reach }];
+    return new LocalSite({ spoolDirectory, keeperScript, graceMs, sites }, listener);
+  };
+  runsJobs(create);
+  describe('supervision', { tags: 'slow' }, () => {
+    for (const suite of [supervises, followsEveryProcess]) suite(create);
   });
 });
 
@@ -46,6 +52,17 @@ for (const [name, tools, Site] of [
       return new Site({ name: 's', pools: [], reach }, options, listener);
     };
     for (const suite of [runsJobs, stagesFiles, usesAShell]) suite(create);
+    if (name !== 'slurm over ssh')
+      describe('supervision', () => {
+        for (const suite of [supervises, followsEveryProcess]) suite(create);
+      });
+    if (name === 'ssh')
+      describe('without Perl', () => {
+        const withoutPerl = (options, listener, directory, more) =>
+          create(options, listener, directory, { ...more, env: standingIn({ perl: 'exit 127' }) });
+        supervises(withoutPerl);
+        stopsItsSession(withoutPerl);
+      });
     if (name === 'slurm')
       describe('at the default pace, where most polls read only the records', () =>
         runsJobs((options, ...rest) =>

@@ -1,3 +1,4 @@
+import { graceMsOf } from '../../job-options/stored.ts';
 import { stallAfterMs } from '../../model/recovery.ts';
 import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import type { AttemptsContext } from './attempts.ts';
@@ -35,7 +36,9 @@ export function reviewAttempt(
   // An outage or a slow upload may have held the command up, and then it can also end later.
   const begunMs = Math.floor((health?.reportedMs ?? nowMs) - ranMs);
   if (engine.onLateStart(jobId, begunMs, nowMs)) store.attempts.begin(attempt, begunMs);
-  return limitMs !== null && ranMs > stallAfterMs(limitMs)
+  // The job is read only for the few runs that are overdue.
+  if (limitMs === null || ranMs <= stallAfterMs(limitMs)) return undefined;
+  return ranMs > stallAfterMs(limitMs, graceMsOf(store.job(jobId)!.needs))
     ? `it stalled at ${site}, long past its limit of ${formatDuration(limitMs)}`
     : undefined;
 }

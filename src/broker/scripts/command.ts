@@ -8,6 +8,7 @@ import { filledIn, type FileName } from '../../sbatch/file-names.ts';
 import { valueOf } from '../../sbatch/options.ts';
 import { parseWarning } from '../../sbatch/values.ts';
 import { DEFINE_DETACH, isShellName, quote, quoteAll } from '../../sites/shell/shell-text.ts';
+import { capped } from '../../sites/supervisor/without-perl.ts';
 import { isWithin } from '../access/access.ts';
 import { commandOf } from '../attempts/command.ts';
 import type { Environment } from '../store/records.ts';
@@ -42,6 +43,7 @@ export function scriptCommand(run: ScriptRun, environment: Environment): string[
   const steps = [
     // The job's PATH may lack the commands that are used here.
     'gridlark_path=$PATH PATH=$PATH:/usr/bin:/bin',
+    '[ -z "$GRIDLARK_SCRIPT_DIR" ] || mkdir -p "$GRIDLARK_SCRIPT_DIR"',
     'gridlark_directory=$(mktemp -d "${GRIDLARK_SCRIPT_DIR:-${TMPDIR:-/tmp}}/script.XXXXXX") || exit',
     'gridlark_N=$(uname -n) gridlark_u=$(id -un) gridlark_id=$GRIDLARK_SLURM_ID',
     'gridlark_N=${gridlark_N%%.*}; unset GRIDLARK_SCRIPT_DIR GRIDLARK_SLURM_ID',
@@ -66,14 +68,18 @@ export function scriptCommand(run: ScriptRun, environment: Environment): string[
   ];
 }
 
-/** A process outside the job's group, which sends the warning of `--signal`, and removes the script however the job ends. */
-function startWatcher({ options, atSlurm }: ScriptRun): string {
-  const warning = read(options, 'signal', parseWarning);
+/**
+ * A process outside the job's group, which sends the warning of `#SBATCH --signal`, and removes the script after it.
+ * The TERM that ends the job only cuts its sleep short. The site sends a warning that the job's own options ask for.
+ */
+function startWatcher({ job, options, atSlurm }: ScriptRun): string {
+  const warning = job.needs.signal ? undefined : read(options, 'signal', parseWarning);
   const send = warning?.toScript
     ? `kill -${warning.signal} "$1"`
     : `${atSlurm ? 'scancel' : '"$2/scancel"'} --signal=${warning?.signal ?? ''} "$3"`;
   const warn = `[ -z "$4" ] || [ "$(date +%s)" -lt "$4" ] || { ${send}; set -- "$1" "$2"; }`;
-  const watch = `{ while kill -0 "$1"; do ${warning ? `${warn}; ` : ''}sleep 1; done; rm -rf "$2"; } &`;
+  const sleep = '(trap - TERM; exec sleep $nap) || nap=0.1';
+  const watch = `trap '' TERM; nap=1; { while kill -0 "$1"; do ${warning ? `${warn}; ` : ''}${sleep}; done; rm -rf "$2"; } &`;
   const due = `\${SLURM_JOB_END_TIME:+$((SLURM_JOB_END_TIME - ${warning?.seconds ?? 0}))}`;
   return `gridlark_due=${due} gridlark_soonest=$(($(date +%s) + ${SOONEST_WARNING_SECONDS}))
 [ "\${gridlark_due:-$gridlark_soonest}" -ge "$gridlark_soonest" ] || gridlark_due=$gridlark_soonest
@@ -82,7 +88,7 @@ cd / && detach /bin/sh -c ${quote(watch)} gridlark $$ "$gridlark_directory" "\${
 ) </dev/null >/dev/null 2>&1`;
 }
 
-function openStreams({ job, attempt, options }: ScriptRun): string {
+function openStreams({ job, attempt, options, maxLogBytes }: ScriptRun): string {
   const names = streamNames(job);
   const carried = carriedStreams(job, attempt);
   const opens = STREAMS.map((stream, index) => {
@@ -91,17 +97,27 @@ function openStreams({ job, attempt, options }: ScriptRun): string {
     const prepare = `gridlark_file=${shellText(name)}; mkdir -p -- "$(dirname -- "$gridlark_file")"`;
     const own = carried.find((each) => each.stream === stream);
     if (!own)
-      return `${prepare} && true ${appends(job, attempt) ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit`;
+      return `${prepare} && true ${appends(job, attempt) ? '>>' : '>'}"$gridlark_file" && exec ${index + 1}>>"$gridlark_file" || exit
+${maxLogBytes ? capStream(index + 1, maxLogBytes) : ''}`;
     // The script may look for its file. A link among the declared outputs would come back in the file's place.
     const path = normalize(filledIn(name, own.known));
     const isDeclared = pathsOf(job, 'outputs').some(
       (output) => output !== path && isWithin(relative(output, path)),
     );
-    const link = `ln -sf -- "$(readlink /proc/$$/fd/${index + 1})" "$gridlark_file" 2>/dev/null`;
+    // A log that is capped is a pipe, and its file is in the attempt's directory.
+    const link = `for gridlark_log in "$(readlink /proc/$$/fd/${index + 1})" "\${gridlark_directory%/*}/${stream.slice(3)}"; do
+[ -f "$gridlark_log" ] && [ -O "$gridlark_log" ] && ln -sf -- "$gridlark_log" "$gridlark_file" 2>/dev/null && break; done`;
     return isDeclared ? prepare : `${prepare}; ${link}`;
   });
   const input = valueOf(options, 'input');
   return [...opens, input ? `exec <${shellText(nameFrom(input, job))} || exit` : ''].join('\n');
+}
+
+/** A script's own output file is its log, and does not pass through the site's supervisor. */
+function capStream(descriptor: number, maxLogBytes: number): string {
+  const pipe = `"$gridlark_directory/pipe.${descriptor}"`;
+  const copy = capped(maxLogBytes, `<${pipe} >>"$gridlark_file" 2>/dev/null`);
+  return `if mkfifo ${pipe} 2>/dev/null; then (${copy} &); exec ${descriptor}>${pipe}; fi`;
 }
 
 /** What the stand-ins say of the job, and cannot learn from its variables. */

@@ -3,7 +3,7 @@ import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { LATE_RECORD_MS, type ShellAttempt } from '../shell/attempt.ts';
 import type { ExitRecord } from '../shell/wrapper.ts';
-import type { Poll, Records } from '../shell/poll.ts';
+import { readLines, type Poll, type Records } from '../shell/poll.ts';
 import { unwritable } from '../shell/shell-site.ts';
 import { UNSTARTED, type RemoteOptions, type SiteListener } from '../site.ts';
 import { Allowance, type Want } from './allowance.ts';
@@ -16,6 +16,8 @@ import { SubmittingSite, type Ticket } from './submitting-site.ts';
 const LATE_SUBMIT_MS = 2 * SECOND_MS;
 /** A job that has not begun by then is waiting for a reason. */
 const USUAL_START_MS = 4 * SECOND_MS;
+/** How long after its grace a job that was told to stop may take to record its end. */
+const LATE_STOP_MS = 30 * SECOND_MS;
 /** While there are jobs, their records are read at least this often. */
 const RECORDS_EVERY_MS = 10 * SECOND_MS;
 
@@ -33,6 +35,9 @@ export class BatchSite extends SubmittingSite {
   private readonly released = new WeakSet<ShellAttempt>();
   /** Those that have recorded their end, and whose jobs are still listed. */
   private readonly leaving = new WeakSet<ShellAttempt>();
+
+  /** For those whose wrappers were told to stop: when the batch system is to cancel them all the same. */
+  private readonly cancelAtMs = new WeakMap<ShellAttempt, number>();
 
   constructor(spec: SiteSpec, options: RemoteOptions, listener: SiteListener, dialect: Dialect) {
     super(spec, options, listener, dialect);
@@ -67,9 +72,36 @@ export class BatchSite extends SubmittingSite {
     return this.questions ? `${DEFINE_CALL}\n${this.questions}` : '';
   }
 
-  protected reconcile(attempts: readonly ShellAttempt[], poll: Poll) {
+  protected async reconcile(attempts: readonly ShellAttempt[], poll: Poll) {
     this.queriesMade = poll.lines('called').length;
+    await this.stopWithGrace(attempts, poll);
     return this.questions ? this.withListing(attempts, poll) : this.byRecords(attempts, poll);
+  }
+
+  /** A cancel would kill a job after the batch system's own grace, so one that asked for another is stopped by its wrapper. */
+  private async stopWithGrace(attempts: readonly ShellAttempt[], { records }: Poll): Promise<void> {
+    const due = attempts.filter((attempt) => {
+      const { runMs } = records.get(attempt.key) ?? {};
+      const hasOwnGrace = attempt.launch.askedGraceMs !== undefined;
+      return attempt.stopping && hasOwnGrace && runMs !== undefined && !this.cancelAtMs.has(attempt);
+    });
+    const idsOf = (attempt: ShellAttempt) => this.liveIds.get(attempt) ?? [];
+    const ids = due.flatMap(idsOf);
+    const reply = ids.length > 0 ? await this.shell.run(`${DEFINE_CALL}\n${this.dialect.stopScript(ids)}\ntrue`) : '';
+    // After no answer it is tried again. Any other failure, as for a suspended job, leaves only the cancel.
+    const failure = this.failureIn(readLines(reply));
+    if (failure?.kind === 'no-answer') return;
+    for (const attempt of due.filter((each) => idsOf(each).length > 0)) {
+      const waitMs = failure && due.length === 1 ? 0 : attempt.launch.askedGraceMs! + LATE_STOP_MS;
+      this.cancelAtMs.set(attempt, performance.now() + waitMs);
+      this.timer.hurry();
+    }
+  }
+
+  /** Whether the attempt is left to its wrapper to stop, for now. */
+  private isInGrace(attempt: ShellAttempt, records: Records | undefined): boolean {
+    if (attempt.launch.askedGraceMs === undefined || records?.runMs === undefined) return false;
+    return performance.now() < (this.cancelAtMs.get(attempt) ?? Infinity);
   }
 
   private want(): Want {
@@ -95,6 +127,7 @@ export class BatchSite extends SubmittingSite {
       if (records && needsNoOutcome(records)) this.afterRun(attempt, poll);
       else if (records?.ending) this.unclear.add(attempt);
       else if (!isRevoked && !attempt.stopping) continue;
+      else if (ids?.length && this.isInGrace(attempt, records)) continue;
       else if (ids?.length) {
         unwanted.push(...ids);
         this.liveIds.set(attempt, []);
@@ -175,7 +208,9 @@ export class BatchSite extends SubmittingSite {
     if (records?.ending && live.length > 0) this.whileLeaving(attempt, poll, records.ending);
     else if (live.length > 0) {
       attempt.found();
-      if (records?.claimant === 'broker' || attempt.stopping) {
+      if (attempt.stopping && this.isInGrace(attempt, records)) {
+        if (!this.cancelAtMs.has(attempt)) this.timer.hurry();
+      } else if (records?.claimant === 'broker' || attempt.stopping) {
         this.liveIds.set(attempt, []);
         return live.filter(({ phase }) => phase !== 'exiting');
       }

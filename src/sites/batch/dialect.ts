@@ -25,6 +25,8 @@ export interface Dialect<Job extends BatchJob = BatchJob> extends ShellHooks {
   ): string | undefined;
   /** `ifPending` are to be cancelled only if they have not begun. */
   cancelScript(ids: readonly string[], ifPending: readonly string[]): string;
+  /** Sends `STOP_SIGNAL` to the wrappers of running jobs, and to no other process. */
+  stopScript(ids: readonly string[]): string;
   /**
    * Lists the account's jobs, with those that ended lately if it can, in one query. If `full`, one more asks what
    * `describe` needs, and up to `spare` more ask what seldom changes. The first report asks all that it must.

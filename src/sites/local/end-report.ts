@@ -1,4 +1,4 @@
-import { ENDINGS, type EndReport } from '../site.ts';
+import { ENDINGS, type EndReport, type Usage } from '../site.ts';
 
 export const NO_RECORD: EndReport = {
   how: 'lost',
@@ -18,5 +18,14 @@ export function endReportOf(value: unknown): EndReport {
     detail: typeof fields.detail === 'string' ? fields.detail : undefined,
     startedMs: count(fields.startedMs),
     endedMs: count(fields.endedMs),
+    usage: usageOf(fields.usage),
   };
+}
+
+function usageOf(value: unknown): Usage | undefined {
+  const { cpuSeconds, peakMemoryBytes } = (value ?? {}) as Record<string, unknown>;
+  const isAmount = (field: unknown): field is number =>
+    typeof field === 'number' && field >= 0 && field <= Number.MAX_SAFE_INTEGER;
+  if (!isAmount(cpuSeconds) || !isAmount(peakMemoryBytes)) return undefined;
+  return { cpuSeconds, peakMemoryBytes: Math.round(peakMemoryBytes) };
 }

@@ -1,3 +1,4 @@
+import type { Usage } from '../site.ts';
 import type { Command } from './protocol.ts';
 
 /** How a process ended: with a code, or by the signal of this number. */
@@ -12,16 +13,24 @@ export class LogError extends Error {}
  */
 export type Result = Exit | Error | 'unstarted' | 'lost';
 
+/** What a command's supervisor says of it, once all its processes are gone. */
+export interface Ending {
+  /** Why it was ended: at its limit, by `stop`, or by a signal from outside. */
+  readonly cause?: 'limit' | 'stopped' | 'signal';
+  /** It ended in the site's setup, so the job's own command never ran. */
+  readonly inSetup?: boolean;
+  readonly usage?: Usage;
+}
+
 /** One command given to the spawner, with its process group and its result. Neither promise rejects. */
 export class Execution {
   /** The command's process group, once it begins; or nothing, once it never will. */
   readonly group: Promise<number | undefined>;
   readonly result: Promise<Result>;
   begun = false;
-  /** Its group is known to have ended with it. */
-  groupIsEmpty = false;
-  /** It ended in the site's setup, so the job's own command never ran. */
-  endedInSetup = false;
+  ending: Ending = {};
+  /** Sends TERM to all its processes, and KILL after the grace. It has no effect until the command has begun. */
+  stop: () => void = () => undefined;
   private resolveGroup!: (id: number | undefined) => void;
   private resolveResult!: (result: Result) => void;
 
@@ -30,7 +39,8 @@ export class Execution {
     this.result = new Promise((resolve) => (this.resolveResult = resolve));
   }
 
-  begin(processGroup: number): void {
+  begin(processGroup: number, stop: () => void): void {
+    this.stop = stop;
     this.begun = true;
     this.resolveGroup(processGroup);
   }

@@ -1,8 +1,8 @@
-import { spawn, type ChildProcess } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
+import { perlProgram, readUsage, settingsOf } from '../supervisor/program.ts';
 import type { Command } from './protocol.ts';
 import { Execution, type Exit } from './execution.ts';
 
@@ -10,26 +10,27 @@ type Variables = ReadonlyMap<string, string>;
 
 const NO_VARIABLES: Variables = new Map();
 
-/** Read once, because a keeper may outlive an upgrade that replaces the file. The build copies it to dist/. */
-const SCRIPT = readFileSync(new URL('launcher.pl', import.meta.url), 'utf8');
+/** Read once, because a keeper may outlive an upgrade that replaces the files. */
+const SCRIPT = perlProgram('launcher');
+const CAUSES = ['limit', 'stopped', 'signal'] as const;
 
 /**
- * A tiny process, in a session of its own, that runs one command after another. Forking Node costs
+ * A tiny process, in a session of its own, that supervises one command after another. Forking Node costs
  * more than a short job does. It is Perl because a shell alters the environment, and cannot tell
  * `exit 137` from a signal.
  */
 export class Launcher {
   runs = 0;
-  private readonly child: ChildProcess;
   private readonly connection: Duplex;
   private readonly environment = new Map<string, string>();
   /** Those that have not ended. The first is running, or about to. */
   private executions: Execution[] = [];
-  private leader: Execution | undefined;
+  private series: readonly Execution[] = [];
+  private isLeaving = false;
   private failure: Error | undefined;
 
   constructor(perl: string) {
-    this.child = spawn(perl, ['-e', SCRIPT], {
+    const child = spawn(perl, ['-e', SCRIPT], {
       // Binds library functions once, so that no child has to look them up.
       env: { LD_BIND_NOW: '1' },
       stdio: ['ignore', 'inherit', 'inherit', 'pipe'],
@@ -37,18 +38,18 @@ export class Launcher {
     });
     // Every failure ends in 'close'.
     const ignore = () => undefined;
-    this.child.on('error', ignore).on('close', () => {
+    child.on('error', ignore).on('close', () => {
       for (const execution of this.executions.splice(0))
         execution.end(execution.begun ? 'lost' : 'unstarted');
     });
-    this.connection = (this.child.stdio[3] as Duplex).on('error', ignore);
+    this.connection = (child.stdio[3] as Duplex).on('error', ignore);
     createInterface(this.connection)
       .on('error', ignore)
       .on('line', (reply) => this.onReply(reply));
   }
 
   get alive(): boolean {
-    return this.connection.writable;
+    return this.connection.writable && !this.isLeaving;
   }
 
   /** Runs a series. A command that a request cannot encode is `unstarted`, and so is all that follows it. */
@@ -60,17 +61,17 @@ export class Launcher {
       if (text === undefined) break;
       encoded.push(text);
     }
-    this.leader = executions[0];
+    this.series = executions;
     this.executions = executions.slice(0, encoded.length);
     for (const execution of executions.slice(encoded.length)) execution.end('unstarted');
     const request = `${encoded.length}\0${encoded.join('')}`;
-    if (this.alive) this.connection.write(`${Buffer.byteLength(request)}\n${request}`);
+    if (this.alive) this.connection.write(`run ${Buffer.byteLength(request)}\n${request}`);
     return executions;
   }
 
-  /** Asks it to begin no more commands. This has no effect before it has read them. */
+  /** Asks it to begin no more commands. */
   halt(): void {
-    if (this.executions.length > 1) this.child.kill('SIGURG');
+    if (this.executions.length > 1) this.connection.write('halt\n');
   }
 
   close(): void {
@@ -80,14 +81,19 @@ export class Launcher {
   private onReply(reply: string): void {
     const [execution] = this.executions;
     if (!execution) return;
-    const [event, text, left, inSetup] = reply.split(' ');
+    const [event, text, cause, inSetup, ...usage] = reply.split(' ');
     const number = Number(text);
     if (event === 'started') {
-      if (execution === this.leader) this.environment.clear();
+      if (execution === this.series[0]) this.environment.clear();
       for (const [name, value] of Object.entries(execution.command.environment))
         this.environment.set(name, value);
       this.runs++;
-      execution.begin(number);
+      execution.begin(number, () => {
+        if (execution === this.executions[0])
+          this.connection.write(`stop ${this.series.indexOf(execution)}\n`);
+      });
+    } else if (event === 'leaving') {
+      this.isLeaving = true;
     } else if (event === 'dropped') {
       for (const dropped of this.executions.splice(-number)) dropped.end('unstarted');
     } else if (event === 'failed') {
@@ -95,8 +101,11 @@ export class Launcher {
       this.failure = Object.assign(new Error(`spawn ${code}`), { code });
     } else {
       this.executions.shift();
-      execution.groupIsEmpty = left === '0';
-      execution.endedInSetup = inSetup === '1';
+      execution.ending = {
+        cause: CAUSES.find((known) => known === cause),
+        inSetup: inSetup === '1',
+        usage: readUsage(usage),
+      };
       execution.end(this.failure ?? exitOf(number));
       this.failure = undefined;
     }
@@ -108,8 +117,9 @@ function encode(job: Command, before: Variables): string | undefined {
   const { command, directory, environment, stdoutPath, stderrPath, umask, hasSetup } = job;
   const changes = changesBetween(before, environment);
   if (!changes) return undefined;
-  const settings = [directory, stdoutPath, stderrPath, `${umask ?? ''}`, hasSetup ? '1' : '0'];
-  const words = [...settings, `${changes.length}`, ...changes, ...command];
+  const settings = settingsOf(job);
+  const fixed = [directory, stdoutPath, stderrPath, `${umask ?? ''}`, hasSetup ? '1' : '0'];
+  const words = [...fixed, `${settings.length}`, ...settings, `${changes.length}`, ...changes, ...command];
   return words.some((word) => word.includes('\0'))
     ? undefined
     : `${words.length}\0${words.join('\0')}\0`;

@@ -23,8 +23,8 @@ const SITES = [
   },
 ];
 
-/** A job's parent is a launcher, whose parent is the keeper. */
-const KEEPER = '$(ps -o ppid= -p $PPID)';
+/** A job's parent is a launcher, whose guard is a child of the keeper. */
+const KEEPER = '$(ps -o ppid= -p $(ps -o ppid= -p $PPID))';
 
 function open(directory = scratch(), more = {}) {
   const keeperScript = resolve('dist/keeper.js');

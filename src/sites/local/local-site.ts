@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { uptime } from 'node:os';
+import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { messageOf } from '../../model/errors.ts';
 import type { SiteSpec } from '../../model/grid.ts';
@@ -211,15 +212,16 @@ export class LocalSite implements Site {
   }
 
   private commandOf(launch: Launch, umask: number | undefined): Command {
-    const { tag, site, pool, gpuSlots, command, directory, limitMs } = launch;
+    const { tag, site, pool, gpuSlots, command, directory, limitMs, warning } = launch;
     const { sites } = this.options;
     const graceMs = graceOf(launch, this.options.graceMs);
     const gpus = this.nameGpus(site, pool, gpuSlots);
-    const { env, setup } = sites.find(({ name }) => name === site)?.reach ?? {};
+    const { env, setup, maxLogBytes } = sites.find(({ name }) => name === site)?.reach ?? {};
+    const scratchDirectory = launch.batchScript && join(this.spool.directory, `${tag}.script`);
     const environment = {
       ...launch.environment,
       ...env,
-      ...(launch.batchScript && { GRIDLARK_SCRIPT_DIR: this.spool.directory }),
+      ...(scratchDirectory && { GRIDLARK_SCRIPT_DIR: scratchDirectory }),
       ...(gpus !== undefined && { CUDA_VISIBLE_DEVICES: gpus }),
     };
     const plain = { command, directory, environment };
@@ -229,7 +231,8 @@ export class LocalSite implements Site {
         ? afterSetup(setup, command)
         : {};
     const logs = { stdoutPath: launch.stdoutPath, stderrPath: launch.stderrPath };
-    return { tag, ...plain, ...program, umask, limitMs, graceMs, ...logs };
+    const supervision = { limitMs, graceMs, warning, maxLogBytes };
+    return { tag, ...plain, ...program, umask, scratchDirectory, ...supervision, ...logs };
   }
 
   /** Handles a keeper's replies. `exitReason` is given for this broker's own keeper. */

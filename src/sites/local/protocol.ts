@@ -5,21 +5,21 @@
 import type { Duplex } from 'node:stream';
 import split from 'split2';
 import type { EndReport, Launch } from '../site.ts';
+import type { Supervision } from '../supervisor/program.ts';
 import { endReportOf } from './end-report.ts';
 
-export interface Command extends Pick<
+export interface Command extends Supervision, Pick<
   Launch,
   | 'tag'
   | 'command'
   | 'directory'
   | 'environment'
   | 'umask'
-  | 'limitMs'
   | 'stdoutPath'
   | 'stderrPath'
 > {
-  /** The time between TERM and KILL. */
-  readonly graceMs: number;
+  /** A directory that the command may make, and that is removed after it. */
+  readonly scratchDirectory?: string;
   /**
    * The program is a shell that runs the site's setup first. It is given one more argument, the number
    * of a descriptor, and writes to that just before the job's own command. An exit code could not tell the two apart.

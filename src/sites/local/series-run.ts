@@ -1,6 +1,6 @@
 import { SERIES_MS } from '../series.ts';
 import type { EndReport } from '../site.ts';
-import { ProcessGroup, type StopCause } from './process-group.ts';
+import { JobRun, type StopCause } from './job-run.ts';
 import type { Command, SeriesStatus } from './protocol.ts';
 import type { Spawner, Executions } from './spawner.ts';
 
@@ -20,7 +20,7 @@ export class SeriesRun {
   private readonly started: Executions;
   private readonly reports: EndReport[] = [];
   private readonly stops = new Map<number, StopCause>();
-  private current: ProcessGroup | undefined;
+  private current: JobRun | undefined;
   private haltTimer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -49,7 +49,7 @@ export class SeriesRun {
 
   private async run(): Promise<void> {
     for (const [place, execution] of this.started.executions.entries()) {
-      this.current = new ProcessGroup(execution);
+      this.current = new JobRun(execution);
       const cause = this.stops.get(place);
       if (cause) this.current.stop(cause);
       this.reports.push(await this.current.ended);

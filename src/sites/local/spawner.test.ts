@@ -12,10 +12,10 @@ function open(perl) {
   const directory = scratch();
   const [stdoutPath, stderrPath] = [join(directory, 'out'), join(directory, 'err')];
   return async (command, environment = {}, more = {}) => {
-    const job = { command, environment, directory, stdoutPath, stderrPath, ...more };
+    const job = { command, environment, directory, stdoutPath, stderrPath, graceMs: 200, ...more };
     const [execution] = spawner.run([job]).executions;
     const [group, exit] = await Promise.all([execution.group, execution.result]);
-    const { endedInSetup } = execution;
+    const endedInSetup = execution.ending.inSetup;
     return { exit, group, directory, endedInSetup, output: readFileSync(stdoutPath, 'utf8') };
   };
 }

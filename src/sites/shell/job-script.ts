@@ -1,4 +1,5 @@
 /** The `job` script in an attempt's directory, which becomes the user's command. */
+import type { Reach } from '../../model/grid.ts';
 import type { Launch } from '../site.ts';
 import {
   exportAll,
@@ -13,11 +14,14 @@ import {
 /** Variables that the job's shell sets itself. */
 const SHELL_OWN = /^(PWD|OLDPWD|OPTIND|IFS|SHLVL|_)$/;
 
+/** Logs that are capped go through pipes, which the supervisor has opened. */
+const TO_SUPERVISOR = '>&7 2>&8 7>&- 8>&-';
+
 /** @param describeJob is shell text that corrects a batch system's variables. It runs in the job's directory. */
 export function jobScript(
   { command, directory, files, umask, batchScript }: Launch,
   environment: Readonly<Record<string, string>>,
-  setup: string | undefined,
+  { setup, maxLogBytes }: Reach,
   describeJob = '',
 ): string {
   const variables = Object.entries(environment).filter(([name]) => !SHELL_OWN.test(name));
@@ -34,7 +38,7 @@ export function jobScript(
     : `command -v -- ${quote(program)} >/dev/null || ${refuse('missing', 127)}`;
   return `gridlark_attempt=$1
 set --
-exec </dev/null >>"$gridlark_attempt/out" 2>>"$gridlark_attempt/err"
+exec </dev/null ${maxLogBytes ? TO_SUPERVISOR : '>>"$gridlark_attempt/out" 2>>"$gridlark_attempt/err"'}
 ${umask === undefined ? '' : `umask ${octal(umask)}`}
 ${reached('directory')}
 cd ${files ? '"$gridlark_attempt/work"' : sitePath(directory)} || exit 126

@@ -2,7 +2,8 @@
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { BatchIdentity } from '../site.ts';
-import { CAUSES, DOUBT, isBeforeCommand, type ExitRecord } from './wrapper.ts';
+import { readUsage } from '../supervisor/program.ts';
+import { CAUSES, DOUBT, isBeforeCommand, USAGE_MARK, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {
@@ -107,7 +108,8 @@ function readExitRecord(
   stage: string,
   onOurClock: (seconds: string) => number,
 ): ExitRecord | undefined {
-  const [at = '', code = '', word, ownStage = stage, ...sizes] = record.split(' ');
+  const [ending = '', usage = ''] = record.split(` ${USAGE_MARK} `);
+  const [at = '', code = '', word, ownStage = stage, ...sizes] = ending.split(' ');
   const cause = CAUSES.find((known) => known === word);
   if (!/^\d{1,3}$/.test(code) || (word && word !== '-' && word !== DOUBT && !cause))
     return undefined;
@@ -118,6 +120,7 @@ function readExitRecord(
     exitCode: Number(code),
     cause,
     isDoubtful: word === DOUBT,
+    usage: readUsage(usage.split(' ')),
     stage: ownStage,
     written: { out, err, files, bytes },
   };

@@ -6,9 +6,10 @@ import type { Due } from '../polling/poll-timer.ts';
 import { PollingSite } from '../polling/polling-site.ts';
 import { graceOf, neverBegan, UNSTARTED } from '../site.ts';
 import type { EndReport, Launch, RemoteOptions, SiteListener, SiteReport } from '../site.ts';
+import { perlProgram } from '../supervisor/program.ts';
 import { ShellAttempt } from './attempt.ts';
 import { jobScript } from './job-script.ts';
-import { wrapperScript, type WrapperHooks } from './wrapper.ts';
+import { SUPERVISOR_FILE, wrapperScript, type WrapperHooks } from './wrapper.ts';
 import { readPoll, type Poll, type Records } from './poll.ts';
 import { quote } from './shell-text.ts';
 import { ScriptError, Shell } from './shell.ts';
@@ -16,6 +17,8 @@ import { Transfers } from './transfers.ts';
 import { transportTo } from './transports.ts';
 import { Workdir } from './workdir.ts';
 
+/** Read once, because an upgrade may replace the files. */
+const SUPERVISOR = quote(perlProgram('wrapper'));
 const MAX_DIRECTORIES_PER_SCRIPT = 200;
 /** The least time between two fetches of a log, since each runs commands on a login node. */
 const LOGS_FRESH_MS = 2 * SECOND_MS;
@@ -225,21 +228,23 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
   private async prepare(uploaded: readonly ShellAttempt[]): Promise<void> {
     const attempts = uploaded.filter(({ endIfRevoked }) => !endIfRevoked);
     if (attempts.length === 0) return;
-    const { env, setup } = this.spec.reach ?? {};
+    const { reach = {} } = this.spec;
+    const { env, setup, maxLogBytes } = reach;
     const { graceMs } = this.options;
     const scripts = attempts.map(({ key, launch }) => {
       const logsIn = Boolean(setup) || launch.batchScript?.logsIn === true;
-      const run = wrapperScript(launch, graceOf(launch, graceMs), logsIn, this.hooks);
+      const supervision = { ...launch, graceMs: graceOf(launch, graceMs), maxLogBytes };
+      const run = wrapperScript(launch, supervision, logsIn, this.hooks);
       const job = jobScript(
         launch,
         { ...env, ...this.environmentOf(launch) },
-        setup,
+        reach,
         this.hooks?.describeJob?.(launch),
       );
-      return this.workdir.prepare(key, launch, { run, job });
+      return this.workdir.prepare(key, launch, { run: quote(run), job: quote(job), [SUPERVISOR_FILE]: '"$supervisor"' });
     });
     try {
-      await this.shell.run(scripts.join('\n'));
+      await this.shell.run([`unset supervisor; supervisor=${SUPERVISOR}`, ...scripts].join('\n'));
       for (const attempt of attempts) attempt.phase = 'prepared';
     } catch (error) {
       if (!(error instanceof ScriptError)) throw error;

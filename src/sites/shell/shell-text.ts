@@ -35,6 +35,9 @@ export const measure = (paths: readonly string[]) =>
   `find ${quoteAll(paths.map((path) => `./${path}`))} -type f -exec wc -c {} + 2>/dev/null |
 LC_ALL=C awk '$2 ~ /^\\.\\// { n++; s += $1 } END { printf "%.0f %.0f\\n", n, s }'`;
 
+/** Tells a wrapper to stop its job. It is ignored by default, so it cannot harm a process that has inherited a wrapper's id. */
+export const STOP_SIGNAL = 'WINCH';
+
 /** Prints seconds since 1970. Where `date` lacks %N, the whole seconds can still be read. */
 export const NOW = 'date +%s.%N';
 

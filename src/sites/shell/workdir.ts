@@ -3,7 +3,7 @@ import { basename, posix, resolve } from 'node:path';
 import type { SiteSpec } from '../../model/grid.ts';
 import type { Launch, RemoteOptions } from '../site.ts';
 import type { ShellAttempt } from './attempt.ts';
-import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
+import { NOW, octal, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
 /** A record fills this many bytes from the start, and only its first line counts. */
@@ -64,6 +64,7 @@ export class Workdir {
     return `${this.path(key)}.new`;
   }
 
+  /** @param scripts are by name, each as one word of shell text. */
   prepare(key: string, launch: Launch, scripts: Readonly<Record<string, string>>): string {
     const parents = launch.files?.outputs.map((path) => `./${posix.dirname(path)}`);
     const steps = [
@@ -74,7 +75,7 @@ export class Workdir {
         ? [`mkdir -p "$n/work"`, `(cd "$n/work"; mkdir -p . ${quoteAll(parents)} || :)`]
         : []),
       'umask 077',
-      ...Object.entries(scripts).map(([name, text]) => `printf %s ${quote(text)} >"$n/${name}"`),
+      ...Object.entries(scripts).map(([name, word]) => `printf %s ${word} >"$n/${name}"`),
       ...Object.entries(RECORDS).map(
         ([name, line]) =>
           `printf '%s\\n%${RECORD_BYTES - 1 - line.length}s' '${line}' '' >"$n/${name}"`,

@@ -1,13 +1,15 @@
-/** The `run` script in an attempt's directory, which claims the attempt, supervises `job` and records its end. */
-import { SECOND_MS } from '../../model/units.ts';
+/** The `run` script in an attempt's directory, which claims the attempt, has `job` supervised and records its end. */
 import { tidyPath } from '../files/staging.ts';
-import { SLOW_SETUP, type EndReport, type Launch } from '../site.ts';
+import { SLOW_SETUP, type EndReport, type Launch, type Usage } from '../site.ts';
+import { settingsOf, type Supervision } from '../supervisor/program.ts';
 import { cannotRun } from './job-script.ts';
-import { DEFINE_DETACH, measure, NOW, overwrite } from './shell-text.ts';
+import { shellSupervisor } from './shell-supervisor.ts';
+import { measure, NOW, overwrite, quoteAll } from './shell-text.ts';
 
-/** Signals to the wrapper. Both are ignored by default, so they cannot harm a process that has inherited a wrapper's id. */
-const LIMIT_SIGNAL = 'URG';
-export const STOP_SIGNAL = 'WINCH';
+/** The Perl program's name in an attempt's directory. */
+export const SUPERVISOR_FILE = 'supervisor.pl';
+/** In an exit record, before what the job used. */
+export const USAGE_MARK = 'used';
 
 /** Prints when a process began, which tells it from a later one with the same id. */
 export const startTimeOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
@@ -25,6 +27,7 @@ export interface ExitRecord {
   readonly cause: (typeof CAUSES)[number] | undefined;
   /** The batch system or the kernel may have ended a part of the job, whatever its exit code. */
   readonly isDoubtful: boolean;
+  readonly usage: Usage | undefined;
   /** How far the job's script got. */
   readonly stage: string;
   /** The bytes of each log, and the outputs' files and bytes, as the job's own machine saw them. */
@@ -40,6 +43,10 @@ export interface WrapperHooks {
   readonly identity: string;
   /** Shell text that succeeds if the job had processes which the batch system can end unknown to the wrapper. It ran for `$seconds`. */
   hadSteps(launch: Launch): string;
+  /** Shell text that succeeds if some of the job's processes may have run where the wrapper cannot measure them. */
+  ranElsewhere(launch: Launch): string;
+  /** Shell text that sends TERM to the job's steps, and to nothing else. */
+  readonly termSteps: string;
 }
 
 /**
@@ -48,133 +55,71 @@ export interface WrapperHooks {
  */
 const OOM_KILLS = `grep '^oom_kill ' /proc/vmstat || { grep -q 'memory.*/job' /proc/self/cgroup && ${NOW}; }`;
 
-/**
- * Under a batch system. It may signal the wrapper alone, or every process, and only the death of a sentinel
- * tells which. The job is to get TERM once either way.
- */
-const WATCH_FOR_END = `kills=$(${OOM_KILLS})
-detach sh -c 'while kill -s 0 $1; do sleep 60; done' sh $$ & sentinel=$!`;
-
-/**
- * A batch system signals processes one by one, so a script may exit 0 before TERM reaches the wrapper. But all get
- * CONT before any gets TERM, so the wrapper knows to wait. What it cannot rule out, it leaves to the broker.
- */
-const judgeEnd = (hadSteps: string) => `[ -n "$cause" ] || sleep 0.1
-[ -n "$cause$signalled" ] || [ -z "$continued" ] || sleep 1
-[ -n "$cause" ] || [ -z "$signalled" ] || cause=signal
-seconds=$(expr "\${ended%%.*}" - "\${began%%.*}")
-if [ -n "$continued" ] || [ "$code" = 137 ] || [ "$kills" != "$(${OOM_KILLS})" ] || { ${hadSteps}; }; then
+/** What the wrapper cannot rule out under a batch system, it leaves to the broker. */
+const judgeEnd = (batch: WrapperHooks, launch: Launch) => `seconds=$(expr "\${ended%%.*}" - "\${began%%.*}")
+if [ -n "$continued" ] || [ "$code" = 137 ] || [ "$kills" != "$(${OOM_KILLS})" ] || { ${batch.hadSteps(launch)}; }; then
   doubt='${DOUBT}'
 fi
-kill -s KILL -- "$sentinel" "-$sentinel"`;
+if ${batch.ranElsewhere(launch)}; then usage=; fi`;
 
-/** The `run` script. */
+/** Defines `record_start BEGAN WRAPPER JOB HELPER`, and `record_end BEGAN KILLS CODE CAUSE CONTINUED USAGE`, which exits. */
+function defineRecords(launch: Launch, batch: WrapperHooks | undefined): string {
+  const outputs = launch.files?.outputs.map(tidyPath) ?? [];
+  return `record_start() {
+${startTimeOf('"$3"')} >"$d/birth"
+${overwrite('"$d/began"', '"$*"')}
+}
+record_end() {
+began=$1 kills=$2 code=$3 cause=$4 continued=$5 usage=$6 doubt=
+ended=$(${NOW}) || ended=$(${NOW})
+${batch ? judgeEnd(batch, launch) : ''}
+[ "$cause" = signal ] && [ -e "$d/stop" ] && cause=stopped
+read -r stage <"$d/stage"
+[ "$stage" != setup ] || grep . "$d/err" | tail -n 1 | cut -c 1-400 1<>"$d/fault"
+set -- $(wc -c <"$d/out" || echo 0) $(wc -c <"$d/err" || echo 0) ${outputs.length > 0 ? `$(cd "$d/work" && ${measure(outputs)})` : ''}
+# A file system that copies on write needs room even for this.
+until ${overwrite('"$d/ended"', `"$ended $code \${cause:-\${doubt:--}} \${stage:-unknown} $*\${usage:+ ${USAGE_MARK} $usage}"`)} || [ ! -d "$d" ]; do sleep 1; done
+# A batch system may record a success only if the command succeeded.
+[ "$code" != 0 ] || [ "$cause$stage" = command ] || code=1
+exit "$code"
+}`;
+}
+
+/** The `run` script. It becomes `supervisor/perl/wrapper.pl`, which calls it again with arguments. */
 export function wrapperScript(
   launch: Launch,
-  graceMs: number,
+  supervision: Supervision,
   logsIn: boolean,
   batch: WrapperHooks | undefined,
 ): string {
-  const { limitMs, files } = launch;
-  const outputs = files?.outputs.map(tidyPath) ?? [];
-  const seconds = (ms: number) => Math.ceil(ms / SECOND_MS);
-  const naps = Math.max(1, Math.ceil(graceMs / 100));
-  const withLimit = (text: (ms: number) => string) => (limitMs === undefined ? '' : text(limitMs));
+  const settings = [...settingsOf(supervision), ...(batch ? ['in_batch', '1', 'term_steps', '1'] : [])];
   return `d=\${0%/*} mask=$(umask)
 umask 077
+${defineRecords(launch, batch)}
+case $1 in
+  began) shift; record_start "$@"; exit ;;
+  ended) shift; record_end "$@" ;;
+  term-steps) ${batch?.termSteps ?? 'false'}; exit ;;
+esac
 if ! said=$({ echo 1<>"$d/fault" && mkdir "$d/claim"; } 2>&1); then
   [ -e "$d/claim" ] || ${overwrite('"$d/fault"', '"$said"')}
   exit 0
 fi
 ${batch ? overwrite('"$d/identity"', batch.identity) : ''}
-${DEFINE_DETACH}
-job= code= cause= timer= sentinel= signalled= continued= doubt= woken= since= suspended=0 shell=sh
+shell=sh kills=${batch ? `$(${OOM_KILLS})` : ''}
 ${logsIn ? `command -v bash >/dev/null && shell='bash -l'` : ''}
-
-signal() { kill -s "$1" -- "-$job" || { [ -z "$code" ] && kill -s "$1" "$job"; }; }
-empty() {
-  signal "$1" || return 0
-  signal CONT
-  if sleep 0.01; then nap=${(graceMs / naps / SECOND_MS).toFixed(3)} naps=${naps}; else nap=1 naps=${seconds(graceMs)}; fi
-  while [ "$naps" -gt 0 ]; do
-    signal 0 || return 0
-    sleep "$nap"
-    naps=$((naps - 1))
-  done
-  signal KILL
-}
-halt() {
-  [ -z "$cause$code" ] || return 0
-  cause=$1
-  empty "$2"
-}
-terminate() {
-  signalled=yes
-  if [ -n "$sentinel" ] && sleep 0.1 && ! kill -s 0 "$sentinel"; then halt signal 0; else halt signal TERM; fi
-}
-arm() { detach sh -c 'sleep $2 || sleep $3; kill -s ${LIMIT_SIGNAL} $1' sh $$ "$@" & timer=$!; }
-disarm() { [ -z "$timer" ] || kill -s KILL -- "$timer" "-$timer"; timer=; }
-# TSTP comes a moment before a job is stopped or frozen, and CONT when it goes on. Its limit waits meanwhile.
-pause() {
-  [ -z "$since$cause$code" ] || return 0
-  disarm
-  since=$(date +%s)
-  ${overwrite('"$d/suspended"', '"$suspended $since"')}
-}
-resume() {
-  continued=yes
-  [ -n "$since" ] && [ -z "$code" ] || return 0
-  now=$(date +%s) && suspended=$((suspended + now - since))
-  since=
-  ${overwrite('"$d/suspended"', '"$suspended"')}
-  ${withLimit((ms) => `left=$((\${began%%.*} + ${seconds(ms) + 1} + suspended - now)); arm $((left > 0 ? left : 0)) 0`)}
-}
-
-${batch ? WATCH_FOR_END : ''}
 began=$(${NOW})
-(umask "$mask"; detach $shell "$d/job" "$d") &
-job=$!
-on() { trap "woken=yes; $2" $1; }
-on ${LIMIT_SIGNAL} 'halt limit TERM'
-on ${STOP_SIGNAL} 'halt stopped TERM'
-on 'TERM HUP' terminate
-${batch ? 'on TSTP pause; on CONT resume' : ''}
-for name in USR1 USR2; do on $name "kill -s $name $job"; done
-${withLimit((ms) => `arm ${(ms / SECOND_MS).toFixed(3)} ${seconds(ms)}`)}
-${startTimeOf('"$job"')} >"$d/birth"
-${overwrite('"$d/began"', '"$began $$ $job $timer"')}
-
-wait "$job"
-status=$?
-# A trap cuts a wait short. A shell may answer 127 for a job whose status it has given already.
-while [ -n "$woken" ] && [ "$status" -gt 128 ]; do
-  woken=
-  kill -s 0 "$job"; gone=$?
-  wait "$job"; again=$?
-  [ "$again $gone" = '127 1' ] || status=$again
-done
-code=$status
-ended=$(${NOW}) || ended=$(${NOW})
-disarm
-${batch ? judgeEnd(batch.hadSteps(launch)) : ''}
-[ "$cause" = signal ] && [ -e "$d/stop" ] && cause=stopped
-empty TERM
-
-read -r stage <"$d/stage"
-[ "$stage" != setup ] || grep . "$d/err" | tail -n 1 | cut -c 1-400 1<>"$d/fault"
-set -- $(wc -c <"$d/out" || echo 0) $(wc -c <"$d/err" || echo 0) ${outputs.length > 0 ? `$(cd "$d/work" && ${measure(outputs)})` : ''}
-# A file system that copies on write needs room even for this.
-until ${overwrite('"$d/ended"', '"$ended $code ${cause:-${doubt:--}} ${stage:-unknown} $*"')} || [ ! -d "$d" ]; do sleep 1; done
-# A batch system may record a success only if the command succeeded.
-[ "$code" != 0 ] || [ "$cause$stage" = command ] || code=1
-exit "$code"
+if perl -e 'use 5.010; use strict'; then
+  exec perl "$d/${SUPERVISOR_FILE}" "$0" began "$began" oom_kills "$kills" umask "$mask" shell "$shell" ${quoteAll(settings)}
+fi
+${shellSupervisor(supervision, batch !== undefined)}
 `;
 }
 
 /** The end that an exit record shows. `fault` is the last line that `setup` printed as an error. */
 export function reportOf(ending: ExitRecord, launch: Launch, fault: string): EndReport {
-  const { atMs: endedMs, exitCode, cause, stage } = ending;
-  const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs });
+  const { atMs: endedMs, exitCode, cause, stage, usage } = ending;
+  const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs, usage });
   if (cause === 'signal') return report('lost', 'it was ended from outside, as at a shutdown');
   if (cause === 'limit' && isBeforeCommand(stage)) return SLOW_SETUP;
   if (cause) return report(cause);

@@ -141,6 +141,18 @@ PartitionName=owner Nodes=ALL PriorityTier=10 PreemptMode=OFF`,
     },
   );
 
+  test('a step has the grace that its job asked for, and leaves the usage unknown', async () => {
+    const { site, start, ended, path, read, heard } = open();
+    writeFileSync(path('task'), `trap 'sleep 4; echo saved; exit' TERM; ${BEGIN}; ${until('never')}`);
+    writeFileSync(path('other'), 'srun sh task');
+    start('t', 'sh other', { limitMs: 60_000, askedGraceMs: 600_000 });
+    await firstLine(path('began'));
+    site.stop('t');
+    expect(await ended('t')).toMatchObject({ how: 'stopped', usage: undefined });
+    expect(read('t.out')).toBe('saved\n');
+    expect(await field(heard.batchJobs.get('t').id, '%l')).toBe('12:00');
+  });
+
   test("squeue shows a job's name, and a job that has only its tag is still found", async () => {
     const first = open({ flags: ['--hold'] });
     first.start('t', 'true', { name: 'fit é|a,b\n%j.gridlark-x' });

@@ -8,7 +8,7 @@ import { withKnownGpuType } from './gpu-type.ts';
 import { drawbacksOf, longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
-export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'askedLimitMs' | 'batchScript'>;
+export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'askedLimitMs' | 'askedGraceMs' | 'batchScript'>;
 type Options = Record<string, string | number | boolean | undefined>;
 
 /** How much longer a limit Slurm is given than the job's own. */
@@ -75,7 +75,7 @@ function chooseRoutes({ pool: name, needs, limitMs, batchScript }: Request, clus
 }
 
 function minutesFor(
-  { limitMs, askedLimitMs, batchScript }: Request,
+  { limitMs, askedLimitMs, askedGraceMs, batchScript }: Request,
   routes: readonly Route[],
   cluster: Cluster,
   graceMs: number,
@@ -83,10 +83,10 @@ function minutesFor(
   if (limitMs === undefined) return undefined;
   // The limit was the pool's longest, and Slurm has since refused that. Its own default will do.
   if (askedLimitMs === undefined && cluster.suspectedLimitsMs.has(limitMs)) return undefined;
-  // A script may ask Slurm how much time it has left, so Slurm must have its own limit.
-  return batchScript
+  // A script may ask Slurm how much time it has left, so Slurm must have its own limit, unless that would cut its grace short.
+  return batchScript && askedGraceMs === undefined
     ? Math.ceil(limitMs / MINUTE_MS)
-    : backstopMinutes(limitMs, routes, cluster, graceMs);
+    : backstopMinutes(limitMs, routes, cluster, askedGraceMs ?? graceMs);
 }
 
 /** The wrapper enforces the limit. Slurm's is only a backstop, and must not pass a limit that the job itself meets. */

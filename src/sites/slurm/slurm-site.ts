@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import type { SiteSpec } from '../../model/grid.ts';
+import { SIGNALS } from '../../model/signals.ts';
 import { HOUR_MS } from '../../model/units.ts';
 import { BatchSite } from '../batch/batch-site.ts';
 import type { Dialect } from '../batch/dialect.ts';
 import { Rota } from '../batch/rota.ts';
 import { DEFINE_CALL } from '../batch/scripts.ts';
 import type { Poll } from '../shell/poll.ts';
-import { isShellName, quoteAll } from '../shell/shell-text.ts';
+import { isShellName, quoteAll, STOP_SIGNAL } from '../shell/shell-text.ts';
 import { SiteClock } from '../shell/site-clock.ts';
 import type { Accounting, Launch, RemoteOptions, Review, SiteListener } from '../site.ts';
 import { readAccounting } from './accounting.ts';
@@ -69,6 +70,15 @@ function hadSteps({ command }: Launch, preempts: boolean): string {
   ].join(' || ');
 }
 
+/** The supervisor notices `srun` too, unless it is brief. A script's command holds the stand-ins, which name `srun`. */
+function ranElsewhere({ command, batchScript }: Launch): string {
+  if (!batchScript && command.some((word) => /\bsrun\b/.test(word))) return 'true';
+  return '[ "${SLURM_JOB_NUM_NODES:-1}" != 1 ]';
+}
+
+/** The last task of an array has the whole array's number. */
+const OWN_ID = '${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_}${SLURM_ARRAY_TASK_ID:-$SLURM_JOB_ID}';
+
 /** A Slurm cluster, from its login node or over ssh. It needs no accounting, and nothing installed. */
 export class SlurmSite extends BatchSite {
   private readonly cluster: Cluster;
@@ -124,6 +134,8 @@ function slurmDialect(
     largestArray: LARGEST_ARRAY,
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps: (launch) => hadSteps(launch, cluster.config.preempts),
+    ranElsewhere,
+    termSteps: `timeout 10 scancel --signal=TERM "${OWN_ID}"`,
     describeJob,
     // The CPUs are summed from a list such as `8(x2),4`.
     identity: `"$SLURM_JOB_ID $SLURMD_NODENAME $(($(echo "\${SLURM_JOB_CPUS_PER_NODE:-0}" | tr 'x,()' '*+  ')))"`,
@@ -136,6 +148,7 @@ function slurmDialect(
       return id && isArray(indexes) ? `${id}_${index}` : id;
     },
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
+    stopScript: (ids) => `${clearDefaults(spec)}\ncall scancel --batch --signal=${SIGNALS.indexOf(STOP_SIGNAL) + 1} ${quoteAll(ids)}`,
     questions(full, spare) {
       const due = full ? rules.next(spare) : [];
       const more = full

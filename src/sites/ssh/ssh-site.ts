@@ -1,11 +1,13 @@
 import type { PoolSpec } from '../../model/grid.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { ShellAttempt } from '../shell/attempt.ts';
-import { startTimeOf, reportOf, STOP_SIGNAL } from '../shell/wrapper.ts';
+import { startTimeOf, reportOf } from '../shell/wrapper.ts';
 import { readCount, type Poll } from '../shell/poll.ts';
 import { ShellSite, unwritable } from '../shell/shell-site.ts';
-import { DEFINE_DETACH } from '../shell/shell-text.ts';
+import { LIMIT_SIGNAL } from '../shell/shell-supervisor.ts';
+import { DEFINE_DETACH, STOP_SIGNAL } from '../shell/shell-text.ts';
 import { UNSTARTED, type Launch } from '../site.ts';
+import { DEFINE_FAMILY } from '../supervisor/without-perl.ts';
 
 /** How long a wrapper may take to claim its attempt. */
 const CLAIM_TIMEOUT_MS = 30 * SECOND_MS;
@@ -18,20 +20,27 @@ echo "gpus $(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU')"`;
 const READ_LOAD = `
 echo "load $(cat /proc/loadavg 2>/dev/null || LC_ALL=C uptime | sed 's/.*averages*: *//')"`;
 
-/** Defines `check KEY DIRECTORY [stop]`. It kills a job whose wrapper has died, since nothing would enforce its limit. */
+/**
+ * Defines `check KEY DIRECTORY [stop]`. It kills a job that nothing supervises any more, since nothing would enforce
+ * its limit. A wrapper's helper is the Perl supervisor, or else a timer.
+ */
 const DEFINE_CHECK = `
+runs() { { cat "/proc/$1/cmdline" || ps -ww -o args= -p "$1"; } 2>/dev/null | tr '\\0' ' ' | grep -q "$2"; }
 check() {
-  { read -r at wrapper job timer <"$2/began"; } 2>/dev/null && [ -n "$wrapper" ] || return 0
-  if { cat "/proc/$wrapper/cmdline" || ps -ww -o args= -p "$wrapper"; } 2>/dev/null | grep -q "$1/run"; then
-    [ -z "$3" ] || kill -s ${STOP_SIGNAL} "$wrapper"
+  { read -r at wrapper job helper <"$2/began"; } 2>/dev/null && [ -n "$wrapper" ] || return 0
+  for watcher in $wrapper $helper; do
+    runs "$watcher" "$1/run" || continue
+    [ -z "$3" ] || kill -s ${STOP_SIGNAL} "$watcher"
     ! kill -s 0 "$job" 2>/dev/null || echo "running $1"
     return 0
-  fi
+  done
   echo "dead $1"
   if ! grep -qs '^[0-9]' "$2/ended" && [ -s "$2/birth" ] && [ "$(${startTimeOf('"$job"')})" = "$(cat "$2/birth")" ]; then
-    kill -s KILL -- "-$job" "$job" \${timer:+"-$timer"}
+    for group in $(family "$job"); do kill -s KILL -- "-$group"; done
+    ! runs "$helper" "${LIMIT_SIGNAL} .* sh $wrapper " || kill -s KILL -- "-$helper"
   fi
-}`;
+}
+${DEFINE_FAMILY}`;
 
 /** A machine that has only sshd and a POSIX shell. Each job is watched by a wrapper of its own. */
 export class SshSite extends ShellSite {

@@ -1,6 +1,6 @@
 #!/usr/bin/perl
 # `srun`, for a script at a site that is not Slurm. It starts a step's tasks on this machine, within the CPUs and
-# GPUs that the job holds. They stay in the job's process group, so they end with the job.
+# GPUs that the job holds. They are the job's descendants, so they end with the job.
 use strict;
 use Fcntl qw(:flock F_SETFL O_NONBLOCK);
 use POSIX qw(:sys_wait_h :signal_h ceil floor);

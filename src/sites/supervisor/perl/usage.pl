@@ -1,0 +1,51 @@
+# Measures a job: CPU time from the kernel's count for each process that ends, and memory from samples of them all.
+use strict;
+our $is_subreaper;
+
+my $TICKS_PER_SECOND = 100;
+
+sub count_ended {
+  my ($job, $cpu_seconds, $peak_bytes) = @_;
+  $job->{cpu_seconds} += $cpu_seconds;
+  $job->{peak_bytes} = $peak_bytes if $peak_bytes > $job->{peak_bytes};
+}
+
+sub bytes_in { read_start("/proc/$_[0]{pid}/$_[1]") =~ /^$_[2]:\s*(\d+)/m ? 1024 * $1 : undef }
+
+sub sample_usage {
+  my ($job, @processes) = @_;
+  return unless $is_subreaper;
+  $job->{has_steps} ||= grep is_srun($_), @processes;
+
+  # The kernel drops the count of a process whose parent ignores CHLD, so what was seen of each is kept too.
+  my %ticks = map { (identity($_) => $_->{ticks}) } @processes;
+  $job->{seen_ticks} += $ticks{$_} - ($job->{ticks}{$_} // 0) for keys %ticks;
+  $job->{ticks} = \%ticks;
+
+  # After vfork, a child has its parent's memory until exec, and the parent waits.
+  my %waiting_size = map { ($_->{pid} => $_->{size}) } grep $_->{state} eq 'D', @processes;
+  my @holders = grep !($_->{is_copy} && $_->{size} == ($waiting_size{ $_->{parent} } // -1)), @processes;
+  return if @holders < 2;
+  my ($resident, $proportional) = (0, 0);
+  $resident += bytes_in($_, 'status', 'VmRSS') // 0 for @holders;
+  return if $resident <= $job->{peak_bytes};
+  # This counts a shared page once, and costs more to read.
+  $proportional += bytes_in($_, 'smaps_rollup', 'Pss') // summed_shares($_) // bytes_in($_, 'status', 'VmRSS') // 0 for @holders;
+  $job->{peak_bytes} = $proportional if $proportional > $job->{peak_bytes};
+}
+
+# Before Linux 4.14 there is no total.
+sub summed_shares {
+  open my $maps, '<', "/proc/$_[0]{pid}/smaps" or return undef;
+  my $bytes = 0;
+  while (my $line = <$maps>) { $bytes += 1024 * $1 if $line =~ /^Pss:\s*(\d+)/ }
+  return $bytes;
+}
+
+# CPU milliseconds and peak bytes. Nothing, if some of the job's processes could not be counted.
+sub usage_of {
+  my ($job) = @_;
+  return if !$is_subreaper || $job->{has_steps} || $job->{has_survivors};
+  my $seconds = most($job->{cpu_seconds}, ($job->{seen_ticks} // 0) / $TICKS_PER_SECOND);
+  return (int(1000 * $seconds + 0.5), $job->{peak_bytes});
+}
