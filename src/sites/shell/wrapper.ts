@@ -45,8 +45,8 @@ export interface WrapperHooks {
   hadSteps(launch: Launch): string;
   /** Shell text that succeeds if some of the job's processes may have run where the wrapper cannot measure them. */
   ranElsewhere(launch: Launch): string;
-  /** Shell text that sends TERM to the job's steps, and to nothing else. */
-  readonly termSteps: string;
+  /** Shell text that sends the signal named by `$2` to the job's steps, and to nothing else. */
+  readonly signalSteps: string;
 }
 
 /**
@@ -92,14 +92,14 @@ export function wrapperScript(
   logsIn: boolean,
   batch: WrapperHooks | undefined,
 ): string {
-  const settings = [...settingsOf(supervision), ...(batch ? ['in_batch', '1', 'term_steps', '1'] : [])];
+  const settings = [...settingsOf(supervision), ...(batch ? ['in_batch', '1'] : [])];
   return `d=\${0%/*} mask=$(umask)
 umask 077
 ${defineRecords(launch, batch)}
 case $1 in
   began) shift; record_start "$@"; exit ;;
   ended) shift; record_end "$@" ;;
-  term-steps) ${batch?.termSteps ?? 'false'}; exit ;;
+  signal-steps) ${batch?.signalSteps ?? 'false'}; exit ;;
 esac
 if ! said=$({ echo 1<>"$d/fault" && mkdir "$d/claim"; } 2>&1); then
   [ -e "$d/claim" ] || ${overwrite('"$d/fault"', '"$said"')}

@@ -135,7 +135,7 @@ function slurmDialect(
     taskIndex: '${SLURM_ARRAY_TASK_ID:-0}',
     hadSteps: (launch) => hadSteps(launch, cluster.config.preempts),
     ranElsewhere,
-    termSteps: `timeout 10 scancel --signal=TERM "${OWN_ID}"`,
+    signalSteps: `timeout 10 scancel --signal="$2" "${OWN_ID}"`,
     describeJob,
     // The CPUs are summed from a list such as `8(x2),4`.
     identity: `"$SLURM_JOB_ID $SLURMD_NODENAME $(($(echo "\${SLURM_JOB_CPUS_PER_NODE:-0}" | tr 'x,()' '*+  ')))"`,

@@ -10,7 +10,7 @@
 #   on_start                   called after the fork
 #   on_wake, input             called after every signal, when `input` can be read, and four times a second
 #   on_exit                    called when the command ends by itself, before what it left behind is stopped
-#   term_steps                 sends TERM to Slurm's steps, which `srun` would kill at once if it got TERM itself
+#   signal_steps               sends a signal to Slurm's steps, which `srun` would kill at once if it got TERM itself
 # Afterwards it has `status`, as from `waitpid`, and `cause` if it was stopped. `usage_of` gives what it used.
 use strict;
 our $is_subreaper;
@@ -103,7 +103,7 @@ sub age { ($_[0]{paused} // now()) - $_[0]{started} }
 sub terminate {
   my ($job, @processes) = @_;
   my @due = grep !$job->{had_term}{ identity($_) }++, @processes;
-  my $steps_had_term = $job->{term_steps} && grep(is_srun($_), @due) && $job->{term_steps}->();
+  my $steps_had_term = $job->{signal_steps} && grep(is_srun($_), @due) && $job->{signal_steps}->('TERM');
   my @ids = map $_->{pid}, grep !($steps_had_term && is_srun($_)), @due;
   # A suspended process acts on TERM only once it runs again.
   kill $_, @ids for qw(TERM CONT);

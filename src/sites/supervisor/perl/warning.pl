@@ -36,11 +36,15 @@ sub send_warning_if_due {
   my $has_waited = sub { $age >= $job->{begun} + least($_[0], ($job->{limit} - $job->{begun}) / 2) };
   return unless $has_waited->($SETTLE);
 
-  # `timeout` catches signals only to end its whole group.
-  my @living = grep $_->{state} ne 'Z' && $_->{name} ne 'timeout', @processes;
+  # These two catch signals only to pass them on to all below them, ready or not.
+  my @living = grep $_->{state} ne 'Z' && $_->{name} !~ /^(timeout|srun)$/, @processes;
   my @catching = grep has_signal($_->{caught}, $signal) || blocks_to_read($_, $signal), @living;
   my @targets = grep !may_catch_unasked($_, $signal), @catching;
-  @targets = @catching if !@targets && $has_waited->($WAIT_FOR_OWN_HANDLER);
+  if (!@targets && $has_waited->($WAIT_FOR_OWN_HANDLER)) {
+    # The handlers of a step's tasks cannot be seen from here.
+    return delete $job->{warning} if $job->{signal_steps} && grep(is_srun($_), @processes) && $job->{signal_steps}->($signal);
+    @targets = @catching;
+  }
   if (!@targets && $has_waited->($WAIT_FOR_ANY_HANDLER)) {
     # A shell only wraps the program, which may yet install a handler.
     @targets = grep $_->{pid} == $job->{pid} && !is_shell($_), @living;

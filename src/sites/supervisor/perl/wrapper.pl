@@ -57,7 +57,7 @@ $job{on_exit} = sub {
 
 $job{on_start} = sub { system 'sh', $run, 'began', $job{began}, $guard, $job{pid}, $$ };
 $job{has_begun} = sub { read_start("$directory/stage") =~ /^command\n/ };
-$job{term_steps} &&= sub { system('sh', $run, 'term-steps') == 0 };
+$job{signal_steps} = sub { system('sh', $run, 'signal-steps', $_[0]) == 0 } if $job{in_batch};
 $job{logs} = [map { open my $log, '>>', "$directory/$_"; $log } qw(out err)] if $job{max_log};
 $job{exec} = sub {
   # A shell has its background commands ignore these, and no shell below can then trap them.
