@@ -24,7 +24,9 @@ trap 'sleep 6; echo warned; seq 100000 && exit' USR1
 ${until('never')}`,
   );
   await ok('submit', '--wait', '--signal', 'USR1@3599', 'job.sh');
-  expect(readFileSync(path('log'), 'utf8')).toMatch(/^warned\n[\d\n]{1017}\ngridlark: .* cut at 1K/);
+  expect(readFileSync(path('log'), 'utf8')).toMatch(
+    /^warned\n[\d\n]{1017}\ngridlark: .* cut at 1K/,
+  );
 });
 
 test('a script that has to be killed leaves no files, and what it used is shown', async () => {

@@ -6,7 +6,7 @@ import { canUnshare, userOnSmallDisk } from './support/private-mount.ts';
 import { firstLine, isAlive, lines, until } from './support/processes.ts';
 
 /** Notes its keeper, which is its launcher's parent, and itself. */
-const JOB = `echo $(ps -o ppid= -p $PPID) $$ >> pids; ${until('go')}; exit 3`;
+const JOB = `echo $(ps -o ppid= -p $(ps -o ppid= -p $PPID)) $$ >> pids; ${until('go')}; exit 3`;
 
 describe.runIf(canUnshare)('on a full disk', () => {
   test.for([

@@ -3,7 +3,11 @@ import { afterAll, beforeAll, beforeEach, describe } from 'vitest';
 import { describeWith } from '../../test/support/needs.ts';
 import { partner } from '../../test/support/partner.ts';
 import { runsJobs, stagesFiles, usesAShell } from '../../test/support/site-conformance.ts';
-import { followsEveryProcess, stopsItsSession, supervises } from '../../test/support/site-supervision.ts';
+import {
+  followsEveryProcess,
+  stopsItsSession,
+  supervises,
+} from '../../test/support/site-supervision.ts';
 import { slurmLab, standingIn } from '../../test/support/slurm.ts';
 import { sshd } from '../../test/support/sshd.ts';
 import { BATCH_PACE } from '../model/reports.ts';

@@ -11,7 +11,11 @@ import type { LocalSite } from './local/local-site.ts';
 import type { RemoteOptions, Site, SiteListener } from './site.ts';
 
 /** The keys of `Reach`, as a grid file spells them. */
-type Key = Exclude<keyof Reach, 'directory' | `${string}${'Ms' | 'Bytes'}`> | 'grace' | 'reportEvery' | 'maxLog';
+type Key =
+  | Exclude<keyof Reach, 'directory' | `${string}${'Ms' | 'Bytes'}`>
+  | 'grace'
+  | 'reportEvery'
+  | 'maxLog';
 
 interface Kind<Driver> {
   /** The keys that a grid file may give such a site, besides those of every site. */
@@ -37,7 +41,15 @@ type Kinds = { [Name in SiteKind]: Kind<Name extends 'local' ? typeof LocalSite 
 
 const REPORT_EVERY_MS = 10 * SECOND_MS;
 const REMOTE_KEYS: readonly Key[] = ['shares', 'grace', 'reportEvery'];
-const SHELL_KEYS: readonly Key[] = [...REMOTE_KEYS, 'ssh', 'sshConfig', 'env', 'workdir', 'setup', 'maxLog'];
+const SHELL_KEYS: readonly Key[] = [
+  ...REMOTE_KEYS,
+  'ssh',
+  'sshConfig',
+  'env',
+  'workdir',
+  'setup',
+  'maxLog',
+];
 
 export const KINDS: Readonly<Kinds> = {
   local: {

@@ -102,9 +102,12 @@ export function followsEveryProcess(create) {
   test('a limit ends every descendant with no broker, and the next broker learns what they used', async () => {
     const first = openSite(create);
     const { path } = first;
-    first.start('t', `echo yes > began; timeout 500 sh -c '${until('never')}'; true`, { limitMs: 1500 });
-    await firstLine(path('began'));
+    first.start('t', `timeout 500 sh -c 'echo $$ > began; ${until('never')}'; true`, {
+      limitMs: 3000,
+    });
+    const program = await firstLine(path('began'));
     first.site.close();
+    await expect.poll(() => isAlive(program)).toBe(false);
     const { recover, ended } = openSite(create, first.directory);
     recover('t');
     const { how, usage } = await ended('t');
@@ -119,8 +122,10 @@ export function followsEveryProcess(create) {
     const wait = `open NOTE, '>>ready'; print NOTE "yes\\n"; close NOTE; sleep 1 while -e 'own'`;
     writeFileSync(path('own'), `${fill}; 1 until (times)[0] + (times)[1] >= 0.2; ${wait}`);
     writeFileSync(path('shared'), `${fill}; fork; fork; ${wait}`);
-    start('own', `for n in 1 2 3 4; do (setsid perl own &); done; ${until('never')}`);
-    start('shared', 'perl shared');
+    // With a grace of its own, a job is stopped by its supervisor at any site, which samples it first.
+    const terms = { askedGraceMs: 1000 };
+    start('own', `for n in 1 2 3 4; do (setsid perl own &); done; ${until('never')}`, terms);
+    start('shared', 'perl shared', terms);
     start('tiny', '', { command: ['true'] });
     await expect.poll(() => lines(path('ready'))).toHaveLength(8);
     for (const tag of ['own', 'shared']) site.stop(tag);

@@ -143,6 +143,17 @@ test('a stalled job moves to another site, and one with no limit is left alone',
   expect((await service.job('1')).attempts[0].reason).toContain('stalled');
 });
 
+test('a job has not stalled during the grace that it asked for', async () => {
+  const { world, service, report, places } = remoteWorld(machine('a'), machine('b'));
+  await service.submit({ command, limitSeconds: 600, graceSeconds: 3600 });
+  const reportRunning = (seconds) =>
+    report('a', { runTimesMs: new Map([[world.launches[0].tag, seconds * 1000]]) });
+  reportRunning(4500);
+  expect(places()).toEqual(['a']);
+  reportRunning(4501);
+  expect(places()).toEqual(['a', 'b']);
+});
+
 test('no promise rests on the end of a job as planned, once its site shows that it began late', async () => {
   const world = fakeWorld();
   const service = world.boot({

@@ -20,6 +20,7 @@ export interface ScriptRun {
   readonly atSlurm: boolean;
   /** Unset where a script with no limit is left to its partition's default, as under `sbatch`. */
   readonly limitMs: number | undefined;
+  readonly maxLogBytes: number | undefined;
   readonly held: { readonly cpus: number; readonly gpus: number };
 }
 
@@ -50,6 +51,7 @@ export function scriptRunOf(
     logsIn: site !== undefined && needsLogin(exports, site),
     atSlurm,
     limitMs: atSlurm && isUnbounded ? undefined : (attempt.limitMs ?? undefined),
+    maxLogBytes: site?.reach?.maxLogBytes,
     held: {
       cpus: Math.max(cpus, nodeCpus * nodes),
       gpus: nodeCpus > 0 ? Math.max(gpus, attempt.gpuSlots.length) : gpus,

@@ -83,11 +83,16 @@ export class BatchSite extends SubmittingSite {
     const due = attempts.filter((attempt) => {
       const { runMs } = records.get(attempt.key) ?? {};
       const hasOwnGrace = attempt.launch.askedGraceMs !== undefined;
-      return attempt.stopping && hasOwnGrace && runMs !== undefined && !this.cancelAtMs.has(attempt);
+      return (
+        attempt.stopping && hasOwnGrace && runMs !== undefined && !this.cancelAtMs.has(attempt)
+      );
     });
     const idsOf = (attempt: ShellAttempt) => this.liveIds.get(attempt) ?? [];
     const ids = due.flatMap(idsOf);
-    const reply = ids.length > 0 ? await this.shell.run(`${DEFINE_CALL}\n${this.dialect.stopScript(ids)}\ntrue`) : '';
+    const reply =
+      ids.length > 0
+        ? await this.shell.run(`${DEFINE_CALL}\n${this.dialect.stopScript(ids)}\ntrue`)
+        : '';
     // After no answer it is tried again. Any other failure, as for a suspended job, leaves only the cancel.
     const failure = this.failureIn(readLines(reply));
     if (failure?.kind === 'no-answer') return;

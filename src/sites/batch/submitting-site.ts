@@ -190,5 +190,7 @@ const quotaOf = ({ launch }: ShellAttempt) =>
 /** The same for the attempts that can be one array. */
 function cohortOf({ launch, key, cycleNumber }: ShellAttempt): string {
   const { arrayId, pool, needs, limitMs, askedGraceMs } = launch;
-  return arrayId === undefined ? key : JSON.stringify([arrayId, cycleNumber, pool, needs, limitMs, askedGraceMs]);
+  return arrayId === undefined
+    ? key
+    : JSON.stringify([arrayId, cycleNumber, pool, needs, limitMs, askedGraceMs]);
 }

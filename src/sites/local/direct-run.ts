@@ -48,7 +48,8 @@ export async function runDirectly(execution: Execution): Promise<Exit> {
   timers.abort();
   await stop();
   // What it wrote may be read after its exit is. The end of a stream may never come, if it left a daemon.
-  if (progress.inSetup || command.maxLogBytes) await delay(SECOND_MS / 10).then(() => setImmediate());
+  if (progress.inSetup || command.maxLogBytes)
+    await delay(SECOND_MS / 10).then(() => setImmediate());
   for (const stream of child.stdio) stream?.destroy();
   execution.ending = { cause, ...progress };
   return signal ? { signal: constants.signals[signal] } : { code: code ?? 0 };
@@ -99,7 +100,11 @@ function spawnWithLogs(job: Command) {
     return spawn(command[0]!, [...command.slice(1), ...(hasSetup ? [`${SETUP_FD}`] : [])], {
       cwd: directory,
       env: environment,
-      stdio: ['ignore', ...files.map((file) => (job.maxLogBytes ? 'pipe' : file)), ...(hasSetup ? ['pipe' as const] : [])],
+      stdio: [
+        'ignore',
+        ...files.map((file) => (job.maxLogBytes ? 'pipe' : file)),
+        ...(hasSetup ? ['pipe' as const] : []),
+      ],
       detached: true,
     });
   } finally {

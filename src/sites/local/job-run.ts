@@ -65,7 +65,11 @@ export class JobRun {
     const { cause, inSetup, usage } = execution.ending;
     if (inSetup && !cause) return this.failedSetup(exit);
     if (inSetup && cause === 'limit') return SLOW_SETUP;
-    const imposed = { limit: { how: 'limit' }, stopped: this.cause, signal: PARENT_KILLED } as const;
+    const imposed = {
+      limit: { how: 'limit' },
+      stopped: this.cause,
+      signal: PARENT_KILLED,
+    } as const;
     return { how: 'exited', ...describe(exit), ...(cause && imposed[cause]), usage };
   }
 

@@ -119,7 +119,14 @@ function encode(job: Command, before: Variables): string | undefined {
   if (!changes) return undefined;
   const settings = settingsOf(job);
   const fixed = [directory, stdoutPath, stderrPath, `${umask ?? ''}`, hasSetup ? '1' : '0'];
-  const words = [...fixed, `${settings.length}`, ...settings, `${changes.length}`, ...changes, ...command];
+  const words = [
+    ...fixed,
+    `${settings.length}`,
+    ...settings,
+    `${changes.length}`,
+    ...changes,
+    ...command,
+  ];
   return words.some((word) => word.includes('\0'))
     ? undefined
     : `${words.length}\0${words.join('\0')}\0`;

@@ -8,16 +8,13 @@ import type { EndReport, Launch } from '../site.ts';
 import type { Supervision } from '../supervisor/program.ts';
 import { endReportOf } from './end-report.ts';
 
-export interface Command extends Supervision, Pick<
-  Launch,
-  | 'tag'
-  | 'command'
-  | 'directory'
-  | 'environment'
-  | 'umask'
-  | 'stdoutPath'
-  | 'stderrPath'
-> {
+export interface Command
+  extends
+    Supervision,
+    Pick<
+      Launch,
+      'tag' | 'command' | 'directory' | 'environment' | 'umask' | 'stdoutPath' | 'stderrPath'
+    > {
   /** A directory that the command may make, and that is removed after it. */
   readonly scratchDirectory?: string;
   /**

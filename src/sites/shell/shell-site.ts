@@ -241,7 +241,11 @@ export abstract class ShellSite extends PollingSite<ShellAttempt> {
         reach,
         this.hooks?.describeJob?.(launch),
       );
-      return this.workdir.prepare(key, launch, { run: quote(run), job: quote(job), [SUPERVISOR_FILE]: '"$supervisor"' });
+      return this.workdir.prepare(key, launch, {
+        run: quote(run),
+        job: quote(job),
+        [SUPERVISOR_FILE]: '"$supervisor"',
+      });
     });
     try {
       await this.shell.run([`unset supervisor; supervisor=${SUPERVISOR}`, ...scripts].join('\n'));

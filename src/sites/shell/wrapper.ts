@@ -56,7 +56,10 @@ export interface WrapperHooks {
 const OOM_KILLS = `grep '^oom_kill ' /proc/vmstat || { grep -q 'memory.*/job' /proc/self/cgroup && ${NOW}; }`;
 
 /** What the wrapper cannot rule out under a batch system, it leaves to the broker. */
-const judgeEnd = (batch: WrapperHooks, launch: Launch) => `seconds=$(expr "\${ended%%.*}" - "\${began%%.*}")
+const judgeEnd = (
+  batch: WrapperHooks,
+  launch: Launch,
+) => `seconds=$(expr "\${ended%%.*}" - "\${began%%.*}")
 if [ -n "$continued" ] || [ "$code" = 137 ] || [ "$kills" != "$(${OOM_KILLS})" ] || { ${batch.hadSteps(launch)}; }; then
   doubt='${DOUBT}'
 fi
@@ -119,7 +122,13 @@ ${shellSupervisor(supervision, batch !== undefined)}
 /** The end that an exit record shows. `fault` is the last line that `setup` printed as an error. */
 export function reportOf(ending: ExitRecord, launch: Launch, fault: string): EndReport {
   const { atMs: endedMs, exitCode, cause, stage, usage } = ending;
-  const report = (how: EndReport['how'], detail?: string) => ({ how, exitCode, detail, endedMs, usage });
+  const report = (how: EndReport['how'], detail?: string) => ({
+    how,
+    exitCode,
+    detail,
+    endedMs,
+    usage,
+  });
   if (cause === 'signal') return report('lost', 'it was ended from outside, as at a shutdown');
   if (cause === 'limit' && isBeforeCommand(stage)) return SLOW_SETUP;
   if (cause) return report(cause);

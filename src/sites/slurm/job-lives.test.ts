@@ -143,7 +143,10 @@ PartitionName=owner Nodes=ALL PriorityTier=10 PreemptMode=OFF`,
 
   test('a step has the grace that its job asked for, and leaves the usage unknown', async () => {
     const { site, start, ended, path, read, heard } = open();
-    writeFileSync(path('task'), `trap 'sleep 4; echo saved; exit' TERM; ${BEGIN}; ${until('never')}`);
+    writeFileSync(
+      path('task'),
+      `trap 'sleep 4; echo saved; exit' TERM; ${BEGIN}; ${until('never')}`,
+    );
     writeFileSync(path('other'), 'srun sh task');
     start('t', 'sh other', { limitMs: 60_000, askedGraceMs: 600_000 });
     await firstLine(path('began'));

@@ -8,7 +8,10 @@ import { withKnownGpuType } from './gpu-type.ts';
 import { drawbacksOf, longestOf, routesTo, type Route } from './routes.ts';
 import { TOTAL_LIMITS } from './terms.ts';
 
-export type Request = Pick<Launch, 'pool' | 'needs' | 'limitMs' | 'askedLimitMs' | 'askedGraceMs' | 'batchScript'>;
+export type Request = Pick<
+  Launch,
+  'pool' | 'needs' | 'limitMs' | 'askedLimitMs' | 'askedGraceMs' | 'batchScript'
+>;
 type Options = Record<string, string | number | boolean | undefined>;
 
 /** How much longer a limit Slurm is given than the job's own. */

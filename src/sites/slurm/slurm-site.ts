@@ -148,7 +148,8 @@ function slurmDialect(
       return id && isArray(indexes) ? `${id}_${index}` : id;
     },
     cancelScript: (...ids) => `${clearDefaults(spec)}\n${cancelScript(...ids)}`,
-    stopScript: (ids) => `${clearDefaults(spec)}\ncall scancel --batch --signal=${SIGNALS.indexOf(STOP_SIGNAL) + 1} ${quoteAll(ids)}`,
+    stopScript: (ids) =>
+      `${clearDefaults(spec)}\ncall scancel --batch --signal=${SIGNALS.indexOf(STOP_SIGNAL) + 1} ${quoteAll(ids)}`,
     questions(full, spare) {
       const due = full ? rules.next(spare) : [];
       const more = full

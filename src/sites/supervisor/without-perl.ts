@@ -22,7 +22,9 @@ export const DEFINE_WARN = `${DEFINE_FAMILY}
 warn() {
   number=1; until [ "$(kill -l $number)" = "$1" ] || [ $number -gt 31 ]; do number=$((number + 1)); done
   among=" $(echo $(family "$2")) "
-  ready=$(ps -A -o pid= -o pgid= -o sigcatch= | sed -E 's/[0-9a-f]{8}([0-9a-f]{8})$/\\1/' | while read -r pid group caught; do
+  ready=$(ps -A -o pid= -o pgid= -o etime= -o sigcatch= | sed -E 's/[0-9a-f]{8}([0-9a-f]{8})$/\\1/' | while read -r pid group age caught; do
+    # One that was just forked is about to lose its parent's handlers.
+    [ "$age" != 00:00 ] || continue
     case $among in *" $group "*) [ $((0x$caught >> (number - 1) & 1)) = 0 ] || echo "$pid" ;; esac
   done)
   [ -n "$ready" ] && kill -s "$1" $ready

@@ -12,7 +12,6 @@ $0 = 'gridlark-launcher';
 open my $keeper, '+<&=', 3 or exit;
 my ($received, $own_umask, $is_ending, $place, $running, @waiting) = ('', umask);
 my $guard = fork_guarded(TERM => 'TERM');
-on_signal(TERM => sub { $running ? ($is_ending = 1) : exit });
 # A handler, unlike IGNORE, is not passed on to a job.
 $SIG{PIPE} = sub { };
 
@@ -44,6 +43,8 @@ sub receive {
 }
 
 sub on_wake {
+  # At a shutdown a job has its grace. There is no handler at the fork, since the child would have to undo it.
+  on_signal(TERM => sub { $is_ending = 1 }) unless $running->{catches_term}++;
   stop_job($running, 'signal') if $is_ending;
   return if !$running->{input} || !is_readable($keeper) || receive();
   # Nobody is left to record the job's result, and a broker may run it again at once.
@@ -71,12 +72,12 @@ sub run_command {
   @job{qw(logs input on_wake)} = ([\*STDOUT, \*STDERR], $keeper, \&on_wake);
   $job{exec} = sub {
     close $from_setup if $has_setup;
-    $SIG{TERM} = 'DEFAULT';
-    reply('started', $$) and exec { $command[0] } @command;
+    syswrite $keeper, "started $$\n" and exec { $command[0] } @command;
     reply('failed', $! + 0);
   };
   supervise($running = \%job) or exit;
   undef $running;
+  $SIG{TERM} = 'DEFAULT' if $job{catches_term};
   my $in_setup = $has_setup && !is_readable($from_setup) ? 1 : 0;
   $is_ending ||= $job{has_survivors} || $job{cause} eq 'signal';
   drop_waiting() if $is_ending || $job{left_processes} || $job{cause} || $in_setup || $job{status} & 127;

@@ -14,6 +14,12 @@ sub open_relays {
   return 1;
 }
 
+sub write_to_relays {
+  my ($out, $err) = @{ $_[0]{relays} };
+  open STDOUT, '>&', $out->{to};
+  open STDERR, '>&', $err->{to};
+}
+
 sub is_readable {
   vec(my $bits = '', fileno $_[0], 1) = 1;
   my $count;

@@ -2,6 +2,7 @@
 use strict;
 our $is_subreaper;
 
+our $TICKS_PER_SECOND = 100;
 my $has_proc = $^O eq 'linux' && -e "/proc/$$/stat";
 my $FORKED_WITHOUT_EXEC = 0x40;
 # Ids of other people's processes, which need not be read again. An id may be reused, so they are forgotten now and then.
@@ -66,6 +67,12 @@ sub job_processes {
   # One whose parent has just ended is in neither list, and is read again.
   $others{ $_->{pid} } = 1 for $with_descendants->(grep $others{ $_->{parent} }, @all);
   return @own;
+}
+
+# Such a process still has its parent's handlers, and is about to lose them in exec.
+sub is_just_forked {
+  my ($process) = @_;
+  return $process->{is_copy} && read_start('/proc/uptime') - $process->{start} / $TICKS_PER_SECOND < 1;
 }
 
 # Slurm's own, whose tasks are not its descendants.

@@ -67,7 +67,7 @@ sub supervise {
   my $pid = fork // return 0;
   if (!$pid) {
     setpgrp;
-    if (my ($out, $err) = @{ $job->{relays} }) { open STDOUT, '>&', $out->{to}; open STDERR, '>&', $err->{to} }
+    write_to_relays($job) if $job->{max_log};
     $job->{exec}->();
     exit 127;
   }
@@ -85,13 +85,13 @@ sub stop_job {
   reap_children($job);
   return if defined $job->{kill_at};
   $job->{cause} = $cause unless defined $job->{status};
+  sample_usage($job, job_processes($job));
   forget_others();
   my @processes = job_processes($job);
   if ($has_had_term) { $job->{had_term}{ identity($_) } = 1 for @processes }
   terminate($job, @processes);
   $job->{kill_at} = now() + $job->{grace};
   $job->{next_scan} = now() + $SHORTEST_GAP;
-  sample_usage($job, @processes);
   $is_woken = 1;
 }
 

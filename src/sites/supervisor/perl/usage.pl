@@ -2,7 +2,8 @@
 use strict;
 our $is_subreaper;
 
-my $TICKS_PER_SECOND = 100;
+our $TICKS_PER_SECOND;
+my $STEADY_SHARE = 0.95;
 
 sub count_ended {
   my ($job, $cpu_seconds, $peak_bytes) = @_;
@@ -26,12 +27,19 @@ sub sample_usage {
   my %waiting_size = map { ($_->{pid} => $_->{size}) } grep $_->{state} eq 'D', @processes;
   my @holders = grep !($_->{is_copy} && $_->{size} == ($waiting_size{ $_->{parent} } // -1)), @processes;
   return if @holders < 2;
-  my ($resident, $proportional) = (0, 0);
-  $resident += bytes_in($_, 'status', 'VmRSS') // 0 for @holders;
+  my ($resident, $proportional) = (resident_bytes(@holders), 0);
   return if $resident <= $job->{peak_bytes};
   # This counts a shared page once, and costs more to read.
   $proportional += bytes_in($_, 'smaps_rollup', 'Pss') // summed_shares($_) // bytes_in($_, 'status', 'VmRSS') // 0 for @holders;
-  $job->{peak_bytes} = $proportional if $proportional > $job->{peak_bytes};
+  # If a large process has ended meanwhile, the pages that it shared were counted again for the others.
+  return if $proportional <= $job->{peak_bytes} || resident_bytes(@holders) < $STEADY_SHARE * $resident;
+  $job->{peak_bytes} = $proportional;
+}
+
+sub resident_bytes {
+  my $bytes = 0;
+  $bytes += bytes_in($_, 'status', 'VmRSS') // 0 for @_;
+  return $bytes;
 }
 
 # Before Linux 4.14 there is no total.

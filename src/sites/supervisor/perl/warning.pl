@@ -21,10 +21,10 @@ sub may_catch_unasked {
   return is_shell($process) && ($signal eq 'INT' || has_signal($process->{caught}, 'VTALRM'));
 }
 
-# As for sigwait. One that blocks every signal is only forking.
+# As for sigwait. A shell, or a program that blocks every signal, is only forking.
 sub blocks_to_read {
   my ($process, $signal) = @_;
-  return has_signal($process->{blocked}, $signal) && !has_signal($process->{blocked}, 'VTALRM');
+  return has_signal($process->{blocked}, $signal) && !has_signal($process->{blocked}, 'VTALRM') && !is_shell($process);
 }
 
 sub send_warning_if_due {
@@ -38,7 +38,7 @@ sub send_warning_if_due {
 
   # These two catch signals only to pass them on to all below them, ready or not.
   my @living = grep $_->{state} ne 'Z' && $_->{name} !~ /^(timeout|srun)$/, @processes;
-  my @catching = grep has_signal($_->{caught}, $signal) || blocks_to_read($_, $signal), @living;
+  my @catching = grep has_signal($_->{caught}, $signal) || blocks_to_read($_, $signal), grep !is_just_forked($_), @living;
   my @targets = grep !may_catch_unasked($_, $signal), @catching;
   if (!@targets && $has_waited->($WAIT_FOR_OWN_HANDLER)) {
     # The handlers of a step's tasks cannot be seen from here.
