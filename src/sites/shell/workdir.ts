@@ -4,7 +4,7 @@ import type { SiteSpec } from '../../model/grid.ts';
 import { outputParents } from '../files/outputs.ts';
 import type { Launch, RemoteOptions } from '../site.ts';
 import type { ShellAttempt } from './attempt.ts';
-import { NOW, octal, quote, quoteAll, sitePath } from './shell-text.ts';
+import { NOW, octal, quoteAll, sitePath } from './shell-text.ts';
 
 const DEFAULT_WORKDIR = '.gridlark/jobs';
 /** A record fills this many bytes from the start, and only its first line counts. */
@@ -65,6 +65,7 @@ export class Workdir {
     return `${this.path(key)}.new`;
   }
 
+  /** @param scripts are by name, each as one word of shell text. */
   prepare(key: string, launch: Launch, scripts: Readonly<Record<string, string>>): string {
     const parents = launch.files && outputParents(launch.files).map((path) => `./${path}`);
     const steps = [
@@ -75,7 +76,7 @@ export class Workdir {
         ? [`mkdir -p "$n/work"`, `(cd "$n/work"; mkdir -p . ${quoteAll(parents)} || :)`]
         : []),
       'umask 077',
-      ...Object.entries(scripts).map(([name, text]) => `printf %s ${quote(text)} >"$n/${name}"`),
+      ...Object.entries(scripts).map(([name, word]) => `printf %s ${word} >"$n/${name}"`),
       ...Object.entries(RECORDS).map(
         ([name, line]) =>
           `printf '%s\\n%${RECORD_BYTES - 1 - line.length}s' '${line}' '' >"$n/${name}"`,
