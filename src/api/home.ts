@@ -62,7 +62,7 @@ export function requireBroker(): Connection {
   );
 }
 
-function readToken(home: string): string {
+export function readToken(home: string): string {
   try {
     return readFileSync(tokenPath(home), 'utf8');
   } catch (error) {

@@ -5,6 +5,7 @@ import type { Policy } from '../engine/policy.ts';
 import type { Overheads } from '../model/overheads.ts';
 import type { Grid, SiteSpec } from '../model/grid.ts';
 import type { Json } from '../model/json.ts';
+import type { Notice, Receiver } from '../model/notices.ts';
 import type { Site, SiteListener } from '../sites/site.ts';
 import type { HistoryFile } from './fleet/history-file.ts';
 import type { HistoryResult, HistoryTask } from './history/history.ts';
@@ -20,6 +21,18 @@ export interface Clock {
   after(delayMs: number, action: () => void): () => void;
 }
 
+/** Resolves once the receiver has taken the notice. Its errors hold no secret. */
+export type SendNotice = (
+  receiver: Receiver,
+  notice: Notice,
+  abandoned?: AbortSignal,
+) => Promise<void>;
+
+export interface Notifying {
+  readonly receivers: readonly Receiver[];
+  readonly send: SendNotice;
+}
+
 /** All that a broker takes from outside. `wiring/open-broker.ts` gives it the real ones. */
 export interface BrokerOptions {
   /** The name that the owner's jobs carry. */
@@ -30,6 +43,8 @@ export interface BrokerOptions {
   readonly log: Logger;
   /** Hears of faults that no request was waiting on. The broker tries again by itself. */
   readonly onFault: (error: unknown) => void;
+  /** Unset if the owner has named no receiver. */
+  readonly notifying?: Notifying;
 
   /** For a request that states no directory, or no environment. */
   readonly directory: string;

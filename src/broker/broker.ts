@@ -1,4 +1,5 @@
 import type { Insight } from '../model/results.ts';
+import { SECOND_MS } from '../model/units.ts';
 import { Access } from './access/access.ts';
 import type { Caller } from './access/caller.ts';
 import { Members } from './access/members.ts';
@@ -12,6 +13,7 @@ import { Fleet } from './fleet/fleet.ts';
 import { History } from './history/history.ts';
 import { JobService } from './job-service.ts';
 import type { BrokerOptions, Clock } from './broker-options.ts';
+import { Notifier } from './notices/notifier.ts';
 import { PartnerService } from './partner/partner-service.ts';
 import { Workspaces } from './partner/workspaces.ts';
 import { Forecasts } from './queries/forecasts.ts';
@@ -19,6 +21,9 @@ import { Slicer } from './slices.ts';
 import type { JobTally } from './store/store.ts';
 import { Arrivals } from './submission/arrivals.ts';
 import { Quoter } from './submission/quotes.ts';
+
+/** How long a broker that may have no successor waits for its last notices. */
+const LAST_NOTICES_MS = 10 * SECOND_MS;
 
 /** The parts that outlast the engine, which is rebuilt on them. */
 export interface SchedulerParts extends Omit<BrokerOptions, 'grid'> {
@@ -37,6 +42,7 @@ export interface BrokerParts extends SchedulerParts {
   readonly quoter: Quoter;
   readonly arrivals: Arrivals;
   readonly locks: Locks;
+  readonly notifier: Notifier | undefined;
 }
 
 /** One queue in front of all the sites. */
@@ -66,6 +72,7 @@ export class Broker {
 
   start(): void {
     this.parts.dispatcher.start();
+    this.parts.notifier?.start();
   }
 
   /** Resolves once the store says what became of the jobs that an earlier broker left running. */
@@ -77,9 +84,14 @@ export class Broker {
     await slicer.run(arrivals.settled());
   }
 
-  /** For a broker that may have no successor: gives sites a moment to remove what ended jobs left there. */
-  tidyUp(): Promise<void> {
-    return this.parts.cleanup.finish();
+  /** For a broker that may have no successor: gives sites a moment to remove what ended jobs left there, and receivers to take their notices. */
+  async tidyUp(): Promise<void> {
+    await Promise.all([this.parts.cleanup.finish(), this.finishNotices(LAST_NOTICES_MS)]);
+  }
+
+  /** Resolves once no notice is being sent, or after this long. */
+  async finishNotices(patienceMs: number): Promise<void> {
+    await this.parts.notifier?.finish(patienceMs);
   }
 
   serviceFor(caller: Caller): JobService {
@@ -117,8 +129,8 @@ export class Broker {
 
   /** Running jobs carry on, and the next broker on this store picks them up. */
   close(): void {
-    const { dispatcher, slicer, fleet, forecasts } = this.parts;
-    for (const part of [dispatcher, slicer, fleet, forecasts]) part.close();
+    const { dispatcher, slicer, fleet, forecasts, notifier } = this.parts;
+    for (const part of [notifier, dispatcher, slicer, fleet, forecasts]) part?.close();
   }
 }
 
@@ -133,9 +145,14 @@ function assemble(options: BrokerOptions): BrokerParts {
   const base = { ...options, inbox, fleet, access, slicer, cleanup: new Cleanup(options) };
   const scheduler: Scheduler = new Scheduler(base);
   const dispatcher: Dispatcher = new Dispatcher({ ...base, scheduler });
-  const forecasts = new Forecasts(() => scheduler.engine, options);
+  const notifier = options.notifying && new Notifier(options.notifying, dispatcher, options);
+  const forecasts = new Forecasts(
+    () => scheduler.engine,
+    options,
+    (risk) => notifier?.onRisk(risk),
+  );
   const quoter = new Quoter({ ...base, scheduler });
-  const core = { ...base, scheduler, dispatcher, forecasts, quoter };
+  const core = { ...base, scheduler, dispatcher, forecasts, quoter, notifier };
   const arrivals = new Arrivals(core);
   dispatcher.onCommit(() => {
     forecasts.onChange();

@@ -25,6 +25,7 @@ import { GRACE_MS, siteOpeners } from './open-sites.ts';
 import { choosePolicy, type PolicyFlags } from './policy-choice.ts';
 import type { PolicyTask } from './workers/policy.ts';
 import type { QuoteWorkerTask } from './workers/quote.ts';
+import { sendNotice } from './send-notice.ts';
 import { Threads } from './threads.ts';
 
 const OVERHEADS = { launchMs: 2 * SECOND_MS, graceMs: GRACE_MS };
@@ -49,6 +50,8 @@ export interface OpenBroker {
 }
 
 interface OpenOptions extends Pick<BrokerOptions, 'directory' | 'environment' | 'onFault' | 'log'> {
+  /** For a copy of a database, where its jobs' logs are. */
+  readonly logDirectory?: string;
   /** Refuses a grid that lacks a site where jobs are, which would lose them. */
   readonly keepsSites: boolean;
   /** It serves for long, so it reads clusters' accounting, and learns their past while it works and not before. */
@@ -58,7 +61,7 @@ interface OpenOptions extends Pick<BrokerOptions, 'directory' | 'environment' | 
 /** Wires a broker to the real world: a directory, the clock and the sites. */
 export async function openBroker(
   directory: string,
-  grid: Grid,
+  { notify: receivers = [], ...grid }: Grid,
   flags: PolicyFlags,
   { keepsSites, isLasting = false, ...options }: OpenOptions,
 ): Promise<OpenBroker> {
@@ -90,6 +93,7 @@ export async function openBroker(
       work: (input) => threads.run({ flags, input }),
     },
     overheads: OVERHEADS,
+    notifying: receivers.length > 0 ? { receivers, send: sendNotice } : undefined,
     logDirectory: home.logDirectory,
     forwardedDirectory: home.forwardedDirectory,
     mostInputBytes: MOST_INPUT_BYTES,

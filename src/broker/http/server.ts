@@ -23,6 +23,7 @@ import { addMonitoringRoutes } from './routes/monitoring.ts';
 import { addPages } from './routes/pages.ts';
 import { addPartnerRoutes } from './routes/partner.ts';
 import { addSignInRoutes } from './routes/sign-in.ts';
+import { addStopRoute } from './routes/stop.ts';
 
 const STATUS: Readonly<Record<ErrorCode, number>> = {
   'bad-input': 400,
@@ -67,12 +68,14 @@ export interface ServerOptions {
   readonly version: string;
   readonly homeCheck?: HomeCheck;
   readonly onFault: (error: unknown) => void;
+  /** Ends the broker, at its owner's request. Without it there is no route for that. */
+  readonly onStop?: () => void;
 }
 
 /** The broker's HTTP server, ready to listen. */
 export async function createServer(
   broker: Broker,
-  { token, tls, pages, version, homeCheck, onFault }: ServerOptions,
+  { token, tls, pages, version, homeCheck, onFault, onStop }: ServerOptions,
 ): Promise<FastifyInstance> {
   const server = Fastify({
     bodyLimit: MAX_REQUEST_BYTES,
@@ -142,6 +145,7 @@ export async function createServer(
       addGridRoutes(api, broker.members);
       addPartnerRoutes(api, broker);
       addHistoryRoutes(api, broker.history);
+      if (onStop) addStopRoute(api, onStop);
       api.get('/openapi.json', { schema: { summary: 'This document.' } }, () => api.swagger());
       done();
     },

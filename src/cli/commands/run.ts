@@ -1,32 +1,43 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
-import type { JobStatus } from '../../api/schemas.ts';
 import type { WholeTerms } from '../../api/whole-terms.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
 import { badInput } from '../../model/errors.ts';
+import { plural } from '../../model/words.ts';
 import { DEFAULT_SEED } from '../../policies/settings.ts';
 import { EXIT } from '../exit.ts';
-import { followToEnd } from '../wait/follow.ts';
-import { warningOfMisses, type Watch } from '../wait/miss-warnings.ts';
+import { followToEnd, throughRestarts } from '../wait/follow.ts';
 import { withLiveGridFlags } from '../flags/live-grid.ts';
 import { withExample } from '../flags/readers.ts';
-import { complain } from '../output/print.ts';
+import { complain, print } from '../output/print.ts';
 import { withPolicyFlags } from '../flags/policy.ts';
 import { loadPolicy } from '../../wiring/policy-choice.ts';
 import { withRefusalFlag } from '../flags/on-refusal.ts';
 import { withWholeTermsFlags } from '../flags/whole-terms.ts';
 import { prepareReport, withReportFlag, type ReportFlags } from '../output/report.ts';
-import { Progress } from '../run/progress.ts';
-import { runRequestOf, type RunFlags } from '../run/request.ts';
+import { withLastRun } from '../run/attach.ts';
+import { sayHowToReturn } from '../run/detach.ts';
+import { followRun, type Following } from '../run/follow-run.ts';
+import { addToJournal } from '../run/journal.ts';
+import { directoryOf, runRequestOf, type RunFlags } from '../run/request.ts';
 import { startRun, type StartedRun } from '../run/start.ts';
-import { FailedStarts, interruption, stopJobs } from '../run/stop.ts';
-import { label, summarise } from '../run/summary.ts';
+import { interruption, stopJobs } from '../run/stop.ts';
+import { summarise } from '../run/summary.ts';
 import { agreeOnWhole, answerOnly, checkOwnDeadlines } from '../run/whole-quote.ts';
 
 interface Flags extends RunFlags, WholeTerms, ReportFlags {
   readonly dryRun?: boolean;
   readonly json?: boolean;
+  readonly attach?: boolean;
+  readonly cancel?: boolean;
+}
+
+/** A run, and what its results need to know of it. */
+interface Followed extends Following {
+  readonly path: string;
+  readonly deadline: string | undefined;
+  readonly policy?: { readonly name: string; readonly seed: number };
 }
 
 export function define(command: Command): void {
@@ -41,6 +52,26 @@ export function define(command: Command): void {
       'for logs, results and what --resume needs (default: gridlark-runs/FILE)',
     )
     .option('--resume', 'go on with the last run, without redoing what completed')
+    .addOption(
+      new Option(
+        '--detach',
+        'leave the jobs with your broker, which is started if need be, and return',
+      ).conflicts('dryRun'),
+    )
+    .addOption(
+      new Option(
+        '--attach',
+        'follow the last run and write its results; Ctrl-C leaves it running',
+      ).conflicts(['dryRun', 'resume', 'detach']),
+    )
+    .addOption(
+      new Option('--cancel', "cancel the last run's jobs").conflicts([
+        'dryRun',
+        'resume',
+        'detach',
+        'attach',
+      ]),
+    )
     .action(run);
   withReportFlag(command);
   withExample(
@@ -48,12 +79,16 @@ export function define(command: Command): void {
     'run commands.txt --cpus 4',
     'run pipeline.yaml --deadline 17:00',
     'run pipeline.yaml --resume',
+    'run pipeline.yaml --detach',
+    'run pipeline.yaml --attach',
   );
 }
 
 async function run(path: string, flags: Flags): Promise<void> {
   const { dryRun, json, firm } = flags;
   if (json && !dryRun) throw badInput('--json goes with --dry-run; a run writes summary.json');
+  if (flags.attach) return attach(path, flags).catch(exitAfter);
+  if (flags.cancel) return cancel(directoryOf(path, flags)).catch(exitAfter);
   const request = await runRequestOf(path, flags);
   const terms = { deadline: flags.deadline, firm };
   if (dryRun) return answerOnly(request, terms, json);
@@ -62,28 +97,87 @@ async function run(path: string, flags: Flags): Promise<void> {
       ? await agreeOnWhole(request, terms)
       : await checkOwnDeadlines(request);
   const { directory } = request;
-  const interrupted = interruption();
+  const journal = { ...request.journal, deadline };
+  const interrupted = flags.detach ? undefined : interruption();
   const explain = (error: unknown) => explainStorageError(error, databasePathIn(directory));
-  const started = await startRun({ ...request, batch }).catch((error: unknown) => {
+  const started = await startRun({ ...request, batch, journal }).catch((error: unknown) => {
     throw explain(error);
   });
   try {
+    addToJournal(directory, journal.batch, {
+      ids: [...started.ids],
+      sites: await throughRestarts(() => started.service.sites()),
+    });
+    if (!interrupted) {
+      sayHowToReturn(path, flags.out);
+      return;
+    }
     if (started.broker === 'own') sayIfBrokerIsElsewhere();
-    const writeReport = await prepareReport({ ...flags, out: directory });
     const hasDeadlines = batch.jobs.some((job) => job.deadline !== undefined);
-    const filters = hasDeadlines ? [{ batch: started.batchId }] : [];
-    const jobs = await follow(started, interrupted, { filters, wasTold });
-    const report = await summarise(jobs, started, directory, deadline);
-    const policy = await ownPolicy(started, flags);
-    await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
-    if (jobs.some((job) => job.state !== 'completed')) process.exitCode = EXIT.failed;
+    await followAndReport(started, flags, {
+      path,
+      deadline,
+      policy: await ownPolicy(started, flags),
+      filters: hasDeadlines ? [{ batch: started.batchId }] : [],
+      wasTold,
+      interrupted,
+      onInterruption: 'cancel',
+    });
   } catch (error) {
     await started.close();
-    // A request that waits for the jobs to change may still be open. The error is printed before this.
-    setImmediate(() => process.exit());
-    throw explain(error);
+    exitAfter(explain(error));
   }
   await started.close();
+}
+
+function attach(path: string, flags: Flags): Promise<void> {
+  if (flags.deadline ?? flags.firm ?? flags.onRefusal)
+    complain('--attach changes nothing, so the run keeps the terms that it has');
+  const interrupted = interruption();
+  return withLastRun(directoryOf(path, flags), (started, { deadline }) =>
+    followAndReport(started, flags, {
+      path,
+      deadline,
+      filters: [{ batch: started.batchId }],
+      interrupted,
+      onInterruption: 'leave',
+    }),
+  );
+}
+
+function cancel(directory: string): Promise<void> {
+  return withLastRun(directory, async (started) => {
+    const { service, batchId: batch } = started;
+    const { length } = await service.jobs({ batch, unfinished: true, changedAfter: 0 });
+    if (length === 0) {
+      complain(`nothing to cancel: the run in ${directory} has ended`);
+      return;
+    }
+    const ended = followToEnd(service, { batch });
+    await Promise.all([ended, stopJobs(started, ended)]);
+    addToJournal(directory, batch, { hasEnded: true });
+    print(`Cancelled ${plural(length, 'job')}. --attach writes the results so far.`);
+  });
+}
+
+async function followAndReport(
+  started: StartedRun,
+  flags: Flags,
+  { path, deadline, policy, ...following }: Followed,
+): Promise<void> {
+  const directory = directoryOf(path, flags);
+  const writeReport = await prepareReport({ ...flags, out: directory });
+  const jobs = await followRun(started, following);
+  const report = await summarise(jobs, started, directory, deadline);
+  addToJournal(directory, started.batchId, { hasEnded: true });
+  await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
+  if (jobs.some((job) => job.state !== 'completed' && !job.skipped)) process.exitCode = EXIT.failed;
+}
+
+/** A request that waits for the jobs to change may still be open. The error is printed before the exit. */
+function exitAfter(error: unknown): never {
+  setImmediate(() => process.exit());
+  throw error;
 }
 
 function sayIfBrokerIsElsewhere(): void {
@@ -96,43 +190,4 @@ function sayIfBrokerIsElsewhere(): void {
 async function ownPolicy({ broker }: StartedRun, { policy, seed = DEFAULT_SEED }: RunFlags) {
   if (broker !== 'own') return undefined;
   return { name: (await loadPolicy(policy)).name, seed };
-}
-
-async function follow(
-  started: StartedRun,
-  interrupted: Promise<void>,
-  watch: Watch,
-): Promise<JobStatus[]> {
-  const { service, batchId, ids, broker } = started;
-  // A resumed batch also holds jobs that have since left the file.
-  const wanted = new Set(ids);
-  const inFile = (job: JobStatus) => wanted.has(job.id.split('.')[0]!);
-  const progress = new Progress();
-  const failedStarts = new FailedStarts();
-  try {
-    const warn = (message: string) => progress.warn(message);
-    const ended = warningOfMisses(service, { ...watch, label, warn }, () =>
-      followToEnd(service, { batch: batchId }, (changed) => {
-        progress.update(changed.filter(inFile));
-        if (broker === 'own') failedStarts.update(changed);
-      }),
-    );
-    const stopped = Promise.race([
-      interrupted.then(
-        () => 'stopping the jobs; press Ctrl-C again to leave without waiting for them',
-      ),
-      failedStarts.givenUp.then(
-        (cause) =>
-          `stopping, since the next job has nowhere to run: ${cause}. Repair that, and go on with --resume`,
-      ),
-    ]).then(async (message) => {
-      progress.stop();
-      complain(message);
-      await stopJobs(started, ended);
-      return ended;
-    });
-    return (await Promise.race([ended, stopped])).filter(inFile);
-  } finally {
-    progress.stop();
-  }
 }

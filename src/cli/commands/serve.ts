@@ -12,37 +12,52 @@ import { createServer } from '../../broker/http/server.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
 import { messageOf } from '../../model/errors.ts';
 import { totalOf } from '../../model/total.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
-import { endpointsOf, listen, withListenFlags, type ListenFlags } from '../flags/listen.ts';
-import { liveGrid, withLiveGridFlags, type GridFlags } from '../flags/live-grid.ts';
+import { endpointsOf, listen } from '../flags/listen.ts';
+import { liveGrid } from '../flags/live-grid.ts';
 import { submitterContext } from '../submit/context.ts';
 import { openBroker } from '../../wiring/open-broker.ts';
 import { withExample } from '../flags/readers.ts';
-import { createLog, withLogFlags, type LogFlags } from '../output/log.ts';
-import { print } from '../output/print.ts';
-import { withPolicyFlags } from '../flags/policy.ts';
-import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
+import { createLog } from '../output/log.ts';
+import { print, printable } from '../output/print.ts';
+import { startDetached } from '../serve/detach.ts';
+import { withServeFlags, type ServeFlags } from '../serve/flags.ts';
+import { choosePolicy } from '../../wiring/policy-choice.ts';
 
 /** The dashboard's files, beside the built program. */
 const PAGES = fileURLToPath(new URL('web', import.meta.url));
 
-type Flags = GridFlags & PolicyFlags & ListenFlags & LogFlags;
+/** How long a stop waits for a notice that is being sent, which would otherwise be sent twice. */
+const NOTICE_PATIENCE_MS = 2 * SECOND_MS;
+
+const LISTENING = 'Gridlark is listening at';
+
+type Flags = ServeFlags & { readonly detach?: boolean };
 
 const explain = (error: unknown) => explainStorageError(error, databasePathIn(defaultHome()));
 
 export function define(command: Command): void {
-  command.description('run the broker in the foreground');
-  withLogFlags(withListenFlags(withPolicyFlags(withLiveGridFlags(command)))).action(
-    (flags: Flags) =>
-      run(flags).catch((error: unknown) => {
+  withServeFlags(command.description('run the broker'))
+    .option('--detach', 'run it in the background, and return once it answers')
+    .action((flags: Flags) =>
+      (flags.detach ? detach(flags) : run(flags)).catch((error: unknown) => {
         throw explain(error);
       }),
-  );
+    );
   withExample(
     command,
     'serve --cpus 8',
+    'serve --grid grid.yaml --detach',
     'serve --grid grid.yaml --host 0.0.0.0 --port 7070 --tls-cert cert.pem --tls-key key.pem',
   );
+}
+
+async function detach(flags: Flags): Promise<void> {
+  const { pid, logPath, lines } = await startDetached(flags);
+  for (const line of lines)
+    (line.startsWith(LISTENING) ? process.stdout : process.stderr).write(`${line}\n`);
+  print(`It runs as process ${pid} until "gridlark stop". Its log is ${printable(logPath)}`);
 }
 
 async function run(flags: Flags): Promise<void> {
@@ -51,7 +66,12 @@ async function run(flags: Flags): Promise<void> {
   const choice = await choosePolicy(flags);
   const grid = liveGrid(flags);
   const endpoints = endpointsOf(flags);
-  const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
+  const stopRequest = new AbortController();
+  const stopped = Promise.race([
+    once(process, 'SIGINT'),
+    once(process, 'SIGTERM'),
+    once(stopRequest.signal, 'abort'),
+  ]);
   const log = createLog(flags);
   let homeCheck: HomeCheck | undefined;
   const onFault = (error: unknown) => {
@@ -76,6 +96,7 @@ async function run(flags: Flags): Promise<void> {
       version: manifest.version,
       homeCheck,
       onFault,
+      onStop: () => stopRequest.abort(),
     };
     for (const endpoint of endpoints) {
       const server = await createServer(broker, { ...options, tls: endpoint.tls });
@@ -91,10 +112,11 @@ async function run(flags: Flags): Promise<void> {
       .flatMap((site) => site.pools);
     const cpus = totalOf(pools, (pool) => pool.cpus);
     print(
-      `Gridlark is listening at ${urls[0]!} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
+      `${LISTENING} ${urls[0]!} with ${plural(cpus, 'CPU')}, policy ${choice.policy.name}, home ${home.directory}`,
     );
     await stopped;
     log.info('stopping; running jobs carry on, and the next start picks them up');
+    await broker.finishNotices(NOTICE_PATIENCE_MS);
   } finally {
     homeCheck?.close();
     for (const server of servers) await server.close();

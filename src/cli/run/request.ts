@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { basename, join } from 'node:path';
 import { Client } from '../../api/client.ts';
+import { defaultHome } from '../../api/home.ts';
 import type { BatchRequest } from '../../api/schemas.ts';
 import { readJobFile } from '../../formats/job-file.ts';
 import { GridlarkError } from '../../model/errors.ts';
@@ -10,11 +11,13 @@ import type { GridFlags } from '../flags/live-grid.ts';
 import type { RefusalFlag } from '../flags/on-refusal.ts';
 import { complain } from '../output/print.ts';
 import { batchOf } from './batch.ts';
+import { requireDetachable, startBrokerFor } from './detach.ts';
 import { readJournal, type Journal } from './journal.ts';
 
 export interface RunFlags extends GridFlags, PolicyFlags, RefusalFlag {
   readonly out?: string;
   readonly resume?: boolean;
+  readonly detach?: boolean;
 }
 
 export interface RunRequest {
@@ -27,24 +30,43 @@ export interface RunRequest {
   readonly last: Journal | undefined;
 }
 
-/** The jobs go to the user's broker if one is running, else to one inside this process. Nothing is written. */
+export function directoryOf(path: string, { out }: RunFlags): string {
+  return out ?? join('gridlark-runs', basename(path));
+}
+
+/**
+ * The jobs go to the user's broker if one is running, else to one inside this process. Nothing is written,
+ * but for `--detach` the user's broker is started.
+ */
 export async function runRequestOf(path: string, flags: RunFlags): Promise<RunRequest> {
   const batch = batchOf(readJobFile(path, Date.now()));
-  const directory = flags.out ?? join('gridlark-runs', basename(path));
+  const directory = directoryOf(path, flags);
   const last = readJournal(directory);
   if (flags.resume && !last)
     complain(`${directory} holds no earlier run, so this one starts from the beginning`);
-  const journal: Journal =
-    flags.resume && last
-      ? last
-      : { batch: randomUUID(), broker: (await usersBrokerIsUp()) ? 'user' : 'own' };
+  const resumed = flags.resume ? last : undefined;
   await choosePolicy(flags);
-  if (journal.broker === 'user') sayWhatIsIgnored(flags);
+  if (flags.detach) requireDetachable(directory, resumed);
+  const isUp = resumed?.broker !== 'own' && (await usersBrokerIsUp());
+  const startsBroker = flags.detach === true && !isUp;
+  if (startsBroker) await startBrokerFor(directory, last, flags);
+  const broker = resumed?.broker ?? (isUp || startsBroker ? 'user' : 'own');
+  const journal: Journal = {
+    batch: resumed?.batch ?? randomUUID(),
+    broker,
+    ...(broker === 'user' && usersBrokersPlace()),
+  };
+  if (broker === 'user' && !startsBroker) sayWhatIsIgnored(flags);
   return { path, batch, directory, flags, journal, last };
 }
 
+function usersBrokersPlace(): Pick<Journal, 'home' | 'url'> {
+  const url = process.env.GRIDLARK_URL;
+  return url ? { url } : { home: defaultHome() };
+}
+
 /** Whether the user's broker answers. It is an error if one that `GRIDLARK_URL` names does not. */
-async function usersBrokerIsUp(): Promise<boolean> {
+export async function usersBrokerIsUp(): Promise<boolean> {
   try {
     await new Client().sites();
     return true;

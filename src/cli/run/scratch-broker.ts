@@ -1,8 +1,8 @@
-/** Answers for a run that would have a broker of its own, and leaves that run's directory as it is. */
+/** Answers from the records of a broker that is not running, and leaves its directory as it is. */
 import { copyFileSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { databasePathIn } from '../../broker/home/home.ts';
+import { databasePathIn, logDirectoryIn } from '../../broker/home/home.ts';
 import type { JobService } from '../../broker/job-service.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
 import { Store } from '../../broker/store/store.ts';
@@ -15,7 +15,7 @@ import { createLog } from '../output/log.ts';
 import { complain } from '../output/print.ts';
 import { submitterContext } from '../submit/context.ts';
 
-/** Lends a broker that knows what the run's own does, and that is never started. */
+/** Lends a broker that knows what the directory's own does, and that is never started. */
 export async function withScratchBroker<T>(
   directory: string,
   grid: Grid,
@@ -32,6 +32,7 @@ export async function withScratchBroker<T>(
       onFault: (error) => complain(messageOf(error)),
       log: createLog({}, ({ msg }) => msg),
       keepsSites: false,
+      logDirectory: logDirectoryIn(resolve(directory)),
     });
     return await use(broker.serviceFor(broker.owner)).finally(close);
   } finally {

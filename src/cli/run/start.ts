@@ -1,6 +1,8 @@
-import { existsSync, rmdirSync } from 'node:fs';
+import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { Client } from '../../api/client.ts';
 import type { BatchReceipt, BatchRequest } from '../../api/schemas.ts';
+import { lockPathIn, tryLock } from '../../broker/home/lock.ts';
+import type { JobService } from '../../broker/job-service.ts';
 import { allOf } from '../../broker/queries/listing.ts';
 import { draftSpec } from '../../broker/engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
@@ -20,7 +22,8 @@ import { openBroker, type OpenBroker } from '../../wiring/open-broker.ts';
 import { createLog } from '../output/log.ts';
 import { complain } from '../output/print.ts';
 import { submitterContext } from '../submit/context.ts';
-import { writeJournal, type Journal } from './journal.ts';
+import { readJournal, writeJournal, type Journal } from './journal.ts';
+import { requireLastRunOver } from './last-run.ts';
 import type { RunFlags, RunRequest } from './request.ts';
 
 export interface StartedRun {
@@ -43,33 +46,37 @@ async function startOnUsersBroker({
   path,
   batch,
   directory,
-  flags,
   journal,
   last,
 }: RunRequest): Promise<StartedRun> {
   const client = new Client();
-  const previous = last?.broker === 'user' ? await client.jobs({ batch: last.batch }) : [];
-  const unfinished = previous.filter((job) => !isFinal(job.state)).length;
-  if (!flags.resume && unfinished > 0) {
-    throw new GridlarkError(
-      'conflict',
-      `the last run in ${directory} still has ${plural(unfinished, 'job')} in your broker; go on with --resume, or choose another --out`,
-    );
-  }
+  // Nothing is written for a broker that is not there.
+  await client.sites();
   if (last?.broker === 'own') (await openOwnBroker(directory, liveGrid({}), {})).close();
   const existed = existsSync(directory);
   makeOutDirectory(directory);
-  // Written first, so that a crash cannot leave jobs that no journal names.
-  writeJournal(directory, journal);
+  // Of two runs that begin at once, the second must see the jobs of the first.
+  const lock = tryLock(directory);
+  if (!lock) throw new GridlarkError('conflict', `another run is using ${directory}`);
+  const previous = readJournal(directory);
   try {
+    const resumes = previous?.batch === journal.batch;
+    await requireLastRunOver(directory, previous, { isBrokerUp: true, resumes });
+    // Written first, so that a crash cannot leave jobs that no journal names.
+    writeJournal(directory, journal);
     return started(client, journal, await client.putBatch(journal.batch, batch), () =>
       Promise.resolve(),
     );
   } catch (error) {
     if (!(error instanceof GridlarkError && error.code === 'bad-input')) throw error;
-    writeJournal(directory, last);
-    if (!existed) rmdirSync(directory);
+    writeJournal(directory, previous);
+    if (!existed && !previous) {
+      rmSync(lockPathIn(directory));
+      rmdirSync(directory);
+    }
     throw located(path, error);
+  } finally {
+    lock.close();
   }
 }
 
@@ -79,7 +86,9 @@ async function startOnOwnBroker({
   directory,
   flags,
   journal,
+  last,
 }: RunRequest): Promise<StartedRun> {
+  await requireLastRunOver(directory, last);
   const grid = liveGrid(flags);
   if (grid.sites.every(isLocal)) at(path, () => checkFit(batch, grid));
 
@@ -88,23 +97,26 @@ async function startOnOwnBroker({
   try {
     writeJournal(directory, journal);
     const owner = broker.serviceFor(broker.owner);
-    const service: StartedRun['service'] = {
-      jobs: (filter) => owner.jobs(filter),
-      job: (id) => owner.job(id),
-      risks: (filter) => owner.risks(filter),
-      cancel: async (ids) => allOf(await owner.cancel(ids)),
-      sites: () => Promise.resolve(owner.sites()),
-    };
     const receipt = await owner.putBatch(journal.batch, batch);
     broker.start();
     return {
-      ...started(service, journal, receipt, () => broker.tidyUp().then(close)),
+      ...started(serviceOf(owner), journal, receipt, () => broker.tidyUp().then(close)),
       insight: () => broker.insight(),
     };
   } catch (error) {
     close();
     throw located(path, error);
   }
+}
+
+export function serviceOf(owner: JobService): StartedRun['service'] {
+  return {
+    jobs: (filter) => owner.jobs(filter),
+    job: (id) => owner.job(id),
+    risks: (filter) => owner.risks(filter),
+    cancel: async (ids) => allOf(await owner.cancel(ids)),
+    sites: () => Promise.resolve(owner.sites()),
+  };
 }
 
 /** Refuses a job that is too large before anything is written. Remote sites have to be asked first. */

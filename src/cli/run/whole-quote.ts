@@ -102,7 +102,7 @@ function termsAfterRefusal(
 async function quoteWhole(run: RunRequest, { deadline, firm }: WholeTerms): Promise<BatchQuote> {
   const { path, directory, flags, journal, last } = run;
   const { jobs } = run.batch;
-  const batch = journal === last ? journal.batch : undefined;
+  const batch = journal.batch === last?.batch ? journal.batch : undefined;
   const request = { directory: run.batch.directory, jobs, batch, deadline, firm };
   const ask = (broker: Pick<Client, 'quoteBatch'>) =>
     broker.quoteBatch(request).catch((error: unknown) => {
