@@ -176,6 +176,11 @@ export class Client {
     return this.json('POST', 'prune', request, { silenceMs: 0 });
   }
 
+  /** Resolves once the broker has begun to stop. Running jobs carry on. @internal */
+  stop(): Promise<{ pid: number }> {
+    return this.json('POST', 'stop');
+  }
+
   members(): Promise<Member[]> {
     return this.json('GET', 'members');
   }

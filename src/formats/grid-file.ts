@@ -12,6 +12,7 @@ import {
 } from '../model/units.ts';
 import { plural } from '../model/words.ts';
 import { isLocal, kindName, parseKind } from '../sites/kinds.ts';
+import { notifyList, receiversOf } from './notify.ts';
 import { checkReach, pathFrom, REACH_FIELDS, reachOf } from './reach.ts';
 import { readFileAs } from './text.ts';
 import { amount, fields, names, parsed, parseYaml, positive, uniqueNames, word } from './yaml.ts';
@@ -97,6 +98,7 @@ export const gridFile = fields({
     .min(1, 'a grid needs at least one site')
     .superRefine(uniqueNames('sites'))
     .superRefine(checkPools),
+  notify: notifyList.optional(),
 });
 
 /** Counts the pools before it makes any, since a short file could ask for billions. */
@@ -114,7 +116,8 @@ export function readGrid(path: string): Grid {
 }
 
 export function parseGrid(text: string, directory = '.'): Grid {
-  const sites = parseYaml(text, gridFile).sites.map(
+  const file = parseYaml(text, gridFile);
+  const sites = file.sites.map(
     ({ name, kind, price, bandwidth, allow, pools = [], background, ...stated }): SiteSpec => ({
       name,
       kind,
@@ -126,5 +129,5 @@ export function parseGrid(text: string, directory = '.'): Grid {
       reach: reachOf(stated, directory),
     }),
   );
-  return { sites };
+  return { sites, ...(file.notify && { notify: receiversOf(file.notify, directory) }) };
 }

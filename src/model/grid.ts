@@ -1,6 +1,7 @@
 import type { PartitionGrants } from './grants.ts';
 import type { ClusterRules } from './cluster-rules.ts';
 import { GridlarkError } from './errors.ts';
+import type { Receiver } from './notices.ts';
 import type { Resources } from './resources.ts';
 import { suggest } from './words.ts';
 import type { Workload } from './workload.ts';
@@ -8,6 +9,8 @@ import type { Workload } from './workload.ts';
 /** All the sites. */
 export interface Grid {
   readonly sites: readonly SiteSpec[];
+  /** Who is sent a live broker's notices. It may hold secrets. @internal */
+  readonly notify?: readonly Receiver[];
 }
 
 /** As grid files, the API and the database spell them. `sites/kinds.ts` says what each is. */

@@ -35,6 +35,7 @@ export async function served(grid) {
     version: '1',
     pages,
     onFault,
+    onStop: () => {},
   });
   unsubscribe('fastify.initialization', listRoutes);
   onTestFinished(() => server.close());

@@ -58,6 +58,11 @@ export class Dispatcher {
     await once(this.events, 'commit', { signal }).catch(() => undefined);
   }
 
+  /** Calls the listener last in every transaction, so that what it stores is committed with the change. */
+  beforeCommit(listener: () => void): void {
+    this.events.on('beforeCommit', listener);
+  }
+
   /** Calls the listener after every commit, until the function that it returns is called. */
   onCommit(listener: () => void): () => void {
     this.events.on('commit', listener);
@@ -103,7 +108,11 @@ export class Dispatcher {
     const { store, scheduler, onFault } = this.parts;
     let result: T;
     try {
-      result = store.transaction(change);
+      result = store.transaction(() => {
+        const changed = change();
+        this.events.emit('beforeCommit');
+        return changed;
+      });
     } catch (error) {
       this.failing = !(error instanceof GridlarkError);
       this.startOver();

@@ -110,6 +110,7 @@ const ROUTES = {
   'GET /api/v1/partner/outputs': [400, { query: 'tag=done' }],
   'GET /api/v1/history': [200],
   'GET /api/v1/promises': [200],
+  'POST /api/v1/stop': [403],
   'POST /api/v1/prune': [403, { body: { olderThanSeconds: 0, dryRun: false } }],
   'GET /api/v1/what-if': [200],
   'POST /api/v1/what-if': [

@@ -5,7 +5,7 @@ import type { Risk } from '../../engine/forecast/risk.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import { plural } from '../../model/words.ts';
 import type { BrokerOptions } from '../broker-options.ts';
-import { WorstRisks } from './worst-risks.ts';
+import { WorstRisks, type WorstRisk } from './worst-risks.ts';
 
 /** How long a forecast is reused if no job changes. It ages, as jobs outlive their predictions. */
 const KEEP_MS = 5 * SECOND_MS;
@@ -30,6 +30,7 @@ export class Forecasts {
   constructor(
     private readonly engine: () => Engine,
     private readonly options: Pick<BrokerOptions, 'clock' | 'log' | 'onFault'>,
+    private readonly onNewRisk?: (risk: WorstRisk) => void,
   ) {}
 
   onChange(): void {
@@ -112,7 +113,9 @@ export class Forecasts {
     for (const [id, risk] of risks) worst.add(id, risk);
     const fresh = [...risks.keys()].filter((id) => !this.warned.has(id));
     this.warned = risks;
-    for (const { id, reason, overdue, jobs } of new Set(fresh.map((id) => worst.of(id)!))) {
+    for (const risk of new Set(fresh.map((id) => worst.of(id)!))) {
+      const { id, reason, overdue, jobs } = risk;
+      this.onNewRisk?.(risk);
       const rest = jobs > 1 ? ` (and ${plural(jobs - 1, 'other task')})` : '';
       const message = `the promise to job ${id}${rest} is ${overdue ? 'broken' : 'at risk'}: ${reason}`;
       this.options.log.warn({ job: id, atRisk: true }, message);

@@ -213,5 +213,24 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE jobs ADD skipped INTEGER NOT NULL DEFAULT 0;
 
   ALTER TABLE attempts ADD usage TEXT;              -- JSON, see Usage
+
+  -- Submissions in which a job has ended, until the broker has looked whether all have.
+  CREATE TABLE noted_ends (submission_id INTEGER PRIMARY KEY) STRICT;
+
+  CREATE TABLE announced_risks (
+    group_key   TEXT NOT NULL,                      -- a submission, or a batch
+    deadline_ms REAL NOT NULL,
+    PRIMARY KEY (group_key, deadline_ms)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE unsent_notices (
+    id       INTEGER PRIMARY KEY,
+    receiver TEXT NOT NULL,                         -- its key, which holds no secret
+    body     TEXT NOT NULL,                         -- JSON, see Notice
+    made_ms  INTEGER NOT NULL,
+    due_ms   INTEGER NOT NULL,
+    tries    INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+  CREATE INDEX unsent_notices_in_order ON unsent_notices (receiver, due_ms);
   `,
 ];

@@ -14,6 +14,7 @@ import { JobFinder, type JobQuery } from './job-query.ts';
 import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, SELECT_JOBS } from './columns.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
+import { NoticeStore } from './notice-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
 import type {
   ArrivalRecord,
@@ -72,6 +73,7 @@ export class Store {
   readonly forwards: ForwardStore;
   readonly lists: ListStore;
   readonly pruning: PruneStore;
+  readonly notices: NoticeStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private readonly atomically: (change: () => unknown) => unknown;
@@ -91,6 +93,7 @@ export class Store {
     this.forwards = new ForwardStore(this.sql);
     this.lists = new ListStore(this.sql);
     this.pruning = new PruneStore(this.sql);
+    this.notices = new NoticeStore(this.sql);
     this.lastRevision = this.lists.revision();
   }
 
