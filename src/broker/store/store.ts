@@ -15,6 +15,7 @@ import { JobFinder, type JobQuery } from './job-query.ts';
 import { COLUMN_OF, INSERT_SUBMISSION, jobRecordOf, SELECT_JOBS } from './columns.ts';
 import { ListStore } from './list-store.ts';
 import { MemberStore } from './member-store.ts';
+import { NoticeStore } from './notice-store.ts';
 import { NOT_BEING_PRUNED, PruneStore } from './prune-store.ts';
 import {
   taskAt,
@@ -84,6 +85,7 @@ export class Store {
   readonly lists: ListStore;
   readonly summaries: SummaryStore;
   readonly pruning: PruneStore;
+  readonly notices: NoticeStore;
   private readonly database: Database;
   private readonly sql: Sql;
   private readonly atomically: (change: () => unknown) => unknown;
@@ -104,6 +106,7 @@ export class Store {
     this.lists = new ListStore(this.sql);
     this.summaries = new SummaryStore(this.sql, this.finder);
     this.pruning = new PruneStore(this.sql);
+    this.notices = new NoticeStore(this.sql);
     this.lastRevision = this.lists.revision();
   }
 
