@@ -55,7 +55,7 @@ export default defineConfig({
     keeper: 'src/sites/local/keeper.ts',
   },
   outputOptions: { codeSplitting: { groups: SHARED } },
-  copy: ['src/sites/local/launcher.pl', 'src/broker/scripts/programs'],
+  copy: ['src/sites/local/launcher.pl', 'src/broker/scripts/programs', 'src/broker/terminal/*.pl'],
   plugins: [bundledLicenses()],
   dts: { entry: 'src/index.ts' },
 });

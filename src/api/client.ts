@@ -31,6 +31,7 @@ import type {
   RiskFilter,
   SiteStatus,
 } from './schemas.ts';
+import type { TerminalAccess } from './terminal.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 
 /** How long a request may hear nothing. It is longer than the longest wait that a request may ask for. */
@@ -122,6 +123,11 @@ export class Client {
   /** A piece of the latest attempt's output. It is empty when there is no more for now. */
   log(id: string, options: LogQuery = {}): Promise<Uint8Array> {
     return this.send('GET', `${jobPath(id)}/log${query(options)}`);
+  }
+
+  /** How to reach a running shell. @internal */
+  terminalAccess(id: string): Promise<TerminalAccess> {
+    return this.json('GET', `${jobPath(id)}/terminal`);
   }
 
   sites(): Promise<SiteStatus[]> {

@@ -5,6 +5,7 @@ import { SITE_KINDS } from '../model/grid.ts';
 import { JOB_STATES, MAX_SCRIPT_BYTES, ON_REFUSAL, PROMISE_KINDS } from '../model/job.ts';
 import { MAX_ARRAY_TASKS } from '../model/array.ts';
 import { askedOptions, instant, shownOptions, text } from '../job-options/schemas.ts';
+import { terminalRequest } from './terminal.ts';
 
 export const jobId = z
   .string()
@@ -87,6 +88,7 @@ export const jobRequest = work.extend({
     .describe(
       "Runs in place of the command's program, with Slurm's variables. Its #SBATCH lines are not read here.",
     ),
+  terminal: terminalRequest.optional(),
   arguments: z
     .array(text)
     .optional()

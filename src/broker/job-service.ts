@@ -19,6 +19,7 @@ import type {
   RiskFilter,
   SiteStatus,
 } from '../api/schemas.ts';
+import type { TerminalAccess } from '../api/terminal.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 import { badInput } from '../model/errors.ts';
 import { requireMembership, requireOwner, type Caller } from './access/caller.ts';
@@ -41,6 +42,7 @@ import { PutBatchRequest } from './submission/batch.ts';
 import type { PartnerContext } from './submission/check.ts';
 import { gatherOffers } from './submission/partner-offers.ts';
 import { SubmitRequest, type SubmitContext } from './submission/submit.ts';
+import { terminalAccessTo } from './terminal/access.ts';
 
 /**
  * What one caller can ask of a broker; `Client` documents each operation. A request is checked in full
@@ -152,6 +154,12 @@ export class JobService {
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     return logFile(job!, { stream, number: attempt ?? job!.attempt }, this.parts);
+  }
+
+  terminalAccess(id: string): TerminalAccess {
+    requireOwner(this.caller, 'attach to a shell');
+    const job = this.parts.store.leadingTask(this.lookup.canonicalId(id));
+    return terminalAccessTo(job, this.parts);
   }
 
   promises(): Promise<PromiseScore> {

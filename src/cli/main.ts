@@ -14,6 +14,7 @@ const COMMANDS = new Map<string, () => Promise<{ define(command: Command): void 
   ['serve', () => import('./commands/serve.ts')],
   ['open', () => import('./commands/open.ts')],
   ['submit', () => import('./commands/submit.ts')],
+  ['shell', () => import('./commands/shell.ts')],
   ['quote', () => import('./commands/quote.ts')],
   ['jobs', () => import('./commands/jobs.ts')],
   ['show', () => import('./commands/show.ts')],

@@ -8,6 +8,8 @@ export type Needs = Readonly<
   Omit<AskedOptions, 'limitSeconds' | 'deadline' | 'features'> &
     Pick<JobSpec, 'cpus' | 'limitMs' | 'deadlineMs' | 'features' | 'layout'> & {
       place?: SlurmPlace;
+      /** Set for a shell. */
+      terminal?: { readonly keyDigest: string };
     }
 >;
 

@@ -1,11 +1,13 @@
 import { isAbsolute, join, relative } from 'node:path';
 import type { Grid, Share, SiteSpec } from '../../model/grid.ts';
 import { isLocal, usesBrokersAccount, kindOf } from '../../sites/kinds.ts';
+import type { Needs } from '../../job-options/stored.ts';
 import type { JobSpec } from '../../model/job.ts';
 import { OWNER_GROUP, type Caller } from './caller.ts';
 import { isSlurm, placementOf, type PlacedNeeds } from './placement.ts';
 import type { Source } from '../store/records.ts';
 import type { Store } from '../store/store.ts';
+import { ACCOUNTS_HOME } from '../terminal/request.ts';
 
 /** The grid with what its sites have reported. */
 export interface KnownGrid {
@@ -23,7 +25,7 @@ type SiteAccess = Pick<
 >;
 
 /** Without `needs`, it stands for any job from that source. */
-type Applicant = Source & { readonly needs?: PlacedNeeds };
+type Applicant = Source & { readonly needs?: PlacedNeeds & Pick<Needs, 'terminal'> };
 
 const MOST_ANSWERS_KEPT = 1000;
 
@@ -63,7 +65,12 @@ export class Access {
   }
 
   /** The site's name for the job's directory, or null if it would not run there in place. */
-  directoryAt(site: SiteSpec, { directory, files }: Source): string | null {
+  directoryAt(site: SiteSpec, source: Applicant): string | null {
+    const mayUseHome = source.needs?.terminal && !source.files;
+    return this.sharedDirectoryAt(site, source) ?? (mayUseHome ? ACCOUNTS_HOME : null);
+  }
+
+  private sharedDirectoryAt(site: SiteSpec, { directory, files }: Source): string | null {
     if (isLocal(site)) return directory;
     const stated = site.reach?.shares;
     if (stated) return translate(directory, stated);
@@ -92,6 +99,7 @@ export class Access {
       groups,
       directory,
       !files,
+      !source.needs?.terminal,
       forwardedAs === null,
       needs,
     ]);
@@ -123,7 +131,8 @@ export class Access {
     return answer;
   }
 
-  private whyBarred(site: SiteSpec, source: Source): string | undefined {
+  private whyBarred(site: SiteSpec, source: Applicant): string | undefined {
+    if (kindOf(site).isPartner && source.needs?.terminal) return 'a shell does not go to a partner';
     if (kindOf(site).isPartner && source.forwardedAs !== null)
       return 'a job is forwarded once at most';
     if (this.directoryAt(site, source) !== null) return undefined;

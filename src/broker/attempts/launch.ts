@@ -17,6 +17,7 @@ import { stagedFiles } from '../submission/files.ts';
 import type { JobRecord, NewAttempt, PoolName } from '../store/records.ts';
 import { graceMsOf, type Needs } from '../../job-options/stored.ts';
 import type { Store } from '../store/store.ts';
+import { serverCommand } from '../terminal/programs.ts';
 
 export function nameOf(pool: Pool): PoolName {
   return { site: pool.site.name, pool: pool.name };
@@ -107,7 +108,8 @@ export function launchFor(
     GRIDLARK_CPUS: String(job.needs.cpus),
     ...sendersVariables(job, store),
   };
-  const { signal } = job.needs;
+  const { signal, terminal } = job.needs;
+  const command = run ? scriptCommand(run, environment) : commandOf(job);
   const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
   return {
     stdoutPath,
@@ -117,7 +119,7 @@ export function launchFor(
     tag: attempt.tag,
     name: job.name,
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: run ? scriptCommand(run, environment) : commandOf(job),
+    command: terminal ? serverCommand(terminal, command) : command,
     batchScript: run
       ? {
           place: job.needs.place ?? {},

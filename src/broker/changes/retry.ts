@@ -114,6 +114,8 @@ export class Retry {
   private add(job: JobRecord, named: ReadonlySet<string>): void {
     if (job.forwardedAs !== null)
       throw badInput(`job ${job.id} came from a partner; retry it where it was submitted`);
+    if (job.needs.terminal)
+      throw badInput(`job ${job.id} was a shell; open another with "gridlark shell"`);
     const id = String(job.submissionId);
     const { budget } = this.changes;
     const sharesBudget = budget !== undefined && named.has(id);

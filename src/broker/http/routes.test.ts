@@ -64,6 +64,7 @@ const ROUTES = {
   'POST /api/v1/jobs/retry': [404, { body: { ids: ['1'], changes: needs } }],
   'GET /api/v1/jobs/:id': [404, { params }],
   'GET /api/v1/jobs/:id/explanation': [404, { params }],
+  'GET /api/v1/jobs/:id/terminal': [403, { params: { id: '5' } }],
   'GET /api/v1/risks': [404, { query: 'id=3&batch=hers' }],
   'GET /api/v1/jobs/:id/log': [404, { params, query: 'stream=stdout&offset=1&attempt=1' }],
   'PUT /api/v1/batches/:batch': [
@@ -138,7 +139,7 @@ const ROUTES = {
 const routesWhere = (fits) => Object.keys(ROUTES).filter((route) => fits(...ROUTES[route]));
 const GUARDED = routesWhere((status) => status !== PUBLIC);
 
-/** Ada's job 1 has failed, 2 (tag `done`) has completed, and 3 (batch `hers`) and 4 (tag `live`) run. */
+/** Ada's job 1 has failed, 2 (tag `done`) has completed, and 3 (batch `hers`) and 4 (tag `live`) run. 5 is the owner's shell. */
 async function adasBroker() {
   const { world, routes, call } = await served(GRID);
   const { broker } = world;
@@ -158,6 +159,8 @@ async function adasBroker() {
   world.advance(1000);
   for (const [index, exitCode] of [1, 0].entries())
     world.end(index, { how: 'exited', exitCode, endedMs: world.nowMs });
+  const terminal = { keyDigest: '0'.repeat(64) };
+  await broker.serviceFor(broker.owner).submit({ command: ['sh'], terminal });
   world.advance(1000);
 
   const send = (route, token, request = ROUTES[route.replace('HEAD', 'GET')][1]) =>

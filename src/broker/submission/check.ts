@@ -12,6 +12,7 @@ import { draftSpec } from '../engine-specs.ts';
 import { needsOf } from '../../job-options/stored.ts';
 import type { NewSubmission, Source } from '../store/records.ts';
 import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
+import { withTerminal } from '../terminal/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
 import { declaredFiles, InputSizes } from './files.ts';
@@ -41,7 +42,7 @@ export class RequestChecker {
    * @param negotiable leaves a budget that buys no time for a quote to refuse, which can offer one that does.
    */
   check(
-    request: JobDescription & Pick<JobRequest, 'script' | 'arguments'>,
+    request: JobDescription & Pick<JobRequest, 'script' | 'arguments' | 'terminal'>,
     { negotiable = false } = {},
   ): NewSubmission {
     const { access, scheduler, fleet } = this.parts;
@@ -51,16 +52,13 @@ export class RequestChecker {
     if (request.arguments && request.arguments.length !== array?.tasks.length)
       throw badInput('arguments: there must be one for each task of the array');
     const { script, redirect } = scriptOf(request, array);
+    const needs = needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout });
     const submission: NewSubmission = {
       name: request.name ?? basename(command[0] ?? 'job'),
       user: this.caller.user,
       member: this.caller.member,
       command,
-      needs: withScriptNeeds(
-        needsOf(request, array?.tasks.length ?? 1, layout && { cpus: 1, layout }),
-        script,
-        request,
-      ),
+      needs: withScriptNeeds(withTerminal(needs, request, this.caller), script, request),
       tasks: array?.tasks,
       arguments: request.arguments,
       maxRunning: array?.maxRunning ?? null,

@@ -12,6 +12,7 @@ export async function gatherOffers(
   caller: Caller,
   { fleet, access, clock }: BrokerParts,
 ): Promise<ReceivedOffer[]> {
+  if (request.terminal) return [];
   const needs = needsOf(request, 1);
   const { limitMs, priority, deadlineMs } = needs;
   const deadlineInMs = deadlineMs === undefined ? undefined : deadlineMs - clock.now();

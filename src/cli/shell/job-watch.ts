@@ -11,7 +11,7 @@ import { PAUSE_MS, throughRestarts, WAIT_SECONDS } from '../wait/follow.ts';
 const EXPLAIN_EVERY_SECONDS = 10;
 
 export class JobWatch {
-  private toldReason: string | undefined;
+  private told: string | undefined;
 
   constructor(
     private readonly client: Client,
@@ -58,13 +58,14 @@ export class JobWatch {
 
   private async explain(): Promise<void> {
     const { id, state, reason, expectedStartAt } = await this.client.explain(this.job.id);
-    // A reason that differs only in its figures is no news.
-    const gist = reason.replace(/\d+/g, '');
-    if (state !== 'queued' || gist === this.toldReason) return;
     const start = expectedStartAt
       ? `It should start at ${localTime(expectedStartAt)}`
       : 'Its start cannot be forecast yet';
-    complain(`job ${id} is waiting: ${reason.replace(/\.$/, '')}. ${start}. Ctrl-C cancels it.`);
-    this.toldReason = gist;
+    const text = `job ${id} is waiting: ${reason.replace(/\.$/, '')}. ${start}. Ctrl-C cancels it.`;
+    // A text that differs only in its figures is no news.
+    const gist = text.replace(/ ?\d+(ms|[smhd])?/g, '');
+    if (state !== 'queued' || gist === this.told) return;
+    complain(text);
+    this.told = gist;
   }
 }

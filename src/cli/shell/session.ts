@@ -66,6 +66,7 @@ class Session {
 
   async run(): Promise<number> {
     const link = await this.attach();
+    if (this.hasLeft) return EXIT.failed;
     if (UserTerminal.isPresent()) {
       this.terminal = new UserTerminal(this.watchdog);
       const resize = () => link.send('resize', UserTerminal.size());
@@ -125,7 +126,7 @@ class Session {
       this.watch.untilAttemptEnds(answered.signal),
     ]);
     answered.abort();
-    if (first?.value?.kind !== 'started' || this.hasLeft) {
+    if (first?.value?.kind !== 'started') {
       await link.close();
       return link.problem();
     }

@@ -12,8 +12,10 @@ const MAX_PERSIST_SECONDS = 60;
 /** The pause after each refused login in a row. Clusters ban an address that keeps failing. */
 const LOGIN_PAUSES_MS = [30 * SECOND_MS, 2 * MINUTE_MS, 10 * MINUTE_MS];
 
+type SshOptions = Pick<RemoteOptions, 'stateDirectory' | 'reportEveryMs'>;
+
 /** Without ssh, commands get only the broker's `INHERITED` and `inherited` variables, since another may hold its token. */
-export function transportTo(spec: SiteSpec, options: RemoteOptions, inherited?: RegExp): Transport {
+export function transportTo(spec: SiteSpec, options: SshOptions, inherited?: RegExp): Transport {
   return spec.reach?.ssh === undefined ? direct(spec, inherited) : overSsh(spec, options);
 }
 
@@ -34,7 +36,7 @@ function direct({ reach }: SiteSpec, inherited?: RegExp): Transport {
   };
 }
 
-function overSsh(spec: SiteSpec, { stateDirectory, reportEveryMs }: RemoteOptions): Transport {
+function overSsh(spec: SiteSpec, { stateDirectory, reportEveryMs }: SshOptions): Transport {
   // Long enough to bridge two reports. A connection that the user opened keeps its own setting.
   const persistSeconds = Math.min(Math.ceil(reportEveryMs / SECOND_MS) + 3, MAX_PERSIST_SECONDS);
   const settings = [

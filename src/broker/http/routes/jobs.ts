@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import * as schemas from '../../../api/schemas.ts';
+import { terminalAccess } from '../../../api/terminal.ts';
 import { answers, jobList, sendList, whenAbandoned } from '../answers.ts';
 
 const params = z.object({ id: schemas.jobId });
@@ -93,6 +94,17 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     (request) => request.service.explain(request.params.id),
+  );
+  api.get(
+    '/jobs/:id/terminal',
+    {
+      schema: {
+        summary: 'How "gridlark shell" reaches a running shell. It also needs the key.',
+        params,
+        response: answers(terminalAccess),
+      },
+    },
+    (request) => request.service.terminalAccess(request.params.id),
   );
   api.get(
     '/risks',
