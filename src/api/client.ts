@@ -35,6 +35,7 @@ import type {
   UpdateRequest,
 } from './schemas.ts';
 import type { Summaries, SummaryFilter } from './summaries.ts';
+import type { TerminalAccess } from './terminal.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 
 /** How long a request may hear nothing. It is longer than the longest wait that a request may ask for. */
@@ -149,6 +150,11 @@ export class Client {
   /** A piece of the latest attempt's output. It is empty when there is no more for now. */
   log(id: string, options: LogQuery = {}): Promise<Uint8Array> {
     return this.send('GET', `${jobPath(id)}/log${query(options)}`);
+  }
+
+  /** How to reach a running shell. @internal */
+  terminalAccess(id: string): Promise<TerminalAccess> {
+    return this.json('GET', `${jobPath(id)}/terminal`);
   }
 
   sites(): Promise<SiteStatus[]> {

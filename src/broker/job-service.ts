@@ -23,6 +23,7 @@ import type {
   UpdateRequest,
 } from '../api/schemas.ts';
 import type { Summaries, SummaryFilter } from '../api/summaries.ts';
+import type { TerminalAccess } from '../api/terminal.ts';
 import type { AskedOptions } from '../job-options/schemas.ts';
 import { DEPENDENCY_KINDS } from '../model/dependencies.ts';
 import { badInput } from '../model/errors.ts';
@@ -49,6 +50,7 @@ import { PutBatchRequest } from './submission/batch.ts';
 import type { PartnerContext } from './submission/check.ts';
 import { gatherOffers } from './submission/partner-offers.ts';
 import { SubmitRequest, type SubmitContext } from './submission/submit.ts';
+import { terminalAccessTo } from './terminal/access.ts';
 
 /**
  * What one caller can ask of a broker; `Client` documents each operation. A request is checked in full
@@ -193,6 +195,12 @@ export class JobService {
     if (sibling)
       throw badInput(`job ${id} is an array; name one of its tasks, such as ${sibling.id}`);
     return logFile(job!, { stream, number: attempt ?? job!.attempt }, this.parts);
+  }
+
+  terminalAccess(id: string): TerminalAccess {
+    requireOwner(this.caller, 'attach to a shell');
+    const job = this.parts.store.leadingTask(this.lookup.canonicalId(id));
+    return terminalAccessTo(job, this.parts);
   }
 
   promises(): Promise<PromiseScore> {

@@ -18,6 +18,7 @@ import { stagedFiles } from '../submission/files.ts';
 import { jobName, type JobRecord, type NewAttempt, type PoolName } from '../store/records.ts';
 import { graceMsOf, type Needs } from '../../job-options/stored.ts';
 import type { Store } from '../store/store.ts';
+import { serverCommand } from '../terminal/programs.ts';
 
 export function nameOf(pool: Pool): PoolName {
   return { site: pool.site.name, pool: pool.name };
@@ -111,7 +112,8 @@ export function launchFor(
     GRIDLARK_CPUS: String(job.needs.cpus),
     ...sendersVariables(job, store),
   };
-  const { signal } = job.needs;
+  const { signal, terminal } = job.needs;
+  const command = run ? scriptCommand(run, environment) : commandOf(job);
   const { stdoutPath, stderrPath } = logPaths(logDirectory, attempt);
   return {
     stdoutPath,
@@ -121,7 +123,7 @@ export function launchFor(
     tag: attempt.tag,
     name: jobName(job),
     arrayId: job.task === null ? undefined : String(job.submissionId),
-    command: afterOwnSetup(run ? scriptCommand(run, environment) : commandOf(job), job),
+    command: afterOwnSetup(terminal ? serverCommand(terminal, command) : command, job),
     batchScript: run
       ? {
           place: job.needs.place ?? {},

@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander';
 import { defaultHome, isElsewhere, runningAddress, whereItRuns } from '../../api/home.ts';
+import { fellShort } from '../../api/job-text.ts';
 import type { WholeTerms } from '../../api/whole-terms.ts';
 import { databasePathIn } from '../../broker/home/home.ts';
 import { explainStorageError } from '../../broker/store/database.ts';
@@ -171,7 +172,7 @@ async function followAndReport(
   const report = await summarise(jobs, started, directory, deadline);
   addToJournal(directory, started.batchId, { hasEnded: true });
   await writeReport?.(() => ({ kind: 'run', file: path, policy, ...report() }));
-  if (jobs.some((job) => job.state !== 'completed' && !job.skipped)) process.exitCode = EXIT.failed;
+  if (jobs.some(fellShort)) process.exitCode = EXIT.failed;
 }
 
 /** A request that waits for the jobs to change may still be open. The error is printed before the exit. */

@@ -3,6 +3,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import * as schemas from '../../../api/schemas.ts';
 import { summaries, summaryFilter } from '../../../api/summaries.ts';
+import { terminalAccess } from '../../../api/terminal.ts';
 import { answers, jobList, sendList, whenAbandoned } from '../answers.ts';
 
 const params = z.object({ id: schemas.jobId });
@@ -129,6 +130,17 @@ export function addJobRoutes(server: FastifyInstance): void {
       },
     },
     (request) => request.service.explain(request.params.id),
+  );
+  api.get(
+    '/jobs/:id/terminal',
+    {
+      schema: {
+        summary: 'How "gridlark shell" reaches a running shell. It also needs the key.',
+        params,
+        response: answers(terminalAccess),
+      },
+    },
+    (request) => request.service.terminalAccess(request.params.id),
   );
   api.get(
     '/risks',
