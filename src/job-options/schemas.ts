@@ -116,7 +116,7 @@ export const JOB_OPTIONS = {
   hold: option(z.boolean(), z.boolean(), false, 'Whether the job waits until it is released.'),
   env: option(
     z.record(z.string().regex(VARIABLE_NAME, 'must be a name such as OMP_NUM_THREADS'), text),
-    z.array(z.string()).describe('The names of its own variables. Their values may be secret.'),
+    z.array(z.string()).describe('The names of its own variables. Their values are not shown.'),
     [],
     'Variables that the job has at every site. A change adds to those that it had.',
   ),
