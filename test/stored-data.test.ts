@@ -38,6 +38,8 @@ test.for(MIGRATIONS.map((_, index) => index + 1))(
     expect(service.sites().map(({ draining }) => draining)).toEqual([false, true]);
 
     for (const tag of world.recoveries) world.listener.onEnd(tag, { how: 'exited', exitCode: 0 });
+    for (const { id, hold } of jobs)
+      if (hold) await service.update(id, { changes: { hold: false } });
     world.advance(0);
     for (let index = 0; index < world.launches.length; index++) world.end(index);
     const queued = jobs.filter(({ state }) => state === 'queued');

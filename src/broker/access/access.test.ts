@@ -21,14 +21,14 @@ function booted(...sites) {
 }
 
 describe("a job's files", () => {
-  test('a shared directory is mapped by the deepest share, and the environment stays behind', async () => {
+  test('a shared directory is mapped by the deepest share, and the local environment stays behind', async () => {
     const shares = [
       { here: '/data', there: '/mnt' },
       { here: '/data/big', there: '/scratch' },
     ];
     const { world, service } = booted({ name: 'far', kind: 'ssh', reach: { shares } });
     for (const directory of ['/data/a', '/data/big/b'])
-      await service.submit({ command, directory, environment: { SECRET: 'x' } });
+      await service.submit({ command, directory, localEnvironment: { SECRET: 'x' } });
     expect(world.launches.map(({ directory }) => directory)).toEqual(['/mnt/a', '/scratch/b']);
     expect(world.launches[0].environment).not.toHaveProperty('SECRET');
     await expect(service.submit({ command, directory: '/database' })).rejects.toThrow(

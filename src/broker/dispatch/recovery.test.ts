@@ -386,7 +386,9 @@ test('a question after the grid has shrunk writes nothing, and the next step end
 
   shrink(2);
   expect(service.sites()[0].pools).toMatchObject([{ cpus: 2 }]);
-  expect(world.broker.parts.scheduler.dependencyStatus(['1']).failed).toBe('1');
+  expect(world.broker.parts.scheduler.dependencyStatus(world.store.job('2')).drop).toMatchObject({
+    dependency: '1',
+  });
   expect(changes.get()).toBe(before);
   world.advance(0);
   expect((await service.jobs()).map(({ state }) => state)).toEqual(['rejected', 'cancelled']);

@@ -6,7 +6,7 @@ import { fileNameOf, filledIn, type FileName } from '../../sbatch/file-names.ts'
 import { within } from '../../sites/files/patterns.ts';
 import type { CarriedStream } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
-import type { AttemptRecord, JobRecord, NewAttempt } from '../store/records.ts';
+import { jobName, type AttemptRecord, type JobRecord, type NewAttempt } from '../store/records.ts';
 import { taskPaths } from '../submission/task-paths.ts';
 
 export const STREAMS = ['stdout', 'stderr'] as const;
@@ -18,8 +18,8 @@ export function ownSlurmId({ slurmId, submissionId }: JobRecord): string {
   return String(slurmId ?? submissionId);
 }
 
-export function nameFrom(pattern: string, { name, submissionId, task }: JobRecord): FileName {
-  return fileNameOf(pattern, { name, arrayId: submissionId, task });
+export function nameFrom(pattern: string, job: JobRecord): FileName {
+  return fileNameOf(pattern, { name: jobName(job), arrayId: job.submissionId, task: job.task });
 }
 
 /** A script that was stored before format 5 may be at a site already, so its files keep the names of that release. */

@@ -20,6 +20,11 @@ test.for([
   ['-a [0-15:4]%2', { array: '0-15:4%2' }],
   ['-a 1-3%0', { array: '1-3' }],
   ['-d afterok:1:2_3,afterok:4', { after: ['1', '2.3', '4'] }],
+  [
+    '-d afterany:7,afternotok:8,aftercorr:9,singleton',
+    { afterAny: ['7'], afterFailure: ['8'], afterEach: ['9'], singleton: true },
+  ],
+  ['--hold', { hold: true }],
   ['--requeue --no-requeue -QD work', { requeue: false, directory: 'work' }],
   ['--deadline=now+90min', { deadlineMs: NOW + 1.5 * HOUR }],
   ['--deadline=11:00', { deadlineMs: NOW + 23 * HOUR }],
@@ -75,8 +80,6 @@ test.for([
   ['--mail-type END', '--mail-type END applies only at a Slurm site'],
   ['--container-image=x', 'can go only to a Slurm site'],
   ['-W', 'pass --wait'],
-  ['-d afterany:7', 'read as afterok'],
-  ['-d singleton', 'singleton is ignored'],
 ])('%s is warned of', ([line, warning]) => {
   expect(read(line).warnings).toEqual([expect.stringMatching(new RegExp(`^line 2: .*${warning}`))]);
 });
@@ -105,7 +108,6 @@ test.for([
   '--ntask=2',
   'hetjob',
   '--test-only',
-  '--hold',
 ])('%s is refused with its line', (line) => {
   expect(() => read('-n 1', line)).toThrow(/^line 3: /);
 });

@@ -14,7 +14,7 @@ export const DEFINE_FAMILY = `family() {
     BEGIN { count = split(known, ids); for (i = 1; i <= count; i++) group[ids[i]] = 1 }
     { parent[$1] = $2; pgid[$1] = $3; session[$1] = $4 }
     END { do { more = 0; for (p in parent) if (!(p in own) && (pgid[p] in group || session[p] in group || parent[p] in own)) {
-      own[p] = more = 1; if (!(pgid[p] in group)) { group[pgid[p]] = 1; print pgid[p] } } } while (more) }'
+      own[p] = more = 1; if (pgid[p] > 1 && !(pgid[p] in group)) { group[pgid[p]] = 1; print pgid[p] } } } while (more) }'
 }`;
 
 /** Defines `warn SIGNAL GROUP`, which signals those of a job's processes that have a handler, and fails if none has. */
