@@ -51,6 +51,14 @@ test('a misspelt column and a job file are not submitted', async () => {
   expectRefusal(await run('submit', 'pipeline.yaml'), 'gridlark run pipeline.yaml');
 });
 
+test("a sheet's rows of units and totals are pointed out", async () => {
+  const { write, run } = user();
+  write('runs.csv', 'sample,size\n,mm\na,1\nTotal,1\n');
+  const { stderr } = await run('quote', '--sweep', 'runs.csv', '--', 'echo', '{sample}');
+  expect(stderr).toContain('{sample} is empty for task 1');
+  expect(stderr).toContain('its last row, "Total", is run as a task too');
+});
+
 describeWith(['slurm', 'sshd'], 'at every kind of site', () => {
   let lab, server;
   beforeAll(async () => {

@@ -20,6 +20,16 @@ test.for([
   expect(parseSweep(text, ['lr'])).toEqual(SWEEP);
 });
 
+test('a quoted value keeps its spaces, and a full row is no comment', () => {
+  expect(parseSweep('# title,lr\n" a ",1\n# a note\n# Results,2\n', ['lr'])).toEqual({
+    columns: ['title', 'lr'],
+    rows: [
+      [' a ', '1'],
+      ['# Results', '2'],
+    ],
+  });
+});
+
 test('a sweep whose columns are not used is read by its first line', () => {
   expect(parseSweep('# runs\nlr;Name\n0.10;a, b\n007;\n', [])).toEqual(SWEEP);
 });

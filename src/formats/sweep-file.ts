@@ -17,7 +17,9 @@ export function parseSweep(text: string, wanted: readonly string[]): Sweep {
   requireCleanText(text);
   const table = findTable(text, ...wanted.map((name) => name.toLowerCase())) ?? firstTable(text);
   if (!table) throw badInput('the file is empty; it needs a header, and a row for each task');
-  const names = headerCells(text.split('\n', table.linesAbove).at(-1)!, table.delimiter);
+  const headerLine = text.split('\n', table.linesAbove).at(-1)!;
+  // NumPy writes a header as a comment.
+  const names = headerCells(headerLine.replace(/^# ?(?=\w)/, ''), table.delimiter);
   // A column with no name is a data frame's index, or a spreadsheet's margin.
   const kept = [...names.keys()].filter((index) => names[index] !== '');
   const columns = kept.map((index) => {
@@ -33,7 +35,7 @@ export function parseSweep(text: string, wanted: readonly string[]): Sweep {
   if (repeated !== undefined) throw badInput(`two columns are named "${repeated}"; rename one`);
   const rows: string[][] = [];
   const header = names.map((name) => name.toLowerCase());
-  forEachRow({ ...table, header }, (cells) => {
+  forEachRow({ ...table, header, holdsFreeText: true }, (cells) => {
     if (cells.length <= kept.at(-1)!) throw wrongWidth(cells, columns);
     if (rows.push(kept.map((index) => cells[index]!)) > MAX_ARRAY_TASKS)
       throw badInput(`a sweep may have at most ${plural(MAX_ARRAY_TASKS, 'row')}; split the file`);

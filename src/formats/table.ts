@@ -12,6 +12,8 @@ export interface Table {
   readonly body: string;
   readonly linesAbove: number;
   readonly hasQuotedHeader?: boolean;
+  /** Cells may hold any text: quoted ones keep their spaces, and a full row is no comment. */
+  readonly holdsFreeText?: boolean;
 }
 
 export type RowVisitor = (cells: readonly string[]) => void;
@@ -84,10 +86,15 @@ function headerName(cell: string): string {
 }
 
 /** Whether the row holds nothing: it is empty, a comment, or the header again, as in files that were joined. */
-export function isFiller(cells: readonly string[], header: readonly string[]): boolean {
+export function isFiller(
+  cells: readonly string[],
+  header: readonly string[],
+  holdsFreeText = false,
+): boolean {
   return (
     !cells.some(Boolean) ||
-    cells[0]!.startsWith('# ') ||
+    (cells[0]!.startsWith('# ') &&
+      !(holdsFreeText && cells.slice(header.length - 1 || 1).some(Boolean))) ||
     header.every((name, index) => name === (cells[index] ?? '').toLowerCase())
   );
 }
@@ -100,10 +107,10 @@ export function wrongWidth(cells: readonly string[], header: readonly string[]):
 
 /** Visits each row of CSV, and puts its line in front of any error. */
 export function forEachRow(table: Table, visit: RowVisitor): void {
-  const { header, delimiter, body, linesAbove } = table;
+  const { header, delimiter, body, linesAbove, holdsFreeText } = table;
   const take = (record: readonly string[], line: number) => {
-    const cells = record.map((cell) => cell.trim());
-    if (isFiller(cells, header)) return;
+    const cells = holdsFreeText ? record : record.map((cell) => cell.trim());
+    if (isFiller(cells, header, holdsFreeText)) return;
     try {
       if (cells.length > header.length && cells.slice(header.length).some(Boolean))
         throw wrongWidth(cells, header);
@@ -113,13 +120,13 @@ export function forEachRow(table: Table, visit: RowVisitor): void {
     }
   };
   // With no quotation marks there is nothing to parse, and a split is several times quicker.
-  if (body.includes('"')) forEachQuotedRecord(table, take);
+  if (holdsFreeText || body.includes('"')) forEachQuotedRecord(table, take);
   else forEachLine(body, (line, number) => take(line.split(delimiter), number));
 }
 
 /** Holds one record at a time, as there may be millions. */
 function forEachQuotedRecord(
-  { delimiter, body, linesAbove }: Table,
+  { delimiter, body, linesAbove, holdsFreeText }: Table,
   take: (record: readonly string[], line: number) => void,
 ): void {
   let lastLine = 0;
@@ -130,6 +137,7 @@ function forEachQuotedRecord(
       relax_quotes: true,
       skip_empty_lines: true,
       ltrim: delimiter !== '\t',
+      cast: holdsFreeText && ((cell, { quoting }) => (quoting ? cell : cell.trim())),
       on_record(record, { lines }) {
         lastLine = lines;
         take(record, lines - record.join('').split('\n').length + 1);

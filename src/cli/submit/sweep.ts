@@ -1,7 +1,7 @@
 import type { JobDescription, QuoteRequest } from '../../api/schemas.ts';
 import { readSweep } from '../../formats/sweep-file.ts';
 import { badInput } from '../../model/errors.ts';
-import { PLACEHOLDER } from '../../model/sweep.ts';
+import { PLACEHOLDER, type Sweep } from '../../model/sweep.ts';
 import { listSome } from '../../model/words.ts';
 import { complain } from '../output/print.ts';
 
@@ -32,5 +32,18 @@ export function withSweep<Job extends Fillable & Pick<QuoteRequest, 'sweep'>>(
     if (columns.some((column) => !used.has(column)))
       complain(`{${word}} is left as it is, since ${path} has no such column; ${known}`);
   }
+  for (const doubt of doubtsAbout(sweep, used)) complain(`${path}: ${doubt}`);
   return { ...job, sweep };
+}
+
+/** A sheet may have a row of units or of totals, which cannot be told from a run for certain. */
+function doubtsAbout({ columns, rows }: Sweep, used: ReadonlySet<string>): string[] {
+  const doubts = columns.flatMap((column, index) => {
+    const empty = used.has(column) ? [...rows.keys()].filter((row) => !rows[row]![index]) : [];
+    const tasks = listSome(empty.map((row) => String(row + 1)));
+    return empty.length > 0 ? [`{${column}} is empty for task ${tasks}`] : [];
+  });
+  const label = rows.at(-1)!.find(Boolean)!;
+  const isSummary = /^((grand )?totals?|sum):?$/i.test(label);
+  return isSummary ? [...doubts, `its last row, "${label}", is run as a task too`] : doubts;
 }
