@@ -51,6 +51,39 @@ test('a misspelt column and a job file are not submitted', async () => {
   expectRefusal(await run('submit', 'pipeline.yaml'), 'gridlark run pipeline.yaml');
 });
 
+test("a column is filled in any case, and into the names of a script's files", async () => {
+  const { write, run, serve, path } = user();
+  await serve();
+  write('runs.csv', 'Batch Size,id\n16,a\n32,b\n');
+  write('fit.sh', '#!/bin/sh\n#SBATCH -o out-{ID}.log\necho "$@" {id}\n');
+  const words = ['fit.sh', '{batch size}', '{Batch Size}'];
+  const { stderr } = await run('submit', '--wait', '--sweep', 'runs.csv', ...words);
+  expect(stderr).toContain("{id} is not filled into the script's text");
+  expect(['out-a.log', 'out-b.log'].map((name) => readFileSync(path(name), 'utf8'))).toEqual([
+    '16 16 {id}\n',
+    '32 32 {id}\n',
+  ]);
+});
+
+test('a job file is warned of checkpoints that cannot work, and a hold needs a broker', async () => {
+  const { write, run } = user();
+  write(
+    'jobs.yaml',
+    `jobs:
+  - { name: early, run: "true", time: 10s, signal: USR1@60, hold: true }
+  - { name: endless, run: "true", continue: 2, input: jobs.yaml }`,
+  );
+  const { stdout, stderr } = await run('run', 'jobs.yaml', '--dry-run');
+  expect(stdout).toContain('since a job is held');
+  expect(stderr).toMatch(
+    /"early": .* comes as it starts.*\n.*no time limit.*\n.*declares no output/,
+  );
+  expect(await run('run', 'jobs.yaml')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('nothing could release it'),
+  });
+});
+
 test("a sheet's rows of units and totals are pointed out", async () => {
   const { write, run } = user();
   write('runs.csv', 'sample,size\n,mm\na,1\nTotal,1\n');

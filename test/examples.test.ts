@@ -1,4 +1,4 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { user } from './support/cli.ts';
 
@@ -27,4 +27,14 @@ test('the worked pipeline counts its words, and tidies up', async () => {
   expect(readdirSync(path()).filter((name) => /^(parts|words|counts|FAILED)/.test(name))).toEqual(
     [],
   );
+});
+
+test('the worked pipeline goes on after a failure', async () => {
+  const { run, ok, path } = inCopyOf('pipeline');
+  mkdirSync(path('words-1.txt'));
+  expect(await run('run', 'pipeline.yaml', '--no-report')).toMatchObject({ status: 1 });
+  expect(readdirSync(path())).toEqual(expect.arrayContaining(['FAILED', 'ended.txt', 'parts']));
+  rmdirSync(path('words-1.txt'));
+  await ok('run', 'pipeline.yaml', '--no-report', '--resume');
+  expect(readFileSync(path('commonest.txt'), 'utf8')).toBe('4 the\n');
 });

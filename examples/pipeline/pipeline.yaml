@@ -33,7 +33,12 @@ jobs:
     after-failure: total
     run: echo 'the count failed' > FAILED
 
-  # It declares no files, so it runs where this directory is.
-  - name: tidy
+  # These declare no files, so they run where this directory is.
+  - name: note
     after-any: total
+    run: date > ended.txt
+
+  # Only after a success, since --resume would need these files after a failure.
+  - name: tidy
+    after: total
     run: rm -rf parts words-*.txt counts-*.txt

@@ -13,11 +13,11 @@ test.for([
   'lr,Name\n0.10,"a, b"\n007,\n',
   '"lr","Name"\n"0.10","a, b"\n\n"007",""\n,\n',
   'sep=;\nlr;Name\n0.10;a, b\n007;\n',
-  'My runs\n\nLR\tName\t\n0.10\ta, b\t\n007\t\t\n',
+  'My runs\n\nlr\tName\t\n0.10\ta, b\t\n007\t\t\n',
   ',lr,Name\n0,0.10,"a, b"\n1,007,\n',
   ' lr , Name\n 0.10, "a, b"\n007,',
 ])('%j is read as text', (text) => {
-  expect(parseSweep(text, ['lr'])).toEqual(SWEEP);
+  expect(parseSweep(text, ['LR'])).toEqual(SWEEP);
 });
 
 test('a quoted value keeps its spaces, and a full row is no comment', () => {

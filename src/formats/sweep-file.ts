@@ -6,7 +6,7 @@ import { plural } from '../model/words.ts';
 import { forEachRow, findTable, firstTable, headerCells, wrongWidth } from './table.ts';
 import { readFileAs, requireCleanText } from './text.ts';
 
-/** @param wanted the names in the job's placeholders. They find a header below a title, and may differ from it in case. */
+/** @param wanted the names in the job's placeholders. They find a header below a title, in any case. */
 export function readSweep(path: string, wanted: readonly string[]): Sweep {
   if (/\.(xlsx?|ods|numbers)$/i.test(path))
     throw badInput(`${path}: this is a workbook; save the sheet as CSV`);
@@ -22,15 +22,7 @@ export function parseSweep(text: string, wanted: readonly string[]): Sweep {
   const names = headerCells(headerLine.replace(/^# ?(?=\w)/, ''), table.delimiter);
   // A column with no name is a data frame's index, or a spreadsheet's margin.
   const kept = [...names.keys()].filter((index) => names[index] !== '');
-  const columns = kept.map((index) => {
-    const name = names[index]!;
-    return (
-      wanted.find(
-        (other) =>
-          other === name || (!names.includes(other) && other.toLowerCase() === name.toLowerCase()),
-      ) ?? name
-    );
-  });
+  const columns = kept.map((index) => names[index]!);
   const repeated = columns.find((name, index) => columns.indexOf(name) !== index);
   if (repeated !== undefined) throw badInput(`two columns are named "${repeated}"; rename one`);
   const rows: string[][] = [];

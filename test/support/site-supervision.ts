@@ -138,6 +138,19 @@ export function followsEveryProcess(create) {
     expect(tiny.megabytes).toSatisfy((size) => size > 0 && size < 10);
   });
 
+  test('a warning spares the workers that a program has forked', async () => {
+    const { start, ended, read, path } = openSite(create);
+    // The worker reads its pipe to the end, and has by then handled any signal that it got.
+    const program = `$| = 1; $main = $$; pipe FROM, TO;
+      $SIG{USR1} = sub { print $$ == $main ? "main\\n" : "worker\\n"; $warned = 1 };
+      unless (fork) { close TO; <FROM>; exit }
+      sleep 1 until $warned; close TO; wait`;
+    writeFileSync(path('program'), program);
+    start('t', 'perl program', warned('USR1'));
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(read('t.out')).toBe('main\n');
+  });
+
   test('a warning waits for the setup and for a handler, and spares a shell with a trap on EXIT', async () => {
     const setup = `trap 'touch early' USR1; sleep 1.5`;
     const { start, ended, read, path } = openSite((...args) => create(...args, { setup }));

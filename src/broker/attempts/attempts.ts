@@ -238,8 +238,9 @@ export class Attempts {
     const { startedMs = hasBegun(report, job) ? recorded.startedMs : endedMs } = report;
     const ranMs = chargedMs(report, recorded, job, nowMs);
     // With no driver the first attempt cannot be stopped, so a second would run beside it.
-    const setbacks = !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome);
-    if (setbacks && outcome === 'timeout') this.outdated.add(job.id);
+    const setbacks =
+      !nowhere && fleet.driver(attempt) && setbacksAfter(job, recorded, outcome, ranMs);
+    if (setbacks && setbacks.timeouts !== job.setbacks?.timeouts) this.outdated.add(job.id);
     const wanted = setbacks ? 'requeued' : outcome;
     const givenCpus = recorded.batchJob?.cpus;
     const { run, cost, outcome: granted } = engine.onEnd(job.id, wanted, nowMs, ranMs, givenCpus);

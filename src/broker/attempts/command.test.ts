@@ -32,6 +32,13 @@ test.for([
   `v=$(cat <<-'E'\n\t<{x}>\n\tE\n); printf %s "$v"`,
   `case a in a) printf '<%s>' {x};; esac`,
   `: $(({task} << 1)); printf '<%s>' {x}`,
+  `bash -c 'printf "<%s>" {x}'`,
+  `f='<%s>'; true && timeout 60 \\\n bash -e \\\n -c "printf '$f' \\"{x}\\"" | cat`,
+  `sh -c "printf $(echo %s) '<{x}>'"`,
+  `b='>'; sh -c "sh -c 'printf %s \\"<{x}$b\\"'"`,
+  `if true; then flock /dev/null -c 'printf "<%s>" {x}'; fi`,
+  `flock /dev/null sh -c 'printf "<%s>" "$0"' {x}`,
+  `trap 'printf "<%s>" {x}' EXIT`,
 ])('a value stays text in %j', (line) => {
   const cwd = scratch();
   for (const shell of [
@@ -56,6 +63,7 @@ test('arguments are filled as they are, and other braces are left', () => {
 
 test.for([
   ['echo $(({x} + 1))', 'a[$(touch a)]', 'not a whole number'],
+  ['[[ {x} -gt 1 ]]', 'a[$(touch a)]', 'for a number'],
   [`cat <<'E'\n{x}\nE`, 'a\nE\ntouch b', 'would end the here-document'],
 ])('%j refuses a value that it would run', ([line, x, message]) => {
   expect(() => commandOf({ command: ['sh', '-c', line], ...task(x) })).toThrow(message);

@@ -1,8 +1,7 @@
 import { filled } from '../../model/sweep.ts';
 import type { JobRecord, Task } from '../store/records.ts';
 import { filledShellText } from './shell-filling.ts';
-
-const SHELL = /(^|\/)(ba|da|k|z)?sh$/;
+import { takesShellText } from './takes-shell-text.ts';
 
 /**
  * A bash script. Its arguments are the setup and the command, which it passes on without parsing. A setup
@@ -22,7 +21,7 @@ export function commandOf(task: Pick<JobRecord, 'command'> & Task): string[] {
   const { command, argument, row } = task;
   if (row)
     return command.map((word, at) =>
-      (isShellText(command, at) ? filledShellText : filled)(word, task),
+      (takesShellText(command.slice(0, at)) ? filledShellText : filled)(word, task),
     );
   if (argument === null) return [...command];
   return command.includes('{}')
@@ -37,17 +36,4 @@ export function afterOwnSetup(command: readonly string[], job: JobRecord): reado
   const text = job.row ? filledShellText(setup, job) : setup;
   // The shell's error messages begin with the name that it is given here.
   return ['bash', '-c', AFTER_SETUP, "the job's setup", text, ...command];
-}
-
-/** Whether a word is what a shell is given to run, as in `sh -c` or `srun bash -o pipefail -ec`. */
-function isShellText(command: readonly string[], at: number): boolean {
-  let takesText = false;
-  for (let before = at - 1; before >= 0; before--) {
-    const word = command[before]!;
-    if (SHELL.test(word)) return takesText;
-    takesText ||= /^-[a-zA-Z]*c[a-zA-Z]*$/.test(word);
-    const isOption = /^[-+]/.test(word) || /^[-+][a-z]*o$/i.test(command[before - 1] ?? '');
-    if (!isOption) return false;
-  }
-  return false;
 }

@@ -108,7 +108,7 @@ export function launchFor(
     ...ownVariables(job),
     GRIDLARK_JOB_ID: String(job.submissionId),
     GRIDLARK_TASK: String(job.task ?? ''),
-    GRIDLARK_ATTEMPT: String(attempt.number),
+    GRIDLARK_ATTEMPT: String(attempt.number - attemptsNeverBegun(attempt, store)),
     GRIDLARK_CPUS: String(job.needs.cpus),
     ...sendersVariables(job, store),
   };
@@ -146,6 +146,15 @@ export function launchFor(
     priority: job.needs.priority,
     deadlineMs: job.needs.deadlineMs,
   };
+}
+
+/** Such as those that were taken back from a cluster's queue. They have left the job nothing to go on from. */
+function attemptsNeverBegun({ jobId, number }: NewAttempt, store: Store): number {
+  if (number === 1) return 0;
+  return store.attempts
+    .of(jobId)
+    .filter(({ outcome, startedMs, endedMs }) => outcome === 'requeued' && startedMs === endedMs)
+    .length;
 }
 
 /** What the broker that forwarded the job gave it, its own id among that. PATH and HOME are ours. */

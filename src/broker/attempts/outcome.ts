@@ -1,6 +1,6 @@
 import type { Outcome, Refusal, Run } from '../../engine/policy.ts';
 import { MAX_REQUEUES } from '../../model/recovery.ts';
-import { formatDuration } from '../../model/units.ts';
+import { formatDuration, SECOND_MS } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import { neverBegan, type EndReport } from '../../sites/site.ts';
 import {
@@ -15,6 +15,9 @@ import {
 export const CANCELLED = 'cancelled on request';
 
 export const NOT_FIRM = 'it asks for a firm promise, and none could be made for its deadline';
+
+/** A site may record times in whole seconds. */
+const CLOCK_ROUNDING_MS = SECOND_MS;
 
 const NO_SETBACKS: Setbacks = { faults: 0, failures: 0, avoid: [] };
 
@@ -69,15 +72,22 @@ export function outcomeOf({ how, exitCode }: EndReport, stopAs: StopOutcome | nu
 
 /** The job's new count of setbacks, if this one earns it another attempt. */
 export function setbacksAfter(
-  { needs: { retries = 0, continues = 0, requeue = true }, setbacks }: JobRecord,
-  { site, pool, stopAs }: AttemptRecord,
+  { needs: { retries = 0, continues = 0, requeue = true, signal }, setbacks }: JobRecord,
+  { site, pool, stopAs, limitMs }: AttemptRecord,
   outcome: Outcome,
+  ranMs: number,
 ): Setbacks | undefined {
   const before = setbacks ?? NO_SETBACKS;
   const { faults, failures, timeouts = 0, avoid } = before;
   if (stopAs === 'cancelled') return undefined;
+  // Many programs save their work when they are warned, and exit with an error to say that it is unfinished.
+  const wasWarned =
+    signal &&
+    limitMs !== null &&
+    ranMs + CLOCK_ROUNDING_MS >= limitMs - signal.secondsBefore * SECOND_MS;
+  const isOutOfTime = outcome === 'timeout' || (outcome === 'failed' && wasWarned);
+  if (isOutOfTime && timeouts < continues) return { ...before, timeouts: timeouts + 1 };
   if (outcome === 'failed' && failures < retries) return { ...before, failures: failures + 1 };
-  if (outcome === 'timeout' && timeouts < continues) return { ...before, timeouts: timeouts + 1 };
   if (outcome === 'lost' && requeue && faults < MAX_REQUEUES)
     return { ...before, faults: faults + 1, avoid: [...avoid, { site, pool }] };
   return undefined;

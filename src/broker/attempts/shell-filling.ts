@@ -5,11 +5,19 @@
 import { badInput } from '../../model/errors.ts';
 import { filled, PLACEHOLDER, valueNamed, type TaskValues } from '../../model/sweep.ts';
 import { quote } from '../../sites/shell/shell-text.ts';
+import { takesShellText } from './takes-shell-text.ts';
 
 /** Means the same to a shell wherever it stands. */
 const PLAIN = /^[\w.:+/%@-]+$/;
 const PLACEHOLDER_HERE = new RegExp(PLACEHOLDER.source, 'y');
 const HERE_DOCUMENT = /<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"\\])+)/y;
+/** Where bash may read a word as a number. It then runs any command in a subscript, as in `a[$(date)]`. */
+const ARITHMETIC = /\(\(|\s-(eq|ne|lt|le|gt|ge)\s|\b(let|declare|typeset)\s|\$\{\w+[[:]/;
+const COMMAND_IN_SUBSCRIPT = /\[.*(\$\(|`)/s;
+const COMMAND_START = /[;&|(`\n]|\b(?:then|else|do)\s/;
+const VARIABLE = /\$(\w+|\{[^}]*\}|[@*#?$!-])/y;
+/** In text for an inner shell, it stands for what the outer one expands. No command can hold it. */
+const EXPANSION = '\0';
 
 /** What the shell is reading: commands, a string in one of three kinds of quotes, a sum, or a here-document. */
 type Context = 'commands' | '`' | '"' | "'" | "$'" | '((' | 'document';
@@ -21,8 +29,17 @@ interface HereDocument {
   readonly isQuoted: boolean;
 }
 
-export function filledShellText(text: string, values: TaskValues): string {
-  const variables = new Map<string, string>();
+/** Whether there are values that cannot be filled into this text. */
+export function mayRefuseValues(text: string): boolean {
+  return text.includes('<<') || ARITHMETIC.test(text);
+}
+
+/** @param variables are those of any text around this one. A trap runs in the same shell, so a name must keep its value. */
+export function filledShellText(
+  text: string,
+  values: TaskValues,
+  variables = new Map<string, string>(),
+): string {
   const body = new Filler(text, values, variables).fill('commands');
   return [...[...variables].map(([value, name]) => `${name}=${quote(value)};`), body].join(' ');
 }
@@ -43,9 +60,58 @@ class Filler {
     let result = '';
     while (this.at < this.text.length) {
       if (end && this.comes(end)) return result + this.take(end.length);
-      result += this.placeholder(context) ?? this.special(context) ?? this.take(1);
+      result +=
+        this.textForInnerShell(context) ??
+        this.placeholder(context) ??
+        this.special(context) ??
+        this.take(1);
     }
     return result;
+  }
+
+  /** Reads the word after `bash -c` or the like. It is filled for the shell that runs it, and quoted again. */
+  private textForInnerShell(context: Context): string | undefined {
+    const { text, at } = this;
+    if (context !== 'commands' || !/^[ \t][^\s;&|<>()]$/.test(text.slice(at - 1, at + 1)))
+      return undefined;
+    const command = text.slice(0, at).replaceAll('\\\n', ' ').split(COMMAND_START).at(-1)!;
+    if (this.comes('\\\n') || !takesShellText(command.trim().split(/\s+/))) return undefined;
+    const expansions: string[] = [];
+    const inner = this.unquotedWord(expansions);
+    if (filled(inner, this.values) === inner) {
+      this.at = at;
+      return undefined;
+    }
+    const word = quote(filledShellText(inner, this.values, this.variables));
+    return word.replaceAll(EXPANSION, () => `'"${expansions.shift()!}"'`);
+  }
+
+  /** Reads a word as the program will get it. `expansions` gains each part that only the shell can tell. */
+  private unquotedWord(expansions: string[]): string {
+    let [word, mark] = ['', ''];
+    while (this.at < this.text.length && (mark || !/[\s;&|<>()]/.test(this.text[this.at]!))) {
+      const expansion = mark === "'" ? undefined : this.expansion();
+      if (expansion !== undefined) {
+        expansions.push(expansion);
+        word += EXPANSION;
+        continue;
+      }
+      const character = this.take(1);
+      const isEscape =
+        character === '\\' && mark !== "'" && (!mark || /[$`"\\\n]/.test(this.text[this.at] ?? ''));
+      if (isEscape) word += this.take(1).replace('\n', '');
+      else if (character === mark) mark = '';
+      else if (!mark && /['"]/.test(character)) mark = character;
+      else word += character;
+    }
+    return word;
+  }
+
+  private expansion(): string | undefined {
+    if (this.comes(EXPANSION)) return this.take(1);
+    if (this.comes('$(') || this.comes('`')) return this.special('"');
+    const [variable] = this.match(VARIABLE) ?? [];
+    return variable && this.take(variable.length);
   }
 
   private placeholder(context: Context): string | undefined {
@@ -55,6 +121,8 @@ class Filler {
     this.at += whole.length;
     if (context === '((' && !/^-?\d+$/.test(value))
       throw badInput(`{${name}} is part of a sum, and its value is not a whole number`);
+    if (COMMAND_IN_SUBSCRIPT.test(value) && ARITHMETIC.test(this.text))
+      throw badInput(`the shell could take {${name}} for a number, and run a part of its value`);
     // After `$x`, a plain value would lengthen the variable's name.
     if (PLAIN.test(value) && !/\$\w+$/.test(this.text.slice(0, this.at - whole.length)))
       return value;

@@ -120,6 +120,22 @@ test('a job continues after its limit as often as it asked, and is promised noth
   ]);
 });
 
+test('so does one that fails once it has been warned, but not one that fails sooner', async () => {
+  const { submit, end, states, world } = lab();
+  const terms = { limitSeconds: 600, continues: 1, signal: { name: 'USR1', secondsBefore: 60 } };
+  const failAfter = (id, ms) =>
+    end(id, { ...FAILED, startedMs: world.nowMs - ms, endedMs: world.nowMs });
+  await submit(terms);
+  await submit(terms);
+  world.advance(545_000);
+  failAfter(1, 545_000);
+  failAfter(2, 500_000);
+  expect(await states()).toBe('running failed');
+  world.advance(545_000);
+  failAfter(1, 545_000);
+  expect(await states()).toBe('failed failed');
+});
+
 /** What a job's dependencies allow, given all the jobs: `run`, `wait`, `cancelled` or `skipped`. */
 function allowed(job, jobs) {
   const isOpen = ({ finishedAt }) => finishedAt === null;

@@ -84,7 +84,8 @@ export class Notifier {
         continue;
       }
       store.notices.forgetRisks(group);
-      this.add(newsOfEnd(group, store));
+      // A shell's user has seen it end.
+      if (!store.job(String(group.submissionId))?.needs.terminal) this.add(newsOfEnd(group, store));
     }
     // Jobs that are still being stored may yet be deleted, which would end their batch with no job's end.
     const batches = unfinished.filter(({ batch }) => batch !== null);

@@ -2,11 +2,12 @@
 import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { normalize, resolve } from 'node:path';
+import { filled } from '../../model/sweep.ts';
 import { fileNameOf, filledIn, type FileName } from '../../sbatch/file-names.ts';
 import { within } from '../../sites/files/patterns.ts';
 import type { CarriedStream } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
-import { jobName, type AttemptRecord, type JobRecord, type NewAttempt } from '../store/records.ts';
+import type { AttemptRecord, JobRecord, NewAttempt } from '../store/records.ts';
 import { taskPaths } from '../submission/task-paths.ts';
 
 export const STREAMS = ['stdout', 'stderr'] as const;
@@ -19,7 +20,8 @@ export function ownSlurmId({ slurmId, submissionId }: JobRecord): string {
 }
 
 export function nameFrom(pattern: string, job: JobRecord): FileName {
-  return fileNameOf(pattern, { name: jobName(job), arrayId: job.submissionId, task: job.task });
+  const parts = fileNameOf(pattern, { name: job.name, arrayId: job.submissionId, task: job.task });
+  return parts.map((part) => (job.row && typeof part === 'string' ? filled(part, job) : part));
 }
 
 /** A script that was stored before format 5 may be at a site already, so its files keep the names of that release. */

@@ -4,7 +4,7 @@ import { at, badInput } from '../../model/errors.ts';
 import type { Sweep, SweepRow } from '../../model/sweep.ts';
 import { plural } from '../../model/words.ts';
 import { commandOf } from '../attempts/command.ts';
-import { filledShellText } from '../attempts/shell-filling.ts';
+import { filledShellText, mayRefuseValues } from '../attempts/shell-filling.ts';
 import { taskAt, type NewSubmission } from '../store/records.ts';
 
 /** The tasks that a request asks for, and their rows if it is a sweep. */
@@ -21,8 +21,7 @@ export function tasksAskedFor({ array, sweep }: Pick<JobDescription, 'array' | '
 /** Throws for a row that cannot be filled into the command. */
 export function checkRows(submission: NewSubmission): void {
   const { command, needs, rows = [] } = submission;
-  // Only a sum or a here-document can refuse a value.
-  if (![...command, needs.setup ?? ''].some((word) => /<<|\(\(/.test(word))) return;
+  if (![...command, needs.setup ?? ''].some(mayRefuseValues)) return;
   for (const index of rows.keys()) {
     const task = taskAt(submission, index);
     at(`row ${task.task!} of the sweep`, () => {

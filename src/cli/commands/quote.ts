@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { Client } from '../../api/client.ts';
 import { EXIT } from '../exit.ts';
+import { checkpointDoubts } from '../submit/checkpoint-doubts.ts';
 import { requestContext } from '../submit/context.ts';
 import {
   printAnswer,
@@ -11,7 +12,7 @@ import {
 } from '../submit/quote-text.ts';
 import { isJobFile } from '../submit/sbatch-script.ts';
 import { withExample } from '../flags/readers.ts';
-import { print, printJson } from '../output/print.ts';
+import { complain, print, printJson } from '../output/print.ts';
 import { withJobFlags, jobRequestOf, type JobFlags } from '../flags/job-request.ts';
 
 export function define(command: Command): void {
@@ -48,6 +49,7 @@ async function run(
     );
   warnIfLimitIsShort(answer, request);
   warnOfLocalVariables(answer);
+  for (const doubt of checkpointDoubts(request)) complain(doubt);
   if (answer.refusal) process.exitCode = EXIT.unmeetable;
   else warnIfUnpromised(answer, request);
 }

@@ -28,7 +28,6 @@ import { summarise } from '../run/summary.ts';
 import { agreeOnWhole, answerOnly, checkOwnDeadlines } from '../run/whole-quote.ts';
 
 interface Flags extends RunFlags, WholeTerms, ReportFlags {
-  readonly dryRun?: boolean;
   readonly json?: boolean;
   readonly attach?: boolean;
   readonly cancel?: boolean;

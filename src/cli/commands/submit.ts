@@ -5,6 +5,7 @@ import { isFinal } from '../../model/job.ts';
 import { total } from '../../model/total.ts';
 import { plural } from '../../model/words.ts';
 import { warnOfRetry } from '../wait/follow.ts';
+import { checkpointDoubts } from '../submit/checkpoint-doubts.ts';
 import { requestContext } from '../submit/context.ts';
 import {
   changesText,
@@ -90,6 +91,7 @@ async function run(words: string[], flags: Flags): Promise<void> {
   if (!ended && !flags.parsable) printAnswer(answer);
   if (!ended) warnIfLimitIsShort(answer, request);
   warnOfLocalVariables(answer);
+  for (const doubt of checkpointDoubts(request)) complain(doubt);
   const isMissTold =
     !ended && warnIfUnpromised(answer, { ...request, deadline: job.deadline ?? undefined });
   const rejected = job.tasks?.rejected ?? Number(job.state === 'rejected');

@@ -1,4 +1,5 @@
 /** The list for people: a line for each job or array. */
+import stringWidth from 'string-width';
 import { lateText, stateText, taskCounts } from '../../api/job-text.ts';
 import type { JobSummary } from '../../api/summaries.ts';
 import { isFinal } from '../../model/job.ts';
@@ -8,16 +9,34 @@ import { localTime, promiseText, runTime, standingText } from '../output/describ
 import { tableLines, type Cell } from '../output/table.ts';
 
 const LONGEST_NAME = 40;
+const SHORTEST_NAME = 10;
+/** In a narrow terminal these columns are left out in turn, once the names are as short as they may be. */
+const DISPENSABLE = ['TIME', 'SITE', 'USER'];
 
 type Column = readonly [title: string, cellOf: (job: JobSummary) => Cell];
 
-/** A column with nothing in it is left out, so that the table fits a terminal. */
-export function overviewTable(jobs: readonly JobSummary[]): string[] {
+export function overviewTable(jobs: readonly JobSummary[], width: number): string[] {
+  let lines: string[] = [];
+  for (let count = 0; count <= DISPENSABLE.length; count++) {
+    const leftOut = DISPENSABLE.slice(0, count);
+    lines = tableOf(jobs, SHORTEST_NAME, leftOut);
+    const room = width - lines.reduce((most, line) => Math.max(most, stringWidth(line)), 0);
+    if (room >= 0) return tableOf(jobs, Math.min(LONGEST_NAME, SHORTEST_NAME + room), leftOut);
+  }
+  return lines;
+}
+
+/** A column with nothing in it is left out too. */
+function tableOf(
+  jobs: readonly JobSummary[],
+  longestName: number,
+  leftOut: readonly string[],
+): string[] {
   const isShared = jobs.some(({ user }) => user !== jobs[0]!.user);
   const today = localTime(new Date().toISOString())!;
   const columns: Column[] = [
     ['ID', ({ id }) => id],
-    ['NAME', ({ name }) => shortened(name)],
+    ['NAME', ({ name }) => shortened(name, longestName)],
     ['USER', ({ user }) => (isShared ? user : null)],
     ['STATE', stateText],
     ['PROGRESS', (job) => progressOf(job, today)],
@@ -27,7 +46,9 @@ export function overviewTable(jobs: readonly JobSummary[]): string[] {
     ['DEADLINE', (job) => shortTime(job.deadline, today)],
     ['PROMISE', promiseOf],
   ];
-  const used = columns.filter(([, cellOf]) => jobs.some((job) => cellOf(job) !== null));
+  const used = columns.filter(
+    ([title, cellOf]) => !leftOut.includes(title) && jobs.some((job) => cellOf(job) !== null),
+  );
   const rows = jobs.map((job) => used.map(([, cellOf]) => cellOf(job)));
   return tableLines([used.map(([title]) => title), ...rows], []).split('\n');
 }
@@ -55,9 +76,7 @@ function shortTime(iso: string | null, today: string): string | null {
   return today.startsWith(day) ? clock : time.slice(0, -':00'.length);
 }
 
-function shortened(name: string): string {
+function shortened(name: string, longest: number): string {
   const characters = Array.from(name);
-  return characters.length > LONGEST_NAME
-    ? `${characters.slice(0, LONGEST_NAME - 1).join('')}…`
-    : name;
+  return characters.length > longest ? `${characters.slice(0, longest - 1).join('')}…` : name;
 }

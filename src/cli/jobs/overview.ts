@@ -74,7 +74,7 @@ export async function overviewOf(
   const notes = new Notes();
   for (const job of jobs) notes.add({ ...job, site: job.sites[0] ?? null });
   return {
-    table: jobs.length > 0 ? overviewTable(jobs) : [],
+    table: jobs.length > 0 ? overviewTable(jobs, (process.stdout.columns || Infinity) - 1) : [],
     notes: notes.messages(),
     lastLine: omittedText(omitted) ?? (jobs.length > 0 ? undefined : emptyText(filters[0]!)),
   };

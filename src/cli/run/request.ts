@@ -5,11 +5,13 @@ import { Client } from '../../api/client.ts';
 import { defaultHome } from '../../api/home.ts';
 import type { BatchRequest } from '../../api/schemas.ts';
 import { readJobFile } from '../../formats/job-file.ts';
-import { GridlarkError } from '../../model/errors.ts';
+import { badInput, GridlarkError } from '../../model/errors.ts';
+import { listSome } from '../../model/words.ts';
 import { choosePolicy, type PolicyFlags } from '../../wiring/policy-choice.ts';
 import { unusedGridWarning, type GridFlags } from '../flags/live-grid.ts';
 import type { RefusalFlag } from '../flags/on-refusal.ts';
 import { complain } from '../output/print.ts';
+import { checkpointDoubts } from '../submit/checkpoint-doubts.ts';
 import { batchOf } from './batch.ts';
 import { requireDetachable, startBrokerFor } from './detach.ts';
 import { readJournal, type Journal } from './journal.ts';
@@ -18,6 +20,7 @@ export interface RunFlags extends GridFlags, PolicyFlags, RefusalFlag {
   readonly out?: string;
   readonly resume?: boolean;
   readonly detach?: boolean;
+  readonly dryRun?: boolean;
 }
 
 export interface RunRequest {
@@ -40,6 +43,9 @@ export function directoryOf(path: string, { out }: RunFlags): string {
  */
 export async function runRequestOf(path: string, flags: RunFlags): Promise<RunRequest> {
   const batch = batchOf(readJobFile(path, Date.now()));
+  for (const job of batch.jobs) {
+    for (const doubt of checkpointDoubts(job)) complain(`"${job.name ?? ''}": ${doubt}`);
+  }
   const directory = directoryOf(path, flags);
   const last = readJournal(directory);
   if (flags.resume && !last)
@@ -56,6 +62,7 @@ export async function runRequestOf(path: string, flags: RunFlags): Promise<RunRe
     broker,
     ...(broker === 'user' && usersBrokersPlace()),
   };
+  sayWhatIsHeld(batch, broker, flags);
   if (broker === 'user' && !startsBroker) sayWhatIsIgnored(flags);
   const warning = broker === 'own' && unusedGridWarning(flags);
   if (warning) complain(warning);
@@ -77,6 +84,16 @@ export async function usersBrokerIsUp(): Promise<boolean> {
       return false;
     throw error;
   }
+}
+
+function sayWhatIsHeld({ jobs }: BatchRequest, broker: Journal['broker'], flags: RunFlags): void {
+  const names = jobs.filter(({ hold }) => hold).map(({ name = '' }) => `"${name}"`);
+  if (names.length === 0) return;
+  if (broker === 'own' && !flags.dryRun)
+    throw badInput(
+      `the job ${names[0]!} is held, and nothing could release it, since no broker is running; add --detach, or start "gridlark serve"`,
+    );
+  complain(`held until "gridlark release": ${listSome(names)}`);
 }
 
 function sayWhatIsIgnored(flags: RunFlags): void {

@@ -123,6 +123,9 @@ function printWhole(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerm
   const isPartial = deadline === undefined && own.length < run.batch.jobs.length;
   const promise = promiseText(answer);
   const odds = chanceText(answer);
+  const unknown = run.batch.jobs.some(({ hold }) => hold)
+    ? 'unknown, since a job is held'
+    : NO_FORECAST;
   printFields([
     ['Jobs', figure(jobs)],
     ['Deadline', whenText(deadline ?? null) ?? listSome(own.map(deadlineText), 3, '; ')],
@@ -133,7 +136,7 @@ function printWhole(answer: BatchQuote, run: RunRequest, { deadline }: WholeTerm
         : (deadline !== undefined || own.length > 0) && 'none',
     ],
     ['Odds', odds && `${odds} that every job in the file is on time`],
-    ['Expected start', whenText(answer.expectedStartAt) ?? NO_FORECAST],
+    ['Expected start', whenText(answer.expectedStartAt) ?? unknown],
     ['Expected finish', whenText(answer.expectedFinishAt)],
     ['Expected cost', answer.cost !== null && formatCost(answer.cost)],
     ['Based on', !refusal && answer.basis],

@@ -21,7 +21,7 @@ export async function quoteFile(path: string, rest: string[], quote: Command): P
       `${path} is a job file, which takes only --deadline, --firm and --json, and not "${misplaced}"${adviceFor(misplaced, quote)}`,
     );
   }
-  await answerOnly(await runRequestOf(path, {}), { deadline, firm }, json);
+  await answerOnly(await runRequestOf(path, { dryRun: true }), { deadline, firm }, json);
 }
 
 /** Says where a flag belongs, if anywhere. */

@@ -59,7 +59,9 @@ export abstract class SubmittingSite extends ShellSite {
   protected environmentOf(launch: Launch) {
     const stale = this.dialect.jobVariables(launch);
     return Object.fromEntries(
-      Object.entries(launch.environment).filter(([name]) => !stale.test(name)),
+      Object.entries(launch.environment).filter(
+        ([name]) => !stale.test(name) || launch.ownVariables?.includes(name),
+      ),
     );
   }
 

@@ -27,6 +27,12 @@ sub blocks_to_read {
   return has_signal($process->{blocked}, $signal) && !has_signal($process->{blocked}, 'VTALRM') && !is_shell($process);
 }
 
+# A forked worker has its parent's handler, and would save its old state over the checkpoint. A subshell's traps are its own.
+sub without_workers {
+  my %is_warned = map { ($_->{pid} => 1) } @_;
+  return grep !($_->{is_copy} && $is_warned{ $_->{parent} } && !is_shell($_)), @_;
+}
+
 sub send_warning_if_due {
   my ($job, @processes) = @_;
   my $signal = $job->{warning} or return;
@@ -51,5 +57,5 @@ sub send_warning_if_due {
     # Where handlers cannot be seen, the program is taken to be the first process that is no shell.
     @targets = (grep !is_shell($_), @living)[0] // () if $^O ne 'linux';
   }
-  delete $job->{warning} if kill $signal, map $_->{pid}, @targets;
+  delete $job->{warning} if kill $signal, map $_->{pid}, without_workers(@targets);
 }
