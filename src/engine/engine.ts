@@ -21,6 +21,7 @@ import { copyState } from './state/copy.ts';
 import { CheckedRound } from './state/round.ts';
 import { startBackfilled } from './state/foreign-backfill.ts';
 import { repackNewRuns, startHeldByNodes } from './state/repacking.ts';
+import type { Unrunnable } from './state/dependencies.ts';
 import { Drops } from './state/drops.ts';
 import { startAssigned, startReserved } from './state/starts.ts';
 import { orderOf, State } from './state/state.ts';
@@ -191,7 +192,7 @@ export class Engine {
       }
       const job = this.entry(spec.id);
       const { reservation } = job;
-      state.forget(job);
+      state.retire(job);
       state.dependencies.detach(job);
       this.reportCancelled(job);
       this.onRecovered(spec, { ...kept, sequence: job.sequence }, nowMs);
@@ -208,9 +209,14 @@ export class Engine {
     Object.assign(this.entry(id), { deadlineMs, dueMs: deadlineMs, promise });
   }
 
-  /** Tasks of an array have arrived again. Returns the jobs that wait for its end, which may count on their failure. @internal */
-  onRetried(arrayId: string): readonly Job[] {
-    return this.state.dependencies.onRetried(arrayId);
+  /** Tasks of an array have arrived again, so its failures no longer count. @internal */
+  onRetried(arrayId: string): void {
+    this.state.dependencies.onRetried(arrayId);
+  }
+
+  /** Drops a waiting job because of an end that it did not see: that of a dependency which it was given later. @internal */
+  onUnrunnable(id: string, dependency: string, result: Unrunnable['result']): void {
+    this.drops.add({ job: this.entry(id), dependency, result });
   }
 
   /** Shows the policy a waiting job among the next round's arrivals. Call it after `onChanged`. @internal */
@@ -470,6 +476,11 @@ export class Engine {
   has(id: string): boolean {
     const [first] = this.state.dependencies.jobsNamed(id);
     return first !== undefined;
+  }
+
+  /** The job, or the tasks of the array, that have arrived and not ended. @internal */
+  jobsNamed(id: string): Iterable<Job> {
+    return this.state.dependencies.jobsNamed(id);
   }
 
   /** All that wait for these jobs, directly or not, in order of arrival. @internal */

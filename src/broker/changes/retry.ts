@@ -17,6 +17,7 @@ import { shownState } from '../queries/job-views.ts';
 import { dependenciesOf, waitsByTask } from '../dispatch/dependency-status.ts';
 import { DroppedDependants } from './dropped-dependants.ts';
 import { budgetLeft, fixOthersBudgets } from './shared-budget.ts';
+import { waitAgainFor } from './wait-again.ts';
 
 /** Within a step: makes an ended job a queued one, which has yet to be admitted. */
 export function resetForRetry(
@@ -100,7 +101,12 @@ export class Retry {
     for (const submission of this.submissions) {
       yield* this.requireDependencies(submission);
       if (submission.sharesBudget)
-        submission.budget = yield* budgetLeft(submission.budget!, submission.id, this.ids, store);
+        submission.budget = yield* budgetLeft(
+          submission.budget!,
+          submission.id,
+          this.ids,
+          this.parts,
+        );
       yield* this.requireFit(submission);
       yield* this.requireFirmPromise(submission);
     }
@@ -111,7 +117,7 @@ export class Retry {
     const { scheduler, store } = this.parts;
     for (const submission of this.submissions) {
       yield* scheduler.writeDrops();
-      if (submission.sharesBudget) yield* fixOthersBudgets(submission.id, this.ids, store);
+      if (submission.sharesBudget) yield* fixOthersBudgets(submission.id, this.ids, this.parts);
       for (const ids of chunksOf(submission.taskIds)) {
         const jobs = ids.flatMap((id) => store.job(id) ?? []).filter(isUnsuccessful);
         scheduler.admit(
@@ -119,10 +125,11 @@ export class Retry {
             resetForRetry(job, this.newNeeds(job, submission), store, scheduler.stepMs),
           ),
         );
-        scheduler.onRetried(submission.id);
+        scheduler.engine.onRetried(submission.id);
         yield ids.length;
       }
     }
+    yield* waitAgainFor(new Set([...this.byId.keys()].map(Number)), this.parts);
     return [...this.ids];
   }
 

@@ -54,6 +54,11 @@ export class UpdatePlan {
     return this.changes.deadline !== undefined;
   }
 
+  /** Whether it changes something that all the submission's jobs share. */
+  get changesAll(): boolean {
+    return Object.keys(this.shared).length > 0;
+  }
+
   /** Whether it changes what the jobs wait for. */
   get changesWaits(): boolean {
     return 'after' in this.shared || 'maxRunning' in this.shared;
@@ -71,16 +76,15 @@ export class UpdatePlan {
   /** Finds the jobs, and throws unless they can all be changed so. It writes nothing. */
   *check(): Counted {
     const { store } = this.parts;
-    const { id, shared } = this;
-    const changesAll = Object.keys(shared).length > 0;
-    if (changesAll && id.includes('.'))
+    const { id } = this;
+    if (this.changesAll && id.includes('.'))
       throw badInput(
         `a task shares its name, its dependencies and its cap with its array; update job ${submissionNumberOf(id)}`,
       );
     let unfinished = 0;
     for (const page of store.pages({ id, unfinished: true })) {
       unfinished += page.length;
-      for (const job of page) this.add(job, changesAll);
+      for (const job of page) this.add(job);
       yield page.length;
     }
     if (unfinished === 0)
@@ -95,7 +99,7 @@ export class UpdatePlan {
       );
     this.tasks = Math.max(1, this.waiting.length);
     if (this.sharesBudget) {
-      const budget = yield* budgetLeft(this.changes.budget!, id, new Set(this.ids), store);
+      const budget = yield* budgetLeft(this.changes.budget!, id, new Set(this.ids), this.parts);
       this.changes = { ...this.changes, budget };
     }
     yield* this.replan();
@@ -115,8 +119,8 @@ export class UpdatePlan {
   *changeSubmission(): Counted {
     const { store } = this.parts;
     const { id, shared } = this;
-    if (this.sharesBudget) yield* fixOthersBudgets(id, new Set(this.ids), store);
-    if (Object.keys(shared).length === 0) return;
+    if (this.sharesBudget) yield* fixOthersBudgets(id, new Set(this.ids), this.parts);
+    if (!this.changesAll) return;
     const [first] = store.jobs({ id, limit: 1 });
     const submission = { ...first!, ...shared };
     store.updateSubmission(submission.submissionId, submission);
@@ -127,17 +131,12 @@ export class UpdatePlan {
     }
   }
 
-  private add(job: JobRecord, changesAll: boolean): void {
+  private add(job: JobRecord): void {
     if (job.forwardedAs !== null)
       throw badInput(`job ${job.id} came from a partner; change it where it was submitted`);
     const update = this.updateOf(job);
     const isAtSite = job.state === 'running';
-    if (isAtSite && this.shared.after)
-      throw new GridlarkError(
-        'conflict',
-        `job ${job.id} is already at a site, so it can wait for nothing more`,
-      );
-    if (update.changed.length === 0 && !changesAll && !this.sharesBudget) return;
+    if (update.changed.length === 0 && !this.changesAll && !this.sharesBudget) return;
     if (isAtSite && canStayAtSite(update) && !this.sharesBudget) this.atSites.push(update);
     else if (!isAtSite || waitsAtSite(job)) this.waiting.push(update);
     else this.begun++;
@@ -149,7 +148,7 @@ export class UpdatePlan {
     const checked = new Set<string>();
     for (const [index, { job }] of this.waiting.entries()) {
       const { needs } = (this.waiting[index] = this.updateOf(job));
-      const key = JSON.stringify(needs);
+      const key = JSON.stringify([needs, job.cost]);
       if (!checked.has(key)) {
         const changed = { ...job, needs, setbacks: null };
         const spec = specOf(changed, access.of(changed));
@@ -167,13 +166,21 @@ export class UpdatePlan {
     }
   }
 
-  private requireDependencies(): void {
+  /** Throws unless the jobs can wait for any new dependencies. */
+  requireDependencies(): void {
     const { after, afterKinds } = this.shared;
     if (!after) return;
     const later = after.find((other) => submissionNumberOf(other) >= submissionNumberOf(this.id));
     if (later)
       throw badInput(`job ${this.id} can wait only for earlier jobs, and not for job ${later}`);
-    const { drop } = this.parts.scheduler.dependencyStatus({ after, afterKinds });
+    const { store, scheduler } = this.parts;
+    const [atSite] = store.jobs({ id: this.id, state: 'running', limit: 1 });
+    if (atSite)
+      throw new GridlarkError(
+        'conflict',
+        `job ${atSite.id} is already at a site, so it can wait for nothing more`,
+      );
+    const { drop } = scheduler.dependencyStatus({ after, afterKinds });
     if (drop)
       throw new GridlarkError('conflict', `job ${this.id} would never run: ${reasonForDrop(drop)}`);
   }

@@ -190,3 +190,106 @@ test("a long grace is part of the job's reservation", async () => {
   expect((await lab.service.quote(request)).promise).toBe('firm');
   expect((await lab.service.quote({ ...request, graceSeconds: 200 })).promise).toBeNull();
 });
+
+test("an update leaves a task its place in the queue, and its turn under its array's cap", async () => {
+  const lab = await busyLab();
+  await lab.submit({ array: '1-3%1' });
+  await lab.update('2.2', { limitSeconds: 90 });
+  await lab.submit({ array: '1-2' });
+  await lab.update('3.1', { retries: 1 });
+  for (const index of [0, 1, 2, 3, 4]) lab.world.end(index);
+  expect(lab.started()).toEqual(['1', '2.1', '2.2', '2.3', '3.1', '3.2']);
+});
+
+test('under a lower cap, the first tasks keep their turns', async () => {
+  const lab = await busyLab();
+  await lab.submit({ array: '1-3' });
+  await lab.update('2', { maxRunning: 1 });
+  for (const index of [0, 1, 2]) lab.world.end(index);
+  expect(lab.started()).toEqual(['1', '2.1', '2.2', '2.3']);
+});
+
+test("an updated task is still due in time for its array's dependants", async () => {
+  const lab = await busyLab();
+  await lab.submit({ array: '1-2' });
+  await lab.submit({ deadline: inSeconds(1000), after: ['2'] });
+  await lab.update('2.1', { priority: 60 });
+  const { engine } = lab.world.broker.parts.scheduler;
+  expect(engine.job('2.1').dueMs).toBe(engine.job('2.2').dueMs);
+});
+
+test('one held task does not spare the others their quote', async () => {
+  const lab = await busyLab();
+  await lab.submit({ array: '1-3', deadline: inSeconds(500), firm: true });
+  await lab.update('2.1', { hold: true });
+  await expect(lab.update('2', { limitSeconds: 300 })).rejects.toMatchObject({
+    code: 'unmeetable',
+  });
+  expect(await lab.update('2', { limitSeconds: 150 })).toMatchObject({ lostPromises: [] });
+});
+
+test('held jobs can be released one by one, though a firm job waits for them all', async () => {
+  const lab = await busyLab();
+  await lab.submit();
+  await lab.submit();
+  await lab.submit({ after: ['2', '3'], deadline: inSeconds(1000), firm: true });
+  for (const hold of [true, false]) for (const id of ['2', '3']) await lab.update(id, { hold });
+  expect((await lab.service.job('4')).promise).toBe('firm');
+});
+
+test('a dependant that had no promise does not take the room of one that had', async () => {
+  const lab = await busyLab();
+  await lab.submit();
+  await lab.submit({ after: ['2'], deadline: inSeconds(260), bestEffort: true });
+  await lab.submit({ after: ['2'], deadline: inSeconds(300), firm: true });
+  expect((await lab.update('2', { limitSeconds: 50 })).lostPromises).toEqual([]);
+  expect(await lab.service.job('4')).toMatchObject({ state: 'queued', promise: 'firm' });
+});
+
+test("a member's refused update does not describe the owner's job that waits for it", async () => {
+  const lab = await busyLab({ sites: [{ ...gridOf(1).sites[0], allow: ['ann'] }] });
+  const { broker } = lab.world;
+  const { token } = await broker.members.add({ name: 'ann' });
+  const ann = broker.serviceFor(broker.members.identify(token));
+  await ann.submit({ command: ['x'], limitSeconds: 100 });
+  const deadline = inSeconds(400);
+  await lab.submit({ command: ['secret'], after: ['2'], deadline });
+  const refusal = await ann.update('2', { changes: { limitSeconds: 900 } }).catch((error) => error);
+  expect(refusal.code).toBe('unmeetable');
+  expect(refusal.message + JSON.stringify(refusal)).not.toContain('secret');
+});
+
+test('a new budget covers a running task that had none', async () => {
+  const lab = await busyLab(gridOf({ cpus: 2, price: 36 }));
+  await lab.submit({ array: '1-3' });
+  await lab.update('2', { budget: 9 });
+  expect((await lab.service.jobs({ id: '2' })).map(({ budget }) => budget)).toEqual([1, 4, 4]);
+});
+
+test('a new budget is refused if one task has already spent its share', async () => {
+  const lab = await busyLab(gridOf({ cpus: 1, price: 36 }));
+  await lab.submit({ array: '1-2', retries: 1 });
+  await lab.update('2.1', { hold: true });
+  lab.world.end(0);
+  await lab.submit({ priority: 99 });
+  lab.world.advance(90_000);
+  lab.world.end(1, { how: 'exited', exitCode: 1 });
+  await expect(lab.update('2', { budget: 1.6 })).rejects.toThrow('budget');
+  expect((await lab.service.job('2.2')).state).toBe('queued');
+});
+
+test(
+  'a new dependency that fails while an array is being changed stops all its tasks',
+  { tags: 'slow' },
+  async () => {
+    const lab = await busyLab();
+    await lab.submit({ array: '1-1001' });
+    await lab.submit({ priority: 99 });
+    const updated = lab.update('2', { after: ['1'] });
+    const { dispatcher } = lab.world.broker.parts;
+    while (lab.world.store.job('2.1').after.length === 0) await dispatcher.nextCommit();
+    lab.world.end(0, { how: 'exited', exitCode: 1 });
+    await updated;
+    expect((await lab.service.job('2')).tasks).toEqual({ cancelled: 1001 });
+  },
+);

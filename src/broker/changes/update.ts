@@ -2,7 +2,6 @@ import { RefusalError } from '../../api/refusal-error.ts';
 import type { UpdateReceipt, UpdateRequest } from '../../api/schemas.ts';
 import { submissionIdOf, submissionNumberOf } from '../../model/array.ts';
 import { GridlarkError } from '../../model/errors.ts';
-import { hasTerms } from '../../model/job.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { BrokerParts } from '../broker.ts';
 import { viewOf } from '../queries/submission-view.ts';
@@ -11,9 +10,9 @@ import { termsOf, waitsAtSite, type JobRecord } from '../store/records.ts';
 import { outlineOf, type Answer } from '../submission/answers.ts';
 import { changeAtSite, whyDeadlineIsRefused } from './deadline-at-site.ts';
 import { withNewNeeds } from './new-needs.ts';
-import { asPromised, draftsOf } from './update-drafts.ts';
+import { draftsFor } from './update-drafts.ts';
 import { UpdatePlan } from './update-plan.ts';
-import { canStayAtSite, leavesPromises } from './wanted-change.ts';
+import { canStayAtSite, isNeutral, leavesPromises } from './wanted-change.ts';
 
 /** How long a request waits for sites to give back the jobs in their queues. */
 const RECALL_MS = 45 * SECOND_MS;
@@ -59,6 +58,8 @@ export class Update {
       this.findDependants();
       if (!this.request.bestEffort) yield* this.negotiate();
       else this.requireNoneFirm();
+      // Other steps may have run during the quote.
+      this.plan.requireDependencies();
     } catch (error) {
       if (error instanceof GridlarkError) return error;
       throw error;
@@ -89,39 +90,35 @@ export class Update {
       yield 0;
     }
     // To hold a job is to give up its promise.
-    if (this.isHarmless || plan.waiting.some(({ needs }) => needs.hold)) return;
-    const own = plan.waiting.map(({ job, needs }) => {
-      const isBinding = plan.statesDeadline || job.promise !== null || needs.firm;
-      return {
-        ...job,
-        ...plan.shared,
-        needs: isBinding ? needs : { ...needs, deadlineMs: undefined },
-      };
-    });
-    const others = this.records(this.dependants).map(asPromised);
-    const jobs = others.some(({ needs }) => hasTerms(needs)) ? [...own, ...others] : own;
-    if (!jobs.some(({ needs }) => hasTerms(needs))) return;
-    const drafts = yield* inWholeSlices(draftsOf(jobs, parts));
-    const ids = own.map(({ id }) => id);
+    if (this.isHarmless || plan.waiting.every(({ needs }) => needs.hold)) return;
+    const drafts = yield* inWholeSlices(draftsFor(plan, this.dependants, parts));
+    if (drafts.length === 0) return;
+    const ids = plan.waiting.map(({ job }) => job.id);
     const replaced = [...ids, ...parts.scheduler.engine.dependantsOf(ids).map(({ id }) => id)];
     const { answer, verdict } = yield* parts.quoter.inPlaceOf(replaced, drafts, {
       onRefusal: 'offer',
     });
     if (verdict === 'granted') return;
     const [offer] = answer.offers;
-    if (!acceptsOffer || !offer)
-      throw new RefusalError(answer.refusal!, answer.offers, answer.basis);
+    // The basis of several drafts names their programs, and a dependant may be another user's.
+    const basis = drafts.length === 1 ? answer.basis : null;
+    if (!acceptsOffer || !offer) throw new RefusalError(answer.refusal!, answer.offers, basis);
     this.refused = answer;
     yield* inWholeSlices(plan.takeOffer(offer.changes));
     yield* this.negotiate(false);
   }
 
   private requireNoneFirm(): void {
-    const jobs = [
-      ...this.plan.waiting.map(({ job, needs }) => ({ ...job, needs })),
-      ...this.records(this.dependants),
-    ];
-    const firm = this.isHarmless ? undefined : jobs.find(({ needs }) => needs.firm && !needs.hold);
+    if (this.isHarmless) return;
+    const { engine } = this.parts.scheduler;
+    const firm = [
+      ...this.plan.waiting.map(({ job, needs }) => ({
+        id: job.id,
+        firm: needs.firm,
+        hold: needs.hold,
+      })),
+      ...this.dependants.flatMap((id) => engine.job(id) ?? []),
+    ].find(({ firm, hold }) => firm && !hold);
     if (firm)
       throw new GridlarkError(
         'conflict',
@@ -142,7 +139,7 @@ export class Update {
     yield* this.answerDependants();
   }
 
-  /** Returns the job's new record, if it is in our queue. */
+  /** Returns the job's new record, if it is in our queue and the engine is to hear of it. */
   private change(job: JobRecord): JobRecord[] {
     const { parts, counts } = this;
     const { store, scheduler } = parts;
@@ -159,20 +156,32 @@ export class Update {
       return [];
     }
     counts.changed++;
-    if (this.isHarmless && (job.promise ?? job.reservation)) {
+    const staysPut = this.isHarmless && isNeutral(update) && !this.plan.changesAll;
+    if (staysPut || (this.isHarmless && (job.promise ?? job.reservation))) {
       store.updateJob(job.id, { needs });
-      return [{ ...job, needs }];
+      return staysPut ? [] : [{ ...job, needs }];
     }
     const changed = withNewNeeds(job, needs, store, scheduler.stepMs);
     if (this.refused) store.updateJob(job.id, { asked: termsOf(this.plan.askedFor(job)) });
     return [changed];
   }
 
+  /** Those that were quoted are answered first, so that no other takes the room that was found for them. */
   private *answerDependants(): Counted {
     const { store, scheduler } = this.parts;
+    const isQuoted = ({ id, needs }: JobRecord) => this.promised.has(id) || needs.firm === true;
+    const others = [];
     for (const ids of chunksOf(this.dependants)) {
-      const jobs = this.records(ids).filter(({ state }) => state === 'queued');
-      scheduler.resubmit(jobs.map((job) => withNewNeeds(job, job.needs, store, scheduler.stepMs)));
+      const jobs = this.records(ids)
+        .filter(({ state }) => state === 'queued')
+        .map((job) => withNewNeeds(job, job.needs, store, scheduler.stepMs));
+      scheduler.update(jobs);
+      scheduler.ask(jobs.filter(isQuoted));
+      for (const job of jobs) if (!isQuoted(job)) others.push(job.id);
+      yield ids.length;
+    }
+    for (const ids of chunksOf(others)) {
+      scheduler.ask(this.records(ids));
       yield ids.length;
     }
   }

@@ -43,6 +43,11 @@ export function canStayAtSite({ job, changed }: JobUpdate): boolean {
   return !job.nextNeeds && changed.every((name) => BROKERS_OWN.includes(name));
 }
 
+/** Whether the engine need not hear of it, so that the job stays just where it is in the queue. */
+export function isNeutral({ changed }: JobUpdate): boolean {
+  return changed.every((name) => NEUTRAL.includes(name));
+}
+
 /** @param anyLikely whether a likely promise rests on the job. */
 export function leavesPromises({ job, needs, changed }: JobUpdate, anyLikely: boolean): boolean {
   const isRaised = (needs.priority ?? DEFAULT_PRIORITY) > (job.needs.priority ?? DEFAULT_PRIORITY);

@@ -71,13 +71,14 @@ export function admit(
   }
 }
 
-/** Tells the engine that the records of queued jobs have changed, and ends those that now fit no pool. */
+/** Tells the engine that the records of queued jobs have changed, and ends those that can no longer run. */
 export function readmitQueued(jobs: readonly JobRecord[], context: AdmissionContext): void {
   const { engine, end, nowMs } = context;
-  // One whose dependency has failed is about to be dropped.
-  const changes = [...withSpecs(jobs, context)]
-    .filter(({ drop }) => !drop)
-    .map(({ job, spec }) => ({ spec, kept: commitmentsTo(job, engine) }));
+  const changes = [];
+  for (const { job, spec, drop } of withSpecs(jobs, context)) {
+    if (drop) engine.onUnrunnable(job.id, drop.dependency, drop.skipped ? 'skipped' : 'failed');
+    else changes.push({ spec, kept: commitmentsTo(job, engine) });
+  }
   const refusals = engine.onChanged(changes, nowMs);
   for (const [id, refusal] of refusals) {
     // It may have been dropped with one before it.

@@ -188,3 +188,17 @@ test('whatever the order of ends, holds and restarts, a job runs just when its d
     seed: 1,
   });
 });
+
+test('a cleanup that has yet to start waits again for a job that is retried', async () => {
+  const { submit, end, states, service } = lab();
+  await submit();
+  await submit();
+  await submit({ afterAny: ['1', '2'] });
+  await submit({ afterFailure: ['1'], after: ['2'] });
+  end(1, FAILED);
+  await service.retry(['1']);
+  end(2);
+  expect(await states()).toBe('running completed queued queued');
+  end(1);
+  expect(await states()).toBe('completed completed running skipped');
+});

@@ -135,11 +135,6 @@ export class Scheduler {
     }
   }
 
-  /** Tasks of an array have been admitted again, so a job that waits for a failure in it can no longer count on theirs. */
-  onRetried(arrayId: string): void {
-    this.update(this.engine.onRetried(arrayId).map(({ id }) => this.parts.store.job(id)!));
-  }
-
   /** Tells the engine of changes to unfinished jobs. Those to a running job wait until it is queued again. */
   update(jobs: readonly JobRecord[]): void {
     const { engine, attempts } = this.memory;
@@ -152,6 +147,11 @@ export class Scheduler {
   /** As `update`, and has the policy answer again each waiting job that has a deadline and no promise. */
   resubmit(jobs: readonly JobRecord[]): void {
     this.update(jobs);
+    this.ask(jobs);
+  }
+
+  /** The second half of `resubmit`. The policy answers the jobs in the order in which they were asked for. */
+  ask(jobs: readonly JobRecord[]): void {
     for (const { id, state, needs, promise, reservation } of jobs) {
       const wantsPromise = needs.deadlineMs !== undefined && !promise && !reservation;
       if (state !== 'queued' || !wantsPromise || !this.engine.job(id)) continue;

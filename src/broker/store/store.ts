@@ -243,6 +243,14 @@ export class Store {
     return this.sql.values(query, { name, member }) as string[];
   }
 
+  /** The submissions after this one that have queued jobs, and dependencies of other kinds than `after`. */
+  queuedWithKindsAfter(id: number): (Required<Awaiting> & { id: number })[] {
+    const query = `SELECT id, after, after_kinds AS afterKinds FROM submissions s
+      WHERE id > :id AND after_kinds IS NOT NULL
+        AND EXISTS (SELECT 1 FROM jobs WHERE submission_id = s.id AND state = 'queued')`;
+    return this.sql.rows(query, { id });
+  }
+
   /** Forgets the partners' offers. Their times count from the submission, so they are no use to a retry. */
   dropOffers(submissionId: number): void {
     this.sql.run('UPDATE submissions SET offers = NULL WHERE id = :submissionId', { submissionId });

@@ -5,6 +5,7 @@ import type { BrokerParts } from '../broker.ts';
 import { cancelAll } from '../changes/cancel.ts';
 import { lockOn } from '../changes/locks.ts';
 import { resetForRetry } from '../changes/retry.ts';
+import { waitAgainFor } from '../changes/wait-again.ts';
 import { chunksOf, JOBS_A_SLICE, type Sliced } from '../slices.ts';
 import { isUnsuccessful, taskCount, type JobRecord } from '../store/records.ts';
 import { amendment } from './amendment.ts';
@@ -17,6 +18,8 @@ export class PutBatchRequest {
   private entries = new Map<string, Entry>();
   /** The ids of submissions, by key. */
   private ids = new Map<string, number>();
+  /** The ids of those that have had jobs retried. */
+  private readonly retried = new Set<number>();
 
   constructor(
     private readonly parts: BrokerParts,
@@ -60,6 +63,7 @@ export class PutBatchRequest {
       const unfinished = store.pages({ batch, member, unfinished: true, upTo: firstId - 1 });
       yield* cancelAll(unfinished, parts, ({ batchKey }) => !entries.has(batchKey ?? ''));
       for (const entry of known) yield* this.retry(entry);
+      yield* waitAgainFor(this.retried, parts);
     }
     yield* arrival.finish();
   }
@@ -127,7 +131,8 @@ export class PutBatchRequest {
       const jobs = ids.flatMap((taskId) => store.job(taskId) ?? []).filter(isUnsuccessful);
       const queued = jobs.map((job) => resetForRetry(job, needs, store, scheduler.stepMs));
       admitUnder(terms, queued, this.parts);
-      scheduler.onRetried(id);
+      scheduler.engine.onRetried(id);
+      this.retried.add(Number(id));
       yield ids.length;
     }
   }

@@ -97,7 +97,7 @@ function quoteWhole(engine: Engine, specs: readonly JobSpec[], nowMs: number): W
   });
   const openEnd = jobs.map(({ id }) => trial.whyOpenEnded(id)).find(Boolean);
   const closed = specs.filter(({ id, firm, hold }) => (firm && !hold) || !trial.whyOpenEnded(id));
-  const refusal = whyRefused(engine, closed, expected, nowMs);
+  const refusal = whyRefused(engine, trial, closed, expected, nowMs);
   const odds = oddsOf(jobs.filter(({ deadlineMs }) => deadlineMs < Infinity));
   return {
     ...(refusal ? { refusal, chance: odds.chance } : odds),
@@ -124,6 +124,7 @@ function chainOf(expected: ReadonlyMap<Job, Expectation>): ChainLink[] {
 /** The refusal of the first job whose terms are refused, or of the latest if several are only too late. */
 function whyRefused(
   engine: Engine,
+  trial: Engine,
   specs: readonly JobSpec[],
   expected: ReadonlyMap<Job, Expectation | undefined>,
   nowMs: number,
@@ -150,7 +151,9 @@ function whyRefused(
   }
   const finishMs = (job: Job) => expected.get(job)?.finishMs ?? Infinity;
   const latest = leastBy(jobs.filter(isRefused), (job) => [job.deadlineMs - finishMs(job)]);
-  return latest && naming(latest, notYet('deadline', whyLate(latest, finishMs(latest), nowMs)));
+  if (!latest) return undefined;
+  const reason = trial.whyOpenEnded(latest.id) ?? whyLate(latest, finishMs(latest), nowMs);
+  return naming(latest, notYet('deadline', reason));
 }
 
 function whyLate({ deadlineMs, firm, chance }: Job, finishMs: number, nowMs: number): string {

@@ -8,7 +8,7 @@ interface ArrayState {
   readonly unfinished: Set<Entry>;
   /** Tasks that count against `maxRunning`: queued, assigned or running. */
   readonly active: Set<Entry>;
-  /** Tasks that wait only for their turn, oldest first. */
+  /** Tasks that wait only for their turn, in order of arrival. */
   readonly throttled: OrderedSet<Entry>;
   /** The earliest time that a dependant has asked the tasks to finish by. */
   dueMs: number;
@@ -78,6 +78,8 @@ export class Dependencies {
   add(job: Entry, awaited = job.after): boolean {
     this.enter(job);
     if (awaited.length > 0 || this.waiters.has(job.id)) this.arrivedInChains.push(job);
+    // A task that is changed or retried arrives after its array's dependants.
+    job.dueMs = Math.min(job.dueMs, this.arrayOf(job)?.dueMs ?? Infinity);
     if (awaited.length === 0) return this.takeTurn(job);
     this.awaited.set(job, new Set(awaited));
     for (const id of awaited) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
@@ -118,6 +120,14 @@ export class Dependencies {
     array?.active.delete(job);
   }
 
+  stopWaiting(job: Entry): void {
+    for (const id of this.awaited.get(job) ?? []) {
+      const waiters = this.waiters.get(id);
+      if (waiters?.delete(job) && waiters.size === 0) this.waiters.delete(id);
+    }
+    this.awaited.delete(job);
+  }
+
   /** Gives any free turns in the job's array to the tasks that wait for one, and returns those. */
   passTurns(job: Entry): Entry[] {
     const { throttled } = this.arrayOf(job) ?? {};
@@ -127,11 +137,10 @@ export class Dependencies {
     return ready;
   }
 
-  /** Forgets that tasks of the array have failed, since they are run again. Returns the jobs that wait for a failure in it. */
-  onRetried(arrayId: string): Entry[] {
+  /** Forgets that tasks of the array have failed, since they are run again. */
+  onRetried(arrayId: string): void {
     const array = this.arrays.get(arrayId);
     if (array) array.hasFailure = false;
-    return [...this.waitersOf(arrayId)].filter((job) => job.afterKinds?.[arrayId] !== undefined);
   }
 
   awaitedIds(job: Entry): readonly string[] {
@@ -249,21 +258,14 @@ export class Dependencies {
     if (job.hold) return false;
     const array = this.arrayOf(job);
     if (!array) return true;
-    if (array.active.size >= (job.array?.maxRunning ?? Infinity)) {
-      array.throttled.add(job);
+    const isBehind = (array.throttled.first ?? job).sequence < job.sequence;
+    if (isBehind || array.active.size >= (job.array?.maxRunning ?? Infinity)) {
+      array.throttled.add(job, job.sequence);
       return false;
     }
     array.throttled.delete(job);
     array.active.add(job);
     return true;
-  }
-
-  private stopWaiting(job: Entry): void {
-    for (const id of this.awaited.get(job) ?? []) {
-      const waiters = this.waiters.get(id);
-      if (waiters?.delete(job) && waiters.size === 0) this.waiters.delete(id);
-    }
-    this.awaited.delete(job);
   }
 
   private arrayOf({ array }: Entry): ArrayState | undefined {

@@ -26,6 +26,12 @@ export class Drops {
     if (!wasPending) this.dropSome();
   }
 
+  add(unrunnable: Unrunnable): void {
+    this.state.hold(unrunnable.job);
+    this.state.dependencies.stopWaiting(unrunnable.job);
+    this.unrunnable.push(unrunnable);
+  }
+
   dropSome(): void {
     const { unrunnable } = this;
     if (!this.isPending) return;

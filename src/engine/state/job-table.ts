@@ -24,8 +24,10 @@ export class JobTable {
     return this.byId.values();
   }
 
+  /** The job takes the place of any retired record with its id. */
   add(job: Entry): void {
-    if (this.byId.has(job.id)) throw new Error(`job ${job.id} has already arrived`);
+    const known = this.byId.get(job.id);
+    if (known && known.phase !== 'ended') throw new Error(`job ${job.id} has already arrived`);
     this.byId.set(job.id, job);
   }
 

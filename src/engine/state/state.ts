@@ -322,11 +322,16 @@ export class State {
   }
 
   forget(job: Entry): void {
+    this.retire(job);
+    this.jobs.remove(job);
+  }
+
+  /** Ends a job's record, but keeps its place in `jobs` for the record that replaces it. */
+  retire(job: Entry): void {
     this.unqueue(job);
     this.ledger.drop(job, this.nowMs);
     this.ledger.onChange(job);
     job.phase = 'ended';
-    this.jobs.remove(job);
   }
 
   attach(run: ActiveRun): void {
