@@ -25,6 +25,11 @@ export function kindOfDependency({ afterKinds }: Awaiting, id: string): Dependen
   return afterKinds && Object.hasOwn(afterKinds, id) ? afterKinds[id]! : 'after';
 }
 
+/** Whether a job of this kind may run though the other did not complete. */
+export function isCleanup(kind: DependencyKind): boolean {
+  return kind === 'afterAny' || kind === 'afterFailure';
+}
+
 export function awaitingOf(lists: DependencyLists): Required<Awaiting> {
   const kinds = new Map<string, DependencyKind>();
   for (const kind of DEPENDENCY_KINDS)

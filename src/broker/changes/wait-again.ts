@@ -1,5 +1,5 @@
 import { submissionNumberOf } from '../../model/array.ts';
-import { kindOfDependency } from '../../model/dependencies.ts';
+import { isCleanup, kindOfDependency } from '../../model/dependencies.ts';
 import type { BrokerParts } from '../broker.ts';
 import type { Counted } from '../slices.ts';
 
@@ -16,9 +16,7 @@ export function* waitAgainFor(
   const first = [...retried].reduce((least, id) => Math.min(least, id));
   for (const submission of store.queuedWithKindsAfter(first)) {
     const countedOnEnd = submission.after.some(
-      (id) =>
-        retried.has(submissionNumberOf(id)) &&
-        ['afterAny', 'afterFailure'].includes(kindOfDependency(submission, id)),
+      (id) => retried.has(submissionNumberOf(id)) && isCleanup(kindOfDependency(submission, id)),
     );
     if (!countedOnEnd) continue;
     for (const page of store.pages({ id: String(submission.id), state: 'queued' })) {

@@ -152,7 +152,15 @@ function allowed(job, jobs) {
     job.afterFailure.map(named).some((tasks) => !tasks.some(isOpen) && !tasks.some(failed));
   if (needed.some(failed) || isSkipped)
     return [needed.some(failed) && 'cancelled', isSkipped && 'skipped'];
-  const awaited = [...needed, ...[...job.afterAny, ...job.afterFailure].flatMap(named)];
+  const withEarlier = (id) => {
+    const dropped = named(id).find(({ state }) => state === 'cancelled');
+    const { after = [], afterAny = [], afterFailure = [], afterEach = [] } = dropped ?? {};
+    return [
+      ...named(id),
+      ...[after, afterAny, afterFailure, afterEach].flat().flatMap(withEarlier),
+    ];
+  };
+  const awaited = [...needed, ...[...job.afterAny, ...job.afterFailure].flatMap(withEarlier)];
   return [awaited.some(isOpen) || job.hold ? 'queued' : 'running'];
 }
 
@@ -217,4 +225,43 @@ test('a cleanup that has yet to start waits again for a job that is retried', as
   expect(await states()).toBe('running completed queued queued');
   end(1);
   expect(await states()).toBe('completed completed running skipped');
+});
+
+test.for([false, true])(
+  'a cleanup waits for the jobs before one that was dropped (restart: %s)',
+  async (restarts) => {
+    const at = lab();
+    await at.submit({ array: '1-2' });
+    await at.submit({ array: '1-2', after: ['1'] });
+    await at.submit({ after: ['2'] });
+    await at.submit({ afterAny: ['3'] });
+    await at.submit({ afterFailure: ['2'] });
+    at.end('1.1', FAILED);
+    if (restarts) at.restart();
+    expect(await at.states()).toBe('failed running cancelled cancelled cancelled queued queued');
+    expect((await at.service.explain('4')).summary).toContain('waiting for job 1 to end');
+    at.end('1.2');
+    expect(await at.states()).toBe(
+      'failed completed cancelled cancelled cancelled running running',
+    );
+  },
+);
+
+test('the cleanup of a job that its user cancels starts at once', async () => {
+  const { submit, states, service } = lab();
+  await submit();
+  await submit({ after: ['1'] });
+  await submit({ afterAny: ['2'] });
+  await service.cancel(['2']);
+  expect(await states()).toBe('running cancelled running');
+});
+
+test('a hold lasts when its batch is resumed', async () => {
+  const { states, service, end } = lab(1);
+  const batch = { jobs: ['a', 'b'].map((key) => ({ key, command })) };
+  await service.putBatch('day', batch);
+  await service.update('2', { changes: { hold: true } });
+  await service.putBatch('day', batch);
+  end(1);
+  expect(await states()).toBe('completed queued');
 });

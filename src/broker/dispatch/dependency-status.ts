@@ -1,7 +1,12 @@
 /** How far a job's dependencies have come, by the store. */
-import { kindOfDependency, type Awaiting, type DependencyKind } from '../../model/dependencies.ts';
+import {
+  isCleanup,
+  kindOfDependency,
+  type Awaiting,
+  type DependencyKind,
+} from '../../model/dependencies.ts';
 import type { JobRecord } from '../store/records.ts';
-import type { Store } from '../store/store.ts';
+import { DROPPED, type Store } from '../store/store.ts';
 
 /** Why a job can never run. */
 export interface Drop {
@@ -47,12 +52,27 @@ export function dependenciesOf(job: Dependant, store: Store): Map<string, Depend
   );
 }
 
-export function dependencyStatus(
-  job: Dependant,
-  { store, engine, drops }: DependencySources,
-): DependencyStatus {
+/** A cleanup of a job that was dropped also waits for the jobs before that one, since they may still run. */
+function addBeforeDropped(
+  kinds: Map<string, DependencyKind>,
+  { store, drops }: DependencySources,
+): void {
+  const ids = new Set([...kinds].flatMap(([id, kind]) => (isCleanup(kind) ? [id] : [])));
+  // The loop also visits what is added while it runs.
+  for (const id of ids) {
+    if (!kinds.has(id)) kinds.set(id, 'afterAny');
+    if (!drops.resultOf(id) && !store.hasDropped(id)) continue;
+    const [dropped] = store.jobs({ id, limit: 1 });
+    const task = id.includes('.') ? dropped!.task : null;
+    for (const other of dependenciesOf({ ...dropped!, task }, store).keys()) ids.add(other);
+  }
+}
+
+export function dependencyStatus(job: Dependant, sources: DependencySources): DependencyStatus {
   if (job.after.length === 0) return NO_DEPENDENCIES;
+  const { store, engine, drops } = sources;
   const kinds = dependenciesOf(job, store);
+  addBeforeDropped(kinds, sources);
   const progress = new Map(store.progressOf([...kinds.keys()]).map((each) => [each.id, each]));
   const after: string[] = [];
   const afterKinds: Record<string, DependencyKind> = {};
@@ -77,10 +97,10 @@ export function dependencyStatus(
 export function reasonForDrop({ dependency, skipped }: Drop): string {
   return skipped
     ? `it is not needed, since job ${dependency} did not fail`
-    : `its dependency, job ${dependency}, did not complete`;
+    : `${DROPPED}${dependency}, did not complete`;
 }
 
-/** Whether the job was cancelled because a dependency did not complete. Only its reason records that. */
+/** Whether the job was cancelled because a dependency did not complete. */
 export function wasDropped({ state, reason }: JobRecord): boolean {
-  return state === 'cancelled' && reason?.startsWith('its dependency, job ') === true;
+  return state === 'cancelled' && reason?.startsWith(DROPPED) === true;
 }

@@ -52,6 +52,9 @@ const SELECT_PROGRESS = `
     ${anyJob(UNSUCCESSFUL)} AS unsuccessful, ${anyJob(`${UNSUCCESSFUL} AND NOT skipped`)} AS failed
   FROM json_each(:ids) WHERE unfinished OR unsuccessful`;
 
+/** How the reason begins for a job that is cancelled because a dependency did not complete. Nothing else records that. */
+export const DROPPED = 'its dependency, job ';
+
 export type QueuedEnd = FinalState | 'skipped';
 
 export type JobChange = Partial<Omit<JobRecord, keyof Submission>>;
@@ -327,6 +330,13 @@ export class Store {
   /** The progress of those of these jobs and arrays that have not completed. */
   progressOf(ids: readonly string[]): Progress[] {
     return ids.length === 0 ? [] : this.sql.rows(SELECT_PROGRESS, { ids: JSON.stringify(ids) });
+  }
+
+  /** Whether the job, or a task of the array, was cancelled or skipped because of how a dependency ended. */
+  hasDropped(id: string): boolean {
+    const query = `SELECT 1 FROM jobs WHERE ${id.includes('.') ? 'id' : 'submission_id'} = :id
+      AND state = 'cancelled' AND (skipped OR instr(reason, :prefix) = 1) LIMIT 1`;
+    return this.sql.values(query, { id, prefix: DROPPED }).length > 0;
   }
 
   /** Counts all jobs, or one member's, by state, promise and outcome. Each page of jobs has its own counts. */

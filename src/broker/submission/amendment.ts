@@ -9,6 +9,7 @@ type Terms = Pick<JobRecord, 'needs' | 'asked' | 'promise' | 'reservation'>;
 /**
  * What changes in a waiting job when its batch is resumed with `needs`. A job file's deadlines count from
  * the moment it is run, so a later deadline alone must leave a promise, and any offer behind it, in force.
+ * A hold lasts until the job is released.
  */
 export function amendment(
   job: JobRecord,
@@ -16,7 +17,7 @@ export function amendment(
   nowMs: number,
   onRefusal?: OnRefusal,
 ): Terms & Partial<ReturnType<typeof withStatementClosed>> {
-  const terms = newTerms(job, needs, onRefusal);
+  const terms = newTerms(job, job.needs.hold ? { ...needs, hold: true } : needs, onRefusal);
   const stands = terms.promise === job.promise && isDeepStrictEqual(terms.needs, job.needs);
   return stands ? terms : { ...terms, ...withStatementClosed(job, nowMs) };
 }

@@ -1,3 +1,4 @@
+import { isCleanup, kindOfDependency } from '../../model/dependencies.ts';
 import { formatDuration } from '../../model/units.ts';
 import { listSome } from '../../model/words.ts';
 import type { Entry } from '../state/entry.ts';
@@ -89,8 +90,9 @@ function situationOf(job: Entry, state: State): string {
   if (job.hold) return 'held until it is released';
   if (job.phase === 'held') {
     const awaited = state.dependencies.awaitedIds(job);
+    const takesAnyEnd = awaited.some((id) => isCleanup(kindOfDependency(job, id)));
     return awaited.length > 0
-      ? `waiting for job ${listSome(awaited)} to complete`
+      ? `waiting for job ${listSome(awaited)} to ${takesAnyEnd ? 'end' : 'complete'}`
       : `waiting for its turn: its array runs ${job.array?.maxRunning ?? 0} at a time`;
   }
   if (job.reservation) {

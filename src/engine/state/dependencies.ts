@@ -1,4 +1,4 @@
-import { kindOfDependency, type Result } from '../../model/dependencies.ts';
+import { isCleanup, kindOfDependency, type Result } from '../../model/dependencies.ts';
 import type { Entry } from './entry.ts';
 import { OrderedSet } from '../containers/ordered-set.ts';
 import type { JobTable } from './job-table.ts';
@@ -14,6 +14,9 @@ interface ArrayState {
   dueMs: number;
   /** Whether a task has failed since the last one arrived. */
   hasFailure: boolean;
+  hasSkip: boolean;
+  /** The dependencies of its dropped tasks that its cleanups have been given. */
+  readonly passedOn: Set<string>;
 }
 
 /** A direct dependant that can no longer run. */
@@ -21,6 +24,8 @@ export interface Unrunnable {
   readonly job: Entry;
   readonly dependency: string;
   readonly result: Exclude<Result, 'completed'>;
+  /** All that it was still waiting for. */
+  readonly awaited: Iterable<string>;
 }
 
 /** What the end of one job means for others. */
@@ -82,7 +87,7 @@ export class Dependencies {
     job.dueMs = Math.min(job.dueMs, this.arrayOf(job)?.dueMs ?? Infinity);
     if (awaited.length === 0) return this.takeTurn(job);
     this.awaited.set(job, new Set(awaited));
-    for (const id of awaited) this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
+    for (const id of awaited) this.addWaiter(id, job);
     return false;
   }
 
@@ -101,8 +106,9 @@ export class Dependencies {
     this.settle(job.id, end, result, consequences);
     const array = this.arrayOf(job);
     if (!job.array || !array) return consequences;
-    const isNews = result === 'skipped' || (result === 'failed' && !array.hasFailure);
+    const isNews = result === 'failed' ? !array.hasFailure : result === 'skipped' && !array.hasSkip;
     array.hasFailure ||= result === 'failed';
+    array.hasSkip ||= result === 'skipped';
     if (array.unfinished.size === 0) {
       this.arrays.delete(job.array.id);
       this.settle(job.array.id, end, array.hasFailure ? 'failed' : 'completed', consequences);
@@ -120,12 +126,30 @@ export class Dependencies {
     array?.active.delete(job);
   }
 
-  stopWaiting(job: Entry): void {
-    for (const id of this.awaited.get(job) ?? []) {
+  /** Returns what the job was waiting for. */
+  stopWaiting(job: Entry): Iterable<string> {
+    const awaited = this.awaited.get(job) ?? [];
+    for (const id of awaited) {
       const waiters = this.waiters.get(id);
       if (waiters?.delete(job) && waiters.size === 0) this.waiters.delete(id);
     }
     this.awaited.delete(job);
+    return awaited;
+  }
+
+  /**
+   * Has the cleanups of a job that is about to be dropped wait for its unfinished dependencies. Otherwise
+   * one could remove the files of jobs that still run.
+   */
+  passOn(job: Entry, ids: readonly string[]): void {
+    this.extendCleanups(job.id, ids);
+    const array = this.arrayOf(job);
+    if (!job.array || !array) return;
+    // Whole arrays, so that the work does not grow with each pair of tasks.
+    const wholes = ids.map((id) => this.jobs.get(id)?.array?.id ?? id);
+    const news = wholes.filter((id) => !array.passedOn.has(id));
+    for (const id of news) array.passedOn.add(id);
+    this.extendCleanups(job.array.id, news);
   }
 
   /** Gives any free turns in the job's array to the tasks that wait for one, and returns those. */
@@ -140,7 +164,9 @@ export class Dependencies {
   /** Forgets that tasks of the array have failed, since they are run again. */
   onRetried(arrayId: string): void {
     const array = this.arrays.get(arrayId);
-    if (array) array.hasFailure = false;
+    if (!array) return;
+    array.hasFailure = array.hasSkip = false;
+    array.passedOn.clear();
   }
 
   awaitedIds(job: Entry): readonly string[] {
@@ -151,6 +177,11 @@ export class Dependencies {
   jobsNamed(id: string): Iterable<Entry> {
     const job = this.jobs.get(id);
     return job ? [job] : (this.arrays.get(id)?.unfinished ?? []);
+  }
+
+  /** Whether the job, or a task of the array, has arrived and not ended. */
+  isUnfinished(id: string): boolean {
+    return this.jobs.get(id) !== undefined || (this.arrays.get(id)?.unfinished.size ?? 0) > 0;
   }
 
   dependantsOf(job: Entry): readonly Entry[] {
@@ -223,6 +254,25 @@ export class Dependencies {
     return steps;
   }
 
+  private addWaiter(id: string, job: Entry): void {
+    this.waiters.set(id, (this.waiters.get(id) ?? new Set()).add(job));
+  }
+
+  private extendCleanups(droppedId: string, ids: readonly string[]): void {
+    if (ids.length === 0) return;
+    for (const waiter of this.waitersOf(droppedId)) {
+      if (!isCleanup(kindOfDependency(waiter, droppedId))) continue;
+      const awaited = this.awaited.get(waiter)!;
+      for (const id of ids.filter((each) => !awaited.has(each))) {
+        waiter.after = [...waiter.after, id];
+        waiter.afterKinds = { ...waiter.afterKinds, [id]: 'afterAny' };
+        awaited.add(id);
+        this.addWaiter(id, waiter);
+      }
+      this.arrivedInChains.push(waiter);
+    }
+  }
+
   private enter(job: Entry): void {
     this.arrayOf(job)?.unfinished.add(job);
     this.openEnds.add(job);
@@ -235,14 +285,18 @@ export class Dependencies {
   private settle(id: string, end: End, whole: Result | undefined, consequences: Changing): void {
     for (const waiter of this.waitersOf(id)) {
       const kind = kindOfDependency(waiter, id);
-      const needsAll = kind !== 'afterAny' && kind !== 'afterFailure';
       const isSkipped = kind === 'afterFailure' && whole && whole !== 'failed';
-      if (needsAll && end.result !== 'completed') {
-        this.stopWaiting(waiter);
-        consequences.unrunnable.push({ job: waiter, dependency: end.id, result: end.result });
+      if (!isCleanup(kind) && end.result !== 'completed') {
+        const awaited = this.stopWaiting(waiter);
+        consequences.unrunnable.push({
+          job: waiter,
+          dependency: end.id,
+          result: end.result,
+          awaited,
+        });
       } else if (isSkipped) {
-        this.stopWaiting(waiter);
-        consequences.unrunnable.push({ job: waiter, dependency: id, result: 'skipped' });
+        const awaited = this.stopWaiting(waiter);
+        consequences.unrunnable.push({ job: waiter, dependency: id, result: 'skipped', awaited });
       } else if (whole) {
         const awaited = this.awaited.get(waiter);
         if (!awaited?.delete(id) || awaited.size > 0) continue;
@@ -278,6 +332,8 @@ export class Dependencies {
       throttled: new OrderedSet(),
       dueMs: Infinity,
       hasFailure: false,
+      hasSkip: false,
+      passedOn: new Set(),
     };
     this.arrays.set(array.id, state);
     return state;

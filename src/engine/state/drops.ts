@@ -10,6 +10,8 @@ const DROPS_AT_ONCE = 2000;
 export class Drops {
   private readonly unrunnable: Unrunnable[] = [];
   private dropped = 0;
+  /** By the id of a job or an array that has just been dropped, the unfinished jobs that came before it. */
+  private readonly unfinishedBefore = new Map<string, Set<string>>();
 
   constructor(
     private readonly state: State,
@@ -26,10 +28,9 @@ export class Drops {
     if (!wasPending) this.dropSome();
   }
 
-  add(unrunnable: Unrunnable): void {
-    this.state.hold(unrunnable.job);
-    this.state.dependencies.stopWaiting(unrunnable.job);
-    this.unrunnable.push(unrunnable);
+  add(drop: Omit<Unrunnable, 'awaited'>): void {
+    this.state.hold(drop.job);
+    this.unrunnable.push({ ...drop, awaited: this.state.dependencies.stopWaiting(drop.job) });
   }
 
   dropSome(): void {
@@ -37,7 +38,7 @@ export class Drops {
     if (!this.isPending) return;
     const end = this.dropped + DROPS_AT_ONCE;
     while (this.dropped < Math.min(end, unrunnable.length)) {
-      const { job, dependency, result } = unrunnable[this.dropped++]!;
+      const { job, dependency, result, awaited } = unrunnable[this.dropped++]!;
       if (job.phase === 'ended') continue;
       this.state.decisions.push({
         type: 'drop',
@@ -45,10 +46,29 @@ export class Drops {
         dependency,
         ...(result === 'skipped' && { skipped: true }),
       });
+      this.passOn(job, awaited);
       this.remove(job, result);
       this.onDropped(job);
     }
-    if (this.dropped === unrunnable.length) this.dropped = unrunnable.length = 0;
+    if (this.dropped < unrunnable.length) return;
+    this.dropped = unrunnable.length = 0;
+    this.unfinishedBefore.clear();
+  }
+
+  private passOn(job: Entry, awaited: Iterable<string>): void {
+    const { dependencies } = this.state;
+    const before = new Set(awaited);
+    // The loop also visits what is added while it runs.
+    for (const id of before)
+      for (const other of this.unfinishedBefore.get(id) ?? []) before.add(other);
+    const unfinished = [...before].filter((id) => dependencies.isUnfinished(id));
+    if (unfinished.length === 0) return;
+    for (const name of [job.id, job.array?.id ?? job.id]) {
+      const known = this.unfinishedBefore.get(name) ?? new Set();
+      for (const id of unfinished) known.add(id);
+      this.unfinishedBefore.set(name, known);
+    }
+    dependencies.passOn(job, unfinished);
   }
 
   private remove(job: Entry, result: Result): void {

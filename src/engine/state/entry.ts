@@ -40,8 +40,8 @@ export class Entry implements Job {
   readonly conditions: NonNullable<JobSpec['conditions']>;
   readonly offers: Job['offers'];
   readonly restartable: boolean;
-  readonly after: readonly string[];
-  readonly afterKinds: JobSpec['afterKinds'];
+  after: readonly string[];
+  afterKinds: JobSpec['afterKinds'];
   readonly hold: boolean;
   readonly mayContinue: boolean;
   readonly graceMs: number | undefined;
