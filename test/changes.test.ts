@@ -101,11 +101,12 @@ describeWith(['slurm', 'sshd'], 'at every kind of site', () => {
 
   async function grid() {
     const pools = [{ name: 'main', cpus: 2 }];
+    const peer = await partner();
     const sites = [
       { name: 'here', pools },
       { name: 'box', kind: 'ssh', pools, shares: [], ...server.reach },
       { name: 'cluster', kind: 'slurm', env: lab.clusters[0].env, shares: [], ...server.reach },
-      { name: 'peer', kind: 'peer', shares: [], ...(await partner()).reach },
+      { name: 'peer', kind: 'peer', shares: [], ...peer.reach },
     ];
     const me = user();
     me.write(
@@ -116,7 +117,7 @@ describeWith(['slurm', 'sshd'], 'at every kind of site', () => {
     await expect
       .poll(async () => (await me.json('sites')).every(({ state }) => state === 'up'))
       .toBe(true);
-    return { ...me, broker, names: sites.map(({ name }) => name) };
+    return { ...me, broker, peer, names: sites.map(({ name }) => name) };
   }
 
   test("a sweep's values, and a job's variables and setup, arrive as text", async () => {
@@ -199,5 +200,18 @@ describeWith(['slurm', 'sshd'], 'at every kind of site', () => {
     await cluster.run('scancel', others);
     await ok('wait', '1');
     expect(await ok('logs', '1')).toBe('2\n');
+  });
+
+  test("a new priority reaches a job in a partner's queue", async () => {
+    const { ok, submit, peer } = await grid();
+    const queuedThere = async () =>
+      (await peer.owner.json('jobs', '--state', 'queued')).map(({ priority }) => priority);
+    await peer.owner.submit('sleep 3600', '--cpus', '4');
+    await submit('touch out', '--site', 'peer', '--output', 'out', '--priority', '10');
+    await expect.poll(queuedThere).toEqual([10]);
+    await ok('update', '1', '--priority', '20');
+    await expect.poll(queuedThere).toEqual([20]);
+    await peer.owner.ok('cancel', '1');
+    await ok('wait', '1');
   });
 });

@@ -137,7 +137,8 @@ export class UpdatePlan {
     const update = this.updateOf(job);
     const isAtSite = job.state === 'running';
     if (update.changed.length === 0 && !this.changesAll && !this.sharesBudget) return;
-    if (isAtSite && canStayAtSite(update) && !this.sharesBudget) this.atSites.push(update);
+    if (isAtSite && canStayAtSite(update, this.parts) && !this.sharesBudget)
+      this.atSites.push(update);
     else if (!isAtSite || waitsAtSite(job)) this.waiting.push(update);
     else this.begun++;
   }

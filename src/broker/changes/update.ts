@@ -146,7 +146,7 @@ export class Update {
     const update = this.plan.updateOf(job);
     const { needs } = update;
     if (job.state === 'running') {
-      if (canStayAtSite(update)) {
+      if (canStayAtSite(update, parts)) {
         changeAtSite(update, parts);
         counts.changed++;
       } else if (waitsAtSite(job)) {

@@ -3,15 +3,19 @@ import { isDeepStrictEqual } from 'node:util';
 import type { UpdateRequest } from '../../api/schemas.ts';
 import { needsOf, type Needs } from '../../job-options/stored.ts';
 import { DEFAULT_PRIORITY } from '../../model/job.ts';
+import { kindOf } from '../../sites/kinds.ts';
+import type { BrokerParts } from '../broker.ts';
 import { withScriptNeeds } from '../scripts/request.ts';
-import type { JobRecord, Script } from '../store/records.ts';
+import { waitsAtSite, type JobRecord, type Script } from '../store/records.ts';
 
 /** These have no bearing on when a job ends. */
 const NEUTRAL: readonly string[] = ['retries', 'requeue', 'signal'];
 /** A reservation stands whatever these are. A likely promise may not. */
 const WITHIN_RESERVATION = [...NEUTRAL, 'priority', 'env', 'setup'];
 /** Only the broker acts on these, so they can change while a site has the job. */
-const BROKERS_OWN = ['retries', 'requeue', 'priority', 'deadlineMs'];
+const BROKERS_OWN = ['retries', 'requeue'];
+/** A partner orders its queue by these. Every other site leaves them to the broker. */
+const ORDERING = ['priority', 'deadlineMs'];
 
 export interface JobUpdate {
   readonly job: JobRecord;
@@ -39,8 +43,10 @@ export function updateOf(
 }
 
 /** Whether the job can be changed where it is, though a site has it. */
-export function canStayAtSite({ job, changed }: JobUpdate): boolean {
-  return !job.nextNeeds && changed.every((name) => BROKERS_OWN.includes(name));
+export function canStayAtSite({ job, changed }: JobUpdate, { store }: BrokerParts): boolean {
+  const waitsAtPartner = waitsAtSite(job) && kindOf(store.attempts.latest(job)!).isPartner;
+  const free = waitsAtPartner ? BROKERS_OWN : [...BROKERS_OWN, ...ORDERING];
+  return !job.nextNeeds && changed.every((name) => free.includes(name));
 }
 
 /** Whether the engine need not hear of it, so that the job stays just where it is in the queue. */
