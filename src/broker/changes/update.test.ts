@@ -293,3 +293,12 @@ test(
     expect((await lab.service.job('2')).tasks).toEqual({ cancelled: 1001 });
   },
 );
+
+test('a held task does not cost the others their promises when its array is updated', async () => {
+  const lab = await busyLab();
+  await lab.submit({ array: '1-3', deadline: inSeconds(500), firm: true });
+  await lab.update('2.2', { hold: true });
+  expect(await lab.update('2', { limitSeconds: 180 })).toMatchObject({ lostPromises: [] });
+  const jobs = await lab.service.jobs({ id: '2' });
+  expect(jobs.map(({ promise }) => promise)).toEqual(['firm', null, 'firm']);
+});

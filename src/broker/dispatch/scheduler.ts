@@ -155,6 +155,8 @@ export class Scheduler {
     for (const { id, state, needs, promise, reservation } of jobs) {
       const wantsPromise = needs.deadlineMs !== undefined && !promise && !reservation;
       if (state !== 'queued' || !wantsPromise || !this.engine.job(id)) continue;
+      // An array's tasks are answered together, so a held one would cost the others their promises.
+      if (this.engine.whyOpenEnded(id)) continue;
       this.engine.onResubmitted(id);
       this.asking.add(id);
     }

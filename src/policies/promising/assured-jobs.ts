@@ -97,6 +97,7 @@ function usableCpus(job: Job, pool: Pool): number {
   return cpus;
 }
 
-function isWaiting({ phase, reservation, deadlineMs }: Job, { nowMs }: View): boolean {
-  return phase === 'queued' && !reservation && deadlineMs > nowMs;
+function isWaiting(job: Job, { nowMs }: View): boolean {
+  // The engine may withhold a promise after the job was added.
+  return job.phase === 'queued' && !job.reservation && job.deadlineMs > nowMs && isAssured(job);
 }
