@@ -7,6 +7,7 @@ import {
   rmSync,
   statSync,
   symlinkSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
@@ -176,3 +177,18 @@ test(
     });
   },
 );
+
+test('times of modification stay the same over many transfers', async () => {
+  let directory = scratch();
+  const times = Array.from({ length: 50 }, (_, index) => 1_700_000_000_000 + 37 * index);
+  for (const ms of times) {
+    writeFileSync(join(directory, String(ms)), '');
+    utimesSync(join(directory, String(ms)), new Date(ms), new Date(ms));
+  }
+  for (let trips = 0; trips < 3; trips++) {
+    const archive = await packInputs([{ directory, path: '.' }]);
+    directory = scratch();
+    await unpackOutputs(archive, directory);
+  }
+  expect(times.map((ms) => statSync(join(directory, String(ms))).mtime.getTime())).toEqual(times);
+});

@@ -3,7 +3,7 @@ import { createReadStream, type Stats } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { Readable } from 'node:stream';
-import { Header, type HeaderData } from 'tar';
+import { Header, Pax, type HeaderData } from 'tar';
 import { messageOf, systemCode, type GridlarkError } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { StagedInput } from '../site.ts';
@@ -114,6 +114,8 @@ async function* entryBlocks(path: string, source: string, hash?: Hash): AsyncGen
   const file = await stat(source);
   const [type, size] = file.isFile() ? (['File', file.size] as const) : (['Directory', 0] as const);
   const header = encode({ path, type, size, mode: file.mode & 0o777, mtime: file.mtime });
+  // A header holds only whole seconds.
+  if (file.mtime.getTime() % SECOND_MS !== 0) yield new Pax({ mtime: file.mtime }).encode();
   if (!header.fits) {
     // GNU's form of a long name, because the `tar` package misreads a newline in POSIX's.
     const name = Buffer.from(`${path}\0`);

@@ -1,11 +1,26 @@
 /** Moves files that have arrived to their places in a job's directory. */
-import { access, chmod, constants, lstat, mkdir, realpath, rename, stat } from 'node:fs/promises';
+import {
+  access,
+  chmod,
+  constants,
+  lstat,
+  mkdir,
+  realpath,
+  rename,
+  stat,
+  utimes,
+} from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
 import type { ReceivedEntries } from './unpack.ts';
 import { writeFailure } from './write-errors.ts';
 
 /** Sets a mode if it can. Some file systems have none. */
 export const setMode = (path: string, mode: number) => chmod(path, mode).catch(() => undefined);
+
+/** Sets the time of modification, if there is one and the file system takes it. */
+export async function setTime(path: string, modified: Date | undefined): Promise<void> {
+  if (modified) await utimes(path, new Date(), modified).catch(() => undefined);
+}
 
 /** Moves the entries under `root`, a real path. A directory that was there already keeps its mode. */
 export async function putInPlace(
@@ -14,13 +29,15 @@ export async function putInPlace(
   what: string,
 ): Promise<void> {
   const finalModes: [string, number][] = [];
+  const finalTimes: [string, Date | undefined][] = [];
   const blocked = (check: () => Promise<unknown>) => (error: unknown) => {
     throw writeFailure(what, error, check);
   };
   try {
-    for (const [path, mode] of received.directories) {
+    for (const [path, { mode, modified }] of received.directories) {
       const make = () => makeInside(root, path);
       const { real, isNew } = await make().catch(blocked(make));
+      if (real !== root) finalTimes.push([real, modified]);
       const present = (await stat(real).catch(blocked(make))).mode & 0o7777;
       // One that an earlier try left read-only must take files again.
       if (!isNew && (present & 0o777) !== mode) continue;
@@ -35,6 +52,7 @@ export async function putInPlace(
     for (const [path, held] of received.files) {
       await rename(held, join(root, path)).catch(blocked(() => requireFreePlace(root, path)));
     }
+    for (const [real, modified] of finalTimes) await setTime(real, modified);
   } finally {
     for (const [real, mode] of finalModes.reverse()) await setMode(real, mode);
   }

@@ -7,14 +7,14 @@ import { declaredOutputs } from './outputs.ts';
 import { within } from './patterns.ts';
 import { writeFailure } from './write-errors.ts';
 
-type Sent = [path: string, modifiedMs: number | null, digest: string];
+type Sent = [path: string, changedMs: number | null, digest: string];
 
 /**
  * The files that go to a site with an attempt, and come back among its outputs. Tasks may share a directory of outputs, so
  * another may write such a file here meanwhile. The old copy must not replace that. The record outlasts a restart.
  */
 export class RoundTrips {
-  private readonly sending = new Map<string, { modifiedMs: number | null; hash: Hash }>();
+  private readonly sending = new Map<string, { changedMs: number | null; hash: Hash }>();
   private outputTests: ((path: string) => boolean)[] | undefined;
 
   constructor(
@@ -27,15 +27,15 @@ export class RoundTrips {
     this.outputTests ??= declaredOutputs(this.launch.files ?? { outputs: [] }).map(within);
     if (!this.outputTests.some((holds) => holds(path))) return undefined;
     const hash = createHash('sha256');
-    this.sending.set(path, { modifiedMs: await this.modifiedMs(path), hash });
+    this.sending.set(path, { changedMs: await this.changedMs(path), hash });
     return hash;
   }
 
   /** Call it once all has been read. */
   async save(): Promise<void> {
-    const sent = [...this.sending].map(([path, { modifiedMs, hash }]): Sent => [
+    const sent = [...this.sending].map(([path, { changedMs, hash }]): Sent => [
       path,
-      modifiedMs,
+      changedMs,
       hash.digest('hex'),
     ]);
     this.sending.clear();
@@ -58,7 +58,7 @@ export class RoundTrips {
       .catch(() => []);
     const outdated = [];
     for (const [path, thenMs, digest] of record) {
-      const [held, nowMs] = [received.get(path), await this.modifiedMs(path)];
+      const [held, nowMs] = [received.get(path), await this.changedMs(path)];
       if (held && nowMs !== null && nowMs !== thenMs && (await digestOf(held)) === digest)
         outdated.push(path);
     }
@@ -74,9 +74,10 @@ export class RoundTrips {
     return join(this.stateDirectory, 'sent', name);
   }
 
-  private modifiedMs(path: string): Promise<number | null> {
+  /** By `ctime`, since a file that arrives keeps whatever time of modification its job gave it. */
+  private changedMs(path: string): Promise<number | null> {
     return stat(join(this.launch.directory, path)).then(
-      ({ mtimeMs }) => mtimeMs,
+      ({ ctimeMs }) => ctimeMs,
       () => null,
     );
   }

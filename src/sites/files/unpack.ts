@@ -3,18 +3,28 @@ import { link, mkdir, open, opendir, realpath, rm, unlink } from 'node:fs/promis
 import { dirname, join, posix } from 'node:path';
 import { Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../../model/errors.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { failure, tidyPath } from './staging.ts';
 import { BlockedWriteError, requireRoom, writeFailure } from './write-errors.ts';
 import { INCOMING } from './own-files.ts';
 import { declaredOutputs, type Outputs } from './outputs.ts';
 import { PathPattern } from './patterns.ts';
-import { putInPlace, setMode } from './placing.ts';
+import { putInPlace, setMode, setTime } from './placing.ts';
 import type { RoundTrips } from './round-trips.ts';
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 /** Few enough headers to parse at one go. */
 const SLICE_BYTES = 2 ** 16;
 const DISK_BLOCK = 4096;
+
+/** Times of modification by path, in milliseconds, for an archive that has only whole seconds. */
+export type ExactTimes = ReadonlyMap<string, number>;
+
+interface UnpackOptions extends Pick<Outputs, 'outputPatterns'> {
+  readonly roundTrips?: RoundTrips;
+  /** It may be filled until the archive's first byte is read. */
+  readonly exactTimes?: ExactTimes;
+}
 
 /**
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
@@ -30,10 +40,7 @@ export async function unpackOutputs(
   directory: string,
   declared?: readonly string[],
   tag: string = randomUUID(),
-  {
-    outputPatterns,
-    roundTrips,
-  }: Pick<Outputs, 'outputPatterns'> & { roundTrips?: RoundTrips } = {},
+  { outputPatterns, roundTrips, exactTimes }: UnpackOptions = {},
 ): Promise<string[]> {
   const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
@@ -41,6 +48,7 @@ export async function unpackOutputs(
   const received = new ReceivedEntries(
     temporaryDirectory,
     declared && new ExpectedPaths({ outputs: declared, outputPatterns }),
+    exactTimes,
   );
   const writing = <T>(action: Promise<T>) =>
     action.catch((error: unknown) => {
@@ -132,8 +140,7 @@ class ExpectedPaths {
 export class ReceivedEntries {
   /** Each file's temporary path. */
   readonly files = new Map<string, string>();
-  /** Each directory's mode. */
-  readonly directories = new Map<string, number>();
+  readonly directories = new Map<string, { mode: number; modified: Date | undefined }>();
   /** The directories that hold files, and were not sent themselves. */
   readonly otherParents = new Set<string>();
   /** The room that the entries so far need. */
@@ -145,6 +152,7 @@ export class ReceivedEntries {
   constructor(
     private readonly temporaryDirectory: string,
     readonly declared: ExpectedPaths | undefined,
+    private readonly exactTimes?: ExactTimes,
   ) {}
 
   take(entry: ReadEntry): void {
@@ -157,10 +165,11 @@ export class ReceivedEntries {
     if (!this.directories.has(dirname(path))) this.otherParents.add(dirname(path));
     const held = join(this.temporaryDirectory, String(this.count++));
     const mode = (entry.mode ?? 0o600) & 0o777;
+    const modified = this.timeOf(path, entry);
     if (entry.type === 'File' || entry.type === 'OldFile') {
       this.bytes += Math.ceil(entry.size / DISK_BLOCK) * DISK_BLOCK;
       // A partner must be able to read, and to remove, the inputs that it is sent.
-      this.receive(entry, held, this.declared ? mode : mode | 0o600);
+      this.receive(entry, held, this.declared ? mode : mode | 0o600, modified);
       this.files.set(path, held);
       return;
     }
@@ -171,7 +180,7 @@ export class ReceivedEntries {
       this.writes.push(() => link(original, held));
       this.files.set(path, held);
     } else if (entry.type === 'Directory')
-      this.directories.set(path, this.declared ? mode : mode | 0o700);
+      this.directories.set(path, { mode: this.declared ? mode : mode | 0o700, modified });
     else throw new Error(`${path} is neither a plain file nor a directory`);
   }
 
@@ -179,14 +188,24 @@ export class ReceivedEntries {
     for (const write of this.writes.splice(0)) await write();
   }
 
-  private receive(entry: ReadEntry, held: string, mode: number): void {
+  private timeOf(path: string, { mtime }: ReadEntry): Date | undefined {
+    const exactMs = this.exactTimes?.get(path) ?? NaN;
+    return Math.abs(exactMs - Number(mtime)) <= SECOND_MS ? new Date(exactMs) : mtime;
+  }
+
+  private receive(entry: ReadEntry, held: string, mode: number, modified: Date | undefined): void {
     const chunks: Buffer[] = [];
     const write = async () => {
       const file = await open(held, 'a', 0o600);
       await file.appendFile(Buffer.concat(chunks.splice(0))).finally(() => file.close());
     };
     this.writes.push(write);
-    entry.on('end', () => this.writes.push(() => setMode(held, mode)));
+    entry.on('end', () =>
+      this.writes.push(
+        () => setTime(held, modified),
+        () => setMode(held, mode),
+      ),
+    );
     entry.on('data', (chunk) => {
       chunks.push(chunk);
       this.writtenBytes += chunk.length;

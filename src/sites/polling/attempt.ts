@@ -2,7 +2,7 @@ import { LogCopy } from '../files/log-copy.ts';
 import { packInputs, type InputArchive } from '../files/pack.ts';
 import type { RoundTrips } from '../files/round-trips.ts';
 import { withMissingOutputs } from '../files/staging.ts';
-import { unpackOutputs } from '../files/unpack.ts';
+import { unpackOutputs, type ExactTimes } from '../files/unpack.ts';
 import type { BatchIdentity, EndReport, Launch } from '../site.ts';
 
 export const LOGS = ['out', 'err'] as const;
@@ -50,9 +50,13 @@ export class RemoteAttempt {
   }
 
   /** Resolves with the job's end, which a missing output can change. */
-  async unpackOutputs(archive: AsyncIterable<Uint8Array>, report: EndReport): Promise<EndReport> {
+  async unpackOutputs(
+    archive: AsyncIterable<Uint8Array>,
+    report: EndReport,
+    exactTimes?: ExactTimes,
+  ): Promise<EndReport> {
     const { directory, files, tag } = this.launch;
-    const more = { outputPatterns: files?.outputPatterns, roundTrips: this.roundTrips };
+    const more = { outputPatterns: files?.outputPatterns, roundTrips: this.roundTrips, exactTimes };
     const missing = await unpackOutputs(archive, directory, files?.outputs ?? [], tag, more);
     return withMissingOutputs(report, missing);
   }

@@ -16,10 +16,18 @@ import type { Workdir } from './workdir.ts';
 
 /** For files, and as many again for logs. With the poll's, that stays under sshd's ten sessions a connection. */
 const MAX_SESSIONS = 3;
-/** tar, with settings. GNU's would read backslashes in names as escapes, and Apple's would add files of its own. */
-const TAR = 'TAR_OPTIONS=--no-unquote COPYFILE_DISABLE=1 tar';
-/** Prints the names that are not ASCII, in and under the shell's arguments. */
-const FIND_UNUSUAL_NAMES = `LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null || :`;
+/**
+ * tar, with settings. GNU's would read backslashes in names as escapes, and lose the time of a directory whose
+ * files do not come together. Apple's would add files of its own.
+ */
+const TAR = "TAR_OPTIONS='--no-unquote --delay-directory-restore' COPYFILE_DISABLE=1 tar";
+/**
+ * Prints the names that are not ASCII, in and under the shell's arguments. GNU's find then prints every name after its
+ * time, of which tar keeps only whole seconds. tar's POSIX format has the rest, but depends on the locale for names.
+ */
+const DESCRIBE = `LC_ALL=C find -L "$@" -name '*[! -~]*' -print0 2>/dev/null
+LC_ALL=C find -L "$@" -printf '%T@ %p\\0' 2>/dev/null || :`;
+const TIMED_NAME = /^(-?\d+(?:\.\d+)?) (.*)$/s;
 const LONGEST_PAUSE_MS = 10 * SECOND_MS;
 
 /** The site does not yet show all that the job wrote. */
@@ -114,9 +122,10 @@ export class Transfers {
     mayWait: boolean,
   ) {
     if (!attempt.launch.files?.outputs.length) return report;
+    const times = new Map<string, number>();
     try {
       return await this.limitFiles(() =>
-        attempt.unpackOutputs(this.packed(attempt, records, mayWait), report),
+        attempt.unpackOutputs(this.packed(attempt, records, mayWait, times), report, times),
       );
     } catch (error) {
       if (!(error instanceof ScriptError)) throw error;
@@ -124,11 +133,12 @@ export class Transfers {
     }
   }
 
-  /** The outputs as an archive, if all of them show and each has a valid name. */
+  /** The outputs as an archive, if all of them show and each has a valid name. It first fills in their `times`. */
   private async *packed(
     { key, launch, transfers }: ShellAttempt,
     { ending }: Records,
     mayWait: boolean,
+    times: Map<string, number>,
   ) {
     const declared = launch.files ?? { outputs: [] };
     const { signal } = transfers;
@@ -139,14 +149,21 @@ for path in ${quoteAll(declared.outputs.map(tidyPath))}; do [ ! -e "./$path" ] |
       const reply = await buffer(this.shell.stream(`${enter}\n${script}`, { signal }));
       return reply.toString('latin1').match(/[^\0]+/g) ?? [];
     };
+    const note = (described: readonly string[]) => {
+      for (const line of described) {
+        const [, seconds, name = line] = TIMED_NAME.exec(line) ?? [];
+        if (seconds === undefined) requireValid([name]);
+        else times.set(tidyPath(asText(name)), Math.round(Number(seconds) * SECOND_MS));
+      }
+    };
     // A large tree may take longer than a site may be silent.
-    const [sizes = '', ...names] =
+    const [sizes = '', ...described] =
       await ask(`while sleep 10 >/dev/null && printf '\\0'; do :; done 2>/dev/null &
 sizes=$(${measure(outputHolders(declared))})
 kill $!
 printf '%s\\0' "\${sizes:-unknown}"
 ${select}
-[ $# = 0 ] || ${FIND_UNUSUAL_NAMES}`);
+[ $# = 0 ] || { ${DESCRIBE}; }`);
     const [files = 0, bytes = 0] = sizes.split(' ').map(Number);
     const { written } = ending ?? {};
     if (written?.files && (files !== written.files || bytes !== written.bytes)) {
@@ -154,16 +171,15 @@ ${select}
       if (files < written.files || bytes < written.bytes)
         throw failure('the site does not show all the outputs that the job wrote');
     }
-    requireValid(names);
+    note(described);
 
     const patterns = launch.files?.outputPatterns ?? [];
     const found =
       patterns.length > 0 ? matchesAmong(await ask(listCandidates(patterns)), patterns) : [];
     requireValid(found);
     // There may be more than a command takes as arguments, but `printf` is part of the shell.
-    const matches = `printf '%s\\0' ${quoteAll(found.map((name) => Buffer.from(name, 'latin1').toString()))}`;
-    if (found.length > 0)
-      requireValid(await ask(`${matches} | xargs -0 sh -c ${quote(FIND_UNUSUAL_NAMES)} sh`));
+    const matches = `printf '%s\\0' ${quoteAll(found.map(asText))}`;
+    if (found.length > 0) note(await ask(`${matches} | xargs -0 sh -c ${quote(DESCRIBE)} sh`));
     const archive =
       found.length > 0
         ? `${matches} | ${TAR} -chf - --null -T - "$@"`
@@ -176,6 +192,8 @@ ${archive}`;
     yield* this.shell.stream(pack, { signal });
   }
 }
+
+const asText = (name: string) => Buffer.from(name, 'latin1').toString();
 
 /** @param names have one character for each byte. */
 function requireValid(names: readonly string[]): void {
