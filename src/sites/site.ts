@@ -144,13 +144,17 @@ export interface StagedFiles {
   /** Those of `outputs` that are patterns. */
   readonly outputPatterns?: readonly Required<DeclaredPath>[];
   readonly streams?: readonly CarriedStream[];
+  /** Where to write the names that come back. */
+  readonly outputListPath?: string;
 }
 
 export interface StagedInput extends DeclaredPath {
   readonly directory: string;
   /** The job runs without it if it is not there. */
   readonly isOptional?: boolean;
-  /** Files that have not changed since then are left out. */
+  /** For the outputs of earlier attempts: the paths that those left, if that is known. No others are sent. */
+  readonly left?: () => Promise<ReadonlySet<string> | undefined>;
+  /** Where `left` is not known, files that have not changed since then are left out. */
   readonly changedSinceMs?: number;
 }
 

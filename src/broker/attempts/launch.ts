@@ -132,7 +132,7 @@ export function launchFor(
         }
       : undefined,
     directory: attempt.directory ?? job.directory,
-    files: attempt.directory === null ? stagedFiles(job, attempt, store) : undefined,
+    files: attempt.directory === null ? stagedFiles(job, attempt, store, logDirectory) : undefined,
     environment,
     ownVariables: job.needs.env && Object.keys(job.needs.env),
     umask: job.umask ?? undefined,

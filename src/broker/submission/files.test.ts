@@ -4,9 +4,11 @@ import { describe, expect, test } from 'vitest';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { awaitingOf } from '../../model/dependencies.ts';
+import { saveOutputList } from '../../sites/files/output-list.ts';
 import { declaredFiles, requireRowsInside } from './files.ts';
 import { InputSizes } from './input-sizes.ts';
 import { inputsOf } from './inputs.ts';
+import { LeftFiles, outputListPath } from './left-files.ts';
 import { taskPaths } from './task-paths.ts';
 
 const command = ['true'];
@@ -117,6 +119,20 @@ test('outputs go to a later attempt only once an earlier one has run', async () 
     world.advance(1000);
     world.end(index, { how: 'exited', exitCode: 1 });
   }
-  const earlier = [{ directory, path: 'ckpt', isOptional: true, changedSinceMs }];
+  const earlier = [
+    { directory, path: 'ckpt', isOptional: true, left: expect.any(Function), changedSinceMs },
+  ];
   expect(world.launches.map(({ files }) => files.inputs)).toEqual([[], [], earlier, earlier]);
+});
+
+test("a job's files are those of its last attempt to bring any back, unless one has run in place since", async () => {
+  const logs = scratch();
+  const ran = (tag, more) => ({ tag, directory: null, exitCode: 1, outcome: 'failed', ...more });
+  for (const tag of ['first', 'second']) await saveOutputList(outputListPath(logs, { tag }), [tag]);
+  const left = (...attempts) =>
+    new LeftFiles({ attempts: { of: () => attempts } }, logs).byJobs(['1']);
+  expect(await left()).toEqual(new Set());
+  expect(await left(ran('first'), ran('second'), ran('lost'))).toEqual(new Set(['second']));
+  expect(await left(ran('first'), ran('here', { directory: '/w' }), ran('lost'))).toBeUndefined();
+  expect(await left(ran('of an earlier release', { outcome: 'completed' }))).toBeUndefined();
 });

@@ -3,12 +3,20 @@ import type { JobDescription } from '../../api/schemas.ts';
 import { badInput } from '../../model/errors.ts';
 import { filled, type TaskValues } from '../../model/sweep.ts';
 import { declaredOutputs, type Outputs } from '../../sites/files/outputs.ts';
+import { within, type DeclaredPath } from '../../sites/files/patterns.ts';
 import type { StagedFiles, StagedInput } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
 import { carriedStreams, outputsBesideStreams } from '../scripts/streams.ts';
-import type { DeclaredFiles, JobRecord, NewAttempt, NewSubmission } from '../store/records.ts';
+import type {
+  AttemptRecord,
+  DeclaredFiles,
+  JobRecord,
+  NewAttempt,
+  NewSubmission,
+} from '../store/records.ts';
 import type { Store } from '../store/store.ts';
 import { inputsOf } from './inputs.ts';
+import { hasRun, LeftFiles, outputListPath } from './left-files.ts';
 import { pathFrom, taskPaths, type TaskFiles } from './task-paths.ts';
 
 type Rows = Pick<NewSubmission, 'directory' | 'files' | 'tasks' | 'rows'>;
@@ -32,8 +40,8 @@ export function declaredFiles(
 }
 
 function inside(directory: string, path: string, where = ''): string {
-  const within = pathFrom(directory, path);
-  if (isWithin(within)) return within;
+  const inner = pathFrom(directory, path);
+  if (isWithin(inner)) return inner;
   throw badInput(
     `${where}"${path}" is outside the job's directory, ${directory}; submit from a directory that holds it`,
   );
@@ -58,7 +66,12 @@ export function rowsOf({ directory, files, tasks, rows = [] }: Rows): TaskFiles[
   return rows.map((row, index) => ({ directory, files, row, task: tasks?.[index] ?? index + 1 }));
 }
 
-export function stagedFiles(job: JobRecord, attempt: NewAttempt, store: Store): StagedFiles {
+export function stagedFiles(
+  job: JobRecord,
+  attempt: NewAttempt,
+  store: Store,
+  logDirectory: string,
+): StagedFiles {
   const streams = carriedStreams(job, attempt);
   const declared = taskPaths(job, 'outputs');
   const outputPatterns = declared.flatMap(({ path, pattern }) =>
@@ -68,31 +81,37 @@ export function stagedFiles(job: JobRecord, attempt: NewAttempt, store: Store): 
     outputs: outputsBesideStreams(job, [...new Set(declared.map(({ path }) => path))]),
     ...(outputPatterns.length > 0 && { outputPatterns }),
   };
+  const leftFiles = new LeftFiles(store, logDirectory);
+  const inputs = inputsOf(job, store, leftFiles);
+  const earlier = attempt.number === 1 ? [] : store.attempts.of(job.id);
+  const runs = earlier.filter((each) => each.number < attempt.number && hasRun(each));
   return {
-    inputs: [...inputsOf(job, store), ...earlierOutputs(job, attempt, outputs, store)],
+    inputs: goingOnFrom(runs, inputs, job.directory, declaredOutputs(outputs), leftFiles),
     ...outputs,
     ...(streams.length > 0 && { streams }),
+    ...(declared.length > 0 && { outputListPath: outputListPath(logDirectory, attempt) }),
   };
 }
 
-/** What the job's earlier attempts wrote, from which this one can go on. An older file of the same name is not that. */
-function earlierOutputs(
-  { id, directory }: JobRecord,
-  attempt: NewAttempt,
-  outputs: Outputs,
-  store: Store,
-): StagedInput[] {
-  if (attempt.number === 1) return [];
-  // An attempt that never began is recorded as taking no time.
-  const firstRun = store.attempts
-    .of(id)
-    .find(
-      ({ number, exitCode, startedMs, endedMs }) =>
-        number < attempt.number && (exitCode !== null || (endedMs ?? 0) > startedMs),
-    );
-  if (!firstRun) return [];
-  const only = { directory, isOptional: true, changedSinceMs: firstRun.startedMs };
-  return declaredOutputs(outputs).map((output) => ({ ...output, ...only }));
+/** Adds to a job's inputs what its earlier attempts left, from which this one can go on. An older file of the same name is not that. */
+function goingOnFrom(
+  runs: readonly AttemptRecord[],
+  inputs: readonly StagedInput[],
+  directory: string,
+  outputs: readonly DeclaredPath[],
+  leftFiles: LeftFiles,
+): readonly StagedInput[] {
+  if (!runs[0]) return inputs;
+  const tests = outputs.map(within);
+  // An earlier attempt may have removed an input that is also an output.
+  const mayBeGone = (input: StagedInput) =>
+    input.directory === directory && tests.some((holds) => holds(input.path));
+  const left = () => leftFiles.byAttempts(runs).then((paths) => paths && new Set(paths));
+  const only = { directory, isOptional: true, left, changedSinceMs: runs[0].startedMs };
+  return [
+    ...inputs.map((input) => (mayBeGone(input) ? { ...input, isOptional: true } : input)),
+    ...outputs.map((output) => ({ ...output, ...only })),
+  ];
 }
 
 export function pathsOf(

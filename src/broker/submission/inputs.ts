@@ -4,16 +4,25 @@ import { kindOfDependency, type Awaiting } from '../../model/dependencies.ts';
 import { PathPattern, within, type DeclaredPath } from '../../sites/files/patterns.ts';
 import type { StagedInput } from '../../sites/site.ts';
 import type { Store } from '../store/store.ts';
+import type { LeftFiles } from './left-files.ts';
 import { pathFrom, taskPaths, type TaskFiles } from './task-paths.ts';
+
+/** An input that the job inherits names the job whose output it is. One that it states is sent as it is here. */
+type Input = StagedInput & { readonly jobId?: string };
 
 interface Parent {
   readonly directory: string;
-  readonly outputs: readonly DeclaredPath[];
+  readonly outputs: readonly (DeclaredPath & { readonly jobId: string })[];
   /** It need not have completed, so any of its outputs may be missing. */
   readonly mayHaveFailed: boolean;
 }
 
-export function inputsOf(job: TaskFiles & Awaiting, store: Store): StagedInput[] {
+/** @param leftFiles narrows each inherited output to what its jobs left there. */
+export function inputsOf(
+  job: TaskFiles & Awaiting,
+  store: Store,
+  leftFiles?: LeftFiles,
+): StagedInput[] {
   const own = taskPaths(job, 'inputs');
   const fromParents = new Set<DeclaredPath>();
   const inherited = job.after.flatMap((id) => {
@@ -31,10 +40,31 @@ export function inputsOf(job: TaskFiles & Awaiting, store: Store): StagedInput[]
     const here = { ...input, directory: job.directory };
     return fromParents.has(input) ? optional(here) : here;
   });
-  return withoutRepeats([...stated, ...inherited]);
+  const all: Input[] = [...stated, ...inherited];
+  const writers = writersOf(all);
+  return withoutRepeats(all).map(({ jobId, ...input }) => {
+    const ids = jobId === undefined ? undefined : writers.get(placeOf(input));
+    return ids && leftFiles ? { ...input, left: () => leftFiles.byJobs(ids) } : input;
+  });
 }
 
-const optional = (input: StagedInput): StagedInput => ({ ...input, isOptional: true });
+const placeOf = ({ directory, path, pattern = '' }: StagedInput) =>
+  `${directory}\0${path}\0${pattern}`;
+
+/** The jobs that share each inherited output, but for those outputs that are also stated. */
+function writersOf(inputs: readonly Input[]): Map<string, string[]> {
+  const writers = new Map<string, string[]>();
+  for (const input of inputs) {
+    if (input.jobId === undefined) continue;
+    const ids = writers.get(placeOf(input)) ?? [];
+    ids.push(input.jobId);
+    writers.set(placeOf(input), ids);
+  }
+  for (const input of inputs) if (input.jobId === undefined) writers.delete(placeOf(input));
+  return writers;
+}
+
+const optional = (input: Input): Input => ({ ...input, isOptional: true });
 
 function parentOf(job: TaskFiles & Awaiting, id: string, store: Store): Parent | undefined {
   const kind = kindOfDependency(job, id);
@@ -46,9 +76,11 @@ function parentOf(job: TaskFiles & Awaiting, id: string, store: Store): Parent |
   const tasks = ofSameNumber || first.id === id ? [first] : store.tasksOf(submissionId);
   return {
     directory,
-    outputs: tasks.flatMap(({ task, row }) =>
-      taskPaths({ task, row, directory, files }, 'outputs'),
-    ),
+    outputs: tasks.flatMap(({ task, row }) => {
+      const jobId = task === null ? first.id : `${submissionId}.${task}`;
+      const paths = taskPaths({ task, row, directory, files }, 'outputs');
+      return paths.map((output) => ({ ...output, jobId }));
+    }),
     mayHaveFailed: kind === 'afterAny' || kind === 'afterFailure',
   };
 }
@@ -56,7 +88,7 @@ function parentOf(job: TaskFiles & Awaiting, id: string, store: Store): Parent |
 /** The inputs that lie within a parent's outputs or match them, and the part of those outputs that the job then gets. */
 function partNamed(inputs: readonly DeclaredPath[], jobDirectory: string, parent: Parent) {
   const naming: DeclaredPath[] = [];
-  const part: StagedInput[] = [];
+  const part: Input[] = [];
   if (inputs.length === 0) return { naming, part };
   const { directory } = parent;
   // Every input lies within `.`, and so would not show that the job wants only a part.
@@ -79,8 +111,8 @@ function partNamed(inputs: readonly DeclaredPath[], jobDirectory: string, parent
 }
 
 /** Of several inputs with one name the last is sent, or the last that is there if it is optional. */
-function withoutRepeats(inputs: readonly StagedInput[]): StagedInput[] {
-  const byName = new Map<string, StagedInput[]>();
+function withoutRepeats(inputs: readonly Input[]): Input[] {
+  const byName = new Map<string, Input[]>();
   for (const input of inputs) {
     const name = `${input.path}\0${input.pattern ?? ''}`;
     const earlier = input.isOptional ? (byName.get(name) ?? []) : [];

@@ -17,6 +17,12 @@ const END_OF_ARCHIVE = Buffer.alloc(2 * BLOCK);
 /** How far the clock that stamps files may lag behind ours. */
 const CLOCK_TICK_MS = 20;
 
+/** Which of an input's files are sent. */
+interface Selection {
+  readonly left?: ReadonlySet<string>;
+  readonly sinceMs?: number;
+}
+
 export interface InputArchive extends Readable {
   /** What the inputs turned out to stand for. It is complete once the archive has been read. */
   readonly paths: ReadonlySet<string>;
@@ -38,8 +44,10 @@ export async function packInputs(
     path: string,
     source: string,
     ancestors: readonly string[],
-    sinceMs: number | undefined,
+    only: Selection,
   ): Promise<boolean> {
+    const { left, sinceMs } = only;
+    if (left && !left.has(path)) return false;
     const real = await reading(path, realpath(source));
     const kind = await reading(path, stat(real));
     if (ancestors.includes(real)) throw failure(`the input ${path} is a link to its own parent`);
@@ -53,11 +61,11 @@ export async function packInputs(
       const { names, invalid } = await reading(path, listDirectory(real));
       if (ancestors.length === 0 && required.has(path) && isBrokersHome(names))
         throw failure(`the input ${path} holds a broker's records, which are never sent`);
-      if (invalid[0] && !isBrokersHome(names))
+      if (invalid[0] && !left && !isBrokersHome(names))
         throw failure(`the input ${path}/${invalidNameReason(invalid[0])}`);
       for (const name of namesToCarry(names)) {
         if (!(await isCarried(join(real, name)))) continue;
-        if (await add(posix.join(path, name), join(real, name), [...ancestors, real], sinceMs))
+        if (await add(posix.join(path, name), join(real, name), [...ancestors, real], only))
           isSent = true;
       }
     }
@@ -65,9 +73,11 @@ export async function packInputs(
     return isSent;
   }
   for (const input of inputs) {
+    const left = await input.left?.();
+    const only = left ? { left } : { sinceMs: input.changedSinceMs };
     for (const path of await pathsOfInput(input)) {
       if (!input.isOptional && path === tidyPath(input.path)) required.add(path);
-      if (await add(path, join(input.directory, path), [], input.changedSinceMs)) paths.add(path);
+      if (await add(path, join(input.directory, path), [], only)) paths.add(path);
     }
   }
 
@@ -79,7 +89,7 @@ export async function packInputs(
         continue;
       }
       try {
-        yield* entryBlocks(path, absolute, await roundTrips?.hashFor(path));
+        yield* entryBlocks(path, absolute, await roundTrips?.hashFor(path, absolute));
       } catch (error) {
         throw unreadable(path, error);
       }

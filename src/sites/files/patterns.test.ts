@@ -1,25 +1,16 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { forged } from '../../../test/support/archives.ts';
-import { scratch } from '../../../test/support/scratch.ts';
+import { scratch, tree } from '../../../test/support/scratch.ts';
 import { listCandidates, matchesAmong } from '../shell/output-search.ts';
 import { packInputs } from './pack.ts';
 import { escaped, PathPattern } from './patterns.ts';
 import { RoundTrips } from './round-trips.ts';
 import { pathsFound } from './search.ts';
 import { unpackOutputs } from './unpack.ts';
-
-function tree(...paths) {
-  const directory = scratch();
-  for (const path of paths) {
-    mkdirSync(dirname(join(directory, path)), { recursive: true });
-    writeFileSync(join(directory, path), path);
-  }
-  return directory;
-}
 
 const FILES = 'a.csv b.csv é.csv ab.txt .a.csv a[1] a1 b1 x*y/z d/a.csv d/e/b.csv d/.f/c.csv';
 

@@ -11,6 +11,8 @@ import {
   utimes,
 } from 'node:fs/promises';
 import { dirname, join, sep } from 'node:path';
+import { withParents } from './patterns.ts';
+import { removeAll } from './removal.ts';
 import type { ReceivedEntries } from './unpack.ts';
 import { writeFailure } from './write-errors.ts';
 
@@ -22,19 +24,28 @@ export async function setTime(path: string, modified: Date | undefined): Promise
   if (modified) await utimes(path, new Date(), modified).catch(() => undefined);
 }
 
-/** Moves the entries under `root`, a real path. A directory that was there already keeps its mode. */
+/**
+ * Moves the entries under `root`, a real path. A directory that was there already keeps its mode.
+ * @param removed go once the entries are in place, so that a checkpoint is never without its successor.
+ */
 export async function putInPlace(
   root: string,
   received: ReceivedEntries,
   what: string,
+  removed: readonly string[],
 ): Promise<void> {
   const finalModes: [string, number][] = [];
   const finalTimes: [string, Date | undefined][] = [];
   const blocked = (check: () => Promise<unknown>) => (error: unknown) => {
     throw writeFailure(what, error, check);
   };
+  const { files, directories, otherParents } = received;
+  const holders = new Set([...otherParents].flatMap(withParents));
+  const isInTheWay = (path: string) =>
+    directories.has(path) || withParents(path).some((each) => files.has(each));
   try {
-    for (const [path, { mode, modified }] of received.directories) {
+    await removeAll(root, removed.filter(isInTheWay));
+    for (const [path, { mode, modified }] of directories) {
       const make = () => makeInside(root, path);
       const { real, isNew } = await make().catch(blocked(make));
       if (real !== root) finalTimes.push([real, modified]);
@@ -45,13 +56,17 @@ export async function putInPlace(
       if ((wanted | 0o700) !== present) await setMode(real, wanted | 0o700);
       if ((wanted | 0o700) !== wanted) finalModes.push([real, wanted]);
     }
-    for (const parent of received.otherParents) {
+    for (const parent of otherParents) {
       const make = () => makeInside(root, parent);
       await make().catch(blocked(make));
     }
-    for (const [path, held] of received.files) {
+    for (const [path, held] of files) {
       await rename(held, join(root, path)).catch(blocked(() => requireFreePlace(root, path)));
     }
+    await removeAll(
+      root,
+      removed.filter((path) => !isInTheWay(path) && !holders.has(path)),
+    );
     for (const [real, modified] of finalTimes) await setTime(real, modified);
   } finally {
     for (const [real, mode] of finalModes.reverse()) await setMode(real, mode);

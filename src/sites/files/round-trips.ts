@@ -1,20 +1,23 @@
 import { createHash, type Hash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, realpath, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Launch } from '../site.ts';
 import { declaredOutputs } from './outputs.ts';
 import { within } from './patterns.ts';
 import { writeFailure } from './write-errors.ts';
 
-type Sent = [path: string, changedMs: number | null, digest: string];
+/** `own` is set if what was sent is the job's directory's, and not of the same name in another job's. */
+type Sent = [path: string, changedMs: number | null, digest: string, own?: Kind];
+type Kind = 'file' | 'directory' | null;
 
 /**
  * The files that go to a site with an attempt, and come back among its outputs. Tasks may share a directory of outputs, so
- * another may write such a file here meanwhile. The old copy must not replace that. The record outlasts a restart.
+ * another may write such a file here meanwhile. The old copy must not replace that. One that does not come back has been
+ * removed by the job. The record outlasts a restart.
  */
 export class RoundTrips {
-  private readonly sending = new Map<string, { changedMs: number | null; hash: Hash }>();
+  private readonly sending = new Map<string, { changedMs: number | null; hash: Hash; own: Kind }>();
   private outputTests: ((path: string) => boolean)[] | undefined;
 
   constructor(
@@ -23,20 +26,23 @@ export class RoundTrips {
   ) {}
 
   /** Call it before a file is read. If the file will come back, its contents must be added to the answer. */
-  async hashFor(path: string): Promise<Hash | undefined> {
+  async hashFor(path: string, realSource: string): Promise<Hash | undefined> {
     this.outputTests ??= declaredOutputs(this.launch.files ?? { outputs: [] }).map(within);
     if (!this.outputTests.some((holds) => holds(path))) return undefined;
     const hash = createHash('sha256');
-    this.sending.set(path, { changedMs: await this.changedMs(path), hash });
+    const here = await realpath(join(this.launch.directory, path)).catch(() => undefined);
+    const own = here === realSource ? await kindOf(here) : null;
+    this.sending.set(path, { changedMs: await this.changedMs(path), hash, own });
     return hash;
   }
 
   /** Call it once all has been read. */
   async save(): Promise<void> {
-    const sent = [...this.sending].map(([path, { changedMs, hash }]): Sent => [
+    const sent = [...this.sending].map(([path, { changedMs, hash, own }]): Sent => [
       path,
       changedMs,
       hash.digest('hex'),
+      own,
     ]);
     this.sending.clear();
     if (sent.length === 0) return;
@@ -49,24 +55,46 @@ export class RoundTrips {
   }
 
   /**
-   * The files that the job left as they were sent, and that have changed here since.
+   * The files that the job left as they were sent, and that have been changed or removed here since.
    * @param received has the temporary path of each file that came back.
    */
   async outdated(received: ReadonlyMap<string, string>): Promise<string[]> {
-    const record = await readFile(this.recordPath, 'utf8')
-      .then((text) => JSON.parse(text) as Sent[])
-      .catch(() => []);
     const outdated = [];
-    for (const [path, thenMs, digest] of record) {
+    for (const [path, thenMs, digest] of await this.read()) {
       const [held, nowMs] = [received.get(path), await this.changedMs(path)];
-      if (held && nowMs !== null && nowMs !== thenMs && (await digestOf(held)) === digest)
-        outdated.push(path);
+      if (held && nowMs !== thenMs && (await digestOf(held)) === digest) outdated.push(path);
     }
     return outdated;
   }
 
+  /** What was sent from here and did not come back, but for files that have changed here since. */
+  async removed(
+    received: Record<'files' | 'directories', ReadonlyMap<string, unknown>>,
+  ): Promise<string[]> {
+    const cameBack = (path: string) => received.files.has(path) || received.directories.has(path);
+    // Where a file has a pattern's very name, the pattern's matches were not asked for.
+    const asked = declaredOutputs(this.launch.files ?? { outputs: [] }).map((output) =>
+      within(cameBack(output.path) ? { path: output.path } : output),
+    );
+    const removed = [];
+    for (const [path, , digest, own] of await this.read()) {
+      if (!own || received[own === 'file' ? 'files' : 'directories'].has(path)) continue;
+      if (!asked.some((holds) => holds(path))) continue;
+      const here = join(this.launch.directory, path);
+      if ((await kindOf(here)) !== own) continue;
+      if (own === 'directory' || (await digestOf(here)) === digest) removed.push(path);
+    }
+    return removed;
+  }
+
   async discard(): Promise<void> {
     if (this.launch.files) await rm(this.recordPath, { force: true }).catch(() => undefined);
+  }
+
+  private read(): Promise<Sent[]> {
+    return readFile(this.recordPath, 'utf8')
+      .then((text) => JSON.parse(text) as Sent[])
+      .catch(() => []);
   }
 
   private get recordPath(): string {
@@ -81,6 +109,13 @@ export class RoundTrips {
       () => null,
     );
   }
+}
+
+function kindOf(path: string): Promise<Kind> {
+  return stat(path).then(
+    (kind) => (kind.isDirectory() ? 'directory' : kind.isFile() ? 'file' : null),
+    () => null,
+  );
 }
 
 /** Nothing, for a file that the job made unreadable. */

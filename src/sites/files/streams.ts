@@ -4,7 +4,20 @@ import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { filledIn } from '../../sbatch/file-names.ts';
 import type { BatchIdentity, CarriedStream, Launch } from '../site.ts';
+import { tidyPath } from './staging.ts';
 import { writeFailure } from './write-errors.ts';
+
+/** The stream's file, counted from the job's directory. */
+export function streamPath({ name, known }: CarriedStream, batchJob: BatchIdentity | undefined) {
+  // A site's word goes into a path, so it must be no more than a name.
+  const reported = (text: string | undefined) => /^\w[\w.-]*$/.exec(text ?? '')?.[0];
+  const gaps = {
+    ...known,
+    j: reported(batchJob?.id) ?? known.j,
+    N: reported(batchJob?.node) ?? known.N,
+  };
+  return tidyPath(filledIn(name, gaps));
+}
 
 /**
  * Writes the logs of a job whose files are copied to the files that its script names for them.
@@ -15,15 +28,9 @@ export async function saveStreams(
   batchJob: BatchIdentity | undefined,
   appended: Record<CarriedStream['stream'], number>,
 ) {
-  for (const { stream, name, known, append } of launch.files?.streams ?? []) {
-    // A site's word goes into a path, so it must be no more than a name.
-    const reported = (text: string | undefined) => /^\w[\w.-]*$/.exec(text ?? '')?.[0];
-    const gaps = {
-      ...known,
-      j: reported(batchJob?.id) ?? known.j,
-      N: reported(batchJob?.node) ?? known.N,
-    };
-    const path = join(launch.directory, filledIn(name, gaps));
+  for (const carried of launch.files?.streams ?? []) {
+    const { stream, append } = carried;
+    const path = join(launch.directory, streamPath(carried, batchJob));
     try {
       await mkdir(dirname(path), { recursive: true, mode: 0o777 & ~(launch.umask ?? 0) });
       const settings = { flags: append ? 'a' : 'w', mode: 0o666 & ~(launch.umask ?? 0) };

@@ -24,12 +24,15 @@ interface UnpackOptions extends Pick<Outputs, 'outputPatterns'> {
   readonly roundTrips?: RoundTrips;
   /** It may be filled until the archive's first byte is read. */
   readonly exactTimes?: ExactTimes;
+  /** Is given the path of every entry, once they are in place. */
+  readonly onPlaced?: (paths: readonly string[]) => Promise<void>;
 }
 
 /**
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
  * Nothing is put in place until all of it has arrived and been found to be what was declared.
- * A directory is merged into one that exists. What is written is in proportion to what was sent.
+ * A directory is merged into one that exists, less what `roundTrips` shows the job to have removed.
+ * What is written is in proportion to what was sent.
  * It rejects with a `BlockedWriteError` where the fault is this machine's.
  *
  * @param declared without it, any name will do, and the caller must charge for its directories.
@@ -40,7 +43,7 @@ export async function unpackOutputs(
   directory: string,
   declared?: readonly string[],
   tag: string = randomUUID(),
-  { outputPatterns, roundTrips, exactTimes }: UnpackOptions = {},
+  { outputPatterns, roundTrips, exactTimes, onPlaced }: UnpackOptions = {},
 ): Promise<string[]> {
   const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
@@ -64,9 +67,13 @@ export async function unpackOutputs(
       (entry) => received.take(entry),
       () => writing(received.flush()),
     );
+    const paths = [...received.directories.keys(), ...received.files.keys()];
+    // A partner that has lost the job's directory sends an empty archive too.
+    const removed = paths.length > 0 ? ((await roundTrips?.removed(received)) ?? []) : [];
     for (const path of (await roundTrips?.outdated(received.files)) ?? [])
       received.files.delete(path);
-    await putInPlace(root, received, what);
+    await putInPlace(root, received, what, removed);
+    await onPlaced?.(paths);
     return declared?.filter((path) => !received.declared?.seen.has(tidyPath(path))) ?? [];
   } catch (error) {
     if (error instanceof BlockedWriteError) error.wastedBytes = received.writtenBytes;

@@ -1,7 +1,9 @@
 import { LogCopy } from '../files/log-copy.ts';
+import { saveOutputList } from '../files/output-list.ts';
 import { packInputs, type InputArchive } from '../files/pack.ts';
 import type { RoundTrips } from '../files/round-trips.ts';
 import { withMissingOutputs } from '../files/staging.ts';
+import { streamPath } from '../files/streams.ts';
 import { unpackOutputs, type ExactTimes } from '../files/unpack.ts';
 import type { BatchIdentity, EndReport, Launch } from '../site.ts';
 
@@ -56,7 +58,18 @@ export class RemoteAttempt {
     exactTimes?: ExactTimes,
   ): Promise<EndReport> {
     const { directory, files, tag } = this.launch;
-    const more = { outputPatterns: files?.outputPatterns, roundTrips: this.roundTrips, exactTimes };
+    const onPlaced = async (paths: readonly string[]) => {
+      // The files of a lost attempt may be lost too, and then those of the one before still count.
+      if (!files?.outputListPath || (report.how === 'lost' && paths.length === 0)) return;
+      const streams = (files.streams ?? []).map((stream) => streamPath(stream, this.batchJob));
+      await saveOutputList(files.outputListPath, [...paths, ...streams]);
+    };
+    const more = {
+      outputPatterns: files?.outputPatterns,
+      roundTrips: this.roundTrips,
+      exactTimes,
+      onPlaced,
+    };
     const missing = await unpackOutputs(archive, directory, files?.outputs ?? [], tag, more);
     return withMissingOutputs(report, missing);
   }
