@@ -1,5 +1,5 @@
 /** Declared files, from the command line to each kind of remote site and back. */
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { user } from './support/cli.ts';
 import { describeWith } from './support/needs.ts';
@@ -77,6 +77,69 @@ function carriesFiles(open) {
       './ckpt/1 ./ckpt/2 ./ckpt/3 ./ckpt/4',
       'saved',
     ]);
+  });
+
+  test('a job is sent what its parent left, and not what an earlier run did', async () => {
+    const { submit, write, path, read, finalStates } = await served();
+    const split = ['mkdir -p parts; touch parts/$GRIDLARK_TASK', '--output', 'parts'];
+    const list = (name, ...flags) =>
+      submit(`list=$(${LIST}); echo $list > ${name}`, '--output', name, ...flags);
+    await submit(...split, '--array', '1-4');
+    await finalStates();
+    write('result', 'stale');
+    await submit(...split, '--array', '1-2');
+    await submit('false', '--output', 'result');
+    await list('inherited', '--after', '2', '--after-any', '3');
+    await list('asked', '--after', '2', '--input', 'parts');
+    await finalStates();
+    expect(['inherited', 'asked', 'result'].map(read)).toEqual([
+      './parts/1 ./parts/2',
+      './parts/1 ./parts/2 ./parts/3 ./parts/4',
+      'stale',
+    ]);
+    expect(readdirSync(path('parts'))).toEqual(['1', '2', '3', '4']);
+  });
+
+  test('what an attempt removes stays removed', async () => {
+    const { submit, write, path, finalStates } = await served();
+    mkdirSync(path('out/todo'), { recursive: true });
+    for (const name of ['out/todo/a', 'out/todo/b', 'out/unsent']) write(name);
+    const script = `[ -d out/todo ] || exit 0
+      mkdir -p out/done; mv out/todo/$(ls out/todo | head -1) out/done; rmdir out/todo; exit 1`;
+    await submit(script, '--retries', '2', '--input', 'out/todo', '--output', 'out');
+    expect(await finalStates()).toBe('completed');
+    const left = readdirSync(path('out'), { recursive: true }).sort();
+    expect(left).toEqual(['done', 'done/a', 'done/b', 'unsent']);
+  });
+
+  test('files and directories keep their times, to a fraction of a second', async () => {
+    const { submit, write, path, read, finalStates } = await served();
+    const long = 'é'.repeat(80);
+    write(long);
+    utimesSync(path(long), 1e9 + 0.25, 1e9 + 0.25);
+    const script = `[ -d ckpt ] && { echo $(ls -t ckpt) $(date -r ${long} +%s.%N) > seen; exit; }
+      mkdir -p ckpt/b ckpt/d; touch ckpt/b/state ckpt/d/state m.pt
+      i=1; for name in ckpt/b ckpt/a ckpt/d ckpt/c m.pt; do touch -d @1500000000.$i $name; i=$((i + 1)); done
+      exit 1`;
+    const outputs = each('--output', 'ckpt', 'seen', '*.pt');
+    await submit(script, '--retries', '1', '--input', long, ...outputs);
+    expect(await finalStates()).toBe('completed');
+    expect(read('seen')).toBe('c d a b 1000000000.250000000');
+    const times = ['ckpt/b', 'ckpt/a', 'm.pt'].map((name) => statSync(path(name)).mtime.getTime());
+    expect(times).toEqual([1500000000100, 1500000000200, 1500000000500]);
+  });
+
+  test('braces give a choice, unless a file has that very name', async () => {
+    const { submit, write, path, finalStates } = await served();
+    for (const name of ['1.in', '2.in']) write(name);
+    await submit(
+      `cat 1.in 2.in && touch b.png b.pdf b.svg 'c{1,2}' c1 x/7 y/z/7`,
+      ...['--array', '7-7', '--input', '{1..2}.in'],
+      ...each('--output', 'b.{png,pdf}', 'c{1,2}', '{x,y/z}/{task}'),
+    );
+    expect(await finalStates()).toBe('completed');
+    const names = ['b.png', 'b.pdf', 'b.svg', 'c{1,2}', 'c1', 'x/7', 'y/z/7'];
+    expect(names.filter((name) => !existsSync(path(name)))).toEqual(['b.svg', 'c1']);
   });
 }
 

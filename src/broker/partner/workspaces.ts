@@ -6,7 +6,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { InputsAnswer } from '../../api/partner.ts';
 import { badInput, messageOf } from '../../model/errors.ts';
 import { DAY_MS, formatSize } from '../../model/units.ts';
-import { outputParents, type Outputs } from '../../sites/files/outputs.ts';
+import { declaredOutputs, parentsOf, type Outputs } from '../../sites/files/outputs.ts';
 import { unpackOutputs } from '../../sites/files/unpack.ts';
 import type { BrokerOptions } from '../broker-options.ts';
 import { declaredFiles } from '../submission/files.ts';
@@ -40,12 +40,13 @@ export class Workspaces {
     const path = this.pathOf(forward);
     mkdirSync(path, { recursive: true });
     const declared = declaredFiles({ outputs: [...files.outputs] }, path, files.outputPatterns);
-    for (const [index, parent] of (declared ? outputParents(declared) : []).entries()) {
+    for (const output of declared ? declaredOutputs(declared) : []) {
       try {
-        mkdirSync(join(path, parent), { recursive: true });
+        for (const parent of parentsOf(output)) mkdirSync(join(path, parent), { recursive: true });
       } catch (error) {
-        const output = declared?.outputs[index];
-        throw badInput(`cannot make a directory for the output ${output}: ${messageOf(error)}`);
+        throw badInput(
+          `cannot make a directory for the output ${output.path}: ${messageOf(error)}`,
+        );
       }
     }
     return path;

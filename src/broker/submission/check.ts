@@ -14,7 +14,7 @@ import { scriptOf, withScriptNeeds } from '../scripts/request.ts';
 import { withTerminal } from '../terminal/request.ts';
 import { SurroundingsReader } from '../work/surroundings.ts';
 import { sourcesOf, UNKNOWN_WORK, workOf } from '../work/work.ts';
-import { declaredFiles, requireRowsInside } from './files.ts';
+import { declaredFiles, requireRowsInside, requireSoundBraces } from './files.ts';
 import { InputSizes } from './input-sizes.ts';
 import { checkRows, tasksAskedFor } from './sweep.ts';
 
@@ -107,6 +107,7 @@ export class RequestChecker {
   async measureInputs(submission: NewSubmission, waits: boolean): Promise<NewSubmission> {
     const { files } = submission;
     requireRowsInside(submission);
+    requireSoundBraces(submission);
     if (!files || !this.parts.access.mayStage(submission)) return submission;
     const inputBytes = await this.sizes.of(submission, waits);
     const measured = { ...submission, files: { ...files, inputBytes } };

@@ -67,6 +67,11 @@ describe('a sweep', () => {
     ['{x}/*', 'a[1]?', { path: 'a[1]?/*', pattern: 'a[[]1][?]/*' }],
     ['[{x}]*', 'a', { path: '[a]*', pattern: '[[]a]*' }],
     ['*{x}*/a', '', { path: '**/a', pattern: '*/a' }],
+    ['{x}.{png,pdf}', 'a', { path: 'a.{png,pdf}', pattern: 'a.{png,pdf}' }],
+    ['{b,{x}}', 'c,d', { path: '{b,c,d}', pattern: '{b,c[,]d}' }],
+    ['{x}', '{a,b}', { path: '{a,b}' }],
+    ['{1..{x}}', '3', { path: '{1..3}', pattern: '{1..3}' }],
+    ['{y}', 'a', { path: '{y}' }],
     ['{x}/*', '/w[1]/./d', { path: 'd/*', pattern: 'd/*' }],
   ])('fills %s with "%s" as plain text', ([template, x, expected]) => {
     const job = { directory: '/w[1]', files: { outputs: [template] }, task: 1, row: { x } };
@@ -107,6 +112,15 @@ test('an input pattern that matches nothing is refused', async () => {
   await expect(booted().service.submit({ command, inputs: ['*.none'] })).rejects.toThrow(
     'cannot read the input "*.none": nothing matches it',
   );
+});
+
+test.for([
+  ['{1..300}.png', 'more than 256 choices'],
+  ['{a,b}'.repeat(40), 'more than 256 choices'],
+  ['{..,a}/b', '"../b", which is not a path within'],
+  ['{/tmp,a}/b', '"/tmp/b", which is not a path within'],
+])('the output %s is refused at submission', async ([output, words]) => {
+  await expect(booted().service.submit({ command, outputs: [output] })).rejects.toThrow(words);
 });
 
 test('outputs go to a later attempt only once an earlier one has run', async () => {

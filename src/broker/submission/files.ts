@@ -2,8 +2,9 @@
 import type { JobDescription } from '../../api/schemas.ts';
 import { badInput } from '../../model/errors.ts';
 import { filled, type TaskValues } from '../../model/sweep.ts';
+import { MOST_CHOICES } from '../../sites/files/braces.ts';
 import { declaredOutputs, type Outputs } from '../../sites/files/outputs.ts';
-import { within, type DeclaredPath } from '../../sites/files/patterns.ts';
+import { expanded, within, type DeclaredPath } from '../../sites/files/patterns.ts';
 import type { StagedFiles, StagedInput } from '../../sites/site.ts';
 import { isWithin } from '../access/access.ts';
 import { carriedStreams, outputsBesideStreams } from '../scripts/streams.ts';
@@ -57,6 +58,34 @@ export function requireRowsInside(submission: Rows): void {
       const path = filled(template, task);
       if (path === '') throw badInput(`${where}the path "${template}" is empty`);
       inside(directory, path, where);
+    }
+  }
+}
+
+/** Refuses braces that could match nothing, so that the job does not learn of it after it has run. */
+export function requireSoundBraces(submission: Rows): void {
+  const { directory, files, tasks } = submission;
+  const templates = [...(files?.inputs ?? []), ...(files?.outputs ?? [])];
+  if (!templates.some((template) => template.includes(',') || template.includes('..'))) return;
+  // A task's number can end a range, so the first and the last stand for all.
+  const ends = [tasks?.[0], tasks?.at(-1)].map((task) => ({
+    directory,
+    files,
+    task: task ?? null,
+  }));
+  for (const task of submission.rows ? rowsOf(submission) : ends) {
+    const paths = [...taskPaths(task, 'inputs'), ...taskPaths(task, 'outputs')];
+    for (const { path, pattern } of paths) {
+      const choices = pattern === undefined ? [] : expanded(pattern);
+      if (!choices)
+        throw badInput(
+          `the braces in "${path}" give more than ${MOST_CHOICES} choices; use * instead`,
+        );
+      const outside = choices.find((choice) => choice.startsWith('/') || !isWithin(choice));
+      if (outside !== undefined)
+        throw badInput(
+          `the braces in "${path}" give "${outside}", which is not a path within the job's directory`,
+        );
     }
   }
 }

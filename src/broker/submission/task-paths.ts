@@ -4,6 +4,7 @@ import { filled, PLACEHOLDER, valueNamed, type TaskValues } from '../../model/sw
 import { declaredOutputs } from '../../sites/files/outputs.ts';
 import {
   escaped,
+  hasChoice,
   hasWildcard,
   selfContained,
   type DeclaredPath,
@@ -25,14 +26,17 @@ export function taskPaths(job: TaskFiles, which: 'inputs' | 'outputs'): Declared
   return files[which].map((template) => {
     const text = filled(template, job);
     const path = text === template ? text : pathFrom(directory, text);
-    const pattern = hasWildcard(template) ? patternOf(template, job) : undefined;
+    const pattern =
+      hasWildcard(template) || hasChoice(template) || hasChoice(text)
+        ? patternOf(template, job)
+        : undefined;
     return pattern === undefined
       ? { path }
       : { path, pattern: pathFrom(escaped(directory), pattern) };
   });
 }
 
-/** A value is only text: it has no wildcards, and brackets around it are not a set. */
+/** A value is only text: it has no wildcards or choices, and brackets around it are not a set. */
 function patternOf(template: string, values: TaskValues): string | undefined {
   const texts: string[] = [];
   let [pattern, from] = ['', 0];
@@ -50,5 +54,5 @@ function patternOf(template: string, values: TaskValues): string | undefined {
     from = index + placeholder.length;
   }
   addUpTo(template.length);
-  return texts.some(hasWildcard) ? pattern : undefined;
+  return texts.some(hasWildcard) || hasChoice(pattern) ? pattern : undefined;
 }

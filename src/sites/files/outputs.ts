@@ -1,7 +1,7 @@
 /** What follows from a job's declared outputs, at every kind of site. */
 import { posix } from 'node:path';
 import type { StagedFiles } from '../site.ts';
-import { PathPattern, type DeclaredPath } from './patterns.ts';
+import { expanded, hasChoice, PathPattern, type DeclaredPath } from './patterns.ts';
 import { tidyPath } from './staging.ts';
 
 export type Outputs = Pick<StagedFiles, 'outputs' | 'outputPatterns'>;
@@ -13,11 +13,16 @@ export function declaredOutputs({ outputs, outputPatterns }: Outputs): DeclaredP
 
 /** The directories that are made for the job. Brackets are common in real names, so only `*` and `?` rule one out. */
 export function outputParents(files: Outputs): string[] {
-  return declaredOutputs(files).map(({ path, pattern }) =>
-    pattern !== undefined && /[*?]/.test(posix.dirname(path))
-      ? new PathPattern(pattern).base
-      : posix.dirname(path),
-  );
+  return [...new Set(declaredOutputs(files).flatMap(parentsOf))];
+}
+
+export function parentsOf({ path, pattern }: DeclaredPath): string[] {
+  if (pattern === undefined) return [posix.dirname(path)];
+  const choices = hasChoice(pattern) ? (expanded(pattern) ?? []) : [];
+  return [
+    /[*?]/.test(posix.dirname(path)) ? new PathPattern(pattern).base : posix.dirname(path),
+    ...choices.map((choice) => new PathPattern(choice).base),
+  ];
 }
 
 /** Paths that hold all the outputs. Their sizes tell whether a site shows all that the job wrote. */

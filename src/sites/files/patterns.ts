@@ -1,12 +1,14 @@
 /**
- * Patterns for paths, as in a shell: `*`, `?`, `[...]`, and `**` for any depth. A backslash is an ordinary character.
+ * Patterns for paths, as in a shell: `*`, `?`, `[...]`, `{a,b}`, and `**` for any depth. A backslash is an ordinary character.
  * A partner chooses them too, so none becomes a regular expression, whose time has no useful bound.
  */
+import { choicesOf } from './braces.ts';
+import { tidyPath } from './staging.ts';
 
 const WILDCARD = String.raw`[*?]|\[(?:[!^]|(?![!^]))[^/][^\]/]*\]`;
 const ANY_WILDCARD = new RegExp(WILDCARD, 'u');
 const TOKEN = new RegExp(`${WILDCARD}|.`, 'gsu');
-const ESCAPED = /\[([*?[])\]/g;
+const ESCAPED = /\[([*?[{,}])\]/g;
 /** Keeps one short entry of an archive from making thousands of directories. */
 const MOST_DEPTH = 64;
 
@@ -18,8 +20,17 @@ export interface DeclaredPath {
 
 export const hasWildcard = (text: string) => ANY_WILDCARD.test(text);
 
+/** A pattern for each choice that its braces give, or nothing if there are too many. */
+export function expanded(pattern: string): string[] | undefined {
+  if (!pattern.includes('{')) return [pattern];
+  const choices = choicesOf(pattern.match(TOKEN) ?? []);
+  return choices?.map((choice) => (choice === pattern ? choice : tidyPath(choice)));
+}
+
+export const hasChoice = (pattern: string) => expanded(pattern)?.[0] !== pattern;
+
 /** The pattern that matches only this text. */
-export const escaped = (text: string) => text.replace(/[*?[]/g, '[$&]');
+export const escaped = (text: string) => text.replace(/[*?[{,}]/g, '[$&]');
 
 /** The same pattern, with no open bracket that the text after it could close. */
 export const selfContained = (pattern: string) =>
@@ -31,6 +42,38 @@ export class PathPattern {
   /** How far below `base` a match may lie. */
   readonly depth: number;
   /** A search with `**` does not go through links, which could lead it anywhere. */
+  readonly followsLinks: boolean;
+  private readonly choices: readonly PlainPattern[];
+
+  constructor(pattern: string) {
+    this.choices = (expanded(pattern) ?? [pattern]).map((choice) => new PlainPattern(choice));
+    const bases = this.choices.map(({ base }) => (base === '.' ? [] : withParents(base)));
+    const shared = bases[0]!.filter((path, level) => bases.every((each) => each[level] === path));
+    this.base = shared.at(-1) ?? '.';
+    const depths = this.choices.map(({ depth }, index) => depth + bases[index]!.length);
+    this.depth = Math.max(...depths) - shared.length;
+    this.followsLinks = this.choices.every(({ followsLinks }) => followsLinks);
+  }
+
+  matches(path: string): boolean {
+    return this.choices.some((choice) => choice.matches(path));
+  }
+
+  /** Whether something in this directory could match. */
+  mayMatchWithin(path: string): boolean {
+    return this.choices.some((choice) => choice.mayMatchWithin(path));
+  }
+
+  /** Whether the path matches, or lies within a directory that does. */
+  covers(path: string): boolean {
+    return withParents(path).some((each) => this.matches(each));
+  }
+}
+
+/** A pattern with no choice in braces. */
+class PlainPattern {
+  readonly base: string;
+  readonly depth: number;
   readonly followsLinks: boolean;
   private readonly segments: readonly (readonly string[] | '**')[];
 
@@ -50,14 +93,8 @@ export class PathPattern {
     return this.positionsAfter(path).has(this.segments.length);
   }
 
-  /** Whether something in this directory could match. */
   mayMatchWithin(path: string): boolean {
     return [...this.positionsAfter(path)].some((position) => position < this.segments.length);
-  }
-
-  /** Whether the path matches, or lies within a directory that does. */
-  covers(path: string): boolean {
-    return withParents(path).some((each) => this.matches(each));
   }
 
   /** The segments that could come next, once the path has been read. */
