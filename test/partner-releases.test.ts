@@ -1,6 +1,7 @@
 /** Partners upgrade when they please. The fixture is all that the first release's two sides said of one job. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Parser } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { ABILITIES } from '../src/api/partner.ts';
 import { createServer } from '../src/broker/http/server.ts';
@@ -23,6 +24,19 @@ const like = (message) =>
       : value,
   );
 
+/** An archive as the first release parses it, without times and modes. */
+function entriesOf(archive) {
+  const parts = [];
+  const onReadEntry = (entry) => {
+    parts.push(entry.type, entry.path);
+    entry.on('data', (chunk) => parts.push(String(chunk)));
+  };
+  new Parser({ strict: true, zstd: false, onReadEntry })
+    .on('eof', () => parts.push('end'))
+    .write(Buffer.from(archive));
+  return parts;
+}
+
 test('a sender of the first release gets the answers that it knows', async () => {
   const world = fakeWorld();
   const pool = { name: 'main', cpus: 1, memoryBytes: 2 ** 32, features: ['avx2'] };
@@ -42,8 +56,7 @@ test('a sender of the first release gets the answers that it knows', async () =>
     const headers = { authorization: `Bearer ${token}`, ...(type && { 'content-type': type }) };
     const reply = await server.inject({ method, url, headers, payload: body });
     expect(reply.statusCode, url).toBe(200);
-    // An archive's first header has the time and the mode of its file.
-    if (partnerRoute(url) === 'outputs') expect(reply.body.slice(512)).toBe(answer.slice(512));
+    if (partnerRoute(url) === 'outputs') expect(entriesOf(reply.body)).toEqual(entriesOf(answer));
     else if (typeof answer === 'string') expect(reply.body).toBe(answer);
     else expect(reply.json()).toMatchObject(like(answer));
   }
