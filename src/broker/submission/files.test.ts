@@ -4,9 +4,11 @@ import { describe, expect, test } from 'vitest';
 import { fakeWorld } from '../../../test/support/fake-world.ts';
 import { scratch } from '../../../test/support/scratch.ts';
 import { awaitingOf } from '../../model/dependencies.ts';
+import { saveOutputList } from '../../sites/files/output-list.ts';
 import { declaredFiles, requireRowsInside } from './files.ts';
 import { InputSizes } from './input-sizes.ts';
 import { inputsOf } from './inputs.ts';
+import { LeftFiles, outputListPath } from './left-files.ts';
 import { taskPaths } from './task-paths.ts';
 
 const command = ['true'];
@@ -65,6 +67,11 @@ describe('a sweep', () => {
     ['{x}/*', 'a[1]?', { path: 'a[1]?/*', pattern: 'a[[]1][?]/*' }],
     ['[{x}]*', 'a', { path: '[a]*', pattern: '[[]a]*' }],
     ['*{x}*/a', '', { path: '**/a', pattern: '*/a' }],
+    ['{x}.{png,pdf}', 'a', { path: 'a.{png,pdf}', pattern: 'a.{png,pdf}' }],
+    ['{b,{x}}', 'c,d', { path: '{b,c,d}', pattern: '{b,c[,]d}' }],
+    ['{x}', '{a,b}', { path: '{a,b}' }],
+    ['{1..{x}}', '3', { path: '{1..3}', pattern: '{1..3}' }],
+    ['{y}', 'a', { path: '{y}' }],
     ['{x}/*', '/w[1]/./d', { path: 'd/*', pattern: 'd/*' }],
   ])('fills %s with "%s" as plain text', ([template, x, expected]) => {
     const job = { directory: '/w[1]', files: { outputs: [template] }, task: 1, row: { x } };
@@ -107,6 +114,15 @@ test('an input pattern that matches nothing is refused', async () => {
   );
 });
 
+test.for([
+  ['{1..300}.png', 'more than 256 choices'],
+  ['{a,b}'.repeat(40), 'more than 256 choices'],
+  ['{..,a}/b', '"../b", which is not a path within'],
+  ['{/tmp,a}/b', '"/tmp/b", which is not a path within'],
+])('the output %s is refused at submission', async ([output, words]) => {
+  await expect(booted().service.submit({ command, outputs: [output] })).rejects.toThrow(words);
+});
+
 test('outputs go to a later attempt only once an earlier one has run', async () => {
   const { world, service } = booted();
   const { directory } = await service.submit({ command, outputs: ['ckpt'], retries: 2 });
@@ -117,6 +133,20 @@ test('outputs go to a later attempt only once an earlier one has run', async () 
     world.advance(1000);
     world.end(index, { how: 'exited', exitCode: 1 });
   }
-  const earlier = [{ directory, path: 'ckpt', isOptional: true, changedSinceMs }];
+  const earlier = [
+    { directory, path: 'ckpt', isOptional: true, left: expect.any(Function), changedSinceMs },
+  ];
   expect(world.launches.map(({ files }) => files.inputs)).toEqual([[], [], earlier, earlier]);
+});
+
+test("a job's files are those of its last attempt to bring any back, unless one has run in place since", async () => {
+  const logs = scratch();
+  const ran = (tag, more) => ({ tag, directory: null, exitCode: 1, outcome: 'failed', ...more });
+  for (const tag of ['first', 'second']) await saveOutputList(outputListPath(logs, { tag }), [tag]);
+  const left = (...attempts) =>
+    new LeftFiles({ attempts: { of: () => attempts } }, logs).byJobs(['1']);
+  expect(await left()).toEqual(new Set());
+  expect(await left(ran('first'), ran('second'), ran('lost'))).toEqual(new Set(['second']));
+  expect(await left(ran('first'), ran('here', { directory: '/w' }), ran('lost'))).toBeUndefined();
+  expect(await left(ran('of an earlier release', { outcome: 'completed' }))).toBeUndefined();
 });

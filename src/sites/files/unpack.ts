@@ -3,12 +3,13 @@ import { link, mkdir, open, opendir, realpath, rm, unlink } from 'node:fs/promis
 import { dirname, join, posix } from 'node:path';
 import { Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../../model/errors.ts';
+import { SECOND_MS } from '../../model/units.ts';
 import { failure, tidyPath } from './staging.ts';
 import { BlockedWriteError, requireRoom, writeFailure } from './write-errors.ts';
 import { INCOMING } from './own-files.ts';
 import { declaredOutputs, type Outputs } from './outputs.ts';
 import { PathPattern } from './patterns.ts';
-import { putInPlace, setMode } from './placing.ts';
+import { putInPlace, setMode, setTime } from './placing.ts';
 import type { RoundTrips } from './round-trips.ts';
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
@@ -16,10 +17,22 @@ const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
 const SLICE_BYTES = 2 ** 16;
 const DISK_BLOCK = 4096;
 
+/** Times of modification by path, in milliseconds, for an archive that has only whole seconds. */
+export type ExactTimes = ReadonlyMap<string, number>;
+
+interface UnpackOptions extends Pick<Outputs, 'outputPatterns'> {
+  readonly roundTrips?: RoundTrips;
+  /** It may be filled until the archive's first byte is read. */
+  readonly exactTimes?: ExactTimes;
+  /** Is given the path of every entry, once they are in place. */
+  readonly onPlaced?: (paths: readonly string[]) => Promise<void>;
+}
+
 /**
  * Unpacks an archive that is not trusted, and resolves with the declared paths that it lacked.
  * Nothing is put in place until all of it has arrived and been found to be what was declared.
- * A directory is merged into one that exists. What is written is in proportion to what was sent.
+ * A directory is merged into one that exists, less what `roundTrips` shows the job to have removed.
+ * What is written is in proportion to what was sent.
  * It rejects with a `BlockedWriteError` where the fault is this machine's.
  *
  * @param declared without it, any name will do, and the caller must charge for its directories.
@@ -30,10 +43,7 @@ export async function unpackOutputs(
   directory: string,
   declared?: readonly string[],
   tag: string = randomUUID(),
-  {
-    outputPatterns,
-    roundTrips,
-  }: Pick<Outputs, 'outputPatterns'> & { roundTrips?: RoundTrips } = {},
+  { outputPatterns, roundTrips, exactTimes, onPlaced }: UnpackOptions = {},
 ): Promise<string[]> {
   const what = `the files for ${directory}`;
   const digest = createHash('sha256').update(tag).digest('hex');
@@ -41,6 +51,7 @@ export async function unpackOutputs(
   const received = new ReceivedEntries(
     temporaryDirectory,
     declared && new ExpectedPaths({ outputs: declared, outputPatterns }),
+    exactTimes,
   );
   const writing = <T>(action: Promise<T>) =>
     action.catch((error: unknown) => {
@@ -56,9 +67,13 @@ export async function unpackOutputs(
       (entry) => received.take(entry),
       () => writing(received.flush()),
     );
+    const paths = [...received.directories.keys(), ...received.files.keys()];
+    // A partner that has lost the job's directory sends an empty archive too.
+    const removed = paths.length > 0 ? ((await roundTrips?.removed(received)) ?? []) : [];
     for (const path of (await roundTrips?.outdated(received.files)) ?? [])
       received.files.delete(path);
-    await putInPlace(root, received, what);
+    await putInPlace(root, received, what, removed);
+    await onPlaced?.(paths);
     return declared?.filter((path) => !received.declared?.seen.has(tidyPath(path))) ?? [];
   } catch (error) {
     if (error instanceof BlockedWriteError) error.wastedBytes = received.writtenBytes;
@@ -132,8 +147,7 @@ class ExpectedPaths {
 export class ReceivedEntries {
   /** Each file's temporary path. */
   readonly files = new Map<string, string>();
-  /** Each directory's mode. */
-  readonly directories = new Map<string, number>();
+  readonly directories = new Map<string, { mode: number; modified: Date | undefined }>();
   /** The directories that hold files, and were not sent themselves. */
   readonly otherParents = new Set<string>();
   /** The room that the entries so far need. */
@@ -145,6 +159,7 @@ export class ReceivedEntries {
   constructor(
     private readonly temporaryDirectory: string,
     readonly declared: ExpectedPaths | undefined,
+    private readonly exactTimes?: ExactTimes,
   ) {}
 
   take(entry: ReadEntry): void {
@@ -157,10 +172,11 @@ export class ReceivedEntries {
     if (!this.directories.has(dirname(path))) this.otherParents.add(dirname(path));
     const held = join(this.temporaryDirectory, String(this.count++));
     const mode = (entry.mode ?? 0o600) & 0o777;
+    const modified = this.timeOf(path, entry);
     if (entry.type === 'File' || entry.type === 'OldFile') {
       this.bytes += Math.ceil(entry.size / DISK_BLOCK) * DISK_BLOCK;
       // A partner must be able to read, and to remove, the inputs that it is sent.
-      this.receive(entry, held, this.declared ? mode : mode | 0o600);
+      this.receive(entry, held, this.declared ? mode : mode | 0o600, modified);
       this.files.set(path, held);
       return;
     }
@@ -171,7 +187,7 @@ export class ReceivedEntries {
       this.writes.push(() => link(original, held));
       this.files.set(path, held);
     } else if (entry.type === 'Directory')
-      this.directories.set(path, this.declared ? mode : mode | 0o700);
+      this.directories.set(path, { mode: this.declared ? mode : mode | 0o700, modified });
     else throw new Error(`${path} is neither a plain file nor a directory`);
   }
 
@@ -179,14 +195,24 @@ export class ReceivedEntries {
     for (const write of this.writes.splice(0)) await write();
   }
 
-  private receive(entry: ReadEntry, held: string, mode: number): void {
+  private timeOf(path: string, { mtime }: ReadEntry): Date | undefined {
+    const exactMs = this.exactTimes?.get(path) ?? NaN;
+    return Math.abs(exactMs - Number(mtime)) <= SECOND_MS ? new Date(exactMs) : mtime;
+  }
+
+  private receive(entry: ReadEntry, held: string, mode: number, modified: Date | undefined): void {
     const chunks: Buffer[] = [];
     const write = async () => {
       const file = await open(held, 'a', 0o600);
       await file.appendFile(Buffer.concat(chunks.splice(0))).finally(() => file.close());
     };
     this.writes.push(write);
-    entry.on('end', () => this.writes.push(() => setMode(held, mode)));
+    entry.on('end', () =>
+      this.writes.push(
+        () => setTime(held, modified),
+        () => setMode(held, mode),
+      ),
+    );
     entry.on('data', (chunk) => {
       chunks.push(chunk);
       this.writtenBytes += chunk.length;

@@ -1,8 +1,10 @@
 import { LogCopy } from '../files/log-copy.ts';
+import { saveOutputList } from '../files/output-list.ts';
 import { packInputs, type InputArchive } from '../files/pack.ts';
 import type { RoundTrips } from '../files/round-trips.ts';
 import { withMissingOutputs } from '../files/staging.ts';
-import { unpackOutputs } from '../files/unpack.ts';
+import { streamPath } from '../files/streams.ts';
+import { unpackOutputs, type ExactTimes } from '../files/unpack.ts';
 import type { BatchIdentity, EndReport, Launch } from '../site.ts';
 
 export const LOGS = ['out', 'err'] as const;
@@ -50,9 +52,24 @@ export class RemoteAttempt {
   }
 
   /** Resolves with the job's end, which a missing output can change. */
-  async unpackOutputs(archive: AsyncIterable<Uint8Array>, report: EndReport): Promise<EndReport> {
+  async unpackOutputs(
+    archive: AsyncIterable<Uint8Array>,
+    report: EndReport,
+    exactTimes?: ExactTimes,
+  ): Promise<EndReport> {
     const { directory, files, tag } = this.launch;
-    const more = { outputPatterns: files?.outputPatterns, roundTrips: this.roundTrips };
+    const onPlaced = async (paths: readonly string[]) => {
+      // The files of a lost attempt may be lost too, and then those of the one before still count.
+      if (!files?.outputListPath || (report.how === 'lost' && paths.length === 0)) return;
+      const streams = (files.streams ?? []).map((stream) => streamPath(stream, this.batchJob));
+      await saveOutputList(files.outputListPath, [...paths, ...streams]);
+    };
+    const more = {
+      outputPatterns: files?.outputPatterns,
+      roundTrips: this.roundTrips,
+      exactTimes,
+      onPlaced,
+    };
     const missing = await unpackOutputs(archive, directory, files?.outputs ?? [], tag, more);
     return withMissingOutputs(report, missing);
   }
