@@ -21,11 +21,14 @@ export function define(command: Command): void {
 
 async function run(id: string, flags: { csv?: boolean; json?: boolean }): Promise<void> {
   const results = await resultsOf(id);
-  if (flags.json) return printJson(results);
+  if (flags.json) {
+    printJson(results);
+    return;
+  }
   const columns = Object.keys(results[0]?.row ?? {});
   const added = (name: string) => (columns.includes(name) ? `gridlark_${name}` : name);
-  if (!flags.csv)
-    return printTable([
+  if (!flags.csv) {
+    printTable([
       ['ID', ...columns, 'STATE', 'TIME', 'PLACE', 'REASON'],
       ...results.map(({ id, row, state, seconds, site, pool, reason }) => [
         ...[id, ...Object.values(row).map((value) => value || null), state],
@@ -36,6 +39,8 @@ async function run(id: string, flags: { csv?: boolean; json?: boolean }): Promis
         ],
       ]),
     ]);
+    return;
+  }
   const own = ['task', 'state', 'exitCode', 'seconds', 'site', 'pool', 'reason'] as const;
   const rows = results.map((result) => [
     ...Object.values(result.row),
