@@ -26,6 +26,20 @@ test('a job is held, changed and released', async () => {
   expectRefusal(await run('hold', '1'), 'has ended', 1);
 });
 
+test('tasks that were changed alone, and jobs that were skipped, can be told from the rest', async () => {
+  const { ok, json, submit, serve } = user();
+  await serve('--cpus', '2');
+  await submit('true', '--array', '1-2', '--time', '1h', '--hold');
+  await submit('true', '--after-failure', '1');
+  await ok('update', '1.2', '--cpus', '2');
+  expect(await ok('show', '1')).toMatch(
+    /CPUs:? +1 for some tasks; others differ\nLimit:? +1h for each/,
+  );
+  await ok('release', '1');
+  await ok('wait', '1', '2');
+  expect((await json('jobs', '--state', 'skipped')).map(({ id }) => id)).toEqual(['2']);
+});
+
 test('a retry takes variables, answers the deadline again, and offers the dependants', async () => {
   const { serve, submit, run, ok } = user();
   await serve();

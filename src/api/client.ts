@@ -43,7 +43,7 @@ const SILENCE_MS = 120_000;
 
 /** What a broker that is still running the first release says of the fields that have come since. */
 const NEWER_KEYS =
-  /^Unrecognized keys?: "(localEnvironment|umask|limit|after|unfinished|late|firm|name|user|held)"/;
+  /^Unrecognized keys?: "(localEnvironment|umask|limit|after|unfinished|late|firm|name|user|held|skipped)"/;
 
 type Extras = Partial<Pick<Call, 'silenceMs' | 'headers'>>;
 

@@ -8,6 +8,11 @@ export const arrayDetail = z
     inputs: z.array(z.string()),
     outputs: z.array(z.string()),
     maxRunning: z.int().nullable(),
+    differing: z
+      .array(z.string())
+      .describe(
+        "The fields, such as cpus, in which some tasks were changed alone. The array's own are then one task's.",
+      ),
     heldTasks: z.int().describe('How many of the queued tasks are held.'),
     skippedTasks: z.int().describe('How many of the cancelled tasks were skipped.'),
     failures: z

@@ -187,6 +187,7 @@ export const jobFilter = z.strictObject({
   user: text.optional(),
   state: z.enum(JOB_STATES).optional(),
   held: z.union([z.boolean(), z.stringbool()]).optional().describe('Only held jobs.'),
+  skipped: z.union([z.boolean(), z.stringbool()]).optional().describe('Only skipped jobs.'),
   unfinished: z
     .union([z.boolean(), z.stringbool()])
     .optional()

@@ -7,7 +7,7 @@ export const MOST_SUMMARIES = 2000;
 const most = z.coerce.number<number>().int().min(0).max(MOST_SUMMARIES).optional();
 
 export const summaryFilter = jobFilter
-  .pick({ id: true, name: true, user: true, state: true, held: true, after: true })
+  .pick({ id: true, name: true, user: true, state: true, held: true, skipped: true, after: true })
   .extend({
     limit: most.describe('Look at only so many matching jobs and arrays. With after, it pages.'),
     mostUnfinished: most.describe('Those that are running come first, and then the oldest.'),

@@ -159,8 +159,16 @@ export class JobService {
 
   async summaries(filter: SummaryFilter = {}): Promise<Summaries> {
     const { lookup, parts } = this;
-    const { id, name, user, state: shownState, held, after } = filter;
-    const query = { id: id && lookup.canonicalId(id), name, user, shownState, held, after };
+    const { id, name, user, state: shownState, held, skipped, after } = filter;
+    const query = {
+      id: id && lookup.canonicalId(id),
+      name,
+      user,
+      shownState,
+      held,
+      skipped,
+      after,
+    };
     return parts.slicer.run(summariesOf(lookup.restrict(query), filter, parts));
   }
 

@@ -8,18 +8,33 @@ const MOST_REASONS_COUNTED = 1000;
 const MOST_REASONS_SHOWN = 10;
 const MOST_IDS = 5;
 
+/** By the field of a job's detail, the option behind it. */
+const OPTIONS = Object.entries({
+  cpus: 'cpus',
+  memoryBytes: 'memoryBytes',
+  gpus: 'gpus',
+  limitSeconds: 'limitMs',
+  priority: 'priority',
+  deadline: 'deadlineMs',
+} as const);
+
 /** Adds up where an array's tasks ran, how they ended, and what they used. */
 export class ArrayOutcomes {
   private readonly counts = { heldTasks: 0, skippedTasks: 0, measuredTasks: 0 };
   private readonly failures = new Map<string, ArrayDetail['failures'][number]>();
   private readonly places = new Map<string, ArrayDetail['places'][number]>();
   private readonly runSeconds: number[] = [];
+  private readonly differing = new Set<string>();
+  private first: JobRecord | undefined;
   private cpuSeconds = 0;
   private askedCpuSeconds = 0;
   private peakMemoryBytes: number | null = null;
 
   /** @param attempt is the one behind the task's state, if it has begun. */
   add(task: JobRecord, attempt: AttemptRecord | undefined): void {
+    const { needs } = (this.first ??= task);
+    for (const [field, option] of OPTIONS)
+      if (task.needs[option] !== needs[option]) this.differing.add(field);
     if (task.state === 'queued' && task.needs.hold) this.counts.heldTasks++;
     if (task.skipped) this.counts.skippedTasks++;
     else if (isFinal(task.state) && task.state !== 'completed') this.addFailure(task);
@@ -41,6 +56,7 @@ export class ArrayOutcomes {
       inputs: [...(files?.inputs ?? [])],
       outputs: [...(files?.outputs ?? [])],
       maxRunning,
+      differing: [...this.differing],
       ...this.counts,
       failures: [...this.failures.values()].sort(mostFirst).slice(0, MOST_REASONS_SHOWN),
       places: [...this.places.values()].sort(mostFirst),

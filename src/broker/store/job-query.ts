@@ -23,6 +23,7 @@ export interface JobQuery {
   readonly name?: string;
   readonly user?: string;
   readonly held?: boolean;
+  readonly skipped?: boolean;
   readonly state?: JobState;
   /** The state as users see it, in which a job that a site's queue holds is queued. */
   readonly shownState?: JobState;
@@ -109,7 +110,7 @@ export class JobFinder {
 }
 
 function conditionsOf(query: JobQuery): string[] {
-  const { id, batch, name, user, held, state, shownState, late } = query;
+  const { id, batch, name, user, held, skipped, state, shownState, late } = query;
   const { admitted, changedAfter, member } = query;
   return [
     NOT_BEING_PRUNED,
@@ -119,6 +120,7 @@ function conditionsOf(query: JobQuery): string[] {
     name !== undefined && `(name GLOB ${NAME_PATTERN} OR task_name GLOB ${NAME_PATTERN})`,
     user !== undefined && 'user = :user',
     held && IS_HELD,
+    skipped && 'skipped',
     state !== undefined && 'state = :state',
     shownState !== undefined && `${SHOWN_STATE} = :shownState`,
     late && `${LATE_MS} > 0`,

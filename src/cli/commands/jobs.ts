@@ -23,7 +23,11 @@ export function define(command: Command): void {
     .option('--id <ids>', 'the same, with commas between them', list)
     .option('--name <pattern>', 'only jobs of this name, in which * stands for any text')
     .addOption(
-      new Option('--state <state>', 'only jobs in this state').choices([...JOB_STATES, 'held']),
+      new Option('--state <state>', 'only jobs in this state').choices([
+        ...JOB_STATES,
+        'held',
+        'skipped',
+      ]),
     )
     .option('--user <name>', "only this user's jobs")
     .option('--all', 'leave out no old job')

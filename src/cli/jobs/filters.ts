@@ -5,15 +5,16 @@ import { compareIds } from '../wait/id-order.ts';
 
 export interface FilterFlags {
   readonly name?: string;
-  readonly state?: JobState | 'held';
+  readonly state?: JobState | 'held' | 'skipped';
   readonly user?: string;
 }
 
-export type Filter = Pick<JobFilter, 'id' | 'name' | 'user' | 'state' | 'held'>;
+export type Filter = Pick<JobFilter, 'id' | 'name' | 'user' | 'state' | 'held' | 'skipped'>;
 
 /** One filter for each id, in the order of submission, such that no job matches two. */
 export function filtersOf(ids: readonly string[], { name, state, user }: FilterFlags): Filter[] {
-  const filter: Filter = { name, user, ...(state === 'held' ? { held: true } : { state }) };
+  const isFlag = state === 'held' || state === 'skipped';
+  const filter: Filter = { name, user, ...(isFlag ? { [state]: true } : { state }) };
   if (ids.length === 0) return [filter];
   const named = new Set(ids.map(canonical));
   return [...named]

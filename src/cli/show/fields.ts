@@ -22,7 +22,7 @@ import { figure, percent, type Field } from '../output/print.ts';
 export function jobFields(job: JobDetail): Field[] {
   const { array } = job;
   const { command, inputs, outputs } = array ?? job;
-  const each = array ? ' for each task' : '';
+  const each = (field: keyof JobDetail) => forSome(job, field) || (array ? ' for each task' : '');
   return [
     ['Job', job.id],
     ['Name', job.name],
@@ -35,14 +35,14 @@ export function jobFields(job: JobDetail): Field[] {
     ['Inputs', commandLine(inputs)],
     ['Outputs', commandLine(outputs)],
     ...placeFields(job),
-    ['CPUs', `${job.cpus}${each}`],
+    ['CPUs', `${job.cpus}${each('cpus')}`],
     ['Nodes', job.nodes > 1 && job.nodes],
-    ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes) + each],
-    ['GPUs', job.gpus > 0 && formatGpus(job.gpus, job.gpuType) + each],
+    ['Memory', job.memoryBytes > 0 && formatSize(job.memoryBytes) + each('memoryBytes')],
+    ['GPUs', job.gpus > 0 && formatGpus(job.gpus, job.gpuType) + each('gpus')],
     ['Features', job.features.join(', ')],
-    ['Limit', job.limitSeconds && formatSeconds(job.limitSeconds) + each],
+    ['Limit', job.limitSeconds && formatSeconds(job.limitSeconds) + each('limitSeconds')],
     ['At a time', array?.maxRunning && `at most ${plural(array.maxRunning, 'task')}`],
-    ['Priority', job.priority],
+    ['Priority', `${job.priority}${forSome(job, 'priority')}`],
     ...optionFields(job),
     ...timeFields(job),
     ['CPU time', cpuTimeText(job)],
@@ -52,6 +52,10 @@ export function jobFields(job: JobDetail): Field[] {
     ['Cost', costField(job)],
     ...attemptFields(job),
   ];
+}
+
+function forSome({ array }: JobDetail, field: keyof JobDetail): string {
+  return array?.differing.includes(field) ? ' for some tasks; others differ' : '';
 }
 
 function stateField(job: JobDetail): string {
@@ -113,7 +117,7 @@ function timeFields(job: JobDetail): Field[] {
   const { deadline, asked, array } = job;
   const times = array?.runSeconds;
   return [
-    ['Deadline', localTime(deadline)],
+    ['Deadline', deadline && `${localTime(deadline)}${forSome(job, 'deadline')}`],
     ['Deadline asked', asked?.deadline !== deadline && localTime(asked?.deadline ?? null)],
     ['Promise', promiseText(job)],
     ['Odds', chanceText(job)],
