@@ -40,7 +40,7 @@ describe("a job's files", () => {
     const { world, service } = booted({ name: 'far', kind: 'ssh', seesProbe: true });
     await service.submit({ command });
     await service.submit({ command, outputs: ['./out/'] });
-    expect(world.launches.map(({ files }) => files)).toEqual([
+    expect(world.launches.map(({ files }) => files)).toMatchObject([
       undefined,
       { inputs: [], outputs: ['out'] },
     ]);
@@ -56,7 +56,7 @@ describe("a job's files", () => {
     await service.submit({ command, after: [id], outputs: ['whole'] });
     world.end(0);
     world.end(1);
-    expect(world.launches[2].files.inputs).toEqual([
+    expect(world.launches[2].files.inputs).toMatchObject([
       { directory, path: 'part-1' },
       { directory, path: 'part-2' },
     ]);

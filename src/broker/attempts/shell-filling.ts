@@ -83,20 +83,21 @@ class Filler {
       return undefined;
     }
     const word = quote(filledShellText(inner, this.values, this.variables));
-    return word.replaceAll(EXPANSION, () => `'"${expansions.shift()!}"'`);
+    return word.replaceAll(EXPANSION, () => expansions.shift()!);
   }
 
-  /** Reads a word as the program will get it. `expansions` gains each part that only the shell can tell. */
+  /** Reads a word as the program will get it. `expansions` gains each part that only a shell can tell, as it is written inside single quotes. */
   private unquotedWord(expansions: string[]): string {
     let [word, mark] = ['', ''];
     while (this.at < this.text.length && (mark || !/[\s;&|<>()]/.test(this.text[this.at]!))) {
       const expansion = mark === "'" ? undefined : this.expansion();
       if (expansion !== undefined) {
-        expansions.push(expansion);
+        expansions.push(`'"${expansion}"'`);
         word += EXPANSION;
         continue;
       }
       const character = this.take(1);
+      if (character === EXPANSION) expansions.push(character);
       const isEscape =
         character === '\\' && mark !== "'" && (!mark || /[$`"\\\n]/.test(this.text[this.at] ?? ''));
       if (isEscape) word += this.take(1).replace('\n', '');
