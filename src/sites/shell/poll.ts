@@ -49,7 +49,7 @@ export function readLines(reply: string): Poll['lines'] {
 /** Reads a count of up to ten digits. Anything else is 0. */
 export const readCount = (text = '') => (/^\d{1,10}$/.test(text) ? Number(text) : 0);
 
-/** Seconds since 1970, as milliseconds. NaN if it is no such time. */
+/** Seconds, such as those since 1970, as milliseconds. NaN if it is no such time. */
 export const readInstant = (text = '') =>
   /^\d{1,11}(\.|\s|$)/.test(text) ? Number(/^\d+(\.\d+)?/.exec(text)![0]) * SECOND_MS : NaN;
 
@@ -74,7 +74,7 @@ export function readPoll(reply: string, askedMs: number): Poll {
     const hasBegun = Boolean(began) && !isBeforeCommand(ending?.stage ?? stage);
     const [total, since] = suspensions.get(key)?.split(' ') ?? [];
     const goingOnMs = (ending?.siteAtMs ?? siteNowMs) - readInstant(since);
-    const suspendedMs = readCount(total) * SECOND_MS + (goingOnMs > 0 ? Math.round(goingOnMs) : 0);
+    const suspendedMs = Math.round((readInstant(total) || 0) + (goingOnMs > 0 ? goingOnMs : 0));
     const runMs = Math.round(siteNowMs - readInstant(began)) - suspendedMs;
     return [
       key,

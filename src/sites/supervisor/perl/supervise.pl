@@ -95,9 +95,16 @@ sub stop_job {
   $is_woken = 1;
 }
 
-# Time between these two is no part of the limit.
-sub pause_job { $_[0]{paused} //= now() }
-sub resume_job { $_[0]{started} += now() - (delete $_[0]{paused} // return) }
+# Time between these two is no part of the limit. The second returns how long that was.
+sub pause_job { $_[0]{paused} = now() }
+
+sub resume_job {
+  my ($job) = @_;
+  my $seconds = now() - delete $job->{paused};
+  $job->{started} += $seconds;
+  return $seconds;
+}
+
 sub age { ($_[0]{paused} // now()) - $_[0]{started} }
 
 sub terminate {

@@ -14,7 +14,7 @@ my ($suspended, $since, $was_continued) = (0);
 
 sub note_suspension {
   open my $record, '+<', "$directory/suspended" or return;
-  syswrite $record, join(' ', $suspended, $since // ()) . "\n";
+  syswrite $record, join(' ', sprintf('%.3f', $suspended), $since // ()) . "\n";
 }
 
 sub nap_until {
@@ -35,8 +35,7 @@ $job{on_wake} = sub {
   }
   if (delete $got{CONT}) {
     $was_continued = 1;
-    resume_job(\%job);
-    if ($since) { ($suspended, $since) = $suspended + time - $since; note_suspension() }
+    if ($since) { ($suspended, $since) = $suspended + resume_job(\%job); note_suspension() }
   }
   stop_job(\%job, 'stopped') if delete $got{WINCH};
   return if !is_signalled() || defined $job{kill_at};
