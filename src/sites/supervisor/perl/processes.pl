@@ -8,24 +8,47 @@ my $FORKED_WITHOUT_EXEC = 0x40;
 # Ids of other people's processes, which need not be read again. An id may be reused, so they are forgotten now and then.
 my (%others, $others_expire);
 my $OTHERS_SECONDS = 30;
+# Ids are given out in rising order, and take longer than this to come round.
+my $ROUND_SECONDS = 2;
 
 sub forget_others { $others_expire = 0 }
 
-sub processes_in_proc {
-  my $now = now();
-  ($others_expire, %others) = $now + $OTHERS_SECONDS if $now >= ($others_expire // 0);
-  opendir my $proc, '/proc' or return;
-  my @ids = grep /^\d/, readdir $proc;
-  %others = map { ($_ => 1) } 0, grep $others{$_}, @ids;
+sub read_processes {
   return map {
     my ($name, $rest) = read_start("/proc/$_/stat") =~ /\((.*)\) (.*)/s;
     my @field = split ' ', $rest // '';
     @field ? {
       pid => $_, name => $name, state => $field[0], parent => $field[1], group => $field[2], start => $field[19],
       is_copy => $field[6] & $FORKED_WITHOUT_EXEC, ticks => $field[11] + $field[12], size => $field[20],
-      blocked => $field[29], caught => $field[31],
+      blocked => $field[29], caught => $field[31], faults => $field[7],
     } : ();
-  } grep !$others{$_}, @ids;
+  } @_;
+}
+
+sub processes_in_proc {
+  my ($job) = @_;
+  my $now = now();
+  ($others_expire, %others) = $now + $OTHERS_SECONDS if $now >= ($others_expire // 0);
+  opendir my $proc, '/proc' or return;
+  my @ids = grep /^\d/, readdir $proc;
+  %others = map { ($_ => 1) } 0, grep $others{$_}, @ids;
+  if ($job->{pid} && $now < $job->{forked} + $ROUND_SECONDS) {
+    my ($latest) = read_start('/proc/loadavg') =~ /(\d+)$/;
+    $others{$_} = 1 for grep $_ < $job->{pid} && ($latest >= $job->{pid} || $_ > $latest), $latest ? @ids : ();
+  }
+  return read_processes(grep !$others{$_}, @ids);
+}
+
+# Whether none of the job's known processes has run since the last call, so that there can be no new one. To list every
+# process costs each supervisor more as there are more jobs, and only idle jobs can far outnumber the CPUs.
+sub is_idle {
+  my ($job) = @_;
+  return 0 unless $has_proc;
+  my $before = $job->{activity};
+  $job->{activity} = join ' ', map {
+    (identity($_), @$_{qw(ticks faults)}, read_start("/proc/$_->{pid}/status") =~ /ctxt_switches:\s*(\d+)/g)
+  } read_processes($job->{processes} ? map $_->{pid}, @{ $job->{processes} } : $job->{pid});
+  return $job->{activity} && $job->{activity} eq $before;
 }
 
 sub processes_in_ps {
@@ -43,7 +66,7 @@ sub identity { "$_[0]{pid} $_[0]{start}" }
 # Parents come before their children. Zombies are among them.
 sub job_processes {
   my ($job) = @_;
-  my @all = $has_proc ? processes_in_proc() : processes_in_ps();
+  my @all = $has_proc ? processes_in_proc($job) : processes_in_ps();
   my (%children, %is_found);
   push @{ $children{ $_->{parent} } }, $_ for @all;
   my $with_descendants = sub {

@@ -8,17 +8,16 @@
 #   has_begun                  says whether the setup is over
 #   max_log, logs, cut_notice  the most bytes to write to each of two open files, and what follows them
 #   on_start                   called after the fork
-#   on_wake, input             called after every signal, when `input` can be read, and four times a second
+#   on_wake, input             called after every signal, when `input` can be read, and at least once a second
 #   on_exit                    called when the command ends by itself, before what it left behind is stopped
 #   signal_steps               sends a signal to Slurm's steps, which `srun` would kill at once if it got TERM itself
 # Afterwards it has `status`, as from `waitpid`, and `cause` if it was stopped. `usage_of` gives what it used.
 use strict;
 our $is_subreaper;
 
-my $LONGEST_WAIT = 0.25;
 # Samples are frequent while a job is young, and take only a small share of a CPU.
 my ($SHORTEST_GAP, $LONGEST_GAP, $GAPS_PER_AGE, $GAP_PER_COST) = (0.025, 1, 20, 30);
-my $KILL_GAP = 0.005;
+my ($GAPS_PER_IDLE_AGE, $WARNING_GAP, $KILL_GAP) = (5, 0.25, 0.005);
 my ($guard, $supervisor);
 # Set by a signal, so that the next wait is skipped.
 my $is_woken;
@@ -61,7 +60,7 @@ sub fork_guarded {
 sub supervise {
   my ($job) = @_;
   @$job{qw(relays cpu_seconds peak_bytes started)} = ([], 0, 0, now());
-  $job->{next_scan} = $job->{started} + $SHORTEST_GAP;
+  @$job{qw(forked next_scan)} = ($job->{started}, $job->{started} + $SHORTEST_GAP);
   delete $job->{warning} unless defined $job->{limit};
   return 0 if $job->{max_log} && !open_relays($job);
   my $pid = fork // return 0;
@@ -85,9 +84,12 @@ sub stop_job {
   reap_children($job);
   return if defined $job->{kill_at};
   $job->{cause} = $cause unless defined $job->{status};
-  sample_usage($job, job_processes($job));
-  forget_others();
-  my @processes = job_processes($job);
+  unless (is_idle($job)) {
+    sample_usage($job, job_processes($job));
+    forget_others();
+    $job->{processes} = [job_processes($job)];
+  }
+  my @processes = @{ $job->{processes} };
   if ($has_had_term) { $job->{had_term}{ identity($_) } = 1 for @processes }
   terminate($job, @processes);
   $job->{kill_at} = now() + $job->{grace};
@@ -164,7 +166,7 @@ sub wait_for_news {
   $wait = least($wait, $job->{limit} - age($job)) if defined $job->{limit} && !defined $job->{kill_at};
   my $inputs = '';
   vec($inputs, fileno $_, 1) = 1 for $job->{input} // (), map $_->{from}, @{ $job->{relays} };
-  select $inputs, undef, undef, $is_woken || $wait < 0 ? 0 : $wait > $LONGEST_WAIT ? $LONGEST_WAIT : $wait;
+  select $inputs, undef, undef, $is_woken || $wait < 0 ? 0 : $wait > $LONGEST_GAP ? $LONGEST_GAP : $wait;
   $is_woken = 0;
   relay_waiting($job) if $job->{max_log};
 }
@@ -172,18 +174,22 @@ sub wait_for_news {
 sub scan {
   my ($job) = @_;
   my $cpu_before = own_cpu_seconds();
-  my @processes = job_processes($job);
-  sample_usage($job, @processes);
+  my $is_idle = !defined $job->{kill_at} && is_idle($job);
+  unless ($is_idle) {
+    $job->{processes} = [job_processes($job)];
+    sample_usage($job, @{ $job->{processes} });
+  }
+  my @processes = @{ $job->{processes} };
   if (!defined $job->{kill_at}) { send_warning_if_due($job, @processes) }
   # An orphan that was forked too late for TERM gets it now. A child of a living process may be saving its work.
   elsif (defined $job->{status}) { terminate($job, grep $_->{parent} == $$, @processes) }
 
   my $age = age($job);
-  my $gap = $is_subreaper ? least($LONGEST_GAP, $age / $GAPS_PER_AGE) : $LONGEST_GAP / 2;
+  my $gap = $is_subreaper ? least($LONGEST_GAP, $age / ($is_idle ? $GAPS_PER_IDLE_AGE : $GAPS_PER_AGE)) : $LONGEST_GAP / 2;
   $gap = most($gap, $SHORTEST_GAP, $GAP_PER_COST * (own_cpu_seconds() - $cpu_before));
   if ($job->{warning}) {
     my $until_due = $job->{limit} - $job->{warn_before} - $age;
-    $gap = least($gap, $until_due > 0 ? $until_due : $LONGEST_WAIT);
+    $gap = least($gap, $until_due > 0 ? $until_due : $WARNING_GAP);
   }
   $job->{next_scan} = now() + $gap;
 }
