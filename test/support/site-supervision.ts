@@ -79,7 +79,16 @@ export function followsEveryProcess(create) {
     },
   );
 
-  test("nor of one whose supervisor's guard is killed", async () => {
+  test('a process that begins after the job has been idle is found, and warned', async () => {
+    const { start, ended, path, read } = openSite(create);
+    writeFileSync(path('late'), `trap 'echo warned; exit' USR1; ${until('never')}`);
+    const idleThenRun = 'select undef, undef, undef, 1.5; system "sh", "late"';
+    start('t', `exec perl -e '${idleThenRun}'`, warned('USR1'));
+    expect(await ended('t')).toMatchObject({ how: 'exited', exitCode: 0 });
+    expect(read('t.out')).toBe('warned\n');
+  });
+
+  test("no descendant is left of a job whose supervisor's guard is killed", async () => {
     const { start, ended, path } = openSite(create);
     start('t', `${writeEscapes(path)}; ps -o ppid= -p $PPID > guard; ${until('never')}`);
     process.kill(Number(await firstLine(path('guard'))), 'SIGKILL');
