@@ -40,6 +40,16 @@ test('tasks that were changed alone, and jobs that were skipped, can be told fro
   expect((await json('jobs', '--state', 'skipped')).map(({ id }) => id)).toEqual(['2']);
 });
 
+test('a run says which of its jobs is held', async () => {
+  const { serve, write, start, ok } = user();
+  await serve();
+  write('jobs.yaml', JSON.stringify({ jobs: [{ run: 'true', hold: true }] }));
+  const run = start(['run', 'jobs.yaml', '--no-report']);
+  await expect.poll(() => run.output.stderr).toContain('job 1 is held');
+  await ok('release', '1');
+  expect((await run.done).status).toBe(0);
+});
+
 test('a retry takes variables, answers the deadline again, and offers the dependants', async () => {
   const { serve, submit, run, ok } = user();
   await serve();

@@ -116,13 +116,14 @@ export function reasonFor(
   const { detail, exitCode } = report;
   if (outcome === 'requeued' && neverBegan(report)) return detail ?? null;
   if (outcome === 'completed' || outcome === 'requeued') return null;
-  if (outcome === 'cancelled') return report.keep && detail ? `${CANCELLED}; ${detail}` : CANCELLED;
+  const kept = report.keep && detail ? `; ${detail}` : '';
+  if (outcome === 'cancelled') return CANCELLED + kept;
   if (outcome !== 'timeout' || !run) return detail ?? `exit code ${exitCode ?? 'unknown'}`;
   const after = formatDuration(run.allowedMs);
   const forBudget = run.allowedMs < run.job.limitMs && run.job.budget < Infinity && run.price > 0;
   return forBudget
-    ? `stopped after ${after}, when its budget ran out`
-    : `stopped at its limit of ${after}`;
+    ? `stopped after ${after}, when its budget ran out${kept}`
+    : `stopped at its limit of ${after}${kept}`;
 }
 
 export function outOfBudget(reason: string | null): string {

@@ -265,3 +265,11 @@ test('a hold lasts when its batch is resumed', async () => {
   end(1);
   expect(await states()).toBe('completed queued');
 });
+
+test('an attempt that reaches its limit says so if its outputs could not come back', async () => {
+  const { submit, end, service } = lab();
+  await submit({ limitSeconds: 60, continues: 1 });
+  end(1, { how: 'limit', keep: true, detail: 'its files are kept there' });
+  const [first] = (await service.job('1')).attempts;
+  expect(first.reason).toBe('stopped at its limit of 1m; its files are kept there');
+});

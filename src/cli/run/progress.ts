@@ -1,6 +1,7 @@
 import { SingleBar } from 'cli-progress';
-import { fellShort } from '../../api/job-text.ts';
+import { fellShort, isHeld } from '../../api/job-text.ts';
 import type { JobStatus } from '../../api/schemas.ts';
+import { submissionNumberOf } from '../../model/array.ts';
 import { isFinal } from '../../model/job.ts';
 import { complain } from '../output/print.ts';
 
@@ -12,6 +13,7 @@ const CLEAR_LINE = '\r\x1b[K';
 export class Progress {
   private readonly states = new Map<string, Standing>();
   private readonly counts = { ended: 0, running: 0, unsuccessful: 0 };
+  private readonly held = new Set<number>();
   private stopped = false;
   private readonly bar = new SingleBar({
     format:
@@ -29,6 +31,7 @@ export class Progress {
       this.states.set(id, { state, skipped });
     }
     if (this.stopped) return;
+    this.sayHeld(changed);
     if (this.bar.isActive) this.bar.update(this.counts.ended, this.counts);
     else this.bar.start(this.states.size, this.counts.ended, this.counts);
   }
@@ -42,6 +45,16 @@ export class Progress {
   stop(): void {
     this.stopped = true;
     this.bar.stop();
+  }
+
+  /** Once for each job or array. The run would otherwise wait with no sign of why. */
+  private sayHeld(changed: readonly JobStatus[]): void {
+    for (const { id } of changed.filter(isHeld)) {
+      const whole = submissionNumberOf(id);
+      if (!this.held.has(whole))
+        this.warn(`job ${id} is held, and waits for "gridlark release ${whole}"`);
+      this.held.add(whole);
+    }
   }
 
   private count({ state, skipped }: Standing, step: number): void {

@@ -1,4 +1,15 @@
-import { mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
@@ -86,4 +97,47 @@ test('a task does not bring back, unchanged, what another has removed', async ()
   rmSync(join(directory, 'out/a'));
   await bring(folder('out'), { path: 'out/a', text: 'out/a' });
   expect(listed(directory)).toBe('out');
+});
+
+test('a file that comes back as it was sent is left alone, so a link to it stays', async () => {
+  const directory = tree('params', 'out/touched');
+  symlinkSync('../params', join(directory, 'out/params'));
+  const [mtime, later] = [new Date(1e12), new Date(2e12)];
+  for (const path of ['params', 'out/touched']) {
+    utimesSync(join(directory, path), mtime, mtime);
+    chmodSync(join(directory, path), 0o644);
+  }
+  const bring = await sent(directory, ['out']);
+  const touched = { path: 'out/touched', text: 'out/touched', mtime: later };
+  await bring(folder('out'), { path: 'out/params', text: 'params', mtime }, touched);
+  expect(readlinkSync(join(directory, 'out/params'))).toBe('../params');
+  expect(statSync(join(directory, 'out/touched')).mtime).toEqual(later);
+});
+
+test.for(['kept', 'removed'])(
+  'a link that the job pointed elsewhere gets the new contents, and its old target is %s',
+  async (fate) => {
+    const directory = tree('out/1/model', 'out/1/config');
+    symlinkSync('1', join(directory, 'out/latest'));
+    const bring = await sent(directory, ['out']);
+    const step = (name, text) => [
+      folder(`out/${name}`),
+      { path: `out/${name}/model`, text },
+      { path: `out/${name}/config`, text: 'out/1/config' },
+    ];
+    const old = fate === 'kept' ? step(1, 'out/1/model') : [];
+    await bring(folder('out'), ...old, ...step('latest', 'new'));
+    const read = (path) => readFileSync(join(directory, 'out', path), 'utf8');
+    expect(['latest/model', 'latest/config'].map(read)).toEqual(['new', 'out/1/config']);
+    if (fate === 'kept') expect(read('1/model')).toBe('out/1/model');
+    else expect(readdirSync(join(directory, 'out'))).toEqual(['latest']);
+  },
+);
+
+test('a link to itself is left behind, like any broken one', async () => {
+  const directory = tree('out/a');
+  symlinkSync('loop', join(directory, 'out/loop'));
+  const copy = scratch();
+  await unpackOutputs(await packInputs([{ directory, path: 'out' }]), copy, ['out']);
+  expect(listed(copy)).toBe('out out/a');
 });

@@ -55,16 +55,20 @@ export class RoundTrips {
   }
 
   /**
-   * The files that the job left as they were sent, and that have been changed or removed here since.
+   * The files that the job left as they were sent. Those here may be newer, or be links, so they are not replaced.
    * @param received has the temporary path of each file that came back.
    */
-  async outdated(received: ReadonlyMap<string, string>): Promise<string[]> {
-    const outdated = [];
-    for (const [path, thenMs, digest] of await this.read()) {
-      const [held, nowMs] = [received.get(path), await this.changedMs(path)];
-      if (held && nowMs !== thenMs && (await digestOf(held)) === digest) outdated.push(path);
+  async untouched(received: ReadonlyMap<string, string>): Promise<string[]> {
+    const untouched = [];
+    for (const [path, thenMs, digest, own] of await this.read()) {
+      const held = received.get(path);
+      if (!held) continue;
+      const mayStay =
+        (await this.changedMs(path)) !== thenMs ||
+        (own === 'file' && (await haveSameTimeAndMode(held, join(this.launch.directory, path))));
+      if (mayStay && (await digestOf(held)) === digest) untouched.push(path);
     }
-    return outdated;
+    return untouched;
   }
 
   /** What was sent from here and did not come back, but for files that have changed here since. */
@@ -111,6 +115,13 @@ export class RoundTrips {
   }
 }
 
+async function haveSameTimeAndMode(first: string, second: string): Promise<boolean> {
+  const [a, b] = await Promise.all(
+    [first, second].map((path) => stat(path).catch(() => undefined)),
+  );
+  return a !== undefined && a.mode === b?.mode && Math.abs(a.mtimeMs - b.mtimeMs) <= 1;
+}
+
 function kindOf(path: string): Promise<Kind> {
   return stat(path).then(
     (kind) => (kind.isDirectory() ? 'directory' : kind.isFile() ? 'file' : null),
@@ -119,7 +130,7 @@ function kindOf(path: string): Promise<Kind> {
 }
 
 /** Nothing, for a file that the job made unreadable. */
-async function digestOf(path: string): Promise<string | undefined> {
+export async function digestOf(path: string): Promise<string | undefined> {
   const hash = createHash('sha256');
   try {
     for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);

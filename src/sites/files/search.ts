@@ -7,7 +7,7 @@ import { PathPattern, type DeclaredPath } from './patterns.ts';
 import { invalidNameReason } from './staging.ts';
 
 /** The errors that mean that nothing has such a name. */
-const ABSENT = /^(ENOENT|ENOTDIR|ENAMETOOLONG)$/;
+const ABSENT = /^(ENOENT|ENOTDIR|ENAMETOOLONG|ELOOP)$/;
 
 /** The path itself if it is there, or else its pattern's matches. None of them lies within another. */
 export async function pathsFound(directory: string, declared: DeclaredPath): Promise<string[]> {

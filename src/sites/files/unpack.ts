@@ -4,12 +4,14 @@ import { dirname, join, posix } from 'node:path';
 import { Parser, type ReadEntry } from 'tar';
 import { messageOf } from '../../model/errors.ts';
 import { SECOND_MS } from '../../model/units.ts';
+import { changedLinks } from './changed-links.ts';
 import { failure, tidyPath } from './staging.ts';
 import { BlockedWriteError, requireRoom, writeFailure } from './write-errors.ts';
 import { INCOMING } from './own-files.ts';
 import { declaredOutputs, type Outputs } from './outputs.ts';
 import { PathPattern } from './patterns.ts';
 import { putInPlace, setMode, setTime } from './placing.ts';
+import { removeAll } from './removal.ts';
 import type { RoundTrips } from './round-trips.ts';
 
 const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
@@ -70,8 +72,10 @@ export async function unpackOutputs(
     const paths = [...received.directories.keys(), ...received.files.keys()];
     // A partner that has lost the job's directory sends an empty archive too.
     const removed = paths.length > 0 ? ((await roundTrips?.removed(received)) ?? []) : [];
-    for (const path of (await roundTrips?.outdated(received.files)) ?? [])
-      received.files.delete(path);
+    const links = await changedLinks(root, received, removed);
+    for (const path of (await roundTrips?.untouched(received.files)) ?? [])
+      if (!links.some((each) => path.startsWith(`${each}/`))) received.files.delete(path);
+    await removeAll(root, links);
     await putInPlace(root, received, what, removed);
     await onPlaced?.(paths);
     return declared?.filter((path) => !received.declared?.seen.has(tidyPath(path))) ?? [];
