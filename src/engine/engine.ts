@@ -474,8 +474,7 @@ export class Engine {
 
   /** Whether the job, or any task of the array, has arrived and not ended. @internal */
   has(id: string): boolean {
-    const [first] = this.state.dependencies.jobsNamed(id);
-    return first !== undefined;
+    return this.state.dependencies.isUnfinished(id);
   }
 
   /** The job, or the tasks of the array, that have arrived and not ended. @internal */

@@ -1,6 +1,6 @@
 /** Which files a job is sent: its own inputs, and its part of the outputs of the jobs that it waits for. */
 import { join } from 'node:path';
-import { kindOfDependency, type Awaiting } from '../../model/dependencies.ts';
+import { isCleanup, kindOfDependency, type Awaiting } from '../../model/dependencies.ts';
 import { PathPattern, within, type DeclaredPath } from '../../sites/files/patterns.ts';
 import type { StagedInput } from '../../sites/site.ts';
 import type { Store } from '../store/store.ts';
@@ -81,7 +81,7 @@ function parentOf(job: TaskFiles & Awaiting, id: string, store: Store): Parent |
       const paths = taskPaths({ task, row, directory, files }, 'outputs');
       return paths.map((output) => ({ ...output, jobId }));
     }),
-    mayHaveFailed: kind === 'afterAny' || kind === 'afterFailure',
+    mayHaveFailed: isCleanup(kind),
   };
 }
 

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import { perlProgram, readUsage, settingsOf } from '../supervisor/program.ts';
+import { CAUSES, perlProgram, readUsage, settingsOf } from '../supervisor/program.ts';
 import type { Command } from './protocol.ts';
 import { Execution, type Exit } from './execution.ts';
 
@@ -12,7 +12,6 @@ const NO_VARIABLES: Variables = new Map();
 
 /** Read once, because a keeper may outlive an upgrade that replaces the files. */
 const SCRIPT = perlProgram('launcher');
-const CAUSES = ['limit', 'stopped', 'signal'] as const;
 
 /**
  * A tiny process, in a session of its own, that supervises one command after another. Forking Node costs

@@ -2,8 +2,8 @@
 import { groupBy } from '../../model/group-by.ts';
 import { SECOND_MS } from '../../model/units.ts';
 import type { BatchIdentity } from '../site.ts';
-import { readUsage } from '../supervisor/program.ts';
-import { CAUSES, DOUBT, isBeforeCommand, USAGE_MARK, type ExitRecord } from './wrapper.ts';
+import { CAUSES, readUsage } from '../supervisor/program.ts';
+import { DOUBT, isBeforeCommand, USAGE_MARK, type ExitRecord } from './wrapper.ts';
 
 /** What an attempt's directory holds. Times are on the broker's clock. */
 export interface Records {

@@ -1,7 +1,7 @@
 /** The `run` script in an attempt's directory, which claims the attempt, has `job` supervised and records its end. */
 import { outputHolders } from '../files/outputs.ts';
 import { SLOW_SETUP, type EndReport, type Launch, type Usage } from '../site.ts';
-import { settingsOf, type Supervision } from '../supervisor/program.ts';
+import { settingsOf, type CAUSES, type Supervision } from '../supervisor/program.ts';
 import { cannotRun } from './job-script.ts';
 import { shellSupervisor } from './shell-supervisor.ts';
 import { measure, NOW, overwrite, quoteAll } from './shell-text.ts';
@@ -14,7 +14,6 @@ export const USAGE_MARK = 'used';
 /** Prints when a process began, which tells it from a later one with the same id. */
 export const startTimeOf = (pid: string) => `LC_ALL=C TZ=UTC ps -o lstart= -p ${pid} 2>/dev/null`;
 
-export const CAUSES = ['limit', 'stopped', 'signal'] as const;
 /** In an exit record, in place of a cause. */
 export const DOUBT = '?';
 

@@ -5,6 +5,9 @@ import type { Launch, Usage } from '../site.ts';
 
 const LIBRARY = ['system', 'processes', 'usage', 'warning', 'logs', 'supervise'];
 
+/** Why a supervisor may end a job. */
+export const CAUSES = ['limit', 'stopped', 'signal'] as const;
+
 /** What a supervisor enforces. */
 export interface Supervision extends Pick<Launch, 'limitMs' | 'warning'> {
   /** The time between TERM and KILL. */
